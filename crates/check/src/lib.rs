@@ -1,0 +1,1 @@
+//! Finds who listens where, and the faults between them.

@@ -1,0 +1,1 @@
+//! The pipeline: documents in, objects and findings out.

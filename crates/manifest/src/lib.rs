@@ -1,0 +1,1 @@
+//! Reads YAML and JSON manifests as kubectl does, with source positions.

@@ -1,0 +1,1 @@
+//! Addresses, sockets, node sets and findings.

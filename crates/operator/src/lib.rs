@@ -1,0 +1,1 @@
+//! Watches the cluster, runs Workloads and rolls StatefulSets.

@@ -1,0 +1,3 @@
+//! Knows who listens where in Kubernetes.
+
+fn main() {}

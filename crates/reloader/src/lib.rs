@@ -1,0 +1,1 @@
+//! The sidecar that keeps a running program on its current config.

@@ -1,0 +1,1 @@
+//! Decides the next safe step of a StatefulSet rollout.
