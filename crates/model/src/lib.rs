@@ -1,1 +1,20 @@
-//! Addresses, sockets, node sets and findings.
+//! The vocabulary of Portwarden: addresses, when two sockets collide, node sets and findings.
+//!
+//! Nothing here knows a Kubernetes type or does I/O.
+
+mod address;
+mod finding;
+mod host;
+pub mod names;
+mod object;
+mod port;
+mod socket;
+mod span;
+
+pub use address::{AddressError, ListenAddress, ListenValue};
+pub use finding::{Edit, Finding, Fix, Location, Severity};
+pub use host::Host;
+pub use object::ObjectRef;
+pub use port::{Port, Protocol};
+pub use socket::{Collision, Socket};
+pub use span::{SourceId, Span};

@@ -1,0 +1,137 @@
+use std::fmt;
+
+use crate::{ObjectRef, Span};
+
+/// How sure a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    /// The fault is inferred.
+    Warning,
+    /// The fault is certain.
+    Error,
+}
+
+impl Severity {
+    /// The name used in reports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// One cause of failure: what breaks, where, and what to do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// The rule that raised it.
+    pub rule: &'static str,
+    /// How sure it is.
+    pub severity: Severity,
+    /// What breaks, in one line.
+    pub message: String,
+    /// Every port number that it is about, including numbers that are no valid port.
+    pub ports: Vec<i64>,
+    /// The places involved. The first is the one to change.
+    pub locations: Vec<Location>,
+    /// Consequences and background.
+    pub notes: Vec<String>,
+    /// What to do.
+    pub help: String,
+    /// The repair, where there is one right answer.
+    pub fix: Option<Fix>,
+}
+
+impl Finding {
+    /// A finding with no details yet.
+    pub fn new(rule: &'static str, severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity,
+            message: message.into(),
+            ports: Vec::new(),
+            locations: Vec::new(),
+            notes: Vec::new(),
+            help: String::new(),
+            fix: None,
+        }
+    }
+
+    /// Adds a port number, unless it is listed already.
+    #[must_use]
+    pub fn port(mut self, port: impl Into<i64>) -> Self {
+        let port = port.into();
+        if !self.ports.contains(&port) {
+            self.ports.push(port);
+        }
+        self
+    }
+
+    /// Adds a place.
+    #[must_use]
+    pub fn at(mut self, object: &ObjectRef, span: Option<Span>, label: impl Into<String>) -> Self {
+        self.locations.push(Location { object: object.clone(), span, label: label.into() });
+        self
+    }
+
+    /// Adds a note.
+    #[must_use]
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    /// Says what to do.
+    #[must_use]
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = help.into();
+        self
+    }
+}
+
+/// A place that a finding points at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The object that holds the place.
+    pub object: ObjectRef,
+    /// Absent when the object came from the API server.
+    pub span: Option<Span>,
+    /// What is to be seen there.
+    pub label: String,
+}
+
+/// Edits that repair a finding when they are all made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    /// The edits; they do not overlap.
+    pub edits: Vec<Edit>,
+}
+
+/// A change to the user's text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// Puts `new` in place of `old`, which stands within `span`.
+    Replace {
+        /// Where the value stands.
+        span: Span,
+        /// The text expected there; the edit is not made if it is missing.
+        old: String,
+        /// Its replacement.
+        new: String,
+    },
+    /// Adds `key: value` to a mapping, in that mapping's style.
+    AddEntry {
+        /// A key of the mapping, before which the entry goes.
+        before_key: Span,
+        /// The new key.
+        key: String,
+        /// The new value, a string.
+        value: String,
+    },
+}

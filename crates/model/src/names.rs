@@ -1,0 +1,13 @@
+//! The labels and annotations that more than one part of Portwarden reads or writes.
+
+/// Label on everything rendered from a `Workload`; its value is that `Workload`'s name.
+pub const WORKLOAD_LABEL: &str = "portwarden.dev/workload";
+
+/// Label that hands a StatefulSet to the rollout controller; its value is the group.
+pub const ROLLOUT_LABEL: &str = "portwarden.dev/rollout";
+
+/// Pod annotation in which the operator notes the last report of the pod's reloader.
+pub const CONFIG_REPORT_ANNOTATION: &str = "portwarden.dev/config-report";
+
+/// Prefix of the variables through which a `Workload`'s containers learn their addresses.
+pub const LISTENER_VARIABLE_PREFIX: &str = "LISTENER_";
