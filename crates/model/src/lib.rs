@@ -7,6 +7,7 @@ mod finding;
 mod host;
 pub mod names;
 mod object;
+pub mod placement;
 mod port;
 mod socket;
 mod span;
