@@ -1,1 +1,51 @@
 //! Reads YAML and JSON manifests as kubectl does, with source positions.
+//!
+//! ```
+//! use portwarden_manifest::Source;
+//! use portwarden_model::SourceId;
+//!
+//! let text = "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nargs: ['--listen=:8080']\n";
+//! let source = Source::decode(SourceId(0), "pod.yaml", text.as_bytes())?;
+//! let pod = &source.read().objects[0];
+//! assert_eq!(pod.reference().to_string(), "Pod/web");
+//!
+//! let port = pod.root().get("args").at(0).span_of(10..14).unwrap();
+//! assert_eq!(source.slice(port), Some("8080"));
+//! assert_eq!(source.position(port.start).line, 4);
+//! # Ok::<(), portwarden_manifest::DecodeError>(())
+//! ```
+
+mod align;
+mod builder;
+mod document;
+mod encoding;
+mod error;
+mod escape;
+mod import;
+mod json;
+mod leniency;
+mod node;
+mod object;
+mod scalar;
+mod source;
+mod stream;
+mod tree;
+mod yaml;
+
+pub use document::Document;
+pub use encoding::DecodeError;
+pub use error::{ParseError, Problem};
+pub use import::Step;
+pub use node::Node;
+pub use object::Object;
+pub use source::{Position, Source};
+pub use stream::{Contents, Section};
+
+/// The largest input that is read.
+pub const MAX_SOURCE_BYTES: usize = 512 << 20;
+
+/// How deep mappings and sequences may nest, aliases included.
+pub const MAX_DEPTH: usize = 200;
+
+/// How much content the aliases of one document may repeat. A value counts as 16 bytes plus its text.
+pub const MAX_ALIAS_BYTES: usize = 16 << 20;

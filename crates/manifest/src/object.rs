@@ -1,0 +1,140 @@
+//! One Kubernetes object.
+
+use std::fmt;
+use std::sync::Arc;
+
+use portwarden_model::{ObjectRef, Span};
+use serde_json::Value as Json;
+
+use crate::import::{Step, import};
+use crate::{Contents, Document, Node};
+
+/// A document with an `apiVersion` and a `kind`. Cheap to clone.
+#[derive(Clone)]
+pub struct Object(Arc<Inner>);
+
+struct Inner {
+    document: Document,
+    reference: ObjectRef,
+    api_version: String,
+    helm_source: Option<String>,
+}
+
+/// An `apiVersion` and a `kind`.
+type Type<'a> = (&'a str, &'a str);
+
+fn type_of(node: Node<'_>) -> Type<'_> {
+    (
+        node.get("apiVersion").as_str().unwrap_or_default(),
+        node.get("kind").as_str().unwrap_or_default(),
+    )
+}
+
+impl Object {
+    fn new(document: &Document, (api_version, kind): Type<'_>, helm_source: Option<&str>) -> Self {
+        let metadata = document.root().get("metadata");
+        let field = |name| metadata.get(name).as_text().filter(|text| !text.is_empty());
+        let name = field("name").or_else(|| field("generateName")).unwrap_or_default();
+        let reference = ObjectRef {
+            kind: kind.into(),
+            namespace: field("namespace").map(Into::into),
+            name: name.into(),
+        };
+        let helm_source = helm_source.map(str::to_owned);
+        Self(Arc::new(Inner {
+            document: document.clone(),
+            reference,
+            api_version: api_version.to_owned(),
+            helm_source,
+        }))
+    }
+
+    /// An object from the API server. Its values have no spans.
+    pub fn from_json(json: &Json) -> Self {
+        Self::from_json_with_spans(json, |_| None)
+    }
+
+    /// An object whose values have the spans that `origin` gives for their paths.
+    pub fn from_json_with_spans(
+        json: &Json,
+        mut origin: impl FnMut(&[Step<'_>]) -> Option<Span>,
+    ) -> Self {
+        let document = import(json, None, &mut origin);
+        Self::new(&document, type_of(document.root()), None)
+    }
+
+    /// Like [`Self::from_json_with_spans`], for an object rendered from this one: in a string that was copied
+    /// unchanged, [`Node::span_of`] still finds the exact place.
+    #[must_use]
+    pub fn derive(&self, json: &Json, mut origin: impl FnMut(&[Step<'_>]) -> Option<Span>) -> Self {
+        let document = import(json, Some(&self.0.document.tree), &mut origin);
+        Self::new(&document, type_of(document.root()), self.helm_source())
+    }
+
+    /// Its kind, namespace and name (or `generateName`).
+    pub fn reference(&self) -> &ObjectRef {
+        &self.0.reference
+    }
+
+    /// Such as `Deployment`.
+    pub fn kind(&self) -> &str {
+        &self.0.reference.kind
+    }
+
+    /// Such as `apps/v1`.
+    pub fn api_version(&self) -> &str {
+        &self.0.api_version
+    }
+
+    /// Such as `apps`; empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version().split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// The template that Helm's `# Source:` comment names.
+    pub fn helm_source(&self) -> Option<&str> {
+        self.0.helm_source.as_deref()
+    }
+
+    /// The top mapping.
+    pub fn root(&self) -> Node<'_> {
+        self.0.document.root()
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Object({})", self.reference())
+    }
+}
+
+/// Adds the objects of a document to `contents`.
+pub(crate) fn collect(document: &Document, helm_source: Option<&str>, contents: &mut Contents) {
+    collect_as(document, type_of(document.root()), helm_source, contents);
+}
+
+fn collect_as(
+    document: &Document,
+    (api_version, kind): Type<'_>,
+    helm_source: Option<&str>,
+    contents: &mut Contents,
+) {
+    let items = document.root().get("items");
+    // To kubectl, whatever has `items` is a list.
+    if !kind.is_empty() && (items.is_sequence() || kind == "List") {
+        for root in items.items().filter_map(Node::slot) {
+            let item = Document { tree: Arc::clone(&document.tree), root };
+            let item_type = match type_of(item.root()) {
+                ("", "") if item.root().is_mapping() => {
+                    (api_version, kind.strip_suffix("List").unwrap_or(kind))
+                }
+                own => own,
+            };
+            collect_as(&item, item_type, helm_source, contents);
+        }
+    } else if kind.is_empty() || api_version.is_empty() {
+        contents.others.push(document.clone());
+    } else {
+        contents.objects.push(Object::new(document, (api_version, kind), helm_source));
+    }
+}
