@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# The programs that the cluster, the tests and the linters need.
+
+DEBIAN_PACKAGES=(
+  busybox-static conntrack containerd containernetworking-plugins curl dnsmasq-base iproute2 iptables jq openssl
+  procps runc prometheus-node-exporter victoria-metrics shellcheck skopeo
+)
+CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd)
+
+cmd_install() {
+  command -v dpkg-query >/dev/null || die "needs Debian or a derivative, for: ${DEBIAN_PACKAGES[*]}"
+  local missing
+  mapfile -t missing < <(missing_debian_packages)
+  ((${#missing[@]} == 0)) && [[ -x $TOOLS/bin/kubelet ]] && return
+  [[ $EUID == 0 ]] || die "needs root, to install programs and to create namespaces and mounts"
+  if [[ ! -x $TOOLS/bin/kubelet ]]; then
+    command -v micromamba >/dev/null || die "needs micromamba on PATH, to install from conda-forge: ${CONDA_PACKAGES[*]}"
+    micromamba create --quiet --yes --prefix "$TOOLS" --channel conda-forge "${CONDA_PACKAGES[@]}"
+  fi
+  ((${#missing[@]} == 0)) || install_without_services "${missing[@]}"
+}
+
+missing_debian_packages() {
+  local package installed
+  installed=$(dpkg-query --show --showformat='${Package} ${db:Status-Status}\n')
+  for package in "${DEBIAN_PACKAGES[@]}"; do
+    grep -qxF "$package installed" <<<"$installed" || echo "$package"
+  done
+}
+
+# Debian starts a daemon when it is installed and at every boot; these are wanted only inside the cluster.
+install_without_services() { # PACKAGE...
+  local package
+  if [[ -d /run/systemd/system ]]; then
+    for package in "$@"; do
+      case $package in containerd | prometheus-node-exporter | victoria-metrics) systemctl mask "$package.service" ;; esac
+    done
+  fi
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
