@@ -1,0 +1,10 @@
+//! The end-to-end tests. They are one binary, so that they link once and can take turns on one cluster.
+
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a test fails"
+)]
+
+mod test_cluster;
