@@ -1,3 +1,63 @@
-//! Builds, tests and demonstrates Portwarden.
+//! The project's chores, run as `cargo xtask`.
 
-fn main() {}
+mod cargo;
+mod cluster;
+mod demo;
+mod image;
+mod shell;
+mod test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Builds, tests and demonstrates Portwarden. `TEST_CLUSTER` (0 to 9) chooses one of several test clusters.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test, on a fresh test cluster with the release image
+    Test,
+    /// Run end-to-end tests with a debug build, and leave the test cluster running for the next time
+    E2e {
+        /// Run only the tests whose names contain one of these
+        filters: Vec<String>,
+        /// Load the image, but do not install the operator
+        #[arg(long)]
+        no_operator: bool,
+    },
+    /// Start a test cluster that runs examples/two-agents, and leave it running
+    Demo,
+    /// Build the container image as an OCI archive
+    Image {
+        /// The image's name and tag
+        #[arg(long, default_value = image::DEFAULT_NAME)]
+        name: image::Name,
+        /// Where to write the archive [default: portwarden.tar beside the binary]
+        #[arg(long, short)]
+        output: Option<PathBuf>,
+    },
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Test => test::everything(),
+        Task::E2e { filters, no_operator } => test::quickly(&filters, !no_operator),
+        Task::Demo => demo::run(),
+        Task::Image { name, output } => {
+            println!("{}", image::build(&name, output)?.archive.display());
+            Ok(())
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Task::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! `cargo xtask test` and `cargo xtask e2e`.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::cargo::{self, cargo};
+use crate::cluster::{self, Cluster};
+use crate::image::{self, Image};
+use crate::shell::{Run, command, step};
+
+/// Every test, against the image that users get.
+pub fn everything() -> Result<()> {
+    cluster::prepare()?;
+    step("Running the tests that need no cluster");
+    cargo(["test", "--workspace", "--locked", "--no-fail-fast"]).run()?;
+    let image = image::build(&image::DEFAULT_NAME.parse()?, None)?;
+
+    let cluster = Cluster::acquire()?;
+    let outcome = on_a_fresh_cluster(&cluster, &image).inspect_err(|_| cluster.report());
+    outcome.and(cluster.stop())
+}
+
+fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
+    // skopeo reads archives with the library that podman uses, and verifies every digest as it copies.
+    let copy = tempfile::tempdir()?;
+    for transport in ["oci-archive", "docker-archive"] {
+        let (from, to) = (
+            format!("{transport}:{}", image.archive.display()),
+            format!("dir:{}", copy.path().display()),
+        );
+        command("skopeo").args(["copy", "--insecure-policy", "--quiet", &from, &to]).run()?;
+    }
+    cluster.start_afresh()?;
+    cluster.install_portwarden(&image.binary, &cluster.load(&image.archive)?)?;
+    step("Running the tests that need the cluster");
+    ignored_tests(cluster, "--workspace", &image.binary).run()
+}
+
+/// The end-to-end tests alone, with as little building and starting as will do.
+pub fn quickly(filters: &[String], with_operator: bool) -> Result<()> {
+    const PACKAGE: &str = "--package=portwarden-e2e";
+    cluster::prepare()?;
+    let binary = cargo::debug_binary()?;
+    cargo(["test", PACKAGE, "--tests", "--no-run"]).run()?;
+
+    let cluster = Cluster::acquire()?;
+    cluster.reuse()?;
+    let checksum = cluster.load_as_image(&binary)?;
+    if with_operator {
+        cluster
+            .install_portwarden(&binary, &checksum)
+            .inspect_err(|_| cluster.report_operator())?;
+    }
+    ignored_tests(&cluster, PACKAGE, &binary).args(filters).run()
+}
+
+fn ignored_tests(cluster: &Cluster, packages: &str, binary: &Path) -> Command {
+    // Every test gets a thread at once; the harness decides whose turn it is.
+    let mut test = cluster.command([
+        "cargo",
+        "test",
+        packages,
+        "--tests",
+        "--no-fail-fast",
+        "--",
+        "--ignored",
+        "--test-threads=256",
+    ]);
+    test.env("PORTWARDEN_BINARY", binary);
+    test
+}
