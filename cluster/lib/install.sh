@@ -3,7 +3,7 @@
 
 DEBIAN_PACKAGES=(
   busybox-static conntrack containerd containernetworking-plugins curl dnsmasq-base iproute2 iptables jq openssl
-  procps runc prometheus-node-exporter victoria-metrics shellcheck skopeo
+  procps runc chromium prometheus-node-exporter shellcheck skopeo victoria-metrics
 )
 CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd)
 
