@@ -1,3 +1,36 @@
-//! Knows who listens where in Kubernetes.
+//! The `portwarden` command line.
 
-fn main() {}
+#![allow(dead_code)]
+
+mod commands;
+mod exit;
+mod input;
+mod output;
+mod report;
+mod runtime;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::exit::Exit;
+
+/// Knows who listens where in Kubernetes.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 fine; 1 findings or a refused resource; 2 could not run."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
+        output::stderr(&report::text::error(&error));
+        Exit::CouldNotRun
+    });
+    exit.into()
+}

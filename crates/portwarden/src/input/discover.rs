@@ -1,0 +1,129 @@
+//! Finds the files, charts and kustomizations under the given paths.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use ignore::{DirEntry, WalkBuilder};
+
+use super::{Unchecked, UnitKind, display, helm, kustomize};
+
+pub const STDIN: &str = "-";
+
+pub struct Entry {
+    pub path: PathBuf,
+    pub kind: UnitKind,
+    /// On the command line, and not merely in a directory.
+    pub named: bool,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub entries: Vec<Entry>,
+    pub skipped: Vec<Unchecked>,
+}
+
+pub fn discover(paths: &[PathBuf], excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Found> {
+    let mut found = Found::default();
+    for path in paths {
+        let is_directory = path != Path::new(STDIN)
+            && fs::metadata(path)
+                .with_context(|| format!("cannot read {}", display(path)))?
+                .is_dir();
+        if is_directory {
+            walk(path, excluded, &mut found);
+        } else {
+            let kind = if has_extension(path, &["tgz"]) { UnitKind::Chart } else { kind_of(path) };
+            found.entries.push(Entry { path: path.clone(), kind, named: true });
+        }
+    }
+    let mut seen = HashSet::new();
+    found.entries.retain(|entry| seen.insert(super::normalize(&entry.path)));
+    Ok(found)
+}
+
+fn kind_of(path: &Path) -> UnitKind {
+    match path.file_name().and_then(OsStr::to_str) {
+        Some(helm::CHART_FILE) => UnitKind::Chart,
+        Some(name) if kustomize::FILE_NAMES.contains(&name) => UnitKind::Kustomization,
+        _ => UnitKind::File,
+    }
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension()
+        .is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+}
+
+fn walk(root: &Path, excluded: &dyn Fn(&Path) -> bool, found: &mut Found) {
+    let real_root = root.canonicalize().unwrap_or_default();
+    let leaves_root = move |entry: &DirEntry| {
+        entry.path_is_symlink()
+            && entry
+                .path()
+                .canonicalize()
+                .is_ok_and(|target| target.is_dir() && !target.starts_with(&real_root))
+    };
+    let (outside, links) = std::sync::mpsc::channel();
+    let walker = WalkBuilder::new(root)
+        .hidden(false)
+        .git_global(false)
+        .follow_links(true)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(move |entry| {
+            if leaves_root(entry) {
+                let _ = outside.send(entry.path().to_owned());
+                return false;
+            }
+            !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
+        })
+        .build();
+
+    let first = found.entries.len();
+    for entry in walker {
+        match entry {
+            Ok(entry) if entry.file_type().is_some_and(|file_type| file_type.is_file()) => {
+                let kind = kind_of(entry.path());
+                if kind != UnitKind::File || has_extension(entry.path(), &["yaml", "yml", "json"]) {
+                    let named = kind != UnitKind::File && entry.depth() == 1;
+                    found.entries.push(Entry { path: entry.into_path(), kind, named });
+                }
+            }
+            Ok(_) => {}
+            Err(error) => found.skipped.extend(unreadable(&error, excluded)),
+        }
+    }
+    let links = links.try_iter().filter(|link| !excluded(link));
+    found
+        .skipped
+        .extend(links.map(|link| Unchecked::path(&link, "links to a directory outside the input")));
+
+    let mut entries = found.entries.split_off(first);
+    drop_chart_contents(&mut entries);
+    found.entries.extend(entries.into_iter().filter(|entry| !excluded(&entry.path)));
+}
+
+/// Templates, values and subcharts are helm's to read.
+fn drop_chart_contents(entries: &mut Vec<Entry>) {
+    let charts = entries.iter().filter(|entry| entry.kind == UnitKind::Chart);
+    let charts: HashSet<PathBuf> =
+        charts.filter_map(|chart| Some(chart.path.parent()?.to_owned())).collect();
+    entries.retain(|entry| {
+        let own_levels = if entry.kind == UnitKind::Chart { 2 } else { 1 };
+        charts.is_empty()
+            || !entry.path.ancestors().skip(own_levels).any(|directory| charts.contains(directory))
+    });
+}
+
+/// Link loops and bad lines in a `.gitignore` hide nothing.
+fn unreadable(error: &ignore::Error, excluded: &dyn Fn(&Path) -> bool) -> Option<Unchecked> {
+    match error {
+        ignore::Error::WithDepth { err, .. } => unreadable(err, excluded),
+        ignore::Error::WithPath { path, err } if !excluded(path) => {
+            Some(Unchecked::path(path, format!("cannot be read: {}", err.io_error()?.kind())))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,240 @@
+//! One parsed file, and what in it is no manifest.
+
+use std::fs;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::Context;
+use portwarden_manifest::{
+    Contents, DecodeError, Document, MAX_SOURCE_BYTES, Node, Object, ParseError, Source,
+};
+use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
+use rayon::prelude::*;
+
+use super::Unchecked;
+
+/// Where a file's text came from.
+#[derive(Clone)]
+pub enum Origin {
+    Disk(PathBuf),
+    Stdin,
+    /// The output of helm or kubectl, and the template behind it if that is at hand.
+    Rendered(Option<SourceId>),
+}
+
+/// What is expected of a file.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Role {
+    Manifest,
+    /// Found in a directory, so it may be any YAML or JSON.
+    Candidate,
+    /// Of a kustomization; read only to point findings at it.
+    Patch,
+    /// Of a chart; not parsed.
+    Template,
+}
+
+pub struct File {
+    pub source: Source,
+    pub origin: Origin,
+    pub objects: Vec<Object>,
+    pub unreadable: Vec<Finding>,
+    pub unchecked: Vec<Unchecked>,
+    role: Role,
+    /// Documents that gave no object, and so may hold anything.
+    opaque: Vec<Range<usize>>,
+    secrets: OnceLock<Vec<Range<usize>>>,
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let file = fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    read_limited(file, usize::try_from(size).unwrap_or(usize::MAX))
+}
+
+pub fn read_limited(reader: impl Read, expected_size: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if expected_size <= MAX_SOURCE_BYTES {
+        bytes.reserve_exact(expected_size);
+        reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    }
+    if expected_size.max(bytes.len()) > MAX_SOURCE_BYTES {
+        return Err(io::Error::other(DecodeError::TooLarge));
+    }
+    Ok(bytes)
+}
+
+impl File {
+    pub fn new(
+        id: SourceId,
+        name: &str,
+        origin: Origin,
+        role: Role,
+        bytes: io::Result<Vec<u8>>,
+    ) -> anyhow::Result<Self> {
+        let decoded =
+            bytes.and_then(|bytes| Source::decode(id, name, &bytes).map_err(io::Error::other));
+        match decoded {
+            Ok(source) if role != Role::Candidate || looks_like_manifest(source.text()) => {
+                Ok(Self::parse(source, origin, role))
+            }
+            Err(error) if role == Role::Manifest => {
+                Err(error).with_context(|| format!("cannot read {name}"))
+            }
+            other => {
+                let mut file = Self::parse(Source::decode(id, name, b"")?, origin, role);
+                file.unchecked.extend(other.err().map(|error| {
+                    Unchecked::path(Path::new(name), format!("cannot be read: {error}"))
+                }));
+                Ok(file)
+            }
+        }
+    }
+
+    /// The same file with other contents.
+    pub fn with_bytes(&self, bytes: Vec<u8>) -> anyhow::Result<Self> {
+        Self::new(self.source.id(), self.source.name(), self.origin.clone(), self.role, Ok(bytes))
+    }
+
+    fn parse(source: Source, origin: Origin, role: Role) -> Self {
+        let sections: Vec<_> =
+            if role == Role::Template { Vec::new() } else { source.sections().collect() };
+        let parts: Vec<_> =
+            sections.par_iter().with_min_len(32).map(portwarden_manifest::Section::read).collect();
+        let contents: Contents = parts.into_iter().collect();
+        let mut file = Self {
+            source,
+            origin,
+            role,
+            objects: contents.objects,
+            unreadable: Vec::new(),
+            unchecked: Vec::new(),
+            opaque: Vec::new(),
+            secrets: OnceLock::new(),
+        };
+        file.opaque.extend(contents.errors.iter().map(|error| error.document.clone()));
+        file.opaque.extend(contents.others.iter().filter_map(|other| other.root().range()));
+        if role != Role::Patch {
+            contents.errors.iter().for_each(|error| file.note_error(error));
+            contents.others.iter().for_each(|other| file.note_untyped(other));
+        }
+        if role == Role::Candidate {
+            file.set_patches_aside();
+        }
+        file
+    }
+
+    fn note_error(&mut self, error: &ParseError) {
+        let line = self.source.position(error.offset).line;
+        let nearby = (line.saturating_sub(1)..=line)
+            .filter_map(|line| self.source.text().get(self.source.line(line)?));
+        let is_templated = nearby.into_iter().any(has_template_syntax);
+        if is_templated && self.role == Role::Candidate {
+            return self.skip(Some(line), None, "templated, so not YAML until it is rendered");
+        }
+        let span = Span { source: self.source.id(), start: error.offset, end: error.offset };
+        let finding = Finding::new("unreadable-manifest", Severity::Error, error.to_string())
+            .at(&ObjectRef::new("File", None, self.source.name()), Some(span), "")
+            .note("nothing in this document was checked")
+            .help(if is_templated {
+                "render the template first"
+            } else {
+                "correct the document, or exclude the file in portwarden.toml"
+            });
+        self.unreadable.push(finding);
+    }
+
+    fn note_untyped(&mut self, document: &Document) {
+        let root = document.root();
+        let has = |key| root.get(key).exists();
+        if has("metadata") && (has("kind") || has("apiVersion") || has("spec")) {
+            self.skip(self.line_of(root), None, "lacks `apiVersion` or `kind`");
+        }
+    }
+
+    fn set_patches_aside(&mut self) {
+        let named_patch = Path::new(self.source.name())
+            .iter()
+            .rev()
+            .take(2)
+            .any(|part| part.to_string_lossy().contains("patch"));
+        let patches: Vec<_> =
+            self.objects.extract_if(.., |object| is_partial(object, named_patch)).collect();
+        for patch in patches {
+            self.skip(
+                self.line_of(patch.root()),
+                Some(patch.reference()),
+                "a patch that no kustomization uses",
+            );
+        }
+    }
+
+    fn skip(&mut self, line: Option<usize>, object: Option<&ObjectRef>, reason: &str) {
+        let file = self.source.name().to_owned();
+        self.unchecked.push(Unchecked {
+            reason: reason.to_owned(),
+            file,
+            line,
+            object: object.map(ToString::to_string),
+        });
+    }
+
+    pub fn line_of(&self, node: Node<'_>) -> Option<usize> {
+        node.span().map(|span| self.source.position(span.start).line)
+    }
+
+    /// The object whose text holds `span`.
+    pub fn object_at(&self, span: Span) -> Option<&Object> {
+        let starts_before =
+            |object: &Object| object.root().span().is_some_and(|own| own.start <= span.start);
+        self.objects.get(self.objects.partition_point(starts_before).checked_sub(1)?)
+    }
+
+    /// Whether these bytes touch a Secret, or text that might be one.
+    pub fn is_confidential(&self, bytes: &Range<usize>) -> bool {
+        let secrets = self.secrets.get_or_init(|| {
+            let secrets =
+                self.objects.iter().filter(|object| object.kind() == "Secret").map(Object::root);
+            // Through an alias, a value can stand outside its Secret.
+            let parts = secrets.flat_map(|root| {
+                let values = ["data", "stringData"]
+                    .into_iter()
+                    .flat_map(move |field| root.get(field).entries());
+                values.map(|(_, value)| value).chain([root])
+            });
+            parts.filter_map(Node::range).collect()
+        });
+        secrets
+            .iter()
+            .chain(&self.opaque)
+            .any(|range| range.start <= bytes.end && bytes.start < range.end)
+    }
+}
+
+fn looks_like_manifest(text: &str) -> bool {
+    text.contains("apiVersion") && text.contains("kind")
+}
+
+/// Of Go, Jinja, a shell or ERB.
+fn has_template_syntax(line: &str) -> bool {
+    ["{{", "{%", "${", "<%"].iter().any(|opener| line.contains(opener))
+}
+
+/// A workload that the API server would refuse as incomplete.
+fn is_partial(object: &Object, named_patch: bool) -> bool {
+    let spec = || object.root().get("spec");
+    let has_image = || {
+        spec()
+            .get("template")
+            .get("spec")
+            .get("containers")
+            .items()
+            .any(|container| container.get("image").exists())
+    };
+    object.group() == "apps"
+        && object.kind() != "ControllerRevision"
+        && !spec().get("selector").exists()
+        && (named_patch || !has_image())
+}

@@ -1,0 +1,197 @@
+//! Renders what was found, then parses it all.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use portwarden_model::SourceId;
+use rayon::prelude::*;
+
+use super::discover::{Entry, Found, STDIN};
+use super::file::{self, File, Origin, Role};
+use super::kustomize::Recipe;
+use super::{Args, Input, Unchecked, Unit, UnitKind, display, helm};
+
+/// An entry, after any program has run on it.
+enum Prepared {
+    File,
+    Chart(Result<Vec<u8>, String>),
+    Kustomization(Result<Vec<u8>, String>, Recipe),
+}
+
+/// A file to parse.
+struct Job {
+    name: String,
+    origin: Origin,
+    role: Role,
+    /// `None` for a file that is yet to be read from disk.
+    bytes: Option<Vec<u8>>,
+}
+
+pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
+    for file in &args.values {
+        std::fs::metadata(file).with_context(|| format!("cannot read {}", display(file)))?;
+    }
+    let prepare = |(entry, recipe): (Entry, Option<Recipe>)| {
+        let prepared = match recipe {
+            Some(recipe) => {
+                Prepared::Kustomization(recipe.build(&entry.path, args.remote_bases), recipe)
+            }
+            None if entry.kind == UnitKind::Chart => {
+                Prepared::Chart(helm::render(&entry.path, &args.values))
+            }
+            None => Prepared::File,
+        };
+        (entry, prepared)
+    };
+    let prepared: Vec<_> =
+        without_ingredients(found.entries).into_par_iter().map(prepare).collect();
+
+    let mut plan = Plan { skipped: found.skipped, ..Plan::default() };
+    for (entry, prepared) in prepared {
+        plan.add(entry, prepared)?;
+    }
+    let files = plan.jobs.into_par_iter().enumerate().map(|(index, job)| job.run(source_id(index)));
+    Ok(Input {
+        files: files.collect::<anyhow::Result<_>>()?,
+        units: plan.units,
+        skipped: plan.skipped,
+    })
+}
+
+fn source_id(index: usize) -> SourceId {
+    SourceId(u32::try_from(index).unwrap_or(u32::MAX))
+}
+
+/// Bases, patches and the like are checked through the kustomizations that use them.
+fn without_ingredients(entries: Vec<Entry>) -> Vec<(Entry, Option<Recipe>)> {
+    let with_recipe = |entry: Entry| {
+        let recipe = (entry.kind == UnitKind::Kustomization).then(|| Recipe::read(&entry.path));
+        (entry, recipe)
+    };
+    let mut entries: Vec<_> = entries.into_iter().map(with_recipe).collect();
+    let recipes = entries
+        .iter()
+        .filter_map(|(entry, recipe)| Some((entry.path.canonicalize().ok()?, recipe.as_ref()?)));
+    let recipes: HashMap<PathBuf, &Recipe> = recipes.collect();
+    // Kustomizations that include each other stay, so that their failure is seen.
+    let used: HashSet<PathBuf> = (recipes.iter())
+        .flat_map(|(user, recipe)| {
+            recipe
+                .used
+                .iter()
+                .filter(|&used| recipes.get(used).is_none_or(|other| !other.used.contains(user)))
+        })
+        .cloned()
+        .collect();
+    entries.retain(|(entry, recipe)| {
+        let is_used =
+            !used.is_empty() && entry.path.canonicalize().is_ok_and(|real| used.contains(&real));
+        !is_used && (entry.named || !recipe.as_ref().is_some_and(|recipe| recipe.is_component))
+    });
+    entries
+}
+
+#[derive(Default)]
+struct Plan {
+    jobs: Vec<Job>,
+    /// A file is parsed once, however many links and overlays lead to it.
+    on_disk: HashMap<PathBuf, SourceId>,
+    units: Vec<Unit>,
+    skipped: Vec<Unchecked>,
+}
+
+impl Plan {
+    fn add(&mut self, entry: Entry, prepared: Prepared) -> anyhow::Result<()> {
+        let path = &entry.path;
+        let (files, ingredients) = match prepared {
+            Prepared::File if path == Path::new(STDIN) => (self.stdin()?, Vec::new()),
+            Prepared::File => (
+                vec![self.disk(path, if entry.named { Role::Manifest } else { Role::Candidate })],
+                Vec::new(),
+            ),
+            Prepared::Chart(Ok(output)) => self.chart(path, output),
+            Prepared::Kustomization(Ok(output), recipe) => {
+                let mut ingredients = self.all(&recipe.resources, Role::Manifest);
+                ingredients.extend(self.all(&recipe.patches, Role::Patch));
+                (vec![self.memory(display(path), Origin::Rendered(None), output)], ingredients)
+            }
+            Prepared::Kustomization(Err(reason), recipe)
+                if !recipe.transforms && !recipe.resources.is_empty() =>
+            {
+                self.skipped.push(Unchecked::path(
+                    path,
+                    format!("{reason} (its local files were checked)"),
+                ));
+                (self.all(&recipe.resources, Role::Manifest), Vec::new())
+            }
+            Prepared::Chart(Err(reason)) | Prepared::Kustomization(Err(reason), _) => {
+                if entry.named {
+                    bail!("cannot render {}: {reason}", display(path));
+                }
+                self.skipped.push(Unchecked::path(path, reason));
+                return Ok(());
+            }
+        };
+        self.units.push(Unit { path: entry.path, kind: entry.kind, files, ingredients });
+        Ok(())
+    }
+
+    fn stdin(&mut self) -> anyhow::Result<Vec<SourceId>> {
+        let bytes =
+            file::read_limited(io::stdin().lock(), 0).context("cannot read standard input")?;
+        ensure!(!bytes.is_empty(), "standard input is empty");
+        let Some(templates) = helm::split(&bytes) else {
+            return Ok(vec![self.memory("<stdin>".to_owned(), Origin::Stdin, bytes)]);
+        };
+        Ok(templates
+            .into_iter()
+            .map(|(name, text)| self.memory(name.to_owned(), Origin::Rendered(None), text.into()))
+            .collect())
+    }
+
+    fn chart(&mut self, chart: &Path, output: Vec<u8>) -> (Vec<SourceId>, Vec<SourceId>) {
+        let Some(templates) = helm::split(&output) else {
+            return (vec![self.memory(display(chart), Origin::Rendered(None), output)], Vec::new());
+        };
+        let rendered = templates.into_iter().map(|(name, text)| {
+            let path = helm::template_path(chart, name);
+            let template = path.is_file().then(|| self.disk(&path, Role::Template));
+            self.memory(display(&path), Origin::Rendered(template), text.into())
+        });
+        (rendered.collect(), Vec::new())
+    }
+
+    fn all(&mut self, paths: &[PathBuf], role: Role) -> Vec<SourceId> {
+        paths.iter().map(|path| self.disk(path, role)).collect()
+    }
+
+    fn disk(&mut self, path: &Path, role: Role) -> SourceId {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        *self.on_disk.entry(real).or_insert_with(|| {
+            self.jobs.push(Job {
+                name: display(path),
+                origin: Origin::Disk(path.to_owned()),
+                role,
+                bytes: None,
+            });
+            source_id(self.jobs.len() - 1)
+        })
+    }
+
+    fn memory(&mut self, name: String, origin: Origin, bytes: Vec<u8>) -> SourceId {
+        self.jobs.push(Job { name, origin, role: Role::Manifest, bytes: Some(bytes) });
+        source_id(self.jobs.len() - 1)
+    }
+}
+
+impl Job {
+    fn run(self, id: SourceId) -> anyhow::Result<File> {
+        let bytes = match &self.origin {
+            Origin::Disk(path) => file::read(path),
+            _ => Ok(self.bytes.unwrap_or_default()),
+        };
+        File::new(id, &self.name, self.origin, self.role, bytes)
+    }
+}

@@ -1,0 +1,132 @@
+//! From the paths on the command line to parsed files.
+
+mod discover;
+mod file;
+mod helm;
+mod kustomize;
+mod load;
+mod tool;
+
+use std::path::{Path, PathBuf};
+
+use portwarden_manifest::Object;
+use portwarden_model::{Finding, SourceId};
+
+pub use file::{File, Origin};
+
+#[derive(clap::Args)]
+#[group(id = "input")]
+pub struct Args {
+    /// Files, directories, Helm charts and kustomizations, or `-` for standard input
+    #[arg(default_value = ".", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+
+    /// A values file for the Helm charts; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub values: Vec<PathBuf>,
+
+    /// Let kubectl download the remote bases of kustomizations
+    #[arg(long)]
+    pub remote_bases: bool,
+}
+
+/// Everything that was read.
+#[derive(Default)]
+pub struct Input {
+    /// Indexed by [`SourceId`].
+    pub files: Vec<File>,
+    pub units: Vec<Unit>,
+    /// Charts, kustomizations and paths that could not be read.
+    pub skipped: Vec<Unchecked>,
+}
+
+/// What is applied as a whole: a file, a chart or a kustomization.
+pub struct Unit {
+    /// The file, or its `Chart.yaml` or `kustomization.yaml`.
+    pub path: PathBuf,
+    pub kind: UnitKind,
+    /// The files that hold its objects.
+    pub files: Vec<SourceId>,
+    /// The files that those were rendered from; later ones override earlier ones.
+    pub ingredients: Vec<SourceId>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum UnitKind {
+    File,
+    Chart,
+    Kustomization,
+}
+
+/// Something that may hold faults which Portwarden cannot see.
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
+pub struct Unchecked {
+    pub reason: String,
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
+}
+
+impl Unchecked {
+    fn path(path: &Path, reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), file: display(path), line: None, object: None }
+    }
+}
+
+impl Input {
+    /// Reads and parses in parallel. In directories, paths for which `excluded` holds are left out.
+    pub fn load(args: &Args, excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Self> {
+        load::load(args, discover::discover(&args.paths, excluded)?)
+    }
+
+    pub fn file(&self, id: SourceId) -> Option<&File> {
+        self.files.get(id.0 as usize)
+    }
+
+    /// The objects of one unit.
+    pub fn objects_of<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Object> {
+        unit.files.iter().filter_map(|&id| self.file(id)).flat_map(|file| &file.objects)
+    }
+
+    /// All objects, in the order given.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.units.iter().flat_map(|unit| self.objects_of(unit))
+    }
+
+    /// A finding for each manifest that kubectl could not read either.
+    pub fn unreadable(&self) -> Vec<Finding> {
+        self.files.iter().flat_map(|file| &file.unreadable).cloned().collect()
+    }
+
+    /// The paths and documents that gave no objects although they may define some.
+    pub fn unchecked(&self) -> impl Iterator<Item = &Unchecked> {
+        self.skipped.iter().chain(self.files.iter().flat_map(|file| &file.unchecked))
+    }
+}
+
+/// A path as reports show it.
+pub fn display(path: &Path) -> String {
+    let short = path.strip_prefix(".").ok().filter(|short| !short.as_os_str().is_empty());
+    short.unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    use std::path::Component::{CurDir, Normal, ParentDir};
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (CurDir, _) => {}
+            (ParentDir, Some(Normal(_))) => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
+
+/// The directory that holds a file.
+pub fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,17 @@
+//! Runs the user's helm and kubectl.
+
+use std::io::ErrorKind;
+use std::process::{Command, Stdio};
+
+/// The program's output, or why there is none. Its own message is left out, since it can quote a Secret.
+pub fn output(command: &mut Command, title: &str) -> Result<Vec<u8>, String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    match command.stdin(Stdio::null()).stderr(Stdio::null()).output() {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(_) => Err(format!("`{title}` fails; run it to see why")),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(format!("{program} is not on the PATH"))
+        }
+        Err(error) => Err(format!("{program} cannot be started: {error}")),
+    }
+}

@@ -1,0 +1,4 @@
+//! Findings, as people and programs read them.
+
+pub mod inert;
+pub mod text;
