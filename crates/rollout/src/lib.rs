@@ -1,1 +1,32 @@
 //! Decides the next safe step of a StatefulSet rollout.
+//!
+//! ```text
+//! StatefulSet, Pods ─extract─▶ Observed ─decide─▶ Step ─▶ Report
+//! ```
+//!
+//! **The promise:** [`decide`] never takes down an available pod when, by an uncached list read just before, that
+//! would leave more than the budget unavailable.
+//!
+//! Nothing here reads a clock, talks to a cluster or remembers an earlier call. `tests/model` checks the promise, and
+//! that a rollout ends, against every interleaving of a small cluster.
+
+pub mod annotation;
+mod decide;
+mod extract;
+mod facts;
+mod gate;
+mod health;
+mod policy;
+mod report;
+mod step;
+
+#[cfg(test)]
+mod fixtures;
+
+pub use decide::decide;
+pub use facts::{Member, Observed, Pod, Seconds, Set, Source, Trouble};
+pub use gate::{Gate, GateAnswer};
+pub use health::Down;
+pub use policy::{Budget, PodOrder, Policy, PolicyError};
+pub use report::{Report, State};
+pub use step::{Step, Target, Wait};

@@ -1,0 +1,190 @@
+//! Facts from Kubernetes objects.
+
+use k8s_openapi::{
+    api::{
+        apps::v1::StatefulSet,
+        core::v1::{self as core, ContainerStatus, PodStatus},
+    },
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+
+use crate::{Pod, Policy, PolicyError, Report, Seconds, Set, Trouble};
+
+const REVISION_LABEL: &str = "controller-revision-hash";
+
+/// A program that crashes once or twice may only be waiting for another.
+const RESTARTS_OF_A_CRASH_LOOP: i32 = 2;
+
+impl From<&StatefulSet> for Set {
+    fn from(object: &StatefulSet) -> Self {
+        let spec = object.spec.as_ref();
+        let status = object.status.as_ref();
+        let count = |value: Option<i32>| value.and_then(|value| u32::try_from(value).ok());
+        let start = count(spec.and_then(|spec| spec.ordinals.as_ref()?.start)).unwrap_or(0);
+        Self {
+            name: object.metadata.name.clone().unwrap_or_default(),
+            generation: object.metadata.generation.unwrap_or(0),
+            ordinals: start
+                ..start.saturating_add(count(spec.and_then(|spec| spec.replicas)).unwrap_or(1)),
+            min_ready_seconds: count(spec.and_then(|spec| spec.min_ready_seconds)).unwrap_or(0),
+            ordered: spec.and_then(|spec| spec.pod_management_policy.as_deref())
+                != Some("Parallel"),
+            observed_generation: status.and_then(|status| status.observed_generation).unwrap_or(0),
+            current_revision: status
+                .and_then(|status| status.current_revision.clone())
+                .unwrap_or_default(),
+            update_revision: status
+                .and_then(|status| status.update_revision.clone())
+                .unwrap_or_default(),
+            policy: policy(object),
+            report: Report::of(object),
+        }
+    }
+}
+
+fn policy(object: &StatefulSet) -> Result<Policy, PolicyError> {
+    let strategy =
+        object.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref());
+    match strategy.unwrap_or("RollingUpdate") {
+        "OnDelete" => object
+            .metadata
+            .annotations
+            .as_ref()
+            .map_or_else(|| Ok(Policy::default()), Policy::parse),
+        other => Err(PolicyError::Strategy(other.to_owned())),
+    }
+}
+
+impl Pod {
+    /// The facts of a pod, if the StatefulSet with this UID controls it. Its zone and gate are left for the caller.
+    pub fn owned_by(set_uid: &str, object: &core::Pod) -> Option<Self> {
+        let metadata = &object.metadata;
+        metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .find(|owner| owner.controller == Some(true) && owner.uid == set_uid)?;
+        let name = metadata.name.clone()?;
+        let status = object.status.as_ref();
+        Some(Self {
+            ordinal: name.rsplit_once('-')?.1.parse().ok()?,
+            name,
+            uid: metadata.uid.clone()?,
+            resource_version: metadata.resource_version.clone()?,
+            revision: metadata
+                .labels
+                .as_ref()
+                .and_then(|labels| labels.get(REVISION_LABEL))
+                .cloned()
+                .unwrap_or_default(),
+            created: metadata.creation_timestamp.as_ref().map_or(0, seconds),
+            terminating: metadata.deletion_timestamp.is_some(),
+            ready_since: status.and_then(ready_since),
+            restarted_at: status
+                .and_then(|status| containers(status).filter_map(restarted_at).max()),
+            trouble: status.and_then(trouble),
+            ..Self::default()
+        })
+    }
+}
+
+fn seconds(time: &Time) -> Seconds {
+    time.0.as_second()
+}
+
+fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
+    status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
+}
+
+fn ready_since(status: &PodStatus) -> Option<Seconds> {
+    let ready =
+        status.conditions.iter().flatten().find(|it| it.type_ == "Ready" && it.status == "True")?;
+    (status.phase.as_deref() == Some("Running"))
+        .then(|| ready.last_transition_time.as_ref().map_or(0, seconds))
+}
+
+fn restarted_at(container: &ContainerStatus) -> Option<Seconds> {
+    let started = container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
+    (container.restart_count > 0).then(|| seconds(started))
+}
+
+fn trouble(status: &PodStatus) -> Option<Trouble> {
+    let unschedulable =
+        status.conditions.iter().flatten().any(|it| it.reason.as_deref() == Some("Unschedulable"));
+    let failure =
+        containers(status).find_map(failure).map(|reason| Trouble::Failing(reason.to_owned()));
+    failure.or(unschedulable.then_some(Trouble::Unschedulable))
+}
+
+fn failure(container: &ContainerStatus) -> Option<&str> {
+    const CRASH_LOOP: &str = "CrashLoopBackOff";
+    let state = container.state.as_ref()?;
+    let looping = (container.restart_count >= RESTARTS_OF_A_CRASH_LOOP).then_some(CRASH_LOOP);
+    // Between two attempts the kubelet shows either the exit or the back-off, and likewise for a pull.
+    if state.terminated.is_some() && !container.ready {
+        return looping;
+    }
+    match state.waiting.as_ref()?.reason.as_deref()? {
+        "ContainerCreating" | "PodInitializing" => None,
+        CRASH_LOOP => looping,
+        "ErrImagePull" => Some("ImagePullBackOff"),
+        reason => Some(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn pod(owner: &str, container: &Value) -> Option<Pod> {
+        let mut status =
+            json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0});
+        status.as_object_mut().unwrap().extend(container.as_object().unwrap().clone());
+        let object = json!({
+            "metadata": {"name": "my-db-12", "uid": "u", "resourceVersion": "7", "labels": {REVISION_LABEL: "new"},
+                "ownerReferences": [{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "my-db", "uid": owner, "controller": true}]},
+            "status": {"phase": "Running", "containerStatuses": [status],
+                "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "1970-01-01T00:01:00Z"}]},
+        });
+        Pod::owned_by("set", &from_value(object).unwrap())
+    }
+
+    #[test]
+    fn a_restart_shows_even_if_ready_never_changed() {
+        let running =
+            json!({"restartCount": 1, "state": {"running": {"startedAt": "1970-01-01T00:02:00Z"}}});
+        let pod = pod("set", &running).unwrap();
+        assert_eq!(
+            (pod.ordinal, &*pod.revision, pod.ready_since, pod.restarted_at),
+            (12, "new", Some(60), Some(120))
+        );
+    }
+
+    #[test]
+    fn a_pod_of_another_owner_is_not_counted() {
+        assert_eq!(pod("other", &json!({})), None);
+    }
+
+    #[test]
+    fn only_lasting_failures_are_trouble() {
+        let trouble = |restarts, state| {
+            pod("set", &json!({"restartCount": restarts, "state": state})).unwrap().trouble
+        };
+        let waiting = |reason| json!({"waiting": {"reason": reason}});
+        let failing = |reason: &str| Some(Trouble::Failing(reason.into()));
+        assert_eq!(trouble(0, waiting("ContainerCreating")), None);
+        assert_eq!(trouble(1, waiting("CrashLoopBackOff")), None);
+        assert_eq!(trouble(2, json!({"terminated": {"exitCode": 1}})), failing("CrashLoopBackOff"));
+        assert_eq!(trouble(0, waiting("ErrImagePull")), failing("ImagePullBackOff"));
+    }
+
+    #[test]
+    fn a_set_needs_on_delete_and_may_start_anywhere() {
+        let object = json!({"spec": {"replicas": 3, "ordinals": {"start": 5}, "selector": {}, "template": {}}});
+        let set = Set::from(&from_value::<StatefulSet>(object).unwrap());
+        assert_eq!((set.ordinals, set.ordered), (5..8, true));
+        assert_eq!(set.policy, Err(PolicyError::Strategy("RollingUpdate".into())));
+    }
+}

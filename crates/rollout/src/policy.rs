@@ -1,0 +1,222 @@
+//! What the owner of a StatefulSet asks of its rollouts.
+
+use std::{collections::BTreeMap, num::NonZeroU32, str::FromStr};
+
+use crate::{annotation, gate::Gate};
+
+/// The settings of one StatefulSet. Each field is described at its key in [`annotation`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Policy {
+    /// See [`annotation::MAX_UNAVAILABLE`].
+    pub max_unavailable: Budget,
+    /// See [`annotation::CANARY_SECONDS`].
+    pub canary_seconds: u32,
+    /// See [`annotation::PAUSE_SECONDS`].
+    pub pause_seconds: u32,
+    /// See [`annotation::PAUSED`].
+    pub paused: bool,
+    /// See [`annotation::ORDER`].
+    pub order: i32,
+    /// See [`annotation::POD_ORDER`].
+    pub pod_order: PodOrder,
+    /// See [`annotation::ZONE_LABEL`].
+    pub zone_label: Option<String>,
+    /// See [`annotation::PROGRESS_DEADLINE_SECONDS`].
+    pub progress_deadline_seconds: u32,
+    /// See [`annotation::GATE_PORT`].
+    pub gate: Option<Gate>,
+}
+
+/// Why a StatefulSet cannot be rolled as it is written.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PolicyError {
+    /// An annotation has a value that means nothing.
+    #[error("annotation {key} is {value:?}, but must be {expected}")]
+    Annotation {
+        /// The annotation's key.
+        key: &'static str,
+        /// Its value, cut short if it is long.
+        value: String,
+        /// What would be accepted.
+        expected: &'static str,
+    },
+    /// A gate has a path or a metric, but no port.
+    #[error("annotation {0} needs {port} beside it", port = annotation::GATE_PORT)]
+    GateWithoutPort(&'static str),
+    /// Kubernetes replaces the pods itself.
+    #[error("spec.updateStrategy.type is {0}, but must be OnDelete")]
+    Strategy(String),
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            max_unavailable: Budget::Pods(NonZeroU32::MIN),
+            canary_seconds: 30,
+            pause_seconds: 0,
+            paused: false,
+            order: 0,
+            pod_order: PodOrder::Descending,
+            zone_label: None,
+            progress_deadline_seconds: 600,
+            gate: None,
+        }
+    }
+}
+
+impl Policy {
+    /// Reads a StatefulSet's annotations. Those that are absent take their defaults.
+    pub fn parse(annotations: &BTreeMap<String, String>) -> Result<Self, PolicyError> {
+        const SECONDS: &str = "a whole number of seconds";
+        let read = Annotations(annotations);
+        let default = Self::default();
+        Ok(Self {
+            max_unavailable: read
+                .with(annotation::MAX_UNAVAILABLE, "a number from 1, or 1% to 100%", Budget::parse)?
+                .unwrap_or(default.max_unavailable),
+            canary_seconds: read
+                .parsed(annotation::CANARY_SECONDS, SECONDS)?
+                .unwrap_or(default.canary_seconds),
+            pause_seconds: read
+                .parsed(annotation::PAUSE_SECONDS, SECONDS)?
+                .unwrap_or(default.pause_seconds),
+            paused: read.parsed(annotation::PAUSED, "true or false")?.unwrap_or(default.paused),
+            order: read.parsed(annotation::ORDER, "a whole number")?.unwrap_or(default.order),
+            pod_order: read
+                .with(annotation::POD_ORDER, "descending or ascending", PodOrder::parse)?
+                .unwrap_or(default.pod_order),
+            zone_label: read.with(annotation::ZONE_LABEL, "the key of a Node label", label_key)?,
+            progress_deadline_seconds: read
+                .parsed(annotation::PROGRESS_DEADLINE_SECONDS, "a whole number of seconds from 1")?
+                .map_or(default.progress_deadline_seconds, NonZeroU32::get),
+            gate: Gate::parse(&read)?,
+        })
+    }
+}
+
+/// How many pods may be down at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Budget {
+    /// This many.
+    Pods(NonZeroU32),
+    /// This share of the replicas, rounded down, and at least one.
+    Percent(u8),
+}
+
+impl Budget {
+    fn parse(text: &str) -> Option<Self> {
+        match text.strip_suffix('%') {
+            Some(share) => {
+                share.parse().ok().filter(|share| (1..=100).contains(share)).map(Self::Percent)
+            }
+            None => text.parse().ok().map(Self::Pods),
+        }
+    }
+
+    /// The budget of a set with this many replicas.
+    pub fn of(self, replicas: u32) -> u32 {
+        match self {
+            Self::Pods(pods) => pods.get(),
+            Self::Percent(share) => u32::try_from(u64::from(replicas) * u64::from(share) / 100)
+                .unwrap_or(replicas)
+                .max(1),
+        }
+    }
+}
+
+/// The order of ordinals in which pods are replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodOrder {
+    /// The highest first, as Kubernetes does it.
+    Descending,
+    /// The lowest first.
+    Ascending,
+}
+
+impl PodOrder {
+    fn parse(text: &str) -> Option<Self> {
+        match text {
+            "descending" => Some(Self::Descending),
+            "ascending" => Some(Self::Ascending),
+            _ => None,
+        }
+    }
+}
+
+fn label_key(text: &str) -> Option<String> {
+    let valid = (1..=317).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    valid.then(|| text.to_owned())
+}
+
+pub(crate) struct Annotations<'a>(pub &'a BTreeMap<String, String>);
+
+impl Annotations<'_> {
+    pub fn with<T>(
+        &self,
+        key: &'static str,
+        expected: &'static str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, PolicyError> {
+        let Some(value) = self.0.get(key) else { return Ok(None) };
+        let error =
+            || PolicyError::Annotation { key, value: value.chars().take(80).collect(), expected };
+        parse(value.trim()).map(Some).ok_or_else(error)
+    }
+
+    fn parsed<T: FromStr>(
+        &self,
+        key: &'static str,
+        expected: &'static str,
+    ) -> Result<Option<T>, PolicyError> {
+        self.with(key, expected, |text| text.parse().ok())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{annotation::*, fixtures::policy};
+
+    #[test]
+    fn defaults_are_one_pod_and_a_canary_of_thirty_seconds() {
+        let policy = policy(&[]).unwrap();
+        assert_eq!(
+            (policy.max_unavailable.of(10), policy.canary_seconds, policy.paused),
+            (1, 30, false)
+        );
+    }
+
+    #[test]
+    fn percentages_round_down_but_never_to_zero() {
+        let budget = |text, replicas| {
+            policy(&[(MAX_UNAVAILABLE, text)]).unwrap().max_unavailable.of(replicas)
+        };
+        assert_eq!([budget("25%", 10), budget("20%", 3), budget(" 3\n", 10)], [2, 1, 3]);
+        assert_eq!(budget("100%", u32::MAX), u32::MAX);
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_by_name() {
+        for (key, value) in [
+            (MAX_UNAVAILABLE, "0"),
+            (MAX_UNAVAILABLE, "0%"),
+            (MAX_UNAVAILABLE, "101%"),
+            (MAX_UNAVAILABLE, ""),
+            (CANARY_SECONDS, "30s"),
+            (PAUSE_SECONDS, "-1"),
+            (PAUSED, "yes"),
+            (ORDER, "first"),
+            (POD_ORDER, "up"),
+            (ZONE_LABEL, "a zone"),
+            (PROGRESS_DEADLINE_SECONDS, "0"),
+        ] {
+            let error = policy(&[(key, value)]).unwrap_err().to_string();
+            assert!(
+                error.starts_with(&format!("annotation {key} is {value:?}, but must be ")),
+                "{error}"
+            );
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What to do next, or why to do nothing.
+
+use crate::{Down, Pod, PolicyError};
+
+/// The one thing to do next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// The cache suggests a write: read the group afresh and decide again.
+    Confirm,
+    /// Evict this outdated pod, if it still has this UID. A refusal must not be retried on the same facts.
+    Evict(Target),
+    /// Delete this outdated, broken pod, if it still has this UID and resource version, and so is still broken.
+    Delete(Target),
+    /// Every pod is updated and up: record the new revision as current, and the rollout as complete.
+    Finish,
+    /// Nothing may be done yet.
+    Wait(Wait),
+    /// Nothing is left to do.
+    Done,
+}
+
+/// The pod to take down, exactly as it was seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// `metadata.name`.
+    pub name: String,
+    /// `metadata.uid`.
+    pub uid: String,
+    /// `metadata.resourceVersion`.
+    pub resource_version: String,
+}
+
+impl From<&Pod> for Target {
+    fn from(pod: &Pod) -> Self {
+        Self {
+            name: pod.name.clone(),
+            uid: pod.uid.clone(),
+            resource_version: pod.resource_version.clone(),
+        }
+    }
+}
+
+/// Why a rollout waits. The text has no countdown in it, so it changes only when the cause does.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum Wait {
+    #[error(transparent)]
+    Invalid(PolicyError),
+    #[error("the rollout is paused")]
+    Paused,
+    #[error("the StatefulSet controller has not yet seen the latest spec")]
+    StaleStatus,
+    #[error("pod {pod} came back with revision {got:?}, not {wanted:?}")]
+    UnwantedRevision { pod: String, got: String, wanted: String },
+    #[error("pod {pod} is being scaled away")]
+    ScalingDown { pod: String },
+    #[error("pod {pod} {why}")]
+    PodDown { pod: String, why: Down },
+    #[error("pod {pod} is the canary and must stay up for {seconds} s")]
+    Canary { pod: String, seconds: u32 },
+    #[error("StatefulSet {set} rolls first")]
+    Turn { set: String },
+    #[error("StatefulSet {set} of the same group is not whole: {why}")]
+    Peer { set: String, why: Box<Wait> },
+    #[error("a disruption budget protects pod {pod}: {message}")]
+    DisruptionBudget { pod: String, message: String },
+    #[error("pod {pod} could not be taken down: {message}")]
+    Refused { pod: String, message: String },
+}
+
+impl Wait {
+    /// One word for the cause, from a fixed list, as conditions, Events and metrics want it.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Invalid(PolicyError::Strategy(_)) => "InvalidStrategy",
+            Self::Invalid(_) => "InvalidAnnotation",
+            Self::Paused => "Paused",
+            Self::StaleStatus => "StaleStatus",
+            Self::UnwantedRevision { .. } => "UnwantedRevision",
+            Self::ScalingDown { .. } => "ScalingDown",
+            Self::PodDown { why: Down::Failing(_), .. } => "PodFailing",
+            Self::PodDown { why: Down::Restarted(_), .. } => "PodRestarted",
+            Self::PodDown { why: Down::Gated(_), .. } => "GateClosed",
+            Self::PodDown { why: Down::Resting(_), .. } => "PauseBetweenPods",
+            Self::PodDown { .. } => "PodUnavailable",
+            Self::Canary { .. } => "Canary",
+            Self::Turn { .. } => TURN,
+            Self::Peer { .. } => "GroupNotWhole",
+            Self::DisruptionBudget { .. } => "DisruptionBudget",
+            Self::Refused { .. } => "TakedownRefused",
+        }
+    }
+}
+
+pub(crate) const TURN: &str = "GroupOrder";

@@ -1,0 +1,118 @@
+//! A small Kubernetes: one StatefulSet, its pods, and what `decide` is shown of them.
+
+use std::collections::BTreeMap;
+
+use portwarden_rollout::{self as rollout, Member, Policy, Report, Seconds, Set, annotation};
+
+use crate::system::Scenario;
+
+pub const MAX_REPLICAS: usize = 4;
+pub const NOW: Seconds = 1000;
+const MIN_READY_SECONDS: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Revision {
+    Old,
+    New,
+    /// Becomes Ready, then crashes before it has been up for the canary's time.
+    Bad,
+}
+
+/// Time is not counted. A pod passes these marks in order, at any pace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Phase {
+    /// Being deleted, and still Ready.
+    Terminating,
+    Crashed,
+    Starting,
+    /// Ready for less than `minReadySeconds`.
+    Warming,
+    Available,
+    /// Up for longer than the canary's time.
+    Steady,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pod {
+    pub revision: Revision,
+    pub phase: Phase,
+    pub restarted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pods(pub [Option<Pod>; MAX_REPLICAS]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Spec {
+    pub revision: Revision,
+    pub replicas: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StatefulSet {
+    pub generation: u8,
+    pub observed_generation: u8,
+    pub current_revision: Revision,
+    pub reported_complete: bool,
+}
+
+impl Pods {
+    pub fn is_available(&self, ordinal: usize) -> bool {
+        self.0[ordinal].is_some_and(|pod| pod.phase >= Phase::Available)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Pod)> {
+        self.0.into_iter().enumerate().filter_map(|(ordinal, pod)| Some((ordinal, pod?)))
+    }
+}
+
+pub fn policy(scenario: &Scenario) -> Policy {
+    Policy::parse(&BTreeMap::from([
+        (annotation::MAX_UNAVAILABLE.to_owned(), scenario.budget.to_string()),
+        (annotation::POD_ORDER.to_owned(), scenario.pod_order.to_owned()),
+    ]))
+    .unwrap()
+}
+
+/// The facts that the operator would extract.
+pub fn observe(scenario: &Scenario, policy: &Policy, set: StatefulSet, pods: Pods) -> Member {
+    let mut member = Member {
+        set: Set {
+            name: "db".into(),
+            generation: set.generation.into(),
+            ordinals: 0..scenario.spec(set.generation).replicas.into(),
+            min_ready_seconds: if scenario.min_ready { MIN_READY_SECONDS } else { 0 },
+            ordered: scenario.ordered,
+            observed_generation: set.observed_generation.into(),
+            current_revision: name(set.current_revision),
+            update_revision: name(scenario.spec(set.observed_generation).revision),
+            policy: Ok(policy.clone()),
+            report: None,
+        },
+        pods: pods.iter().map(|(ordinal, pod)| facts(ordinal, pod)).collect(),
+    };
+    member.set.report = set.reported_complete.then(|| Report::complete(&member, NOW));
+    member
+}
+
+pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
+    let ready_since = match pod.phase {
+        Phase::Crashed | Phase::Starting => None,
+        Phase::Warming => Some(NOW),
+        Phase::Available => Some(NOW - 10),
+        Phase::Steady | Phase::Terminating => Some(NOW - 100),
+    };
+    rollout::Pod {
+        name: ["0", "1", "2", "3"][ordinal].into(),
+        ordinal: ordinal.try_into().unwrap(),
+        revision: name(pod.revision),
+        terminating: pod.phase == Phase::Terminating,
+        ready_since,
+        restarted_at: ready_since.filter(|_| pod.restarted),
+        ..rollout::Pod::default()
+    }
+}
+
+fn name(revision: Revision) -> String {
+    ["old", "new", "bad"][revision as usize].into()
+}

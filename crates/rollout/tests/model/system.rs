@@ -1,0 +1,259 @@
+//! The user, the controller manager, the kubelets and the faults, all running beside the operator.
+
+use portwarden_rollout::Policy;
+use stateright::{Model, Property};
+
+use crate::{
+    cluster::{self, MAX_REPLICAS, Phase, Pod, Pods, Revision, Spec, StatefulSet},
+    guards::Guard,
+    operator::{Operator, Violation},
+};
+
+/// What one run of the checker explores.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// The first spec is running; the user applies each of the others, in order, at any moment.
+    pub specs: Vec<Spec>,
+    pub budget: usize,
+    pub pod_order: &'static str,
+    pub ordered: bool,
+    pub min_ready: bool,
+    /// How often, in all, a pod may crash, a pod may be drained, or the operator's caches may fall behind.
+    /// The controller manager may lag and the operator may crash without limit.
+    pub faults: u8,
+    pub without: Option<Guard>,
+}
+
+impl Scenario {
+    pub fn spec(&self, generation: u8) -> Spec {
+        self.specs[usize::from(generation)]
+    }
+}
+
+pub struct System {
+    pub scenario: Scenario,
+    pub policy: Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct World {
+    pub set: StatefulSet,
+    pub pods: Pods,
+    /// The generation in the controller manager's cache, from which it makes pods.
+    manager_generation: u8,
+    /// What the operator's caches are stuck at, if they are behind.
+    pub stale_set: Option<StatefulSet>,
+    pub stale_pods: Option<Pods>,
+    pub operator: Operator,
+    faults: u8,
+    pub evictions_for_bad_revision: u8,
+    pub violation: Option<Violation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    // These happen sooner or later.
+    Apply,
+    ManagerSeesSpec,
+    ManagerWritesStatus,
+    ManagerScales(usize),
+    PodMovesOn(usize),
+    CachesCatchUp,
+    Operator,
+    // These may never happen.
+    BrokenPodComesBack(usize),
+    PodCrashes(usize),
+    PodIsDrained(usize),
+    SetCacheSticks,
+    PodCacheSticks,
+    OperatorCrashes,
+}
+
+impl System {
+    pub fn new(scenario: Scenario) -> Self {
+        Self { policy: cluster::policy(&scenario), scenario }
+    }
+
+    fn certain_actions() -> impl Iterator<Item = Action> {
+        let per_pod =
+            (0..MAX_REPLICAS).flat_map(|i| [Action::ManagerScales(i), Action::PodMovesOn(i)]);
+        [Action::Apply, Action::ManagerSeesSpec, Action::ManagerWritesStatus, Action::CachesCatchUp]
+            .into_iter()
+            .chain(per_pod)
+            .chain([Action::Operator])
+    }
+
+    fn is_complete(&self, world: &World) -> bool {
+        let spec = *self.scenario.specs.last().unwrap();
+        let wanted = |ordinal| {
+            (ordinal < usize::from(spec.replicas)).then_some((spec.revision, Phase::Steady))
+        };
+        (0..MAX_REPLICAS).all(|i| world.pods.0[i].map(|pod| (pod.revision, pod.phase)) == wanted(i))
+            && world.set.current_revision == spec.revision
+            && world.set.reported_complete
+    }
+
+    /// The controller manager creates a missing pod, or deletes a surplus one.
+    fn scale(&self, world: &World, ordinal: usize) -> Option<Pod> {
+        let spec = self.scenario.spec(world.manager_generation);
+        let replicas = usize::from(spec.replicas);
+        let in_turn = !self.scenario.ordered
+            || (0..ordinal.min(replicas)).all(|i| world.pods.is_available(i));
+        match world.pods.0[ordinal] {
+            None if in_turn && ordinal < replicas => {
+                Some(Pod { revision: spec.revision, phase: Phase::Starting, restarted: false })
+            }
+            Some(pod) if in_turn && ordinal >= replicas => Some(pod.terminating()),
+            _ => None,
+        }
+    }
+
+    fn ready(&self, pod: Pod) -> Pod {
+        Pod {
+            phase: if self.scenario.min_ready { Phase::Warming } else { Phase::Available },
+            ..pod
+        }
+    }
+
+    /// Only a good pod of the last revision is sure to recover: completion must not rely on any other.
+    fn will_recover(&self, pod: Pod) -> bool {
+        pod.revision == self.scenario.specs.last().unwrap().revision
+    }
+
+    fn move_on(&self, pod: Pod) -> Option<Pod> {
+        Some(match pod.phase {
+            Phase::Terminating => return None,
+            Phase::Starting => self.ready(pod),
+            Phase::Crashed if self.will_recover(pod) => self.ready(Pod { restarted: true, ..pod }),
+            Phase::Warming => Pod { phase: Phase::Available, ..pod },
+            Phase::Available if pod.revision == Revision::Bad => {
+                Pod { phase: Phase::Crashed, ..pod }
+            }
+            Phase::Available => Pod { phase: Phase::Steady, restarted: false, ..pod },
+            Phase::Crashed | Phase::Steady => pod,
+        })
+    }
+}
+
+impl Pod {
+    pub fn terminating(self) -> Self {
+        Self { phase: Phase::Terminating, restarted: false, ..self }
+    }
+}
+
+impl World {
+    pub fn put(&mut self, ordinal: usize, pod: Option<Pod>) {
+        if self.pods.0[ordinal] != pod {
+            self.pods.0[ordinal] = pod;
+            self.operator.pod_changed(ordinal, pod.is_none());
+        }
+    }
+
+    fn spend_fault(&mut self) -> Option<&mut Self> {
+        self.faults = self.faults.checked_sub(1)?;
+        Some(self)
+    }
+}
+
+impl Model for System {
+    type State = World;
+    type Action = Action;
+
+    fn init_states(&self) -> Vec<World> {
+        let Spec { revision, replicas } = self.scenario.spec(0);
+        let pod = Pod { revision, phase: Phase::Steady, restarted: false };
+        vec![World {
+            set: StatefulSet {
+                generation: 0,
+                observed_generation: 0,
+                current_revision: revision,
+                reported_complete: true,
+            },
+            pods: Pods(std::array::from_fn(|i| (i < usize::from(replicas)).then_some(pod))),
+            manager_generation: 0,
+            stale_set: None,
+            stale_pods: None,
+            operator: Operator::Idle,
+            faults: self.scenario.faults,
+            evictions_for_bad_revision: 0,
+            violation: None,
+        }]
+    }
+
+    fn actions(&self, world: &World, actions: &mut Vec<Action>) {
+        if world.violation.is_some() || world.evictions_for_bad_revision > 1 {
+            return;
+        }
+        actions.extend(Self::certain_actions());
+        actions.extend([Action::SetCacheSticks, Action::PodCacheSticks, Action::OperatorCrashes]);
+        for i in 0..MAX_REPLICAS {
+            actions.extend([
+                Action::BrokenPodComesBack(i),
+                Action::PodCrashes(i),
+                Action::PodIsDrained(i),
+            ]);
+        }
+    }
+
+    fn next_state(&self, before: &World, action: Action) -> Option<World> {
+        let mut world = *before;
+        match action {
+            Action::Apply => {
+                self.scenario.specs.get(usize::from(world.set.generation) + 1)?;
+                world.set = StatefulSet {
+                    generation: world.set.generation + 1,
+                    reported_complete: false,
+                    ..world.set
+                };
+            }
+            Action::ManagerSeesSpec => world.manager_generation = world.set.generation,
+            Action::ManagerWritesStatus => world.set.observed_generation = world.manager_generation,
+            Action::ManagerScales(i) => world.put(i, Some(self.scale(before, i)?)),
+            Action::PodMovesOn(i) => world.put(i, self.move_on(world.pods.0[i]?)),
+            Action::CachesCatchUp => (world.stale_set, world.stale_pods) = (None, None),
+            Action::Operator => self.operate(&mut world),
+            Action::BrokenPodComesBack(i) => {
+                let pod = world.pods.0[i].filter(|pod| pod.phase == Phase::Crashed)?;
+                world.put(i, Some(self.ready(Pod { restarted: true, ..pod })));
+            }
+            Action::PodCrashes(i) => {
+                let pod = world.pods.0[i].filter(|pod| pod.phase > Phase::Starting)?;
+                world
+                    .spend_fault()?
+                    .put(i, Some(Pod { phase: Phase::Crashed, restarted: false, ..pod }));
+            }
+            Action::PodIsDrained(i) => {
+                let pod = world.pods.0[i].filter(|pod| pod.phase != Phase::Terminating)?;
+                world.spend_fault()?.put(i, Some(pod.terminating()));
+            }
+            Action::SetCacheSticks => world.spend_fault()?.stale_set = Some(before.set),
+            Action::PodCacheSticks => world.spend_fault()?.stale_pods = Some(before.pods),
+            // A request that was on its way is either lost, as here, or lands first.
+            Action::OperatorCrashes => world.operator = Operator::Idle,
+        }
+        (world != *before).then_some(world)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![
+            Property::always("keeps the promise", |_, world: &World| {
+                world.violation != Some(Violation::OverBudget)
+            }),
+            Property::always("spares up-to-date pods", |_, world: &World| {
+                world.violation != Some(Violation::UpToDate)
+            }),
+            Property::always("distrusts a restart", |_, world: &World| {
+                world.violation != Some(Violation::Hasty)
+            }),
+            Property::always("contains a bad revision", |_, world: &World| {
+                world.evictions_for_bad_revision <= 1
+            }),
+            // stateright's `eventually` misses cycles, so completion is shown in two halves: takedowns run out, as
+            // up-to-date pods are spared, and nothing comes to rest short of the goal.
+            Property::always("completes", |system: &Self, world| {
+                system.is_complete(world)
+                    || Self::certain_actions().any(|it| system.next_state(world, it).is_some())
+            }),
+        ]
+    }
+}
