@@ -13,7 +13,7 @@ spec:
       - name: node-exporter
         image: prom/node-exporter:v1.5.0
         args: [--web.listen-address=127.0.0.1:9100, --collector.disable-defaults, --collector.loadavg, --collector.meminfo]
-        ports: [{name: metrics, containerPort: 9100, hostIP: 127.0.0.1}]
+        ports: [{name: metrics, containerPort: 9100, hostPort: 9100, hostIP: 127.0.0.1}]
         readinessProbe: {httpGet: {host: 127.0.0.1, port: metrics}}
 ---
 apiVersion: apps/v1
@@ -31,5 +31,5 @@ spec:
       - name: etcd
         image: local/etcd:1
         command: [etcd, --data-dir=/tmp/etcd, --listen-metrics-urls=http://127.0.0.1:2381]
-        ports: [{name: metrics, containerPort: 2381, hostIP: 127.0.0.1}]
+        ports: [{name: metrics, containerPort: 2381, hostPort: 2381, hostIP: 127.0.0.1}]
         readinessProbe: {httpGet: {host: 127.0.0.1, port: metrics, path: /health}}

@@ -7,4 +7,13 @@
     reason = "a panic is how a test fails"
 )]
 
+mod addresses;
+mod conflicts;
+mod diallers;
+mod fixtures;
+mod inputs;
+mod installation;
+mod modes;
+mod ownership;
 mod test_cluster;
+mod two_agents;

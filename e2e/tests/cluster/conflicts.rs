@@ -1,0 +1,144 @@
+//! Who gets a host port that two want.
+
+use anyhow::ensure;
+use portwarden_e2e::cluster::WORKERS;
+use portwarden_e2e::{Run, Test, eventually, find, operator, text};
+use serde_json::{Value, json};
+
+use crate::fixtures::{
+    changes_by_the_operator, document, greeting, host_agent, http, let_the_operator_catch_up, of,
+    page_on, ready, refused, web,
+};
+
+/// A plain DaemonSet that declares a port of every worker.
+fn foreign_agent(port: u16) -> String {
+    let labels = json!({"app": "foreign"});
+    let container = json!({
+        "name": "agent", "image": "local/busybox:1", "args": ["-c", "exec sleep 86400"], "ports": [{"containerPort": port}],
+    });
+    let pod =
+        json!({"hostNetwork": true, "terminationGracePeriodSeconds": 1, "containers": [container]});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+    document("apps/v1", "DaemonSet", "foreign", json!({"spec": spec}))
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_foreign_daemon_set_holds_its_port_until_it_leaves() {
+    let t = Test::start();
+    let port = t.port();
+    t.apply(&foreign_agent(port));
+    t.ready_pods("app=foreign", WORKERS.len());
+
+    t.apply(&host_agent("ours", port));
+    refused(&t, "ours", &[&port.to_string(), "foreign", "ours"]);
+    t.event("workload/ours", "names the holder", |event| {
+        event["type"] == "Warning" && text(&event["message"]).contains("foreign")
+    });
+    assert_eq!(changes_by_the_operator(&t), [""; 0]);
+
+    t.delete("daemonset/foreign");
+    ready(&t, "ours", WORKERS.len());
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_conflict_that_someone_else_brought_does_not_block_a_change() {
+    let t = Test::start();
+    let port = t.port();
+    t.apply(&host_agent("ours", port));
+    ready(&t, "ours", WORKERS.len());
+    t.apply(&foreign_agent(port));
+    let_the_operator_catch_up(&t);
+
+    t.patch("workload/ours", json!({"spec": greeting("new")}));
+    t.condition("workload/ours", "Accepted", "True");
+    let variables = &t.get("daemonset/ours")["spec"]["template"]["spec"]["containers"][0]["env"];
+    assert_eq!(find(variables, "name", "GREETING")["value"], "new");
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_running_holder_keeps_its_port_against_an_older_workload() {
+    let t = Test::start();
+    let (first, second) = (t.port(), t.port());
+    t.apply(&host_agent("a-older", first));
+    let older = ready(&t, "a-older", WORKERS.len());
+    t.apply(&host_agent("holder", second));
+    let holder = ready(&t, "holder", WORKERS.len());
+
+    t.apply(&host_agent("a-older", second));
+    refused(&t, "a-older", &[&second.to_string(), "holder"]);
+    assert_eq!(
+        (t.pods(&of("a-older")), ready(&t, "holder", WORKERS.len())),
+        (older.clone(), holder)
+    );
+
+    // The holder moves on, and the one that waited follows without being asked again.
+    t.apply(&host_agent("holder", t.port()));
+    for pod in t.replaced_pods(&of("a-older"), WORKERS.len(), &older) {
+        page_on(&pod, second);
+    }
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn one_port_is_shared_by_workloads_that_never_meet() {
+    let t = Test::start();
+    let listeners = [http(&format!("0.0.0.0:{}", t.port()))];
+    for node in WORKERS {
+        let pod = json!({"hostNetwork": true, "nodeSelector": {"kubernetes.io/hostname": node}});
+        t.apply(&web(
+            node,
+            json!({"mode": "DaemonSet", "listeners": listeners, "template": {"spec": pod}}),
+        ));
+    }
+    for node in WORKERS {
+        assert_eq!(ready(&t, node, 1)[0].node, node);
+    }
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn of_claims_made_at_once_only_one_is_applied() {
+    let t = Test::start();
+    let port = t.port();
+    let names = ["a", "b", "c", "d", "e"];
+    t.apply(&names.map(|name| host_agent(name, port)).concat());
+
+    ready(&t, "a", WORKERS.len());
+    for name in &names[1..] {
+        refused(&t, name, &[&port.to_string()]);
+    }
+    assert_eq!(changes_by_the_operator(&t), ["patch daemonsets/a"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn of_two_new_claims_the_older_wins_and_the_other_is_next() {
+    let t = Test::start_alone();
+    let port = t.port();
+    t.defer(|| _ = operator::start());
+    operator::stop();
+
+    // Ages are counted in seconds, and between equals the name would decide the other way.
+    let born = |name: &str| -> Value {
+        t.get(&format!("workload/{name}"))["metadata"]["creationTimestamp"].clone()
+    };
+    t.apply(&host_agent("z-older", port));
+    eventually("the second is born a second later", || {
+        t.kubectl(["replace", "--force", "--filename=-"])
+            .input(&host_agent("a-newer", port))
+            .read();
+        ensure!(born("a-newer") != born("z-older"));
+        Ok(())
+    });
+    operator::start();
+
+    ready(&t, "z-older", WORKERS.len());
+    refused(&t, "a-newer", &[&port.to_string(), "z-older"]);
+    assert_eq!(changes_by_the_operator(&t), ["patch daemonsets/z-older"]);
+
+    t.delete("workload/z-older");
+    ready(&t, "a-newer", WORKERS.len());
+}
