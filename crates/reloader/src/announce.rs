@@ -1,0 +1,126 @@
+//! Posting the report until the operator has noted it on the pod.
+
+use std::{path::PathBuf, time::Duration};
+
+use k8s_openapi::api::core::v1::Event;
+use kube::{Api, api::PostParams};
+use tokio::{sync::watch, time::timeout};
+
+use crate::{
+    Args,
+    backoff::Backoff,
+    cluster::{BoxError, Cluster},
+    report::{PodIdentity, Report},
+    state::{Slot, StateDir},
+};
+
+const AFTER_FAILURE: Backoff =
+    Backoff { first: Duration::from_secs(1), longest: Duration::from_mins(1) };
+/// The longest is well inside an Event's usual life of an hour, so an operator that returns finds one.
+const UNTIL_NOTED: Backoff =
+    Backoff { first: Duration::from_secs(10), longest: Duration::from_mins(15) };
+/// Somebody may remove the annotation.
+const WHILE_NOTED: Duration = Duration::from_mins(1);
+const POST_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Announcer {
+    pod: PodIdentity,
+    noted_file: PathBuf,
+    state: StateDir,
+}
+
+impl Announcer {
+    /// `None` if reports are off.
+    pub fn new(args: &Args, state: StateDir) -> Option<Self> {
+        let pod = PodIdentity {
+            name: args.pod_name.clone()?,
+            namespace: args.pod_namespace.clone()?,
+            uid: args.pod_uid.clone()?,
+        };
+        Some(Self { pod, noted_file: args.noted_file.clone()?, state })
+    }
+
+    pub async fn run(self, cluster: &Cluster, mut reports: watch::Receiver<Report>) {
+        let mut last = self.state.load(Slot::Report).unwrap_or_default();
+        let (mut posts, mut failures) = (0_u32, 0_u32);
+        let mut pause = Duration::MAX;
+        while !matches!(timeout(pause, reports.changed()).await, Ok(Err(_closed))) {
+            let noted = std::fs::read_to_string(&self.noted_file)
+                .ok()
+                .and_then(|text| Report::decode(&text));
+            let report = numbered(reports.borrow_and_update().clone(), &last, noted.as_ref());
+            if report != last {
+                self.state.save(Slot::Report, &report);
+                (last, posts, failures) = (report, 0, 0);
+            }
+            pause = if noted.as_ref() == Some(&last) {
+                (posts, failures) = (0, 0);
+                WHILE_NOTED
+            } else if let Err(error) = self.post(cluster, &last).await {
+                tracing::warn!(%error, "cannot post the report");
+                failures = failures.saturating_add(1);
+                AFTER_FAILURE.after(failures)
+            } else {
+                (posts, failures) = (posts.saturating_add(1), 0);
+                UNTIL_NOTED.after(posts)
+            };
+        }
+    }
+
+    async fn post(&self, cluster: &Cluster, report: &Report) -> Result<(), BoxError> {
+        let events = Api::<Event>::default_namespaced(cluster.client().await?);
+        timeout(POST_TIMEOUT, events.create(&PostParams::default(), &report.event(&self.pod)))
+            .await??;
+        Ok(())
+    }
+}
+
+/// Gives `report` the number of `last` if it says the same, and otherwise one that the operator will take for newer.
+/// The pod's annotation outlives a state directory in memory, so `noted` may be ahead of `last`.
+fn numbered(mut report: Report, last: &Report, noted: Option<&Report>) -> Report {
+    report.sequence = last.sequence;
+    if report != *last {
+        report.sequence = last.sequence.saturating_add(1);
+    }
+    if let Some(noted) =
+        noted.filter(|noted| noted.sequence >= report.sequence && **noted != report)
+    {
+        report.sequence = noted.sequence.saturating_add(1);
+    }
+    report
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::config_hash;
+
+    fn report(sequence: u64, running: &str) -> Report {
+        Report { sequence, running: Some(config_hash([("key", running)])), ..Report::default() }
+    }
+
+    #[test]
+    fn only_news_gets_a_new_number() {
+        assert_eq!(numbered(report(0, "a"), &report(3, "a"), None), report(3, "a"));
+        assert_eq!(
+            numbered(report(0, "a"), &report(3, "a"), Some(&report(3, "a"))),
+            report(3, "a")
+        );
+        assert_eq!(
+            numbered(report(0, "b"), &report(3, "a"), Some(&report(2, "b"))),
+            report(4, "b")
+        );
+    }
+
+    #[test]
+    fn after_losing_its_state_it_goes_on_from_the_annotation() {
+        assert_eq!(
+            numbered(report(0, "b"), &Report::default(), Some(&report(7, "a"))),
+            report(8, "b")
+        );
+        assert_eq!(
+            numbered(report(0, "b"), &Report::default(), Some(&report(1, "a"))),
+            report(2, "b")
+        );
+    }
+}

@@ -1,0 +1,48 @@
+//! The connection to the API server.
+
+use std::{error::Error, path::PathBuf};
+
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use tokio::sync::OnceCell;
+
+pub type BoxError = Box<dyn Error + Send + Sync>;
+
+/// Connects on first use, so that a pod without a token still runs, from its volume.
+pub struct Cluster {
+    kubeconfig: Option<PathBuf>,
+    namespace: Option<String>,
+    client: OnceCell<Client>,
+}
+
+impl Cluster {
+    pub fn new(kubeconfig: Option<PathBuf>, namespace: Option<String>) -> Self {
+        Self { kubeconfig, namespace, client: OnceCell::new() }
+    }
+
+    /// A client whose default namespace is the pod's.
+    pub async fn client(&self) -> Result<Client, BoxError> {
+        self.client.get_or_try_init(|| self.connect()).await.cloned()
+    }
+
+    async fn connect(&self) -> Result<Client, BoxError> {
+        let mut config = match &self.kubeconfig {
+            Some(path) => {
+                Config::from_custom_kubeconfig(
+                    Kubeconfig::read_from(path)?,
+                    &KubeConfigOptions::default(),
+                )
+                .await?
+            }
+            None => Config::incluster()?,
+        };
+        // Both callers have a backoff of their own, and must learn at once that the API is away.
+        config.default_retry = false;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(config.try_into()?)
+    }
+}

@@ -1,0 +1,56 @@
+//! A config as its Secret or ConfigMap holds it.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{ConfigMap, Secret},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::report::{ConfigHash, config_hash};
+
+/// Keys and raw values. It has no `Debug`, so that it cannot reach a log.
+#[derive(Serialize, Deserialize)]
+pub struct Config {
+    hash: ConfigHash,
+    entries: BTreeMap<String, ByteString>,
+}
+
+impl Config {
+    pub fn hash(&self) -> ConfigHash {
+        self.hash
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.entries.iter().map(|(key, value)| (key.as_str(), value.0.as_slice()))
+    }
+}
+
+impl<K: Into<String>, V: Into<Vec<u8>>> FromIterator<(K, V)> for Config {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let entries: BTreeMap<_, _> = entries
+            .into_iter()
+            .map(|(key, value)| (key.into(), ByteString(value.into())))
+            .collect();
+        Self { hash: config_hash(entries.iter().map(|(key, value)| (key, &value.0))), entries }
+    }
+}
+
+impl From<Secret> for Config {
+    fn from(secret: Secret) -> Self {
+        secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()
+    }
+}
+
+impl From<ConfigMap> for Config {
+    fn from(map: ConfigMap) -> Self {
+        let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
+        let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0));
+        text.chain(binary).collect()
+    }
+}

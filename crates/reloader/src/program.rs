@@ -1,0 +1,131 @@
+//! Asking the program to reload, and learning what it made of the config.
+
+mod confirm;
+mod http;
+mod process;
+mod tls;
+
+use std::time::Duration;
+
+use ::http::{Method, StatusCode};
+
+use self::{confirm::Confirm, http::Endpoint, process::Process};
+use crate::{Args, Error, progress::Outcome};
+
+/// Programs open their port first, and exit over a bad config just after.
+const SETTLING_TIME: Duration = Duration::from_secs(1);
+const MAX_QUOTED_BYTES: usize = 1024;
+
+pub struct Program {
+    trigger: Trigger,
+    confirm: Option<Confirm>,
+}
+
+enum Trigger {
+    Call { endpoint: Box<Endpoint>, method: Method, confidential: bool },
+    Signal(Process),
+}
+
+impl Program {
+    pub fn new(args: &Args) -> Result<Self, Error> {
+        let endpoint =
+            |url| Endpoint::new(url).map_err(|error| Error::Start(std::io::Error::other(error)));
+        let trigger = match (args.reload_url.clone(), args.signal, args.process.clone()) {
+            (Some(url), ..) => Trigger::Call {
+                endpoint: Box::new(endpoint(url)?),
+                method: args.reload_method.clone(),
+                confidential: args.is_confidential(),
+            },
+            (None, Some(signal), Some(name)) => Trigger::Signal(Process::new(name, signal)),
+            _ => return Err(Error::NoTrigger),
+        };
+        let metrics = args.confirm_url.clone().map(endpoint).transpose()?;
+        let patience = Duration::from_secs(args.confirm_timeout.into());
+        let confirm = metrics
+            .zip(args.confirm_metric.clone())
+            .map(|(page, metric)| Confirm::new(page, metric, patience));
+        Ok(Self { trigger, confirm })
+    }
+
+    /// Whether the program came up with the files that it found.
+    pub async fn started(&mut self) -> Outcome {
+        self.try_started().await.unwrap_or_else(Outcome::Failed)
+    }
+
+    pub async fn reload(&mut self) -> Outcome {
+        self.try_reload().await.unwrap_or_else(Outcome::Failed)
+    }
+
+    async fn try_started(&mut self) -> Result<Outcome, String> {
+        match &mut self.trigger {
+            Trigger::Call { endpoint, .. } => {
+                endpoint.connect().await?;
+                tokio::time::sleep(SETTLING_TIME).await;
+                endpoint.connect().await?;
+            }
+            Trigger::Signal(process) => drop(process.settled().await?),
+        }
+        match &self.confirm {
+            // Some programs set the metric only at their first reload.
+            Some(confirm) if !confirm.read().await?.is_success() => self.try_reload().await,
+            _ => Ok(Outcome::Accepted),
+        }
+    }
+
+    async fn try_reload(&mut self) -> Result<Outcome, String> {
+        let Some(confirm) = &self.confirm else { return self.trigger.fire().await };
+        let before = confirm.read().await?;
+        match self.trigger.fire().await? {
+            Outcome::Accepted => confirm.verdict(before).await,
+            other => Ok(other),
+        }
+    }
+}
+
+impl Trigger {
+    async fn fire(&mut self) -> Result<Outcome, String> {
+        let (endpoint, method, confidential) = match self {
+            Self::Signal(process) => return process.signal().await.map(|()| Outcome::Accepted),
+            Self::Call { endpoint, method, confidential } => {
+                (endpoint, method.clone(), *confidential)
+            }
+        };
+        let mut text = Vec::new();
+        let keep = |bytes: &[u8]| text.extend(bytes.iter().take(MAX_QUOTED_BYTES - text.len()));
+        let status = endpoint.request(method, keep).await?;
+        let reason = match String::from_utf8_lossy(&text).trim() {
+            "" => format!("{endpoint} answered {status}"),
+            _ if confidential => format!(
+                "{endpoint} answered {status}; its text may quote a Secret, so see the program's log"
+            ),
+            text => format!("{endpoint} answered {status}: {text}"),
+        };
+        Ok(judge(status, reason))
+    }
+}
+
+/// Only a status that can be about the config rejects it. The others are about the call (a wrong path, method or
+/// credential, a redirect) or the moment (starting, busy, a proxy without its upstream).
+fn judge(status: StatusCode, reason: String) -> Outcome {
+    match status.as_u16() {
+        200..300 => Outcome::Accepted,
+        400 | 422 | 500 => Outcome::Refused(reason),
+        _ => Outcome::Failed(reason),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_verdict_on_the_config_rejects_it() {
+        let judge = |status| judge(StatusCode::from_u16(status).unwrap(), String::new());
+        assert_eq!([200, 204].map(judge), [const { Outcome::Accepted }; 2]);
+        assert_eq!([400, 422, 500].map(judge), [const { Outcome::Refused(String::new()) }; 3]);
+        assert_eq!(
+            [302, 401, 403, 404, 405, 429, 502, 503].map(judge),
+            [const { Outcome::Failed(String::new()) }; 8]
+        );
+    }
+}

@@ -1,0 +1,159 @@
+use super::{Step::*, *};
+use crate::report::{Standing, config_hash};
+
+fn hash(content: &str) -> ConfigHash {
+    config_hash([("key", content)])
+}
+
+fn inputs(config: &str) -> Inputs {
+    Inputs { config: hash(config), watched: hash("") }
+}
+
+fn refused() -> Outcome {
+    Outcome::Refused("no".into())
+}
+
+fn failed() -> Outcome {
+    Outcome::Failed("down".into())
+}
+
+/// Checks that `step` is due, and answers it.
+#[track_caller]
+fn answer(progress: &mut Progress, step: Step, outcome: Outcome) -> Duration {
+    assert_eq!(progress.next(), Some(step));
+    if step != AwaitStart && !matches!(outcome, Outcome::Unusable(_)) {
+        progress.unsettle();
+    }
+    progress.record(outcome)
+}
+
+fn starting() -> Progress {
+    let mut progress = Progress::new(inputs("a"), hash("a"));
+    progress.start_with(inputs("a"));
+    progress
+}
+
+fn running() -> Progress {
+    let mut progress = starting();
+    answer(&mut progress, AwaitStart, Outcome::Accepted);
+    progress
+}
+
+fn rejected() -> Progress {
+    let mut progress = running();
+    progress.want(inputs("b"));
+    answer(&mut progress, LoadWanted, refused());
+    assert_eq!(progress.report().rejected, None, "the last good files are not back yet");
+    answer(&mut progress, LoadLastGood, Outcome::Accepted);
+    progress
+}
+
+#[test]
+fn the_first_config_is_current_once_the_program_is_up() {
+    let mut progress = starting();
+    answer(&mut progress, AwaitStart, failed());
+    assert_eq!(progress.report(), Report::default());
+    answer(&mut progress, AwaitStart, Outcome::Accepted);
+    assert_eq!(progress.report().standing(hash("a")), Standing::Current);
+    assert_eq!(progress.next(), None);
+}
+
+#[test]
+fn a_rejected_config_is_not_tried_again_until_something_changes() {
+    let mut progress = rejected();
+    progress.want(inputs("b"));
+    assert_eq!(progress.next(), None);
+    assert_eq!(progress.report().running, Some(hash("a")));
+    assert_eq!(progress.report().standing(hash("b")), Standing::Rejected("no"));
+
+    progress.want(Inputs { watched: hash("certificate"), ..inputs("b") });
+    answer(&mut progress, LoadWanted, Outcome::Accepted);
+    assert_eq!(progress.report().standing(hash("b")), Standing::Current);
+}
+
+#[test]
+fn reverting_a_rejected_config_needs_no_reload() {
+    let mut progress = rejected();
+    progress.want(inputs("a"));
+    assert_eq!(progress.next(), None);
+    assert_eq!(progress.report(), running().report());
+}
+
+#[test]
+fn reverting_a_config_that_had_no_verdict_needs_one() {
+    let mut progress = running();
+    progress.want(inputs("b"));
+    answer(&mut progress, LoadWanted, failed());
+    progress.want(inputs("a"));
+    assert_eq!(progress.next(), Some(LoadWanted));
+}
+
+#[test]
+fn an_unusable_config_leaves_the_program_alone() {
+    let mut progress = running();
+    progress.want(inputs("b"));
+    answer(&mut progress, LoadWanted, Outcome::Unusable("bad gzip".into()));
+    assert_eq!(progress.next(), None);
+    assert_eq!(progress.report().standing(hash("b")), Standing::Rejected("bad gzip"));
+}
+
+#[test]
+fn failures_back_off_and_are_reported_when_they_last() {
+    let mut progress = running();
+    progress.want(inputs("b"));
+    let delays = [(); 5].map(|()| answer(&mut progress, LoadWanted, failed()).as_millis());
+    assert_eq!(delays, [200, 400, 800, 1600, 3200]);
+    assert_eq!(progress.report().standing(hash("b")), Standing::Behind);
+    answer(&mut progress, LoadWanted, failed());
+    assert_eq!(progress.report().standing(hash("b")), Standing::Failing("down"));
+
+    progress.want(inputs("c"));
+    assert_eq!(answer(&mut progress, LoadWanted, failed()).as_millis(), 200);
+}
+
+#[test]
+fn a_program_that_refuses_everything_condemns_no_config() {
+    let mut progress = running();
+    progress.want(inputs("b"));
+    answer(&mut progress, LoadWanted, refused());
+    assert!(!answer(&mut progress, LoadLastGood, refused()).is_zero());
+    assert_eq!(
+        progress.report().standing(hash("b")),
+        Standing::Failing("the last good config is refused too: no")
+    );
+
+    // It recovers between the two calls of the next round.
+    answer(&mut progress, LoadWanted, refused());
+    answer(&mut progress, LoadLastGood, Outcome::Accepted);
+    answer(&mut progress, LoadWanted, Outcome::Accepted);
+    assert_eq!(progress.report().standing(hash("b")), Standing::Current);
+}
+
+#[test]
+fn a_bad_config_during_start_falls_back_to_the_first() {
+    let mut progress = starting();
+    progress.want(inputs("b"));
+    for _ in 0..2 {
+        answer(&mut progress, LoadWanted, refused());
+        answer(&mut progress, LoadLastGood, Outcome::Accepted);
+    }
+    assert_eq!((progress.next(), progress.report()), (None, rejected().report()));
+}
+
+#[test]
+fn a_refused_watched_directory_is_one_report_and_is_retried() {
+    let mut progress = running();
+    progress.want(Inputs { watched: hash("broken"), ..inputs("a") });
+    answer(&mut progress, LoadWanted, Outcome::Refused("at 10:00: no".into()));
+    answer(&mut progress, LoadWanted, Outcome::Refused("at 10:01: no".into()));
+    assert_eq!(progress.report().standing(hash("a")), Standing::Failing("at 10:00: no"));
+}
+
+#[test]
+fn a_rejection_outlives_a_restart_of_the_pod() {
+    let mut progress = rejected();
+    progress.start_with(inputs("a"));
+    assert_eq!(progress.report().running, None);
+    answer(&mut progress, AwaitStart, Outcome::Accepted);
+    assert_eq!((progress.next(), progress.report()), (None, rejected().report()));
+}

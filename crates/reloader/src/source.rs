@@ -1,0 +1,144 @@
+//! What the program should run: the object as the API shows it, or else its volume, and the watched directories.
+
+mod api;
+mod trail;
+mod volume;
+
+use std::{path::PathBuf, pin::pin, sync::Arc};
+
+use futures::{StreamExt, stream};
+use tokio::sync::watch;
+
+pub use self::api::Object;
+use self::{api::Update, trail::Trail, volume::Changes};
+use crate::{
+    Args, Error,
+    cluster::Cluster,
+    config::Config,
+    metrics::Metrics,
+    report::ConfigHash,
+    state::{Slot, StateDir},
+};
+
+#[derive(Clone)]
+pub struct Wanted {
+    pub config: Arc<Config>,
+    /// The content of the watched directories.
+    pub watched: ConfigHash,
+}
+
+pub struct Source {
+    volume: PathBuf,
+    watch_dirs: Arc<[PathBuf]>,
+    state: StateDir,
+    trail: Trail,
+    api_answers: bool,
+    wanted: watch::Sender<Wanted>,
+}
+
+impl Source {
+    /// Starts from the volume, unless an earlier run knew something newer.
+    pub fn open(args: &Args, state: StateDir) -> Result<Self, Error> {
+        let volume = args.source_dir.clone();
+        let mounted =
+            volume::read(&volume).map_err(|error| Error::Source(volume.clone(), error))?;
+        let config = state.load(Slot::Wanted).unwrap_or(mounted);
+        let trail = state.load(Slot::Trail).unwrap_or_else(|| Trail::new(config.hash()));
+        state.save(Slot::Wanted, &config);
+        let wanted =
+            Wanted { config: Arc::new(config), watched: volume::fingerprint(&args.watch_dirs) };
+        let watch_dirs = args.watch_dirs.as_slice().into();
+        let mut source = Self {
+            volume,
+            watch_dirs,
+            state,
+            trail,
+            api_answers: false,
+            wanted: watch::Sender::new(wanted),
+        };
+        source.check_volume();
+        source.state.save(Slot::Trail, &source.trail);
+        Ok(source)
+    }
+
+    pub fn wanted(&self) -> Wanted {
+        self.wanted.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Wanted> {
+        self.wanted.subscribe()
+    }
+
+    /// Keeps [`Source::wanted`] current, for ever.
+    pub async fn follow(mut self, object: Option<Object>, cluster: &Cluster, metrics: &Metrics) {
+        let changes = Changes::watch(&self.volume, &self.watch_dirs);
+        let mut changes = pin!(changes.into_stream());
+        let mut updates = pin!(stream::iter(object).flat_map(|object| object.updates(cluster)));
+        loop {
+            let before = self.trail.clone();
+            tokio::select! {
+                Some(update) = updates.next() => self.take_update(update, metrics),
+                _ = changes.next() => self.check_watch_dirs().await,
+            }
+            self.check_volume();
+            if self.trail != before {
+                self.state.save(Slot::Trail, &self.trail);
+            }
+        }
+    }
+
+    fn take_update(&mut self, update: Update, metrics: &Metrics) {
+        self.api_answers = !matches!(update, Update::Lost(_));
+        match update {
+            Update::Listed(config) => {
+                self.trail.listed(config.hash());
+                self.want(config, "API");
+            }
+            Update::Changed(config) => {
+                self.trail.watched(config.hash());
+                self.want(config, "API");
+            }
+            Update::Absent => tracing::warn!("the object does not exist; keeping the last config"),
+            Update::Lost(error) => {
+                metrics.count_api_error();
+                tracing::warn!(%error, "cannot follow the object through the API; following its volume meanwhile");
+            }
+        }
+    }
+
+    fn check_volume(&mut self) {
+        match volume::read(&self.volume) {
+            // The kubelet empties an optional volume whose object is deleted.
+            Ok(config) if config.is_empty() => {}
+            Ok(config) if self.api_answers => drop(self.trail.catch_up(config.hash())),
+            Ok(config) => {
+                if self.trail.overtake(config.hash()) {
+                    self.want(config, "volume");
+                }
+            }
+            Err(error) => {
+                tracing::warn!(dir = %self.volume.display(), %error, "cannot read the volume");
+            }
+        }
+    }
+
+    async fn check_watch_dirs(&mut self) {
+        if self.watch_dirs.is_empty() {
+            return;
+        }
+        let dirs = Arc::clone(&self.watch_dirs);
+        let watched = crate::blocking(move || volume::fingerprint(&dirs)).await;
+        if watched != self.wanted.borrow().watched {
+            tracing::info!("a watched directory changed");
+            self.wanted.send_modify(|wanted| wanted.watched = watched);
+        }
+    }
+
+    fn want(&self, config: Config, from: &str) {
+        if config.hash() != self.wanted.borrow().config.hash() {
+            tracing::info!(config = %config.hash(), from, "the config changed");
+            self.state.save(Slot::Wanted, &config);
+            self.wanted.send_modify(|wanted| wanted.config = Arc::new(config));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Following one object by name.
+
+use std::{fmt::Debug, future::ready};
+
+use futures::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{ConfigMap, Secret},
+};
+use kube::{
+    Api, Client, Resource,
+    runtime::watcher::{self, DefaultBackoff, Event, watcher},
+};
+use serde::de::DeserializeOwned;
+
+use crate::{cluster::Cluster, config::Config};
+
+#[derive(Clone)]
+pub enum Object {
+    Secret(String),
+    ConfigMap(String),
+}
+
+pub enum Update {
+    /// The content now; there may have been others since the last update.
+    Listed(Config),
+    /// The very next content.
+    Changed(Config),
+    Absent,
+    Lost(String),
+}
+
+impl Object {
+    /// Never ends. After an error it lists again: a resumed watch would replay what the volume has already passed.
+    pub fn updates(self, cluster: &Cluster) -> impl Stream<Item = Update> {
+        let pauses = std::iter::once(std::time::Duration::ZERO).chain(DefaultBackoff::default());
+        let sessions = stream::iter(pauses).then(move |pause| {
+            let object = self.clone();
+            async move {
+                tokio::time::sleep(pause).await;
+                match (cluster.client().await, object) {
+                    (Ok(client), Self::Secret(name)) => session::<Secret>(client, &name),
+                    (Ok(client), Self::ConfigMap(name)) => session::<ConfigMap>(client, &name),
+                    (Err(error), _) => stream::once(ready(Update::Lost(error.to_string()))).boxed(),
+                }
+            }
+        });
+        sessions.flatten()
+    }
+}
+
+/// One list and its watch, up to and including the first error.
+fn session<K>(client: Client, name: &str) -> BoxStream<'static, Update>
+where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Into<Config>,
+    K: Clone + Debug + DeserializeOwned + Send + 'static,
+{
+    // RBAC grants `list` and `watch` on one name only to a request with this selector.
+    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    let events = watcher(Api::<K>::default_namespaced(client), config).boxed();
+    let next = |state: Option<(BoxStream<'static, watcher::Result<Event<K>>>, bool)>| async move {
+        let (mut events, mut listed) = state?;
+        let update = loop {
+            match events.next().await? {
+                Ok(Event::Init) => listed = false,
+                Ok(Event::InitApply(object)) => break Update::Listed(object.into()),
+                Ok(Event::InitDone) if listed => {}
+                Ok(Event::InitDone | Event::Delete(_)) => break Update::Absent,
+                Ok(Event::Apply(object)) => break Update::Changed(object.into()),
+                Err(error) => return Some((Update::Lost(error.to_string()), None)),
+            }
+        };
+        Some((update, Some((events, true))))
+    };
+    stream::unfold(Some((events, false)), next).boxed()
+}

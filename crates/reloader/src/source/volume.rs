@@ -1,0 +1,147 @@
+//! Reading and watching mounted directories.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{Stream, stream};
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use sha2::{Digest, Sha256};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    config::Config,
+    report::{ConfigHash, config_hash},
+};
+
+/// The kubelet fills a new directory and then points this link at it.
+const DATA_LINK: &str = "..data";
+const DEBOUNCE: Duration = Duration::from_millis(100);
+/// For when a node has run out of inotify instances, or a file system sends no events.
+const POLL_INTERVAL: Duration = Duration::from_secs(10);
+/// Also ends a loop of links.
+const MAX_DEPTH: u8 = 8;
+
+/// Reads one version of a volume, even while the kubelet replaces it.
+pub fn read(dir: &Path) -> io::Result<Config> {
+    let version = || fs::read_link(dir.join(DATA_LINK)).unwrap_or_default();
+    loop {
+        let before = version();
+        let config = entries(&dir.join(&before)).and_then(|entries| {
+            let files = entries.filter(|(_, path)| path.is_file());
+            files.map(|(name, path)| Ok((name, fs::read(path)?))).collect()
+        });
+        if version() == before {
+            return config;
+        }
+    }
+}
+
+/// Changes whenever a file under `dirs` does. A directory that is missing counts as empty.
+pub fn fingerprint(dirs: &[PathBuf]) -> ConfigHash {
+    let mut digests = Vec::new();
+    let mut unvisited: Vec<_> = dirs.iter().map(|dir| (dir.clone(), 0)).collect();
+    while let Some((dir, depth)) = unvisited.pop() {
+        for (_, path) in entries(&dir).into_iter().flatten() {
+            if path.is_file() {
+                // The program may be allowed to read what the reloader is not.
+                let digest = digest(&path).unwrap_or_else(|_| modified(&path));
+                digests.push((path.to_string_lossy().into_owned(), digest));
+            } else if depth < MAX_DEPTH {
+                unvisited.push((path, depth + 1));
+            }
+        }
+    }
+    config_hash(digests)
+}
+
+/// A directory's entries without the kubelet's own, whose names start with two dots.
+fn entries(dir: &Path) -> io::Result<impl Iterator<Item = (String, PathBuf)> + use<>> {
+    let entries = fs::read_dir(dir)?.collect::<io::Result<Vec<_>>>()?.into_iter();
+    let named =
+        entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()));
+    Ok(named.filter(|(name, _)| !name.starts_with("..")))
+}
+
+fn digest(path: &Path) -> io::Result<Vec<u8>> {
+    let (mut file, mut hasher, mut buffer) = (File::open(path)?, Sha256::new(), [0; 8192]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hasher.finalize().to_vec()),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
+}
+
+fn modified(path: &Path) -> Vec<u8> {
+    format!("{:?}", fs::metadata(path).and_then(|metadata| metadata.modified()).ok()).into_bytes()
+}
+
+/// Says when the directories are worth reading again.
+pub struct Changes {
+    touched: Arc<Notify>,
+    _watcher: Option<RecommendedWatcher>,
+}
+
+impl Changes {
+    pub fn watch(volume: &Path, others: &[PathBuf]) -> Self {
+        let touched = Arc::new(Notify::new());
+        // They were last read before this watch began.
+        touched.notify_one();
+        let waker = Arc::clone(&touched);
+        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        let mut watcher = RecommendedWatcher::new(move |_| waker.notify_one(), config)
+            .inspect_err(|error| tracing::warn!(%error, "cannot watch directories; polling them"))
+            .ok();
+        for dir in others.iter().map(PathBuf::as_path).chain([volume]) {
+            if let Some(Err(error)) =
+                watcher.as_mut().map(|watcher| watcher.watch(dir, RecursiveMode::Recursive))
+            {
+                tracing::warn!(dir = %dir.display(), %error, "cannot watch the directory; polling it");
+            }
+        }
+        Self { touched, _watcher: watcher }
+    }
+
+    /// Never ends.
+    pub fn into_stream(self) -> impl Stream<Item = ()> {
+        stream::unfold(self, |changes| async move {
+            if timeout(POLL_INTERVAL, changes.touched.notified()).await.is_ok() {
+                sleep(DEBOUNCE).await;
+            }
+            Some(((), changes))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn the_fingerprint_follows_content_and_nothing_else() {
+        let dir = tempfile::tempdir().unwrap();
+        let dirs = [dir.path().to_owned(), dir.path().join("missing")];
+        let file = dir.path().join("nested/rules.yaml");
+        fs::create_dir(dir.path().join("nested")).unwrap();
+        symlink(".", dir.path().join("loop")).unwrap();
+        fs::write(&file, "one").unwrap();
+        let first = fingerprint(&dirs);
+
+        fs::write(&file, "one").unwrap();
+        fs::write(dir.path().join("..2026_01_01"), "the kubelet's").unwrap();
+        assert_eq!(fingerprint(&dirs), first);
+
+        fs::write(&file, "two").unwrap();
+        assert_ne!(fingerprint(&dirs), first);
+    }
+}

@@ -1,0 +1,112 @@
+//! A program that rejects any config with the word `bad` in it.
+
+use std::{
+    fs,
+    net::SocketAddr,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{Method, StatusCode},
+    routing::{any, get},
+};
+use tokio::net::TcpListener;
+
+use crate::pod::{KEY, Pod, until};
+
+/// How long `/later` and the metrics lag behind the call; several of the reloader's looks.
+const LAG: Duration = Duration::from_millis(900);
+
+#[derive(Clone)]
+pub struct Program {
+    pub address: SocketAddr,
+    file: PathBuf,
+    memory: Arc<Mutex<Memory>>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    /// What it read at each reload.
+    pub read: Vec<String>,
+    pub method: Method,
+    /// Answer every call with this, without reading.
+    pub status: Option<StatusCode>,
+    successes: u32,
+    rejected_last: bool,
+}
+
+impl Program {
+    pub async fn start(pod: &Pod) -> Self {
+        Self::start_at(pod, "127.0.0.1:0".parse().unwrap()).await
+    }
+
+    pub async fn start_at(pod: &Pod, address: SocketAddr) -> Self {
+        let listener = TcpListener::bind(address).await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let program = Self { address, file: pod.path("output").join(KEY), memory: Arc::default() };
+        let routes = Router::new()
+            .route("/now", any(now))
+            .route("/later", any(later))
+            .route("/metrics", get(metrics));
+        tokio::spawn(axum::serve(listener, routes.with_state(program.clone())).into_future());
+        program
+    }
+
+    /// Flags for a reload that answers with its verdict, as Prometheus does.
+    pub fn direct(&self) -> String {
+        format!("--reload-url=http://{}/now", self.address)
+    }
+
+    /// Flags for a reload that answers 200 before it begins, as vmalert does.
+    pub fn confirmed_by(&self, metric: &str) -> String {
+        format!(
+            "--reload-url=http://{0}/later --confirm-url=http://{0}/metrics --confirm-metric={metric}",
+            self.address
+        )
+    }
+
+    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap()
+    }
+
+    pub async fn has_read(&self, expected: &[&str]) {
+        until(async || self.memory().read.clone(), |read| read == expected).await;
+    }
+
+    fn load(&self) -> (StatusCode, String) {
+        let content = fs::read_to_string(&self.file).unwrap();
+        let mut memory = self.memory();
+        memory.read.push(content.clone());
+        memory.rejected_last = content.contains("bad");
+        if memory.rejected_last {
+            return (StatusCode::INTERNAL_SERVER_ERROR, format!("cannot parse\n{content}"));
+        }
+        memory.successes += 1;
+        (StatusCode::OK, String::new())
+    }
+}
+
+async fn now(State(program): State<Program>, method: Method) -> (StatusCode, String) {
+    program.memory().method = method;
+    let status = program.memory().status;
+    status.map_or_else(|| program.load(), |status| (status, String::new()))
+}
+
+async fn later(State(program): State<Program>) {
+    tokio::spawn(async move {
+        tokio::time::sleep(LAG).await;
+        program.load();
+    });
+}
+
+async fn metrics(State(program): State<Program>) -> String {
+    let memory = program.memory();
+    let (flag, time) = (u8::from(!memory.rejected_last), memory.successes);
+    format!(
+        "reload_successful {flag}\nreload_success_timestamp_seconds {time}\nflag_alone {flag}\n"
+    )
+}
