@@ -1,6 +1,7 @@
 //! One module a command.
 
 mod check;
+mod reloader;
 
 use crate::exit::Exit;
 
@@ -8,12 +9,15 @@ use crate::exit::Exit;
 pub enum Command {
     /// Find port faults in manifests, Helm charts and kustomizations
     Check(check::Args),
+    /// Keep a running program on its current config, as a sidecar
+    Reloader(Box<reloader::Args>),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Reloader(args) => reloader::run(*args),
         }
     }
 }
