@@ -73,11 +73,9 @@ impl Program {
     }
 
     async fn try_reload(&mut self) -> Result<Outcome, String> {
-        let Some(confirm) = &self.confirm else { return self.trigger.fire().await };
-        let before = confirm.read().await?;
-        match self.trigger.fire().await? {
-            Outcome::Accepted => confirm.verdict(before).await,
-            other => Ok(other),
+        match &self.confirm {
+            Some(confirm) => confirm.reload(&mut self.trigger).await,
+            None => self.trigger.fire().await,
         }
     }
 }

@@ -1,14 +1,19 @@
 //! Reading the verdict on a reload from the program's metrics.
 //!
 //! The call returns before the program has reloaded, and VictoriaMetrics caches its metrics for a second, so the first
-//! readings after a call are those of the reload before. Only a change, or the lack of one for long enough, counts.
+//! readings after a call are those of the reload before. The metrics beside `X_successful` tell when one has ended:
+//!
+//! - `X_total` counts reloads as they begin, one after another, so the start of a second proves the end of the first.
+//!   Nothing less will do for vmalert, whose reload can hang for a rule group's whole interval.
+//! - Without it, the flag flips, or `X_success_timestamp_seconds` moves.
+//! - Failing that, only time tells.
 
 use std::time::Duration;
 
 use http::Method;
 use tokio::time::{Instant, sleep};
 
-use super::http::Endpoint;
+use super::{Trigger, http::Endpoint};
 use crate::progress::Outcome;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -25,8 +30,16 @@ pub struct Confirm {
 pub struct Reading {
     /// Whether every series of the metric is 1; `None` without any.
     success: Option<bool>,
-    /// `X_success_timestamp_seconds`, which Prometheus, Alertmanager and VictoriaMetrics keep beside `X_successful`.
     succeeded_at: Option<f64>,
+    begun: Option<f64>,
+}
+
+/// What two readings prove about a reload that was asked for between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Proof {
+    Nothing,
+    Begun,
+    Ended,
 }
 
 impl Confirm {
@@ -44,22 +57,44 @@ impl Confirm {
         }
     }
 
-    /// Waits for the verdict on a reload that was asked for just after the reading `before`.
-    pub async fn verdict(&self, before: Reading) -> Result<Outcome, String> {
+    /// Reloads the program and waits for its verdict.
+    pub(super) async fn reload(&self, trigger: &mut Trigger) -> Result<Outcome, String> {
+        let before = self.read().await?;
+        let mut reading = before;
+        for goal in [Proof::Begun, Proof::Ended] {
+            let outcome = trigger.fire().await?;
+            if outcome != Outcome::Accepted {
+                return Ok(outcome);
+            }
+            reading = self.read_until(|reading| reading.since(before) >= goal).await?;
+            if reading.since(before) != Proof::Begun {
+                break;
+            }
+        }
+        if before.begun.is_some() && reading.since(before) != Proof::Ended {
+            return Err(format!(
+                "the program has not finished reloading after {} s",
+                self.patience.as_secs()
+            ));
+        }
+        match reading.success {
+            Some(true) => Ok(Outcome::Accepted),
+            Some(false) => {
+                Ok(Outcome::Refused(format!("{} is 0; the program's log says why", self.metric)))
+            }
+            None => Err(format!("{} has no metric {}", self.page, self.metric)),
+        }
+    }
+
+    /// The first reading that is `enough`, or else one from after the time is up.
+    async fn read_until(&self, enough: impl Fn(Reading) -> bool) -> Result<Reading, String> {
         let deadline = Instant::now() + self.patience;
         loop {
             sleep(POLL_INTERVAL).await;
             let is_late = Instant::now() >= deadline;
             let reading = self.read().await?;
-            if is_late || reading.is_newer_than(before) {
-                return match reading.success {
-                    Some(true) => Ok(Outcome::Accepted),
-                    Some(false) => Ok(Outcome::Refused(format!(
-                        "{} is 0; the program's log says why",
-                        self.metric
-                    ))),
-                    None => Err(format!("{} has no metric {}", self.page, self.metric)),
-                };
+            if is_late || enough(reading) {
+                return Ok(reading);
             }
         }
     }
@@ -70,13 +105,19 @@ impl Reading {
         self.success == Some(true)
     }
 
-    /// Whether a reload has certainly ended between the two readings.
-    fn is_newer_than(self, before: Self) -> bool {
+    fn since(self, before: Self) -> Proof {
+        if let Some(begun_before) = before.begun {
+            return match self.begun.map(|begun| begun - begun_before) {
+                Some(2.0..) => Proof::Ended,
+                Some(1.0..) => Proof::Begun,
+                _ => Proof::Nothing,
+            };
+        }
         match (before.success, self.success) {
-            (Some(true), Some(true)) => self.succeeded_at > before.succeeded_at,
+            (Some(true), Some(true)) if self.succeeded_at > before.succeeded_at => Proof::Ended,
+            (Some(true), Some(false)) | (None | Some(false), Some(true)) => Proof::Ended,
             // A metric that has only now appeared at 0 may not have been set yet.
-            (None | Some(false), Some(false)) | (_, None) => false,
-            (Some(true), Some(false)) | (None | Some(false), Some(true)) => true,
+            _ => Proof::Nothing,
         }
     }
 }
@@ -85,16 +126,17 @@ impl Reading {
 struct Scanner<'a> {
     metric: &'a str,
     timestamp: Option<String>,
+    counter: Option<String>,
     line: Vec<u8>,
     reading: Reading,
 }
 
 impl<'a> Scanner<'a> {
     fn new(metric: &'a str) -> Self {
-        let timestamp = metric
-            .strip_suffix("_successful")
-            .map(|stem| format!("{stem}_success_timestamp_seconds"));
-        Self { metric, timestamp, line: Vec::new(), reading: Reading::default() }
+        let sibling =
+            |suffix| metric.strip_suffix("_successful").map(|stem| format!("{stem}_{suffix}"));
+        let (timestamp, counter) = (sibling("success_timestamp_seconds"), sibling("total"));
+        Self { metric, timestamp, counter, line: Vec::new(), reading: Reading::default() }
     }
 
     fn feed(&mut self, bytes: &[u8]) {
@@ -113,11 +155,14 @@ impl<'a> Scanner<'a> {
 
     fn end_line(&mut self) {
         let line = String::from_utf8_lossy(&self.line);
-        let Reading { success, succeeded_at } = &mut self.reading;
+        let Reading { success, succeeded_at, begun } = &mut self.reading;
         if let Some(value) = sample(&line, self.metric) {
             *success = Some(success.unwrap_or(true) && (value - 1.0).abs() < f64::EPSILON);
-        } else if let Some(value) = self.timestamp.as_ref().and_then(|name| sample(&line, name)) {
-            *succeeded_at = Some(succeeded_at.map_or(value, |other| other.min(value)));
+        }
+        for (name, least) in [(&self.timestamp, succeeded_at), (&self.counter, begun)] {
+            if let Some(value) = name.as_ref().and_then(|name| sample(&line, name)) {
+                *least = Some(least.map_or(value, |other| other.min(value)));
+            }
         }
         self.line.clear();
     }
@@ -170,18 +215,26 @@ mod tests {
 
     #[test]
     fn what_the_last_reload_left_is_no_verdict() {
-        assert!(!reading(1, 100).is_newer_than(reading(1, 100)));
-        assert!(!reading(0, 100).is_newer_than(reading(0, 100)));
-        assert!(!scan("reload_successful 1").is_newer_than(scan("reload_successful 1")));
-        assert!(!scan("").is_newer_than(reading(1, 100)));
+        assert_eq!(reading(1, 100).since(reading(1, 100)), Proof::Nothing);
+        assert_eq!(reading(0, 100).since(reading(0, 100)), Proof::Nothing);
+        assert_eq!(scan("reload_successful 1").since(scan("reload_successful 1")), Proof::Nothing);
+        assert_eq!(scan("").since(reading(1, 100)), Proof::Nothing);
         // The timestamp may be set a moment before the flag.
-        assert!(!reading(0, 101).is_newer_than(reading(0, 100)));
+        assert_eq!(reading(0, 101).since(reading(0, 100)), Proof::Nothing);
     }
 
     #[test]
     fn a_flip_or_a_later_success_is_one() {
-        assert!(reading(0, 100).is_newer_than(reading(1, 100)));
-        assert!(reading(1, 100).is_newer_than(reading(0, 100)));
-        assert!(reading(1, 101).is_newer_than(reading(1, 100)));
+        assert_eq!(reading(0, 100).since(reading(1, 100)), Proof::Ended);
+        assert_eq!(reading(1, 100).since(reading(0, 100)), Proof::Ended);
+        assert_eq!(reading(1, 101).since(reading(1, 100)), Proof::Ended);
+    }
+
+    #[test]
+    fn where_reloads_are_counted_only_the_next_one_proves_the_end() {
+        let counted =
+            |success, begun| scan(&format!("reload_successful {success}\nreload_total {begun}"));
+        let proofs = [0, 5, 6, 7].map(|begun| counted(0, begun).since(counted(1, 5)));
+        assert_eq!(proofs, [Proof::Nothing, Proof::Nothing, Proof::Begun, Proof::Ended]);
     }
 }

@@ -26,6 +26,10 @@ pub struct Program {
     pub address: SocketAddr,
     file: PathBuf,
     memory: Arc<Mutex<Memory>>,
+    /// Held during a reload by `/later`, so that they run one at a time.
+    turn: Arc<tokio::sync::Mutex<()>>,
+    /// Hold this to make such a reload hang once it has begun.
+    pub brake: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -35,6 +39,7 @@ pub struct Memory {
     pub method: Method,
     /// Answer every call with this, without reading.
     pub status: Option<StatusCode>,
+    begun: u32,
     successes: u32,
     rejected_last: bool,
 }
@@ -47,7 +52,13 @@ impl Program {
     pub async fn start_at(pod: &Pod, address: SocketAddr) -> Self {
         let listener = TcpListener::bind(address).await.unwrap();
         let address = listener.local_addr().unwrap();
-        let program = Self { address, file: pod.path("output").join(KEY), memory: Arc::default() };
+        let program = Self {
+            address,
+            file: pod.path("output").join(KEY),
+            memory: Arc::default(),
+            turn: Arc::default(),
+            brake: Arc::default(),
+        };
         let routes = Router::new()
             .route("/now", any(now))
             .route("/later", any(later))
@@ -98,6 +109,9 @@ async fn now(State(program): State<Program>, method: Method) -> (StatusCode, Str
 
 async fn later(State(program): State<Program>) {
     tokio::spawn(async move {
+        let _turn = program.turn.lock().await;
+        program.memory().begun += 1;
+        drop(program.brake.lock().await);
         tokio::time::sleep(LAG).await;
         program.load();
     });
@@ -105,8 +119,10 @@ async fn later(State(program): State<Program>) {
 
 async fn metrics(State(program): State<Program>) -> String {
     let memory = program.memory();
-    let (flag, time) = (u8::from(!memory.rejected_last), memory.successes);
+    let (flag, time, begun) = (u8::from(!memory.rejected_last), memory.successes, memory.begun);
     format!(
-        "reload_successful {flag}\nreload_success_timestamp_seconds {time}\nflag_alone {flag}\n"
+        "reload_successful {flag}\nreload_success_timestamp_seconds {time}\n\
+         counted_successful {flag}\ncounted_total {begun}\n\
+         flag_alone {flag}\n"
     )
 }

@@ -88,6 +88,21 @@ async fn a_metric_left_by_the_last_reload_is_not_the_verdict() {
 }
 
 #[tokio::test]
+async fn a_counted_reload_that_hangs_is_no_pass() {
+    let pod = Pod::start("one").await;
+    let program = Program::start(&pod).await;
+    let sidecar =
+        pod.sidecar(&format!("{} --confirm-timeout=3", program.confirmed_by("counted_successful")));
+    sidecar.runs("one").await;
+    let brake = program.brake.lock().await;
+    pod.mount("source", "bad");
+    sidecar.counts(FAILED).await;
+    sidecar.shows(r#"reloads_total{result="accepted"} 0"#).await;
+    drop(brake);
+    until(async || pod.output(), |content| content == "one").await;
+}
+
+#[tokio::test]
 async fn a_missing_metric_is_no_pass() {
     let pod = Pod::start("one").await;
     let program = Program::start(&pod).await;
