@@ -1,1 +1,23 @@
-//! The Workload resource and its renderer.
+//! The `Workload` resource and its renderer.
+//!
+//! ```text
+//! Workload + Observed ─render─▶ plain objects, or every fault at once
+//! ```
+//!
+//! Rendering is pure. [`Workload::inputs`] names the ConfigMaps and Secrets that it reads, the caller
+//! looks them up, and the answers come back in [`Observed`].
+
+mod crd;
+mod fault;
+mod inputs;
+mod observed;
+mod parse;
+mod render;
+mod resource;
+
+pub use crd::custom_resource_definition;
+pub use fault::{Fault, FaultKind};
+pub use inputs::{Input, InputKind};
+pub use observed::{Contents, Observed};
+pub use render::{Rendered, RenderedObject, render};
+pub use resource::*;

@@ -1,0 +1,81 @@
+use std::fmt;
+
+/// A reason why a `Workload` cannot be rendered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// What sort of fault it is.
+    pub kind: FaultKind,
+    /// The field at fault, as a JSON pointer into the `Workload`.
+    pub field: String,
+    /// What is wrong.
+    pub message: String,
+    /// What to do.
+    pub help: String,
+    /// The port number that it is about, if any.
+    pub port: Option<i64>,
+}
+
+/// The sorts of [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// A field is missing, malformed, or contradicts another.
+    Invalid,
+    /// A listen address cannot be read.
+    Address,
+    /// A port's name or number would be refused.
+    Port,
+    /// Two listeners want one socket.
+    Collision,
+    /// Something outside the pod would dial a loopback listener.
+    Loopback,
+    /// A ConfigMap, Secret or key does not exist yet.
+    MissingInput,
+}
+
+impl FaultKind {
+    /// The rule under which `check` reports it.
+    pub fn rule(self) -> &'static str {
+        match self {
+            Self::Invalid | Self::MissingInput => "invalid-workload",
+            Self::Address => "invalid-listen-address",
+            Self::Port => "invalid-port",
+            Self::Collision => "pod-port-conflict",
+            Self::Loopback => "loopback-unreachable",
+        }
+    }
+}
+
+impl Fault {
+    /// A fault of `field`, a JSON pointer.
+    pub fn new(
+        kind: FaultKind,
+        field: impl Into<String>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self { kind, field: field.into(), message: message.into(), help: help.into(), port: None }
+    }
+
+    pub(crate) fn on_port(self, port: impl Into<i64>) -> Self {
+        Self { port: Some(port.into()), ..self }
+    }
+
+    /// The field as people write it: `spec.listeners[0].address`.
+    pub fn field_path(&self) -> String {
+        let mut path = String::new();
+        for step in self.field.split('/').skip(1) {
+            match step.parse::<usize>() {
+                Ok(_) => path.extend(["[", step, "]"]),
+                Err(_) if path.is_empty() => path.push_str(step),
+                Err(_) => path.extend([".", step]),
+            }
+        }
+        path
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.field_path(), self.message, self.help)
+    }
+}

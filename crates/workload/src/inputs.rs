@@ -1,0 +1,189 @@
+//! Which ConfigMaps and Secrets a `Workload` reads, and when.
+
+use std::{collections::BTreeSet, fmt};
+
+use k8s_openapi::api::core::v1::{Container, KeyToPath, Volume};
+
+use crate::{Config, Workload, WorkloadSpec};
+
+/// A ConfigMap or Secret in the `Workload`'s namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Input {
+    /// Which of the two it is.
+    pub kind: InputKind,
+    /// Its name.
+    pub name: String,
+}
+
+/// The kinds of [`Input`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
+pub enum InputKind {
+    ConfigMap,
+    Secret,
+}
+
+impl InputKind {
+    /// The object's `kind`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "ConfigMap",
+            Self::Secret => "Secret",
+        }
+    }
+}
+
+impl Input {
+    /// The ConfigMap of this name.
+    pub fn config_map(name: &str) -> Self {
+        Self { kind: InputKind::ConfigMap, name: name.to_owned() }
+    }
+
+    /// The Secret of this name.
+    pub fn secret(name: &str) -> Self {
+        Self { kind: InputKind::Secret, name: name.to_owned() }
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.as_str(), self.name)
+    }
+}
+
+impl Config {
+    /// The object that holds the files, if exactly one is named.
+    pub fn source(&self) -> Option<Input> {
+        match (&self.secret, &self.config_map) {
+            (Some(secret), None) => Some(Input::secret(secret)),
+            (None, Some(config_map)) => Some(Input::config_map(config_map)),
+            _ => None,
+        }
+    }
+}
+
+impl Workload {
+    /// The ConfigMaps and Secrets that rendering depends on.
+    pub fn inputs(&self) -> BTreeSet<Input> {
+        let addresses =
+            self.spec.listeners.iter().filter_map(|listener| listener.address_from.as_ref());
+        let addresses = addresses.map(|source| Input::config_map(&source.config_map_key_ref.name));
+        reads(&self.spec).into_iter().map(|read| read.input).chain(addresses).collect()
+    }
+}
+
+/// One place where a pod reads an input.
+pub(crate) struct Read<'a> {
+    pub input: Input,
+    /// The keys read; all of them if empty.
+    pub keys: Vec<&'a str>,
+    pub optional: bool,
+    /// Whether a running program never sees a change.
+    pub only_at_start: bool,
+    /// The field that asks for it, as a JSON pointer.
+    pub field: String,
+}
+
+impl<'a> Read<'a> {
+    fn new(input: Input, keys: Vec<&'a str>, optional: Option<bool>, field: &str) -> Self {
+        Self {
+            input,
+            keys,
+            optional: optional.unwrap_or(false),
+            only_at_start: true,
+            field: field.to_owned(),
+        }
+    }
+}
+
+pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
+    let mut reads = Vec::new();
+    if let Some((config, source)) =
+        spec.config.as_ref().and_then(|config| Some((config, config.source()?)))
+    {
+        reads.push(Read {
+            only_at_start: config.reload.is_none(),
+            ..Read::new(source, vec![], None, "/spec/config")
+        });
+    }
+    let Some(pod) = &spec.template.spec else { return reads };
+    for (list, containers) in
+        [("initContainers", pod.init_containers.as_ref()), ("containers", Some(&pod.containers))]
+    {
+        for (index, container) in containers.into_iter().flatten().enumerate() {
+            variable_reads(container, &format!("/spec/template/spec/{list}/{index}"), &mut reads);
+        }
+    }
+    for (index, volume) in pod.volumes.iter().flatten().enumerate() {
+        if !spec.followed_volumes().any(|name| *name == volume.name) {
+            volume_reads(volume, &format!("/spec/template/spec/volumes/{index}"), &mut reads);
+        }
+    }
+    reads
+}
+
+impl WorkloadSpec {
+    /// The volumes whose changes reach the running program.
+    pub(crate) fn followed_volumes(&self) -> impl Iterator<Item = &String> {
+        let reload = self.config.as_ref().and_then(|config| config.reload.as_ref());
+        self.live_volumes.iter().chain(reload.into_iter().flat_map(|reload| &reload.watch_volumes))
+    }
+}
+
+fn variable_reads<'a>(container: &'a Container, field: &str, reads: &mut Vec<Read<'a>>) {
+    for (index, variable) in container.env.iter().flatten().enumerate() {
+        let Some(source) = &variable.value_from else { continue };
+        let field = format!("{field}/env/{index}");
+        if let Some(key) = &source.config_map_key_ref {
+            reads.push(Read::new(
+                Input::config_map(&key.name),
+                vec![&key.key],
+                key.optional,
+                &field,
+            ));
+        }
+        if let Some(key) = &source.secret_key_ref {
+            reads.push(Read::new(Input::secret(&key.name), vec![&key.key], key.optional, &field));
+        }
+    }
+    for (index, source) in container.env_from.iter().flatten().enumerate() {
+        let field = format!("{field}/envFrom/{index}");
+        if let Some(whole) = &source.config_map_ref {
+            reads.push(Read::new(Input::config_map(&whole.name), vec![], whole.optional, &field));
+        }
+        if let Some(whole) = &source.secret_ref {
+            reads.push(Read::new(Input::secret(&whole.name), vec![], whole.optional, &field));
+        }
+    }
+}
+
+fn volume_reads<'a>(volume: &'a Volume, field: &str, reads: &mut Vec<Read<'a>>) {
+    let mut read = |input, items: &'a Option<Vec<KeyToPath>>, optional| {
+        reads.push(Read::new(
+            input,
+            items.iter().flatten().map(|item| item.key.as_str()).collect(),
+            optional,
+            field,
+        ));
+    };
+    if let Some(source) = &volume.config_map {
+        read(Input::config_map(&source.name), &source.items, source.optional);
+    }
+    if let Some(source) = &volume.secret {
+        read(
+            Input::secret(source.secret_name.as_deref().unwrap_or_default()),
+            &source.items,
+            source.optional,
+        );
+    }
+    for projection in
+        volume.projected.iter().flat_map(|projected| projected.sources.iter().flatten())
+    {
+        if let Some(source) = &projection.config_map {
+            read(Input::config_map(&source.name), &source.items, source.optional);
+        }
+        if let Some(source) = &projection.secret {
+            read(Input::secret(&source.name), &source.items, source.optional);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+use std::{collections::BTreeMap, fmt};
+
+use crate::Input;
+
+/// Everything that rendering needs to know besides the `Workload` itself.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    /// The ConfigMaps and Secrets that were looked up: `None` for one known not to exist.
+    /// One that is not listed is unknown, as when rendering offline.
+    pub inputs: BTreeMap<Input, Option<Contents>>,
+    /// Whether the cluster is known to have the PodMonitor CRD.
+    pub pod_monitors: bool,
+    /// The image for the reloader of a new or changed pod template.
+    pub sidecar_image: String,
+}
+
+/// The data of a ConfigMap or Secret.
+#[derive(Clone, Default)]
+pub struct Contents {
+    /// The object's UID, if it came from a cluster.
+    pub uid: Option<String>,
+    /// Its keys with their decoded values.
+    pub data: BTreeMap<String, Vec<u8>>,
+}
+
+/// Shows the keys only: the values may be secret.
+impl fmt::Debug for Contents {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.data.keys()).finish()
+    }
+}

@@ -1,0 +1,290 @@
+//! Resolves each listener to one address, and derives its variables.
+
+use std::borrow::Cow;
+
+use k8s_openapi::api::core::v1::{ConfigMapKeySelector, EnvVar, EnvVarSource};
+use portwarden_model::{
+    AddressError, Collision, Host, ListenAddress, Socket, names::LISTENER_VARIABLE_PREFIX as PREFIX,
+};
+
+use super::{Context, names, pod::field_variable, reloader};
+use crate::{
+    ConfigMapKey, Fault, FaultKind, Input, Listener, ListenerStatus, MAX_LISTENERS, Transport,
+};
+
+const POD_IP_VARIABLE: &str = "LISTENER_POD_IP";
+
+/// A listener, with its address looked up.
+pub(super) struct Resolved<'a> {
+    pub spec: Cow<'a, Listener>,
+    /// Absent when it is faulty, or kept in a ConfigMap that could not be looked up.
+    pub address: Option<ListenAddress>,
+    /// The listener's place in the `Workload`.
+    pub field: String,
+    /// The place that decided its address.
+    pub address_field: String,
+}
+
+pub(super) fn resolve<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
+    if context.spec.listeners.len() > MAX_LISTENERS {
+        context.invalid(
+            "/spec/listeners",
+            "there are too many listeners",
+            format!("keep to {MAX_LISTENERS}"),
+        );
+        return Vec::new();
+    }
+    let own = context.spec.listeners.iter().enumerate().map(|(index, listener)| {
+        let field = format!("/spec/listeners/{index}");
+        Resolved {
+            spec: Cow::Borrowed(listener),
+            address: None,
+            address_field: format!("{field}/address"),
+            field,
+        }
+    });
+    let mut resolved = Vec::new();
+    for mut listener in own.chain(reloader::listener(context)) {
+        listener.look_up_address(context);
+        listener.check_fields(context);
+        context.faults.extend(resolved.iter().find_map(|earlier| listener.clash(earlier)));
+        resolved.push(listener);
+    }
+    resolved
+}
+
+/// The listener that `field` refers to by name, if it is one that speaks HTTP.
+pub(super) fn find_http<'l, 'a>(
+    context: &mut Context,
+    listeners: &'l [Resolved<'a>],
+    name: &str,
+    field: &str,
+) -> Option<&'l Resolved<'a>> {
+    let listener =
+        listeners.iter().find(|listener| listener.spec.name == name && listener.speaks_http());
+    if listener.is_none() {
+        context.invalid(
+            field,
+            format!("there is no HTTP listener called {name:?}"),
+            "name one of spec.listeners",
+        );
+    }
+    listener
+}
+
+/// The variables that come first in every container, each with its origin.
+pub(super) fn variables(listeners: &[Resolved]) -> Vec<(EnvVar, String)> {
+    let on_pod_ip = listeners.iter().find(|listener| listener.host() == Some(&Host::PodIp));
+    let pod_ip = on_pod_ip.map(|first| {
+        (field_variable(POD_IP_VARIABLE, "status.podIP"), first.address_field.clone())
+    });
+    let own = listeners.iter().flat_map(|listener| {
+        listener.variables().into_iter().map(|variable| (variable, listener.address_field.clone()))
+    });
+    pod_ip.into_iter().chain(own).collect()
+}
+
+impl Resolved<'_> {
+    pub fn host(&self) -> Option<&Host> {
+        self.address.as_ref().map(ListenAddress::host)
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host().is_some_and(Host::is_loopback)
+    }
+
+    pub fn scheme(&self) -> &str {
+        self.spec.scheme.as_deref().unwrap_or(if self.spec.protocol == Transport::Udp {
+            "udp"
+        } else {
+            "http"
+        })
+    }
+
+    pub fn speaks_http(&self) -> bool {
+        self.spec.protocol == Transport::Tcp && matches!(self.scheme(), "http" | "https")
+    }
+
+    /// The name of one of its variables, such as `LISTENER_HTTP_URL`.
+    pub fn variable(&self, suffix: &str) -> String {
+        format!("{PREFIX}{}_{suffix}", self.spec.name.to_uppercase().replace('-', "_"))
+    }
+
+    pub fn status(&self) -> Option<ListenerStatus> {
+        let address = self.address.as_ref()?.to_string();
+        Some(ListenerStatus { name: self.spec.name.clone(), address, protocol: self.spec.protocol })
+    }
+
+    /// Refuses `dialler`, asked for at `field`, if this listener is on loopback.
+    pub fn refuse_if_loopback(&self, context: &mut Context, field: String, dialler: &str) {
+        if let Some(address) = self.address.as_ref().filter(|_| self.is_loopback()) {
+            let message =
+                format!("{dialler} cannot reach listener {} on {address}", self.spec.name);
+            let help = format!("listen on :{}, or do without it", address.port());
+            context.faults.push(
+                Fault::new(FaultKind::Loopback, field, message, help).on_port(address.port()),
+            );
+        }
+    }
+
+    fn variables(&self) -> Vec<EnvVar> {
+        let Some(address) = &self.address else {
+            return self.deferred_address().into_iter().collect();
+        };
+        let port = address.port().to_string();
+        let whole = address.to_string().replace(Host::POD_IP, &format!("$({POD_IP_VARIABLE})"));
+        let written_host = whole.rsplit_once(':').map_or("", |(host, _)| host);
+        let (host, dialled_host) = match written_host {
+            "" | "0.0.0.0" => ("0.0.0.0", "127.0.0.1"),
+            "[::]" => ("[::]", "[::1]"),
+            host => (host, host),
+        };
+        let url = format!("{}://{dialled_host}:{port}", self.scheme());
+        [("ADDRESS", whole.as_str()), ("HOST", host), ("PORT", &port), ("URL", &url)]
+            .map(|(suffix, value)| EnvVar {
+                name: self.variable(suffix),
+                value: Some(value.into()),
+                value_from: None,
+            })
+            .into()
+    }
+
+    /// Leaves an address that we could not look up for the kubelet to read.
+    fn deferred_address(&self) -> Option<EnvVar> {
+        let ConfigMapKey { name, key, .. } = self.spec.address_from.clone()?.config_map_key_ref;
+        let config_map_key_ref = Some(ConfigMapKeySelector { name, key, optional: None });
+        let value_from = Some(EnvVarSource { config_map_key_ref, ..EnvVarSource::default() });
+        Some(EnvVar { name: self.variable("ADDRESS"), value: None, value_from })
+    }
+
+    fn look_up_address(&mut self, context: &mut Context) {
+        // The fallback is checked even while it is not in use, so that it cannot fail later.
+        let written = self.spec.address.as_ref().and_then(|text| self.parse(context, text, ""));
+        let source =
+            self.spec.address_from.as_ref().map(|source| source.config_map_key_ref.clone());
+        if self.spec.address.is_none() && source.as_ref().is_none_or(|source| source.optional) {
+            let message = format!("listener {} may be left without an address", self.spec.name);
+            context.invalid(
+                &self.field,
+                message,
+                "set address, or an addressFrom that is not optional",
+            );
+            return;
+        }
+        self.address = match source {
+            Some(source) => self.read_address(context, &source, written),
+            None => written,
+        };
+    }
+
+    fn read_address(
+        &mut self,
+        context: &mut Context,
+        source: &ConfigMapKey,
+        fallback: Option<ListenAddress>,
+    ) -> Option<ListenAddress> {
+        let (input, field) =
+            (Input::config_map(&source.name), format!("{}/addressFrom", self.field));
+        let Some(contents) = context.observed.inputs.get(&input) else {
+            let outcome = match &fallback {
+                Some(address) => format!("is rendered with {address}"),
+                None => {
+                    "has only its _ADDRESS variable, and no port, probe, Service port or reload"
+                        .to_owned()
+                }
+            };
+            context.note(format!(
+                "{input} could not be looked up, so listener {} {outcome}",
+                self.spec.name
+            ));
+            return fallback;
+        };
+        match contents.as_ref().and_then(|contents| contents.data.get(&source.key)) {
+            Some(value) => {
+                self.address_field = field;
+                self.parse(
+                    context,
+                    &String::from_utf8_lossy(value),
+                    &format!(" in key {} of {input}", source.key),
+                )
+            }
+            None if source.optional => fallback,
+            None => {
+                let message = format!("key {} of {input} does not exist", source.key);
+                context.faults.push(Fault::new(
+                    FaultKind::MissingInput,
+                    field,
+                    message,
+                    "create it",
+                ));
+                None
+            }
+        }
+    }
+
+    fn parse(&self, context: &mut Context, text: &str, place: &str) -> Option<ListenAddress> {
+        let report = |error: &AddressError| {
+            let shown: String = text.chars().take(80).collect();
+            let message =
+                format!("listener {} cannot listen on {shown:?}{place}: {error}", self.spec.name);
+            let help = "write it like :8080, 127.0.0.1:8080 or [::1]:8080";
+            let port =
+                if let AddressError::PortOutOfRange(number) = error { *number } else { None };
+            context.faults.push(Fault {
+                port,
+                ..Fault::new(FaultKind::Address, &self.address_field, message, help)
+            });
+        };
+        text.parse().inspect_err(report).ok()
+    }
+
+    fn check_fields(&self, context: &mut Context) {
+        if !names::is_port_name(&self.spec.name) {
+            context.faults.push(Fault::new(
+                FaultKind::Port,
+                format!("{}/name", self.field),
+                format!("{:?} cannot name a port", self.spec.name),
+                "use at most 15 lower-case letters, digits and single hyphens, with at least one letter",
+            ));
+        }
+        let is_scheme_character =
+            |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "+-.".contains(c);
+        if self.scheme().is_empty() || !self.scheme().chars().all(is_scheme_character) {
+            let message = format!("{:?} is not a URL scheme", self.scheme());
+            context.invalid(
+                format!("{}/scheme", self.field),
+                message,
+                "write it in lower case, like https",
+            );
+        }
+    }
+
+    fn clash(&self, earlier: &Self) -> Option<Fault> {
+        let (name, other) = (&self.spec.name, &earlier.spec.name);
+        if name == other {
+            let message = format!("two listeners are called {name}");
+            return Some(Fault::new(
+                FaultKind::Port,
+                format!("{}/name", earlier.field),
+                message,
+                "rename one",
+            ));
+        }
+        let (socket, held) = (self.socket()?, earlier.socket()?);
+        (socket.collision(&held) == Collision::Certain).then(|| {
+            let message =
+                format!("listeners {other} ({held}) and {name} ({socket}) want the same socket");
+            Fault::new(FaultKind::Collision, &self.address_field, message, "move one of them")
+                .on_port(socket.port)
+        })
+    }
+
+    fn socket(&self) -> Option<Socket> {
+        let address = self.address.as_ref()?;
+        Some(Socket {
+            host: address.host().clone(),
+            port: address.port(),
+            protocol: self.spec.protocol.into(),
+        })
+    }
+}

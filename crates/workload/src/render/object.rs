@@ -1,0 +1,82 @@
+use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
+use serde_json::{Value, json};
+
+use super::{Context, fingerprint};
+
+/// A plain object, and where in the `Workload` its values came from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RenderedObject {
+    /// The object.
+    pub json: Value,
+    pub(super) origins: Origins,
+}
+
+impl RenderedObject {
+    /// The object's kind, namespace and name.
+    pub fn reference(&self) -> ObjectRef {
+        let text = |pointer| self.json.pointer(pointer).and_then(Value::as_str);
+        let (kind, name) =
+            (text("/kind").unwrap_or_default(), text("/metadata/name").unwrap_or_default());
+        ObjectRef::new(kind, text("/metadata/namespace"), name)
+    }
+
+    /// A short hash of the whole object.
+    pub fn hash(&self) -> String {
+        fingerprint::hash([self.json.to_string().as_bytes()])
+    }
+
+    /// The field of the `Workload` that the value at `pointer` came from. Both are JSON pointers.
+    ///
+    /// Where the answer does not exist in the `Workload`, its nearest ancestor is the origin.
+    pub fn origin(&self, pointer: &str) -> String {
+        let within = |(rendered, source): &(String, String)| {
+            let rest = pointer
+                .strip_prefix(rendered.as_str())
+                .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            Some((rendered.len(), format!("{source}{rest}")))
+        };
+        let closest = self.origins.0.iter().filter_map(within).max_by_key(|(length, _)| *length);
+        closest.map_or_else(|| "/metadata/name".to_owned(), |(_, origin)| origin)
+    }
+}
+
+/// Pairs of JSON pointers: a part of a rendered object, and the part of the `Workload` behind it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Origins(Vec<(String, String)>);
+
+impl Origins {
+    pub fn add(&mut self, rendered: impl Into<String>, source: impl Into<String>) {
+        self.0.push((rendered.into(), source.into()));
+    }
+}
+
+impl Context<'_> {
+    /// The labels that select this `Workload`'s pods.
+    pub(super) fn selector(&self) -> Value {
+        json!({WORKLOAD_LABEL: self.name})
+    }
+
+    /// Completes `json` with the namespace and our labels. Nulls and empty metadata stand for absent fields.
+    pub(super) fn object(&self, mut json: Value, origins: Origins) -> RenderedObject {
+        let metadata = &mut json["metadata"];
+        metadata["namespace"] = json!(self.workload.metadata.namespace);
+        metadata["labels"][WORKLOAD_LABEL] = json!(self.name);
+        metadata["labels"]["app.kubernetes.io/managed-by"] = json!("portwarden");
+        if metadata["annotations"] == json!({}) {
+            metadata["annotations"] = Value::Null;
+        }
+        drop_nulls(&mut json);
+        RenderedObject { json, origins }
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}

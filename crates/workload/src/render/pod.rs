@@ -1,0 +1,257 @@
+//! The pod template: the user's, with what follows from the listeners.
+
+use k8s_openapi::api::core::v1::{
+    Container, ContainerPort, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec, PodTemplateSpec,
+};
+use portwarden_model::{ListenAddress, Protocol, names::WORKLOAD_LABEL};
+
+use super::{
+    Context, access, fingerprint,
+    listener::{self, Resolved},
+    object::Origins,
+    probe, reloader, service,
+};
+use crate::{Fault, FaultKind, Mode, SidecarPin};
+
+pub(super) const POD_FIELD: &str = "/spec/template/spec";
+const IDENTITY_ANNOTATION: &str = "portwarden.dev/identity";
+
+/// A rendered pod template.
+pub(super) struct Pod {
+    pub template: PodTemplateSpec,
+    /// Relative to the controller, which holds the template where the `Workload` does.
+    pub origins: Origins,
+    pub sidecar: Option<SidecarPin>,
+}
+
+impl Pod {
+    pub fn holds_host_ports(&self) -> bool {
+        self.template.spec.as_ref().is_some_and(|pod| {
+            let mut ports = containers(pod).flat_map(|container| container.ports.iter().flatten());
+            ports.any(|port| port.host_port.is_some() || pod.host_network == Some(true))
+        })
+    }
+}
+
+pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
+    let mut pod = context.spec.template.spec.clone().unwrap_or_default();
+    if pod.containers.is_empty() {
+        context.invalid(
+            POD_FIELD,
+            "the pod has no container",
+            "add one under spec.template.spec.containers",
+        );
+    }
+    let mut origins = Origins::default();
+    origins.add("/spec", "/spec");
+    reloader::add_to(context, listeners, &mut pod);
+    access::set_account(context, &mut pod);
+    add_listeners(context, listeners, &mut pod, &mut origins);
+
+    let mut metadata = context.spec.template.metadata.clone().unwrap_or_default();
+    metadata.labels.get_or_insert_default().insert(WORKLOAD_LABEL.to_owned(), context.name.clone());
+    if let Some(hash) = fingerprint::of_start_only_inputs(context) {
+        metadata
+            .annotations
+            .get_or_insert_default()
+            .insert(fingerprint::ANNOTATION.to_owned(), hash);
+    }
+    if context.spec.mode == Mode::StatefulSet {
+        metadata
+            .annotations
+            .get_or_insert_default()
+            .insert(IDENTITY_ANNOTATION.to_owned(), identity(context));
+    }
+    let mut template = PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) };
+    let sidecar = reloader::set_image(context, &mut template);
+    Pod { template, origins, sidecar }
+}
+
+/// What a StatefulSet gives its pods from outside their template. Stated in it, a change replaces them.
+fn identity(context: &Context) -> String {
+    let claims = context
+        .spec
+        .volume_claim_templates
+        .iter()
+        .filter_map(|claim| claim.metadata.as_ref()?.name.as_deref());
+    format!(
+        "service={} claims={}",
+        service::headless_name(context),
+        claims.collect::<Vec<_>>().join(",")
+    )
+}
+
+pub(super) fn containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
+    pod.init_containers.iter().flatten().chain(&pod.containers)
+}
+
+pub(super) fn containers_mut(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
+    pod.init_containers.iter_mut().flatten().chain(&mut pod.containers)
+}
+
+/// The name of the container that binds `listener`.
+pub(super) fn container_of(context: &Context, listener: Option<&Resolved>) -> String {
+    let first = || Some(context.spec.template.spec.as_ref()?.containers.first()?.name.clone());
+    listener.and_then(|listener| listener.spec.container.clone()).or_else(first).unwrap_or_default()
+}
+
+pub(super) fn field_variable(name: &str, field_path: &str) -> EnvVar {
+    let field_ref =
+        Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: field_path.into() });
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
+    }
+}
+
+/// A container being completed.
+pub(super) struct Slot<'a> {
+    pub container: &'a mut Container,
+    /// Its place in the rendered controller.
+    pub pointer: String,
+    /// Its place in the `Workload`.
+    pub field: String,
+    pub origins: &'a mut Origins,
+}
+
+fn add_listeners(
+    context: &mut Context,
+    listeners: &[Resolved],
+    pod: &mut PodSpec,
+    origins: &mut Origins,
+) {
+    check_containers_exist(context, listeners, pod);
+    let variables = listener::variables(listeners);
+    let lists = [
+        ("initContainers", pod.init_containers.as_mut()),
+        ("containers", Some(&mut pod.containers)),
+    ];
+    for (list, containers) in lists {
+        let mut written = (0..).map(|index| format!("{POD_FIELD}/{list}/{index}"));
+        for (index, container) in containers.into_iter().flatten().enumerate() {
+            let field = if reloader::owns(container) { None } else { written.next() };
+            let field = field.unwrap_or_else(|| "/spec/config".to_owned());
+            let mut slot =
+                Slot { container, pointer: format!("{POD_FIELD}/{list}/{index}"), field, origins };
+            slot.origins.add(&slot.pointer, &slot.field);
+            slot.prepend_variables(context, &variables);
+            for listener in listeners {
+                if let Some(address) = &listener.address
+                    && container_of(context, Some(listener)) == slot.container.name
+                {
+                    slot.declare_port(context, listener, address);
+                    probe::add_to(context, listener, address, &mut slot);
+                }
+            }
+        }
+    }
+}
+
+fn check_containers_exist(context: &mut Context, listeners: &[Resolved], pod: &PodSpec) {
+    let sidecars = pod
+        .init_containers
+        .iter()
+        .flatten()
+        .filter(|init| init.restart_policy.as_deref() == Some("Always"));
+    let running: Vec<_> =
+        sidecars.chain(&pod.containers).map(|container| &container.name).collect();
+    for listener in listeners.iter().filter(|listener| !reloader::is_own(listener)) {
+        if let Some(name) = listener.spec.container.as_ref().filter(|name| !running.contains(name))
+        {
+            let (field, message) =
+                (format!("{}/container", listener.field), format!("no container {name:?} runs"));
+            context.invalid(
+                field,
+                message,
+                "name a container of the template, or a native sidecar",
+            );
+        }
+    }
+}
+
+impl Slot<'_> {
+    /// Kubernetes expands `$(VAR)` only from earlier entries, so ours go first.
+    fn prepend_variables(&mut self, context: &mut Context, variables: &[(EnvVar, String)]) {
+        let written = self.container.env.take().unwrap_or_default();
+        for (index, (_, origin)) in variables.iter().enumerate() {
+            self.origins.add(format!("{}/env/{index}", self.pointer), origin);
+        }
+        for (index, variable) in written.iter().enumerate() {
+            let field = format!("{}/env/{index}", self.field);
+            if variables.iter().any(|(ours, _)| ours.name == variable.name) {
+                context.invalid(
+                    &field,
+                    format!("{} belongs to a listener", variable.name),
+                    "set the listener's address",
+                );
+            }
+            self.origins.add(format!("{}/env/{}", self.pointer, variables.len() + index), field);
+        }
+        let all: Vec<_> =
+            variables.iter().map(|(variable, _)| variable.clone()).chain(written).collect();
+        self.container.env = (!all.is_empty()).then_some(all);
+    }
+
+    fn declare_port(
+        &mut self,
+        context: &mut Context,
+        listener: &Resolved,
+        address: &ListenAddress,
+    ) {
+        let (name, number) = (&listener.spec.name, i32::from(address.port()));
+        let protocol = Protocol::from(listener.spec.protocol).as_str();
+        let ports = self.container.ports.get_or_insert_default();
+        let repeats = |port: &ContainerPort| {
+            port.name.as_ref() == Some(name)
+                || (port.container_port == number
+                    && port.protocol.as_deref().unwrap_or("TCP") == protocol)
+        };
+        let already_refused = context
+            .faults
+            .iter()
+            .any(|fault| matches!(fault.kind, FaultKind::Collision | FaultKind::Port));
+        if ports.iter().any(repeats) && !already_refused {
+            let message = format!(
+                "container {} declares the port of listener {name} twice",
+                self.container.name
+            );
+            let help = "remove it from the template's ports; a container has one listener for each port and protocol";
+            context
+                .faults
+                .push(Fault::new(FaultKind::Port, &listener.field, message, help).on_port(number));
+        }
+        let pointer = format!("{}/ports/{}", self.pointer, ports.len());
+        self.origins.add(&pointer, &listener.address_field);
+        if listener.spec.host_port.is_some() {
+            self.origins.add(format!("{pointer}/hostPort"), format!("{}/hostPort", listener.field));
+        }
+        // With a `hostIP` the scheduler judges as the kernel will: other addresses of that port stay free.
+        let host_ip =
+            address.host().ip().filter(|ip| context.host_network() && !ip.is_unspecified());
+        ports.push(ContainerPort {
+            name: Some(name.clone()),
+            container_port: number,
+            protocol: Some(protocol.to_owned()),
+            host_port: host_port(context, listener, number),
+            host_ip: host_ip.map(|ip| ip.to_string()),
+        });
+    }
+}
+
+fn host_port(context: &mut Context, listener: &Resolved, number: i32) -> Option<i32> {
+    let Some(host_port) = listener.spec.host_port else {
+        return context.host_network().then_some(number);
+    };
+    let field = format!("{}/hostPort", listener.field);
+    if context.host_network() {
+        context.invalid(
+            field,
+            "under hostNetwork the listener is on the node already",
+            "remove hostPort",
+        );
+    } else {
+        listener.refuse_if_loopback(context, field, "a host port");
+    }
+    Some(host_port)
+}

@@ -1,0 +1,139 @@
+//! The volumes through which config travels from its source to the program.
+
+use k8s_openapi::api::core::v1::{
+    ConfigMapProjection, ConfigMapVolumeSource, Container, DownwardAPIProjection,
+    DownwardAPIVolumeFile, EmptyDirVolumeSource, KeyToPath, ObjectFieldSelector, PodSpec,
+    ProjectedVolumeSource, SecretVolumeSource, ServiceAccountTokenProjection, Volume, VolumeMount,
+    VolumeProjection,
+};
+use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
+
+use crate::{
+    Config, Input, InputKind, Reload,
+    render::{Context, pod},
+};
+
+const ROOT: &str = "/var/run/portwarden";
+/// Where Kubernetes clients look for their credentials.
+const ACCOUNT_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+/// The flags and mounts that the init container and the sidecar have in common.
+pub(super) fn directories() -> (Vec<String>, Vec<VolumeMount>) {
+    let directory = |role| {
+        let path = format!("{ROOT}/{role}");
+        (format!("--{role}-dir={path}"), mount(&volume_name(role), path, role == "source"))
+    };
+    ["source", "output", "state"].map(directory).into_iter().unzip()
+}
+
+pub(super) fn add_config(
+    context: &mut Context,
+    config: &Config,
+    source: &Input,
+    readers: &[String],
+    pod: &mut PodSpec,
+) {
+    if !config.mount_path.starts_with('/') {
+        context.invalid(
+            "/spec/config/mountPath",
+            "the mount path is not absolute",
+            "start it with a slash",
+        );
+    }
+    for name in readers {
+        match pod::containers_mut(pod).find(|container| container.name == *name) {
+            Some(reader) => {
+                let output = mount(&volume_name("output"), config.mount_path.clone(), true);
+                reader.volume_mounts.get_or_insert_default().push(output);
+            }
+            // The default reader is a listener's container, which is checked with that listener.
+            None if config.containers.is_empty() => {}
+            None => context.invalid(
+                "/spec/config/containers",
+                format!("there is no container {name:?}"),
+                "remove it",
+            ),
+        }
+    }
+
+    let mut mounted = volume("source");
+    let name = source.name.clone();
+    match source.kind {
+        InputKind::ConfigMap => {
+            mounted.config_map = Some(ConfigMapVolumeSource { name, ..Default::default() })
+        }
+        InputKind::Secret => {
+            mounted.secret =
+                Some(SecretVolumeSource { secret_name: Some(name), ..Default::default() })
+        }
+    }
+    // A Secret's contents stay off the node's disk, as they do in its own volume.
+    let medium = (source.kind == InputKind::Secret).then(|| "Memory".to_owned());
+    let empty_dir = Some(EmptyDirVolumeSource { medium, size_limit: None });
+    let scratch =
+        ["output", "state"].map(|role| Volume { empty_dir: empty_dir.clone(), ..volume(role) });
+    pod.volumes.get_or_insert_default().extend([mounted].into_iter().chain(scratch));
+}
+
+pub(super) fn add_sidecar(reload: &Reload, sidecar: &mut Container, pod: &mut PodSpec) {
+    let (args, mounts) =
+        (sidecar.args.get_or_insert_default(), sidecar.volume_mounts.get_or_insert_default());
+    let api = api_volume();
+    mounts.push(mount(&api.name, ACCOUNT_DIRECTORY.into(), true));
+    args.push(format!("--noted-file={ACCOUNT_DIRECTORY}/noted-report"));
+    pod.volumes.get_or_insert_default().push(api);
+    for name in &reload.watch_volumes {
+        let path = format!("{ROOT}/watched/{name}");
+        args.push(format!("--watch-dir={path}"));
+        mounts.push(mount(name, path, true));
+    }
+}
+
+/// The sidecar's own credentials, so that it works in a pod that mounts none, and the operator's answer to its report.
+fn api_volume() -> Volume {
+    let field = |path: &str, field_path: String| DownwardAPIVolumeFile {
+        path: path.into(),
+        field_ref: Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path }),
+        ..Default::default()
+    };
+    let token = ServiceAccountTokenProjection { path: "token".into(), ..Default::default() };
+    let certificate = KeyToPath { key: "ca.crt".into(), path: "ca.crt".into(), mode: None };
+    let authority = ConfigMapProjection {
+        name: "kube-root-ca.crt".into(),
+        items: Some(vec![certificate]),
+        optional: None,
+    };
+    let fields = vec![
+        field("namespace", "metadata.namespace".into()),
+        field("noted-report", format!("metadata.annotations['{CONFIG_REPORT_ANNOTATION}']")),
+    ];
+    let sources = vec![
+        VolumeProjection { service_account_token: Some(token), ..Default::default() },
+        VolumeProjection { config_map: Some(authority), ..Default::default() },
+        VolumeProjection {
+            downward_api: Some(DownwardAPIProjection { items: Some(fields) }),
+            ..Default::default()
+        },
+    ];
+    Volume {
+        projected: Some(ProjectedVolumeSource { sources: Some(sources), default_mode: None }),
+        ..volume("api")
+    }
+}
+
+fn volume_name(role: &str) -> String {
+    format!("portwarden-{role}")
+}
+
+fn volume(role: &str) -> Volume {
+    Volume { name: volume_name(role), ..Volume::default() }
+}
+
+fn mount(name: &str, mount_path: String, read_only: bool) -> VolumeMount {
+    VolumeMount {
+        name: name.into(),
+        mount_path,
+        read_only: read_only.then_some(true),
+        ..VolumeMount::default()
+    }
+}
