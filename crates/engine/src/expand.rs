@@ -1,0 +1,162 @@
+//! Replaces each of our own resources by the plain objects that it stands for.
+
+use std::collections::HashMap;
+
+use portwarden_manifest::{Node, Object, Step};
+use portwarden_model::{Finding, ObjectRef, Severity, Span};
+use portwarden_workload::{Fault, Observed, RenderedObject, Workload, render};
+use serde_json::Value;
+
+use crate::inputs::Inputs;
+
+const WORKLOAD_API_GROUP: &str = "portwarden.dev";
+const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
+
+/// What the documents cannot say about the cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Assumptions {
+    /// The image of the reloader.
+    pub sidecar_image: String,
+    /// Whether the PodMonitor CRD is installed, even if it is not among the documents.
+    pub pod_monitors: bool,
+}
+
+/// Documents with every `Workload` rendered.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Expansion {
+    /// What the rules read: the plain objects as they came, and the rendered ones with spans into their `Workload`.
+    pub objects: Vec<Object>,
+    /// The rendered objects alone, in the order in which to apply them.
+    pub rendered: Vec<Value>,
+    /// Why some `Workload`s were not rendered.
+    pub refusals: Vec<Finding>,
+    /// The `Workload`s that were not rendered because a value is still a template or encrypted.
+    pub templated: Vec<Object>,
+    /// What was left out or could not be looked up.
+    pub notes: Vec<(ObjectRef, String)>,
+    /// The `Workload` behind each rendered object.
+    owners: HashMap<ObjectRef, ObjectRef>,
+}
+
+/// Whether [`expand`] replaces this object.
+pub fn is_workload(object: &Object) -> bool {
+    object.kind() == "Workload" && object.group() == WORKLOAD_API_GROUP
+}
+
+/// Renders every `Workload`, looking its ConfigMaps and Secrets up among the other objects.
+pub fn expand<'a>(
+    objects: impl IntoIterator<Item = &'a Object>,
+    assumptions: &Assumptions,
+) -> Expansion {
+    let objects: Vec<_> = objects.into_iter().collect();
+    if !objects.iter().copied().any(is_workload) {
+        return Expansion {
+            objects: objects.into_iter().cloned().collect(),
+            ..Expansion::default()
+        };
+    }
+    let inputs = Inputs::among(&objects);
+    let pod_monitors = assumptions.pod_monitors
+        || objects.iter().any(|object| object.reference().name == POD_MONITOR_CRD);
+    let mut expansion = Expansion::default();
+    for object in objects {
+        if !is_workload(object) {
+            expansion.objects.push(object.clone());
+            continue;
+        }
+        let rendered = Workload::from_json(&object.root().to_json()).and_then(|workload| {
+            let sidecar_image = assumptions.sidecar_image.clone();
+            render(
+                &workload,
+                &Observed { inputs: inputs.of(&workload), pod_monitors, sidecar_image },
+            )
+        });
+        match rendered {
+            Ok(rendered) => {
+                expansion.notes.extend(
+                    rendered.notes.into_iter().map(|note| (object.reference().clone(), note)),
+                );
+                rendered.objects.into_iter().for_each(|child| expansion.add(object, child));
+            }
+            Err(faults) if faults.iter().any(is_about_a_placeholder) => {
+                expansion.templated.push(object.clone())
+            }
+            Err(faults) => {
+                expansion.refusals.extend(faults.iter().map(|fault| finding(object, fault)))
+            }
+        }
+    }
+    expansion
+}
+
+impl Expansion {
+    fn add(&mut self, workload: &Object, child: RenderedObject) {
+        let object = workload
+            .derive(&child.json, |path| span_at(workload.root(), &child.origin(&pointer(path))));
+        self.owners.insert(object.reference().clone(), workload.reference().clone());
+        self.objects.push(object);
+        self.rendered.push(child.json);
+    }
+
+    /// Restates the rules' findings on [`Self::objects`] in terms of what the user wrote, and adds the refusals.
+    pub fn attribute(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
+        for finding in &mut findings {
+            for location in &mut finding.locations {
+                if let Some(workload) = self.owners.get(&location.object) {
+                    location.object = workload.clone();
+                    // The edits are meant for text that nobody wrote.
+                    finding.fix = None;
+                }
+            }
+        }
+        self.refusals.iter().cloned().chain(findings).collect()
+    }
+}
+
+/// Flux's `${VAR}` and SOPS' `ENC[...]` are replaced before the object reaches the cluster.
+fn is_about_a_placeholder(fault: &Fault) -> bool {
+    fault.message.contains("${") || fault.message.contains("ENC[")
+}
+
+fn finding(workload: &Object, fault: &Fault) -> Finding {
+    let message = format!("Workload {}: {}", workload.reference().name, fault.message);
+    let finding = Finding::new(fault.kind.rule(), Severity::Error, message)
+        .at(workload.reference(), span_at(workload.root(), &fault.field), fault.field_path())
+        .help(&fault.help);
+    fault.port.into_iter().fold(finding, Finding::port)
+}
+
+fn pointer(path: &[Step]) -> String {
+    let mut pointer = String::new();
+    for step in path {
+        match step {
+            Step::Key(key) => pointer.extend(["/", &key.replace('~', "~0").replace('/', "~1")]),
+            Step::Index(index) => pointer.extend(["/", &index.to_string()]),
+        }
+    }
+    pointer
+}
+
+/// The place of the value at a JSON pointer, or of its nearest ancestor. A whole block is shown by its key.
+fn span_at(root: Node, pointer: &str) -> Option<Span> {
+    let (mut node, mut key) = (root, root.key("kind"));
+    for step in pointer.split('/').skip(1) {
+        let name = step.replace("~1", "/").replace("~0", "~");
+        let child = step
+            .parse()
+            .ok()
+            .filter(|_| node.is_sequence())
+            .map_or_else(|| node.get(&name), |index| node.at(index));
+        if !child.exists() {
+            break;
+        }
+        (node, key) = (child, node.key(&name));
+    }
+    let first_key = || node.entries().next().and_then(|(name, _)| node.key(name).span());
+    if node.is_mapping() || node.is_sequence() {
+        key.span().or_else(first_key).or(node.span())
+    } else {
+        node.span()
+    }
+}

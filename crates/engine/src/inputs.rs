@@ -1,0 +1,64 @@
+//! ConfigMaps and Secrets as the renderer reads them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use portwarden_manifest::Object;
+use portwarden_workload::{Contents, Input, Workload};
+
+/// The data of a ConfigMap or Secret, as a pod would see it.
+pub fn contents(object: &Object) -> Contents {
+    let root = object.root();
+    let (encoded, plain) =
+        if object.kind() == "Secret" { ("data", "stringData") } else { ("binaryData", "data") };
+    let entries = |field| {
+        root.get(field)
+            .entries()
+            .map(|(key, value)| (key.to_owned(), value.as_text().unwrap_or_default()))
+    };
+    // What is not base64, such as an encrypted value, still counts when it changes.
+    let decoded = entries(encoded).map(|(key, text)| {
+        (
+            key,
+            STANDARD
+                .decode(text.replace(['\r', '\n'], ""))
+                .unwrap_or_else(|_| text.as_bytes().to_vec()),
+        )
+    });
+    Contents {
+        uid: root.get("metadata").get("uid").as_str().map(str::to_owned),
+        data: decoded
+            .chain(entries(plain).map(|(key, text)| (key, text.as_bytes().to_vec())))
+            .collect(),
+    }
+}
+
+/// The ConfigMaps and Secrets among some documents, by kind, namespace and name.
+pub(crate) struct Inputs<'a>(HashMap<[&'a str; 3], &'a Object>);
+
+impl<'a> Inputs<'a> {
+    pub fn among(objects: &[&'a Object]) -> Self {
+        let inputs = objects.iter().filter(|object| {
+            object.group().is_empty() && matches!(object.kind(), "ConfigMap" | "Secret")
+        });
+        let entry = |object: &&'a Object| {
+            let reference = object.reference();
+            ([object.kind(), or_default(reference.namespace.as_deref()), &reference.name], *object)
+        };
+        Self(inputs.map(entry).collect())
+    }
+
+    /// One that is not among the documents may well be in the cluster, so it stays unknown.
+    pub fn of(&self, workload: &Workload) -> BTreeMap<Input, Option<Contents>> {
+        let namespace = or_default(workload.metadata.namespace.as_deref());
+        let found = |input: Input| {
+            let contents = contents(self.0.get(&[input.kind.as_str(), namespace, &input.name])?);
+            Some((input, Some(contents)))
+        };
+        workload.inputs().into_iter().filter_map(found).collect()
+    }
+}
+
+fn or_default(namespace: Option<&str>) -> &str {
+    namespace.unwrap_or("default")
+}
