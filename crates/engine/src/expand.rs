@@ -80,10 +80,10 @@ pub fn expand<'a>(
                 rendered.objects.into_iter().for_each(|child| expansion.add(object, child));
             }
             Err(faults) if faults.iter().any(is_about_a_placeholder) => {
-                expansion.templated.push(object.clone())
+                expansion.templated.push(object.clone());
             }
             Err(faults) => {
-                expansion.refusals.extend(faults.iter().map(|fault| finding(object, fault)))
+                expansion.refusals.extend(faults.iter().map(|fault| finding(object, fault)));
             }
         }
     }

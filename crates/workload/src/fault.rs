@@ -76,6 +76,6 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}; {}", self.field_path(), self.message, self.help)
+        write!(f, "{}: {} (help: {})", self.field_path(), self.message, self.help)
     }
 }

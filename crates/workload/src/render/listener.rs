@@ -227,7 +227,7 @@ impl Resolved<'_> {
             let shown: String = text.chars().take(80).collect();
             let message =
                 format!("listener {} cannot listen on {shown:?}{place}: {error}", self.spec.name);
-            let help = "write it like :8080, 127.0.0.1:8080 or [::1]:8080";
+            let help = "addresses look like :8080, 127.0.0.1:8080 or [::1]:8080";
             let port =
                 if let AddressError::PortOutOfRange(number) = error { *number } else { None };
             context.faults.push(Fault {

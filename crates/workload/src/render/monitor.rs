@@ -34,7 +34,7 @@ pub(super) fn object(context: &mut Context, listeners: &[Resolved]) -> Option<Re
     }
     match listeners.iter().find(|listener| reloader::is_own(listener)) {
         Some(own) if own.is_loopback() => {
-            context.note("the reloader is not scraped: it listens on loopback".to_owned())
+            context.note("the reloader is not scraped: it listens on loopback".to_owned());
         }
         Some(own) => endpoints.push(endpoint(own, &Metrics::default())),
         None => {}

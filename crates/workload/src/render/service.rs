@@ -103,9 +103,7 @@ fn ports(context: &mut Context, members: &[Member], origins: &mut Origins) -> Ve
                 format!("clients of a headless Service dial the pod itself, on {own}"),
                 "remove port",
             );
-        } else if service.port.is_some()
-            && ports.iter().any(|port| port["port"] == number && port["protocol"] == protocol)
-        {
+        } else if ports.iter().any(|port| port["port"] == number && port["protocol"] == protocol) {
             refuse(
                 format!("the Service has port {number} twice"),
                 "choose another port, or another Service",

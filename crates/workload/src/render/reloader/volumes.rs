@@ -60,11 +60,11 @@ pub(super) fn add_config(
     let name = source.name.clone();
     match source.kind {
         InputKind::ConfigMap => {
-            mounted.config_map = Some(ConfigMapVolumeSource { name, ..Default::default() })
+            mounted.config_map = Some(ConfigMapVolumeSource { name, ..Default::default() });
         }
         InputKind::Secret => {
             mounted.secret =
-                Some(SecretVolumeSource { secret_name: Some(name), ..Default::default() })
+                Some(SecretVolumeSource { secret_name: Some(name), ..Default::default() });
         }
     }
     // A Secret's contents stay off the node's disk, as they do in its own volume.
