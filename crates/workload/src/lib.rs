@@ -19,5 +19,6 @@ pub use crd::custom_resource_definition;
 pub use fault::{Fault, FaultKind};
 pub use inputs::{Input, InputKind};
 pub use observed::{Contents, Observed};
+pub use parse::Reader;
 pub use render::{Rendered, RenderedObject, render};
 pub use resource::*;

@@ -1,54 +1,169 @@
-//! Reads a `Workload` as strictly as the API server does.
+//! Reads a resource against its schema, so that a field is never dropped in silence.
 
-use serde_ignored::Path;
-use serde_json::Value;
+use std::{
+    any::TypeId,
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use schemars::{JsonSchema, Schema};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
 use crate::{Fault, FaultKind, Workload};
 
-const HELP: &str = "see `kubectl explain workload.spec --recursive`";
-
 impl Workload {
     /// Reads a `Workload`, refusing a field of its spec that has the wrong type or does not exist.
     pub fn from_json(json: &Value) -> Result<Self, Vec<Fault>> {
-        let mut faults = Vec::new();
-        let mut on_unknown = |path: Path| {
-            let field = pointer(&path);
-            if field.starts_with("/spec/") {
-                faults.push(Fault::new(FaultKind::Invalid, field, "there is no such field", HELP));
-            }
-        };
-        match serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
-            json,
-            &mut on_unknown,
-        )) {
-            Ok(workload) if faults.is_empty() => return Ok(workload),
-            Ok(_) => {}
-            Err(error) => {
-                let steps = error.path().iter().map(|segment| match segment {
-                    Segment::Seq { index } => format!("/{index}"),
-                    Segment::Map { key } => format!("/{key}"),
-                    Segment::Enum { .. } | Segment::Unknown => String::new(),
-                });
-                faults.push(Fault::new(
-                    FaultKind::Invalid,
-                    steps.collect::<String>(),
-                    error.inner().to_string(),
-                    HELP,
-                ));
-            }
+        Reader {
+            unknown: |_| Some("there is no such field"),
+            same_name: |_, _| false,
+            help: "see `kubectl explain workload.spec --recursive`",
         }
-        Err(faults)
+        .read(json)
     }
 }
 
-fn pointer(path: &Path) -> String {
-    match path {
-        Path::Root => String::new(),
-        Path::Seq { parent, index } => format!("{}/{index}", pointer(parent)),
-        Path::Map { parent, key } => format!("{}/{key}", pointer(parent)),
-        Path::Some { parent }
-        | Path::NewtypeStruct { parent }
-        | Path::NewtypeVariant { parent } => pointer(parent),
+/// Reads resources, holding their `spec` to the schema of their type. A null counts as left out.
+///
+/// Serde alone cannot tell an unknown field beside a flattened one, and its errors quote the value.
+#[derive(Clone, Copy, Debug)]
+pub struct Reader {
+    /// What is wrong with a field that the schema lacks, given its value. `None` lets it pass.
+    pub unknown: fn(&Value) -> Option<&'static str>,
+    /// Whether a name that the schema lacks is another spelling of one that it has.
+    pub same_name: fn(&str, &str) -> bool,
+    /// The help of every fault.
+    pub help: &'static str,
+}
+
+impl Reader {
+    /// Reads a whole object, or names every field at fault.
+    pub fn read<T>(&self, json: &Value) -> Result<T, Vec<Fault>>
+    where
+        T: DeserializeOwned + JsonSchema + 'static,
+    {
+        let schema = schema_of::<T>();
+        let mut walk = Walk { reader: self, root: schema.as_value(), faults: Vec::new() };
+        let mut json = json.clone();
+        if let Some(spec) = json.get_mut("spec") {
+            walk.value(&schema.as_value()["properties"]["spec"], spec, "/spec");
+        }
+        if !walk.faults.is_empty() {
+            return Err(walk.faults);
+        }
+        serde_path_to_error::deserialize(json).map_err(|error| {
+            let steps = error.path().iter().map(|segment| match segment {
+                Segment::Seq { index } => format!("/{index}"),
+                Segment::Map { key } => format!("/{key}"),
+                Segment::Enum { .. } | Segment::Unknown => String::new(),
+            });
+            vec![self.fault(&steps.collect::<String>(), error.inner().to_string())]
+        })
     }
+
+    fn fault(&self, field: &str, message: impl Into<String>) -> Fault {
+        Fault::new(FaultKind::Invalid, field, message, self.help)
+    }
+}
+
+/// Deriving a schema that embeds a pod template costs far more than reading an object.
+fn schema_of<T: JsonSchema + 'static>() -> Arc<Schema> {
+    static SCHEMAS: Mutex<BTreeMap<TypeId, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+    let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+    schemas.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(schemars::schema_for!(T))).clone()
+}
+
+struct Walk<'a> {
+    reader: &'a Reader,
+    root: &'a Value,
+    faults: Vec<Fault>,
+}
+
+impl<'a> Walk<'a> {
+    fn value(&mut self, schema: &'a Value, value: &mut Value, field: &str) {
+        let schema = self.resolve(schema);
+        if let Some(expected) = mismatch(schema, value) {
+            self.faults.push(self.reader.fault(field, format!("must be {expected}")));
+            return;
+        }
+        match value {
+            Value::Object(entries) => self.object(schema, entries, field),
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.value(&schema["items"], item, &format!("{field}/{index}"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, schema: &'a Value, entries: &mut Map<String, Value>, field: &str) {
+        let (properties, others) =
+            (schema["properties"].as_object(), &schema["additionalProperties"]);
+        if properties.is_none() && !others.is_object() {
+            return;
+        }
+        for (written, mut value) in std::mem::take(entries) {
+            if value.is_null() {
+                continue;
+            }
+            let field = format!("{field}/{written}");
+            let property = properties.and_then(|properties| {
+                let respelt =
+                    || properties.iter().find(|(name, _)| (self.reader.same_name)(name, &written));
+                properties.get_key_value(&written).or_else(respelt)
+            });
+            let Some((name, schema)) =
+                property.or((!others.is_null()).then_some((&written, others)))
+            else {
+                let message = (self.reader.unknown)(&value);
+                self.faults.extend(message.map(|message| self.reader.fault(&field, message)));
+                continue;
+            };
+            self.value(schema, &mut value, &field);
+            if entries.get(name).is_some_and(|earlier| *earlier != value) {
+                let message = "is given in two spellings, with different values";
+                self.faults.push(self.reader.fault(&field, message));
+            }
+            entries.insert(name.clone(), value);
+        }
+    }
+
+    /// Looks through references and through the wrapping of an `Option`.
+    fn resolve(&self, schema: &'a Value) -> &'a Value {
+        let target =
+            schema["$ref"].as_str().and_then(|to| self.root.pointer(to.strip_prefix('#')?));
+        let wrapped = match schema["anyOf"].as_array().map(Vec::as_slice) {
+            Some([some, none]) if none["type"] == "null" => Some(some),
+            _ => None,
+        };
+        target.or(wrapped).map_or(schema, |inner| self.resolve(inner))
+    }
+}
+
+/// What the schema wants, if `value` is something else.
+fn mismatch(schema: &Value, value: &Value) -> Option<String> {
+    let kind = schema["type"].as_str().or_else(|| schema["type"][0].as_str());
+    let (fits, expected) = match kind.unwrap_or_default() {
+        "object" => (value.is_object(), "a mapping"),
+        "array" => (value.is_array(), "a list"),
+        "string" => (value.is_string(), "a string"),
+        "boolean" => (value.is_boolean(), "true or false"),
+        "number" => (value.is_number(), "a number"),
+        "integer" if schema["minimum"] == 0 => (value.is_u64(), "a whole number, 0 or more"),
+        "integer" => (value.is_i64(), "a whole number"),
+        _ => (true, ""),
+    };
+    if !fits {
+        return Some(expected.to_owned());
+    }
+    let variants = schema["oneOf"].as_array().into_iter().flatten();
+    let names = variants.chain([schema]).flat_map(|variant| {
+        variant["enum"].as_array().into_iter().flatten().chain(variant.get("const"))
+    });
+    let names: Vec<_> = names.filter_map(Value::as_str).collect();
+    let is_other = value.as_str().is_some_and(|name| !names.is_empty() && !names.contains(&name));
+    is_other.then(|| format!("one of {}", names.join(", ")))
 }
