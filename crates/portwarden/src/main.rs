@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 mod commands;
+mod connection;
 mod exit;
 mod input;
 mod output;

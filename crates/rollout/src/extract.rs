@@ -83,6 +83,7 @@ impl Pod {
             restarted_at: status
                 .and_then(|status| containers(status).filter_map(restarted_at).max()),
             trouble: status.and_then(trouble),
+            node: object.spec.as_ref().and_then(|spec| spec.node_name.clone()),
             ..Self::default()
         })
     }

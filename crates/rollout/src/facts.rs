@@ -98,6 +98,8 @@ pub struct Pod {
     pub restarted_at: Option<Seconds>,
     /// What keeps it from running.
     pub trouble: Option<Trouble>,
+    /// The node that it is bound to.
+    pub node: Option<String>,
     /// Its node's value of the policy's zone label.
     pub zone: Option<String>,
     /// What it said at the policy's gate.

@@ -2,6 +2,7 @@
 
 mod check;
 mod reloader;
+mod rollout;
 
 use crate::exit::Exit;
 
@@ -11,6 +12,8 @@ pub enum Command {
     Check(check::Args),
     /// Keep a running program on its current config, as a sidecar
     Reloader(Box<reloader::Args>),
+    /// Follow, pause or resume the rollout of a StatefulSet
+    Rollout(rollout::Args),
 }
 
 impl Command {
@@ -18,6 +21,7 @@ impl Command {
         match self {
             Self::Check(args) => check::run(&args),
             Self::Reloader(args) => reloader::run(*args),
+            Self::Rollout(args) => rollout::run(&args),
         }
     }
 }

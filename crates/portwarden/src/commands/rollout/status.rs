@@ -1,0 +1,147 @@
+//! `portwarden rollout status`.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use futures::{StreamExt, stream};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ListParams;
+use kube::core::Selector;
+use kube::runtime::{WatchStreamExt, reflector, watcher};
+use kube::{Api, Client, ResourceExt};
+use portwarden_model::names::ROLLOUT_LABEL;
+use portwarden_rollout::{Member, Pod, Set, State};
+
+use super::view::View;
+use crate::exit::Exit;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Follow the rollout until it is complete or has stalled
+    #[arg(long, short)]
+    watch: bool,
+
+    /// Stop watching after this long, and exit 1
+    #[arg(long, requires = "watch", value_name = "SECONDS")]
+    timeout: Option<u32>,
+}
+
+pub async fn run(client: &Client, set: StatefulSet, options: &Options) -> anyhow::Result<Exit> {
+    let selector = set.spec.as_ref().map(|spec| spec.selector.clone()).unwrap_or_default();
+    let selector = Selector::try_from(selector)?.to_string();
+    let pods = Api::<core::Pod>::default_namespaced(client.clone());
+    let listed = pods
+        .list(&ListParams::default().labels(&selector))
+        .await
+        .context("cannot list the pods")?;
+    let first = view(&set, &listed);
+    output::stdout(&first.in_full())?;
+    if let Some(exit) = verdict(&first) {
+        return Ok(exit);
+    }
+    if !options.watch {
+        return Ok(Exit::Fine);
+    }
+    let timeout =
+        options.timeout.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.into()));
+    tokio::time::timeout(timeout, watch(client, &set.name_any(), &selector, first))
+        .await
+        .unwrap_or_else(|_| {
+            output::stderr(&format!("the rollout did not end within {} s\n", timeout.as_secs()));
+            Ok(Exit::Findings)
+        })
+}
+
+fn verdict(view: &View) -> Option<Exit> {
+    match view.state {
+        State::Complete => Some(Exit::Fine),
+        State::Stalled => Some(Exit::Findings),
+        State::Progressing | State::Paused => None,
+    }
+}
+
+fn view<'a>(set: &StatefulSet, pods: impl IntoIterator<Item = &'a core::Pod>) -> View {
+    let uid = set.uid().unwrap_or_default();
+    let pods = pods.into_iter().filter_map(|pod| Pod::owned_by(&uid, pod)).collect();
+    View::new(&Member { set: Set::from(set), pods }, Timestamp::now().as_second())
+}
+
+async fn watch(
+    client: &Client,
+    name: &str,
+    selector: &str,
+    mut shown: View,
+) -> anyhow::Result<Exit> {
+    let (sets, set_writer) = reflector::store::<StatefulSet>();
+    let (pods, pod_writer) = reflector::store::<core::Pod>();
+    let by_name =
+        watcher::Config::default().fields(&format!("metadata.name={name}")).labels(ROLLOUT_LABEL);
+    let set_events = watcher(Api::default_namespaced(client.clone()), by_name)
+        .default_backoff()
+        .reflect(set_writer);
+    let pod_events = watcher(
+        Api::default_namespaced(client.clone()),
+        watcher::Config::default().labels(selector),
+    )
+    .default_backoff()
+    .reflect(pod_writer);
+    let mut listings = std::pin::pin!(stream::select(
+        set_events
+            .map(|event| event.map(|event| [matches!(event, watcher::Event::InitDone), false])),
+        pod_events
+            .map(|event| event.map(|event| [false, matches!(event, watcher::Event::InitDone)])),
+    ));
+    let mut listed = [false; 2];
+    loop {
+        // A pod also becomes available by time alone.
+        match tokio::time::timeout(Duration::from_secs(1), listings.next()).await {
+            Ok(Some(Ok([set, pods]))) => listed = [listed[0] || set, listed[1] || pods],
+            Ok(Some(Err(error))) => {
+                ensure!(!is_forbidden(&error), "cannot watch StatefulSet {name}: {error}");
+            }
+            Ok(None) => bail!("the watch ended"),
+            Err(_) => {}
+        }
+        if listed != [true; 2] {
+            continue;
+        }
+        let set = sets
+            .state()
+            .pop()
+            .with_context(|| format!("StatefulSet {name} was deleted, or lost its label"))?;
+        let next = view(&set, pods.state().iter().map(AsRef::as_ref));
+        show(&next, &shown)?;
+        shown = next;
+        if let Some(exit) = verdict(&shown) {
+            return Ok(exit);
+        }
+    }
+}
+
+fn is_forbidden(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchStartFailed};
+    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status))
+        if status.code == 401 || status.code == 403)
+}
+
+/// A terminal has its table redrawn in place, if that fits. A log gets the lines that changed.
+fn show(next: &View, shown: &View) -> anyhow::Result<()> {
+    let (old, new) = (shown.in_full(), next.in_full());
+    let fits = |text: &str, (width, height): (u16, u16)| {
+        text.lines().count() < height.into()
+            && text.lines().all(|line| line.chars().count() < width.into())
+    };
+    let size =
+        terminal_size::terminal_size_of(io::stdout()).map(|(width, height)| (width.0, height.0));
+    if old == new {
+        Ok(())
+    } else if io::stdout().is_terminal() && size.is_some_and(|size| fits(&old, size)) {
+        output::data(&format!("\x1b[{}F\x1b[J{new}", old.lines().count()))
+    } else {
+        output::stdout(&next.changes_since(shown))
+    }
+}
