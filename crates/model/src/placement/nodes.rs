@@ -12,7 +12,7 @@ pub struct Node {
 }
 
 /// Some nodes of a [`NodeTable`], by position.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NodeSet(Vec<u64>);
 
 impl NodeSet {

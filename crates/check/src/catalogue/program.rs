@@ -1,0 +1,97 @@
+use portwarden_model::{Host, ListenValue, Port, Protocol};
+use serde::Deserialize;
+
+use super::{Condition, Pattern};
+
+/// A catalogue entry: how to recognise a program, and where it listens. `docs/listeners.md` has the format.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Program {
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) source: String,
+    #[serde(default)]
+    pub(crate) images: Vec<String>,
+    #[serde(default)]
+    pub(crate) commands: Vec<String>,
+    #[serde(default)]
+    pub(crate) entrypoints: Vec<String>,
+    #[serde(default)]
+    pub(crate) subcommands: Vec<String>,
+    #[serde(default)]
+    pub(crate) when: Vec<Condition>,
+    #[serde(default)]
+    pub(crate) complete: bool,
+    #[serde(default)]
+    pub(crate) ipv4_only: bool,
+    #[serde(default)]
+    pub(crate) dual_stack_when: Vec<Condition>,
+    #[serde(default)]
+    pub(crate) ignore: Vec<Pattern>,
+    #[serde(default)]
+    pub(crate) upstreams: Vec<Pattern>,
+    #[serde(default, rename = "listener")]
+    pub(crate) listeners: Vec<KnownListener>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct KnownListener {
+    pub name: String,
+    pub address: Vec<Pattern>,
+    pub host: Vec<Pattern>,
+    pub port: Vec<Pattern>,
+    pub default: DefaultAddress,
+    pub protocol: Protocols,
+    pub when: Vec<Condition>,
+    pub unless: Vec<Condition>,
+    pub shared: bool,
+    pub optional: bool,
+}
+
+impl KnownListener {
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.address.iter().chain(&self.port).chain(&self.host)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub(crate) struct DefaultAddress {
+    pub host: Option<Host>,
+    pub port: Option<Port>,
+}
+
+impl TryFrom<String> for DefaultAddress {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.parse() {
+            Ok(ListenValue::Address { host, port, .. }) => Ok(Self { host, port }),
+            Ok(ListenValue::NoPort) => Ok(Self::default()),
+            Err(error) => Err(format!("{text:?} is no listen address: {error}")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Protocols {
+    #[default]
+    Tcp,
+    Udp,
+    Both,
+    /// The configuration decides.
+    Any,
+}
+
+impl Protocols {
+    pub(crate) fn each(self) -> &'static [Protocol] {
+        match self {
+            Self::Tcp => &[Protocol::Tcp],
+            Self::Udp => &[Protocol::Udp],
+            Self::Both => &[Protocol::Tcp, Protocol::Udp],
+            Self::Any => &[],
+        }
+    }
+}

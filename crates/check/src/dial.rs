@@ -1,0 +1,152 @@
+//! Who connects to a pod's ports.
+
+use portwarden_model::{ObjectRef, Port, Protocol, Span};
+
+use crate::{
+    facts::{At, Container, Named, Pods, PortRef, Probe, Service, ServicePort},
+    store::Class,
+    world::World,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Dialler<'a> {
+    Probe(&'a Probe),
+    Service(Named<'a, Service>, &'a ServicePort),
+    Scrape,
+    Upstream(&'a Container),
+    HostPort,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Dial<'a> {
+    pub by: Dialler<'a>,
+    pub port: Port,
+    pub protocol: Protocol,
+    pub object: &'a ObjectRef,
+    pub span: Option<Span>,
+    /// The number is written at `span`; it is not reached through a name.
+    pub by_number: bool,
+}
+
+impl Dial<'_> {
+    pub(crate) fn is_probe(&self) -> bool {
+        matches!(self.by, Dialler::Probe(_))
+    }
+
+    pub(crate) fn is_service(&self) -> bool {
+        matches!(self.by, Dialler::Service(..))
+    }
+
+    pub(crate) fn is_scrape(&self) -> bool {
+        matches!(self.by, Dialler::Scrape)
+    }
+
+    pub(crate) fn is_upstream(&self) -> bool {
+        matches!(self.by, Dialler::Upstream(..))
+    }
+
+    /// Whether it goes to the pod's IP.
+    pub(crate) fn is_from_outside(&self) -> bool {
+        match self.by {
+            Dialler::Probe(probe) => probe.host.is_none(),
+            Dialler::Upstream(..) => false,
+            _ => true,
+        }
+    }
+
+    pub(crate) fn subject(&self) -> String {
+        match self.by {
+            Dialler::Probe(probe) => format!("the {} probe", probe.role),
+            Dialler::Service(service, _) => service.to_string(),
+            Dialler::Scrape => "the scrape".to_owned(),
+            Dialler::Upstream(container) => format!("container {}", container.name),
+            Dialler::HostPort => "the host port".to_owned(),
+        }
+    }
+}
+
+/// Every dial to these pods whose port number is known.
+pub(crate) fn dials<'a>(world: &World<'a>, pods: Named<'a, Pods>) -> Vec<Dial<'a>> {
+    let mut dials = Vec::new();
+    let mut add = |by, object, field: &At<PortRef>, port: Option<Port>, protocol| {
+        let by_number = port == field.port();
+        dials.extend(port.map(|port| Dial {
+            by,
+            port,
+            protocol,
+            object,
+            span: field.span,
+            by_number,
+        }));
+    };
+    for container in pods.fact.running() {
+        for probe in &container.probes {
+            add(
+                Dialler::Probe(probe),
+                pods.object,
+                &probe.port,
+                container.probed_port(probe),
+                Protocol::Tcp,
+            );
+        }
+        for mapped in container
+            .declared
+            .iter()
+            .filter(|it| it.host_port.port().is_some() && !pods.host_network)
+        {
+            let field = At { value: PortRef::Unknown, span: mapped.host_port.span };
+            add(Dialler::HostPort, pods.object, &field, mapped.number.port(), mapped.protocol);
+        }
+    }
+    add(Dialler::Scrape, pods.object, &pods.scrape, pods.scrape.port(), Protocol::Tcp);
+    let mut monitors: Vec<_> = world
+        .monitors_of(Class::Pods, pods.namespace, &pods.labels)
+        .into_iter()
+        .map(|it| (it, None))
+        .collect();
+    for service in world.services_of(pods) {
+        for port in &service.fact.ports {
+            add(
+                Dialler::Service(service, port),
+                service.object,
+                &port.target,
+                pods.resolve(&port.target),
+                port.protocol,
+            );
+        }
+        add(Dialler::Scrape, service.object, &service.scrape, service.scrape.port(), Protocol::Tcp);
+        monitors.extend(
+            world
+                .monitors_of(Class::Service, service.namespace, &service.labels)
+                .into_iter()
+                .map(|it| (it, Some(service))),
+        );
+    }
+    for (monitor, service) in monitors
+        .into_iter()
+        .filter(|(monitor, service)| monitor.selects_services == service.is_some())
+    {
+        for target in monitor.targets.iter().filter(|target| !target.redirected) {
+            let through = || Some(&service?.fact.port_named(target.port.name()?)?.target);
+            let field = if target.of_service { through() } else { Some(&target.port) };
+            add(
+                Dialler::Scrape,
+                monitor.object,
+                &target.port,
+                field.and_then(|it| pods.resolve(it)),
+                Protocol::Tcp,
+            );
+        }
+    }
+    for container in pods.fact.running() {
+        dials.extend(container.upstreams.iter().map(|upstream| Dial {
+            by: Dialler::Upstream(container),
+            port: upstream.port,
+            protocol: Protocol::Tcp,
+            object: upstream.origin.object(pods.object),
+            span: upstream.origin.span,
+            by_number: !upstream.origin.secret,
+        }));
+    }
+    dials
+}

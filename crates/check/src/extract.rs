@@ -1,0 +1,99 @@
+//! From documents to facts.
+
+mod container;
+mod fields;
+mod mesh;
+mod network;
+mod scheduling;
+mod sources;
+mod workload;
+
+pub(crate) use mesh::{is_mesh_port, is_mesh_port_name};
+use portwarden_manifest::Object;
+use portwarden_model::Span;
+use rayon::prelude::*;
+pub(crate) use scheduling::{HOSTNAME_LABEL, OS_LABEL};
+pub(crate) use sources::{Data, Item, Sources};
+
+use crate::{
+    Settings, Unknown, UnknownReason,
+    catalogue::Catalogue,
+    facts::{Entry, Fact},
+};
+
+/// Below this many objects, threads cost more than they save.
+const PARALLEL_FROM: usize = 256;
+
+/// What is at hand while one object is read.
+pub(crate) struct Context<'a> {
+    pub object: &'a Object,
+    pub namespace: &'a str,
+    pub sources: &'a Sources<'a>,
+    pub catalogue: &'a Catalogue<'a>,
+    unknowns: Vec<Unknown>,
+}
+
+impl Context<'_> {
+    pub(crate) fn unknown(&mut self, what: String, span: Option<Span>, reason: UnknownReason) {
+        if self.unknowns.iter().rev().take(32).all(|unknown| unknown.what != what) {
+            self.unknowns.push(Unknown {
+                object: self.object.reference().clone(),
+                span,
+                what,
+                reason,
+            });
+        }
+    }
+}
+
+pub(crate) fn entries(objects: &[&Object], settings: &Settings) -> Vec<Entry> {
+    let sources = Sources::new(objects, &settings.default_namespace);
+    let catalogue = Catalogue::new(&settings.programs);
+    let read = |object| {
+        let namespace =
+            Object::reference(object).namespace.as_deref().unwrap_or(&settings.default_namespace);
+        entry(Context {
+            object,
+            namespace,
+            sources: &sources,
+            catalogue: &catalogue,
+            unknowns: Vec::new(),
+        })
+    };
+    if objects.len() < PARALLEL_FROM {
+        objects.iter().copied().filter_map(read).collect()
+    } else {
+        objects.par_iter().copied().filter_map(read).collect()
+    }
+}
+
+fn entry(mut context: Context<'_>) -> Option<Entry> {
+    let object = context.object;
+    let cx = &mut context;
+    let fact = match (object.group(), object.kind()) {
+        ("", "Pod" | "ReplicationController")
+        | ("apps" | "extensions", "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet")
+        | ("batch", "Job" | "CronJob")
+        | ("argoproj.io", "Rollout")
+        | ("apps.openshift.io", "DeploymentConfig") => workload::read(cx)?,
+        ("", "Service") => Fact::Service(network::service(cx)),
+        ("", "Node") => Fact::Node(scheduling::node(object)),
+        ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
+        ("monitoring.coreos.com", "ServiceMonitor" | "PodMonitor")
+        | ("operator.victoriametrics.com", "VMServiceScrape" | "VMPodScrape") => {
+            Fact::Monitor(network::monitor(cx)?)
+        }
+        _ => Fact::Backends(Some(network::backends(cx)).filter(|backends| !backends.is_empty())?),
+    };
+    Some(Entry {
+        object: object.reference().clone(),
+        namespace: if object.kind() == "Node" {
+            String::new()
+        } else {
+            context.namespace.to_owned()
+        },
+        anonymous: !object.root().get("metadata").get("name").exists(),
+        fact,
+        unknowns: context.unknowns,
+    })
+}

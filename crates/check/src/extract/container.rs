@@ -1,0 +1,95 @@
+use portwarden_manifest::Node;
+use portwarden_model::Host;
+
+use super::{Context, fields};
+use crate::{
+    facts::{Container, Declared, Probe, ProbeKind, Stage},
+    listen::{self, Site, names},
+};
+
+pub(super) fn read_all<'a>(
+    cx: &mut Context<'a>,
+    spec: Node<'a>,
+    host_network: bool,
+) -> Vec<Container> {
+    let init = spec.get("initContainers").items().map(|node| {
+        let stays = node.get("restartPolicy").as_str() == Some("Always");
+        (node, if stays { Stage::Sidecar } else { Stage::Init })
+    });
+    let nodes = init.chain(spec.get("containers").items().map(|node| (node, Stage::Main)));
+    let mut containers: Vec<_> = nodes.clone().map(|(node, stage)| read(cx, node, stage)).collect();
+    for (position, (node, stage)) in nodes.enumerate() {
+        if stage != Stage::Init
+            && let Some(mut container) = containers.get_mut(position).map(std::mem::take)
+        {
+            listen::find(
+                cx,
+                Site { node, spec, host_network, siblings: &containers },
+                &mut container,
+            );
+            containers.splice(position..=position, [container]);
+        }
+    }
+    listen::attribute_shared_settings(&mut containers);
+    containers
+}
+
+fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {
+    let name = node.get("name").as_text().unwrap_or_default().into_owned();
+    let declared = node.get("ports").items().map(|port| declared(cx, port, &name)).collect();
+    let probes = [
+        ("startup", "startupProbe"),
+        ("liveness", "livenessProbe"),
+        ("readiness", "readinessProbe"),
+    ];
+    let probes =
+        probes.into_iter().filter_map(|(role, key)| probe(cx, role, node.get(key))).collect();
+    Container { name, stage, declared, probes, ..Container::default() }
+}
+
+fn declared(cx: &mut Context<'_>, node: Node<'_>, container: &str) -> Declared {
+    let name = fields::string(node.get("name"));
+    let (protocol, bad_protocol) = fields::protocol(node.get("protocol"));
+    let mut number = fields::port(cx, node.get("containerPort"));
+    number.span = number.span.or_else(|| node.span());
+    Declared {
+        number,
+        purpose: names::purpose_of_port(name.as_ref().map(|name| name.value.as_str()), container),
+        name,
+        protocol,
+        bad_protocol,
+        host_port: fields::port(cx, node.get("hostPort")),
+        // To the scheduler only `0.0.0.0` means every address; `::` is an address like any other.
+        host_ip: host(node.get("hostIP"))
+            .filter(|_| node.get("hostIP").as_str() != Some("0.0.0.0")),
+    }
+}
+
+fn probe(cx: &mut Context<'_>, role: &'static str, node: Node<'_>) -> Option<Probe> {
+    let (kind, handler) =
+        node.entries().filter(|(_, handler)| handler.exists()).find_map(|(key, handler)| {
+            let kind = match key {
+                "httpGet" => {
+                    ProbeKind::Http { path: handler.get("path").as_str().unwrap_or("/").to_owned() }
+                }
+                "tcpSocket" => ProbeKind::Tcp,
+                "grpc" => ProbeKind::Grpc,
+                _ => return None,
+            };
+            Some((kind, handler))
+        })?;
+    let mut port = fields::port(cx, handler.get("port"));
+    port.span = port.span.or_else(|| handler.span());
+    Some(Probe {
+        role,
+        kind,
+        port,
+        port_key: handler.key("port").span(),
+        host: host(handler.get("host")),
+    })
+}
+
+fn host(node: Node<'_>) -> Option<Host> {
+    let text = node.as_str().filter(|text| !text.is_empty())?;
+    Some(text.parse().unwrap_or_else(|_| Host::Name(text.into())))
+}

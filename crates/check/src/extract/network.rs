@@ -1,0 +1,208 @@
+//! Services, and the objects that refer to ports.
+
+use portwarden_manifest::Node;
+use portwarden_model::placement::Selector;
+
+use super::{Context, fields};
+use crate::facts::{
+    At, Backend, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, PortRef, Service,
+    ServicePort,
+};
+
+pub(super) fn service(cx: &mut Context<'_>) -> Service {
+    let (metadata, spec) = (cx.object.root().get("metadata"), cx.object.root().get("spec"));
+    let kind = spec.get("type").as_str().filter(|kind| !kind.is_empty()).unwrap_or("ClusterIP");
+    let selector = Selector(fields::equalities(spec.get("selector")).collect());
+    let families = spec.get("ipFamilies").items();
+    let ipv6 = families.clone().find(|family| family.as_str() == Some("IPv6"));
+    Service {
+        labels: fields::labels(metadata.get("labels")),
+        selector: (!selector.0.is_empty() && kind != "ExternalName").then_some(selector),
+        kind: kind.to_owned(),
+        is_live: metadata.get("uid").exists(),
+        headless: [spec.get("clusterIP"), spec.get("clusterIPs").at(0)]
+            .iter()
+            .any(|ip| ip.as_str() == Some("None")),
+        ipv6: ipv6.map(|family| At { value: families.len() == 1, span: family.span() }),
+        name_span: metadata.get("name").span(),
+        ports: spec.get("ports").items().map(|port| service_port(cx, port)).collect(),
+        health_check_node_port: fields::port(cx, spec.get("healthCheckNodePort")),
+        scrape: fields::scrape(metadata),
+    }
+}
+
+fn service_port(cx: &mut Context<'_>, node: Node<'_>) -> ServicePort {
+    let mut port = fields::port(cx, node.get("port"));
+    port.span = port.span.or_else(|| node.span());
+    let target = fields::port(cx, node.get("targetPort"));
+    let (protocol, bad_protocol) = fields::protocol(node.get("protocol"));
+    ServicePort {
+        name: fields::string(node.get("name")),
+        target: if matches!(target.value, PortRef::Absent | PortRef::Number(0)) {
+            port.clone()
+        } else {
+            target
+        },
+        port,
+        node_port: fields::port(cx, node.get("nodePort")),
+        protocol,
+        bad_protocol,
+    }
+}
+
+pub(super) fn monitor(cx: &mut Context<'_>) -> Option<Monitor> {
+    let spec = cx.object.root().get("spec");
+    let selects_services = cx.object.kind().contains("Service");
+    let scope = spec.get("namespaceSelector");
+    let listed = fields::strings(scope.get("matchNames"));
+    let endpoints =
+        spec.get(if selects_services { "endpoints" } else { "podMetricsEndpoints" }).items();
+    let targets = endpoints.filter_map(|endpoint| {
+        let field = ["port", "portNumber", "targetPort"]
+            .into_iter()
+            .find(|field| endpoint.get(field).exists())?;
+        let mut relabellings =
+            endpoint.get("relabelings").items().chain(endpoint.get("relabelConfigs").items());
+        let sets_address = |it: Node<'_>| {
+            ["targetLabel", "target_label"]
+                .iter()
+                .any(|key| it.get(key).as_str() == Some("__address__"))
+        };
+        Some(MonitorTarget {
+            port: fields::port(cx, endpoint.get(field)),
+            of_service: selects_services && field == "port",
+            redirected: relabellings.any(sets_address),
+        })
+    });
+    let targets = targets.collect();
+    spec.get("selector").exists().then(|| Monitor {
+        selects_services,
+        selector: fields::label_selector(spec.get("selector")),
+        namespaces: if scope.get("any").as_bool() == Some(true) {
+            Namespaces::All
+        } else {
+            Namespaces::These(if listed.is_empty() {
+                vec![cx.namespace.to_owned()]
+            } else {
+                listed
+            })
+        },
+        targets,
+    })
+}
+
+pub(super) fn policy(cx: &mut Context<'_>) -> Vec<PolicyRule> {
+    let spec = cx.object.root().get("spec");
+    let mut ports = |rule: Node<'_>| -> Vec<PolicyPort> {
+        let port = |node: Node<'_>| PolicyPort {
+            port: fields::port(cx, node.get("port")),
+            end: node.get("endPort").as_i64(),
+            protocol: fields::protocol(node.get("protocol")).0,
+        };
+        rule.get("ports").items().map(port).collect()
+    };
+    let mut rules = Vec::new();
+    for rule in spec.get("ingress").items() {
+        rules.push(PolicyRule {
+            pods: fields::label_selector(spec.get("podSelector")),
+            egress: false,
+            ports: ports(rule),
+        });
+    }
+    for rule in spec.get("egress").items() {
+        // With several peers, a port may be meant for any of them.
+        let peer = rule.get("to").at(0);
+        let local = rule.get("to").items().len() == 1 && !peer.get("namespaceSelector").exists();
+        let pods = if local {
+            fields::label_selector(peer.get("podSelector"))
+        } else {
+            Selector::default()
+        };
+        rules.push(PolicyRule { pods, egress: true, ports: ports(rule) });
+    }
+    rules
+}
+
+pub(super) fn backends(cx: &mut Context<'_>) -> Vec<Backend> {
+    let root = cx.object.root();
+    let spec = root.get("spec");
+    let clients: Vec<_> = match (cx.object.group(), cx.object.kind()) {
+        ("networking.k8s.io" | "extensions", "Ingress") => return ingress(cx),
+        ("gateway.networking.k8s.io", _) => {
+            let references =
+                spec.get("rules").items().flat_map(|rule| rule.get("backendRefs").items());
+            let to_service = |it: &Node<'_>| {
+                it.get("kind").as_str().is_none_or(|kind| kind == "Service")
+                    && it.get("group").as_str().is_none_or(str::is_empty)
+            };
+            return references
+                .filter(to_service)
+                .filter_map(|it| backend(cx, it.get("name"), it.get("namespace"), it.get("port")))
+                .collect();
+        }
+        ("admissionregistration.k8s.io", _) => {
+            root.get("webhooks").items().map(|it| it.get("clientConfig")).collect()
+        }
+        ("apiextensions.k8s.io", _) => {
+            vec![spec.get("conversion").get("webhook").get("clientConfig")]
+        }
+        ("apiregistration.k8s.io", _) => vec![spec],
+        _ => Vec::new(),
+    };
+    let backends = clients.into_iter().map(|client| client.get("service")).filter_map(|service| {
+        let mut backend =
+            backend(cx, service.get("name"), service.get("namespace"), service.get("port"))?;
+        if backend.port.value == PortRef::Absent {
+            backend.port = At { value: PortRef::Number(443), span: service.get("name").span() };
+            backend.defaulted = true;
+        }
+        Some(backend)
+    });
+    backends.collect()
+}
+
+fn ingress(cx: &mut Context<'_>) -> Vec<Backend> {
+    let (root, spec) = (cx.object.root(), cx.object.root().get("spec"));
+    let class = [
+        spec.get("ingressClassName"),
+        root.get("metadata").get("annotations").get("kubernetes.io/ingress.class"),
+    ];
+    let lenient =
+        class.iter().any(|class| class.as_str().is_some_and(|class| class.contains("nginx")));
+    let paths = spec.get("rules").items().flat_map(|rule| rule.get("http").get("paths").items());
+    let nodes = paths
+        .map(|path| path.get("backend"))
+        .chain([spec.get("defaultBackend"), spec.get("backend")]);
+    let backends = nodes.filter_map(|node| {
+        let service = node.get("service");
+        let name =
+            [service.get("name"), node.get("serviceName")].into_iter().find(|it| it.exists())?;
+        let ports = [
+            service.get("port").get("number"),
+            service.get("port").get("name"),
+            node.get("servicePort"),
+        ];
+        // The AWS load balancer controller's way to name an action.
+        let port = ports
+            .into_iter()
+            .find(|it| it.exists())
+            .filter(|it| it.as_str() != Some("use-annotation"))?;
+        Some(Backend { lenient, ..backend(cx, name, Node::default(), port)? })
+    });
+    backends.collect()
+}
+
+fn backend(
+    cx: &mut Context<'_>,
+    name: Node<'_>,
+    namespace: Node<'_>,
+    port: Node<'_>,
+) -> Option<Backend> {
+    Some(Backend {
+        service: name.as_str()?.to_owned(),
+        namespace: namespace.as_str().unwrap_or(cx.namespace).to_owned(),
+        port: fields::port(cx, port),
+        defaulted: false,
+        lenient: false,
+    })
+}

@@ -1,0 +1,102 @@
+//! The objects that pods draw on: ConfigMaps, Secrets and Namespaces.
+
+use std::{collections::HashMap, sync::OnceLock};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use portwarden_manifest::{Node, Object};
+
+use crate::listen::formats::{self, ConfigEntry};
+
+pub(crate) struct Sources<'a> {
+    /// By whether it is a Secret, namespace and name.
+    data: HashMap<(bool, &'a str, &'a str), Data<'a>>,
+    namespaces: HashMap<&'a str, &'a Object>,
+}
+
+impl<'a> Sources<'a> {
+    pub(super) fn new(objects: &[&'a Object], default_namespace: &'a str) -> Self {
+        let (mut data, mut namespaces) = (HashMap::new(), HashMap::new());
+        for &object in objects.iter().filter(|object| object.api_version() == "v1") {
+            let name = object.reference().name.as_str();
+            let namespace = object.reference().namespace.as_deref().unwrap_or(default_namespace);
+            let secret = object.kind() == "Secret";
+            if secret || object.kind() == "ConfigMap" {
+                data.insert(
+                    (secret, namespace, name),
+                    Data { object, secret, items: OnceLock::new() },
+                );
+            } else if object.kind() == "Namespace" {
+                namespaces.insert(name, object);
+            }
+        }
+        Self { data, namespaces }
+    }
+
+    pub(crate) fn data(
+        &self,
+        secret: bool,
+        namespace: &'a str,
+        name: Node<'a>,
+    ) -> Option<&Data<'a>> {
+        self.data.get(&(secret, namespace, name.as_str()?))
+    }
+
+    pub(super) fn namespace_metadata(&self, name: &str) -> Node<'a> {
+        self.namespaces.get(name).map_or_else(Node::default, |object| object.root().get("metadata"))
+    }
+}
+
+/// A ConfigMap or a Secret, decoded when a pod first needs it.
+pub(crate) struct Data<'a> {
+    pub object: &'a Object,
+    pub secret: bool,
+    items: OnceLock<Vec<Item<'a>>>,
+}
+
+impl<'a> Data<'a> {
+    pub(crate) fn items(&self) -> &[Item<'a>] {
+        self.items.get_or_init(|| {
+            let root = self.object.root();
+            let plain = root.get("stringData");
+            let overridden = |key: &str| plain.get(key).exists();
+            let data = root.get("data").entries().filter(|(key, _)| !overridden(key));
+            let data = data.map(|(key, node)| Item::new(key, node, self.secret));
+            data.chain(plain.entries().map(|(key, node)| Item::new(key, node, false))).collect()
+        })
+    }
+
+    pub(crate) fn item(&self, key: &str) -> Option<&Item<'a>> {
+        self.items().iter().find(|item| item.key == key)
+    }
+}
+
+pub(crate) struct Item<'a> {
+    pub key: &'a str,
+    pub node: Node<'a>,
+    /// The text, where it is not the node's own.
+    decoded: Option<String>,
+    entries: OnceLock<Vec<ConfigEntry>>,
+}
+
+impl<'a> Item<'a> {
+    fn new(key: &'a str, node: Node<'a>, base64: bool) -> Self {
+        let decoded = match node.as_str() {
+            Some(text) if base64 && crate::UnknownReason::of(text).is_none() => {
+                let bytes = STANDARD.decode(text.split_whitespace().collect::<String>());
+                Some(bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default())
+            }
+            Some(_) => None,
+            None => node.as_text().map(Into::into),
+        };
+        Self { key, node, decoded, entries: OnceLock::new() }
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        self.decoded.as_deref().or_else(|| self.node.as_str()).unwrap_or_default()
+    }
+
+    /// Its settings, when read as a config file.
+    pub(crate) fn entries(&self) -> &[ConfigEntry] {
+        self.entries.get_or_init(|| formats::read(self.key, self.text()))
+    }
+}

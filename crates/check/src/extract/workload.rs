@@ -1,0 +1,142 @@
+//! Pods, and the kinds that make them.
+
+use portwarden_manifest::Node;
+
+use super::{Context, container, fields, mesh, scheduling};
+use crate::{
+    UnknownReason,
+    facts::{At, Controller, Fact, HostPath, Pods},
+};
+
+/// Absent if the object will run no pod again.
+pub(super) fn read(cx: &mut Context<'_>) -> Option<Fact> {
+    let (kind, root) = (cx.object.kind(), cx.object.root());
+    let outer = if kind == "CronJob" {
+        root.get("spec").get("jobTemplate").get("spec")
+    } else {
+        root.get("spec")
+    };
+    let template = if kind == "Pod" { root } else { outer.get("template") };
+    let (metadata, spec) = (template.get("metadata"), template.get("spec"));
+    let owners = owners(root.get("metadata"));
+    if has_finished(root.get("status")) {
+        return None;
+    }
+    let controller =
+        match owners.first().map_or(kind, |(owner, _)| if kind == "Pod" { owner } else { kind }) {
+            "Job" | "CronJob" => Controller::Job,
+            "DaemonSet" if kind != "Pod" => Controller::Daemon,
+            _ => Controller::Replicated,
+        };
+    let unlabelled = !outer.get("selector").exists() && !metadata.get("labels").exists();
+    let imageless =
+        spec.get("containers").items().all(|container| !container.get("image").exists());
+    if imageless || (unlabelled && kind != "Pod" && controller != Controller::Job) {
+        cx.unknown("the pod template".to_owned(), spec.span(), UnknownReason::Partial);
+        return Some(Fact::Unreadable);
+    }
+    let host_network = spec.get("hostNetwork").as_bool() == Some(true);
+    let replicas =
+        replicas(outer.get(if controller == Controller::Job { "parallelism" } else { "replicas" }));
+    let mut pods = Pods {
+        controller,
+        owners,
+        labels: fields::labels(metadata.get("labels")),
+        placement: scheduling::placement(spec, controller, host_network),
+        anti_affinity: scheduling::anti_affinity(spec, cx.namespace),
+        surge: surge(kind, outer, replicas.value),
+        replicas,
+        host_network,
+        service_links: spec.get("enableServiceLinks").as_bool() != Some(false),
+        meshed: false,
+        injected: false,
+        containers: container::read_all(cx, spec, host_network),
+        host_paths: host_paths(spec),
+        scrape: fields::scrape(metadata),
+    };
+    mesh::inject(&mut pods, metadata, cx.sources.namespace_metadata(cx.namespace));
+    Some(Fact::Pods(Box::new(pods)))
+}
+
+fn has_finished(status: Node<'_>) -> bool {
+    let ended = |condition: Node<'_>| {
+        matches!(condition.get("type").as_str(), Some("Complete" | "Failed"))
+            && condition.get("status").as_str() == Some("True")
+    };
+    matches!(status.get("phase").as_str(), Some("Succeeded" | "Failed"))
+        || status.get("conditions").items().any(ended)
+}
+
+fn owners(metadata: Node<'_>) -> Vec<(String, String)> {
+    let mut references = metadata.get("ownerReferences").items();
+    let owner = references.find(|reference| reference.get("controller").as_bool() == Some(true));
+    let Some((kind, name)) =
+        owner.and_then(|it| it.get("kind").as_str().zip(it.get("name").as_str()))
+    else {
+        return Vec::new();
+    };
+    // A dump may hold a Deployment and its Pods without the ReplicaSet between them.
+    let hash = metadata.get("labels").get("pod-template-hash").as_text();
+    let deployment = hash
+        .and_then(|hash| name.strip_suffix(&*hash)?.strip_suffix('-'))
+        .map(|name| ("Deployment", name));
+    [(kind, name)]
+        .into_iter()
+        .chain(deployment)
+        .map(|(kind, name)| (kind.to_owned(), name.to_owned()))
+        .collect()
+}
+
+fn replicas(node: Node<'_>) -> At<u32> {
+    At {
+        value: node.as_i64().and_then(|count| count.try_into().ok()).unwrap_or(1),
+        span: node.span(),
+    }
+}
+
+fn surge(kind: &str, spec: Node<'_>, replicas: u32) -> Option<At<()>> {
+    let strategy = spec.get(if kind == "DaemonSet" { "updateStrategy" } else { "strategy" });
+    if strategy.get("type").as_str().is_some_and(|name| name != "RollingUpdate") {
+        return None;
+    }
+    let rolling = strategy.get("rollingUpdate");
+    let (extra, unavailable) = (rolling.get("maxSurge"), rolling.get("maxUnavailable"));
+    // In hundredths of a pod. Surge is rounded up, and the unavailable pods down.
+    let amount = |node: Node<'_>, default_percent: i64| {
+        let percent = if node.exists() {
+            node.as_str().and_then(|it| it.strip_suffix('%')?.parse().ok())
+        } else {
+            Some(default_percent)
+        };
+        node.as_i64()
+            .map(|pods| pods.saturating_mul(100))
+            .or_else(|| Some(percent?.saturating_mul(replicas.into())))
+    };
+    let span = match kind {
+        "DaemonSet" if amount(extra, 0)? > 0 => extra.span(),
+        "Deployment" if amount(extra, 25)? > 0 && amount(unavailable, 25)? < 100 => unavailable
+            .span()
+            .or_else(|| spec.get("replicas").span())
+            .or_else(|| spec.key("template").span()),
+        _ => return None,
+    };
+    Some(At { value: (), span })
+}
+
+/// The kubelet sets up only the volumes that some container mounts.
+fn host_paths(spec: Node<'_>) -> Vec<HostPath> {
+    let mounted = |volume: Node<'_>| {
+        let containers = spec.get("containers").items().chain(spec.get("initContainers").items());
+        let mut mounts = containers.flat_map(|container| container.get("volumeMounts").items());
+        mounts.any(|mount| mount.get("name").as_str() == volume.get("name").as_str())
+    };
+    let paths = spec.get("volumes").items().filter_map(|volume| {
+        let path =
+            fields::string(volume.get("hostPath").get("path")).filter(|_| mounted(volume))?;
+        Some(HostPath {
+            path,
+            kind: volume.get("hostPath").get("type").as_str().unwrap_or_default().to_owned(),
+        })
+    });
+    paths.collect()
+}

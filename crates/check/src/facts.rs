@@ -1,0 +1,248 @@
+//! What is kept of each object: small, owned, and enough for every rule.
+
+mod container;
+mod listener;
+mod network;
+mod pods;
+
+use std::fmt;
+
+pub(crate) use container::{Container, Declared, Probe, ProbeKind, Sight, Stage};
+pub(crate) use listener::{
+    BadAddress, Certainty, Flaw, Listener, Origin, Purpose, Upstream, UpstreamKind,
+};
+pub(crate) use network::{
+    Backend, Machine, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, Service,
+    ServicePort,
+};
+pub(crate) use pods::{AntiAffinity, Controller, HostClaim, HostPath, Opening, Pods};
+use portwarden_manifest::Object;
+use portwarden_model::{Finding, ObjectRef, Port, Span};
+
+use crate::{Settings, extract, rules, store::Store, world::World};
+
+/// The facts of a set of objects that go to one cluster. No document is kept.
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub(crate) store: Store,
+}
+
+impl Facts {
+    /// Reads the objects. Of two with one kind, namespace and name the later counts, as with `kubectl apply`.
+    pub fn gather<'a>(objects: impl IntoIterator<Item = &'a Object>, settings: &Settings) -> Self {
+        let objects: Vec<_> = objects.into_iter().collect();
+        let mut store = Store::default();
+        for entry in extract::entries(&objects, settings) {
+            store.insert(entry);
+        }
+        Self { store }
+    }
+
+    /// Every fault, ordered by the place to change.
+    pub fn findings(&self, settings: &Settings) -> Vec<Finding> {
+        let world = World::of(&self.store);
+        let scope = rules::Scope::whole(&world, settings);
+        rules::tidy(rules::run(&scope))
+    }
+
+    /// The values that could not be read, and about which the rules are therefore silent.
+    pub fn unknowns(&self) -> impl Iterator<Item = &Unknown> {
+        self.store.entries().flat_map(|entry| &entry.unknowns)
+    }
+
+    /// How many workloads there are. A Deployment, its ReplicaSets and its Pods are one.
+    pub fn workload_count(&self) -> usize {
+        World::of(&self.store).entries().filter(|entry| entry.pods().is_some()).count()
+    }
+
+    /// Whether anything here takes a host port or a node port.
+    pub fn claims_shared_ports(&self) -> bool {
+        self.store.entries().any(|entry| match &entry.fact {
+            Fact::Pods(pods) => pods.host_claims().next().is_some(),
+            Fact::Service(service) => service.node_ports().next().is_some(),
+            _ => false,
+        })
+    }
+}
+
+/// Something that the input does not reveal. Displays as a phrase that holds no value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unknown {
+    /// The object that needs it.
+    pub object: ObjectRef,
+    /// Where it is needed.
+    pub span: Option<Span>,
+    /// What it is, such as `ConfigMap settings` or `flag --listen`.
+    pub what: String,
+    /// Why it is not known.
+    pub reason: UnknownReason,
+}
+
+/// Why something is not known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum UnknownReason {
+    /// A placeholder such as `${PORT}` is filled in later.
+    Templated,
+    /// SOPS has encrypted it.
+    Encrypted,
+    /// It comes from an object that is not in the input.
+    Missing,
+    /// The object is a patch, not a whole workload.
+    Partial,
+}
+
+impl UnknownReason {
+    /// Why this text is not the final value, if it is not.
+    pub(crate) fn of(text: &str) -> Option<Self> {
+        if text.starts_with("ENC[") {
+            return Some(Self::Encrypted);
+        }
+        let templated =
+            text.contains(['$', '{', '<']) || text.contains("__") || text.starts_with('%');
+        templated.then_some(Self::Templated)
+    }
+}
+
+impl fmt::Display for Unknown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reason = match self.reason {
+            UnknownReason::Templated => "is templated",
+            UnknownReason::Encrypted => "is encrypted",
+            UnknownReason::Missing => "is not in the input",
+            UnknownReason::Partial => "is incomplete",
+        };
+        write!(f, "{} {reason}", self.what)
+    }
+}
+
+/// The facts of one object.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub object: ObjectRef,
+    /// With the default filled in; empty for a cluster-scoped object.
+    pub namespace: String,
+    /// Its name is only a `generateName`, which others may share.
+    pub anonymous: bool,
+    pub fact: Fact,
+    pub unknowns: Vec<Unknown>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Fact {
+    Pods(Box<Pods>),
+    Service(Service),
+    Node(Machine),
+    Monitor(Monitor),
+    Policy(Vec<PolicyRule>),
+    Backends(Vec<Backend>),
+    /// Only its unknowns matter.
+    Unreadable,
+}
+
+impl Entry {
+    pub(crate) fn pods(&self) -> Option<Named<'_, Pods>> {
+        if let Fact::Pods(pods) = &self.fact { Some(self.with(&**pods)) } else { None }
+    }
+
+    pub(crate) fn service(&self) -> Option<Named<'_, Service>> {
+        if let Fact::Service(service) = &self.fact { Some(self.with(service)) } else { None }
+    }
+
+    pub(crate) fn node(&self) -> Option<Named<'_, Machine>> {
+        if let Fact::Node(node) = &self.fact { Some(self.with(node)) } else { None }
+    }
+
+    pub(crate) fn monitor(&self) -> Option<Named<'_, Monitor>> {
+        if let Fact::Monitor(monitor) = &self.fact { Some(self.with(monitor)) } else { None }
+    }
+
+    pub(crate) fn policy(&self) -> Option<Named<'_, Vec<PolicyRule>>> {
+        if let Fact::Policy(rules) = &self.fact { Some(self.with(rules)) } else { None }
+    }
+
+    pub(crate) fn backends(&self) -> Option<Named<'_, Vec<Backend>>> {
+        if let Fact::Backends(backends) = &self.fact { Some(self.with(backends)) } else { None }
+    }
+
+    fn with<'a, T>(&'a self, fact: &'a T) -> Named<'a, T> {
+        Named { object: &self.object, namespace: &self.namespace, fact }
+    }
+}
+
+/// A fact with the object that it is about. Displays as `Kind name`.
+pub(crate) struct Named<'a, T> {
+    pub object: &'a ObjectRef,
+    pub namespace: &'a str,
+    pub fact: &'a T,
+}
+
+impl<T> Named<'_, T> {
+    pub(crate) fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.fact, other.fact)
+    }
+}
+
+impl<T> Clone for Named<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Named<'_, T> {}
+
+impl<T> std::ops::Deref for Named<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.fact
+    }
+}
+
+impl<T> fmt::Display for Named<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.object.kind, self.object.name)
+    }
+}
+
+/// A value and where it was written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct At<T> {
+    pub value: T,
+    pub span: Option<Span>,
+}
+
+/// A port field as written, valid or not.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum PortRef {
+    #[default]
+    Absent,
+    Number(i64),
+    Name(String),
+    Unknown,
+}
+
+impl At<PortRef> {
+    pub(crate) fn number(&self) -> Option<i64> {
+        if let PortRef::Number(number) = self.value { Some(number) } else { None }
+    }
+
+    pub(crate) fn port(&self) -> Option<Port> {
+        self.number().and_then(Port::new)
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        if let PortRef::Name(name) = &self.value { Some(name) } else { None }
+    }
+}
+
+impl fmt::Display for PortRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Name(name) => write!(f, "{name:?}"),
+            Self::Absent | Self::Unknown => f.write_str("?"),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+use portwarden_model::{Host, Port, Protocol, Span};
+
+use super::{At, BadAddress, Listener, PortRef, Purpose, Upstream};
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Container {
+    pub name: String,
+    /// The last segment of its image's path, and its command.
+    pub programs: Vec<String>,
+    pub stage: Stage,
+    pub declared: Vec<Declared>,
+    pub probes: Vec<Probe>,
+    pub listeners: Vec<Listener>,
+    /// Numbers in its settings that might be listeners. They excuse a dial and never accuse.
+    pub hints: Vec<Port>,
+    pub upstreams: Vec<Upstream>,
+    pub bad_addresses: Vec<BadAddress>,
+    /// Variables named `*_PORT` that it reads and the pod does not set, and whether that is certain.
+    pub port_variables: Vec<At<(String, bool)>>,
+    pub sight: Sight,
+}
+
+/// When a container runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It has finished before the others start.
+    Init,
+    /// An init container that keeps running.
+    Sidecar,
+    #[default]
+    Main,
+    /// A service mesh will add it.
+    Injected,
+}
+
+/// How much of a container's listening is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sight {
+    /// It is told to listen on a port that the input does not reveal.
+    Blind,
+    /// It may have further listeners.
+    #[default]
+    Partial,
+    /// It has no further listeners.
+    Complete,
+}
+
+impl Container {
+    pub(crate) fn declares(&self, port: Port) -> bool {
+        self.declared.iter().any(|declared| declared.number.port() == Some(port))
+    }
+
+    pub(crate) fn listens_on(&self, port: Port) -> bool {
+        self.listeners.iter().any(|listener| listener.socket.port == port)
+    }
+
+    /// Whether it declares or probes the port.
+    pub(crate) fn vouches_for(&self, port: Port) -> bool {
+        self.declares(port) || self.probes.iter().any(|probe| probe.port.port() == Some(port))
+    }
+
+    pub(crate) fn port_named(&self, name: &str) -> Option<&Declared> {
+        self.declared.iter().find(|declared| declared.name() == Some(name))
+    }
+
+    /// The kubelet looks a probe's port name up in the probe's own container.
+    pub(crate) fn probed_port(&self, probe: &Probe) -> Option<Port> {
+        probe.port.port().or_else(|| self.port_named(probe.port.name()?)?.number.port())
+    }
+}
+
+/// An item of a container's `ports`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Declared {
+    pub number: At<PortRef>,
+    pub name: Option<At<String>>,
+    pub purpose: Purpose,
+    pub protocol: Protocol,
+    /// A `protocol` that the API server does not know.
+    pub bad_protocol: Option<Box<At<String>>>,
+    pub host_port: At<PortRef>,
+    /// Absent for every address.
+    pub host_ip: Option<Host>,
+}
+
+impl Declared {
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.name.as_ref().map(|name| name.value.as_str())
+    }
+
+    /// The port that the scheduler sets aside on the node, and where it is written.
+    pub(crate) fn on_host(&self, host_network: bool) -> Option<(Port, Option<Span>)> {
+        let field = if host_network { &self.number } else { &self.host_port };
+        Some((field.port()?, field.span))
+    }
+}
+
+/// A probe that dials a port.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Probe {
+    /// `liveness`, `readiness` or `startup`.
+    pub role: &'static str,
+    pub kind: ProbeKind,
+    pub port: At<PortRef>,
+    /// The key `port`, before which a fix can add `host`.
+    pub port_key: Option<Span>,
+    /// Absent for the pod's IP.
+    pub host: Option<Host>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum ProbeKind {
+    Http { path: String },
+    Tcp,
+    Grpc,
+}
+
+impl Probe {
+    /// What the kubelet does when the probe keeps failing.
+    pub(crate) fn consequence(&self) -> &'static str {
+        match self.role {
+            "readiness" => "the pod never becomes Ready",
+            _ => "the kubelet restarts the container again and again",
+        }
+    }
+}

@@ -1,0 +1,160 @@
+use portwarden_model::{AddressError, Host, ObjectRef, Port, Socket, Span};
+
+use crate::listen::Channel;
+
+/// A socket that a container's program opens.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
+pub(crate) struct Listener {
+    pub socket: Socket,
+    /// The protocol is stated, not assumed.
+    pub protocol_known: bool,
+    pub certainty: Certainty,
+    pub purpose: Purpose,
+    /// What the setting is about, such as `metrics` or `gossip`, in lower-case letters.
+    pub topic: String,
+    /// Absent for a default.
+    pub channel: Option<Channel>,
+    /// Where the port came from.
+    pub origin: Origin,
+    /// Where the host came from, if from elsewhere.
+    pub host_origin: Option<Box<Origin>>,
+    /// The program's default port, where a setting overrides it.
+    pub moved_from: Option<Port>,
+    pub ipv4_only: bool,
+    /// It serves another container, which may declare the port in its place.
+    pub shared: bool,
+    /// The catalogue knows that this program opens it.
+    pub catalogued: bool,
+    /// It was written `$(POD_IP):80`, which is no address when that IP is IPv6.
+    pub unbracketed_pod_ip: bool,
+}
+
+impl Listener {
+    pub(crate) fn new(
+        socket: Socket,
+        certainty: Certainty,
+        purpose: Purpose,
+        origin: Origin,
+    ) -> Self {
+        Self {
+            socket,
+            protocol_known: false,
+            certainty,
+            purpose,
+            topic: String::new(),
+            channel: None,
+            origin,
+            host_origin: None,
+            moved_from: None,
+            ipv4_only: false,
+            shared: false,
+            catalogued: false,
+            unbracketed_pod_ip: false,
+        }
+    }
+
+    /// The setting that chose the host.
+    pub(crate) fn host_origin(&self) -> &Origin {
+        self.host_origin.as_deref().unwrap_or(&self.origin)
+    }
+
+    /// The host, with what a Secret holds left out.
+    pub(crate) fn public_host(&self) -> Option<&Host> {
+        (!self.host_origin().secret).then_some(&self.socket.host)
+    }
+
+    /// The address as a message may give it.
+    pub(crate) fn address(&self) -> String {
+        let port = self.socket.port;
+        match self.public_host() {
+            None | Some(Host::Any | Host::Name(_)) => format!("port {port}"),
+            Some(host) => format!("{host}:{port}"),
+        }
+    }
+}
+
+/// How sure it is that a listener exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Certainty {
+    /// The catalogue gives it as a default, which the image may have changed.
+    Default,
+    /// A setting's name suggests it.
+    Likely,
+    /// The program is told to listen there.
+    Certain,
+}
+
+/// What a port is for, as far as names tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The program's one obvious port: `--port`, `http`, or no name.
+    Main,
+    Metrics,
+    Health,
+    Webhook,
+    Grpc,
+    Secure,
+    Admin,
+    Debug,
+    Other,
+}
+
+/// The way from a setting to the place where its value is written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Origin {
+    /// Such as `flag --listen`, `variable PORT`, `key port of ConfigMap settings`.
+    pub steps: Vec<String>,
+    /// The object that `span` lies in, unless that is the workload.
+    pub holder: Option<Box<ObjectRef>>,
+    pub span: Option<Span>,
+    /// Some of the value comes from a Secret.
+    pub secret: bool,
+}
+
+impl Origin {
+    pub(crate) fn object<'a>(&'a self, workload: &'a ObjectRef) -> &'a ObjectRef {
+        self.holder.as_deref().unwrap_or(workload)
+    }
+
+    pub(crate) fn setting(&self) -> &str {
+        self.steps.first().map_or("", String::as_str)
+    }
+}
+
+/// A listen setting that cannot work.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BadAddress {
+    pub flaw: Flaw,
+    pub port: Option<i64>,
+    pub certain: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flaw {
+    Syntax(AddressError),
+    /// `8080` where `:8080` is needed.
+    MissingColon,
+    /// The node's IP, in a pod that has a network of its own.
+    NodeIp,
+}
+
+/// A loopback address that a container dials.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Upstream {
+    pub host: Host,
+    pub port: Port,
+    pub kind: UpstreamKind,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum UpstreamKind {
+    /// Requests are forwarded there.
+    Proxy,
+    /// It is told there that its config has changed.
+    Reload,
+    /// Any other use, with the topic of the setting's name.
+    Client(String),
+}

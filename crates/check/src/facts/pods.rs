@@ -1,0 +1,190 @@
+use portwarden_model::{
+    Host, Port, Protocol, Socket, Span,
+    placement::{Labels, Placement, Selector},
+};
+
+use super::{At, Container, Declared, Listener, Namespaces, PortRef, Purpose, Sight, Stage};
+
+/// The pods of one workload.
+#[derive(Debug, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
+pub(crate) struct Pods {
+    pub controller: Controller,
+    /// How many run at once; a DaemonSet counts as one.
+    pub replicas: At<u32>,
+    /// The kinds and names of what controls this object, nearest first.
+    pub owners: Vec<(String, String)>,
+    pub labels: Labels,
+    pub placement: At<Placement>,
+    pub anti_affinity: Vec<AntiAffinity>,
+    /// Present if an update starts a new pod before it may stop an old one.
+    pub surge: Option<At<()>>,
+    pub host_network: bool,
+    pub service_links: bool,
+    /// A service mesh redirects its traffic.
+    pub meshed: bool,
+    /// A webhook will add containers or interfaces that are not known.
+    pub injected: bool,
+    pub containers: Vec<Container>,
+    pub host_paths: Vec<HostPath>,
+    /// The annotation `prometheus.io/port`.
+    pub scrape: At<PortRef>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Controller {
+    /// One pod on every eligible node.
+    Daemon,
+    /// A number of pods, wherever they fit.
+    Replicated,
+    /// Pods that run to completion.
+    Job,
+}
+
+/// A required term of `podAntiAffinity`.
+#[derive(Debug, PartialEq)]
+pub(crate) struct AntiAffinity {
+    pub selector: Selector,
+    pub namespaces: Namespaces,
+    pub topology_key: At<String>,
+    /// It holds only among pods of one revision.
+    pub per_revision: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct HostPath {
+    pub path: At<String>,
+    /// The `type`, often empty.
+    pub kind: String,
+}
+
+/// A port that a pod has: bound, declared, or both.
+#[derive(Clone, Copy)]
+pub(crate) struct Opening<'a> {
+    pub container: &'a Container,
+    pub port: Port,
+    pub protocol: Protocol,
+    pub listener: Option<&'a Listener>,
+    pub declared: Option<&'a Declared>,
+}
+
+impl Opening<'_> {
+    /// A port's name says more than `--port` does.
+    pub(crate) fn purpose(&self) -> Purpose {
+        match (self.listener.map(|it| it.purpose), self.declared.map(|it| it.purpose)) {
+            (Some(Purpose::Main), Some(Purpose::Other)) => Purpose::Main,
+            (Some(Purpose::Main | Purpose::Other) | None, Some(declared)) => declared,
+            (listener, _) => listener.unwrap_or(Purpose::Other),
+        }
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.listener.is_some_and(|listener| listener.socket.host.is_loopback())
+    }
+}
+
+/// A pod's hold on a port of its node.
+#[derive(Clone, Copy)]
+pub(crate) struct HostClaim<'a> {
+    pub container: &'a Container,
+    pub port: Port,
+    pub protocol: Protocol,
+    /// What the scheduler sees.
+    pub declared: Option<&'a Declared>,
+    /// What the kernel sees, under `hostNetwork`.
+    pub listener: Option<&'a Listener>,
+    /// Where it is declared.
+    pub span: Option<Span>,
+}
+
+impl HostClaim<'_> {
+    pub(crate) fn socket(&self) -> Socket {
+        let bound = self.listener.map(|listener| &listener.socket.host);
+        let host = bound.or_else(|| self.declared?.host_ip.as_ref());
+        Socket {
+            host: host.cloned().unwrap_or(Host::Any),
+            port: self.port,
+            protocol: self.protocol,
+        }
+    }
+}
+
+impl Pods {
+    /// The containers that run together.
+    pub(crate) fn running(&self) -> impl Iterator<Item = &Container> + Clone {
+        self.containers.iter().filter(|container| container.stage != Stage::Init)
+    }
+
+    pub(crate) fn declared(&self) -> impl Iterator<Item = (&Container, &Declared)> + Clone {
+        self.running()
+            .flat_map(|container| container.declared.iter().map(move |it| (container, it)))
+    }
+
+    pub(crate) fn listeners(&self) -> impl Iterator<Item = (&Container, &Listener)> + Clone {
+        self.running()
+            .flat_map(|container| container.listeners.iter().map(move |it| (container, it)))
+    }
+
+    /// Every listener, then the declared ports that no listener accounts for.
+    pub(crate) fn openings(&self) -> impl Iterator<Item = Opening<'_>> + Clone {
+        let same = |listener: &Listener, declared: &Declared| {
+            (Some(listener.socket.port), listener.socket.protocol)
+                == (declared.number.port(), declared.protocol)
+        };
+        let bound = self.listeners().map(move |(container, listener)| {
+            let mut candidates = container.declared.iter().chain(self.declared().map(|(_, it)| it));
+            let Socket { port, protocol, .. } = listener.socket;
+            let declared = candidates.find(|declared| same(listener, declared));
+            Opening { container, port, protocol, listener: Some(listener), declared }
+        });
+        let unbound = self
+            .declared()
+            .filter(move |(_, it)| !self.listeners().any(|(_, listener)| same(listener, it)));
+        bound.chain(unbound.filter_map(|(container, declared)| {
+            let (port, protocol) = (declared.number.port()?, declared.protocol);
+            Some(Opening { container, port, protocol, listener: None, declared: Some(declared) })
+        }))
+    }
+
+    pub(crate) fn host_claims(&self) -> impl Iterator<Item = HostClaim<'_>> {
+        let on_host = self.host_network.then(|| self.openings()).into_iter().flatten();
+        let on_host = on_host.map(|Opening { container, port, protocol, listener, declared }| {
+            let span = declared.and_then(|declared| declared.number.span);
+            HostClaim { container, port, protocol, declared, listener, span }
+        });
+        let mapped =
+            self.declared().filter(|_| !self.host_network).filter_map(|(container, declared)| {
+                let (port, span) = declared.on_host(false)?;
+                Some(HostClaim {
+                    container,
+                    port,
+                    protocol: declared.protocol,
+                    declared: Some(declared),
+                    listener: None,
+                    span,
+                })
+            });
+        on_host.chain(mapped).filter(|_| self.replicas.value > 0)
+    }
+
+    /// A Service looks a port's name up in every container.
+    pub(crate) fn port_named(&self, name: &str) -> Option<&Declared> {
+        self.running().find_map(|container| container.port_named(name))
+    }
+
+    pub(crate) fn resolve(&self, target: &At<PortRef>) -> Option<Port> {
+        target.port().or_else(|| self.port_named(target.name()?)?.number.port())
+    }
+
+    /// Whether the name of some port is a placeholder.
+    pub(crate) fn has_templated_names(&self) -> bool {
+        self.declared()
+            .filter_map(|(_, it)| it.name())
+            .any(|name| crate::UnknownReason::of(name).is_some())
+    }
+
+    /// Whether the pod has no listeners but the known ones.
+    pub(crate) fn is_fully_known(&self) -> bool {
+        !self.injected && self.running().all(|container| container.sight == Sight::Complete)
+    }
+}

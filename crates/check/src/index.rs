@@ -1,0 +1,124 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use portwarden_model::{Finding, ObjectRef, Severity};
+
+use crate::{
+    Facts, Settings,
+    facts::{Entry, Fact, Named},
+    rules::{self, Scope},
+    store::{Class, Key, Store},
+    world::World,
+};
+
+/// The facts of a cluster, kept up to date one object at a time.
+#[derive(Debug, Default)]
+pub struct Index {
+    store: Store,
+}
+
+impl Index {
+    /// Adds or replaces the facts of some objects. Returns whether any differ from those held before.
+    pub fn insert(&mut self, facts: Facts) -> bool {
+        let mut changed = false;
+        for entry in facts.store.into_entries() {
+            changed |= self.store.insert(entry);
+        }
+        changed
+    }
+
+    /// Forgets an object. Returns whether anything was held about it.
+    pub fn remove(&mut self, object: &ObjectRef) -> bool {
+        self.store.remove(object)
+    }
+
+    /// The objects about which something is held.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.store.entries().map(|entry| &entry.object)
+    }
+
+    /// The findings that would exist with `change` applied and `removed` deleted, and do not exist now.
+    ///
+    /// A finding is known by its rule, objects and ports; one that gets more severe counts as new.
+    /// Only the changed objects and those that refer to them are judged.
+    pub fn brought_by(
+        &self,
+        change: &Facts,
+        removed: &[ObjectRef],
+        settings: &Settings,
+    ) -> Vec<Finding> {
+        let before = World::of(&self.store);
+        let after = World::after(&self.store, &change.store, removed);
+        let replaced = change.store.entries().filter_map(|entry| self.store.twin(entry));
+        let deleted = removed.iter().flat_map(|object| self.store.find(Key::Reference(object)));
+        let mut touched = BTreeMap::new();
+        for entry in change.store.entries().chain(replaced).chain(deleted) {
+            for entry in neighbours(&after, entry).into_iter().chain([entry]) {
+                touched.insert((&entry.object.kind, &entry.namespace, &entry.object.name), entry);
+            }
+        }
+        let judge = |world| {
+            let subjects = touched.values().filter_map(|entry| World::version_of(world, entry));
+            rules::run(&Scope::part(world, subjects.collect(), settings))
+        };
+        let mut known = BTreeMap::<_, Severity>::new();
+        let (old, mut new) = (judge(&before), judge(&after));
+        for finding in &old {
+            let worst = known.entry(identity(finding)).or_insert(finding.severity);
+            *worst = finding.severity.max(*worst);
+        }
+        new.retain(|finding| {
+            known.get(&identity(finding)).is_none_or(|worst| *worst < finding.severity)
+        });
+        rules::tidy(new)
+    }
+}
+
+fn identity(finding: &Finding) -> (&'static str, BTreeSet<ObjectRef>, BTreeSet<i64>) {
+    // Whether a ConfigMap is at hand differs from one caller to the next.
+    let objects = finding
+        .locations
+        .iter()
+        .map(|location| &location.object)
+        .filter(|it| it.kind != "ConfigMap");
+    (finding.rule, objects.cloned().collect(), finding.ports.iter().copied().collect())
+}
+
+/// The entries whose own findings may depend on this one.
+fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
+    let namespace = entry.namespace.as_str();
+    let entry_of = |it: Named<'a, _>| world.named(&it.object.kind, it.namespace, &it.object.name);
+    match &entry.fact {
+        Fact::Pods(pods) => {
+            let mut found = world.selecting(Class::Pods, namespace, &pods.labels);
+            let services: Vec<_> = found.iter().filter_map(|entry| entry.service()).collect();
+            found.extend(
+                services
+                    .iter()
+                    .flat_map(|it| world.selecting(Class::Service, namespace, &it.labels)),
+            );
+            found
+        }
+        Fact::Service(service) => {
+            let mut found = world.selecting(Class::Service, namespace, &service.labels);
+            found.extend(world.find(Key::LeadingTo(namespace, &entry.object.name)));
+            if let Some(variable) = service.link_variable(&entry.object.name) {
+                found.extend(world.find(Key::Reading(namespace, &variable)));
+            }
+            for pods in entry.service().into_iter().flat_map(|service| world.pods_behind(service)) {
+                found.extend(entry_of(pods));
+                found.extend(world.selecting(Class::Pods, namespace, &pods.labels));
+            }
+            found
+        }
+        Fact::Monitor(monitor) => {
+            let mut found = world.monitored(monitor);
+            let services: Vec<_> = found.iter().filter_map(|entry| entry.service()).collect();
+            found.extend(
+                services.into_iter().flat_map(|it| world.pods_behind(it)).filter_map(entry_of),
+            );
+            found
+        }
+        Fact::Node(_) => world.find(Key::Every(Class::Pods, None)).collect(),
+        Fact::Policy(_) | Fact::Backends(_) | Fact::Unreadable => Vec::new(),
+    }
+}

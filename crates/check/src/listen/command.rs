@@ -1,0 +1,321 @@
+//! What a container runs, and with which flags.
+
+use std::borrow::Cow;
+
+use portwarden_manifest::Node;
+use portwarden_model::Port;
+
+use super::{
+    Channel, Setting,
+    environment::Environment,
+    files::Mounts,
+    setting::Weight,
+    shell,
+    text::{COMPUTED, MISSING, Text},
+};
+use crate::{
+    Program,
+    catalogue::{Catalogue, Condition, Image},
+};
+
+const SHELLS: &[&str] = &["sh", "bash", "ash", "dash", "zsh"];
+
+/// Programs that run their arguments, and how many plain words they take first.
+const WRAPPERS: &[(&str, usize)] = &[
+    ("tini", 0),
+    ("tini-static", 0),
+    ("dumb-init", 0),
+    ("catatonit", 0),
+    ("env", 0),
+    ("nice", 0),
+    ("nohup", 0),
+    ("go-runner", 0),
+    ("busybox", 0),
+    ("gosu", 1),
+    ("su-exec", 1),
+];
+
+/// Programs whose ports are always somebody else's.
+const UTILITIES: &[&str] = &[
+    "[",
+    "[[",
+    "cat",
+    "cd",
+    "chmod",
+    "chown",
+    "cp",
+    "curl",
+    "echo",
+    "exit",
+    "for",
+    "grep",
+    "iptables",
+    "kill",
+    "mkdir",
+    "mongo",
+    "mongosh",
+    "mysql",
+    "mysqladmin",
+    "mysqldump",
+    "pg_dump",
+    "pg_isready",
+    "printf",
+    "psql",
+    "rm",
+    "sed",
+    "set",
+    "sleep",
+    "ssh",
+    "tail",
+    "tee",
+    "test",
+    "touch",
+    "trap",
+    "true",
+    "wait",
+    "wget",
+];
+
+/// How deep scripts may call scripts.
+const DEEPEST_SCRIPT: usize = 3;
+
+struct Invocation<'a> {
+    /// Absent for the image's own entry point.
+    program: Option<Cow<'a, str>>,
+    arguments: Vec<Text<'a>>,
+    weight: Weight,
+}
+
+#[derive(Default)]
+pub(super) struct CommandLine<'a> {
+    invocations: Vec<Invocation<'a>>,
+    /// The numbers in its scripts, which may write them into files.
+    pub numbers: Vec<Port>,
+}
+
+impl<'a> CommandLine<'a> {
+    pub(super) fn read(
+        container: Node<'a>,
+        mounts: &Mounts<'a>,
+        environment: &mut Environment<'a>,
+    ) -> Self {
+        let nodes = container.get("command").items().chain(container.get("args").items());
+        let words: Vec<_> =
+            nodes.map(|node| environment.expand_references(Text::of(node))).collect();
+        let mut line = Self::default();
+        let starts_shell = words.first().is_some_and(|word| SHELLS.contains(&&*base_name(word)));
+        if container.get("command").items().len() > 0 || starts_shell {
+            line.add(&words, Weight::Firm, mounts, environment, 0);
+        } else {
+            line.invocations.push(Invocation {
+                program: None,
+                arguments: words,
+                weight: Weight::Firm,
+            });
+        }
+        line
+    }
+
+    fn add(
+        &mut self,
+        words: &[Text<'a>],
+        weight: Weight,
+        mounts: &Mounts<'a>,
+        environment: &mut Environment<'a>,
+        depth: usize,
+    ) {
+        let Some((first, arguments)) = unwrap(words).split_first() else { return };
+        let program = base_name(first);
+        let is_shell = SHELLS.contains(&&*program);
+        let inline = arguments
+            .iter()
+            .skip_while(|word| !is_command_option(&word.as_str()))
+            .find(|word| !is_flag(&word.as_str()));
+        let file = if is_shell {
+            arguments.iter().find(|word| !is_flag(&word.as_str()))
+        } else {
+            Some(first)
+        };
+        let script =
+            inline.filter(|_| is_shell).cloned().or_else(|| mounts.script(&file?.as_str()));
+        if let Some(script) = script.filter(|_| depth < DEEPEST_SCRIPT) {
+            self.numbers.extend(
+                script
+                    .as_str()
+                    .split(|c: char| !c.is_ascii_digit())
+                    .filter_map(|it| it.parse::<Port>().ok()),
+            );
+            let commands = shell::commands(&script, environment);
+            let last = commands.iter().rposition(|command| {
+                command.words.first().is_some_and(|it| !is_utility(&base_name(it)))
+            });
+            for (position, command) in commands.iter().enumerate() {
+                let own = match (command.stays || Some(position) == last, command.conditional) {
+                    (false, _) => Weight::Hint,
+                    (true, true) => Weight::Doubtful,
+                    (true, false) => Weight::Firm,
+                };
+                self.add(&command.words, own.min(weight), mounts, environment, depth + 1);
+            }
+            // What follows the script is its `$@`.
+            let arguments: Vec<_> = arguments
+                .iter()
+                .skip_while(|word| is_flag(&word.as_str()) && is_shell)
+                .skip(usize::from(is_shell))
+                .cloned()
+                .collect();
+            if !arguments.is_empty() {
+                self.invocations.push(Invocation {
+                    program: Some(program),
+                    arguments,
+                    weight: weight.min(Weight::Doubtful),
+                });
+            }
+        } else {
+            let weight = if is_utility(&program) { Weight::Hint } else { weight };
+            let program = if first.is_secret() { "".into() } else { program };
+            self.invocations.push(Invocation {
+                program: Some(program),
+                arguments: arguments.to_vec(),
+                weight,
+            });
+        }
+    }
+
+    fn lasting(&self) -> impl Iterator<Item = &Invocation<'a>> {
+        self.invocations.iter().filter(|invocation| invocation.weight > Weight::Hint)
+    }
+
+    pub(super) fn programs(&self) -> impl Iterator<Item = &str> {
+        self.lasting().filter_map(|invocation| invocation.program.as_deref())
+    }
+
+    pub(super) fn arguments(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        self.invocations.iter().flat_map(|invocation| &invocation.arguments).map(Text::as_str)
+    }
+
+    /// Whether it may hold flags that cannot be seen.
+    pub(super) fn is_open(&self) -> bool {
+        let hides_flags = |arguments: &[Text<'_>]| {
+            let mut after_flag = false;
+            arguments.iter().map(Text::as_str).any(|word| {
+                let is_value =
+                    std::mem::replace(&mut after_flag, is_flag(&word) && !word.contains('='));
+                !is_value && [COMPUTED, MISSING, "$"].iter().any(|start| word.starts_with(start))
+            })
+        };
+        self.lasting().count() > 1
+            || self.lasting().any(|invocation| hides_flags(&invocation.arguments))
+    }
+
+    pub(super) fn settings(&self) -> Vec<Setting<'a>> {
+        let mut settings = Vec::new();
+        for invocation in &self.invocations {
+            add_flags(&invocation.arguments, invocation.weight, &mut settings);
+        }
+        settings
+    }
+
+    /// The catalogue's entry for what this runs.
+    pub(super) fn program<'c>(
+        &self,
+        catalogue: &Catalogue<'c>,
+        image: Image<'_>,
+        settings: &[Setting<'_>],
+    ) -> Option<&'c Program> {
+        self.lasting().find_map(|invocation| {
+            let words: Vec<_> = invocation.arguments.iter().take(8).map(Text::as_str).collect();
+            let applies = |program: &&Program| {
+                let subcommand =
+                    program.subcommands.iter().any(|name| words.iter().any(|word| word == name));
+                (subcommand || program.subcommands.is_empty())
+                    && (program.when.is_empty() || Condition::any(&program.when, settings))
+            };
+            let first = invocation
+                .arguments
+                .first()
+                .map(base_name)
+                .filter(|_| words.first().is_some_and(|word| !is_flag(word)));
+            // An image's entry point usually runs its first argument, if that is a program.
+            let is_entry_point =
+                invocation.program.as_ref().is_none_or(|name| name.contains("entrypoint"));
+            let command =
+                if is_entry_point { first.as_deref() } else { invocation.program.as_deref() };
+            let by_command = catalogue.with_command(command.unwrap_or_default()).iter().copied();
+            let by_image = catalogue.with_image(image).filter(|program| {
+                let Some(command) = command else { return true };
+                let listed =
+                    program.entrypoints.iter().chain(&program.commands).any(|name| name == command);
+                let is_argument =
+                    !program.subcommands.is_empty() || command.contains(['.', ':', '=']);
+                listed || command == image.name || (is_entry_point && is_argument)
+            });
+            by_image.chain(by_command).find(applies)
+        })
+    }
+}
+
+/// Reads `--name=value`, `--name value`, `name=value` and plain arguments.
+pub(super) fn add_flags<'a>(words: &[Text<'a>], weight: Weight, settings: &mut Vec<Setting<'a>>) {
+    let mut words = words.iter().peekable();
+    while let Some(word) = words.next() {
+        let text = word.as_str();
+        let assignment = text.split_once('=').filter(|(name, _)| !name.contains([' ', ':', '/']));
+        let (name, value) = match assignment
+            .or_else(|| text.split_once(' ').filter(|_| is_flag(&text)))
+        {
+            // Java's system properties.
+            Some((name, value)) if name.starts_with("-D") => {
+                (word.slice(2..name.len()).as_str(), word.part(&text, value))
+            }
+            Some((name, value)) => (word.slice(0..name.len()).as_str(), word.part(&text, value)),
+            None if is_flag(&text) => {
+                let value = words
+                    .next_if(|next| !is_flag(&next.as_str()) && !is_assignment(&next.as_str()));
+                (text.clone(), value.cloned().unwrap_or_else(|| word.clone().replaced("true")))
+            }
+            None => ("".into(), word.clone()),
+        };
+        let secret_name = word.slice(0..name.len()).is_secret();
+        settings.push(Setting { secret_name, ..Setting::new(Channel::Flag, name, value, weight) });
+    }
+}
+
+/// Takes `tini --` and the like off the front.
+fn unwrap<'w, 'a>(mut words: &'w [Text<'a>]) -> &'w [Text<'a>] {
+    while let Some((first, rest)) = words.split_first()
+        && let Some((_, plain)) = WRAPPERS.iter().find(|(name, _)| *name == base_name(first))
+    {
+        let options = rest
+            .iter()
+            .take_while(|word| word.as_str().starts_with('-') || is_assignment(&word.as_str()))
+            .count();
+        words = rest.get(options + plain..).unwrap_or_default();
+    }
+    words
+}
+
+fn base_name<'a>(word: &Text<'a>) -> Cow<'a, str> {
+    let path = word.as_str();
+    word.part(&path, path.rsplit(['/', '\\']).next().unwrap_or(&path).trim_end_matches(".exe"))
+        .as_str()
+}
+
+fn is_flag(word: &str) -> bool {
+    word.strip_prefix('-').is_some_and(|name| name.starts_with(|c: char| !c.is_ascii_digit()))
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| !name.contains([':', '/']))
+}
+
+fn is_command_option(word: &str) -> bool {
+    word.starts_with('-') && !word.starts_with("--") && word.contains('c')
+}
+
+fn is_utility(program: &str) -> bool {
+    UTILITIES.contains(&program)
+        || program.ends_with("-cli")
+        || program.starts_with("wait-for")
+        || (program.ends_with("ctl") && program != "kubectl")
+}

@@ -1,0 +1,191 @@
+//! The files that ConfigMaps and Secrets put into a container.
+
+use std::borrow::Cow;
+
+use portwarden_manifest::Node;
+
+use super::{
+    Channel, Setting, command::CommandLine, environment::Environment, setting::Weight, text::Text,
+};
+use crate::{
+    UnknownReason,
+    extract::{Context, Data, Item},
+};
+
+const CONFIG_EXTENSIONS: &[&str] = &[
+    ".conf",
+    ".cfg",
+    ".cnf",
+    ".yaml",
+    ".yml",
+    ".json",
+    ".toml",
+    ".ini",
+    ".properties",
+    ".hcl",
+    ".xml",
+];
+
+struct File<'a> {
+    /// The mount's path, and the file's below it; empty if the mount is the file.
+    path: (&'a str, &'a str),
+    data: &'a Data<'a>,
+    item: &'a Item<'a>,
+    /// Where the pod names the ConfigMap or Secret.
+    reference: Node<'a>,
+}
+
+impl<'a> File<'a> {
+    fn is_at(&self, path: &str) -> bool {
+        let (directory, name) = self.path;
+        let rest = if name.is_empty() {
+            Some(path)
+        } else {
+            path.strip_suffix(name).and_then(|rest| rest.strip_suffix('/'))
+        };
+        rest.is_some_and(|rest| rest.ends_with(directory.trim_end_matches('/')))
+    }
+
+    fn text(&self) -> Text<'a> {
+        Text::held(self.data, self.item, self.reference)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Mounts<'a> {
+    files: Vec<File<'a>>,
+    /// Some mount may hold a config file that is not in the input.
+    is_open: bool,
+}
+
+impl<'a> Mounts<'a> {
+    pub(super) fn read(cx: &mut Context<'a>, container: Node<'a>, spec: Node<'a>) -> Self {
+        let mut mounts = Self::default();
+        for mount in container.get("volumeMounts").items() {
+            let mut volumes = spec.get("volumes").items();
+            let volume = volumes
+                .find(|volume| volume.get("name").as_str() == mount.get("name").as_str())
+                .unwrap_or_default();
+            let path = mount.get("mountPath").as_str().unwrap_or_default();
+            let mut projects = false;
+            for source in volume.get("projected").get("sources").items().chain([volume]) {
+                for (key, secret) in [("configMap", false), ("secret", true)] {
+                    if source.get(key).exists() {
+                        projects = true;
+                        mounts.project(cx, mount, source.get(key), secret);
+                    }
+                }
+            }
+            mounts.is_open |= !projects
+                && (path.contains("conf") || path.contains("/etc/"))
+                && !holds_credentials(path);
+        }
+        mounts
+    }
+
+    fn project(&mut self, cx: &mut Context<'a>, mount: Node<'a>, source: Node<'a>, secret: bool) {
+        let directory = mount.get("mountPath").as_str().unwrap_or_default();
+        let reference = if source.get("secretName").exists() {
+            source.get("secretName")
+        } else {
+            source.get("name")
+        };
+        let Some(data) = cx.sources.data(secret, cx.namespace, reference) else {
+            if !holds_credentials(directory) {
+                let what = format!(
+                    "{} {}",
+                    if secret { "Secret" } else { "ConfigMap" },
+                    reference.as_str().unwrap_or_default()
+                );
+                cx.unknown(what, reference.span(), UnknownReason::Missing);
+                self.is_open = true;
+            }
+            return;
+        };
+        let chosen = source.get("items").items();
+        let sub_path = mount.get("subPath").as_str().filter(|path| !path.is_empty());
+        for item in data.items() {
+            let choice = chosen.clone().find(|choice| choice.get("key").as_str() == Some(item.key));
+            let name = if chosen.len() == 0 {
+                Some(item.key)
+            } else {
+                choice.and_then(|it| it.get("path").as_str())
+            };
+            let below = name.and_then(|name| {
+                sub_path.map_or(Some(name), |sub_path| {
+                    name.strip_prefix(sub_path).and_then(|rest| {
+                        if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+                    })
+                })
+            });
+            let Some(name) = below else { continue };
+            if item.text().starts_with("ENC[") && !holds_credentials(directory) {
+                cx.unknown(
+                    format!("{} {}", data.object.kind(), data.object.reference().name),
+                    reference.span(),
+                    UnknownReason::Encrypted,
+                );
+                self.is_open = true;
+            }
+            self.files.push(File { path: (directory, name), data, item, reference });
+        }
+    }
+
+    pub(super) fn script(&self, path: &str) -> Option<Text<'a>> {
+        let is_shell = |text: &str| {
+            text.lines().next().is_none_or(|line| !line.starts_with("#!") || line.contains("sh"))
+        };
+        self.files
+            .iter()
+            .find(|file| file.is_at(path) && is_shell(file.item.text()))
+            .map(File::text)
+    }
+
+    /// Returns whether the program may read a config file that cannot be seen.
+    pub(super) fn add_settings(
+        &self,
+        line: &CommandLine<'a>,
+        environment: &Environment<'a>,
+        settings: &mut Vec<Setting<'a>>,
+    ) -> bool {
+        let named: Vec<_> = line
+            .arguments()
+            .filter(|word| CONFIG_EXTENSIONS.iter().any(|it| word.ends_with(it)))
+            .collect();
+        let is_named = |file: &File<'_>| named.iter().any(|word| file.is_at(word));
+        let chosen: Vec<_> =
+            self.files.iter().filter(|file| is_named(file)).map(|file| file.path.0).collect();
+        for (position, file) in
+            self.files.iter().enumerate().filter(|(_, file)| !file.item.entries().is_empty())
+        {
+            // Beside the file that the command names there may be others, for other containers.
+            let passed_over = chosen.contains(&file.path.0) && !is_named(file);
+            let text = file.text();
+            settings.extend(file.item.entries().iter().map(|entry| {
+                let written = text.slice(entry.value.clone());
+                let value = match entry.implied {
+                    Some(implied) => written.replaced(implied),
+                    None => environment.expand_placeholders(written),
+                };
+                let weight = if passed_over { Weight::Hint } else { Weight::Firm };
+                Setting {
+                    scope: (
+                        Channel::File as usize + if entry.is_whole_file { 0 } else { position + 1 },
+                        entry.block,
+                    ),
+                    secret_name: file.data.secret,
+                    protocol: entry.protocol,
+                    single_family: entry.single_family,
+                    ..Setting::new(Channel::File, Cow::Borrowed(&entry.key), value, weight)
+                }
+            }));
+        }
+        self.is_open || named.iter().any(|word| !self.files.iter().any(|file| file.is_at(word)))
+    }
+}
+
+fn holds_credentials(path: &str) -> bool {
+    ["tls", "ssl", "cert", "token", "ssh", "serviceaccount", "credential"]
+        .iter()
+        .any(|word| path.contains(word))
+}

@@ -1,0 +1,101 @@
+//! Reads config files of any common syntax into dotted keys and values.
+
+mod blocks;
+mod lines;
+mod tree;
+
+use std::ops::Range;
+
+use portwarden_model::Protocol;
+
+use super::text::range_in;
+
+/// Files larger than this hold data, such as dashboards, and are not read.
+const LARGEST_FILE: usize = 256 << 10;
+
+/// How many settings of one file are read.
+const MOST_ENTRIES: usize = 2_000;
+
+/// Code and keys.
+const NOT_CONFIG: &[&str] = &[
+    "sh", "bash", "py", "js", "rb", "lua", "sql", "html", "css", "md", "pem", "crt", "key", "xml",
+    "tmpl", "tpl",
+];
+
+#[derive(Debug, Default)]
+pub(crate) struct ConfigEntry {
+    pub key: String,
+    /// Where the value stands in the file.
+    pub value: Range<usize>,
+    /// The value, where the syntax leaves it out.
+    pub implied: Option<&'static str>,
+    /// Tells the mapping or section apart from others in the file.
+    pub block: usize,
+    pub protocol: Option<Protocol>,
+    pub single_family: bool,
+    /// The key is the file's name.
+    pub is_whole_file: bool,
+}
+
+struct Entries<'a> {
+    text: &'a str,
+    found: Vec<ConfigEntry>,
+}
+
+impl Entries<'_> {
+    fn add(&mut self, key: String, value: Range<usize>, block: usize) -> Option<&mut ConfigEntry> {
+        if self.found.len() == MOST_ENTRIES || value.len() > 256 {
+            return None;
+        }
+        self.found.push(ConfigEntry { key, value, block, ..ConfigEntry::default() });
+        self.found.last_mut()
+    }
+
+    /// `value` is a slice of the file.
+    fn add_slice(&mut self, key: String, value: &str, block: usize) -> Option<&mut ConfigEntry> {
+        self.add(key, range_in(self.text, value), block)
+    }
+}
+
+pub(crate) fn read(name: &str, text: &str) -> Vec<ConfigEntry> {
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let mut entries = Entries { text, found: Vec::new() };
+    let content = text.trim();
+    if text.len() > LARGEST_FILE
+        || NOT_CONFIG.contains(&extension)
+        || content.starts_with("#!")
+        || content.starts_with("-----")
+    {
+        return entries.found;
+    }
+    if !content.contains([' ', '\n', '=', '{']) {
+        if let Some(entry) = entries.add_slice(name.to_owned(), content, 0) {
+            entry.is_whole_file = true;
+        }
+    } else if name.starts_with("Corefile") {
+        blocks::corefile(&mut entries);
+    } else if matches!(extension, "yaml" | "yml" | "json") || content.starts_with('{') {
+        if mentions_network(text) && !tree::read(&mut entries) {
+            lines::read(&mut entries);
+        }
+    } else if blocks::is_nginx(text) {
+        blocks::nginx(&mut entries);
+    } else if matches!(extension, "toml" | "ini" | "properties") || !tree::read(&mut entries) {
+        lines::read(&mut entries);
+    }
+    entries.found
+}
+
+/// Saves parsing alerting rules and the like.
+fn mentions_network(text: &str) -> bool {
+    [
+        "ort", "ddr", "isten", "ind", "ndpoint", "ost", "0.0.0", "127.0", "ORT", "ADDR", "\":",
+        "':", " :",
+    ]
+    .iter()
+    .any(|word| text.contains(word))
+}
+
+fn join(path: &str, key: &str) -> String {
+    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
+}

@@ -1,0 +1,116 @@
+//! Directives in braces: nginx and CoreDNS.
+
+use portwarden_model::Protocol;
+
+use super::Entries;
+
+/// Calls `visit` with the enclosing blocks' names, each directive's words, and whether it opens a block.
+fn directives<'a>(
+    text: &'a str,
+    newline_ends: bool,
+    mut visit: impl FnMut(&[&'a str], &[&'a str], bool),
+) {
+    let (mut blocks, mut words) = (Vec::new(), Vec::new());
+    for line in text.lines() {
+        let line = line.split('#').next().unwrap_or(line);
+        let tokens = line.split_whitespace().flat_map(|token| {
+            // The braces of `${PORT}` and `{$PORT}` belong to the word.
+            token.split_inclusive(move |c| {
+                c == ';' || (matches!(c, '{' | '}') && !token.contains('$'))
+            })
+        });
+        for token in tokens {
+            let end = token
+                .chars()
+                .last()
+                .filter(|c| *c == ';' || (matches!(c, '{' | '}') && !token.contains('$')));
+            let word = end.and_then(|end| token.strip_suffix(end)).unwrap_or(token);
+            words.extend((!word.is_empty()).then_some(word));
+            if end.is_some() && !words.is_empty() {
+                visit(&blocks, &words, end == Some('{'));
+            }
+            match end {
+                Some('{') => blocks.push(words.first().copied().unwrap_or_default()),
+                Some('}') => _ = blocks.pop(),
+                _ => {}
+            }
+            if end.is_some() {
+                words.clear();
+            }
+        }
+        if newline_ends && !words.is_empty() {
+            visit(&blocks, &words, false);
+            words.clear();
+        }
+    }
+}
+
+pub(super) fn is_nginx(text: &str) -> bool {
+    ["server {", "server{", "location "].iter().any(|start| text.contains(start))
+        && text.contains(';')
+}
+
+pub(super) fn nginx(entries: &mut Entries<'_>) {
+    directives(entries.text, false, |blocks, words, _| match *words {
+        ["listen", address, ref options @ ..] => {
+            if let Some(entry) = entries.add_slice("listen".to_owned(), address, 0) {
+                let udp = options.iter().any(|option| matches!(*option, "udp" | "quic"));
+                entry.protocol = Some(if udp { Protocol::Udp } else { Protocol::Tcp });
+                entry.single_family = !options.contains(&"ipv6only=off");
+            }
+        }
+        [name, address] if name.ends_with("_pass") => {
+            _ = entries.add_slice("upstream".to_owned(), address, 0);
+        }
+        ["server", address, ..] if blocks.last() == Some(&"upstream") => {
+            _ = entries.add_slice("upstream".to_owned(), address, 0);
+        }
+        _ => {}
+    });
+}
+
+pub(super) fn corefile(entries: &mut Entries<'_>) {
+    let mut block = 0;
+    directives(entries.text, true, |blocks, words, opens| match (blocks, words) {
+        ([], zones) if opens && !zones.iter().any(|zone| zone.starts_with('(')) => {
+            block += 1;
+            for zone in zones {
+                let port = zone
+                    .rsplit_once(':')
+                    .map(|(_, port)| port.trim_end_matches(','))
+                    .filter(|port| !port.starts_with('/'));
+                // Without a port, a zone is served on that of the flag -dns.port.
+                for protocol in [Protocol::Udp, Protocol::Tcp] {
+                    if let Some(entry) = port.and_then(|port| {
+                        entries.add_slice("dns.listen-port".to_owned(), port, block)
+                    }) {
+                        entry.protocol = Some(protocol);
+                    }
+                }
+            }
+        }
+        ([_], ["bind", address, others @ ..]) => {
+            if let Some(entry) = entries.add_slice("dns.listen-host".to_owned(), address, block) {
+                entry.implied = (!others.is_empty()).then_some(crate::listen::text::COMPUTED);
+            }
+        }
+        ([_], [plugin, arguments @ ..]) => {
+            let default = match *plugin {
+                "health" => ":8080",
+                "ready" => ":8181",
+                "prometheus" => "localhost:9153",
+                "pprof" => "localhost:6053",
+                _ => return,
+            };
+            if let Some(entry) = entries.add_slice(
+                format!("{plugin}.listen"),
+                arguments.first().unwrap_or(plugin),
+                block,
+            ) {
+                entry.implied = arguments.is_empty().then_some(default);
+                entry.protocol = Some(Protocol::Tcp);
+            }
+        }
+        _ => {}
+    });
+}

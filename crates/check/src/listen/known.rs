@@ -1,0 +1,244 @@
+//! Applies a catalogue entry to a container's settings.
+
+use portwarden_model::{Host, Port, Protocol};
+
+use super::{
+    Channel, Finder, Setting,
+    address::{self, Address, Draft, Value},
+    names,
+    setting::Weight,
+};
+use crate::{
+    Program,
+    catalogue::{Condition, KnownListener, Pattern},
+    facts::{Certainty, Origin, Sight, UpstreamKind},
+};
+
+/// The channels that may hold settings which are not in the input.
+#[derive(Clone, Copy)]
+pub(super) struct Unseen {
+    pub flags: bool,
+    pub variables: bool,
+    pub files: bool,
+}
+
+impl Unseen {
+    fn hides<'p>(self, mut patterns: impl Iterator<Item = &'p Pattern>) -> bool {
+        patterns.any(|pattern| match pattern.channel {
+            Channel::Flag => self.flags,
+            Channel::Variable => self.variables,
+            Channel::File => self.files,
+        })
+    }
+}
+
+/// One listener of an entry, in one container.
+struct Case<'c, 'a> {
+    program: &'c Program,
+    known: &'c KnownListener,
+    settings: &'c [Setting<'a>],
+    unseen: Unseen,
+}
+
+impl<'c, 'a> Case<'c, 'a> {
+    /// The settings of the first pattern that has any.
+    fn given(&self, patterns: &[Pattern]) -> Vec<&'c Setting<'a>> {
+        let usable = |it: &&Setting<'_>| {
+            // An empty variable is as good as none; one that a flag expands still reaches the program.
+            if it.channel == Channel::Variable {
+                !it.value.as_str().is_empty()
+            } else {
+                it.weight > Weight::Hint
+            }
+        };
+        let matching = |pattern: &Pattern| {
+            self.settings.iter().filter(|it| pattern.matches(it)).filter(usable).collect::<Vec<_>>()
+        };
+        patterns.iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
+    }
+}
+
+impl Finder<'_, '_> {
+    pub(super) fn apply_catalogue(
+        &mut self,
+        program: &Program,
+        settings: &mut [Setting<'_>],
+        unseen: Unseen,
+    ) {
+        self.container.programs.push(program.name.clone());
+        let patterns = || program.listeners.iter().flat_map(KnownListener::patterns);
+        if program.complete && !unseen.hides(patterns()) {
+            self.container.sight = Sight::Complete;
+        }
+        for known in &program.listeners {
+            self.known_listener(&Case { program, known, settings, unseen });
+        }
+        for setting in settings {
+            if program.upstreams.iter().any(|pattern| pattern.matches(setting)) {
+                let reloads =
+                    setting.name.contains("reload") || setting.value.as_str().contains("reload");
+                for value in address::values(&setting.value) {
+                    if let Value::Address(address) = value {
+                        self.dials(
+                            setting,
+                            &address,
+                            if reloads { UpstreamKind::Reload } else { UpstreamKind::Proxy },
+                        );
+                    }
+                }
+                setting.weight = Weight::Spent;
+            } else if program.ignore.iter().any(|pattern| pattern.matches(setting)) {
+                setting.weight = Weight::Spent;
+            } else if patterns().any(|pattern| pattern.matches(setting))
+                && setting.weight > Weight::Hint
+            {
+                self.note_unset_variables(setting);
+                setting.weight = Weight::Spent;
+            }
+        }
+    }
+
+    fn known_listener(&mut self, case: &Case<'_, '_>) {
+        let Case { known, settings, unseen, .. } = *case;
+        let is_on = (known.when.is_empty() || Condition::any(&known.when, settings))
+            && !Condition::any(&known.unless, settings);
+        let (addresses, ports) = (case.given(&known.address), case.given(&known.port));
+        if !is_on {
+            // A file or a variable that cannot be seen may switch it on.
+            if unseen.files || unseen.variables || unseen.flags {
+                let written =
+                    addresses.iter().chain(&ports).flat_map(|it| address::values(&it.value));
+                let written = written.filter_map(|it| {
+                    if let Value::Address(address) = it { address.port } else { None }
+                });
+                self.container.hints.extend(written.chain(known.default.port));
+            }
+            return;
+        }
+        if addresses.is_empty() && ports.is_empty() {
+            for pattern in
+                known.port.iter().chain(&known.address).filter(|it| it.channel == Channel::Variable)
+            {
+                self.reads_variable(&pattern.name, true);
+            }
+        }
+        let mut hosts = case.given(&known.host);
+        let mut has_port = false;
+        for setting in addresses {
+            for value in address::values(&setting.value) {
+                match value {
+                    Value::Address(Address { port: None, .. }) => hosts.push(setting),
+                    // Where the port is set apart, this may be a name or a bare IPv6 address.
+                    Value::Invalid(_) | Value::Unknown(_) if !ports.is_empty() => {
+                        hosts.push(setting);
+                    }
+                    value => {
+                        has_port = true;
+                        self.known_value(case, setting, value, &hosts);
+                    }
+                }
+            }
+        }
+        for setting in ports.iter().filter(|_| !has_port) {
+            for value in address::values(&setting.value) {
+                self.known_value(case, setting, value, &hosts);
+            }
+        }
+        if let Some(port) = known.default.port.filter(|_| !has_port && ports.is_empty()) {
+            if known.optional || unseen.hides(known.address.iter().chain(&known.port)) {
+                self.hint(port);
+            } else {
+                let steps = vec![format!("the default of {}", case.program.name)];
+                let origin =
+                    Origin { steps, span: self.site.node.get("image").span(), ..Origin::default() };
+                self.known_socket(case, (port, origin), None, &hosts);
+            }
+        }
+    }
+
+    fn known_value(
+        &mut self,
+        case: &Case<'_, '_>,
+        setting: &Setting<'_>,
+        value: Value<'_>,
+        hosts: &[&Setting<'_>],
+    ) {
+        match value {
+            Value::Off => {}
+            Value::Unknown(reason) => self.blind(setting, reason),
+            Value::Invalid(error) => self.invalid_own(setting, error, true),
+            Value::Address(address) => {
+                if let Some(port) = address.port {
+                    self.check_colon(setting, &address);
+                    self.known_socket(
+                        case,
+                        (port, address.origin(setting)),
+                        Some((setting, &address)),
+                        hosts,
+                    );
+                }
+            }
+        }
+    }
+
+    fn known_socket(
+        &mut self,
+        case: &Case<'_, '_>,
+        (port, origin): (Port, Origin),
+        given: Option<(&Setting<'_>, &Address<'_>)>,
+        hosts: &[&Setting<'_>],
+    ) {
+        let Case { program, known, settings, unseen } = *case;
+        let (setting, address) = given.unzip();
+        let own_host = address.and_then(|address| address.host.clone());
+        let beside = hosts.iter().find(|host| setting.is_some_and(|it| it.scope == host.scope));
+        // A file may have several blocks, each with a host and a port of its own.
+        let elsewhere = hosts
+            .last()
+            .filter(|host| setting.is_none_or(|it| it.scope.0 != host.scope.0 || hosts.len() == 1));
+        let host_setting = beside.or(elsewhere).copied().filter(|_| own_host.is_none());
+        let written_host = own_host.or_else(|| address::host_of(host_setting?));
+        let hidden = unseen.hides(known.host.iter().chain(&known.address));
+        let default_host =
+            if hidden { Some(address::unknown_host()) } else { known.default.host.clone() };
+        let assumes_loopback =
+            written_host.is_none() && default_host.as_ref().is_some_and(Host::is_loopback);
+        let certainty = match setting {
+            Some(_) if !assumes_loopback => Certainty::Certain,
+            None if host_setting.is_none() => Certainty::Default,
+            _ => Certainty::Likely,
+        };
+        let stated = address.and_then(|address| address.protocol).or_else(|| setting?.protocol);
+        let protocols: Vec<Option<Protocol>> = match known.protocol.each() {
+            each if stated.is_none() && !each.is_empty() => {
+                each.iter().copied().map(Some).collect()
+            }
+            _ => vec![stated],
+        };
+        let ipv4_only = program.ipv4_only && !Condition::any(&program.dual_stack_when, settings);
+        for protocol in protocols {
+            let topic = names::squash(&known.name);
+            let host = written_host.clone().or_else(|| default_host.clone());
+            let purpose = names::purpose_of_port(Some(&known.name), &program.name);
+            let draft = Draft {
+                port,
+                origin: origin.clone(),
+                setting,
+                host,
+                host_setting,
+                protocol,
+                certainty,
+                purpose,
+                topic,
+            };
+            if let Some(listener) = self.listen(draft) {
+                let host = &listener.socket.host;
+                listener.ipv4_only |=
+                    ipv4_only && (*host == Host::Any || host.ip().is_some_and(|ip| ip.is_ipv4()));
+                listener.moved_from = known.default.port.filter(|default| *default != port);
+                listener.shared = known.shared;
+                listener.catalogued = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,317 @@
+//! What the names of settings and ports suggest.
+//!
+//! Names are compared as lower-case letters and digits alone, so `--metrics-port`, `METRICS_PORT`,
+//! `metricsPort` and `FELIX_PROMETHEUSMETRICSPORT` all end in `metricsport`.
+
+use super::{Channel, Setting};
+use crate::facts::Purpose;
+
+const PORT_ENDINGS: &[&str] = &["port", "ports", "portvalue", "portnumber"];
+const NOT_PORTS: &[&str] = &[
+    "support",
+    "report",
+    "export",
+    "import",
+    "transport",
+    "passport",
+    "viewport",
+    "teleport",
+    "nodeport",
+];
+const ADDRESS_ENDINGS: &[&str] = &[
+    "addresses",
+    "address",
+    "addrs",
+    "addr",
+    "hostport",
+    "hosts",
+    "host",
+    "endpoint",
+    "urls",
+    "url",
+    "uri",
+    "ip",
+    "interface",
+];
+const SERVING: &[&str] =
+    &["listeners", "listener", "listening", "listen", "binding", "bind", "serving"];
+/// What may follow `listen` in the name of an address.
+const AFTER_SERVING: &[&str] = &["", "on", "to", "udp", "tcp", "http", "https", "grpc", "metrics"];
+
+/// Words that say no more than "this program's port".
+const PLAIN: &[&str] = &[
+    "insecure",
+    "http",
+    "server",
+    "serve",
+    "web",
+    "application",
+    "app",
+    "tcp",
+    "main",
+    "default",
+    "container",
+    "network",
+    "net",
+    "rest",
+    "ui",
+];
+/// Also plain as a port's name; in a setting they often mean some other program's.
+const PLAIN_PORT_NAMES: &[&str] = &["api", "service", "svc", "port"];
+
+const PURPOSES: &[(Purpose, &[&str])] = &[
+    (
+        Purpose::Health,
+        &[
+            "healthcheck",
+            "healthz",
+            "health",
+            "probes",
+            "probe",
+            "readiness",
+            "readyz",
+            "ready",
+            "liveness",
+            "livez",
+            "status",
+        ],
+    ),
+    (
+        Purpose::Metrics,
+        &["metrics", "metric", "prometheus", "telemetry", "monitoring", "diagnostics", "prom"],
+    ),
+    (Purpose::Webhook, &["webhooks", "webhook", "admission"]),
+    (Purpose::Debug, &["pprof", "debug", "profiling", "profiler"]),
+    (Purpose::Admin, &["admin", "management", "mgmt"]),
+    (Purpose::Grpc, &["grpc"]),
+    (Purpose::Secure, &["https", "secure", "tls", "ssl"]),
+];
+
+/// The address is told to others, or is theirs.
+const FOREIGN: &[&str] = &[
+    "advertis", "announce", "external", "public", "publish", "redirect", "remote", "scrape",
+    "range", "allow", "exclude", "trusted",
+];
+const PROXYING: &[&str] = &[
+    "upstream",
+    "backend",
+    "target",
+    "forward",
+    "proxypass",
+    "proxyto",
+    "reverseproxy",
+    "destination",
+];
+/// Programs and roles that others are usually clients of.
+const SERVERS: &[&str] = &[
+    "db",
+    "database",
+    "sql",
+    "postgres",
+    "pg",
+    "redis",
+    "mongo",
+    "memcache",
+    "smtp",
+    "mail",
+    "ldap",
+    "kafka",
+    "broker",
+    "kubelet",
+    "kubernetes",
+    "apiserver",
+    "master",
+    "leader",
+    "client",
+    "output",
+    "exporters",
+    "statsd",
+    "otlp",
+    "jaeger",
+    "zipkin",
+    "agent",
+    "datasource",
+    "consul",
+    "vault",
+    "proxy",
+];
+/// Ports that a program has beside its main one.
+const SIDE_CHANNELS: &[&str] = &[
+    "gossip", "cluster", "peer", "raft", "member", "serf", "jmx", "rpc", "p2p", "dns", "udp",
+    "ssh", "sync",
+];
+
+/// Which part of an address a name promises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    Port,
+    /// A host, with or without a port.
+    Address,
+    /// True to switch the topic on, or, if this is false, off.
+    Switch(bool),
+    Protocol,
+    Other,
+}
+
+#[derive(Debug)]
+pub(super) struct Name {
+    pub part: Part,
+    /// What is left without the words for address, port and listening, and without the program's name.
+    pub topic: String,
+    /// It says `listen` or `bind`.
+    pub serving: bool,
+    /// How many bytes of the topic are a variable's first word, which may name the program.
+    prefix: usize,
+}
+
+impl Name {
+    /// `programs` are the squashed names that the container's own variables may start with.
+    pub(super) fn of(setting: &Setting<'_>, programs: &[String]) -> Self {
+        let written = setting.bare_name();
+        let mut topic = squash(written);
+        let own = programs
+            .iter()
+            .find(|program| topic.len() > program.len() && topic.starts_with(*program));
+        let first_word = written
+            .split_once('_')
+            .filter(|_| setting.channel == Channel::Variable && own.is_none());
+        topic.drain(..own.map_or(0, String::len));
+        let mut part = Self::take_part(&mut topic, written);
+        // In a file only the last keys count: all of a proxy's routes lie below `listeners`.
+        let near: usize = written.rsplit('.').take(2).map(str::len).sum();
+        let serving = SERVING.iter().find_map(|word| Some((topic.rfind(word)?, word.len())));
+        let serving = serving.filter(|(at, length)| {
+            let after = topic.get(at + length..).unwrap_or_default();
+            let is_last = part == Part::Other && AFTER_SERVING.contains(&after);
+            is_last
+                || (matches!(part, Part::Port | Part::Address)
+                    && topic.len() - at <= near
+                    && !contains_any(after, SERVERS.get(..9).unwrap_or_default()))
+        });
+        if let Some((at, length)) = serving {
+            let filler = matches!(topic.get(at + length..), Some("on" | "to"));
+            topic.replace_range(at..at + length + if filler { 2 } else { 0 }, "");
+            part = if part == Part::Other { Part::Address } else { part };
+        }
+        let prefix = first_word.map_or(0, |(word, _)| word.len().min(topic.len()));
+        Self { part, topic, serving: serving.is_some(), prefix }
+    }
+
+    fn take_part(topic: &mut String, written: &str) -> Part {
+        for (word, enables) in
+            [("disabled", false), ("disable", false), ("enabled", true), ("enable", true)]
+        {
+            if let Some(at) = topic.find(word) {
+                topic.replace_range(at..at + word.len(), "");
+                return Part::Switch(enables);
+            }
+        }
+        let last_word = written.rsplit(['-', '_', '.']).next().unwrap_or_default();
+        let false_port = NOT_PORTS.iter().any(|word| topic.ends_with(word))
+            && (topic.ends_with("nodeport") || !last_word.eq_ignore_ascii_case("port"));
+        let endings = [
+            (Part::Address, ADDRESS_ENDINGS),
+            (Part::Port, if false_port { &[] } else { PORT_ENDINGS }),
+            (Part::Protocol, &["protocol"]),
+        ];
+        for (part, endings) in endings {
+            if let Some(ending) = endings.iter().find(|ending| topic.ends_with(*ending)) {
+                topic.truncate(topic.len() - ending.len());
+                return part;
+            }
+        }
+        Part::Other
+    }
+
+    fn unprefixed(&self) -> &str {
+        self.topic.get(self.prefix..).unwrap_or_default()
+    }
+
+    pub(super) fn purpose(&self) -> Purpose {
+        match purpose(&self.topic) {
+            Purpose::Other
+                if self.prefix > 0
+                    && !contains_any(&self.topic, SIDE_CHANNELS)
+                    && !self.names_a_server() =>
+            {
+                purpose(self.unprefixed())
+            }
+            purpose => purpose,
+        }
+    }
+
+    /// Whether the name alone says that the port is the program's own.
+    pub(super) fn is_own(&self) -> bool {
+        let is_role = |text: &str| {
+            consists_of(text, &|| PURPOSES.iter().flat_map(|(_, words)| *words).chain(PLAIN))
+        };
+        let inward = contains_any(&self.topic, &["metric", "health", "pprof", "diagnostics"])
+            && !self.names_a_server();
+        let abbreviated = (1..=2).contains(&self.prefix)
+            && !self.unprefixed().is_empty()
+            && !self.names_a_server()
+            && is_role(self.unprefixed());
+        self.serving
+            || inward
+            || abbreviated
+            || (is_role(&self.topic) && !self.topic.starts_with("prom"))
+    }
+
+    pub(super) fn is_foreign(&self) -> bool {
+        contains_any(&self.topic, FOREIGN)
+            && !(self.serving && contains_any(&self.topic, &["public", "external", "remote"]))
+    }
+
+    pub(super) fn is_proxying(&self) -> bool {
+        !self.serving && contains_any(&self.topic, PROXYING)
+    }
+
+    pub(super) fn is_reloading(&self) -> bool {
+        !self.serving && contains_any(&self.topic, &["reload", "confirm"])
+    }
+
+    pub(super) fn names_a_server(&self) -> bool {
+        contains_any(&self.topic, SERVERS)
+    }
+}
+
+pub(crate) fn squash(name: &str) -> String {
+    let mut squashed = String::with_capacity(name.len());
+    squashed
+        .extend(name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()));
+    squashed
+}
+
+/// The purpose of a squashed name.
+pub(crate) fn purpose(topic: &str) -> Purpose {
+    if consists_of(topic, &|| PLAIN.iter().chain(PLAIN_PORT_NAMES)) {
+        return Purpose::Main;
+    }
+    PURPOSES
+        .iter()
+        .find(|(_, words)| contains_any(topic, words))
+        .map_or(Purpose::Other, |(purpose, _)| *purpose)
+}
+
+/// A port that is named after its owner, or not at all, is the main one.
+pub(crate) fn purpose_of_port(name: Option<&str>, owner: &str) -> Purpose {
+    let Some(name) = name.filter(|name| *name != "http") else { return Purpose::Main };
+    match purpose(squash(name).trim_end_matches(|c: char| c.is_ascii_digit())) {
+        Purpose::Other if name == owner => Purpose::Main,
+        purpose => purpose,
+    }
+}
+
+fn contains_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.len() >= word.len() && text.contains(word))
+}
+
+fn consists_of<I: Iterator<Item = &'static &'static str>>(
+    text: &str,
+    words: &impl Fn() -> I,
+) -> bool {
+    text.is_empty()
+        || (text.len() < 40
+            && words()
+                .any(|word| text.strip_prefix(word).is_some_and(|rest| consists_of(rest, words))))
+}

@@ -1,0 +1,89 @@
+use std::borrow::Cow;
+
+use portwarden_model::Protocol;
+
+use super::text::Text;
+use crate::facts::Origin;
+
+/// How a setting reaches the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    Flag,
+    Variable,
+    File,
+}
+
+/// How far a setting can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Weight {
+    /// The catalogue has dealt with it.
+    Spent,
+    /// It is probably meant for something else, so its number is only a hint.
+    Hint,
+    /// It may not take effect.
+    Doubtful,
+    Firm,
+}
+
+/// A name with a value.
+#[derive(Clone)]
+pub(crate) struct Setting<'a> {
+    pub channel: Channel,
+    /// As written: a flag has its dashes, and a config key its dotted path. Empty for a plain argument.
+    pub name: Cow<'a, str>,
+    pub value: Text<'a>,
+    pub weight: Weight,
+    /// A host and a port belong together only within one scope, such as one block of a file.
+    pub scope: (usize, usize),
+    /// The name itself is written in a Secret.
+    pub secret_name: bool,
+    pub protocol: Option<Protocol>,
+    /// The file's syntax means one IP family by each wildcard.
+    pub single_family: bool,
+}
+
+impl<'a> Setting<'a> {
+    pub(super) fn new(
+        channel: Channel,
+        name: Cow<'a, str>,
+        value: Text<'a>,
+        weight: Weight,
+    ) -> Self {
+        let scope = (channel as usize, 0);
+        Self {
+            channel,
+            name,
+            value,
+            weight,
+            scope,
+            secret_name: false,
+            protocol: None,
+            single_family: false,
+        }
+    }
+
+    pub(crate) fn bare_name(&self) -> &str {
+        self.name.trim_start_matches('-')
+    }
+
+    pub(crate) fn is_false(&self) -> bool {
+        let value = self.value.as_str();
+        ["false", "0", "no", "off", "none", ""]
+            .iter()
+            .any(|word| value.trim().eq_ignore_ascii_case(word))
+    }
+
+    pub(super) fn describe(&self) -> String {
+        match self.channel {
+            _ if self.secret_name => "a setting".to_owned(),
+            Channel::Flag if self.name.is_empty() => "an argument".to_owned(),
+            Channel::Flag => format!("flag {}", self.name),
+            Channel::Variable => format!("variable {}", self.name),
+            Channel::File => format!("setting {}", self.name),
+        }
+    }
+
+    pub(super) fn origin(&self, needle: &str) -> Origin {
+        self.value.origin(self.describe(), needle)
+    }
+}

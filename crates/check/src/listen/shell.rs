@@ -1,0 +1,203 @@
+//! Reads a shell script far enough to see its commands. Nothing is run.
+
+use super::{
+    environment::{Environment, leading_name},
+    text::{COMPUTED, Text},
+};
+
+pub(super) struct Command<'a> {
+    pub words: Vec<Text<'a>>,
+    /// It is run with `exec` or `&`.
+    pub stays: bool,
+    /// It is run only in some branch.
+    pub conditional: bool,
+}
+
+/// The simple commands of a script. Its assignments go into `environment`.
+pub(super) fn commands<'a>(
+    script: &Text<'a>,
+    environment: &mut Environment<'a>,
+) -> Vec<Command<'a>> {
+    let source = script.as_str();
+    let mut reader = Reader {
+        script,
+        source: &source,
+        at: 0,
+        environment,
+        words: Vec::new(),
+        heredoc: None,
+        depth: 0,
+        commands: Vec::new(),
+    };
+    reader.read();
+    reader.commands
+}
+
+struct Reader<'a, 's> {
+    script: &'s Text<'a>,
+    source: &'s str,
+    at: usize,
+    environment: &'s mut Environment<'a>,
+    words: Vec<Text<'a>>,
+    /// The line that ends a here-document, which starts after this line.
+    heredoc: Option<String>,
+    /// How many `if`, `case` and `{` are open.
+    depth: usize,
+    commands: Vec<Command<'a>>,
+}
+
+impl<'a, 's> Reader<'a, 's> {
+    fn rest(&self) -> &'s str {
+        self.source.get(self.at..).unwrap_or_default()
+    }
+
+    fn skip_line(&mut self) {
+        self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+    }
+
+    fn read(&mut self) {
+        loop {
+            match self.rest().as_bytes() {
+                [] => return self.end_command(false),
+                [b'\\', b'\n', ..] => self.at += 2,
+                [b' ' | b'\t' | b'\r', ..] => self.at += 1,
+                [b'#', ..] => self.skip_line(),
+                [b'&', b'&', ..] => {
+                    self.at += 2;
+                    self.end_command(false);
+                }
+                [b'<' | b'>', ..] | [b'&' | b'1' | b'2', b'>', ..] => self.redirection(),
+                [end @ (b'\n' | b';' | b'&' | b'|' | b'(' | b')'), ..] => {
+                    self.at += 1;
+                    self.end_command(*end == b'&');
+                    if *end == b'\n' {
+                        self.skip_heredoc();
+                    }
+                }
+                _ => self.word(),
+            }
+        }
+    }
+
+    fn redirection(&mut self) {
+        let is_heredoc = self.rest().starts_with("<<") && !self.rest().starts_with("<<<");
+        let target =
+            self.rest().get(1..).unwrap_or_default().trim_start_matches(['<', '>', '&', '-', ' ']);
+        self.at = self.source.len() - target.len();
+        let before = self.words.len();
+        self.word();
+        let target = self.words.drain(before..).next();
+        if is_heredoc {
+            self.heredoc = target.map(|word| word.as_str().into_owned());
+        }
+    }
+
+    fn skip_heredoc(&mut self) {
+        let Some(end) = self.heredoc.take() else { return };
+        for line in self.rest().split_inclusive('\n') {
+            self.at += line.len();
+            if line.trim() == end {
+                break;
+            }
+        }
+    }
+
+    fn word(&mut self) {
+        let (mut word, mut quote, mut splits) = (Text::default(), None, false);
+        let is_assignment = self
+            .rest()
+            .get(leading_name(self.rest()).len()..)
+            .is_some_and(|it| it.starts_with('='));
+        while let Some(next) = self.rest().chars().next() {
+            match (next, quote) {
+                (' ' | '\t' | '\r' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>', None) => break,
+                ('"' | '\'', None) => (quote, self.at) = (Some(next), self.at + 1),
+                (_, Some(open)) if next == open => (quote, self.at) = (None, self.at + 1),
+                ('\\', None | Some('"')) => {
+                    self.at += 1;
+                    let escaped = self.take(self.rest().chars().next().map_or(0, char::len_utf8));
+                    if escaped.as_str() != "\n" {
+                        word.push(escaped);
+                    }
+                }
+                ('$' | '`', None | Some('"')) => {
+                    splits |= quote.is_none() && !is_assignment;
+                    word.push(self.expansion());
+                }
+                _ => {
+                    let special = |c: char| c.is_ascii_whitespace() || ";&|()<>\"'\\$`".contains(c);
+                    word.push(self.take(
+                        self.rest().find(special).unwrap_or(self.rest().len()).max(next.len_utf8()),
+                    ));
+                }
+            }
+        }
+        if splits { self.words.extend(word.words()) } else { self.words.push(word) }
+    }
+
+    fn take(&mut self, length: usize) -> Text<'a> {
+        self.at += length;
+        self.script.slice(self.at - length..self.at)
+    }
+
+    fn expansion(&mut self) -> Text<'a> {
+        let rest = self.rest();
+        let length = match rest.as_bytes() {
+            [b'`', tail @ ..] => {
+                tail.iter().position(|byte| *byte == b'`').map_or(rest.len(), |end| end + 2)
+            }
+            [_, b'(', ..] => {
+                let mut depth = 0usize;
+                let closes = |byte| {
+                    depth = (depth + usize::from(byte == b'('))
+                        .saturating_sub(usize::from(byte == b')'));
+                    byte == b')' && depth == 0
+                };
+                rest.bytes().position(closes).map_or(rest.len(), |end| end + 1)
+            }
+            [_, b'@' | b'*', ..] => 2,
+            _ => {
+                let near = rest.get(..rest.floor_char_boundary(256)).unwrap_or(rest);
+                let Some((value, length)) =
+                    self.environment.placeholder(self.script, self.at, near)
+                else {
+                    return self.take(1);
+                };
+                self.at += length;
+                return value;
+            }
+        };
+        self.take(length).replaced(COMPUTED)
+    }
+
+    fn end_command(&mut self, in_background: bool) {
+        let mut words = std::mem::take(&mut self.words).into_iter().peekable();
+        let mut stays = in_background;
+        while let Some(word) = words.peek() {
+            let text = word.as_str();
+            match text.as_ref() {
+                "if" | "case" | "{" => self.depth += 1,
+                "fi" | "esac" | "}" => self.depth = self.depth.saturating_sub(1),
+                "exec" => stays = true,
+                "then" | "else" | "elif" | "while" | "until" | "do" | "done" | "!" | "export"
+                | "local" | "env" => {}
+                text => match text.split_once('=') {
+                    Some((name, value)) if !name.is_empty() && leading_name(name) == name => {
+                        let value = word.part(text, value);
+                        let value = if self.depth > 0 { value.replaced(COMPUTED) } else { value };
+                        self.environment.set(name.to_owned().into(), value, true);
+                    }
+                    _ => break,
+                },
+            }
+            words.next();
+        }
+        if words.peek().is_some() {
+            self.commands.push(Command {
+                words: words.collect(),
+                stays,
+                conditional: self.depth > 0,
+            });
+        }
+    }
+}

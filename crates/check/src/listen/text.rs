@@ -1,0 +1,196 @@
+//! Strings that remember where each of their parts was written.
+
+use std::{borrow::Cow, ops::Range};
+
+use portwarden_manifest::Node;
+use portwarden_model::{ObjectRef, Span};
+
+use crate::{
+    UnknownReason,
+    extract::{Data, Item},
+    facts::Origin,
+};
+
+// Private-use characters stand in for values that exist only in a running pod.
+pub(super) const MISSING: &str = "\u{e000}";
+pub(super) const POD_IP: &str = "\u{e001}";
+pub(super) const NODE_IP: &str = "\u{e002}";
+pub(super) const COMPUTED: &str = "\u{e003}";
+
+/// A value made of more pieces than this is unknown, so that variables cannot multiply each other.
+const MOST_PIECES: usize = 128;
+
+#[derive(Clone, Default)]
+pub(crate) struct Text<'a> {
+    first: Piece<'a>,
+    rest: Vec<Piece<'a>>,
+}
+
+#[derive(Clone, Default)]
+struct Piece<'a> {
+    text: &'a str,
+    node: Node<'a>,
+    /// Where `text` starts in the node's value.
+    offset: usize,
+    /// The ConfigMap or Secret, and its key.
+    holder: Option<(&'a ObjectRef, &'a str)>,
+    /// The variables that led here, innermost first.
+    via: Vec<Cow<'a, str>>,
+    /// It stands in for the innermost variable, which the pod does not set.
+    unset: bool,
+}
+
+impl<'a> Text<'a> {
+    pub(super) fn of(node: Node<'a>) -> Self {
+        Self::standing_for(node.as_str().unwrap_or_default(), node)
+    }
+
+    pub(super) fn standing_for(text: &'a str, node: Node<'a>) -> Self {
+        Self { first: Piece { text, node, ..Piece::default() }, rest: Vec::new() }
+    }
+
+    /// A Secret's text is placed at `reference`, so that no report can quote it.
+    pub(super) fn held(data: &'a Data<'a>, item: &'a Item<'a>, reference: Node<'a>) -> Self {
+        let mut text =
+            Self::standing_for(item.text(), if data.secret { reference } else { item.node });
+        text.first.holder = Some((data.object.reference(), item.key));
+        text
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &Piece<'a>> {
+        [&self.first].into_iter().chain(&self.rest)
+    }
+
+    pub(crate) fn as_str(&self) -> Cow<'a, str> {
+        if self.rest.is_empty() {
+            self.first.text.into()
+        } else {
+            self.pieces().map(|piece| piece.text).collect()
+        }
+    }
+
+    pub(super) fn slice(&self, range: Range<usize>) -> Self {
+        let mut slice = Self::default();
+        let mut start = 0;
+        for piece in self.pieces() {
+            let (from, to) = (
+                range.start.saturating_sub(start),
+                range.end.saturating_sub(start).min(piece.text.len()),
+            );
+            if let Some(text) = piece.text.get(from..to) {
+                slice.push_piece(Piece { text, offset: piece.offset + from, ..piece.clone() });
+            }
+            start += piece.text.len();
+        }
+        slice
+    }
+
+    /// The slice that `part` is of `whole`, which is this text's string.
+    pub(super) fn part(&self, whole: &str, part: &str) -> Self {
+        self.slice(range_in(whole, part))
+    }
+
+    pub(super) fn words(&self) -> Vec<Self> {
+        let whole = self.as_str();
+        whole.split_whitespace().map(|word| self.part(&whole, word)).collect()
+    }
+
+    /// The same place, with another text.
+    pub(super) fn replaced(mut self, text: &'a str) -> Self {
+        self.first.text = text;
+        self.rest.clear();
+        self
+    }
+
+    pub(super) fn push(&mut self, other: Self) {
+        for piece in [other.first].into_iter().chain(other.rest) {
+            self.push_piece(piece);
+        }
+    }
+
+    fn push_piece(&mut self, piece: Piece<'a>) {
+        if self.first.text.is_empty() {
+            self.first = piece;
+        } else if self.rest.len() == MOST_PIECES {
+            self.rest.push(Piece { text: COMPUTED, ..piece });
+        } else if !piece.text.is_empty() && self.rest.len() < MOST_PIECES {
+            self.rest.push(piece);
+        }
+    }
+
+    pub(super) fn via(mut self, variable: &Cow<'a, str>) -> Self {
+        for piece in
+            [&mut self.first].into_iter().chain(&mut self.rest).filter(|it| it.via.len() < 8)
+        {
+            piece.via.push(variable.clone());
+        }
+        self
+    }
+
+    pub(super) fn for_unset(self, variable: &Cow<'a, str>) -> Self {
+        let mut text = self.via(variable);
+        text.first.unset = true;
+        text
+    }
+
+    pub(super) fn unset_variables(&self) -> impl Iterator<Item = &str> {
+        let visible = self.pieces().filter(|piece| piece.unset && !piece.is_secret());
+        visible.filter_map(|piece| piece.via.first().map(AsRef::as_ref))
+    }
+
+    pub(super) fn is_secret(&self) -> bool {
+        self.pieces().any(Piece::is_secret)
+    }
+
+    pub(super) fn doubt(&self) -> Option<UnknownReason> {
+        self.pieces().find_map(|piece| match piece.text {
+            MISSING => Some(UnknownReason::Missing),
+            COMPUTED => Some(UnknownReason::Templated),
+            text => UnknownReason::of(text),
+        })
+    }
+
+    /// The way from `setting` to where `needle` is written, or to the start of the text.
+    pub(super) fn origin(&self, setting: String, needle: &str) -> Origin {
+        let found = self
+            .pieces()
+            .filter(|_| !needle.is_empty())
+            .filter_map(|piece| Some((piece, piece.text.rfind(needle)?)))
+            .last();
+        let (piece, part) = found.map_or((&self.first, 0..self.first.text.len()), |(piece, at)| {
+            (piece, at..at + needle.len())
+        });
+        let mut steps = vec![setting];
+        if !piece.is_secret() {
+            steps.extend(piece.via.iter().rev().map(|name| format!("variable {name}")));
+        }
+        steps.extend(
+            piece
+                .holder
+                .map(|(object, key)| format!("key {key} of {} {}", object.kind, object.name)),
+        );
+        let holder =
+            piece.holder.filter(|_| !piece.is_secret()).map(|(object, _)| Box::new(object.clone()));
+        Origin { steps, holder, span: piece.span(part), secret: self.is_secret() }
+    }
+}
+
+impl Piece<'_> {
+    fn is_secret(&self) -> bool {
+        self.holder.is_some_and(|(object, _)| object.kind == "Secret")
+    }
+
+    fn span(&self, part: Range<usize>) -> Option<Span> {
+        let written = self.node.as_str().and_then(|value| value.get(self.offset..));
+        if self.is_secret() || written.is_none_or(|written| written.len() < part.end) {
+            return self.node.span();
+        }
+        self.node.span_of(self.offset + part.start..self.offset + part.end)
+    }
+}
+
+/// Where `part`, a slice of `whole`, lies in it.
+pub(super) fn range_in(whole: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr().saturating_sub(whole.as_ptr().addr());
+    start..start + part.len()
+}

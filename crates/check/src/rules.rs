@@ -1,0 +1,204 @@
+//! The rules, one a file. Each file's `rule!` holds its manual page.
+
+use std::collections::HashSet;
+
+use portwarden_model::{Finding, Location, Severity};
+use rayon::prelude::*;
+
+use crate::{
+    Settings,
+    facts::{Entry, Named, Pods, Service},
+    world::World,
+};
+
+macro_rules! rule {
+    ($(#[doc = $line:literal])+ $name:literal, $check:expr) => {
+        const NAME: &str = $name;
+
+        $(#[doc = $line])+
+        pub(super) const RULE: super::Rule = super::Rule { name: NAME, lines: &[$($line),+], check: $check };
+    };
+}
+
+mod backend_port_mismatch;
+mod fragile_host_path;
+mod host_port_conflict;
+mod invalid_listen_address;
+mod invalid_port;
+mod invalid_workload;
+mod listen_port_mismatch;
+mod loopback_unreachable;
+mod network_policy_port_mismatch;
+mod no_eligible_node;
+mod node_port_conflict;
+mod node_port_range;
+mod pod_port_conflict;
+mod probe_port_mismatch;
+mod proxy_upstream_mismatch;
+mod reserved_host_port;
+mod rollout_deadlock;
+mod room;
+mod scrape_target_mismatch;
+mod service_link_collision;
+mod service_target_mismatch;
+
+/// Clashes come first: they go before a mismatch on the same port.
+const RULES: &[Rule] = &[
+    host_port_conflict::RULE,
+    reserved_host_port::RULE,
+    pod_port_conflict::RULE,
+    node_port_conflict::RULE,
+    node_port_range::RULE,
+    listen_port_mismatch::RULE,
+    probe_port_mismatch::RULE,
+    service_target_mismatch::RULE,
+    scrape_target_mismatch::RULE,
+    proxy_upstream_mismatch::RULE,
+    backend_port_mismatch::RULE,
+    network_policy_port_mismatch::RULE,
+    loopback_unreachable::RULE,
+    invalid_listen_address::RULE,
+    invalid_port::RULE,
+    invalid_workload::RULE,
+    service_link_collision::RULE,
+    fragile_host_path::RULE,
+    no_eligible_node::RULE,
+    rollout_deadlock::RULE,
+];
+
+/// Below this many objects, threads cost more than they save.
+const PARALLEL_FROM: usize = 2_000;
+
+/// A kind of fault.
+#[derive(Debug)]
+pub struct Rule {
+    name: &'static str,
+    lines: &'static [&'static str],
+    check: fn(&Scope<'_, '_>, &mut Vec<Finding>),
+}
+
+impl Rule {
+    /// Every rule, in the manual's order.
+    pub fn all() -> &'static [Self] {
+        RULES
+    }
+
+    /// The rule of this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        RULES.iter().find(|rule| rule.name == name)
+    }
+
+    /// Such as `host-port-conflict`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// One sentence.
+    pub fn summary(&self) -> &'static str {
+        self.lines.first().map_or("", |line| line.trim())
+    }
+
+    /// Its manual page in Markdown, starting with the summary.
+    pub fn page(&self) -> String {
+        self.lines.iter().flat_map(|line| [line.strip_prefix(' ').unwrap_or(line), "\n"]).collect()
+    }
+}
+
+/// What the rules are to judge, and the world to judge it in.
+pub(crate) struct Scope<'w, 'a> {
+    world: &'w World<'a>,
+    settings: &'w Settings,
+    subjects: Vec<&'a Entry>,
+    /// The subjects are only a part of the world, and each is compared with all the rest.
+    is_partial: bool,
+}
+
+impl<'w, 'a> Scope<'w, 'a> {
+    pub(crate) fn whole(world: &'w World<'a>, settings: &'w Settings) -> Self {
+        // Where their controller is not in the input, one of its Pods stands for all.
+        let mut owners = HashSet::new();
+        let is_first = |entry: &&'a Entry| {
+            let owner = entry
+                .pods()
+                .filter(|_| entry.object.kind == "Pod")
+                .and_then(|pods| pods.fact.owners.first());
+            owner.is_none_or(|owner| owners.insert((&entry.namespace, owner)))
+        };
+        Self {
+            world,
+            settings,
+            subjects: world.entries().filter(is_first).collect(),
+            is_partial: false,
+        }
+    }
+
+    pub(crate) fn part(
+        world: &'w World<'a>,
+        subjects: Vec<&'a Entry>,
+        settings: &'w Settings,
+    ) -> Self {
+        Self { world, settings, subjects, is_partial: true }
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &'a Entry> {
+        self.subjects.iter().copied()
+    }
+
+    fn pods(&self) -> impl Iterator<Item = Named<'a, Pods>> {
+        self.entries().filter_map(Entry::pods)
+    }
+
+    fn services(&self) -> impl Iterator<Item = Named<'a, Service>> {
+        self.entries().filter_map(Entry::service)
+    }
+}
+
+pub(crate) fn run(scope: &Scope<'_, '_>) -> Vec<Finding> {
+    let check = |rule: &Rule| {
+        let mut findings = Vec::new();
+        (rule.check)(scope, &mut findings);
+        findings
+    };
+    if scope.subjects.len() < PARALLEL_FROM {
+        RULES.iter().flat_map(check).collect()
+    } else {
+        RULES.par_iter().flat_map_iter(check).collect()
+    }
+}
+
+/// Leaves one finding for one cause, in a stable order.
+pub(crate) fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let clashes = [
+        host_port_conflict::RULE.name,
+        reserved_host_port::RULE.name,
+        pod_port_conflict::RULE.name,
+    ];
+    let mut explained = HashSet::new();
+    for clash in findings.iter().filter(|finding| clashes.contains(&finding.rule)) {
+        // A clash that names a second port has the mismatch as its cause.
+        if let (Some(first), [_, _, ..]) = (clash.locations.first(), &clash.ports[..]) {
+            explained.insert((first.object.clone(), clash.ports.clone(), clash.severity));
+        }
+    }
+    findings.retain(|finding| {
+        let covered = |first: &Location| {
+            let mut severities = [finding.severity, Severity::Error].into_iter();
+            severities.any(|severity| {
+                explained.contains(&(first.object.clone(), finding.ports.clone(), severity))
+            })
+        };
+        finding.rule != listen_port_mismatch::RULE.name
+            || !finding.locations.first().is_some_and(covered)
+    });
+    findings.sort_by(|a, b| order(a).cmp(&order(b)));
+    findings.dedup();
+    findings
+}
+
+fn order(finding: &Finding) -> impl Ord {
+    (
+        finding.locations.first().map(|it| (it.span.is_none(), it.span, &it.object)),
+        finding.rule,
+        &finding.message,
+    )
+}

@@ -1,0 +1,100 @@
+use portwarden_model::{Finding, Severity};
+
+use super::Scope;
+use crate::{
+    UnknownReason,
+    evidence::{choices, renumber},
+    facts::{Backend, Entry, Named, PortRef, Service, ServicePort},
+};
+
+rule! {
+    /// An Ingress, route, webhook or APIService names a port that its Service lacks.
+    ///
+    /// ## Why it matters
+    /// These refer to the Service's `port`, not to the pod's. An Ingress or a Gateway API route then answers with an
+    /// error. A webhook or an APIService, whose port is 443 unless it says otherwise, can block writes or discovery for the
+    /// whole cluster.
+    ///
+    /// ## Severity
+    /// An error if the Service is in the input. A warning for an Ingress of an nginx class that gives the `targetPort`, which
+    /// that controller accepts and others do not.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # The Service:
+    /// ports: [{port: 80, targetPort: 8080}]
+    /// # The Ingress:
+    /// backend: {service: {name: web, port: {number: 8080}}}
+    /// ```
+    ///
+    /// ## Fix
+    /// Replaces a `targetPort` with the Service's port that leads to it.
+    "backend-port-mismatch", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for owner in scope.entries().filter_map(Entry::backends) {
+        for backend in owner.fact {
+            let service = scope
+                .world
+                .named("Service", &backend.namespace, &backend.service)
+                .and_then(Entry::service);
+            findings.extend(service.and_then(|service| judge(owner, backend, service)));
+        }
+    }
+}
+
+fn judge(
+    owner: Named<'_, Vec<Backend>>,
+    backend: &Backend,
+    service: Named<'_, Service>,
+) -> Option<Finding> {
+    let wanted = &backend.port;
+    let may_match = |offer: &ServicePort| match &wanted.value {
+        PortRef::Number(_) => {
+            offer.port.value == wanted.value || offer.port.value == PortRef::Unknown
+        }
+        PortRef::Name(name) => {
+            offer.name().is_some_and(|own| own == name || UnknownReason::of(own).is_some())
+        }
+        PortRef::Absent | PortRef::Unknown => true,
+    };
+    if service.kind == "ExternalName" || service.ports.iter().any(may_match) {
+        return None;
+    }
+    let mut targeting = service.ports.iter().filter(|offer| offer.target.value == wanted.value);
+    let meant = targeting.next();
+    let severity =
+        if backend.lenient && meant.is_some() { Severity::Warning } else { Severity::Error };
+    let finding = Finding::new(
+        NAME,
+        severity,
+        format!("{owner} refers to port {} of {service}, which has no such port", wanted.value),
+    );
+    let label = if backend.defaulted { "no port is given, so it is 443" } else { "no such port" };
+    let ports = service.ports.iter().map(|it| {
+        format!(
+            "{}{}",
+            it.port.value,
+            it.name().map(|name| format!(" ({name})")).unwrap_or_default()
+        )
+    });
+    let mut finding = wanted
+        .number()
+        .into_iter()
+        .fold(finding, Finding::port)
+        .at(owner.object, wanted.span, label)
+        .at(service.object, meant.or(service.ports.first())?.port.span, "the Service offers this")
+        .help(format!(
+            "refer to a port of the Service, not of its pods; {}",
+            choices("Service's ports", ports)
+        ));
+    if let Some((old, new)) = wanted
+        .port()
+        .zip(meant.and_then(|it| it.port.port()))
+        .filter(|_| targeting.next().is_none() && !backend.defaulted)
+    {
+        finding.fix = renumber([wanted.span].into_iter(), old, new);
+    }
+    Some(finding)
+}

@@ -1,0 +1,230 @@
+use std::collections::HashMap;
+
+use portwarden_model::{Finding, Severity};
+
+use super::Scope;
+use crate::facts::{At, HostPath, Machine, Named, Pods};
+
+rule! {
+    /// A `hostPath` is one that some eligible node lacks or cannot create.
+    ///
+    /// ## Why it matters
+    /// On such a node the pod stays in `ContainerCreating` or `CreateContainerError`. Three kinds are known:
+    ///
+    /// - a path under `/proc` that not every kernel has, such as `/proc/pressure`;
+    /// - the socket of another container runtime than the node's;
+    /// - a path that would have to be created on the read-only part of Container-Optimized OS, Talos, Bottlerocket,
+    ///   Flatcar or CoreOS.
+    ///
+    /// The last two need Nodes, with their `status.nodeInfo`, in the input.
+    ///
+    /// ## Severity
+    /// An error for a socket of `type: Socket` if no eligible node has that runtime; otherwise a warning.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// volumes: [{name: pressure, hostPath: {path: /proc/pressure}}]
+    /// ```
+    ///
+    /// Mount `/proc` itself, and let the program cope with a missing file.
+    "fragile-host-path", check
+}
+
+/// The entries of `/proc` that depend on the kernel's version, options or modules.
+const OPTIONAL_IN_PROC: &[&str] = &[
+    "pressure",
+    "config.gz",
+    "driver",
+    "spl",
+    "drbd",
+    "mdstat",
+    "xen",
+    "acpi",
+    "scsi",
+    "asound",
+    "sched_debug",
+    "schedstat",
+    "kcore",
+    "slabinfo",
+    "fs/nfsd",
+    "fs/lustre",
+    "net/nf_conntrack",
+    "net/ip_vs",
+    "net/bonding",
+    "net/rpc",
+    "sys/net/bridge",
+    "sys/net/netfilter",
+    "sys/fs/binfmt_misc",
+    "device-tree",
+];
+
+/// Sockets below `/run`, and the runtimes that have them.
+const SOCKETS: &[(&str, &[&str])] = &[
+    ("docker.sock", &["docker"]),
+    ("dockershim.sock", &["docker"]),
+    ("cri-dockerd.sock", &["docker"]),
+    ("containerd/containerd.sock", &["containerd", "docker"]),
+    ("k3s/containerd/containerd.sock", &["k3s"]),
+    ("crio/crio.sock", &["cri-o"]),
+];
+
+/// Systems with a read-only root, and what they can write to besides `ALWAYS_WRITABLE`.
+const IMMUTABLE: &[(&str, &[&str])] = &[
+    ("Container-Optimized OS", &["/etc", "/home", "/mnt/disks", "/mnt/stateful_partition"]),
+    ("Talos", &["/opt", "/etc/cni", "/etc/kubernetes", "/system", "/usr/libexec/kubernetes"]),
+    ("Bottlerocket", &["/etc", "/opt", "/mnt", "/local"]),
+    ("CoreOS", &["/etc", "/opt", "/mnt", "/home", "/srv", "/root", "/usr/local"]),
+];
+const ALWAYS_WRITABLE: &[&str] = &["/var", "/run", "/tmp", "/dev", "/sys", "/proc"];
+/// Trees that are mounted to be read.
+const USUALLY_PRESENT: &[&str] = &[
+    "/lib",
+    "/lib64",
+    "/boot",
+    "/bin",
+    "/sbin",
+    "/etc",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/lib",
+    "/usr/src",
+    "/usr/share",
+];
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    let mut kinds_by_placement = HashMap::new();
+    for pods in scope.pods() {
+        for volume in &pods.fact.host_paths {
+            findings.extend(in_proc(pods, volume));
+            if runtimes(&volume.path.value).is_none() && !may_need_creating(volume) {
+                continue;
+            }
+            // One node stands for all with the same runtime and OS.
+            let kinds: &Vec<_> =
+                kinds_by_placement.entry(&pods.fact.placement.value).or_insert_with(|| {
+                    let mut nodes: Vec<_> = scope
+                        .world
+                        .eligible(&pods)
+                        .map(|nodes| scope.world.machines(&nodes).collect())
+                        .unwrap_or_default();
+                    nodes.sort_by_key(|it| (&it.fact.runtime.value, &it.fact.os_image.value));
+                    nodes.dedup_by_key(|it| (&it.fact.runtime.value, &it.fact.os_image.value));
+                    nodes
+                });
+            findings.extend(
+                other_runtime(pods, volume, kinds).or_else(|| read_only(pods, volume, kinds)),
+            );
+        }
+    }
+}
+
+fn is_under(path: &str, directory: &str) -> bool {
+    path.strip_prefix(directory).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn start(pods: Named<'_, Pods>, volume: &HostPath, severity: Severity, fault: &str) -> Finding {
+    let At { value: path, span } = &volume.path;
+    Finding::new(NAME, severity, format!("{pods} mounts {path}, which {fault}")).at(
+        pods.object,
+        *span,
+        "needed on every node that the pod lands on",
+    )
+}
+
+fn in_proc(pods: Named<'_, Pods>, volume: &HostPath) -> Option<Finding> {
+    let below = volume.path.value.strip_prefix("/proc/")?;
+    OPTIONAL_IN_PROC.iter().any(|entry| is_under(below, entry)).then(|| {
+        start(pods, volume, Severity::Warning, "not every kernel has")
+            .note("nothing can be created under /proc, so the container does not start there")
+            .help("mount /proc itself, or read the container's own, and cope with a missing file")
+    })
+}
+
+fn runtimes(path: &str) -> Option<&'static [&'static str]> {
+    let below = path.trim_start_matches("/var").strip_prefix("/run/")?;
+    SOCKETS.iter().find(|(socket, _)| *socket == below).map(|(_, runtimes)| *runtimes)
+}
+
+fn other_runtime(
+    pods: Named<'_, Pods>,
+    volume: &HostPath,
+    nodes: &[Named<'_, Machine>],
+) -> Option<Finding> {
+    let has = |node: &Machine, path: &str| {
+        let version = &node.runtime.value;
+        let runtime = if version.contains("k3s") {
+            "k3s"
+        } else {
+            version.split(':').next().unwrap_or_default()
+        };
+        runtimes(path).map(|runtimes| runtime.is_empty() || runtimes.contains(&runtime))
+    };
+    let is_required = matches!(volume.kind.as_str(), "Socket" | "File");
+    // Agents mount every runtime's socket and use the one that is there.
+    let lacks = |node: &&Named<'_, Machine>| {
+        has(node, &volume.path.value) == Some(false)
+            && (is_required
+                || !pods.host_paths.iter().any(|other| has(node, &other.path.value) == Some(true)))
+    };
+    let node = nodes.iter().find(lacks)?;
+    let severity = if is_required && nodes.iter().all(|node| lacks(&node)) {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let finding =
+        start(pods, volume, severity, &format!("{node} lacks: it runs {}", node.runtime.value)).at(
+            node.object,
+            node.runtime.span,
+            "another runtime",
+        );
+    let outcome = if is_required {
+        "the pod stays in ContainerCreating: \"hostPath type check failed\""
+    } else {
+        "the container finds an empty directory in place of the socket"
+    };
+    Some(
+        finding
+            .note(outcome)
+            .help("mount the socket of the nodes' runtime, or select nodes that have this one"),
+    )
+}
+
+fn may_need_creating(volume: &HostPath) -> bool {
+    let path = volume.path.value.trim_end_matches('/');
+    let under_any =
+        |directories: &[&str]| directories.iter().any(|directory| is_under(path, directory));
+    let is_present = ["", "/usr", "/opt", "/home", "/mnt", "/root", "/lib/modules", "/usr/src"]
+        .contains(&path)
+        || (under_any(USUALLY_PRESENT) && (volume.kind.is_empty() || path.contains("cert")));
+    path.starts_with('/')
+        && (volume.kind.is_empty() || volume.kind.ends_with("OrCreate"))
+        && !is_present
+        && !under_any(ALWAYS_WRITABLE)
+}
+
+fn read_only(
+    pods: Named<'_, Pods>,
+    volume: &HostPath,
+    nodes: &[Named<'_, Machine>],
+) -> Option<Finding> {
+    let path = &volume.path.value;
+    let node = nodes.iter().filter(|_| may_need_creating(volume)).find(|node| {
+        let system = IMMUTABLE.iter().find(|(name, _)| node.os_image.value.contains(name));
+        let on_flatcar = node.os_image.value.contains("Flatcar") && is_under(path, "/usr");
+        on_flatcar
+            || system.is_some_and(|(_, writable)| {
+                !writable.iter().any(|directory| is_under(path, directory))
+            })
+    })?;
+    let finding = start(pods, volume, Severity::Warning, &format!("is read-only on {node}")).at(
+        node.object,
+        node.os_image.span,
+        "an immutable OS",
+    );
+    Some(
+        finding
+            .note("unless the path exists, the pod fails to start: \"read-only file system\"")
+            .help("use a path under /var"),
+    )
+}

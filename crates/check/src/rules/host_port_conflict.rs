@@ -1,0 +1,211 @@
+mod crowding;
+mod meeting;
+mod pools;
+
+use std::collections::{BTreeMap, HashSet};
+
+use portwarden_model::{Collision, Finding, Port, Protocol, Severity};
+
+use self::{
+    meeting::{Holder, Meeting},
+    pools::Pools,
+};
+use super::{Scope, listen_port_mismatch};
+use crate::{
+    evidence::point_at,
+    facts::{Controller, HostClaim, Opening},
+};
+
+rule! {
+    /// Two workloads, or more replicas than nodes, need one port on the same node.
+    ///
+    /// ## Why it matters
+    /// The scheduler sees declared ports: each `hostPort` and, under `hostNetwork`, each `containerPort`. It leaves the
+    /// second pod Pending. The kernel sees what programs bind, declared or not, and refuses the second with
+    /// "address already in use".
+    ///
+    /// ## Severity
+    /// An error if both declare the port and a DaemonSet covers the other's nodes, or both are tied to one node.
+    /// A warning if their selectors merely might meet, if a port is bound without being declared, or if the verdict
+    /// rests on today's number of Nodes. Deployments that declare one port are spread by the scheduler and are no fault.
+    ///
+    /// Without Nodes in the input, pods that name no OS are taken to run on Linux. Control-plane nodes are taken to be
+    /// tainted, and so are nodes that a pod both selects and brings a toleration for.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # In two DaemonSets:
+    /// hostNetwork: true
+    /// containers:
+    /// - ports: [{containerPort: 9100}]
+    /// ```
+    ///
+    /// Move one to another port (`portwarden ports --free` suggests one), or give them disjoint node selectors.
+    "host-port-conflict", check
+}
+
+/// Once a holder has a warning, this many more rivals are searched for an error.
+const SECOND_LOOKS: usize = 16;
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    let mut ports = BTreeMap::<(Port, Protocol), HashSet<_>>::new();
+    for pods in scope.pods() {
+        for claim in pods.host_claims() {
+            ports
+                .entry((claim.port, claim.protocol))
+                .or_default()
+                .insert(std::ptr::from_ref(pods.fact));
+        }
+    }
+    for ((port, protocol), subjects) in ports {
+        let holders: Vec<_> = scope
+            .world
+            .holders(port)
+            .filter_map(|pods| Holder::new(pods, port, protocol))
+            .collect();
+        let pools = Pools::new(&holders);
+        for (position, holder) in holders.iter().enumerate() {
+            if !scope.is_partial {
+                // Each holder is reported once, against an earlier one, so that findings grow no faster than the input.
+                let rivals = pools.rivals(holder, position);
+                let mut conflicts =
+                    rivals.filter_map(|rival| Conflict::between(scope, holder, rival));
+                let first = conflicts.next();
+                let looks = if first.as_ref().is_some_and(|it| it.severity == Severity::Error) {
+                    0
+                } else {
+                    SECOND_LOOKS
+                };
+                let worst =
+                    conflicts.take(looks).find(|it| it.severity == Severity::Error).or(first);
+                findings.extend(worst.map(|conflict| conflict.report(scope)));
+            } else if subjects.contains(&std::ptr::from_ref(holder.pods.fact)) {
+                let is_reported = |rival: &Holder<'_>| {
+                    subjects.contains(&std::ptr::from_ref(rival.pods.fact))
+                        && rival.pods.object > holder.pods.object
+                };
+                let rivals =
+                    pools.rivals(holder, holders.len()).filter(|rival| !is_reported(rival));
+                findings.extend(
+                    rivals
+                        .filter_map(|rival| Conflict::between(scope, holder, rival))
+                        .map(|it| it.report(scope)),
+                );
+            }
+        }
+        crowding::check(scope, &holders, findings);
+    }
+}
+
+struct Conflict<'h, 'a> {
+    sides: [(&'h Holder<'a>, HostClaim<'a>); 2],
+    /// The scheduler refuses the second pod; otherwise the kernel refuses its program.
+    scheduled: bool,
+    meeting: Meeting,
+    severity: Severity,
+}
+
+impl<'h, 'a> Conflict<'h, 'a> {
+    fn between(
+        scope: &Scope<'_, 'a>,
+        ours: &'h Holder<'a>,
+        theirs: &'h Holder<'a>,
+    ) -> Option<Self> {
+        if ours.is_same_workload(theirs) {
+            return None;
+        }
+        let pairs = || ours.claims.iter().flat_map(|a| theirs.claims.iter().map(move |b| (*a, *b)));
+        let declared = pairs().find(|(a, b)| scheduler_refuses(a, b));
+        let (a, b) = declared.or_else(|| {
+            pairs().find(|(a, b)| a.socket().collision(&b.socket()) == Collision::Certain)
+        })?;
+        let has_daemon = ours.is_daemon() || theirs.is_daemon();
+        if !has_daemon && (declared.is_some() || ours.is_spread_from(theirs)) {
+            return None;
+        }
+        let meeting = Meeting::of(scope.world, ours, theirs, declared.is_some())?;
+        let severity = if declared.is_some() && meeting.is_certain {
+            Severity::Error
+        } else {
+            Severity::Warning
+        };
+        Some(Self {
+            sides: [(ours, a), (theirs, b)],
+            scheduled: declared.is_some(),
+            meeting,
+            severity,
+        })
+    }
+
+    fn report(mut self, scope: &Scope<'_, 'a>) -> Finding {
+        let stale = |(holder, claim): &(&Holder<'a>, HostClaim<'a>)| {
+            listen_port_mismatch::stale(scope.world, holder.pods, claim.container)
+                .into_iter()
+                .find(|stale| holder.pods.host_network && stale.declared_port == claim.port)
+        };
+        let mut cause = stale(&self.sides[0]);
+        if cause.is_none() {
+            cause = stale(&self.sides[1]).inspect(|_| self.sides.reverse());
+        }
+        let [(ours, claim), (theirs, other)] = self.sides;
+        let (port, protocol, place) = (claim.port, claim.protocol, &self.meeting.place);
+        let who = if ours.pods.object.kind == theirs.pods.object.kind {
+            format!(
+                "{}s {} and {}",
+                ours.pods.object.kind, theirs.pods.object.name, ours.pods.object.name
+            )
+        } else {
+            format!("{} and {}", theirs.pods, ours.pods)
+        };
+        let verb = match (self.meeting.is_certain, self.scheduled) {
+            (true, true) => "claim",
+            (true, false) => "bind",
+            (false, true) => "may both claim",
+            (false, false) => "may both bind",
+        };
+        let mut finding = Finding::new(
+            NAME,
+            self.severity,
+            format!("{who} {verb} {protocol} port {port} on {place}"),
+        )
+        .port(port);
+        finding = match &cause {
+            Some(stale) => stale.explain(finding, ours.pods),
+            None => locate(finding, ours, claim).help("move one to a free port (`portwarden ports --free` suggests one), or keep them on different nodes"),
+        };
+        finding = locate(finding, theirs, other);
+        finding.notes.extend(self.meeting.witness);
+        finding.note(match (self.scheduled, ours.pods.host_network && theirs.pods.host_network) {
+            (true, _) => "the second pod stays Pending: \"didn't have free ports\"",
+            (false, true) => "the scheduler sees no conflict; the second program fails with \"address already in use\"",
+            (false, false) => "the scheduler sees no conflict; the hostPort takes the traffic that was meant for the program on the host",
+        })
+    }
+}
+
+fn scheduler_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
+    a.declared
+        .zip(b.declared)
+        .is_some_and(|(a, b)| a.host_ip.is_none() || b.host_ip.is_none() || a.host_ip == b.host_ip)
+}
+
+fn locate(finding: Finding, holder: &Holder<'_>, claim: HostClaim<'_>) -> Finding {
+    let HostClaim { container, port, protocol, declared, listener, span } = claim;
+    let pods = holder.pods;
+    if declared.is_some() {
+        let extent =
+            if pods.controller == Controller::Daemon { "each of its nodes" } else { "its node" };
+        return finding.at(
+            pods.object,
+            span,
+            format!("{} holds {port} on {extent}", pods.object.name),
+        );
+    }
+    let finding =
+        point_at(finding, pods, Opening { container, port, protocol, listener, declared });
+    if listener.is_some_and(|it| it.origin.holder.is_some()) {
+        finding.at(pods.object, pods.placement.span, format!("{} reads that", pods.object.name))
+    } else {
+        finding
+    }
+}

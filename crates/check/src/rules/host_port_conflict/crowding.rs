@@ -1,0 +1,73 @@
+//! More pods that need a port than nodes to put them on.
+
+use std::collections::HashMap;
+
+use portwarden_model::{Finding, Severity};
+
+use super::{NAME, locate, meeting::Holder};
+use crate::{
+    extract::HOSTNAME_LABEL,
+    facts::Controller,
+    rules::{
+        Scope,
+        room::{allowed_values, count, room},
+    },
+};
+
+pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mut Vec<Finding>) {
+    // Those that are confined to the same nodes share them. Jobs take turns.
+    let mut crowds = HashMap::<_, Vec<&Holder<'_>>>::new();
+    for (position, holder) in
+        holders.iter().enumerate().filter(|(_, it)| it.pods.controller == Controller::Replicated)
+    {
+        let names = allowed_values(&holder.pods.placement.value, HOSTNAME_LABEL);
+        let nodes = names.is_none().then(|| holder.nodes(scope.world)).flatten();
+        if names.is_some() || nodes.is_some() {
+            crowds
+                .entry((names, nodes, (!holder.is_declared()).then_some(position)))
+                .or_default()
+                .push(holder);
+        }
+    }
+    for crowd in crowds.values_mut() {
+        crowd.sort_by_key(|holder| std::cmp::Reverse(holder.pods.object));
+        crowd.dedup_by(|a, b| a.is_same_workload(b));
+        findings.extend(overflow(scope, crowd));
+    }
+}
+
+fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
+    let first = crowd.first()?;
+    let claim = first.claims.first()?;
+    let wanted: usize = crowd.iter().map(|holder| holder.pods.replicas.value as usize).sum();
+    let room = room(scope.world, &first.pods, HOSTNAME_LABEL).filter(|room| wanted > room.count)?;
+    let who =
+        if crowd.len() == 1 { first.pods.to_string() } else { count(crowd.len(), "workload") };
+    let message = format!(
+        "{wanted} pods of {who} need {} port {} on only {}",
+        claim.protocol,
+        claim.port,
+        count(room.count, "node")
+    );
+    let severity =
+        if room.is_fixed && first.is_declared() { Severity::Error } else { Severity::Warning };
+    let mut finding = Finding::new(NAME, severity, message).port(claim.port);
+    for (position, holder) in
+        crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial || *position < 8)
+    {
+        finding = locate(finding, holder, *holder.claims.first()?);
+        if holder.pods.replicas.value > 1 && position < 8 {
+            finding = finding.at(
+                holder.pods.object,
+                holder.pods.replicas.span,
+                "each replica needs a node of its own",
+            );
+        }
+    }
+    let note = if first.is_declared() {
+        "the rest stay Pending: \"didn't have free ports\""
+    } else {
+        "the rest fail with \"address already in use\""
+    };
+    Some(finding.note(note).help("run fewer replicas, allow more nodes, or use different ports"))
+}

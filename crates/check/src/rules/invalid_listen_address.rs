@@ -1,0 +1,137 @@
+use portwarden_model::{Finding, Host, Severity};
+
+use super::Scope;
+use crate::facts::{BadAddress, Certainty, Container, Flaw, Listener, Named, Origin, Pods};
+
+rule! {
+    /// The program could not parse or bind its listen address.
+    ///
+    /// ## Why it matters
+    /// The program exits at start, on every node at once. The usual causes are a port above 65535, an IPv6 address without
+    /// brackets (also `$(POD_IP):8080` where pods have IPv6 addresses), and an address that the pod does not have, such as
+    /// the node's without `hostNetwork`.
+    ///
+    /// ## Severity
+    /// An error if the setting is certainly a listen address and no program takes that value; a warning if either is
+    /// inferred. A syntax that is merely unfamiliar is not reported.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// args: ["--cluster.listen-address=$(POD_IP):9094"]
+    /// ```
+    ///
+    /// Write `[$(POD_IP)]:9094`, which Go programs take for both families.
+    "invalid-listen-address", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods() {
+        for container in pods.running() {
+            findings
+                .extend(container.bad_addresses.iter().map(|bad| malformed(pods, container, bad)));
+            findings.extend(
+                container.listeners.iter().filter_map(|it| unbracketed(scope, pods, container, it)),
+            );
+            findings
+                .extend(container.listeners.iter().filter_map(|it| foreign(pods, container, it)));
+        }
+    }
+}
+
+fn start(
+    pods: Named<'_, Pods>,
+    container: &Container,
+    origin: &Origin,
+    certain: bool,
+    fault: &str,
+) -> Finding {
+    let message = format!(
+        "container {} of {pods} cannot listen on the value of {}: {fault}",
+        container.name,
+        origin.setting()
+    );
+    let mut finding = Finding::new(
+        NAME,
+        if certain { Severity::Error } else { Severity::Warning },
+        message,
+    )
+    .at(origin.object(pods.object), origin.span, "the listen address");
+    if origin.holder.is_some() {
+        finding =
+            finding.at(pods.object, pods.placement.span, format!("{} reads it", pods.object.name));
+    }
+    if origin.steps.len() > 1 {
+        finding = finding.note(format!("the value comes from {}", origin.steps.join(" → ")));
+    }
+    finding
+}
+
+fn malformed(pods: Named<'_, Pods>, container: &Container, bad: &BadAddress) -> Finding {
+    let (fault, help) = match bad.flaw {
+        Flaw::Syntax(error) => (error.to_string(), "write HOST:PORT, [IPV6]:PORT or :PORT"),
+        Flaw::MissingColon => {
+            ("a port alone is no address".to_owned(), "put a colon before the port")
+        }
+        Flaw::NodeIp => (
+            "the node's IP is not an address of the pod".to_owned(),
+            "use status.podIP, or every address",
+        ),
+    };
+    bad.port
+        .into_iter()
+        .fold(start(pods, container, &bad.origin, bad.certain, &fault), Finding::port)
+        .help(help)
+}
+
+fn unbracketed<'a>(
+    scope: &Scope<'_, 'a>,
+    pods: Named<'a, Pods>,
+    container: &Container,
+    listener: &Listener,
+) -> Option<Finding> {
+    if !listener.unbracketed_pod_ip {
+        return None;
+    }
+    let world = scope.world;
+    let nodes = world.has_ipv6_nodes().then(|| world.eligible(&pods)).flatten();
+    let node = nodes.as_ref().and_then(|nodes| world.machines(nodes).find(|node| node.ipv6));
+    let service = || {
+        world
+            .services_of(pods)
+            .into_iter()
+            .find(|it| it.ipv6.as_ref().is_some_and(|only| only.value))
+    };
+    let proof =
+        node.map(|node| format!("the pods of {node} have IPv6 addresses")).or_else(|| {
+            Some(format!("{} is IPv6 only", service().filter(|_| world.node_table().is_none())?))
+        })?;
+    let certain = node.is_some() && listener.certainty == Certainty::Certain;
+    let finding =
+        start(pods, container, &listener.origin, certain, "an IPv6 address needs brackets");
+    Some(
+        finding
+            .port(listener.socket.port)
+            .note(proof)
+            .help("put the variable in brackets, as in [$(POD_IP)]:8080"),
+    )
+}
+
+/// A pod's IP is allotted when it starts, so a fixed one is somebody else's.
+fn foreign(pods: Named<'_, Pods>, container: &Container, listener: &Listener) -> Option<Finding> {
+    let Host::Ip(ip) = listener.socket.host else { return None };
+    let is_foreign = !ip.is_loopback()
+        && !ip.is_unspecified()
+        && !ip.is_multicast()
+        && !pods.host_network
+        && !pods.injected;
+    (is_foreign && listener.certainty == Certainty::Certain).then(|| {
+        let finding = start(
+            pods,
+            container,
+            listener.host_origin(),
+            false,
+            "that IP is not an address of the pod",
+        );
+        finding.port(listener.socket.port).help("use status.podIP, or every address")
+    })
+}

@@ -1,0 +1,224 @@
+use portwarden_model::{Edit, Finding, Fix, Host, Port, Protocol, Severity};
+
+use super::Scope;
+use crate::{
+    dial::{Dial, Dialler, dials},
+    facts::{Certainty, Container, Listener, Named, Pods, ProbeKind, Purpose},
+};
+
+rule! {
+    /// A loopback listener is dialled at the pod's or node's address, or an IPv4-only one over IPv6.
+    ///
+    /// ## Why it matters
+    /// Probes, Services, scrapes and host ports dial the pod's IP, where a listener on `127.0.0.1` is not. Only
+    /// `kubectl port-forward` and the pod's own containers reach it. Under `hostNetwork` the kubelet shares the loopback
+    /// interface, so an HTTP or TCP probe works with `host: 127.0.0.1`; on the pod network that dials the node instead.
+    ///
+    /// ## Severity
+    /// An error if the program is told to bind loopback. A warning if that is inferred or a default, and for IPv6, which
+    /// is known from a Service's `ipFamilies` or from the Nodes. Pods in a service mesh are not judged.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// args: ["--health-probe-bind-address=127.0.0.1:8081"]
+    /// livenessProbe: {httpGet: {path: /healthz, port: 8081}}
+    /// ```
+    ///
+    /// ## Fix
+    /// Under `hostNetwork`, gives the probes a `host`, if only probes are affected.
+    "loopback-unreachable", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods().filter(|pods| !pods.meshed) {
+        let is_narrow =
+            |listener: &Listener| listener.socket.host.is_loopback() || listener.ipv4_only;
+        let mut narrow: Vec<_> =
+            pods.fact.listeners().filter(|(_, listener)| is_narrow(listener)).collect();
+        narrow.retain(|(container, listener)| !is_served_otherwise(&pods, container, listener));
+        narrow.dedup_by_key(|(_, listener)| (listener.socket.port, listener.socket.protocol));
+        let dials = if narrow.is_empty() { Vec::new() } else { dials(scope.world, pods) };
+        for (container, listener) in narrow {
+            let to_it = dials.iter().filter(|dial| {
+                (dial.port, dial.protocol) == (listener.socket.port, listener.socket.protocol)
+            });
+            findings.extend(if listener.socket.host.is_loopback() {
+                loopback(
+                    pods,
+                    container,
+                    listener,
+                    &to_it.filter(|dial| misses(dial, &pods, listener)).collect::<Vec<_>>(),
+                )
+            } else {
+                over_ipv6(
+                    scope,
+                    pods,
+                    container,
+                    listener,
+                    to_it.filter(|dial| dial.is_from_outside()),
+                )
+            });
+        }
+        if !pods.host_network {
+            findings.extend(probes_of_the_node(pods));
+        }
+    }
+}
+
+/// Whether the same port has a wider listener, or a proxy that may be one.
+fn is_served_otherwise(pods: &Pods, container: &Container, narrow: &Listener) -> bool {
+    let (port, protocol) = (narrow.socket.port, narrow.socket.protocol);
+    let is_wider = |it: &Listener| {
+        !it.socket.host.is_loopback() && (narrow.socket.host.is_loopback() || !it.ipv4_only)
+    };
+    let may_proxy = |it: &Container| {
+        !narrow.shared
+            && it.declares(port)
+            && (it.hints.contains(&port) || it.upstreams.iter().any(|it| it.port == port))
+    };
+    pods.listeners()
+        .any(|(_, it)| (it.socket.port, it.socket.protocol) == (port, protocol) && is_wider(it))
+        || pods.running().any(|it| !std::ptr::eq(it, container) && may_proxy(it))
+}
+
+fn misses(dial: &Dial<'_>, pods: &Pods, listener: &Listener) -> bool {
+    match dial.by {
+        Dialler::Probe(probe)
+            if pods.host_network
+                && let Some(Host::Ip(dialled)) = probe.host =>
+        {
+            // `localhost` may be bound in either family.
+            matches!(listener.socket.host, Host::Ip(bound) if dialled.is_loopback() && bound != dialled)
+        }
+        _ => dial.is_from_outside(),
+    }
+}
+
+fn loopback(
+    pods: Named<'_, Pods>,
+    container: &Container,
+    listener: &Listener,
+    dials: &[&Dial<'_>],
+) -> Option<Finding> {
+    let (first, port, origin) = (dials.first()?, listener.socket.port, listener.host_origin());
+    // Another container that declares the port may serve it in a way that cannot be seen.
+    let is_doubtful = pods.injected
+        || (!listener.shared
+            && listener.purpose != Purpose::Health
+            && pods.running().any(|it| it.declares(port) && !std::ptr::eq(it, container)));
+    let is_sure = listener.certainty == Certainty::Certain
+        && !is_doubtful
+        && !dials.iter().all(|dial| dial.is_scrape() && pods.host_network);
+    let message = format!(
+        "container {} of {pods} listens on port {port} only on loopback, which {} cannot reach",
+        container.name,
+        first.subject()
+    );
+    let mut finding =
+        Finding::new(NAME, if is_sure { Severity::Error } else { Severity::Warning }, message)
+            .port(port);
+    finding = finding.at(
+        origin.object(pods.object),
+        origin.span,
+        format!("{} is for the pod itself", listener.address()),
+    );
+    for dial in dials.iter().take(8) {
+        let place = if !dial.is_from_outside() {
+            "another loopback address"
+        } else if pods.host_network {
+            "the node's IP"
+        } else {
+            "the pod's IP"
+        };
+        finding = finding.at(dial.object, dial.span, format!("{} dials {place}", dial.subject()));
+    }
+    finding = finding.note(if let Dialler::Probe(probe) = first.by {
+        probe.consequence()
+    } else {
+        "connections are refused"
+    });
+    let host = listener.public_host().and_then(Host::ip).map(|ip| ip.to_string());
+    let edits = dials.iter().map(|dial| match dial.by {
+        Dialler::Probe(probe)
+            if pods.host_network && probe.kind != ProbeKind::Grpc && probe.host.is_none() =>
+        {
+            Some(Edit::AddEntry {
+                before_key: probe.port_key?,
+                key: "host".to_owned(),
+                value: host.clone()?,
+            })
+        }
+        _ => None,
+    });
+    finding.fix = edits.collect::<Option<_>>().filter(|_| is_sure).map(|edits| Fix { edits });
+    let only_probes = pods.host_network
+        && dials
+            .iter()
+            .all(|dial| matches!(dial.by, Dialler::Probe(probe) if probe.kind != ProbeKind::Grpc));
+    Some(finding.help(match host.filter(|_| only_probes) {
+        Some(host) => format!("give the probes `host: {host}`"),
+        None => "listen on every address, or on the pod's IP".to_owned(),
+    }))
+}
+
+fn over_ipv6<'a>(
+    scope: &Scope<'_, '_>,
+    pods: Named<'_, Pods>,
+    container: &Container,
+    listener: &Listener,
+    mut dials: impl Iterator<Item = &'a Dial<'a>> + Clone,
+) -> Option<Finding> {
+    let family = |dial: &Dial<'a>| {
+        if let Dialler::Service(service, _) = dial.by { service.fact.ipv6.as_ref() } else { None }
+    };
+    let on_ipv6_nodes = || {
+        scope.world.has_ipv6_nodes()
+            && scope
+                .world
+                .eligible(&pods)
+                .is_some_and(|nodes| scope.world.machines(&nodes).any(|it| it.ipv6))
+    };
+    let dial = dials
+        .clone()
+        .find(|dial| family(dial).is_some())
+        .or_else(|| dials.next().filter(|_| on_ipv6_nodes()))?;
+    let (port, origin) = (listener.socket.port, listener.host_origin());
+    let message = format!(
+        "container {} of {pods} listens on port {port} only over IPv4, but {} dials IPv6",
+        container.name,
+        dial.subject()
+    );
+    let finding = Finding::new(NAME, Severity::Warning, message).port(port).at(
+        origin.object(pods.object),
+        origin.span,
+        "IPv4 only",
+    );
+    let span = family(dial).map_or(dial.span, |family| family.span);
+    Some(
+        finding
+            .at(dial.object, span, "dialled over IPv6")
+            .note("connections over IPv6 are refused")
+            .help("listen on `[::]` too"),
+    )
+}
+
+/// On the pod network, a probe's loopback `host` is the node's.
+fn probes_of_the_node(pods: Named<'_, Pods>) -> Vec<Finding> {
+    let mut ports = Vec::<Port>::new();
+    let probes = pods
+        .fact
+        .running()
+        .flat_map(|container| container.probes.iter().map(move |probe| (container, probe)));
+    let findings = probes.filter(|(_, probe)| probe.host.as_ref().is_some_and(Host::is_loopback)).filter_map(|(container, probe)| {
+        let port = container.probed_port(probe).filter(|port| !ports.contains(port))?;
+        ports.push(port);
+        let opening = pods.openings().find(|it| it.port == port && it.protocol == Protocol::Tcp);
+        // Through a host port, the node's loopback may lead back to the pod.
+        let is_mapped = pods.declared().any(|(_, it)| it.host_port.port() == Some(port));
+        let severity = if opening.is_some() { Severity::Error } else { Severity::Warning };
+        let message = format!("a probe of container {} in {pods} dials port {port} on the node's loopback, not the pod's", container.name);
+        let finding = Finding::new(NAME, severity, message).port(port).at(pods.object, probe.port.span, "the kubelet dials this from the node");
+        (!is_mapped).then(|| finding.note(probe.consequence()).help("remove the probe's `host`, and listen on every address or on the pod's IP"))
+    });
+    findings.collect()
+}

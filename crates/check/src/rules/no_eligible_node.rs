@@ -1,0 +1,120 @@
+use portwarden_model::{
+    Finding, Severity,
+    placement::{NodeTable, Placement, Selector},
+};
+
+use super::{
+    Scope,
+    room::{self, count},
+};
+use crate::{
+    extract::{HOSTNAME_LABEL, OS_LABEL},
+    facts::{Controller, Named, Pods},
+};
+
+rule! {
+    /// Selectors, affinity and taints leave no node for a pod.
+    ///
+    /// ## Why it matters
+    /// The pod stays Pending, and a DaemonSet quietly runs nowhere. Replicas that must not share a node or zone need as many
+    /// of those as there are replicas.
+    ///
+    /// ## Severity
+    /// An error if the terms contradict each other. A warning if it rests on the Nodes in the input, as pools scale from
+    /// zero. Taints that pass, such as a cordon, are left out, and a DaemonSet for another OS or architecture is no fault.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # Every Node:
+    /// taints: [{key: node.cloudprovider.kubernetes.io/uninitialized, effect: NoSchedule}]
+    /// # The cloud controller, which would remove that taint:
+    /// tolerations: []
+    /// ```
+    "no-eligible-node", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods().filter(|pods| pods.replicas.value > 0) {
+        let placement = &pods.placement.value;
+        let start = |severity, fault: &str| {
+            Finding::new(NAME, severity, format!("{pods} can run on no node: {fault}")).at(
+                pods.object,
+                pods.placement.span,
+                "no node is eligible",
+            )
+        };
+        if !placement.is_satisfiable() {
+            findings.push(start(Severity::Error, "no labels could meet its node selector and affinity").help("all expressions of a term, and the nodeSelector, must hold at once; put alternatives in separate terms"));
+        } else if let Some(table) =
+            scope.world.node_table().filter(|table| table.eligible(placement).is_empty())
+        {
+            let excuse = obstacle(scope, table, pods);
+            findings
+                .extend(excuse.map(|(fault, help)| start(Severity::Warning, &fault).help(help)));
+        } else {
+            findings.extend(too_few(scope, pods));
+        }
+    }
+}
+
+fn obstacle(
+    scope: &Scope<'_, '_>,
+    table: &NodeTable,
+    pods: Named<'_, Pods>,
+) -> Option<(String, &'static str)> {
+    let placement = &pods.placement.value;
+    if let Some(node) = scope.world.machines(&table.selected(placement)).next() {
+        let taint = node.node.taints.iter().find(|taint| !placement.tolerates(taint))?;
+        return Some((
+            format!("it does not tolerate taints such as {}:{} on {node}", taint.key, taint.effect),
+            "add a toleration, or select other nodes",
+        ));
+    }
+    let is_unmet = |requirement: &&_| {
+        table
+            .selected(&Placement {
+                terms: vec![Selector(vec![Clone::clone(*requirement)])],
+                tolerations: Vec::new(),
+            })
+            .is_empty()
+    };
+    let term = placement.terms.first()?;
+    let unmet = term.0.iter().find(is_unmet);
+    if pods.controller == Controller::Daemon
+        && unmet.is_some_and(|it| it.key == OS_LABEL || it.key == "kubernetes.io/arch")
+    {
+        return None;
+    }
+    Some((
+        format!("none matches {}", unmet.map_or_else(|| term.to_string(), ToString::to_string)),
+        "correct the selector, or label a node",
+    ))
+}
+
+fn too_few(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
+    let replicas = pods.replicas.value as usize;
+    room::repelling(pods, pods)
+        .filter(|_| replicas > 1 && pods.controller == Controller::Replicated)
+        .find_map(|term| {
+            let key = &term.topology_key.value;
+            let room = room::room(scope.world, &pods, key).filter(|room| room.count < replicas)?;
+            let places = if key == HOSTNAME_LABEL {
+                count(room.count, "node")
+            } else {
+                format!("{} of {key}", count(room.count, "value"))
+            };
+            let severity = if room.is_fixed { Severity::Error } else { Severity::Warning };
+            let finding = Finding::new(
+                NAME,
+                severity,
+                format!("{pods} has {replicas} replicas that must stay apart, and only {places}"),
+            );
+            Some(
+                finding
+                    .at(pods.object, pods.replicas.span, "more than fit")
+                    .at(pods.object, term.topology_key.span, "one pod for each")
+                    .note("the rest stay Pending")
+                    .help("run fewer replicas, or make the anti-affinity preferred"),
+            )
+        })
+}

@@ -1,0 +1,76 @@
+use portwarden_model::{Finding, Severity};
+
+use super::Scope;
+use crate::{facts::Entry, store::Key};
+
+rule! {
+    /// A node port is asked for twice.
+    ///
+    /// ## Why it matters
+    /// The API server refuses the second Service: "provided port is already allocated". It allocates by number alone, so
+    /// TCP and UDP can share a node port only within one Service. `healthCheckNodePort` shares with nothing.
+    ///
+    /// ## Severity
+    /// Always an error.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// type: NodePort
+    /// ports:
+    /// - {name: http, port: 80, nodePort: 30080}
+    /// - {name: admin, port: 81, nodePort: 30080}
+    /// ```
+    ///
+    /// Choose another number, or leave `nodePort` out and the API server picks one.
+    "node-port-conflict", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for service in scope.services() {
+        for (position, (field, protocol)) in service.node_ports().enumerate() {
+            let Some(number) = field.number() else { continue };
+            let conflict = |message: String| {
+                Finding::new(NAME, Severity::Error, message)
+                    .port(number)
+                    .at(service.object, field.span, "asked for again")
+                    .help("choose another node port, or leave it out to have one allocated")
+            };
+            let mut earlier = service
+                .node_ports()
+                .take(position)
+                .filter(|(other, _)| other.number() == Some(number))
+                .peekable();
+            let is_first = earlier.peek().is_none();
+            if let Some((first, _)) =
+                earlier.find(|(_, other)| *other == protocol || protocol.is_none())
+            {
+                findings.push(
+                    conflict(format!("{service} asks for node port {number} twice"))
+                        .at(service.object, first.span, "first asked for here")
+                        .note("the API server refuses the Service"),
+                );
+            }
+            let holders = scope
+                .world
+                .find(Key::NodePort(number))
+                .filter_map(Entry::service)
+                .filter(|_| is_first);
+            // In a whole run each Service is reported once, against the first.
+            for holder in holders
+                .take(if scope.is_partial { usize::MAX } else { 1 })
+                .filter(|holder| !holder.is(service))
+            {
+                let Some((held, _)) =
+                    holder.node_ports().find(|(other, _)| other.number() == Some(number))
+                else {
+                    continue;
+                };
+                let message = format!(
+                    "Services {} and {} both ask for node port {number}",
+                    holder.object.name, service.object.name
+                );
+                findings.push(conflict(message).at(holder.object, held.span, "held here").note("the API server refuses the second, whatever its protocol: \"provided port is already allocated\""));
+            }
+        }
+    }
+}

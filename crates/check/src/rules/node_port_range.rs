@@ -1,0 +1,45 @@
+use portwarden_model::{Finding, Severity};
+
+use super::Scope;
+
+rule! {
+    /// A node port is outside the cluster's range.
+    ///
+    /// ## Why it matters
+    /// The API server refuses the whole Service: "provided port is not in the valid range".
+    ///
+    /// ## Severity
+    /// Always an error.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// type: NodePort
+    /// ports: [{port: 443, nodePort: 443}]
+    /// ```
+    ///
+    /// ## Settings
+    /// If the API server runs with another `--service-node-port-range`, say so:
+    ///
+    /// ```toml
+    /// node-port-range = "80-32767"
+    /// ```
+    "node-port-range", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    let range = scope.settings.node_port_range;
+    // What the API server has accepted is within its range, whatever the settings say.
+    for service in scope.services().filter(|service| !service.is_live) {
+        for (field, _) in service.node_ports() {
+            if let Some(number) = field.number().filter(|number| !range.contains(*number)) {
+                let finding = Finding::new(
+                    NAME,
+                    Severity::Error,
+                    format!("{service} asks for node port {number}, which is outside {range}"),
+                );
+                findings.push(finding.port(number).at(service.object, field.span, "out of range").note("the API server refuses the whole Service")
+                    .help("choose a port in the range; if this cluster has another, set `node-port-range` in portwarden.toml"));
+            }
+        }
+    }
+}

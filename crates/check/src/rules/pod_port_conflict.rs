@@ -1,0 +1,133 @@
+use portwarden_model::{Collision, Finding, Host, Severity};
+
+use super::{Scope, listen_port_mismatch};
+use crate::{
+    evidence::point_at,
+    facts::{Certainty, Container, Listener, Named, Opening, Pods, Purpose, Sight, Stage},
+};
+
+rule! {
+    /// Two containers that run together bind one socket.
+    ///
+    /// ## Why it matters
+    /// The containers of a pod share a network namespace, so the second to start fails with "address already in use".
+    /// Native sidecars count, and so does the proxy that Istio or Linkerd injects; finished init containers do not.
+    /// One number on two addresses, such as `127.0.0.1` and the pod's IP, is fine, and so is TCP beside UDP.
+    ///
+    /// ## Severity
+    /// An error if both programs are told to bind the socket. A warning if a listener is inferred, a default, or only
+    /// declared.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// containers:
+    /// - {name: app, args: ["--metrics-bind-address=:9500"]}
+    /// - {name: proxy, args: ["--listen-address=[$(POD_IP)]:9500"]}
+    /// ```
+    ///
+    /// Bind the first to `127.0.0.1:9500`, or move one to another port.
+    "pod-port-conflict", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods() {
+        let mut openings: Vec<_> = pods.fact.running().flat_map(own_openings).collect();
+        openings.sort_by_key(|it| (it.port, it.protocol));
+        for group in openings.chunk_by(|a, b| a.port == b.port) {
+            let pairs = group.iter().enumerate().flat_map(|(position, later)| {
+                group.iter().take(position).map(move |earlier| (*later, *earlier))
+            });
+            let conflicts = pairs
+                .take(256)
+                .filter_map(|(later, earlier)| Some((severity(later, earlier)?, later, earlier)));
+            if let Some((severity, later, earlier)) =
+                conflicts.min_by_key(|(severity, ..)| std::cmp::Reverse(*severity))
+            {
+                findings.push(report(scope, pods, severity, [later, earlier]));
+            }
+        }
+    }
+}
+
+fn own_openings(container: &Container) -> impl Iterator<Item = Opening<'_>> {
+    let bound = container.listeners.iter().map(move |listener| {
+        let (port, protocol) = (listener.socket.port, listener.socket.protocol);
+        let declared = container.declared.iter().find(|it| it.number.port() == Some(port));
+        Opening { container, port, protocol, listener: Some(listener), declared }
+    });
+    bound.chain(container.declared.iter().filter_map(move |declared| {
+        let port = declared.number.port().filter(|port| !container.listens_on(*port))?;
+        Some(Opening {
+            container,
+            port,
+            protocol: declared.protocol,
+            listener: None,
+            declared: Some(declared),
+        })
+    }))
+}
+
+fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
+    if std::ptr::eq(a.container, b.container) || a.protocol != b.protocol {
+        return None;
+    }
+    match (a.listener, b.listener) {
+        (Some(a), Some(b)) => {
+            let is_told = a.certainty.min(b.certainty) == Certainty::Certain;
+            let is_known = |it: &Listener| !matches!(it.socket.host, Host::Name(_));
+            let clash = a.socket.collision(&b.socket) == Collision::Certain
+                && (a.socket.host.is_wildcard() || b.socket.host.is_wildcard() || is_known(a));
+            clash.then_some(if is_told { Severity::Error } else { Severity::Warning })
+        }
+        (Some(listener), None) => rivals_declaration(a, listener, b).then_some(Severity::Warning),
+        (None, Some(listener)) => rivals_declaration(b, listener, a).then_some(Severity::Warning),
+        (None, None) => [a, b]
+            .iter()
+            .all(|it| it.container.sight == Sight::Partial)
+            .then_some(Severity::Warning),
+    }
+}
+
+/// A container may declare a port that a helper serves for it, as CSI drivers do for their health checks.
+fn rivals_declaration(bound: Opening<'_>, listener: &Listener, declared: Opening<'_>) -> bool {
+    let is_helper = listener.shared
+        || (listener.purpose == Purpose::Health && declared.purpose() == Purpose::Health);
+    let is_separate = bound.declared.is_some()
+        || bound.container.stage == Stage::Injected
+        || (listener.purpose != Purpose::Main
+            && declared.declared.is_some_and(|it| it.name.is_some())
+            && declared.purpose() == Purpose::Main);
+    listener.socket.host.is_wildcard()
+        && !is_helper
+        && is_separate
+        && declared.container.sight == Sight::Partial
+}
+
+fn report<'a>(
+    scope: &Scope<'_, 'a>,
+    pods: Named<'a, Pods>,
+    severity: Severity,
+    mut sides: [Opening<'a>; 2],
+) -> Finding {
+    // An injected proxy has no place to point at.
+    sides.sort_by_key(|it| it.container.stage == Stage::Injected);
+    let [ours, theirs] = sides;
+    let (port, protocol) = (ours.port, ours.protocol);
+    let stale = sides.iter().find_map(|side| {
+        listen_port_mismatch::stale(scope.world, pods, side.container)
+            .into_iter()
+            .find(|it| it.declared_port == port)
+    });
+    let verb = if stale.is_some() { "declare" } else { "use" };
+    let message = format!(
+        "containers {} and {} of {pods} both {verb} {protocol} port {port}",
+        theirs.container.name, ours.container.name
+    );
+    let finding = Finding::new(NAME, severity, message).port(port);
+    if let Some(stale) = stale {
+        return stale.explain(finding, pods);
+    }
+    point_at(point_at(finding, pods, ours), pods, theirs)
+        .note("the containers of a pod share its ports, so the second to start fails with \"address already in use\"")
+        .help("move one of them to another port")
+}

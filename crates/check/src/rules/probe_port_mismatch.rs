@@ -1,0 +1,169 @@
+use portwarden_model::{Finding, Host, Port, Protocol, Severity};
+
+use super::{Scope, invalid_port::is_port_name};
+use crate::{
+    dial::Dial,
+    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at},
+    facts::{Container, Declared, Named, Opening, Pods, Probe, ProbeKind, Purpose},
+};
+
+rule! {
+    /// A probe's port name or number leads nowhere.
+    ///
+    /// ## Why it matters
+    /// A failing readiness probe keeps the pod out of its Services; a failing liveness or startup probe restarts the
+    /// container for ever. The kubelet looks a name up only among the ports of the probe's own container.
+    ///
+    /// ## Severity
+    /// An error for a name that the container lacks. An undeclared number is no fault in itself. It is a warning when
+    /// another port is plainly meant: the number is a Service's own port or the program's overridden default, a twin probe
+    /// dials another, or a listener goes undialled. It is an error if the catalogue knows all the pod's listeners.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// ports: [{containerPort: 8082}]
+    /// readinessProbe: {httpGet: {path: /ready, port: web}}
+    /// ```
+    ///
+    /// ## Fix
+    /// Replaces a Service's own port, or an overridden default, with the port that the pod has.
+    "probe-port-mismatch", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods() {
+        for container in pods.fact.running() {
+            for (position, probe) in container.probes.iter().enumerate() {
+                let same = |other: &&Probe| other.port.value == probe.port.value;
+                if !container.probes.iter().take(position).any(|other| same(&other)) {
+                    findings.extend(judge(
+                        scope,
+                        pods,
+                        container,
+                        probe,
+                        &container.probes.iter().filter(same),
+                    ));
+                }
+            }
+        }
+    }
+}
+
+fn judge<'a>(
+    scope: &Scope<'_, 'a>,
+    pods: Named<'a, Pods>,
+    container: &'a Container,
+    probe: &Probe,
+    alike: &(impl Iterator<Item = &'a Probe> + Clone),
+) -> Option<Finding> {
+    let start = |severity, fault: &str| {
+        let message = format!(
+            "a probe of container {} in {pods} dials port {}, {fault}",
+            container.name, probe.port.value
+        );
+        let located = alike.clone().fold(Finding::new(NAME, severity, message), |finding, it| {
+            finding.at(pods.object, it.port.span, format!("the {} probe dials this", it.role))
+        });
+        located.note(probe.consequence())
+    };
+    if let Some(name) = probe.port.name().filter(|name| container.port_named(name).is_none()) {
+        let names = choices(
+            "port names of this container",
+            container.declared.iter().filter_map(Declared::name),
+        );
+        let elsewhere = pods.port_named(name).map(|_| {
+            format!("another container has a port {name:?}, but the kubelet does not look there")
+        });
+        let mut finding = start(Severity::Error, "which it does not declare")
+            .help(format!("declare that name, or probe by number; {names}"));
+        finding.notes.extend(elsewhere);
+        return (is_port_name(name)
+            && probe.kind != ProbeKind::Grpc
+            && !pods.has_templated_names())
+        .then_some(finding);
+    }
+    let port = container
+        .probed_port(probe)
+        .filter(|_| probe.host.as_ref().is_none_or(Host::is_loopback))?;
+    if let Some(opening) = other_protocol(&pods, port, Protocol::Tcp) {
+        let finding =
+            start(Severity::Warning, &format!("which is open only for {}", opening.protocol))
+                .port(port);
+        return Some(
+            point_at(finding, pods, opening)
+                .help("probes use TCP: probe another port, or declare this one for TCP too"),
+        );
+    }
+    if may_listen(pods.running(), port) {
+        return None;
+    }
+    let inquiry = Inquiry::new(scope.world, pods, port);
+    let meant = meant(&inquiry, container, probe)?;
+    let spans: Vec<_> = alike.clone().map(|it| it.port.span).collect();
+    Some(inquiry.explain(
+        start(inquiry.severity(meant), "where nothing is known to listen"),
+        meant,
+        &spans,
+    ))
+}
+
+fn meant<'a>(inquiry: &Inquiry<'a>, container: &Container, probe: &Probe) -> Option<Meant<'a>> {
+    let is_own = |it: &Opening<'_>| std::ptr::eq(it.container, container);
+    let is_unprobed =
+        |it: &Opening<'_>| it.protocol == Protocol::Tcp && !inquiry.is_dialled(it, Dial::is_probe);
+    let has_twin = |port: Port| {
+        container
+            .probes
+            .iter()
+            .any(|twin| twin.kind == probe.kind && container.probed_port(twin) == Some(port))
+    };
+    let is_sole = container.declared.len() <= 1 && container.listeners.len() <= 1;
+    let is_main = |it: &Opening<'_>| {
+        it.purpose() == Purpose::Main
+            || it.listener.is_some_and(|it| it.purpose == Purpose::Main && is_sole)
+    };
+    // A separate health port has a path of its own.
+    let aims_at_main = probe.kind == ProbeKind::Tcp
+        || matches!(&probe.kind, ProbeKind::Http { path } if path == "/");
+    inquiry
+        .moved()
+        .or_else(|| inquiry.offered())
+        .or_else(|| {
+            inquiry
+                .find("another probe makes the same request of that port", |it| has_twin(it.port))
+        })
+        .or_else(|| {
+            inquiry.find("no probe dials the health port", |it| {
+                it.purpose() == Purpose::Health
+                    && is_unprobed(it)
+                    && (is_own(it) || it.container.probes.is_empty())
+            })
+        })
+        .or_else(|| {
+            inquiry.find("no probe dials the gRPC port", |it| {
+                probe.kind == ProbeKind::Grpc
+                    && is_own(it)
+                    && is_unprobed(it)
+                    && (it.purpose() == Purpose::Grpc || (is_sole && is_main(it)))
+            })
+        })
+        .or_else(|| {
+            inquiry.find("nothing dials the port that the container has", |it| {
+                is_own(it)
+                    && is_main(it)
+                    && (it.listener.is_some() || is_sole)
+                    && inquiry.is_idle(it)
+            })
+        })
+        .or_else(|| {
+            inquiry.find("no probe dials the program's main port", |it| {
+                is_own(it)
+                    && is_main(it)
+                    && is_sole
+                    && aims_at_main
+                    && it.listener.is_some()
+                    && is_unprobed(it)
+            })
+        })
+        .or_else(|| inquiry.exhausted())
+}

@@ -1,0 +1,130 @@
+use portwarden_model::{Finding, Protocol, Severity};
+
+use super::{
+    Scope, listen_port_mismatch,
+    room::{self, CONTROL_PLANE_LABELS},
+};
+use crate::{
+    ReservedPort,
+    evidence::point_at,
+    extract::OS_LABEL,
+    facts::{Certainty, Controller, HostClaim, Listener, Named, Opening, Pods, Purpose},
+    listen::Channel,
+};
+
+rule! {
+    /// A pod takes a host port that belongs to the node's own programs.
+    ///
+    /// ## Why it matters
+    /// The scheduler does not know of these ports, so the pod is placed and its program fails to bind. Should it start
+    /// first, or use `hostPort`, it takes the port away from the node.
+    ///
+    /// | Ports | Owner | Nodes |
+    /// |---|---|---|
+    /// | 22 | sshd | all |
+    /// | 10248, 10250 | kubelet | all |
+    /// | 10249, 10256 | kube-proxy, or what replaces it | all |
+    /// | 2379, 2380, 2381 | etcd | control plane |
+    /// | 6443, 10257, 10259 | API server, controller manager, scheduler | control plane |
+    ///
+    /// ## Severity
+    /// An error if the port is declared or the program is told to bind it. A warning if that is inferred, or if the pod
+    /// only may land on the control plane. The owner itself is recognised by its container's name, image or command.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// hostNetwork: true
+    /// containers:
+    /// - args: [--secure-port=10250]
+    /// ```
+    ///
+    /// ## Settings
+    /// ```toml
+    /// reserved-host-ports = [{ port = 9100, owner = "the host's node_exporter", control-plane = false }]
+    /// unreserved-host-ports = [22]
+    /// ```
+    "reserved-host-port", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    let reserved = scope.settings.reserved();
+    for pods in scope.pods() {
+        let mut seen = Vec::new();
+        for claim in pods.fact.host_claims().filter(|claim| claim.protocol == Protocol::Tcp) {
+            if let Some(reserved) =
+                reserved.iter().find(|it| it.port == claim.port.get() && !seen.contains(&it.port))
+            {
+                seen.push(reserved.port);
+                findings.extend(judge(scope, pods, claim, reserved));
+            }
+        }
+    }
+}
+
+fn judge<'a>(
+    scope: &Scope<'_, 'a>,
+    pods: Named<'a, Pods>,
+    claim: HostClaim<'a>,
+    reserved: &ReservedPort,
+) -> Option<Finding> {
+    let HostClaim { container, port, protocol, declared, listener, span } = claim;
+    let mut names = pods.running().flat_map(|it| it.programs.iter().chain([&it.name]));
+    if names.any(|name| reserved.programs.iter().any(|owner| name.contains(owner))) {
+        return None;
+    }
+    // A bare `port: 6443` in a variable or a file is more often where to find the owner.
+    let is_dubious = |it: &Listener| {
+        it.certainty == Certainty::Likely
+            && it.purpose == Purpose::Main
+            && it.channel != Some(Channel::Flag)
+    };
+    if declared.is_none() && listener.is_some_and(is_dubious) {
+        return None;
+    }
+    let is_bound =
+        declared.is_some() || listener.is_some_and(|it| it.certainty == Certainty::Certain);
+    let is_there = !reserved.control_plane || lands_on_control_plane(scope, &pods)?;
+    let severity = if is_bound && is_there { Severity::Error } else { Severity::Warning };
+    let nodes = if reserved.control_plane { "control-plane nodes" } else { "every node" };
+    let mut finding = Finding::new(
+        NAME,
+        severity,
+        format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner),
+    )
+    .port(port);
+    let stale = listen_port_mismatch::stale(scope.world, pods, container)
+        .into_iter()
+        .find(|it| pods.host_network && it.declared_port == port);
+    if let Some(stale) = stale {
+        return Some(stale.explain(finding, pods));
+    }
+    finding = if pods.host_network {
+        point_at(finding, pods, Opening { container, port, protocol, listener, declared })
+            .note("whichever starts second fails with \"address already in use\"")
+    } else {
+        finding
+            .at(pods.object, span, "taken on the node")
+            .note(format!("traffic for {} goes to the pod instead", reserved.owner))
+    };
+    Some(finding.help("use a free port (`portwarden ports --free` suggests one)"))
+}
+
+/// Whether the pods are sure to; absent if they never do.
+fn lands_on_control_plane(scope: &Scope<'_, '_>, pods: &Pods) -> Option<bool> {
+    let placement = &pods.placement.value;
+    if let Some(nodes) = scope.world.eligible(pods) {
+        let machines = scope.world.machines(&nodes);
+        let count = machines
+            .filter(|it| CONTROL_PLANE_LABELS.iter().any(|key| it.node.labels.get(key).is_some()))
+            .count();
+        return (count > 0)
+            .then_some(count == nodes.len() || pods.controller == Controller::Daemon);
+    }
+    let excludes = placement.terms.iter().all(|term| term.0.iter().any(|it| it.key != OS_LABEL));
+    let tolerates = CONTROL_PLANE_LABELS.iter().any(|key| room::tolerates_key(placement, key));
+    if room::wants_control_plane(placement) {
+        Some(true)
+    } else {
+        (tolerates && !excludes).then_some(false)
+    }
+}

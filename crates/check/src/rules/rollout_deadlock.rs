@@ -1,0 +1,91 @@
+use portwarden_model::{Finding, Severity};
+
+use super::{
+    Scope,
+    room::{self, Room},
+};
+use crate::{
+    extract::HOSTNAME_LABEL,
+    facts::{Certainty, Controller, Named, Pods},
+};
+
+rule! {
+    /// An update needs a surge pod that can never be placed.
+    ///
+    /// ## Why it matters
+    /// The first install works, and the first update hangs: the new pod waits for a host port, or for a node without its
+    /// kind, while the old pod waits for the new one. A Deployment's default `maxUnavailable` of 25% rounds down to 0 for up
+    /// to three replicas.
+    ///
+    /// ## Severity
+    /// An error for a DaemonSet with `maxSurge` and a declared host port or anti-affinity to itself, and for a Deployment
+    /// that fills the nodes it names. A warning if it rests on today's number of Nodes, or on a port that is not declared.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
+    /// template:
+    ///   spec:
+    ///     hostNetwork: true
+    ///     containers: [{ports: [{containerPort: 80}]}]
+    /// ```
+    ///
+    /// Set `maxSurge: 0` and `maxUnavailable: 1`.
+    "rollout-deadlock", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    findings.extend(scope.pods().filter_map(|pods| judge(scope, pods)));
+}
+
+fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
+    let surge = pods.surge.as_ref()?;
+    // With more replicas than room, another rule has more to say.
+    let full = |key: &str| match pods.controller {
+        Controller::Daemon => Some(Room { count: 1, is_fixed: true }),
+        _ => room::room(scope.world, &pods, key)
+            .filter(|room| room.count == pods.replicas.value as usize),
+    };
+    let start = |is_sure: bool, obstacle: String| {
+        let severity = if is_sure { Severity::Error } else { Severity::Warning };
+        Finding::new(NAME, severity, format!("an update of {pods} cannot finish: {obstacle}"))
+            .at(pods.object, surge.span, "a new pod must be ready before an old one stops")
+            .help("set `maxUnavailable: 1` and `maxSurge: 0`")
+    };
+    let bound = pods
+        .host_claims()
+        .filter(|it| it.listener.is_some_and(|it| it.certainty > Certainty::Default));
+    let claim = pods
+        .host_claims()
+        .find(|claim| claim.declared.is_some())
+        .or_else(|| bound.min_by_key(|claim| claim.port));
+    if let Some((claim, room)) = claim.and_then(|claim| Some((claim, full(HOSTNAME_LABEL)?))) {
+        let finding = start(
+            room.is_fixed && claim.declared.is_some(),
+            format!("the old pods hold host port {} on all its nodes", claim.port),
+        );
+        let finding =
+            pods.host_claims().fold(finding.port(claim.port), |finding, it| finding.port(it.port));
+        let (object, span) = match claim.listener.filter(|_| claim.declared.is_none()) {
+            Some(listener) => (listener.origin.object(pods.object), listener.origin.span),
+            None => (pods.object, claim.span),
+        };
+        let note = if claim.declared.is_some() {
+            "the new pod stays Pending: \"didn't have free ports\""
+        } else {
+            "the new pod fails with \"address already in use\""
+        };
+        return Some(finding.at(object, span, "one pod a node can have this").note(note));
+    }
+    room::repelling(pods, pods).filter(|term| !term.per_revision).find_map(|term| {
+        let finding = start(
+            full(&term.topology_key.value)?.is_fixed,
+            "the old pods' anti-affinity leaves no node for a new one".to_owned(),
+        );
+        Some(
+            finding
+                .at(pods.object, term.topology_key.span, "one pod for each")
+                .note("the new pod stays Pending"),
+        )
+    })
+}

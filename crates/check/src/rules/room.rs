@@ -1,0 +1,102 @@
+//! How many of a workload's pods the nodes have room for. Several rules ask.
+
+use std::collections::HashSet;
+
+use portwarden_model::placement::{NODE_NAME, Operator, Placement};
+
+use crate::{
+    extract::HOSTNAME_LABEL,
+    facts::{AntiAffinity, Named, Pods},
+    world::World,
+};
+
+pub(super) const CONTROL_PLANE_LABELS: [&str; 3] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/controlplane",
+];
+
+/// A number of nodes, or of zones.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    pub count: usize,
+    /// The manifest names them, so that adding nodes does not help.
+    pub is_fixed: bool,
+}
+
+/// How many values of the label `key` there are among the pods' nodes.
+pub(super) fn room(world: &World<'_>, pods: &Pods, key: &str) -> Option<Room> {
+    let named = allowed_values(&pods.placement.value, key)
+        .map(|values| Room { count: values.len(), is_fixed: true });
+    let counted = world.eligible(pods).and_then(|nodes| {
+        let values = || {
+            world
+                .machines(&nodes)
+                .map(|it| it.fact.node.labels.get(key))
+                .collect::<Option<HashSet<_>>>()
+        };
+        Some(Room {
+            count: if key == HOSTNAME_LABEL { nodes.len() } else { values()?.len() },
+            is_fixed: false,
+        })
+    });
+    named.into_iter().chain(counted).filter(|room| room.count > 0).min_by_key(|room| room.count)
+}
+
+/// The values that the placement allows for a label, if it lists them. A node's name counts as its hostname.
+pub(super) fn allowed_values<'a>(placement: &'a Placement, key: &str) -> Option<Vec<&'a str>> {
+    let mut all = Vec::new();
+    for term in &placement.terms {
+        all.extend(
+            term.0
+                .iter()
+                .find_map(|requirement| match &requirement.operator {
+                    Operator::In(values)
+                        if requirement.key == key
+                            || (key == HOSTNAME_LABEL && requirement.key == NODE_NAME) =>
+                    {
+                        Some(values)
+                    }
+                    _ => None,
+                })?
+                .iter()
+                .map(String::as_str),
+        );
+    }
+    all.sort_unstable();
+    all.dedup();
+    Some(all)
+}
+
+/// The terms by which `pods` refuse to share a node with `other`.
+pub(super) fn repelling<'a>(
+    pods: Named<'a, Pods>,
+    other: Named<'a, Pods>,
+) -> impl Iterator<Item = &'a AntiAffinity> {
+    pods.fact.anti_affinity.iter().filter(move |term| {
+        term.namespaces.contains(other.namespace) && term.selector.matches(&other.labels)
+    })
+}
+
+/// Whether the placement picks control-plane nodes and no others.
+pub(super) fn wants_control_plane(placement: &Placement) -> bool {
+    !placement.terms.is_empty()
+        && placement.terms.iter().all(|term| {
+            term.0.iter().any(|it| {
+                CONTROL_PLANE_LABELS.contains(&it.key.as_str())
+                    && matches!(it.operator, Operator::In(_) | Operator::Exists)
+            })
+        })
+}
+
+/// Whether the placement tolerates a taint with this key, whatever its value.
+pub(super) fn tolerates_key(placement: &Placement, key: &str) -> bool {
+    placement.tolerations.iter().any(|it| {
+        it.key.as_deref().is_none_or(|own| own == key)
+            && (it.key.is_some() || it.effect.as_deref() != Some("NoExecute"))
+    })
+}
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

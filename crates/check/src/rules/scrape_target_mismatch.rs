@@ -1,0 +1,185 @@
+use portwarden_model::{Finding, ObjectRef, Severity};
+
+use super::Scope;
+use crate::{
+    UnknownReason,
+    dial::Dial,
+    evidence::{Inquiry, choices, may_listen},
+    extract::{is_mesh_port, is_mesh_port_name},
+    facts::{
+        At, Controller, Entry, Monitor, MonitorTarget, Named, Namespaces, Opening, Pods, PortRef,
+        Purpose, Service, ServicePort,
+    },
+};
+
+rule! {
+    /// A monitor's or a `prometheus.io/port` annotation's port leads nowhere.
+    ///
+    /// ## Why it matters
+    /// Metrics go missing, often with no failing target to show for it. A ServiceMonitor's `port` names a port of the
+    /// Service. A PodMonitor's `port`, and any `targetPort` or `portNumber`, must be declared by the pod. An annotation's
+    /// number is dialled on the pod, even when the annotation is on a Service. `VMServiceScrape` and `VMPodScrape` are read
+    /// in the same way.
+    ///
+    /// ## Severity
+    /// An error if a monitor selects something and none of its endpoints yields a target; a warning if others do, or if it
+    /// looks in all namespaces. For an annotation, a warning when another port is plainly meant.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # The Service:
+    /// ports: [{name: http-metrics, port: 9121, targetPort: metrics}]
+    /// # The ServiceMonitor:
+    /// endpoints: [{port: metrics}]
+    /// ```
+    ///
+    /// ## Fix
+    /// In an annotation, replaces a Service's own port with the port that the pod has.
+    "scrape-target-mismatch", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods() {
+        findings.extend(annotation(scope, pods.object, &pods.scrape, pods));
+    }
+    for service in scope.services().filter(|service| service.scrape.port().is_some()) {
+        let mut verdicts = scope
+            .world
+            .pods_behind(service)
+            .map(|pods| annotation(scope, service.object, &service.scrape, pods));
+        let first = verdicts.next().flatten();
+        findings.extend(first.filter(|_| verdicts.all(|verdict| verdict.is_some())));
+    }
+    for monitor in scope.entries().filter_map(Entry::monitor) {
+        let selected = scope.world.monitored(&monitor);
+        let mut faults: Vec<_> = monitor
+            .targets
+            .iter()
+            .filter_map(|target| endpoint(scope, monitor, target, &selected))
+            .collect();
+        if faults.len() < monitor.targets.len()
+            || monitor.namespaces == Namespaces::All
+            || monitor.selector.0.is_empty()
+        {
+            for fault in &mut faults {
+                fault.severity = Severity::Warning;
+            }
+        }
+        findings.append(&mut faults);
+    }
+}
+
+fn annotation<'a>(
+    scope: &Scope<'_, 'a>,
+    object: &ObjectRef,
+    field: &At<PortRef>,
+    pods: Named<'a, Pods>,
+) -> Option<Finding> {
+    let port = field.port().filter(|port| !may_listen(pods.running(), *port))?;
+    let inquiry = Inquiry::new(scope.world, pods, port);
+    let is_unscraped =
+        |it: &Opening<'_>| !it.is_loopback() && !inquiry.is_dialled(it, Dial::is_scrape);
+    let serves_metrics = |it: &Opening<'_>| {
+        it.purpose() == Purpose::Metrics
+            || it.container.programs.iter().any(|name| name.contains("exporter"))
+    };
+    let is_sole = inquiry.openings().count() == 1;
+    let meant = inquiry
+        .moved()
+        .or_else(|| inquiry.offered())
+        .or_else(|| {
+            inquiry.find("nothing scrapes the metrics port", |it| {
+                serves_metrics(it) && is_unscraped(it)
+            })
+        })
+        .or_else(|| {
+            inquiry.find("nothing dials the port that the pod has", |it| {
+                is_sole
+                    && it.listener.is_some()
+                    && it.purpose() == Purpose::Main
+                    && inquiry.is_idle(it)
+            })
+        })
+        .or_else(|| inquiry.exhausted())?;
+    let message = format!("prometheus.io/port is {port}, where {pods} is not known to listen");
+    let finding = Finding::new(NAME, inquiry.severity(meant), message)
+        .at(object, field.span, "dialled on the pod")
+        .note("every scrape is refused");
+    Some(inquiry.explain(finding, meant, &[field.span]))
+}
+
+fn endpoint<'a>(
+    scope: &Scope<'_, 'a>,
+    monitor: Named<'a, Monitor>,
+    target: &MonitorTarget,
+    selected: &[&'a Entry],
+) -> Option<Finding> {
+    let wanted = &target.port;
+    if wanted.value == PortRef::Unknown
+        || wanted.name().is_some_and(is_mesh_port_name)
+        || wanted.port().is_some_and(is_mesh_port)
+    {
+        return None;
+    }
+    let start = |severity, owner: String| {
+        let finding = Finding::new(
+            NAME,
+            severity,
+            format!("{monitor} scrapes port {}, which {owner} does not have", wanted.value),
+        );
+        wanted
+            .number()
+            .into_iter()
+            .fold(finding, Finding::port)
+            .at(monitor.object, wanted.span, "no such port")
+            .note("Prometheus gets no target from this endpoint, and reports no error")
+    };
+    let services = || selected.iter().filter_map(|entry| entry.service());
+    if target.of_service {
+        let has_it = |service: Named<'_, Service>| {
+            service
+                .ports
+                .iter()
+                .filter_map(ServicePort::name)
+                .any(|name| Some(name) == wanted.name() || UnknownReason::of(name).is_some())
+        };
+        let service = services().next().filter(|_| !services().any(has_it))?;
+        let names =
+            choices("Service's port names", service.ports.iter().filter_map(ServicePort::name));
+        let span = service.ports.first().map_or(service.name_span, |it| {
+            it.name.as_ref().map_or(it.port.span, |name| name.span)
+        });
+        return Some(
+            start(Severity::Error, service.to_string())
+                .at(service.object, span, "the Service's ports")
+                .help(format!("`port` names a port of the Service; {names}")),
+        );
+    }
+    let behind = services().flat_map(|service| scope.world.pods_behind(service));
+    let all: Vec<_> = selected
+        .iter()
+        .filter_map(|entry| entry.pods())
+        .filter(|it| it.controller != Controller::Job)
+        .chain(behind)
+        .collect();
+    let has_it = |pods: &Named<'_, Pods>| {
+        pods.has_templated_names()
+            || pods.resolve(wanted).is_some_and(|port| pods.running().any(|it| it.declares(port)))
+    };
+    let pods = *all.first().filter(|_| !all.iter().any(has_it) && !target.redirected)?;
+    // Other scrapers than Prometheus Operator's dial a number whether it is declared or not.
+    let is_bound = wanted.port().is_some_and(|port| may_listen(pods.running(), port));
+    let severity =
+        if pods.injected || wanted.port().is_some() { Severity::Warning } else { Severity::Error };
+    let ports = choices(
+        "pod's ports",
+        pods.declared()
+            .map(|(_, it)| it.name().map_or_else(|| it.number.value.to_string(), str::to_owned)),
+    );
+    let span = pods.declared().next().map_or(pods.placement.span, |(_, it)| it.number.span);
+    (!is_bound).then(|| {
+        start(severity, pods.to_string())
+            .at(pods.object, span, "the pod's ports")
+            .help(format!("only declared ports are scraped; {ports}"))
+    })
+}

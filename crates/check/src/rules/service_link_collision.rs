@@ -1,0 +1,73 @@
+use portwarden_model::{Finding, Severity};
+
+use super::Scope;
+use crate::facts::Entry;
+
+rule! {
+    /// A Service's injected `NAME_PORT` variable overrides one that the program reads as its port.
+    ///
+    /// ## Why it matters
+    /// For each Service with a cluster IP, the kubelet sets `NAME_PORT=tcp://10.96.0.7:8000` in the pods of that namespace.
+    /// A program that reads the same variable as a number fails at start. Its first pod often works, as it starts before the
+    /// Service exists.
+    ///
+    /// ## Severity
+    /// An error if the catalogue lists the variable, or a port setting expands it, and the pod does not set it. A warning
+    /// if it is inferred from `NAME_HOST=0.0.0.0`.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # Beside a Service named "shop":
+    /// command: [sh, -c, "exec server --port ${SHOP_PORT:-8000}"]
+    /// ```
+    ///
+    /// Set `enableServiceLinks: false` on the pod, set the variable, or rename the Service.
+    "service-link-collision", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods().filter(|pods| pods.service_links) {
+        for container in pods.running() {
+            for read in &container.port_variables {
+                let (variable, certain) = &read.value;
+                let name =
+                    variable.trim_end_matches("_PORT").to_ascii_lowercase().replace('_', "-");
+                let service =
+                    scope.world.named("Service", pods.namespace, &name).and_then(Entry::service);
+                let Some(service) =
+                    service.filter(|it| it.link_variable(&name).as_ref() == Some(variable))
+                else {
+                    continue;
+                };
+                let message = format!(
+                    "{service} sets {variable} to a URL, which container {} of {pods} reads as its port",
+                    container.name
+                );
+                let finding = Finding::new(
+                    NAME,
+                    if *certain { Severity::Error } else { Severity::Warning },
+                    message,
+                );
+                let finding = service
+                    .ports
+                    .first()
+                    .and_then(|it| it.port.number())
+                    .into_iter()
+                    .fold(finding, Finding::port);
+                findings.push(
+                    finding
+                        .at(pods.object, read.span, format!("reads {variable}"))
+                        .at(
+                            service.object,
+                            service.name_span,
+                            format!("makes the kubelet set {variable}=tcp://..."),
+                        )
+                        .note("pods that start after the Service exists fail")
+                        .help(format!(
+                            "set `enableServiceLinks: false` on the pod, or set {variable} yourself"
+                        )),
+                );
+            }
+        }
+    }
+}

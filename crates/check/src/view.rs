@@ -1,0 +1,151 @@
+//! Who listens where, for people to read.
+
+use portwarden_model::{
+    Host, ObjectRef, Port, Protocol, Span,
+    placement::{NodeSet, Placement},
+};
+
+use crate::{
+    Facts,
+    facts::{Certainty, Controller, Entry, Named, Opening, Pods},
+    world::World,
+};
+
+/// One port of one workload.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listening<'a> {
+    /// The workload.
+    pub object: &'a ObjectRef,
+    /// The container.
+    pub container: &'a str,
+    /// The address; absent if it is not known or comes from a Secret.
+    pub host: Option<&'a Host>,
+    /// The port inside the pod.
+    pub port: Port,
+    /// The protocol.
+    pub protocol: Protocol,
+    /// The name under which it is declared.
+    pub name: Option<&'a str>,
+    /// Whether it is declared, so that the scheduler sees it.
+    pub declared: bool,
+    /// The port that it holds on the node, through `hostNetwork` or `hostPort`.
+    pub host_port: Option<Port>,
+    /// Why it is believed to exist.
+    pub basis: Basis,
+    /// The way to the number, such as `flag --listen`, `variable PORT`, `key port of ConfigMap settings`.
+    pub origin: &'a [String],
+    /// The object in which the number is written.
+    pub written_in: &'a ObjectRef,
+    /// Where the number is written.
+    pub span: Option<Span>,
+    /// Whether there is a pod on every eligible node, not only on some.
+    pub on_every_node: bool,
+    /// The nodes that the pods may land on.
+    pub placement: &'a Placement,
+    /// The same as positions in [`Facts::node_names`]; absent if the input has no Nodes.
+    pub nodes: Option<NodeSet>,
+}
+
+/// Why a listener is believed to exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The program is told to listen there.
+    Configured,
+    /// A setting's name suggests it.
+    Inferred,
+    /// It is the program's default.
+    Default,
+    /// It is only declared.
+    Declared,
+}
+
+impl Basis {
+    /// The name used in reports.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Configured => "configured",
+            Self::Inferred => "inferred",
+            Self::Default => "default",
+            Self::Declared => "declared",
+        }
+    }
+}
+
+/// A node port that a Service asks for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NodePort<'a> {
+    /// The Service.
+    pub object: &'a ObjectRef,
+    /// The port.
+    pub port: Port,
+    /// The protocol.
+    pub protocol: Protocol,
+    /// Where it is written.
+    pub span: Option<Span>,
+}
+
+impl Facts {
+    /// Every port of every workload, in the order of the input.
+    pub fn listening(&self) -> Vec<Listening<'_>> {
+        let world = World::of(&self.store);
+        let mut rows = Vec::new();
+        for pods in world.entries().filter_map(Entry::pods) {
+            let nodes = world.node_table().map(|table| table.eligible(&pods.placement.value));
+            rows.extend(pods.fact.openings().map(|opening| row(pods, opening, nodes.clone())));
+        }
+        rows
+    }
+
+    /// Every node port that is written down, in the order of the input.
+    pub fn node_ports(&self) -> Vec<NodePort<'_>> {
+        let services = self.store.entries().filter_map(Entry::service);
+        let rows = services.flat_map(|service| {
+            service.fact.node_ports().filter_map(move |(number, protocol)| {
+                let protocol = protocol.unwrap_or_default();
+                Some(NodePort {
+                    object: service.object,
+                    port: number.port()?,
+                    protocol,
+                    span: number.span,
+                })
+            })
+        });
+        rows.collect()
+    }
+
+    /// The names of the Nodes in the input.
+    pub fn node_names(&self) -> Vec<&str> {
+        World::of(&self.store).nodes().iter().map(|node| node.object.name.as_str()).collect()
+    }
+}
+
+fn row<'a>(pods: Named<'a, Pods>, opening: Opening<'a>, nodes: Option<NodeSet>) -> Listening<'a> {
+    let Opening { container, port, protocol, listener, declared } = opening;
+    let mapped = declared.and_then(|declared| declared.host_port.port());
+    Listening {
+        object: pods.object,
+        container: &container.name,
+        host: listener
+            .and_then(|it| it.public_host())
+            .filter(|host| !matches!(host, Host::Name(_))),
+        port,
+        protocol,
+        name: declared.and_then(|declared| declared.name()),
+        declared: declared.is_some(),
+        host_port: if pods.host_network { Some(port) } else { mapped },
+        basis: match listener.map(|listener| listener.certainty) {
+            Some(Certainty::Certain) => Basis::Configured,
+            Some(Certainty::Likely) => Basis::Inferred,
+            Some(Certainty::Default) => Basis::Default,
+            None => Basis::Declared,
+        },
+        origin: listener.map_or(&[], |listener| &listener.origin.steps),
+        written_in: listener.map_or(pods.object, |listener| listener.origin.object(pods.object)),
+        span: listener.map_or_else(|| declared?.number.span, |listener| listener.origin.span),
+        on_every_node: pods.controller == Controller::Daemon,
+        placement: &pods.fact.placement.value,
+        nodes,
+    }
+}

@@ -1,0 +1,213 @@
+//! The questions that rules ask about other objects.
+
+use std::sync::OnceLock;
+
+use portwarden_model::{
+    ObjectRef, Port,
+    placement::{Labels, NodeSet, NodeTable, Selector},
+};
+
+use crate::{
+    facts::{Controller, Entry, Machine, Monitor, Named, Namespaces, Pods, Service},
+    store::{Class, Key, Store},
+};
+
+/// A store, perhaps with a change laid over it.
+pub(crate) struct World<'a> {
+    base: &'a Store,
+    change: Option<&'a Store>,
+    removed: &'a [ObjectRef],
+    nodes: OnceLock<Vec<Named<'a, Machine>>>,
+    has_ipv6_nodes: OnceLock<bool>,
+    /// Present if the change touches a Node, so that the base's table will not do.
+    own_table: Option<OnceLock<NodeTable>>,
+}
+
+impl<'a> World<'a> {
+    pub(crate) fn of(base: &'a Store) -> Self {
+        Self {
+            base,
+            change: None,
+            removed: &[],
+            nodes: OnceLock::new(),
+            has_ipv6_nodes: OnceLock::new(),
+            own_table: None,
+        }
+    }
+
+    pub(crate) fn after(base: &'a Store, change: &'a Store, removed: &'a [ObjectRef]) -> Self {
+        let touches_nodes =
+            change.count(Key::Nodes) > 0 || removed.iter().any(|it| it.kind == "Node");
+        Self {
+            change: Some(change),
+            removed,
+            own_table: touches_nodes.then(OnceLock::new),
+            ..Self::of(base)
+        }
+    }
+
+    fn survives(&self, entry: &Entry) -> bool {
+        !self.removed.contains(&entry.object)
+            && self.change.is_none_or(|change| change.twin(entry).is_none())
+    }
+
+    /// Whether a controller that is here stands for this object.
+    fn is_represented(&self, entry: &Entry) -> bool {
+        let owners = entry.pods().map_or(&[][..], |pods| &pods.fact.owners);
+        owners.iter().any(|(kind, name)| {
+            self.named(kind, &entry.namespace, name).is_some_and(|it| it.pods().is_some())
+        })
+    }
+
+    fn posted<'s>(&'s self, key: Key<'_>) -> impl Iterator<Item = &'a Entry> + use<'s, 'a> {
+        let changed = self.change.map(|change| change.find(key)).into_iter().flatten();
+        self.base.find(key).filter(|entry| self.survives(entry)).chain(changed)
+    }
+
+    pub(crate) fn find<'s>(
+        &'s self,
+        key: Key<'_>,
+    ) -> impl Iterator<Item = &'a Entry> + use<'s, 'a> {
+        self.posted(key).filter(|entry| !self.is_represented(entry))
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &'a Entry> {
+        let changed = self.change.into_iter().flat_map(Store::entries);
+        let all = self.base.entries().filter(|entry| self.survives(entry)).chain(changed);
+        all.filter(|entry| !self.is_represented(entry))
+    }
+
+    pub(crate) fn named(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Entry> {
+        let mut candidates = self.posted(Key::Name { kind, namespace, name });
+        candidates.find(|it| {
+            it.object.kind == kind && it.namespace == namespace && it.object.name == name
+        })
+    }
+
+    /// This world's version of an entry, if rules judge it.
+    pub(crate) fn version_of(&self, entry: &Entry) -> Option<&'a Entry> {
+        let version = self.named(&entry.object.kind, &entry.namespace, &entry.object.name)?;
+        (!self.is_represented(version)).then_some(version)
+    }
+
+    /// The Nodes, in the order of their table.
+    pub(crate) fn nodes(&self) -> &[Named<'a, Machine>] {
+        self.nodes.get_or_init(|| self.posted(Key::Nodes).filter_map(Entry::node).collect())
+    }
+
+    pub(crate) fn has_ipv6_nodes(&self) -> bool {
+        *self.has_ipv6_nodes.get_or_init(|| self.nodes().iter().any(|node| node.ipv6))
+    }
+
+    /// Absent if the input has no Nodes.
+    pub(crate) fn node_table(&self) -> Option<&NodeTable> {
+        let known =
+            if self.own_table.is_some() { self.nodes().len() } else { self.base.count(Key::Nodes) };
+        let cell = self.own_table.as_ref().unwrap_or(&self.base.node_table);
+        (known > 0).then(|| {
+            cell.get_or_init(|| NodeTable::new(self.nodes().iter().map(|it| &it.fact.node)))
+        })
+    }
+
+    /// The Nodes that the pods may land on; absent if the input has none that they may.
+    pub(crate) fn eligible(&self, pods: &Pods) -> Option<NodeSet> {
+        Some(self.node_table()?.eligible(&pods.placement.value)).filter(|nodes| !nodes.is_empty())
+    }
+
+    pub(crate) fn machines(&self, nodes: &NodeSet) -> impl Iterator<Item = Named<'a, Machine>> {
+        nodes.iter().filter_map(|position| self.nodes().get(position).copied())
+    }
+
+    pub(crate) fn holders(&self, port: Port) -> impl Iterator<Item = Named<'a, Pods>> {
+        self.find(Key::HostPort(port)).filter_map(Entry::pods)
+    }
+
+    fn candidates(
+        &self,
+        class: Class,
+        namespace: &str,
+        selector: &Selector,
+    ) -> impl Iterator<Item = &'a Entry> {
+        let keys = selector.exact_labels().map(|label| Key::Labelled(class, namespace, label));
+        let rarest = keys.min_by_key(|key| self.base.count(*key));
+        let found = self.find(rarest.unwrap_or(Key::Every(class, Some(namespace))));
+        found.filter(move |entry| entry.namespace == namespace)
+    }
+
+    /// The long-running workloads that a selector picks. A Job often shares the labels of pods that are not in the input.
+    pub(crate) fn pods_matching(
+        &self,
+        namespace: &str,
+        selector: &Selector,
+    ) -> impl Iterator<Item = Named<'a, Pods>> {
+        let pods = self.candidates(Class::Pods, namespace, selector).filter_map(Entry::pods);
+        pods.filter(|pods| pods.controller != Controller::Job && selector.matches(&pods.labels))
+    }
+
+    pub(crate) fn pods_behind(
+        &self,
+        service: Named<'a, Service>,
+    ) -> impl Iterator<Item = Named<'a, Pods>> {
+        service
+            .fact
+            .selector
+            .iter()
+            .flat_map(move |selector| self.pods_matching(service.namespace, selector))
+    }
+
+    /// The Services or the workloads that a monitor picks.
+    pub(crate) fn monitored(&self, monitor: &Monitor) -> Vec<&'a Entry> {
+        let class = if monitor.selects_services { Class::Service } else { Class::Pods };
+        let matches = |entry: &&Entry| {
+            labels_of(entry).is_some_and(|labels| monitor.selector.matches(labels))
+        };
+        match &monitor.namespaces {
+            Namespaces::All => self.find(Key::Every(class, None)).filter(matches).collect(),
+            Namespaces::These(names) => names
+                .iter()
+                .flat_map(|name| self.candidates(class, name, &monitor.selector))
+                .filter(matches)
+                .collect(),
+        }
+    }
+
+    /// The Services, monitors and policies whose selectors might pick these labels.
+    pub(crate) fn selecting(
+        &self,
+        class: Class,
+        namespace: &str,
+        labels: &Labels,
+    ) -> Vec<&'a Entry> {
+        let needs = labels.iter().map(|label| Some((namespace, label))).chain([None]);
+        needs.flat_map(|need| self.find(Key::Selecting(class, need))).collect()
+    }
+
+    pub(crate) fn services_of(&self, pods: Named<'_, Pods>) -> Vec<Named<'a, Service>> {
+        let services = self
+            .selecting(Class::Pods, pods.namespace, &pods.labels)
+            .into_iter()
+            .filter_map(Entry::service);
+        let picks = |service: &Named<'_, Service>| {
+            service.namespace == pods.namespace
+                && service.selector.as_ref().is_some_and(|it| it.matches(&pods.labels))
+        };
+        services.filter(|service| pods.controller != Controller::Job && picks(service)).collect()
+    }
+
+    pub(crate) fn monitors_of(
+        &self,
+        class: Class,
+        namespace: &str,
+        labels: &Labels,
+    ) -> Vec<Named<'a, Monitor>> {
+        let monitors =
+            self.selecting(class, namespace, labels).into_iter().filter_map(Entry::monitor);
+        monitors
+            .filter(|it| it.namespaces.contains(namespace) && it.selector.matches(labels))
+            .collect()
+    }
+}
+
+fn labels_of(entry: &Entry) -> Option<&Labels> {
+    entry.pods().map(|pods| &pods.fact.labels).or_else(|| Some(&entry.service()?.fact.labels))
+}
