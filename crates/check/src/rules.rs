@@ -41,8 +41,9 @@ mod room;
 mod scrape_target_mismatch;
 mod service_link_collision;
 mod service_target_mismatch;
+mod unreadable_manifest;
+mod unused_ignore;
 
-/// Clashes come first: they go before a mismatch on the same port.
 const RULES: &[Rule] = &[
     host_port_conflict::RULE,
     reserved_host_port::RULE,
@@ -64,6 +65,8 @@ const RULES: &[Rule] = &[
     fragile_host_path::RULE,
     no_eligible_node::RULE,
     rollout_deadlock::RULE,
+    unreadable_manifest::RULE,
+    unused_ignore::RULE,
 ];
 
 /// Below this many objects, threads cost more than they save.

@@ -7,7 +7,7 @@ use crate::Program;
 
 /// What the rules need to know about a cluster; a part of `portwarden.toml`.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(default, rename_all = "kebab-case")]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct Settings {
     /// The namespace of objects that name none.
