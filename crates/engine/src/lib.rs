@@ -4,8 +4,12 @@
 //! documents ─expand─▶ plain objects ─Facts::gather─▶ facts ─rules─▶ findings ─attribute─▶ the user's findings
 //! ```
 
+mod config;
 mod expand;
+mod ignore;
 mod inputs;
 
+pub use config::{Cluster, Config, ConfigError, PathPattern};
 pub use expand::{Assumptions, Expansion, expand, is_workload};
+pub use ignore::{Ignore, IgnoreAnnotation};
 pub use inputs::contents;

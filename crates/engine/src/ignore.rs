@@ -1,0 +1,223 @@
+//! Findings that the user has accepted, in `portwarden.toml` or by annotation.
+
+use std::ops::Range;
+use std::path::Path;
+
+use globset::{Glob, GlobMatcher};
+use portwarden_manifest::Object;
+use portwarden_model::{Finding, Location, ObjectRef, Span};
+use serde::Deserialize;
+
+use crate::config::PathPattern;
+
+/// `ignore.portwarden.dev/RULE: reason`, on an object or on its pod template.
+const ANNOTATION_PREFIX: &str = "ignore.portwarden.dev/";
+
+/// An `[[ignore]]` table. It covers a finding of its rule and port with a location that fits all the rest.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ignore {
+    rule: Option<String>,
+    port: Option<i64>,
+    path: Option<PathPattern>,
+    namespace: Option<NamePattern>,
+    object: Option<ObjectPattern>,
+    reason: String,
+    #[serde(skip)]
+    written: Range<usize>,
+}
+
+impl Ignore {
+    pub(crate) fn validate(self, written: Range<usize>) -> Result<Self, &'static str> {
+        if self.reason.trim().is_empty() {
+            return Err("an ignore needs a reason");
+        }
+        if self.rule.is_none() && self.port.is_none() && !self.is_scoped() {
+            return Err("an ignore needs a rule, path, namespace, object or port");
+        }
+        Ok(Self { written, ..self })
+    }
+
+    fn is_scoped(&self) -> bool {
+        self.path.is_some() || self.namespace.is_some() || self.object.is_some()
+    }
+
+    /// The rule that it is limited to.
+    pub fn rule(&self) -> Option<&str> {
+        self.rule.as_deref()
+    }
+
+    /// The bytes of its `[[ignore]]` header.
+    pub fn written(&self) -> Range<usize> {
+        self.written.clone()
+    }
+
+    /// Whether it silences a finding. `path_of` gives a location's file, relative to `portwarden.toml`.
+    pub fn covers<'a>(
+        &self,
+        finding: &Finding,
+        path_of: impl Fn(&Location) -> Option<&'a Path>,
+    ) -> bool {
+        self.rule().is_none_or(|rule| rule == finding.rule)
+            && self.port.is_none_or(|port| finding.ports.contains(&port))
+            && (!self.is_scoped()
+                || finding
+                    .locations
+                    .iter()
+                    .any(|location| self.fits(&location.object, path_of(location))))
+    }
+
+    fn fits(&self, object: &ObjectRef, path: Option<&Path>) -> bool {
+        self.path.as_ref().is_none_or(|pattern| path.is_some_and(|path| pattern.matches(path)))
+            && self.namespace.as_ref().is_none_or(|pattern| pattern.matches_namespace(object))
+            && self.object.as_ref().is_none_or(|pattern| pattern.matches(object))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct NamePattern(GlobMatcher);
+
+impl TryFrom<String> for NamePattern {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        Glob::new(&pattern)
+            .map(|glob| Self(glob.compile_matcher()))
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl NamePattern {
+    fn matches_namespace(&self, object: &ObjectRef) -> bool {
+        self.0.is_match(object.namespace.as_deref().unwrap_or("default"))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct ObjectPattern {
+    kind: NamePattern,
+    namespace: Option<NamePattern>,
+    name: NamePattern,
+}
+
+impl TryFrom<String> for ObjectPattern {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        let (kind, namespace, name) = match *pattern.split('/').collect::<Vec<_>>() {
+            [kind, name] => (kind, None, name),
+            [kind, namespace, name] => (kind, Some(namespace), name),
+            _ => return Err("write an object as Kind/name or Kind/namespace/name".to_owned()),
+        };
+        let part = |text: &str| NamePattern::try_from(text.to_owned());
+        Ok(Self {
+            kind: part(kind)?,
+            namespace: namespace.map(part).transpose()?,
+            name: part(name)?,
+        })
+    }
+}
+
+impl ObjectPattern {
+    fn matches(&self, object: &ObjectRef) -> bool {
+        self.kind.0.is_match(&object.kind)
+            && self.name.0.is_match(&object.name)
+            && self.namespace.as_ref().is_none_or(|pattern| pattern.matches_namespace(object))
+    }
+}
+
+/// An `ignore.portwarden.dev/RULE` annotation.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct IgnoreAnnotation {
+    /// The object that carries it.
+    pub object: ObjectRef,
+    /// The rule that it names.
+    pub rule: String,
+    /// Without a reason it silences nothing.
+    pub has_reason: bool,
+    /// Its key.
+    pub span: Option<Span>,
+}
+
+impl IgnoreAnnotation {
+    /// Those of an object and of its pod template.
+    pub fn of(object: &Object) -> impl Iterator<Item = Self> {
+        let (root, spec) = (object.root(), object.root().get("spec"));
+        let holders =
+            [root, spec.get("template"), spec.get("jobTemplate").get("spec").get("template")];
+        holders.into_iter().map(|holder| holder.get("metadata").get("annotations")).flat_map(
+            move |annotations| {
+                annotations.entries().filter_map(move |(key, reason)| {
+                    let rule = key.strip_prefix(ANNOTATION_PREFIX)?.to_owned();
+                    let has_reason =
+                        reason.as_str().is_some_and(|reason| !reason.trim().is_empty());
+                    Some(Self {
+                        object: object.reference().clone(),
+                        rule,
+                        has_reason,
+                        span: annotations.key(key).span(),
+                    })
+                })
+            },
+        )
+    }
+
+    /// Whether it silences a finding, which it does from any object that the finding points at.
+    pub fn covers(&self, finding: &Finding) -> bool {
+        self.has_reason
+            && self.rule == finding.rule
+            && finding.locations.iter().any(|location| location.object == self.object)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use portwarden_model::Severity;
+    use serde_json::json;
+
+    use super::*;
+    use crate::Config;
+
+    fn conflict() -> Finding {
+        Finding::new("host-port-conflict", Severity::Error, "")
+            .port(9100)
+            .at(&ObjectRef::new("DaemonSet", Some("monitoring"), "agent"), None, "")
+            .at(&ObjectRef::new("Deployment", None, "web"), None, "")
+    }
+
+    #[test]
+    fn all_keys_of_an_ignore_must_fit_one_location() {
+        for (keys, expected) in [
+            ("rule = 'host-port-conflict'", true),
+            ("rule = 'invalid-port'", false),
+            ("port = 9100", true),
+            ("port = 9101", false),
+            ("namespace = 'mon*'", true),
+            ("object = 'DaemonSet/agent'", true),
+            ("object = '*/default/web'", true),
+            ("object = 'DaemonSet/other/agent'", false),
+            ("namespace = 'monitoring'\nobject = 'Deployment/web'", false),
+            ("path = '**'", false),
+        ] {
+            let config = Config::parse(&format!("[[ignore]]\nreason = 'known'\n{keys}")).unwrap();
+            assert_eq!(config.silences(&conflict()), expected, "{keys}");
+        }
+    }
+
+    #[test]
+    fn an_annotation_needs_its_rule_and_a_reason() {
+        let covers = |rule: &str, reason: &str| {
+            let template = json!({"metadata": {"annotations": {format!("{ANNOTATION_PREFIX}{rule}"): reason}}});
+            let web = Object::from_json(
+                &json!({"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": template}}),
+            );
+            IgnoreAnnotation::of(&web).any(|annotation| annotation.covers(&conflict()))
+        };
+        assert!(covers("host-port-conflict", "never on the same nodes"));
+        assert!(!covers("host-port-conflict", ""));
+        assert!(!covers("invalid-port", "another rule"));
+    }
+}
