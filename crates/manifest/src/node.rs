@@ -98,6 +98,11 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// The keys of a mapping themselves, for their spans.
+    pub fn keys(self) -> impl Iterator<Item = Node<'a>> {
+        self.entry_slots().iter().map(move |[key, _]| self.child(key))
+    }
+
     /// A string. `8080` is a number and `"8080"` a string, as they are to Kubernetes.
     pub fn as_str(self) -> Option<&'a str> {
         self.0.and_then(|(tree, slot)| tree.string(slot.value))

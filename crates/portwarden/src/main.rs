@@ -1,12 +1,11 @@
 //! The `portwarden` command line.
 
-#![allow(dead_code)]
-
 mod commands;
 mod connection;
 mod exit;
 mod input;
 mod output;
+mod project;
 mod report;
 mod runtime;
 

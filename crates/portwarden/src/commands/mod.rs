@@ -1,6 +1,8 @@
 //! One module a command.
 
 mod check;
+mod explain;
+mod ports;
 mod reloader;
 mod rollout;
 
@@ -10,6 +12,10 @@ use crate::exit::Exit;
 pub enum Command {
     /// Find port faults in manifests, Helm charts and kustomizations
     Check(check::Args),
+    /// Show who listens where, and where each number came from
+    Ports(ports::Args),
+    /// Describe a rule, or list them all
+    Explain(explain::Args),
     /// Keep a running program on its current config, as a sidecar
     Reloader(Box<reloader::Args>),
     /// Follow, pause or resume the rollout of a StatefulSet
@@ -20,6 +26,8 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Ports(args) => ports::run(&args),
+            Self::Explain(args) => explain::run(&args),
             Self::Reloader(args) => reloader::run(*args),
             Self::Rollout(args) => rollout::run(&args),
         }

@@ -20,8 +20,17 @@ use super::Unchecked;
 pub enum Origin {
     Disk(PathBuf),
     Stdin,
-    /// The output of helm or kubectl, and the template behind it if that is at hand.
-    Rendered(Option<SourceId>),
+    /// What helm made of one template, and that template if it is at hand.
+    Template(Option<SourceId>),
+    /// The output of `kubectl kustomize`.
+    Kustomize,
+}
+
+impl Origin {
+    /// Whether line numbers are those of a program's output, and not of the file that is named.
+    pub fn is_rendered(&self) -> bool {
+        matches!(self, Self::Template(_) | Self::Kustomize)
+    }
 }
 
 /// What is expected of a file.
@@ -32,8 +41,8 @@ pub enum Role {
     Candidate,
     /// Of a kustomization; read only to point findings at it.
     Patch,
-    /// Of a chart; not parsed.
-    Template,
+    /// Not parsed, such as a chart's template.
+    Text,
 }
 
 pub struct File {
@@ -100,7 +109,7 @@ impl File {
 
     fn parse(source: Source, origin: Origin, role: Role) -> Self {
         let sections: Vec<_> =
-            if role == Role::Template { Vec::new() } else { source.sections().collect() };
+            if role == Role::Text { Vec::new() } else { source.sections().collect() };
         let parts: Vec<_> =
             sections.par_iter().with_min_len(32).map(portwarden_manifest::Section::read).collect();
         let contents: Contents = parts.into_iter().collect();

@@ -60,7 +60,7 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
     })
 }
 
-fn source_id(index: usize) -> SourceId {
+pub fn source_id(index: usize) -> SourceId {
     SourceId(u32::try_from(index).unwrap_or(u32::MAX))
 }
 
@@ -115,7 +115,7 @@ impl Plan {
             Prepared::Kustomization(Ok(output), recipe) => {
                 let mut ingredients = self.all(&recipe.resources, Role::Manifest);
                 ingredients.extend(self.all(&recipe.patches, Role::Patch));
-                (vec![self.memory(display(path), Origin::Rendered(None), output)], ingredients)
+                (vec![self.memory(display(path), Origin::Kustomize, output)], ingredients)
             }
             Prepared::Kustomization(Err(reason), recipe)
                 if !recipe.transforms && !recipe.resources.is_empty() =>
@@ -134,7 +134,13 @@ impl Plan {
                 return Ok(());
             }
         };
-        self.units.push(Unit { path: entry.path, kind: entry.kind, files, ingredients });
+        self.units.push(Unit {
+            path: entry.path,
+            kind: entry.kind,
+            named: entry.named,
+            files,
+            ingredients,
+        });
         Ok(())
     }
 
@@ -147,18 +153,18 @@ impl Plan {
         };
         Ok(templates
             .into_iter()
-            .map(|(name, text)| self.memory(name.to_owned(), Origin::Rendered(None), text.into()))
+            .map(|(name, text)| self.memory(name.to_owned(), Origin::Template(None), text.into()))
             .collect())
     }
 
     fn chart(&mut self, chart: &Path, output: Vec<u8>) -> (Vec<SourceId>, Vec<SourceId>) {
         let Some(templates) = helm::split(&output) else {
-            return (vec![self.memory(display(chart), Origin::Rendered(None), output)], Vec::new());
+            return (vec![self.memory(display(chart), Origin::Template(None), output)], Vec::new());
         };
         let rendered = templates.into_iter().map(|(name, text)| {
             let path = helm::template_path(chart, name);
-            let template = path.is_file().then(|| self.disk(&path, Role::Template));
-            self.memory(display(&path), Origin::Rendered(template), text.into())
+            let template = path.is_file().then(|| self.disk(&path, Role::Text));
+            self.memory(display(&path), Origin::Template(template), text.into())
         });
         (rendered.collect(), Vec::new())
     }

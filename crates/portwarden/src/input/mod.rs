@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, SourceId};
 
-pub use file::{File, Origin};
+pub use file::{File, Origin, read};
 
 #[derive(clap::Args)]
 #[group(id = "input")]
@@ -30,6 +30,12 @@ pub struct Args {
     pub remote_bases: bool,
 }
 
+impl Args {
+    pub fn reads_stdin(&self) -> bool {
+        self.paths.iter().any(|path| path == Path::new(discover::STDIN))
+    }
+}
+
 /// Everything that was read.
 #[derive(Default)]
 pub struct Input {
@@ -45,6 +51,8 @@ pub struct Unit {
     /// The file, or its `Chart.yaml` or `kustomization.yaml`.
     pub path: PathBuf,
     pub kind: UnitKind,
+    /// On the command line, and not merely in a directory.
+    pub named: bool,
     /// The files that hold its objects.
     pub files: Vec<SourceId>,
     /// The files that those were rendered from; later ones override earlier ones.
@@ -79,6 +87,19 @@ impl Input {
     /// Reads and parses in parallel. In directories, paths for which `excluded` holds are left out.
     pub fn load(args: &Args, excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Self> {
         load::load(args, discover::discover(&args.paths, excluded)?)
+    }
+
+    /// Adds a file that is no manifest, so that findings can point into it.
+    pub fn attach(&mut self, path: &Path, bytes: Vec<u8>) -> anyhow::Result<SourceId> {
+        let id = load::source_id(self.files.len());
+        self.files.push(File::new(
+            id,
+            &display(path),
+            Origin::Disk(path.to_owned()),
+            file::Role::Text,
+            Ok(bytes),
+        )?);
+        Ok(id)
     }
 
     pub fn file(&self, id: SourceId) -> Option<&File> {

@@ -1,6 +1,7 @@
 //! Keeps text from the input from acting on whatever shows it.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 /// Control characters, and those that reorder or break a line.
 pub fn is_active(character: char) -> bool {
@@ -22,4 +23,33 @@ pub fn line(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(escaped)
+}
+
+/// Inert in XML and HTML, as text or in a quoted attribute. Line breaks stay.
+pub fn markup(text: &str) -> String {
+    let lines: Vec<_> = text.split('\n').map(line).collect();
+    lines
+        .join("\n")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
+}
+
+/// Indented JSON that is also safe to print to a terminal.
+pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    let text = serde_json::to_string_pretty(value)? + "\n";
+    if text.is_ascii() && !text.contains('\x7F') {
+        return Ok(text);
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character != '\n' && is_active(character) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Ok(escaped)
 }

@@ -1,4 +1,143 @@
 //! Findings, as people and programs read them.
 
+pub mod github;
 pub mod inert;
+pub mod junit;
+mod place;
+pub mod sarif;
+mod snippet;
+mod summary;
 pub mod text;
+
+use portwarden_model::{Finding, Severity};
+use serde::{Deserialize, Serialize};
+
+pub use self::place::Place;
+pub use self::summary::{Summary, count, unchecked_list};
+use crate::input::{Input, Unchecked};
+
+/// A finding, and the named clusters that have it.
+pub struct Raised {
+    pub finding: Finding,
+    pub clusters: Vec<String>,
+}
+
+/// What stays the same about a finding when lines move, files are renamed or messages are reworded.
+#[derive(Clone, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct Identity {
+    rule: String,
+    severity: String,
+    objects: Vec<String>,
+    ports: Vec<i64>,
+}
+
+impl Identity {
+    pub fn of(finding: &Finding) -> Self {
+        let mut objects: Vec<_> =
+            finding.locations.iter().map(|location| location.object.to_string()).collect();
+        objects.sort();
+        objects.dedup();
+        let mut ports = finding.ports.clone();
+        ports.sort_unstable();
+        Self {
+            rule: finding.rule.to_owned(),
+            severity: finding.severity.to_string(),
+            objects,
+            ports,
+        }
+    }
+}
+
+/// The JSON format, from which the other formats for programs are made.
+#[derive(Serialize)]
+pub struct Report<'a> {
+    findings: Vec<Entry<'a>>,
+    unchecked: &'a [Unchecked],
+    summary: &'a Summary,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    rule: &'a str,
+    #[serde(serialize_with = "severity_name")]
+    severity: Severity,
+    message: &'a str,
+    help: &'a str,
+    ports: &'a [i64],
+    locations: Vec<Mention<'a>>,
+    notes: &'a [String],
+    fixable: bool,
+    clusters: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Mention<'a> {
+    #[serde(flatten)]
+    place: Option<Place<'a>>,
+    object: String,
+    label: &'a str,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+fn severity_name<S: serde::Serializer>(
+    severity: &Severity,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(severity.as_str())
+}
+
+impl<'a> Report<'a> {
+    pub fn new(
+        raised: &'a [Raised],
+        unchecked: &'a [Unchecked],
+        summary: &'a Summary,
+        input: &'a Input,
+    ) -> Self {
+        Self {
+            findings: raised.iter().map(|raised| Entry::new(raised, input)).collect(),
+            unchecked,
+            summary,
+        }
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn new(Raised { finding, clusters }: &'a Raised, input: &'a Input) -> Self {
+        let locations = finding.locations.iter().map(|location| Mention {
+            place: location.span.and_then(|span| Place::of(span, input)),
+            object: location.object.to_string(),
+            label: &location.label,
+        });
+        let Finding { rule, severity, message, help, ports, notes, .. } = finding;
+        Self {
+            rule,
+            severity: *severity,
+            message,
+            help,
+            ports,
+            locations: locations.collect(),
+            notes,
+            fixable: finding.fix.is_some(),
+            clusters,
+        }
+    }
+
+    fn primary(&self) -> Option<&Place<'a>> {
+        self.locations.iter().find_map(|location| location.place.as_ref())
+    }
+
+    /// All that there is to say, as lines of inert text.
+    fn details(&self) -> String {
+        let places =
+            self.locations.iter().filter(|location| !location.label.is_empty()).map(|location| {
+                match &location.place {
+                    Some(place) => format!("{place}: {}", location.label),
+                    None => format!("{}: {}", location.object, location.label),
+                }
+            });
+        let notes = self.notes.iter().map(|note| format!("note: {note}"));
+        let help = (!self.help.is_empty()).then(|| format!("help: {}", self.help));
+        let lines = [self.message.to_owned()].into_iter().chain(places).chain(notes).chain(help);
+        lines.map(|line| inert::line(&line).into_owned()).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,18 +1,161 @@
 //! `portwarden check`.
 
+mod analysis;
+mod baseline;
+mod fix;
+mod ignores;
+
+use std::path::PathBuf;
+
+use annotate_snippets::Level;
+use anyhow::ensure;
+use portwarden_model::{Finding, Severity};
+
+use self::analysis::Analysis;
+use self::baseline::Baseline;
 use crate::exit::Exit;
-use crate::input::{self, Input};
-use crate::{output, report};
+use crate::input::display;
+use crate::output;
+use crate::project::{self, Project};
+use crate::report::{self, Report, count};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    input: input::Args,
+    project: project::Args,
+
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// The least severity that makes the exit status 1
+    #[arg(long, value_enum, default_value_t, value_name = "SEVERITY")]
+    fail_on: FailOn,
+
+    /// Repair the faults that have one right answer, then report the rest
+    #[arg(long)]
+    fix: bool,
+
+    /// Print what --fix would change, and change nothing
+    #[arg(long, conflicts_with_all = ["format", "write_baseline"])]
+    diff: bool,
+
+    /// Leave out the findings that this file lists
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+
+    /// Accept today's findings by writing them to a file for --baseline
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "fix"])]
+    write_baseline: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    /// For code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+    /// For a CI system's test report
+    Junit,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum FailOn {
+    Warning,
+    #[default]
+    Error,
+    Never,
+}
+
+impl FailOn {
+    fn includes(self, severity: Severity) -> bool {
+        match self {
+            Self::Warning => true,
+            Self::Error => severity == Severity::Error,
+            Self::Never => false,
+        }
+    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let input = Input::load(&args.input, &|_| false)?;
-    let findings = input.unreadable();
-    output::stdout(&report::text::findings(&findings, &input))?;
-    Ok(if findings.is_empty() { Exit::Fine } else { Exit::Findings })
+    let writes = args.fix && !args.diff;
+    ensure!(
+        !writes || !args.project.input.reads_stdin(),
+        "--fix cannot change standard input; use --diff"
+    );
+    let mut baseline =
+        args.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
+    let mut project = Project::load(&args.project)?;
+    let mut analysis = Analysis::of(&project, &baseline)?;
+
+    if let Some(path) = &args.write_baseline {
+        baseline = Baseline::of(analysis.findings());
+        baseline.write(path)?;
+        analysis = Analysis::of(&project, &baseline)?;
+        note(&format!(
+            "wrote {} to {}",
+            count(analysis.summary.baselined, "finding"),
+            display(path)
+        ));
+    }
+    let exit = exit_status(&analysis, args.fail_on);
+    if args.diff {
+        output::stderr(&report::text::findings(&project.input.unreadable(), &project.input));
+        let repairs = fix::plan(&mut project, analysis, &baseline)?;
+        output::data(&repairs.diff(&project.input))?;
+        note(&format!("--fix would repair {}", count(repairs.findings, "finding")));
+        return Ok(exit);
+    }
+    if writes {
+        let repairs = fix::plan(&mut project, analysis, &baseline)?;
+        repairs.write(&project.input)?;
+        project = Project::load(&args.project)?;
+        analysis = Analysis::of(&project, &baseline)?;
+        analysis.summary.fixed = repairs.findings;
+    }
+    print(&analysis, &project, args)?;
+    Ok(exit_status(&analysis, args.fail_on))
+}
+
+/// What `check` would report, with the ignores applied.
+#[allow(dead_code)]
+pub fn findings(project: &Project) -> anyhow::Result<Vec<Finding>> {
+    let analysis = Analysis::of(project, &Baseline::default())?;
+    Ok(analysis.raised.into_iter().map(|raised| raised.finding).collect())
+}
+
+fn note(message: &str) {
+    output::stderr(&report::text::remark(Level::NOTE, message));
+}
+
+fn exit_status(analysis: &Analysis, fail_on: FailOn) -> Exit {
+    if analysis.read_nothing {
+        Exit::CouldNotRun
+    } else if analysis.findings().any(|finding| fail_on.includes(finding.severity)) {
+        Exit::Findings
+    } else {
+        Exit::Fine
+    }
+}
+
+fn print(analysis: &Analysis, project: &Project, args: &Args) -> anyhow::Result<()> {
+    let report =
+        || Report::new(&analysis.raised, &analysis.unchecked, &analysis.summary, &project.input);
+    match args.format {
+        Format::Text => output::stdout(&report::text::report(
+            &analysis.raised,
+            &analysis.unchecked,
+            &analysis.summary,
+            &project.input,
+        )),
+        Format::Json => output::data(&report::inert::json(&report())?),
+        Format::Sarif => output::data(&report::inert::json(&report::sarif::log(&report()))?),
+        Format::Github => output::data(&report::github::commands(&report())),
+        Format::Junit => output::data(&report::junit::document(&report(), |severity| {
+            args.fail_on.includes(severity)
+        })),
+    }
 }

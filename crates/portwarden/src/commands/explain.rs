@@ -1,0 +1,38 @@
+//! `portwarden explain`.
+
+use std::fmt::Write;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use portwarden_check::Rule;
+
+use crate::exit::Exit;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The rule's name, as a finding shows it
+    #[arg(value_parser = rule_names(), hide_possible_values = true)]
+    rule: Option<&'static Rule>,
+}
+
+fn rule_names() -> impl TypedValueParser<Value = &'static Rule> {
+    PossibleValuesParser::new(Rule::all().iter().map(Rule::name))
+        .try_map(|name| Rule::named(&name).ok_or("no such rule"))
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
+    output::data(
+        &args
+            .rule
+            .map_or_else(list, |rule| format!("# {}\n\n{}\n", rule.name(), rule.page().trim())),
+    )?;
+    Ok(Exit::Fine)
+}
+
+fn list() -> String {
+    let width = Rule::all().iter().map(|rule| rule.name().len()).max().unwrap_or_default();
+    Rule::all().iter().fold(String::new(), |mut text, rule| {
+        let _ = writeln!(text, "{:width$}  {}", rule.name(), rule.summary());
+        text
+    })
+}

@@ -1,0 +1,118 @@
+//! Nodes against the ports that are held on them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use portwarden_model::placement::Placement;
+
+use super::listing::{Listing, Row, Scope};
+
+/// Past this many, nodes that hold the same ports share a line.
+const MOST_SINGLE_NODES: usize = 50;
+
+pub struct Grid<'a> {
+    /// Port and protocol.
+    pub columns: Vec<(u16, &'static str)>,
+    pub lines: Vec<Line<'a>>,
+}
+
+/// A node, nodes that are alike, or the nodes that a selector chooses.
+pub struct Line<'a> {
+    pub names: Vec<&'a str>,
+    /// One for each column.
+    pub cells: Vec<Cell<'a>>,
+}
+
+#[derive(Default)]
+pub struct Cell<'a> {
+    /// Each with whether it is sure to be there.
+    pub holders: Vec<(&'a Row<'a>, bool)>,
+    pub has_clash: bool,
+}
+
+/// Indices of rows, each with whether it is sure to be there.
+type Presence = Vec<(usize, bool)>;
+
+impl<'a> Grid<'a> {
+    pub fn of(listing: &'a Listing<'a>) -> Self {
+        let rows: Vec<&Row<'_>> =
+            listing.rows.iter().filter(|row| row.scope != Scope::Pod).collect();
+        let columns: Vec<_> = rows
+            .iter()
+            .map(|row| (row.port, row.protocol))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        let groups = if listing.nodes.is_empty() {
+            by_selector(&rows)
+        } else {
+            by_node(&rows, &listing.nodes)
+        };
+        let parties = parties(rows.iter().copied());
+        let line = |(names, presence): (Vec<&'a str>, Presence)| {
+            let mut cells: Vec<Cell<'_>> = columns.iter().map(|_| Cell::default()).collect();
+            for (index, is_sure) in presence {
+                let row = rows[index];
+                if let Ok(column) = columns.binary_search(&(row.port, row.protocol)) {
+                    cells[column].holders.push((row, is_sure));
+                }
+            }
+            for cell in &mut cells {
+                // A clash between two shows only where both are.
+                let here = self::parties(cell.holders.iter().map(|(row, _)| *row));
+                cell.has_clash =
+                    here.iter().any(|(key, &present)| present > 1 || parties.get(key) == Some(&1));
+            }
+            Line { names, cells }
+        };
+        let lines = groups.into_iter().map(line).collect();
+        Self { columns, lines }
+    }
+}
+
+/// How many of these rows take part in each clash on each port.
+fn parties<'a>(rows: impl Iterator<Item = &'a Row<'a>>) -> HashMap<(usize, u16), usize> {
+    let mut parties = HashMap::new();
+    for row in rows {
+        row.clashes.iter().for_each(|clash| *parties.entry((clash.id, row.port)).or_default() += 1);
+    }
+    parties
+}
+
+fn by_node<'a>(rows: &[&Row<'_>], nodes: &[&'a str]) -> Vec<(Vec<&'a str>, Presence)> {
+    let presence = |node| {
+        rows.iter()
+            .enumerate()
+            .filter(|(_, row)| row.is_on(node))
+            .map(|(index, row)| (index, row.every_node))
+            .collect()
+    };
+    if nodes.len() <= MOST_SINGLE_NODES {
+        return nodes.iter().map(|&node| (vec![node], presence(node))).collect();
+    }
+    let mut alike = BTreeMap::<Presence, Vec<&str>>::new();
+    for &node in nodes {
+        alike.entry(presence(node)).or_default().push(node);
+    }
+    let mut groups: Vec<_> = alike.into_iter().map(|(presence, names)| (names, presence)).collect();
+    groups.sort();
+    groups
+}
+
+fn by_selector<'a>(rows: &[&'a Row<'a>]) -> Vec<(Vec<&'a str>, Presence)> {
+    let anywhere = Placement::default();
+    let selectors: BTreeMap<&str, &Placement> = rows
+        .iter()
+        .map(|row| (row.node_selector.as_str(), row.placement.unwrap_or(&anywhere)))
+        .collect();
+    let group = |(selector, nodes): (&'a str, &Placement)| {
+        let covering = rows
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| row.placement.is_none_or(|own| own.overlap(nodes).is_some()));
+        let presence = covering.map(|(index, row)| {
+            (index, row.every_node && row.placement.is_none_or(|own| own.covers(nodes)))
+        });
+        (vec![if selector.is_empty() { "any node" } else { selector }], presence.collect())
+    };
+    selectors.into_iter().map(group).collect()
+}

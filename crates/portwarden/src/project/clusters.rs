@@ -1,0 +1,181 @@
+//! Divides the input into the clusters that are each checked alone.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use portwarden_manifest::Object;
+use portwarden_model::{ObjectRef, SourceId};
+use rayon::prelude::*;
+
+use super::outcome::Outcome;
+use super::{Project, variants};
+use crate::input::{Input, Unit, UnitKind, normalize};
+
+/// A name, and the units that it stands for.
+type Group<'a> = (String, Vec<&'a Unit>);
+
+/// Units that are applied together, checked.
+pub struct Cluster<'a> {
+    /// Empty when nothing sets it apart.
+    pub name: String,
+    pub units: Vec<&'a Unit>,
+    /// In the order given.
+    pub objects: Vec<&'a Object>,
+    /// Objects that a later one of the same name replaces, as it would in `kubectl apply`.
+    pub replaced: Vec<&'a Object>,
+    pub outcome: Outcome,
+}
+
+impl<'a> Cluster<'a> {
+    fn check((name, units): Group<'a>, project: &'a Project) -> Self {
+        let input = &project.input;
+        let mut objects: Vec<Option<&Object>> =
+            units.iter().flat_map(|unit| input.objects_of(unit)).map(Some).collect();
+        let mut latest = HashMap::with_capacity(objects.len());
+        let mut replaced = Vec::new();
+        for index in 0..objects.len() {
+            let earlier = objects[index]
+                .and_then(identity)
+                .and_then(|identity| latest.insert(identity, index));
+            replaced.extend(earlier.and_then(|earlier| objects[earlier].take()));
+        }
+        let objects: Vec<_> = objects.into_iter().flatten().collect();
+        let outcome = Outcome::of(&objects, &project.config.settings);
+        Self { name, units, objects, replaced, outcome }
+    }
+
+    pub fn reads(&self, source: SourceId) -> bool {
+        self.units
+            .iter()
+            .any(|unit| unit.files.contains(&source) || unit.ingredients.contains(&source))
+    }
+}
+
+impl Project {
+    /// Checks each cluster.
+    pub fn clusters(&self) -> anyhow::Result<Vec<Cluster<'_>>> {
+        Ok(self.groups()?.into_par_iter().map(|group| Cluster::check(group, self)).collect())
+    }
+
+    /// Those of the configuration, then what can be told of the remaining paths.
+    fn groups(&self) -> anyhow::Result<Vec<Group<'_>>> {
+        let units = &self.input.units;
+        let mut clusters = Vec::new();
+        let mut is_placed = vec![false; units.len()];
+        let paths: Vec<PathBuf> = if self.config.clusters.is_empty() {
+            Vec::new()
+        } else {
+            units.iter().map(|unit| self.root.relative(&unit.path)).collect()
+        };
+        for cluster in &self.config.clusters {
+            let members: Vec<usize> = (0..units.len())
+                .filter(|&index| cluster.paths.iter().any(|pattern| pattern.matches(&paths[index])))
+                .collect();
+            ensure!(
+                !members.is_empty() || !self.is_whole,
+                "no path of the cluster `{}` in portwarden.toml holds a manifest",
+                cluster.name
+            );
+            if !members.is_empty() {
+                for &index in &members {
+                    is_placed[index] = true;
+                }
+                clusters.push((
+                    cluster.name.clone(),
+                    members.iter().map(|&index| &units[index]).collect(),
+                ));
+            }
+        }
+        let has_objects = |unit: &Unit| self.input.objects_of(unit).next().is_some();
+        let rest: Vec<&Unit> = units
+            .iter()
+            .zip(is_placed)
+            .filter(|(unit, is_placed)| !is_placed && has_objects(unit))
+            .map(|(unit, _)| unit)
+            .collect();
+        clusters.extend(infer(&rest, &self.input));
+        Ok(clusters)
+    }
+}
+
+fn infer<'a>(units: &[&'a Unit], input: &Input) -> Vec<Group<'a>> {
+    let paths: Vec<PathBuf> = units.iter().map(|unit| normalize(&unit.path)).collect();
+    let paths: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
+    // Two charts in one repository need not ever be installed together.
+    let loners: Vec<usize> = (0..units.len())
+        .filter(|&index| units[index].kind == UnitKind::Chart && !units[index].named)
+        .collect();
+    let groups = variants::group(&paths, &rivals(units, input), &loners);
+    groups
+        .into_iter()
+        .map(|(name, members)| (name, members.iter().map(|&index| units[index]).collect()))
+        .collect()
+}
+
+/// Sets of units that define one object, or that are built from one base.
+fn rivals(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
+    if units.len() < 2 {
+        return Vec::new();
+    }
+    let mut definitions = HashMap::<_, Vec<(usize, &Object)>>::new();
+    let mut bases = HashMap::<SourceId, Vec<usize>>::new();
+    for (index, unit) in units.iter().enumerate() {
+        for object in input.objects_of(unit).filter(|object| bears_on_ports(object)) {
+            if let Some(identity) = identity(object) {
+                definitions.entry(identity).or_default().push((index, object));
+            }
+        }
+        let holds_ports =
+            |&id: &SourceId| input.file(id).is_some_and(|file| file.objects.iter().any(has_ports));
+        unit.ingredients
+            .iter()
+            .copied()
+            .filter(holds_ports)
+            .for_each(|id| bases.entry(id).or_default().push(index));
+    }
+    // Every application may bring its own copy of one pull secret.
+    let compete = |copies: &Vec<(usize, &Object)>| {
+        copies.array_windows().any(|[(a, first), (b, second)]| {
+            a != b && (has_ports(first) || !are_equal(first, second))
+        })
+    };
+    let redefined = definitions
+        .into_values()
+        .filter(compete)
+        .map(|copies| copies.into_iter().map(|(index, _)| index).collect());
+    let mut rivals: Vec<Vec<usize>> = redefined.chain(bases.into_values()).collect();
+    rivals.iter_mut().for_each(Vec::dedup);
+    rivals
+}
+
+fn identity(object: &Object) -> Option<(&str, &ObjectRef)> {
+    object.root().get("metadata").get("name").exists().then(|| (object.group(), object.reference()))
+}
+
+pub(super) fn are_equal(a: &Object, b: &Object) -> bool {
+    a.root().to_json() == b.root().to_json()
+}
+
+fn has_ports(object: &Object) -> bool {
+    matches!(
+        (object.group(), object.kind()),
+        ("", "Pod" | "ReplicationController" | "Service")
+            | ("apps" | "batch" | "portwarden.dev", _)
+    )
+}
+
+pub(super) fn bears_on_ports(object: &Object) -> bool {
+    has_ports(object)
+        || matches!(
+            object.kind(),
+            "ConfigMap"
+                | "HTTPRoute"
+                | "Ingress"
+                | "NetworkPolicy"
+                | "Node"
+                | "PodMonitor"
+                | "Secret"
+                | "ServiceMonitor"
+        )
+}

@@ -1,0 +1,108 @@
+//! The input together with its `portwarden.toml`, and which of it meets in one cluster.
+
+mod clusters;
+mod outcome;
+mod relocate;
+mod unchecked;
+mod variants;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use portwarden_engine::Config;
+use portwarden_manifest::Source;
+use portwarden_model::SourceId;
+
+pub use clusters::Cluster;
+
+use crate::input::{self, Input, Origin};
+
+const CONFIG_FILE: &str = "portwarden.toml";
+
+#[derive(clap::Args)]
+#[group(id = "project")]
+pub struct Args {
+    #[command(flatten)]
+    pub input: input::Args,
+
+    /// The configuration [default: the nearest portwarden.toml at or above the first path]
+    #[arg(long, value_name = "FILE", env = "PORTWARDEN_CONFIG")]
+    config: Option<PathBuf>,
+}
+
+pub struct Project {
+    pub input: Input,
+    pub config: Config,
+    /// The text of `portwarden.toml`, if there is one.
+    pub config_source: Option<SourceId>,
+    /// The input holds everything beside and below `portwarden.toml`.
+    pub is_whole: bool,
+    root: Root,
+}
+
+/// The directory that the configuration's paths are relative to.
+struct Root {
+    directory: PathBuf,
+    current: PathBuf,
+}
+
+impl Root {
+    fn relative(&self, path: &Path) -> PathBuf {
+        relative_to(&self.directory, &input::normalize(&self.current.join(path)))
+    }
+}
+
+/// Both paths are absolute and normal.
+fn relative_to(base: &Path, path: &Path) -> PathBuf {
+    let shared = base.iter().zip(path).take_while(|(a, b)| a == b).count();
+    base.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}
+
+impl Project {
+    pub fn load(args: &Args) -> anyhow::Result<Self> {
+        let current = std::env::current_dir().context("cannot read the current directory")?;
+        let config_path =
+            args.config.clone().or_else(|| find_config(&current, args.input.paths.first()?));
+        let directory = input::normalize(
+            &current.join(config_path.as_deref().map_or(Path::new("."), input::directory_of)),
+        );
+        let root = Root { directory, current };
+        let (config, text) = config_path.as_deref().map(read_config).transpose()?.unzip();
+        let config = config.unwrap_or_default();
+
+        let excluded = |path: &Path| {
+            config.exclude.iter().any(|pattern| pattern.matches(&root.relative(path)))
+        };
+        let mut input = Input::load(&args.input, &excluded)?;
+        let config_source =
+            config_path.zip(text).map(|(path, text)| input.attach(&path, text)).transpose()?;
+        let is_whole =
+            args.input.paths.iter().any(|path| root.relative(path).iter().all(|part| part == ".."));
+        Ok(Self { input, config, config_source, is_whole, root })
+    }
+
+    /// The path by which the configuration knows a file.
+    pub fn path_of(&self, source: SourceId) -> Option<PathBuf> {
+        let file = self.input.file(source).filter(|file| !matches!(file.origin, Origin::Stdin))?;
+        Some(self.root.relative(Path::new(file.source.name())))
+    }
+}
+
+/// Looks no higher than the top of a Git repository.
+fn find_config(current: &Path, first: &Path) -> Option<PathBuf> {
+    let start = input::normalize(&current.join(first));
+    let is_last = |directory: &&Path| {
+        directory.join(CONFIG_FILE).is_file() || directory.join(".git").exists()
+    };
+    let file = start.ancestors().find(is_last)?.join(CONFIG_FILE);
+    file.is_file().then(|| if first.is_absolute() { file } else { relative_to(current, &file) })
+}
+
+fn read_config(path: &Path) -> anyhow::Result<(Config, Vec<u8>)> {
+    let read = || {
+        let bytes = input::read(path)?;
+        let config = Config::parse(Source::decode(SourceId(0), "", &bytes)?.text())?;
+        anyhow::Ok((config, bytes))
+    };
+    read().with_context(|| format!("cannot use {}", input::display(path)))
+}

@@ -1,0 +1,93 @@
+//! Lists what could hold a fault that Portwarden cannot see, so that unchecked never looks clean.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use portwarden_check::Unknown;
+use portwarden_manifest::{Node, Object};
+use portwarden_model::{ObjectRef, Span};
+
+use super::clusters::{are_equal, bears_on_ports};
+use super::{Cluster, Project};
+use crate::input::{Unchecked, normalize};
+
+impl Project {
+    pub fn unchecked(&self, clusters: &[Cluster<'_>]) -> Vec<Unchecked> {
+        let mut all: BTreeSet<Unchecked> = self.input.unchecked().cloned().collect();
+        let whole = |object: &Object, reason: &str| {
+            self.entry(object.reference(), object.root().span(), reason)
+        };
+        all.extend(
+            self.input.objects().filter_map(|object| Some(whole(object, self.opaque(object)?))),
+        );
+        for cluster in clusters {
+            let outcome = &cluster.outcome;
+            let unknown =
+                |unknown: &Unknown| self.entry(&unknown.object, unknown.span, &unknown.to_string());
+            all.extend(outcome.facts.unknowns().map(unknown));
+            all.extend(
+                outcome
+                    .expansion
+                    .templated
+                    .iter()
+                    .map(|object| whole(object, "a value is templated or encrypted")),
+            );
+            all.extend(
+                lost(cluster)
+                    .map(|object| whole(object, "a later object of the same name replaces it")),
+            );
+        }
+        all.into_iter().collect()
+    }
+
+    fn entry(&self, object: &ObjectRef, span: Option<Span>, reason: &str) -> Unchecked {
+        let place = span
+            .map(|span| self.relocate(span))
+            .and_then(|span| Some((&self.input.file(span.source)?.source, span)));
+        let file = place.map(|(source, _)| source.name().to_owned()).unwrap_or_default();
+        let line = place.map(|(source, span)| source.position(span.start).line);
+        Unchecked { reason: reason.to_owned(), file, line, object: Some(object.to_string()) }
+    }
+
+    /// Why an object's effect is known only in the cluster.
+    fn opaque(&self, object: &Object) -> Option<&'static str> {
+        Some(match (object.group(), object.kind()) {
+            ("argoproj.io", "Application" | "ApplicationSet") => {
+                "Argo CD renders it in the cluster"
+            }
+            ("helm.toolkit.fluxcd.io", "HelmRelease") | ("helm.cattle.io", "HelmChart") => {
+                "its chart is rendered in the cluster"
+            }
+            ("kustomize.toolkit.fluxcd.io", "Kustomization") => {
+                return self.flux_kustomization(object.root().get("spec"));
+            }
+            ("bitnami.com", "SealedSecret") => "its values are encrypted",
+            ("external-secrets.io", "ExternalSecret") => "its values are fetched in the cluster",
+            _ if object.root().get("sops").is_mapping() => "its values are encrypted",
+            _ => return None,
+        })
+    }
+
+    fn flux_kustomization(&self, spec: Node<'_>) -> Option<&'static str> {
+        if ["patches", "postBuild", "components"].iter().any(|field| spec.get(field).exists()) {
+            return Some("Flux patches or substitutes its manifests in the cluster");
+        }
+        let path = normalize(Path::new(spec.get("path").as_str().unwrap_or_default()));
+        let is_read = |name: &str| {
+            !path.as_os_str().is_empty()
+                && Path::new(name).ancestors().any(|directory| directory.ends_with(&path))
+        };
+        (!self.input.files.iter().any(|file| is_read(file.source.name())))
+            .then_some("its path is not in the input")
+    }
+}
+
+/// The replaced objects that differ from their successors.
+fn lost<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = &'a Object> {
+    let successors = cluster.objects.iter().filter(|_| !cluster.replaced.is_empty());
+    let successors: HashMap<_, _> =
+        successors.map(|&object| (object.reference(), object)).collect();
+    let differs =
+        move |old: &Object| successors.get(old.reference()).is_none_or(|new| !are_equal(old, new));
+    cluster.replaced.iter().copied().filter(move |old| bears_on_ports(old) && differs(old))
+}

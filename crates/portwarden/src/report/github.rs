@@ -1,0 +1,33 @@
+//! Workflow commands, which GitHub Actions shows as annotations.
+
+use std::fmt::Write;
+
+use super::{Report, inert};
+
+pub fn commands(report: &Report<'_>) -> String {
+    let mut text = String::new();
+    for entry in &report.findings {
+        let mut properties = format!("title={}", property(entry.rule));
+        if let Some(place) = entry.primary() {
+            let _ = write!(properties, ",file={}", property(place.file));
+            if !place.rendered {
+                let _ = write!(properties, ",line={},col={}", place.line, place.column);
+            }
+        }
+        let _ = writeln!(text, "::{} {properties}::{}", entry.severity, data(&entry.details()));
+    }
+    for unchecked in report.unchecked {
+        let message = format!("{unchecked}: {}", inert::line(&unchecked.reason));
+        let _ = writeln!(text, "::notice title=not checked::{}", data(&message));
+    }
+    // The runner also obeys its older `##[command]` form, anywhere in a line.
+    text + &report.summary.sentences(report.unchecked).replace("##[", "## [")
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&inert::line(text)).replace(':', "%3A").replace(',', "%2C")
+}

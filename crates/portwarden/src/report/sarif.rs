@@ -1,0 +1,77 @@
+//! SARIF 2.1.0.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Entry, Mention, Report, inert};
+
+pub fn log(report: &Report<'_>) -> Value {
+    let rules: Vec<_> = portwarden_check::Rule::all()
+        .iter()
+        .map(|rule| json!({"id": rule.name(), "shortDescription": {"text": rule.summary()}, "help": {"text": rule.page(), "markdown": rule.page()}}))
+        .collect();
+    let notifications: Vec<_> = (report.unchecked.iter())
+        .map(|unchecked| json!({"level": "note", "message": message(&format!("not checked: {unchecked}: {}", inert::line(&unchecked.reason)))}))
+        .collect();
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "portwarden", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "columnKind": "unicodeCodePoints",
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
+            "results": report.findings.iter().map(result).collect::<Vec<_>>(),
+        }],
+    })
+}
+
+fn result(entry: &Entry<'_>) -> Value {
+    let mut locations =
+        entry.locations.iter().enumerate().map(|(id, mention)| location(id, mention));
+    json!({
+        "ruleId": entry.rule,
+        "level": entry.severity.as_str(),
+        "message": message(&entry.details()),
+        "locations": locations.next().as_slice(),
+        "relatedLocations": locations.collect::<Vec<_>>(),
+    })
+}
+
+fn location(id: usize, mention: &Mention<'_>) -> Value {
+    let mut location = json!({"id": id, "logicalLocations": [{"fullyQualifiedName": mention.object, "kind": "resource"}]});
+    if !mention.label.is_empty() {
+        location["message"] = message(&inert::line(mention.label));
+    }
+    if let Some(place) = &mention.place {
+        // Code scanning wants a region, and the lines of rendered output are not the file's.
+        let region = if place.rendered {
+            json!({"startLine": 1})
+        } else {
+            json!({"startLine": place.line, "startColumn": place.column, "endLine": place.end_line, "endColumn": place.end_column})
+        };
+        location["physicalLocation"] =
+            json!({"artifactLocation": {"uri": uri(place.file)}, "region": region});
+    }
+    location
+}
+
+/// Even in plain text, `[text](target)` is a link.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace("](", "\\] (")})
+}
+
+fn uri(file: &str) -> String {
+    let mut uri = String::from(if Path::new(file).has_root() { "file://" } else { "" });
+    for byte in file.bytes() {
+        if std::path::is_separator(byte.into()) {
+            uri.push('/');
+        } else if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+            uri.push(byte.into());
+        } else {
+            let _ = write!(uri, "%{byte:02X}");
+        }
+    }
+    uri
+}

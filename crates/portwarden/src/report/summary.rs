@@ -1,0 +1,119 @@
+//! The closing lines of a report.
+
+use std::fmt::{self, Write};
+
+use serde::Serialize;
+
+use super::inert;
+use crate::input::Unchecked;
+
+/// How many places are named for one reason, and how many clusters; the JSON report has all.
+const MOST_LISTED: usize = 10;
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub errors: usize,
+    pub warnings: usize,
+    pub fixable: usize,
+    pub fixed: usize,
+    pub ignored: usize,
+    pub baselined: usize,
+    /// Entries of the baseline that match no finding.
+    pub stale_baseline: usize,
+    pub objects: usize,
+    /// A chart or a kustomization counts as one.
+    pub files: usize,
+    pub clusters: Vec<String>,
+}
+
+/// Such as `1 error` or `2 errors`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names, as inert text.
+pub fn list(names: &[String]) -> String {
+    let shown =
+        names.iter().take(MOST_LISTED).map(|name| inert::line(name)).collect::<Vec<_>>().join(", ");
+    if names.len() > MOST_LISTED {
+        format!("{shown} and {} more", names.len() - MOST_LISTED)
+    } else {
+        shown
+    }
+}
+
+impl Summary {
+    pub fn sentences(&self, unchecked: &[Unchecked]) -> String {
+        let counted = |number: usize, noun: &str| (number > 0).then(|| count(number, noun));
+        let found: Vec<_> = counted(self.errors, "error")
+            .into_iter()
+            .chain(counted(self.warnings, "warning"))
+            .collect();
+        let asides = [
+            (self.fixed, "fixed"),
+            (self.fixable, "fixable with --fix"),
+            (self.ignored, "ignored"),
+            (self.baselined, "in the baseline"),
+            (unchecked.len(), "not checked"),
+        ];
+        let asides: Vec<_> = asides
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, what)| format!("{number} {what}"))
+            .collect();
+
+        let mut text = String::new();
+        if self.clusters.len() > 1 {
+            let _ = writeln!(
+                text,
+                "Checked as {} separate clusters: {}.",
+                self.clusters.len(),
+                list(&self.clusters)
+            );
+        }
+        if self.stale_baseline > 0 {
+            let _ = writeln!(
+                text,
+                "The baseline lists {} no longer raised; --write-baseline renews it.",
+                count(self.stale_baseline, "finding")
+            );
+        }
+        let found = if found.is_empty() { "no faults".to_owned() } else { found.join(" and ") };
+        let scope = if self.objects == 0 {
+            "and no Kubernetes objects".to_owned()
+        } else {
+            format!("in {} from {}", count(self.objects, "object"), count(self.files, "file"))
+        };
+        let asides =
+            if asides.is_empty() { String::new() } else { format!(" ({})", asides.join(", ")) };
+        format!("{text}Found {found} {scope}{asides}.\n")
+    }
+}
+
+/// The unchecked places, under their reasons. They come sorted by reason.
+pub fn unchecked_list(unchecked: &[Unchecked]) -> String {
+    let mut text = String::new();
+    for group in unchecked.chunk_by(|a, b| a.reason == b.reason) {
+        let _ = writeln!(
+            text,
+            "Not checked: {}",
+            inert::line(group.first().map_or("", |first| &first.reason))
+        );
+        for each in group.iter().take(MOST_LISTED) {
+            let _ = writeln!(text, "  - {each}");
+        }
+        if group.len() > MOST_LISTED {
+            let _ = writeln!(text, "  - and {} more", group.len() - MOST_LISTED);
+        }
+    }
+    text
+}
+
+/// The place alone, as inert text.
+impl fmt::Display for Unchecked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&inert::line(&self.file))?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))?;
+        self.object.as_ref().map_or(Ok(()), |object| write!(f, " {}", inert::line(object)))
+    }
+}

@@ -1,0 +1,96 @@
+//! `--fix` and `--diff`.
+
+use crate::support::{NONE, Project, agent, json_list, utf16};
+
+#[test]
+fn only_the_wrong_number_changes() {
+    let project = Project::new(&[("a.yaml", &agent("a", 9101, 9100))]);
+    let run = project.run("check --fix");
+    assert_eq!(
+        (run.status, run.stdout.as_str()),
+        (0, "Found no faults in 1 object from 1 file (1 fixed).\n")
+    );
+    assert_eq!(project.read("a.yaml"), agent("a", 9101, 9101));
+
+    let modified = || project.path("a.yaml").metadata().unwrap().modified().unwrap();
+    let before = modified();
+    assert_eq!((project.run("check --fix").status, modified()), (0, before));
+}
+
+#[test]
+fn diff_changes_nothing() {
+    let project = Project::new(&[("a.yaml", &agent("a", 9101, 9100))]);
+    let run = project.run("check --diff --fail-on=warning");
+    assert_eq!((run.status, project.read("a.yaml")), (1, agent("a", 9101, 9100)));
+    insta::assert_snapshot!(run.stdout);
+    project.pipe(&agent("a", 9101, 9100), "check - --fix").refused_with("use --diff");
+}
+
+#[test]
+fn a_new_key_takes_the_style_around_it() {
+    let loopback = agent("a", 9100, 9100).replace("=:9100", "=127.0.0.1:9100");
+    let flow = loopback.replace("httpGet:\n            port: metrics", "httpGet: {port: metrics}");
+    let list = json_list(&loopback);
+    let json_indent = " ".repeat(18);
+    for (text, before, added) in [
+        (loopback.clone(), "port: metrics", "host: 127.0.0.1\n            "),
+        (loopback.replace('\n', "\r\n"), "port: metrics", "host: 127.0.0.1\r\n            "),
+        (flow, "port: metrics", "host: 127.0.0.1, "),
+        (list.to_string(), "\"port\"", "\"host\": \"127.0.0.1\", "),
+        (format!("{list:#}"), "\"port\"", &format!("\"host\": \"127.0.0.1\",\n  {json_indent}")),
+    ] {
+        let project = Project::new(&[("a.yaml", &text)]);
+        assert_eq!(project.findings("check --fix"), NONE);
+        assert_eq!(project.read("a.yaml"), text.replace(before, &format!("{added}{before}")));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn encoding_permissions_and_links_are_kept() {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let project = Project::new(&[]);
+    let saved = |declares| utf16(&agent("a", 9101, declares).replace('\n', "\r\n"));
+    project.write("real/a.yaml", saved(9100));
+    let real = project.path("real/a.yaml");
+    symlink(&real, project.path("link.yaml")).unwrap();
+
+    fs::set_permissions(&real, Permissions::from_mode(0o440)).unwrap();
+    project.run("check link.yaml --fix").refused_with("read-only");
+    fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
+    assert_eq!(project.run("check link.yaml --fix").status, 0);
+
+    assert_eq!(fs::read(&real).unwrap(), saved(9101));
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(project.path("link.yaml").is_symlink());
+    assert_eq!(fs::read_dir(project.path("real")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_value_that_an_alias_shares_is_left_alone() {
+    let text = agent("a", 9101, 9100).replace("containerPort: 9100", "containerPort: &port 9100")
+        + "  minReadySeconds: *port\n";
+    let project = Project::new(&[("a.yaml", &text)]);
+    assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:16"]);
+    assert_eq!(project.read("a.yaml"), text);
+}
+
+#[test]
+fn a_file_that_is_right_for_another_cluster_is_left_alone() {
+    let from_map = "$(PORT)']\n        envFrom: [{configMapRef: {name: settings}}]";
+    let shared = agent("a", 1, 9100).replace("1']", from_map);
+    let settings = |port| {
+        format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: settings}}\ndata: {{PORT: '{port}'}}\n"
+        )
+    };
+    let project = Project::new(&[
+        ("a.yaml", &shared),
+        ("prod/c.yaml", &settings(9100)),
+        ("test/c.yaml", &settings(9101)),
+    ]);
+    assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:17"]);
+    assert_eq!(project.read("a.yaml"), shared);
+}

@@ -1,0 +1,13 @@
+//! Tests of the real binary.
+
+#![cfg(test)]
+
+mod check;
+mod fix;
+mod formats;
+mod gitops;
+mod ignores;
+mod ports;
+mod rendered;
+mod secrets;
+mod support;

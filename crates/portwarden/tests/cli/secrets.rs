@@ -1,0 +1,58 @@
+//! No output holds a Secret's contents.
+
+use crate::support::{Project, agent, json_list};
+
+const SECRET: &str =
+    "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {password: hunter2}\n";
+
+#[track_caller]
+fn assert_kept(manifest: &str, rule: &str) {
+    let project = Project::new(&[("a.yaml", manifest)]);
+    assert!(project.run("check").stdout.contains(rule), "{}", project.run("check").stdout);
+    let formats = ["text", "json", "sarif", "github", "junit"]
+        .map(|format| format!("check --format={format}"));
+    let others = ["check --diff", "ports", "ports --format=json", "ports --format=html"];
+    for args in formats.iter().map(String::as_str).chain(others) {
+        let run = project.run(args);
+        let output = run.stdout + &run.stderr;
+        assert!(!output.contains("hunter2"), "{args}: {output}");
+    }
+}
+
+#[test]
+fn beside_a_fault() {
+    let faulty = agent("a", 9101, 9100);
+    let (head, _) = faulty.split_once("        readinessProbe").unwrap();
+    let secret =
+        "stringData: {password: hunter2}\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\n";
+    assert_kept(&format!("{head}---\n{secret}"), "listen-port-mismatch");
+}
+
+#[test]
+fn on_the_same_line_as_a_fault() {
+    assert_kept(
+        &json_list(&format!("{SECRET}---\n{}", agent("a", 9101, 9100))).to_string(),
+        "listen-port-mismatch",
+    );
+}
+
+#[test]
+fn as_the_source_of_a_bad_address() {
+    let from_secret = "$(ADDRESS)']\n        env: [{name: ADDRESS, valueFrom: {secretKeyRef: {name: s, key: password}}}]";
+    let manifest = agent("a", 1, 9100).replace(":1']", from_secret);
+    assert_kept(
+        &format!("{}---\n{manifest}", SECRET.replace("hunter2", "'hunter2:77777'")),
+        "invalid-listen-address",
+    );
+    assert_kept(
+        &format!("{}---\n{manifest}", SECRET.replace("hunter2", "'hunter2.example:9101'")),
+        "listen-port-mismatch",
+    );
+}
+
+#[test]
+fn in_a_document_that_does_not_parse() {
+    for value in ["\"hunter2", "*hunter2", "!!int hunter2", "a: hunter2"] {
+        assert_kept(&SECRET.replace("hunter2", value), "unreadable-manifest");
+    }
+}
