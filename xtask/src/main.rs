@@ -1,5 +1,6 @@
 //! The project's chores, run as `cargo xtask`.
 
+mod bench;
 mod cargo;
 mod cluster;
 mod demo;
@@ -29,6 +30,9 @@ enum Task {
     },
     /// Start a test cluster that runs examples/two-agents, and leave it running
     Demo,
+    /// Run a benchmark
+    #[command(subcommand)]
+    Bench(bench::Bench),
     /// Build the container image as an OCI archive
     Image {
         /// The image's name and tag
@@ -45,6 +49,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test => test::everything(),
         Task::E2e { filters, no_operator } => test::quickly(&filters, !no_operator),
         Task::Demo => demo::run(),
+        Task::Bench(bench) => bench.run(),
         Task::Image { name, output } => {
             println!("{}", image::build(&name, output)?.archive.display());
             Ok(())

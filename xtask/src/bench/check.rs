@@ -1,0 +1,183 @@
+//! How fast `portwarden check` is, and how it scales.
+
+mod generate;
+mod measure;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use self::generate::Shape;
+use self::measure::{Cost, medians};
+use crate::cargo::cargo;
+use crate::shell::{Run, command, step};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How often each command runs; the median counts
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+    runs: u16,
+    /// The trivy to compare with [default: conda-forge's, installed under target/]
+    #[arg(long)]
+    trivy: Option<PathBuf>,
+}
+
+struct Bench {
+    /// Where the release binaries are.
+    release: PathBuf,
+    inputs: PathBuf,
+    runs: u16,
+    missed: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    step("Building the release binaries");
+    cargo([
+        "build",
+        "--release",
+        "-p=portwarden",
+        "--bin=portwarden",
+        "-p=portwarden-manifest",
+        "--example=events",
+    ])
+    .run()?;
+    let metadata: Value =
+        serde_json::from_str(&cargo(["metadata", "--no-deps", "--format-version=1"]).read()?)?;
+    let target = Path::new(
+        metadata["target_directory"].as_str().context("cargo names no target directory")?,
+    );
+    let trivy =
+        args.trivy.clone().map_or_else(|| install_trivy(&target.join("bench/trivy")), Ok)?;
+    let mut bench = Bench {
+        release: target.join("release"),
+        inputs: target.join("bench/check"),
+        runs: args.runs,
+        missed: Vec::new(),
+    };
+
+    bench.against_trivy(&trivy)?;
+    bench.scaling("cluster", 0)?;
+    bench.scaling("one-port", 100)?;
+    ensure!(bench.missed.is_empty(), "goals missed: {}", bench.missed.join("; "));
+    Ok(())
+}
+
+fn install_trivy(prefix: &Path) -> Result<PathBuf> {
+    let trivy = prefix.join("bin/trivy");
+    if !trivy.exists() {
+        step("Installing trivy from conda-forge");
+        command("micromamba")
+            .args(["create", "--yes", "--quiet", "--channel=conda-forge", "trivy", "--prefix"])
+            .arg(prefix)
+            .run()?;
+    }
+    Ok(trivy)
+}
+
+impl Bench {
+    fn against_trivy(&mut self, trivy: &Path) -> Result<()> {
+        let shape = Shape { workloads: 100, per_file: 1, nodes: 0, on_one_port: 0 };
+        let (directory, files) = self.input("hundred", &shape)?;
+        let mut peer = command(trivy);
+        peer.args([
+            "config",
+            "--skip-check-update",
+            "--skip-version-check",
+            "--disable-telemetry",
+            "--quiet",
+            "--format=json",
+        ]);
+        peer.arg("--cache-dir").arg(self.inputs.join("trivy-cache")).arg(&directory);
+        let [ours, events, theirs] =
+            medians([self.check(&directory), self.events(&files), peer], self.runs)?;
+        show(&[("portwarden check", ours), ("event pass", events), ("trivy config", theirs)]);
+        self.judge("trivy / check, wall time", theirs.wall / ours.wall, 100.0..f64::INFINITY);
+        self.judge("trivy / check, CPU time", theirs.cpu / ours.cpu, 100.0..f64::INFINITY);
+        println!("  check / event pass, CPU time: {:.1}", ours.cpu / events.cpu);
+        Ok(())
+    }
+
+    fn scaling(&mut self, name: &str, on_one_port: usize) -> Result<()> {
+        let shape = |times: usize| Shape {
+            workloads: 1000 * times,
+            per_file: 20,
+            nodes: 500 * times,
+            on_one_port: on_one_port * times,
+        };
+        let (tenth, _) = self.input(&format!("{name}-tenth"), &shape(1))?;
+        let (whole, files) = self.input(name, &shape(10))?;
+        let [small, large, events] =
+            medians([self.check(&tenth), self.check(&whole), self.events(&files)], self.runs)?;
+        show(&[
+            ("check, a tenth", small),
+            ("check, the whole", large),
+            ("event pass, the whole", events),
+        ]);
+        self.judge("whole / tenth, CPU time", large.cpu / small.cpu, 0.0..12.0);
+        self.judge("whole / tenth, wall time", large.wall / small.wall, 0.0..12.0);
+        self.judge("whole / tenth, memory", large.memory / small.memory, 0.0..12.0);
+        self.judge("check / event pass, CPU time", large.cpu / events.cpu, 0.0..3.0);
+        Ok(())
+    }
+
+    /// Writes an input, and makes sure that `check` reads all of it and gives the right verdict.
+    fn input(&self, name: &str, shape: &Shape) -> Result<(PathBuf, Vec<PathBuf>)> {
+        let directory = self.inputs.join(name);
+        let files = generate::write(&directory, shape)?;
+        let bytes: u64 =
+            files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+        let summary = self.check(&directory).read()?;
+        let summary = summary.lines().last().unwrap_or_default();
+        println!(
+            "{name}: {} workloads, {} Nodes, {} kB. {summary}",
+            shape.workloads,
+            shape.nodes,
+            bytes / 1000
+        );
+        ensure!(
+            summary.contains(&format!(" {} objects", shape.objects())),
+            "check did not read every object"
+        );
+        ensure!(
+            summary.contains("error") == (shape.on_one_port > 0),
+            "check gave the wrong verdict"
+        );
+        Ok((directory, files))
+    }
+
+    fn check(&self, directory: &Path) -> Command {
+        let mut check = command(self.release.join("portwarden"));
+        check.args(["check", "--fail-on=never"]).arg(directory);
+        check
+    }
+
+    fn events(&self, files: &[PathBuf]) -> Command {
+        let mut events = command(self.release.join("examples/events"));
+        events.args(files);
+        events
+    }
+
+    fn judge(&mut self, what: &str, ratio: f64, goal: std::ops::Range<f64>) {
+        let bound = if goal.end.is_finite() {
+            format!("at most {}", goal.end)
+        } else {
+            format!("at least {}", goal.start)
+        };
+        println!("  {what}: {ratio:.1} (goal: {bound})");
+        if !goal.contains(&ratio) {
+            self.missed.push(format!("{what} is {ratio:.1}"));
+        }
+    }
+}
+
+fn show(costs: &[(&str, Cost)]) {
+    for (name, Cost { wall, cpu, memory }) in costs {
+        println!(
+            "  {name:22} {:9.1} ms wall {:9.1} ms CPU {memory:7.1} MiB",
+            wall * 1e3,
+            cpu * 1e3
+        );
+    }
+}

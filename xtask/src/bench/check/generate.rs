@@ -1,0 +1,86 @@
+//! Manifests of the usual size and shape, in any number.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+const POOLS: usize = 50;
+
+pub struct Shape {
+    /// Each with a Service and a ConfigMap. One in ten is a host-network DaemonSet.
+    pub workloads: usize,
+    pub per_file: usize,
+    pub nodes: usize,
+    /// How many of the DaemonSets want one port on every node. The others each have their own.
+    pub on_one_port: usize,
+}
+
+impl Shape {
+    pub fn objects(&self) -> usize {
+        3 * self.workloads + self.nodes
+    }
+}
+
+pub fn write(directory: &Path, shape: &Shape) -> Result<Vec<PathBuf>> {
+    if directory.exists() {
+        fs::remove_dir_all(directory)?;
+    }
+    fs::create_dir_all(directory)?;
+    let mut files = Vec::new();
+    let mut add = |name: String, texts: &mut dyn Iterator<Item = String>| {
+        let path = directory.join(name);
+        let mut file = BufWriter::new(File::create(&path)?);
+        files.push(path);
+        for text in texts {
+            file.write_all(text.as_bytes())?;
+        }
+        file.flush()
+    };
+    for first in (0..shape.workloads).step_by(shape.per_file) {
+        add(
+            format!("app-{first}.yaml"),
+            &mut (first..first + shape.per_file).map(|index| application(index, shape)),
+        )?;
+    }
+    if shape.nodes > 0 {
+        let header = "apiVersion: v1\nkind: List\nitems:\n".to_owned();
+        add("nodes.yaml".to_owned(), &mut [header].into_iter().chain((0..shape.nodes).map(node)))?;
+    }
+    Ok(files)
+}
+
+fn application(index: usize, shape: &Shape) -> String {
+    let (name, agent) = (format!("app-{index}"), index / 10);
+    let in_pool = format!("nodeSelector:\n        pool: pool-{}", agent % POOLS);
+    let replicas = "replicas: 2".to_owned();
+    let (kind, strategy, scheduling, port) = match index % 10 {
+        0 if agent < shape.on_one_port => {
+            ("DaemonSet", "minReadySeconds: 5".to_owned(), "hostNetwork: true".to_owned(), 9100)
+        }
+        0 => (
+            "DaemonSet",
+            "minReadySeconds: 5".to_owned(),
+            format!("hostNetwork: true\n      {in_pool}"),
+            11000 + agent,
+        ),
+        1 | 2 => ("StatefulSet", format!("{replicas}\n  serviceName: {name}"), in_pool, 8080),
+        _ => ("Deployment", replicas, in_pool, 8080),
+    };
+    let metrics_port = if kind == "DaemonSet" { 14000 + agent } else { 9090 };
+    format!(
+        include_str!("application.yaml.in"),
+        name = name,
+        namespace = format_args!("team-{}", index / 50),
+        kind = kind,
+        strategy = strategy,
+        scheduling = scheduling,
+        port = port,
+        metrics_port = metrics_port,
+    )
+}
+
+fn node(index: usize) -> String {
+    format!(include_str!("node.yaml.in"), index = index, pool = index % POOLS, zone = index % 3)
+}

@@ -1,0 +1,53 @@
+//! What a command costs, as the kernel counts it.
+
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use wait4::Wait4;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    /// Seconds.
+    pub wall: f64,
+    /// Seconds of user and system time, on all threads.
+    pub cpu: f64,
+    /// The peak resident set, in MiB.
+    pub memory: f64,
+}
+
+/// Runs the commands by turns, so that a change in the machine's load meets them all.
+pub fn medians<const N: usize>(mut commands: [Command; N], runs: u16) -> Result<[Cost; N]> {
+    let mut samples = [const { Vec::new() }; N];
+    for _ in 0..runs {
+        for (command, samples) in commands.iter_mut().zip(&mut samples) {
+            samples.push(once(command)?);
+        }
+    }
+    Ok(samples.map(|samples| {
+        let median = |part: fn(&Cost) -> f64| {
+            let mut values: Vec<f64> = samples.iter().map(part).collect();
+            values.sort_by(f64::total_cmp);
+            values[values.len() / 2]
+        };
+        Cost {
+            wall: median(|cost| cost.wall),
+            cpu: median(|cost| cost.cpu),
+            memory: median(|cost| cost.memory),
+        }
+    }))
+}
+
+fn once(command: &mut Command) -> Result<Cost> {
+    let start = Instant::now();
+    let used = command.stdout(Stdio::null()).spawn()?.wait4()?;
+    let wall = start.elapsed().as_secs_f64();
+    ensure!(
+        used.status.success(),
+        "{} ended with {}",
+        command.get_program().display(),
+        used.status
+    );
+    let memory = f64::from(u32::try_from(used.rusage.maxrss >> 10)?) / 1024.0;
+    Ok(Cost { wall, cpu: (used.rusage.utime + used.rusage.stime).as_secs_f64(), memory })
+}
