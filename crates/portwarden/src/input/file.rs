@@ -187,6 +187,7 @@ impl File {
             file,
             line,
             object: object.map(ToString::to_string),
+            parts: Vec::new(),
         });
     }
 

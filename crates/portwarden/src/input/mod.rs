@@ -75,11 +75,20 @@ pub struct Unchecked {
     pub line: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<String>,
+    /// Its parts that the reason is about, such as `flag --listen`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
 }
 
 impl Unchecked {
     fn path(path: &Path, reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), file: display(path), line: None, object: None }
+        Self {
+            reason: reason.into(),
+            file: display(path),
+            line: None,
+            object: None,
+            parts: Vec::new(),
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Lists what could hold a fault that Portwarden cannot see, so that unchecked never looks clean.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use portwarden_check::Unknown;
+use portwarden_check::{Unknown, UnknownReason};
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{ObjectRef, Span};
 
@@ -22,9 +22,7 @@ impl Project {
         );
         for cluster in clusters {
             let outcome = &cluster.outcome;
-            let unknown =
-                |unknown: &Unknown| self.entry(&unknown.object, unknown.span, &unknown.to_string());
-            all.extend(outcome.facts.unknowns().map(unknown));
+            all.extend(self.unknowns(outcome.facts.unknowns()));
             all.extend(
                 outcome
                     .expansion
@@ -40,13 +38,40 @@ impl Project {
         all.into_iter().collect()
     }
 
+    /// One entry for each object and reason.
+    fn unknowns<'a>(
+        &self,
+        unknowns: impl Iterator<Item = &'a Unknown>,
+    ) -> impl Iterator<Item = Unchecked> {
+        let mut entries = BTreeMap::new();
+        for unknown in unknowns {
+            let reason = match unknown.reason {
+                UnknownReason::Templated => "a value is templated",
+                UnknownReason::Encrypted => "a value is encrypted",
+                UnknownReason::Missing => "it reads a ConfigMap or Secret that is not in the input",
+                _ => "it is incomplete",
+            };
+            let entry = entries
+                .entry((&unknown.object, reason))
+                .or_insert_with(|| self.entry(&unknown.object, unknown.span, reason));
+            entry.parts.push(unknown.what.clone());
+        }
+        entries.into_values()
+    }
+
     fn entry(&self, object: &ObjectRef, span: Option<Span>, reason: &str) -> Unchecked {
         let place = span
             .map(|span| self.relocate(span))
             .and_then(|span| Some((&self.input.file(span.source)?.source, span)));
         let file = place.map(|(source, _)| source.name().to_owned()).unwrap_or_default();
         let line = place.map(|(source, span)| source.position(span.start).line);
-        Unchecked { reason: reason.to_owned(), file, line, object: Some(object.to_string()) }
+        Unchecked {
+            reason: reason.to_owned(),
+            file,
+            line,
+            object: Some(object.to_string()),
+            parts: Vec::new(),
+        }
     }
 
     /// Why an object's effect is known only in the cluster.

@@ -25,7 +25,7 @@ pub fn line(text: &str) -> Cow<'_, str> {
     Cow::Owned(escaped)
 }
 
-/// Inert in XML and HTML, as text or in a quoted attribute. Line breaks stay.
+/// Inert in XML and HTML, as text or in a quoted attribute. A line break becomes a character reference.
 pub fn markup(text: &str) -> String {
     let lines: Vec<_> = text.split('\n').map(line).collect();
     lines
@@ -35,6 +35,7 @@ pub fn markup(text: &str) -> String {
         .replace('>', "&gt;")
         .replace('"', "&quot;")
         .replace('\'', "&#39;")
+        .replace('\n', "&#10;")
 }
 
 /// Indented JSON that is also safe to print to a terminal.

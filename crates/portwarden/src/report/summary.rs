@@ -114,6 +114,11 @@ impl fmt::Display for Unchecked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&inert::line(&self.file))?;
         self.line.map_or(Ok(()), |line| write!(f, ":{line}"))?;
-        self.object.as_ref().map_or(Ok(()), |object| write!(f, " {}", inert::line(object)))
+        self.object.as_ref().map_or(Ok(()), |object| write!(f, " {}", inert::line(object)))?;
+        match self.parts.as_slice() {
+            [] => Ok(()),
+            [part] => write!(f, " ({})", inert::line(part)),
+            [part, rest @ ..] => write!(f, " ({} and {} more)", inert::line(part), rest.len()),
+        }
     }
 }

@@ -10,9 +10,20 @@ fn faulty() -> Project {
     Project::new(&[("a b.yaml", &agent("a", 9101, 9100)), ("release.yaml", release)])
 }
 
+/// A report without the rule's own wording, which the rule's tests hold.
+fn layout(format: &str) -> String {
+    let project = faulty();
+    let report = project.run("check --format=json").json();
+    let wordings = ["message", "help", "notes/0", "locations/0/label", "locations/1/label"];
+    wordings.iter().fold(project.run(&format!("check --format={format}")).stdout, |text, path| {
+        let wording = report["findings"][0].pointer(&format!("/{path}")).unwrap();
+        text.replace(wording.as_str().unwrap(), &path.to_uppercase())
+    })
+}
+
 #[test]
 fn text() {
-    insta::assert_snapshot!(faulty().run("check").stdout);
+    insta::assert_snapshot!(layout("text"));
 }
 
 #[test]
@@ -28,17 +39,17 @@ fn colour_is_for_terminals_that_want_it() {
 
 #[test]
 fn json() {
-    insta::assert_snapshot!(faulty().run("check --format=json").stdout);
+    insta::assert_snapshot!(layout("json"));
 }
 
 #[test]
 fn github() {
-    insta::assert_snapshot!(faulty().run("check --format=github").stdout);
+    insta::assert_snapshot!(layout("github"));
 }
 
 #[test]
 fn junit() {
-    insta::assert_snapshot!(faulty().run("check --format=junit").stdout);
+    insta::assert_snapshot!(layout("junit"));
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl Analysis {
         let mut unreadable = project.input.unreadable();
         let unchecked = project.unchecked(&clusters);
         let objects = project.input.objects().count();
-        unreadable.retain(|finding| !ignores.by_config(finding));
+        silenced.add(0, unreadable.extract_if(.., |finding| ignores.by_config(finding)).collect());
         let read_nothing = objects == 0 && !(unreadable.is_empty() && unchecked.is_empty());
 
         let mut raised = kept.finish(&clusters, project);
