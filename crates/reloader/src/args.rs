@@ -57,6 +57,22 @@ pub struct Args {
     #[arg(long, value_name = "METHOD", value_parser = method, default_value = "POST", help_heading = "Reload")]
     pub(crate) reload_method: Method,
 
+    /// A file whose content is sent with that call as the query parameter `authKey`
+    #[arg(long, value_name = "FILE", requires = "reload_url", help_heading = "Reload")]
+    pub(crate) reload_key_file: Option<PathBuf>,
+
+    /// Begin each connection to the program with a PROXY protocol header, version 2
+    #[arg(long, help_heading = "Reload")]
+    pub(crate) proxy_protocol: bool,
+
+    /// A PEM certificate chain to show to the program
+    #[arg(long, value_name = "FILE", requires = "client_key", help_heading = "Reload")]
+    pub(crate) client_certificate: Option<PathBuf>,
+
+    /// The PEM key of that certificate
+    #[arg(long, value_name = "FILE", requires = "client_certificate", help_heading = "Reload")]
+    pub(crate) client_key: Option<PathBuf>,
+
     /// Send this signal to reload, such as SIGHUP
     #[arg(long, value_parser = signal, requires = "process", help_heading = "Reload")]
     pub(crate) signal: Option<Signal>,
@@ -80,7 +96,7 @@ pub struct Args {
 
     /// A downward API file with the pod's annotation portwarden.dev/config-report; turns reports on
     #[arg(long, value_name = "FILE", help_heading = "Report")]
-    #[arg(requires_all = ["object", "pod_name", "pod_namespace", "pod_uid"])]
+    #[arg(requires_all = ["pod_name", "pod_namespace", "pod_uid"])]
     pub(crate) noted_file: Option<PathBuf>,
 
     /// The name of this pod

@@ -3,13 +3,18 @@
 mod confirm;
 mod http;
 mod process;
+mod proxy;
 mod tls;
 
 use std::time::Duration;
 
 use ::http::{Method, StatusCode};
 
-use self::{confirm::Confirm, http::Endpoint, process::Process};
+use self::{
+    confirm::Confirm,
+    http::{Access, Endpoint},
+    process::Process,
+};
 use crate::{Args, Error, progress::Outcome};
 
 /// Programs open their port first, and exit over a bad config just after.
@@ -28,18 +33,24 @@ enum Trigger {
 
 impl Program {
     pub fn new(args: &Args) -> Result<Self, Error> {
-        let endpoint =
-            |url| Endpoint::new(url).map_err(|error| Error::Start(std::io::Error::other(error)));
+        let access = Access {
+            key_file: args.reload_key_file.clone(),
+            proxy_protocol: args.proxy_protocol,
+            identity: args.client_certificate.clone().zip(args.client_key.clone()),
+        };
         let trigger = match (args.reload_url.clone(), args.signal, args.process.clone()) {
             (Some(url), ..) => Trigger::Call {
-                endpoint: Box::new(endpoint(url)?),
+                endpoint: Box::new(Endpoint::new(url, access.clone())),
                 method: args.reload_method.clone(),
                 confidential: args.is_confidential(),
             },
             (None, Some(signal), Some(name)) => Trigger::Signal(Process::new(name, signal)),
             _ => return Err(Error::NoTrigger),
         };
-        let metrics = args.confirm_url.clone().map(endpoint).transpose()?;
+        let metrics = args
+            .confirm_url
+            .clone()
+            .map(|url| Endpoint::new(url, Access { key_file: None, ..access }));
         let patience = Duration::from_secs(args.confirm_timeout.into());
         let confirm = metrics
             .zip(args.confirm_metric.clone())

@@ -1,7 +1,7 @@
 //! From keys to files. Everything is checked before the first write, and nothing unpacked is held in memory.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     io::{self, Read, Write},
     sync::Arc,
 };
@@ -45,6 +45,7 @@ impl Files {
     }
 
     fn within(config: Arc<Config>, mut bytes_left: u64) -> Result<Self, Unusable> {
+        let config = join_parts(config);
         let (mut names, mut is_text) = (BTreeSet::new(), Vec::new());
         for (key, raw) in config.entries() {
             let name = file_name(key, raw);
@@ -74,6 +75,23 @@ impl File<'_> {
     pub fn content(&self) -> impl Read {
         unpacked(self.raw)
     }
+}
+
+/// Joins `NAME.gz.part-000`, `NAME.gz.part-001` and so on. The archive's checksum shows parts that do not belong together.
+fn join_parts(config: Arc<Config>) -> Arc<Config> {
+    fn whole(key: &str) -> Option<&str> {
+        let (whole, number) = key.rsplit_once(".part-")?;
+        let is_number = number.len() == 3 && number.bytes().all(|byte| byte.is_ascii_digit());
+        (is_number && whole.strip_suffix(".gz").is_some()).then_some(whole)
+    }
+    if config.entries().all(|(key, _)| whole(key).is_none()) {
+        return config;
+    }
+    let mut joined = BTreeMap::<_, Vec<u8>>::new();
+    for (key, raw) in config.entries() {
+        joined.entry(whole(key).unwrap_or(key)).or_default().extend(raw);
+    }
+    Arc::new(joined.into_iter().collect())
 }
 
 fn file_name<'a>(key: &'a str, raw: &[u8]) -> &'a str {
@@ -132,6 +150,16 @@ mod tests {
             ("c.gz", "4".into()),
         ]);
         assert_eq!(files.unwrap(), ["a=1", "b=23", "c.gz=4"]);
+    }
+
+    #[test]
+    fn parts_of_one_archive_are_joined_and_those_of_two_are_refused() {
+        let (one, other) = (gzip("content"), gzip("another"));
+        let parts = |first: &[u8], second: &[u8]| {
+            unpack([("a.gz.part-000", first[..12].into()), ("a.gz.part-001", second[12..].into())])
+        };
+        assert_eq!(parts(&one, &one).unwrap(), ["a=content"]);
+        assert!(parts(&one, &other).unwrap_err().starts_with("key a.gz is not valid gzip"));
     }
 
     #[test]

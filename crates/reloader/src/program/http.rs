@@ -1,52 +1,64 @@
 //! One URL of the program.
 
-use std::{error::Error, fmt, time::Duration};
+use std::{error::Error, fmt, fs, path::PathBuf, time::Duration};
 
 use http::{Method, Request, StatusCode, Uri};
 use http_body_util::{BodyExt, Empty};
 use hyper::body::Bytes;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
-    rt::TokioExecutor,
-};
-use tokio::{net::TcpStream, time::timeout};
+use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use tokio::time::timeout;
 
-use super::tls;
+use super::{proxy::Dialler, tls};
 use crate::cluster::BoxError;
 
 /// Prometheus answers only when it has reloaded.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// What the program asks of a caller. The files are read for each call, so that they can be rotated.
+#[derive(Clone, Default)]
+pub struct Access {
+    pub key_file: Option<PathBuf>,
+    pub proxy_protocol: bool,
+    /// The files of a client certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
 pub struct Endpoint {
     url: Uri,
-    client: Client<HttpsConnector<HttpConnector>, Empty<Bytes>>,
+    access: Access,
 }
 
 impl Endpoint {
-    pub fn new(url: Uri) -> Result<Self, rustls::Error> {
+    pub fn new(url: Uri, access: Access) -> Self {
+        Self { url, access }
+    }
+
+    fn dialler(&self) -> Dialler {
+        Dialler { proxy_protocol: self.access.proxy_protocol }
+    }
+
+    fn client(&self) -> Result<Client<HttpsConnector<Dialler>, Empty<Bytes>>, BoxError> {
         let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls::trusting_anyone()?)
+            .with_tls_config(tls::trusting_anyone(self.access.identity.as_ref())?)
             .https_or_http()
             .enable_http1()
-            .build();
-        Ok(Self {
-            url,
-            client: Client::builder(TokioExecutor::new())
-                .pool_max_idle_per_host(0)
-                .build(connector),
-        })
+            .wrap_connector(self.dialler());
+        Ok(Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector))
+    }
+
+    fn url_with_key(&self) -> Result<String, BoxError> {
+        let Some(file) = &self.access.key_file else { return Ok(self.url.to_string()) };
+        let key = fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
+        let separator = if self.url.query().is_some() { '&' } else { '?' };
+        let key = percent_encode(key.trim_ascii_end(), NON_ALPHANUMERIC);
+        Ok(format!("{}{separator}authKey={key}", self.url))
     }
 
     /// Whether anything listens, without a request that would reload it.
     pub async fn connect(&self) -> Result<(), String> {
-        let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let port = self.url.port_u16().unwrap_or(if self.url.scheme_str() == Some("https") {
-            443
-        } else {
-            80
-        });
-        self.attempt(async { Ok(TcpStream::connect((host, port)).await.map(drop)?) }).await
+        self.attempt(async { Ok(self.dialler().dial(self.url.clone()).await.map(drop)?) }).await
     }
 
     /// Passes the answer's body to `read` piece by piece.
@@ -56,9 +68,11 @@ impl Endpoint {
         mut read: impl FnMut(&[u8]),
     ) -> Result<StatusCode, String> {
         self.attempt(async {
-            let request =
-                Request::builder().method(method).uri(&self.url).header("content-length", 0);
-            let mut response = self.client.request(request.body(Empty::new())?).await?;
+            let request = Request::builder()
+                .method(method)
+                .uri(self.url_with_key()?)
+                .header("content-length", 0);
+            let mut response = self.client()?.request(request.body(Empty::new())?).await?;
             while let Some(frame) = response.frame().await {
                 read(frame?.data_ref().map_or(&[], |data| data));
             }
@@ -105,9 +119,8 @@ mod tests {
 
     #[test]
     fn credentials_are_not_shown() {
-        let endpoint =
-            Endpoint::new(Uri::from_static("https://me:pass@[::1]:8429/-/reload?authKey=key"))
-                .unwrap();
+        let url = Uri::from_static("https://me:pass@[::1]:8429/-/reload?authKey=key");
+        let endpoint = Endpoint::new(url, Access::default());
         assert_eq!(endpoint.to_string(), "https://[::1]:8429/-/reload");
     }
 }

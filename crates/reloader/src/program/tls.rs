@@ -1,15 +1,18 @@
 //! TLS towards the pod's own program, whose certificate is rarely made out to a loopback address.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use rustls::{
     ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
     client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     crypto::ring,
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
 };
 
-pub fn trusting_anyone() -> Result<ClientConfig, Error> {
+use crate::cluster::BoxError;
+
+/// `identity` names the files of a client certificate and its key.
+pub fn trusting_anyone(identity: Option<&(PathBuf, PathBuf)>) -> Result<ClientConfig, BoxError> {
     #[expect(
         deprecated,
         reason = "the lack of post-quantum key exchange does not matter inside one pod"
@@ -18,10 +21,14 @@ pub fn trusting_anyone() -> Result<ClientConfig, Error> {
     let verifier = Anyone(provider.signature_verification_algorithms.supported_schemes());
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?;
-    Ok(builder
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth())
+    let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let Some((certificate, key)) = identity else { return Ok(builder.with_no_client_auth()) };
+    // A parser's own error may quote the key.
+    let unreadable = |file: &PathBuf| format!("{} is not a readable PEM file", file.display());
+    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
+    let chain = chain.map_err(|_| unreadable(certificate))?;
+    let key = PrivateKeyDer::from_pem_file(key).map_err(|_| unreadable(key))?;
+    Ok(builder.with_client_auth_cert(chain, key)?)
 }
 
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 
 #![expect(clippy::unwrap_used, clippy::panic, reason = "the helpers are test code too")]
 
+mod access;
 mod api_server;
 mod cluster;
 mod pod;
