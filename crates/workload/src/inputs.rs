@@ -101,10 +101,11 @@ pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
     if let Some((config, source)) =
         spec.config.as_ref().and_then(|config| Some((config, config.source()?)))
     {
-        reads.push(Read {
+        let further = spec.lowering.further_secrets.iter().map(|name| Input::secret(name));
+        reads.extend([source].into_iter().chain(further).map(|source| Read {
             only_at_start: config.reload.is_none(),
             ..Read::new(source, vec![], None, "/spec/config")
-        });
+        }));
     }
     let Some(pod) = &spec.template.spec else { return reads };
     for (list, containers) in

@@ -12,6 +12,28 @@ pub struct RenderedObject {
 }
 
 impl RenderedObject {
+    /// An object that goes with the `Workload` called `workload`, and stems from the field `origin`.
+    /// Nulls stand for absent fields.
+    pub fn beside(workload: &str, json: Value, origin: &str) -> Self {
+        Self::labelled(workload, json, Origins(vec![(String::new(), origin.to_owned())]))
+    }
+
+    fn labelled(workload: &str, mut json: Value, origins: Origins) -> Self {
+        let metadata = &mut json["metadata"];
+        metadata["labels"][WORKLOAD_LABEL] = json!(workload);
+        metadata["labels"]["app.kubernetes.io/managed-by"] = json!("portwarden");
+        if metadata["annotations"] == json!({}) {
+            metadata["annotations"] = Value::Null;
+        }
+        drop_nulls(&mut json);
+        Self { json, origins }
+    }
+
+    /// Follows the origins one step further back, to the resource that was lowered to the `Workload`.
+    pub fn trace(&mut self, further: impl Fn(&str) -> String) {
+        self.origins.0.iter_mut().for_each(|(_, source)| *source = further(source));
+    }
+
     /// The object's kind, namespace and name.
     pub fn reference(&self) -> ObjectRef {
         let text = |pointer| self.json.pointer(pointer).and_then(Value::as_str);
@@ -53,20 +75,17 @@ impl Origins {
 impl Context<'_> {
     /// The labels that select this `Workload`'s pods.
     pub(super) fn selector(&self) -> Value {
-        json!({WORKLOAD_LABEL: self.name})
+        let given = &self.spec.lowering.selector;
+        if given.is_empty() { json!({WORKLOAD_LABEL: self.name}) } else { json!(given) }
     }
 
     /// Completes `json` with the namespace and our labels. Nulls and empty metadata stand for absent fields.
     pub(super) fn object(&self, mut json: Value, origins: Origins) -> RenderedObject {
-        let metadata = &mut json["metadata"];
-        metadata["namespace"] = json!(self.workload.metadata.namespace);
-        metadata["labels"][WORKLOAD_LABEL] = json!(self.name);
-        metadata["labels"]["app.kubernetes.io/managed-by"] = json!("portwarden");
-        if metadata["annotations"] == json!({}) {
-            metadata["annotations"] = Value::Null;
+        json["metadata"]["namespace"] = json!(self.workload.metadata.namespace);
+        for (key, value) in &self.spec.lowering.selector {
+            json["metadata"]["labels"][key] = json!(value);
         }
-        drop_nulls(&mut json);
-        RenderedObject { json, origins }
+        RenderedObject::labelled(&self.name, json, origins)
     }
 }
 

@@ -49,7 +49,9 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
     add_listeners(context, listeners, &mut pod, &mut origins);
 
     let mut metadata = context.spec.template.metadata.clone().unwrap_or_default();
-    metadata.labels.get_or_insert_default().insert(WORKLOAD_LABEL.to_owned(), context.name.clone());
+    let labels = metadata.labels.get_or_insert_default();
+    labels.extend(context.spec.lowering.selector.clone());
+    labels.insert(WORKLOAD_LABEL.to_owned(), context.name.clone());
     if let Some(hash) = fingerprint::of_start_only_inputs(context) {
         metadata
             .annotations

@@ -24,7 +24,7 @@ pub(super) fn headless_name(context: &Context) -> String {
 
 pub(super) fn objects(context: &mut Context, listeners: &[Resolved]) -> Vec<RenderedObject> {
     let mut services = BTreeMap::<String, Vec<Member>>::new();
-    if context.spec.mode == Mode::StatefulSet {
+    if context.spec.mode == Mode::StatefulSet && !context.spec.lowering.brings_headless_service {
         services.insert(headless_name(context), Vec::new());
     }
     for listener in listeners.iter().filter(|listener| listener.address.is_some()) {

@@ -4,6 +4,7 @@
 
 mod config;
 mod listener;
+mod lowering;
 mod rollout;
 mod status;
 
@@ -12,7 +13,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{config::*, listener::*, rollout::*, status::*};
+pub use self::{config::*, listener::*, lowering::*, rollout::*, status::*};
 
 /// Pods whose listeners are declared once. Ports, probes, Services, scrape targets and reloads follow from them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +105,10 @@ pub struct WorkloadSpec {
     /// The name of the headless Service that gives pods their DNS names. Defaults to `NAME-headless`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub headless_service_name: Option<String>,
+
+    /// Set only in memory, by a kind that is lowered to this `Workload`.
+    #[serde(skip)]
+    pub lowering: Lowering,
 }
 
 /// The most listeners that a `Workload` may have.

@@ -1,6 +1,6 @@
 //! The controller, its update strategy and the reloader.
 
-use portwarden_workload::Observed;
+use portwarden_workload::{Input, Lowering, Observed, Workload, render};
 use serde_json::json;
 
 use crate::{container, object, offline, rendered, template, try_render, workload};
@@ -89,4 +89,25 @@ fn the_kubelet_expands_nothing_in_the_users_text() {
         arguments.contains(&json!("--reload-url=$(LISTENER_HTTP_URL)/r?uid=$$(POD_UID)")),
         "{arguments:?}"
     );
+}
+
+#[test]
+fn a_lowered_workload_keeps_another_operators_selector_and_may_span_secrets() {
+    let mut workload =
+        Workload::from_json(&workload(&format!("mode: StatefulSet\n{RELOADING}"))).unwrap();
+    workload.spec.lowering = Lowering {
+        selector: [("app".into(), "theirs".into())].into(),
+        brings_headless_service: true,
+        further_secrets: vec!["s-1".into()],
+        ..Lowering::default()
+    };
+    assert!(workload.inputs().contains(&Input::secret("s-1")));
+    let rendered = render(&workload, &offline()).unwrap();
+    let selector = &object(&rendered, "StatefulSet")["spec"]["selector"];
+    assert_eq!(*selector, json!({"matchLabels": {"app": "theirs"}}));
+    assert_eq!(template(&rendered)["metadata"]["labels"]["app"], "theirs");
+    assert!(rendered.objects.iter().all(|object| object.json["kind"] != "Service"));
+    let sources = &template(&rendered)["spec"]["volumes"][0]["projected"]["sources"];
+    assert_eq!(*sources, json!([{"secret": {"name": "s"}}, {"secret": {"name": "s-1"}}]));
+    assert!(!container(&rendered, 1)["args"].to_string().contains("--secret"));
 }

@@ -23,10 +23,10 @@ pub(super) fn for_sidecar(
         reload.confirm.as_ref().map(|confirm| confirmation(context, reload, confirm, listeners));
     let own = listeners.iter().find(|listener| is_own(listener))?;
     let source_flag = if source.kind == InputKind::Secret { "secret" } else { "config-map" };
-    let mut arguments = vec![
-        format!("--listen-address=$({})", own.variable("ADDRESS")),
-        format!("--{source_flag}={}", literal(&source.name)),
-    ];
+    let mut arguments = vec![format!("--listen-address=$({})", own.variable("ADDRESS"))];
+    if context.spec.lowering.further_secrets.is_empty() {
+        arguments.push(format!("--{source_flag}={}", literal(&source.name)));
+    }
     arguments.extend(trigger?);
     if let Some(confirm) = confirm {
         arguments.extend(confirm?);

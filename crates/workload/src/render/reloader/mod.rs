@@ -18,7 +18,7 @@ use super::{
     listener::Resolved,
     pod::{self, POD_FIELD, field_variable},
 };
-use crate::{Config, Listener, Probe, Probes, SidecarPin};
+use crate::{Config, Listener, Probe, Probes, ReloaderAdditions, SidecarPin};
 
 const INIT_CONTAINER: &str = "portwarden-config";
 const SIDECAR: &str = "portwarden-reloader";
@@ -111,7 +111,15 @@ pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut Po
     ];
     sidecar.env = Some(identity.map(|(name, field)| field_variable(name, field)).into());
     volumes::add_sidecar(reload, &mut sidecar, pod);
+    extend(&mut sidecar, context.spec.lowering.reloader.clone());
     pod.containers.push(sidecar);
+}
+
+fn extend(sidecar: &mut Container, additions: ReloaderAdditions) {
+    sidecar.args.get_or_insert_default().extend(additions.args);
+    sidecar.env.get_or_insert_default().extend(additions.env);
+    sidecar.volume_mounts.get_or_insert_default().extend(additions.volume_mounts);
+    sidecar.security_context = additions.security_context.or(sidecar.security_context.take());
 }
 
 /// Gives our containers their image: the one they have, unless the rest of the template changes too.

@@ -3,8 +3,8 @@
 use k8s_openapi::api::core::v1::{
     ConfigMapProjection, ConfigMapVolumeSource, Container, DownwardAPIProjection,
     DownwardAPIVolumeFile, EmptyDirVolumeSource, KeyToPath, ObjectFieldSelector, PodSpec,
-    ProjectedVolumeSource, SecretVolumeSource, ServiceAccountTokenProjection, Volume, VolumeMount,
-    VolumeProjection,
+    ProjectedVolumeSource, SecretProjection, SecretVolumeSource, ServiceAccountTokenProjection,
+    Volume, VolumeMount, VolumeProjection,
 };
 use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
 
@@ -57,10 +57,18 @@ pub(super) fn add_config(
     }
 
     let mut mounted = volume("source");
-    let name = source.name.clone();
+    let (name, further) = (source.name.clone(), &context.spec.lowering.further_secrets);
     match source.kind {
         InputKind::ConfigMap => {
             mounted.config_map = Some(ConfigMapVolumeSource { name, ..Default::default() });
+        }
+        InputKind::Secret if !further.is_empty() => {
+            let project = |name: &String| VolumeProjection {
+                secret: Some(SecretProjection { name: name.clone(), ..Default::default() }),
+                ..Default::default()
+            };
+            let sources = Some([&name].into_iter().chain(further).map(project).collect());
+            mounted.projected = Some(ProjectedVolumeSource { sources, default_mode: None });
         }
         InputKind::Secret => {
             mounted.secret =
