@@ -8,6 +8,7 @@ mod formats;
 mod gitops;
 mod ignores;
 mod ports;
+mod reloader;
 mod rendered;
 mod secrets;
 mod support;
