@@ -99,6 +99,11 @@ impl Expansion {
         self.rendered.push(child.json);
     }
 
+    /// What the user wrote to get this object: the resource that it was rendered from, or else itself.
+    pub fn owner<'a>(&'a self, object: &'a ObjectRef) -> &'a ObjectRef {
+        self.owners.get(object).unwrap_or(object)
+    }
+
     /// Restates the rules' findings on [`Self::objects`] in terms of what the user wrote, and adds the refusals.
     pub fn attribute(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
         for finding in &mut findings {

@@ -9,6 +9,8 @@ use portwarden_model::{SourceId, Span};
 use crate::encoding::{DecodeError, Encoding};
 use crate::stream::{self, Contents, Section};
 
+const BLOCK: usize = 4096;
+
 /// A file, standard input or a program's output, decoded. Every [`Span`] points into one.
 #[derive(Clone)]
 pub struct Source {
@@ -17,6 +19,8 @@ pub struct Source {
     text: Arc<str>,
     encoding: Encoding,
     line_starts: OnceLock<Vec<usize>>,
+    /// How many characters come before each [`BLOCK`], so that columns are cheap in minified JSON.
+    block_starts: OnceLock<Vec<usize>>,
 }
 
 /// A place as an editor shows it.
@@ -36,7 +40,14 @@ impl Source {
         bytes: &[u8],
     ) -> Result<Self, DecodeError> {
         let (encoding, text) = Encoding::decode(bytes)?;
-        Ok(Self { id, name: name.into(), text, encoding, line_starts: OnceLock::new() })
+        Ok(Self {
+            id,
+            name: name.into(),
+            text,
+            encoding,
+            line_starts: OnceLock::new(),
+            block_starts: OnceLock::new(),
+        })
     }
 
     /// What spans call this source.
@@ -78,8 +89,38 @@ impl Source {
     pub fn position(&self, offset: u32) -> Position {
         let offset = self.text.floor_char_boundary(offset as usize);
         let line = self.line_starts().partition_point(|&start| start <= offset);
-        let before = self.line(line).and_then(|range| self.text.get(range.start..offset));
-        Position { line, column: before.map_or(0, |text| text.chars().count()) + 1 }
+        let start = self.line(line).map_or(offset, |range| range.start);
+        let before = if offset - start <= BLOCK {
+            self.characters(start..offset)
+        } else {
+            self.characters_before(offset) - self.characters_before(start)
+        };
+        Position { line, column: before + 1 }
+    }
+
+    /// How many characters begin in these bytes.
+    fn characters(&self, bytes: Range<usize>) -> usize {
+        let is_continuation = |byte: u8| byte & 0xC0 == 0x80;
+        self.text
+            .as_bytes()
+            .get(bytes)
+            .unwrap_or_default()
+            .iter()
+            .filter(|&&byte| !is_continuation(byte))
+            .count()
+    }
+
+    fn characters_before(&self, offset: usize) -> usize {
+        let starts = self.block_starts.get_or_init(|| {
+            let mut total = 0;
+            let whole_blocks = (0..self.text.len() / BLOCK).map(|block| {
+                total += self.characters(block * BLOCK..(block + 1) * BLOCK);
+                total
+            });
+            [0].into_iter().chain(whole_blocks).collect()
+        });
+        starts.get(offset / BLOCK).copied().unwrap_or_default()
+            + self.characters(offset - offset % BLOCK..offset)
     }
 
     /// The bytes of a line (counted from 1), without its line break.

@@ -55,9 +55,11 @@ fn collections_end_with_their_last_value() {
 
 #[test]
 fn columns_count_characters() {
-    let (source, object) = object("\r\ns: [é😀, 80]");
-    let span = object.root().get("s").at(1).span().unwrap();
-    assert_eq!(source.position(span.start), Position { line: 5, column: 9 });
+    for repeats in [1, 5000] {
+        let (source, object) = object(&format!("\r\ns: [{}, 80]", "é😀".repeat(repeats)));
+        let span = object.root().get("s").at(1).span().unwrap();
+        assert_eq!(source.position(span.start), Position { line: 5, column: 7 + 2 * repeats });
+    }
 }
 
 #[test]

@@ -14,6 +14,7 @@ use portwarden_manifest::Source;
 use portwarden_model::SourceId;
 
 pub use clusters::Cluster;
+pub use outcome::Outcome;
 
 use crate::input::{self, Input, Origin};
 

@@ -11,6 +11,21 @@ use super::clusters::{are_equal, bears_on_ports};
 use super::{Cluster, Project};
 use crate::input::{Unchecked, normalize};
 
+const CHECKED_KINDS: [&str; 12] = [
+    "ConfigMap",
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "Job",
+    "Node",
+    "Pod",
+    "ReplicaSet",
+    "ReplicationController",
+    "Secret",
+    "Service",
+    "StatefulSet",
+];
+
 impl Project {
     pub fn unchecked(&self, clusters: &[Cluster<'_>]) -> Vec<Unchecked> {
         let mut all: BTreeSet<Unchecked> = self.input.unchecked().cloned().collect();
@@ -88,6 +103,7 @@ impl Project {
             }
             ("bitnami.com", "SealedSecret") => "its values are encrypted",
             ("external-secrets.io", "ExternalSecret") => "its values are fetched in the cluster",
+            ("" | "apps" | "batch", kind) if is_misspelt(kind) => "Kubernetes has no such kind",
             _ if object.root().get("sops").is_mapping() => "its values are encrypted",
             _ => return None,
         })
@@ -115,4 +131,13 @@ fn lost<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = &'a Object> {
     let differs =
         move |old: &Object| successors.get(old.reference()).is_none_or(|new| !are_equal(old, new));
     cluster.replaced.iter().copied().filter(move |old| bears_on_ports(old) && differs(old))
+}
+
+/// Such as `Daemonset`, which no rule would look at.
+fn is_misspelt(kind: &str) -> bool {
+    let resembles =
+        |known: &&str| known.eq_ignore_ascii_case(kind.strip_suffix('s').unwrap_or(kind));
+    !CHECKED_KINDS.contains(&kind)
+        && (CHECKED_KINDS.iter().any(resembles)
+            || !kind.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }

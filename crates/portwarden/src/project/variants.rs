@@ -5,11 +5,14 @@
 //! one cluster, which also takes the paths that have only some of them, or none.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 /// The directories below these are alternatives by convention.
 const VARIANT_HOLDERS: [&str; 4] = ["clusters", "environments", "envs", "overlays"];
+
+/// Except for these.
+const SHARED_NAMES: [&str; 3] = ["base", "common", "shared"];
 
 /// The named clusters, as indices into `paths`.
 ///
@@ -27,7 +30,8 @@ pub fn group(
         variants.directories.extend(
             below
                 .filter(|(holder, _)| VARIANT_HOLDERS.iter().any(|name| holder == name))
-                .map(|(_, name)| name),
+                .map(|(_, name)| name)
+                .filter(|name| !SHARED_NAMES.iter().any(|shared| name == shared)),
         );
     }
     for group in rivals {
@@ -55,7 +59,14 @@ pub fn group(
             .copied()
             .collect();
         members.sort_unstable();
-        (label.join(OsStr::new("+")).to_string_lossy().into_owned(), members)
+        // A file's path already holds the label's directories.
+        let file = label.iter().find(|name| variants.files.contains(Path::new(name)));
+        (
+            file.map_or_else(|| label.join(OsStr::new("+")), OsString::from)
+                .to_string_lossy()
+                .into_owned(),
+            members,
+        )
     };
     fullest.map(cluster).collect()
 }
@@ -114,7 +125,7 @@ mod tests {
 
     #[test]
     fn conventional_directories_need_no_rivals() {
-        let paths = ["clusters/a/x.yaml", "clusters/b/y.yaml", "clusters/z.yaml"];
+        let paths = ["clusters/a/x.yaml", "clusters/b/y.yaml", "clusters/base/z.yaml"];
         assert_eq!(grouped(&paths, &[], &[]), ["a: [0, 2]", "b: [1, 2]"]);
     }
 

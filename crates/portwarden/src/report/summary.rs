@@ -103,7 +103,11 @@ pub fn unchecked_list(unchecked: &[Unchecked]) -> String {
             let _ = writeln!(text, "  - {each}");
         }
         if group.len() > MOST_LISTED {
-            let _ = writeln!(text, "  - and {} more", group.len() - MOST_LISTED);
+            let _ = writeln!(
+                text,
+                "  - and {} more, which `--format json` lists",
+                group.len() - MOST_LISTED
+            );
         }
     }
     text

@@ -67,10 +67,11 @@ fn unchecked_never_looks_clean() {
         ("sops.yaml", &object("v1", "Secret", "sops: {version: 3.9.0}")),
         ("substituted.yaml", &agent("a", 1, 9100).replace(":1'", ":${PORT}'")),
         ("twice.yaml", &format!("{}---\n{}", service("web", 80), service("web", 30080))),
+        ("typo.yaml", &object("apps/v1", "Daemonset", "spec: {selector: {}}")),
         ("values.yaml", "service: {apiVersion: v1, kind: Service}\n"),
     ]);
     let run = project.run("check --format=json");
     assert_eq!(run.findings(), NONE);
     insta::assert_snapshot!(run.unchecked().join("\n"));
-    assert!(project.run("check").stdout.ends_with("(7 not checked).\n"));
+    assert!(project.run("check").stdout.ends_with("(8 not checked).\n"));
 }

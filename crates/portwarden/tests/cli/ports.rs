@@ -48,6 +48,16 @@ fn filters() {
 }
 
 #[test]
+fn a_workloads_clash_is_marked() {
+    let workload = "apiVersion: portwarden.dev/v1alpha1\nkind: Workload\nmetadata: {name: w}\nspec:\n  mode: DaemonSet\n  \
+                    listeners: [{name: http, address: ':9100'}]\n  \
+                    template: {spec: {hostNetwork: true, containers: [{name: c, image: c}]}}\n";
+    let project = Project::new(&[("a.yaml", &agent("a", 9100, 9100)), ("w.yaml", workload)]);
+    let table = project.run("ports").stdout;
+    assert_eq!(table.matches("9100/TCP CLASH").count(), 2, "{table}");
+}
+
+#[test]
 fn free_ports_avoid_all_that_are_held() {
     let project = cluster();
     for (args, port) in [

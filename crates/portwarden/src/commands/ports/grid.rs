@@ -24,13 +24,19 @@ pub struct Line<'a> {
 
 #[derive(Default)]
 pub struct Cell<'a> {
-    /// Each with whether it is sure to be there.
-    pub holders: Vec<(&'a Row<'a>, bool)>,
+    pub holders: Vec<(&'a Row<'a>, Reach)>,
     pub has_clash: bool,
 }
 
-/// Indices of rows, each with whether it is sure to be there.
-type Presence = Vec<(usize, bool)>;
+/// On how many of a line's nodes a holder may run.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Reach {
+    Some,
+    All,
+}
+
+/// By index of row.
+type Presence = Vec<(usize, Reach)>;
 
 impl<'a> Grid<'a> {
     pub fn of(listing: &'a Listing<'a>) -> Self {
@@ -50,17 +56,23 @@ impl<'a> Grid<'a> {
         let parties = parties(rows.iter().copied());
         let line = |(names, presence): (Vec<&'a str>, Presence)| {
             let mut cells: Vec<Cell<'_>> = columns.iter().map(|_| Cell::default()).collect();
-            for (index, is_sure) in presence {
+            for (index, reach) in presence {
                 let row = rows[index];
                 if let Ok(column) = columns.binary_search(&(row.port, row.protocol)) {
-                    cells[column].holders.push((row, is_sure));
+                    cells[column].holders.push((row, reach));
                 }
             }
             for cell in &mut cells {
                 // A clash between two shows only where both are.
                 let here = self::parties(cell.holders.iter().map(|(row, _)| *row));
-                cell.has_clash =
-                    here.iter().any(|(key, &present)| present > 1 || parties.get(key) == Some(&1));
+                let is_at_home = cell
+                    .holders
+                    .iter()
+                    .any(|(row, reach)| *reach == Reach::All && !row.clashes.is_empty());
+                cell.has_clash = is_at_home
+                    && here
+                        .iter()
+                        .any(|(key, &present)| present > 1 || parties.get(key) == Some(&1));
             }
             Line { names, cells }
         };
@@ -83,7 +95,7 @@ fn by_node<'a>(rows: &[&Row<'_>], nodes: &[&'a str]) -> Vec<(Vec<&'a str>, Prese
         rows.iter()
             .enumerate()
             .filter(|(_, row)| row.is_on(node))
-            .map(|(index, row)| (index, row.every_node))
+            .map(|(index, _)| (index, Reach::All))
             .collect()
     };
     if nodes.len() <= MOST_SINGLE_NODES {
@@ -110,7 +122,14 @@ fn by_selector<'a>(rows: &[&'a Row<'a>]) -> Vec<(Vec<&'a str>, Presence)> {
             .enumerate()
             .filter(|(_, row)| row.placement.is_none_or(|own| own.overlap(nodes).is_some()));
         let presence = covering.map(|(index, row)| {
-            (index, row.every_node && row.placement.is_none_or(|own| own.covers(nodes)))
+            (
+                index,
+                if row.placement.is_none_or(|own| own.covers(nodes)) {
+                    Reach::All
+                } else {
+                    Reach::Some
+                },
+            )
         });
         (vec![if selector.is_empty() { "any node" } else { selector }], presence.collect())
     };

@@ -2,7 +2,7 @@
 
 use portwarden_model::Finding;
 
-use super::grid::{Cell, Grid, Line};
+use super::grid::{Cell, Grid, Line, Reach};
 use super::listing::{Listing, Row};
 use crate::input::Unchecked;
 use crate::report::inert::markup;
@@ -68,12 +68,12 @@ fn line(line: &Line<'_>) -> String {
 }
 
 fn cell(cell: &Cell<'_>) -> String {
-    let holders = each(&cell.holders, |(row, is_sure)| {
+    let holders = each(&cell.holders, |(row, reach)| {
         let [port, _, address, object, container, _, origin] = row.cells();
         let clashes = each(&row.clashes, |clash| format!("\n{}", clash.message));
         format!(
             "<span class=\"holder{}\" data-words=\"{}\" title=\"{}\">{}</span>",
-            if *is_sure { "" } else { " maybe" },
+            if row.every_node && *reach == Reach::All { "" } else { " maybe" },
             markup(&format!("{port} {address} {object} {container}")),
             markup(&format!("{object}\n{origin}{clashes}")),
             markup(object.rsplit('/').next().unwrap_or_default()),

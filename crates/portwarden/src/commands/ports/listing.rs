@@ -8,7 +8,7 @@ use portwarden_model::placement::Placement;
 use portwarden_model::{Finding, ObjectRef, Span};
 use serde::Serialize;
 
-use crate::project::{Cluster, Project};
+use crate::project::{Cluster, Outcome, Project};
 use crate::report::{Place, count};
 
 /// The rules about two claims on one port.
@@ -74,12 +74,13 @@ type Clashes<'a> = HashMap<(&'a ObjectRef, i64), Vec<Clash<'a>>>;
 
 impl<'a> Listing<'a> {
     pub fn of(cluster: &'a Cluster<'_>, project: &'a Project) -> Self {
-        let facts = &cluster.outcome.facts;
-        let clashes = clashes(&cluster.outcome.findings);
+        let Outcome { expansion, facts, findings } = &cluster.outcome;
+        let clashes = clashes(findings);
         let mut nodes = facts.node_names();
         let place = |span: Option<Span>| Place::of(project.relocate(span?), &project.input);
-        let clashes_of =
-            |object, port: u16| clashes.get(&(object, port.into())).cloned().unwrap_or_default();
+        let clashes_of = |object: &'a ObjectRef, port: u16| {
+            clashes.get(&(expansion.owner(object), port.into())).cloned().unwrap_or_default()
+        };
 
         let mut names_by_placement = HashMap::<&Placement, Rc<[&str]>>::new();
         let mut rows = Vec::new();
