@@ -8,6 +8,7 @@ mod output;
 mod project;
 mod report;
 mod runtime;
+mod yaml;
 
 use std::process::ExitCode;
 

@@ -2,8 +2,11 @@
 
 mod check;
 mod explain;
+mod install;
+mod operator;
 mod ports;
 mod reloader;
+mod render;
 mod rollout;
 
 use crate::exit::Exit;
@@ -16,6 +19,12 @@ pub enum Command {
     Ports(ports::Args),
     /// Describe a rule, or list them all
     Explain(explain::Args),
+    /// Print the plain objects that Workloads stand for
+    Render(render::Args),
+    /// Print the manifests that install Portwarden
+    Install(install::Args),
+    /// Run Workloads and roll StatefulSets, in a pod or on your kubeconfig
+    Operator(operator::Args),
     /// Keep a running program on its current config, as a sidecar
     Reloader(Box<reloader::Args>),
     /// Follow, pause or resume the rollout of a StatefulSet
@@ -28,6 +37,9 @@ impl Command {
             Self::Check(args) => check::run(&args),
             Self::Ports(args) => ports::run(&args),
             Self::Explain(args) => explain::run(&args),
+            Self::Render(args) => render::run(&args),
+            Self::Install(args) => install::run(&args),
+            Self::Operator(args) => operator::run(args),
             Self::Reloader(args) => reloader::run(*args),
             Self::Rollout(args) => rollout::run(&args),
         }

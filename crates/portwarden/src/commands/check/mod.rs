@@ -121,7 +121,6 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 }
 
 /// What `check` would report, with the ignores applied.
-#[allow(dead_code)]
 pub fn findings(project: &Project) -> anyhow::Result<Vec<Finding>> {
     let analysis = Analysis::of(project, &Baseline::default())?;
     Ok(analysis.raised.into_iter().map(|raised| raised.finding).collect())

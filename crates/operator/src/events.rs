@@ -1,0 +1,70 @@
+//! Kubernetes Events. kube's recorder is not used: it folds Events of one reason and keeps the first message.
+
+use k8s_openapi::{
+    api::core::v1::{Event, EventSource, ObjectReference},
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::Timestamp,
+};
+use kube::{
+    Api, Client,
+    api::{ObjectMeta, PostParams},
+};
+
+const COMPONENT: &str = "portwarden";
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// Whether an Event asks for attention.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Normal,
+    Warning,
+}
+
+pub(crate) struct Events {
+    client: Client,
+}
+
+impl Events {
+    pub fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    /// Logs and posts an Event. Status holds what matters, so a failure to post is only logged.
+    pub async fn publish(
+        &self,
+        regarding: ObjectReference,
+        level: Level,
+        reason: &str,
+        message: &str,
+    ) {
+        let (name, namespace) =
+            (regarding.name.clone().unwrap_or_default(), regarding.namespace.clone());
+        tracing::info!(kind = regarding.kind, namespace, name, reason, "{message}");
+        let now = Some(Time(Timestamp::now()));
+        let mut message = message.to_owned();
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        let event = Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{name}-")),
+                ..ObjectMeta::default()
+            },
+            involved_object: regarding,
+            type_: Some(format!("{level:?}")),
+            reason: Some(reason.to_owned()),
+            message: Some(message),
+            count: Some(1),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            source: Some(EventSource { component: Some(COMPONENT.into()), host: None }),
+            reporting_component: Some(COMPONENT.into()),
+            ..Event::default()
+        };
+        let api = Api::<Event>::namespaced(
+            self.client.clone(),
+            namespace.as_deref().unwrap_or("default"),
+        );
+        if let Err(error) = api.create(&PostParams::default(), &event).await {
+            tracing::warn!(%error, "could not post the Event");
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What the controller keeps between reconciles. Watches rebuild all of it after a restart.
+//!
+//! A method that returns keys returns the `Workload`s to reconcile.
+
+use std::collections::{BTreeSet, HashMap};
+
+use portwarden_check::{Facts, Index};
+use portwarden_engine::IgnoreAnnotation;
+use portwarden_model::ObjectRef;
+use portwarden_reloader::report::Report;
+use portwarden_workload::Input;
+
+use super::queue::Queue;
+use crate::watch::Key;
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// Who holds which port, across the cluster.
+    pub index: Index,
+    pub queue: Queue,
+    indexed: HashMap<ObjectRef, Indexed>,
+    pub children: Owned<ObjectRef, Child>,
+    pub pods: Owned<Key, PodState>,
+    inputs: HashMap<Key, BTreeSet<Input>>,
+    readers: HashMap<(String, Input), BTreeSet<Key>>,
+}
+
+/// What is known of an indexed object besides its facts.
+#[derive(Debug)]
+pub(super) struct Indexed {
+    pub uid: Option<String>,
+    pub generation: Option<i64>,
+    pub ignores: Vec<IgnoreAnnotation>,
+}
+
+/// An object that a `Workload` controls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Child {
+    pub uid: String,
+    pub owner_uid: String,
+}
+
+/// A live pod of a `Workload`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct PodState {
+    pub uid: String,
+    pub report: Option<Report>,
+    pub trouble: Option<String>,
+}
+
+impl Memory {
+    /// Indexes `object`, unless a later generation of it is known: our own writes arrive ahead of the watch.
+    pub fn index_object(
+        &mut self,
+        reference: ObjectRef,
+        object: Indexed,
+        facts: Facts,
+    ) -> Vec<Key> {
+        let known = self.indexed.get(&reference);
+        if known
+            .is_some_and(|known| known.uid == object.uid && known.generation > object.generation)
+        {
+            return Vec::new();
+        }
+        let new_ignores = known.is_some_and(|known| known.ignores != object.ignores);
+        self.indexed.insert(reference, object);
+        if self.index.insert(facts) || new_ignores { self.queue.reopen() } else { Vec::new() }
+    }
+
+    pub fn unindex(&mut self, reference: &ObjectRef) -> Vec<Key> {
+        self.indexed.remove(reference);
+        if self.index.remove(reference) { self.queue.reopen() } else { Vec::new() }
+    }
+
+    pub fn ignores_on(&self, object: &ObjectRef) -> &[IgnoreAnnotation] {
+        self.indexed.get(object).map_or(&[], |object| &object.ignores)
+    }
+
+    pub fn set_inputs(&mut self, workload: &Key, inputs: BTreeSet<Input>) {
+        for input in self.inputs.remove(workload).into_iter().flatten() {
+            let place = (workload.namespace.clone(), input);
+            if let Some(readers) = self.readers.get_mut(&place)
+                && readers.remove(workload)
+                && readers.is_empty()
+            {
+                self.readers.remove(&place);
+            }
+        }
+        for input in &inputs {
+            self.readers
+                .entry((workload.namespace.clone(), input.clone()))
+                .or_default()
+                .insert(workload.clone());
+        }
+        if !inputs.is_empty() {
+            self.inputs.insert(workload.clone(), inputs);
+        }
+    }
+
+    pub fn readers_of(&self, namespace: String, input: Input) -> BTreeSet<Key> {
+        self.readers.get(&(namespace, input)).cloned().unwrap_or_default()
+    }
+
+    pub fn forget(&mut self, workload: &Key) -> Option<Key> {
+        self.set_inputs(workload, BTreeSet::new());
+        self.queue.remove(workload)
+    }
+}
+
+/// Values that each belong to a `Workload`, found by their own name or by that `Workload`.
+pub(super) struct Owned<N, V> {
+    values: HashMap<N, (Key, V)>,
+    by_workload: HashMap<Key, BTreeSet<N>>,
+}
+
+impl<N, V> Default for Owned<N, V> {
+    fn default() -> Self {
+        Self { values: HashMap::new(), by_workload: HashMap::new() }
+    }
+}
+
+impl<N: Clone + Ord + std::hash::Hash, V> Owned<N, V> {
+    /// Sets or removes a value, and returns the `Workload`s that had it and have it.
+    pub fn set(&mut self, name: &N, value: Option<(Key, V)>) -> Vec<Key> {
+        let mut concerned = Vec::new();
+        if let Some((workload, _)) = self.values.remove(name) {
+            if self
+                .by_workload
+                .get_mut(&workload)
+                .is_some_and(|names| names.remove(name) && names.is_empty())
+            {
+                self.by_workload.remove(&workload);
+            }
+            concerned.push(workload);
+        }
+        if let Some((workload, value)) = value {
+            self.by_workload.entry(workload.clone()).or_default().insert(name.clone());
+            self.values.insert(name.clone(), (workload.clone(), value));
+            concerned.push(workload);
+        }
+        concerned
+    }
+
+    pub fn get(&self, name: &N) -> Option<&(Key, V)> {
+        self.values.get(name)
+    }
+
+    pub fn of(&self, workload: &Key) -> impl Iterator<Item = (&N, &V)> + use<'_, N, V> {
+        let names = self.by_workload.get(workload).into_iter().flatten();
+        names.filter_map(|name| Some((name, &self.values.get(name)?.1)))
+    }
+}

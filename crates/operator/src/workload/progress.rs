@@ -1,0 +1,258 @@
+//! How far a `Workload`'s pods have come, read from their controller and from the pods themselves.
+
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Pod};
+use kube::api::DynamicObject;
+use portwarden_reloader::report::{ConfigHash, Report, Standing};
+use portwarden_rollout::State;
+use portwarden_workload::{ConfigStatus, Mode};
+use serde_json::Value;
+
+/// What a condition says when it is not true.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Wait {
+    pub reason: String,
+    pub message: String,
+}
+
+impl Wait {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.to_owned(), message: message.into() }
+    }
+}
+
+/// The controller's own counts, in the same terms for every mode.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Progress {
+    pub desired: i32,
+    pub replicas: i32,
+    pub updated: i32,
+    pub ready: i32,
+    pub available: i32,
+    /// `None` when every pod is up to date and available.
+    pub wait: Option<Wait>,
+}
+
+impl Progress {
+    /// `trouble` is what is wrong with one of the pods, if anything.
+    pub fn of(mode: Mode, controller: Option<&DynamicObject>, trouble: Option<&str>) -> Self {
+        let kind = mode.kind();
+        let Some(controller) = controller else {
+            return Self {
+                wait: Some(Wait::new("Progressing", format!("the {kind} does not exist yet"))),
+                ..Self::default()
+            };
+        };
+        let count = |pointer| {
+            controller
+                .data
+                .pointer(pointer)
+                .and_then(Value::as_i64)
+                .and_then(|count| count.try_into().ok())
+        };
+        let [desired, replicas, updated, ready, available] =
+            count_fields(mode).map(|pointer| count(pointer).unwrap_or(0));
+        let mut progress = Self { desired, replicas, updated, ready, available, wait: None };
+        progress.wait = if controller.metadata.deletion_timestamp.is_some() {
+            Some(Wait::new("Recreating", format!("waiting for the old {kind} to go")))
+        } else if controller.data["status"]["observedGeneration"].as_i64()
+            < controller.metadata.generation
+        {
+            Some(Wait::new(
+                "Progressing",
+                format!("waiting for Kubernetes to take up the changed {kind}"),
+            ))
+        } else {
+            rollout_wait(mode, controller).or_else(|| progress.shortfall(&controller.data))
+        };
+        if let (Some(wait), Some(trouble)) = (&mut progress.wait, trouble) {
+            wait.message.extend(["; ", trouble]);
+        }
+        progress
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.wait.is_none()
+    }
+
+    fn shortfall(&self, controller: &Value) -> Option<Wait> {
+        let Self { desired, replicas, updated, available, .. } = *self;
+        let counts = if updated < desired {
+            format!("{updated} of {desired} pods are up to date")
+        } else if available < desired {
+            format!("{available} of {desired} pods are available")
+        } else if replicas > desired {
+            format!("{} old pods are still running", replicas - desired)
+        } else {
+            return None;
+        };
+        let has = |condition: &Value, type_: &str, status: &str| {
+            condition["type"] == type_ && condition["status"] == status
+        };
+        let mut conditions = controller["status"]["conditions"].as_array().into_iter().flatten();
+        let failure = conditions
+            .find(|it| has(it, "ReplicaFailure", "True") || has(it, "Progressing", "False"));
+        Some(match failure.and_then(|it| it["reason"].as_str().zip(it["message"].as_str())) {
+            _ if controller["spec"]["paused"] == true => Wait::new("Paused", counts),
+            Some((reason, message)) => Wait::new(reason, format!("{counts}: {message}")),
+            None => Wait::new("Progressing", counts),
+        })
+    }
+}
+
+/// Where a controller keeps its desired, existing, updated, ready and available counts.
+fn count_fields(mode: Mode) -> [&'static str; 5] {
+    match mode {
+        Mode::DaemonSet => [
+            "/status/desiredNumberScheduled",
+            "/status/currentNumberScheduled",
+            "/status/updatedNumberScheduled",
+            "/status/numberReady",
+            "/status/numberAvailable",
+        ],
+        Mode::Deployment | Mode::StatefulSet => [
+            "/spec/replicas",
+            "/status/replicas",
+            "/status/updatedReplicas",
+            "/status/readyReplicas",
+            "/status/availableReplicas",
+        ],
+    }
+}
+
+fn rollout_wait(mode: Mode, controller: &DynamicObject) -> Option<Wait> {
+    let set = (mode == Mode::StatefulSet)
+        .then(|| StatefulSet { metadata: controller.metadata.clone(), ..StatefulSet::default() })?;
+    let report =
+        portwarden_rollout::Report::of(&set).filter(|report| report.state != State::Complete)?;
+    Some(Wait { reason: report.reason, message: report.message })
+}
+
+/// What keeps a pod from running, unless it is only starting. A container's own last words are left out: they may quote a Secret.
+pub(super) fn trouble_of(pod: &Pod) -> Option<String> {
+    let (name, status) = (pod.metadata.name.as_ref()?, pod.status.as_ref()?);
+    let mut conditions = status.conditions.iter().flatten();
+    if let Some(unscheduled) = conditions
+        .find(|condition| condition.type_ == "PodScheduled" && condition.status == "False")
+    {
+        return Some(format!("pod {name} is not scheduled: {}", unscheduled.message.as_ref()?));
+    }
+    let mut containers =
+        status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    containers.find_map(|container| {
+        let reason = container.state.as_ref()?.waiting.as_ref()?.reason.as_deref()?;
+        let is_starting = matches!(reason, "ContainerCreating" | "PodInitializing");
+        (!is_starting).then(|| format!("container {} of pod {name} is in {reason}", container.name))
+    })
+}
+
+/// How far the current config has spread.
+#[derive(Clone, Debug)]
+pub(super) struct ConfigSpread {
+    pub counts: ConfigStatus,
+    /// `None` when every pod runs it.
+    pub wait: Option<Wait>,
+}
+
+impl ConfigSpread {
+    /// From each pod's name and last report.
+    pub fn of<'a>(
+        wanted: ConfigHash,
+        pods: impl Iterator<Item = (&'a str, Option<&'a Report>)>,
+    ) -> Self {
+        let mut counts = ConfigStatus { pods: 0, current_pods: 0 };
+        let (mut rejected, mut failing, mut behind) = (None, None, None);
+        for (pod, report) in pods {
+            counts.pods += 1;
+            match report.map_or(Standing::Behind, |report| report.standing(wanted)) {
+                Standing::Current => counts.current_pods += 1,
+                Standing::Rejected(why) => {
+                    _ = rejected.get_or_insert_with(|| {
+                        ("ConfigRejected", format!("pod {pod} rejected it: {why}"))
+                    });
+                }
+                Standing::Failing(why) => {
+                    _ = failing.get_or_insert_with(|| {
+                        ("ReloadFailing", format!("pod {pod} cannot load it: {why}"))
+                    });
+                }
+                Standing::Behind => {
+                    _ = behind
+                        .get_or_insert_with(|| ("Reloading", format!("waiting for pod {pod}")));
+                }
+            }
+        }
+        let wait = rejected.or(failing).or(behind).map(|(reason, detail)| {
+            Wait::new(
+                reason,
+                format!(
+                    "{} of {} pods run the current config; {detail}",
+                    counts.current_pods, counts.pods
+                ),
+            )
+        });
+        Self { counts, wait }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use portwarden_reloader::report::{Problem, config_hash};
+    use serde_json::json;
+
+    use super::*;
+
+    fn wait(mode: Mode, spec: &Value, status: &Value) -> Option<String> {
+        let controller = serde_json::from_value(
+            json!({"metadata": {"generation": 2}, "spec": spec, "status": status}),
+        );
+        Progress::of(mode, Some(&controller.unwrap()), None)
+            .wait
+            .map(|wait| format!("{}: {}", wait.reason, wait.message))
+    }
+
+    #[test]
+    fn a_deployment_is_complete_only_when_every_count_agrees() {
+        let case = |generation: i32, [replicas, updated, available]: [i32; 3]| {
+            let status = json!({
+                "observedGeneration": generation, "replicas": replicas, "updatedReplicas": updated, "availableReplicas": available,
+            });
+            wait(Mode::Deployment, &json!({"replicas": 2}), &status).unwrap_or_default()
+        };
+        assert_eq!(case(2, [2, 2, 2]), "");
+        assert_eq!(
+            case(1, [2, 2, 2]),
+            "Progressing: waiting for Kubernetes to take up the changed Deployment"
+        );
+        assert_eq!(case(2, [3, 1, 2]), "Progressing: 1 of 2 pods are up to date");
+        assert_eq!(case(2, [2, 2, 1]), "Progressing: 1 of 2 pods are available");
+        assert_eq!(case(2, [3, 2, 2]), "Progressing: 1 old pods are still running");
+    }
+
+    #[test]
+    fn a_refusal_to_create_pods_is_passed_on() {
+        let failure = json!({"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "exceeded quota"});
+        let status = json!({"observedGeneration": 2, "conditions": [failure]});
+        let expected = "FailedCreate: 0 of 1 pods are up to date: exceeded quota";
+        assert_eq!(wait(Mode::Deployment, &json!({"replicas": 1}), &status).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_rejection_is_named_before_a_pod_that_is_merely_behind() {
+        let [old, new] = ["old", "new"].map(|text| config_hash([("file", text)]));
+        let current = Report { running: Some(new), ..Report::default() };
+        let rejecting = Report {
+            running: Some(old),
+            rejected: Some(Problem::new(new, "bad syntax")),
+            ..Report::default()
+        };
+        let spread = ConfigSpread::of(
+            new,
+            [("a", None), ("b", Some(&current)), ("c", Some(&rejecting))].into_iter(),
+        );
+        let expected = Wait::new(
+            "ConfigRejected",
+            "1 of 3 pods run the current config; pod c rejected it: bad syntax",
+        );
+        assert_eq!(spread.wait, Some(expected));
+    }
+}

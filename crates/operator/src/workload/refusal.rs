@@ -1,0 +1,100 @@
+use std::time::Duration;
+
+use portwarden_model::{Finding, ObjectRef};
+use portwarden_workload::{Fault, FaultKind};
+
+/// How soon to look again at a refusal whose end no watch would show.
+const RECHECK: Duration = Duration::from_secs(15);
+
+/// Why a spec is not applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Refusal {
+    /// The reason of the conditions and the Event.
+    pub reason: String,
+    pub message: String,
+    pub recheck: Option<Duration>,
+}
+
+/// Why a reconcile ends before all is applied.
+#[derive(Debug)]
+pub(super) enum Halt {
+    Refused(Refusal),
+    /// An older `Workload` is judged first.
+    NotItsTurn,
+    Failed(kube::Error),
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<kube::Error> for Halt {
+    fn from(error: kube::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Refusal {
+    pub fn new(reason: &str, message: String) -> Self {
+        Self { reason: reason.to_owned(), message, recheck: None }
+    }
+
+    pub fn of_faults(faults: &[Fault]) -> Self {
+        let invalid = faults.iter().find(|fault| fault.kind != FaultKind::MissingInput);
+        let reason = invalid
+            .map_or_else(|| "MissingInput".to_owned(), |fault| camel_case(fault.kind.rule()));
+        Self::new(&reason, faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n"))
+    }
+
+    /// `None` if there are no findings.
+    pub fn of_findings(findings: &[Finding]) -> Option<Self> {
+        Some(Self::new(
+            &camel_case(findings.first()?.rule),
+            findings.iter().map(describe).collect::<Vec<_>>().join("\n"),
+        ))
+    }
+
+    pub fn name_taken(objects: &[ObjectRef]) -> Self {
+        let names = objects.iter().map(ObjectRef::to_string).collect::<Vec<_>>().join(", ");
+        let message = format!(
+            "{names} already exists and does not belong to this Workload; delete it or use another name"
+        );
+        Self { recheck: Some(RECHECK), ..Self::new("NameTaken", message) }
+    }
+
+    /// The API server's verdict on a write, or the error itself if it says nothing about the object.
+    pub fn by_api_server(object: &ObjectRef, error: kube::Error) -> Halt {
+        match &error {
+            kube::Error::Api(status)
+                if !matches!(status.code, 401 | 409 | 410 | 429 | 502..=504) =>
+            {
+                let message = format!("the API server refuses {object}: {}", status.message);
+                Self { recheck: Some(RECHECK), ..Self::new("Rejected", message) }.into()
+            }
+            _ => error.into(),
+        }
+    }
+}
+
+/// A finding on one line, with every owner named.
+pub(super) fn describe(finding: &Finding) -> String {
+    let places =
+        finding.locations.iter().map(|location| format!("{}: {}", location.object, location.label));
+    let mut line = format!("{} ({})", finding.message, places.collect::<Vec<_>>().join("; "));
+    if !finding.help.is_empty() {
+        line.extend([" (help: ", &finding.help, ")"]);
+    }
+    line
+}
+
+/// `host-port-conflict` becomes `HostPortConflict`.
+fn camel_case(rule: &str) -> String {
+    let capitalised = rule.split('-').flat_map(|word| {
+        word.chars()
+            .enumerate()
+            .map(|(index, letter)| if index == 0 { letter.to_ascii_uppercase() } else { letter })
+    });
+    capitalised.collect()
+}

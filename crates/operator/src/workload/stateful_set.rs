@@ -1,0 +1,152 @@
+//! Changes that a StatefulSet cannot take in place: larger claims, and its other immutable fields.
+//!
+//! Nothing here is remembered. Claims are grown whenever they are smaller than their template, and a released
+//! StatefulSet is simply a missing one, so the operator may die between any two writes.
+
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, PostParams},
+};
+use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
+use serde_json::{Value, json};
+
+use super::{
+    plan::Pair,
+    refusal::{Halt, Refusal},
+    write::{self, Write},
+};
+use crate::kinds;
+
+/// `needed` is the outcome of a dry run of `apply`: whether it changes anything.
+pub(super) async fn writes_for(
+    client: &Client,
+    pair: &Pair,
+    apply: Write,
+    needed: kube::Result<bool>,
+) -> Result<Vec<Write>, Halt> {
+    let live_sizes = pair.live.as_ref().map(|live| claim_sizes(&live.data)).unwrap_or_default();
+    let mut writes = Vec::new();
+    for (claim, size) in claim_sizes(&pair.desired) {
+        let before = live_sizes.iter().find(|(name, _)| *name == claim).map(|(_, size)| *size);
+        if let Some(before) = before.filter(|before| is_smaller(size, before)) {
+            let message = format!(
+                "claim template {claim} cannot shrink from {before} to {size}; set it back"
+            );
+            return Err(Refusal::new("ClaimCannotShrink", message).into());
+        }
+        for grow in undersized_claims(client, &pair.reference, claim, size).await? {
+            match write::perform(client, &grow, true).await {
+                Ok(_) => writes.push(grow),
+                Err(error) if before.is_some_and(|before| is_smaller(before, size)) => {
+                    return Err(Refusal::by_api_server(grow.object(), error));
+                }
+                // The template did not just grow, so this claim must not block other changes.
+                Err(error) => {
+                    tracing::warn!(claim = %grow.object(), %error, "the claim is smaller than its template");
+                }
+            }
+        }
+    }
+    match (needed, pair.live.as_ref().and_then(ResourceExt::uid)) {
+        (Ok(needed), _) => writes.extend(needed.then_some(apply)),
+        (Err(kube::Error::Api(status)), Some(uid)) if status.is_invalid() => {
+            // If the same spec is valid as a new object, then only immutability stood in the way.
+            try_as_new(client, pair)
+                .await
+                .map_err(|error| Refusal::by_api_server(&pair.reference, error))?;
+            writes.push(Write::Release { object: pair.reference.clone(), uid });
+        }
+        (Err(error), _) => return Err(Refusal::by_api_server(&pair.reference, error)),
+    }
+    Ok(writes)
+}
+
+async fn try_as_new(client: &Client, pair: &Pair) -> kube::Result<()> {
+    let object = serde_json::from_value(pair.desired.clone()).map_err(kube::Error::SerdeError)?;
+    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+    match kinds::child_api(client, &pair.reference).create(&dry_run, &object).await {
+        // The name is looked up last, after validation and admission have passed.
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+        result => result.map(drop),
+    }
+}
+
+/// The name and requested storage of each claim template.
+fn claim_sizes(stateful_set: &Value) -> Vec<(&str, &str)> {
+    let templates = stateful_set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten();
+    templates
+        .filter_map(|claim| {
+            Some((
+                claim["metadata"]["name"].as_str()?,
+                claim["spec"]["resources"]["requests"]["storage"].as_str()?,
+            ))
+        })
+        .collect()
+}
+
+/// Only a bound claim can grow; one that is bound later grows then.
+async fn undersized_claims(
+    client: &Client,
+    set: &ObjectRef,
+    template: &str,
+    size: &str,
+) -> kube::Result<Vec<Write>> {
+    let namespace = set.namespace.as_deref();
+    let api =
+        Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace.unwrap_or_default());
+    let claims =
+        api.list(&ListParams::default().labels(&format!("{WORKLOAD_LABEL}={}", set.name))).await?;
+    let prefix = format!("{template}-{}-", set.name);
+    let grow = |claim: PersistentVolumeClaim| {
+        let (name, uid, json) = (claim.name_any(), claim.uid()?, json!(claim));
+        name.strip_prefix(&prefix)?.parse::<u32>().ok()?;
+        let requested = json["spec"]["resources"]["requests"]["storage"].as_str()?;
+        (json["status"]["phase"] == "Bound" && is_smaller(requested, size)).then(|| Write::Grow {
+            object: ObjectRef::new("PersistentVolumeClaim", namespace, &name),
+            uid,
+            size: size.to_owned(),
+        })
+    };
+    Ok(claims.into_iter().filter_map(grow).collect())
+}
+
+fn is_smaller(quantity: &str, other: &str) -> bool {
+    bytes(quantity).zip(bytes(other)).is_some_and(|(quantity, other)| quantity < other)
+}
+
+/// The value of a Kubernetes quantity, to the nearest byte.
+fn bytes(quantity: &str) -> Option<f64> {
+    let number = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let factor = match quantity.strip_prefix(number)? {
+        "" => 1.0,
+        "m" => 1e-3,
+        suffix => {
+            let (letter, base) =
+                suffix.strip_suffix('i').map_or((suffix, 1000.0_f64), |letter| (letter, 1024.0));
+            let (power, _) = (1..)
+                .zip(["K", "M", "G", "T", "P", "E"])
+                .find(|(_, unit)| unit.eq_ignore_ascii_case(letter))?;
+            base.powi(power)
+        }
+    };
+    Some((number.parse::<f64>().ok()? * factor).round())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_compare_by_value() {
+        for (small, large) in
+            [("1G", "1Gi"), ("999Mi", "1Gi"), ("1e9", "1.5G"), ("900k", "1M"), ("1500m", "3")]
+        {
+            assert!(is_smaller(small, large) && !is_smaller(large, small), "{small} < {large}");
+        }
+        for (one, other) in [("1024Mi", "1Gi"), ("1.1G", "1100M"), ("lots", "1Gi"), ("1Xi", "1Gi")]
+        {
+            assert!(!is_smaller(one, other) && !is_smaller(other, one), "{one} and {other}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Every write that the controller makes to a `Workload`'s objects.
+
+use std::fmt;
+
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use kube::{
+    Api, Client,
+    api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions, PropagationPolicy},
+};
+use portwarden_model::ObjectRef;
+use serde_json::{Value, json};
+
+use crate::kinds;
+
+pub(super) const FIELD_MANAGER: &str = "portwarden";
+
+/// Each names the UID that was seen, so that it cannot hit a stranger that has since taken the name.
+#[derive(Clone, Debug)]
+pub(super) enum Write {
+    /// Creates an object (no `uid`) or updates it.
+    Apply { object: ObjectRef, json: Value, uid: Option<String> },
+    /// Deletes an object that is no longer rendered.
+    Prune { object: ObjectRef, uid: String },
+    /// Deletes a StatefulSet but not its pods, so that it can be made anew around them.
+    Release { object: ObjectRef, uid: String },
+    /// Asks for more storage.
+    Grow { object: ObjectRef, uid: String, size: String },
+}
+
+impl Write {
+    pub fn object(&self) -> &ObjectRef {
+        let (Self::Apply { object, .. }
+        | Self::Prune { object, .. }
+        | Self::Release { object, .. }
+        | Self::Grow { object, .. }) = self;
+        object
+    }
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ObjectRef { kind, name, .. } = self.object();
+        match self {
+            Self::Apply { uid: None, .. } => write!(f, "created {kind} {name}"),
+            Self::Apply { .. } => write!(f, "updated {kind} {name}"),
+            Self::Prune { .. } => write!(f, "deleted {kind} {name}"),
+            Self::Release { .. } => write!(f, "recreating {kind} {name} around its pods"),
+            Self::Grow { size, .. } => write!(f, "grew {kind} {name} to {size}"),
+        }
+    }
+}
+
+/// Returns the resulting object of an [`Write::Apply`].
+pub(super) async fn perform(
+    client: &Client,
+    write: &Write,
+    dry_run: bool,
+) -> kube::Result<Option<DynamicObject>> {
+    let patch = PatchParams { dry_run, ..PatchParams::apply(FIELD_MANAGER) };
+    let delete = async |object: &ObjectRef, uid: &String, policy| {
+        let preconditions = Some(Preconditions { uid: Some(uid.clone()), resource_version: None });
+        let params = DeleteParams {
+            dry_run,
+            preconditions,
+            propagation_policy: Some(policy),
+            ..DeleteParams::default()
+        };
+        kinds::child_api(client, object).delete_opt(&object.name, &params).await.map(|_| None)
+    };
+    match write {
+        Write::Apply { object, json, uid } => {
+            let mut json = json.clone();
+            if let Some(uid) = uid {
+                json["metadata"]["uid"] = json!(uid);
+            }
+            let params = PatchParams { force: uid.is_some(), ..patch };
+            kinds::child_api(client, object)
+                .patch(&object.name, &params, &Patch::Apply(json))
+                .await
+                .map(Some)
+        }
+        Write::Prune { object, uid } => delete(object, uid, PropagationPolicy::Background).await,
+        Write::Release { object, uid } => delete(object, uid, PropagationPolicy::Orphan).await,
+        Write::Grow { object, uid, size } => {
+            let api = Api::<PersistentVolumeClaim>::namespaced(
+                client.clone(),
+                object.namespace.as_deref().unwrap_or_default(),
+            );
+            let json = json!({"metadata": {"uid": uid}, "spec": {"resources": {"requests": {"storage": size}}}});
+            api.patch(&object.name, &patch, &Patch::Merge(json)).await.map(|_| None)
+        }
+    }
+}
