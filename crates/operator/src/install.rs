@@ -90,6 +90,11 @@ fn rules() -> Vec<Value> {
         rule("", &["nodes"], READ),
         rule("", &["pods"], &["list", "watch", "patch"]),
         rule("", &["persistentvolumeclaims"], &["list", "patch"]),
+        // Rollouts: replacing pods, asking their gates, and recording the current revision.
+        rule("", &["pods"], &["get", "delete"]),
+        rule("", &["pods/eviction"], &["create"]),
+        rule("", &["pods/proxy"], &["get"]),
+        rule("apps", &["statefulsets/status"], &["patch"]),
     ]
 }
 

@@ -9,6 +9,7 @@ mod events;
 pub mod install;
 mod kinds;
 mod metrics;
+mod rollout;
 mod server;
 mod settings;
 mod watch;
@@ -72,7 +73,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, "starting");
 
     let controllers = async {
-        tokio::join!(settings::follow(&context), workload::run(&context));
+        tokio::join!(settings::follow(&context), workload::run(&context), rollout::run(&context));
     };
     tokio::select! {
         result = server::serve(listener, Arc::clone(&context)) => result.map_err(cannot_serve)?,

@@ -1,0 +1,134 @@
+//! Every request that a rollout makes about its sets, pods and nodes.
+
+use std::collections::HashMap;
+
+use futures::future::try_join_all;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{self as core, Node};
+use kube::api::{DeleteParams, EvictParams, ListParams, Patch, PatchParams, Preconditions};
+use kube::{Api, Client, ResourceExt, Result};
+use portwarden_model::names::ROLLOUT_LABEL;
+use portwarden_rollout::{Member, Pod, Report, Target, annotation};
+use serde_json::json;
+
+use super::tracked::{GroupName, Tracked};
+
+pub struct GroupApi {
+    pub pods: Api<core::Pod>,
+    sets: Api<StatefulSet>,
+    nodes: Api<Node>,
+    selector: String,
+    /// By node and label. It lasts for one rollout.
+    zones: HashMap<(String, String), Option<String>>,
+}
+
+/// A group as it was at one time. The two lists run side by side.
+pub struct Snapshot {
+    pub sets: Vec<Tracked>,
+    pub members: Vec<Member>,
+}
+
+impl GroupApi {
+    pub fn new(client: &Client, group: &GroupName) -> Self {
+        Self {
+            pods: Api::namespaced(client.clone(), &group.namespace),
+            sets: Api::namespaced(client.clone(), &group.namespace),
+            nodes: Api::all(client.clone()),
+            selector: format!("{ROLLOUT_LABEL}={}", group.label),
+            zones: HashMap::new(),
+        }
+    }
+
+    /// Reads the group past every cache: the pods first, so that none is newer than the spec that judges it.
+    /// A set that is not among the `known` ones gets no pods, and so holds the others back.
+    pub async fn read(&mut self, known: &[Tracked]) -> Result<Snapshot> {
+        let mut pods: HashMap<_, _> =
+            try_join_all(known.iter().map(|set| self.list_pods(set))).await?.into_iter().collect();
+        let sets = self.sets.list(&ListParams::default().labels(&self.selector)).await?;
+        let sets: Vec<_> = sets.iter().filter_map(Tracked::new).collect();
+        let pods = sets.iter().map(|set| pods.remove(&set.uid).unwrap_or_default()).collect();
+        self.snapshot(sets, pods).await
+    }
+
+    async fn list_pods(&self, set: &Tracked) -> Result<(String, Vec<Pod>)> {
+        let pods = self.pods.list(&ListParams::default().labels(&set.selector)).await?;
+        Ok((set.uid.clone(), pods.iter().filter_map(|pod| Pod::owned_by(&set.uid, pod)).collect()))
+    }
+
+    /// Joins each set with its pods, and each pod with its zone.
+    pub async fn snapshot(&mut self, sets: Vec<Tracked>, pods: Vec<Vec<Pod>>) -> Result<Snapshot> {
+        let mut members = Vec::new();
+        for (tracked, mut pods) in sets.iter().zip(pods) {
+            if let Some(label) =
+                tracked.set.policy.as_ref().ok().and_then(|policy| policy.zone_label.as_ref())
+            {
+                for pod in &mut pods {
+                    if let Some(node) = &pod.node {
+                        pod.zone = self.zone(node, label).await?;
+                    }
+                }
+            }
+            members.push(Member { set: tracked.set.clone(), pods });
+        }
+        Ok(Snapshot { sets, members })
+    }
+
+    async fn zone(&mut self, node: &str, label: &str) -> Result<Option<String>> {
+        let key = (node.to_owned(), label.to_owned());
+        if let Some(zone) = self.zones.get(&key) {
+            return Ok(zone.clone());
+        }
+        let zone = self
+            .nodes
+            .get_metadata_opt(node)
+            .await?
+            .and_then(|node| node.labels().get(label).cloned());
+        self.zones.insert(key, zone.clone());
+        Ok(zone)
+    }
+
+    pub async fn evict(&self, pod: &Target) -> Result<()> {
+        let params =
+            EvictParams { delete_options: Some(only_if(pod, None)), ..EvictParams::default() };
+        self.pods.evict(&pod.name, &params).await.map(drop)
+    }
+
+    pub async fn delete(&self, pod: &Target) -> Result<()> {
+        self.pods.delete(&pod.name, &only_if(pod, Some(&pod.resource_version))).await.map(drop)
+    }
+
+    /// Under `OnDelete`, older Kubernetes never does this itself. Returns the set's new resource version.
+    pub async fn record_revision(&self, tracked: &Tracked) -> Result<String> {
+        let patch = json!({
+            "metadata": {"resourceVersion": tracked.resource_version},
+            "status": {"currentRevision": tracked.set.update_revision, "currentReplicas": tracked.set.replicas()},
+        });
+        let set = self
+            .sets
+            .patch_status(&tracked.set.name, &patch_params(), &Patch::Merge(patch))
+            .await?;
+        Ok(set.resource_version().unwrap_or_default())
+    }
+
+    pub async fn write_report(&self, tracked: &Tracked, report: &Report) -> Result<()> {
+        let report = serde_json::to_string(report).map_err(kube::Error::SerdeError)?;
+        let metadata = json!({"resourceVersion": tracked.resource_version, "annotations": {annotation::STATUS: report}});
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        self.sets.patch_metadata(&tracked.set.name, &patch_params(), &patch).await.map(drop)
+    }
+}
+
+fn only_if(pod: &Target, resource_version: Option<&String>) -> DeleteParams {
+    let uid = Some(pod.uid.clone());
+    DeleteParams::default()
+        .preconditions(Preconditions { uid, resource_version: resource_version.cloned() })
+}
+
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some("portwarden-rollout".to_owned()), ..PatchParams::default() }
+}
+
+/// Whether the object changed or went since it was read. A watch event is then on its way, and brings the next pass.
+pub fn is_overtaken(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if status.code == 404 || status.code == 409)
+}

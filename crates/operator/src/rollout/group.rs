@@ -1,0 +1,73 @@
+//! A group's task: it sleeps until a set changes, a pod changes or a wait runs out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use portwarden_rollout::Seconds;
+use tokio::sync::watch;
+use tracing::{instrument, warn};
+
+use super::Shared;
+use super::api::GroupApi;
+use super::pass::{self, Next};
+use super::pods::PodCache;
+use super::tracked::{GroupName, Tracked};
+
+/// A disruption budget is often only a moment behind the pods, so the first retry comes soon.
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(4);
+
+#[instrument(name = "rollout", skip_all, fields(namespace = group.namespace, group = group.label))]
+pub async fn run(
+    shared: Arc<Shared>,
+    group: GroupName,
+    mut members: watch::Receiver<Vec<Tracked>>,
+) {
+    while members.wait_for(|sets| !at_rest(sets)).await.is_ok() {
+        roll(&shared, &group, &mut members).await;
+    }
+}
+
+fn at_rest(sets: &[Tracked]) -> bool {
+    sets.iter().all(|set| set.at_rest)
+}
+
+/// Makes passes until the group is at rest, or has other members.
+async fn roll(shared: &Shared, group: &GroupName, members: &mut watch::Receiver<Vec<Tracked>>) {
+    let mut api = GroupApi::new(&shared.context.client, group);
+    let mut pods = PodCache::watch(&api.pods, &members.borrow());
+    let mut retry = FIRST_RETRY;
+    loop {
+        let sets = members.borrow_and_update().clone();
+        if at_rest(&sets) || !pods.is_for(&sets) {
+            return;
+        }
+        let next = match pods.snapshot() {
+            None => Next::OnChange,
+            Some(pods) => {
+                let pass = pass::run(shared, &mut api, sets, pods);
+                shared.context.metrics.measure("rollout", pass).await.unwrap_or_else(|error| {
+                    warn!(%error, "the pass failed and will be retried");
+                    Next::Retry
+                })
+            }
+        };
+        let delay = match next {
+            Next::Retry => retry,
+            Next::At(instant) => until(instant),
+            Next::OnChange => Duration::MAX,
+        };
+        retry = if next == Next::Retry { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+        tokio::select! {
+            changed = members.changed() => if changed.is_err() { return },
+            () = pods.changed() => {}
+            () = tokio::time::sleep(delay) => {}
+        }
+    }
+}
+
+fn until(instant: Seconds) -> Duration {
+    let instant = Timestamp::from_second(instant).unwrap_or(Timestamp::MAX);
+    Timestamp::now().duration_until(instant).try_into().unwrap_or_default()
+}

@@ -1,0 +1,77 @@
+//! The metrics of rollouts. The gauges mirror the reports, so they survive a restart of the operator.
+
+use portwarden_rollout::Report;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+
+use super::api::is_overtaken;
+use super::events::Takedown;
+use super::tracked::Tracked;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Default)]
+pub struct Metrics {
+    state: Family<Labels, Gauge>,
+    remaining: Family<Labels, Gauge>,
+    takedowns: Family<[(&'static str, &'static str); 2], Counter>,
+}
+
+impl Metrics {
+    pub fn register(registry: &crate::metrics::Metrics) -> Self {
+        let metrics = Self::default();
+        registry.register(
+            "rollout_state",
+            "Where a StatefulSet's rollout stands, and why",
+            metrics.state.clone(),
+        );
+        registry.register(
+            "rollout_remaining_pods",
+            "Replicas that lack the new revision",
+            metrics.remaining.clone(),
+        );
+        registry.register(
+            "rollout_takedowns",
+            "Requests to evict or delete a pod",
+            metrics.takedowns.clone(),
+        );
+        metrics
+    }
+
+    pub fn show(&self, set: &Tracked) {
+        if let Some(report) = &set.set.report {
+            self.state.get_or_create(&state_labels(set, report)).set(1);
+            self.remaining
+                .get_or_create(&labels(set))
+                .set(report.replicas.saturating_sub(report.updated).into());
+        }
+    }
+
+    pub fn forget(&self, set: &Tracked) {
+        if let Some(report) = &set.set.report {
+            self.state.remove(&state_labels(set, report));
+            self.remaining.remove(&labels(set));
+        }
+    }
+
+    pub fn count_takedown(&self, how: Takedown, outcome: &kube::Result<()>) {
+        let outcome = match outcome {
+            Ok(()) => "done",
+            Err(error) if is_overtaken(error) => "overtaken",
+            Err(kube::Error::Api(_)) => "refused",
+            Err(_) => "unknown",
+        };
+        self.takedowns.get_or_create(&[("method", how.word()), ("outcome", outcome)]).inc();
+    }
+}
+
+fn labels(set: &Tracked) -> Labels {
+    vec![("namespace", set.group.namespace.clone()), ("statefulset", set.set.name.clone())]
+}
+
+fn state_labels(set: &Tracked, report: &Report) -> Labels {
+    // The report is an annotation, which the set's owner can edit.
+    let reason = report.reason.chars().filter(char::is_ascii_alphabetic).take(40).collect();
+    [labels(set), vec![("state", format!("{:?}", report.state)), ("reason", reason)]].concat()
+}

@@ -1,0 +1,105 @@
+//! The rollout controller: observe a group of StatefulSets, ask [`portwarden_rollout::decide`], write.
+//!
+//! ```text
+//! watch of opted-in sets ─▶ a task a group ─▶ decide on the cache ─▶ gates ─▶ uncached lists ─▶ decide ─▶ one write
+//! ```
+
+mod api;
+mod events;
+mod gate;
+mod group;
+mod metrics;
+mod pass;
+mod pods;
+mod tracked;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use kube::Api;
+use kube::runtime::watcher;
+use portwarden_model::names::ROLLOUT_LABEL;
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+use tracing::error;
+
+use self::metrics::Metrics;
+use self::tracked::{GroupName, Tracked};
+use crate::context::Context;
+use crate::watch::{Key, follow};
+
+/// What the tasks of all groups share.
+struct Shared {
+    context: Arc<Context>,
+    metrics: Metrics,
+}
+
+/// Rolls every StatefulSet that has opted in, until dropped.
+pub(crate) async fn run(context: &Arc<Context>) {
+    let mut groups = Groups {
+        shared: Arc::new(Shared {
+            context: Arc::clone(context),
+            metrics: Metrics::register(&context.metrics),
+        }),
+        sets: BTreeMap::new(),
+        running: HashMap::new(),
+        tasks: JoinSet::new(),
+    };
+    let sets = Api::<StatefulSet>::all(context.client.clone());
+    let opted_in = watcher::Config::default().labels(ROLLOUT_LABEL);
+    follow(context, "rollouts", sets, opted_in, |(key, set)| {
+        groups.update(key, set.as_ref().and_then(Tracked::new));
+    })
+    .await;
+}
+
+/// Each group has one task, so two of its sets never spend the same facts.
+struct Groups {
+    shared: Arc<Shared>,
+    sets: BTreeMap<Key, Tracked>,
+    running: HashMap<GroupName, (watch::Sender<Vec<Tracked>>, AbortHandle)>,
+    tasks: JoinSet<()>,
+}
+
+impl Groups {
+    fn update(&mut self, key: Key, set: Option<Tracked>) {
+        let mut touched = BTreeSet::new();
+        if let Some(old) = self.sets.remove(&key) {
+            self.shared.metrics.forget(&old);
+            touched.insert(old.group);
+        }
+        if let Some(set) = set {
+            self.shared.metrics.show(&set);
+            touched.insert(set.group.clone());
+            self.sets.insert(key, set);
+        }
+        for group in touched {
+            self.publish(group);
+        }
+    }
+
+    /// Hands a group's task its present members, starting or ending the task as needed.
+    fn publish(&mut self, group: GroupName) {
+        while let Some(ended) = self.tasks.try_join_next() {
+            if ended.is_err_and(|error| error.is_panic()) {
+                error!("a rollout task panicked; it starts again when its group next changes");
+            }
+        }
+        let members: Vec<_> =
+            self.sets.values().filter(|set| set.group == group).cloned().collect();
+        match self.running.get(&group) {
+            Some((_, task)) if members.is_empty() => {
+                task.abort();
+                self.running.remove(&group);
+            }
+            Some((sender, task)) if !task.is_finished() => _ = sender.send_replace(members),
+            _ => {
+                let (sender, receiver) = watch::channel(members);
+                let task =
+                    self.tasks.spawn(group::run(Arc::clone(&self.shared), group.clone(), receiver));
+                self.running.insert(group, (sender, task));
+            }
+        }
+    }
+}
