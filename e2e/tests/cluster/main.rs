@@ -15,5 +15,6 @@ mod inputs;
 mod installation;
 mod modes;
 mod ownership;
+mod rollout;
 mod test_cluster;
 mod two_agents;
