@@ -1,6 +1,7 @@
 //! Benchmarks. Each compares with a baseline in the same run.
 
 mod check;
+mod rollout;
 
 use anyhow::Result;
 
@@ -8,12 +9,15 @@ use anyhow::Result;
 pub enum Bench {
     /// `portwarden check` against trivy, a tenth of its input, and the bare YAML parser
     Check(check::Args),
+    /// A clean rollout against Kubernetes' own controller, on the test cluster
+    Rollout(rollout::Args),
 }
 
 impl Bench {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Check(args) => check::run(&args),
+            Self::Rollout(args) => rollout::run(&args),
         }
     }
 }
