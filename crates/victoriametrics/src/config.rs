@@ -1,7 +1,37 @@
 //! Turns scrapes, rules and users into the config files of the programs that select them.
+//!
+//! ```text
+//! parent's settings + Observed ─select─▶ children ─build, each alone─▶ values ─emit─▶ Generated
+//! ```
+//!
+//! The programs refuse a whole file for one bad entry, so each child is checked first and skipped if it
+//! is at fault. A child is confined to the Secrets of its own namespace, and its text stays text.
 
+mod assembly;
+mod child;
+mod client;
+mod emit;
+mod field;
+mod generated;
 mod loose;
+mod observed;
 mod reference;
+mod relabel;
+mod rule;
+mod scope;
+mod scrape;
+mod select;
+mod syntax;
+mod user;
+mod version;
 
+pub use child::{Child, ChildId, Kind};
+pub use emit::yaml;
+pub use generated::{Generated, Outcome, Verdict};
 pub use loose::{Text, Texts};
+pub use observed::{Backend, Lookup, Observed, Parent};
 pub use reference::{Authorization, BasicAuth, OAuth2, SecretKey, SecretOrConfigMap, TlsConfig};
+pub use relabel::{RelabelConfig, relabel_file};
+pub use rule::{RULES_FILE, RuleSettings, Sinks, rule_files};
+pub use scrape::{NODE_SELECTOR_ANNOTATION, SCRAPE_FILE, ScrapeSettings, scrape_config};
+pub use user::{AUTH_FILE, UserSettings, auth_config};

@@ -1,0 +1,246 @@
+//! The objects that a parent selects.
+
+use std::{collections::BTreeMap, fmt};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use portwarden_model::ObjectRef;
+use portwarden_workload::Fault;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{
+    NODE_SELECTOR_ANNOTATION, Observed, Parent,
+    emit::find_variable,
+    field::Field,
+    rule::{self, RuleSpec},
+    scope::Scope,
+    scrape::{
+        self,
+        spec::{NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ServiceScrapeSpec, StaticScrapeSpec},
+    },
+    user::{self, UserSpec},
+};
+
+/// The kinds of [`Child`]. The last two are only recognised, so that a parent can say that it lacks them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
+pub enum Kind {
+    ServiceMonitor,
+    PodMonitor,
+    PrometheusRule,
+    VMServiceScrape,
+    VMPodScrape,
+    VMNodeScrape,
+    VMStaticScrape,
+    VMProbe,
+    VMRule,
+    VMUser,
+    VMScrapeConfig,
+    VMAlertmanagerConfig,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 12] = [
+        Self::ServiceMonitor,
+        Self::PodMonitor,
+        Self::PrometheusRule,
+        Self::VMServiceScrape,
+        Self::VMPodScrape,
+        Self::VMNodeScrape,
+        Self::VMStaticScrape,
+        Self::VMProbe,
+        Self::VMRule,
+        Self::VMUser,
+        Self::VMScrapeConfig,
+        Self::VMAlertmanagerConfig,
+    ];
+
+    /// The object's `kind`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ServiceMonitor => "ServiceMonitor",
+            Self::PodMonitor => "PodMonitor",
+            Self::PrometheusRule => "PrometheusRule",
+            Self::VMServiceScrape => "VMServiceScrape",
+            Self::VMPodScrape => "VMPodScrape",
+            Self::VMNodeScrape => "VMNodeScrape",
+            Self::VMStaticScrape => "VMStaticScrape",
+            Self::VMProbe => "VMProbe",
+            Self::VMRule => "VMRule",
+            Self::VMUser => "VMUser",
+            Self::VMScrapeConfig => "VMScrapeConfig",
+            Self::VMAlertmanagerConfig => "VMAlertmanagerConfig",
+        }
+    }
+
+    fn is_prometheus(self) -> bool {
+        matches!(self, Self::ServiceMonitor | Self::PodMonitor | Self::PrometheusRule)
+    }
+
+    /// Its API group.
+    pub fn group(self) -> &'static str {
+        if self.is_prometheus() { "monitoring.coreos.com" } else { "operator.victoriametrics.com" }
+    }
+
+    /// Its API version within the group.
+    pub fn version(self) -> &'static str {
+        if self.is_prometheus() { "v1" } else { "v1beta1" }
+    }
+
+    /// The name of its resource.
+    pub fn plural(self) -> String {
+        format!("{}s", self.as_str().to_lowercase())
+    }
+
+    /// The schema of its spec, without references, if it is a kind whose CRD we provide.
+    pub fn spec_schema(self) -> Option<Schema> {
+        let settings =
+            SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+        let generator = settings.into_generator();
+        Some(match self {
+            Self::VMServiceScrape => generator.into_root_schema_for::<ServiceScrapeSpec>(),
+            Self::VMPodScrape => generator.into_root_schema_for::<PodScrapeSpec>(),
+            Self::VMNodeScrape => generator.into_root_schema_for::<NodeScrapeSpec>(),
+            Self::VMStaticScrape => generator.into_root_schema_for::<StaticScrapeSpec>(),
+            Self::VMProbe => generator.into_root_schema_for::<ProbeSpec>(),
+            Self::VMRule => generator.into_root_schema_for::<RuleSpec>(),
+            Self::VMUser => generator.into_root_schema_for::<UserSpec>(),
+            _ => return None,
+        })
+    }
+}
+
+/// Names a [`Child`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChildId {
+    /// Its kind.
+    pub kind: Kind,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl ChildId {
+    /// The same name, as findings give it.
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef::new(self.kind.as_str(), Some(&self.namespace), &self.name)
+    }
+}
+
+impl fmt::Display for ChildId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind.as_str(), self.namespace, self.name)
+    }
+}
+
+/// A scrape, rule or user, read once for all the parents that may select it.
+pub struct Child {
+    /// Its kind, namespace and name.
+    pub id: ChildId,
+    /// Its `metadata.generation`.
+    pub generation: Option<i64>,
+    pub(super) uid: Option<String>,
+    /// In RFC 3339 and UTC, so that it sorts as text.
+    pub(super) created: Option<String>,
+    pub(super) labels: BTreeMap<String, String>,
+    pub(super) node_selector: Option<String>,
+    /// The first field that refers to an environment variable.
+    pub(super) variable: Option<Field>,
+    pub(super) spec: Result<Spec, Vec<Fault>>,
+}
+
+pub(super) enum Spec {
+    Service(Box<ServiceScrapeSpec>),
+    Pod(Box<PodScrapeSpec>),
+    Node(Box<NodeScrapeSpec>),
+    Static(Box<StaticScrapeSpec>),
+    Probe(Box<ProbeSpec>),
+    Rule(Box<RuleSpec>),
+    User(Box<UserSpec>),
+    Unsupported,
+}
+
+impl Child {
+    /// Reads an object, if it is of a child kind. One without a namespace is in `default`.
+    pub fn from_json(json: &Value) -> Option<Self> {
+        let (group, _) = json["apiVersion"].as_str()?.split_once('/')?;
+        let kind = Kind::ALL
+            .into_iter()
+            .find(|kind| json["kind"] == kind.as_str() && kind.group() == group)?;
+        let metadata = &json["metadata"];
+        let text = |value: &Value| value.as_str().map(str::to_owned);
+        let labels = metadata["labels"].as_object().into_iter().flatten();
+        Some(Self {
+            id: ChildId {
+                kind,
+                namespace: text(&metadata["namespace"]).unwrap_or_else(|| "default".to_owned()),
+                name: text(&metadata["name"]).unwrap_or_default(),
+            },
+            generation: metadata["generation"].as_i64(),
+            uid: text(&metadata["uid"]),
+            created: text(&metadata["creationTimestamp"]),
+            labels: labels.filter_map(|(key, value)| Some((key.clone(), text(value)?))).collect(),
+            node_selector: text(&metadata["annotations"][NODE_SELECTOR_ANNOTATION]),
+            variable: find_variable(&json["spec"]).map(|place| Field(format!("/spec{place}"))),
+            spec: match kind {
+                Kind::VMServiceScrape | Kind::ServiceMonitor => read_spec(json).map(Spec::Service),
+                Kind::VMPodScrape | Kind::PodMonitor => read_spec(json).map(Spec::Pod),
+                Kind::VMNodeScrape => read_spec(json).map(Spec::Node),
+                Kind::VMStaticScrape => read_spec(json).map(Spec::Static),
+                Kind::VMProbe => read_spec(json).map(Spec::Probe),
+                Kind::VMRule | Kind::PrometheusRule => read_spec(json).map(Spec::Rule),
+                Kind::VMUser => read_spec(json).map(Spec::User),
+                Kind::VMScrapeConfig | Kind::VMAlertmanagerConfig => Ok(Spec::Unsupported),
+            },
+        })
+    }
+
+    /// The faults for which any parent would refuse it, whatever else the cluster holds.
+    pub fn faults(&self) -> Vec<Fault> {
+        let parent =
+            Parent { namespace: &self.id.namespace, name: "", image_tag: "", directory: "" };
+        let observed = Observed::default();
+        let scope = &mut Scope::new(&parent, &observed, parent.namespace);
+        let fault = match &self.spec {
+            Err(faults) => return faults.clone(),
+            Ok(Spec::Unsupported) => None,
+            Ok(Spec::Rule(spec)) => rule::groups(spec, rule::Sinks::ALL, scope).err(),
+            Ok(Spec::User(spec)) => user::check(self, spec, scope).err(),
+            Ok(spec) => scrape::jobs(self, spec, scrape::Reach::default(), scope).err(),
+        };
+        fault.into_iter().collect()
+    }
+
+    pub(super) fn as_owner(&self) -> Option<OwnerReference> {
+        let kind = self.id.kind;
+        Some(OwnerReference {
+            api_version: format!("{}/{}", kind.group(), kind.version()),
+            kind: kind.as_str().to_owned(),
+            name: self.id.name.clone(),
+            uid: self.uid.clone()?,
+            controller: Some(true),
+            block_owner_deletion: None,
+        })
+    }
+}
+
+fn read_spec<S>(json: &Value) -> Result<Box<S>, Vec<Fault>>
+where
+    S: Default + DeserializeOwned + JsonSchema + 'static,
+{
+    #[derive(Deserialize, JsonSchema)]
+    struct Object<S> {
+        spec: Option<S>,
+    }
+    crate::read::<Object<S>>(json).map(|object| Box::new(object.spec.unwrap_or_default()))
+}
+
+/// Leaves out the spec, which may hold a password.
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.id)
+    }
+}

@@ -1,0 +1,39 @@
+//! The place of a value in its object.
+
+use std::fmt::Display;
+
+use portwarden_workload::{Fault, FaultKind};
+
+/// A JSON pointer.
+#[derive(Clone, Debug)]
+pub(super) struct Field(pub String);
+
+impl Field {
+    pub fn spec() -> Self {
+        Self("/spec".to_owned())
+    }
+
+    pub fn at(&self, step: impl Display) -> Self {
+        Self(format!("{}/{step}", self.0))
+    }
+
+    /// The items of the list `name`, each with its place.
+    pub fn each<'a, T>(
+        &self,
+        name: &str,
+        items: &'a [T],
+    ) -> impl Iterator<Item = (&'a T, Self)> + use<'a, T> {
+        let list = self.at(name);
+        items.iter().enumerate().map(move |(index, item)| (item, list.at(index)))
+    }
+
+    pub fn fault(&self, message: impl Into<String>, help: impl Into<String>) -> Fault {
+        Fault::new(FaultKind::Invalid, &self.0, message, help)
+    }
+}
+
+/// A string that says something: Helm charts write `""` for one that is left out.
+#[expect(clippy::ref_option, reason = "spares every caller an `as_deref`")]
+pub(super) fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}

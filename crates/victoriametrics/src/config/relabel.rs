@@ -1,0 +1,160 @@
+//! Relabeling rules, checked as vmagent checks them.
+
+use std::collections::BTreeMap;
+
+use portwarden_workload::Fault;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Text, Texts,
+    emit::{compact, yaml},
+    field::{Field, given},
+    syntax,
+    version::Version,
+};
+
+/// One step of relabeling.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RelabelConfig {
+    /// What to do. Defaults to `replace`.
+    pub action: Option<String>,
+    /// The labels whose values are joined and matched.
+    pub source_labels: Vec<String>,
+    /// What joins them. Defaults to `;`.
+    pub separator: Option<String>,
+    /// The label to write.
+    pub target_label: Option<String>,
+    /// The regular expression to match, or a list of alternatives.
+    pub regex: Texts,
+    /// The divisor of `hashmod`.
+    pub modulus: u64,
+    /// The value to write. Defaults to `$1`.
+    pub replacement: Option<Text>,
+    /// Applies the step only to series that match this selector, or one of a list.
+    pub r#if: Texts,
+    /// The pattern of the `graphite` action.
+    pub r#match: Option<String>,
+    /// The labels that the `graphite` action writes.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A parent's own rules as a YAML list, to which another can be appended. `pointer` is the list's field.
+pub fn relabel_file(rules: &[RelabelConfig], pointer: &str) -> Result<String, Fault> {
+    let steps = steps(rules, Version::NEWEST, &Field(pointer.to_owned()))?;
+    Ok(if steps.is_empty() { String::new() } else { yaml(&steps.into()) })
+}
+
+pub(super) fn steps(
+    rules: &[RelabelConfig],
+    version: Version,
+    list: &Field,
+) -> Result<Vec<Value>, Fault> {
+    let rules = rules.iter().enumerate().filter(|(_, rule)| **rule != RelabelConfig::default());
+    rules.map(|(index, rule)| rule.build(version, &list.at(index))).collect()
+}
+
+/// The fields that an action needs, those that it cannot have, and the release that brought it.
+type Demands = (&'static [&'static str], &'static [&'static str], u32);
+
+impl RelabelConfig {
+    fn demands(&self, action: &str) -> Option<Demands> {
+        const BOTH: &[&str] = &["sourceLabels", "targetLabel"];
+        let has_condition = !self.r#if.0.is_empty();
+        Some(match action {
+            "replace" => (&["targetLabel"], &[], 0),
+            "replace_all" | "uppercase" | "lowercase" => (BOTH, &[], 0),
+            "keep" | "drop" if !has_condition => (&["sourceLabels"], &[], 0),
+            "keep" | "drop" | "labelmap" | "labelmap_all" | "labeldrop" | "labelkeep" => {
+                (&[], &[], 0)
+            }
+            "hashmod" => (&["sourceLabels", "targetLabel", "modulus"], &[], 0),
+            "keep_if_equal" | "drop_if_equal" => (&["sourceLabels"], &["targetLabel", "regex"], 0),
+            "keep_if_contains" | "drop_if_contains" => (BOTH, &["regex"], 96),
+            "keepequal" | "dropequal" => (&["targetLabel"], &["regex"], 86),
+            "keep_metrics" | "drop_metrics" if has_condition => (&[], &["sourceLabels"], 0),
+            "keep_metrics" | "drop_metrics" => (&["regex"], &["sourceLabels"], 0),
+            "graphite" => {
+                (&["match", "labels"], &["sourceLabels", "targetLabel", "replacement", "regex"], 0)
+            }
+            _ => return None,
+        })
+    }
+
+    fn has(&self, field: &str) -> bool {
+        match field {
+            "sourceLabels" => !self.source_labels.is_empty(),
+            "targetLabel" => given(&self.target_label).is_some(),
+            "regex" => self.regex.0.iter().any(|pattern| !pattern.is_empty()),
+            "modulus" => self.modulus > 0,
+            "replacement" => self.replacement.is_some(),
+            "match" => given(&self.r#match).is_some(),
+            _ => !self.labels.is_empty(),
+        }
+    }
+
+    /// Checks the fields against the action, and returns those that it cannot have.
+    fn check_action(
+        &self,
+        action: &str,
+        version: Version,
+        field: &Field,
+    ) -> Result<&'static [&'static str], Fault> {
+        let (needed, barred, since) = self.demands(action).ok_or_else(|| {
+            field.at("action").fault(
+                "is not a relabeling action",
+                "use one such as replace, keep, drop or labelmap",
+            )
+        })?;
+        version.require(since, "this action", &field.at("action"))?;
+        if let Some(name) = needed.iter().find(|name| !self.has(name)) {
+            return Err(field
+                .at(name)
+                .fault(format!("is needed by the action {action}"), "add it"));
+        }
+        let graphite_only: &[&str] = if action == "graphite" { &[] } else { &["match", "labels"] };
+        if let Some(name) = barred.iter().chain(graphite_only).find(|name| self.has(name)) {
+            return Err(field
+                .at(name)
+                .fault(format!("cannot be used with the action {action}"), "remove it"));
+        }
+        if action.ends_with("_if_equal") && self.source_labels.len() < 2 {
+            return Err(field
+                .at("sourceLabels")
+                .fault("has nothing to compare", "list two labels or more"));
+        }
+        Ok(barred)
+    }
+
+    fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
+        let action = given(&self.action).map(str::to_lowercase);
+        let barred = self.check_action(action.as_deref().unwrap_or("replace"), version, field)?;
+        let regex = (!self.regex.0.is_empty() && !barred.contains(&"regex"))
+            .then(|| self.regex.0.join("|"));
+        regex.as_deref().map(|regex| syntax::regex(regex, &field.at("regex"))).transpose()?;
+        for selector in &self.r#if.0 {
+            syntax::series_selector(selector, version, &field.at("if"))?;
+        }
+        let condition = match self.r#if.0.as_slice() {
+            [] => Value::Null,
+            [only] => json!(only),
+            several => version
+                .require(92, "a list of selectors", &field.at("if"))
+                .map(|()| json!(several))?,
+        };
+        Ok(compact(json!({
+            "action": action,
+            "source_labels": self.source_labels,
+            "separator": self.separator,
+            "target_label": given(&self.target_label),
+            "regex": regex,
+            "modulus": (self.modulus > 0).then_some(self.modulus),
+            "replacement": self.replacement,
+            "if": condition,
+            "match": given(&self.r#match),
+            "labels": self.labels,
+        })))
+    }
+}

@@ -1,0 +1,184 @@
+//! All that one object can reach while its part of a config is built.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portwarden_workload::{Contents, Fault, FaultKind, Input};
+use sha2::{Digest, Sha256};
+
+use super::{
+    Lookup, Observed, Parent, SecretKey, SecretOrConfigMap, field::Field, version::Version,
+};
+
+/// Where a container has its environment, the generated files and its parent's Secrets.
+const PRIVATE_DIRECTORIES: [&str; 5] = ["/proc/", "/dev/", "/sys/", "/etc/vm/", "/etc/vmagent"];
+
+/// Stands for a value that was not looked up, in a part that is then thrown away.
+const UNKNOWN: &str = "unknown";
+
+pub(super) struct Scope<'a> {
+    pub parent: &'a Parent<'a>,
+    pub observed: &'a Observed,
+    /// The only namespace whose Secrets and ConfigMaps it reads.
+    pub namespace: &'a str,
+    pub version: Version,
+    /// Whether the parent forbids its children to name any file.
+    pub files_denied: bool,
+    pub wanted: BTreeSet<Lookup>,
+    pub assets: BTreeMap<String, String>,
+    /// Whether it depends on something that was not looked up.
+    pub incomplete: bool,
+}
+
+/// The value of one key.
+pub(super) struct Loaded<'a> {
+    pub text: &'a str,
+    /// Tells the key from all others of the namespace.
+    origin: String,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(parent: &'a Parent<'a>, observed: &'a Observed, namespace: &'a str) -> Self {
+        Self {
+            parent,
+            observed,
+            namespace,
+            version: Version::of_tag(parent.image_tag),
+            files_denied: false,
+            wanted: BTreeSet::new(),
+            assets: BTreeMap::new(),
+            incomplete: false,
+        }
+    }
+
+    /// Whoever writes objects in the parent's namespace can have its Secrets read anyway.
+    pub fn is_trusted(&self) -> bool {
+        self.namespace == self.parent.namespace && !self.files_denied
+    }
+
+    /// The object, if it is known to exist, and whether it was looked up at all.
+    pub fn look_up(&mut self, input: Input) -> (Option<&'a Contents>, bool) {
+        let lookup = Lookup { namespace: self.namespace.to_owned(), input };
+        let answer = self.observed.inputs.get(&lookup);
+        self.wanted.insert(lookup);
+        self.incomplete |= answer.is_none();
+        (answer.and_then(Option::as_ref), answer.is_some())
+    }
+
+    pub fn secret(
+        &mut self,
+        key: Option<&SecretKey>,
+        field: &Field,
+    ) -> Result<Option<Loaded<'a>>, Fault> {
+        self.load(Input::secret, key, field)
+    }
+
+    pub fn secret_or_config_map(
+        &mut self,
+        source: Option<&SecretOrConfigMap>,
+        field: &Field,
+    ) -> Result<Option<Loaded<'a>>, Fault> {
+        let Some(source) = source else { return Ok(None) };
+        let secret = self.secret(source.secret.as_ref(), &field.at("secret"))?;
+        let config_map =
+            self.load(Input::config_map, source.config_map.as_ref(), &field.at("configMap"))?;
+        if secret.is_some() && config_map.is_some() {
+            return Err(field.fault("has both `secret` and `configMap`", "keep one"));
+        }
+        Ok(secret.or(config_map))
+    }
+
+    pub fn load(
+        &mut self,
+        kind: fn(&str) -> Input,
+        key: Option<&SecretKey>,
+        field: &Field,
+    ) -> Result<Option<Loaded<'a>>, Fault> {
+        let Some(key) = key.filter(|key| key.is_set()) else { return Ok(None) };
+        let is_name =
+            |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+        let starts_well = key.name.starts_with(|first: char| first.is_ascii_alphanumeric());
+        if !starts_well || key.name.len() > 253 || !key.name.bytes().all(is_name) {
+            return Err(field
+                .at("name")
+                .fault("is not the name of an object", "name one in this object's own namespace"));
+        }
+        let input = kind(&key.name);
+        let origin = format!("key {} of {input}", key.key);
+        let (contents, is_known) = self.look_up(input.clone());
+        let text = match contents.and_then(|contents| contents.data.get(&key.key)) {
+            Some(bytes) => str::from_utf8(bytes)
+                .map_err(|_| field.fault(format!("{origin} is not text"), "store it as UTF-8"))?,
+            None if !is_known => UNKNOWN,
+            None if key.optional => return Ok(None),
+            None => {
+                let missing = if contents.is_some() { origin } else { input.to_string() };
+                let message = format!("{missing} does not exist in namespace {}", self.namespace);
+                return Err(Fault::new(FaultKind::MissingInput, &field.0, message, "create it"));
+            }
+        };
+        Ok(Some(Loaded { text, origin }))
+    }
+
+    /// The path of a value that is given either by reference or as the file named at `field`.
+    pub fn path(
+        &mut self,
+        value: Option<Loaded>,
+        file: Option<&str>,
+        field: &Field,
+    ) -> Result<Option<String>, Fault> {
+        match (value, file) {
+            (Some(_), Some(_)) => {
+                Err(field.fault("is also given as a reference", "keep one of the two"))
+            }
+            (Some(value), None) => self.store(&value, field).map(Some),
+            (None, Some(path)) => self.allow_file(path, field).map(|()| Some(path.to_owned())),
+            (None, None) => Ok(None),
+        }
+    }
+
+    /// Puts a value in a file beside the config, which keeps it out of the config itself.
+    fn store(&mut self, value: &Loaded, field: &Field) -> Result<String, Fault> {
+        if value.text.contains("$(LISTENER_") {
+            let message = format!(
+                "{} contains `$(LISTENER_`, which the reloader would replace",
+                value.origin
+            );
+            return Err(field.fault(message, "choose another value"));
+        }
+        // A running vmagent reads a certificate again only when its job changes.
+        let public = value.text.contains("BEGIN CERTIFICATE").then_some(value.text);
+        let digest = Sha256::new()
+            .chain_update(&value.origin)
+            .chain_update(public.unwrap_or_default())
+            .finalize();
+        let digest = digest.iter().take(16).fold(0_u128, |sum, byte| sum << 8 | u128::from(*byte));
+        let name = format!("{}_{digest:032x}", self.namespace);
+        let path = format!("{}/{name}", self.parent.directory.trim_end_matches('/'));
+        self.assets.insert(name, value.text.to_owned());
+        Ok(path)
+    }
+
+    fn allow_file(&self, path: &str, field: &Field) -> Result<(), Fault> {
+        const HELP: &str = "refer to a Secret in this object's namespace instead";
+        if self.files_denied {
+            return Err(
+                field.fault("names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP)
+            );
+        }
+        let is_plain = path
+            .strip_prefix('/')
+            .is_some_and(|path| path.split('/').all(|step| !matches!(step, "" | "." | "..")));
+        let is_private = PRIVATE_DIRECTORIES
+            .iter()
+            .chain([&self.parent.directory])
+            .any(|directory| path.starts_with(directory));
+        if self.is_trusted() || (is_plain && !is_private) {
+            return Ok(());
+        }
+        let message = format!(
+            "names a file that only objects in namespace {} may read",
+            self.parent.namespace
+        );
+        Err(field.fault(message, HELP))
+    }
+}

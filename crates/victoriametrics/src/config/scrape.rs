@@ -1,0 +1,226 @@
+//! vmagent's scrape config.
+
+mod endpoint;
+mod labels;
+mod raw;
+pub(super) mod spec;
+mod targets;
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use portwarden_workload::Fault;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub(super) use self::targets::{Reach, jobs};
+use super::{
+    Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text,
+    assembly::Assembly,
+    emit::{Variables, compact},
+    field::Field,
+    select::{Selection, select},
+    syntax,
+};
+
+/// The name of the file that `-promscrape.config` points at.
+pub const SCRAPE_FILE: &str = "vmagent.yaml";
+
+/// On a VMStaticScrape: the labels of the nodes on which an agent in `daemonSetMode` runs it.
+pub const NODE_SELECTOR_ANNOTATION: &str = "portwarden.dev/node-selector";
+
+/// What a VMAgent or VMSingle scrapes.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ScrapeSettings {
+    /// Takes every scrape object in the cluster of each kind that has neither selector.
+    pub select_all_by_default: bool,
+    /// The labels of the VMServiceScrape and ServiceMonitor objects to take.
+    pub service_scrape_selector: Option<LabelSelector>,
+    /// The labels of their namespaces. Defaults to this namespace.
+    pub service_scrape_namespace_selector: Option<LabelSelector>,
+    /// The labels of the VMPodScrape and PodMonitor objects to take.
+    pub pod_scrape_selector: Option<LabelSelector>,
+    /// The labels of their namespaces. Defaults to this namespace.
+    pub pod_scrape_namespace_selector: Option<LabelSelector>,
+    /// The labels of the VMNodeScrape objects to take.
+    pub node_scrape_selector: Option<LabelSelector>,
+    /// The labels of their namespaces. Defaults to this namespace.
+    pub node_scrape_namespace_selector: Option<LabelSelector>,
+    /// The labels of the VMStaticScrape objects to take.
+    pub static_scrape_selector: Option<LabelSelector>,
+    /// The labels of their namespaces. Defaults to this namespace.
+    pub static_scrape_namespace_selector: Option<LabelSelector>,
+    /// The labels of the VMProbe objects to take.
+    pub probe_selector: Option<LabelSelector>,
+    /// The labels of their namespaces. Defaults to this namespace.
+    pub probe_namespace_selector: Option<LabelSelector>,
+    /// The labels of the VMScrapeConfig objects to name in status. They are not run.
+    pub scrape_config_selector: Option<LabelSelector>,
+    /// The labels of their namespaces. Defaults to this namespace.
+    pub scrape_config_namespace_selector: Option<LabelSelector>,
+    /// How often to scrape. Defaults to `30s`.
+    pub scrape_interval: Option<Text>,
+    /// How long a scrape may take.
+    pub scrape_timeout: Option<Text>,
+    /// Labels for every scraped series.
+    pub external_labels: BTreeMap<String, String>,
+    /// The label that holds this object's namespace and name. Defaults to `prometheus`; empty leaves it out.
+    pub external_label_name: Option<String>,
+    /// Further jobs, as a YAML list of `scrape_config`.
+    pub inline_scrape_config: Option<String>,
+    /// The Secret key that holds further jobs, as a YAML list of `scrape_config`.
+    pub additional_scrape_configs: Option<SecretKey>,
+    /// Whether scrape objects may name files in the agent's container.
+    #[serde(rename = "arbitraryFSAccessThroughSMs")]
+    pub file_access: FileAccess,
+    /// Confines each scrape object to the targets in its own namespace.
+    pub ignore_namespace_selectors: bool,
+}
+
+/// Whether scrape objects may name files in the agent's container.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FileAccess {
+    /// Skips every scrape object that names a file or an environment variable.
+    pub deny: bool,
+}
+
+impl ScrapeSettings {
+    fn selections(&self) -> [Selection<'_>; 6] {
+        let pairs: [(&[Kind], _, _, _); 6] = [
+            (
+                &[Kind::VMServiceScrape, Kind::ServiceMonitor],
+                "serviceScrape",
+                &self.service_scrape_selector,
+                &self.service_scrape_namespace_selector,
+            ),
+            (
+                &[Kind::VMPodScrape, Kind::PodMonitor],
+                "podScrape",
+                &self.pod_scrape_selector,
+                &self.pod_scrape_namespace_selector,
+            ),
+            (
+                &[Kind::VMNodeScrape],
+                "nodeScrape",
+                &self.node_scrape_selector,
+                &self.node_scrape_namespace_selector,
+            ),
+            (
+                &[Kind::VMStaticScrape],
+                "staticScrape",
+                &self.static_scrape_selector,
+                &self.static_scrape_namespace_selector,
+            ),
+            (&[Kind::VMProbe], "probe", &self.probe_selector, &self.probe_namespace_selector),
+            (
+                &[Kind::VMScrapeConfig],
+                "scrapeConfig",
+                &self.scrape_config_selector,
+                &self.scrape_config_namespace_selector,
+            ),
+        ];
+        pairs.map(|(kinds, stem, objects, namespaces)| Selection {
+            kinds,
+            stem,
+            objects: objects.as_ref(),
+            namespaces: namespaces.as_ref(),
+        })
+    }
+
+    fn global(&self, parent: &Parent) -> Result<Value, Fault> {
+        let spec = Field::spec();
+        let mut labels = self.external_labels.clone();
+        let name = self.external_label_name.as_deref().unwrap_or("prometheus");
+        if !name.is_empty() {
+            labels
+                .entry(name.to_owned())
+                .or_insert_with(|| format!("{}/{}", parent.namespace, parent.name));
+        }
+        Ok(compact(json!({
+            "scrape_interval": syntax::duration(self.scrape_interval.as_ref(), &spec.at("scrapeInterval"))?.unwrap_or("30s"),
+            "scrape_timeout": syntax::duration(self.scrape_timeout.as_ref(), &spec.at("scrapeTimeout"))?,
+            "external_labels": labels,
+        })))
+    }
+}
+
+/// Generates [`SCRAPE_FILE`], which all shards share. In `daemon_set_mode` it needs the variable `KUBE_NODE_NAME`.
+///
+/// An error is a fault of the parent's own fields.
+pub fn scrape_config(
+    parent: &Parent,
+    settings: &ScrapeSettings,
+    daemon_set_mode: bool,
+    observed: &Observed,
+) -> Result<Generated, Vec<Fault>> {
+    generate(parent, settings, daemon_set_mode, observed).map_err(|fault| vec![fault])
+}
+
+fn generate(
+    parent: &Parent,
+    settings: &ScrapeSettings,
+    daemon_set_mode: bool,
+    observed: &Observed,
+) -> Result<Generated, Fault> {
+    let mut assembly = Assembly::new(parent, observed);
+    assembly.files_denied = settings.file_access.deny;
+    assembly.write(SCRAPE_FILE, &json!({"global": settings.global(parent)?}), Variables::Expanded);
+    assembly.open_list(SCRAPE_FILE, "scrape_configs");
+    let mut owners = raw::add_jobs(settings, &mut assembly)?;
+    let reach =
+        Reach { own_node: daemon_set_mode, own_namespace: settings.ignore_namespace_selectors };
+    for child in
+        select(&settings.selections(), settings.select_all_by_default, parent.namespace, observed)?
+    {
+        if let Some(reason) = why_left_out(child, daemon_set_mode) {
+            assembly.record(child, Outcome::LeftOut(reason.to_owned()));
+            continue;
+        }
+        let jobs = assembly.child(child, |spec, scope| {
+            let jobs = jobs(child, spec, reach, scope)?;
+            jobs.iter()
+                .try_for_each(|job| owners.check(job, &Field("/metadata/name".to_owned())))?;
+            Ok(jobs)
+        });
+        for job in jobs.into_iter().flatten() {
+            owners.claim(&job, child.id.to_string());
+            assembly.push(SCRAPE_FILE, child, job);
+        }
+    }
+    Ok(assembly.generated)
+}
+
+fn why_left_out(child: &Child, daemon_set_mode: bool) -> Option<&'static str> {
+    let is_node_limited = child.node_selector.is_some();
+    match (child.id.kind, daemon_set_mode) {
+        (Kind::VMStaticScrape, false) if is_node_limited => {
+            Some("it is limited to nodes, so only an agent in daemonSetMode runs it")
+        }
+        (Kind::VMStaticScrape, true) if is_node_limited => None,
+        (Kind::VMPodScrape | Kind::PodMonitor | Kind::VMScrapeConfig, _) | (_, false) => None,
+        (_, true) => Some("daemonSetMode runs only pod scrapes and node-limited static scrapes"),
+    }
+}
+
+/// Who has each job name.
+#[derive(Default)]
+struct Owners(BTreeMap<String, String>);
+
+impl Owners {
+    fn check(&self, job: &Value, field: &Field) -> Result<(), Fault> {
+        match job["job_name"].as_str().and_then(|name| self.0.get(name)) {
+            Some(owner) => Err(field.fault(
+                format!("gives a job the same name as {owner} does"),
+                "rename or delete one of them",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn claim(&mut self, job: &Value, owner: String) {
+        self.0.extend(job["job_name"].as_str().map(|name| (name.to_owned(), owner)));
+    }
+}

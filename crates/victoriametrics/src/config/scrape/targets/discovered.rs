@@ -1,0 +1,209 @@
+//! The scrapes of Services, pods and nodes.
+
+use portwarden_workload::Fault;
+use serde_json::{Value, json};
+
+use super::{Jobs, at_least_one};
+use crate::config::{
+    Text,
+    emit::{POD_ON_THIS_NODE, compact, merge},
+    field::{Field, given},
+    scrape::{
+        endpoint::Limits,
+        labels::{copy, copy_labels, discard, job_from_label, keep, matching, meta, set},
+        spec::{
+            Discovery, Endpoint, NodeScrapeSpec, PodScrapeSpec, ServiceRole, ServiceScrapeSpec,
+        },
+    },
+    syntax,
+};
+
+impl Jobs<'_, '_> {
+    pub(super) fn services(&mut self, spec: &ServiceScrapeSpec) -> Result<Vec<Value>, Fault> {
+        let (root, discovery) = (Field::spec(), &spec.discovery);
+        at_least_one(&spec.endpoints, &root.at("endpoints"))?;
+        let (role, prefix) = match spec.discovery_role.unwrap_or(ServiceRole::Endpoints) {
+            ServiceRole::Endpoints => ("endpoints", "endpoint"),
+            ServiceRole::Service => ("service", "service"),
+            ServiceRole::Endpointslice | ServiceRole::Endpointslices => {
+                ("endpointslice", "endpointslice")
+            }
+        };
+        let has_pods = role != "service";
+        let selector = matching("service", &discovery.selector, &root.at("selector"))?;
+        let mut labels = if has_pods { address_labels(prefix) } else { Vec::new() };
+        labels.extend([
+            copy(&meta("namespace"), "namespace"),
+            copy(&meta("service_name"), "service"),
+        ]);
+        labels.extend(copy_labels("service", &spec.target_labels));
+        labels.extend(copy_labels("pod", &discovery.pod_target_labels));
+        labels.push(copy(&meta("service_name"), "job"));
+        labels.extend(job_from_label("service", given(&discovery.job_label)));
+
+        let jobs = root.each("endpoints", &spec.endpoints).enumerate().map(
+            |(index, (endpoint, field))| {
+                let port = match (text(endpoint.port.as_ref()), text(endpoint.target_port.as_ref()))
+                {
+                    (Some(port), _) => {
+                        Some(named_port(port, &format!("{prefix}_port_name"), &field)?)
+                    }
+                    (None, Some(port)) if has_pods => Some(container_port(port, &field)?),
+                    (None, Some(_)) => {
+                        return Err(field.at("targetPort").fault(
+                            "needs pods, which the role `service` does not find",
+                            "use `port`",
+                        ));
+                    }
+                    (None, None) => None,
+                };
+                let steps =
+                    selector.iter().cloned().chain(port).chain(labels.iter().cloned()).collect();
+                let name =
+                    json!({"job_name": format!("serviceScrape/{}/{index}", self.full_name())});
+                Ok(merge([name, self.endpoint(role, discovery, endpoint, steps, &field)?]))
+            },
+        );
+        jobs.collect()
+    }
+
+    pub(super) fn pods(&mut self, spec: &PodScrapeSpec) -> Result<Vec<Value>, Fault> {
+        let (root, discovery) = (Field::spec(), &spec.discovery);
+        at_least_one(&spec.pod_metrics_endpoints, &root.at("podMetricsEndpoints"))?;
+        let selector = matching("pod", &discovery.selector, &root.at("selector"))?;
+        let mut labels = vec![
+            copy(&meta("namespace"), "namespace"),
+            copy(&meta("pod_container_name"), "container"),
+            copy(&meta("pod_name"), "pod"),
+        ];
+        labels.extend(copy_labels("pod", &discovery.pod_target_labels));
+        labels.push(set("job", &self.full_name()));
+        labels.extend(job_from_label("pod", given(&discovery.job_label)));
+
+        let jobs = root.each("podMetricsEndpoints", &spec.pod_metrics_endpoints).enumerate().map(
+            |(index, (pod, field))| {
+                let endpoint = &pod.endpoint;
+                let number =
+                    pod.port_number.filter(|number| *number > 0).map(|number| number.to_string());
+                let port = match text(endpoint.port.as_ref()) {
+                    Some(port) => Some(named_port(port, "pod_container_port_name", &field)?),
+                    None => number
+                        .as_deref()
+                        .or(text(endpoint.target_port.as_ref()))
+                        .map(|port| container_port(port, &field))
+                        .transpose()?,
+                };
+                let finished = pod
+                    .filter_running
+                    .unwrap_or(true)
+                    .then(|| discard(&meta("pod_phase"), "(Failed|Succeeded)"));
+                let steps = finished
+                    .into_iter()
+                    .chain(selector.iter().cloned())
+                    .chain(port)
+                    .chain(labels.iter().cloned())
+                    .collect();
+                let name = json!({"job_name": format!("podScrape/{}/{index}", self.full_name())});
+                Ok(merge([name, self.endpoint("pod", discovery, endpoint, steps, &field)?]))
+            },
+        );
+        jobs.collect()
+    }
+
+    fn endpoint(
+        &mut self,
+        role: &str,
+        discovery: &Discovery,
+        endpoint: &Endpoint,
+        mut steps: Vec<Value>,
+        field: &Field,
+    ) -> Result<Value, Fault> {
+        let (own, shared) = (&endpoint.attach_metadata, &discovery.attach_metadata);
+        let node = own.node.or(shared.node).filter(|wanted| *wanted);
+        let namespace = own.namespace.or(shared.namespace).filter(|wanted| *wanted);
+        self.scope
+            .version
+            .require_fields(field, &[("attach_metadata/namespace", namespace.is_some(), 130)])?;
+        let source = merge([
+            self.discover(role, &discovery.namespace_selector, &Field::spec())?,
+            json!({
+                "attach_metadata": compact(json!({"node": node, "namespace": namespace})),
+                "selectors": self.reach.own_node.then(|| json!([{"role": "pod", "field": POD_ON_THIS_NODE}])),
+            }),
+        ]);
+        let port = text(endpoint.port.as_ref()).or(text(endpoint.target_port.as_ref()));
+        steps.extend(port.map(|port| set("endpoint", port)));
+        Ok(merge([
+            json!({"kubernetes_sd_configs": [source]}),
+            endpoint.request.build(discovery.limits, self.scope, field)?,
+            endpoint.relabeling.build(steps, self.scope.version, field)?,
+        ]))
+    }
+
+    pub(super) fn nodes(&mut self, spec: &NodeScrapeSpec) -> Result<Value, Fault> {
+        let root = Field::spec();
+        let mut steps = matching("node", &spec.selector, &root.at("selector"))?;
+        steps.push(copy(&meta("node_name"), "node"));
+        steps.extend(copy_labels("node", &spec.target_labels));
+        steps.push(set("job", &self.full_name()));
+        steps.extend(job_from_label("node", given(&spec.job_label)));
+        if let Some(port) = text(spec.port.as_ref()) {
+            let port = number(port).ok_or_else(|| {
+                root.at("port").fault("is not a port number", "nodes have no named ports")
+            })?;
+            steps.push(json!({
+                "source_labels": ["__address__"],
+                "regex": "(.*):.*",
+                "target_label": "__address__",
+                "replacement": format!("${{1}}:{port}"),
+            }));
+        }
+        Ok(merge([
+            json!({"job_name": format!("nodeScrape/{}", self.full_name()), "kubernetes_sd_configs": [{"role": "node"}]}),
+            spec.request.build(Limits::default(), self.scope, &root)?,
+            spec.relabeling.build(steps, self.scope.version, &root)?,
+        ]))
+    }
+}
+
+/// Labels a target with the node or pod behind its address.
+fn address_labels(prefix: &str) -> Vec<Value> {
+    let sources = ["kind", "name"].map(|part| meta(&format!("{prefix}_address_target_{part}")));
+    let owner = |kind, label| json!({"source_labels": sources, "regex": format!("{kind};(.*)"), "target_label": label});
+    vec![
+        owner("Node", "node"),
+        owner("Pod", "pod"),
+        copy(&meta("pod_name"), "pod"),
+        copy(&meta("pod_container_name"), "container"),
+    ]
+}
+
+fn text(port: Option<&Text>) -> Option<&str> {
+    port.map(|port| port.0.as_str()).filter(|port| !matches!(*port, "" | "0"))
+}
+
+fn number(port: &str) -> Option<u16> {
+    port.parse().ok()
+}
+
+/// Upstream matches a port's name as a regular expression, and people rely on it.
+fn named_port(port: &str, label: &str, field: &Field) -> Result<Value, Fault> {
+    if let Some(number) = number(port) {
+        // A Service's port may have a number for its name.
+        return Ok(json!({
+            "action": "keep",
+            "source_labels": [meta(label), "__address__"],
+            "regex": format!("{number};.*|.*:{number}"),
+        }));
+    }
+    syntax::regex(port, &field.at("port")).map(|()| keep(&meta(label), port))
+}
+
+fn container_port(port: &str, field: &Field) -> Result<Value, Fault> {
+    let label = if number(port).is_some() {
+        "pod_container_port_number"
+    } else {
+        "pod_container_port_name"
+    };
+    syntax::regex(port, &field.at("targetPort")).map(|()| keep(&meta(label), port))
+}

@@ -1,0 +1,71 @@
+//! The scrapes of fixed addresses.
+
+use portwarden_workload::Fault;
+use serde_json::{Value, json};
+
+use super::{Jobs, at_least_one, node_selector_field};
+use crate::config::{
+    emit::{THIS_NODE, compact, merge},
+    field::{Field, given},
+    scrape::{
+        labels::{copy, matching_text, meta, set},
+        spec::{Addresses, StaticScrapeSpec},
+    },
+};
+
+impl Jobs<'_, '_> {
+    pub(super) fn fixed(&mut self, spec: &StaticScrapeSpec) -> Result<Vec<Value>, Fault> {
+        let root = Field::spec();
+        at_least_one(&spec.target_endpoints, &root.at("targetEndpoints"))?;
+        let mut jobs = Vec::new();
+        for (index, (endpoint, field)) in
+            root.each("targetEndpoints", &spec.target_endpoints).enumerate()
+        {
+            let name = format!("staticScrape/{}/{index}", self.full_name());
+            let configs = endpoint.addresses.static_configs(&field)?;
+            let sources = match &self.child.node_selector {
+                Some(selector) => endpoint.addresses.on_nodes(&name, selector)?,
+                None => vec![(json!({"job_name": name, "static_configs": configs}), Vec::new())],
+            };
+            let request = endpoint.request.build(spec.limits, self.scope, &field)?;
+            for (source, mut steps) in sources {
+                steps.extend(given(&spec.job_name).map(|job| set("job", job)));
+                jobs.push(merge([
+                    source,
+                    request.clone(),
+                    endpoint.relabeling.build(steps, self.scope.version, &field)?,
+                ]));
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+impl Addresses {
+    pub(super) fn static_configs(&self, field: &Field) -> Result<Value, Fault> {
+        at_least_one(&self.targets, &field.at("targets"))?;
+        if let Some(index) = self.targets.iter().position(|target| target.trim().is_empty()) {
+            return Err(field.at("targets").at(index).fault("is empty", "write HOST:PORT"));
+        }
+        Ok(json!([compact(json!({"targets": self.targets, "labels": self.labels}))]))
+    }
+
+    /// All pods of a DaemonSet share one config. So each discovers its own node, keeps it if the labels match,
+    /// and turns it into the target. That yields one target, so each address has its own job.
+    fn on_nodes(&self, name: &str, selector: &str) -> Result<Vec<(Value, Vec<Value>)>, Fault> {
+        let mut shared = matching_text("node", selector, &node_selector_field())?;
+        shared.extend([set("job", name), copy(&meta("node_name"), "node")]);
+        let labels = self.labels.iter().filter(|(label, _)| !label.is_empty());
+        let jobs = self.targets.iter().enumerate().map(|(index, target)| {
+            let source = json!({
+                "job_name": format!("{name}/{index}"),
+                "kubernetes_sd_configs": [{"role": "node", "selectors": [{"role": "node", "field": THIS_NODE}]}],
+            });
+            let mut steps = shared.clone();
+            steps.extend([set("__address__", target), set("instance", target)]);
+            steps.extend(labels.clone().map(|(label, value)| set(label, value)));
+            (source, steps)
+        });
+        Ok(jobs.collect())
+    }
+}

@@ -1,0 +1,121 @@
+//! Probes: the target becomes a parameter, and the prober is scraped in its place.
+
+use portwarden_workload::Fault;
+use serde_json::{Value, json};
+
+use super::Jobs;
+use crate::config::{
+    emit::merge,
+    field::{Field, given},
+    relabel,
+    scrape::{
+        endpoint::{Limits, scheme},
+        labels::{copy, copy_if_set, matching, meta, set},
+        spec::{DiscoveredProbe, ProbeSpec, ProbeTargets, StaticProbe},
+    },
+};
+
+/// Where targets come from, as keys of a job, and the steps that make `__param_target` of them.
+type Source = (Value, Vec<Value>);
+
+impl Jobs<'_, '_> {
+    pub(super) fn probe(&mut self, spec: &ProbeSpec) -> Result<Value, Fault> {
+        let (root, prober) = (Field::spec(), &spec.vm_prober_spec);
+        if prober.url.is_empty() {
+            return Err(root
+                .at("vmProberSpec/url")
+                .fault("is missing", "give the prober's HOST:PORT"));
+        }
+        let (source, mut steps) = self.probe_source(&spec.targets, &root.at("targets"))?;
+        steps.extend(given(&spec.job_name).map(|job| set("job", job)));
+        steps.extend([copy("__param_target", "instance"), set("__address__", &prober.url)]);
+        let series = relabel::steps(
+            &spec.metric_relabel_configs,
+            self.scope.version,
+            &root.at("metricRelabelConfigs"),
+        )?;
+        let mut job = merge([
+            json!({"job_name": format!("probe/{}", self.full_name()), "metrics_path": "/probe"}),
+            source,
+            spec.request.build(Limits::default(), self.scope, &root)?,
+            json!({
+                "scheme": scheme(given(&prober.scheme), &root.at("vmProberSpec/scheme"))?,
+                "metrics_path": given(&prober.path),
+                "relabel_configs": steps,
+                "metric_relabel_configs": series,
+            }),
+        ]);
+        if let Some(module) = given(&spec.module) {
+            job["params"]["module"] = json!([module]);
+        }
+        Ok(job)
+    }
+
+    /// The steps of one source would drop or rewrite the targets of another, so a probe has just one.
+    fn probe_source(&self, targets: &ProbeTargets, field: &Field) -> Result<Source, Fault> {
+        let fixed = [("static", &targets.r#static), ("staticConfig", &targets.static_config)];
+        let fixed = fixed
+            .into_iter()
+            .filter_map(|(name, probe)| Some(self.fixed_probe(probe.as_ref()?, &field.at(name))));
+        let ingress = targets.ingress.iter().map(|probe| (probe, field.at("ingress")));
+        let discovered = ingress.chain(field.each("kubernetes", &targets.kubernetes));
+        let mut sources =
+            fixed.chain(discovered.map(|(probe, field)| self.discovered_probe(probe, &field)));
+        match (sources.next(), sources.next()) {
+            (Some(source), None) => source,
+            _ => Err(field
+                .fault("must have exactly one source of targets", "write one VMProbe for each")),
+        }
+    }
+
+    fn fixed_probe(&self, probe: &StaticProbe, field: &Field) -> Result<Source, Fault> {
+        let mut steps = vec![copy("__address__", "__param_target")];
+        steps.extend(relabel::steps(
+            &probe.relabeling_configs,
+            self.scope.version,
+            &field.at("relabelingConfigs"),
+        )?);
+        Ok((json!({"static_configs": probe.addresses.static_configs(field)?}), steps))
+    }
+
+    fn discovered_probe(&self, probe: &DiscoveredProbe, field: &Field) -> Result<Source, Fault> {
+        let role = given(&probe.role).unwrap_or("ingress");
+        if !["ingress", "service", "pod", "node"].contains(&role) {
+            return Err(field
+                .at("role")
+                .fault("is not a role", "write ingress, service, pod or node"));
+        }
+        let of_role = |name: &str| meta(&format!("{role}_{name}"));
+        let mut steps = matching(role, &probe.selector, &field.at("selector"))?;
+        if role != "ingress" {
+            for (part, default) in [("scheme", "http"), ("path", "/")] {
+                let annotation =
+                    of_role(&format!("annotation_operator_victoriametrics_com_probe_{part}"));
+                steps.extend([
+                    set(&of_role(part), default),
+                    copy_if_set(&annotation, &of_role(part)),
+                ]);
+            }
+        }
+        steps.extend([
+            copy("__address__", &format!("__tmp_{role}_address")),
+            json!({
+                "source_labels": [of_role("scheme"), "__address__", of_role("path")],
+                "regex": "(.+);(.+);(.+)",
+                "target_label": "__param_target",
+                "replacement": "${1}://${2}${3}",
+            }),
+            copy(&meta("namespace"), "namespace"),
+            copy(&of_role("name"), role),
+        ]);
+        steps.extend(relabel::steps(
+            &probe.relabeling_configs,
+            self.scope.version,
+            &field.at("relabelingConfigs"),
+        )?);
+        Ok((
+            json!({"kubernetes_sd_configs": [self.discover(role, &probe.namespace_selector, field)?]}),
+            steps,
+        ))
+    }
+}

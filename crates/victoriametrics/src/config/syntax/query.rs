@@ -1,0 +1,332 @@
+//! Whether a text is MetricsQL. A PromQL parser would refuse much that is.
+//!
+//! It knows the grammar and the names of functions, but not their arguments. Of an expression with
+//! `WITH` templates, only the strings and brackets are checked.
+
+use portwarden_workload::Fault;
+
+use super::{quoted, regex, seconds, take_while};
+use crate::config::{field::Field, version::Version};
+
+const FUNCTIONS: &str = include_str!("functions.txt");
+const MAX_DEPTH: usize = 100;
+
+/// Longer symbols come before those that they start with.
+const OPERATORS: [&str; 19] = [
+    "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "^", "and", "or", "unless", "atan2",
+    "ifnot", "if", "default",
+];
+
+type Checked<T = ()> = Result<T, String>;
+
+pub(in crate::config) fn expression(
+    text: &str,
+    version: Version,
+    field: &Field,
+) -> Result<(), Fault> {
+    Parser::whole(text, version, Parser::expression).map_err(|why| {
+        field.fault(format!("is not valid MetricsQL: {why}"), "correct the expression")
+    })
+}
+
+pub(in crate::config) fn series_selector(
+    text: &str,
+    version: Version,
+    field: &Field,
+) -> Result<(), Fault> {
+    Parser::whole(text, version, Parser::selector).map_err(|why| {
+        field.fault(
+            format!("is not a series selector: {why}"),
+            "write one such as name{label=\"value\"}",
+        )
+    })
+}
+
+struct Parser<'a> {
+    /// Never starts with a space or a comment.
+    rest: &'a str,
+    depth: usize,
+    version: Version,
+}
+
+fn is_name_part(c: char) -> bool {
+    c.is_alphanumeric() || "_:.".contains(c)
+}
+
+fn is_number(text: &str) -> bool {
+    let text = text.to_lowercase().replace('_', "");
+    let scaled =
+        text.trim_end_matches('b').trim_end_matches('i').trim_end_matches(['k', 'm', 'g', 't']);
+    let in_base = ["0x", "0o", "0b"].iter().find_map(|base| text.strip_prefix(base));
+    scaled.parse::<f64>().is_ok()
+        || seconds(&text).is_some()
+        || in_base.is_some_and(|digits| u64::from_str_radix(digits, 16).is_ok())
+}
+
+impl<'a> Parser<'a> {
+    fn whole(text: &'a str, version: Version, read: fn(&mut Self) -> Checked) -> Checked {
+        let mut parser = Self { rest: "", depth: 0, version };
+        parser.advance(text);
+        read(&mut parser)?;
+        if parser.rest.is_empty() { Ok(()) } else { parser.expected("the end") }
+    }
+
+    fn advance(&mut self, to: &'a str) {
+        self.rest = to.trim_ascii_start();
+        while self.rest.starts_with('#') {
+            self.rest = take_while(self.rest, |c| c != '\n').1.trim_ascii_start();
+        }
+    }
+
+    fn expected<T>(&self, what: &str) -> Checked<T> {
+        match self.rest.chars().take(20).collect::<String>().trim_end() {
+            "" => Err(format!("expected {what} at the end")),
+            found => Err(format!("expected {what} at {found:?}")),
+        }
+    }
+
+    /// Takes a symbol, or a whole keyword in any case.
+    fn eat(&mut self, token: &str) -> bool {
+        let rest = self.rest.split_at_checked(token.len()).filter(|(start, rest)| {
+            start.eq_ignore_ascii_case(token)
+                && !(token.ends_with(is_name_part) && rest.starts_with(is_name_part))
+        });
+        rest.map(|(_, rest)| self.advance(rest)).is_some()
+    }
+
+    fn eat_any(&mut self, tokens: &[&'static str]) -> Option<&'static str> {
+        tokens.iter().copied().find(|token| self.eat(token))
+    }
+
+    fn name(&mut self) -> Option<&'a str> {
+        let mut rest = self.rest;
+        if rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+            return None;
+        }
+        loop {
+            rest = take_while(rest, is_name_part).1;
+            let mut chars = rest.chars();
+            if chars.next() != Some('\\') || chars.next().is_none() {
+                break;
+            }
+            rest = chars.as_str();
+        }
+        let name = self.rest.strip_suffix(rest).filter(|name| !name.is_empty())?;
+        self.advance(rest);
+        Some(name)
+    }
+
+    fn string(&mut self) -> Checked<Option<String>> {
+        if !self.rest.starts_with(['"', '\'', '`']) {
+            return Ok(None);
+        }
+        let Some((value, rest)) = quoted(self.rest) else {
+            return self.expected("a closed string with known escapes");
+        };
+        self.advance(rest);
+        Ok(Some(value))
+    }
+
+    /// A number or a duration.
+    fn number(&mut self) -> Checked {
+        let (start, mut rest) = take_while(self.rest, |c| c != ':' && is_name_part(c));
+        if let Some(exponent) =
+            rest.strip_prefix(['+', '-']).filter(|_| start.ends_with(['e', 'E']))
+        {
+            rest = take_while(exponent, |c| c.is_ascii_digit()).1;
+        }
+        if !self.rest.strip_suffix(rest).is_some_and(is_number) {
+            return self.expected("a number or a duration");
+        }
+        self.advance(rest);
+        Ok(())
+    }
+
+    /// The items up to `close`, after the opening bracket.
+    fn list(&mut self, close: &str, item: fn(&mut Self) -> Checked) -> Checked {
+        while !self.eat(close) {
+            item(self)?;
+            if !self.eat(",") && !self.rest.starts_with(close) {
+                return self.expected(&format!("`,` or `{close}`"));
+            }
+        }
+        Ok(())
+    }
+
+    fn label(&mut self) -> Checked {
+        if self.name().is_some() {
+            return Ok(());
+        }
+        if self.version >= Version(111) && self.string()?.is_some() {
+            Ok(())
+        } else {
+            self.expected("a label")
+        }
+    }
+
+    fn labels(&mut self) -> Checked {
+        if !self.eat("(") {
+            return self.expected("`(`");
+        }
+        self.list(")", |parser| if parser.eat("*") { Ok(()) } else { parser.label() })
+    }
+
+    fn selector(&mut self) -> Checked {
+        let is_named = self.name().is_some();
+        if self.eat("{") {
+            return self.list("}", Self::filters);
+        }
+        if is_named { Ok(()) } else { self.expected("a value") }
+    }
+
+    fn filters(&mut self) -> Checked {
+        loop {
+            let is_quoted = self.rest.starts_with('"');
+            self.label()?;
+            match self.eat_any(&["=~", "!~", "!=", "="]) {
+                Some(operator) => {
+                    let Some(value) = self.string()? else {
+                        return self.expected("a quoted value");
+                    };
+                    if operator.ends_with('~') {
+                        regex::check(&value)
+                            .map_err(|why| format!("in the regular expression {value:?}, {why}"))?;
+                    }
+                }
+                None if is_quoted => {}
+                None => return self.expected("`=`, `!=`, `=~` or `!~`"),
+            }
+            if self.version < Version(92) || !self.eat("or") {
+                return Ok(());
+            }
+        }
+    }
+
+    fn expression(&mut self) -> Checked {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err("it nests too deeply".to_owned());
+        }
+        self.operand()?;
+        while let Some(operator) = self.eat_any(&OPERATORS) {
+            if operator.contains(['=', '<', '>']) {
+                self.eat("bool");
+            }
+            if self.eat_any(&["on", "ignoring"]).is_some() {
+                self.labels()?;
+                self.join(operator)?;
+            }
+            self.operand()?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn join(&mut self, operator: &str) -> Checked {
+        if self.eat_any(&["group_left", "group_right"]).is_none() {
+            return Ok(());
+        }
+        if ["and", "or", "unless"].contains(&operator) {
+            return Err(format!("`{operator}` takes no group_left or group_right"));
+        }
+        if self.rest.starts_with('(') {
+            self.labels()?;
+        }
+        if self.eat("prefix") { self.string().map(drop) } else { Ok(()) }
+    }
+
+    fn operand(&mut self) -> Checked {
+        while self.eat_any(&["-", "+"]).is_some() {}
+        self.value()?;
+        if self.eat("[") {
+            self.window()?;
+        }
+        while let Some(suffix) = self.eat_any(&["offset", "@", "keep_metric_names"]) {
+            match suffix {
+                "offset" => {
+                    self.eat("-");
+                    self.number()?;
+                }
+                "@" => self.value()?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn window(&mut self) -> Checked {
+        if !self.rest.starts_with(':') {
+            self.number()?;
+        }
+        if let Some(step) = self.rest.strip_prefix(':') {
+            self.advance(step);
+            if !self.rest.starts_with(']') {
+                self.number()?;
+            }
+        }
+        if self.eat("]") { Ok(()) } else { self.expected("`]`") }
+    }
+
+    fn value(&mut self) -> Checked {
+        if self.eat("(") {
+            return self.list(")", Self::expression);
+        }
+        if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+            return self.number();
+        }
+        if self.string()?.is_some() {
+            return Ok(());
+        }
+        let start = self.rest;
+        let name = self.name().unwrap_or_default().to_lowercase();
+        let is_grouped = self.eat_any(&["by", "without"]).is_some();
+        if is_grouped {
+            self.labels()?;
+        }
+        if self.eat("(") {
+            return if name == "with" {
+                self.skip_templates()
+            } else {
+                self.call(&name, is_grouped)
+            };
+        }
+        self.rest = start;
+        self.selector()
+    }
+
+    fn call(&mut self, name: &str, is_grouped: bool) -> Checked {
+        let line =
+            FUNCTIONS.lines().find(|line| line.split(' ').skip(1).any(|known| known == name));
+        if line.is_none() && self.version <= Version::NEWEST {
+            return Err(format!("there is no function {name:?}"));
+        }
+        self.list(")", Self::expression)?;
+        if line.is_some_and(|line| !line.starts_with("aggregate:")) {
+            return if is_grouped {
+                Err(format!("{name} takes no `by` or `without`"))
+            } else {
+                Ok(())
+            };
+        }
+        if !is_grouped && self.eat_any(&["by", "without"]).is_some() {
+            self.labels()?;
+        }
+        if self.eat("limit") { self.number() } else { Ok(()) }
+    }
+
+    /// Skips from inside `WITH (` to the end of the enclosing brackets.
+    fn skip_templates(&mut self) -> Checked {
+        let mut open = 1_usize;
+        while let Some(next) = self.rest.chars().next() {
+            match next {
+                '(' | '[' | '{' => open += 1,
+                ')' | ']' | '}' if open == 0 => break,
+                ')' | ']' | '}' => open -= 1,
+                _ if self.string()?.is_some() => continue,
+                _ => {}
+            }
+            self.advance(self.rest.split_at(next.len_utf8()).1);
+        }
+        if open == 0 { Ok(()) } else { self.expected("a closing bracket") }
+    }
+}
