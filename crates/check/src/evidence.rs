@@ -195,7 +195,7 @@ pub(crate) fn renumber(
 pub(crate) fn choices<T: std::fmt::Display>(what: &str, items: impl Iterator<Item = T>) -> String {
     let items: Vec<_> = items.take(12).map(|item| item.to_string()).collect();
     if items.is_empty() {
-        format!("there are no {what}")
+        format!("as it is, there are no {what}")
     } else {
         format!("the {what} are {}", items.join(", "))
     }

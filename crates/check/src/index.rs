@@ -56,8 +56,11 @@ impl Index {
                 touched.insert((&entry.object.kind, &entry.namespace, &entry.object.name), entry);
             }
         }
+        // A clash is laid at the door of the object that changes.
+        let mut touched: Vec<_> = touched.into_values().collect();
+        touched.sort_by_key(|entry| change.store.twin(entry).is_none());
         let judge = |world| {
-            let subjects = touched.values().filter_map(|entry| World::version_of(world, entry));
+            let subjects = touched.iter().filter_map(|entry| World::version_of(world, entry));
             rules::run(&Scope::part(world, subjects.collect(), settings))
         };
         let mut known = BTreeMap::<_, Severity>::new();

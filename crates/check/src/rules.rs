@@ -1,8 +1,8 @@
 //! The rules, one a file. Each file's `rule!` holds its manual page.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use portwarden_model::{Finding, Location, Severity};
+use portwarden_model::{Finding, Location, ObjectRef, Severity};
 use rayon::prelude::*;
 
 use crate::{
@@ -41,6 +41,7 @@ mod room;
 mod scrape_target_mismatch;
 mod service_link_collision;
 mod service_target_mismatch;
+mod stale;
 mod unreadable_manifest;
 mod unused_ignore;
 
@@ -112,8 +113,8 @@ pub(crate) struct Scope<'w, 'a> {
     world: &'w World<'a>,
     settings: &'w Settings,
     subjects: Vec<&'a Entry>,
-    /// The subjects are only a part of the world, and each is compared with all the rest.
-    is_partial: bool,
+    /// The subjects' positions, if they are only a part of the world. Each is then compared with all the rest.
+    part: Option<HashMap<&'a ObjectRef, usize>>,
 }
 
 impl<'w, 'a> Scope<'w, 'a> {
@@ -127,12 +128,7 @@ impl<'w, 'a> Scope<'w, 'a> {
                 .and_then(|pods| pods.fact.owners.first());
             owner.is_none_or(|owner| owners.insert((&entry.namespace, owner)))
         };
-        Self {
-            world,
-            settings,
-            subjects: world.entries().filter(is_first).collect(),
-            is_partial: false,
-        }
+        Self { world, settings, subjects: world.entries().filter(is_first).collect(), part: None }
     }
 
     pub(crate) fn part(
@@ -140,7 +136,25 @@ impl<'w, 'a> Scope<'w, 'a> {
         subjects: Vec<&'a Entry>,
         settings: &'w Settings,
     ) -> Self {
-        Self { world, settings, subjects, is_partial: true }
+        let part = Some(
+            subjects.iter().enumerate().map(|(position, it)| (&it.object, position)).collect(),
+        );
+        Self { world, settings, subjects, part }
+    }
+
+    fn is_partial(&self) -> bool {
+        self.part.is_some()
+    }
+
+    fn is_subject(&self, object: &ObjectRef) -> bool {
+        self.part.as_ref().is_none_or(|part| part.contains_key(object))
+    }
+
+    /// Of two subjects in a clash, the earlier reports it.
+    fn answers_for(&self, subject: &ObjectRef, rival: &ObjectRef) -> bool {
+        self.part.as_ref().is_none_or(|part| {
+            part.get(rival).is_none_or(|theirs| part.get(subject) <= Some(theirs))
+        })
     }
 
     fn entries(&self) -> impl Iterator<Item = &'a Entry> {
@@ -193,6 +207,9 @@ pub(crate) fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
         finding.rule != listen_port_mismatch::RULE.name
             || !finding.locations.first().is_some_and(covered)
     });
+    for finding in &mut findings {
+        finding.notes.dedup();
+    }
     findings.sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup();
     findings

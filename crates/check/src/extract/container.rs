@@ -3,7 +3,7 @@ use portwarden_model::Host;
 
 use super::{Context, fields};
 use crate::{
-    facts::{Container, Declared, Probe, ProbeKind, Stage},
+    facts::{At, Container, Declared, Probe, ProbeKind, Stage},
     listen::{self, Site, names},
 };
 
@@ -44,7 +44,20 @@ fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {
     ];
     let probes =
         probes.into_iter().filter_map(|(role, key)| probe(cx, role, node.get(key))).collect();
-    Container { name, stage, declared, probes, ..Container::default() }
+    let (span, unprivileged) = (node.get("name").span(), unprivileged(node.get("securityContext")));
+    Container { name, span, stage, declared, probes, unprivileged, ..Container::default() }
+}
+
+fn unprivileged(context: Node<'_>) -> Option<At<()>> {
+    let covers = |it: &Node<'_>| {
+        it.as_str().is_some_and(|name| {
+            name.eq_ignore_ascii_case("ALL") || name.ends_with("NET_BIND_SERVICE")
+        })
+    };
+    let listed = |list| context.get("capabilities").get(list).items().find(covers);
+    let dropped = listed("drop")
+        .filter(|_| listed("add").is_none() && context.get("privileged").as_bool() != Some(true))?;
+    Some(At { value: (), span: dropped.span() })
 }
 
 fn declared(cx: &mut Context<'_>, node: Node<'_>, container: &str) -> Declared {
@@ -69,9 +82,14 @@ fn probe(cx: &mut Context<'_>, role: &'static str, node: Node<'_>) -> Option<Pro
     let (kind, handler) =
         node.entries().filter(|(_, handler)| handler.exists()).find_map(|(key, handler)| {
             let kind = match key {
-                "httpGet" => {
-                    ProbeKind::Http { path: handler.get("path").as_str().unwrap_or("/").to_owned() }
-                }
+                "httpGet" => ProbeKind::Http {
+                    path: handler
+                        .get("path")
+                        .as_str()
+                        .and_then(|path| path.split('?').next())
+                        .unwrap_or("/")
+                        .to_owned(),
+                },
                 "tcpSocket" => ProbeKind::Tcp,
                 "grpc" => ProbeKind::Grpc,
                 _ => return None,

@@ -5,6 +5,8 @@ use super::{At, BadAddress, Listener, PortRef, Purpose, Upstream};
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Container {
     pub name: String,
+    /// Where its name is written.
+    pub span: Option<Span>,
     /// The last segment of its image's path, and its command.
     pub programs: Vec<String>,
     pub stage: Stage,
@@ -18,6 +20,8 @@ pub(crate) struct Container {
     /// Variables named `*_PORT` that it reads and the pod does not set, and whether that is certain.
     pub port_variables: Vec<At<(String, bool)>>,
     pub sight: Sight,
+    /// Present if it drops the capability to bind ports below 1024.
+    pub unprivileged: Option<At<()>>,
 }
 
 /// When a container runs.
@@ -52,6 +56,11 @@ impl Container {
 
     pub(crate) fn listens_on(&self, port: Port) -> bool {
         self.listeners.iter().any(|listener| listener.socket.port == port)
+    }
+
+    /// Whether serving metrics is all that it does.
+    pub(crate) fn is_exporter(&self) -> bool {
+        self.programs.iter().any(|name| name.contains("exporter"))
     }
 
     /// Whether it declares or probes the port.

@@ -54,6 +54,19 @@ impl Listener {
         }
     }
 
+    /// Whether two address flags ask for one port for different purposes. Two port numbers may well share a server.
+    pub(crate) fn is_separate_from(&self, other: &Self) -> bool {
+        let is_address_flag = |it: &Self| {
+            it.channel == Some(Channel::Flag)
+                && it.certainty == Certainty::Certain
+                && it.origin.setting().contains("addr")
+        };
+        self.socket.port == other.socket.port
+            && self.purpose != other.purpose
+            && is_address_flag(self)
+            && is_address_flag(other)
+    }
+
     /// The setting that chose the host.
     pub(crate) fn host_origin(&self) -> &Origin {
         self.host_origin.as_deref().unwrap_or(&self.origin)

@@ -83,7 +83,7 @@ impl Opening<'_> {
     }
 }
 
-/// A pod's hold on a port of its node.
+/// A pod's hold on a port of its node. One that is neither declared nor known to be bound is inferred from a probe.
 #[derive(Clone, Copy)]
 pub(crate) struct HostClaim<'a> {
     pub container: &'a Container,
@@ -93,7 +93,7 @@ pub(crate) struct HostClaim<'a> {
     pub declared: Option<&'a Declared>,
     /// What the kernel sees, under `hostNetwork`.
     pub listener: Option<&'a Listener>,
-    /// Where it is declared.
+    /// Where it is declared, or probed.
     pub span: Option<Span>,
 }
 
@@ -164,7 +164,26 @@ impl Pods {
                     span,
                 })
             });
-        on_host.chain(mapped).filter(|_| self.replicas.value > 0)
+        let probes = self
+            .running()
+            .filter(|_| self.host_network)
+            .flat_map(|it| it.probes.iter().map(move |probe| (it, probe)));
+        let inferred = probes.filter_map(|(container, probe)| {
+            let port = probe.port.port().filter(|port| {
+                self.running().all(|it| !it.declares(*port) && !it.listens_on(*port))
+            })?;
+            let is_own = probe.host.as_ref().is_none_or(Host::is_loopback)
+                && container.sight == Sight::Partial;
+            is_own.then_some(HostClaim {
+                container,
+                port,
+                protocol: Protocol::Tcp,
+                declared: None,
+                listener: None,
+                span: probe.port.span,
+            })
+        });
+        on_host.chain(mapped).chain(inferred).filter(|_| self.replicas.value > 0)
     }
 
     /// A Service looks a port's name up in every container.

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use portwarden_model::{AddressError, Host, ListenValue, Port, Protocol, Socket};
 
 use super::{
-    Finder, Setting,
+    Channel, Finder, Setting,
     setting::Weight,
     text::{NODE_IP, POD_IP, Text},
 };
@@ -221,16 +221,22 @@ impl Finder<'_, '_> {
     /// Reports a value that no program takes. Any other may be a syntax that is not known here.
     pub(super) fn invalid(&mut self, setting: &Setting<'_>, error: AddressError, certain: bool) {
         let written = setting.value.as_str();
-        let is_ipv4 = written.bytes().all(|byte| byte.is_ascii_digit() || b".:".contains(&byte));
+        let is_ipv4 = written.bytes().all(|byte| byte.is_ascii_digit() || b".:".contains(&byte))
+            && written.matches('.').count() == 3;
+        // `fd00::1:2` is also an address by itself.
+        let ends_in_port = written
+            .rsplit(':')
+            .next()
+            .is_some_and(|group| group.len() > 3 || matches!(group, "53" | "80" | "443"));
         match error {
             AddressError::PortOutOfRange(_) => self.reject(setting, Flaw::Syntax(error), certain),
             AddressError::InvalidIp if is_ipv4 => {
                 self.reject(setting, Flaw::Syntax(error), certain);
             }
-            AddressError::UnbracketedIpv6 => self.reject(
+            AddressError::UnbracketedIpv6 if ends_in_port => self.reject(
                 setting,
                 Flaw::Syntax(error),
-                certain && setting.channel != super::Channel::File,
+                certain && setting.channel != Channel::File,
             ),
             AddressError::UnbalancedBrackets
                 if written.matches('[').count() != written.matches(']').count() =>

@@ -76,8 +76,8 @@ const UTILITIES: &[&str] = &[
     "wget",
 ];
 
-/// How deep scripts may call scripts.
-const DEEPEST_SCRIPT: usize = 3;
+/// How many scripts of one container are read, as they may call each other.
+const MOST_SCRIPTS: usize = 8;
 
 struct Invocation<'a> {
     /// Absent for the image's own entry point.
@@ -91,6 +91,7 @@ pub(super) struct CommandLine<'a> {
     invocations: Vec<Invocation<'a>>,
     /// The numbers in its scripts, which may write them into files.
     pub numbers: Vec<Port>,
+    scripts: usize,
 }
 
 impl<'a> CommandLine<'a> {
@@ -105,7 +106,7 @@ impl<'a> CommandLine<'a> {
         let mut line = Self::default();
         let starts_shell = words.first().is_some_and(|word| SHELLS.contains(&&*base_name(word)));
         if container.get("command").items().len() > 0 || starts_shell {
-            line.add(&words, Weight::Firm, mounts, environment, 0);
+            line.add(&words, Weight::Firm, mounts, environment);
         } else {
             line.invocations.push(Invocation {
                 program: None,
@@ -122,7 +123,6 @@ impl<'a> CommandLine<'a> {
         weight: Weight,
         mounts: &Mounts<'a>,
         environment: &mut Environment<'a>,
-        depth: usize,
     ) {
         let Some((first, arguments)) = unwrap(words).split_first() else { return };
         let program = base_name(first);
@@ -138,7 +138,8 @@ impl<'a> CommandLine<'a> {
         };
         let script =
             inline.filter(|_| is_shell).cloned().or_else(|| mounts.script(&file?.as_str()));
-        if let Some(script) = script.filter(|_| depth < DEEPEST_SCRIPT) {
+        if let Some(script) = script.filter(|_| self.scripts < MOST_SCRIPTS) {
+            self.scripts += 1;
             self.numbers.extend(
                 script
                     .as_str()
@@ -155,7 +156,7 @@ impl<'a> CommandLine<'a> {
                     (true, true) => Weight::Doubtful,
                     (true, false) => Weight::Firm,
                 };
-                self.add(&command.words, own.min(weight), mounts, environment, depth + 1);
+                self.add(&command.words, own.min(weight), mounts, environment);
             }
             // What follows the script is its `$@`.
             let arguments: Vec<_> = arguments

@@ -8,6 +8,7 @@ use super::{
     environment::Environment,
     names::{self, Name, Part},
     setting::Weight,
+    text::NODE_IP,
 };
 use crate::facts::{Certainty, Flaw, Purpose, Upstream, UpstreamKind};
 
@@ -140,7 +141,7 @@ impl Finder<'_, '_> {
         }
         if host.as_ref().is_some_and(address::is_remote)
             && !name.serving
-            && !self.container.declares(port)
+            && host_item.is_none_or(|_| !self.container.declares(port))
         {
             return;
         }
@@ -167,14 +168,9 @@ impl Finder<'_, '_> {
                 .or_else(|| protocol_for(item, items))
                 .or_else(|| address.is_url().then_some(Protocol::Tcp)),
             certainty: if repeated { Certainty::Likely } else { certainty },
-            purpose: if name.part == Part::Other
-                && !name.topic.is_empty()
-                && name.purpose() == Purpose::Main
-                && !name.is_own()
-            {
-                Purpose::Other
-            } else {
-                name.purpose()
+            purpose: match name.purpose() {
+                Purpose::Metrics if self.container.is_exporter() => Purpose::Main,
+                purpose => purpose,
             },
             topic: name.topic.clone(),
         };
@@ -208,9 +204,8 @@ impl Finder<'_, '_> {
         let vouched = self.container.vouches_for(port) && !elsewhere;
         let wildcard = host.is_some_and(Host::is_wildcard);
         let loopback = host.is_some_and(Host::is_loopback);
-        let is_local = wildcard
-            || (host == Some(&Host::PodIp)
-                && !setting.value.as_str().contains(super::text::NODE_IP));
+        let is_local =
+            wildcard || (host == Some(&Host::PodIp) && !setting.value.as_str().contains(NODE_IP));
         let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health | Purpose::Debug);
         let (likely, certain) = if name.serving {
             (true, setting.channel != Channel::File)

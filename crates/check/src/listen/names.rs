@@ -182,11 +182,12 @@ impl Name {
         let serving = SERVING.iter().find_map(|word| Some((topic.rfind(word)?, word.len())));
         let serving = serving.filter(|(at, length)| {
             let after = topic.get(at + length..).unwrap_or_default();
-            let is_last = part == Part::Other && AFTER_SERVING.contains(&after);
+            let is_last =
+                part == Part::Other && AFTER_SERVING.contains(&after) && !topic.ends_with("ing");
             is_last
                 || (matches!(part, Part::Port | Part::Address)
                     && topic.len() - at <= near
-                    && !contains_any(after, SERVERS.get(..9).unwrap_or_default()))
+                    && !contains_any(after, &["db", "sql", "redis", "backend"]))
         });
         if let Some((at, length)) = serving {
             let filler = matches!(topic.get(at + length..), Some("on" | "to"));
@@ -263,7 +264,7 @@ impl Name {
     }
 
     pub(super) fn is_proxying(&self) -> bool {
-        !self.serving && contains_any(&self.topic, PROXYING)
+        !self.serving && contains_any(&self.topic, PROXYING) && !self.topic.contains("scrape")
     }
 
     pub(super) fn is_reloading(&self) -> bool {

@@ -34,7 +34,8 @@ pub(super) fn within(container: &mut Container) {
                 && other.topic == listener.topic
                 && !listener.catalogued
         });
-        if repeats || overridden {
+        let is_second_server = kept.iter().any(|other| other.is_separate_from(&listener));
+        if (repeats && !is_second_server) || overridden {
             container.hints.push(listener.socket.port);
         } else {
             kept.push(listener);

@@ -30,32 +30,22 @@ rule! {
     "fragile-host-path", check
 }
 
-/// The entries of `/proc` that depend on the kernel's version, options or modules.
+/// The entries of `/proc` that every kernel has.
+const ALWAYS_IN_PROC: &str = "1 self thread-self sys net bus irq cgroups cmdline cpuinfo devices diskstats filesystems interrupts \
+    kallsyms kmsg loadavg meminfo modules mounts partitions softirqs stat swaps sysrq-trigger uptime version vmstat";
+
+/// What depends on a module, below those.
 const OPTIONAL_IN_PROC: &[&str] = &[
-    "pressure",
-    "config.gz",
-    "driver",
-    "spl",
-    "drbd",
-    "mdstat",
-    "xen",
-    "acpi",
-    "scsi",
-    "asound",
-    "sched_debug",
-    "schedstat",
-    "kcore",
-    "slabinfo",
-    "fs/nfsd",
-    "fs/lustre",
-    "net/nf_conntrack",
-    "net/ip_vs",
-    "net/bonding",
-    "net/rpc",
-    "sys/net/bridge",
-    "sys/net/netfilter",
-    "sys/fs/binfmt_misc",
-    "device-tree",
+    "conntrack",
+    "netfilter",
+    "ip_vs",
+    "/vs",
+    "bonding",
+    "bridge",
+    "rpc",
+    "binfmt_misc",
+    "sctp",
+    "vlan",
 ];
 
 /// Sockets below `/run`, and the runtimes that have them.
@@ -133,7 +123,9 @@ fn start(pods: Named<'_, Pods>, volume: &HostPath, severity: Severity, fault: &s
 
 fn in_proc(pods: Named<'_, Pods>, volume: &HostPath) -> Option<Finding> {
     let below = volume.path.value.strip_prefix("/proc/")?;
-    OPTIONAL_IN_PROC.iter().any(|entry| is_under(below, entry)).then(|| {
+    let is_usual =
+        below.is_empty() || ALWAYS_IN_PROC.split(' ').any(|entry| is_under(below, entry));
+    (!is_usual || OPTIONAL_IN_PROC.iter().any(|part| below.contains(part))).then(|| {
         start(pods, volume, Severity::Warning, "not every kernel has")
             .note("nothing can be created under /proc, so the container does not start there")
             .help("mount /proc itself, or read the container's own, and cope with a missing file")

@@ -2,18 +2,18 @@ mod crowding;
 mod meeting;
 mod pools;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeSet;
 
-use portwarden_model::{Collision, Finding, Port, Protocol, Severity};
+use portwarden_model::{Collision, Finding, Severity};
 
 use self::{
     meeting::{Holder, Meeting},
     pools::Pools,
 };
-use super::{Scope, listen_port_mismatch};
+use super::{Scope, stale};
 use crate::{
     evidence::point_at,
-    facts::{Controller, HostClaim, Opening},
+    facts::{Controller, HostClaim, Opening, Purpose},
 };
 
 rule! {
@@ -48,16 +48,10 @@ rule! {
 const SECOND_LOOKS: usize = 16;
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
-    let mut ports = BTreeMap::<(Port, Protocol), HashSet<_>>::new();
-    for pods in scope.pods() {
-        for claim in pods.host_claims() {
-            ports
-                .entry((claim.port, claim.protocol))
-                .or_default()
-                .insert(std::ptr::from_ref(pods.fact));
-        }
-    }
-    for ((port, protocol), subjects) in ports {
+    let claims = scope.pods().flat_map(|pods| pods.fact.host_claims());
+    for (port, protocol) in
+        claims.map(|claim| (claim.port, claim.protocol)).collect::<BTreeSet<_>>()
+    {
         let holders: Vec<_> = scope
             .world
             .holders(port)
@@ -65,7 +59,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             .collect();
         let pools = Pools::new(&holders);
         for (position, holder) in holders.iter().enumerate() {
-            if !scope.is_partial {
+            if !scope.is_partial() {
                 // Each holder is reported once, against an earlier one, so that findings grow no faster than the input.
                 let rivals = pools.rivals(holder, position);
                 let mut conflicts =
@@ -79,13 +73,10 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 let worst =
                     conflicts.take(looks).find(|it| it.severity == Severity::Error).or(first);
                 findings.extend(worst.map(|conflict| conflict.report(scope)));
-            } else if subjects.contains(&std::ptr::from_ref(holder.pods.fact)) {
-                let is_reported = |rival: &Holder<'_>| {
-                    subjects.contains(&std::ptr::from_ref(rival.pods.fact))
-                        && rival.pods.object > holder.pods.object
-                };
-                let rivals =
-                    pools.rivals(holder, holders.len()).filter(|rival| !is_reported(rival));
+            } else if scope.is_subject(holder.pods.object) {
+                let rivals = pools
+                    .rivals(holder, holders.len())
+                    .filter(|rival| scope.answers_for(holder.pods.object, rival.pods.object));
                 findings.extend(
                     rivals
                         .filter_map(|rival| Conflict::between(scope, holder, rival))
@@ -116,9 +107,7 @@ impl<'h, 'a> Conflict<'h, 'a> {
         }
         let pairs = || ours.claims.iter().flat_map(|a| theirs.claims.iter().map(move |b| (*a, *b)));
         let declared = pairs().find(|(a, b)| scheduler_refuses(a, b));
-        let (a, b) = declared.or_else(|| {
-            pairs().find(|(a, b)| a.socket().collision(&b.socket()) == Collision::Certain)
-        })?;
+        let (a, b) = declared.or_else(|| pairs().find(|(a, b)| kernel_refuses(a, b)))?;
         let has_daemon = ours.is_daemon() || theirs.is_daemon();
         if !has_daemon && (declared.is_some() || ours.is_spread_from(theirs)) {
             return None;
@@ -139,7 +128,7 @@ impl<'h, 'a> Conflict<'h, 'a> {
 
     fn report(mut self, scope: &Scope<'_, 'a>) -> Finding {
         let stale = |(holder, claim): &(&Holder<'a>, HostClaim<'a>)| {
-            listen_port_mismatch::stale(scope.world, holder.pods, claim.container)
+            stale::stale(scope.world, holder.pods, claim.container)
                 .into_iter()
                 .find(|stale| holder.pods.host_network && stale.declared_port == claim.port)
         };
@@ -189,6 +178,28 @@ fn scheduler_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
         .is_some_and(|(a, b)| a.host_ip.is_none() || b.host_ip.is_none() || a.host_ip == b.host_ip)
 }
 
+fn kernel_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
+    // Different programs that are given one ConfigMap each act on their own part of it.
+    let is_one_setting = a.listener.zip(b.listener).is_some_and(|(x, y)| {
+        x.origin.holder.is_some()
+            && x.origin == y.origin
+            && !(x.catalogued && y.catalogued)
+            && a.container.programs != b.container.programs
+    });
+    // A pod may probe what another serves, as a sidecar does.
+    let is_borrowed = |probed: &HostClaim<'_>, served: &HostClaim<'_>| {
+        probed.declared.is_none()
+            && probed.listener.is_none()
+            && served
+                .listener
+                .is_some_and(|it| it.socket.host.is_loopback() && it.purpose != Purpose::Health)
+    };
+    a.socket().collision(&b.socket()) == Collision::Certain
+        && !is_one_setting
+        && !is_borrowed(a, b)
+        && !is_borrowed(b, a)
+}
+
 fn locate(finding: Finding, holder: &Holder<'_>, claim: HostClaim<'_>) -> Finding {
     let HostClaim { container, port, protocol, declared, listener, span } = claim;
     let pods = holder.pods;
@@ -201,10 +212,17 @@ fn locate(finding: Finding, holder: &Holder<'_>, claim: HostClaim<'_>) -> Findin
             format!("{} holds {port} on {extent}", pods.object.name),
         );
     }
+    if listener.is_none() {
+        return finding.at(
+            pods.object,
+            span,
+            format!("{} is probed on {port}, so it listens there", container.name),
+        );
+    }
     let finding =
         point_at(finding, pods, Opening { container, port, protocol, listener, declared });
     if listener.is_some_and(|it| it.origin.holder.is_some()) {
-        finding.at(pods.object, pods.placement.span, format!("{} reads that", pods.object.name))
+        finding.at(pods.object, container.span, "read by this container")
     } else {
         finding
     }

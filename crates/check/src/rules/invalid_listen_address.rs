@@ -9,7 +9,7 @@ rule! {
     /// ## Why it matters
     /// The program exits at start, on every node at once. The usual causes are a port above 65535, an IPv6 address without
     /// brackets (also `$(POD_IP):8080` where pods have IPv6 addresses), and an address that the pod does not have, such as
-    /// the node's without `hostNetwork`.
+    /// the node's without `hostNetwork`. On the host's network a port below 1024 also needs `NET_BIND_SERVICE`.
     ///
     /// ## Severity
     /// An error if the setting is certainly a listen address and no program takes that value; a warning if either is
@@ -34,6 +34,8 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             );
             findings
                 .extend(container.listeners.iter().filter_map(|it| foreign(pods, container, it)));
+            findings
+                .extend(container.listeners.iter().find_map(|it| privileged(pods, container, it)));
         }
     }
 }
@@ -57,8 +59,7 @@ fn start(
     )
     .at(origin.object(pods.object), origin.span, "the listen address");
     if origin.holder.is_some() {
-        finding =
-            finding.at(pods.object, pods.placement.span, format!("{} reads it", pods.object.name));
+        finding = finding.at(pods.object, container.span, "read by this container");
     }
     if origin.steps.len() > 1 {
         finding = finding.note(format!("the value comes from {}", origin.steps.join(" → ")));
@@ -134,4 +135,29 @@ fn foreign(pods: Named<'_, Pods>, container: &Container, listener: &Listener) ->
         );
         finding.port(listener.socket.port).help("use status.podIP, or every address")
     })
+}
+
+/// Container runtimes open the low ports to everyone, but only in a pod's own network.
+fn privileged(
+    pods: Named<'_, Pods>,
+    container: &Container,
+    listener: &Listener,
+) -> Option<Finding> {
+    let port = listener.socket.port;
+    let dropped = container.unprivileged.as_ref().filter(|_| {
+        pods.host_network && port.get() < 1024 && listener.certainty > Certainty::Default
+    })?;
+    let finding = start(
+        pods,
+        container,
+        &listener.origin,
+        false,
+        "a port below 1024 needs NET_BIND_SERVICE on the host's network",
+    );
+    Some(
+        finding
+            .port(port)
+            .at(pods.object, dropped.span, "dropped here")
+            .help("add that capability, or use a higher port"),
+    )
 }

@@ -201,10 +201,15 @@ impl Refusals<'_> {
                 declared.name.as_ref().filter(|name| UnknownReason::of(&name.value).is_none())
             {
                 if !is_port_name(name) {
+                    let fault = if name.len() > 15 {
+                        "is longer than 15 characters"
+                    } else {
+                        "is not valid"
+                    };
                     self.add(
                         *span,
                         [number.number()],
-                        format_args!("{name:?} is no valid port name"),
+                        format_args!("the port name {name:?} {fault}"),
                         PORT_NAME_HELP,
                     );
                 } else if container

@@ -56,9 +56,10 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 .filter_map(Entry::service)
                 .filter(|_| is_first);
             // In a whole run each Service is reported once, against the first.
-            for holder in holders
-                .take(if scope.is_partial { usize::MAX } else { 1 })
-                .filter(|holder| !holder.is(service))
+            for holder in
+                holders.take(if scope.is_partial() { usize::MAX } else { 1 }).filter(|holder| {
+                    !holder.is(service) && scope.answers_for(service.object, holder.object)
+                })
             {
                 let Some((held, _)) =
                     holder.node_ports().find(|(other, _)| other.number() == Some(number))

@@ -1,6 +1,6 @@
 use portwarden_model::{Collision, Finding, Host, Severity};
 
-use super::{Scope, listen_port_mismatch};
+use super::{Scope, stale};
 use crate::{
     evidence::point_at,
     facts::{Certainty, Container, Listener, Named, Opening, Pods, Purpose, Sight, Stage},
@@ -16,7 +16,7 @@ rule! {
     ///
     /// ## Severity
     /// An error if both programs are told to bind the socket. A warning if a listener is inferred, a default, or only
-    /// declared.
+    /// declared, and if two address flags of one program give the same socket.
     ///
     /// ## Example
     /// ```yaml
@@ -68,7 +68,12 @@ fn own_openings(container: &Container) -> impl Iterator<Item = Opening<'_>> {
 }
 
 fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
-    if std::ptr::eq(a.container, b.container) || a.protocol != b.protocol {
+    if std::ptr::eq(a.container, b.container) {
+        let (a, b) = a.listener.zip(b.listener)?;
+        return (a.is_separate_from(b) && a.socket.collision(&b.socket) == Collision::Certain)
+            .then_some(Severity::Warning);
+    }
+    if a.protocol != b.protocol {
         return None;
     }
     match (a.listener, b.listener) {
@@ -114,15 +119,17 @@ fn report<'a>(
     let [ours, theirs] = sides;
     let (port, protocol) = (ours.port, ours.protocol);
     let stale = sides.iter().find_map(|side| {
-        listen_port_mismatch::stale(scope.world, pods, side.container)
+        stale::stale(scope.world, pods, side.container)
             .into_iter()
             .find(|it| it.declared_port == port)
     });
     let verb = if stale.is_some() { "declare" } else { "use" };
-    let message = format!(
-        "containers {} and {} of {pods} both {verb} {protocol} port {port}",
-        theirs.container.name, ours.container.name
-    );
+    let who = if std::ptr::eq(ours.container, theirs.container) {
+        format!("two listeners of container {} in", ours.container.name)
+    } else {
+        format!("containers {} and {} of", theirs.container.name, ours.container.name)
+    };
+    let message = format!("{who} {pods} both {verb} {protocol} port {port}");
     let finding = Finding::new(NAME, severity, message).port(port);
     if let Some(stale) = stale {
         return stale.explain(finding, pods);

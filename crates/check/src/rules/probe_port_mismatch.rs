@@ -68,7 +68,7 @@ fn judge<'a>(
     };
     if let Some(name) = probe.port.name().filter(|name| container.port_named(name).is_none()) {
         let names = choices(
-            "port names of this container",
+            "named ports of this container",
             container.declared.iter().filter_map(Declared::name),
         );
         let elsewhere = pods.port_named(name).map(|_| {
@@ -119,8 +119,10 @@ fn meant<'a>(inquiry: &Inquiry<'a>, container: &Container, probe: &Probe) -> Opt
     };
     let is_sole = container.declared.len() <= 1 && container.listeners.len() <= 1;
     let is_main = |it: &Opening<'_>| {
-        it.purpose() == Purpose::Main
-            || it.listener.is_some_and(|it| it.purpose == Purpose::Main && is_sole)
+        let is_reachable = !it.is_loopback() || probe.host.is_some();
+        is_reachable
+            && (it.purpose() == Purpose::Main
+                || it.listener.is_some_and(|it| it.purpose == Purpose::Main && is_sole))
     };
     // A separate health port has a path of its own.
     let aims_at_main = probe.kind == ProbeKind::Tcp

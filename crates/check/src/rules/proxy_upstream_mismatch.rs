@@ -120,13 +120,21 @@ fn meant<'a>(
     container: &Container,
     upstream: &Upstream,
 ) -> Option<Meant<'a>> {
-    let is_free = |it: &Opening<'_>| {
+    // A helper that dials this container, such as its reloader, is not what this one is after.
+    let is_helper = |other: &Container| {
+        other
+            .upstreams
+            .iter()
+            .any(|it| container.listens_on(it.port) || container.declares(it.port))
+    };
+    let is_served = |it: &Opening<'_>| {
         !std::ptr::eq(it.container, container)
             && it.protocol == Protocol::Tcp
-            && !inquiry.is_dialled(it, Dial::is_upstream)
+            && !is_helper(it.container)
     };
+    let is_free = |it: &Opening<'_>| is_served(it) && !inquiry.is_dialled(it, Dial::is_upstream);
     let is_main = |it: &Opening<'_>| it.purpose() == Purpose::Main;
-    let reason = "nothing in the pod dials the port that the other container has";
+    let reason = "no other port of the pod fits";
     if let UpstreamKind::Client(topic) = &upstream.kind {
         let is_named = |it: &Opening<'_>| {
             it.container
@@ -163,13 +171,13 @@ fn meant<'a>(
         })
         .or_else(|| {
             inquiry.find(reason, |it| {
-                is_free(it) && is_main(it) && upstream.kind == UpstreamKind::Reload
+                is_served(it) && is_main(it) && upstream.kind == UpstreamKind::Reload
             })
         })
         .or_else(|| inquiry.offered())
         .or_else(|| {
             inquiry.find(reason, |it| {
-                is_free(it) && inquiry.pods.is_fully_known() && !inquiry.pods.host_network
+                is_served(it) && inquiry.pods.is_fully_known() && !inquiry.pods.host_network
             })
         })
 }

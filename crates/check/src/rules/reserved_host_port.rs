@@ -1,8 +1,9 @@
 use portwarden_model::{Finding, Protocol, Severity};
 
 use super::{
-    Scope, listen_port_mismatch,
+    Scope,
     room::{self, CONTROL_PLANE_LABELS},
+    stale,
 };
 use crate::{
     ReservedPort,
@@ -78,7 +79,7 @@ fn judge<'a>(
             && it.purpose == Purpose::Main
             && it.channel != Some(Channel::Flag)
     };
-    if declared.is_none() && listener.is_some_and(is_dubious) {
+    if declared.is_none() && listener.is_none_or(is_dubious) {
         return None;
     }
     let is_bound =
@@ -92,7 +93,7 @@ fn judge<'a>(
         format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner),
     )
     .port(port);
-    let stale = listen_port_mismatch::stale(scope.world, pods, container)
+    let stale = stale::stale(scope.world, pods, container)
         .into_iter()
         .find(|it| pods.host_network && it.declared_port == port);
     if let Some(stale) = stale {

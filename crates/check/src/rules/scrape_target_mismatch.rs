@@ -81,7 +81,8 @@ fn annotation<'a>(
         |it: &Opening<'_>| !it.is_loopback() && !inquiry.is_dialled(it, Dial::is_scrape);
     let serves_metrics = |it: &Opening<'_>| {
         it.purpose() == Purpose::Metrics
-            || it.container.programs.iter().any(|name| name.contains("exporter"))
+            || it.declared.is_some_and(|it| it.purpose == Purpose::Metrics)
+            || it.container.is_exporter()
     };
     let is_sole = inquiry.openings().count() == 1;
     let meant = inquiry

@@ -17,7 +17,8 @@ rule! {
     /// number has endpoints that refuse every connection. Without `targetPort`, the target is the Service's own port.
     ///
     /// ## Severity
-    /// An error for a name that none of the selected workloads has. An undeclared number is no fault in itself. It is a
+    /// An error for a name that none of the selected workloads has, unless it is a spare port of a headless Service.
+    /// An undeclared number is no fault in itself. It is a
     /// warning when the pod has the port only for another protocol, or has a fitting port that no Service targets; an
     /// error if the catalogue knows all the pod's listeners. A Service that selects nothing in the input is not judged.
     ///
@@ -87,7 +88,11 @@ fn judge<'a>(
                 .fold(finding, Finding::port)
                 .help("give both the same protocol")
         } else {
-            let severity = if pods.injected { Severity::Warning } else { Severity::Error };
+            // Clients of a headless Service dial the pods themselves, so a spare port there often harms nobody.
+            let is_spare = service.headless
+                && service.ports.iter().any(|it| pods.resolve(&it.target).is_some());
+            let severity =
+                if pods.injected || is_spare { Severity::Warning } else { Severity::Error };
             let names =
                 choices("pod's port names", pods.declared().filter_map(|(_, it)| it.name()));
             let span = pods.declared().next().map_or(pods.placement.span, |(_, it)| {
@@ -173,16 +178,28 @@ fn meant<'a>(
     let same_name = |it: &Opening<'_>| {
         offer.name().is_some() && it.declared.is_some_and(|it| it.name() == offer.name())
     };
-    let is_sole = inquiry.openings().filter(|it| !it.is_loopback()).count() == 1;
+    let is_sole =
+        service.ports.len() == 1 && inquiry.openings().filter(|it| !it.is_loopback()).count() == 1;
+    // A pod that leaves several targets undeclared just does not declare its ports.
+    let is_lone_miss = service
+        .ports
+        .iter()
+        .filter_map(|it| it.target.port())
+        .all(|port| port == inquiry.port || may_listen(inquiry.pods.running(), port));
+    let is_only_choice = |it: &Opening<'_>| {
+        is_sole
+            && !it.is_loopback()
+            && purpose == Purpose::Main
+            && it.purpose() == Purpose::Main
+            && it.listener.is_some()
+    };
     let is_plain = |purpose| matches!(purpose, Purpose::Main | Purpose::Other | Purpose::Grpc);
     let fits = |it: &Opening<'_>| {
         let unnamed = it.declared.is_some_and(|it| it.name.is_none());
         let alike = (it.purpose() == purpose
             || it.listener.is_some_and(|it| it.purpose == purpose))
             && purpose != Purpose::Other;
-        alike
-            || (is_plain(purpose)
-                && (unnamed || (is_sole && service.ports.len() == 1 && is_plain(it.purpose()))))
+        alike || (is_plain(purpose) && is_plain(it.purpose()) && (unnamed || is_sole))
     };
     inquiry
         .moved()
@@ -194,13 +211,15 @@ fn meant<'a>(
         })
         .or_else(|| {
             inquiry.find("the pod's port of the same name has another number", |it| {
-                same_name(it) && !inquiry.is_dialled(it, by_this)
+                same_name(it) && is_free(it)
             })
         })
         .or_else(|| inquiry.offered())
         .or_else(|| {
-            inquiry
-                .find("no Service targets the port that the pod has", |it| is_free(it) && fits(it))
+            inquiry.find("no Service targets the port that the pod has", |it| {
+                is_lone_miss && is_free(it) && fits(it)
+            })
         })
+        .or_else(|| inquiry.find("the program is told to listen on one port", is_only_choice))
         .or_else(|| inquiry.exhausted())
 }

@@ -3,5 +3,12 @@
 #![expect(clippy::unwrap_used, reason = "test helpers")]
 
 mod cases;
+mod catalogue_format;
+mod dials;
+mod hostile;
+mod index;
+mod listeners;
 mod manual;
+mod nodes;
+mod refusals;
 mod support;

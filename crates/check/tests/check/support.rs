@@ -53,3 +53,66 @@ pub fn report(yaml: &str) -> String {
     }
     text
 }
+
+/// Each finding as `SEVERITY RULE PORT...`, one a line.
+pub fn brief(findings: &[Finding]) -> String {
+    let line = |it: &Finding| {
+        let ports = it.ports.iter().fold(String::new(), |ports, port| format!("{ports} {port}"));
+        format!("{} {}{ports}", it.severity, it.rule)
+    };
+    findings.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[track_caller]
+pub fn expect(documents: &[&str], expected: &str) {
+    let yaml = documents.concat();
+    assert_eq!(brief(&findings(&yaml)), expected, "\n{yaml}\n{}", report(&yaml));
+}
+
+/// `fields` are the object's other fields, in flow style.
+pub fn object(api_version: &str, kind: &str, name: &str, fields: &str) -> String {
+    format!(
+        "---\n{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}, labels: {{app: {name}}}}}, {fields}}}\n"
+    )
+}
+
+/// Its pods are labelled `app: NAME`. `outer` ends in a comma unless it is empty.
+pub fn workload(kind: &str, name: &str, outer: &str, pod: &str) -> String {
+    let template = format!("template: {{metadata: {{labels: {{app: {name}}}}}, spec: {{{pod}}}}}");
+    object("apps/v1", kind, name, &format!("spec: {{{outer} {template}}}"))
+}
+
+/// Containers named `c0`, `c1` and so on, of an image that is in no catalogue.
+pub fn containers(fields: &[&str]) -> String {
+    let container =
+        |(position, fields)| format!("{{name: c{position}, image: example.com/shop:1, {fields}}}");
+    format!(
+        "containers: [{}]",
+        fields.iter().enumerate().map(container).collect::<Vec<_>>().join(", ")
+    )
+}
+
+/// The Deployment `web`.
+pub fn deployment(fields: &[&str]) -> String {
+    workload("Deployment", "web", "", &containers(fields))
+}
+
+/// The Deployment `web`, whose one container mounts a file.
+pub fn with_file(name: &str, text: &str, fields: &str) -> String {
+    let container =
+        containers(&[&format!("volumeMounts: [{{name: v, mountPath: /etc/shop}}], {fields}")]);
+    let pod = format!("volumes: [{{name: v, configMap: {{name: files}}}}], {container}");
+    object("v1", "ConfigMap", "files", &format!("data: {{{name}: {text:?}}}"))
+        + &workload("Deployment", "web", "", &pod)
+}
+
+/// A Service for the pods of `web`.
+pub fn service(name: &str, spec: &str) -> String {
+    object("v1", "Service", name, &format!("spec: {{selector: {{app: web}}, {spec}}}"))
+}
+
+pub fn node(name: &str, labels: &str, fields: &str) -> String {
+    format!(
+        "---\n{{apiVersion: v1, kind: Node, metadata: {{name: {name}, labels: {{{labels}}}}}, {fields}}}\n"
+    )
+}

@@ -13,7 +13,7 @@ pub(super) fn read(entries: &mut Entries<'_>) -> bool {
     let root = document.root();
     // A manifest describes other pods, and a dashboard none.
     let is_data = root.get("spec").exists() || root.get("panels").exists();
-    if !is_data {
+    if root.is_mapping() && !is_data {
         walk(entries, root, "", 0, 0);
     }
     root.is_mapping()
@@ -39,7 +39,7 @@ fn walk(entries: &mut Entries<'_>, node: Node<'_>, path: &str, block: usize, dep
         .as_str()
         .map_or_else(|| node.range(), |text| node.range_of(0..text.len()))
         .unwrap_or_default();
-    if let Some(entry) = entries.add(path.to_owned(), range, block).filter(|_| !path.is_empty()) {
+    if let Some(entry) = entries.add(path.to_owned(), range, block) {
         entry.implied = match (node.as_bool(), node.as_str()) {
             (Some(false), _) => Some("false"),
             (_, Some("")) => Some(""),

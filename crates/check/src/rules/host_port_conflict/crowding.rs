@@ -14,6 +14,9 @@ use crate::{
     },
 };
 
+/// Up to this many sets of nodes, those confined to a part of a set are counted against it too.
+const MOST_CROWDS: usize = 32;
+
 pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mut Vec<Finding>) {
     // Those that are confined to the same nodes share them. Jobs take turns.
     let mut crowds = HashMap::<_, Vec<&Holder<'_>>>::new();
@@ -32,7 +35,24 @@ pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mu
     for crowd in crowds.values_mut() {
         crowd.sort_by_key(|holder| std::cmp::Reverse(holder.pods.object));
         crowd.dedup_by(|a, b| a.is_same_workload(b));
-        findings.extend(overflow(scope, crowd));
+    }
+    for ((_, nodes, alone), crowd) in &crowds {
+        let with_guests = || {
+            let nodes = nodes.filter(|_| alone.is_none() && crowds.len() <= MOST_CROWDS)?;
+            let is_inside = |it: &&Holder<'_>| {
+                it.is_declared()
+                    && it
+                        .nodes(scope.world)
+                        .is_some_and(|theirs| theirs != nodes && theirs.is_subset(nodes))
+            };
+            let inside = crowds
+                .values()
+                .filter(|it| it.first().is_some_and(is_inside) && overflow(scope, it).is_none());
+            let mut guests: Vec<_> = inside.flatten().copied().collect();
+            guests.sort_by_key(|holder| holder.pods.object);
+            overflow(scope, &[&crowd[..], &guests].concat())
+        };
+        findings.extend(overflow(scope, crowd).or_else(with_guests));
     }
 }
 
@@ -53,7 +73,7 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
         if room.is_fixed && first.is_declared() { Severity::Error } else { Severity::Warning };
     let mut finding = Finding::new(NAME, severity, message).port(claim.port);
     for (position, holder) in
-        crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial || *position < 8)
+        crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial() || *position < 8)
     {
         finding = locate(finding, holder, *holder.claims.first()?);
         if holder.pods.replicas.value > 1 && position < 8 {

@@ -1,0 +1,218 @@
+//! Declared ports that did not follow their listener. That is a fault in itself, and the cause of many clashes.
+
+use portwarden_model::{Finding, Port, Severity};
+
+use crate::{
+    dial::{Dial, Dialler, dials},
+    evidence::{point_at, renumber},
+    extract::is_mesh_port,
+    facts::{Certainty, Container, Declared, Listener, Named, Opening, Pods, Purpose, Sight},
+    listen::names::squash,
+    world::World,
+};
+
+/// A declared port, and the listener that it should have followed.
+pub(super) struct Stale<'a> {
+    pub declared_port: Port,
+    pub container: &'a Container,
+    pub bound: Opening<'a>,
+    pub severity: Severity,
+    declared: &'a Declared,
+    /// Those that go to the declared port.
+    dials: Vec<Dial<'a>>,
+}
+
+pub(super) fn stale<'a>(
+    world: &World<'a>,
+    pods: Named<'a, Pods>,
+    container: &'a Container,
+) -> Vec<Stale<'a>> {
+    let is_stray = |(owner, listener): &(&Container, &Listener)| {
+        let port = listener.socket.port;
+        let is_declared = owner.declares(port)
+            || pods.running().any(|it| it.declares(port) && !it.listens_on(port));
+        (std::ptr::eq(*owner, container) || listener.shared) && !is_declared
+    };
+    let mut strays: Vec<_> = pods.fact.listeners().filter(is_stray).collect();
+    let declared = container.declared.iter().filter_map(|it| Some((it, it.number.port()?)));
+    let unexplained: Vec<_> = declared
+        .filter(|(_, port)| !strays.is_empty() && !is_explained(&pods, container, *port))
+        .collect();
+    let dials = if unexplained.is_empty() { Vec::new() } else { dials(world, pods) };
+    let mut found = Vec::new();
+    for &(declared, port) in &unexplained {
+        let users: Vec<_> = dials.iter().filter(|dial| dial.port == port).copied().collect();
+        let rate = |&(owner, listener): &(&'a Container, &'a Listener)| {
+            let pairing = if std::ptr::eq(owner, container) {
+                pairing(container, declared, listener, unexplained.len() == 1)?
+            } else {
+                (declared.purpose == listener.purpose).then_some(Pairing::Alike)?
+            };
+            is_credible(pairing, listener, &dials, !users.is_empty())
+                .then_some((pairing, owner, listener))
+        };
+        let Some((pairing, owner, listener)) =
+            strays.iter().filter_map(rate).max_by_key(|(pairing, ..)| *pairing)
+        else {
+            continue;
+        };
+        strays.retain(|(_, other)| other.socket.port != listener.socket.port);
+        // A container with no ports of its own may be the one that serves the declared port.
+        let has_stand_in = pods.injected
+            || pods.running().any(|it| {
+                it.sight != Sight::Complete && it.declared.is_empty() && it.listeners.is_empty()
+            });
+        let is_used = !users.is_empty() || pods.host_network;
+        let is_sure = pairing >= Pairing::Only
+            && listener.certainty == Certainty::Certain
+            && is_used
+            && !has_stand_in;
+        let severity = if is_sure { Severity::Error } else { Severity::Warning };
+        let bound = Opening {
+            container: owner,
+            port: listener.socket.port,
+            protocol: listener.socket.protocol,
+            listener: Some(listener),
+            declared: None,
+        };
+        found.push(Stale {
+            declared_port: port,
+            container,
+            bound,
+            severity,
+            declared,
+            dials: users,
+        });
+    }
+    found
+}
+
+/// Another container's listener accounts for the port, unless that container declares it for itself.
+fn is_explained(pods: &Pods, container: &Container, port: Port) -> bool {
+    is_mesh_port(port)
+        || pods.running().any(|other| {
+            let is_own = std::ptr::eq(other, container);
+            (is_own || !other.declares(port))
+                && (other.listens_on(port)
+                    || other.hints.contains(&port)
+                    || other.sight == Sight::Blind)
+        })
+}
+
+/// Why a listener and a declared port seem to be one, from the weakest reason to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Pairing {
+    /// The listener is the main one, and the port could be.
+    Main,
+    /// Each is the only one for its purpose.
+    Alike,
+    /// The program has no other listeners.
+    Only,
+    /// Their names, or the program's default, tie them together.
+    Named,
+}
+
+fn pairing(
+    container: &Container,
+    declared: &Declared,
+    listener: &Listener,
+    is_last: bool,
+) -> Option<Pairing> {
+    let name = squash(declared.name().unwrap_or_default());
+    let is_main = listener.purpose == Purpose::Main;
+    let is_alike = listener.purpose == declared.purpose && declared.purpose != Purpose::Other;
+    let is_unique =
+        container.declared.iter().filter(|it| it.purpose == declared.purpose).count() == 1;
+    let is_only = container.sight == Sight::Complete && is_last;
+    let is_specific = !matches!(declared.purpose, Purpose::Main | Purpose::Secure);
+    if listener.protocol_known && listener.socket.protocol != declared.protocol {
+        None
+    } else if listener.moved_from.is_some() && listener.moved_from == declared.number.port() {
+        Some(Pairing::Named)
+    } else if listener.certainty == Certainty::Default {
+        let is_namesake =
+            declared.name.is_some() && (listener.topic == name || (is_alike && is_unique));
+        (is_only && (is_alike || is_main || container.listeners.len() == 1))
+            .then_some(Pairing::Only)
+            .or((is_namesake
+                || (is_main
+                    && container.declared.len() == 1
+                    && container.listeners.len() == 1
+                    && !is_specific))
+                .then_some(Pairing::Main))
+    } else if (is_alike && is_unique && is_specific)
+        || (!is_main && name.len() > 2 && listener.topic == name)
+    {
+        Some(Pairing::Named)
+    } else if is_only {
+        Some(Pairing::Only)
+    } else if is_alike && is_unique && declared.name.is_some() {
+        Some(Pairing::Alike)
+    } else {
+        let is_sole = container.declared.len() == 1
+            && !matches!(declared.purpose, Purpose::Webhook | Purpose::Debug | Purpose::Admin);
+        let looks_main = is_sole || (declared.purpose == Purpose::Main && (is_last || is_unique));
+        let serves = is_main || (listener.purpose == Purpose::Secure && declared.name.is_none());
+        (is_alike || (serves && looks_main)).then_some(Pairing::Main)
+    }
+}
+
+/// A listener that others reach has a life of its own, and a loopback one is rarely meant to be declared.
+fn is_credible(
+    pairing: Pairing,
+    listener: &Listener,
+    dials: &[Dial<'_>],
+    declared_is_dialled: bool,
+) -> bool {
+    let mut to_listener = dials.iter().filter(|dial| dial.port == listener.socket.port);
+    if listener.socket.host.is_loopback() {
+        let is_told = listener.certainty == Certainty::Certain
+            || dials.iter().any(|dial| dial.is_probe() && !dial.is_from_outside());
+        if !is_told || to_listener.clone().any(Dial::is_upstream) {
+            return false;
+        }
+    }
+    let needs_users = listener.certainty == Certainty::Default && pairing == Pairing::Main;
+    match pairing {
+        Pairing::Named => true,
+        Pairing::Only | Pairing::Alike if declared_is_dialled => true,
+        _ => to_listener.all(Dial::is_upstream) && (declared_is_dialled || !needs_users),
+    }
+}
+
+impl Stale<'_> {
+    /// Adds both places, the consequences and the remedy.
+    pub(super) fn explain(&self, finding: Finding, pods: Named<'_, Pods>) -> Finding {
+        let (old, new) = (self.declared_port, self.bound.port);
+        let finding = finding.port(old).port(new).at(
+            pods.object,
+            self.declared.number.span,
+            format!("{} declares {old}", pods.object.name),
+        );
+        let mut finding = point_at(finding, pods, self.bound);
+        let mut users: Vec<_> = self.dials.iter().map(Dial::subject).take(6).collect();
+        users.dedup();
+        if !users.is_empty() {
+            finding = finding.note(format!("{old} is dialled by {}", users.join(", ")));
+        }
+        // If another container has that port too, a dial by number may be meant for it.
+        let is_ambiguous = pods.running().filter(|it| it.declares(old)).count() > 1;
+        if self.severity == Severity::Error && !is_ambiguous {
+            let host_port = (pods.host_network && self.declared.host_port.port() == Some(old))
+                .then_some(self.declared.host_port.span);
+            // In a Service without `targetPort`, the edit would change the port that its clients dial.
+            let is_offer = |dial: &Dial<'_>| matches!(dial.by, Dialler::Service(_, offer) if offer.port.span == dial.span);
+            let dials = self
+                .dials
+                .iter()
+                .filter(|dial| dial.by_number)
+                .map(|dial| dial.span.filter(|_| !is_offer(dial)));
+            finding.fix = renumber(
+                [self.declared.number.span].into_iter().chain(host_port).chain(dials),
+                old,
+                new,
+            );
+        }
+        finding.help(format!("declare and dial {new}, or make the program listen on {old}"))
+    }
+}

@@ -1,0 +1,265 @@
+//! The rules about one pod's ports and those who dial them.
+
+use crate::support::{containers, deployment, expect, object, service, with_file, workload};
+
+const HTTP: &str = "ports: [{name: http, containerPort: 8080}]";
+
+fn meshed(annotation: &str, fields: &str) -> String {
+    deployment(&[fields]).replace(
+        "template: {metadata: {",
+        &format!("template: {{metadata: {{annotations: {{{annotation}}}, "),
+    )
+}
+
+#[test]
+fn two_containers_on_one_socket() {
+    expect(
+        &[&deployment(&["args: ['--listen=:80']", "args: ['--listen=127.0.0.1:80']"])],
+        "error pod-port-conflict 80",
+    );
+    expect(&[&deployment(&[HTTP, HTTP])], "warning pod-port-conflict 8080");
+    expect(&[&deployment(&["args: ['--listen=:80/udp']", "args: ['--listen=:80']"])], "");
+    expect(&[&deployment(&["args: ['--listen=[::1]:80']", "args: ['--listen=127.0.0.1:80']"])], "");
+    expect(&[&deployment(&[HTTP, "args: [--health-port=8080]"])], "warning pod-port-conflict 8080");
+    expect(
+        &[&deployment(&[
+            "ports: [{name: healthz, containerPort: 81}]",
+            "args: [--health-port=81]",
+        ])],
+        "",
+    );
+}
+
+#[test]
+fn a_worker_that_shares_the_servers_variables_is_no_rival() {
+    let env = "env: [{name: PORT, value: '8080'}]";
+    expect(&[&deployment(&[env, &format!("{env}, {HTTP}")])], "");
+    expect(&[&deployment(&[env, env])], "");
+}
+
+#[test]
+fn a_meshs_ports_are_taken_and_its_probes_are_no_fault() {
+    let istio = "sidecar.istio.io/inject: 'true'";
+    expect(&[&meshed(istio, "args: ['--listen=:15000']")], "warning pod-port-conflict 15000");
+    expect(
+        &[&meshed("linkerd.io/inject: enabled", "ports: [{containerPort: 4191}]")],
+        "warning pod-port-conflict 4191",
+    );
+    expect(&[&meshed("linkerd.io/inject: disabled", "ports: [{containerPort: 4191}]")], "");
+    expect(
+        &[&meshed(
+            istio,
+            "args: [--port=80], livenessProbe: {httpGet: {path: /app-health/c0/livez, port: 15020}}",
+        )],
+        "",
+    );
+}
+
+#[test]
+fn a_declared_port_that_did_not_follow_its_listener() {
+    let moved = "args: ['--metrics-bind-address=:81'], ports: [{name: metrics, containerPort: 80}, {name: webhook, containerPort: 9443}]";
+    let users = service("web", "ports: [{port: 80, targetPort: metrics}]");
+    expect(&[&deployment(&[moved])], "warning listen-port-mismatch 80 81");
+    expect(&[&deployment(&[moved]), &users], "error listen-port-mismatch 80 81");
+    expect(
+        &[&deployment(&[
+            "args: ['--metrics-bind-address=:81'], ports: [{name: webhook, containerPort: 9443}]",
+        ])],
+        "",
+    );
+    expect(&[&deployment(&[&format!("args: ['--cluster.listen-address=:9094'], {HTTP}")])], "");
+    let informational = deployment(&["args: [--port=81], ports: [{containerPort: 80}]"]);
+    expect(&[&informational, &service("web", "ports: [{port: 81}]")], "");
+}
+
+#[test]
+fn a_probe_needs_evidence_against_its_number() {
+    let users = service("web", "ports: [{port: 80, targetPort: http}]");
+    let probing = |probes: &str| deployment(&[&format!("{HTTP}, {probes}")]);
+    expect(&[&probing("livenessProbe: {httpGet: {path: /up, port: 8081}}"), &users], "");
+    expect(
+        &[&probing("livenessProbe: {httpGet: {path: /up, port: 80}}"), &users],
+        "warning probe-port-mismatch 80 8080",
+    );
+    let twins = "livenessProbe: {httpGet: {path: /up, port: 8081}}, readinessProbe: {httpGet: {path: /up, port: http}}";
+    expect(&[&probing(twins), &users], "warning probe-port-mismatch 8081 8080");
+    expect(
+        &[&probing("args: ['--listen=:$(X)'], livenessProbe: {httpGet: {port: 80}}"), &users],
+        "",
+    );
+    expect(
+        &[&deployment(&[HTTP, "livenessProbe: {httpGet: {port: http}}"])],
+        "error probe-port-mismatch",
+    );
+    expect(&[&deployment(&[HTTP, "livenessProbe: {httpGet: {port: 8080}}"])], "");
+}
+
+#[test]
+fn a_services_target() {
+    let pod = deployment(&[HTTP]);
+    expect(
+        &[&pod, &service("web", "ports: [{port: 80}]")],
+        "warning service-target-mismatch 80 8080",
+    );
+    expect(&[&pod, &service("web", "ports: [{name: metrics, port: 9090}]")], "");
+    expect(
+        &[&pod, &service("web", "ports: [{port: 80, targetPort: http, protocol: UDP}]")],
+        "error service-target-mismatch 8080 80",
+    );
+    let named = service("web", "ports: [{port: 80, targetPort: admin}]");
+    expect(&[&pod, &named], "error service-target-mismatch 80");
+    expect(&[&named], "");
+    let other = deployment(&["ports: [{name: admin, containerPort: 81}]"])
+        .replace("name: web", "name: other");
+    expect(&[&pod, &other, &named], "");
+}
+
+#[test]
+fn a_monitors_port() {
+    let monitor = |endpoints: &str| {
+        object(
+            "monitoring.coreos.com/v1",
+            "PodMonitor",
+            "m",
+            &format!(
+                "spec: {{selector: {{matchLabels: {{app: web}}}}, podMetricsEndpoints: [{endpoints}]}}"
+            ),
+        )
+    };
+    let pod = deployment(&[HTTP]);
+    expect(&[&pod, &monitor("{port: http}")], "");
+    expect(&[&pod, &monitor("{port: metrics}")], "error scrape-target-mismatch");
+    expect(&[&pod, &monitor("{port: metrics}, {port: http}")], "warning scrape-target-mismatch");
+    expect(&[&monitor("{port: metrics}")], "");
+    expect(
+        &[
+            &deployment(&[&format!("args: ['--listen=127.0.0.1:8080'], {HTTP}")]),
+            &monitor("{port: http}"),
+        ],
+        "error loopback-unreachable 8080",
+    );
+}
+
+#[test]
+fn an_upstream_in_the_pod() {
+    let app = format!("args: ['--listen=:8080'], {HTTP}");
+    let users = service("web", "ports: [{port: 80, targetPort: http}]");
+    expect(
+        &[&deployment(&[&app, "args: ['--webhook-url=http://localhost:9090/-/reload']"]), &users],
+        "warning proxy-upstream-mismatch 9090 8080",
+    );
+    expect(&[&deployment(&[&app, "args: ['--upstream=http://127.0.0.1:9500']"]), &users], "");
+    expect(&[&deployment(&[&app, "args: ['--upstream=http://other:9090']"])], "");
+    expect(
+        &[&deployment(&[
+            "args: ['--listen=[::1]:81']",
+            "args: ['--upstream=http://127.0.0.1:81']",
+        ])],
+        "warning proxy-upstream-mismatch 81",
+    );
+}
+
+#[test]
+fn a_backends_port() {
+    let offered = service("web", "ports: [{name: http, port: 80, targetPort: 8080}]");
+    let ingress = |port: &str| {
+        object(
+            "networking.k8s.io/v1",
+            "Ingress",
+            "i",
+            &format!("spec: {{defaultBackend: {{service: {{name: web, port: {port}}}}}}}"),
+        )
+    };
+    expect(&[&offered, &ingress("{number: 8080}")], "error backend-port-mismatch 8080");
+    expect(&[&offered, &ingress("{name: https}")], "error backend-port-mismatch");
+    expect(&[&offered, &ingress("{name: http}")], "");
+    expect(&[&ingress("{number: 8080}")], "");
+    let route = object(
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        "r",
+        "spec: {rules: [{backendRefs: [{name: web, port: 81}]}]}",
+    );
+    expect(&[&offered, &route], "error backend-port-mismatch 81");
+    let webhook = object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        "w",
+        "webhooks: [{clientConfig: {service: {name: web, namespace: default}}}]",
+    );
+    expect(&[&offered, &webhook], "error backend-port-mismatch 443");
+    let api = object(
+        "apiregistration.k8s.io/v1",
+        "APIService",
+        "a",
+        "spec: {service: {name: web, namespace: default, port: 80}}",
+    );
+    expect(&[&offered, &api], "");
+}
+
+#[test]
+fn a_policys_port() {
+    let app = deployment(&[HTTP]) + &service("web", "ports: [{port: 80, targetPort: http}]");
+    let policy = |ports: &str| {
+        object(
+            "networking.k8s.io/v1",
+            "NetworkPolicy",
+            "p",
+            &format!(
+                "spec: {{podSelector: {{matchLabels: {{app: web}}}}, ingress: [{{ports: [{ports}]}}]}}"
+            ),
+        )
+    };
+    expect(&[&app, &policy("{port: 80}")], "warning network-policy-port-mismatch 80 8080");
+    expect(&[&app, &policy("{port: web}")], "warning network-policy-port-mismatch");
+    expect(&[&app, &policy("{port: 80}, {port: http}")], "");
+    expect(&[&app, &policy("{port: 80}, {port: 8000, endPort: 9000}")], "");
+}
+
+#[test]
+fn loopback_and_ipv4_only() {
+    let bound = "args: ['--listen=127.0.0.1:80']";
+    expect(
+        &[&deployment(&[&format!(
+            "{bound}, livenessProbe: {{tcpSocket: {{host: 127.0.0.1, port: 80}}}}"
+        )])],
+        "error loopback-unreachable 80",
+    );
+    expect(
+        &[&deployment(&[&format!("{bound}, ports: [{{containerPort: 80, hostPort: 81}}]")])],
+        "error loopback-unreachable 80",
+    );
+    let grpc = containers(&[&format!("{bound}, livenessProbe: {{grpc: {{port: 80}}}}")]);
+    expect(
+        &[&workload("DaemonSet", "web", "", &format!("hostNetwork: true, {grpc}"))],
+        "error loopback-unreachable 80",
+    );
+    let users = service("web", "ports: [{port: 8080}]");
+    expect(
+        &[&deployment(&[&format!("args: [--host, 127.0.0.1], {HTTP}")]), &users],
+        "warning loopback-unreachable 8080",
+    );
+    expect(
+        &[
+            &deployment(&[&format!(
+                "env: [{{name: SHOP_HOST, value: localhost}}, {{name: SHOP_PORT, value: '8080'}}], {HTTP}"
+            )]),
+            &users,
+        ],
+        "",
+    );
+    let over_ipv6 = service("web", "ipFamilies: [IPv6], ports: [{port: 80}]");
+    expect(
+        &[&with_file("a.conf", "server { listen 80; }", ""), &over_ipv6],
+        "warning loopback-unreachable 80",
+    );
+    expect(&[&with_file("a.conf", "server { listen 80; listen [::]:80; }", ""), &over_ipv6], "");
+}
+
+#[test]
+fn a_service_link_that_a_script_expands() {
+    let pod = deployment(&["command: [sh, -c, 'exec app --port ${SHOP_PORT:-8000}']"]);
+    let shop = service("shop", "ports: [{port: 8000}]");
+    expect(&[&pod, &shop], "error service-link-collision 8000");
+    expect(&[&pod.replace("containers:", "enableServiceLinks: false, containers:"), &shop], "");
+}
