@@ -7,7 +7,7 @@ use portwarden_model::{Finding, ObjectRef, Severity, Span};
 use portwarden_workload::{Fault, Observed, RenderedObject, Workload, render};
 use serde_json::Value;
 
-use crate::inputs::Inputs;
+use crate::{VmOperator, inputs::Inputs, victoriametrics};
 
 const WORKLOAD_API_GROUP: &str = "portwarden.dev";
 const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
@@ -19,6 +19,10 @@ pub struct Assumptions {
     pub sidecar_image: String,
     /// Whether the PodMonitor CRD is installed, even if it is not among the documents.
     pub pod_monitors: bool,
+    /// Which operator runs the VictoriaMetrics kinds.
+    pub vm_operator: VmOperator,
+    /// That operator's `VM_*` variables.
+    pub vm_defaults: portwarden_victoriametrics::Defaults,
 }
 
 /// Documents with every `Workload` rendered.
@@ -39,8 +43,12 @@ pub struct Expansion {
     owners: HashMap<ObjectRef, ObjectRef>,
 }
 
-/// Whether [`expand`] replaces this object.
-pub fn is_workload(object: &Object) -> bool {
+/// Whether [`expand`] makes other objects of this one.
+pub fn is_expanded(object: &Object) -> bool {
+    is_workload(object) || victoriametrics::parent_kind(object).is_some()
+}
+
+fn is_workload(object: &Object) -> bool {
     object.kind() == "Workload" && object.group() == WORKLOAD_API_GROUP
 }
 
@@ -50,7 +58,7 @@ pub fn expand<'a>(
     assumptions: &Assumptions,
 ) -> Expansion {
     let objects: Vec<_> = objects.into_iter().collect();
-    if !objects.iter().copied().any(is_workload) {
+    if !objects.iter().any(|object| is_workload(object) || victoriametrics::is_served(object)) {
         return Expansion {
             objects: objects.into_iter().cloned().collect(),
             ..Expansion::default()
@@ -60,7 +68,7 @@ pub fn expand<'a>(
     let pod_monitors = assumptions.pod_monitors
         || objects.iter().any(|object| object.reference().name == POD_MONITOR_CRD);
     let mut expansion = Expansion::default();
-    for object in objects {
+    for &object in &objects {
         if !is_workload(object) {
             expansion.objects.push(object.clone());
             continue;
@@ -79,24 +87,33 @@ pub fn expand<'a>(
                 );
                 rendered.objects.into_iter().for_each(|child| expansion.add(object, child));
             }
-            Err(faults) if faults.iter().any(is_about_a_placeholder) => {
-                expansion.templated.push(object.clone());
-            }
-            Err(faults) => {
-                expansion.refusals.extend(faults.iter().map(|fault| finding(object, fault)));
-            }
+            Err(faults) => expansion.refuse(object, &faults),
         }
     }
+    victoriametrics::expand(&objects, &inputs, assumptions, &mut expansion);
     expansion
 }
 
 impl Expansion {
-    fn add(&mut self, workload: &Object, child: RenderedObject) {
-        let object = workload
-            .derive(&child.json, |path| span_at(workload.root(), &child.origin(&pointer(path))));
-        self.owners.insert(object.reference().clone(), workload.reference().clone());
-        self.objects.push(object);
+    pub(crate) fn add(&mut self, owner: &Object, child: RenderedObject) {
+        self.derive(owner, &child);
         self.rendered.push(child.json);
+    }
+
+    /// Adds an object for the rules alone.
+    pub(crate) fn derive(&mut self, owner: &Object, child: &RenderedObject) {
+        let object =
+            owner.derive(&child.json, |path| span_at(owner.root(), &child.origin(&pointer(path))));
+        self.owners.insert(object.reference().clone(), owner.reference().clone());
+        self.objects.push(object);
+    }
+
+    pub(crate) fn refuse(&mut self, object: &Object, faults: &[Fault]) {
+        if faults.iter().any(is_about_a_placeholder) {
+            self.templated.push(object.clone());
+        } else {
+            self.refusals.extend(faults.iter().map(|fault| finding(object, fault)));
+        }
     }
 
     /// What the user wrote to get this object: the resource that it was rendered from, or else itself.
@@ -125,7 +142,7 @@ fn is_about_a_placeholder(fault: &Fault) -> bool {
 }
 
 fn finding(workload: &Object, fault: &Fault) -> Finding {
-    let message = format!("Workload {}: {}", workload.reference().name, fault.message);
+    let message = format!("{} {}: {}", workload.kind(), workload.reference().name, fault.message);
     let finding = Finding::new(fault.kind.rule(), Severity::Error, message)
         .at(workload.reference(), span_at(workload.root(), &fault.field), fault.field_path())
         .help(&fault.help);

@@ -51,11 +51,12 @@ impl<'a> Inputs<'a> {
     /// One that is not among the documents may well be in the cluster, so it stays unknown.
     pub fn of(&self, workload: &Workload) -> BTreeMap<Input, Option<Contents>> {
         let namespace = or_default(workload.metadata.namespace.as_deref());
-        let found = |input: Input| {
-            let contents = contents(self.0.get(&[input.kind.as_str(), namespace, &input.name])?);
-            Some((input, Some(contents)))
-        };
+        let found = |input| self.find(namespace, &input).map(|contents| (input, Some(contents)));
         workload.inputs().into_iter().filter_map(found).collect()
+    }
+
+    pub fn find(&self, namespace: &str, input: &Input) -> Option<Contents> {
+        Some(contents(self.0.get(&[input.kind.as_str(), namespace, &input.name])?))
     }
 }
 

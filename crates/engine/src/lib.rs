@@ -8,8 +8,11 @@ mod config;
 mod expand;
 mod ignore;
 mod inputs;
+mod victoriametrics;
 
 pub use config::{Cluster, Config, ConfigError, PathPattern};
-pub use expand::{Assumptions, Expansion, expand, is_workload};
+pub use expand::{Assumptions, Expansion, expand, is_expanded};
 pub use ignore::{Ignore, IgnoreAnnotation};
 pub use inputs::contents;
+pub use portwarden_victoriametrics::Defaults as VmDefaults;
+pub use victoriametrics::VmOperator;

@@ -9,6 +9,7 @@ pub mod names;
 mod object;
 pub mod placement;
 mod port;
+mod quantity;
 mod socket;
 mod span;
 
@@ -17,5 +18,6 @@ pub use finding::{Edit, Finding, Fix, Location, Severity};
 pub use host::Host;
 pub use object::ObjectRef;
 pub use port::{Port, Protocol};
+pub use quantity::quantity_value;
 pub use socket::{Collision, Socket};
 pub use span::{SourceId, Span};

@@ -31,6 +31,7 @@ pub use generated::{Generated, Outcome, Verdict};
 pub use loose::{Text, Texts};
 pub use observed::{Backend, Lookup, Observed, Parent};
 pub use reference::{Authorization, BasicAuth, OAuth2, SecretKey, SecretOrConfigMap, TlsConfig};
+pub(crate) use relabel::relabel_rules;
 pub use relabel::{RelabelConfig, relabel_file};
 pub use rule::{RULES_FILE, RuleSettings, Sinks, rule_files};
 pub use scrape::{NODE_SELECTOR_ANNOTATION, SCRAPE_FILE, ScrapeSettings, scrape_config};

@@ -1,6 +1,33 @@
 //! The kinds of `operator.victoriametrics.com/v1beta1`, lowered to `Workload`s.
+//!
+//! ```text
+//! resource ─describe─▶ Components ─lower─▶ Workloads and the objects around them ─render─▶ Bundle
+//!                          ▲
+//! scrapes, rules, users ─config─▶ files
+//! ```
+//!
+//! All of it is pure. `kinds` says what sets each kind apart, and `component` what they share.
 
+mod bundle;
+mod component;
 pub mod config;
+mod context;
+mod crd;
+mod kinds;
+mod observed;
 mod read;
 
+pub use bundle::{Bundle, Part};
+pub use crd::custom_resource_definitions;
+pub use kinds::{ParentKind, discovery_rules};
+pub use observed::{Defaults, Observed, Peer, Wanted};
 pub use read::{read, read_leniently};
+
+/// The API group of the kinds.
+pub const API_GROUP: &str = "operator.victoriametrics.com";
+/// Their `apiVersion`.
+pub const API_VERSION: &str = "operator.victoriametrics.com/v1beta1";
+/// Marks an object that must outlive its resource, and so gets no owner.
+pub const KEEP_ANNOTATION: &str = "portwarden.dev/keep";
+/// What a note starts with when it is a warning.
+pub const WARNING: &str = "warning: ";

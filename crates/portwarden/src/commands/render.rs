@@ -1,7 +1,7 @@
 //! `portwarden render`
 
 use annotate_snippets::Level;
-use portwarden_engine::{Assumptions, Expansion, expand, is_workload};
+use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
 use portwarden_model::{Finding, Severity};
 
 use super::check;
@@ -29,10 +29,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let project = Project::load(&args.project)?;
-    let assumptions =
-        Assumptions { sidecar_image: args.sidecar_image.clone(), pod_monitors: args.pod_monitors };
-    let expansion = expand(project.input.objects(), &assumptions);
+    let mut project = Project::load(&args.project)?;
+    project.assumptions = Assumptions {
+        sidecar_image: args.sidecar_image.clone(),
+        pod_monitors: args.pod_monitors,
+        vm_operator: VmOperator::Portwarden,
+        ..project.assumptions
+    };
+    let expansion = expand(project.input.objects(), &project.assumptions);
 
     let unreadable = project.input.unreadable();
     if !unreadable.is_empty() {
@@ -56,7 +60,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     for (workload, note) in &expansion.notes {
         remark(Level::NOTE, &format!("{workload}: {note}"));
     }
-    match project.input.objects().filter(|object| !is_workload(object)).count() {
+    match project.input.objects().filter(|object| !is_expanded(object)).count() {
         _ if expansion.rendered.is_empty() => {
             remark(Level::NOTE, "the input holds nothing to render");
         }
@@ -80,7 +84,7 @@ fn findings(project: &Project, expansion: &Expansion) -> anyhow::Result<Vec<Find
     let workloads: Vec<_> = project
         .input
         .objects()
-        .filter(|object| is_workload(object))
+        .filter(|object| is_expanded(object))
         .map(portwarden_manifest::Object::reference)
         .collect();
     let mut findings = check::findings(project)?;

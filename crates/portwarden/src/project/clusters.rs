@@ -41,7 +41,7 @@ impl<'a> Cluster<'a> {
             replaced.extend(earlier.and_then(|earlier| objects[earlier].take()));
         }
         let objects: Vec<_> = objects.into_iter().flatten().collect();
-        let outcome = Outcome::of(&objects, &project.config.settings);
+        let outcome = Outcome::of(&objects, &project.config.settings, &project.assumptions);
         Self { name, units, objects, replaced, outcome }
     }
 

@@ -9,7 +9,7 @@ mod variants;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use portwarden_engine::Config;
+use portwarden_engine::{Assumptions, Config, VmDefaults, VmOperator};
 use portwarden_manifest::Source;
 use portwarden_model::SourceId;
 
@@ -29,11 +29,22 @@ pub struct Args {
     /// The configuration [default: the nearest portwarden.toml at or above the first path]
     #[arg(long, value_name = "FILE", env = "PORTWARDEN_CONFIG")]
     config: Option<PathBuf>,
+
+    /// The operator that runs VMAgent, VMCluster and the like [default: upstream; `render` always assumes portwarden]
+    #[arg(long, value_enum, value_name = "OPERATOR", env = "PORTWARDEN_VM_OPERATOR")]
+    vm_operator: Option<Operator>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Operator {
+    Upstream,
+    Portwarden,
 }
 
 pub struct Project {
     pub input: Input,
     pub config: Config,
+    pub assumptions: Assumptions,
     /// The text of `portwarden.toml`, if there is one.
     pub config_source: Option<SourceId>,
     /// The input holds everything beside and below `portwarden.toml`.
@@ -79,7 +90,15 @@ impl Project {
             config_path.zip(text).map(|(path, text)| input.attach(&path, text)).transpose()?;
         let is_whole =
             args.input.paths.iter().any(|path| root.relative(path).iter().all(|part| part == ".."));
-        Ok(Self { input, config, config_source, is_whole, root })
+        let assumptions = Assumptions {
+            vm_operator: match args.vm_operator {
+                Some(Operator::Portwarden) => VmOperator::Portwarden,
+                Some(Operator::Upstream) | None => VmOperator::Upstream,
+            },
+            vm_defaults: VmDefaults::from_environment(),
+            ..Assumptions::default()
+        };
+        Ok(Self { input, config, assumptions, config_source, is_whole, root })
     }
 
     /// The path by which the configuration knows a file.

@@ -13,8 +13,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn of(objects: &[&Object], settings: &Settings) -> Self {
-        let expansion = expand(objects.iter().copied(), &Assumptions::default());
+    pub fn of(objects: &[&Object], settings: &Settings, assumptions: &Assumptions) -> Self {
+        let expansion = expand(objects.iter().copied(), assumptions);
         let facts = Facts::gather(&expansion.objects, settings);
         let findings = expansion.attribute(facts.findings(settings));
         Self { expansion, facts, findings }

@@ -43,8 +43,13 @@ pub struct RelabelConfig {
 
 /// A parent's own rules as a YAML list, to which another can be appended. `pointer` is the list's field.
 pub fn relabel_file(rules: &[RelabelConfig], pointer: &str) -> Result<String, Fault> {
-    let steps = steps(rules, Version::NEWEST, &Field(pointer.to_owned()))?;
+    let steps = relabel_rules(rules, pointer)?;
     Ok(if steps.is_empty() { String::new() } else { yaml(&steps.into()) })
+}
+
+/// The same rules as values, for a list within another file.
+pub(crate) fn relabel_rules(rules: &[RelabelConfig], pointer: &str) -> Result<Vec<Value>, Fault> {
+    steps(rules, Version::NEWEST, &Field(pointer.to_owned()))
 }
 
 pub(super) fn steps(

@@ -12,10 +12,10 @@ pub struct RenderedObject {
 }
 
 impl RenderedObject {
-    /// An object that goes with the `Workload` called `workload`, and stems from the field `origin`.
-    /// Nulls stand for absent fields.
-    pub fn beside(workload: &str, json: Value, origin: &str) -> Self {
-        Self::labelled(workload, json, Origins(vec![(String::new(), origin.to_owned())]))
+    /// An object that goes with the `Workload` called `workload`. Nulls stand for absent fields.
+    /// `origins` pairs its parts with the fields behind them, as JSON pointers.
+    pub fn beside(workload: &str, json: Value, origins: Vec<(String, String)>) -> Self {
+        Self::labelled(workload, json, Origins(origins))
     }
 
     fn labelled(workload: &str, mut json: Value, origins: Origins) -> Self {

@@ -1,0 +1,224 @@
+//! From a resource to everything that it stands for.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Secret;
+use portwarden_workload::{
+    Contents, Fault, Input, InputKind, Mode, Rendered, RenderedObject, Workload, WorkloadStatus,
+    render,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Defaults, Observed, ParentKind, Peer, Wanted,
+    component::{Component, Stage},
+    config::{Backend, Verdict},
+    context::Context,
+    kinds::Reading,
+};
+
+/// Holds what a `Workload` keeps in its status, for which upstream's CRDs have no room.
+const SIDECAR_ANNOTATION: &str = "portwarden.dev/sidecar";
+
+/// What a resource stands for. It has no `Debug`, as its Secrets hold credentials.
+pub struct Bundle {
+    /// Whether the resource asks to be left as it runs.
+    pub paused: bool,
+    /// The objects around the `Workload`s, to be written before them.
+    pub objects: Vec<RenderedObject>,
+    /// The `Workload`s in the order in which they roll.
+    pub parts: Vec<Part>,
+    /// What was left out or could not be looked up, and warnings.
+    pub notes: Vec<String>,
+    /// What became of each scrape, rule and user that it selects.
+    pub verdicts: Vec<Verdict>,
+    /// The Secrets `vmuser-NAME`, which belong to their users.
+    pub user_secrets: Vec<Secret>,
+}
+
+/// One `Workload` of a [`Bundle`].
+pub struct Part {
+    /// It exists only in memory.
+    pub workload: Workload,
+    /// Its objects, whose origins are fields of the resource.
+    pub rendered: Rendered,
+    /// The keys that its reloader follows, where they are known.
+    pub config: Option<Contents>,
+}
+
+impl Bundle {
+    /// Every object but the users' Secrets, in the order in which to apply them.
+    pub fn all_objects(&self) -> impl Iterator<Item = &RenderedObject> {
+        self.objects.iter().chain(self.parts.iter().flat_map(|part| &part.rendered.objects))
+    }
+}
+
+impl ParentKind {
+    /// Lowers and renders a resource of this kind, or says everything that is wrong with it.
+    pub fn render(self, json: &Value, observed: &Observed) -> (Result<Bundle, Vec<Fault>>, Wanted) {
+        let mut context = Context::new(self, json, observed);
+        let components = self.describe(json, Reading::Strict, &mut context);
+        if context.has_own_account() {
+            let metadata = json!({"name": context.group(), "labels": context.selector(&self.as_str().to_lowercase())});
+            let account =
+                json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
+            context.objects.insert(0, (account, "/metadata/name".to_owned()));
+        }
+        let stages: Vec<_> =
+            components.into_iter().flat_map(|component| component.lower(&mut context)).collect();
+        let parts =
+            stages.into_iter().filter_map(|stage| render_stage(&mut context, stage)).collect();
+        let wanted = context.wanted.take();
+        (finish(context, parts), wanted)
+    }
+
+    /// The controllers that upstream's operator would make of it, as far as ports go. Fields that we lack are passed over.
+    pub fn as_upstream_runs_it(self, json: &Value) -> Vec<RenderedObject> {
+        let observed = Observed::default();
+        let mut context = Context::new(self, json, &observed);
+        let components = self.describe(json, Reading::Lenient, &mut context);
+        components.iter().flat_map(|component| component.as_upstream_runs_it(&context)).collect()
+    }
+
+    /// Where the programs of a resource are reached.
+    pub fn peers(self, json: &Value, defaults: &Defaults) -> Vec<Peer> {
+        let observed = Observed { defaults: defaults.clone(), ..Observed::default() };
+        let mut context = Context::new(self, json, &observed);
+        let components = self.describe(json, Reading::Lenient, &mut context);
+        let labels = serde_json::from_value(json["metadata"]["labels"].clone()).unwrap_or_default();
+        components.iter().filter_map(|component| peer(&context, component, &labels)).collect()
+    }
+}
+
+fn peer(
+    context: &Context,
+    component: &Component,
+    labels: &BTreeMap<String, String>,
+) -> Option<Peer> {
+    let port = component.ports.first()?;
+    let domain =
+        context.cluster_domain.as_ref().map(|domain| format!(".{domain}")).unwrap_or_default();
+    let host = format!("{}.{}.svc{domain}", component.name, context.namespace);
+    let pods = if component.mode == Mode::StatefulSet { component.replicas() } else { 0 };
+    let kind = match context.kind {
+        ParentKind::VMCluster => format!("VMCluster/{}", component.program.app),
+        kind => kind.as_str().to_owned(),
+    };
+    Some(Peer {
+        id: Backend {
+            kind,
+            namespace: context.namespace.to_owned(),
+            name: context.name.to_owned(),
+        },
+        labels: labels.clone(),
+        url: component.url(&host, component.service_port(port)),
+        pod_urls: (0..pods)
+            .map(|ordinal| component.url(&component.pod_host(context, ordinal), port.number()))
+            .collect(),
+    })
+}
+
+fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {
+    let workload = &mut stage.workload;
+    let running = context.running(workload.spec.mode, workload.metadata.name.as_deref()?);
+    let pin = running
+        .and_then(|controller| controller["metadata"]["annotations"][SIDECAR_ANNOTATION].as_str());
+    let sidecar = pin.and_then(|pin| serde_json::from_str(pin).ok());
+    workload.status = Some(WorkloadStatus { sidecar, ..WorkloadStatus::default() });
+    let observed = portwarden_workload::Observed {
+        inputs: workload
+            .inputs()
+            .into_iter()
+            .filter_map(|input| Some((input.clone(), look_up(context, &input)?)))
+            .collect(),
+        sidecar_image: context.observed.sidecar_image.clone(),
+        ..portwarden_workload::Observed::default()
+    };
+    let mut rendered = match render(&stage.workload, &observed) {
+        Ok(rendered) => rendered,
+        Err(faults) => {
+            context.faults.extend(
+                faults
+                    .into_iter()
+                    .map(|fault| Fault { field: stage.origin(&fault.field), ..fault }),
+            );
+            return None;
+        }
+    };
+    rendered.objects.iter_mut().for_each(|object| object.trace(|pointer| stage.origin(pointer)));
+    rendered.notes.drain(..).for_each(|note| context.note(note));
+    let annotations = &mut rendered.objects.last_mut()?.json["metadata"]["annotations"];
+    let pin = rendered.sidecar.as_ref().map(|pin| (SIDECAR_ANNOTATION, json!(pin).to_string()));
+    for (key, value) in stage.annotations.into_iter().chain(pin) {
+        annotations[key] = json!(value);
+    }
+    Some(Part {
+        config: followed_keys(&stage.workload, &observed),
+        workload: stage.workload,
+        rendered,
+    })
+}
+
+/// `None` if it is unknown, and `Some(None)` if it does not exist.
+#[expect(clippy::option_option, reason = "as in the renderer's `Observed::inputs`")]
+fn look_up(context: &Context, input: &Input) -> Option<Option<Contents>> {
+    if let Some(data) =
+        context.generated.get(&input.name).filter(|_| input.kind == InputKind::Secret)
+    {
+        return Some(Some(Contents { uid: None, data: data.clone() }));
+    }
+    context.input(input).cloned()
+}
+
+fn followed_keys(
+    workload: &Workload,
+    observed: &portwarden_workload::Observed,
+) -> Option<Contents> {
+    let further = workload.spec.lowering.further_secrets.iter().map(|name| Input::secret(name));
+    let mut all = Contents::default();
+    for source in [workload.spec.config.as_ref()?.source()?].into_iter().chain(further) {
+        all.data.extend(observed.inputs.get(&source)?.as_ref()?.data.clone());
+    }
+    Some(all)
+}
+
+fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Fault>> {
+    if !context.faults.is_empty() {
+        // Each shard has the same faults.
+        let mut distinct = Vec::new();
+        for fault in context.faults {
+            if !distinct.contains(&fault) {
+                distinct.push(fault);
+            }
+        }
+        return Err(distinct);
+    }
+    let group = context.group();
+    let beside = |(mut json, field): (Value, String)| {
+        if !json["kind"].as_str().is_some_and(|kind| kind.starts_with("Cluster")) {
+            json["metadata"]["namespace"] = json!(context.written_namespace);
+        }
+        RenderedObject::beside(&group, json, vec![(String::new(), field)])
+    };
+    let mut objects: Vec<_> =
+        std::mem::take(&mut context.objects).into_iter().map(beside).collect();
+    let managed = &context.whole.managed_metadata;
+    for object in
+        objects.iter_mut().chain(parts.iter_mut().flat_map(|part| &mut part.rendered.objects))
+    {
+        for (place, entries) in [("labels", &managed.labels), ("annotations", &managed.annotations)]
+        {
+            for (key, value) in entries {
+                let slot = &mut object.json["metadata"][place][key];
+                if slot.is_null() {
+                    *slot = json!(value);
+                }
+            }
+        }
+    }
+    if context.whole.paused {
+        context.note("it is paused, so the operator writes none of its objects".to_owned());
+    }
+    let Context { whole, notes, verdicts, user_secrets, .. } = context;
+    Ok(Bundle { paused: whole.paused, objects, parts, notes, verdicts, user_secrets })
+}

@@ -1,0 +1,92 @@
+//! The flags with which a program authenticates to another. Passwords, tokens and keys travel as files.
+
+use portwarden_workload::InputKind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Component;
+use crate::config::{BasicAuth, SecretKey, SecretOrConfigMap, TlsConfig};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Client {
+    basic_auth: BasicAuth,
+    bearer_token_secret: Option<SecretKey>,
+    bearer_token_file: Option<String>,
+    tls_config: TlsConfig,
+    oauth2: OAuth2,
+    /// Each is `Name: value`.
+    headers: Vec<String>,
+}
+
+/// What flags can say of OAuth 2.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct OAuth2 {
+    client_id: Option<SecretOrConfigMap>,
+    client_secret: Option<SecretKey>,
+    client_secret_file: Option<String>,
+    token_url: String,
+    scopes: Vec<String>,
+}
+
+const INSECURE: &str = "tlsInsecureSkipVerify";
+
+impl Component {
+    /// Adds the flags under `prefix` for several servers, lined up with their URLs.
+    pub fn add_clients<'a>(&mut self, prefix: &str, clients: impl IntoIterator<Item = &'a Client>) {
+        let rows: Vec<_> = clients.into_iter().map(|client| self.client_flags(client)).collect();
+        for (column, (name, _)) in rows.first().into_iter().flatten().enumerate() {
+            let gap = if *name == INSECURE { "false" } else { "" };
+            self.flags.list(
+                &format!("{prefix}.{name}"),
+                rows.iter().map(|row| row[column].1.clone()),
+                gap,
+            );
+        }
+    }
+
+    /// The flags for one server, without their prefix. An empty value is a flag to leave out.
+    pub fn client_flags(&mut self, client: &Client) -> [(&'static str, String); 13] {
+        let Client { basic_auth, tls_config: tls, oauth2, .. } = client;
+        let secret = |key: &Option<SecretKey>| {
+            key.clone().filter(SecretKey::is_set).map(|key| (InputKind::Secret, key))
+        };
+        let either = |value: &Option<SecretOrConfigMap>| {
+            let value = value.as_ref()?;
+            secret(&value.secret)
+                .or_else(|| Some((InputKind::ConfigMap, secret(&value.config_map)?.1)))
+        };
+        let [username, client_id] = [secret(&basic_auth.username), either(&oauth2.client_id)]
+            .map(|key| key.map(|(kind, key)| self.variable(kind, &key)).unwrap_or_default());
+        let mut file = |key: Option<(InputKind, SecretKey)>, path: &Option<String>| {
+            key.map(|(kind, key)| self.file(kind, &key))
+                .or_else(|| path.clone())
+                .unwrap_or_default()
+        };
+        [
+            ("basicAuth.username", username),
+            (
+                "basicAuth.passwordFile",
+                file(secret(&basic_auth.password), &basic_auth.password_file),
+            ),
+            (
+                "bearerTokenFile",
+                file(secret(&client.bearer_token_secret), &client.bearer_token_file),
+            ),
+            ("tlsCAFile", file(either(&tls.ca), &tls.ca_file)),
+            ("tlsCertFile", file(either(&tls.cert), &tls.cert_file)),
+            ("tlsKeyFile", file(secret(&tls.key_secret), &tls.key_file)),
+            ("tlsServerName", tls.server_name.clone().unwrap_or_default()),
+            (INSECURE, if tls.insecure_skip_verify { "true".to_owned() } else { String::new() }),
+            ("oauth2.clientID", client_id),
+            (
+                "oauth2.clientSecretFile",
+                file(secret(&oauth2.client_secret), &oauth2.client_secret_file),
+            ),
+            ("oauth2.tokenUrl", oauth2.token_url.clone()),
+            ("oauth2.scopes", oauth2.scopes.join(";")),
+            ("headers", client.headers.join("^^")),
+        ]
+    }
+}

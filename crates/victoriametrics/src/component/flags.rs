@@ -1,0 +1,88 @@
+//! A program's command line.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use crate::config::Text;
+
+/// The flags that we generate, each of which gives way to an entry of `extraArgs` with its name.
+#[derive(Debug)]
+pub struct Flags {
+    generated: Vec<(String, String)>,
+    extra: BTreeMap<String, String>,
+}
+
+impl Flags {
+    pub(super) fn new(extra: &BTreeMap<String, Text>) -> Self {
+        let entry = |(name, value): (&String, &Text)| {
+            (name.trim_start_matches('-').to_owned(), value.0.clone())
+        };
+        Self { generated: Vec::new(), extra: extra.iter().map(entry).collect() }
+    }
+
+    /// Adds a flag, even with no value or for a second time.
+    pub fn push(&mut self, name: &str, value: impl Into<String>) {
+        self.generated.push((name.to_owned(), value.into()));
+    }
+
+    /// Adds a flag unless its value is empty.
+    pub fn set(&mut self, name: &str, value: impl Into<String>) {
+        let value = value.into();
+        if !value.is_empty() {
+            self.push(name, value);
+        }
+    }
+
+    pub fn set_some(&mut self, name: &str, value: Option<impl ToString>) {
+        self.set(name, value.map(|value| value.to_string()).unwrap_or_default());
+    }
+
+    pub fn switch(&mut self, name: &str, on: bool) {
+        self.set_some(name, on.then_some(true));
+    }
+
+    /// Adds a flag whose values line up with those of another, unless all are empty. `gap` stands for an empty one.
+    pub fn list(&mut self, name: &str, values: impl IntoIterator<Item = String>, gap: &str) {
+        let values: Vec<_> = values.into_iter().collect();
+        if values.iter().any(|value| !value.is_empty()) {
+            let items = values
+                .iter()
+                .map(|value| if value.is_empty() { gap.to_owned() } else { item(value) });
+            self.push(name, items.collect::<Vec<_>>().join(","));
+        }
+    }
+
+    /// The value that the program will see.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        let generated =
+            || self.generated.iter().rev().find(|(known, _)| known == name).map(|(_, value)| value);
+        self.extra.get(name).or_else(generated).map(String::as_str)
+    }
+
+    /// Whether a boolean flag, or the first of a list of them, is true as Go reads it.
+    pub fn is_on(&self, name: &str) -> bool {
+        let first = self.get(name).and_then(|value| value.split(',').next());
+        matches!(first, Some("1" | "t" | "T" | "true" | "True" | "TRUE"))
+    }
+
+    /// Takes an entry out of `extraArgs`, for a caller that passes it on in its own way.
+    pub fn take(&mut self, name: &str) -> Option<String> {
+        self.extra.remove(name)
+    }
+
+    pub(super) fn to_args(&self, dashes: &str) -> Vec<String> {
+        let generated = self.generated.iter().filter(|(name, _)| !self.extra.contains_key(name));
+        let all = generated.map(|(name, value)| (name, value)).chain(&self.extra);
+        all.map(|(name, value)| format!("{dashes}{name}={value}")).collect()
+    }
+}
+
+/// One value of a list flag. A variable's value may hold anything, so it is quoted too.
+fn item(value: &str) -> String {
+    if value.contains([',', '"', '\'', '(', '[', '{']) {
+        json!(value).to_string()
+    } else {
+        value.to_owned()
+    }
+}

@@ -1,0 +1,180 @@
+//! A program's sockets. Each has one address, from which its port, probes, Service and scrape follow.
+
+use std::net::IpAddr;
+
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
+use portwarden_model::ListenAddress;
+use portwarden_workload::{Listener, Probe, Probes, Transport};
+
+use super::{Component, Tls};
+use crate::context::{Context, escape};
+
+#[derive(Clone, Debug)]
+pub struct Port {
+    pub name: &'static str,
+    /// Its name in the Service.
+    pub service_name: &'static str,
+    pub protocol: Transport,
+    /// As written; the renderer says what is wrong with it.
+    pub address: String,
+    /// The field that decided the address.
+    pub field: String,
+    /// The number in the spec's own field, or the default. Upstream declares this one, whatever `extraArgs` say.
+    pub declared: String,
+    /// Whether the user wrote that number.
+    pub is_written: bool,
+    pub proxy_protocol: bool,
+}
+
+impl Port {
+    pub fn parsed(&self) -> Option<ListenAddress> {
+        self.address.parse().ok()
+    }
+
+    /// The number that the program binds; 0 if the address is refused.
+    pub fn number(&self) -> u16 {
+        self.parsed().map_or(0, |address| address.port().get())
+    }
+
+    pub(super) fn is_loopback(&self) -> bool {
+        self.parsed().is_some_and(|address| address.host().is_loopback())
+    }
+
+    pub(super) fn variable(&self) -> String {
+        format!("$(LISTENER_{}_ADDRESS)", self.name.to_uppercase().replace('-', "_"))
+    }
+}
+
+impl Component {
+    pub(super) fn listen_on_main_port(&mut self, context: &Context) {
+        let dialect = self.program.dialect;
+        let default = self
+            .default(context, "PORT")
+            .map_or_else(|| self.program.port.to_string(), str::to_owned);
+        let written = self.common.port.0.clone();
+        let proxy_protocol = self.flags.is_on("httpListenAddr.useProxyProtocol");
+        let port =
+            self.listen(dialect.port_name, dialect.listen_flag, ("port", &written), &default);
+        (port.service_name, port.proxy_protocol) = ("http", proxy_protocol);
+    }
+
+    /// Adds a TCP port that the program learns from `flag`. An entry of `extraArgs` for that flag decides the
+    /// address; otherwise the number in the spec's `field` does, or else `default`.
+    pub fn listen(
+        &mut self,
+        name: &'static str,
+        flag: &str,
+        (field, written): (&str, &str),
+        default: &str,
+    ) -> &mut Port {
+        let declared = if written.is_empty() { default } else { written };
+        let (address, field) = match self.flags.take(flag) {
+            Some(address) => (address, format!("{}/extraArgs/{}", self.field, escape(flag))),
+            None => (format!(":{declared}"), format!("{}/{field}", self.field)),
+        };
+        let port = Port {
+            name,
+            service_name: name,
+            protocol: Transport::Tcp,
+            address,
+            field,
+            declared: declared.to_owned(),
+            is_written: !written.is_empty(),
+            proxy_protocol: false,
+        };
+        self.flags.push(flag, port.variable());
+        self.ports.push_mut(port)
+    }
+
+    /// Like [`Self::listen`], for a port that exists only when the field or the flag is given.
+    pub fn listen_if_asked(
+        &mut self,
+        name: &'static str,
+        flag: &str,
+        (field, written): (&str, &str),
+    ) -> bool {
+        let is_asked =
+            self.flags.get(flag).map_or(!written.is_empty(), |address| !address.is_empty());
+        if is_asked {
+            self.listen(name, flag, (field, written), "");
+        }
+        is_asked
+    }
+
+    pub(super) fn admin(&self) -> &Port {
+        &self.ports[self.admin_port]
+    }
+
+    /// Without `-enableTCP6` these programs bind IPv4 only, whatever the address says.
+    pub(super) fn enable_ipv6_if_needed(&mut self, context: &Context) {
+        let hosts = self.ports.iter().filter_map(|port| port.parsed()?.host().ip());
+        let needed = hosts.into_iter().any(|ip| matches!(ip, IpAddr::V6(_)));
+        let asked = context.observed.defaults.is_on("VM_ENABLETCP6");
+        self.flags.switch("enableTCP6", self.is_native() && (needed || asked));
+    }
+
+    pub(super) fn listeners(&self, context: &mut Context) -> Vec<Listener> {
+        let listener = |(index, port): (usize, &Port)| Listener {
+            name: port.name.to_owned(),
+            address: Some(port.address.clone()),
+            protocol: port.protocol,
+            scheme: (index == self.admin_port).then(|| self.scheme().to_owned()),
+            probes: (index == self.admin_port).then(|| self.probes(context)),
+            ..Listener::default()
+        };
+        self.ports.iter().enumerate().map(listener).collect()
+    }
+
+    /// The probes that follow the listener. One with a handler of its own goes on the container instead.
+    fn probes(&self, context: &mut Context) -> Probes {
+        let admin = self.admin();
+        if admin.is_loopback() && !self.on_host_network() {
+            context.note(format!(
+                "{} has no probes, as the kubelet cannot reach {} on the pod network",
+                self.name, admin.address
+            ));
+            return Probes::default();
+        }
+        let probe = |written: &Option<core::Probe>, by_default: bool| match written {
+            Some(written) if stands_alone(written) => None,
+            Some(written) => Some(self.probe(written.clone())),
+            None => by_default.then(|| self.probe(core::Probe::default())),
+        };
+        Probes {
+            startup: probe(&self.common.startup_probe, false),
+            readiness: probe(&self.common.readiness_probe, true),
+            liveness: probe(&self.common.liveness_probe, self.program.liveness),
+        }
+    }
+
+    fn probe(&self, written: core::Probe) -> Probe {
+        // The kubelet has neither a client certificate nor a PROXY header to send.
+        let only_tcp =
+            self.tls == Tls::Mutual || self.admin().proxy_protocol || written.tcp_socket.is_some();
+        let get = written.http_get.unwrap_or_default();
+        let path =
+            get.path.or_else(|| (!only_tcp).then(|| self.path(self.program.dialect.health_path)));
+        Probe {
+            path,
+            http_headers: get.http_headers,
+            grpc: None,
+            initial_delay_seconds: written.initial_delay_seconds,
+            period_seconds: written.period_seconds.or(Some(5)),
+            timeout_seconds: written.timeout_seconds.or(Some(5)),
+            success_threshold: written.success_threshold,
+            failure_threshold: written.failure_threshold.or(Some(10)),
+        }
+    }
+}
+
+/// Whether a probe says by itself what to run or dial.
+pub(super) fn stands_alone(probe: &core::Probe) -> bool {
+    let ports = probe
+        .http_get
+        .iter()
+        .map(|get| &get.port)
+        .chain(probe.tcp_socket.iter().map(|tcp| &tcp.port));
+    probe.exec.is_some()
+        || probe.grpc.is_some()
+        || ports.into_iter().any(|port| *port != IntOrString::Int(0))
+}

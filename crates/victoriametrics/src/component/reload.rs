@@ -1,0 +1,190 @@
+//! How Portwarden's reloader stands in for upstream's.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    ByteString,
+    api::core::v1::{Container, ResourceRequirements, VolumeMount},
+};
+use portwarden_workload::{Config, Confirm, InputKind, Lowering, Reload, ReloaderAdditions};
+use serde_json::json;
+
+use super::{
+    Component,
+    volumes::{KEYS_DIRECTORY, KEYS_VOLUME},
+};
+use crate::context::{Context, escape};
+
+pub(super) const UPSTREAM_SIDECAR: &str = "config-reloader";
+pub(super) const ADDRESS_ARGUMENT: &str = "http.listenAddr";
+pub(super) const DEFAULT_ADDRESS: &str = ":8435";
+/// From this version on, vmagent, vmalert and vmauth all say whether they accepted a config.
+const REPORTS_RELOADS_SINCE: u32 = 100;
+
+impl Component {
+    pub(super) fn reloader_address(&self) -> Option<&str> {
+        self.reloader
+            .config_reloader_extra_args
+            .get(ADDRESS_ARGUMENT)
+            .map(|address| address.0.as_str())
+    }
+
+    pub(super) fn reloader_address_field(&self) -> String {
+        format!("{}/configReloaderExtraArgs/{ADDRESS_ARGUMENT}", self.field)
+    }
+
+    /// Has the program ask for the key, and returns what the reloader needs to send it.
+    pub(super) fn guard_reloads(&mut self) -> ReloaderAdditions {
+        let mut additions = ReloaderAdditions::default();
+        if let Some(key) = self.reloader.config_reload_auth_key_secret.clone() {
+            let path = self.file(InputKind::Secret, &key);
+            if self.is_native() {
+                self.flags.push("reloadAuthKey", format!("file://{path}"));
+            }
+            additions.args.push(format!("--reload-key-file={path}"));
+            let (name, mount_path) = (KEYS_VOLUME.to_owned(), KEYS_DIRECTORY.to_owned());
+            additions.volume_mounts.push(VolumeMount {
+                name,
+                mount_path,
+                ..VolumeMount::default()
+            });
+        }
+        additions
+    }
+
+    /// Adds the config's Secrets to the context, and says how the `Workload` follows them.
+    pub(super) fn config(
+        &self,
+        context: &mut Context,
+        watch_volumes: Vec<String>,
+        lowering: &mut Lowering,
+    ) -> Option<Config> {
+        let Some(files) = &self.files else {
+            self.note_unused_reloader_fields(context);
+            return None;
+        };
+        for (index, data) in files.secrets().into_iter().enumerate() {
+            let name = if index == 0 {
+                files.secret.clone()
+            } else {
+                format!("{}-part-{index}", files.secret)
+            };
+            lowering.further_secrets.extend((index > 0).then(|| name.clone()));
+            let encoded: BTreeMap<_, _> =
+                data.iter().map(|(key, value)| (key, ByteString(value.clone()))).collect();
+            let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": encoded});
+            context.add(self.object(context, secret), &self.field);
+            context.generated.insert(name, data);
+        }
+        self.translate_reloader_fields(context, &mut lowering.reloader);
+        let patch = self.sidecar_patch(context, &mut lowering.reloader);
+        let resources = patch.or_else(|| Some(self.reloader.config_reloader_resources.clone()));
+        let key = self.flags.get("reloadAuthKey").filter(|key| !key.starts_with("file://"));
+        let query = key.map(|key| {
+            format!(
+                "?authKey={}",
+                percent_encoding::utf8_percent_encode(key, percent_encoding::NON_ALPHANUMERIC)
+            )
+        });
+        let reload = Reload {
+            listener: Some(self.admin().name.to_owned()),
+            path: Some(self.path("/-/reload") + &query.unwrap_or_default()),
+            confirm: self.confirm(context).filter(|_| files.is_confirmed),
+            watch_volumes,
+            ..Reload::default()
+        };
+        Some(Config {
+            secret: Some(files.secret.clone()),
+            mount_path: files.directory.to_owned(),
+            reload: Some(reload),
+            reloader_address: self.reloader_address().map(str::to_owned),
+            reloader_resources: resources
+                .filter(|resources| *resources != ResourceRequirements::default()),
+            ..Config::default()
+        })
+    }
+
+    fn confirm(&self, context: &Context) -> Option<Confirm> {
+        let is_guarded = ["metricsAuthKey", "httpAuth.username"]
+            .iter()
+            .any(|flag| self.flags.get(flag).is_some());
+        // vmalert has always had its metric.
+        let has_metric =
+            self.program.app == "vmalert" || self.is_at_least(context, REPORTS_RELOADS_SINCE);
+        let metric = self.program.reload_metric.filter(|_| has_metric && !is_guarded)?;
+        Some(Confirm {
+            metric: metric.to_owned(),
+            listener: None,
+            path: Some(self.path("/metrics")),
+        })
+    }
+
+    fn translate_reloader_fields(&self, context: &mut Context, additions: &mut ReloaderAdditions) {
+        let mut proxy_protocol = self.admin().proxy_protocol;
+        for (name, value) in &self.reloader.config_reloader_extra_args {
+            match name.as_str() {
+                // Ours listens on both IP families anyway.
+                ADDRESS_ARGUMENT | "enableTCP6" => {}
+                "reload-use-proxy-protocol" => proxy_protocol = value.0 == "true",
+                "reload.tlsCertFile" => additions.args.push(format!("--client-certificate={}", value.0)),
+                "reload.tlsKeyFile" => additions.args.push(format!("--client-key={}", value.0)),
+                "reload.tlsCAFile" => context.note(format!(
+                    "reload.tlsCAFile is not used: the reloader of {} does not verify the program in its own pod",
+                    self.name
+                )),
+                _ => context.invalid(
+                    format!("{}/configReloaderExtraArgs/{}", self.field, escape(name)),
+                    "Portwarden's reloader has no such flag",
+                    "docs/victoriametrics.md lists those that carry over",
+                ),
+            }
+        }
+        additions.args.extend(proxy_protocol.then(|| "--proxy-protocol".to_owned()));
+        let choices = [
+            ("configReloaderImage", !self.reloader.config_reloader_image.is_empty()),
+            ("useVMConfigReloader", self.reloader.uses_own_program.is_some()),
+        ];
+        for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {
+            context.note(format!("{field} is not used: {} runs Portwarden's reloader", self.name));
+        }
+    }
+
+    fn note_unused_reloader_fields(&self, context: &mut Context) {
+        if !self.reloader.config_reloader_extra_args.is_empty() {
+            context.note(format!(
+                "configReloaderExtraArgs is not used: {} has no config to reload",
+                self.name
+            ));
+        }
+    }
+
+    /// Applies the user's patch of upstream's sidecar to ours, and returns the resources in it.
+    fn sidecar_patch(
+        &self,
+        context: &mut Context,
+        additions: &mut ReloaderAdditions,
+    ) -> Option<ResourceRequirements> {
+        let mut containers = self.common.containers.iter().enumerate();
+        let (index, patch) =
+            containers.find(|(_, container)| container.name == UPSTREAM_SIDECAR)?;
+        let mut rest = Container { name: String::new(), ..patch.clone() };
+        additions.env.extend(rest.env.take().into_iter().flatten());
+        additions.volume_mounts.extend(rest.volume_mounts.take().into_iter().flatten());
+        additions.security_context = rest.security_context.take();
+        let resources = rest.resources.take();
+        for field in json!(rest)
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(field, _)| field)
+            .filter(|field| *field != "name")
+        {
+            context.invalid(
+                format!("{}/containers/{index}/{field}", self.field),
+                "this cannot be changed on Portwarden's reloader",
+                "remove it; the reloader's port and probes follow configReloaderExtraArgs[\"http.listenAddr\"]",
+            );
+        }
+        resources
+    }
+}

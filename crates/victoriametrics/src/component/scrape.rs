@@ -1,0 +1,129 @@
+//! The scrape object through which a program and its reloader are monitored.
+
+use portwarden_model::ListenAddress;
+use portwarden_workload::{Fault, Mode};
+use serde_json::{Value, json};
+
+use super::{Component, Tls, merge::merge, reload::DEFAULT_ADDRESS, service::ADDITIONAL_LABEL};
+use crate::{API_VERSION, config::Child, context::Context};
+
+impl Component {
+    pub(super) fn add_self_scrape(&self, context: &mut Context) {
+        let by_default = context.observed.defaults.is_on("VM_DISABLESELFSERVICESCRAPECREATION");
+        if self.common.disable_self_service_scrape.unwrap_or(by_default) {
+            return;
+        }
+        // Without a Service there are no endpoints to discover.
+        let by_pod = self.mode == Mode::DaemonSet || self.admin().is_loopback();
+        let (kind, list) = if by_pod {
+            ("VMPodScrape", "podMetricsEndpoints")
+        } else {
+            ("VMServiceScrape", "endpoints")
+        };
+        let mut spec = self.common.service_scrape_spec.clone();
+        let written =
+            spec.remove("endpoints").and_then(|list| list.as_array().cloned()).unwrap_or_default();
+        let generated = self
+            .own_endpoint(context, by_pod)
+            .into_iter()
+            .chain(self.reloader_endpoint(context, by_pod));
+        let endpoints = combine(written, generated);
+        if endpoints.is_empty() {
+            return;
+        }
+        let not_additional = json!([{"key": ADDITIONAL_LABEL, "operator": "DoesNotExist"}]);
+        let selector = json!({"matchLabels": self.selector(context), "matchExpressions": (!by_pod).then_some(not_additional)});
+        spec.retain(|name, value| name != "selector" || *value != json!({}));
+        spec.entry("selector").or_insert(selector);
+        spec.insert(list.to_owned(), json!(endpoints));
+        let scrape =
+            self.object(context, json!({"apiVersion": API_VERSION, "kind": kind, "spec": spec}));
+
+        let field = format!("{}/serviceScrapeSpec", self.field);
+        for fault in Child::from_json(&scrape).iter().flat_map(Child::faults) {
+            let field = fault
+                .field
+                .replacen("/spec", &field, 1)
+                .replace("podMetricsEndpoints", "endpoints");
+            context.faults.push(Fault { field, ..fault.clone() });
+        }
+        context.add(scrape, &field);
+    }
+
+    fn own_endpoint(&self, context: &mut Context, by_pod: bool) -> Option<Value> {
+        let admin = self.admin();
+        let obstacle = match self.tls {
+            _ if admin.is_loopback() => Some("it listens on loopback"),
+            _ if admin.proxy_protocol => Some("it expects the PROXY protocol"),
+            Tls::Mutual if self.common.service_scrape_spec.is_empty() => {
+                Some("serviceScrapeSpec gives no client certificate")
+            }
+            _ => None,
+        };
+        if let Some(obstacle) = obstacle {
+            context.note(format!("{} has no self-scrape: {obstacle}", self.name));
+            return None;
+        }
+        let mut endpoint = json!({"port": if by_pod { admin.name } else { admin.service_name }, "path": self.path("/metrics")});
+        if self.tls != Tls::Off {
+            merge(
+                &mut endpoint,
+                json!({"scheme": "https", "tlsConfig": {"insecureSkipVerify": true}}),
+            );
+        }
+        merge(
+            &mut endpoint,
+            json!({"params": self.flags.get("metricsAuthKey").map(|key| json!({"authKey": [key]}))}),
+        );
+        Some(endpoint)
+    }
+
+    fn reloader_endpoint(&self, context: &mut Context, by_pod: bool) -> Option<Value> {
+        self.files.as_ref()?;
+        let address: ListenAddress =
+            self.reloader_address().unwrap_or(DEFAULT_ADDRESS).parse().ok()?;
+        if address.host().is_loopback() {
+            context.note(format!(
+                "the reloader of {} has no self-scrape: it listens on loopback",
+                self.name
+            ));
+            return None;
+        }
+        let own_job = json!({"sourceLabels": ["job"], "targetLabel": "job", "regex": "(.+)", "replacement": "${1}-reloader-http"});
+        let (key, port) = if by_pod {
+            ("port", json!("reloader-http"))
+        } else {
+            ("targetPort", json!(address.port().get()))
+        };
+        Some(json!({key: port, "path": "/metrics", "relabelConfigs": [own_job]}))
+    }
+}
+
+/// The user's endpoints, completed from ours of the same port, then the rest of ours.
+fn combine(mut endpoints: Vec<Value>, generated: impl Iterator<Item = Value>) -> Vec<Value> {
+    for mut ours in generated {
+        let same_port = |theirs: &&mut Value| {
+            ["port", "targetPort"]
+                .iter()
+                .any(|key| !ours[key].is_null() && theirs[key] == ours[key])
+        };
+        match endpoints.iter_mut().find(same_port) {
+            Some(theirs) => {
+                if !theirs["tlsConfig"].is_null() {
+                    ours["tlsConfig"] = Value::Null;
+                }
+                merge(&mut ours, theirs.take());
+                *theirs = ours;
+            }
+            None => endpoints.push(ours),
+        }
+    }
+    // Upstream's dashboards and alerts select by this label.
+    let mark = json!({"targetLabel": "victoriametrics_app", "replacement": "true"});
+    for endpoint in endpoints.iter_mut().filter_map(Value::as_object_mut) {
+        if let Value::Array(rules) = endpoint.entry("relabelConfigs").or_insert(json!([])) {
+            rules.push(mark.clone());
+        }
+    }
+    endpoints
+}

@@ -1,0 +1,188 @@
+//! The fields that every program's spec has.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::config::{SecretKey, Text};
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Common {
+    pub image: Image,
+    pub replica_count: Option<i32>,
+    pub port: Text,
+    pub extra_args: BTreeMap<String, Text>,
+    pub extra_envs: Vec<core::EnvVar>,
+    pub log_level: String,
+    pub log_format: String,
+    pub resources: core::ResourceRequirements,
+    pub use_default_resources: Option<bool>,
+    pub secrets: Vec<String>,
+    pub config_maps: Vec<String>,
+    pub volumes: Vec<core::Volume>,
+    pub volume_mounts: Vec<core::VolumeMount>,
+    pub containers: Vec<core::Container>,
+    pub init_containers: Vec<core::Container>,
+    pub pod_metadata: Metadata,
+    pub security_context: Option<SecurityContext>,
+    pub liveness_probe: Option<core::Probe>,
+    pub readiness_probe: Option<core::Probe>,
+    pub startup_probe: Option<core::Probe>,
+    pub min_ready_seconds: Option<i32>,
+    pub pod_disruption_budget: Option<portwarden_workload::DisruptionBudget>,
+    pub service_spec: Option<ServiceSpec>,
+    /// Checked as the spec of the scrape object that it becomes.
+    pub service_scrape_spec: Map<String, Value>,
+    pub disable_self_service_scrape: Option<bool>,
+    #[serde(flatten)]
+    pub pod: PodFields,
+}
+
+/// The fields of a whole resource, which a VMCluster's parts share.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Whole {
+    pub paused: bool,
+    pub service_account_name: String,
+    pub managed_metadata: Metadata,
+}
+
+/// Copied to the pod as they are.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodFields {
+    pub affinity: Option<core::Affinity>,
+    pub dns_config: Option<core::PodDNSConfig>,
+    pub dns_policy: Option<String>,
+    pub host_aliases: Option<Vec<core::HostAlias>>,
+    pub host_network: Option<bool>,
+    pub image_pull_secrets: Option<Vec<core::LocalObjectReference>>,
+    pub node_selector: Option<Labels>,
+    pub priority_class_name: Option<String>,
+    pub readiness_gates: Option<Vec<core::PodReadinessGate>>,
+    pub runtime_class_name: Option<String>,
+    pub scheduler_name: Option<String>,
+    pub termination_grace_period_seconds: Option<i64>,
+    pub tolerations: Option<Vec<core::Toleration>>,
+    pub topology_spread_constraints: Option<Vec<core::TopologySpreadConstraint>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Image {
+    pub repository: String,
+    pub tag: Text,
+    pub pull_policy: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Metadata {
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NamedMetadata {
+    pub name: String,
+    #[serde(flatten)]
+    pub rest: Metadata,
+}
+
+/// The keys of a pod's and of a container's security context, in one object.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct SecurityContext {
+    #[serde(flatten)]
+    pub container: ContainerSecurity,
+    #[serde(flatten)]
+    pub pod: core::PodSecurityContext,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerSecurity {
+    allow_privilege_escalation: Option<bool>,
+    capabilities: Option<core::Capabilities>,
+    privileged: Option<bool>,
+    proc_mount: Option<String>,
+    read_only_root_filesystem: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServiceSpec {
+    pub metadata: NamedMetadata,
+    #[serde(rename = "spec")]
+    pub patch: core::ServiceSpec,
+    pub use_as_default: bool,
+}
+
+/// The fields of a program that reloads its config.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reloader {
+    pub config_reloader_image: String,
+    pub config_reloader_resources: core::ResourceRequirements,
+    pub config_reloader_extra_args: BTreeMap<String, Text>,
+    pub config_reload_auth_key_secret: Option<SecretKey>,
+    #[serde(rename = "useVMConfigReloader")]
+    pub uses_own_program: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Storage {
+    pub volume_claim_template: Option<Claim>,
+    pub empty_dir: Option<core::EmptyDirVolumeSource>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Claim {
+    pub metadata: NamedMetadata,
+    pub spec: core::PersistentVolumeClaimSpec,
+}
+
+/// Who replaces a StatefulSet's pods: with `OnDelete`, our rollout controller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum StatefulStrategy {
+    #[default]
+    #[serde(alias = "")]
+    OnDelete,
+    RollingUpdate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StatefulBehavior {
+    pub max_unavailable: Option<IntOrString>,
+}
+
+/// How a Deployment's pods are replaced.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Updates {
+    pub update_strategy: DeploymentStrategy,
+    pub rolling_update: RollingUpdate,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum DeploymentStrategy {
+    #[default]
+    RollingUpdate,
+    Recreate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RollingUpdate {
+    pub max_unavailable: Option<IntOrString>,
+    pub max_surge: Option<IntOrString>,
+}

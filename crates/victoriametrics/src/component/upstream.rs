@@ -1,0 +1,113 @@
+//! The ports and probes that upstream's operator would give a program, so that `check` can say what goes wrong there.
+//!
+//! It declares, probes and serves `port` and 8435, wherever the arguments move the processes.
+
+use portwarden_workload::{Mode, RenderedObject, Strategy};
+use serde_json::{Value, json};
+
+use super::{
+    Component, Port,
+    listeners::stands_alone,
+    merge::merge,
+    reload::{ADDRESS_ARGUMENT, DEFAULT_ADDRESS, UPSTREAM_SIDECAR},
+};
+use crate::context::Context;
+
+const RELOADER_IMAGE: &str = "victoriametrics/operator:config-reloader-v0.74.1";
+const RELOADER_PORT: u16 = 8435;
+
+impl Component {
+    pub fn as_upstream_runs_it(&self, context: &Context) -> Vec<RenderedObject> {
+        let selector = self.selector(context);
+        let (mut containers, mut origins) = (vec![self.upstream_container(context)], Vec::new());
+        let container = |index: usize| format!("/spec/template/spec/containers/{index}");
+        for (index, port) in self.ports.iter().enumerate() {
+            origins.push((format!("{}/args/{index}", container(0)), port.field.clone()));
+        }
+        origins.push((container(0), format!("{}/port", self.field)));
+        if self.files.is_some() {
+            containers.push(self.upstream_sidecar());
+            origins.push((container(1), self.reloader_address_field()));
+        }
+        for (index, patch) in self.common.containers.iter().enumerate() {
+            if let Some(generated) =
+                containers.iter_mut().find(|container| container["name"] == patch.name)
+            {
+                merge(generated, json!(patch));
+            } else {
+                origins.push((
+                    container(containers.len()),
+                    format!("{}/containers/{index}", self.field),
+                ));
+                containers.push(json!(patch));
+            }
+        }
+        origins.extend([
+            ("/spec/template/spec".to_owned(), self.field.clone()),
+            (String::new(), self.field.clone()),
+        ]);
+
+        let mut pod = json!({"containers": containers, "initContainers": self.common.init_containers, "volumes": self.common.volumes});
+        merge(&mut pod, json!(self.common.pod));
+        let mut labels = self.common.pod_metadata.labels.clone();
+        labels.extend(selector.clone());
+        let mut spec = json!({
+            "replicas": (self.mode != Mode::DaemonSet).then(|| self.replicas()),
+            "selector": {"matchLabels": selector},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        });
+        merge(&mut spec, self.upstream_strategy());
+        let controller = |name: String| {
+            let metadata = json!({"name": name, "namespace": context.written_namespace});
+            let json = json!({"apiVersion": "apps/v1", "kind": self.mode.kind(), "metadata": metadata, "spec": spec});
+            RenderedObject::beside(&name, json, origins.clone())
+        };
+        self.names().into_iter().map(controller).collect()
+    }
+
+    fn upstream_strategy(&self) -> Value {
+        let limits = json!({"rollingUpdate": {"maxSurge": self.rollout.max_surge, "maxUnavailable": self.rollout.max_unavailable}});
+        match self.mode {
+            Mode::Deployment if self.rollout.strategy == Some(Strategy::Recreate) => {
+                json!({"strategy": {"type": "Recreate"}})
+            }
+            Mode::Deployment => json!({"strategy": limits}),
+            Mode::DaemonSet => json!({"updateStrategy": limits}),
+            Mode::StatefulSet => json!({"updateStrategy": {"type": "OnDelete"}}),
+        }
+    }
+
+    fn upstream_container(&self, context: &Context) -> Value {
+        let number =
+            |port: &Port| port.declared.parse::<i64>().unwrap_or_else(|_| port.number().into());
+        let declare = |port: &Port| json!({"name": port.name, "containerPort": number(port), "protocol": port.protocol});
+        // The flags with the addresses come first, in the order of the ports.
+        let mut args = self.flags.to_args(self.program.dialect.dashes);
+        args.sort_by_key(|arg| {
+            self.ports.iter().position(|port| arg.ends_with(&port.variable())).unwrap_or(usize::MAX)
+        });
+        for (arg, port) in args.iter_mut().zip(&self.ports) {
+            *arg = arg.replace(&port.variable(), &port.address);
+        }
+        let generated = json!({"httpGet": {"path": self.path(self.program.dialect.health_path), "port": number(self.admin())}});
+        json!({
+            "name": self.program.container,
+            "image": self.image(context),
+            "args": args,
+            "env": self.common.extra_envs,
+            "volumeMounts": self.common.volume_mounts,
+            "ports": self.ports.iter().map(declare).collect::<Vec<_>>(),
+            "readinessProbe": self.common.readiness_probe.clone().filter(stands_alone).map_or(generated, |probe| json!(probe)),
+        })
+    }
+
+    fn upstream_sidecar(&self) -> Value {
+        json!({
+            "name": UPSTREAM_SIDECAR,
+            "image": RELOADER_IMAGE,
+            "args": [format!("--{ADDRESS_ARGUMENT}={}", self.reloader_address().unwrap_or(DEFAULT_ADDRESS))],
+            "ports": [{"name": "reloader-http", "containerPort": RELOADER_PORT}],
+            "readinessProbe": {"httpGet": {"path": "/health", "port": RELOADER_PORT}},
+        })
+    }
+}

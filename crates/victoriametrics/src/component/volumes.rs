@@ -1,0 +1,162 @@
+//! Where a program keeps its data, and how it gets at Secrets and ConfigMaps.
+
+use std::path::Path;
+
+use k8s_openapi::api::core::v1::{
+    ConfigMapKeySelector, EnvVar, EnvVarSource, ObjectFieldSelector, SecretKeySelector,
+};
+use portwarden_workload::InputKind;
+use serde_json::{Value, json};
+
+use super::{
+    Component, merge,
+    spec::{Claim, Storage},
+};
+use crate::config::SecretKey;
+
+pub(super) const KEYS_VOLUME: &str = "credentials";
+pub(super) const KEYS_DIRECTORY: &str = "/etc/vm/credentials";
+
+impl Component {
+    /// Mounts a volume, whose `source` is such as `{"emptyDir": {}}`. The user's volume of that name replaces it,
+    /// and so does the user's mount at that path.
+    pub fn mount(&mut self, name: &str, path: &str, mut source: Value) {
+        if !self.common.volume_mounts.iter().any(|mount| mount.mount_path == path) {
+            source["name"] = json!(name);
+            self.volumes.push(source);
+            self.mounts.push(json!({"name": name, "mountPath": path}));
+        }
+    }
+
+    /// Mounts a StatefulSet's claim, or else an `emptyDir`. Returns the mount.
+    pub fn store(
+        &mut self,
+        storage: Option<&Storage>,
+        default_name: &str,
+        path: &str,
+    ) -> &mut Value {
+        let claim = storage.and_then(|storage| {
+            storage.volume_claim_template.as_ref().filter(|_| storage.empty_dir.is_none())
+        });
+        let name = claim.map(|claim| claim.metadata.name.as_str()).filter(|name| !name.is_empty());
+        let name = name.unwrap_or(default_name);
+        if let Some(claim) = claim {
+            self.add_claim(name, claim);
+        } else {
+            let empty_dir =
+                storage.and_then(|storage| storage.empty_dir.clone()).unwrap_or_default();
+            self.volumes.push(json!({"name": name, "emptyDir": empty_dir}));
+        }
+        self.mounts.push_mut(json!({"name": name, "mountPath": path}))
+    }
+
+    /// Whether one of the user's own mounts holds `path`. Ours must not hide it.
+    pub fn has_users_volume_at(&self, path: &str) -> bool {
+        self.common.volume_mounts.iter().any(|mount| Path::new(path).starts_with(&mount.mount_path))
+    }
+
+    /// Adds `claimTemplates`, which the user mounts.
+    pub fn add_claims(&mut self, claims: &[Claim]) {
+        for claim in claims {
+            self.add_claim(&claim.metadata.name, claim);
+        }
+    }
+
+    fn add_claim(&mut self, name: &str, claim: &Claim) {
+        let non_empty = |map: &super::Labels| (!map.is_empty()).then(|| map.clone());
+        let mut template = json!({"spec": {"accessModes": ["ReadWriteOnce"]}});
+        let metadata = json!({
+            "name": Some(name).filter(|name| !name.is_empty()),
+            "labels": non_empty(&claim.metadata.rest.labels),
+            "annotations": non_empty(&claim.metadata.rest.annotations),
+        });
+        merge::merge(&mut template, json!({"metadata": metadata, "spec": claim.spec}));
+        self.claims.push(template);
+    }
+
+    /// Makes one key of a Secret or ConfigMap a file, and returns its path. A change to it rolls the pods.
+    pub fn file(&mut self, kind: InputKind, key: &SecretKey) -> String {
+        let source = if kind == InputKind::Secret { "secret" } else { "configMap" };
+        let path = format!("{source}/{}/{}", key.name, key.key);
+        let items = json!([{"key": key.key, "path": path}]);
+        let projection = json!({source: {"name": key.name, "items": items, "optional": key.optional.then_some(true)}});
+        self.keys.insert(path.clone(), projection);
+        format!("{KEYS_DIRECTORY}/{path}")
+    }
+
+    /// Makes such a key a variable, for a flag that takes no file, and returns the reference to it.
+    pub fn variable(&mut self, kind: InputKind, key: &SecretKey) -> String {
+        let SecretKey { name, key, optional } = key.clone();
+        let (optional, mut source) = (optional.then_some(true), EnvVarSource::default());
+        match kind {
+            InputKind::Secret => {
+                source.secret_key_ref = Some(SecretKeySelector { name, key, optional });
+            }
+            InputKind::ConfigMap => {
+                source.config_map_key_ref = Some(ConfigMapKeySelector { name, key, optional });
+            }
+        }
+        let name = format!("CLIENT_NAME_{}", self.env.len());
+        self.env.push(EnvVar { name: name.clone(), value: None, value_from: Some(source) });
+        format!("$({name})")
+    }
+
+    /// Adds a variable with one of the pod's own fields.
+    pub fn add_field_variable(&mut self, name: &str, field_path: &str) {
+        let field_ref = Some(ObjectFieldSelector {
+            api_version: Some("v1".into()),
+            field_path: field_path.into(),
+        });
+        let value_from = Some(EnvVarSource { field_ref, ..EnvVarSource::default() });
+        self.env.push(EnvVar { name: name.to_owned(), value: None, value_from });
+    }
+
+    /// Mounts `secrets`, `configMaps` and the single keys, and returns the names of the first two's volumes.
+    pub(super) fn mount_inputs(&mut self) -> Vec<String> {
+        let secrets = self.common.secrets.iter().map(|name| {
+            (
+                volume_name("secret", name),
+                format!("/etc/vm/secrets/{name}"),
+                json!({"secret": {"secretName": name}}),
+            )
+        });
+        let config_maps = self.common.config_maps.iter().map(|name| {
+            (
+                volume_name("configmap", name),
+                format!("/etc/vm/configs/{name}"),
+                json!({"configMap": {"name": name}}),
+            )
+        });
+        let inputs: Vec<_> = secrets.chain(config_maps).collect();
+        for (name, path, source) in &inputs {
+            self.mount(name, path, source.clone());
+        }
+        if !self.keys.is_empty() {
+            let sources: Vec<_> = self.keys.values().collect();
+            self.mount(KEYS_VOLUME, KEYS_DIRECTORY, json!({"projected": {"sources": sources}}));
+        }
+        let is_mounted = |name: &String| self.volumes.iter().any(|volume| volume["name"] == *name);
+        inputs.into_iter().map(|(name, ..)| name).filter(is_mounted).collect()
+    }
+
+    /// The user's own volumes. As upstream, a change in one restarts nothing, unless the kubelet would never show it.
+    pub(super) fn live_volumes(&self) -> Vec<String> {
+        let others = self.common.containers.iter().chain(&self.common.init_containers);
+        let mounts = others
+            .flat_map(|container| container.volume_mounts.iter().flatten())
+            .chain(&self.common.volume_mounts);
+        let frozen =
+            mounts.filter(|mount| mount.sub_path.is_some() || mount.sub_path_expr.is_some());
+        let frozen: Vec<_> = frozen.map(|mount| &mount.name).collect();
+        let readable = self.common.volumes.iter().filter(|volume| {
+            volume.secret.is_some() || volume.config_map.is_some() || volume.projected.is_some()
+        });
+        readable.map(|volume| volume.name.clone()).filter(|name| !frozen.contains(&name)).collect()
+    }
+}
+
+/// The name that upstream gives such a volume, by which the user's own containers may mount it.
+fn volume_name(kind: &str, object: &str) -> String {
+    let name: String = format!("{kind}-{object}").replace('.', "-").chars().take(63).collect();
+    name.trim_end_matches('-').to_owned()
+}

@@ -1,0 +1,146 @@
+//! From a component to its `Workload`s.
+
+use kube::api::ObjectMeta;
+use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec};
+use serde_json::{Value, json};
+
+use super::{Component, SHARD};
+use crate::context::Context;
+
+const SHARD_LABEL: &str = "shard-num";
+
+/// A `Workload`, and where its values stand in the resource.
+pub struct Stage {
+    pub workload: Workload,
+    /// What to note on its controller.
+    pub annotations: [(&'static str, String); 1],
+    /// Pairs of JSON pointers: a part of the `Workload`, and the field behind it. The first that fits counts.
+    origins: Vec<(String, String)>,
+    field: String,
+}
+
+impl Stage {
+    /// The field of the resource behind a field of the `Workload`.
+    pub fn origin(&self, pointer: &str) -> String {
+        let is_within = |part: &str| {
+            pointer.strip_prefix(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        let known = self.origins.iter().find(|(part, _)| is_within(part));
+        known.map_or(&self.field, |(_, field)| field).clone()
+    }
+}
+
+impl Component {
+    /// The names of its controllers.
+    pub fn names(&self) -> Vec<String> {
+        match self.shards {
+            Some(count) => (0..count).map(|shard| format!("{}-{shard}", self.name)).collect(),
+            None => vec![self.name.clone()],
+        }
+    }
+
+    /// Adds the objects around the `Workload`s to `context`, and returns the `Workload`s.
+    pub fn lower(mut self, context: &mut Context) -> Vec<Stage> {
+        self.enable_ipv6_if_needed(context);
+        let mut lowering = Lowering {
+            selector: self.selector(context),
+            brings_headless_service: true,
+            reloader: self.guard_reloads(),
+            ..Lowering::default()
+        };
+        let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
+        let config = self.config(context, inputs.clone(), &mut lowering);
+        live_volumes.extend(inputs);
+        self.add_services(context);
+        self.add_self_scrape(context);
+
+        let stateful = self.mode == Mode::StatefulSet;
+        let spec = WorkloadSpec {
+            mode: self.mode,
+            replicas: self.replicas(),
+            listeners: self.listeners(context),
+            config,
+            live_volumes,
+            min_ready_seconds: self.common.min_ready_seconds,
+            rollout: Some(self.rollout.clone()),
+            disruption_budget: self.common.pod_disruption_budget.clone(),
+            volume_claim_templates: self.typed(context, json!(self.claims)),
+            headless_service_name: stateful.then(|| self.name.clone()),
+            lowering,
+            ..WorkloadSpec::default()
+        };
+        let template = self.template(context).to_string();
+        let stage = |(shard, name): (i32, String)| {
+            self.stage(context, name, shard, spec.clone(), &template)
+        };
+        (0..).zip(self.names()).map(stage).collect()
+    }
+
+    fn stage(
+        &self,
+        context: &mut Context,
+        name: String,
+        shard: i32,
+        mut spec: WorkloadSpec,
+        template: &str,
+    ) -> Stage {
+        let template = serde_json::from_str(&template.replace(SHARD, &shard.to_string()));
+        spec.template = self.typed(context, template.unwrap_or_default());
+        if self.shards.is_some() {
+            spec.lowering.selector.insert(SHARD_LABEL.to_owned(), shard.to_string());
+        }
+        if let Some(rollout) =
+            spec.rollout.as_mut().filter(|rollout| rollout.strategy == Some(Strategy::Portwarden))
+        {
+            rollout.group = Some(context.group());
+            rollout.order = rollout.order.or(self.shards.map(|_| shard));
+        }
+        let metadata = ObjectMeta {
+            name: Some(name),
+            namespace: context.written_namespace.map(str::to_owned),
+            ..ObjectMeta::default()
+        };
+        Stage {
+            workload: Workload { metadata, spec, status: None },
+            annotations: [(super::image::ASKED_ANNOTATION, self.asked_annotation(context))],
+            origins: self.origins(),
+            field: self.field.clone(),
+        }
+    }
+
+    fn typed<T: serde::de::DeserializeOwned + Default>(
+        &self,
+        context: &mut Context,
+        json: Value,
+    ) -> T {
+        serde_json::from_value(json).unwrap_or_else(|error| {
+            context.invalid(
+                &self.field,
+                format!("the pod cannot be built: {error}"),
+                "check the patches in containers",
+            );
+            T::default()
+        })
+    }
+
+    fn origins(&self) -> Vec<(String, String)> {
+        let ports = self
+            .ports
+            .iter()
+            .enumerate()
+            .map(|(index, port)| (format!("/spec/listeners/{index}"), port.field.clone()));
+        let renamed = [
+            ("/spec/replicas", "replicaCount"),
+            ("/spec/disruptionBudget", "podDisruptionBudget"),
+            ("/spec/template/spec/volumes", "volumes"),
+            ("/spec/template/spec/initContainers", "initContainers"),
+        ];
+        let renamed =
+            renamed.map(|(part, field)| (part.to_owned(), format!("{}/{field}", self.field)));
+        let fixed = [
+            ("/spec/config/reloaderAddress".to_owned(), self.reloader_address_field()),
+            ("/metadata/name".to_owned(), "/metadata/name".to_owned()),
+        ];
+        ports.chain(renamed).chain(fixed).collect()
+    }
+}

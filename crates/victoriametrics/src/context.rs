@@ -1,0 +1,169 @@
+//! What every step of lowering reads, and where it reports.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use k8s_openapi::api::core::v1::Secret;
+use portwarden_model::ObjectRef;
+use portwarden_workload::{Contents, Fault, FaultKind, Input, Mode};
+use serde_json::Value;
+
+use crate::{
+    Observed, ParentKind, WARNING, Wanted,
+    component::{
+        Component, Files,
+        spec::{Labels, Whole},
+    },
+    config::{self, Generated, Lookup, Verdict},
+};
+
+pub struct Context<'a> {
+    pub kind: ParentKind,
+    pub name: &'a str,
+    pub namespace: &'a str,
+    /// Absent when the manifest leaves it to `kubectl`.
+    pub written_namespace: Option<&'a str>,
+    pub whole: Whole,
+    pub cluster_domain: Option<String>,
+    pub observed: &'a Observed,
+    pub wanted: RefCell<Wanted>,
+    pub faults: Vec<Fault>,
+    pub notes: Vec<String>,
+    /// The objects around the `Workload`s, each with the field behind it.
+    pub objects: Vec<(Value, String)>,
+    /// The data of the config Secrets among them, by name.
+    pub generated: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    pub verdicts: Vec<Verdict>,
+    pub user_secrets: Vec<Secret>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(kind: ParentKind, json: &'a Value, observed: &'a Observed) -> Self {
+        let written_namespace =
+            json["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
+        Self {
+            kind,
+            name: json["metadata"]["name"].as_str().unwrap_or_default(),
+            namespace: written_namespace.unwrap_or("default"),
+            written_namespace,
+            whole: Whole::default(),
+            cluster_domain: observed.defaults.get("VM_CLUSTERDOMAINNAME").map(str::to_owned),
+            observed,
+            wanted: RefCell::default(),
+            faults: Vec::new(),
+            notes: Vec::new(),
+            objects: Vec::new(),
+            generated: BTreeMap::new(),
+            verdicts: Vec::new(),
+            user_secrets: Vec::new(),
+        }
+    }
+
+    pub fn invalid(&mut self, field: impl Into<String>, message: impl Into<String>, help: &str) {
+        self.faults.push(Fault::new(FaultKind::Invalid, field, message, help));
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        self.note(format!("{WARNING}{warning}"));
+    }
+
+    /// For a step that writes the namespace into an object.
+    pub fn note_assumed_namespace(&mut self) {
+        if self.written_namespace.is_none() {
+            self.note("it has no namespace, so its objects work only in default".to_owned());
+        }
+    }
+
+    pub fn add(&mut self, object: Value, field: &str) {
+        self.objects.push((object, field.to_owned()));
+    }
+
+    /// `vmcluster-NAME` and the like: names what the programs of one resource share.
+    pub fn group(&self) -> String {
+        format!("{}-{}", self.kind.as_str().to_lowercase(), self.name)
+    }
+
+    pub fn has_own_account(&self) -> bool {
+        self.whole.service_account_name.is_empty()
+    }
+
+    pub fn account(&self) -> String {
+        if self.has_own_account() { self.group() } else { self.whole.service_account_name.clone() }
+    }
+
+    pub fn selector(&self, app: &str) -> Labels {
+        let labels = [
+            ("app.kubernetes.io/name", app),
+            ("app.kubernetes.io/instance", self.name),
+            ("app.kubernetes.io/component", "monitoring"),
+            ("managed-by", "vm-operator"),
+        ];
+        labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+    }
+
+    /// `None` if it is unknown, and `Some(None)` if it does not exist.
+    pub fn input(&self, input: &Input) -> Option<&'a Option<Contents>> {
+        let lookup = Lookup { namespace: self.namespace.to_owned(), input: input.clone() };
+        let found = self.observed.config.inputs.get(&lookup);
+        self.wanted.borrow_mut().inputs.insert(lookup);
+        found
+    }
+
+    /// The text under `key` of a ConfigMap or Secret that `field` asks for. Its absence is a fault, or offline a note.
+    pub fn text(&mut self, input: &Input, key: &str, field: &str) -> Option<String> {
+        let Some(contents) = self.input(input) else {
+            self.note(format!("{input} could not be looked up, so its key {key} is left out"));
+            return None;
+        };
+        let value = contents.as_ref().and_then(|contents| contents.data.get(key));
+        if value.is_none() {
+            let message = format!("key {key} of {input} does not exist");
+            self.faults.push(Fault::new(FaultKind::MissingInput, field, message, "create it"));
+        }
+        value.map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    pub fn running(&self, mode: Mode, name: &str) -> Option<&'a Value> {
+        let reference = ObjectRef::new(mode.kind(), Some(self.namespace), name);
+        let found = self.observed.controllers.get(&reference);
+        self.wanted.borrow_mut().controllers.insert(reference);
+        found?.as_ref()
+    }
+
+    /// Runs a generator of config files, adds its files to `files`, and keeps its faults and verdicts.
+    pub fn generate(
+        &mut self,
+        component: &Component,
+        files: &mut Files,
+        generator: impl FnOnce(&config::Parent, &config::Observed) -> Result<Generated, Vec<Fault>>,
+    ) {
+        let image_tag = component.tag(self);
+        let parent = config::Parent {
+            namespace: self.namespace,
+            name: self.name,
+            image_tag: &image_tag,
+            directory: files.directory,
+        };
+        match generator(&parent, &self.observed.config) {
+            Ok(generated) => {
+                for (name, content) in generated.files() {
+                    files.add(name, content);
+                }
+                self.wanted.borrow_mut().inputs.extend(generated.wanted);
+                self.verdicts.extend(generated.verdicts);
+                self.user_secrets.extend(generated.user_secrets);
+            }
+            Err(faults) => self.faults.extend(faults),
+        }
+    }
+}
+
+/// A key as one step of a JSON pointer.
+pub fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}

@@ -1,0 +1,47 @@
+//! Our own CRDs for the kinds, for a cluster that does not have upstream's.
+//!
+//! They keep every field. A narrower schema would have the API server drop, in silence, what we refuse by name.
+
+use serde_json::{Value, json};
+
+use crate::{API_GROUP, ParentKind, config::Kind};
+
+/// The definitions of the kinds that run programs, and of the scrapes, rules and users that Portwarden serves.
+pub fn custom_resource_definitions() -> Vec<Value> {
+    let children =
+        Kind::ALL.iter().filter(|kind| kind.group() == API_GROUP && kind.spec_schema().is_some());
+    let parents = ParentKind::ALL.iter().map(|kind| kind.as_str());
+    parents.chain(children.map(|kind| kind.as_str())).map(definition).collect()
+}
+
+fn definition(kind: &str) -> Value {
+    let (singular, plural) = (kind.to_lowercase(), format!("{}s", kind.to_lowercase()));
+    let anything = |description: &str| json!({"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": true});
+    let fields = json!({
+        "spec": anything("As for the VictoriaMetrics operator. A field that Portwarden lacks is refused by name."),
+        "status": anything("What Portwarden last saw and did."),
+    });
+    let columns = json!([
+        {"name": "Status", "type": "string", "jsonPath": ".status.updateStatus"},
+        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        {"name": "Reason", "type": "string", "jsonPath": ".status.reason", "priority": 1},
+    ]);
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{API_GROUP}")},
+        "spec": {
+            "group": API_GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "listKind": format!("{kind}List"), "singular": singular, "plural": plural},
+            "versions": [{
+                "name": "v1beta1",
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": columns,
+                "schema": {"openAPIV3Schema": {"type": "object", "properties": fields}},
+            }],
+        },
+    })
+}

@@ -1,0 +1,295 @@
+//! VMAgent: scrapes, and forwards to remote storage.
+
+use std::collections::BTreeMap;
+
+use portwarden_model::quantity_value;
+use portwarden_workload::Mode;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    Describe,
+    aggregation::{self, Aggregation},
+    ingestion::{self, Ingestion},
+};
+use crate::{
+    component::{
+        Client, Component, Files, NATIVE, Program, SHARD,
+        spec::{
+            Claim, Common, Reloader, RollingUpdate, StatefulBehavior, StatefulStrategy, Storage,
+            Updates,
+        },
+    },
+    config::{RelabelConfig, SecretKey, Text},
+    context::Context,
+};
+
+static VMAGENT: Program = Program {
+    app: "vmagent",
+    container: "vmagent",
+    dialect: &NATIVE,
+    repository: "victoriametrics/vmagent",
+    variables: "VM_VMAGENTDEFAULT_",
+    version_suffix: "",
+    port: 8429,
+    liveness: true,
+    requests: ["50m", "200Mi"],
+    limits: ["200m", "500Mi"],
+    reload_metric: Some("vm_promscrape_config_last_reload_successful"),
+};
+
+const QUEUE_VOLUME: &str = "persistent-queue-data";
+const DEFAULT_QUEUE_BYTES: &str = "1073741824";
+const MAX_SHARDS: i32 = 256;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "VMAgentSpec")]
+pub struct Spec {
+    #[serde(flatten)]
+    common: Common,
+    #[serde(flatten)]
+    reloader: Reloader,
+    #[serde(flatten)]
+    ingestion: Ingestion,
+    #[serde(flatten)]
+    shape: Shape,
+    remote_write: Vec<RemoteWrite>,
+    remote_write_settings: RemoteWriteSettings,
+}
+
+/// Which controller runs the pods, and how it replaces them.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Shape {
+    #[serde(flatten)]
+    updates: Updates,
+    shard_count: Option<i32>,
+    daemon_set_mode: bool,
+    daemon_set_rolling_update_strategy_behavior: RollingUpdate,
+    stateful_mode: bool,
+    stateful_storage: Option<Storage>,
+    stateful_rolling_update_strategy: StatefulStrategy,
+    stateful_rolling_update_strategy_behavior: StatefulBehavior,
+    claim_templates: Vec<Claim>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct RemoteWrite {
+    url: String,
+    #[serde(flatten)]
+    client: Client,
+    send_timeout: String,
+    max_disk_usage: Text,
+    #[serde(rename = "proxyURL")]
+    proxy_url: String,
+    #[serde(rename = "forceVMProto")]
+    force_vm_proto: bool,
+    url_relabel_config: Option<SecretKey>,
+    inline_url_relabel_config: Vec<RelabelConfig>,
+    stream_aggr_config: Aggregation,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct RemoteWriteSettings {
+    #[serde(rename = "maxDiskUsagePerURL")]
+    max_disk_usage_per_url: Text,
+    queues: Option<i32>,
+    max_block_size: Option<i64>,
+    flush_interval: String,
+    #[serde(rename = "showURL")]
+    show_url: Option<bool>,
+    tmp_data_path: String,
+    label: BTreeMap<String, Text>,
+    use_multi_tenant_mode: bool,
+}
+
+impl Describe for Spec {
+    fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut agent = Component::new(context, &VMAGENT, "/spec", self.common);
+        agent.reloader = self.reloader;
+        self.shape.apply(context, &mut agent);
+        add_queue(&mut agent, &self.shape, &self.remote_write_settings, &self.remote_write);
+        self.remote_write_settings.apply(&mut agent);
+
+        let mut files = Files::new(agent.name.clone(), "/etc/vmagent/config_out");
+        add_remotes(context, &mut agent, &mut files, &self.remote_write);
+        self.ingestion.apply(context, &mut agent, files, "remoteWrite.relabelConfig", true);
+        vec![agent]
+    }
+}
+
+impl Shape {
+    fn apply(&self, context: &mut Context, agent: &mut Component) {
+        if self.daemon_set_mode {
+            return self.run_on_each_node(context, agent);
+        }
+        if self.stateful_mode {
+            agent.roll_as_stateful_set(
+                self.stateful_rolling_update_strategy,
+                self.stateful_rolling_update_strategy_behavior.clone(),
+            );
+            agent.add_claims(&self.claim_templates);
+        } else {
+            agent.roll_as_deployment(self.updates.clone());
+            if self.stateful_storage.is_some() || !self.claim_templates.is_empty() {
+                context.note(
+                    "statefulStorage and claimTemplates are not used without statefulMode"
+                        .to_owned(),
+                );
+            }
+        }
+        match self.shard_count {
+            None | Some(0) => {}
+            Some(count @ 1..=MAX_SHARDS) => {
+                agent.shards = Some(count);
+                agent.flags.push("promscrape.cluster.membersCount", count.to_string());
+                agent.flags.push("promscrape.cluster.memberNum", SHARD);
+            }
+            Some(_) => context.invalid(
+                "/spec/shardCount",
+                format!("it is not between 0 and {MAX_SHARDS}"),
+                "correct it",
+            ),
+        }
+    }
+
+    fn run_on_each_node(&self, context: &mut Context, agent: &mut Component) {
+        agent.mode = Mode::DaemonSet;
+        agent.limit_rolling_update(self.daemon_set_rolling_update_strategy_behavior.clone());
+        agent.add_field_variable("KUBE_NODE_NAME", "spec.nodeName");
+        if self.stateful_mode {
+            context.invalid(
+                "/spec/statefulMode",
+                "daemonSetMode and statefulMode exclude each other",
+                "remove one",
+            );
+        }
+        for (field, count) in
+            [("replicaCount", agent.common.replica_count.take()), ("shardCount", self.shard_count)]
+        {
+            if count.is_some_and(|count| count != 1) {
+                context
+                    .note(format!("{field} is not used: daemonSetMode runs one pod on each node"));
+            }
+        }
+    }
+}
+
+impl RemoteWriteSettings {
+    fn apply(&self, agent: &mut Component) {
+        let flags = &mut agent.flags;
+        flags.set_some("remoteWrite.queues", self.queues);
+        flags.set_some("remoteWrite.maxBlockSize", self.max_block_size);
+        flags.set("remoteWrite.flushInterval", &self.flush_interval);
+        flags.set_some("remoteWrite.showURL", self.show_url);
+        flags.list(
+            "remoteWrite.label",
+            self.label.iter().map(|(name, value)| format!("{name}={}", value.0)),
+            "",
+        );
+        flags.switch("enableMultitenantHandlers", self.use_multi_tenant_mode);
+    }
+}
+
+/// The data that waits for an unreachable storage: where it lies, and how much of it there may be.
+fn add_queue(
+    agent: &mut Component,
+    shape: &Shape,
+    settings: &RemoteWriteSettings,
+    remotes: &[RemoteWrite],
+) {
+    let stateful = agent.mode == Mode::StatefulSet;
+    let path = match settings.tmp_data_path.as_str() {
+        "" if stateful => "/vmagent_pq/vmagent-remotewrite-data",
+        "" => "/tmp/vmagent-remotewrite-data",
+        written => written,
+    };
+    agent.flags.push("remoteWrite.tmpDataPath", path);
+    let storage = shape.stateful_storage.as_ref().filter(|_| stateful);
+    if storage.is_some() || !agent.has_users_volume_at(path) {
+        agent.store(storage, QUEUE_VOLUME, path);
+    }
+
+    let claimed = storage.and_then(|storage| {
+        let claim = json!(storage.volume_claim_template.as_ref()?.spec);
+        quantity_value(claim["resources"]["requests"]["storage"].as_str()?)
+    });
+    let each = claimed.map(|bytes| {
+        format!("{:.0}", (bytes / remotes.iter().map(|_| 1.0).sum::<f64>().max(1.0)).floor())
+    });
+    let default = match settings.max_disk_usage_per_url.0.as_str() {
+        "" => each.as_deref().unwrap_or(DEFAULT_QUEUE_BYTES),
+        written => written,
+    };
+    // Older versions take only one value.
+    if remotes.iter().all(|remote| remote.max_disk_usage.0.is_empty()) {
+        agent.flags.push("remoteWrite.maxDiskUsagePerURL", default);
+    }
+    agent.flags.list(
+        "remoteWrite.maxDiskUsagePerURL",
+        remotes.iter().map(|remote| remote.max_disk_usage.0.clone()),
+        default,
+    );
+}
+
+fn add_remotes(
+    context: &mut Context,
+    agent: &mut Component,
+    files: &mut Files,
+    remotes: &[RemoteWrite],
+) {
+    if remotes.is_empty() {
+        context.invalid(
+            "/spec/remoteWrite",
+            "the agent has nowhere to write",
+            "add an entry with a url",
+        );
+    }
+    let (mut relabelings, mut aggregations) = (Vec::new(), Vec::new());
+    for (index, remote) in remotes.iter().enumerate() {
+        let field = format!("/spec/remoteWrite/{index}");
+        if remote.url.is_empty() {
+            context.invalid(format!("{field}/url"), "the URL is missing", "add it");
+        }
+        let rules = ingestion::relabeling(
+            context,
+            (&remote.inline_url_relabel_config, &format!("{field}/inlineUrlRelabelConfig")),
+            (remote.url_relabel_config.as_ref(), &format!("{field}/urlRelabelConfig")),
+        );
+        relabelings.push(
+            rules
+                .map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules))
+                .unwrap_or_default(),
+        );
+        let name = format!("url_aggregation-{index}.yaml");
+        aggregations.push(remote.stream_aggr_config.flags(
+            context,
+            files,
+            &name,
+            &format!("{field}/streamAggrConfig"),
+        ));
+    }
+    let each = |value: fn(&RemoteWrite) -> String| remotes.iter().map(value);
+    let flags = &mut agent.flags;
+    flags.list("remoteWrite.url", each(|remote| remote.url.clone()), "");
+    flags.list("remoteWrite.sendTimeout", each(|remote| remote.send_timeout.clone()), "1m");
+    flags.list("remoteWrite.proxyURL", each(|remote| remote.proxy_url.clone()), "");
+    flags.list(
+        "remoteWrite.forceVMProto",
+        each(|remote| aggregation::on(remote.force_vm_proto)),
+        "false",
+    );
+    flags.list("remoteWrite.urlRelabelConfig", relabelings, "");
+    for (column, (name, gap)) in aggregation::FLAGS.into_iter().enumerate() {
+        flags.list(
+            &format!("remoteWrite.streamAggr.{name}"),
+            aggregations.iter().map(|row| row[column].clone()),
+            gap,
+        );
+    }
+    agent.add_clients("remoteWrite", remotes.iter().map(|remote| &remote.client));
+}

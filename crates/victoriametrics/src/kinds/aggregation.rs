@@ -1,0 +1,130 @@
+//! `streamAggrConfig`: a file of rules, and flags.
+
+use portwarden_workload::Input;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    component::Files,
+    config::{RelabelConfig, SecretKey, Texts, relabel_rules, yaml},
+    context::Context,
+};
+
+/// The ends of the flags' names, each with the value that stands for an unset one in a list.
+pub const FLAGS: [(&str, &str); 7] = [
+    ("config", ""),
+    ("keepInput", "false"),
+    ("dropInput", "false"),
+    ("dedupInterval", "0s"),
+    ("ignoreFirstIntervals", "0"),
+    ("ignoreOldSamples", "false"),
+    ("enableWindows", "false"),
+];
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "upstream's fields")]
+pub struct Aggregation {
+    rules: Vec<Rule>,
+    configmap: Option<SecretKey>,
+    keep_input: bool,
+    drop_input: bool,
+    dedup_interval: String,
+    ignore_first_intervals: Option<u32>,
+    ignore_old_samples: bool,
+    enable_windows: bool,
+}
+
+/// Spelled as the program reads it.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "AggregationRule")]
+struct Rule {
+    r#match: Option<Texts>,
+    interval: String,
+    outputs: Vec<String>,
+    by: Option<Vec<String>>,
+    without: Option<Vec<String>>,
+    dedup_interval: Option<String>,
+    staleness_interval: Option<String>,
+    no_align_flush_to_interval: Option<bool>,
+    flush_on_shutdown: Option<bool>,
+    keep_metric_names: Option<bool>,
+    ignore_old_samples: Option<bool>,
+    ignore_first_intervals: Option<u32>,
+    drop_input_labels: Option<Vec<String>>,
+    enable_windows: Option<bool>,
+    #[serde(skip_serializing)]
+    input_relabel_configs: Vec<RelabelConfig>,
+    #[serde(skip_serializing)]
+    output_relabel_configs: Vec<RelabelConfig>,
+}
+
+pub fn on(is_on: bool) -> String {
+    if is_on { "true".to_owned() } else { String::new() }
+}
+
+impl Aggregation {
+    /// Adds the rules to `files` as `name`, and returns the values of [`FLAGS`]; an unset one is empty.
+    pub fn flags(
+        &self,
+        context: &mut Context,
+        files: &mut Files,
+        name: &str,
+        field: &str,
+    ) -> [String; 7] {
+        let rules = self
+            .rules
+            .iter()
+            .enumerate()
+            .map(|(index, rule)| rule.to_json(context, &format!("{field}/rules/{index}")));
+        let rules: Vec<_> = rules.collect();
+        let mut text = (!rules.is_empty()).then(|| yaml(&json!(rules)));
+        if let Some(key) = &self.configmap {
+            let more = context.text(
+                &Input::config_map(&key.name),
+                &key.key,
+                &format!("{field}/configmap"),
+            );
+            text.get_or_insert_default().extend(more);
+        }
+        [
+            text.map(|text| files.add(name, text)).unwrap_or_default(),
+            on(self.keep_input),
+            on(self.drop_input),
+            self.dedup_interval.clone(),
+            self.ignore_first_intervals.map(|count| count.to_string()).unwrap_or_default(),
+            on(self.ignore_old_samples),
+            on(self.enable_windows),
+        ]
+    }
+}
+
+impl Rule {
+    fn to_json(&self, context: &mut Context, field: &str) -> Value {
+        if self.interval.is_empty() || self.outputs.is_empty() {
+            context.invalid(field, "a rule needs an interval and outputs", "add them");
+        }
+        let mut json = json!(self);
+        // Older versions take only a single selector, and not in a list.
+        if let Some(Texts(selectors)) = &self.r#match
+            && let [only] = selectors.as_slice()
+        {
+            json["match"] = json!(only);
+        }
+        for (name, rules) in [
+            ("input_relabel_configs", &self.input_relabel_configs),
+            ("output_relabel_configs", &self.output_relabel_configs),
+        ] {
+            match relabel_rules(rules, &format!("{field}/{name}")) {
+                Ok(rules) => json[name] = json!((!rules.is_empty()).then_some(rules)),
+                Err(fault) => context.faults.push(fault),
+            }
+        }
+        if let Some(fields) = json.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        json
+    }
+}

@@ -1,0 +1,287 @@
+//! VMCluster: vmstorage, then vmselect, then vminsert.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use portwarden_workload::Strategy;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Describe;
+use crate::{
+    component::{
+        Component, NATIVE, Program,
+        spec::{Claim, Common, StatefulBehavior, StatefulStrategy, Storage, Updates},
+    },
+    config::Text,
+    context::Context,
+};
+
+static VMSTORAGE: Program = Program {
+    app: "vmstorage",
+    container: "vmstorage",
+    dialect: &NATIVE,
+    repository: "victoriametrics/vmstorage",
+    variables: "VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_",
+    version_suffix: "-cluster",
+    port: 8482,
+    liveness: false,
+    requests: ["250m", "500Mi"],
+    limits: ["1000m", "1500Mi"],
+    reload_metric: None,
+};
+
+static VMSELECT: Program = Program {
+    app: "vmselect",
+    container: "vmselect",
+    repository: "victoriametrics/vmselect",
+    variables: "VM_VMCLUSTERDEFAULT_VMSELECTDEFAULT_",
+    port: 8481,
+    liveness: true,
+    requests: ["100m", "500Mi"],
+    limits: ["500m", "1000Mi"],
+    ..VMSTORAGE
+};
+
+static VMINSERT: Program = Program {
+    app: "vminsert",
+    container: "vminsert",
+    repository: "victoriametrics/vminsert",
+    variables: "VM_VMCLUSTERDEFAULT_VMINSERTDEFAULT_",
+    port: 8480,
+    liveness: true,
+    requests: ["150m", "200Mi"],
+    limits: ["500m", "500Mi"],
+    ..VMSTORAGE
+};
+
+/// Each is named in the arguments of vmselect and vminsert, and one argument holds 128 KiB.
+const MAX_STORAGE_NODES: i32 = 500;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "VMClusterSpec")]
+pub struct Spec {
+    #[serde(flatten)]
+    shared: Shared,
+    cluster_domain_name: String,
+    vmstorage: Option<StorageSpec>,
+    vmselect: Option<SelectSpec>,
+    vminsert: Option<InsertSpec>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Shared {
+    retention_period: Text,
+    replication_factor: Option<i32>,
+    cluster_version: Text,
+    image_pull_secrets: Option<Vec<k8s_openapi::api::core::v1::LocalObjectReference>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Stateful {
+    #[serde(flatten)]
+    common: Common,
+    storage: Option<Storage>,
+    claim_templates: Vec<Claim>,
+    rolling_update_strategy: StatefulStrategy,
+    rolling_update_strategy_behavior: StatefulBehavior,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct StorageSpec {
+    #[serde(flatten)]
+    stateful: Stateful,
+    storage_data_path: String,
+    vm_insert_port: Text,
+    vm_select_port: Text,
+    #[serde(rename = "maintenanceInsertNodeIDs")]
+    maintenance_insert_node_ids: Vec<i32>,
+    #[serde(rename = "maintenanceSelectNodeIDs")]
+    maintenance_select_node_ids: Vec<i32>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct SelectSpec {
+    #[serde(flatten)]
+    stateful: Stateful,
+    cache_mount_path: String,
+    cluster_native_listen_port: Text,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct InsertSpec {
+    #[serde(flatten)]
+    common: Common,
+    #[serde(flatten)]
+    updates: Updates,
+    cluster_native_listen_port: Text,
+}
+
+/// The addresses of the storage nodes.
+#[derive(Default)]
+struct Nodes {
+    for_inserts: Vec<String>,
+    for_selects: Vec<String>,
+}
+
+impl Describe for Spec {
+    fn describe(self, context: &mut Context) -> Vec<Component> {
+        if !self.cluster_domain_name.is_empty() {
+            context.cluster_domain = Some(self.cluster_domain_name);
+        }
+        context
+            .whole
+            .managed_metadata
+            .labels
+            .insert("app.kubernetes.io/part-of".to_owned(), "vmcluster".to_owned());
+        let shared = self.shared;
+        let (storage, nodes) = self.vmstorage.map(|spec| shared.storage(context, spec)).unzip();
+        let Nodes { for_inserts, for_selects } = nodes.unwrap_or_default();
+        let select = self.vmselect.map(|spec| shared.select(context, spec, for_selects));
+        let insert = self.vminsert.map(|spec| shared.insert(context, spec, for_inserts));
+        [storage, select, insert].into_iter().flatten().collect()
+    }
+}
+
+impl Shared {
+    fn part(
+        &self,
+        context: &mut Context,
+        program: &'static Program,
+        mut common: Common,
+    ) -> Component {
+        if common.image.tag.0.is_empty() {
+            common.image.tag = self.cluster_version.clone();
+        }
+        common.pod.image_pull_secrets =
+            common.pod.image_pull_secrets.or_else(|| self.image_pull_secrets.clone());
+        Component::new(context, program, &format!("/spec/{}", program.app), common)
+    }
+
+    fn stateful(
+        &self,
+        context: &mut Context,
+        program: &'static Program,
+        spec: Stateful,
+        (volume, path): (&str, &str),
+    ) -> Component {
+        let mut part = self.part(context, program, spec.common);
+        part.roll_as_stateful_set(
+            spec.rolling_update_strategy,
+            spec.rolling_update_strategy_behavior,
+        );
+        part.has_peers = true;
+        if spec.storage.is_some() || !part.has_users_volume_at(path) {
+            part.store(spec.storage.as_ref(), volume, path);
+        }
+        part.add_claims(&spec.claim_templates);
+        // Copies of a sample have the same timestamp.
+        part.flags.set_some(
+            "dedup.minScrapeInterval",
+            (self.replication_factor > Some(1)).then_some("1ms"),
+        );
+        part
+    }
+
+    fn storage(&self, context: &mut Context, spec: StorageSpec) -> (Component, Nodes) {
+        let path = if spec.storage_data_path.is_empty() {
+            "/vmstorage-data"
+        } else {
+            &spec.storage_data_path
+        };
+        let mut storage = self.stateful(context, &VMSTORAGE, spec.stateful, ("vmstorage-db", path));
+        storage.flags.push("storageDataPath", path);
+        storage.flags.set("retentionPeriod", &self.retention_period.0);
+        if storage.replicas() > MAX_STORAGE_NODES {
+            let message =
+                format!("more than {MAX_STORAGE_NODES} storage nodes do not fit in an argument");
+            context.invalid(
+                "/spec/vmstorage/replicaCount",
+                message,
+                "use fewer, or several clusters",
+            );
+        }
+        self.warn_of_uncovered_budget(context, &storage);
+        context.note_assumed_namespace();
+
+        let mut nodes =
+            |name, (field, written): (&str, &Text), (variable, default), resting: &[i32]| {
+                let default = storage.default(context, variable).unwrap_or(default);
+                let port = storage
+                    .listen(name, &format!("{name}Addr"), (field, &written.0), default)
+                    .number();
+                let serving = (0..storage.replicas().min(MAX_STORAGE_NODES))
+                    .filter(|ordinal| !resting.contains(ordinal));
+                serving
+                    .map(|ordinal| format!("{}:{port}", storage.pod_host(context, ordinal)))
+                    .collect()
+            };
+        let nodes = Nodes {
+            for_inserts: nodes(
+                "vminsert",
+                ("vmInsertPort", &spec.vm_insert_port),
+                ("VMINSERTPORT", "8400"),
+                &spec.maintenance_insert_node_ids,
+            ),
+            for_selects: nodes(
+                "vmselect",
+                ("vmSelectPort", &spec.vm_select_port),
+                ("VMSELECTPORT", "8401"),
+                &spec.maintenance_select_node_ids,
+            ),
+        };
+        (storage, nodes)
+    }
+
+    fn select(&self, context: &mut Context, spec: SelectSpec, nodes: Vec<String>) -> Component {
+        let path = if spec.cache_mount_path.is_empty() { "/cache" } else { &spec.cache_mount_path };
+        let mut select =
+            self.stateful(context, &VMSELECT, spec.stateful, ("vmselect-cachedir", path));
+        select.flags.push("cacheDataPath", path);
+        select.rollout.order = (select.rollout.strategy == Some(Strategy::Portwarden)).then_some(1);
+        self.connect(&mut select, nodes, &spec.cluster_native_listen_port);
+        select
+    }
+
+    fn insert(&self, context: &mut Context, spec: InsertSpec, nodes: Vec<String>) -> Component {
+        let mut insert = self.part(context, &VMINSERT, spec.common);
+        insert.roll_as_deployment(spec.updates);
+        self.connect(&mut insert, nodes, &spec.cluster_native_listen_port);
+        insert
+    }
+
+    fn connect(&self, part: &mut Component, nodes: Vec<String>, native_port: &Text) {
+        part.flags.list("storageNode", nodes, "");
+        part.flags.set_some("replicationFactor", self.replication_factor);
+        part.listen_if_asked(
+            "clusternative",
+            "clusternativeListenAddr",
+            ("clusterNativeListenPort", &native_port.0),
+        );
+    }
+
+    /// With N copies of each sample, queries are whole while fewer than N nodes are down.
+    fn warn_of_uncovered_budget(&self, context: &mut Context, storage: &Component) {
+        let down = match &storage.rollout.max_unavailable {
+            None => return,
+            Some(IntOrString::Int(count)) => *count,
+            Some(IntOrString::String(text)) => match text.strip_suffix('%') {
+                Some(share) => storage.replicas().saturating_mul(share.parse().unwrap_or(0)) / 100,
+                None => text.parse().unwrap_or(0),
+            },
+        };
+        let copies = self.replication_factor.unwrap_or(1);
+        if down > 1 && down >= copies {
+            let written = json!(storage.rollout.max_unavailable);
+            context.warn(&format!(
+                "vmstorage's maxUnavailable of {written} lets {down} nodes be down together, \
+                 but with replicationFactor {copies} queries are incomplete from {copies} on"
+            ));
+        }
+    }
+}

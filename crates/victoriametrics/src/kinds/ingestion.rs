@@ -1,0 +1,118 @@
+//! What VMAgent and VMSingle share: scraping, relabeling and aggregation.
+
+use portwarden_workload::{Input, Mode};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::aggregation::{self, Aggregation};
+use crate::{
+    component::{Component, Files},
+    config::{RelabelConfig, SCRAPE_FILE, ScrapeSettings, SecretKey, relabel_file, scrape_config},
+    context::Context,
+};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ingestion {
+    ingest_only_mode: Option<bool>,
+    #[serde(flatten)]
+    scrapes: ScrapeSettings,
+    relabel_config: Option<SecretKey>,
+    inline_relabel_config: Vec<RelabelConfig>,
+    stream_aggr_config: Aggregation,
+}
+
+impl Ingestion {
+    /// Completes `files` and gives them to the program, unless there are none.
+    pub fn apply(
+        &self,
+        context: &mut Context,
+        program: &mut Component,
+        mut files: Files,
+        relabel_flag: &str,
+        scrapes_by_default: bool,
+    ) {
+        let rules = relabeling(
+            context,
+            (&self.inline_relabel_config, "/spec/inlineRelabelConfig"),
+            (self.relabel_config.as_ref(), "/spec/relabelConfig"),
+        );
+        program
+            .flags
+            .set_some(relabel_flag, rules.map(|rules| files.add("relabeling.yaml", rules)));
+        let values = self.stream_aggr_config.flags(
+            context,
+            &mut files,
+            "aggregation.yaml",
+            "/spec/streamAggrConfig",
+        );
+        for ((name, _), value) in aggregation::FLAGS.into_iter().zip(values) {
+            program.flags.set(&format!("streamAggr.{name}"), value);
+        }
+
+        let scrapes = self.ingest_only_mode.map_or(scrapes_by_default, |only| !only);
+        files.is_confirmed = scrapes;
+        if scrapes {
+            let on_each_node = program.mode == Mode::DaemonSet;
+            context.generate(program, &mut files, |parent, observed| {
+                scrape_config(parent, &self.scrapes, on_each_node, observed)
+            });
+            program.flags.push("promscrape.config", format!("{}/{SCRAPE_FILE}", files.directory));
+            allow_discovery(context, program);
+        } else if self.scrapes != ScrapeSettings::default() {
+            context.note("the scrape settings are not used, as ingestOnlyMode is on".to_owned());
+        }
+        program.files = (scrapes || !files.is_empty()).then_some(files);
+    }
+}
+
+/// The inline rules followed by those in a ConfigMap, each given with its field. `None` if there are neither.
+pub fn relabeling(
+    context: &mut Context,
+    inline: (&[RelabelConfig], &str),
+    kept: (Option<&SecretKey>, &str),
+) -> Option<String> {
+    let rules =
+        relabel_file(inline.0, inline.1).map_err(|fault| context.faults.push(fault)).ok()?;
+    let mut text = (!inline.0.is_empty()).then_some(rules);
+    if let Some(key) = kept.0 {
+        text.get_or_insert_default().extend(context.text(
+            &Input::config_map(&key.name),
+            &key.key,
+            kept.1,
+        ));
+    }
+    text
+}
+
+/// What a scraper may read. The operator can grant this only if it may read the same.
+pub fn discovery_rules() -> Value {
+    let read = ["get", "list", "watch"];
+    json!([
+        {"apiGroups": [""], "resources": ["endpoints", "namespaces", "nodes", "nodes/metrics", "pods", "services"], "verbs": read},
+        {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": read},
+        {"apiGroups": ["networking.k8s.io"], "resources": ["ingresses"], "verbs": read},
+        {"nonResourceURLs": ["/metrics", "/metrics/resources", "/metrics/slis"], "verbs": ["get"]},
+    ])
+}
+
+fn allow_discovery(context: &mut Context, scraper: &Component) {
+    const GROUP: &str = "rbac.authorization.k8s.io";
+    if !context.has_own_account() {
+        return;
+    }
+    let name = format!("monitoring:{}:{}", context.namespace, scraper.name);
+    let role = json!({"kind": "ClusterRole", "rules": discovery_rules()});
+    let binding = json!({
+        "kind": "ClusterRoleBinding",
+        "roleRef": {"apiGroup": GROUP, "kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": context.account(), "namespace": context.namespace}],
+    });
+    for mut object in [role, binding] {
+        object["apiVersion"] = json!(format!("{GROUP}/v1"));
+        object["metadata"]["name"] = json!(name);
+        context.add(scraper.object(context, object), "/metadata/name");
+    }
+    context.note_assumed_namespace();
+}

@@ -1,0 +1,101 @@
+//! VMSingle: the whole database in one pod.
+
+use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
+use portwarden_workload::Strategy;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Describe, ingestion::Ingestion};
+use crate::{
+    KEEP_ANNOTATION,
+    component::{
+        Component, Files, NATIVE, Program,
+        spec::{Common, Metadata, Reloader},
+    },
+    config::Text,
+    context::Context,
+};
+
+static VMSINGLE: Program = Program {
+    app: "vmsingle",
+    container: "vmsingle",
+    dialect: &NATIVE,
+    repository: "victoriametrics/victoria-metrics",
+    variables: "VM_VMSINGLEDEFAULT_",
+    version_suffix: "",
+    port: 8429,
+    liveness: false,
+    requests: ["150m", "500Mi"],
+    limits: ["1200m", "1500Mi"],
+    reload_metric: Some("vm_promscrape_config_last_reload_successful"),
+};
+
+/// The port of the bare program, which clients expect.
+const ALIAS: u16 = 8428;
+const VOLUME: &str = "data";
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "VMSingleSpec")]
+pub struct Spec {
+    #[serde(flatten)]
+    common: Common,
+    #[serde(flatten)]
+    reloader: Reloader,
+    #[serde(flatten)]
+    ingestion: Ingestion,
+    #[serde(flatten)]
+    disk: Disk,
+    retention_period: Text,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Disk {
+    storage: Option<PersistentVolumeClaimSpec>,
+    storage_metadata: Metadata,
+    storage_data_path: String,
+    remove_pvc_after_delete: bool,
+}
+
+impl Describe for Spec {
+    fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut single = Component::new(context, &VMSINGLE, "/spec", self.common);
+        single.reloader = self.reloader;
+        single.alias = Some(ALIAS);
+        // Two processes cannot share the data directory.
+        single.rollout.strategy = Some(Strategy::Recreate);
+        single.flags.set("retentionPeriod", self.retention_period.0);
+        self.disk.apply(context, &mut single);
+        let files = Files::new(single.name.clone(), "/etc/vm/config_out");
+        self.ingestion.apply(context, &mut single, files, "relabelConfig", false);
+        vec![single]
+    }
+}
+
+impl Disk {
+    fn apply(self, context: &mut Context, single: &mut Component) {
+        let path = if self.storage_data_path.is_empty() {
+            "/victoria-metrics-data"
+        } else {
+            &self.storage_data_path
+        };
+        single.flags.push("storageDataPath", path);
+        let Some(mut claim) = self.storage else {
+            if !single.has_users_volume_at(path) {
+                single.store(None, VOLUME, path);
+            }
+            return;
+        };
+        single.mount(VOLUME, path, json!({"persistentVolumeClaim": {"claimName": single.name}}));
+        claim.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".to_owned()]);
+        let Metadata { labels, mut annotations } = self.storage_metadata;
+        if !self.remove_pvc_after_delete {
+            annotations.insert(KEEP_ANNOTATION.to_owned(), "true".to_owned());
+        }
+        let metadata = json!({"labels": labels, "annotations": annotations});
+        let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim});
+        context.add(single.object(context, claim), "/spec/storage");
+    }
+}

@@ -1,0 +1,92 @@
+//! What lowering needs to know besides the resource itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portwarden_model::ObjectRef;
+use serde_json::Value;
+
+use crate::config::{self, Backend, Lookup};
+
+/// The surroundings of a resource.
+///
+/// Which ConfigMaps, Secrets and controllers matter shows only while lowering, so the caller looks up what
+/// [`Wanted`] names and lowers again. One that stays unlisted is unknown, as when rendering offline.
+#[derive(Default)]
+pub struct Observed {
+    /// The scrapes, rules and users, and the ConfigMaps and Secrets.
+    pub config: config::Observed,
+    pub(crate) peers: Vec<Peer>,
+    /// The Deployments, StatefulSets and DaemonSets as they run now: `None` for one that does not.
+    pub controllers: BTreeMap<ObjectRef, Option<Value>>,
+    /// The operator's `VM_*` variables.
+    pub defaults: Defaults,
+    /// The image for the reloader of a new or changed pod template.
+    pub sidecar_image: String,
+}
+
+impl Observed {
+    /// Surroundings of which nothing is known yet.
+    pub fn new(defaults: Defaults, sidecar_image: String) -> Self {
+        Self { defaults, sidecar_image, ..Self::default() }
+    }
+
+    /// Says where the programs of all resources are, so that users and alerts can be routed to them.
+    pub fn set_peers(&mut self, peers: Vec<Peer>) {
+        self.config.backends =
+            peers.iter().map(|peer| (peer.id.clone(), peer.url.clone())).collect();
+        self.peers = peers;
+    }
+}
+
+/// What one lowering asked of [`Observed`], whether or not it was there.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// ConfigMaps and Secrets.
+    pub inputs: BTreeSet<Lookup>,
+    /// Keys of [`Observed::controllers`].
+    pub controllers: BTreeSet<ObjectRef>,
+}
+
+/// The variables from which upstream's operator takes its default versions, images, ports and resources.
+#[derive(Clone, Debug, Default)]
+pub struct Defaults(BTreeMap<String, String>);
+
+impl Defaults {
+    /// Those among `variables` that start with `VM_` and are not empty.
+    pub fn new(variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self(
+            variables
+                .into_iter()
+                .filter(|(name, value)| name.starts_with("VM_") && !value.is_empty())
+                .collect(),
+        )
+    }
+
+    /// Those of this process.
+    pub fn from_environment() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Self::new(std::env::vars_os().filter_map(text))
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub(crate) fn is_on(&self, name: &str) -> bool {
+        self.get(name) == Some("true")
+    }
+}
+
+/// Where one program of a resource is reached.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Peer {
+    pub(crate) id: Backend,
+    /// Those of its resource.
+    pub(crate) labels: BTreeMap<String, String>,
+    /// The URL of its Service.
+    pub(crate) url: String,
+    /// The URL of each pod of a StatefulSet.
+    pub(crate) pod_urls: Vec<String>,
+}
