@@ -15,6 +15,7 @@ mod inputs;
 mod installation;
 mod modes;
 mod ownership;
+mod reloader;
 mod rollout;
 mod test_cluster;
 mod two_agents;
