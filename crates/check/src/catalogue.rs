@@ -16,7 +16,18 @@ macro_rules! files {
     };
 }
 
-const FILES: &[(&str, &str)] = files!["starter"];
+const FILES: &[(&str, &str)] = files![
+    "applications",
+    "cloud",
+    "controllers",
+    "databases",
+    "exporters",
+    "network",
+    "prometheus",
+    "proxies",
+    "storage",
+    "victoriametrics"
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
