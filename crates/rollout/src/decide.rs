@@ -29,7 +29,7 @@ fn plan(&Observed { now, member, group, .. }: &Observed) -> Result<Step, Wait> {
     }
     // Lowest first, as `OrderedReady` brings none back until those before it are up.
     if let Some(broken) =
-        member.outdated().filter(|pod| pod.ready_since.is_none()).min_by_key(|pod| pod.ordinal)
+        member.outdated().filter(|pod| member.is_broken(pod, now)).min_by_key(|pod| pod.ordinal)
     {
         return Ok(Step::Delete(broken.into()));
     }

@@ -3,7 +3,7 @@
 use k8s_openapi::{
     api::{
         apps::v1::StatefulSet,
-        core::v1::{self as core, ContainerStatus, PodStatus},
+        core::v1::{self as core, ContainerStatus, PodCondition, PodStatus},
     },
     apimachinery::pkg::apis::meta::v1::Time,
 };
@@ -66,6 +66,9 @@ impl Pod {
             .find(|owner| owner.controller == Some(true) && owner.uid == set_uid)?;
         let name = metadata.name.clone()?;
         let status = object.status.as_ref();
+        let created = metadata.creation_timestamp.as_ref().map_or(0, seconds);
+        let changed =
+            status.and_then(|status| ready_condition(status)?.last_transition_time.as_ref());
         Some(Self {
             ordinal: name.rsplit_once('-')?.1.parse().ok()?,
             name,
@@ -77,9 +80,10 @@ impl Pod {
                 .and_then(|labels| labels.get(REVISION_LABEL))
                 .cloned()
                 .unwrap_or_default(),
-            created: metadata.creation_timestamp.as_ref().map_or(0, seconds),
+            created,
             terminating: metadata.deletion_timestamp.is_some(),
             ready_since: status.and_then(ready_since),
+            unready_since: changed.map_or(created, seconds),
             restarted_at: status
                 .and_then(|status| containers(status).filter_map(restarted_at).max()),
             trouble: status.and_then(trouble),
@@ -97,9 +101,12 @@ fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
     status.init_container_statuses.iter().chain(&status.container_statuses).flatten()
 }
 
+fn ready_condition(status: &PodStatus) -> Option<&PodCondition> {
+    status.conditions.iter().flatten().find(|it| it.type_ == "Ready")
+}
+
 fn ready_since(status: &PodStatus) -> Option<Seconds> {
-    let ready =
-        status.conditions.iter().flatten().find(|it| it.type_ == "Ready" && it.status == "True")?;
+    let ready = ready_condition(status).filter(|it| it.status == "True")?;
     (status.phase.as_deref() == Some("Running"))
         .then(|| ready.last_transition_time.as_ref().map_or(0, seconds))
 }

@@ -94,6 +94,8 @@ pub struct Pod {
     pub terminating: bool,
     /// Since when it has been Ready, if it is.
     pub ready_since: Option<Seconds>,
+    /// Since when it has not been Ready, if it is not.
+    pub unready_since: Seconds,
     /// When one of its containers last started again.
     pub restarted_at: Option<Seconds>,
     /// What keeps it from running.

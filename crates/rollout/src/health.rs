@@ -7,6 +7,9 @@ use crate::{GateAnswer, Member, Pod, Policy, Seconds, Set, State, Trouble};
 /// How long a pod that came back with an unwanted revision holds its set, so that it is not replaced in a tight loop.
 pub(crate) const UNWANTED_HOLD_SECONDS: u32 = 10;
 
+/// How long a pod that turns unready in mid-rollout has to recover before it is taken for broken.
+const RECOVERY_SECONDS: u32 = 30;
+
 /// Why a pod counts as down, the most telling reason first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -94,6 +97,16 @@ impl Member {
         self.pods.iter().filter(|pod| !self.is_updated(pod) && !pod.terminating)
     }
 
+    /// Whether a pod is past helping. The rest of a quorum may turn unready for a moment when one member leaves, and
+    /// replacing them for it would turn an election into an outage.
+    pub(crate) fn is_broken(&self, pod: &Pod, now: Seconds) -> bool {
+        let started_at = self.set.report.as_ref().map_or(now, |report| report.started_at);
+        pod.ready_since.is_none()
+            && (pod.trouble.is_some()
+                || pod.unready_since <= started_at
+                || now >= end_of(pod.unready_since, RECOVERY_SECONDS))
+    }
+
     /// Whether this generation's rollout has ended. What befalls its pods afterwards does not reopen it.
     pub(crate) fn has_ended(&self) -> bool {
         self.set.report.as_ref().is_some_and(|report| report.state == State::Complete)
@@ -117,6 +130,7 @@ impl Member {
                 pod.ready_since
                     .map(|ready| end_of(ready, min_ready.saturating_add(policy.pause_seconds))),
                 pod.steady_at(policy.canary_seconds),
+                pod.ready_since.is_none().then(|| end_of(pod.unready_since, RECOVERY_SECONDS)),
                 Some(end_of(pod.created, UNWANTED_HOLD_SECONDS)),
             ]
         };

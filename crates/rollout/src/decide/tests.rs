@@ -76,6 +76,21 @@ fn broken_outdated_pods_go_first_and_cost_nothing() {
 }
 
 #[test]
+fn a_pod_that_falters_in_mid_rollout_has_time_to_recover() {
+    let unready_for = |pods, seconds, rolling_for| {
+        step_with(pods, &[], |it| {
+            it.set.report = Some(Report::waiting(it, &Wait::StaleStatus, NOW - rolling_for));
+            it.pods[0].unready_since = NOW - seconds;
+        })
+    };
+    assert_eq!(unready_for("old,unready old -", 30, 60), "pod db-0 is not ready");
+    assert_eq!(unready_for("old,unready old -", 31, 60), "delete db-0");
+    assert_eq!(unready_for("old,unready old -", 5, 2), "delete db-0");
+    assert_eq!(unready_for("old,failing old -", 5, 60), "delete db-0");
+    assert_eq!(unready_for("old,unready old new", 5, 60), "evict db-0");
+}
+
+#[test]
 fn the_canary_goes_alone_whatever_the_budget() {
     assert_eq!(step("old old old,terminating", &[THREE]), "pod db-2 is terminating");
     assert_eq!(step("old old -", &[THREE]), "pod db-2 does not exist yet");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_rollout::{self as rollout, Member, Policy, Report, Seconds, Set, annotation};
+use portwarden_rollout::{self as rollout, Member, Policy, Report, Seconds, Set, Wait, annotation};
 
 use crate::system::Scenario;
 
@@ -24,6 +24,8 @@ pub enum Phase {
     /// Being deleted, and still Ready.
     Terminating,
     Crashed,
+    /// Unready, but only just.
+    Faltering,
     Starting,
     /// Ready for less than `minReadySeconds`.
     Warming,
@@ -91,13 +93,17 @@ pub fn observe(scenario: &Scenario, policy: &Policy, set: StatefulSet, pods: Pod
         },
         pods: pods.iter().map(|(ordinal, pod)| facts(ordinal, pod)).collect(),
     };
-    member.set.report = set.reported_complete.then(|| Report::complete(&member, NOW));
+    member.set.report = Some(if set.reported_complete {
+        Report::complete(&member, NOW)
+    } else {
+        Report::waiting(&member, &Wait::StaleStatus, NOW - 200)
+    });
     member
 }
 
 pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
     let ready_since = match pod.phase {
-        Phase::Crashed | Phase::Starting => None,
+        Phase::Crashed | Phase::Faltering | Phase::Starting => None,
         Phase::Warming => Some(NOW),
         Phase::Available => Some(NOW - 10),
         Phase::Steady | Phase::Terminating => Some(NOW - 100),
@@ -108,6 +114,7 @@ pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
         revision: name(pod.revision),
         terminating: pod.phase == Phase::Terminating,
         ready_since,
+        unready_since: if pod.phase == Phase::Faltering { NOW } else { 0 },
         restarted_at: ready_since.filter(|_| pod.restarted),
         ..rollout::Pod::default()
     }

@@ -124,6 +124,7 @@ impl System {
         Some(match pod.phase {
             Phase::Terminating => return None,
             Phase::Starting => self.ready(pod),
+            Phase::Faltering => Pod { phase: Phase::Crashed, ..pod },
             Phase::Crashed if self.will_recover(pod) => self.ready(Pod { restarted: true, ..pod }),
             Phase::Warming => Pod { phase: Phase::Available, ..pod },
             Phase::Available if pod.revision == Revision::Bad => {
@@ -213,14 +214,15 @@ impl Model for System {
             Action::CachesCatchUp => (world.stale_set, world.stale_pods) = (None, None),
             Action::Operator => self.operate(&mut world),
             Action::BrokenPodComesBack(i) => {
-                let pod = world.pods.0[i].filter(|pod| pod.phase == Phase::Crashed)?;
+                let pod = world.pods.0[i]
+                    .filter(|pod| matches!(pod.phase, Phase::Crashed | Phase::Faltering))?;
                 world.put(i, Some(self.ready(Pod { restarted: true, ..pod })));
             }
             Action::PodCrashes(i) => {
                 let pod = world.pods.0[i].filter(|pod| pod.phase > Phase::Starting)?;
                 world
                     .spend_fault()?
-                    .put(i, Some(Pod { phase: Phase::Crashed, restarted: false, ..pod }));
+                    .put(i, Some(Pod { phase: Phase::Faltering, restarted: false, ..pod }));
             }
             Action::PodIsDrained(i) => {
                 let pod = world.pods.0[i].filter(|pod| pod.phase != Phase::Terminating)?;

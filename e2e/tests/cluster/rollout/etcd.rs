@@ -22,12 +22,14 @@ fn etcd(t: &Test) -> Db<'_> {
         ["etcd-0", "etcd-1", "etcd-2"].map(|name| format!("{name}={}", peer(name))).join(",");
     let script = format!(
         "exec etcd --name=$HOSTNAME --data-dir=/data/$HOSTNAME --initial-cluster={members} \
+         --heartbeat-interval=300 --election-timeout=3000 \
          --listen-peer-urls=http://0.0.0.0:2380 --initial-advertise-peer-urls={own} \
          --listen-client-urls=http://0.0.0.0:2379 --advertise-client-urls=http://$HOSTNAME:2379",
         own = peer("$HOSTNAME"),
     );
-    // /health reads through the quorum, so a member is Ready only as part of a quorum.
-    let probe = json!({"httpGet": {"path": "/health", "port": 2379}, "periodSeconds": 1, "timeoutSeconds": 10});
+    // /health reads through the quorum, so a member is Ready only as part of a quorum. It gives
+    // up after a second, which a busy machine often needs; hence the threshold.
+    let probe = json!({"httpGet": {"path": "/health", "port": 2379}, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": 20});
     let mut db = Db::new(t, "etcd", 3);
     db.spec("serviceName", "etcd").container("image", "local/etcd:1").runs(&script);
     db.container("readinessProbe", probe)
