@@ -47,6 +47,7 @@ pub fn http_get(node: &str, url: &str) -> Result<String> {
             "--show-error",
             "--fail-with-body",
             "--globoff",
+            "--insecure",
             "--noproxy",
             "*",
             "--max-time",

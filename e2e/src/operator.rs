@@ -1,5 +1,6 @@
 //! The Portwarden that is installed in the cluster. Only a test that runs alone may disturb it.
 
+use anyhow::Context;
 use serde_json::{Value, json};
 
 use crate::{Namespace, Pod, Run, cluster, eventually, portwarden, text};
@@ -12,10 +13,25 @@ pub fn namespace() -> Namespace {
     Namespace::new(NAMESPACE)
 }
 
-/// Its pod, once there is just one and that is ready.
+/// Its pods, once all are ready.
+#[track_caller]
+pub fn pods() -> Vec<Pod> {
+    let replicas = namespace().get(DEPLOYMENT)["spec"]["replicas"].as_u64().unwrap_or_default();
+    namespace().ready_pods("", replicas.try_into().unwrap_or_default())
+}
+
+/// The pod that leads, once all are ready.
 #[track_caller]
 pub fn pod() -> Pod {
-    namespace().ready_pods("", 1).remove(0)
+    eventually("a replica holds the Lease", || {
+        let lease = namespace().get("lease/portwarden");
+        let holder = text(&lease["spec"]["holderIdentity"]).split('_').next().unwrap_or_default();
+        let on_its_node = |pod: &Pod| pod.node == holder;
+        pods()
+            .into_iter()
+            .find(|pod| pod.name == holder || on_its_node(pod))
+            .with_context(|| format!("{holder:?} does"))
+    })
 }
 
 /// Stops it, and waits until its pod is gone.
@@ -28,7 +44,7 @@ pub fn stop() {
 /// Starts it again after [`stop`].
 #[track_caller]
 pub fn start() -> Pod {
-    namespace().patch(DEPLOYMENT, json!({"spec": {"replicas": 1}}));
+    namespace().patch(DEPLOYMENT, json!({"spec": {"replicas": 2}}));
     pod()
 }
 

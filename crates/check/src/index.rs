@@ -36,6 +36,24 @@ impl Index {
         self.store.entries().map(|entry| &entry.object)
     }
 
+    /// The findings of one object as things stand.
+    pub fn findings_about(&self, object: &ObjectRef, settings: &Settings) -> Vec<Finding> {
+        let world = World::of(&self.store);
+        let subjects = world.find(Key::Reference(object)).collect();
+        rules::tidy(rules::run(&Scope::part(&world, subjects, settings)))
+    }
+
+    /// The port numbers that Services dial on the pods in `facts`. Unlike a name, a number does not follow its port.
+    pub fn targeted_by_number(&self, facts: &Facts) -> BTreeSet<i64> {
+        let world = World::of(&self.store);
+        let services =
+            facts.store.entries().filter_map(Entry::pods).flat_map(|pods| world.services_of(pods));
+        services
+            .flat_map(|service| &service.fact.ports)
+            .filter_map(|port| port.target.number())
+            .collect()
+    }
+
     /// The findings that would exist with `change` applied and `removed` deleted, and do not exist now.
     ///
     /// A finding is known by its rule, objects and ports; one that gets more severe counts as new.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use portwarden_manifest::{Node, Object, Step};
 use portwarden_model::{Finding, ObjectRef, Severity, Span};
-use portwarden_workload::{Fault, Observed, RenderedObject, Workload, render};
+use portwarden_workload::{Fault, FaultKind, Observed, RenderedObject, Workload, render};
 use serde_json::Value;
 
 use crate::{VmOperator, inputs::Inputs, victoriametrics};
@@ -19,6 +19,8 @@ pub struct Assumptions {
     pub sidecar_image: String,
     /// Whether the PodMonitor CRD is installed, even if it is not among the documents.
     pub pod_monitors: bool,
+    /// Whether a key that a ConfigMap lacks may still be on its way, which makes that a warning.
+    pub inputs_may_follow: bool,
     /// Which operator runs the VictoriaMetrics kinds.
     pub vm_operator: VmOperator,
     /// That operator's `VM_*` variables.
@@ -77,7 +79,12 @@ pub fn expand<'a>(
             let sidecar_image = assumptions.sidecar_image.clone();
             render(
                 &workload,
-                &Observed { inputs: inputs.of(&workload), pod_monitors, sidecar_image },
+                &Observed {
+                    inputs: inputs.of(&workload),
+                    pod_monitors,
+                    sidecar_image,
+                    ..Observed::default()
+                },
             )
         });
         match rendered {
@@ -87,7 +94,7 @@ pub fn expand<'a>(
                 );
                 rendered.objects.into_iter().for_each(|child| expansion.add(object, child));
             }
-            Err(faults) => expansion.refuse(object, &faults),
+            Err(faults) => expansion.refuse(object, &faults, assumptions),
         }
     }
     victoriametrics::expand(&objects, &inputs, assumptions, &mut expansion);
@@ -108,11 +115,11 @@ impl Expansion {
         self.objects.push(object);
     }
 
-    pub(crate) fn refuse(&mut self, object: &Object, faults: &[Fault]) {
+    pub(crate) fn refuse(&mut self, object: &Object, faults: &[Fault], assumptions: &Assumptions) {
         if faults.iter().any(is_about_a_placeholder) {
             self.templated.push(object.clone());
         } else {
-            self.refusals.extend(faults.iter().map(|fault| finding(object, fault)));
+            self.refusals.extend(faults.iter().map(|fault| finding(object, fault, assumptions)));
         }
     }
 
@@ -141,9 +148,11 @@ fn is_about_a_placeholder(fault: &Fault) -> bool {
     fault.message.contains("${") || fault.message.contains("ENC[")
 }
 
-fn finding(workload: &Object, fault: &Fault) -> Finding {
+fn finding(workload: &Object, fault: &Fault, assumptions: &Assumptions) -> Finding {
+    let may_pass = assumptions.inputs_may_follow && fault.kind == FaultKind::MissingInput;
+    let severity = if may_pass { Severity::Warning } else { Severity::Error };
     let message = format!("{} {}: {}", workload.kind(), workload.reference().name, fault.message);
-    let finding = Finding::new(fault.kind.rule(), Severity::Error, message)
+    let finding = Finding::new(fault.kind.rule(), severity, message)
         .at(workload.reference(), span_at(workload.root(), &fault.field), fault.field_path())
         .help(&fault.help);
     fault.port.into_iter().fold(finding, Finding::port)

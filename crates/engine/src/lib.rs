@@ -8,6 +8,7 @@ mod config;
 mod expand;
 mod ignore;
 mod inputs;
+mod repair;
 mod victoriametrics;
 
 pub use config::{Cluster, Config, ConfigError, PathPattern};
@@ -15,4 +16,5 @@ pub use expand::{Assumptions, Expansion, expand, is_expanded};
 pub use ignore::{Ignore, IgnoreAnnotation};
 pub use inputs::contents;
 pub use portwarden_victoriametrics::Defaults as VmDefaults;
+pub use repair::{Repair, repair};
 pub use victoriametrics::VmOperator;

@@ -71,7 +71,7 @@ pub(crate) fn expand(
     for (object, kind, json) in &parents {
         match cluster.render(*kind, json) {
             Ok(bundle) => add(object, &bundle, expansion),
-            Err(faults) => expansion.refuse(object, &faults),
+            Err(faults) => expansion.refuse(object, &faults, assumptions),
         }
     }
 }
@@ -134,7 +134,7 @@ impl<'a> Cluster<'a> {
                 "monitoring.coreos.com" | "operator.victoriametrics.com" => {
                     let Some(child) = Child::from_json(&object.root().to_json()) else { continue };
                     if is_served(object) {
-                        expansion.refuse(object, &child.faults());
+                        expansion.refuse(object, &child.faults(), assumptions);
                     }
                     observed.config.children.retain(|known| known.id != child.id);
                     observed.config.children.push(Arc::new(child));

@@ -41,11 +41,20 @@ pub(crate) fn pod_monitor() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk("monitoring.coreos.com", "v1", "PodMonitor"))
 }
 
-/// The API of an object that a `Workload` renders.
+/// One of the kinds that a `Workload` renders.
+pub(crate) fn child_resource(kind: &str) -> ApiResource {
+    built_in_children()
+        .into_iter()
+        .find(|resource| resource.kind == kind)
+        .unwrap_or_else(pod_monitor)
+}
+
 pub(crate) fn child_api(client: &Client, child: &ObjectRef) -> Api<DynamicObject> {
-    let resource = built_in_children().into_iter().find(|resource| resource.kind == child.kind);
-    let namespace = child.namespace.as_deref().unwrap_or_default();
-    Api::namespaced_with(client.clone(), namespace, &resource.unwrap_or_else(pod_monitor))
+    Api::namespaced_with(
+        client.clone(),
+        child.namespace.as_deref().unwrap_or_default(),
+        &child_resource(&child.kind),
+    )
 }
 
 /// The API of `K` in a namespace, without parsing its objects as `K`.

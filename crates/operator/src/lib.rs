@@ -1,52 +1,44 @@
-//! The operator: watches the cluster, runs `Workload`s and rolls StatefulSets.
+//! The operator: watches the cluster, runs `Workload`s, rolls StatefulSets and guards admission.
 //!
 //! ```text
-//! watches ─▶ memory (facts, never whole objects) ─wake─▶ reconcile: observe, call a pure function, write
+//! every replica:  watches ─▶ inventory (facts, not whole objects) ─▶ webhook
+//! the leader:     controllers: observe, call a pure function, write
 //! ```
 
+mod args;
 mod context;
 mod events;
+mod health;
 pub mod install;
+mod inventory;
 mod kinds;
+mod leader;
 mod metrics;
+mod names;
+mod parts;
 mod rollout;
-mod server;
 mod settings;
 mod watch;
+mod webhook;
 mod workload;
 
-use std::{io, sync::Arc};
+use std::{convert::Infallible, io, sync::Arc};
 
+use futures::future::{OptionFuture, pending};
 use portwarden_model::ListenAddress;
-use tokio::signal::unix::{SignalKind, signal};
+use portwarden_server::{CertificateError, CertificateSlot, serve};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 
-use crate::context::Context;
+pub use crate::{
+    args::{Args, DEFAULT_IMAGE},
+    parts::Part,
+};
+use crate::{context::Context, leader::Election};
 
-/// The image of this version of Portwarden, as `cargo xtask image` names it.
-pub const DEFAULT_IMAGE: &str = concat!("portwarden:", env!("CARGO_PKG_VERSION"));
-/// Where `install` puts the operator.
-pub const DEFAULT_NAMESPACE: &str = "portwarden-system";
-/// Where the operator serves its health and metrics.
-pub const DEFAULT_METRICS_ADDRESS: &str = ":9435";
-
-/// The operator's command line.
-#[derive(Debug, clap::Args)]
-#[group(skip)]
-pub struct Args {
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, env = "PORTWARDEN_METRICS_ADDRESS", value_name = "HOST:PORT", default_value = DEFAULT_METRICS_ADDRESS)]
-    pub metrics_address: ListenAddress,
-
-    /// The image of the reloader in new or changed pods
-    #[arg(long, env = "PORTWARDEN_SIDECAR_IMAGE", value_name = "IMAGE", default_value = DEFAULT_IMAGE)]
-    pub sidecar_image: String,
-
-    /// The namespace of the operator's own ConfigMap, `portwarden`
-    #[arg(long, env = "PORTWARDEN_NAMESPACE", default_value = DEFAULT_NAMESPACE)]
-    pub namespace: String,
-}
-
-/// Why the operator could not start or go on.
+/// Why the operator could not start.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// There is neither a kubeconfig nor a service account.
@@ -55,32 +47,82 @@ pub enum Error {
     /// The kubeconfig cannot be used.
     #[error("cannot set up a client for the API server")]
     Client(#[from] kube::Error),
-    /// The health and metrics server failed.
-    #[error("cannot serve on {0}; choose another --metrics-address")]
-    Serve(ListenAddress, #[source] io::Error),
+    /// An address cannot be bound.
+    #[error("cannot listen on {0}; choose another {1}")]
+    Listen(ListenAddress, &'static str, #[source] io::Error),
+    /// TLS cannot be set up.
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
     /// Signals cannot be handled.
     #[error("cannot listen for signals")]
     Signals(#[source] io::Error),
 }
 
-/// Runs until SIGTERM or SIGINT. Every step is safe to cut short, so it then returns at once.
+/// Runs until SIGTERM or SIGINT. Every step is safe to cut short, so it then only hands over its Lease.
 pub async fn run(args: Args) -> Result<(), Error> {
-    let address = args.metrics_address.clone();
-    let cannot_serve = |error| Error::Serve(address.clone(), error);
-    let listener = portwarden_reloader::bind(&address).map_err(cannot_serve)?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
     let context = Arc::new(Context::new(kube::Config::infer().await?, args)?);
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), %address, "starting");
+    let (args, certificate) = (&context.args, CertificateSlot::ephemeral()?);
+    let tls = certificate.tls()?;
 
-    let controllers = async {
-        tokio::join!(settings::follow(&context), workload::run(&context), rollout::run(&context));
-    };
+    let listener = listen(&args.metrics_address, "--metrics-address")?;
+    let health =
+        serve(listener, health::routes(&context), args.protect_metrics.then(|| Arc::clone(&tls)));
+    let listener = args
+        .has(Part::Webhook)
+        .then(|| listen(&args.webhook_address, "--webhook-address"))
+        .transpose()?;
+    let webhook = OptionFuture::from(listener.map(async |listener| {
+        tokio::join!(
+            serve(listener, webhook::routes(Arc::clone(&context)), Some(tls)),
+            webhook::certificate::follow(&context, &certificate)
+        )
+    }));
+    let inventory = when(args.has(Part::Workloads) || args.has(Part::Webhook), async {
+        tokio::join!(settings::follow(&context), inventory::watches::run(&context))
+    });
+
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), parts = ?args.parts, "starting");
+    let mut election = Election::new(context.client.clone(), &args.namespace);
     tokio::select! {
-        result = server::serve(listener, Arc::clone(&context)) => result.map_err(cannot_serve)?,
-        () = controllers => {}
+        _ = Box::pin(async { tokio::join!(health, webhook, inventory, campaign(&context, &mut election)) }) => {}
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}
     }
     tracing::info!("stopping");
+    election.resign().await;
     Ok(())
+}
+
+fn listen(address: &ListenAddress, flag: &'static str) -> Result<TcpListener, Error> {
+    portwarden_server::bind(address).map_err(|error| Error::Listen(address.clone(), flag, error))
+}
+
+/// Does the leader's work whenever this replica leads. It serves the webhook throughout.
+async fn campaign(context: &Arc<Context>, election: &mut Election) -> Infallible {
+    loop {
+        election.lead(Box::pin(leaders_work(context))).await;
+        context.metrics.show_leading(false);
+        context.inventory().stop_reviewing();
+    }
+}
+
+async fn leaders_work(context: &Arc<Context>) {
+    context.metrics.show_leading(true);
+    let args = &context.args;
+    tokio::join!(
+        when(args.has(Part::Rollouts), rollout::run(context)),
+        when(args.has(Part::Workloads), workload::run(context)),
+        when(args.has(Part::Webhook), webhook::conflicts::report(context)),
+        when(args.has(Part::Webhook), webhook::unrepaired::report(context)),
+        when(
+            args.has(Part::Webhook) && !args.external_certificate,
+            webhook::certificate::manage(context)
+        ),
+        pending::<()>(),
+    );
+}
+
+fn when<F: Future>(wanted: bool, work: F) -> OptionFuture<F> {
+    wanted.then_some(work).into()
 }

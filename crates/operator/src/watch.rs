@@ -5,50 +5,125 @@ use std::{
     fmt::Debug,
     mem,
     pin::pin,
+    sync::{Mutex, PoisonError},
 };
 
-use futures::{Stream, StreamExt, future};
+use futures::{
+    Stream, StreamExt,
+    future::{self, join_all},
+};
 use kube::{
     Api, Resource, ResourceExt,
+    core::NamespaceScope,
     runtime::{
         WatchStreamExt,
-        watcher::{self, Event, watcher},
+        watcher::{Config as Selection, Event, watcher},
     },
 };
+use portwarden_model::ObjectRef;
+use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use crate::context::Context;
+use crate::metrics::Metrics;
 
-/// The watches that have yet to finish their first list.
-#[derive(Default)]
-pub(crate) struct Readiness(watch::Sender<BTreeSet<String>>);
+/// A field selector for the pods that may still hold a port.
+pub(crate) const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
-impl Readiness {
+/// A set of watches that retry for ever, and that knows which have yet to finish their first list.
+pub(crate) struct Watches {
+    pending: watch::Sender<BTreeSet<String>>,
+    errors: Family<[(&'static str, String); 1], Counter>,
+}
+
+impl Watches {
+    pub fn new(metrics: &Metrics) -> Self {
+        Self { pending: watch::Sender::default(), errors: metrics.watch_errors.clone() }
+    }
+
     pub fn pending(&self) -> Vec<String> {
-        self.0.borrow().iter().cloned().collect()
+        self.pending.borrow().iter().cloned().collect()
     }
 
+    pub fn have_listed(&self) -> bool {
+        self.pending.borrow().is_empty()
+    }
+
+    /// Waits until all have listed.
     pub async fn wait(&self) {
-        // The sender is alive, as it is `self`.
-        let _ = self.0.subscribe().wait_for(BTreeSet::is_empty).await;
+        // The sender is alive, as it is our own.
+        let _ = self.pending.subscribe().wait_for(BTreeSet::is_empty).await;
     }
 
-    fn expect<'a>(&'a self, name: &'a str) -> Pending<'a> {
-        self.0.send_if_modified(|pending| pending.insert(name.to_owned()));
-        Pending { readiness: self, name }
+    /// The events of one watch, in one namespace or with `None` wherever `api` looks.
+    pub fn events_in<'a, K: Watched>(
+        &'a self,
+        scope: Option<&str>,
+        name: &str,
+        api: Api<K>,
+        selection: Selection,
+    ) -> impl Stream<Item = Event<K>> + use<'a, K> {
+        let (api, name) = match scope {
+            Some(namespace) => (api.constrain(namespace), format!("{name} in {namespace}")),
+            None => (api, name.to_owned()),
+        };
+        self.pending.send_if_modified(|pending| pending.insert(name.clone()));
+        let mut first_list = Some(FirstList { watches: self, name: name.clone() });
+        watcher(api, selection).default_backoff().filter_map(move |event| {
+            match &event {
+                Ok(Event::InitDone) => drop(first_list.take()),
+                Ok(_) => {}
+                Err(error) => {
+                    self.errors.get_or_create(&[("watch", name.clone())]).inc();
+                    tracing::warn!(watch = name, %error, "the watch failed and will be retried");
+                }
+            }
+            future::ready(event.ok())
+        })
+    }
+
+    /// The events of one watch for each scope, merged. Their lists may interleave.
+    pub fn merged_events_in<'a, K: Watched>(
+        &'a self,
+        scopes: &[Option<&str>],
+        name: &str,
+        api: &Api<K>,
+        selection: &Selection,
+    ) -> impl Stream<Item = Event<K>> + use<'a, K> {
+        futures::stream::select_all(
+            scopes.iter().map(|scope| {
+                Box::pin(self.events_in(*scope, name, api.clone(), selection.clone()))
+            }),
+        )
+    }
+
+    /// Reports every change of the selected objects to `handle`, for ever.
+    pub async fn follow_in<K: Watched>(
+        &self,
+        scopes: &[Option<&str>],
+        name: &str,
+        api: Api<K>,
+        selection: Selection,
+        handle: impl FnMut(Change<K>),
+    ) {
+        let shared = Mutex::new(handle);
+        let handle = |change| shared.lock().unwrap_or_else(PoisonError::into_inner)(change);
+        let streams =
+            scopes.iter().map(|scope| self.events_in(*scope, name, api.clone(), selection.clone()));
+        join_all(streams.map(async |events| Tracker::default().follow(events, &handle).await))
+            .await;
     }
 }
 
-/// Holds readiness back until it is dropped, so that a watch that is given up cannot hold it for ever.
-struct Pending<'a> {
-    readiness: &'a Readiness,
-    name: &'a str,
+/// Counts as pending until it is dropped, so that a watch that is given up holds nothing back.
+struct FirstList<'a> {
+    watches: &'a Watches,
+    name: String,
 }
 
-impl Drop for Pending<'_> {
+impl Drop for FirstList<'_> {
     fn drop(&mut self) {
-        self.readiness.0.send_if_modified(|pending| pending.remove(self.name));
+        self.watches.pending.send_if_modified(|pending| pending.remove(&self.name));
     }
 }
 
@@ -65,6 +140,14 @@ impl Key {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
+    pub fn reference(&self, kind: &str) -> ObjectRef {
+        ObjectRef::new(
+            kind,
+            Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty()),
+            &self.name,
+        )
+    }
+
     pub fn of(object: &impl Resource) -> Self {
         Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
     }
@@ -72,30 +155,12 @@ impl Key {
 
 /// An object that a watch can deliver.
 pub(crate) trait Watched:
-    Resource + Clone + DeserializeOwned + Debug + Send + 'static
+    Resource<Scope: NamespaceScope> + Clone + DeserializeOwned + Debug + Send + 'static
 {
 }
-impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watched for K {}
-
-/// The events of a watch, which retries for ever. The operator is not ready until its first list is through.
-pub(crate) fn events<'a, K: Watched>(
-    context: &'a Context,
-    name: &'a str,
-    api: Api<K>,
-    selection: watcher::Config,
-) -> impl Stream<Item = Event<K>> + use<'a, K> {
-    let mut pending = Some(context.readiness.expect(name));
-    watcher(api, selection).default_backoff().filter_map(move |event| {
-        match &event {
-            Ok(Event::InitDone) => drop(pending.take()),
-            Ok(_) => {}
-            Err(error) => {
-                context.metrics.count_watch_error(name);
-                tracing::warn!(watch = name, %error, "the watch failed and will be retried");
-            }
-        }
-        future::ready(event.ok())
-    })
+impl<K: Resource<Scope: NamespaceScope> + Clone + DeserializeOwned + Debug + Send + 'static> Watched
+    for K
+{
 }
 
 /// What happened to an object: its new state, or `None` when it is gone.
@@ -144,17 +209,6 @@ impl Tracker {
             }
         }
     }
-}
-
-/// Reports every change of the selected objects to `handle`, for ever.
-pub(crate) async fn follow<K: Watched>(
-    context: &Context,
-    name: &str,
-    api: Api<K>,
-    selection: watcher::Config,
-    handle: impl FnMut(Change<K>),
-) {
-    Tracker::default().follow(events(context, name, api, selection), handle).await;
 }
 
 #[cfg(test)]

@@ -32,6 +32,7 @@ use tokio::{
     sync::watch,
 };
 
+pub use crate::args::Args;
 use crate::{
     announce::Announcer,
     apply::Applier,
@@ -43,7 +44,6 @@ use crate::{
     source::Source,
     state::StateDir,
 };
-pub use crate::{args::Args, server::bind};
 
 /// Why the reloader could not start. Once it runs, it reports faults and tries again.
 #[derive(Debug, thiserror::Error)]
@@ -97,7 +97,7 @@ async fn sidecar(
 ) -> Result<(), Error> {
     let program = Program::new(args)?;
     let cannot_listen = |error| Error::Listen(args.listen_address.clone(), error);
-    let listener = bind(&args.listen_address).map_err(cannot_listen)?;
+    let listener = portwarden_server::bind(&args.listen_address).map_err(cannot_listen)?;
     tracing::info!(address = %args.listen_address, "serving /health and /metrics");
 
     let metrics = Arc::new(Metrics::new());

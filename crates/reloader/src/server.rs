@@ -1,48 +1,13 @@
 //! `/health` and `/metrics`.
 
-use std::{
-    io,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
-    sync::Arc,
-};
+use std::{io, sync::Arc};
 
 use axum::{Router, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
-use portwarden_model::{Host, ListenAddress};
 use prometheus_client::encoding::prometheus_text;
-use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
 
 use crate::metrics::Metrics;
-
-const BACKLOG: i32 = 128;
-
-/// Listens on `address`. No host means both IP families, or IPv4 alone on a node without IPv6.
-pub fn bind(address: &ListenAddress) -> io::Result<TcpListener> {
-    let unexpanded =
-        || io::Error::new(io::ErrorKind::InvalidInput, "the variable in it was not expanded");
-    let port = address.port().get();
-    match listen(address.host().ip().ok_or_else(unexpanded)?, port) {
-        Err(error) if *address.host() == Host::Any && error.kind() != io::ErrorKind::AddrInUse => {
-            listen(Ipv4Addr::UNSPECIFIED.into(), port)
-        }
-        result => result,
-    }
-}
-
-fn listen(ip: IpAddr, port: u16) -> io::Result<TcpListener> {
-    let address = SocketAddr::new(ip, port);
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    if ip.is_ipv6() {
-        // Whatever the node's `net.ipv6.bindv6only` says.
-        socket.set_only_v6(false)?;
-    }
-    socket.set_reuse_address(true)?;
-    socket.set_nonblocking(true)?;
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    TcpListener::from_std(socket.into())
-}
 
 /// `/health` says only that the reloader runs: a bad config must not take a pod that still works out of service.
 pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>) -> io::Result<()> {

@@ -12,6 +12,8 @@ pub struct Observed {
     pub pod_monitors: bool,
     /// The image for the reloader of a new or changed pod template.
     pub sidecar_image: String,
+    /// The Secrets with which to pull that image.
+    pub sidecar_pull_secrets: Vec<String>,
 }
 
 /// The data of a ConfigMap or Secret.

@@ -27,7 +27,7 @@ fn web_with_everything(mode: &str) -> String {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn it_serves_health_and_metrics_and_posts_events() {
+fn it_serves_health_and_posts_events() {
     let t = Test::start();
     t.apply(&web("web", json!({})));
     ready(&t, "web", 1);
@@ -39,15 +39,11 @@ fn it_serves_health_and_metrics_and_posts_events() {
     let get = |path| {
         cluster::http_get(
             CONTROL_PLANE,
-            &format!("http://{}:{}{path}", pod.ip, port["containerPort"]),
+            &format!("https://{}:{}{path}", pod.ip, port["containerPort"]),
         )
     };
     get("/healthz").unwrap();
     get("/readyz").unwrap();
-    let metrics = get("/metrics").unwrap();
-    let counts_reconciles =
-        |line: &str| line.starts_with("portwarden_reconcile") && !line.ends_with(" 0");
-    assert!(metrics.lines().any(counts_reconciles), "{metrics}");
 }
 
 #[test]

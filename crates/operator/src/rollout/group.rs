@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use k8s_openapi::jiff::Timestamp;
 use portwarden_rollout::Seconds;
 use tokio::sync::watch;
 use tracing::{instrument, warn};

@@ -27,7 +27,7 @@ use tracing::error;
 use self::metrics::Metrics;
 use self::tracked::{GroupName, Tracked};
 use crate::context::Context;
-use crate::watch::{Key, follow};
+use crate::watch::{Key, Watches};
 
 /// What the tasks of all groups share.
 struct Shared {
@@ -48,10 +48,11 @@ pub(crate) async fn run(context: &Arc<Context>) {
     };
     let sets = Api::<StatefulSet>::all(context.client.clone());
     let opted_in = watcher::Config::default().labels(ROLLOUT_LABEL);
-    follow(context, "rollouts", sets, opted_in, |(key, set)| {
-        groups.update(key, set.as_ref().and_then(Tracked::new));
-    })
-    .await;
+    Watches::new(&context.metrics)
+        .follow_in(&context.args.scopes(), "rollouts", sets, opted_in, |(key, set)| {
+            groups.update(key, set.as_ref().and_then(Tracked::new));
+        })
+        .await;
 }
 
 /// Each group has one task, so two of its sets never spend the same facts.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use k8s_openapi::jiff::Timestamp;
 use portwarden_rollout::{
     GateAnswer, Member, Observed, Pod, Report, Seconds, Source, Step, Target, Wait, decide,
 };

@@ -4,8 +4,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use portwarden_check::{Facts, Index};
-use portwarden_engine::IgnoreAnnotation;
 use portwarden_model::ObjectRef;
 use portwarden_reloader::report::Report;
 use portwarden_workload::Input;
@@ -15,22 +13,11 @@ use crate::watch::Key;
 
 #[derive(Default)]
 pub(super) struct Memory {
-    /// Who holds which port, across the cluster.
-    pub index: Index,
     pub queue: Queue,
-    indexed: HashMap<ObjectRef, Indexed>,
     pub children: Owned<ObjectRef, Child>,
     pub pods: Owned<Key, PodState>,
     inputs: HashMap<Key, BTreeSet<Input>>,
     readers: HashMap<(String, Input), BTreeSet<Key>>,
-}
-
-/// What is known of an indexed object besides its facts.
-#[derive(Debug)]
-pub(super) struct Indexed {
-    pub uid: Option<String>,
-    pub generation: Option<i64>,
-    pub ignores: Vec<IgnoreAnnotation>,
 }
 
 /// An object that a `Workload` controls.
@@ -49,33 +36,6 @@ pub(super) struct PodState {
 }
 
 impl Memory {
-    /// Indexes `object`, unless a later generation of it is known: our own writes arrive ahead of the watch.
-    pub fn index_object(
-        &mut self,
-        reference: ObjectRef,
-        object: Indexed,
-        facts: Facts,
-    ) -> Vec<Key> {
-        let known = self.indexed.get(&reference);
-        if known
-            .is_some_and(|known| known.uid == object.uid && known.generation > object.generation)
-        {
-            return Vec::new();
-        }
-        let new_ignores = known.is_some_and(|known| known.ignores != object.ignores);
-        self.indexed.insert(reference, object);
-        if self.index.insert(facts) || new_ignores { self.queue.reopen() } else { Vec::new() }
-    }
-
-    pub fn unindex(&mut self, reference: &ObjectRef) -> Vec<Key> {
-        self.indexed.remove(reference);
-        if self.index.remove(reference) { self.queue.reopen() } else { Vec::new() }
-    }
-
-    pub fn ignores_on(&self, object: &ObjectRef) -> &[IgnoreAnnotation] {
-        self.indexed.get(object).map_or(&[], |object| &object.ignores)
-    }
-
     pub fn set_inputs(&mut self, workload: &Key, inputs: BTreeSet<Input>) {
         for input in self.inputs.remove(workload).into_iter().flatten() {
             let place = (workload.namespace.clone(), input);

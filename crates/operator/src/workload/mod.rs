@@ -30,7 +30,10 @@ use portwarden_workload::Workload;
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 
 use self::memory::Memory;
-use crate::{context::Context, watch::Key};
+use crate::{
+    context::Context,
+    watch::{Key, Watches},
+};
 
 /// The cache holds only a `Workload`'s metadata. A reconcile reads the rest afresh, status included.
 type Cached = PartialObjectMeta<Workload>;
@@ -40,8 +43,9 @@ const CONCURRENT_RECONCILES: u16 = 8;
 /// What the watches and the reconciles share.
 struct State {
     context: Arc<Context>,
+    watches: Watches,
     memory: Mutex<Memory>,
-    /// Held from judging a claim on host ports until it is in the index, so that two cannot both pass.
+    /// Held from judging a claim on host ports until it is in the inventory, so that two cannot both pass.
     admission: tokio::sync::Mutex<()>,
     /// Whether the PodMonitor CRD is established.
     pod_monitors: tokio::sync::watch::Sender<bool>,
@@ -71,6 +75,7 @@ pub(crate) async fn run(context: &Arc<Context>) {
     let (wakes, woken) = mpsc::unbounded();
     let state = Arc::new(State {
         context: Arc::clone(context),
+        watches: Watches::new(&context.metrics),
         memory: Mutex::default(),
         admission: tokio::sync::Mutex::default(),
         pod_monitors: tokio::sync::watch::Sender::default(),

@@ -37,6 +37,7 @@ pub(super) async fn inputs(state: &State, workload: &Workload) -> kube::Result<I
         inputs: wanted.into_iter().zip(contents).collect(),
         pod_monitors: *state.pod_monitors.borrow(),
         sidecar_image: context.args.sidecar_image.clone(),
+        sidecar_pull_secrets: context.args.sidecar_pull_secret.clone(),
     };
     Ok(Inputs { observed, objects: found.into_iter().flatten().collect() })
 }

@@ -70,7 +70,7 @@ impl Queue {
         waits
     }
 
-    /// Marks a refusal that others may lift. It must be called under the same lock as the verdict.
+    /// Marks a refusal that others may lift. The inventory must not change between the verdict and this.
     pub fn lost(&mut self, key: &Key) {
         self.losers.extend(self.entries.get(key).map(|entry| entry.rank.clone()));
     }

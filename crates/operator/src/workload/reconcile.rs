@@ -19,10 +19,10 @@ use super::{
     plan,
     progress::{ConfigSpread, Progress},
     refusal::{Halt, Refusal},
-    status, watches,
+    status,
     write::{self, FIELD_MANAGER, Write},
 };
-use crate::{events::Level, kinds, watch::Key};
+use crate::{events::Level, inventory::watches::essentials, kinds, watch::Key};
 
 /// Watches drive everything; this only bounds the harm of a missed event.
 const RESYNC: Duration = Duration::from_mins(30);
@@ -32,8 +32,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_mins(1);
 
 pub(super) async fn reconcile(cached: Arc<Cached>, state: Arc<State>) -> kube::Result<Action> {
-    // A verdict on half an index could give away a port that is held.
-    state.context.readiness.wait().await;
+    // A verdict on half an inventory could give away a port that is held.
+    state.watches.wait().await;
+    state.context.watches.wait().await;
     state.context.metrics.measure("workload", Box::pin(pass(&state, &Key::of(&*cached)))).await
 }
 
@@ -107,7 +108,8 @@ async fn perform(state: &State, workload: &Workload, writes: &[Write]) -> kube::
         let result = write::perform(&state.context.client, write, false).await?;
         if let Some(controller) = result.filter(|_| kinds::is_controller(&write.object().kind)) {
             // The next claim must see this one, however far the watch lags.
-            watches::index_object(state, write.object().clone(), controller);
+            let json = essentials(controller, &kinds::child_resource(&write.object().kind));
+            state.context.update_inventory(|inventory, config| inventory.put(&json, config));
         }
     }
     if !writes.is_empty() {

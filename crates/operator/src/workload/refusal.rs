@@ -3,6 +3,8 @@ use std::time::Duration;
 use portwarden_model::{Finding, ObjectRef};
 use portwarden_workload::{Fault, FaultKind};
 
+use crate::inventory::describe;
+
 /// How soon to look again at a refusal whose end no watch would show.
 const RECHECK: Duration = Duration::from_secs(15);
 
@@ -76,17 +78,6 @@ impl Refusal {
             _ => error.into(),
         }
     }
-}
-
-/// A finding on one line, with every owner named.
-pub(super) fn describe(finding: &Finding) -> String {
-    let places =
-        finding.locations.iter().map(|location| format!("{}: {}", location.object, location.label));
-    let mut line = format!("{} ({})", finding.message, places.collect::<Vec<_>>().join("; "));
-    if !finding.help.is_empty() {
-        line.extend([" (help: ", &finding.help, ")"]);
-    }
-    line
 }
 
 /// `host-port-conflict` becomes `HostPortConflict`.

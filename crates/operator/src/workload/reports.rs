@@ -12,18 +12,15 @@ use portwarden_reloader::report::{FIELD_SELECTOR, PodIdentity, Report};
 use serde_json::json;
 
 use super::State;
-use crate::watch::{self, Key};
+use crate::watch::Key;
 
 const CONCURRENT_PATCHES: usize = 8;
 
 pub(super) async fn run(state: &State) {
     let api = Api::<Event>::all(state.context.client.clone());
-    let events = watch::events(
-        &state.context,
-        "reports",
-        api,
-        watcher::Config::default().fields(FIELD_SELECTOR),
-    );
+    let selection = watcher::Config::default().fields(FIELD_SELECTOR);
+    let events =
+        state.watches.merged_events_in(&state.context.args.scopes(), "reports", &api, &selection);
     events
         .for_each_concurrent(CONCURRENT_PATCHES, async |event| {
             // The report of a pod that is not known yet is dropped; the reloader repeats it.

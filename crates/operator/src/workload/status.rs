@@ -144,7 +144,11 @@ mod tests {
     }
 
     fn rendered() -> Rendered {
-        let sidecar = Some(SidecarPin { image: "old".into(), template_hash: "1".into() });
+        let sidecar = Some(SidecarPin {
+            image: "old".into(),
+            pull_secrets: vec![],
+            template_hash: "1".into(),
+        });
         Rendered {
             objects: vec![],
             listeners: vec![],

@@ -1,166 +1,114 @@
-//! Feeds the memory from the cluster.
+//! Feeds the controller's memory from the cluster.
 
 use futures::{StreamExt, future::join_all};
 use k8s_openapi::{
-    api::core::v1::{ConfigMap, Node, Pod, Secret, Service},
+    api::core::v1::{ConfigMap, Pod, Secret},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{
     Api, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject, ObjectMeta, TypeMeta},
-    core::PartialObjectMeta,
+    api::{ApiResource, DynamicObject, ObjectMeta},
+    core::{PartialObjectMeta, PartialObjectMetaExt},
     runtime::{
         reflector::store::Writer,
         watcher::{Config as Selection, Event},
     },
 };
-use portwarden_check::Facts;
-use portwarden_engine::IgnoreAnnotation;
-use portwarden_manifest::Object;
-use portwarden_model::{
-    ObjectRef,
-    names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL},
-};
+use portwarden_model::names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL};
 use portwarden_reloader::report::Report;
 use portwarden_workload::{Input, InputKind, Workload};
-use serde_json::json;
 
 use super::{
     Cached, State,
-    memory::{Child, Indexed, Memory, PodState},
+    memory::{Child, Memory, PodState},
     metric_labels,
     progress::trouble_of,
 };
 use crate::{
     kinds,
-    watch::{self, Change, Key, Tracker, Watched},
+    watch::{Change, Key, UNFINISHED_PODS, Watched},
 };
 
-const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
-/// Pods of Deployments, StatefulSets and DaemonSets carry one of these labels, and are known through their owners.
-const STANDALONE: &str = "!pod-template-hash,!controller-revision-hash";
 const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
 
 pub(super) async fn run(state: &State, writer: Writer<Cached>) {
-    let everything = [ApiResource::erase::<Service>(&()), ApiResource::erase::<Node>(&())];
-    let indexed = kinds::controllers()
-        .into_iter()
-        .chain(everything)
-        .map(|resource| (resource, Selection::default()));
-    let pods = (
-        ApiResource::erase::<Pod>(&()),
-        Selection::default().labels(STANDALONE).fields(UNFINISHED),
-    );
     tokio::join!(
         workloads(state, writer),
-        join_all(
-            indexed.chain([pods]).map(|(resource, selection)| index(state, resource, selection))
-        ),
         join_all(kinds::built_in_children().into_iter().map(|resource| children(state, resource))),
         own_pods(state),
         inputs::<ConfigMap>(state, InputKind::ConfigMap),
         inputs::<Secret>(state, InputKind::Secret),
         pod_monitor_crd(state),
         pod_monitors(state),
-        settings(state),
+        verdicts(state),
     );
 }
 
+/// kube's controller reconciles only what its store holds, so the store gets each `Workload`'s name, and no more.
 async fn workloads(state: &State, mut writer: Writer<Cached>) {
-    let events = watch::events(
-        &state.context,
-        "Workloads",
-        Api::all(state.context.client.clone()),
-        Selection::default(),
-    );
-    let events = events.map(|event| {
-        let event = event.modify(|workload: &mut Cached| {
-            // Neither is needed, and both can be larger than the spec.
-            workload.metadata.managed_fields = None;
-            workload.metadata.annotations = None;
-        });
-        writer.apply_watcher_event(&event);
-        if matches!(event, Event::InitDone) {
-            // Listed objects reach the store only now.
-            state.update(|memory| memory.queue.keys());
-        }
-        event
-    });
+    writer.apply_watcher_event(&Event::InitDone);
+    let context = &state.context;
     let handle = |(key, workload): Change<Cached>| {
+        let name = ObjectMeta {
+            name: Some(key.name.clone()),
+            namespace: Some(key.namespace.clone()),
+            ..ObjectMeta::default()
+        };
+        let event = if workload.is_some() { Event::Apply } else { Event::Delete };
+        writer.apply_watcher_event(&event(name.into_response_partial()));
         let Some(ObjectMeta { creation_timestamp, generation, .. }) =
             workload.map(|workload| workload.metadata)
         else {
             state.ready.remove(&metric_labels(&key));
             return state.update(|memory| memory.forget(&key));
         };
-        let created = creation_timestamp.map(|time| time.0).unwrap_or_default();
         state.update(|memory| {
-            memory.queue.seen(&key, created, generation.unwrap_or_default());
+            memory.queue.seen(
+                &key,
+                creation_timestamp.map(|time| time.0).unwrap_or_default(),
+                generation.unwrap_or_default(),
+            );
             Some(key)
         });
     };
-    Tracker::default().follow(events, handle).await;
-}
-
-/// Keeps the facts of one kind in the index. New settings may read objects differently, so they are then listed again.
-async fn index(state: &State, resource: ApiResource, selection: Selection) {
-    let (context, mut tracker) = (&state.context, Tracker::default());
-    let mut config = context.config.subscribe();
-    let handle = |(key, object): Change<DynamicObject>| {
-        let reference = reference(&resource.kind, &key);
-        match object {
-            Some(mut object) => {
-                // The items of a list come without their type.
-                object.types = Some(TypeMeta {
-                    api_version: resource.api_version.clone(),
-                    kind: resource.kind.clone(),
-                });
-                index_object(state, reference, object);
-            }
-            None => state.update(|memory| memory.unindex(&reference)),
-        }
-    };
-    loop {
-        let api = Api::all_with(context.client.clone(), &resource);
-        let events = watch::events(context, &resource.plural, api, selection.clone());
-        tokio::select! {
-            () = tracker.follow(events, handle) => return,
-            _ = config.changed() => {}
-        }
-    }
-}
-
-pub(super) fn index_object(state: &State, reference: ObjectRef, mut object: DynamicObject) {
-    object.metadata.managed_fields = None;
-    let document = Object::from_json(&json!(object));
-    let facts = Facts::gather([&document], &state.context.config().settings);
-    let ObjectMeta { uid, generation, .. } = object.metadata;
-    let indexed = Indexed { uid, generation, ignores: IgnoreAnnotation::of(&document).collect() };
-    state.update(|memory| memory.index_object(reference, indexed, facts));
+    state
+        .watches
+        .follow_in(
+            &context.args.scopes(),
+            "Workloads",
+            Api::all(context.client.clone()),
+            Selection::default(),
+            handle,
+        )
+        .await;
 }
 
 async fn children(state: &State, resource: ApiResource) {
-    let api =
-        Api::<PartialObjectMeta<DynamicObject>>::all_with(state.context.client.clone(), &resource);
-    let name = format!("own {}", resource.plural);
-    watch::follow(
-        &state.context,
-        &name,
-        api,
+    let handle = |(key, object): Change<PartialObjectMeta<DynamicObject>>| {
+        let child = object.and_then(|object| {
+            let owner = controlling_workload(&object.metadata)?;
+            Some((
+                Key::new(&key.namespace, &owner.name),
+                Child { uid: object.uid()?, owner_uid: owner.uid.clone() },
+            ))
+        });
+        state.update(|memory| memory.children.set(&key.reference(&resource.kind), child));
+    };
+    let (api, selection) = (
+        Api::all_with(state.context.client.clone(), &resource),
         Selection::default().labels(WORKLOAD_LABEL),
-        |(key, object)| {
-            let child = object.and_then(|object| {
-                let owner = controlling_workload(&object.metadata)?;
-                Some((
-                    Key::new(&key.namespace, &owner.name),
-                    Child { uid: object.uid()?, owner_uid: owner.uid.clone() },
-                ))
-            });
-            state.update(|memory| memory.children.set(&reference(&resource.kind, &key), child));
-        },
-    )
-    .await;
+    );
+    state
+        .watches
+        .follow_in(
+            &state.context.args.scopes(),
+            &format!("own {}", resource.plural),
+            api,
+            selection,
+            handle,
+        )
+        .await;
 }
 
 pub(super) fn controlling_workload(metadata: &ObjectMeta) -> Option<&OwnerReference> {
@@ -172,18 +120,14 @@ pub(super) fn controlling_workload(metadata: &ObjectMeta) -> Option<&OwnerRefere
 }
 
 async fn own_pods(state: &State) {
-    let api = Api::<Pod>::all(state.context.client.clone());
-    let selection = Selection::default().labels(WORKLOAD_LABEL).fields(UNFINISHED);
-    watch::follow(&state.context, "own pods", api, selection, |(key, pod)| {
+    let handle = |(key, pod): Change<Pod>| {
         let pod = pod.filter(|pod| pod.metadata.deletion_timestamp.is_none()).and_then(|pod| {
             let report = pod
                 .annotations()
                 .get(CONFIG_REPORT_ANNOTATION)
                 .and_then(|text| Report::decode(text));
-            Some((
-                Key::new(&key.namespace, pod.labels().get(WORKLOAD_LABEL)?),
-                PodState { uid: pod.uid()?, report, trouble: trouble_of(&pod) },
-            ))
+            let workload = Key::new(&key.namespace, pod.labels().get(WORKLOAD_LABEL)?);
+            Some((workload, PodState { uid: pod.uid()?, report, trouble: trouble_of(&pod) }))
         });
         state.update(|memory| {
             if memory.pods.get(&key) == pod.as_ref() {
@@ -192,14 +136,23 @@ async fn own_pods(state: &State) {
                 memory.pods.set(&key, pod)
             }
         });
-    })
-    .await;
+    };
+    let (api, selection) = (
+        Api::all(state.context.client.clone()),
+        Selection::default().labels(WORKLOAD_LABEL).fields(UNFINISHED_PODS),
+    );
+    state.watches.follow_in(&state.context.args.scopes(), "own pods", api, selection, handle).await;
 }
 
 /// Wakes the readers of a ConfigMap or Secret that changed. Only metadata is fetched, and nothing is kept.
 async fn inputs<K: Watched<DynamicType = ()>>(state: &State, kind: InputKind) {
     let api = Api::<PartialObjectMeta<K>>::all(state.context.client.clone());
-    let events = watch::events(&state.context, kind.as_str(), api, Selection::default());
+    let events = state.watches.merged_events_in(
+        &state.context.args.scopes(),
+        kind.as_str(),
+        &api,
+        &Selection::default(),
+    );
     let handle = |event: Event<PartialObjectMeta<K>>| match event {
         Event::Apply(object) | Event::Delete(object) => {
             let Key { namespace, name } = Key::of(&object);
@@ -213,12 +166,7 @@ async fn inputs<K: Watched<DynamicType = ()>>(state: &State, kind: InputKind) {
 }
 
 async fn pod_monitor_crd(state: &State) {
-    let api = Api::<DynamicObject>::all_with(
-        state.context.client.clone(),
-        &ApiResource::erase::<CustomResourceDefinition>(&()),
-    );
-    let selection = Selection::default().fields(&format!("metadata.name={POD_MONITOR_CRD}"));
-    watch::follow(&state.context, "the PodMonitor CRD", api, selection, |(_, crd)| {
+    let handle = |(_, crd): Change<DynamicObject>| {
         let established =
             crd.filter(|crd| crd.metadata.deletion_timestamp.is_none()).is_some_and(|crd| {
                 let mut conditions =
@@ -230,8 +178,13 @@ async fn pod_monitor_crd(state: &State) {
         if state.pod_monitors.send_replace(established) != established {
             state.update(everyone);
         }
-    })
-    .await;
+    };
+    let api = Api::all_with(
+        state.context.client.clone(),
+        &ApiResource::erase::<CustomResourceDefinition>(&()),
+    );
+    let selection = Selection::default().fields(&format!("metadata.name={POD_MONITOR_CRD}"));
+    state.watches.follow_in(&[None], "the PodMonitor CRD", api, selection, handle).await;
 }
 
 /// Follows our PodMonitors for as long as their CRD exists.
@@ -245,21 +198,19 @@ async fn pod_monitors(state: &State) {
     }
 }
 
-async fn settings(state: &State) {
-    let mut config = state.context.config.subscribe();
-    while config.changed().await.is_ok() {
-        state.update(everyone);
+/// Tries the losers again when a port may have come free, and everyone under new settings.
+async fn verdicts(state: &State) {
+    let (mut inventory, mut config) =
+        (state.context.inventory_changes.subscribe(), state.context.config.subscribe());
+    loop {
+        tokio::select! {
+            Ok(()) = inventory.changed() => state.update(|memory| memory.queue.reopen()),
+            Ok(()) = config.changed() => state.update(everyone),
+            else => return,
+        }
     }
 }
 
 fn everyone(memory: &mut Memory) -> Vec<Key> {
     memory.queue.keys()
-}
-
-fn reference(kind: &str, key: &Key) -> ObjectRef {
-    ObjectRef::new(
-        kind,
-        Some(key.namespace.as_str()).filter(|namespace| !namespace.is_empty()),
-        &key.name,
-    )
 }

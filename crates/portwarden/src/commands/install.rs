@@ -11,15 +11,19 @@ pub struct Args {
     #[arg(long)]
     crds: bool,
 
+    /// Print what `kubectl delete -f -` must remove, which leaves the CRDs, your objects and the namespace
+    #[arg(long, conflicts_with = "crds")]
+    uninstall: bool,
+
     #[command(flatten)]
     options: install::Options,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let manifests = if args.crds {
-        install::custom_resource_definitions()
-    } else {
-        install::manifests(&args.options)
+    let manifests = match args {
+        Args { crds: true, options, .. } => install::custom_resource_definitions(options),
+        Args { uninstall: true, options, .. } => install::removable(options)?,
+        Args { options, .. } => install::manifests(options)?,
     };
     output::data(&yaml::stream(&manifests)?)?;
     Ok(Exit::Fine)

@@ -7,7 +7,8 @@ use std::{
 };
 
 use http::{Method, StatusCode};
-use portwarden_reloader::{Error, bind, run};
+use portwarden_reloader::{Error, run};
+use portwarden_server::bind;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::{

@@ -82,6 +82,9 @@ pub struct ConfigStatus {
 pub struct SidecarPin {
     /// The image.
     pub image: String,
+    /// The Secrets with which it is pulled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pull_secrets: Vec<String>,
     /// A hash of everything else in the pod template.
     pub template_hash: String,
 }

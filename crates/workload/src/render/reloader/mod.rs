@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use k8s_openapi::{
     api::core::v1::{
-        Capabilities, Container, PodSpec, PodTemplateSpec, ResourceRequirements, SeccompProfile,
-        SecurityContext,
+        Capabilities, Container, LocalObjectReference, PodSpec, PodTemplateSpec,
+        ResourceRequirements, SeccompProfile, SecurityContext,
     },
     apimachinery::pkg::api::resource::Quantity,
 };
@@ -127,12 +127,20 @@ pub(super) fn set_image(context: &Context, template: &mut PodTemplateSpec) -> Op
     context.spec.config.as_ref()?;
     let template_hash = fingerprint::hash([serde_json::to_vec(template).ok()?.as_slice()]);
     let pinned = context.workload.status.as_ref().and_then(|status| status.sidecar.clone());
-    let pin = pinned.filter(|pin| pin.template_hash == template_hash).unwrap_or_else(|| {
-        SidecarPin { image: context.observed.sidecar_image.clone(), template_hash }
-    });
-    for container in
-        pod::containers_mut(template.spec.as_mut()?).filter(|container| owns(container))
-    {
+    let pin =
+        pinned.filter(|pin| pin.template_hash == template_hash).unwrap_or_else(|| SidecarPin {
+            image: context.observed.sidecar_image.clone(),
+            pull_secrets: context.observed.sidecar_pull_secrets.clone(),
+            template_hash,
+        });
+    let pod = template.spec.as_mut()?;
+    for secret in pin.pull_secrets.iter().map(|name| LocalObjectReference { name: name.clone() }) {
+        let secrets = pod.image_pull_secrets.get_or_insert_default();
+        if !secrets.contains(&secret) {
+            secrets.push(secret);
+        }
+    }
+    for container in pod::containers_mut(pod).filter(|container| owns(container)) {
         container.image = Some(pin.image.clone());
     }
     Some(pin)

@@ -1,0 +1,82 @@
+//! The manifests that run the operator in a cluster.
+
+mod options;
+mod pods;
+mod rbac;
+mod webhook;
+
+use serde_json::{Value, json};
+
+pub use self::options::{Options, OptionsError};
+use crate::{
+    Part,
+    args::DEFAULT_NAMESPACE,
+    names::{CERTIFICATE_SECRET, OPERATOR},
+};
+
+/// The CRDs of the chosen parts.
+pub fn custom_resource_definitions(options: &Options) -> Vec<Value> {
+    options
+        .has(Part::Workloads)
+        .then(|| json!(portwarden_workload::custom_resource_definition()))
+        .into_iter()
+        .collect()
+}
+
+/// Everything, in the order in which to apply it.
+pub fn manifests(options: &Options) -> Result<Vec<Value>, OptionsError> {
+    Ok([
+        custom_resource_definitions(options),
+        namespace(options).into_iter().collect(),
+        machinery(options)?,
+    ]
+    .concat())
+}
+
+/// What to delete to uninstall, webhooks first. The CRDs and the namespace are not among it: users' objects would go with them.
+pub fn removable(options: &Options) -> Result<Vec<Value>, OptionsError> {
+    let made_at_run_time = [
+        options.object("v1", "Secret", CERTIFICATE_SECRET, json!({})),
+        options.object("coordination.k8s.io/v1", "Lease", OPERATOR, json!({})),
+    ];
+    let objects = machinery(options)?.into_iter().rev().chain(made_at_run_time);
+    Ok(objects.map(|object| json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]})).collect())
+}
+
+fn machinery(options: &Options) -> Result<Vec<Value>, OptionsError> {
+    options.validate()?;
+    Ok([rbac::objects(options), pods::objects(options), webhook::objects(options)].concat())
+}
+
+fn namespace(options: &Options) -> Option<Value> {
+    let name = options.namespace.as_str();
+    let mut namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    // Another namespace may hold other people's pods, and its level is not ours to set.
+    if name == DEFAULT_NAMESPACE {
+        let level = if options.host_network { "privileged" } else { "restricted" };
+        namespace["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": level});
+    }
+    (!matches!(name, "default" | "kube-system")).then_some(namespace)
+}
+
+fn labels() -> Value {
+    json!({"app.kubernetes.io/name": OPERATOR, "app.kubernetes.io/component": "operator"})
+}
+
+/// `fields`, with a type, a name and our labels.
+fn cluster_object(api_version: &str, kind: &str, name: &str, mut fields: Value) -> Value {
+    fields["apiVersion"] = json!(api_version);
+    fields["kind"] = json!(kind);
+    fields["metadata"] = json!({"name": name, "labels": labels()});
+    fields
+}
+
+impl Options {
+    /// The same, in the operator's namespace.
+    fn object(&self, api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
+        let mut object = cluster_object(api_version, kind, name, fields);
+        object["metadata"]["namespace"] = json!(self.namespace);
+        object
+    }
+}

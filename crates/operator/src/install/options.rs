@@ -1,0 +1,146 @@
+//! What an installation may choose.
+
+use portwarden_model::ListenAddress;
+
+use crate::{
+    Part,
+    args::{
+        DEFAULT_IMAGE, DEFAULT_METRICS_ADDRESS, DEFAULT_NAMESPACE, DEFAULT_WEBHOOK_ADDRESS,
+        namespace_name,
+    },
+};
+
+const DEFAULT_PARTS: [Part; 3] = [Part::Rollouts, Part::Workloads, Part::Webhook];
+
+/// What an installation may choose.
+#[derive(Clone, Debug, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// The image of the operator and of the reloader
+    #[arg(long, default_value = DEFAULT_IMAGE)]
+    image: String,
+
+    /// A registry to put before the image's name
+    #[arg(long, value_name = "HOST[/PATH]")]
+    registry: Option<String>,
+
+    /// A digest to pin the image to
+    #[arg(long, value_name = "sha256:HEX", value_parser = digest)]
+    digest: Option<String>,
+
+    /// A Secret with which to pull the image, in the operator's namespace and in those of its reloaders; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub(super) pull_secret: Vec<String>,
+
+    /// The operator's namespace
+    #[arg(long, short, default_value = DEFAULT_NAMESPACE, value_parser = namespace_name)]
+    pub(super) namespace: String,
+
+    /// Act only in these namespaces, which must exist; ports held in others still count
+    #[arg(long, value_delimiter = ',', value_name = "NAMESPACE", value_parser = namespace_name)]
+    pub(super) watch_namespaces: Vec<String>,
+
+    /// Add parts to the default ones: rollouts, workloads and webhook
+    #[arg(long, value_delimiter = ',', value_name = "PART")]
+    with: Vec<Part>,
+
+    /// Leave parts out
+    #[arg(long, value_delimiter = ',', value_name = "PART")]
+    without: Vec<Part>,
+
+    /// The number of operator pods
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
+    pub(super) replicas: u8,
+
+    /// Run on the host network, for clusters whose API server cannot reach pods
+    #[arg(long)]
+    pub(super) host_network: bool,
+
+    /// Have cert-manager issue the webhook's certificate
+    #[arg(long)]
+    pub(super) cert_manager: bool,
+
+    /// Have the webhook and its Events name no object in another namespace
+    #[arg(long)]
+    pub(super) hide_other_namespaces: bool,
+
+    /// Where the operator serves /healthz, /readyz and /metrics
+    #[arg(long, value_name = ":PORT", default_value = DEFAULT_METRICS_ADDRESS, value_parser = dialled_address)]
+    pub(super) metrics_address: ListenAddress,
+
+    /// Where the operator serves the webhook
+    #[arg(long, value_name = ":PORT", default_value = DEFAULT_WEBHOOK_ADDRESS, value_parser = dialled_address)]
+    pub(super) webhook_address: ListenAddress,
+}
+
+/// Options that contradict each other.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OptionsError {
+    /// Every part is left out.
+    #[error("--without leaves no part to install")]
+    NoPart,
+    /// Two listeners have one port.
+    #[error("--metrics-address and --webhook-address have the same port")]
+    SamePort,
+    /// The image is pinned twice.
+    #[error("--image has a digest already; leave out --digest")]
+    TwoDigests,
+}
+
+impl Options {
+    pub(super) fn validate(&self) -> Result<(), OptionsError> {
+        if self.parts().is_empty() {
+            Err(OptionsError::NoPart)
+        } else if self.has(Part::Webhook)
+            && self.metrics_address.port() == self.webhook_address.port()
+        {
+            Err(OptionsError::SamePort)
+        } else if self.digest.is_some() && self.image.contains('@') {
+            Err(OptionsError::TwoDigests)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn parts(&self) -> Vec<Part> {
+        let mut parts: Vec<_> = DEFAULT_PARTS
+            .iter()
+            .chain(&self.with)
+            .filter(|part| !self.without.contains(part))
+            .copied()
+            .collect();
+        parts.sort();
+        parts.dedup();
+        parts
+    }
+
+    pub(super) fn has(&self, part: Part) -> bool {
+        self.parts().contains(&part)
+    }
+
+    pub(super) fn image(&self) -> String {
+        let registry =
+            self.registry.as_ref().map(|registry| format!("{}/", registry.trim_end_matches('/')));
+        let digest = self.digest.as_ref().map(|digest| format!("@{digest}"));
+        [registry.unwrap_or_default(), self.image.clone(), digest.unwrap_or_default()].concat()
+    }
+}
+
+fn digest(text: &str) -> Result<String, &'static str> {
+    let is_hash = |hex: &&str| {
+        hex.len() == 64 && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    };
+    text.strip_prefix("sha256:")
+        .filter(is_hash)
+        .map(|_| text.to_owned())
+        .ok_or("a digest is sha256: and 64 hexadecimal digits")
+}
+
+fn dialled_address(text: &str) -> Result<ListenAddress, String> {
+    match text.parse::<ListenAddress>() {
+        Ok(address) if address.host().is_wildcard() => Ok(address),
+        Ok(address) => Err(format!("it is dialled at the pod's IP; write :{}", address.port())),
+        Err(error) => Err(error.to_string()),
+    }
+}

@@ -1,0 +1,172 @@
+//! The operator's rights: those that the chosen parts use, each as narrowly as it is used.
+
+use serde_json::{Value, json};
+
+use super::{Options, cluster_object};
+use crate::{
+    Part,
+    names::{CERTIFICATE_SECRET, OPERATOR},
+};
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const WATCH: &[&str] = &["list", "watch"];
+const READ: &[&str] = &["get", "list", "watch"];
+const OWN: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
+const CONTROLLERS: &[&str] = &["daemonsets", "deployments", "statefulsets"];
+
+#[derive(Default)]
+struct Rights {
+    everywhere: Vec<Value>,
+    /// In the watched namespaces, which by default are all.
+    watched: Vec<Value>,
+    /// In the operator's own namespace.
+    at_home: Vec<Value>,
+}
+
+pub(super) fn objects(options: &Options) -> Vec<Value> {
+    let Rights { mut everywhere, watched, at_home } = Rights::of(options);
+    let mut objects = vec![options.object("v1", "ServiceAccount", OPERATOR, json!({}))];
+    if options.watch_namespaces.is_empty() {
+        everywhere.extend(watched.iter().cloned());
+    }
+    objects.extend(grant(options, OPERATOR, None, &everywhere));
+    objects.extend(grant(options, OPERATOR, Some(&options.namespace), &at_home));
+    for namespace in &options.watch_namespaces {
+        objects.extend(grant(options, "portwarden-watched", Some(namespace), &watched));
+    }
+    let metrics = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
+    objects.push(cluster_object(RBAC, "ClusterRole", "portwarden-metrics-reader", metrics));
+    if options.has(Part::Workloads) {
+        objects.push(for_users("view", READ));
+        objects
+            .push(for_users("edit", &["create", "update", "patch", "delete", "deletecollection"]));
+    }
+    objects
+}
+
+impl Rights {
+    fn of(options: &Options) -> Self {
+        let mut rights = Self::default();
+        rights.add_for_every_replica();
+        rights.watched.push(rule("", &["events"], &["create"]));
+        if options.has(Part::Workloads) || options.has(Part::Webhook) {
+            rights.add_for_the_inventory();
+        }
+        for part in options.parts() {
+            match part {
+                Part::Rollouts => rights.add_for_rollouts(),
+                Part::Workloads => rights.add_for_workloads(),
+                Part::Webhook => rights.add_for_the_webhook(options.cert_manager),
+            }
+        }
+        rights
+    }
+
+    fn add_for_every_replica(&mut self) {
+        self.everywhere.extend([
+            rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
+            rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
+        ]);
+        self.at_home.extend([
+            rule("coordination.k8s.io", &["leases"], &["create"]),
+            only(OPERATOR, rule("coordination.k8s.io", &["leases"], &["get", "update"])),
+        ]);
+    }
+
+    fn add_for_the_inventory(&mut self) {
+        self.everywhere.extend([
+            rule("apps", CONTROLLERS, WATCH),
+            rule("", &["nodes", "pods", "services"], WATCH),
+        ]);
+        self.at_home.extend([
+            only(OPERATOR, rule("", &["configmaps"], WATCH)),
+            rule("", &["events"], &["create"]),
+        ]);
+    }
+
+    fn add_for_rollouts(&mut self) {
+        self.everywhere.push(rule("", &["nodes"], &["get"]));
+        self.watched.extend([
+            rule("apps", &["statefulsets"], &["list", "watch", "patch"]),
+            rule("apps", &["statefulsets/status"], &["patch"]),
+            rule("", &["pods"], &["get", "list", "watch", "delete"]),
+            rule("", &["pods/eviction"], &["create"]),
+            rule("", &["pods/proxy"], &["get"]),
+        ]);
+    }
+
+    fn add_for_workloads(&mut self) {
+        let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], WATCH);
+        self.everywhere.push(only("podmonitors.monitoring.coreos.com", crds));
+        self.watched.extend([
+            rule("portwarden.dev", &["workloads"], READ),
+            rule("portwarden.dev", &["workloads/status"], &["patch"]),
+            // Nobody may grant a right that they lack, and a reloader needs these too.
+            rule("", &["configmaps", "secrets"], READ),
+            rule("apps", CONTROLLERS, OWN),
+            rule("", &["serviceaccounts", "services"], OWN),
+            rule("rbac.authorization.k8s.io", &["rolebindings", "roles"], OWN),
+            rule("policy", &["poddisruptionbudgets"], OWN),
+            rule("monitoring.coreos.com", &["podmonitors"], OWN),
+            rule("", &["persistentvolumeclaims"], &["list", "patch"]),
+            // Reloaders report by Event, and the report is noted on the pod.
+            rule("", &["events"], WATCH),
+            rule("", &["pods"], &["patch"]),
+        ]);
+    }
+
+    fn add_for_the_webhook(&mut self, external_certificate: bool) {
+        self.everywhere.push(rule("", &["namespaces"], WATCH));
+        self.watched.push(rule("", &["configmaps"], WATCH));
+        self.at_home.push(only(CERTIFICATE_SECRET, rule("", &["secrets"], WATCH)));
+        if !external_certificate {
+            let kinds = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+            self.everywhere.push(only(
+                OPERATOR,
+                rule("admissionregistration.k8s.io", &kinds, &["get", "list", "watch", "patch"]),
+            ));
+            self.at_home.extend([
+                rule("", &["secrets"], &["create"]),
+                only(CERTIFICATE_SECRET, rule("", &["secrets"], &["get", "update"])),
+            ]);
+        }
+    }
+}
+
+fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
+    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
+
+fn only(name: &str, mut rule: Value) -> Value {
+    rule["resourceNames"] = json!([name]);
+    rule
+}
+
+/// A role and its binding to the operator, in a namespace or for the whole cluster.
+fn grant(options: &Options, name: &str, namespace: Option<&str>, rules: &[Value]) -> [Value; 2] {
+    let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+    let binding = json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": OPERATOR, "namespace": options.namespace}],
+    });
+    let mut objects = [
+        cluster_object(RBAC, kind, name, json!({"rules": rules})),
+        cluster_object(RBAC, &format!("{kind}Binding"), name, binding),
+    ];
+    if let Some(namespace) = namespace {
+        for object in &mut objects {
+            object["metadata"]["namespace"] = json!(namespace);
+        }
+    }
+    objects
+}
+
+/// Lets those who have Kubernetes' own `view` or `edit` role do the same with `Workload`s.
+fn for_users(role: &str, verbs: &[&str]) -> Value {
+    let rules =
+        json!({"rules": [rule("portwarden.dev", &["workloads", "workloads/scale"], verbs)]});
+    let mut object = cluster_object(RBAC, "ClusterRole", &format!("portwarden-{role}"), rules);
+    object["metadata"]["labels"][format!("rbac.authorization.k8s.io/aggregate-to-{role}")] =
+        json!("true");
+    object
+}

@@ -1,0 +1,127 @@
+//! Registers the webhooks. Their CA bundle is filled in later, by the operator or by cert-manager.
+
+use serde_json::{Value, json};
+
+use super::{Options, cluster_object, labels};
+use crate::{
+    Part,
+    names::{
+        CERTIFICATE_SECRET, OPERATOR, REPAIR_LABEL, REPAIR_PATH, VALIDATE_PATH, WEBHOOK_SERVICE,
+    },
+};
+
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+/// The longest that an unreachable webhook delays a write.
+const TIMEOUT_SECONDS: u8 = 3;
+/// What Kubernetes' own controllers make was judged when its template was written.
+const NOT_FROM_A_TEMPLATE: &str = "!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, \
+    owner.apiVersion in ['apps/v1', 'batch/v1'] && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])";
+
+pub(super) fn objects(options: &Options) -> Vec<Value> {
+    if !options.has(Part::Webhook) {
+        return Vec::new();
+    }
+    let service = json!({"selector": labels(), "ports": [{"name": "https", "port": 443, "targetPort": "webhook"}]});
+    let mut objects =
+        vec![options.object("v1", "Service", WEBHOOK_SERVICE, json!({"spec": service}))];
+    let mut configurations = [
+        cluster_object(
+            ADMISSION,
+            "MutatingWebhookConfiguration",
+            OPERATOR,
+            json!({"webhooks": [repairing(options)]}),
+        ),
+        cluster_object(
+            ADMISSION,
+            "ValidatingWebhookConfiguration",
+            OPERATOR,
+            json!({"webhooks": [validating(options)]}),
+        ),
+    ];
+    if options.cert_manager {
+        objects.extend(certificate(options));
+        for configuration in &mut configurations {
+            configuration["metadata"]["annotations"] = json!({"cert-manager.io/inject-ca-from": format!("{}/{OPERATOR}", options.namespace)});
+        }
+    }
+    objects.extend(configurations);
+    objects
+}
+
+fn validating(options: &Options) -> Value {
+    let written = ["CREATE", "UPDATE"];
+    let mut rules = vec![
+        rule("apps", "v1", &["daemonsets", "deployments", "replicasets", "statefulsets"], &written),
+        rule("batch", "v1", &["cronjobs", "jobs"], &written),
+        rule("", "v1", &["configmaps", "replicationcontrollers", "services"], &written),
+        rule("", "v1", &["pods"], &["CREATE"]),
+    ];
+    rules.extend(
+        options
+            .has(Part::Workloads)
+            .then(|| rule("portwarden.dev", "v1alpha1", &["workloads"], &written)),
+    );
+    let not_the_operator = format!(
+        "request.userInfo.username != 'system:serviceaccount:{}:{OPERATOR}'",
+        options.namespace
+    );
+    let mut webhook = webhook(options, "validate.portwarden.dev", VALIDATE_PATH, &rules);
+    webhook["matchConditions"] = json!([
+        {"name": "not-the-operator", "expression": not_the_operator},
+        {"name": "not-from-a-template", "expression": NOT_FROM_A_TEMPLATE},
+    ]);
+    webhook
+}
+
+fn repairing(options: &Options) -> Value {
+    let mut webhook = webhook(
+        options,
+        "repair.portwarden.dev",
+        REPAIR_PATH,
+        &[rule("", "v1", &["pods"], &["CREATE"])],
+    );
+    webhook["namespaceSelector"]["matchLabels"] = json!({REPAIR_LABEL: "true"});
+    // A later webhook may inject a container that needs repair too.
+    webhook["reinvocationPolicy"] = json!("IfNeeded");
+    webhook
+}
+
+fn webhook(options: &Options, name: &str, path: &str, rules: &[Value]) -> Value {
+    let by_name = |operator, names| json!({"key": "kubernetes.io/metadata.name", "operator": operator, "values": names});
+    let mut namespaces = vec![by_name("NotIn", json!(["kube-system", options.namespace]))];
+    namespaces.extend(
+        (!options.watch_namespaces.is_empty())
+            .then(|| by_name("In", json!(options.watch_namespaces))),
+    );
+    json!({
+        "name": name,
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"namespace": options.namespace, "name": WEBHOOK_SERVICE, "path": path, "port": 443}},
+        "namespaceSelector": {"matchExpressions": namespaces},
+        "rules": rules,
+        "failurePolicy": "Ignore",
+        "sideEffects": "None",
+        "timeoutSeconds": TIMEOUT_SECONDS,
+    })
+}
+
+fn rule(group: &str, version: &str, resources: &[&str], operations: &[&str]) -> Value {
+    json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "Namespaced"})
+}
+
+fn certificate(options: &Options) -> [Value; 2] {
+    let certificate = json!({
+        "secretName": CERTIFICATE_SECRET,
+        "dnsNames": [format!("{WEBHOOK_SERVICE}.{}.svc", options.namespace)],
+        "issuerRef": {"kind": "Issuer", "name": OPERATOR},
+    });
+    [
+        options.object(
+            "cert-manager.io/v1",
+            "Issuer",
+            OPERATOR,
+            json!({"spec": {"selfSigned": {}}}),
+        ),
+        options.object("cert-manager.io/v1", "Certificate", OPERATOR, json!({"spec": certificate})),
+    ]
+}

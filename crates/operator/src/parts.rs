@@ -1,0 +1,23 @@
+//! The parts of the operator, each of which works without the others.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+/// One job of the operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+#[non_exhaustive]
+pub enum Part {
+    /// Roll the StatefulSets that opt in
+    Rollouts,
+    /// Run Workloads
+    Workloads,
+    /// Check and repair objects at admission, and report standing conflicts
+    Webhook,
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}

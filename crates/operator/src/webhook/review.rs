@@ -1,0 +1,101 @@
+//! The two halves of an `AdmissionReview`.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Request {
+    pub uid: String,
+    #[serde(default)]
+    pub namespace: String,
+    #[serde(default)]
+    pub object: Value,
+    /// Null for a new object.
+    #[serde(default)]
+    pub old_object: Value,
+}
+
+impl Request {
+    pub fn parse(body: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Review {
+            request: Request,
+        }
+        let mut request = serde_json::from_slice::<Review>(body).ok()?.request;
+        for object in [&mut request.object, &mut request.old_object]
+            .into_iter()
+            .filter(|object| !object.is_null())
+        {
+            let metadata = object.get_mut("metadata")?.as_object_mut()?;
+            if metadata.get("annotations").is_some_and(|annotations| !annotations.is_object()) {
+                return None;
+            }
+            metadata.remove("managedFields");
+            // A new pod may not name its namespace yet.
+            metadata.insert("namespace".to_owned(), json!(request.namespace));
+        }
+        Some(request)
+    }
+
+    /// Deleting, and taking finalizers off an object that is going, always pass.
+    pub fn is_worth_judging(&self) -> bool {
+        !self.object.is_null() && self.object["metadata"]["deletionTimestamp"].is_null()
+    }
+}
+
+/// By default it lets the request through.
+#[derive(Debug, Default)]
+pub(super) struct Answer {
+    pub denial: Option<String>,
+    pub warnings: Vec<String>,
+    pub patch: Option<json_patch::Patch>,
+}
+
+impl Answer {
+    /// For the metrics.
+    pub fn outcome(&self) -> &'static str {
+        match self {
+            Self { denial: Some(_), .. } => "denied",
+            Self { patch: Some(_), .. } => "repaired",
+            Self { warnings, .. } if !warnings.is_empty() => "warned",
+            _ => "allowed",
+        }
+    }
+
+    pub fn review(&self, uid: &str) -> Value {
+        let mut response =
+            json!({"uid": uid, "allowed": self.denial.is_none(), "warnings": self.warnings});
+        if let Some(message) = &self.denial {
+            response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
+        }
+        if let Some(patch) = &self.patch {
+            response["patchType"] = json!("JSONPatch");
+            response["patch"] = json!(STANDARD.encode(json!(patch).to_string()));
+        }
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_no_review_is_refused() {
+        let deep = format!(r#"{{"request": {{"uid": "1", "object": {}}}}}"#, "[".repeat(10_000));
+        for body in [
+            "",
+            "[]",
+            r#"{"request": null}"#,
+            r#"{"request": {"object": {}}}"#,
+            r#"{"request": {"uid": "1", "object": 5}}"#,
+            r#"{"request": {"uid": "1", "object": {"metadata": []}}}"#,
+            r#"{"request": {"uid": "1", "object": {"metadata": {"annotations": 5}}}}"#,
+            &deep,
+        ] {
+            assert!(Request::parse(body.as_bytes()).is_none(), "{body}");
+        }
+    }
+}

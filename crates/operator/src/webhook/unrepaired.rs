@@ -1,0 +1,62 @@
+//! Reports pods that needed repair and did not get it, as the webhook fails open.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, channel::mpsc};
+use k8s_openapi::api::core::v1::{ObjectReference, Pod};
+use kube::{Api, Resource, ResourceExt, runtime::watcher::Config as Selection};
+use prometheus_client::metrics::gauge::Gauge;
+use serde_json::json;
+
+use crate::{
+    context::Context,
+    events::Level,
+    watch::{Change, Key, UNFINISHED_PODS, Watches},
+};
+
+/// Runs on the leader only.
+pub(crate) async fn report(context: &Context) {
+    context.watches.wait().await;
+    let (sender, found) = mpsc::unbounded();
+    let announce = found.for_each(async |(pod, changes)| {
+        let message = format!(
+            "the pod was admitted without its repair ({changes}); delete it to have it made anew"
+        );
+        context.events.publish(pod, Level::Warning, "NotRepaired", &message).await;
+    });
+    tokio::join!(find(context, sender), announce);
+}
+
+async fn find(context: &Context, found: mpsc::UnboundedSender<(ObjectReference, String)>) {
+    let gauge = Gauge::<i64>::default();
+    context.metrics.register("unrepaired_pods", "Pods that missed their repair", gauge.clone());
+    let show = |count: usize| gauge.set(count.try_into().unwrap_or(i64::MAX));
+    let (mut repairing, watches) = (context.repairing.subscribe(), Watches::new(&context.metrics));
+    let mut reported_uids = HashMap::<Key, _>::new();
+    loop {
+        let namespaces = repairing.borrow_and_update().clone();
+        reported_uids.retain(|key, _| namespaces.contains(&key.namespace));
+        show(reported_uids.len());
+        let handle = |(key, pod): Change<Pod>| {
+            let repair = pod
+                .as_ref()
+                .and_then(|pod| context.inventory().repaired(&json!(pod), &context.config()));
+            let reported = reported_uids.remove(&key);
+            if let Some((pod, repair)) = pod.zip(repair) {
+                reported_uids.insert(key, pod.uid());
+                if reported != Some(pod.uid()) {
+                    // The receiver lives as long as this does.
+                    let _ = found.unbounded_send((pod.object_ref(&()), repair.changes.join("; ")));
+                }
+            }
+            show(reported_uids.len());
+        };
+        let scopes: Vec<_> = namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
+        let (api, selection) =
+            (Api::all(context.client.clone()), Selection::default().fields(UNFINISHED_PODS));
+        tokio::select! {
+            () = watches.follow_in(&scopes, "pods under repair", api, selection, handle), if !scopes.is_empty() => {}
+            _ = repairing.changed() => {}
+        }
+    }
+}

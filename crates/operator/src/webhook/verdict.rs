@@ -1,0 +1,124 @@
+//! From the findings that a request brings to what its sender is told.
+
+use std::collections::BTreeSet;
+
+use portwarden_model::{Finding, ObjectRef, Severity};
+
+use super::review::Answer;
+use crate::inventory::{describe, is_conflict};
+
+/// Keeps the findings that go beyond what was wrong `before`, so that a partial repair passes.
+pub(super) fn keep_worse(findings: &mut Vec<Finding>, before: &[Finding]) {
+    findings.retain(|new| {
+        !before.iter().any(|old| {
+            old.rule == new.rule
+                && old.severity >= new.severity
+                && new.ports.iter().all(|port| old.ports.contains(port))
+                && objects(new).is_subset(&objects(old))
+                // With no port to tell two faults apart, their words must.
+                && (!new.ports.is_empty() || old.message == new.message)
+        })
+    });
+}
+
+/// `audience` is the one namespace whose names may be told, if there is such a limit.
+pub(super) fn answer(findings: &[Finding], enforce: bool, audience: Option<&str>) -> Answer {
+    let (denials, warnings): (Vec<_>, Vec<_>) =
+        findings.iter().partition(|finding| enforce && denies(finding));
+    let lines = |findings: Vec<&Finding>| {
+        findings.into_iter().map(|finding| line(finding, audience)).collect::<Vec<_>>()
+    };
+    let denial = (!denials.is_empty()).then(|| format!("\n{}", lines(denials).join("\n")));
+    Answer { denial, warnings: lines(warnings), patch: None }
+}
+
+/// Objects arrive one at a time. Where two must agree, either would be refused for the other's old version, and
+/// neither could change; so only a clash, or a fault that no other object could mend, denies.
+fn denies(finding: &Finding) -> bool {
+    let stands_alone = objects(finding).len() <= 1
+        || matches!(finding.rule, "invalid-listen-address" | "pod-port-conflict");
+    finding.severity == Severity::Error && (stands_alone || is_conflict(finding))
+}
+
+fn objects(finding: &Finding) -> BTreeSet<&ObjectRef> {
+    finding.locations.iter().map(|location| &location.object).collect()
+}
+
+pub(super) fn line(finding: &Finding, audience: Option<&str>) -> String {
+    let is_hidden = |object: &&ObjectRef| {
+        audience.zip(object.namespace.as_deref()).is_some_and(|(own, its)| own != its)
+    };
+    let text = if objects(finding).iter().any(is_hidden) {
+        // The message and the labels may name the holder anywhere, so none of them is used.
+        let visible: Vec<_> = objects(finding)
+            .into_iter()
+            .filter(|object| !is_hidden(object))
+            .map(ToString::to_string)
+            .collect();
+        let ports: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
+        format!(
+            "{} and an object in another namespace are at odds over port {}",
+            visible.join(", "),
+            ports.join(", ")
+        )
+    } else {
+        describe(finding)
+    };
+    format!("{}[{}]: {text}", finding.severity, finding.rule)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finding(rule: &'static str, ports: &[i64], objects: &[(&str, &str)]) -> Finding {
+        let finding = Finding {
+            ports: ports.to_vec(),
+            ..Finding::new(rule, Severity::Error, "secret-app clashes")
+        };
+        objects.iter().fold(finding, |finding, (namespace, name)| {
+            finding.at(
+                &ObjectRef::new("DaemonSet", Some(namespace), name),
+                None,
+                format!("{name} is here"),
+            )
+        })
+    }
+
+    #[test]
+    fn only_what_goes_beyond_the_old_faults_is_kept() {
+        let [a, b, c] = [("ns", "a"), ("ns", "b"), ("ns", "c")];
+        let conflict = |ports, objects| finding("host-port-conflict", ports, objects);
+        let (pair, other_pair) = ([a, b], [a, c]);
+        let worse = [conflict(&[81], &pair), conflict(&[80], &other_pair)];
+        let mut findings = [&worse[..], &[conflict(&[80], &pair)]].concat();
+        keep_worse(&mut findings, &[conflict(&[80, 443], &pair)]);
+        assert_eq!(findings, worse);
+    }
+
+    #[test]
+    fn a_partner_that_may_yet_change_only_warns() {
+        let pair = [("ns", "a"), ("ns", "b")];
+        let findings = [
+            finding("host-port-conflict", &[80], &pair),
+            finding("probe-port-mismatch", &[80], &pair[..1]),
+            finding("service-target-mismatch", &[80], &pair),
+        ];
+        let enforced = answer(&findings, true, None);
+        assert_eq!(enforced.denial.unwrap().trim().lines().count(), 2);
+        assert!(
+            matches!(&enforced.warnings[..], [only] if only.contains("service-target-mismatch"))
+        );
+        let advised = answer(&findings, false, None);
+        assert_eq!((advised.denial, advised.warnings.len()), (None, 3));
+    }
+
+    #[test]
+    fn names_in_other_namespaces_can_be_hidden() {
+        let clash =
+            finding("host-port-conflict", &[80], &[("mine", "web"), ("theirs", "secret-app")]);
+        let expected = "error[host-port-conflict]: DaemonSet/mine/web and an object in another namespace are at odds over port 80";
+        assert_eq!(line(&clash, Some("mine")), expected);
+        assert!(line(&clash, None).contains("DaemonSet/theirs/secret-app"));
+    }
+}

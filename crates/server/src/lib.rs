@@ -1,0 +1,11 @@
+//! Serves health, metrics and webhooks: sockets, TLS, and who may read.
+
+mod access;
+mod certificate;
+mod serve;
+mod socket;
+
+pub use access::protect;
+pub use certificate::{Certificate, CertificateError, CertificateSlot};
+pub use serve::serve;
+pub use socket::bind;
