@@ -38,16 +38,16 @@ impl Test {
     }
 
     fn with(turn: Turn) -> Self {
-        let namespace = Namespace::new(&namespace_name());
-        let object =
-            json!({"metadata": {"name": namespace.name(), "labels": {"test-cluster/e2e": ""}}});
-        let object = serde_json::from_value(object).expect("a Namespace");
-        let namespaces = api("", "namespaces").expect("the API server");
-        RUNTIME
-            .block_on(namespaces.create(&PostParams::default(), &object))
-            .expect("a new namespace");
-        namespace.until("serviceaccount/default", "exists", |_| true);
-        Self { namespace, undo: RefCell::default(), _turn: turn }
+        let test = Self { namespace: create_namespace(), undo: RefCell::default(), _turn: turn };
+        test.remove_later(test.namespace.clone());
+        test
+    }
+
+    /// A further fresh namespace, which also goes with the test.
+    pub fn second_namespace(&self) -> Namespace {
+        let namespace = create_namespace();
+        self.remove_later(namespace.clone());
+        namespace
     }
 
     /// A host port that no other test has. It is below the ranges of node ports and of ephemeral ports.
@@ -73,13 +73,31 @@ impl Test {
         cluster::script(["resume"]).read();
     }
 
-    fn clean_up(&self) -> Result<()> {
-        let name = self.namespace.name();
-        RUNTIME.block_on(api("", "namespaces")?.delete(name, &DeleteParams::default()))?;
-        let at_once = DeleteParams::default().grace_period(1);
-        RUNTIME.block_on(api(name, "pods")?.delete_collection(&at_once, &ListParams::default()))?;
-        Ok(())
+    fn remove_later(&self, namespace: Namespace) {
+        if std::env::var_os("E2E_KEEP").is_none() {
+            self.defer(move || {
+                remove_namespace(namespace.name()).expect("the namespace to be deleted");
+            });
+        }
     }
+}
+
+fn create_namespace() -> Namespace {
+    let namespace = Namespace::new(&namespace_name());
+    let object =
+        json!({"metadata": {"name": namespace.name(), "labels": {"test-cluster/e2e": ""}}});
+    let object = serde_json::from_value(object).expect("a Namespace");
+    let namespaces = api("", "namespaces").expect("the API server");
+    RUNTIME.block_on(namespaces.create(&PostParams::default(), &object)).expect("a new namespace");
+    namespace.until("serviceaccount/default", "exists", |_| true);
+    namespace
+}
+
+fn remove_namespace(name: &str) -> Result<()> {
+    RUNTIME.block_on(api("", "namespaces")?.delete(name, &DeleteParams::default()))?;
+    let at_once = DeleteParams::default().grace_period(1);
+    RUNTIME.block_on(api(name, "pods")?.delete_collection(&at_once, &ListParams::default()))?;
+    Ok(())
 }
 
 /// The test's own name, which the test runner gives to its thread, made unique.
@@ -146,10 +164,6 @@ impl Drop for Test {
             .rev()
             .map(|undo| catch_unwind(AssertUnwindSafe(undo)).is_ok());
         let all_undone = undone.fold(true, |all, one| all & one);
-        let cleaned = if std::env::var_os("E2E_KEEP").is_some() { Ok(()) } else { self.clean_up() };
-        assert!(
-            failed || (all_undone && cleaned.is_ok()),
-            "the test could not clean up after itself: {cleaned:?}"
-        );
+        assert!(failed || all_undone, "the test could not clean up after itself");
     }
 }

@@ -6,8 +6,8 @@ use portwarden_e2e::{Run, Test, eventually, find, operator, text};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    changes_by_the_operator, document, greeting, host_agent, http, let_the_operator_catch_up, of,
-    page_on, ready, refused, web,
+    changes_by_the_operator, config_map, document, greeting, host_agent, http,
+    let_the_operator_catch_up, of, page_on, ready, refused, web,
 };
 
 /// A plain DaemonSet that declares a port of every worker.
@@ -141,4 +141,39 @@ fn of_two_new_claims_the_older_wins_and_the_other_is_next() {
 
     t.delete("workload/z-older");
     ready(&t, "a-newer", WORKERS.len());
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn an_ignore_in_the_operators_config_map_lets_a_claim_through() {
+    let t = Test::start();
+    let (ignored, other) = (t.port(), t.port());
+    t.apply(&(host_agent("first", ignored) + &host_agent("third", other)));
+    t.condition("workload/first", "Accepted", "True");
+    t.condition("workload/third", "Accepted", "True");
+    t.apply(&(host_agent("second", ignored) + &host_agent("fourth", other)));
+    refused(&t, "second", &["first"]);
+
+    t.defer(|| operator::namespace().delete("configmap/portwarden"));
+    let toml = format!(
+        "[[ignore]]\nrule = 'host-port-conflict'\nport = {ignored}\nreason = 'the first is leaving'"
+    );
+    operator::namespace().apply(&config_map("portwarden", &json!({"portwarden.toml": toml})));
+    t.condition("workload/second", "Accepted", "True");
+    t.until("daemonset/second", "exists", |_| true);
+    let_the_operator_catch_up(&t);
+    refused(&t, "fourth", &["third"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_port_is_held_against_other_namespaces_too() {
+    let t = Test::start();
+    let port = t.port();
+    t.apply(&host_agent("holder", port));
+    t.condition("workload/holder", "Accepted", "True");
+
+    let elsewhere = t.second_namespace();
+    elsewhere.apply(&host_agent("holder", port));
+    refused(&elsewhere, "holder", &[&port.to_string(), t.name()]);
 }
