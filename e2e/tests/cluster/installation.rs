@@ -10,6 +10,10 @@ use crate::fixtures::{
     config_map, greeting, http_with, let_the_operator_catch_up, merge, of, page, ready, web,
 };
 
+fn settings() -> String {
+    config_map("settings", &json!({"port": "$(LISTENER_HTTP_PORT)"}))
+}
+
 /// [`web`] with one of every object that it can have, and a reloader.
 fn web_with_everything(mode: &str) -> String {
     let reload = json!({"listener": "http", "path": "/", "method": "GET"});
@@ -21,8 +25,7 @@ fn web_with_everything(mode: &str) -> String {
         "disruptionBudget": {},
     });
     merge(&mut spec, extras);
-    config_map("settings", &json!({"port": "$(LISTENER_HTTP_PORT)"}))
-        + &web(&mode.to_lowercase(), spec)
+    settings() + &web(&mode.to_lowercase(), spec)
 }
 
 #[test]
@@ -119,6 +122,7 @@ fn it_runs_outside_the_cluster_with_only_a_kubeconfig() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn rendered_objects_run_without_a_workload() {
     let t = Test::start();
+    t.apply(&settings());
     let rendered = portwarden(["render", "-"]).input(&web_with_everything("Deployment")).read();
     t.apply(&rendered);
 
