@@ -16,23 +16,20 @@ pub fn cargo<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
 
 pub fn debug_binary() -> Result<PathBuf> {
     step("Building the debug binary");
-    executable(&mut cargo(["build"]))
+    executable("build", &[])
 }
 
 /// A release build that needs no library, not even libc.
 pub fn static_binary() -> Result<PathBuf> {
     step("Building the static release binary");
-    // Naming the target keeps the flag away from procedural macros, which cannot be static.
-    let flags = r#"target.'cfg(all())'.rustflags = ["-C", "target-feature=+crt-static"]"#;
-    let mut build =
-        cargo(["build", "--release", "--locked", "--target", "host-tuple", "--config", flags]);
-    // Either variable would replace the flag.
-    executable(build.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS"))
+    // Only the last link needs the flag, so the dependencies are those of any release build.
+    executable("rustc", &["--release", "--locked", "--", "-C", "target-feature=+crt-static"])
 }
 
-fn executable(build: &mut Command) -> Result<PathBuf> {
-    let messages =
-        build.args(["--package=portwarden", "--message-format=json-render-diagnostics"]).read()?;
+fn executable(subcommand: &str, args: &[&str]) -> Result<PathBuf> {
+    let target = ["--package=portwarden", "--bin=portwarden"];
+    let format = "--message-format=json-render-diagnostics";
+    let messages = cargo([subcommand, format]).args(target).args(args).read()?;
     messages
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
