@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use portwarden_model::{Finding, Location, ObjectRef, Severity};
+use portwarden_model::{Finding, ObjectRef};
 use rayon::prelude::*;
+pub(crate) use tidy::tidy;
 
 use crate::{
     Settings,
@@ -42,6 +43,7 @@ mod scrape_target_mismatch;
 mod service_link_collision;
 mod service_target_mismatch;
 mod stale;
+mod tidy;
 mod unreadable_manifest;
 mod unused_ignore;
 
@@ -181,44 +183,4 @@ pub(crate) fn run(scope: &Scope<'_, '_>) -> Vec<Finding> {
     } else {
         RULES.par_iter().flat_map_iter(check).collect()
     }
-}
-
-/// Leaves one finding for one cause, in a stable order.
-pub(crate) fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
-    let clashes = [
-        host_port_conflict::RULE.name,
-        reserved_host_port::RULE.name,
-        pod_port_conflict::RULE.name,
-    ];
-    let mut explained = HashSet::new();
-    for clash in findings.iter().filter(|finding| clashes.contains(&finding.rule)) {
-        // A clash that names a second port has the mismatch as its cause.
-        if let (Some(first), [_, _, ..]) = (clash.locations.first(), &clash.ports[..]) {
-            explained.insert((first.object.clone(), clash.ports.clone(), clash.severity));
-        }
-    }
-    findings.retain(|finding| {
-        let covered = |first: &Location| {
-            let mut severities = [finding.severity, Severity::Error].into_iter();
-            severities.any(|severity| {
-                explained.contains(&(first.object.clone(), finding.ports.clone(), severity))
-            })
-        };
-        finding.rule != listen_port_mismatch::RULE.name
-            || !finding.locations.first().is_some_and(covered)
-    });
-    for finding in &mut findings {
-        finding.notes.dedup();
-    }
-    findings.sort_by(|a, b| order(a).cmp(&order(b)));
-    findings.dedup();
-    findings
-}
-
-fn order(finding: &Finding) -> impl Ord {
-    (
-        finding.locations.first().map(|it| (it.span.is_none(), it.span, &it.object)),
-        finding.rule,
-        &finding.message,
-    )
 }

@@ -6,9 +6,10 @@ use portwarden_manifest::Node;
 use portwarden_model::Port;
 
 use super::{
-    Channel, Setting,
+    Setting,
     environment::Environment,
     files::Mounts,
+    flags::{add_flags, is_assignment, is_flag},
     setting::Weight,
     shell,
     text::{COMPUTED, MISSING, Text},
@@ -256,32 +257,6 @@ impl<'a> CommandLine<'a> {
     }
 }
 
-/// Reads `--name=value`, `--name value`, `name=value` and plain arguments.
-pub(super) fn add_flags<'a>(words: &[Text<'a>], weight: Weight, settings: &mut Vec<Setting<'a>>) {
-    let mut words = words.iter().peekable();
-    while let Some(word) = words.next() {
-        let text = word.as_str();
-        let assignment = text.split_once('=').filter(|(name, _)| !name.contains([' ', ':', '/']));
-        let (name, value) = match assignment
-            .or_else(|| text.split_once(' ').filter(|_| is_flag(&text)))
-        {
-            // Java's system properties.
-            Some((name, value)) if name.starts_with("-D") => {
-                (word.slice(2..name.len()).as_str(), word.part(&text, value))
-            }
-            Some((name, value)) => (word.slice(0..name.len()).as_str(), word.part(&text, value)),
-            None if is_flag(&text) => {
-                let value = words
-                    .next_if(|next| !is_flag(&next.as_str()) && !is_assignment(&next.as_str()));
-                (text.clone(), value.cloned().unwrap_or_else(|| word.clone().replaced("true")))
-            }
-            None => ("".into(), word.clone()),
-        };
-        let secret_name = word.slice(0..name.len()).is_secret();
-        settings.push(Setting { secret_name, ..Setting::new(Channel::Flag, name, value, weight) });
-    }
-}
-
 /// Takes `tini --` and the like off the front.
 fn unwrap<'w, 'a>(mut words: &'w [Text<'a>]) -> &'w [Text<'a>] {
     while let Some((first, rest)) = words.split_first()
@@ -300,14 +275,6 @@ fn base_name<'a>(word: &Text<'a>) -> Cow<'a, str> {
     let path = word.as_str();
     word.part(&path, path.rsplit(['/', '\\']).next().unwrap_or(&path).trim_end_matches(".exe"))
         .as_str()
-}
-
-fn is_flag(word: &str) -> bool {
-    word.strip_prefix('-').is_some_and(|name| name.starts_with(|c: char| !c.is_ascii_digit()))
-}
-
-fn is_assignment(word: &str) -> bool {
-    word.split_once('=').is_some_and(|(name, _)| !name.contains([':', '/']))
 }
 
 fn is_command_option(word: &str) -> bool {

@@ -6,7 +6,7 @@ use portwarden_manifest::Node;
 use portwarden_model::names::LISTENER_VARIABLE_PREFIX;
 
 use super::{
-    Channel, Setting, command,
+    Channel, Setting, flags,
     setting::Weight,
     text::{COMPUTED, MISSING, NODE_IP, POD_IP, Text},
 };
@@ -160,7 +160,7 @@ impl<'a> Environment<'a> {
                 && !used.get()
             {
                 let words: Vec<_> = value.clone().via(name).words();
-                command::add_flags(&words, Weight::Doubtful, settings);
+                flags::add_flags(&words, Weight::Doubtful, settings);
             }
             let weight = match (used.get(), scripted) {
                 (true, _) => Weight::Hint,

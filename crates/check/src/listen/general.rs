@@ -1,43 +1,23 @@
 //! Judges settings by their names and values, for any program.
 
+mod certainty;
+mod item;
+
 use portwarden_model::{AddressError, Host, Port, Protocol};
 
+use self::item::{Item, host_for, is_switched_off, protocol_for, trusts_loopback};
 use super::{
     Channel, Finder, Setting,
-    address::{self, Address, Draft, Value},
+    address::{self, Address, Value},
     environment::Environment,
     names::{self, Name, Part},
+    record::Draft,
     setting::Weight,
-    text::NODE_IP,
 };
-use crate::facts::{Certainty, Flaw, Purpose, Upstream, UpstreamKind};
+use crate::facts::{Certainty, Purpose, UpstreamKind};
 
 /// A smaller number is a switch or a count.
 const LOWEST_PORT: u16 = 20;
-
-struct Item<'a, 's> {
-    setting: &'s Setting<'a>,
-    name: Name,
-    values: Vec<Value<'a>>,
-}
-
-impl Item<'_, '_> {
-    fn has_port(&self) -> bool {
-        self.values
-            .iter()
-            .any(|value| matches!(value, Value::Address(Address { port: Some(_), .. })))
-    }
-
-    fn is_host(&self) -> bool {
-        self.name.part == Part::Address
-            && !self.has_port()
-            && !self.values.iter().any(|value| matches!(value, Value::Off))
-    }
-
-    fn is_about(&self, other: &Self) -> bool {
-        self.setting.scope == other.setting.scope && self.name.topic == other.name.topic
-    }
-}
 
 impl Finder<'_, '_> {
     pub(super) fn apply_patterns(
@@ -183,63 +163,6 @@ impl Finder<'_, '_> {
         }
     }
 
-    /// Absent if the number is no more than a hint.
-    fn certainty(
-        &self,
-        item: &Item<'_, '_>,
-        address: &Address<'_>,
-        port: Port,
-        host: Option<&Host>,
-    ) -> Option<Certainty> {
-        let Item { setting, name, .. } = item;
-        if setting.weight == Weight::Hint
-            || name.is_foreign()
-            || host.is_some_and(address::is_remote)
-        {
-            return None;
-        }
-        let is_flag = setting.channel == Channel::Flag;
-        let declared = self.container.declares(port);
-        let elsewhere = self.sibling_declares(port) && !declared;
-        let vouched = self.container.vouches_for(port) && !elsewhere;
-        let wildcard = host.is_some_and(Host::is_wildcard);
-        let loopback = host.is_some_and(Host::is_loopback);
-        let is_local =
-            wildcard || (host == Some(&Host::PodIp) && !setting.value.as_str().contains(NODE_IP));
-        let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health | Purpose::Debug);
-        let (likely, certain) = if name.serving {
-            (true, setting.channel != Channel::File)
-        } else if address.is_url() {
-            (
-                wildcard
-                    && name.part == Part::Address
-                    && setting.name.to_ascii_lowercase().ends_with("urls"),
-                false,
-            )
-        } else if is_local {
-            // Go dials `:6379` as loopback, so a client may be given a wildcard.
-            let own = name.is_own() || vouched;
-            (own || (wildcard && !elsewhere), is_flag && own)
-        } else if name.part == Part::Other {
-            let short =
-                is_flag && (name.topic.len() == 1 || name.is_own() && !name.topic.is_empty());
-            (short && vouched, false)
-        } else if loopback {
-            let likely = if vouched {
-                name.is_own() || (!name.names_a_server() && setting.channel != Channel::Variable)
-            } else {
-                name.is_own() && (inward || (!elsewhere && host != Some(&Host::Localhost)))
-            };
-            (likely, is_flag && name.is_own() && (inward || declared))
-        } else {
-            let own = name.is_own()
-                && (host.is_none() || name.part == Part::Port)
-                && (is_flag || inward || !elsewhere);
-            (own || (declared && name.part == Part::Port), is_flag && own && declared)
-        };
-        likely.then_some(if certain { Certainty::Certain } else { Certainty::Likely })
-    }
-
     /// A host with no port beside it goes with the container's only declared port.
     fn lone_host(
         &mut self,
@@ -285,64 +208,6 @@ impl Finder<'_, '_> {
             });
         }
     }
-
-    /// Records a dial to a loopback address; returns whether it is one.
-    pub(super) fn dials(
-        &mut self,
-        setting: &Setting<'_>,
-        address: &Address<'_>,
-        kind: UpstreamKind,
-    ) -> bool {
-        let local = address.host.clone().filter(|host| host.is_loopback() || host.is_wildcard());
-        let Some((host, port)) = local.zip(address.port).filter(|_| setting.weight > Weight::Hint)
-        else {
-            return false;
-        };
-        self.container.upstreams.push(Upstream {
-            host,
-            port,
-            kind,
-            origin: address.origin(setting),
-        });
-        true
-    }
-
-    pub(super) fn note_unset_variables(&mut self, setting: &Setting<'_>) {
-        for variable in setting.value.unset_variables() {
-            self.reads_variable(variable, setting.weight == Weight::Firm);
-        }
-    }
-
-    pub(super) fn invalid_own(
-        &mut self,
-        setting: &Setting<'_>,
-        error: AddressError,
-        certain: bool,
-    ) {
-        if matches!(
-            error,
-            AddressError::MissingPort | AddressError::PortNotANumber | AddressError::InvalidHost
-        ) && needs_host_and_port(setting)
-        {
-            self.reject(setting, Flaw::Syntax(error), false);
-        } else {
-            self.invalid(setting, error, certain);
-        }
-    }
-
-    pub(super) fn check_colon(&mut self, setting: &Setting<'_>, address: &Address<'_>) {
-        if address.host.is_none() && needs_host_and_port(setting) {
-            self.reject(setting, Flaw::MissingColon, false);
-        }
-    }
-}
-
-/// The names that controller-runtime and Prometheus' exporter toolkit give to what they pass to Go's `net.Listen`.
-fn needs_host_and_port(setting: &Setting<'_>) -> bool {
-    let name = names::squash(&setting.name);
-    ["metricsbindaddress", "probebindaddress", "weblistenaddress"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
 }
 
 /// A quick look that spares most settings the closer one.
@@ -360,76 +225,4 @@ fn may_matter(setting: &Setting<'_>) -> bool {
             || value.starts_with("127.")
             || value == "0.0.0.0"
             || words.into_iter().any(mentions))
-}
-
-/// The setting that gives a port its host: one on the same topic, or for the main port the plain one.
-fn host_for<'i, 'a, 's>(
-    port: &Item<'a, 's>,
-    items: &'i [Item<'a, 's>],
-) -> Option<&'i Item<'a, 's>> {
-    let hosts = || {
-        items.iter().filter(|item| {
-            item.is_host()
-                && item.setting.scope == port.setting.scope
-                && item.setting.weight > Weight::Hint
-        })
-    };
-    let is_main =
-        matches!(port.name.purpose(), Purpose::Main | Purpose::Secure) && port.name.is_own();
-    let plain = |item: &&Item<'_, '_>| {
-        is_main
-            && item.name.serving
-            && item.name.topic.is_empty()
-            && !items.iter().any(|other| other.name.part == Part::Port && other.is_about(item))
-    };
-    // `bind` says where to listen even if `host` gives the public name.
-    hosts()
-        .filter(|item| item.is_about(port))
-        .max_by_key(|item| item.name.serving)
-        .or_else(|| hosts().find(plain))
-}
-
-/// `HOST=localhost` is as often a public name or a client's setting as an address to bind.
-fn trusts_loopback(item: &Item<'_, '_>, host: &Host) -> bool {
-    let Item { setting, name, .. } = item;
-    let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health);
-    let by_variable = setting.channel == Channel::Variable;
-    let is_server = || {
-        by_variable
-            && ["SQL", "REDIS", "PG", "POSTGRES", "MONGO", "DB"]
-                .iter()
-                .any(|word| setting.name.contains(word))
-    };
-    name.serving || inward || !(is_server() || (by_variable && *host == Host::Localhost))
-}
-
-fn protocol_for(item: &Item<'_, '_>, items: &[Item<'_, '_>]) -> Option<Protocol> {
-    let beside = |other: &&Item<'_, '_>| {
-        other.name.part == Part::Protocol
-            && other.setting.scope == item.setting.scope
-            && item.name.topic.starts_with(&other.name.topic)
-            && (item.setting.channel == Channel::File || other.is_about(item))
-    };
-    let stated = items.iter().find(beside).and_then(|other| {
-        Protocol::from_name(other.setting.value.as_str().trim_end_matches(['4', '6']))
-    });
-    let topic = &item.name.topic;
-    stated
-        .or_else(|| topic.contains("udp").then_some(Protocol::Udp))
-        .or_else(|| topic.ends_with("tcp").then_some(Protocol::Tcp))
-}
-
-fn is_switched_off(item: &Item<'_, '_>, items: &[Item<'_, '_>]) -> bool {
-    let purpose = item.name.purpose();
-    items.iter().any(|switch| {
-        let Part::Switch(enables) = switch.name.part else { return false };
-        let topic = &switch.name.topic;
-        let same_purpose = !matches!(purpose, Purpose::Main | Purpose::Other)
-            && switch.name.is_own()
-            && switch.name.purpose() == purpose;
-        enables == switch.setting.is_false()
-            && (same_purpose
-                || (!topic.is_empty() && item.name.topic.starts_with(topic))
-                || switch.is_about(item))
-    })
 }

@@ -4,8 +4,9 @@ use portwarden_model::{Host, Port, Protocol};
 
 use super::{
     Channel, Finder, Setting,
-    address::{self, Address, Draft, Value},
+    address::{self, Address, Value},
     names,
+    record::Draft,
     setting::Weight,
 };
 use crate::{

@@ -3,143 +3,14 @@
 //! Names are compared as lower-case letters and digits alone, so `--metrics-port`, `METRICS_PORT`,
 //! `metricsPort` and `FELIX_PROMETHEUSMETRICSPORT` all end in `metricsport`.
 
+mod words;
+
+use self::words::{
+    ADDRESS_ENDINGS, AFTER_SERVING, FOREIGN, NOT_PORTS, PLAIN, PLAIN_PORT_NAMES, PORT_ENDINGS,
+    PROXYING, PURPOSES, SERVERS, SERVING, SIDE_CHANNELS,
+};
 use super::{Channel, Setting};
 use crate::facts::Purpose;
-
-const PORT_ENDINGS: &[&str] = &["port", "ports", "portvalue", "portnumber"];
-const NOT_PORTS: &[&str] = &[
-    "support",
-    "report",
-    "export",
-    "import",
-    "transport",
-    "passport",
-    "viewport",
-    "teleport",
-    "nodeport",
-];
-const ADDRESS_ENDINGS: &[&str] = &[
-    "addresses",
-    "address",
-    "addrs",
-    "addr",
-    "hostport",
-    "hosts",
-    "host",
-    "endpoint",
-    "urls",
-    "url",
-    "uri",
-    "ip",
-    "interface",
-];
-const SERVING: &[&str] =
-    &["listeners", "listener", "listening", "listen", "binding", "bind", "serving"];
-/// What may follow `listen` in the name of an address.
-const AFTER_SERVING: &[&str] = &["", "on", "to", "udp", "tcp", "http", "https", "grpc", "metrics"];
-
-/// Words that say no more than "this program's port".
-const PLAIN: &[&str] = &[
-    "insecure",
-    "http",
-    "server",
-    "serve",
-    "web",
-    "application",
-    "app",
-    "tcp",
-    "main",
-    "default",
-    "container",
-    "network",
-    "net",
-    "rest",
-    "ui",
-];
-/// Also plain as a port's name; in a setting they often mean some other program's.
-const PLAIN_PORT_NAMES: &[&str] = &["api", "service", "svc", "port"];
-
-const PURPOSES: &[(Purpose, &[&str])] = &[
-    (
-        Purpose::Health,
-        &[
-            "healthcheck",
-            "healthz",
-            "health",
-            "probes",
-            "probe",
-            "readiness",
-            "readyz",
-            "ready",
-            "liveness",
-            "livez",
-            "status",
-        ],
-    ),
-    (
-        Purpose::Metrics,
-        &["metrics", "metric", "prometheus", "telemetry", "monitoring", "diagnostics", "prom"],
-    ),
-    (Purpose::Webhook, &["webhooks", "webhook", "admission"]),
-    (Purpose::Debug, &["pprof", "debug", "profiling", "profiler"]),
-    (Purpose::Admin, &["admin", "management", "mgmt"]),
-    (Purpose::Grpc, &["grpc"]),
-    (Purpose::Secure, &["https", "secure", "tls", "ssl"]),
-];
-
-/// The address is told to others, or is theirs.
-const FOREIGN: &[&str] = &[
-    "advertis", "announce", "external", "public", "publish", "redirect", "remote", "scrape",
-    "range", "allow", "exclude", "trusted",
-];
-const PROXYING: &[&str] = &[
-    "upstream",
-    "backend",
-    "target",
-    "forward",
-    "proxypass",
-    "proxyto",
-    "reverseproxy",
-    "destination",
-];
-/// Programs and roles that others are usually clients of.
-const SERVERS: &[&str] = &[
-    "db",
-    "database",
-    "sql",
-    "postgres",
-    "pg",
-    "redis",
-    "mongo",
-    "memcache",
-    "smtp",
-    "mail",
-    "ldap",
-    "kafka",
-    "broker",
-    "kubelet",
-    "kubernetes",
-    "apiserver",
-    "master",
-    "leader",
-    "client",
-    "output",
-    "exporters",
-    "statsd",
-    "otlp",
-    "jaeger",
-    "zipkin",
-    "agent",
-    "datasource",
-    "consul",
-    "vault",
-    "proxy",
-];
-/// Ports that a program has beside its main one.
-const SIDE_CHANNELS: &[&str] = &[
-    "gossip", "cluster", "peer", "raft", "member", "serf", "jmx", "rpc", "p2p", "dns", "udp",
-    "ssh", "sync",
-];
 
 /// Which part of an address a name promises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

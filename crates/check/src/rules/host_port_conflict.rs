@@ -8,7 +8,7 @@ use portwarden_model::{Collision, Finding, Severity};
 
 use self::{
     meeting::{Holder, Meeting},
-    pools::Pools,
+    pools::{Pools, Taken},
 };
 use super::{Scope, stale};
 use crate::{
@@ -58,8 +58,12 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             .filter_map(|pods| Holder::new(pods, port, protocol))
             .collect();
         let pools = Pools::new(&holders);
+        let mut taken = Taken::default();
         for (position, holder) in holders.iter().enumerate() {
             if !scope.is_partial() {
+                if taken.add(holder.nodes(scope.world)) {
+                    continue;
+                }
                 // Each holder is reported once, against an earlier one, so that findings grow no faster than the input.
                 let rivals = pools.rivals(holder, position);
                 let mut conflicts =

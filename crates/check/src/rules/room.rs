@@ -1,7 +1,5 @@
 //! How many of a workload's pods the nodes have room for. Several rules ask.
 
-use std::collections::HashSet;
-
 use portwarden_model::placement::{NODE_NAME, Operator, Placement};
 
 use crate::{
@@ -29,14 +27,12 @@ pub(super) fn room(world: &World<'_>, pods: &Pods, key: &str) -> Option<Room> {
     let named = allowed_values(&pods.placement.value, key)
         .map(|values| Room { count: values.len(), is_fixed: true });
     let counted = world.eligible(pods).and_then(|nodes| {
-        let values = || {
-            world
-                .machines(&nodes)
-                .map(|it| it.fact.node.labels.get(key))
-                .collect::<Option<HashSet<_>>>()
-        };
         Some(Room {
-            count: if key == HOSTNAME_LABEL { nodes.len() } else { values()?.len() },
+            count: if key == HOSTNAME_LABEL {
+                nodes.len()
+            } else {
+                world.node_table()?.count_values(key, &nodes)?
+            },
             is_fixed: false,
         })
     });

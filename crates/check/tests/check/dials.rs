@@ -18,6 +18,12 @@ fn two_containers_on_one_socket() {
         "error pod-port-conflict 80",
     );
     expect(&[&deployment(&[HTTP, HTTP])], "warning pod-port-conflict 8080");
+    expect(
+        &[&deployment(&[
+            "args: ['--metrics-bind-address=:80', '--health-probe-bind-address=:80']",
+        ])],
+        "warning pod-port-conflict 80",
+    );
     expect(&[&deployment(&["args: ['--listen=:80/udp']", "args: ['--listen=:80']"])], "");
     expect(&[&deployment(&["args: ['--listen=[::1]:80']", "args: ['--listen=127.0.0.1:80']"])], "");
     expect(&[&deployment(&[HTTP, "args: [--health-port=8080]"])], "warning pod-port-conflict 8080");

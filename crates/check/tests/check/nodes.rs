@@ -112,6 +112,34 @@ fn the_kernel_judges_by_address_and_the_scheduler_by_host_ip() {
 }
 
 #[test]
+fn one_pair_gives_one_finding_for_all_its_ports() {
+    let both = |name| {
+        daemon(name, "").replace("{containerPort: 80}", "{containerPort: 80}, {containerPort: 443}")
+    };
+    expect(&[&both("a"), &both("b")], "error host-port-conflict 80 443");
+}
+
+#[test]
+fn on_the_host_network_a_probe_implies_a_listener() {
+    let probed = containers(&["livenessProbe: {httpGet: {path: /up, port: 80}}"]);
+    let probed = workload("DaemonSet", "a", "", &format!("hostNetwork: true, {probed}"));
+    expect(&[&probed, &daemon("b", "")], "warning host-port-conflict 80");
+    expect(&[&probed.replace("80", "10256")], "");
+}
+
+#[test]
+fn a_low_host_port_needs_its_capability() {
+    let with = |capabilities: &str| {
+        binding("a", ":80").replace(
+            "args:",
+            &format!("securityContext: {{capabilities: {{{capabilities}}}}}, args:"),
+        )
+    };
+    expect(&[&with("drop: [ALL]")], "warning invalid-listen-address 80");
+    expect(&[&with("drop: [ALL], add: [NET_BIND_SERVICE]")], "");
+}
+
+#[test]
 fn many_holders_give_one_finding_each() {
     let all: String = (0..50).map(|number| daemon(&format!("d{number}"), "")).collect();
     expect(&[&all], &["error host-port-conflict 80"; 49].join("\n"));

@@ -41,6 +41,16 @@ impl NodeSet {
         self.combine(other, |a, b| a & b)
     }
 
+    /// The nodes that are in either set.
+    #[must_use]
+    pub fn union(&self, other: &Self) -> Self {
+        self.combine(other, |a, b| a | b)
+    }
+
+    fn contains(&self, position: usize) -> bool {
+        self.0.get(position / 64).is_some_and(|word| word >> (position % 64) & 1 == 1)
+    }
+
     /// Whether each of these nodes is in `other`.
     pub fn is_subset(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).all(|(a, b)| a & !b == 0)
@@ -152,6 +162,16 @@ impl NodeTable {
             let meet = |all: NodeSet, requirement| all.intersection(&self.meeting(requirement));
             any.combine(&term.0.iter().fold(self.all.clone(), meet), |a, b| a | b)
         })
+    }
+
+    /// How many values the label `key` has among these nodes; absent if one of them lacks it.
+    pub fn count_values(&self, key: &str, nodes: &NodeSet) -> Option<usize> {
+        let column = self.labels.get(key).filter(|column| nodes.is_subset(&column.present))?;
+        let is_among = |group: &&Group| match &group.dense {
+            Some(dense) => !dense.intersection(nodes).is_empty(),
+            None => group.positions.iter().any(|position| nodes.contains(*position)),
+        };
+        Some(column.values.values().filter(is_among).count())
     }
 
     fn meeting(&self, Requirement { key, operator }: &Requirement) -> NodeSet {

@@ -1,5 +1,7 @@
 //! Holds the solver and the index against trying every node of a small universe.
 
+use std::collections::BTreeSet;
+
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
 use super::*;
@@ -69,9 +71,12 @@ proptest! {
 
     #[test]
     fn the_table_finds_the_nodes_that_admit_the_pod(pod in placement(), nodes in vec(node(), 0..150)) {
-        let eligible = NodeTable::new(nodes.iter()).eligible(&pod);
+        let table = NodeTable::new(nodes.iter());
+        let eligible = table.eligible(&pod);
         let expected: Vec<_> = (0..nodes.len()).filter(|&position| pod.admits(&nodes[position])).collect();
         prop_assert_eq!(eligible.len(), expected.len());
+        let values: Option<BTreeSet<_>> = expected.iter().map(|&position| nodes[position].labels.get("a")).collect();
+        prop_assert!(expected.is_empty() || table.count_values("a", &eligible) == values.map(|values| values.len()));
         prop_assert_eq!(eligible.iter().collect::<Vec<_>>(), expected);
     }
 }

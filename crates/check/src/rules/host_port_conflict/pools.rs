@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use portwarden_model::placement::{NODE_NAME, Operator};
+use portwarden_model::placement::{NODE_NAME, NodeSet, Operator};
 
 use super::meeting::Holder;
 use crate::{extract::HOSTNAME_LABEL, rules::room::allowed_values};
@@ -84,4 +84,24 @@ impl<'h, 'a> Pools<'h, 'a> {
 
 fn is_spread(holder: &Holder<'_>) -> bool {
     !holder.is_daemon() && holder.is_declared()
+}
+
+/// The nodes of the holders so far.
+#[derive(Default)]
+pub(super) struct Taken {
+    nodes: Option<NodeSet>,
+    /// Some holder's nodes are not known.
+    is_open: bool,
+}
+
+impl Taken {
+    /// Returns whether these nodes are known to have been free.
+    pub(super) fn add(&mut self, nodes: Option<&NodeSet>) -> bool {
+        self.is_open |= nodes.is_none();
+        let Some(nodes) = nodes.filter(|_| !self.is_open) else { return false };
+        let were_free =
+            self.nodes.as_ref().is_none_or(|taken| taken.intersection(nodes).is_empty());
+        self.nodes = Some(self.nodes.as_ref().unwrap_or(nodes).union(nodes));
+        were_free
+    }
 }

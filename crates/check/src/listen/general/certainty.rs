@@ -1,0 +1,73 @@
+//! Whether a setting with a port in it is a listener.
+
+use portwarden_model::{Host, Port};
+
+use super::item::Item;
+use crate::{
+    facts::{Certainty, Purpose},
+    listen::{
+        Channel, Finder,
+        address::{self, Address},
+        names::Part,
+        setting::Weight,
+        text::NODE_IP,
+    },
+};
+
+impl Finder<'_, '_> {
+    /// Absent if the number is no more than a hint.
+    pub(super) fn certainty(
+        &self,
+        item: &Item<'_, '_>,
+        address: &Address<'_>,
+        port: Port,
+        host: Option<&Host>,
+    ) -> Option<Certainty> {
+        let Item { setting, name, .. } = item;
+        if setting.weight == Weight::Hint
+            || name.is_foreign()
+            || host.is_some_and(address::is_remote)
+        {
+            return None;
+        }
+        let is_flag = setting.channel == Channel::Flag;
+        let declared = self.container.declares(port);
+        let is_siblings = !declared && self.sibling_declares(port);
+        let vouched = !is_siblings && self.container.vouches_for(port);
+        let wildcard = host.is_some_and(Host::is_wildcard);
+        let is_pod_ip = host == Some(&Host::PodIp) && !setting.value.as_str().contains(NODE_IP);
+        // Programs serve these about themselves, and hardly ever dial another's.
+        let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health | Purpose::Debug);
+        let own = name.is_own();
+        let (likely, certain) = if name.serving {
+            // `--listen-address`; a file may be meant for another program.
+            (true, setting.channel != Channel::File)
+        } else if address.is_url() {
+            // `ASPNETCORE_URLS=http://+:80`; any other URL is there to be dialled.
+            (wildcard && setting.name.to_ascii_lowercase().ends_with("urls"), false)
+        } else if wildcard || is_pod_ip {
+            // `--webhook=:8443`; but Go dials `:6379` as loopback, so a client may be given a wildcard too.
+            (own || vouched || (wildcard && !is_siblings), is_flag && (own || vouched))
+        } else if name.part == Part::Other {
+            // `-p 8080`, `--http 8080`
+            (
+                is_flag && vouched && (name.topic.len() == 1 || (own && !name.topic.is_empty())),
+                false,
+            )
+        } else if host.is_some_and(Host::is_loopback) {
+            // `--address=127.0.0.1:80` is written alike for servers and for their clients.
+            let likely = if vouched {
+                own || (!name.names_a_server() && setting.channel != Channel::Variable)
+            } else {
+                own && (inward || (!is_siblings && host != Some(&Host::Localhost)))
+            };
+            (likely, is_flag && own && (inward || declared))
+        } else {
+            // `--metrics-port=9090`, `PORT=8080`
+            let is_port = name.part == Part::Port;
+            let own = own && (host.is_none() || is_port) && (is_flag || inward || !is_siblings);
+            (own || (declared && is_port), is_flag && own && declared)
+        };
+        likely.then_some(if certain { Certainty::Certain } else { Certainty::Likely })
+    }
+}

@@ -1,0 +1,210 @@
+//! Notes in a container's facts what its settings turned out to be.
+
+use std::net::Ipv4Addr;
+
+use portwarden_model::{AddressError, Host, Port, Protocol, Socket};
+
+use super::{
+    Channel, Finder, Setting,
+    address::{Address, unknown_host},
+    names,
+    setting::Weight,
+    text::{NODE_IP, POD_IP},
+};
+use crate::{
+    UnknownReason,
+    facts::{
+        BadAddress, Certainty, Flaw, Listener, Origin, Purpose, Sight, Upstream, UpstreamKind,
+    },
+};
+
+/// The parts of a listener, each with the setting that gives it.
+pub(super) struct Draft<'a, 's> {
+    pub port: Port,
+    pub origin: Origin,
+    pub setting: Option<&'s Setting<'a>>,
+    pub host: Option<Host>,
+    pub host_setting: Option<&'s Setting<'a>>,
+    pub protocol: Option<Protocol>,
+    pub certainty: Certainty,
+    pub purpose: Purpose,
+    pub topic: String,
+}
+
+impl Finder<'_, '_> {
+    pub(super) fn listen(&mut self, draft: Draft<'_, '_>) -> Option<&mut Listener> {
+        let Draft {
+            port,
+            origin,
+            setting,
+            host,
+            host_setting,
+            protocol,
+            mut certainty,
+            purpose,
+            topic,
+        } = draft;
+        let settings = || setting.into_iter().chain(host_setting);
+        if settings()
+            .any(|it| it.weight < Weight::Firm || it.value.unset_variables().next().is_some())
+        {
+            certainty = certainty.min(Certainty::Likely);
+        }
+        let written = host_setting.or(setting).map(|it| it.value.as_str()).unwrap_or_default();
+        if written.contains(NODE_IP) && !self.site.host_network {
+            if certainty == Certainty::Certain {
+                let origin = host_setting.map_or(origin, |it| it.origin(""));
+                self.container.bad_addresses.push(BadAddress {
+                    flaw: Flaw::NodeIp,
+                    port: Some(port.into()),
+                    certain: true,
+                    origin,
+                });
+            }
+            self.hint(port);
+            return None;
+        }
+        let single_family = setting.is_some_and(|it| it.single_family);
+        let host = match host.unwrap_or(Host::Any) {
+            Host::Any if single_family => Host::Ip(Ipv4Addr::UNSPECIFIED.into()),
+            Host::Ip(ip) if single_family && ip.is_unspecified() && ip.is_ipv6() => Host::AnyV6Only,
+            Host::Name(_) => unknown_host(),
+            host => host,
+        };
+        let protocol = protocol.or_else(|| setting?.protocol);
+        let listener = Listener {
+            protocol_known: protocol.is_some(),
+            topic,
+            channel: setting.or(host_setting).map(|it| it.channel),
+            host_origin: host_setting.map(|it| Box::new(it.origin(""))),
+            ipv4_only: single_family && host.ip().is_some_and(|ip| ip.is_ipv4()),
+            unbracketed_pod_ip: host_setting.is_none()
+                && [POD_IP, NODE_IP]
+                    .iter()
+                    .any(|ip| written.split(ip).skip(1).any(|rest| rest.starts_with(':'))),
+            ..Listener::new(
+                Socket { host, port, protocol: protocol.unwrap_or_default() },
+                certainty,
+                purpose,
+                origin,
+            )
+        };
+        self.container.listeners.push(listener);
+        self.container.listeners.last_mut()
+    }
+
+    /// Notes that a listener's port is not known.
+    pub(super) fn blind(&mut self, setting: &Setting<'_>, reason: UnknownReason) {
+        self.container.sight = Sight::Blind;
+        let origin = setting.origin("");
+        let span = origin
+            .span
+            .filter(|_| origin.holder.is_none())
+            .or_else(|| self.site.node.get("name").span());
+        self.cx.unknown(format!("the value of {}", setting.describe()), span, reason);
+    }
+
+    fn reject(&mut self, setting: &Setting<'_>, flaw: Flaw, certain: bool) {
+        self.container.sight = Sight::Blind;
+        let written = setting.value.as_str();
+        let digits = written.trim().rsplit(':').next().unwrap_or_default();
+        let port = digits.parse().ok().filter(|_| !setting.value.is_secret());
+        let certain = certain && setting.weight == Weight::Firm;
+        self.container.bad_addresses.push(BadAddress {
+            flaw,
+            port,
+            certain,
+            origin: setting.origin(""),
+        });
+    }
+
+    /// Reports a value that no program takes. Any other may be a syntax that is not known here.
+    fn invalid(&mut self, setting: &Setting<'_>, error: AddressError, certain: bool) {
+        let written = setting.value.as_str();
+        let is_ipv4 = written.bytes().all(|byte| byte.is_ascii_digit() || b".:".contains(&byte))
+            && written.matches('.').count() == 3;
+        // `fd00::1:2` is also an address by itself.
+        let ends_in_port = written
+            .rsplit(':')
+            .next()
+            .is_some_and(|group| group.len() > 3 || matches!(group, "53" | "80" | "443"));
+        match error {
+            AddressError::PortOutOfRange(_) => self.reject(setting, Flaw::Syntax(error), certain),
+            AddressError::InvalidIp if is_ipv4 => {
+                self.reject(setting, Flaw::Syntax(error), certain);
+            }
+            AddressError::UnbracketedIpv6 if ends_in_port => self.reject(
+                setting,
+                Flaw::Syntax(error),
+                certain && setting.channel != Channel::File,
+            ),
+            AddressError::UnbalancedBrackets
+                if written.matches('[').count() != written.matches(']').count() =>
+            {
+                self.reject(setting, Flaw::Syntax(error), certain);
+            }
+            AddressError::MissingPort if written.ends_with(':') => {
+                self.reject(setting, Flaw::Syntax(error), false);
+            }
+            _ => self.container.sight = Sight::Blind,
+        }
+    }
+
+    /// Records a dial to a loopback address; returns whether it is one.
+    pub(super) fn dials(
+        &mut self,
+        setting: &Setting<'_>,
+        address: &Address<'_>,
+        kind: UpstreamKind,
+    ) -> bool {
+        let local = address.host.clone().filter(|host| host.is_loopback() || host.is_wildcard());
+        let Some((host, port)) = local.zip(address.port).filter(|_| setting.weight > Weight::Hint)
+        else {
+            return false;
+        };
+        self.container.upstreams.push(Upstream {
+            host,
+            port,
+            kind,
+            origin: address.origin(setting),
+        });
+        true
+    }
+
+    pub(super) fn note_unset_variables(&mut self, setting: &Setting<'_>) {
+        for variable in setting.value.unset_variables() {
+            self.reads_variable(variable, setting.weight == Weight::Firm);
+        }
+    }
+
+    pub(super) fn invalid_own(
+        &mut self,
+        setting: &Setting<'_>,
+        error: AddressError,
+        certain: bool,
+    ) {
+        if matches!(
+            error,
+            AddressError::MissingPort | AddressError::PortNotANumber | AddressError::InvalidHost
+        ) && needs_host_and_port(setting)
+        {
+            self.reject(setting, Flaw::Syntax(error), false);
+        } else {
+            self.invalid(setting, error, certain);
+        }
+    }
+
+    pub(super) fn check_colon(&mut self, setting: &Setting<'_>, address: &Address<'_>) {
+        if address.host.is_none() && needs_host_and_port(setting) {
+            self.reject(setting, Flaw::MissingColon, false);
+        }
+    }
+}
+
+/// The names that controller-runtime and Prometheus' exporter toolkit give to what they pass to Go's `net.Listen`.
+fn needs_host_and_port(setting: &Setting<'_>) -> bool {
+    let name = names::squash(&setting.name);
+    ["metricsbindaddress", "probebindaddress", "weblistenaddress"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
+}

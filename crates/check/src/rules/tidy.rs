@@ -1,0 +1,69 @@
+//! One cause gives one finding.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use portwarden_model::{Finding, Severity};
+
+use super::{host_port_conflict, listen_port_mismatch, pod_port_conflict, reserved_host_port};
+
+/// Leaves one finding for one cause, in a stable order.
+pub(crate) fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
+    drop_explained_mismatches(&mut findings);
+    findings.sort_by(|a, b| order(a).cmp(&order(b)));
+    findings.dedup();
+    let mut findings = merge_clashes(findings);
+    for finding in &mut findings {
+        finding.notes.dedup();
+    }
+    findings
+}
+
+fn order(finding: &Finding) -> impl Ord {
+    let place = finding.locations.first().map(|it| (it.span.is_none(), it.span, &it.object));
+    (place, finding.rule, &finding.message)
+}
+
+/// A clash that names a second port has a stale declaration as its cause, and says all that the mismatch would.
+fn drop_explained_mismatches(findings: &mut Vec<Finding>) {
+    let clashes = [
+        host_port_conflict::RULE.name,
+        reserved_host_port::RULE.name,
+        pod_port_conflict::RULE.name,
+    ];
+    let cause = |it: &Finding, severity| {
+        (it.locations.first().map(|first| first.object.clone()), it.ports.clone(), severity)
+    };
+    let explaining = findings.iter().filter(|it| clashes.contains(&it.rule) && it.ports.len() > 1);
+    let explained: HashSet<_> = explaining.map(|it| cause(it, it.severity)).collect();
+    findings.retain(|it| {
+        let is_explained = || {
+            [it.severity, Severity::Error]
+                .into_iter()
+                .any(|severity| explained.contains(&cause(it, severity)))
+        };
+        it.rule != listen_port_mismatch::RULE.name || !is_explained()
+    });
+}
+
+/// The same workloads that clash on several host ports have one thing wrong with them.
+fn merge_clashes(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut merged = Vec::<Finding>::with_capacity(findings.len());
+    let mut positions = HashMap::new();
+    for finding in findings {
+        if let (true, &[port]) = (finding.rule == host_port_conflict::RULE.name, &finding.ports[..])
+        {
+            let parties: BTreeSet<_> =
+                finding.locations.iter().map(|it| it.object.clone()).collect();
+            let position = *positions.entry((parties, finding.severity)).or_insert(merged.len());
+            if let Some(first) = merged.get_mut(position) {
+                if !first.ports.contains(&port) {
+                    first.ports.push(port);
+                    first.notes.push(format!("the same goes for port {port}"));
+                }
+                continue;
+            }
+        }
+        merged.push(finding);
+    }
+    merged
+}
