@@ -29,6 +29,7 @@ fn show(cluster: &Cluster, image: &Image) -> Result<()> {
     cluster.install_portwarden(&image.binary, &cluster.load(&image.archive)?)?;
 
     step("Applying examples/two-agents");
+    cluster.kubectl(["label", "namespace/default", "portwarden.dev/enforce=true"]).run()?;
     cluster.kubectl(["apply", "--filename=examples/two-agents"]).run()?;
     cluster
         .kubectl(["wait", "workloads", "--all", "--for=condition=Ready", "--timeout=3m"])

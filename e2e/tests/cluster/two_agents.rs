@@ -21,6 +21,9 @@ fn two_agents_share_the_control_plane_node() {
     let t = Test::start();
     let example = Namespace::new("default");
     remove(&example);
+    // The demo leaves this label, under which the webhook would refuse what the operator is to refuse here.
+    let labels = json!({"portwarden.dev/enforce": null});
+    example.patch("namespace/default", json!({"metadata": {"labels": labels}}));
     t.defer(|| {
         let example = Namespace::new("default");
         if std::thread::panicking() {
