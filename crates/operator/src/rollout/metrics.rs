@@ -75,3 +75,36 @@ fn state_labels(set: &Tracked, report: &Report) -> Labels {
     let reason = report.reason.chars().filter(char::is_ascii_alphabetic).take(40).collect();
     [labels(set), vec![("state", format!("{:?}", report.state)), ("reason", reason)]].concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use portwarden_rollout::annotation;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_gauges_come_and_go_with_the_set() {
+        let report = json!({"version": 1, "generation": 2, "state": "Stalled", "reason": "PodFailing",
+            "message": "", "updated": 1, "replicas": 3, "startedAt": 0, "progressedAt": 0});
+        let set = json!({
+            "metadata": {"name": "db", "namespace": "shop", "uid": "u", "resourceVersion": "1", "generation": 2,
+                "labels": {"portwarden.dev/rollout": "db"}, "annotations": {annotation::STATUS: report.to_string()}},
+            "spec": {"selector": {"matchLabels": {"app": "db"}}, "template": {}},
+        });
+        let set = Tracked::new(&serde_json::from_value(set).unwrap()).unwrap();
+        let registry = crate::metrics::Metrics::default();
+        let metrics = Metrics::register(&registry);
+
+        metrics.show(&set);
+        let text = registry.encode().unwrap();
+        for line in [
+            r#"portwarden_rollout_state{namespace="shop",statefulset="db",state="Stalled",reason="PodFailing"} 1"#,
+            r#"portwarden_rollout_remaining_pods{namespace="shop",statefulset="db"} 2"#,
+        ] {
+            assert!(text.contains(line), "{text}");
+        }
+        metrics.forget(&set);
+        assert!(!registry.encode().unwrap().contains("shop"));
+    }
+}
