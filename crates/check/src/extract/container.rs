@@ -71,7 +71,8 @@ fn declared(cx: &mut Context<'_>, node: Node<'_>, container: &str) -> Declared {
         name,
         protocol,
         bad_protocol,
-        host_port: fields::port(cx, node.get("hostPort")),
+        host_port: fields::port_number(cx, node.get("hostPort")),
+        has_host_ip: host(node.get("hostIP")).is_some(),
         // To the scheduler only `0.0.0.0` means every address; `::` is an address like any other.
         host_ip: host(node.get("hostIP"))
             .filter(|_| node.get("hostIP").as_str() != Some("0.0.0.0")),

@@ -37,6 +37,14 @@ pub(super) fn port(cx: &mut Context<'_>, node: Node<'_>) -> At<PortRef> {
     At { value, span }
 }
 
+/// A port in a field that takes no string, not even an empty one.
+pub(super) fn port_number(cx: &mut Context<'_>, node: Node<'_>) -> At<PortRef> {
+    match node.as_str() {
+        Some("") => At { value: PortRef::Name(String::new()), span: node.span() },
+        _ => port(cx, node),
+    }
+}
+
 /// The protocol that was meant, and the text if the API server would refuse it.
 pub(super) fn protocol(node: Node<'_>) -> (Protocol, Option<Box<At<String>>>) {
     let Some(text) = node.as_str() else { return (Protocol::Tcp, None) };

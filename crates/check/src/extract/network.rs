@@ -26,7 +26,11 @@ pub(super) fn service(cx: &mut Context<'_>) -> Service {
         ipv6: ipv6.map(|family| At { value: families.len() == 1, span: family.span() }),
         name_span: metadata.get("name").span(),
         ports: spec.get("ports").items().map(|port| service_port(cx, port)).collect(),
-        health_check_node_port: fields::port(cx, spec.get("healthCheckNodePort")),
+        health_check_node_port: fields::port_number(cx, spec.get("healthCheckNodePort")),
+        local_traffic: spec
+            .get("externalTrafficPolicy")
+            .as_str()
+            .is_some_and(|policy| policy != "Cluster"),
         scrape: fields::scrape(metadata),
     }
 }
@@ -38,13 +42,14 @@ fn service_port(cx: &mut Context<'_>, node: Node<'_>) -> ServicePort {
     let (protocol, bad_protocol) = fields::protocol(node.get("protocol"));
     ServicePort {
         name: fields::string(node.get("name")),
+        name_is_number: node.get("name").as_i64().is_some(),
         target: if matches!(target.value, PortRef::Absent | PortRef::Number(0)) {
             port.clone()
         } else {
             target
         },
         port,
-        node_port: fields::port(cx, node.get("nodePort")),
+        node_port: fields::port_number(cx, node.get("nodePort")),
         protocol,
         bad_protocol,
     }

@@ -90,6 +90,8 @@ pub(crate) struct Declared {
     pub host_port: At<PortRef>,
     /// Absent for every address.
     pub host_ip: Option<Host>,
+    /// Even if it is `0.0.0.0`, which the API server tells from none.
+    pub has_host_ip: bool,
 }
 
 impl Declared {
@@ -99,7 +101,8 @@ impl Declared {
 
     /// The port that the scheduler sets aside on the node, and where it is written.
     pub(crate) fn on_host(&self, host_network: bool) -> Option<(Port, Option<Span>)> {
-        let field = if host_network { &self.number } else { &self.host_port };
+        let is_implied = host_network && self.host_port.port().is_none();
+        let field = if is_implied { &self.number } else { &self.host_port };
         Some((field.port()?, field.span))
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Service {
     pub name_span: Option<Span>,
     pub ports: Vec<ServicePort>,
     pub health_check_node_port: At<PortRef>,
+    /// Its `externalTrafficPolicy` is `Local`, or may be.
+    pub local_traffic: bool,
     /// The annotation `prometheus.io/port`.
     pub scrape: At<PortRef>,
 }
@@ -27,6 +29,8 @@ pub(crate) struct Service {
 #[derive(Debug, PartialEq)]
 pub(crate) struct ServicePort {
     pub name: Option<At<String>>,
+    /// The name is digits without quotes.
+    pub name_is_number: bool,
     pub port: At<PortRef>,
     /// `targetPort`, or else `port`.
     pub target: At<PortRef>,

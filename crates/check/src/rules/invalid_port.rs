@@ -18,7 +18,8 @@ rule! {
     /// - a container port's name has at most 15 lower-case letters, digits and single hyphens, with at least one letter,
     ///   and is unique in its container;
     /// - under `hostNetwork`, `hostPort` equals `containerPort`, and no pod asks for one host port twice;
-    /// - a Service's ports are unique, have names if there are several, and have a `nodePort` only if its type has those.
+    /// - a Service's ports are unique, have names if there are several, and have a `nodePort` only if its type has those;
+    /// - only a `LoadBalancer` with `externalTrafficPolicy: Local` has a `healthCheckNodePort`.
     ///
     /// ## Severity
     /// Always an error.
@@ -177,7 +178,12 @@ impl Refusals<'_> {
             for declared in group.iter().flat_map(|container| &container.declared) {
                 if let Some((port, span)) =
                     declared.on_host(pods.host_network).filter(|(port, _)| {
-                        !taken.insert((*port, declared.protocol, &declared.host_ip))
+                        !taken.insert((
+                            *port,
+                            declared.protocol,
+                            &declared.host_ip,
+                            declared.has_host_ip,
+                        ))
                     })
                 {
                     self.add(
@@ -254,9 +260,25 @@ impl Refusals<'_> {
         }
     }
 
+    fn health_check(&mut self, service: &Service, is_whole: bool) {
+        let port = &service.health_check_node_port;
+        let may_have_one = service.kind == "LoadBalancer" && service.local_traffic;
+        if port.name().is_some() {
+            self.number("healthCheckNodePort", port);
+        } else if is_whole && !may_have_one && port.number().is_some_and(|number| number != 0) {
+            self.add(
+                port.span,
+                [port.number()],
+                "only a LoadBalancer with `externalTrafficPolicy: Local` has a healthCheckNodePort",
+                "remove it, or set those two fields",
+            );
+        }
+    }
+
     fn service(&mut self, service: &Service) {
         // Without a selector it may be a patch, whose other fields are elsewhere.
         let is_whole = service.selector.is_some();
+        self.health_check(service, is_whole);
         if is_whole && service.ports.is_empty() && !service.headless {
             self.add(
                 service.name_span,
@@ -288,6 +310,10 @@ impl Refusals<'_> {
             }
             match &offer.name {
                 Some(At { value: name, .. }) if UnknownReason::of(name).is_some() => {}
+                Some(At { value: name, span }) if offer.name_is_number => {
+                    let fault = format_args!("the port name {name} is a number");
+                    self.add(*span, [port.number()], fault, "put it in quotes");
+                }
                 Some(At { value: name, span }) if !is_label(name, 63) => {
                     self.add(
                         *span,

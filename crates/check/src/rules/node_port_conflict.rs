@@ -1,14 +1,18 @@
 use portwarden_model::{Finding, Severity};
 
 use super::Scope;
-use crate::{facts::Entry, store::Key};
+use crate::{
+    facts::{Entry, Service, ServicePort},
+    store::Key,
+};
 
 rule! {
     /// A node port is asked for twice.
     ///
     /// ## Why it matters
     /// The API server refuses the second Service: "provided port is already allocated". It allocates by number alone, so
-    /// TCP and UDP can share a node port only within one Service. `healthCheckNodePort` shares with nothing.
+    /// TCP and UDP can share a node port only within one Service, and in a new one only under the same `port`.
+    /// `healthCheckNodePort` shares with nothing.
     ///
     /// ## Severity
     /// Always an error.
@@ -49,6 +53,16 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                         .at(service.object, first.span, "first asked for here")
                         .note("the API server refuses the Service"),
                 );
+            } else if let Some(first) = cannot_share(&service, position) {
+                findings.push(
+                    conflict(format!(
+                        "{service} cannot share node port {number} between these ports"
+                    ))
+                    .at(service.object, first.node_port.span, "first asked for here")
+                    .note(
+                        "in a new Service, protocols share only the first node port of one `port`",
+                    ),
+                );
             }
             let holders = scope
                 .world
@@ -74,4 +88,20 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             }
         }
     }
+}
+
+/// The earlier port that already has the node port asked for at `position`, if the API server would allocate it again.
+fn cannot_share(service: &Service, position: usize) -> Option<&ServicePort> {
+    // An update may do what a creation may not.
+    if service.is_live {
+        return None;
+    }
+    let asking = || {
+        service.ports.iter().filter(|it| it.node_port.number().is_some_and(|number| number != 0))
+    };
+    let offer = asking().nth(position)?;
+    let first = asking().take(position).find(|it| it.node_port.value == offer.node_port.value)?;
+    let lead = asking().find(|it| it.port.value == offer.port.value)?;
+    let is_known = first.port.number().is_some() && offer.port.number().is_some();
+    (is_known && !std::ptr::eq(first, lead)).then_some(first)
 }

@@ -49,6 +49,11 @@ fn container_ports() {
         ),
         ("ports: [{containerPort: '${PORT}', name: '${NAME}'}]", ""),
         ("ports: [{containerPort: 80, hostPort: 0}, {containerPort: 80}]", ""),
+        ("ports: [{containerPort: 80, hostPort: ''}]", "error invalid-port"),
+        (
+            "ports: [{containerPort: 80, hostPort: 90}, {containerPort: 81, hostPort: 90, hostIP: 0.0.0.0}]",
+            "",
+        ),
     ] {
         expect(&[&deployment(&[fields])], expected);
     }
@@ -69,7 +74,22 @@ fn service_ports() {
         ("ports: [{port: 80, name: a}, {port: 80, name: b}]", "error invalid-port 80"),
         ("ports: [{port: 80, nodePort: 30000}]", "error invalid-port 30000"),
         (
-            "type: LoadBalancer, healthCheckNodePort: 30000, ports: [{port: 80, nodePort: 30000}]",
+            "type: LoadBalancer, externalTrafficPolicy: Local, healthCheckNodePort: 30000, ports: [{port: 80, nodePort: 30000}]",
+            "error node-port-conflict 30000",
+        ),
+        (
+            "type: LoadBalancer, healthCheckNodePort: 30000, ports: [{port: 80}]",
+            "error invalid-port 30000",
+        ),
+        ("type: NodePort, ports: [{port: 80, nodePort: ''}]", "error invalid-port"),
+        ("ports: [{port: 80, name: 80}]", "error invalid-port 80"),
+        ("ports: [{port: 80, name: '80'}]", ""),
+        (
+            "type: NodePort, ports: [{name: a, port: 53, nodePort: 30000}, {name: b, port: 53, protocol: UDP, nodePort: 30000}]",
+            "",
+        ),
+        (
+            "type: NodePort, ports: [{name: a, port: 53, nodePort: 30000}, {name: b, port: 54, protocol: UDP, nodePort: 30000}]",
             "error node-port-conflict 30000",
         ),
     ] {
