@@ -2,7 +2,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use kube::Api;
-use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams};
+use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use serde_json::Value;
 
 use crate::api::{RUNTIME, api, to_json};
@@ -38,6 +38,18 @@ impl Namespace {
     #[track_caller]
     pub fn apply(&self, yaml: &str) {
         self.kubectl(["apply", "--filename=-"]).input(yaml).read();
+    }
+
+    /// Creates an object; the error is the API server's reason to refuse it.
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Result<(), String> {
+        let api = self.api(&text(&object["kind"]).to_lowercase());
+        let object = serde_json::from_value(object.clone()).expect("an object");
+        match RUNTIME.block_on(api.create(&PostParams::default(), &object)) {
+            Ok(_) => Ok(()),
+            Err(kube::Error::Api(status)) => Err(status.message),
+            Err(error) => panic!("{error}"),
+        }
     }
 
     /// An object, or null if there is none.

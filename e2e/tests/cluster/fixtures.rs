@@ -1,6 +1,6 @@
 //! `Workload`s and steps that many tests use.
 
-use portwarden_e2e::{Namespace, Pod, Test, cluster, find, operator, text};
+use portwarden_e2e::{Namespace, Pod, Run, Test, cluster, find, items, operator, portwarden, text};
 use serde_json::{Value, json};
 
 /// The selector of all that a `Workload` renders.
@@ -66,6 +66,15 @@ pub fn document(api_version: &str, kind: &str, name: &str, rest: Value) -> Strin
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     merge(&mut object, rest);
     format!("---\n{object}\n")
+}
+
+/// What `portwarden check` finds in these documents.
+#[track_caller]
+pub fn findings(manifest: &str) -> Vec<Value> {
+    let output = portwarden(["check", "--format=json", "-"]).input(manifest).output().unwrap();
+    assert!(matches!(output.status.code(), Some(0 | 1)), "{output:?}");
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    items(&report["findings"]).to_vec()
 }
 
 pub fn merge(into: &mut Value, changes: Value) {
