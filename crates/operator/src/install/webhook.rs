@@ -29,7 +29,7 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
             ADMISSION,
             "MutatingWebhookConfiguration",
             OPERATOR,
-            json!({"webhooks": [repairing(options)]}),
+            json!({"webhooks": [repairing(options), validating_services(options)]}),
         ),
         cluster_object(
             ADMISSION,
@@ -53,7 +53,7 @@ fn validating(options: &Options) -> Value {
     let mut rules = vec![
         rule("apps", "v1", &["daemonsets", "deployments", "replicasets", "statefulsets"], &written),
         rule("batch", "v1", &["cronjobs", "jobs"], &written),
-        rule("", "v1", &["configmaps", "replicationcontrollers", "services"], &written),
+        rule("", "v1", &["configmaps", "replicationcontrollers"], &written),
         rule("", "v1", &["pods"], &["CREATE"]),
     ];
     rules.extend(
@@ -61,16 +61,27 @@ fn validating(options: &Options) -> Value {
             .has(Part::Workloads)
             .then(|| rule("portwarden.dev", "v1alpha1", &["workloads"], &written)),
     );
-    let not_the_operator = format!(
-        "request.userInfo.username != 'system:serviceaccount:{}:{OPERATOR}'",
-        options.namespace
-    );
     let mut webhook = webhook(options, "validate.portwarden.dev", VALIDATE_PATH, &rules);
     webhook["matchConditions"] = json!([
-        {"name": "not-the-operator", "expression": not_the_operator},
+        not_the_operator(options),
         {"name": "not-from-a-template", "expression": NOT_FROM_A_TEMPLATE},
     ]);
     webhook
+}
+
+/// It changes nothing. The API server allocates node ports before it calls validating webhooks, and would refuse a
+/// clash without naming the holder; only a mutating one is called earlier.
+fn validating_services(options: &Options) -> Value {
+    let rules = [rule("", "v1", &["services"], &["CREATE", "UPDATE"])];
+    let mut webhook = webhook(options, "services.portwarden.dev", VALIDATE_PATH, &rules);
+    webhook["matchConditions"] = json!([not_the_operator(options)]);
+    webhook
+}
+
+/// It has judged its own writes already.
+fn not_the_operator(options: &Options) -> Value {
+    let account = format!("system:serviceaccount:{}:{OPERATOR}", options.namespace);
+    json!({"name": "not-the-operator", "expression": format!("request.userInfo.username != '{account}'")})
 }
 
 fn repairing(options: &Options) -> Value {

@@ -1,0 +1,97 @@
+//! Changes that a StatefulSet cannot take in place.
+
+use portwarden_e2e::{Run, Test, cluster::WORKERS, operator};
+use serde_json::{Value, json};
+
+use crate::fixtures::{document, of, ready, refused, web, web_container};
+
+/// A class that allows growth, with four volumes. Nothing here can grow a disk, so only the claims' requests change.
+fn provide_storage(t: &Test) {
+    let class =
+        json!({"provisioner": "kubernetes.io/no-provisioner", "allowVolumeExpansion": true});
+    let mut objects = document("storage.k8s.io/v1", "StorageClass", t.name(), class);
+    for index in 0..4 {
+        let name = format!("{}-{index}", t.name());
+        let path = json!({"path": format!("/mnt/{name}"), "type": "DirectoryOrCreate"});
+        let spec = json!({"storageClassName": t.name(), "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": path});
+        objects += &document("v1", "PersistentVolume", &name, json!({"spec": spec}));
+    }
+    t.apply(&objects);
+    let mut remove = t.kubectl(["delete", "--wait=false", "--filename=-"]);
+    t.defer(move || _ = remove.input(&objects).read());
+}
+
+/// Two replicas with these claims, each mounted under its name.
+fn db(t: &Test, claims: &[(&str, &str)], policy: &str) -> String {
+    let claim = |(name, size): &(&str, &str)| {
+        let spec = json!({"storageClassName": t.name(), "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+        json!({"metadata": {"name": name}, "spec": spec})
+    };
+    let mounts: Value = claims
+        .iter()
+        .map(|(name, _)| json!({"name": name, "mountPath": format!("/{name}")}))
+        .collect();
+    let pod = json!({"nodeSelector": {"kubernetes.io/hostname": WORKERS[0]}, "containers": [web_container(json!({"volumeMounts": mounts}))]});
+    let spec = json!({
+        "mode": "StatefulSet", "replicas": 2, "podManagementPolicy": policy, "rollout": {"canarySeconds": 0},
+        "volumeClaimTemplates": claims.iter().map(claim).collect::<Value>(), "template": {"spec": pod},
+    });
+    web("db", spec)
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn claims_grow_with_no_restart_and_a_new_claim_rolls_the_pods() {
+    let t = Test::start();
+    provide_storage(&t);
+    t.apply(&db(&t, &[("data", "1Mi")], "Parallel"));
+    let pods = ready(&t, "db", 2);
+    t.exec("db-1", "web", "echo -n kept >/data/file").unwrap();
+
+    t.apply(&db(&t, &[("data", "2Mi")], "Parallel"));
+    let storage = |claim: &Value| claim["spec"]["resources"]["requests"]["storage"].clone();
+    t.until("statefulset/db", "has the new size", |set| {
+        storage(&set["spec"]["volumeClaimTemplates"][0]) == "2Mi"
+    });
+    assert_eq!(
+        t.list("persistentvolumeclaims", &of("db")).iter().map(storage).collect::<Vec<_>>(),
+        ["2Mi", "2Mi"]
+    );
+    assert_eq!(ready(&t, "db", 2), pods);
+
+    t.apply(&db(&t, &[("data", "1Mi")], "Parallel"));
+    refused(&t, "db", &["cannot shrink"]);
+
+    t.apply(&db(&t, &[("data", "2Mi"), ("logs", "1Mi")], "Parallel"));
+    t.replaced_pods(&of("db"), 2, &pods);
+    ready(&t, "db", 2);
+    assert_eq!(t.exec("db-1", "web", "touch /logs/new && cat /data/file").unwrap(), "kept");
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next() {
+    let t = Test::start_alone();
+    provide_storage(&t);
+    t.apply(&db(&t, &[("data", "1Mi")], "Parallel"));
+    let (pods, claims) = (ready(&t, "db", 2), t.list("persistentvolumeclaims", &of("db")));
+
+    // Without its garbage collector the old StatefulSet lingers, which holds the recreation halfway.
+    t.pause_controllers();
+    t.apply(&db(&t, &[("data", "1Mi")], "OrderedReady"));
+    t.until("statefulset/db", "is being deleted", |set| {
+        !set["metadata"]["deletionTimestamp"].is_null()
+    });
+    t.defer(|| _ = operator::start());
+    operator::namespace().patch("deployment/portwarden", json!({"spec": {"replicas": 0}}));
+    operator::namespace().kubectl(["delete", "pods", "--all"]).read();
+    t.resume_controllers();
+    t.until_gone("statefulset/db");
+
+    operator::start();
+    t.until("statefulset/db", "is back", |set| {
+        set["spec"]["podManagementPolicy"] == "OrderedReady"
+    });
+    assert_eq!(ready(&t, "db", 2), pods);
+    assert_eq!(t.list("persistentvolumeclaims", &of("db")), claims);
+}
