@@ -1,0 +1,100 @@
+//! `install`, and the files under deploy/ that must agree with it.
+
+use std::{env, fs, path::PathBuf, process::Command};
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Run, json_list};
+
+fn deploy(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../deploy").join(path)
+}
+
+fn objects(run: &Run) -> Vec<Value> {
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    serde_json::from_value(json_list(&run.stdout)["items"].take()).unwrap()
+}
+
+fn install(options: &str) -> Vec<Value> {
+    objects(&Project::new(&[]).run(format!("install {options}").trim()))
+}
+
+#[test]
+fn its_own_manifests_pass_check() {
+    let project = Project::new(&[]);
+    for options in ["install", "install --host-network"] {
+        let run = project.pipe(&project.run(options).stdout, "check - --fail-on=warning");
+        assert_eq!(run.status, 0, "{}", run.stdout);
+    }
+}
+
+#[test]
+fn rollouts_alone_need_no_crd_no_webhook_and_no_secret() {
+    let objects = install("--without=workloads,webhook");
+    assert!(objects.iter().all(|object| object["kind"] != "CustomResourceDefinition" && object["webhooks"].is_null()));
+    assert!(objects.iter().all(|object| !object["rules"].to_string().contains("secrets")));
+}
+
+#[test]
+fn uninstalling_leaves_what_users_objects_depend_on() {
+    let kinds: Vec<_> = install("--uninstall").into_iter().map(|object| object["kind"].clone()).collect();
+    assert_eq!(kinds[..2], ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]);
+    assert!(!kinds.contains(&json!("CustomResourceDefinition")) && !kinds.contains(&json!("Namespace")));
+}
+
+#[test]
+fn options_that_cannot_work_are_refused() {
+    for (arguments, reason) in [
+        ("install --without=rollouts,workloads,webhook", "no part"),
+        ("install --metrics-address=:9434", "same port"),
+        ("install --metrics-address=127.0.0.1:80", "the pod's IP"),
+        ("install --namespace=a'b", "lower-case letters"),
+        ("operator --metrics-address=fe80::1:9000", "needs brackets"),
+    ] {
+        Project::new(&[]).run(arguments).refused_with(reason);
+    }
+}
+
+#[test]
+fn the_charts_crd_is_current() {
+    let (path, crd) = (deploy("chart/crds/workloads.json"), format!("{}\n", install("--crds")[0]));
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(&path, &crd).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == crd, "run `UPDATE_DOCS=1 cargo test -p portwarden the_charts_crd`");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_chart_equals_install() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    for (options, values) in [
+        ("", "replicas=2"),
+        ("--without=rollouts,webhook --replicas=1", "parts.rollouts=false,parts.webhook=false,replicas=1"),
+        ("--without=workloads --cert-manager", "parts.workloads=false,certManager=true"),
+        ("--without=workloads,webhook", "parts.workloads=false,parts.webhook=false"),
+        ("--watch-namespaces=a,b --hide-other-namespaces", "watchNamespaces={a,b},hideOtherNamespaces=true"),
+        ("--host-network --metrics-address=:81 --webhook-address=:82", "hostNetwork=true,metricsPort=81,webhookPort=82"),
+        (
+            &format!("--image=pw:2 --registry=r.example/ --digest={digest} --pull-secret=key"),
+            &format!("image=pw:2,registry=r.example/,digest={digest},pullSecrets={{key}}"),
+        ),
+    ] {
+        let mut helm = Command::new("helm");
+        helm.args(["template", "release", "--namespace=ops", "--kube-version=1.34", "--set", values]).arg(deploy("chart"));
+        let [charted, installed] = [objects(&Run::of(&mut helm)), install(&format!("--namespace=ops {options}"))].map(|mut objects| {
+            objects.retain(|object| object["kind"] != "Namespace" && object["kind"] != "CustomResourceDefinition");
+            objects.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]));
+            objects
+        });
+        assert_eq!(charted.len(), installed.len(), "{options}");
+        charted.iter().zip(&installed).for_each(|(charted, installed)| assert_eq!(charted, installed, "{options}"));
+    }
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn promtool_accepts_the_alert_rules() {
+    let run = Run::of(Command::new("promtool").args(["check", "rules"]).arg(deploy("alerts.yaml")));
+    assert_eq!(run.status, 0, "{}{}", run.stdout, run.stderr);
+}

@@ -1,0 +1,46 @@
+# Prometheus alert rules for the operator. They also serve as the `spec` of a PrometheusRule.
+groups:
+- name: portwarden
+  rules:
+  - alert: PortwardenHasNoLeader
+    expr: max(portwarden_leader) == 0 or absent(portwarden_leader)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of Portwarden leads, so Workloads are not updated and rollouts stand still.
+  - alert: PortwardenCannotWatch
+    expr: sum by (watch) (rate(portwarden_watch_errors_total[5m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Portwarden keeps failing to watch {{ $labels.watch }}; see its log.
+  - alert: PortwardenReconcilesFail
+    expr: sum by (controller) (rate(portwarden_reconciles_total{result="error"}[5m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Portwarden's {{ $labels.controller }} controller keeps failing; see its log.
+  - alert: PortConflict
+    expr: sum by (rule) (portwarden_conflicts{severity="error"}) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Some objects want the same port ({{ $labels.rule }}); see Events with the reason PortConflict.
+  - alert: PodMissedItsRepair
+    expr: max(portwarden_unrepaired_pods) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Some pods were admitted while the webhook was away; see Events with the reason NotRepaired.
+  - alert: WorkloadNotReady
+    expr: max without (instance, pod) (portwarden_workload_ready) == 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: Workload {{ $labels.workload }} is not Ready; its Ready condition says why.
+  - alert: RolloutStalled
+    expr: max without (instance, pod, reason) (portwarden_rollout_state{state="Stalled"}) == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The rollout of {{ $labels.statefulset }} is stalled; `portwarden rollout status` says why.

@@ -1,0 +1,27 @@
+{{- define "portwarden.labels" -}}
+{app.kubernetes.io/name: portwarden, app.kubernetes.io/component: operator}
+{{- end }}
+
+{{- /* Takes a list: the object's name and its namespace, which is empty for a cluster-scoped one. */}}
+{{- define "portwarden.metadata" -}}
+metadata:
+  name: {{ first . }}
+  {{- with last . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{ include "portwarden.labels" . }}
+{{- end }}
+
+{{- define "portwarden.image" -}}
+{{ with .Values.registry }}{{ trimSuffix "/" . }}/{{ end }}
+{{- .Values.image | default (print "portwarden:" .Chart.AppVersion) }}
+{{- with .Values.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{- define "portwarden.parts" -}}
+{{- $parts := list }}
+{{- range list "rollouts" "workloads" "webhook" }}
+{{- if get $.Values.parts . }}{{ $parts = append $parts . }}{{ end }}
+{{- end }}
+{{- join "," $parts | required "parts leaves no part to install" }}
+{{- end }}

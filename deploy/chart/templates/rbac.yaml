@@ -1,0 +1,115 @@
+{{- define "portwarden.rights.everywhere" }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- if or .parts.workloads .parts.webhook }}
+- {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
+- {apiGroups: [""], resources: [nodes, pods, services], verbs: [list, watch]}
+{{- end }}
+{{- if .parts.rollouts }}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
+{{- end }}
+{{- if .parts.workloads }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [podmonitors.monitoring.coreos.com]
+  verbs: [list, watch]
+{{- end }}
+{{- if .parts.webhook }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- if not .certManager }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [portwarden]
+  verbs: [get, list, watch, patch]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "portwarden.rights.watched" }}
+{{- $own := "[get, list, watch, create, patch, delete]" }}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if .parts.rollouts }}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch, patch]}
+- {apiGroups: [apps], resources: [statefulsets/status], verbs: [patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
+{{- end }}
+{{- if .parts.workloads }}
+- {apiGroups: [portwarden.dev], resources: [workloads], verbs: [get, list, watch]}
+- {apiGroups: [portwarden.dev], resources: [workloads/status], verbs: [patch]}
+- {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [serviceaccounts, services], verbs: {{ $own }}}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, roles], verbs: {{ $own }}}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $own }}}
+- {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+{{- end }}
+{{- if .parts.webhook }}
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+{{- end }}
+{{- end }}
+
+{{- define "portwarden.rights.atHome" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [portwarden], verbs: [get, update]}
+{{- if or .parts.workloads .parts.webhook }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+{{- if .parts.webhook }}
+- {apiGroups: [""], resources: [secrets], resourceNames: [portwarden-tls], verbs: [list, watch]}
+{{- if not .certManager }}
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [portwarden-tls], verbs: [get, update]}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- $home := .Release.Namespace }}
+{{- $watched := include "portwarden.rights.watched" .Values }}
+{{- $everywhere := print (include "portwarden.rights.everywhere" .Values) (ternary $watched "" (empty .Values.watchNamespaces)) }}
+{{- $grants := list (dict "name" "portwarden" "namespace" "" "rules" $everywhere) }}
+{{- $grants = append $grants (dict "name" "portwarden" "namespace" $home "rules" (include "portwarden.rights.atHome" .Values)) }}
+{{- range .Values.watchNamespaces }}
+{{- $grants = append $grants (dict "name" "portwarden-watched" "namespace" . "rules" $watched) }}
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "portwarden.metadata" (list "portwarden" $home) }}
+{{- range $grants }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "portwarden.metadata" (list .name .namespace) }}
+rules: {{- .rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "portwarden.metadata" (list .name .namespace) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
+subjects: [{kind: ServiceAccount, name: portwarden, namespace: {{ quote $home }}}]
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "portwarden.metadata" (list "portwarden-metrics-reader" "") }}
+rules: [{nonResourceURLs: [/metrics], verbs: [get]}]
+{{- if .Values.parts.workloads }}
+{{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, update, patch, delete, deletecollection" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: portwarden-{{ $role }}
+  labels:
+    app.kubernetes.io/name: portwarden
+    app.kubernetes.io/component: operator
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules: [{apiGroups: [portwarden.dev], resources: [workloads, workloads/scale], verbs: [{{ $verbs }}]}]
+{{- end }}
+{{- end }}
