@@ -14,25 +14,29 @@ pub fn cargo<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
     cargo
 }
 
+/// Selects the end-to-end tests with the features of `cargo test`, so that no dependency is built twice.
+pub const CLUSTER_TESTS: [&str; 2] = ["--workspace", "--test=cluster"];
+
 pub fn debug_binary() -> Result<PathBuf> {
-    step("Building the debug binary");
-    executable("build", &[])
+    step("Building the debug binary and the end-to-end tests");
+    binary("build", &CLUSTER_TESTS)
 }
 
 /// A release build that needs no library, not even libc.
 pub fn static_binary() -> Result<PathBuf> {
     step("Building the static release binary");
     // Only the last link needs the flag, so the dependencies are those of any release build.
-    executable("rustc", &["--release", "--locked", "--", "-C", "target-feature=+crt-static"])
+    let statically = "-Ctarget-feature=+crt-static";
+    binary("rustc", &["--package=portwarden", "--release", "--locked", "--", statically])
 }
 
-fn executable(subcommand: &str, args: &[&str]) -> Result<PathBuf> {
-    let target = ["--package=portwarden", "--bin=portwarden"];
+fn binary(subcommand: &str, args: &[&str]) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
-    let messages = cargo([subcommand, format]).args(target).args(args).read()?;
+    let messages = cargo([subcommand, format, "--bin=portwarden"]).args(args).read()?;
     messages
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .filter(|message| message["target"]["name"] == "portwarden")
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .context("cargo built no executable")
 }

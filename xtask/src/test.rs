@@ -35,15 +35,13 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
     cluster.start_afresh()?;
     cluster.install_portwarden(&image.binary, &cluster.load(&image.archive)?)?;
     step("Running the tests that need the cluster");
-    ignored_tests(cluster, "--workspace", &image.binary).run()
+    ignored_tests(cluster, &["--workspace", "--tests"], &image.binary).run()
 }
 
 /// The end-to-end tests alone, with as little building and starting as will do.
 pub fn quickly(filters: &[String], with_operator: bool) -> Result<()> {
-    const PACKAGE: &str = "--package=portwarden-e2e";
     cluster::prepare()?;
     let binary = cargo::debug_binary()?;
-    cargo(["test", PACKAGE, "--tests", "--no-run"]).run()?;
 
     let cluster = Cluster::acquire()?;
     cluster.reuse()?;
@@ -53,21 +51,13 @@ pub fn quickly(filters: &[String], with_operator: bool) -> Result<()> {
             .install_portwarden(&binary, &checksum)
             .inspect_err(|_| cluster.report_operator())?;
     }
-    ignored_tests(&cluster, PACKAGE, &binary).args(filters).run()
+    ignored_tests(&cluster, &cargo::CLUSTER_TESTS, &binary).args(filters).run()
 }
 
-fn ignored_tests(cluster: &Cluster, packages: &str, binary: &Path) -> Command {
+fn ignored_tests(cluster: &Cluster, targets: &[&str], binary: &Path) -> Command {
+    let mut test = cluster.command(["cargo", "test", "--no-fail-fast"]);
     // Every test gets a thread at once; the harness decides whose turn it is.
-    let mut test = cluster.command([
-        "cargo",
-        "test",
-        packages,
-        "--tests",
-        "--no-fail-fast",
-        "--",
-        "--ignored",
-        "--test-threads=256",
-    ]);
+    test.args(targets).args(["--", "--ignored", "--test-threads=256"]);
     test.env("PORTWARDEN_BINARY", binary);
     test
 }
