@@ -17,18 +17,16 @@ const RESTARTS_OF_A_CRASH_LOOP: i32 = 2;
 
 impl From<&StatefulSet> for Set {
     fn from(object: &StatefulSet) -> Self {
-        let spec = object.spec.as_ref();
+        let spec = &object.spec;
         let status = object.status.as_ref();
         let count = |value: Option<i32>| value.and_then(|value| u32::try_from(value).ok());
-        let start = count(spec.and_then(|spec| spec.ordinals.as_ref()?.start)).unwrap_or(0);
+        let start = count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start)).unwrap_or(0);
         Self {
             name: object.metadata.name.clone().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or(0),
-            ordinals: start
-                ..start.saturating_add(count(spec.and_then(|spec| spec.replicas)).unwrap_or(1)),
-            min_ready_seconds: count(spec.and_then(|spec| spec.min_ready_seconds)).unwrap_or(0),
-            ordered: spec.and_then(|spec| spec.pod_management_policy.as_deref())
-                != Some("Parallel"),
+            ordinals: start..start.saturating_add(count(spec.replicas).unwrap_or(1)),
+            min_ready_seconds: count(spec.min_ready_seconds).unwrap_or(0),
+            ordered: spec.pod_management_policy.as_deref() != Some("Parallel"),
             observed_generation: status.and_then(|status| status.observed_generation).unwrap_or(0),
             current_revision: status
                 .and_then(|status| status.current_revision.clone())
@@ -44,7 +42,7 @@ impl From<&StatefulSet> for Set {
 
 fn policy(object: &StatefulSet) -> Result<Policy, PolicyError> {
     let strategy =
-        object.spec.as_ref().and_then(|spec| spec.update_strategy.as_ref()?.type_.as_deref());
+        object.spec.update_strategy.as_ref().and_then(|strategy| strategy.type_.as_deref());
     match strategy.unwrap_or("RollingUpdate") {
         "OnDelete" => object
             .metadata

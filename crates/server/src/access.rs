@@ -98,7 +98,7 @@ impl Guard {
 
     async fn review(&self, token: &str, path: &str) -> kube::Result<Verdict> {
         let review = TokenReview {
-            spec: TokenReviewSpec { token: Some(token.to_owned()), audiences: None },
+            spec: TokenReviewSpec { token: token.to_owned(), audiences: None },
             ..TokenReview::default()
         };
         let status =

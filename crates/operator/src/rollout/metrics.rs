@@ -93,7 +93,7 @@ mod tests {
             "spec": {"selector": {"matchLabels": {"app": "db"}}, "template": {}},
         });
         let set = Tracked::new(&serde_json::from_value(set).unwrap()).unwrap();
-        let registry = crate::metrics::Metrics::default();
+        let registry = crate::metrics::Metrics::new();
         let metrics = Metrics::register(&registry);
 
         metrics.show(&set);

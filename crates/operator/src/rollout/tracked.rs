@@ -43,7 +43,7 @@ impl Tracked {
             },
             uid: object.uid()?,
             resource_version: object.resource_version()?,
-            selector: Selector::try_from(object.spec.as_ref()?.selector.clone()).ok()?.to_string(),
+            selector: Selector::try_from(object.spec.selector.clone()).ok()?.to_string(),
             at_rest: all_updated
                 && set.policy.is_ok()
                 && set.current_revision == set.update_revision

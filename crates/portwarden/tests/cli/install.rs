@@ -31,15 +31,23 @@ fn its_own_manifests_pass_check() {
 #[test]
 fn rollouts_alone_need_no_crd_no_webhook_and_no_secret() {
     let objects = install("--without=workloads,webhook");
-    assert!(objects.iter().all(|object| object["kind"] != "CustomResourceDefinition" && object["webhooks"].is_null()));
+    assert!(
+        objects
+            .iter()
+            .all(|object| object["kind"] != "CustomResourceDefinition"
+                && object["webhooks"].is_null())
+    );
     assert!(objects.iter().all(|object| !object["rules"].to_string().contains("secrets")));
 }
 
 #[test]
 fn uninstalling_leaves_what_users_objects_depend_on() {
-    let kinds: Vec<_> = install("--uninstall").into_iter().map(|object| object["kind"].clone()).collect();
+    let kinds: Vec<_> =
+        install("--uninstall").into_iter().map(|object| object["kind"].clone()).collect();
     assert_eq!(kinds[..2], ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]);
-    assert!(!kinds.contains(&json!("CustomResourceDefinition")) && !kinds.contains(&json!("Namespace")));
+    assert!(
+        !kinds.contains(&json!("CustomResourceDefinition")) && !kinds.contains(&json!("Namespace"))
+    );
 }
 
 #[test]
@@ -61,7 +69,10 @@ fn the_charts_crd_is_current() {
     if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, &crd).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == crd, "run `UPDATE_DOCS=1 cargo test -p portwarden the_charts_crd`");
+    assert!(
+        fs::read_to_string(path).unwrap() == crd,
+        "run `UPDATE_DOCS=1 cargo test -p portwarden the_charts_crd`"
+    );
 }
 
 #[test]
@@ -70,25 +81,52 @@ fn the_chart_equals_install() {
     let digest = format!("sha256:{}", "0".repeat(64));
     for (options, values) in [
         ("", "replicas=2"),
-        ("--without=rollouts,webhook --replicas=1", "parts.rollouts=false,parts.webhook=false,replicas=1"),
+        (
+            "--without=rollouts,webhook --replicas=1",
+            "parts.rollouts=false,parts.webhook=false,replicas=1",
+        ),
         ("--without=workloads --cert-manager", "parts.workloads=false,certManager=true"),
         ("--without=workloads,webhook", "parts.workloads=false,parts.webhook=false"),
-        ("--watch-namespaces=a,b --hide-other-namespaces", "watchNamespaces={a,b},hideOtherNamespaces=true"),
-        ("--host-network --metrics-address=:81 --webhook-address=:82", "hostNetwork=true,metricsPort=81,webhookPort=82"),
+        (
+            "--watch-namespaces=a,b --hide-other-namespaces",
+            "watchNamespaces={a,b},hideOtherNamespaces=true",
+        ),
+        (
+            "--host-network --metrics-address=:81 --webhook-address=:82",
+            "hostNetwork=true,metricsPort=81,webhookPort=82",
+        ),
         (
             &format!("--image=pw:2 --registry=r.example/ --digest={digest} --pull-secret=key"),
             &format!("image=pw:2,registry=r.example/,digest={digest},pullSecrets={{key}}"),
         ),
     ] {
         let mut helm = Command::new("helm");
-        helm.args(["template", "release", "--namespace=ops", "--kube-version=1.34", "--set", values]).arg(deploy("chart"));
-        let [charted, installed] = [objects(&Run::of(&mut helm)), install(&format!("--namespace=ops {options}"))].map(|mut objects| {
-            objects.retain(|object| object["kind"] != "Namespace" && object["kind"] != "CustomResourceDefinition");
-            objects.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]));
-            objects
-        });
+        helm.args([
+            "template",
+            "release",
+            "--namespace=ops",
+            "--kube-version=1.34",
+            "--set",
+            values,
+        ])
+        .arg(deploy("chart"));
+        let [charted, installed] =
+            [objects(&Run::of(&mut helm)), install(&format!("--namespace=ops {options}"))].map(
+                |mut objects| {
+                    objects.retain(|object| {
+                        object["kind"] != "Namespace"
+                            && object["kind"] != "CustomResourceDefinition"
+                    });
+                    objects
+                        .sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]));
+                    objects
+                },
+            );
         assert_eq!(charted.len(), installed.len(), "{options}");
-        charted.iter().zip(&installed).for_each(|(charted, installed)| assert_eq!(charted, installed, "{options}"));
+        charted
+            .iter()
+            .zip(&installed)
+            .for_each(|(charted, installed)| assert_eq!(charted, installed, "{options}"));
     }
 }
 

@@ -75,12 +75,16 @@ fn build(listener: &Resolved, address: &ListenAddress, wanted: &Probe) -> core::
     let host = address.host().ip().filter(|ip| !ip.is_unspecified()).map(|ip| ip.to_string());
     let port = IntOrString::String(listener.spec.name.clone());
     if let Some(grpc) = &wanted.grpc {
-        probe.grpc =
-            Some(GRPCAction { port: address.port().into(), service: grpc.service.clone() });
+        probe.grpc = Some(GRPCAction {
+            port: address.port().into(),
+            service: grpc.service.clone(),
+            ..Default::default()
+        });
     } else if wanted.path.is_some() {
         let scheme = (listener.scheme() == "https").then(|| "HTTPS".to_owned());
         let (path, http_headers) = (wanted.path.clone(), wanted.http_headers.clone());
-        probe.http_get = Some(HTTPGetAction { host, port, path, scheme, http_headers });
+        probe.http_get =
+            Some(HTTPGetAction { host, port, path, scheme, http_headers, ..Default::default() });
     } else {
         probe.tcp_socket = Some(TCPSocketAction { host, port });
     }

@@ -31,7 +31,7 @@ pub struct Options {
 }
 
 pub async fn run(client: &Client, set: StatefulSet, options: &Options) -> anyhow::Result<Exit> {
-    let selector = set.spec.as_ref().map(|spec| spec.selector.clone()).unwrap_or_default();
+    let selector = set.spec.selector.clone();
     let selector = Selector::try_from(selector)?.to_string();
     let pods = Api::<core::Pod>::default_namespaced(client.clone());
     let listed = pods

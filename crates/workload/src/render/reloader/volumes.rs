@@ -68,7 +68,7 @@ pub(super) fn add_config(
                 ..Default::default()
             };
             let sources = Some([&name].into_iter().chain(further).map(project).collect());
-            mounted.projected = Some(ProjectedVolumeSource { sources, default_mode: None });
+            mounted.projected = Some(ProjectedVolumeSource { sources, ..Default::default() });
         }
         InputKind::Secret => {
             mounted.secret =
@@ -77,7 +77,7 @@ pub(super) fn add_config(
     }
     // A Secret's contents stay off the node's disk, as they do in its own volume.
     let medium = (source.kind == InputKind::Secret).then(|| "Memory".to_owned());
-    let empty_dir = Some(EmptyDirVolumeSource { medium, size_limit: None });
+    let empty_dir = Some(EmptyDirVolumeSource { medium, ..Default::default() });
     let scratch =
         ["output", "state"].map(|role| Volume { empty_dir: empty_dir.clone(), ..volume(role) });
     pod.volumes.get_or_insert_default().extend([mounted].into_iter().chain(scratch));
@@ -105,7 +105,8 @@ fn api_volume() -> Volume {
         ..Default::default()
     };
     let token = ServiceAccountTokenProjection { path: "token".into(), ..Default::default() };
-    let certificate = KeyToPath { key: "ca.crt".into(), path: "ca.crt".into(), mode: None };
+    let certificate =
+        KeyToPath { key: "ca.crt".into(), path: "ca.crt".into(), ..Default::default() };
     let authority = ConfigMapProjection {
         name: "kube-root-ca.crt".into(),
         items: Some(vec![certificate]),
@@ -124,7 +125,7 @@ fn api_volume() -> Volume {
         },
     ];
     Volume {
-        projected: Some(ProjectedVolumeSource { sources: Some(sources), default_mode: None }),
+        projected: Some(ProjectedVolumeSource { sources: Some(sources), ..Default::default() }),
         ..volume("api")
     }
 }
