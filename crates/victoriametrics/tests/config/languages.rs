@@ -1,0 +1,190 @@
+//! Our checks of regular expressions, queries, templates and durations, and that the real programs agree.
+
+use portwarden_victoriametrics::config::Outcome;
+use serde_json::{Value, json};
+
+use crate::{Cluster, OLD, object, programs::dry_run};
+
+struct Language {
+    /// One text a line, with `\n` written as `⏎`.
+    valid: &'static str,
+    invalid: &'static str,
+    /// The kind and spec of an object that holds the text, the program, and its config with the same text.
+    embed: fn(&str) -> (&'static str, Value, &'static str, Value),
+}
+
+fn in_rule(rule: Value) -> (&'static str, Value, &'static str, Value) {
+    let groups = json!({"groups": [{"name": "a", "rules": Value::Array(vec![rule])}]});
+    ("VMRule", groups.clone(), "vmalert", groups)
+}
+
+const LANGUAGES: [Language; 4] = [
+    Language {
+        valid: r"
+            (a|b)+?c*\d{1,3}
+            a{
+            a{,2}{b}
+            \Q(\E\.\/\-
+            [[]a[]b][^]]
+            [a-][-a][\d-x]
+            [[:alpha:][:^digit:]\x41-\x{5a}\t-\r]
+            (?i)a(?s-m:.)(?P<name>b)
+            \pL\p{Greek}\P{^Lu}
+            \Aa\b$|^*
+            (a{10}){100}
+        ",
+        invalid: r"
+            (a
+            a)
+            [a
+            [z-a]
+            [a-\d]
+            [[:letter:]]
+            *a
+            a|+
+            a**
+            a{2}{3}
+            a{2,1}
+            a{1001}
+            (a{100}){100}
+            (?=a)
+            (?<!a)
+            (?x)a
+            (a)\1
+            \u0041
+            \Z
+            \x4
+            \p{Nothing}
+            [\b]
+        ",
+        embed: |text| {
+            let steps = json!([{"action": "labeldrop", "regex": text}]);
+            let config = json!({"scrape_configs": [{"job_name": "a", "relabel_configs": steps}]});
+            ("VMNodeScrape", json!({"relabelConfigs": steps}), "vmagent", config)
+        },
+    },
+    Language {
+        valid: r#"
+            sum by (job) (rate(a:b{c=~"5..", d!='x',}[5m] offset 1h30m)) > bool 0.5
+            SUM(a) WITHOUT (b) limit 3 / on (a) group_left (b) -c ^ 2
+            a * ignoring (b) group_right c unless d or vector(1) and on () e
+            max_over_time(rate(a)[1h:5m]) + min_over_time(a[1h:]) + a[:1m] + a[300]
+            a default 0 if b ifnot c
+            rate(a[5m]) keep_metric_names
+            a @ end() offset -5m
+            (a, b)
+            1e-3 + .5 + 0x1f + Inf + 5m
+            label_replace(a, "b", `$1`, "c", "(\\d+)\n")
+            {__name__=~"a|b"} # all of them⏎ > 1
+            a\-b.c
+            WITH (f(x) = rate(x[5m]), common = {a="b"}) f(c{common})
+            order_total or ifInOctets
+        "#,
+        invalid: r#"
+            sum(a
+            a)
+            a +
+            a b
+            a = 1
+            a{b}
+            a{b=c}
+            a{b="c" d="e"}
+            a{b=~"("}
+            a{b="c}
+            a{b=~"\d"}
+            a[5 minutes]
+            a[5m
+            a offset
+            sum by job (a)
+            rate(a[5m]) by (job)
+            a and on (b) group_left c
+            a > $threshold
+            WITH (a = b c
+        "#,
+        embed: |text| in_rule(json!({"alert": "A", "expr": text})),
+    },
+    Language {
+        valid: r#"
+            plain } text }}
+            {{ $labels.job }} at {{ $value | humanizePercentage }} {{ .Labels.a }}
+            {{ printf "%.2f }}" $value }}{{/* a comment */}}
+            {{- if gt $value -1.5e-3 -}} a {{ else if (eq 1 2) }} b {{ else }} c {{ end }}
+            {{ range $i, $row := query `up` }}{{ $row | label "a" }}{{ $i }}{{ end }}
+            {{ with $x := "a" }}{{ $x = "b" }}{{ . }}{{ end }}
+            {{ (index $labels "a-b") }}
+        "#,
+        invalid: r#"
+            {{ $labels.job
+            {{ $labels.job }
+            {{ }}
+            {{ $label.job }}
+            {{ $labels.a-b }}
+            {{ $value | humanise }}
+            {{ $value * 100 }}
+            {{ $activeAt }}
+            {{ if $value }}
+            {{ if }}{{ end }}
+            {{ end }}
+            {{ (print 1 }}
+            {{ "a }}
+            {{/* a }}
+        "#,
+        embed: |text| in_rule(json!({"alert": "A", "expr": "up", "annotations": {"a": text}})),
+    },
+    Language {
+        valid: "0\n30\n500ms\n1.5m\n1h30m\n2w1d",
+        invalid: "m\n5 m\n5min\n1m30\nsoon",
+        embed: |text| in_rule(json!({"alert": "A", "expr": "up", "for": text})),
+    },
+];
+
+fn wrongly_judged(accepts: impl Fn(&Language, &str) -> bool) -> Vec<&'static str> {
+    let mut wrong = Vec::new();
+    for language in &LANGUAGES {
+        for (texts, expected) in [(language.valid, true), (language.invalid, false)] {
+            let texts = texts.trim().lines().map(str::trim);
+            wrong.extend(
+                texts.filter(|text| accepts(language, &text.replace('⏎', "\n")) != expected),
+            );
+        }
+    }
+    wrong
+}
+
+fn we_accept(language: &Language, text: &str) -> bool {
+    let (kind, spec, ..) = (language.embed)(text);
+    let mut child = object(kind, "shop/a", "{}");
+    child["spec"] = spec;
+    Cluster::with(&[child]).tag(OLD).generate().verdicts[0].outcome == Outcome::Applied
+}
+
+#[test]
+fn we_tell_the_valid_from_the_invalid() {
+    assert_eq!(wrongly_judged(we_accept), [""; 0]);
+}
+
+#[test]
+fn no_text_makes_a_check_panic_or_run_out_of_stack() {
+    for language in &LANGUAGES {
+        for text in language.valid.trim().lines().map(str::trim) {
+            for (start, rest) in (0..text.len()).filter_map(|index| text.split_at_checked(index)) {
+                we_accept(language, start);
+                we_accept(language, &format!("{start}é{rest}"));
+            }
+        }
+        assert!(!we_accept(language, &format!("{}{{{{", "(".repeat(100_000))));
+    }
+}
+
+#[test]
+#[ignore = "needs vmagent and vmalert: cargo xtask test"]
+fn the_programs_agree() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("config.yaml");
+    let wrong = wrongly_judged(|language, text| {
+        let (.., program, config) = (language.embed)(text);
+        std::fs::write(&file, config.to_string()).unwrap();
+        dry_run(program, &file).is_ok()
+    });
+    assert_eq!(wrong, [""; 0]);
+}

@@ -1,0 +1,60 @@
+//! vmalert's rule files.
+
+use portwarden_victoriametrics::config::Sinks;
+
+use crate::{ALL, Cluster, OLD, assert_verdicts, object, parse, text, verdicts};
+
+pub const DOWN: &str = "groups: [{name: general, rules: [{alert: Down, expr: up == 0}]}]";
+
+#[test]
+fn groups_of_one_name_keep_it_in_separate_files() {
+    let generated =
+        Cluster::with(&[object("VMRule", "a/x", DOWN), object("PrometheusRule", "b/x", DOWN)])
+            .rules(ALL);
+    assert_eq!(verdicts(&generated), ["x: applied", "x: applied"]);
+    for file in ["rules.yaml", "rules-1.yaml"] {
+        assert_eq!(parse(text(&generated, file)), parse(DOWN));
+    }
+}
+
+#[test]
+fn a_converted_copy_does_not_fire_twice() {
+    let generated =
+        Cluster::with(&[object("VMRule", "a/x", DOWN), object("PrometheusRule", "a/x", DOWN)])
+            .rules(ALL);
+    assert_eq!(
+        verdicts(&generated),
+        ["x: applied", "x: metadata.name: is also the name of PrometheusRule a/x"]
+    );
+}
+
+#[test]
+fn the_selectors_choose_the_rules() {
+    let cluster =
+        Cluster::with(&[object("VMRule", "monitoring/a", DOWN), object("VMRule", "shop/b", DOWN)]);
+    let counts = ["{}", "ruleSelector: {}", "ruleNamespaceSelector: {}"]
+        .map(|settings| cluster.rules(settings).verdicts.len());
+    assert_eq!(counts, [0, 1, 2]);
+}
+
+#[test]
+fn a_bad_rule_is_skipped_and_the_rest_apply() {
+    let cluster =
+        Cluster { sinks: Sinks { alerts: true, recordings: false }, ..Cluster::with(&[]).tag(OLD) };
+    assert_verdicts(&cluster, &object("VMRule", "shop/good", DOWN), "shop", "
+        groups: [{name: a, rules: [{alert: A, expr: 1, labels: {level: 2}}]}] => applied
+        groups: [{name: a, type: graphite, rules: [{alert: A, expr: 'sumSeries(a.*)'}]}] => applied
+        groups: [{name: a}, {name: a}] => spec.groups[1].name: is missing, or that of an earlier group
+        groups: [{name: a, tenant: '1'}] => spec.groups[0].tenant: Portwarden does not implement
+        groups: [{name: a, interval: 1m, eval_offset: 1m}] => spec.groups[0].eval_offset: must be less than
+        groups: [{name: a, rules: [{expr: up}]}] => spec.groups[0].rules[0]: must have exactly one of
+        groups: [{name: a, rules: [{record: a, expr: up}]}] => spec.groups[0].rules[0].record: needs a place to write to
+        groups: [{name: a, rules: [{alert: A}]}] => spec.groups[0].rules[0].expr: is missing
+        groups: [{name: a, rules: [{alert: A, expr: 'rat(a[5m])'}]}] => spec.groups[0].rules[0].expr: is not valid MetricsQL: there is no function \"rat\"
+        groups: [{name: a, rules: [{alert: A, expr: up, for: -1m}]}] => spec.groups[0].rules[0].for: \"-1m\" is not a duration
+        groups: [{name: a, rules: [{alert: A, expr: up, keep_firing_for: 1m}]}] => spec.groups[0].rules[0].keep_firing_for: v1.79
+        groups: [{name: a, rules: [{alert: A, expr: up, labels: {a: '{{ $b }}'}}]}] => spec.groups[0].rules[0].labels.a: is not a valid template: $b is not defined
+        groups: [{name: a, rules: [{alert: A, expr: up}, {alert: A, expr: up, for: 1m}]}] => spec.groups[0].rules[1]: has the name
+        groups: [{name: a, rules: [{alert: A, expr: up, annotations: {a: '%{TOKEN}'}}]}] => spec.groups[0].rules[0].annotations.a: has a `%{NAME}`
+    ");
+}
