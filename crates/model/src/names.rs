@@ -11,3 +11,6 @@ pub const CONFIG_REPORT_ANNOTATION: &str = "portwarden.dev/config-report";
 
 /// Prefix of the variables through which a `Workload`'s containers learn their addresses.
 pub const LISTENER_VARIABLE_PREFIX: &str = "LISTENER_";
+
+/// Marks a generated Secret that holds credentials, and so is not printed unasked.
+pub const CREDENTIALS_ANNOTATION: &str = "portwarden.dev/holds-credentials";

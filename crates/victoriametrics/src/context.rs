@@ -151,6 +151,7 @@ impl<'a> Context<'a> {
         };
         match generator(&parent, &self.observed.config) {
             Ok(generated) => {
+                files.holds_credentials |= generated.holds_credentials();
                 for (name, content) in generated.files() {
                     files.add(name, content);
                 }

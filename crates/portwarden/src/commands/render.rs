@@ -2,7 +2,8 @@
 
 use annotate_snippets::Level;
 use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Severity, names::CREDENTIALS_ANNOTATION};
+use serde_json::Value;
 
 use super::check;
 use crate::{
@@ -26,6 +27,10 @@ pub struct Args {
     /// Assume that the cluster has the PodMonitor CRD
     #[arg(long)]
     pod_monitors: bool,
+
+    /// Also print the generated Secrets that hold passwords, tokens or keys
+    #[arg(long)]
+    show_credentials: bool,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
@@ -72,8 +77,27 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
             ),
         ),
     }
-    output::data(&yaml::stream(&expansion.rendered)?)?;
+    let mut objects = expansion.rendered;
+    if !args.show_credentials {
+        withhold_credentials(&mut objects);
+    }
+    output::data(&yaml::stream(&objects)?)?;
     Ok(Exit::Fine)
+}
+
+/// Leaves out whole Secrets, since applying one without some of its keys would delete those keys.
+fn withhold_credentials(objects: &mut Vec<Value>) {
+    let holds_credentials =
+        |object: &mut Value| object["metadata"]["annotations"][CREDENTIALS_ANNOTATION] == "true";
+    for secret in objects.extract_if(.., holds_credentials) {
+        let name = secret["metadata"]["name"].as_str().unwrap_or_default();
+        remark(
+            Level::NOTE,
+            &format!(
+                "Secret/{name} holds credentials, and is printed only with --show-credentials"
+            ),
+        );
+    }
 }
 
 /// What `check` says about the `Workload`s. One that cannot be rendered at all is refused even if that is ignored.

@@ -15,20 +15,14 @@ pub struct Files {
     pub directory: &'static str,
     /// Whether the program's reload metric speaks of these files.
     pub is_confirmed: bool,
-    /// `None` if the Secret is the user's own.
-    data: Option<Data>,
+    pub holds_credentials: bool,
+    data: Data,
 }
 
 impl Files {
     /// Files that we generate, in a Secret of this name.
     pub fn new(secret: String, directory: &'static str) -> Self {
-        Self { secret, directory, is_confirmed: true, data: Some(Data::new()) }
-    }
-
-    /// The keys of the user's own Secret.
-    #[expect(dead_code, reason = "for VMAuth and VMAlertmanager")]
-    pub fn of_users_secret(secret: String, directory: &'static str) -> Self {
-        Self { data: None, ..Self::new(secret, directory) }
+        Self { secret, directory, is_confirmed: true, holds_credentials: false, data: Data::new() }
     }
 
     /// Adds a file, and returns its path. YAML travels compressed, under the key that upstream gives it.
@@ -42,17 +36,17 @@ impl Files {
         } else {
             (name.to_owned(), content.to_vec())
         };
-        self.data.get_or_insert_default().extend([entry]);
+        self.data.extend([entry]);
         format!("{}/{name}", self.directory)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.data.as_ref().is_some_and(Data::is_empty)
+        self.data.is_empty()
     }
 
     /// The data of each Secret to write.
     pub(super) fn secrets(&self) -> Vec<Data> {
-        self.data.iter().flat_map(split).collect()
+        split(&self.data)
     }
 }
 

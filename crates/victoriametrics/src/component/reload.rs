@@ -6,6 +6,7 @@ use k8s_openapi::{
     ByteString,
     api::core::v1::{Container, ResourceRequirements, VolumeMount},
 };
+use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_workload::{Config, Confirm, InputKind, Lowering, Reload, ReloaderAdditions};
 use serde_json::json;
 
@@ -72,7 +73,10 @@ impl Component {
             lowering.further_secrets.extend((index > 0).then(|| name.clone()));
             let encoded: BTreeMap<_, _> =
                 data.iter().map(|(key, value)| (key, ByteString(value.clone()))).collect();
-            let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": encoded});
+            let annotations =
+                files.holds_credentials.then(|| json!({CREDENTIALS_ANNOTATION: "true"}));
+            let metadata = json!({"name": name, "annotations": annotations});
+            let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded});
             context.add(self.object(context, secret), &self.field);
             context.generated.insert(name, data);
         }

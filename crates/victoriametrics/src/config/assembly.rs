@@ -11,7 +11,7 @@ use super::{
     scope::Scope,
 };
 
-/// Credential files cannot be cut up, and must fit one Secret.
+/// Keeps one child's credential files from filling the memory of every pod.
 const MAX_ASSET_BYTES: usize = 512 << 10;
 
 pub(super) struct Assembly<'a> {
@@ -109,12 +109,12 @@ impl<'a> Assembly<'a> {
 
     pub fn write(&mut self, file: &str, value: &Value, variables: Variables) {
         let file = self.generated.configs.entry(file.to_owned()).or_default();
-        file.text.push_str(&emit(value, variables));
-        file.confidential |= holds_credentials(value);
+        file.push_str(&emit(value, variables));
+        self.generated.quotes_credentials |= holds_credentials(value);
     }
 
     /// Starts the list that `file` ends with.
     pub fn open_list(&mut self, file: &str, key: &str) {
-        self.generated.configs.entry(file.to_owned()).or_default().text.extend([key, ":\n"]);
+        self.generated.configs.entry(file.to_owned()).or_default().extend([key, ":\n"]);
     }
 }

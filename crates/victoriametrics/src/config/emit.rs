@@ -180,7 +180,7 @@ pub(super) fn holds_credentials(value: &Value) -> bool {
 }
 
 /// Drops the keys of a mapping that say nothing: nulls, and empty lists and mappings.
-pub(super) fn compact(mut value: Value) -> Value {
+pub(crate) fn compact(mut value: Value) -> Value {
     if let Value::Object(entries) = &mut value {
         entries.retain(|_, value| match value {
             Value::Null => false,

@@ -3,10 +3,8 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
-    io::Read,
 };
 
-use flate2::{Compression, bufread::GzEncoder};
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::Fault;
 
@@ -21,15 +19,11 @@ pub struct Generated {
     pub verdicts: Vec<Verdict>,
     /// The `vmuser-NAME` Secrets. Write them before the config, since they keep the generated passwords.
     pub user_secrets: Vec<Secret>,
-    pub(crate) configs: BTreeMap<String, ConfigFile>,
+    pub(super) configs: BTreeMap<String, String>,
+    /// Whether the configs themselves hold a credential.
+    pub(super) quotes_credentials: bool,
     /// The passwords, keys and certificates that the configs refer to.
-    pub(crate) assets: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct ConfigFile {
-    pub text: String,
-    pub confidential: bool,
+    pub(super) assets: BTreeMap<String, String>,
 }
 
 /// What became of one child.
@@ -59,28 +53,12 @@ pub enum Outcome {
 impl Generated {
     /// Every file by its name, as the program sees it.
     pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
-        let configs = self.configs.iter().map(|(name, file)| (name, &file.text));
-        configs.chain(&self.assets).map(|(name, text)| (name.as_str(), text.as_str()))
+        self.configs.iter().chain(&self.assets).map(|(name, text)| (name.as_str(), text.as_str()))
     }
 
-    /// The data of the Secret from which the reloader writes the files.
-    pub fn data(&self) -> BTreeMap<String, Vec<u8>> {
-        let assets =
-            self.assets.iter().map(|(name, text)| (name.clone(), text.clone().into_bytes()));
-        self.configs.iter().map(compress).chain(assets).collect()
-    }
-
-    /// Like [`Self::data`], without the files that hold a credential.
-    pub fn printable_data(&self) -> BTreeMap<String, Vec<u8>> {
-        self.configs.iter().filter(|(_, file)| !file.confidential).map(compress).collect()
-    }
-}
-
-fn compress((name, file): (&String, &ConfigFile)) -> (String, Vec<u8>) {
-    let mut bytes = Vec::new();
-    match GzEncoder::new(file.text.as_bytes(), Compression::default()).read_to_end(&mut bytes) {
-        Ok(_) => (format!("{name}.gz"), bytes),
-        Err(_) => (name.clone(), file.text.clone().into_bytes()),
+    /// Whether a file holds a credential, or anything else from a Secret.
+    pub fn holds_credentials(&self) -> bool {
+        self.quotes_credentials || !self.assets.is_empty()
     }
 }
 

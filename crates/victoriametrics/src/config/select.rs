@@ -6,15 +6,33 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use portwarden_workload::Fault;
 
-use super::{Child, Kind, Observed, field::Field};
+use super::{Child, Generated, Kind, Observed, Parent, assembly::Assembly, field::Field};
 
 /// A parent's pair of selectors for some kinds.
-pub(super) struct Selection<'a> {
+pub(crate) struct Selection<'a> {
     pub kinds: &'a [Kind],
     /// What the names of the two fields start with: `rule` for `ruleSelector` and `ruleNamespaceSelector`.
     pub stem: &'a str,
     pub objects: Option<&'a LabelSelector>,
     pub namespaces: Option<&'a LabelSelector>,
+}
+
+impl Selection<'_> {
+    /// No files, but a verdict on each child of these kinds, which we lack.
+    pub fn only_named(
+        self,
+        all_by_default: bool,
+        parent: &Parent,
+        observed: &Observed,
+    ) -> Result<Generated, Vec<Fault>> {
+        let mut assembly = Assembly::new(parent, observed);
+        for child in select(&[self], all_by_default, parent.namespace, observed)
+            .map_err(|fault| vec![fault])?
+        {
+            assembly.child(child, |_, _| Ok(()));
+        }
+        Ok(assembly.generated)
+    }
 }
 
 /// The selected children, oldest first: where two cannot both be had, the one that was there stays.

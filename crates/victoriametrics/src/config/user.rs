@@ -31,7 +31,7 @@ use super::{
 pub const AUTH_FILE: &str = "config.yaml";
 
 /// Whom a VMAuth lets through.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct UserSettings {
     /// Takes every VMUser in the cluster if neither selector is set.
@@ -136,7 +136,7 @@ fn generate(
 fn add_nobody(assembly: &mut Assembly) {
     let route = json!({"src_paths": [r"[^\s\S]"], "url_prefix": "http://nowhere.invalid"});
     let file = assembly.generated.configs.entry(AUTH_FILE.to_owned()).or_default();
-    file.text.push_str(&super::yaml(&json!([{"username": "nobody", "url_map": [route]}])));
+    file.push_str(&super::yaml(&json!([{"username": "nobody", "url_map": [route]}])));
 }
 
 pub(super) fn check(child: &Child, spec: &UserSpec, scope: &mut Scope) -> Result<(), Fault> {

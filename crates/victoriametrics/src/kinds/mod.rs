@@ -3,6 +3,9 @@
 
 mod agent;
 mod aggregation;
+mod alert;
+mod alertmanager;
+mod auth;
 mod cluster;
 mod ingestion;
 mod single;
@@ -104,6 +107,9 @@ macro_rules! kinds {
 
 kinds! {
     VMAgent => agent::Spec,
+    VMAlert => alert::Spec,
+    VMAlertmanager => alertmanager::Spec,
+    VMAuth => auth::Spec,
     VMCluster => cluster::Spec,
     VMSingle => single::Spec,
 }

@@ -4,6 +4,7 @@
 
 mod fields;
 mod languages;
+mod parents;
 mod programs;
 mod rules;
 mod scrapes;
@@ -168,7 +169,7 @@ fn describe(fault: &Fault) -> String {
 fn assert_verdicts(cluster: &Cluster, good: &Value, namespace: &str, cases: &str) {
     let mut cluster = cluster.clone();
     cluster.replace_children(std::slice::from_ref(good));
-    let alone = cluster.generate().data();
+    let alone = cluster.generate();
     for case in cases.trim().lines() {
         let (spec, expected) = case.trim().split_once(" => ").unwrap();
         let tried = object(good["kind"].as_str().unwrap(), &format!("{namespace}/tried"), spec);
@@ -179,6 +180,6 @@ fn assert_verdicts(cluster: &Cluster, good: &Value, namespace: &str, cases: &str
             verdicts.iter().any(|line| line.starts_with(&format!("tried: {expected}"))),
             "{case}\n{verdicts:#?}"
         );
-        assert_eq!(generated.data() == alone, expected != "applied", "{case}");
+        assert_eq!(generated.files().eq(alone.files()), expected != "applied", "{case}");
     }
 }

@@ -106,8 +106,8 @@ fn a_secret_comes_from_the_childs_own_namespace_and_is_never_printed() {
 
     let generated = cluster.secret("shop/keys", &[("token", "hunter2")]).scrapes(ALL);
     let path = jobs(&generated)[0]["bearer_token_file"].as_str().unwrap().to_owned();
-    assert_eq!(generated.data()[path.strip_prefix("/config/").unwrap()], b"hunter2");
-    assert_eq!(Vec::from_iter(generated.printable_data().into_keys()), ["vmagent.yaml.gz"]);
+    assert_eq!(text(&generated, path.strip_prefix("/config/").unwrap()), "hunter2");
+    assert!(generated.holds_credentials() && !offline.holds_credentials());
     assert!(!format!("{generated:?}{}", text(&generated, "vmagent.yaml")).contains("hunter2"));
 }
 

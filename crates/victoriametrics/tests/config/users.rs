@@ -39,7 +39,7 @@ fn a_generated_password_is_made_once_and_then_read_back() {
     assert_eq!(secret.metadata.owner_references.as_ref().unwrap()[0].uid, "1234");
     assert_eq!(secret.data.as_ref().unwrap()["username"].0, b"ada");
     assert_eq!(secret.data.as_ref().unwrap()["password"].0, password(&first, 0).as_bytes());
-    assert!(first.printable_data().is_empty());
+    assert!(first.holds_credentials());
 
     cluster.observed.entropy = Some([2; 32]);
     let second =

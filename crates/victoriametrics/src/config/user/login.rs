@@ -4,6 +4,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::{
     ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
+use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_workload::{Fault, Input};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -142,6 +143,7 @@ impl Credentials {
                         .filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())))
                         .collect(),
                 ),
+                annotations: Some([(CREDENTIALS_ANNOTATION.to_owned(), "true".to_owned())].into()),
                 owner_references: child.as_owner().map(|owner| vec![owner]),
                 ..ObjectMeta::default()
             },

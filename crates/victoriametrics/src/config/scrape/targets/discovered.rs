@@ -121,9 +121,10 @@ impl Jobs<'_, '_> {
         let (own, shared) = (&endpoint.attach_metadata, &discovery.attach_metadata);
         let node = own.node.or(shared.node).filter(|wanted| *wanted);
         let namespace = own.namespace.or(shared.namespace).filter(|wanted| *wanted);
+        let asker = if own.namespace.is_some() { field } else { &Field::spec() };
         self.scope
             .version
-            .require_fields(field, &[("attach_metadata/namespace", namespace.is_some(), 130)])?;
+            .require_fields(asker, &[("attach_metadata/namespace", namespace.is_some(), 130)])?;
         let source = merge([
             self.discover(role, &discovery.namespace_selector, &Field::spec())?,
             json!({

@@ -1,0 +1,264 @@
+//! VMAlert: evaluates rules, and sends alerts and recorded series on.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::{Selector, SelectorExt};
+use portwarden_workload::InputKind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Describe, ParentKind};
+use crate::{
+    component::{
+        Client, Component, Files, NATIVE, Program,
+        spec::{Common, Reloader, Updates},
+    },
+    config::{RuleSettings, SecretKey, Sinks, Text, rule_files},
+    context::Context,
+};
+
+static VMALERT: Program = Program {
+    app: "vmalert",
+    container: "vmalert",
+    dialect: &NATIVE,
+    repository: "victoriametrics/vmalert",
+    variables: "VM_VMALERTDEFAULT_",
+    version_suffix: "",
+    port: 8080,
+    liveness: true,
+    requests: ["50m", "200Mi"],
+    limits: ["200m", "500Mi"],
+    reload_metric: Some("vmalert_config_last_reload_successful"),
+};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "VMAlertSpec")]
+pub struct Spec {
+    #[serde(flatten)]
+    common: Common,
+    #[serde(flatten)]
+    reloader: Reloader,
+    #[serde(flatten)]
+    updates: Updates,
+    #[serde(flatten)]
+    rules: RuleSettings,
+    #[serde(flatten)]
+    stores: Stores,
+    #[serde(flatten)]
+    notifiers: Notifiers,
+    rule_path: Vec<String>,
+    evaluation_interval: String,
+    external_labels: BTreeMap<String, Text>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Stores {
+    datasource: Server,
+    remote_write: Option<RemoteWrite>,
+    remote_read: Option<RemoteRead>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Server {
+    url: String,
+    #[serde(flatten)]
+    client: Client,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct RemoteWrite {
+    #[serde(flatten)]
+    server: Server,
+    concurrency: Option<u32>,
+    flush_interval: String,
+    max_batch_size: Option<u32>,
+    max_queue_size: Option<u32>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct RemoteRead {
+    #[serde(flatten)]
+    server: Server,
+    lookback: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Notifiers {
+    #[serde(rename = "notifier")]
+    one: Option<Notifier>,
+    #[serde(rename = "notifiers")]
+    several: Vec<Notifier>,
+    #[serde(rename = "notifierConfigRef")]
+    config: Option<SecretKey>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Notifier {
+    #[serde(flatten)]
+    server: Server,
+    selector: Option<Alertmanagers>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Alertmanagers {
+    label_selector: LabelSelector,
+    namespace_selector: Namespaces,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Namespaces {
+    any: bool,
+    match_names: Vec<String>,
+}
+
+impl Describe for Spec {
+    fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut alert = Component::new(context, &VMALERT, "/spec", self.common);
+        alert.reloader = self.reloader;
+        alert.roll_as_deployment(self.updates);
+        self.stores.apply(context, &mut alert);
+        self.notifiers.apply(context, &mut alert);
+        alert.flags.set("evaluationInterval", self.evaluation_interval);
+        let labels = self.external_labels.iter().map(|(name, value)| format!("{name}={}", value.0));
+        alert.flags.list("external.label", labels, "");
+
+        // The flag may be repeated, so the user's files come beside the selected rules and not in their place.
+        if let Some(paths) = alert.flags.take("rule") {
+            alert.flags.push("rule", paths);
+        }
+        alert.flags.list("rule", self.rule_path, "");
+        if self.rules != RuleSettings::default() {
+            add_rules(context, &mut alert, &self.rules);
+        }
+        vec![alert]
+    }
+}
+
+fn add_rules(context: &mut Context, alert: &mut Component, settings: &RuleSettings) {
+    let has = |flag| alert.flags.get(flag).is_some_and(|value| !value.is_empty());
+    let sinks = Sinks {
+        alerts: has("notifier.url")
+            || has("notifier.config")
+            || alert.flags.is_on("notifier.blackhole"),
+        recordings: has("remoteWrite.url"),
+    };
+    let mut files = Files::new(format!("{}-rules", alert.name), "/etc/vmalert/rules-out");
+    context.generate(alert, &mut files, |parent, observed| {
+        rule_files(parent, settings, sinks, observed)
+    });
+    alert.flags.push("rule", format!("{}/rules*.yaml", files.directory));
+    alert.files = Some(files);
+}
+
+impl Stores {
+    fn apply(&self, context: &mut Context, alert: &mut Component) {
+        self.datasource.apply(context, alert, "datasource");
+        if let Some(write) = &self.remote_write {
+            write.server.apply(context, alert, "remoteWrite");
+            alert.flags.set_some("remoteWrite.concurrency", write.concurrency);
+            alert.flags.set("remoteWrite.flushInterval", &write.flush_interval);
+            alert.flags.set_some("remoteWrite.maxBatchSize", write.max_batch_size);
+            alert.flags.set_some("remoteWrite.maxQueueSize", write.max_queue_size);
+        }
+        if let Some(read) = &self.remote_read {
+            read.server.apply(context, alert, "remoteRead");
+            alert.flags.set("remoteRead.lookback", &read.lookback);
+        }
+    }
+}
+
+impl Server {
+    /// `name` is both its field and the prefix of its flags.
+    fn apply(&self, context: &mut Context, alert: &mut Component, name: &str) {
+        let url = format!("{name}.url");
+        alert.flags.set(&url, &self.url);
+        if alert.flags.get(&url).is_none() {
+            context.invalid(format!("/spec/{name}/url"), "the URL is missing", "add it");
+        }
+        for (flag, value) in alert.client_flags(&self.client) {
+            alert.flags.set(&format!("{name}.{flag}"), value);
+        }
+    }
+}
+
+impl Notifiers {
+    fn apply(&self, context: &mut Context, alert: &mut Component) {
+        let one = self.one.iter().map(|notifier| (notifier, "/spec/notifier".to_owned()));
+        let several =
+            self.several.iter().zip((0..).map(|index: usize| format!("/spec/notifiers/{index}")));
+        let mut targets = Vec::new();
+        for (notifier, field) in one.chain(several) {
+            targets.extend(
+                notifier
+                    .urls(context, &field)
+                    .into_iter()
+                    .map(|url| (url, &notifier.server.client)),
+            );
+        }
+        alert.flags.list("notifier.url", targets.iter().map(|(url, _)| url.clone()), "");
+        alert.add_clients("notifier", targets.iter().map(|(_, client)| *client));
+
+        if let Some(config) = self.config.as_ref().filter(|key| key.is_set()) {
+            if self.one.is_some() || !self.several.is_empty() {
+                context.invalid(
+                    "/spec/notifierConfigRef",
+                    "vmalert takes a notifier config or notifiers, not both",
+                    "remove one",
+                );
+            }
+            let path = alert.file(InputKind::Secret, config);
+            alert.flags.push("notifier.config", path);
+        }
+    }
+}
+
+impl Notifier {
+    fn urls(&self, context: &mut Context, field: &str) -> Vec<String> {
+        let mut urls: Vec<_> =
+            Some(self.server.url.clone()).into_iter().filter(|url| !url.is_empty()).collect();
+        match &self.selector {
+            Some(selector) => urls.extend(selector.pod_urls(context, field)),
+            None if urls.is_empty() => {
+                context.invalid(field, "the notifier has neither a url nor a selector", "add one");
+            }
+            None => {}
+        }
+        urls
+    }
+}
+
+impl Alertmanagers {
+    /// Every replica must get every alert, so a Service will not do.
+    fn pod_urls(&self, context: &mut Context, field: &str) -> Vec<String> {
+        let Ok(selector) = Selector::try_from(self.label_selector.clone()) else {
+            context.invalid(
+                format!("{field}/selector/labelSelector"),
+                "the selector is not valid",
+                "correct its matchExpressions",
+            );
+            return Vec::new();
+        };
+        let Namespaces { any, match_names } = &self.namespace_selector;
+        let peers = context.observed.peers.iter().filter(|peer| {
+            peer.id.kind == ParentKind::VMAlertmanager.as_str()
+                && (*any || match_names.is_empty() || match_names.contains(&peer.id.namespace))
+                && selector.matches(&peer.labels)
+        });
+        let mut urls: Vec<_> = peers.flat_map(|peer| peer.pod_urls.clone()).collect();
+        urls.sort();
+        if urls.is_empty() {
+            context.note("a notifier's selector matches no VMAlertmanager".to_owned());
+        }
+        urls
+    }
+}

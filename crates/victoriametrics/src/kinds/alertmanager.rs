@@ -1,0 +1,185 @@
+//! VMAlertmanager: Prometheus' Alertmanager, whose replicas gossip.
+
+mod routing;
+mod web;
+
+use portwarden_workload::Transport;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use self::{routing::Routing, web::WebConfig};
+use super::Describe;
+use crate::{
+    component::{
+        Component, Dialect, Files, Port, Program,
+        spec::{Claim, Common, Reloader, StatefulBehavior, StatefulStrategy, Storage},
+    },
+    context::Context,
+};
+
+static ALERTMANAGER: Program = Program {
+    app: "vmalertmanager",
+    container: "alertmanager",
+    dialect: &Dialect {
+        dashes: "--",
+        port_name: "web",
+        listen_flag: "web.listen-address",
+        prefix_flag: "web.route-prefix",
+        health_path: "/-/healthy",
+        image_variables: ["ALERTMANAGERDEFAULTBASEIMAGE", "ALERTMANAGERVERSION"],
+        own_version: Some("v0.31.0"),
+    },
+    repository: "prom/alertmanager",
+    variables: "VM_VMALERTMANAGER_",
+    version_suffix: "",
+    port: 9093,
+    liveness: true,
+    requests: ["30m", "56Mi"],
+    limits: ["100m", "256Mi"],
+    // It answers a reload only once it has accepted the config.
+    reload_metric: None,
+};
+
+const DATA_DIRECTORY: &str = "/alertmanager";
+const GOSSIP_FLAG: &str = "cluster.listen-address";
+/// Each is named in an argument of every other.
+const MAX_REPLICAS: i32 = 100;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "VMAlertmanagerSpec")]
+pub struct Spec {
+    #[serde(flatten)]
+    common: Common,
+    #[serde(flatten)]
+    reloader: Reloader,
+    #[serde(flatten)]
+    routing: Routing,
+    #[serde(flatten)]
+    gossip: Gossip,
+    #[serde(flatten)]
+    disk: Disk,
+    web_config: WebConfig,
+    #[serde(rename = "externalURL")]
+    external_url: String,
+    route_prefix: String,
+    listen_local: bool,
+    rolling_update_strategy: StatefulStrategy,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Gossip {
+    additional_peers: Vec<String>,
+    cluster_advertise_address: String,
+    cluster_domain_name: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Disk {
+    storage: Option<Storage>,
+    claim_templates: Vec<Claim>,
+    retention: String,
+}
+
+impl Describe for Spec {
+    fn describe(mut self, context: &mut Context) -> Vec<Component> {
+        self.common.pod.termination_grace_period_seconds.get_or_insert(120);
+        let mut manager = Component::new(context, &ALERTMANAGER, "/spec", self.common);
+        manager.reloader = self.reloader;
+        manager.roll_as_stateful_set(self.rolling_update_strategy, StatefulBehavior::default());
+        manager.has_peers = true;
+        if self.listen_local && manager.ports[0].address.starts_with(':') {
+            manager.ports[0].address.insert_str(0, "127.0.0.1");
+        }
+        manager.flags.set("web.external-url", self.external_url);
+        // Left out, the prefix would follow the external URL, away from the probes.
+        manager.flags.push("web.route-prefix", or(&self.route_prefix, "/"));
+        manager.flags.set("log.level", manager.common.log_level.to_lowercase());
+        manager.flags.set("log.format", &manager.common.log_format);
+        self.disk.apply(&mut manager);
+        self.gossip.apply(context, &mut manager);
+
+        let mut files = Files::new(format!("{}-config", manager.name), "/etc/alertmanager/config");
+        self.routing.apply(context, &mut manager, &mut files);
+        self.web_config.apply(context, &mut manager, &mut files);
+        manager.files = Some(files);
+        vec![manager]
+    }
+}
+
+fn or<'a>(written: &'a str, default: &'a str) -> &'a str {
+    if written.is_empty() { default } else { written }
+}
+
+impl Disk {
+    fn apply(&self, manager: &mut Component) {
+        manager.flags.push("storage.path", DATA_DIRECTORY);
+        manager.flags.push("data.retention", or(&self.retention, "120h"));
+        if self.storage.is_some() || !manager.has_users_volume_at(DATA_DIRECTORY) {
+            let mount = manager.store(
+                self.storage.as_ref(),
+                &format!("{}-db", manager.name),
+                DATA_DIRECTORY,
+            );
+            // Where upstream's pods keep their silences.
+            mount["subPath"] = json!(self.storage.as_ref().map(|_| "alertmanager-db"));
+        }
+        manager.add_claims(&self.claim_templates);
+    }
+}
+
+impl Gossip {
+    fn apply(self, context: &mut Context, manager: &mut Component) {
+        if !self.cluster_domain_name.is_empty() {
+            context.cluster_domain = Some(self.cluster_domain_name);
+        }
+        let has_company = manager.replicas() > 1 || !self.additional_peers.is_empty();
+        if !manager.flags.get(GOSSIP_FLAG).map_or(has_company, |address| !address.is_empty()) {
+            return manager.flags.push(GOSSIP_FLAG, "");
+        }
+        if manager.replicas() > MAX_REPLICAS {
+            return context.invalid(
+                "/spec/replicaCount",
+                format!("it is more than {MAX_REPLICAS}"),
+                "use fewer",
+            );
+        }
+        let port = listen_for_gossip(manager);
+        if has_company && port.parsed().is_some_and(|address| address.host().is_loopback()) {
+            context.invalid(&port.field, "its peers cannot reach loopback", "write :PORT");
+        }
+        manager.add_field_variable("POD_IP", "status.podIP");
+        let own_address =
+            port.address.starts_with(':').then(|| format!("[$(POD_IP)]:{}", port.number()));
+        manager.flags.set(
+            "cluster.advertise-address",
+            or(&self.cluster_advertise_address, &own_address.unwrap_or_default()),
+        );
+
+        context.note_assumed_namespace();
+        let replicas = (0..manager.replicas())
+            .map(|ordinal| format!("{}:{}", manager.pod_host(context, ordinal), port.number()));
+        let peers: Vec<_> = replicas.chain(self.additional_peers).collect();
+        for peer in peers {
+            manager.flags.push("cluster.peer", peer);
+        }
+    }
+}
+
+/// One flag opens the port for both TCP and UDP.
+fn listen_for_gossip(manager: &mut Component) -> Port {
+    let tcp = manager.listen("mesh-tcp", GOSSIP_FLAG, ("replicaCount", ""), "9094");
+    tcp.service_name = "tcp-mesh";
+    // This is how upstream writes it. Every address includes that one, in either IP family.
+    tcp.address = tcp.address.replace("[$(POD_IP)]", "");
+    let udp = Port {
+        name: "mesh-udp",
+        service_name: "udp-mesh",
+        protocol: Transport::Udp,
+        ..tcp.clone()
+    };
+    manager.ports.push_mut(udp).clone()
+}

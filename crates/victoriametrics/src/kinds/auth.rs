@@ -1,0 +1,156 @@
+//! VMAuth: the proxy that lets its users through.
+
+use k8s_openapi::api::networking::v1::{IngressRule, IngressTLS};
+use portwarden_workload::InputKind;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Describe;
+use crate::{
+    component::{
+        Component, Files, NATIVE, Program,
+        spec::{Common, Metadata, Reloader, Updates},
+    },
+    config::{AUTH_FILE, SecretKey, Text, UserSettings, auth_config},
+    context::Context,
+};
+
+static VMAUTH: Program = Program {
+    app: "vmauth",
+    container: "vmauth",
+    dialect: &NATIVE,
+    repository: "victoriametrics/vmauth",
+    variables: "VM_VMAUTHDEFAULT_",
+    version_suffix: "",
+    port: 8427,
+    liveness: true,
+    requests: ["50m", "100Mi"],
+    limits: ["200m", "300Mi"],
+    reload_metric: Some("vmauth_config_last_reload_successful"),
+};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "VMAuthSpec")]
+pub struct Spec {
+    #[serde(flatten)]
+    common: Common,
+    #[serde(flatten)]
+    reloader: Reloader,
+    #[serde(flatten)]
+    updates: Updates,
+    #[serde(flatten)]
+    users: UserSettings,
+    config_secret: String,
+    internal_listen_port: Text,
+    use_proxy_protocol: bool,
+    ingress: Option<Ingress>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Ingress {
+    #[serde(flatten)]
+    metadata: Metadata,
+    #[serde(rename = "class_name")]
+    class_name: Option<String>,
+    host: Option<String>,
+    paths: Vec<String>,
+    tls_hosts: Vec<String>,
+    tls_secret_name: String,
+    extra_rules: Vec<IngressRule>,
+    extra_tls: Vec<IngressTLS>,
+}
+
+impl Describe for Spec {
+    fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut auth = Component::new(context, &VMAUTH, "/spec", self.common);
+        auth.reloader = self.reloader;
+        auth.roll_as_deployment(self.updates);
+        auth.flags.switch("httpListenAddr.useProxyProtocol", self.use_proxy_protocol);
+        auth.ports[0].proxy_protocol = auth.flags.is_on("httpListenAddr.useProxyProtocol");
+        if auth.listen_if_asked(
+            "internal",
+            "httpInternalListenAddr",
+            ("internalListenPort", &self.internal_listen_port.0),
+        ) {
+            auth.admin_port = 1;
+        }
+        add_config(context, &mut auth, &self.users, self.config_secret);
+        if let Some(ingress) = self.ingress {
+            ingress.add(context, &auth);
+        }
+        vec![auth]
+    }
+}
+
+fn add_config(
+    context: &mut Context,
+    auth: &mut Component,
+    users: &UserSettings,
+    own_secret: String,
+) {
+    if own_secret.is_empty() && auth.flags.get("auth.config").is_none() {
+        let mut files = Files::new(format!("vmauth-config-{}", context.name), "/opt/vmauth");
+        context.generate(auth, &mut files, |parent, observed| auth_config(parent, users, observed));
+        auth.flags.push("auth.config", format!("{}/{AUTH_FILE}", files.directory));
+        auth.files = Some(files);
+        return;
+    }
+    if *users != UserSettings::default() {
+        context.note("the user selectors and unauthorizedUserAccessSpec are not used, as it has a config of its own".to_owned());
+    }
+    if !own_secret.is_empty() {
+        let key = SecretKey { name: own_secret, key: AUTH_FILE.to_owned(), optional: false };
+        let path = auth.file(InputKind::Secret, &key);
+        auth.flags.push("auth.config", path);
+    }
+}
+
+impl Ingress {
+    fn add(self, context: &mut Context, auth: &Component) {
+        if auth.ports[0].parsed().is_some_and(|address| address.host().is_loopback()) {
+            return context.invalid(
+                "/spec/ingress",
+                "vmauth listens on loopback, which no Ingress can reach",
+                "listen on every address",
+            );
+        }
+        let backend = json!({"service": {"name": auth.name, "port": {"name": "http"}}});
+        let paths = if self.paths.is_empty() { vec!["/".to_owned()] } else { self.paths };
+        let paths: Vec<_> = paths
+            .iter()
+            .map(|path| json!({"path": path, "pathType": "Prefix", "backend": backend}))
+            .collect();
+
+        let has_tls = !self.tls_secret_name.is_empty();
+        if has_tls == self.tls_hosts.is_empty() {
+            context.invalid(
+                "/spec/ingress/tlsHosts",
+                "tlsHosts and tlsSecretName need each other",
+                "give both or neither",
+            );
+        }
+        let mut hosts: Vec<_> = self.tls_hosts.iter().map(Some).collect();
+        let host = self.host.as_ref().filter(|host| !host.is_empty());
+        if hosts.is_empty() {
+            hosts.push(host);
+        } else if !hosts.contains(&host) && host.is_some() {
+            context.note("ingress.host is not used, as it is not among tlsHosts".to_owned());
+        }
+        let rules = hosts.iter().map(|host| json!({"host": host, "http": {"paths": paths}}));
+        let rules: Vec<_> = rules.chain(self.extra_rules.iter().map(|rule| json!(rule))).collect();
+        let tls =
+            has_tls.then(|| json!({"secretName": self.tls_secret_name, "hosts": self.tls_hosts}));
+        let tls: Vec<_> =
+            tls.into_iter().chain(self.extra_tls.iter().map(|entry| json!(entry))).collect();
+        let ingress = json!({
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "Ingress",
+            "metadata": {"labels": self.metadata.labels, "annotations": self.metadata.annotations},
+            "spec": {"ingressClassName": self.class_name, "rules": rules, "tls": (!tls.is_empty()).then_some(tls)},
+        });
+        context.add(auth.object(context, ingress), "/spec/ingress");
+    }
+}
