@@ -56,3 +56,19 @@ fn in_a_document_that_does_not_parse() {
         assert_kept(&SECRET.replace("hunter2", value), "unreadable-manifest");
     }
 }
+
+#[test]
+fn in_a_rendered_config_unless_asked_for() {
+    let header = "---\napiVersion: operator.victoriametrics.com/v1beta1\nmetadata: {name: a}";
+    let route = "targetRefs: [{static: {url: 'http://store'}}]";
+    let manifest = format!(
+        "{SECRET}{header}\nkind: VMAuth\nspec: {{selectAllByDefault: true}}\n\
+         {header}\nkind: VMUser\nspec: {{passwordRef: {{name: s, key: password}}, {route}}}\n"
+    );
+    let project = Project::new(&[("a.yaml", &manifest)]);
+    let run = project.run("render");
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    assert!(run.stdout.contains("kind: Deployment") && !run.stdout.contains("kind: Secret"));
+    assert_eq!(run.stderr.matches("only with --show-credentials").count(), 2, "{}", run.stderr);
+    assert_eq!(project.run("render --show-credentials").stdout.matches("kind: Secret").count(), 2);
+}
