@@ -3,7 +3,7 @@
 
 DEBIAN_PACKAGES=(
   busybox-static conntrack containerd containernetworking-plugins curl dnsmasq-base iproute2 iptables jq openssl
-  procps runc chromium prometheus prometheus-node-exporter shellcheck skopeo victoria-metrics
+  procps runc chromium prometheus prometheus-alertmanager prometheus-node-exporter shellcheck skopeo victoria-metrics
 )
 CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd)
 
@@ -33,7 +33,7 @@ install_without_services() { # PACKAGE...
   local package
   if [[ -d /run/systemd/system ]]; then
     for package in "$@"; do
-      case $package in containerd | prometheus | prometheus-node-exporter | victoria-metrics) systemctl mask "$package.service" ;; esac
+      case $package in containerd | prometheus | prometheus-* | victoria-metrics) systemctl mask "$package.service" ;; esac
     done
   fi
   apt-get update -qq

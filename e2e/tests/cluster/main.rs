@@ -8,6 +8,7 @@
 )]
 
 mod addresses;
+mod alerting;
 mod conflicts;
 mod diallers;
 mod fixtures;
