@@ -1,17 +1,22 @@
 //! Expands the VictoriaMetrics operator's kinds.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::{
     API_VERSION, Bundle, Observed, ParentKind,
-    config::{Child, Outcome},
+    config::{Child, ChildId},
 };
 use portwarden_workload::{Fault, RenderedObject};
 use serde_json::{Value, json};
 
 use crate::{Assumptions, Expansion, inputs::Inputs};
+
+const SCRAPE_CRD: &str = "vmservicescrapes.operator.victoriametrics.com";
 
 /// Which operator runs the kinds of `operator.victoriametrics.com`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,35 +65,19 @@ pub(crate) fn expand(
     // In a cluster, a scraper also finds the self-scrapes that the resources bring.
     let bundles: Vec<_> =
         parents.iter().filter_map(|(_, kind, json)| cluster.render(*kind, json).ok()).collect();
-    for brought in bundles
-        .iter()
-        .flat_map(|bundle| &bundle.objects)
-        .filter_map(|object| Child::from_json(&object.json))
-    {
-        cluster.observed.config.children.retain(|known| known.id != brought.id);
-        cluster.observed.config.children.push(Arc::new(brought));
-    }
+    let brought = bundles.iter().flat_map(|bundle| &bundle.objects);
+    cluster.add_children(brought.filter_map(|object| Child::from_json(&object.json)));
+    let has_crds = objects.iter().any(|object| object.reference().name == SCRAPE_CRD);
     for (object, kind, json) in &parents {
         match cluster.render(*kind, json) {
-            Ok(bundle) => add(object, &bundle, expansion),
+            Ok(bundle) => add(object, bundle, has_crds, expansion),
             Err(faults) => expansion.refuse(object, &faults, assumptions),
         }
     }
 }
 
-fn add(parent: &Object, bundle: &Bundle, expansion: &mut Expansion) {
-    let skipped = bundle.verdicts.iter().filter_map(|verdict| {
-        let reason = match &verdict.outcome {
-            Outcome::Applied => return None,
-            Outcome::Refused(faults) => {
-                faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ")
-            }
-            Outcome::LeftOut(reason) => reason.clone(),
-            Outcome::Unknown => "something that it refers to could not be looked up".to_owned(),
-        };
-        Some(format!("{} is left out: {reason}", verdict.child.reference()))
-    });
-    let notes = bundle.notes.iter().cloned().chain(skipped);
+fn add(parent: &Object, bundle: Bundle, has_crds: bool, expansion: &mut Expansion) {
+    let notes = bundle.remarks().into_iter();
     expansion.notes.extend(notes.map(|note| (parent.reference().clone(), note)));
     for secret in &bundle.user_secrets {
         let name = secret.metadata.name.as_deref().unwrap_or_default();
@@ -97,7 +86,15 @@ fn add(parent: &Object, bundle: &Bundle, expansion: &mut Expansion) {
             expansion.add(parent, secret);
         }
     }
-    bundle.all_objects().for_each(|object| expansion.add(parent, object.clone()));
+    let parts = bundle.parts.into_iter().flat_map(|part| part.rendered.objects);
+    for object in bundle.objects.into_iter().chain(parts) {
+        // The scrapers rendered here have the self-scrapes in their config already.
+        if has_crds || object.json["apiVersion"] != API_VERSION {
+            expansion.add(parent, object);
+        } else {
+            expansion.derive(parent, &object);
+        }
+    }
 }
 
 /// The documents, standing in for a cluster.
@@ -117,7 +114,7 @@ impl<'a> Cluster<'a> {
     ) -> Self {
         let mut observed =
             Observed::new(assumptions.vm_defaults.clone(), assumptions.sidecar_image.clone());
-        let mut controllers = HashMap::new();
+        let (mut controllers, mut children) = (HashMap::new(), Vec::new());
         for object in objects {
             let ObjectRef { kind, namespace, name } = object.reference();
             match object.group() {
@@ -136,13 +133,22 @@ impl<'a> Cluster<'a> {
                     if is_served(object) {
                         expansion.refuse(object, &child.faults(), assumptions);
                     }
-                    observed.config.children.retain(|known| known.id != child.id);
-                    observed.config.children.push(Arc::new(child));
+                    children.push(child);
                 }
                 _ => {}
             }
         }
-        Self { observed, inputs, controllers }
+        let mut cluster = Self { observed, inputs, controllers };
+        cluster.add_children(children.into_iter());
+        cluster
+    }
+
+    /// Of two with one name, the later counts.
+    fn add_children(&mut self, more: impl Iterator<Item = Child>) {
+        let children = &mut self.observed.config.children;
+        let all = children.drain(..).chain(more.map(Arc::new));
+        let by_id: BTreeMap<ChildId, _> = all.map(|child| (child.id.clone(), child)).collect();
+        children.extend(by_id.into_values());
     }
 
     /// Renders until all that it asks for, and that the documents hold, is looked up.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     Defaults, Observed, ParentKind, Peer, Wanted,
     component::{Component, Stage},
-    config::{Backend, Verdict},
+    config::{Backend, Outcome, Verdict},
     context::Context,
     kinds::Reading,
 };
@@ -47,6 +47,22 @@ pub struct Part {
 }
 
 impl Bundle {
+    /// The notes, and a line for each child that is left out.
+    pub fn remarks(&self) -> Vec<String> {
+        let left_out = |verdict: &Verdict| {
+            let reason = match &verdict.outcome {
+                Outcome::Applied => return None,
+                Outcome::Refused(faults) => {
+                    faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ")
+                }
+                Outcome::LeftOut(reason) => reason.clone(),
+                Outcome::Unknown => "something that it refers to could not be looked up".to_owned(),
+            };
+            Some(format!("{} is left out: {reason}", verdict.child))
+        };
+        self.notes.iter().cloned().chain(self.verdicts.iter().filter_map(left_out)).collect()
+    }
+
     /// Every object but the users' Secrets, in the order in which to apply them.
     pub fn all_objects(&self) -> impl Iterator<Item = &RenderedObject> {
         self.objects.iter().chain(self.parts.iter().flat_map(|part| &part.rendered.objects))

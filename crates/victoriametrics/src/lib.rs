@@ -13,6 +13,8 @@ mod component;
 pub mod config;
 mod context;
 mod crd;
+#[cfg(test)]
+mod fields;
 mod kinds;
 mod observed;
 mod read;

@@ -67,12 +67,7 @@ fn load_images() {
 fn render_and_apply(t: &Test, manifests: &str) {
     let manifests = manifests.replace("NAMESPACE", t.name());
     let rendered = portwarden(["render", "--show-credentials", "-"]).input(&manifests).read();
-    // The cluster has no CRD for the self-scrapes.
-    for document in
-        rendered.split("\n---\n").filter(|document| !document.contains("kind: VMServiceScrape"))
-    {
-        t.apply(document);
-    }
+    t.apply(&rendered);
 }
 
 #[test]

@@ -94,7 +94,7 @@ macro_rules! kinds {
             }
 
             /// The supported fields of its spec. Kubernetes' own types are references.
-            #[expect(dead_code)]
+            #[cfg(test)]
             pub(crate) fn spec_schema(self) -> schemars::Schema {
                 let generator = schemars::SchemaGenerator::default();
                 match self {

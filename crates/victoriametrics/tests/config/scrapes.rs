@@ -112,7 +112,7 @@ fn each_pair_of_selectors_takes_its_own_kinds() {
     for (stem, object) in stems.into_iter().zip(&objects) {
         let taken = cluster.scrapes(&format!("{stem}NamespaceSelector: {{}}")).verdicts;
         assert_eq!(
-            json!(Vec::from_iter(taken.iter().map(|verdict| verdict.child.kind.as_str()))),
+            json!(taken.iter().map(|verdict| verdict.child.kind.as_str()).collect::<Vec<_>>()),
             json!([object["kind"]])
         );
         let narrowed =
@@ -230,7 +230,7 @@ fn five_thousand_scrapes_give_one_config_whatever_their_order() {
             json!({"name": format!("web-{index}"), "namespace": format!("team-{}", index % 50)});
         object
     });
-    let mut cluster = Cluster::with(&Vec::from_iter(objects));
+    let mut cluster = Cluster::with(&objects.collect::<Vec<_>>());
     let generated = cluster.scrapes(ALL);
     assert_eq!(text(&generated, "vmagent.yaml").matches("job_name").count(), 5000);
     cluster.observed.children.reverse();

@@ -1,0 +1,92 @@
+//! VMCluster, and the versions that programs get.
+
+use portwarden_engine::VmOperator;
+use serde_json::{Value, json};
+
+use crate::{assert_args, judge, rendered, resource};
+
+const TEN_NODES: &str = include_str!("ten-storage-nodes.yaml");
+const VERSION: &str = "VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_VERSION";
+
+#[test]
+fn storage_rolls_before_select_in_one_group() {
+    let outcome = rendered(TEN_NODES);
+    let [storage, select] =
+        ["vmstorage-large", "vmselect-large"].map(|name| outcome.object("StatefulSet", name));
+    for set in [&storage, &select] {
+        assert_eq!(set["metadata"]["labels"]["portwarden.dev/rollout"], "vmcluster-large");
+        assert_eq!(set["spec"]["updateStrategy"]["type"], "OnDelete");
+    }
+    let order =
+        |set: &Value| set["metadata"]["annotations"]["portwarden.dev/rollout-order"].clone();
+    assert_eq!([order(&storage), order(&select)], [Value::Null, json!("1")]);
+    assert_eq!(storage["spec"]["volumeClaimTemplates"][0]["metadata"]["name"], "vmstorage-db");
+}
+
+#[test]
+fn rolling_update_hands_over_to_kubernetes() {
+    let outcome =
+        rendered(&resource("VMCluster", "vmstorage: {rollingUpdateStrategy: RollingUpdate}"));
+    let set = outcome.object("StatefulSet", "vmstorage-a");
+    assert_eq!(set["spec"]["updateStrategy"]["type"], "RollingUpdate");
+    assert!(set["metadata"]["labels"]["portwarden.dev/rollout"].is_null());
+}
+
+#[test]
+fn the_node_lists_follow_a_moved_port_and_skip_nodes_in_maintenance() {
+    let storage = "vmstorage: {replicaCount: 2, maintenanceInsertNodeIDs: [0], extraArgs: {vmselectAddr: ':9401'}}";
+    let outcome =
+        rendered(&resource("VMCluster", &format!("{storage}, vmselect: {{}}, vminsert: {{}}")));
+    let selected =
+        "-storageNode=vmstorage-a-0.vmstorage-a.ns:9401,vmstorage-a-1.vmstorage-a.ns:9401";
+    assert_args(&outcome.container("StatefulSet", "vmselect-a", 0), &[selected]);
+    assert_args(
+        &outcome.container("Deployment", "vminsert-a", 0),
+        &["-storageNode=vmstorage-a-1.vmstorage-a.ns:8400"],
+    );
+}
+
+#[test]
+fn a_budget_that_replication_cannot_cover_is_a_warning() {
+    for (budget, warns) in [("2", false), ("3", true), ("29%", false), ("100%", true)] {
+        let storage = format!(
+            "replicaCount: 10, rollingUpdateStrategyBehavior: {{maxUnavailable: {budget}}}"
+        );
+        let outcome = rendered(&resource(
+            "VMCluster",
+            &format!("replicationFactor: 3, vmstorage: {{{storage}}}"),
+        ));
+        assert_eq!(
+            outcome.expansion.notes.iter().any(|(_, note)| note.starts_with("warning")),
+            warns,
+            "{budget}"
+        );
+    }
+}
+
+#[test]
+fn running_pods_keep_their_version_until_the_variables_ask_for_another() {
+    let storage = |running: &Value, variables: &[(&str, &str)]| {
+        let outcome =
+            judge(&format!("{TEN_NODES}---\n{running}"), VmOperator::Portwarden, variables);
+        outcome
+            .expansion
+            .rendered
+            .into_iter()
+            .find(|object| object["kind"] == "StatefulSet")
+            .unwrap()
+    };
+    let image = |set: &Value| set["spec"]["template"]["spec"]["containers"][0]["image"].clone();
+    let shared = storage(
+        &Value::Null,
+        &[("VM_METRICS_VERSION", "v1.1"), ("VM_CONTAINERREGISTRY", "r.example")],
+    );
+    assert_eq!(image(&shared), "r.example/victoriametrics/vmstorage:v1.1-cluster");
+
+    let mut upstreams = storage(&Value::Null, &[(VERSION, "old")]);
+    upstreams["metadata"]["annotations"] = Value::Null;
+    let kept = storage(&upstreams, &[(VERSION, "one")]);
+    assert_eq!(image(&kept), "victoriametrics/vmstorage:old");
+    assert_eq!(storage(&kept, &[(VERSION, "one")]), kept);
+    assert_eq!(image(&storage(&kept, &[(VERSION, "two")])), "victoriametrics/vmstorage:two");
+}

@@ -1,0 +1,120 @@
+//! Expands the VictoriaMetrics kinds, and runs the rules on what comes of them.
+
+#![cfg(test)]
+
+mod addresses;
+mod agent;
+mod cluster;
+
+use portwarden_check::{Facts, Settings};
+use portwarden_engine::{Assumptions, Expansion, VmDefaults, VmOperator, expand};
+use portwarden_manifest::Source;
+use portwarden_model::{Finding, SourceId};
+use serde_json::Value;
+
+const AGENT: &str = "remoteWrite: [{url: 'http://store'}]";
+
+struct Outcome {
+    expansion: Expansion,
+    findings: Vec<Finding>,
+}
+
+/// A resource called `a`, from the entries of its spec in flow style.
+fn resource(kind: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: operator.victoriametrics.com/v1beta1\nkind: {kind}\nmetadata: {{name: a, namespace: ns}}\nspec: {{{spec}}}\n"
+    )
+}
+
+fn judge(yaml: &str, vm_operator: VmOperator, variables: &[(&str, &str)]) -> Outcome {
+    let objects = Source::decode(SourceId(0), "input", yaml.as_bytes()).unwrap().read().objects;
+    let vm_defaults =
+        VmDefaults::new(variables.iter().map(|&(name, value)| (name.into(), value.into())));
+    let assumptions = Assumptions {
+        vm_operator,
+        vm_defaults,
+        sidecar_image: "portwarden:1".into(),
+        ..Assumptions::default()
+    };
+    let (expansion, settings) = (expand(&objects, &assumptions), Settings::default());
+    let findings =
+        expansion.attribute(Facts::gather(&expansion.objects, &settings).findings(&settings));
+    Outcome { expansion, findings }
+}
+
+/// Our rendering, in which the rules must find nothing.
+#[track_caller]
+fn rendered(yaml: &str) -> Outcome {
+    let outcome = judge(yaml, VmOperator::Portwarden, &[]);
+    assert_eq!(outcome.findings, []);
+    outcome
+}
+
+/// Each refusal as `FIELD: MESSAGE`.
+fn refusals(yaml: &str) -> Vec<String> {
+    let refusals = judge(yaml, VmOperator::Portwarden, &[]).expansion.refusals;
+    refusals
+        .iter()
+        .map(|finding| format!("{}: {}", finding.locations[0].label, finding.message))
+        .collect()
+}
+
+impl Outcome {
+    /// Null if there is none.
+    fn object(&self, kind: &str, name: &str) -> Value {
+        let mut objects = self.expansion.objects.iter();
+        let object =
+            objects.find(|object| object.kind() == kind && object.reference().name == name);
+        object.map(|object| object.root().to_json()).unwrap_or_default()
+    }
+
+    fn container(&self, kind: &str, name: &str, index: usize) -> Value {
+        self.object(kind, name)["spec"]["template"]["spec"]["containers"][index].clone()
+    }
+
+    #[track_caller]
+    fn assert_note(&self, part: &str) {
+        let notes = &self.expansion.notes;
+        assert!(notes.iter().any(|(_, note)| note.contains(part)), "{part:?} is not in {notes:#?}");
+    }
+}
+
+#[track_caller]
+fn assert_args(container: &Value, wanted: &[&str]) {
+    for arg in wanted {
+        assert!(
+            container["args"].as_array().unwrap().iter().any(|given| given == arg),
+            "{arg} is not in {:#}",
+            container["args"]
+        );
+    }
+}
+
+#[test]
+fn what_we_lack_is_refused_by_its_path_but_only_in_our_own_rendering() {
+    let yaml = resource(
+        "VMCluster",
+        "requestsLoadBalancer: {enabled: true}, vmstorage: {vmBackup: {destination: x}}",
+    );
+    let expected = ["spec.requestsLoadBalancer", "spec.vmstorage.vmBackup"]
+        .map(|field| format!("{field}: VMCluster a: Portwarden does not implement this field"));
+    assert_eq!(refusals(&yaml), expected);
+    let upstream = judge(&yaml, VmOperator::Upstream, &[]);
+    assert_eq!(upstream.findings, []);
+    assert!(upstream.object("StatefulSet", "vmstorage-a").is_object());
+}
+
+#[test]
+fn a_patch_that_could_move_a_listener_or_run_nothing_is_refused() {
+    for (patch, field) in [
+        ("{name: vmagent, args: [-httpListenAddr=:1]}", "args"),
+        ("{name: config-reloader, ports: [{containerPort: 1}]}", "ports"),
+        ("{name: other}", "image"),
+    ] {
+        let refusals = refusals(&resource("VMAgent", &format!("{AGENT}, containers: [{patch}]")));
+        assert!(
+            matches!(&refusals[..], [only] if only.starts_with(&format!("spec.containers[0].{field}:"))),
+            "{refusals:?}"
+        );
+    }
+}
