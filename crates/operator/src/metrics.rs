@@ -69,7 +69,7 @@ impl Metrics {
                 durations(),
             ),
             watch_errors: add(to, "watch_errors", "Failed lists and watches", Family::default()),
-            leaders_registry: Mutex::default(),
+            leaders_registry: Mutex::new(Registry::with_prefix(PREFIX)),
             registry,
         }
     }

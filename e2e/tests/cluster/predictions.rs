@@ -448,7 +448,7 @@ fn service_link_collision_crashes_the_program() {
     let t = Test::start();
     let shop = |name, links: bool| {
         let mut container = exporter("main", &[], last_words());
-        let script = "exec prometheus-node-exporter --web.listen-address=:${SHOP_PORT:-8080}";
+        let script = "exec node_exporter --web.listen-address=:${SHOP_PORT:-8080}";
         merge(&mut container, json!({"command": ["sh", "-c", script], "args": []}));
         service("shop", json!({"ports": [{"port": 8080}]}))
             + &pod(

@@ -93,8 +93,8 @@ fn container([a, b]: [u16; 2]) -> impl Strategy<Value = Value> {
 }
 
 fn pod(ports: [u16; 2]) -> impl Strategy<Value = Value> {
-    let parts = (any::<bool>(), vec(container(ports), 1..=2), vec(container(ports), 0..=2));
-    parts.prop_map(|(host_network, mut containers, mut init)| {
+    let shape = (any::<bool>(), vec(container(ports), 1..=2), vec(container(ports), 0..=2));
+    shape.prop_map(|(host_network, mut containers, mut init)| {
         for (position, container) in containers.iter_mut().chain(&mut init).enumerate() {
             container["name"] = format!("c{position}").into();
         }

@@ -50,7 +50,7 @@ fn a_new_certificate_needs_no_restart_and_leaves_no_gap() {
     let past = json!({"metadata": {"annotations": {"portwarden.dev/renew-after": "2020-01-01T00:00:00Z"}}});
     let rotations: [&dyn Fn(); 2] =
         [&|| home.patch("secret/portwarden-tls", past.clone()), &|| {
-            home.delete("secret/portwarden-tls")
+            home.delete("secret/portwarden-tls");
         }];
 
     for rotate in rotations {
@@ -117,9 +117,13 @@ fn signal(pod: &Pod, signal: &str) {
 }
 
 fn kill(pods: &[Pod]) {
-    pods.iter().for_each(|pod| signal(pod, "KILL"));
+    for pod in pods {
+        signal(pod, "KILL");
+    }
     // A new pod starts sooner than the kubelet's back-off would let these.
-    pods.iter().for_each(|pod| operator::namespace().delete(&format!("pod/{}", pod.name)));
+    for pod in pods {
+        operator::namespace().delete(&format!("pod/{}", pod.name));
+    }
 }
 
 fn audit_log() -> Vec<Value> {
@@ -132,7 +136,7 @@ fn assert_only_the_holder_wrote(log: &[Value]) {
         let writer = text(&event["user"]["extra"]["authentication.kubernetes.io/pod-name"][0]);
         match text(&event["objectRef"]["resource"]) {
             "leases" if event["responseStatus"]["code"] == 200 => {
-                leaders += usize::from(holder.replace(writer) != Some(writer))
+                leaders += usize::from(holder.replace(writer) != Some(writer));
             }
             "leases" | "tokenreviews" | "subjectaccessreviews" => {}
             _ => assert_eq!(holder.unwrap_or(writer), writer, "{event:#}"),
