@@ -1,7 +1,9 @@
 //! Benchmarks. Each compares with a baseline in the same run.
 
 mod check;
+mod generate;
 mod rollout;
+mod webhook;
 
 use anyhow::Result;
 
@@ -11,6 +13,8 @@ pub enum Bench {
     Check(check::Args),
     /// A clean rollout against Kubernetes' own controller, on the test cluster
     Rollout(rollout::Args),
+    /// A write through the webhook against one that does nothing, on a fresh test cluster
+    Webhook(webhook::Args),
 }
 
 impl Bench {
@@ -18,6 +22,7 @@ impl Bench {
         match self {
             Self::Check(args) => check::run(&args),
             Self::Rollout(args) => rollout::run(&args),
+            Self::Webhook(args) => webhook::run(&args),
         }
     }
 }

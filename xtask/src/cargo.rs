@@ -30,6 +30,15 @@ pub fn static_binary() -> Result<PathBuf> {
     binary("rustc", &["--package=portwarden", "--release", "--locked", "--", statically])
 }
 
+/// The directory with release builds of `portwarden` and, under `examples`, of the baselines.
+pub fn benchmark_binaries() -> Result<PathBuf> {
+    step("Building the release binaries");
+    let packages = ["-p=portwarden", "-p=portwarden-manifest", "-p=portwarden-server"];
+    let mut path = binary("build", &[&packages[..], &["--release", "--examples"]].concat())?;
+    path.pop();
+    Ok(path)
+}
+
 fn binary(subcommand: &str, args: &[&str]) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
     let messages = cargo([subcommand, format, "--bin=portwarden"]).args(args).read()?;

@@ -96,6 +96,16 @@ impl Cluster {
             .read()
     }
 
+    /// Loads an image that runs `program`.
+    pub fn load_program(&self, name: &str, program: &Path) -> Result<()> {
+        let file = format!("{}:/usr/bin/program", program.display());
+        cluster(["image", name, "/usr/bin/program", &file]).read().map(drop)
+    }
+
+    pub fn pause_controllers(&self) -> Result<()> {
+        cluster(["pause"]).run()
+    }
+
     /// Applies `portwarden install`, and restarts an operator that runs an image with another checksum.
     pub fn install_portwarden(&self, binary: &Path, checksum: &str) -> Result<()> {
         step("Installing Portwarden");

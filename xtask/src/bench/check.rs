@@ -1,17 +1,15 @@
 //! How fast `portwarden check` is, and how it scales.
 
-mod generate;
 mod measure;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Result, ensure};
 
-use self::generate::Shape;
 use self::measure::{Cost, medians};
-use crate::cargo::cargo;
+use super::generate::{self, Shape};
+use crate::cargo;
 use crate::shell::{Run, command, step};
 
 #[derive(clap::Args)]
@@ -33,29 +31,11 @@ struct Bench {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    step("Building the release binaries");
-    cargo([
-        "build",
-        "--release",
-        "-p=portwarden",
-        "--bin=portwarden",
-        "-p=portwarden-manifest",
-        "--example=events",
-    ])
-    .run()?;
-    let metadata: Value =
-        serde_json::from_str(&cargo(["metadata", "--no-deps", "--format-version=1"]).read()?)?;
-    let target = Path::new(
-        metadata["target_directory"].as_str().context("cargo names no target directory")?,
-    );
-    let trivy =
-        args.trivy.clone().map_or_else(|| install_trivy(&target.join("bench/trivy")), Ok)?;
-    let mut bench = Bench {
-        release: target.join("release"),
-        inputs: target.join("bench/check"),
-        runs: args.runs,
-        missed: Vec::new(),
-    };
+    let release = cargo::benchmark_binaries()?;
+    let scratch = release.with_file_name("bench");
+    let trivy = args.trivy.clone().map_or_else(|| install_trivy(&scratch.join("trivy")), Ok)?;
+    let mut bench =
+        Bench { release, inputs: scratch.join("check"), runs: args.runs, missed: Vec::new() };
 
     bench.against_trivy(&trivy)?;
     bench.scaling("cluster", 0)?;

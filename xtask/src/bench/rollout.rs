@@ -26,7 +26,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     cluster::prepare()?;
-    let binary = cargo::debug_binary()?;
+    let binary = cargo::benchmark_binaries()?.join("portwarden");
     let cluster = Cluster::acquire()?;
     cluster.reuse()?;
     cluster.install_portwarden(&binary, &cluster.load_as_image(&binary)?)?;

@@ -45,13 +45,17 @@ pub fn write(directory: &Path, shape: &Shape) -> Result<Vec<PathBuf>> {
         )?;
     }
     if shape.nodes > 0 {
-        let header = "apiVersion: v1\nkind: List\nitems:\n".to_owned();
-        add("nodes.yaml".to_owned(), &mut [header].into_iter().chain((0..shape.nodes).map(node)))?;
+        add("nodes.yaml".to_owned(), &mut nodes(shape))?;
     }
     Ok(files)
 }
 
-fn application(index: usize, shape: &Shape) -> String {
+pub fn namespace(index: usize) -> String {
+    format!("team-{}", index / 50)
+}
+
+/// A workload, its Service and its ConfigMap, in that order.
+pub fn application(index: usize, shape: &Shape) -> String {
     let (name, agent) = (format!("app-{index}"), index / 10);
     let in_pool = format!("nodeSelector:\n        pool: pool-{}", agent % POOLS);
     let replicas = "replicas: 2".to_owned();
@@ -70,9 +74,9 @@ fn application(index: usize, shape: &Shape) -> String {
     };
     let metrics_port = if kind == "DaemonSet" { 14000 + agent } else { 9090 };
     format!(
-        include_str!("application.yaml.in"),
+        include_str!("generate/application.yaml.in"),
         name = name,
-        namespace = format_args!("team-{}", index / 50),
+        namespace = namespace(index),
         kind = kind,
         strategy = strategy,
         scheduling = scheduling,
@@ -81,6 +85,18 @@ fn application(index: usize, shape: &Shape) -> String {
     )
 }
 
+/// The parts of one List.
+pub fn nodes(shape: &Shape) -> impl Iterator<Item = String> {
+    ["apiVersion: v1\nkind: List\nitems:\n".to_owned()]
+        .into_iter()
+        .chain((0..shape.nodes).map(node))
+}
+
 fn node(index: usize) -> String {
-    format!(include_str!("node.yaml.in"), index = index, pool = index % POOLS, zone = index % 3)
+    format!(
+        include_str!("generate/node.yaml.in"),
+        index = index,
+        pool = index % POOLS,
+        zone = index % 3
+    )
 }
