@@ -48,10 +48,10 @@ pub fn start() -> Pod {
     pod()
 }
 
-/// Applies what `portwarden install` prints with these arguments, and waits until that runs.
+/// Applies what `portwarden install` prints with every part and these arguments, and waits until that runs.
 #[track_caller]
 pub fn install(args: &[&str]) -> Pod {
-    let manifests = portwarden(["install"]).args(args).read();
+    let manifests = portwarden(["install", "--with=victoriametrics"]).args(args).read();
     namespace()
         .kubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"])
         .input(&manifests)

@@ -113,7 +113,9 @@ impl Cluster {
         let template =
             "--output=jsonpath=test-cluster/image={.metadata.annotations.test-cluster/image}";
         let before = self.kubectl(["get", "--ignore-not-found", template]).args(OPERATOR).read()?;
-        let manifests = command(binary).arg("install").read()?;
+        let crds = command(binary).args(["install", "--victoriametrics-crds"]).read()?;
+        let operator = command(binary).args(["install", "--with=victoriametrics"]).read()?;
+        let manifests = format!("{crds}\n---\n{operator}");
         self.kubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"])
             .input(&manifests)?
             .read()?;

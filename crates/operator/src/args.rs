@@ -60,6 +60,11 @@ impl Args {
         self.parts.contains(&part)
     }
 
+    /// Whether some part turns resources into pods.
+    pub(crate) fn renders(&self) -> bool {
+        self.parts.iter().any(|part| part.renders())
+    }
+
     /// The namespaces to watch, where `None` stands for all.
     pub(crate) fn scopes(&self) -> Vec<Option<&str>> {
         let mut scopes: Vec<_> =

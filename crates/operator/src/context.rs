@@ -4,7 +4,7 @@ use std::{
 };
 
 use kube::Client;
-use portwarden_engine::Config;
+use portwarden_engine::{Config, VmDefaults};
 use tokio::sync::watch;
 
 use crate::{Args, events::Events, inventory::Inventory, metrics::Metrics, watch::Watches};
@@ -26,6 +26,8 @@ pub(crate) struct Context {
     pub certificate: watch::Sender<Option<Vec<u8>>>,
     /// Fires when the inventory has changed in a way that may change a verdict.
     pub inventory_changes: watch::Sender<()>,
+    /// The `VM_*` variables.
+    pub vm_defaults: VmDefaults,
     inventory: Mutex<Inventory>,
 }
 
@@ -33,6 +35,7 @@ impl Context {
     pub fn new(mut cluster: kube::Config, args: Args) -> Result<Self, kube::Error> {
         cluster.default_retry = false;
         let (client, metrics) = (Client::try_from(cluster)?, Metrics::new());
+        let vm_defaults = VmDefaults::from_environment();
         Ok(Self {
             events: Events::new(client.clone()),
             watches: Watches::new(&metrics),
@@ -43,7 +46,8 @@ impl Context {
             repairing: watch::Sender::default(),
             certificate: watch::Sender::default(),
             inventory_changes: watch::Sender::default(),
-            inventory: Mutex::default(),
+            inventory: Mutex::new(Inventory::new(vm_defaults.clone())),
+            vm_defaults,
         })
     }
 

@@ -78,7 +78,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
             webhook::certificate::follow(&context, &certificate)
         )
     }));
-    let inventory = when(args.has(Part::Workloads) || args.has(Part::Webhook), async {
+    let inventory = when(args.renders() || args.has(Part::Webhook), async {
         tokio::join!(settings::follow(&context), inventory::watches::run(&context))
     });
 
@@ -112,7 +112,7 @@ async fn leaders_work(context: &Arc<Context>) {
     let args = &context.args;
     tokio::join!(
         when(args.has(Part::Rollouts), rollout::run(context)),
-        when(args.has(Part::Workloads), workload::run(context)),
+        when(args.renders(), workload::run(context)),
         when(args.has(Part::Webhook), webhook::conflicts::report(context)),
         when(args.has(Part::Webhook), webhook::unrepaired::report(context)),
         when(

@@ -14,6 +14,16 @@ pub enum Part {
     Workloads,
     /// Check and repair objects at admission, and report standing conflicts
     Webhook,
+    /// Run the kinds of the VictoriaMetrics operator, in its place
+    #[value(name = "victoriametrics")]
+    VictoriaMetrics,
+}
+
+impl Part {
+    /// Whether it turns resources into pods.
+    pub(crate) fn renders(self) -> bool {
+        matches!(self, Self::Workloads | Self::VictoriaMetrics)
+    }
 }
 
 impl fmt::Display for Part {

@@ -55,6 +55,12 @@ impl Watches {
         let _ = self.pending.subscribe().wait_for(BTreeSet::is_empty).await;
     }
 
+    /// Counts `name` as pending for as long as the result lives.
+    pub fn hold(&self, name: String) -> FirstList<'_> {
+        self.pending.send_if_modified(|pending| pending.insert(name.clone()));
+        FirstList { watches: self, name }
+    }
+
     /// The events of one watch, in one namespace or with `None` wherever `api` looks.
     pub fn events_in<'a, K: Watched>(
         &'a self,
@@ -67,8 +73,7 @@ impl Watches {
             Some(namespace) => (api.constrain(namespace), format!("{name} in {namespace}")),
             None => (api, name.to_owned()),
         };
-        self.pending.send_if_modified(|pending| pending.insert(name.clone()));
-        let mut first_list = Some(FirstList { watches: self, name: name.clone() });
+        let mut first_list = Some(self.hold(name.clone()));
         watcher(api, selection).default_backoff().filter_map(move |event| {
             match &event {
                 Ok(Event::InitDone) => drop(first_list.take()),
@@ -116,7 +121,7 @@ impl Watches {
 }
 
 /// Counts as pending until it is dropped, so that a watch that is given up holds nothing back.
-struct FirstList<'a> {
+pub(crate) struct FirstList<'a> {
     watches: &'a Watches,
     name: String,
 }

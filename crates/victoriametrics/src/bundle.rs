@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{
     Defaults, Observed, ParentKind, Peer, Wanted,
     component::{Component, Stage},
-    config::{Backend, Outcome, Verdict},
+    config::{Backend, Verdict},
     context::Context,
     kinds::Reading,
 };
@@ -22,8 +22,6 @@ const SIDECAR_ANNOTATION: &str = "portwarden.dev/sidecar";
 
 /// What a resource stands for. It has no `Debug`, as its Secrets hold credentials.
 pub struct Bundle {
-    /// Whether the resource asks to be left as it runs.
-    pub paused: bool,
     /// The objects around the `Workload`s, to be written before them.
     pub objects: Vec<RenderedObject>,
     /// The `Workload`s in the order in which they roll.
@@ -50,15 +48,7 @@ impl Bundle {
     /// The notes, and a line for each child that is left out.
     pub fn remarks(&self) -> Vec<String> {
         let left_out = |verdict: &Verdict| {
-            let reason = match &verdict.outcome {
-                Outcome::Applied => return None,
-                Outcome::Refused(faults) => {
-                    faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ")
-                }
-                Outcome::LeftOut(reason) => reason.clone(),
-                Outcome::Unknown => "something that it refers to could not be looked up".to_owned(),
-            };
-            Some(format!("{} is left out: {reason}", verdict.child))
+            Some(format!("{} is left out: {}", verdict.child, verdict.outcome.obstacle()?))
         };
         self.notes.iter().cloned().chain(self.verdicts.iter().filter_map(left_out)).collect()
     }
@@ -148,6 +138,7 @@ fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {
             .filter_map(|input| Some((input.clone(), look_up(context, &input)?)))
             .collect(),
         sidecar_image: context.observed.sidecar_image.clone(),
+        sidecar_pull_secrets: context.observed.sidecar_pull_secrets.clone(),
         ..portwarden_workload::Observed::default()
     };
     let mut rendered = match render(&stage.workload, &observed) {
@@ -235,6 +226,6 @@ fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Faul
     if context.whole.paused {
         context.note("it is paused, so the operator writes none of its objects".to_owned());
     }
-    let Context { whole, notes, verdicts, user_secrets, .. } = context;
-    Ok(Bundle { paused: whole.paused, objects, parts, notes, verdicts, user_secrets })
+    let Context { notes, verdicts, user_secrets, .. } = context;
+    Ok(Bundle { objects, parts, notes, verdicts, user_secrets })
 }

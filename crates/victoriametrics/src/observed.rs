@@ -22,6 +22,8 @@ pub struct Observed {
     pub defaults: Defaults,
     /// The image for the reloader of a new or changed pod template.
     pub sidecar_image: String,
+    /// The Secrets with which to pull that image.
+    pub sidecar_pull_secrets: Vec<String>,
 }
 
 impl Observed {

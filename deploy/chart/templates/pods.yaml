@@ -78,6 +78,12 @@ spec:
         {{- end }}
         lifecycle: {preStop: {sleep: {seconds: 2}}}
         {{- end }}
+        {{- with .Values.vmEnv }}
+        env:
+        {{- range $name, $value := . }}
+        - {name: {{ quote $name }}, value: {{ quote $value }}}
+        {{- end }}
+        {{- end }}
         ports:
         - {name: metrics, containerPort: {{ int .Values.metricsPort }}}
         {{- if $webhook }}

@@ -1,7 +1,21 @@
+{{- /* Takes a suffix for each name. */}}
+{{- define "portwarden.vm.programs" }}
+{{- range list "vmagents" "vmalerts" "vmalertmanagers" "vmauths" "vmclusters" "vmsingles" }}{{ . }}{{ $ }}, {{ end }}
+{{- end }}
+
+{{- define "portwarden.vm.prometheus" }}
+{{- range list "servicemonitors" "podmonitors" "prometheusrules" }}{{ . }}{{ $ }}, {{ end }}
+{{- end }}
+
+{{- define "portwarden.vm.selected" }}
+{{- $scrapes := list "vmservicescrapes" "vmpodscrapes" "vmnodescrapes" "vmstaticscrapes" "vmprobes" }}
+{{- range concat $scrapes (list "vmrules" "vmusers" "vmscrapeconfigs" "vmalertmanagerconfigs") }}{{ . }}{{ $ }}, {{ end }}
+{{- end }}
+
 {{- define "portwarden.rights.everywhere" }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- if or .parts.workloads .parts.webhook }}
+{{- if or .parts.workloads .parts.webhook .parts.victoriametrics }}
 - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes, pods, services], verbs: [list, watch]}
 {{- end }}
@@ -23,11 +37,35 @@
   verbs: [get, list, watch, patch]
 {{- end }}
 {{- end }}
+{{- if .parts.victoriametrics }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [
+    {{ include "portwarden.vm.programs" ".operator.victoriametrics.com" }}
+    {{ include "portwarden.vm.prometheus" ".monitoring.coreos.com" }}
+    {{ include "portwarden.vm.selected" ".operator.victoriametrics.com" }}]
+  verbs: [list, watch]
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings, clusterroles], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [""], resources: [endpoints, namespaces, nodes, nodes/metrics, pods, services], verbs: [get, list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
+- {nonResourceURLs: [/metrics, /metrics/resources, /metrics/slis], verbs: [get]}
+{{- end }}
 {{- end }}
 
 {{- define "portwarden.rights.watched" }}
 {{- $own := "[get, list, watch, create, patch, delete]" }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if or .parts.workloads .parts.victoriametrics }}
+- {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [serviceaccounts, services], verbs: {{ $own }}}
+- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, roles], verbs: {{ $own }}}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
+- {apiGroups: [""], resources: [events], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+{{- end }}
 {{- if .parts.rollouts }}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch, patch]}
 - {apiGroups: [apps], resources: [statefulsets/status], verbs: [patch]}
@@ -38,25 +76,30 @@
 {{- if .parts.workloads }}
 - {apiGroups: [portwarden.dev], resources: [workloads], verbs: [get, list, watch]}
 - {apiGroups: [portwarden.dev], resources: [workloads/status], verbs: [patch]}
-- {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
-- {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: {{ $own }}}
-- {apiGroups: [""], resources: [serviceaccounts, services], verbs: {{ $own }}}
-- {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, roles], verbs: {{ $own }}}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $own }}}
 - {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: {{ $own }}}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
-- {apiGroups: [""], resources: [events], verbs: [list, watch]}
-- {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 {{- if .parts.webhook }}
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+{{- end }}
+{{- if .parts.victoriametrics }}
+- apiGroups: [operator.victoriametrics.com]
+  resources: [{{ include "portwarden.vm.programs" "" }}{{ include "portwarden.vm.selected" "" }}]
+  verbs: [get, list, watch]
+- apiGroups: [operator.victoriametrics.com]
+  resources: [{{ include "portwarden.vm.programs" "/status" }}{{ include "portwarden.vm.selected" "/status" }}]
+  verbs: [patch]
+- {apiGroups: [monitoring.coreos.com], resources: [{{ include "portwarden.vm.prometheus" "" }}], verbs: [list, watch]}
+- {apiGroups: [operator.victoriametrics.com], resources: [vmpodscrapes, vmservicescrapes], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [secrets], verbs: {{ $own }}}
+- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
 {{- end }}
 {{- end }}
 
 {{- define "portwarden.rights.atHome" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [portwarden], verbs: [get, update]}
-{{- if or .parts.workloads .parts.webhook }}
+{{- if or .parts.workloads .parts.webhook .parts.victoriametrics }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}

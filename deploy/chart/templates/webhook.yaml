@@ -61,6 +61,11 @@ webhooks:
   {{- if .Values.parts.workloads }}
   - {apiGroups: [portwarden.dev], apiVersions: [v1alpha1], resources: [workloads], {{ $written }}}
   {{- end }}
+  {{- if .Values.parts.victoriametrics }}
+  - {apiGroups: [operator.victoriametrics.com], apiVersions: [v1beta1], {{ $written }}, resources: [
+      vmagents, vmalerts, vmalertmanagers, vmauths, vmclusters, vmsingles,
+      vmservicescrapes, vmpodscrapes, vmnodescrapes, vmstaticscrapes, vmprobes, vmrules, vmusers]}
+  {{- end }}
   matchConditions:
   - {name: not-the-operator, expression: {{ $notTheOperator }}}
   - name: not-from-a-template

@@ -8,7 +8,6 @@
 )]
 
 mod addresses;
-mod alerting;
 mod conflicts;
 mod diallers;
 mod fixtures;
@@ -24,3 +23,4 @@ mod stateful_sets;
 mod test_cluster;
 mod two_agents;
 mod validity;
+mod victoriametrics;

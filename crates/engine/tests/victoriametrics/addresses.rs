@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{AGENT, assert_args, judge, refusals, rendered, resource};
 
-const TWO_AGENTS: &str = include_str!("two-agents.yaml");
+const TWO_AGENTS: &str = include_str!("../../../../examples/victoriametrics/two-agents.yaml");
 
 #[test]
 fn upstream_puts_both_reloaders_on_8435() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{assert_args, judge, rendered, resource};
 
-const TEN_NODES: &str = include_str!("ten-storage-nodes.yaml");
+const TEN_NODES: &str = include_str!("../../../../examples/victoriametrics/ten-storage-nodes.yaml");
 const VERSION: &str = "VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_VERSION";
 
 #[test]

@@ -23,6 +23,11 @@ pub fn custom_resource_definitions(options: &Options) -> Vec<Value> {
         .collect()
 }
 
+/// The CRDs of the VictoriaMetrics kinds. They have the names of upstream's, so they are never among the rest.
+pub fn victoriametrics_definitions() -> Vec<Value> {
+    portwarden_victoriametrics::custom_resource_definitions()
+}
+
 /// Everything, in the order in which to apply it.
 pub fn manifests(options: &Options) -> Result<Vec<Value>, OptionsError> {
     Ok([

@@ -48,6 +48,10 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', value_name = "PART")]
     without: Vec<Part>,
 
+    /// A default of the victoriametrics part, such as `VM_METRICS_VERSION=v1.150.0`; may be repeated
+    #[arg(long, value_name = "VM_NAME=VALUE", value_parser = vm_variable)]
+    pub(super) vm_env: Vec<(String, String)>,
+
     /// The number of operator pods
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     pub(super) replicas: u8,
@@ -119,12 +123,21 @@ impl Options {
         self.parts().contains(&part)
     }
 
+    pub(super) fn renders(&self) -> bool {
+        self.parts().into_iter().any(Part::renders)
+    }
+
     pub(super) fn image(&self) -> String {
         let registry =
             self.registry.as_ref().map(|registry| format!("{}/", registry.trim_end_matches('/')));
         let digest = self.digest.as_ref().map(|digest| format!("@{digest}"));
         [registry.unwrap_or_default(), self.image.clone(), digest.unwrap_or_default()].concat()
     }
+}
+
+fn vm_variable(text: &str) -> Result<(String, String), &'static str> {
+    let variable = text.split_once('=').filter(|(name, _)| name.starts_with("VM_"));
+    variable.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write VM_NAME=VALUE")
 }
 
 fn digest(text: &str) -> Result<String, &'static str> {

@@ -1,5 +1,7 @@
 //! The operator's pods, and what keeps them up and reachable.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{Options, labels};
@@ -61,6 +63,11 @@ fn container(options: &Options) -> Value {
         "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
         "terminationMessagePolicy": "FallbackToLogsOnError",
     });
+    if !options.vm_env.is_empty() {
+        let variables: BTreeMap<_, _> = options.vm_env.iter().cloned().collect();
+        container["env"] =
+            variables.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+    }
     if options.has(Part::Webhook) {
         // Answers go on until the API server has seen the pod leave the Service.
         container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": 2}}});

@@ -1,10 +1,12 @@
 //! The operator's rights: those that the chosen parts use, each as narrowly as it is used.
 
+use kube::api::ApiResource;
+use portwarden_victoriametrics::{API_GROUP, config::Kind, discovery_rules};
 use serde_json::{Value, json};
 
 use super::{Options, cluster_object};
 use crate::{
-    Part,
+    Part, kinds,
     names::{CERTIFICATE_SECRET, OPERATOR},
 };
 
@@ -49,14 +51,18 @@ impl Rights {
         let mut rights = Self::default();
         rights.add_for_every_replica();
         rights.watched.push(rule("", &["events"], &["create"]));
-        if options.has(Part::Workloads) || options.has(Part::Webhook) {
+        if options.renders() || options.has(Part::Webhook) {
             rights.add_for_the_inventory();
+        }
+        if options.renders() {
+            rights.add_for_rendering();
         }
         for part in options.parts() {
             match part {
                 Part::Rollouts => rights.add_for_rollouts(),
                 Part::Workloads => rights.add_for_workloads(),
                 Part::Webhook => rights.add_for_the_webhook(options.cert_manager),
+                Part::VictoriaMetrics => rights.add_for_victoriametrics(),
             }
         }
         rights
@@ -101,13 +107,45 @@ impl Rights {
         self.watched.extend([
             rule("portwarden.dev", &["workloads"], READ),
             rule("portwarden.dev", &["workloads/status"], &["patch"]),
+            rule("monitoring.coreos.com", &["podmonitors"], OWN),
+        ]);
+    }
+
+    fn add_for_victoriametrics(&mut self) {
+        let served: Vec<_> = kinds::parents().chain(Kind::ALL.map(kinds::selected)).collect();
+        let mut crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], WATCH);
+        crds["resourceNames"] = served.iter().map(kinds::crd_name).collect();
+        self.everywhere.extend([
+            crds,
+            rule("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles"], OWN),
+        ]);
+        // They are granted to each scraper.
+        self.everywhere.extend(discovery_rules().as_array().into_iter().flatten().cloned());
+        let of_group = |group: &str, suffix: &str, verbs| {
+            let resources = served.iter().filter(|resource| resource.group == group);
+            let names: Vec<_> =
+                resources.map(|ApiResource { plural, .. }| format!("{plural}{suffix}")).collect();
+            rule(group, &names.iter().map(String::as_str).collect::<Vec<_>>(), verbs)
+        };
+        self.watched.extend([
+            of_group(API_GROUP, "", READ),
+            of_group(API_GROUP, "/status", &["patch"]),
+            of_group("monitoring.coreos.com", "", WATCH),
+            rule(API_GROUP, &["vmpodscrapes", "vmservicescrapes"], OWN),
+            rule("", &["secrets"], OWN),
+            rule("networking.k8s.io", &["ingresses"], OWN),
+            rule("", &["persistentvolumeclaims"], &["get", "create"]),
+        ]);
+    }
+
+    fn add_for_rendering(&mut self) {
+        self.watched.extend([
             // Nobody may grant a right that they lack, and a reloader needs these too.
             rule("", &["configmaps", "secrets"], READ),
             rule("apps", CONTROLLERS, OWN),
             rule("", &["serviceaccounts", "services"], OWN),
             rule("rbac.authorization.k8s.io", &["rolebindings", "roles"], OWN),
             rule("policy", &["poddisruptionbudgets"], OWN),
-            rule("monitoring.coreos.com", &["podmonitors"], OWN),
             rule("", &["persistentvolumeclaims"], &["list", "patch"]),
             // Reloaders report by Event, and the report is noted on the pod.
             rule("", &["events"], WATCH),

@@ -1,5 +1,6 @@
 //! Registers the webhooks. Their CA bundle is filled in later, by the operator or by cert-manager.
 
+use portwarden_victoriametrics::API_GROUP;
 use serde_json::{Value, json};
 
 use super::{Options, cluster_object, labels};
@@ -61,6 +62,11 @@ fn validating(options: &Options) -> Value {
             .has(Part::Workloads)
             .then(|| rule("portwarden.dev", "v1alpha1", &["workloads"], &written)),
     );
+    if options.has(Part::VictoriaMetrics) {
+        let definitions = super::victoriametrics_definitions();
+        let plurals = definitions.iter().filter_map(|crd| crd["spec"]["names"]["plural"].as_str());
+        rules.push(rule(API_GROUP, "v1beta1", &plurals.collect::<Vec<_>>(), &written));
+    }
     let mut webhook = webhook(options, "validate.portwarden.dev", VALIDATE_PATH, &rules);
     webhook["matchConditions"] = json!([
         not_the_operator(options),

@@ -1,7 +1,7 @@
 //! Runs the rules on a change, against the inventory.
 
 use portwarden_check::Facts;
-use portwarden_engine::{Assumptions, Config, IgnoreAnnotation, Repair, expand, repair};
+use portwarden_engine::{Config, IgnoreAnnotation, Repair, expand, is_expanded, repair};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef};
 use serde_json::Value;
@@ -40,8 +40,7 @@ impl Inventory {
         let own = objects
             .iter()
             .filter(|object| !self.source_of(object.reference()).is_some_and(is_subject));
-        let expansion =
-            expand(own, &Assumptions { inputs_may_follow: true, ..Assumptions::default() });
+        let expansion = expand(own, &self.assumptions);
         let facts = Facts::gather(&expansion.objects, &config.settings);
         let findings =
             expansion.attribute(self.index.brought_by(&facts, &replaced, &config.settings));
@@ -121,9 +120,14 @@ impl Inventory {
         self.known.get(object)?.source.as_ref()
     }
 
-    /// The controllers that now run a `Workload`'s pods.
+    /// The controllers that now run a resource's pods.
     fn rendered_from(&self, object: &Object) -> Vec<ObjectRef> {
         let source = object.reference();
+        if is_expanded(object) && source.kind != "Workload" {
+            // Their names depend on the spec that is being replaced.
+            let own = self.known.iter().filter(|(_, known)| known.source.as_ref() == Some(source));
+            return own.map(|(object, _)| object.clone()).collect();
+        }
         let candidates = ["DaemonSet", "Deployment", "StatefulSet"]
             .map(|kind| ObjectRef { kind: kind.to_owned(), ..source.clone() });
         candidates

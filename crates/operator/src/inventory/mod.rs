@@ -7,7 +7,7 @@ pub(crate) mod watches;
 use std::collections::{BTreeSet, HashMap};
 
 use portwarden_check::{Facts, Index};
-use portwarden_engine::{Config, IgnoreAnnotation};
+use portwarden_engine::{Assumptions, Config, IgnoreAnnotation, VmDefaults, VmOperator};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use serde_json::Value;
@@ -20,6 +20,8 @@ pub(crate) struct Inventory {
     index: Index,
     known: HashMap<ObjectRef, Known>,
     documents: Documents,
+    /// With which the webhook renders a resource.
+    assumptions: Assumptions,
     /// The namespaces that ask for something.
     policies: HashMap<String, NamespacePolicy>,
     /// The objects whose conflicts may have changed; `None` while nobody reviews them.
@@ -47,6 +49,18 @@ pub(crate) struct NamespacePolicy {
 
 /// A method that returns `bool` tells whether a verdict may have changed.
 impl Inventory {
+    pub fn new(vm_defaults: VmDefaults) -> Self {
+        // The webhook is sent the VictoriaMetrics kinds only where we run them.
+        let vm_operator = VmOperator::Portwarden;
+        let assumptions = Assumptions {
+            inputs_may_follow: true,
+            vm_operator,
+            vm_defaults,
+            ..Assumptions::default()
+        };
+        Self { assumptions, ..Self::default() }
+    }
+
     /// Takes in an object, unless a later generation of it is known: our own writes arrive ahead of the watch.
     pub fn put(&mut self, json: &Value, config: &Config) -> bool {
         let object = Object::from_json(json);

@@ -3,16 +3,15 @@
 use portwarden_check::Facts;
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, Severity, names::ROLLOUT_LABEL};
-use portwarden_workload::{Rendered, Workload};
-use serde_json::json;
 use tokio::sync::MutexGuard;
 
 use super::{
     State,
+    apply::Desired,
+    owner::Owner,
     refusal::{Halt, Refusal},
-    status,
 };
-use crate::{Part, inventory::describe, watch::Key};
+use crate::{Part, inventory::describe};
 
 /// Leave to write. While it lives, no other claim on host ports is judged.
 pub(super) struct Admission<'a> {
@@ -23,34 +22,34 @@ pub(super) struct Admission<'a> {
 /// Refuses the errors that the change itself brings, so that a fault that is there already never blocks an image bump.
 pub(super) async fn admit<'a>(
     state: &'a State,
-    workload: &Workload,
-    rendered: &Rendered,
-    inputs: Vec<Object>,
+    owner: &Owner<'_>,
+    desired: &Desired<'_>,
     removed: &[ObjectRef],
 ) -> Result<Admission<'a>, Halt> {
-    let needs_rollouts = rendered
+    let needs_rollouts = desired
         .objects
         .iter()
         .any(|object| object.json["metadata"]["labels"][ROLLOUT_LABEL].is_string());
     if needs_rollouts && !state.context.args.has(Part::Rollouts) {
-        let message = "the operator runs without its rollouts part, so set spec.rollout.strategy to RollingUpdate";
+        let message =
+            "the operator runs without its rollouts part, so set the strategy to RollingUpdate";
         return Err(Refusal::new("RolloutsAreOff", message.to_owned()).into());
     }
-    let (key, config) = (Key::of(workload), state.context.config());
+    let (key, config) = (&owner.id, state.context.config());
     let mut objects: Vec<_> =
-        rendered.objects.iter().map(|object| Object::from_json(&object.json)).collect();
-    objects.extend(inputs);
+        desired.objects.iter().map(|object| Object::from_json(&object.json)).collect();
+    objects.extend(desired.inputs.iter().cloned());
     let facts = Facts::gather(&objects, &config.settings);
-    let own = Object::from_json(&json!(workload));
+    let own = Object::from_json(owner.json);
 
     let claim = if facts.claims_shared_ports() { Some(state.admission.lock().await) } else { None };
-    if claim.is_some() && is_new_claim(workload, rendered) && state.memory().queue.must_wait(&key) {
+    if claim.is_some() && desired.is_new_claim && state.memory().queue.must_wait(key) {
         return Err(Halt::NotItsTurn);
     }
     let inventory = state.context.inventory();
     let mut findings = inventory.brought_by_facts(&facts, removed, &config);
     for place in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
-        if rendered.objects.iter().any(|object| object.reference() == place.object) {
+        if desired.objects.iter().any(|object| object.reference() == place.object) {
             place.object = own.reference().clone();
         }
     }
@@ -58,16 +57,8 @@ pub(super) async fn admit<'a>(
     let (errors, warnings): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.severity == Severity::Error);
     if let Some(refusal) = Refusal::of_findings(&errors) {
-        state.memory().queue.lost(&key);
+        state.memory().queue.lost(key);
         return Err(refusal.into());
     }
     Ok(Admission { _claim: claim, warnings: warnings.iter().map(describe).collect() })
-}
-
-fn is_new_claim(workload: &Workload, rendered: &Rendered) -> bool {
-    !workload.status.as_ref().is_some_and(|status| {
-        status::is_accepted(status)
-            && status.observed_generation == workload.metadata.generation
-            && status.listeners == rendered.listeners
-    })
 }

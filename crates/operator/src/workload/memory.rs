@@ -1,30 +1,41 @@
 //! What the controller keeps between reconciles. Watches rebuild all of it after a restart.
 //!
-//! A method that returns keys returns the `Workload`s to reconcile.
+//! A method that returns references returns the resources to reconcile.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::Hash,
+};
 
 use portwarden_model::ObjectRef;
 use portwarden_reloader::report::Report;
 use portwarden_workload::Input;
 
 use super::queue::Queue;
-use crate::watch::Key;
+use crate::{kinds, watch::Key};
+
+/// A ConfigMap or Secret, and its namespace.
+pub(super) type Place = (String, Input);
 
 #[derive(Default)]
 pub(super) struct Memory {
     pub queue: Queue,
-    pub children: Owned<ObjectRef, Child>,
-    pub pods: Owned<Key, PodState>,
-    inputs: HashMap<Key, BTreeSet<Input>>,
-    readers: HashMap<(String, Input), BTreeSet<Key>>,
+    /// By the resource that controls them.
+    pub children: Owned<ObjectRef, ObjectRef, Child>,
+    /// By the `Workload` in their label, which may be a lowered one.
+    pub pods: Owned<Key, Key, PodState>,
+    /// The kinds of children whose CRD is established.
+    pub custom_children: HashSet<String>,
+    inputs: HashMap<ObjectRef, BTreeSet<Place>>,
+    readers: HashMap<Place, BTreeSet<ObjectRef>>,
 }
 
-/// An object that a `Workload` controls.
+/// An object that a resource controls.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Child {
     pub uid: String,
-    pub owner_uid: String,
+    /// `None` for a cluster-scoped object, which belongs to whichever resource has the name.
+    pub owner_uid: Option<String>,
 }
 
 /// A live pod of a `Workload`.
@@ -36,77 +47,87 @@ pub(super) struct PodState {
 }
 
 impl Memory {
-    pub fn set_inputs(&mut self, workload: &Key, inputs: BTreeSet<Input>) {
-        for input in self.inputs.remove(workload).into_iter().flatten() {
-            let place = (workload.namespace.clone(), input);
+    pub fn inputs_of(&self, reader: &ObjectRef) -> BTreeSet<Place> {
+        self.inputs.get(reader).cloned().unwrap_or_default()
+    }
+
+    pub fn set_inputs(&mut self, reader: &ObjectRef, inputs: BTreeSet<Place>) {
+        for place in self.inputs.remove(reader).into_iter().flatten() {
             if let Some(readers) = self.readers.get_mut(&place)
-                && readers.remove(workload)
+                && readers.remove(reader)
                 && readers.is_empty()
             {
                 self.readers.remove(&place);
             }
         }
-        for input in &inputs {
-            self.readers
-                .entry((workload.namespace.clone(), input.clone()))
-                .or_default()
-                .insert(workload.clone());
+        for place in &inputs {
+            self.readers.entry(place.clone()).or_default().insert(reader.clone());
         }
         if !inputs.is_empty() {
-            self.inputs.insert(workload.clone(), inputs);
+            self.inputs.insert(reader.clone(), inputs);
         }
     }
 
-    pub fn readers_of(&self, namespace: String, input: Input) -> BTreeSet<Key> {
+    pub fn readers_of(&self, namespace: String, input: Input) -> BTreeSet<ObjectRef> {
         self.readers.get(&(namespace, input)).cloned().unwrap_or_default()
     }
 
-    pub fn forget(&mut self, workload: &Key) -> Option<Key> {
-        self.set_inputs(workload, BTreeSet::new());
-        self.queue.remove(workload)
+    /// The resources behind the controllers of these `Workload`s.
+    pub fn owners_of(&self, workloads: &[Key]) -> Vec<ObjectRef> {
+        let kinds = kinds::controllers();
+        let controllers =
+            workloads.iter().flat_map(|key| kinds.iter().map(|kind| key.reference(&kind.kind)));
+        controllers
+            .filter_map(|controller| Some(self.children.get(&controller)?.0.clone()))
+            .collect()
+    }
+
+    pub fn forget(&mut self, resource: &ObjectRef) -> Option<ObjectRef> {
+        self.set_inputs(resource, BTreeSet::new());
+        self.queue.remove(resource)
     }
 }
 
-/// Values that each belong to a `Workload`, found by their own name or by that `Workload`.
-pub(super) struct Owned<N, V> {
-    values: HashMap<N, (Key, V)>,
-    by_workload: HashMap<Key, BTreeSet<N>>,
+/// Values that each have an owner, found by their own name or by that owner.
+pub(super) struct Owned<O, N, V> {
+    values: HashMap<N, (O, V)>,
+    by_owner: HashMap<O, BTreeSet<N>>,
 }
 
-impl<N, V> Default for Owned<N, V> {
+impl<O, N, V> Default for Owned<O, N, V> {
     fn default() -> Self {
-        Self { values: HashMap::new(), by_workload: HashMap::new() }
+        Self { values: HashMap::new(), by_owner: HashMap::new() }
     }
 }
 
-impl<N: Clone + Ord + std::hash::Hash, V> Owned<N, V> {
-    /// Sets or removes a value, and returns the `Workload`s that had it and have it.
-    pub fn set(&mut self, name: &N, value: Option<(Key, V)>) -> Vec<Key> {
+impl<O: Clone + Eq + Hash, N: Clone + Ord + Hash, V> Owned<O, N, V> {
+    /// Sets or removes a value, and returns the owners that had it and have it.
+    pub fn set(&mut self, name: &N, value: Option<(O, V)>) -> Vec<O> {
         let mut concerned = Vec::new();
-        if let Some((workload, _)) = self.values.remove(name) {
+        if let Some((owner, _)) = self.values.remove(name) {
             if self
-                .by_workload
-                .get_mut(&workload)
+                .by_owner
+                .get_mut(&owner)
                 .is_some_and(|names| names.remove(name) && names.is_empty())
             {
-                self.by_workload.remove(&workload);
+                self.by_owner.remove(&owner);
             }
-            concerned.push(workload);
+            concerned.push(owner);
         }
-        if let Some((workload, value)) = value {
-            self.by_workload.entry(workload.clone()).or_default().insert(name.clone());
-            self.values.insert(name.clone(), (workload.clone(), value));
-            concerned.push(workload);
+        if let Some((owner, value)) = value {
+            self.by_owner.entry(owner.clone()).or_default().insert(name.clone());
+            self.values.insert(name.clone(), (owner.clone(), value));
+            concerned.push(owner);
         }
         concerned
     }
 
-    pub fn get(&self, name: &N) -> Option<&(Key, V)> {
+    pub fn get(&self, name: &N) -> Option<&(O, V)> {
         self.values.get(name)
     }
 
-    pub fn of(&self, workload: &Key) -> impl Iterator<Item = (&N, &V)> + use<'_, N, V> {
-        let names = self.by_workload.get(workload).into_iter().flatten();
+    pub fn of(&self, owner: &O) -> impl Iterator<Item = (&N, &V)> + use<'_, O, N, V> {
+        let names = self.by_owner.get(owner).into_iter().flatten();
         names.filter_map(|name| Some((name, &self.values.get(name)?.1)))
     }
 }

@@ -2,13 +2,21 @@
 
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{Client, ResourceExt, api::DynamicObject};
+use kube::{
+    Client,
+    api::{ApiResource, DynamicObject},
+};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
-use portwarden_workload::{Input, InputKind, Observed, Workload};
+use portwarden_reloader::report::config_hash;
+use portwarden_workload::{Contents, Input, InputKind, Observed, Workload};
 use serde_json::{Value, json};
 
-use super::{State, watches::controlling_workload};
+use super::{
+    State,
+    owner::Owner,
+    progress::{ConfigSpread, Progress},
+};
 use crate::{kinds, watch::Key};
 
 /// A `Workload`'s ConfigMaps and Secrets, as the renderer and as the rules read them.
@@ -17,9 +25,13 @@ pub(super) struct Inputs {
     pub objects: Vec<Object>,
 }
 
-/// The `Workload` as plain JSON, so that one that does not parse can still be told so.
-pub(super) async fn workload(client: &Client, key: &Key) -> kube::Result<Option<Value>> {
-    let object = kinds::plain_api::<Workload>(client, &key.namespace).get_opt(&key.name).await?;
+/// A resource as plain JSON, so that one that does not parse can still be told so.
+pub(super) async fn resource(
+    client: &Client,
+    kind: &ApiResource,
+    resource: &ObjectRef,
+) -> kube::Result<Option<Value>> {
+    let object = kinds::api(client, kind, resource).get_opt(&resource.name).await?;
     Ok(object
         .filter(|object| object.metadata.deletion_timestamp.is_none())
         .map(|object| json!(object)))
@@ -28,21 +40,22 @@ pub(super) async fn workload(client: &Client, key: &Key) -> kube::Result<Option<
 pub(super) async fn inputs(state: &State, workload: &Workload) -> kube::Result<Inputs> {
     let (context, key, wanted) = (&state.context, Key::of(workload), workload.inputs());
     // Before reading, so that no change falls between the read and the watch.
-    state.memory().set_inputs(&key, wanted.clone());
+    let places = wanted.iter().map(|input| (key.namespace.clone(), input.clone()));
+    state.memory().set_inputs(&key.reference("Workload"), places.collect());
     let found =
         try_join_all(wanted.iter().map(|input| read_input(&context.client, &key.namespace, input)))
             .await?;
     let contents = found.iter().map(|object| object.as_ref().map(portwarden_engine::contents));
     let observed = Observed {
         inputs: wanted.into_iter().zip(contents).collect(),
-        pod_monitors: *state.pod_monitors.borrow(),
+        pod_monitors: state.memory().custom_children.contains("PodMonitor"),
         sidecar_image: context.args.sidecar_image.clone(),
         sidecar_pull_secrets: context.args.sidecar_pull_secret.clone(),
     };
     Ok(Inputs { observed, objects: found.into_iter().flatten().collect() })
 }
 
-async fn read_input(
+pub(super) async fn read_input(
     client: &Client,
     namespace: &str,
     input: &Input,
@@ -72,20 +85,30 @@ pub(super) async fn child(
     kinds::child_api(client, child).get_opt(&child.name).await
 }
 
-/// The Deployment, StatefulSet or DaemonSet that runs the pods, if the `Workload` has one.
-pub(super) async fn controller(
-    client: &Client,
-    workload: &Workload,
-) -> kube::Result<Option<DynamicObject>> {
-    let reference = ObjectRef::new(
-        workload.spec.mode.kind(),
-        workload.metadata.namespace.as_deref(),
-        &workload.name_any(),
-    );
-    Ok(child(client, &reference).await?.filter(|controller| belongs_to(controller, workload)))
+/// Names the Deployment, StatefulSet or DaemonSet that runs a `Workload`'s pods.
+pub(super) fn controller_of(workload: &Workload) -> ObjectRef {
+    Key::of(workload).reference(workload.spec.mode.kind())
 }
 
-pub(super) fn belongs_to(object: &DynamicObject, workload: &Workload) -> bool {
-    controlling_workload(&object.metadata)
-        .is_some_and(|owner| Some(&owner.uid) == workload.metadata.uid.as_ref())
+pub(super) async fn progress(
+    state: &State,
+    owner: &Owner<'_>,
+    workload: &Workload,
+) -> kube::Result<Progress> {
+    let controller = child(&state.context.client, &controller_of(workload)).await?;
+    let controller = controller.filter(|controller| owner.controls(controller));
+    let trouble =
+        state.memory().pods.of(&Key::of(workload)).find_map(|(_, pod)| pod.trouble.clone());
+    Ok(Progress::of(workload.spec.mode, controller.as_ref(), trouble.as_deref()))
+}
+
+/// How far `config` has spread among the pods of these `Workload`s.
+pub(super) fn config_spread<'a>(
+    state: &State,
+    config: &Contents,
+    workloads: impl IntoIterator<Item = &'a Workload>,
+) -> ConfigSpread {
+    let (wanted, memory) = (config_hash(&config.data), state.memory());
+    let pods = workloads.into_iter().flat_map(|workload| memory.pods.of(&Key::of(workload)));
+    ConfigSpread::of(wanted, pods.map(|(key, pod)| (key.name.as_str(), pod.report.as_ref())))
 }

@@ -1,20 +1,21 @@
 //! Finds the writes that would bring the cluster to what was rendered, and tries each as a dry run.
 
 use futures::future::try_join_all;
-use kube::{Client, Resource, ResourceExt, api::DynamicObject};
+use kube::{Client, ResourceExt, api::DynamicObject};
 use portwarden_model::ObjectRef;
-use portwarden_workload::{Rendered, RenderedObject, Workload};
+use portwarden_workload::RenderedObject;
 use serde_json::{Value, json};
 
 use super::{
     observe,
+    owner::Owner,
     refusal::{Halt, Refusal},
     stateful_set,
     write::{self, Write},
 };
 
 /// Shows that a field was dropped, which comparing with the live object cannot.
-const HASH_ANNOTATION: &str = "portwarden.dev/rendered-hash";
+pub(super) const HASH_ANNOTATION: &str = "portwarden.dev/rendered-hash";
 
 /// One rendered object, and what stands in its place.
 pub(super) struct Pair {
@@ -25,28 +26,36 @@ pub(super) struct Pair {
 
 pub(super) async fn plan(
     client: &Client,
-    workload: &Workload,
-    rendered: &Rendered,
+    owner: &Owner<'_>,
+    objects: &[&RenderedObject],
 ) -> Result<Vec<Write>, Halt> {
-    let pairs =
-        try_join_all(rendered.objects.iter().map(|object| pair(client, workload, object))).await?;
-    let foreign = pairs
-        .iter()
-        .filter(|pair| pair.live.as_ref().is_some_and(|live| !observe::belongs_to(live, workload)));
+    let mut pairs = try_join_all(objects.iter().map(|object| pair(client, owner, object))).await?;
+    let foreign = pairs.iter().filter(|pair| {
+        pair.live.as_ref().is_some_and(|live| !owner.may_overwrite(live, &pair.desired))
+    });
     let foreign: Vec<_> = foreign.map(|pair| pair.reference.clone()).collect();
     if !foreign.is_empty() {
-        return Err(Refusal::name_taken(&foreign).into());
+        return Err(Refusal::name_taken(&foreign, &owner.id.kind).into());
+    }
+    // First, or a dry run would try our fields mixed with the old ones.
+    if let Some(predecessor) = owner.predecessor {
+        for Pair { reference, live, .. } in &mut pairs {
+            if let Some(found) = live.take() {
+                let relieved = predecessor.relieve(client, reference, found).await;
+                *live = Some(relieved.map_err(|error| Refusal::by_api_server(reference, error))?);
+            }
+        }
     }
     let writes = try_join_all(pairs.into_iter().map(|pair| writes_for(client, pair))).await?;
     Ok(writes.into_iter().flatten().collect())
 }
 
-async fn pair(client: &Client, workload: &Workload, object: &RenderedObject) -> kube::Result<Pair> {
+async fn pair(client: &Client, owner: &Owner<'_>, object: &RenderedObject) -> kube::Result<Pair> {
     let reference = object.reference();
     let live = observe::child(client, &reference).await?;
     let mut desired = object.json.clone();
     desired["metadata"]["annotations"][HASH_ANNOTATION] = json!(object.hash());
-    desired["metadata"]["ownerReferences"] = json!([workload.controller_owner_ref(&())]);
+    owner.claim(&mut desired);
     Ok(Pair { reference, desired, live })
 }
 
@@ -74,7 +83,7 @@ async fn writes_for(client: &Client, pair: Pair) -> Result<Vec<Write>, Halt> {
         Ok(needed) => Ok(needed.then_some(apply).into_iter().collect()),
         // A binding is checked against its Role, which a dry run has not made.
         Err(kube::Error::Api(status))
-            if status.is_not_found() && pair.reference.kind == "RoleBinding" =>
+            if status.is_not_found() && pair.reference.kind.ends_with("RoleBinding") =>
         {
             Ok(vec![apply])
         }
@@ -100,7 +109,12 @@ fn differs(live: &DynamicObject, applied: &DynamicObject) -> bool {
     let content = |object: &DynamicObject| {
         let mut data = object.data.clone();
         data["status"] = Value::Null;
-        (data, object.labels().clone(), object.annotations().clone())
+        (
+            data,
+            object.labels().clone(),
+            object.annotations().clone(),
+            object.owner_references().to_vec(),
+        )
     };
     content(live) != content(applied)
 }

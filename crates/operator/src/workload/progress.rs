@@ -28,6 +28,8 @@ pub(super) struct Progress {
     pub updated: i32,
     pub ready: i32,
     pub available: i32,
+    /// Whether pods are still to be made or replaced, rather than merely down.
+    pub is_rolling: bool,
     /// `None` when every pod is up to date and available.
     pub wait: Option<Wait>,
 }
@@ -39,6 +41,7 @@ impl Progress {
         let Some(controller) = controller else {
             return Self {
                 wait: Some(Wait::new("Progressing", format!("the {kind} does not exist yet"))),
+                is_rolling: true,
                 ..Self::default()
             };
         };
@@ -51,7 +54,7 @@ impl Progress {
         };
         let [desired, replicas, updated, ready, available] =
             count_fields(mode).map(|pointer| count(pointer).unwrap_or(0));
-        let mut progress = Self { desired, replicas, updated, ready, available, wait: None };
+        let mut progress = Self { desired, replicas, updated, ready, available, ..Self::default() };
         progress.wait = if controller.metadata.deletion_timestamp.is_some() {
             Some(Wait::new("Recreating", format!("waiting for the old {kind} to go")))
         } else if controller.data["status"]["observedGeneration"].as_i64()
@@ -62,12 +65,33 @@ impl Progress {
                 format!("waiting for Kubernetes to take up the changed {kind}"),
             ))
         } else {
-            rollout_wait(mode, controller).or_else(|| progress.shortfall(&controller.data))
+            rollout_wait(mode, controller)
         };
+        let status = &controller.data["status"];
+        progress.is_rolling = progress.wait.is_some()
+            || updated < desired
+            || replicas > desired
+            || available < desired && status["currentRevision"] != status["updateRevision"];
+        progress.wait = progress.wait.take().or_else(|| progress.shortfall(&controller.data));
         if let (Some(wait), Some(trouble)) = (&mut progress.wait, trouble) {
             wait.message.extend(["; ", trouble]);
         }
         progress
+    }
+
+    /// That of several controllers, each with its name. The first that waits speaks for all.
+    pub fn together(parts: impl IntoIterator<Item = (String, Self)>) -> Self {
+        parts.into_iter().fold(Self::default(), |sum, (name, part)| Self {
+            desired: sum.desired.saturating_add(part.desired),
+            replicas: sum.replicas.saturating_add(part.replicas),
+            updated: sum.updated.saturating_add(part.updated),
+            ready: sum.ready.saturating_add(part.ready),
+            available: sum.available.saturating_add(part.available),
+            is_rolling: sum.is_rolling || part.is_rolling,
+            wait: sum.wait.or(part
+                .wait
+                .map(|wait| Wait { message: format!("{name}: {}", wait.message), ..wait })),
+        })
     }
 
     pub fn is_complete(&self) -> bool {

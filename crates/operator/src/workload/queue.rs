@@ -1,21 +1,20 @@
-//! Whose turn it is to claim host ports: between two new claims the older `Workload` wins, then the name.
+//! Whose turn it is to claim host ports: between two new claims the older resource wins, then the name.
 //!
-//! A new claim waits until every older `Workload` has been judged as it now stands.
+//! A new claim waits until every older resource has been judged as it now stands.
 
 use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::jiff::Timestamp;
+use portwarden_model::ObjectRef;
 
-use crate::watch::Key;
-
-/// After so many failures in a row, a `Workload` no longer holds up younger ones.
+/// After so many failures in a row, a resource no longer holds up younger ones.
 const PATIENCE: u32 = 3;
 
-type Rank = (Timestamp, String, String);
+type Rank = (Timestamp, String, ObjectRef);
 
 #[derive(Default)]
 pub(super) struct Queue {
-    entries: HashMap<Key, Entry>,
+    entries: HashMap<ObjectRef, Entry>,
     /// Those whose current spec has not been judged against the current holders.
     unjudged: BTreeSet<Rank>,
     /// Those that gave way to an older one.
@@ -30,18 +29,22 @@ struct Entry {
     failures: u32,
 }
 
-fn key_of((_, name, namespace): &Rank) -> Key {
-    Key::new(namespace, name)
+fn key_of((_, _, key): &Rank) -> ObjectRef {
+    key.clone()
 }
 
 impl Queue {
-    pub fn keys(&self) -> Vec<Key> {
+    pub fn keys(&self) -> Vec<ObjectRef> {
         self.entries.keys().cloned().collect()
     }
 
-    /// Notes a `Workload` as the watch shows it.
-    pub fn seen(&mut self, key: &Key, created: Timestamp, generation: i64) {
-        let rank = (created, key.name.clone(), key.namespace.clone());
+    pub fn contains(&self, key: &ObjectRef) -> bool {
+        self.entries.contains_key(key)
+    }
+
+    /// Notes a resource as the watch shows it.
+    pub fn seen(&mut self, key: &ObjectRef, created: Timestamp, generation: i64) {
+        let rank = (created, key.name.clone(), key.clone());
         if self
             .entries
             .get(key)
@@ -53,15 +56,15 @@ impl Queue {
         }
     }
 
-    /// Forgets a `Workload`, and returns the one whose turn it is now.
-    pub fn remove(&mut self, key: &Key) -> Option<Key> {
+    /// Forgets a resource, and returns the one whose turn it is now.
+    pub fn remove(&mut self, key: &ObjectRef) -> Option<ObjectRef> {
         let Entry { rank, .. } = self.entries.remove(key)?;
         self.losers.remove(&rank);
         self.step_aside(&rank)
     }
 
-    /// Whether an older `Workload` is still to be judged. If so, `key` is woken when its turn comes.
-    pub fn must_wait(&mut self, key: &Key) -> bool {
+    /// Whether an older resource is still to be judged. If so, `key` is woken when its turn comes.
+    pub fn must_wait(&mut self, key: &ObjectRef) -> bool {
         let Some(Entry { rank, .. }) = self.entries.get(key) else { return false };
         let waits = self.unjudged.first().is_some_and(|oldest| oldest < rank);
         if waits {
@@ -71,12 +74,12 @@ impl Queue {
     }
 
     /// Marks a refusal that others may lift. The inventory must not change between the verdict and this.
-    pub fn lost(&mut self, key: &Key) {
+    pub fn lost(&mut self, key: &ObjectRef) {
         self.losers.extend(self.entries.get(key).map(|entry| entry.rank.clone()));
     }
 
-    /// Ends the turn of a `Workload` that was read at `generation`, and returns the next.
-    pub fn judged(&mut self, key: &Key, generation: i64) -> Option<Key> {
+    /// Ends the turn of a resource that was read at `generation`, and returns the next.
+    pub fn judged(&mut self, key: &ObjectRef, generation: i64) -> Option<ObjectRef> {
         let entry = self.entries.get_mut(key).filter(|entry| entry.generation <= generation)?;
         entry.failures = 0;
         let rank = entry.rank.clone();
@@ -84,21 +87,21 @@ impl Queue {
     }
 
     /// Counts a failed reconcile. Returns the failures in a row, and the one whose turn it is now.
-    pub fn failed(&mut self, key: &Key) -> (u32, Option<Key>) {
-        let Some(entry) = self.entries.get_mut(key) else { return (1, None) };
+    pub fn failed(&mut self, key: &ObjectRef) -> (u32, Option<ObjectRef>) {
+        let Some(entry) = self.entries.get_mut(key) else { return (PATIENCE * 2, None) };
         entry.failures = entry.failures.saturating_add(1);
         let (failures, rank) = (entry.failures, entry.rank.clone());
         (failures, if failures >= PATIENCE { self.step_aside(&rank) } else { None })
     }
 
     /// Puts the losers back in line, because a port may have come free.
-    pub fn reopen(&mut self) -> Vec<Key> {
+    pub fn reopen(&mut self) -> Vec<ObjectRef> {
         let keys = self.losers.iter().map(key_of).collect();
         self.unjudged.append(&mut self.losers);
         keys
     }
 
-    fn step_aside(&mut self, rank: &Rank) -> Option<Key> {
+    fn step_aside(&mut self, rank: &Rank) -> Option<ObjectRef> {
         self.unjudged.remove(rank);
         self.waiting.remove(rank);
         let next = self.waiting.first()?;
@@ -118,8 +121,8 @@ mod tests {
         queue
     }
 
-    fn key(name: &str) -> Key {
-        Key::new("default", name)
+    fn key(name: &str) -> ObjectRef {
+        ObjectRef::new("Workload", Some("default"), name)
     }
 
     #[test]

@@ -21,9 +21,19 @@ pub(super) struct Refusal {
 #[derive(Debug)]
 pub(super) enum Halt {
     Refused(Refusal),
-    /// An older `Workload` is judged first.
+    /// An older resource is judged first.
     NotItsTurn,
     Failed(kube::Error),
+}
+
+impl Halt {
+    /// Sets a refusal, which goes into the status, apart from what ends the reconcile at once.
+    pub fn sift<T>(outcome: Result<T, Self>) -> Result<Result<T, Refusal>, Self> {
+        match outcome {
+            Err(Self::Refused(refusal)) => Ok(Err(refusal)),
+            outcome => outcome.map(Ok),
+        }
+    }
 }
 
 impl From<Refusal> for Halt {
@@ -58,10 +68,10 @@ impl Refusal {
         ))
     }
 
-    pub fn name_taken(objects: &[ObjectRef]) -> Self {
+    pub fn name_taken(objects: &[ObjectRef], kind: &str) -> Self {
         let names = objects.iter().map(ObjectRef::to_string).collect::<Vec<_>>().join(", ");
         let message = format!(
-            "{names} already exists and does not belong to this Workload; delete it or use another name"
+            "{names} already exists and does not belong to this {kind}; delete it or use another name"
         );
         Self { recheck: Some(RECHECK), ..Self::new("NameTaken", message) }
     }

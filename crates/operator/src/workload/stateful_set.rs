@@ -8,7 +8,7 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ListParams, PostParams},
 };
-use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL, quantity_value};
+use portwarden_model::{ObjectRef, quantity_value};
 use serde_json::{Value, json};
 
 use super::{
@@ -35,7 +35,7 @@ pub(super) async fn writes_for(
             );
             return Err(Refusal::new("ClaimCannotShrink", message).into());
         }
-        for grow in undersized_claims(client, &pair.reference, claim, size).await? {
+        for grow in undersized_claims(client, pair, claim, size).await? {
             match write::perform(client, &grow, true).await {
                 Ok(_) => writes.push(grow),
                 Err(error) if before.is_some_and(|before| is_smaller(before, size)) => {
@@ -88,15 +88,18 @@ fn claim_sizes(stateful_set: &Value) -> Vec<(&str, &str)> {
 /// Only a bound claim can grow; one that is bound later grows then.
 async fn undersized_claims(
     client: &Client,
-    set: &ObjectRef,
+    Pair { reference: set, desired, .. }: &Pair,
     template: &str,
     size: &str,
 ) -> kube::Result<Vec<Write>> {
     let namespace = set.namespace.as_deref();
     let api =
         Api::<PersistentVolumeClaim>::namespaced(client.clone(), namespace.unwrap_or_default());
-    let claims =
-        api.list(&ListParams::default().labels(&format!("{WORKLOAD_LABEL}={}", set.name))).await?;
+    // A claim gets the labels of the StatefulSet's selector.
+    let labels = desired["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+    let selector: Vec<_> =
+        labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
+    let claims = api.list(&ListParams::default().labels(&selector.join(","))).await?;
     let prefix = format!("{template}-{}-", set.name);
     let grow = |claim: PersistentVolumeClaim| {
         let (name, uid, json) = (claim.name_any(), claim.uid()?, json!(claim));

@@ -1,28 +1,24 @@
 //! Feeds the controller's memory from the cluster.
 
 use futures::{StreamExt, future::join_all};
-use k8s_openapi::{
-    api::core::v1::{ConfigMap, Pod, Secret},
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-    apimachinery::pkg::apis::meta::v1::OwnerReference,
-};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, ResourceExt,
     api::{ApiResource, DynamicObject, ObjectMeta},
-    core::{PartialObjectMeta, PartialObjectMetaExt},
-    runtime::{
-        reflector::store::Writer,
-        watcher::{Config as Selection, Event},
-    },
+    core::PartialObjectMeta,
+    runtime::watcher::{Config as Selection, Event},
 };
-use portwarden_model::names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL};
+use portwarden_model::{
+    ObjectRef,
+    names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL},
+};
 use portwarden_reloader::report::Report;
-use portwarden_workload::{Input, InputKind, Workload};
+use portwarden_workload::{Input, InputKind};
 
 use super::{
-    Cached, State,
-    memory::{Child, Memory, PodState},
-    metric_labels,
+    State, custom,
+    memory::{Memory, PodState},
+    owner::served_owner,
     progress::trouble_of,
 };
 use crate::{
@@ -30,93 +26,68 @@ use crate::{
     watch::{Change, Key, UNFINISHED_PODS, Watched},
 };
 
-const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
-
-pub(super) async fn run(state: &State, writer: Writer<Cached>) {
+/// The watches that every kind of resource needs.
+pub(super) async fn run(state: &State) {
+    let scopes = state.context.args.scopes();
     tokio::join!(
-        workloads(state, writer),
-        join_all(kinds::built_in_children().into_iter().map(|resource| children(state, resource))),
+        join_all(
+            kinds::built_in_children()
+                .into_iter()
+                .map(|resource| children(state, resource, &scopes))
+        ),
         own_pods(state),
         inputs::<ConfigMap>(state, InputKind::ConfigMap),
         inputs::<Secret>(state, InputKind::Secret),
-        pod_monitor_crd(state),
-        pod_monitors(state),
         verdicts(state),
     );
 }
 
-/// kube's controller reconciles only what its store holds, so the store gets each `Workload`'s name, and no more.
-async fn workloads(state: &State, mut writer: Writer<Cached>) {
-    writer.apply_watcher_event(&Event::InitDone);
-    let context = &state.context;
-    let handle = |(key, workload): Change<Cached>| {
-        let name = ObjectMeta {
-            name: Some(key.name.clone()),
-            namespace: Some(key.namespace.clone()),
-            ..ObjectMeta::default()
+/// Takes in a resource as its watch shows it, or its absence.
+pub(super) fn note(state: &State, resource: ObjectRef, metadata: Option<&ObjectMeta>) {
+    state.update(|memory| {
+        let Some(ObjectMeta { creation_timestamp, generation, .. }) = metadata else {
+            return [memory.forget(&resource), Some(resource)].into_iter().flatten();
         };
-        let event = if workload.is_some() { Event::Apply } else { Event::Delete };
-        writer.apply_watcher_event(&event(name.into_response_partial()));
-        let Some(ObjectMeta { creation_timestamp, generation, .. }) =
-            workload.map(|workload| workload.metadata)
-        else {
-            state.ready.remove(&metric_labels(&key));
-            return state.update(|memory| memory.forget(&key));
-        };
-        state.update(|memory| {
-            memory.queue.seen(
-                &key,
-                creation_timestamp.map(|time| time.0).unwrap_or_default(),
-                generation.unwrap_or_default(),
-            );
-            Some(key)
-        });
-    };
-    state
-        .watches
-        .follow_in(
-            &context.args.scopes(),
-            "Workloads",
-            Api::all(context.client.clone()),
-            Selection::default(),
-            handle,
-        )
-        .await;
+        let created = creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        memory.queue.seen(&resource, created, generation.unwrap_or_default());
+        [None, Some(resource)].into_iter().flatten()
+    });
 }
 
-async fn children(state: &State, resource: ApiResource) {
-    let handle = |(key, object): Change<PartialObjectMeta<DynamicObject>>| {
-        let child = object.and_then(|object| {
-            let owner = controlling_workload(&object.metadata)?;
-            Some((
-                Key::new(&key.namespace, &owner.name),
-                Child { uid: object.uid()?, owner_uid: owner.uid.clone() },
-            ))
-        });
-        state.update(|memory| memory.children.set(&key.reference(&resource.kind), child));
-    };
-    let (api, selection) = (
+/// Follows the objects of one kind that we have rendered.
+pub(super) async fn children(state: &State, resource: ApiResource, scopes: &[Option<&str>]) {
+    let (api, name) = (
         Api::all_with(state.context.client.clone(), &resource),
-        Selection::default().labels(WORKLOAD_LABEL),
+        format!("own {}", resource.plural),
     );
+    let handle = |change| note_child(state, &resource.kind, change);
     state
         .watches
-        .follow_in(
-            &state.context.args.scopes(),
-            &format!("own {}", resource.plural),
-            api,
-            selection,
-            handle,
-        )
+        .follow_in(scopes, &name, api, Selection::default().labels(WORKLOAD_LABEL), handle)
         .await;
 }
 
-pub(super) fn controlling_workload(metadata: &ObjectMeta) -> Option<&OwnerReference> {
-    metadata.owner_references.iter().flatten().find(|owner| {
-        owner.controller == Some(true)
-            && owner.kind == Workload::kind(&())
-            && owner.api_version == Workload::api_version(&())
+/// The same for a kind that the cluster may lack.
+pub(super) async fn custom_children(state: &State, resource: ApiResource) {
+    let kind = &resource.kind;
+    let defined = |is_defined| {
+        state.update(|memory| {
+            memory.custom_children.retain(|known| known != kind);
+            memory.custom_children.extend(bool::then(is_defined, || kind.clone()));
+            everyone(memory)
+        });
+    };
+    let (name, selection) =
+        (format!("own {}", resource.plural), Selection::default().labels(WORKLOAD_LABEL));
+    custom::follow(state, &resource, &name, selection, defined, |change| {
+        note_child(state, kind, change);
     })
+    .await;
+}
+
+fn note_child(state: &State, kind: &str, (key, object): Change<PartialObjectMeta<DynamicObject>>) {
+    let child = object.and_then(|object| served_owner(&state.context.args, &object.metadata));
+    state.update(|memory| memory.children.set(&key.reference(kind), child));
 }
 
 async fn own_pods(state: &State) {
@@ -133,7 +104,8 @@ async fn own_pods(state: &State) {
             if memory.pods.get(&key) == pod.as_ref() {
                 Vec::new()
             } else {
-                memory.pods.set(&key, pod)
+                let workloads = memory.pods.set(&key, pod);
+                memory.owners_of(&workloads)
             }
         });
     };
@@ -165,39 +137,6 @@ async fn inputs<K: Watched<DynamicType = ()>>(state: &State, kind: InputKind) {
     events.map(handle).collect::<()>().await;
 }
 
-async fn pod_monitor_crd(state: &State) {
-    let handle = |(_, crd): Change<DynamicObject>| {
-        let established =
-            crd.filter(|crd| crd.metadata.deletion_timestamp.is_none()).is_some_and(|crd| {
-                let mut conditions =
-                    crd.data["status"]["conditions"].as_array().into_iter().flatten();
-                conditions.any(|condition| {
-                    condition["type"] == "Established" && condition["status"] == "True"
-                })
-            });
-        if state.pod_monitors.send_replace(established) != established {
-            state.update(everyone);
-        }
-    };
-    let api = Api::all_with(
-        state.context.client.clone(),
-        &ApiResource::erase::<CustomResourceDefinition>(&()),
-    );
-    let selection = Selection::default().fields(&format!("metadata.name={POD_MONITOR_CRD}"));
-    state.watches.follow_in(&[None], "the PodMonitor CRD", api, selection, handle).await;
-}
-
-/// Follows our PodMonitors for as long as their CRD exists.
-async fn pod_monitors(state: &State) {
-    let (mut exists, resource) = (state.pod_monitors.subscribe(), kinds::pod_monitor());
-    while exists.wait_for(|exists| *exists).await.is_ok() {
-        tokio::select! {
-            () = children(state, resource.clone()) => {}
-            _ = async { exists.wait_for(|exists| !exists).await.is_ok() } => {}
-        }
-    }
-}
-
 /// Tries the losers again when a port may have come free, and everyone under new settings.
 async fn verdicts(state: &State) {
     let (mut inventory, mut config) =
@@ -211,6 +150,6 @@ async fn verdicts(state: &State) {
     }
 }
 
-fn everyone(memory: &mut Memory) -> Vec<Key> {
+fn everyone(memory: &mut Memory) -> Vec<ObjectRef> {
     memory.queue.keys()
 }

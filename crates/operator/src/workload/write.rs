@@ -1,4 +1,4 @@
-//! Every write that the controller makes to a `Workload`'s objects.
+//! Every write that the controller makes to a resource's objects.
 
 use std::fmt;
 

@@ -15,6 +15,10 @@ pub struct Args {
     #[arg(long, conflicts_with = "crds")]
     uninstall: bool,
 
+    /// Print only the CRDs of the VictoriaMetrics kinds, for `kubectl create` where upstream's are not installed
+    #[arg(long, conflicts_with_all = ["crds", "uninstall"])]
+    victoriametrics_crds: bool,
+
     #[command(flatten)]
     options: install::Options,
 }
@@ -22,6 +26,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let manifests = match args {
         Args { crds: true, options, .. } => install::custom_resource_definitions(options),
+        Args { victoriametrics_crds: true, .. } => install::victoriametrics_definitions(),
         Args { uninstall: true, options, .. } => install::removable(options)?,
         Args { options, .. } => install::manifests(options)?,
     };

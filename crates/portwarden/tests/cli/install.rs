@@ -41,6 +41,16 @@ fn rollouts_alone_need_no_crd_no_webhook_and_no_secret() {
 }
 
 #[test]
+fn victoriametrics_is_off_unless_chosen_and_never_brings_its_crds() {
+    assert!(!json!(install("")).to_string().contains("victoriametrics"));
+    for options in ["--with=victoriametrics", "--with=victoriametrics --crds"] {
+        let mut groups = install(options).into_iter().map(|object| object["spec"]["group"].clone());
+        assert!(groups.all(|group| group != "operator.victoriametrics.com"), "{options}");
+    }
+    assert_eq!(install("--victoriametrics-crds").len(), 13);
+}
+
+#[test]
 fn uninstalling_leaves_what_users_objects_depend_on() {
     let kinds: Vec<_> =
         install("--uninstall").into_iter().map(|object| object["kind"].clone()).collect();
@@ -81,6 +91,14 @@ fn the_chart_equals_install() {
     let digest = format!("sha256:{}", "0".repeat(64));
     for (options, values) in [
         ("", "replicas=2"),
+        (
+            "--with=victoriametrics --vm-env=VM_B=1 --vm-env=VM_A=v1",
+            "parts.victoriametrics=true,vmEnv.VM_A=v1,vmEnv.VM_B=1",
+        ),
+        (
+            "--with=victoriametrics --without=workloads,webhook --watch-namespaces=a",
+            "parts.victoriametrics=true,parts.workloads=false,parts.webhook=false,watchNamespaces={a}",
+        ),
         (
             "--without=rollouts,webhook --replicas=1",
             "parts.rollouts=false,parts.webhook=false,replicas=1",

@@ -50,6 +50,20 @@ pub enum Outcome {
     Unknown,
 }
 
+impl Outcome {
+    /// Why the child is not in the config, unless it is.
+    pub fn obstacle(&self) -> Option<String> {
+        match self {
+            Self::Applied => None,
+            Self::Refused(faults) => {
+                Some(faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
+            }
+            Self::LeftOut(reason) => Some(reason.clone()),
+            Self::Unknown => Some("something that it refers to could not be looked up".to_owned()),
+        }
+    }
+}
+
 impl Generated {
     /// Every file by its name, as the program sees it.
     pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -18,6 +18,7 @@ pub use self::ingestion::discovery_rules;
 use crate::{
     API_VERSION,
     component::{Component, spec::Whole},
+    config::Kind,
     context::Context,
     read, read_leniently,
 };
@@ -118,5 +119,22 @@ impl ParentKind {
     /// The kind of an object, if it is one of these.
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|known| known.as_str() == kind && api_version == API_VERSION)
+    }
+
+    /// Whether it has selectors for that kind.
+    pub fn selects(self, child: Kind) -> bool {
+        match child {
+            Kind::VMRule | Kind::PrometheusRule => self == Self::VMAlert,
+            Kind::VMUser => self == Self::VMAuth,
+            Kind::VMAlertmanagerConfig => self == Self::VMAlertmanager,
+            Kind::ServiceMonitor
+            | Kind::PodMonitor
+            | Kind::VMServiceScrape
+            | Kind::VMPodScrape
+            | Kind::VMNodeScrape
+            | Kind::VMStaticScrape
+            | Kind::VMProbe
+            | Kind::VMScrapeConfig => matches!(self, Self::VMAgent | Self::VMSingle),
+        }
     }
 }

@@ -182,14 +182,19 @@ impl<'a> Db<'a> {
 }
 
 /// Sees every state that the pods of a namespace go through.
-struct Watcher<'a> {
+pub struct Watcher<'a> {
     t: &'a Test,
+    selector: &'a str,
     recording: Recording,
 }
 
 impl<'a> Watcher<'a> {
     fn start(t: &'a Test) -> Self {
-        Self { t, recording: t.record("pods", "") }
+        Self::of(t, "")
+    }
+
+    pub fn of(t: &'a Test, selector: &'a str) -> Self {
+        Self { t, selector, recording: t.record("pods", selector) }
     }
 
     /// All states up to the present.
@@ -201,13 +206,13 @@ impl<'a> Watcher<'a> {
                 .iter()
                 .map(|pods| pods.iter().map(Pod::from).collect())
                 .collect();
-            ensure!(states.last() == Some(&self.t.pods("")), "{:#?}", states.last());
+            ensure!(states.last() == Some(&self.t.pods(self.selector)), "{:#?}", states.last());
             Ok(states)
         })
     }
 
     /// The most pods that were ever missing, terminating or unready, out of those there were at the start.
-    fn most_down(&self) -> usize {
+    pub fn most_down(&self) -> usize {
         let states = self.states();
         let is_up =
             |name: &str, state: &[Pod]| state.iter().any(|pod| pod.name == name && pod.ready);
@@ -217,7 +222,7 @@ impl<'a> Watcher<'a> {
     }
 
     /// The names of the pods that were created, in order.
-    fn created(&self) -> Vec<String> {
+    pub fn created(&self) -> Vec<String> {
         let states = self.states();
         let mut seen: HashSet<_> = states[0].iter().map(|pod| &pod.uid).collect();
         states

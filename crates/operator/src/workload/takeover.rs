@@ -1,0 +1,107 @@
+//! Takes over the fields that another operator wrote.
+//!
+//! Server-side apply removes only the fields that we own. Without this, the other operator's sidecar and ports would stay.
+
+use kube::{
+    Client, ResourceExt,
+    api::{DynamicObject, Patch, PatchParams},
+};
+use portwarden_model::ObjectRef;
+use serde_json::{Value, json};
+
+use super::{plan::HASH_ANNOTATION, write::FIELD_MANAGER};
+use crate::kinds;
+
+/// How to know another operator's objects.
+pub(super) struct Predecessor {
+    /// An object that nobody controls is inherited if it has our values for all of these.
+    pub labels: &'static [&'static str],
+    /// Fields that only that operator writes, as JSON pointers into `fieldsV1`. Its manager's name differs by build.
+    pub marks: &'static [&'static str],
+    pub finalizer: &'static str,
+}
+
+impl Predecessor {
+    pub fn labelled(&self, live: &DynamicObject, desired: &Value) -> bool {
+        self.labels.iter().all(|label| {
+            let wanted = desired["metadata"]["labels"][*label].as_str();
+            wanted.is_some() && live.labels().get(*label).map(String::as_str) == wanted
+        })
+    }
+
+    /// Makes its fields ours, which changes nothing that runs. Returns the object as it then stands.
+    pub async fn relieve(
+        &self,
+        client: &Client,
+        object: &ObjectRef,
+        live: DynamicObject,
+    ) -> kube::Result<DynamicObject> {
+        let Some(managed) = self.handed_over(&json!(live.managed_fields())) else {
+            return Ok(live);
+        };
+        // Elsewhere it goes with the first apply, but a StatefulSet may have to be made anew before that.
+        let mut finalizers = live.finalizers().to_vec();
+        finalizers.retain(|finalizer| object.kind != "StatefulSet" || finalizer != self.finalizer);
+        // Without its hash the object is applied, even if it has all that we want.
+        let patch = json!({"metadata": {
+            "resourceVersion": live.resource_version(),
+            "managedFields": managed,
+            "finalizers": finalizers,
+            "annotations": {HASH_ANNOTATION: null},
+        }});
+        let api = kinds::child_api(client, object);
+        api.patch(&object.name, &PatchParams::default(), &Patch::Merge(patch)).await
+    }
+
+    /// `managedFields` with its entries folded into ours; `None` if it has none.
+    fn handed_over(&self, entries: &Value) -> Option<Vec<Value>> {
+        let is_ours =
+            |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply";
+        let is_marked =
+            |entry: &Value| self.marks.iter().any(|mark| entry["fieldsV1"].pointer(mark).is_some());
+        let (folded, mut others): (Vec<_>, Vec<_>) =
+            entries.as_array()?.iter().cloned().partition(|entry| {
+                entry["subresource"].is_null() && (is_ours(entry) || is_marked(entry))
+            });
+        let mut ours = folded.iter().find(|entry| !is_ours(entry))?.clone();
+        for entry in &folded {
+            unite(&mut ours["fieldsV1"], &entry["fieldsV1"]);
+        }
+        ours["manager"] = json!(FIELD_MANAGER);
+        ours["operation"] = json!("Apply");
+        others.push(ours);
+        Some(others)
+    }
+}
+
+fn unite(fields: &mut Value, more: &Value) {
+    let Some(fields) = fields.as_object_mut() else { return };
+    for (name, inner) in more.as_object().into_iter().flatten() {
+        unite(fields.entry(name).or_insert(json!({})), inner);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_marked_manager_is_relieved_and_only_once() {
+        let predecessor = Predecessor { labels: &[], marks: &["/f:mark"], finalizer: "" };
+        let entry = |manager, operation, fields| json!({"manager": manager, "operation": operation, "fieldsV1": fields});
+        let mesh = entry("mesh", "Update", json!({"f:spec": {"f:injected": {}}}));
+        let before = json!([
+            entry("app", "Update", json!({"f:mark": {}, "f:spec": {"f:old": {}}})),
+            mesh,
+            entry("portwarden", "Apply", json!({"f:spec": {"f:new": {}}})),
+        ]);
+        let after = json!(predecessor.handed_over(&before));
+        let ours = entry(
+            "portwarden",
+            "Apply",
+            json!({"f:mark": {}, "f:spec": {"f:old": {}, "f:new": {}}}),
+        );
+        assert_eq!(after, json!([mesh, ours]));
+        assert_eq!(predecessor.handed_over(&after), None);
+    }
+}

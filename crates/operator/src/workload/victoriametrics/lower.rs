@@ -1,0 +1,210 @@
+//! Lowers a resource, looking up what it asks for until it asks for nothing new.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::{Client, ResourceExt};
+use portwarden_manifest::Object;
+use portwarden_model::ObjectRef;
+use portwarden_victoriametrics::{
+    API_VERSION, Bundle, Observed, ParentKind, Wanted,
+    config::{Lookup, Outcome, Verdict},
+};
+use portwarden_workload::{Fault, FaultKind, Input, InputKind, RenderedObject};
+use serde_json::{Value, json};
+
+use super::UPSTREAM;
+use crate::{
+    kinds,
+    workload::{
+        State,
+        memory::Place,
+        observe,
+        owner::Owner,
+        plan,
+        refusal::{Halt, Refusal},
+        write::Write,
+    },
+};
+
+const CONCURRENT_READS: usize = 16;
+
+pub(super) struct Lowered {
+    pub bundle: Bundle,
+    /// Those that were read, for the rules.
+    pub config_maps: Vec<Object>,
+    /// The writes to the Secrets `vmuser-NAME`, tried already.
+    pub user_secrets: Vec<Write>,
+    /// How soon to try again a user whose Secret could not be written.
+    pub recheck: Option<Duration>,
+}
+
+pub(super) async fn lower(
+    state: &State,
+    kind: ParentKind,
+    owner: &Owner<'_>,
+    mut observed: Observed,
+) -> Result<Lowered, Halt> {
+    let mut entropy = [0; 32];
+    observed.config.entropy = getrandom::fill(&mut entropy).ok().map(|()| entropy);
+    let mut lowering = Lowering { state, kind, owner, observed, config_maps: Vec::new() };
+    // What it read last time is likely all that it needs, which saves rendering twice.
+    let known = state.memory().inputs_of(&owner.id);
+    lowering
+        .read(known.into_iter().map(|(namespace, input)| Lookup { namespace, input }).collect())
+        .await?;
+
+    let (mut refused, mut recheck) = (Vec::new(), None);
+    loop {
+        let mut bundle = lowering.render().await?;
+        let (mut user_secrets, before) = (Vec::new(), refused.len());
+        for secret in &bundle.user_secrets {
+            match Halt::sift(plan_user_secret(&state.context.client, secret).await)? {
+                Ok(writes) => user_secrets.extend(writes),
+                Err(refusal) => {
+                    recheck = recheck.or(refusal.recheck);
+                    refused.extend(lowering.drop_user(secret, refusal));
+                }
+            }
+        }
+        if refused.len() == before {
+            bundle.verdicts.extend(refused);
+            leave_out_undefined(state, &mut bundle);
+            return Ok(Lowered {
+                bundle,
+                config_maps: lowering.config_maps,
+                user_secrets,
+                recheck,
+            });
+        }
+    }
+}
+
+struct Lowering<'a> {
+    state: &'a State,
+    kind: ParentKind,
+    owner: &'a Owner<'a>,
+    observed: Observed,
+    config_maps: Vec<Object>,
+}
+
+impl Lowering<'_> {
+    async fn render(&mut self) -> Result<Bundle, Halt> {
+        loop {
+            let (outcome, Wanted { inputs, mut controllers }) =
+                self.kind.render(self.owner.json, &self.observed);
+            let unread: Vec<_> = inputs
+                .iter()
+                .filter(|lookup| !self.observed.config.inputs.contains_key(lookup))
+                .cloned()
+                .collect();
+            controllers.retain(|controller| !self.observed.controllers.contains_key(controller));
+            if unread.is_empty() && controllers.is_empty() {
+                // A user's Secret is put back when somebody changes it.
+                let secrets = outcome.iter().flat_map(|bundle| &bundle.user_secrets);
+                let secrets = secrets.map(|secret| {
+                    (secret.namespace().unwrap_or_default(), Input::secret(&secret.name_any()))
+                });
+                self.state
+                    .memory()
+                    .set_inputs(&self.owner.id, places(&inputs).chain(secrets).collect());
+                return outcome.map_err(|faults| Refusal::of_faults(&faults).into());
+            }
+            self.read(unread).await?;
+            for controller in controllers {
+                let found = running(&self.state.context.client, &controller).await?;
+                self.observed.controllers.insert(controller, found);
+            }
+        }
+    }
+
+    async fn read(&mut self, lookups: Vec<Lookup>) -> kube::Result<()> {
+        // Before reading, so that no change falls between the read and the watch.
+        let all: BTreeSet<_> = places(self.observed.config.inputs.keys().chain(&lookups)).collect();
+        self.state.memory().set_inputs(&self.owner.id, all);
+        let client = &self.state.context.client;
+        let reads = stream::iter(lookups).map(|lookup| async move {
+            observe::read_input(client, &lookup.namespace, &lookup.input)
+                .await
+                .map(|object| (lookup, object))
+        });
+        for (lookup, object) in reads.buffered(CONCURRENT_READS).try_collect::<Vec<_>>().await? {
+            let contents = object.as_ref().map(portwarden_engine::contents);
+            self.config_maps.extend(object.filter(|_| lookup.input.kind == InputKind::ConfigMap));
+            self.observed.config.inputs.insert(lookup, contents);
+        }
+        Ok(())
+    }
+
+    /// One user's trouble with its Secret must not stop the others.
+    fn drop_user(&mut self, secret: &Secret, refusal: Refusal) -> Option<Verdict> {
+        let (user, children) =
+            (secret.owner_references().first()?, &mut self.observed.config.children);
+        let index = children.iter().position(|child| {
+            let id = &child.id;
+            id.kind.as_str() == user.kind
+                && id.name == user.name
+                && Some(&id.namespace) == secret.metadata.namespace.as_ref()
+        })?;
+        let child = children.swap_remove(index);
+        let fault = Fault::new(
+            FaultKind::Invalid,
+            "/metadata/name",
+            refusal.message,
+            "or set disable_secret_creation",
+        );
+        Some(Verdict {
+            child: child.id.clone(),
+            generation: child.generation,
+            outcome: Outcome::Refused(vec![fault]),
+        })
+    }
+}
+
+fn places<'a>(lookups: impl IntoIterator<Item = &'a Lookup>) -> impl Iterator<Item = Place> {
+    lookups.into_iter().map(|lookup| (lookup.namespace.clone(), lookup.input.clone()))
+}
+
+/// The Secret belongs to its VMUser, which may be in another namespace than the VMAuth.
+async fn plan_user_secret(client: &Client, secret: &Secret) -> Result<Vec<Write>, Halt> {
+    let Some(user) = secret.owner_references().first() else { return Ok(Vec::new()) };
+    let metadata =
+        json!({"namespace": secret.metadata.namespace, "name": user.name, "uid": user.uid});
+    let user = json!({"apiVersion": user.api_version, "kind": user.kind, "metadata": metadata});
+    let secret = RenderedObject::beside("vmuser", json!(secret), Vec::new());
+    plan::plan(client, &Owner::new(&user, Some(&UPSTREAM)), &[&secret]).await
+}
+
+/// The controller whose version a program is to keep. While its mode changes, that is one of another kind, and while
+/// a StatefulSet is made anew, a pod stands in for it.
+async fn running(client: &Client, controller: &ObjectRef) -> kube::Result<Option<Value>> {
+    let others = kinds::controllers()
+        .map(|resource| resource.kind)
+        .into_iter()
+        .filter(|kind| *kind != controller.kind);
+    for kind in [controller.kind.clone()].into_iter().chain(others) {
+        if let Some(found) =
+            observe::child(client, &ObjectRef { kind, ..controller.clone() }).await?
+        {
+            return Ok(Some(json!(found)));
+        }
+    }
+    let pods = kinds::plain_api::<Pod>(client, controller.namespace.as_deref().unwrap_or_default());
+    let pod = pods.get_opt(&format!("{}-0", controller.name)).await?;
+    let left_behind = pod.filter(|pod| pod.owner_references().is_empty());
+    Ok(left_behind.map(|pod| json!({"spec": {"template": pod}})))
+}
+
+fn leave_out_undefined(state: &State, bundle: &mut Bundle) {
+    let memory = state.memory();
+    let is_undefined = |object: &mut RenderedObject| {
+        object.json["apiVersion"] == API_VERSION
+            && !memory.custom_children.contains(&object.reference().kind)
+    };
+    let left_out = bundle.objects.extract_if(.., is_undefined);
+    bundle.notes.extend(
+        left_out
+            .map(|object| format!("{} is left out, as its CRD was not found", object.reference())),
+    );
+}

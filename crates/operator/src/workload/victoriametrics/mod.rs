@@ -1,0 +1,177 @@
+//! Runs the kinds of the VictoriaMetrics operator, by lowering each to `Workload`s in memory.
+
+mod catalogue;
+mod children;
+mod lower;
+mod order;
+mod status;
+mod watches;
+
+use std::{
+    sync::{Mutex, MutexGuard},
+    time::Duration,
+};
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
+use portwarden_victoriametrics::{Bundle, ParentKind};
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use self::{
+    catalogue::{Catalogue, Judgement, Report},
+    lower::Lowered,
+    status::{Running, Standing},
+};
+use super::{
+    State,
+    apply::{self, Desired},
+    conditions::{self, ACCEPTED},
+    lock, observe,
+    owner::Owner,
+    progress::{Progress, Wait},
+    refusal::Halt,
+    takeover::Predecessor,
+};
+use crate::kinds;
+
+static UPSTREAM: Predecessor = Predecessor {
+    labels: &["managed-by", "app.kubernetes.io/name", "app.kubernetes.io/instance"],
+    marks: &[
+        "/f:metadata/f:labels/f:managed-by",
+        // After a switch back and forth, the label is still ours.
+        r#"/f:spec/f:template/f:spec/f:containers/k:{"name":"config-reloader"}"#,
+    ],
+    finalizer: "apps.victoriametrics.com/finalizer",
+};
+
+/// Until a controller of upstream's has our label, no watch shows how it fares.
+const WHILE_ROLLING: Duration = Duration::from_secs(10);
+
+/// What this part's watches and reconciles share.
+#[derive(Default)]
+pub(super) struct Shared {
+    catalogue: Mutex<Catalogue>,
+    /// Fires when the status of a scrape, rule or user may be out of date.
+    statuses: Notify,
+}
+
+impl Shared {
+    fn catalogue(&self) -> MutexGuard<'_, Catalogue> {
+        lock(&self.catalogue)
+    }
+}
+
+pub(super) async fn run(state: &State) {
+    tokio::join!(watches::run(state), children::write_statuses(state));
+}
+
+/// Returns how soon to look again, if no watch would tell.
+pub(super) async fn pass(
+    state: &State,
+    kind: ParentKind,
+    json: &Value,
+) -> Result<Option<Duration>, Halt> {
+    let owner = Owner::new(json, Some(&UPSTREAM));
+    let (observed, revision) = state.victoriametrics.catalogue().observed(kind, &state.context);
+    let report = |judgement| {
+        state.victoriametrics.catalogue().report(&owner.id, Report { revision, judgement });
+        state.victoriametrics.statuses.notify_one();
+    };
+    if json["spec"]["paused"] == true {
+        report(None);
+        publish(state, &owner, Standing::Paused).await?;
+        return Ok(None);
+    }
+    let outcome = async {
+        let mut lowered = lower::lower(state, kind, &owner, observed).await?;
+        let held = apply_in_order(state, &owner, &mut lowered).await?;
+        Ok((lowered, held))
+    };
+    let (lowered, held) = match Halt::sift(outcome.await)? {
+        Ok(applied) => applied,
+        Err(refusal) => {
+            report(None);
+            publish(state, &owner, Standing::Refused(&refusal)).await?;
+            return Err(refusal.into());
+        }
+    };
+
+    let bundle = &lowered.bundle;
+    let mut progress = Progress::together(progress_of(state, &owner, bundle).await?);
+    progress.wait = progress.wait.or(held);
+    // Only the shards of one program have a config, and they share it.
+    let config = bundle.parts.iter().find_map(|part| part.config.as_ref()).map(|config| {
+        observe::config_spread(state, config, bundle.parts.iter().map(|part| &part.workload))
+    });
+    let running =
+        Running { progress, config, remarks: bundle.remarks(), parts: bundle.parts.len() };
+    report(Some(Judgement::new(&bundle.verdicts, running.is_loaded())));
+    publish(state, &owner, Standing::Running(&running)).await?;
+    apply::prune(state, &owner, &desired(&owner, &lowered), running.progress.is_complete()).await?;
+    Ok(running.progress.is_rolling.then_some(WHILE_ROLLING).or(lowered.recheck))
+}
+
+/// Says which part has to wait for an earlier one, if any.
+async fn apply_in_order(
+    state: &State,
+    owner: &Owner<'_>,
+    lowered: &mut Lowered,
+) -> Result<Option<Wait>, Halt> {
+    let (user_secrets, bundle) = (std::mem::take(&mut lowered.user_secrets), &lowered.bundle);
+    let before =
+        if bundle.parts.len() > 1 { progress_of(state, owner, bundle).await? } else { Vec::new() };
+    let controllers = bundle.parts.iter().map(|part| observe::controller_of(&part.workload));
+    let parts: Vec<_> =
+        controllers.zip(before.iter().map(|(_, progress)| progress.is_rolling)).collect();
+    let mut held = None;
+    let arrange = |writes: &mut Vec<_>| {
+        held = order::hold_back(writes, &parts);
+        // They keep the generated passwords, so they go before the config that has those.
+        writes.splice(..0, user_secrets);
+    };
+    apply::apply(state, owner, &desired(owner, lowered), arrange).await?;
+    Ok(held)
+}
+
+fn desired<'a>(owner: &Owner, lowered: &'a Lowered) -> Desired<'a> {
+    let is_granted = conditions::is_true(&status::conditions_of(&owner.json["status"]), ACCEPTED)
+        && owner.json["status"]["observedGeneration"].as_i64() == owner.generation();
+    Desired {
+        objects: lowered.bundle.all_objects().collect(),
+        inputs: &lowered.config_maps,
+        is_new_claim: !is_granted,
+        holds_host_ports: lowered.bundle.parts.iter().any(|part| part.rendered.holds_host_ports),
+    }
+}
+
+async fn progress_of(
+    state: &State,
+    owner: &Owner<'_>,
+    bundle: &Bundle,
+) -> kube::Result<Vec<(String, Progress)>> {
+    let mut all = Vec::new();
+    for part in &bundle.parts {
+        all.push((
+            part.workload.name_any(),
+            observe::progress(state, owner, &part.workload).await?,
+        ));
+    }
+    Ok(all)
+}
+
+async fn publish(state: &State, owner: &Owner<'_>, standing: Standing<'_>) -> kube::Result<()> {
+    let (last, next) = (&owner.json["status"], status::next(owner, standing, Timestamp::now()));
+    if status::says(last, &next) {
+        return Ok(());
+    }
+    let patch = json!({"metadata": {"uid": owner.uid()}, "status": next});
+    let api = kinds::api(&state.context.client, &kinds::victoriametrics(&owner.id.kind), &owner.id);
+    api.patch_status(&owner.id.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+    let [last, next] = [last, &next].map(status::conditions_of);
+    conditions::announce(&state.context.events, owner, &last, &next).await;
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! The VictoriaMetrics operator's kinds, run by our operator with Debian's programs.
+
+mod agents;
+mod alerting;
+mod storage;
+mod takeover;
+
+use std::{env, sync::Once};
+
+use portwarden_e2e::{Namespace, Run, Test, cluster};
+use serde_json::{Value, json};
+
+use crate::fixtures::document;
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/victoriametrics");
+const API_VERSION: &str = "operator.victoriametrics.com/v1beta1";
+
+fn resource(kind: &str, name: &str, spec: &Value) -> String {
+    document(API_VERSION, kind, name, json!({"spec": spec}))
+}
+
+/// Selects the pods of a program.
+fn app(name: &str) -> String {
+    format!("app.kubernetes.io/name={name}")
+}
+
+/// Waits until the status of the present generation has this word, and returns the status.
+#[track_caller]
+fn reaches(namespace: &Namespace, object: &str, word: &str) -> Value {
+    let holds = |seen: &Value| {
+        seen["status"]["updateStatus"] == word
+            && seen["status"]["observedGeneration"] == seen["metadata"]["generation"]
+    };
+    namespace.until(object, &format!("is {word}"), holds)["status"].take()
+}
+
+/// A volume for each of these claims.
+fn provide_volumes(t: &Test, claims: impl IntoIterator<Item = String>) {
+    let mut objects = String::new();
+    for claim in claims {
+        let name = format!("{}-{claim}", t.name());
+        let spec = json!({
+            "claimRef": {"namespace": t.name(), "name": claim},
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "hostPath": {"path": format!("/mnt/{name}"), "type": "DirectoryOrCreate"},
+        });
+        objects += &document("v1", "PersistentVolume", &name, json!({"spec": spec}));
+    }
+    t.apply(&objects);
+    let mut remove = t.kubectl(["delete", "--wait=false", "--filename=-"]);
+    t.defer(move || _ = remove.input(&objects).read());
+}
+
+/// The default tag of the cluster's programs, and another.
+const CLUSTER_TAGS: [&str; 2] = ["v1.150.0-cluster", "v1.149.0-cluster"];
+
+/// No package has these programs. They come from the directory in `VM_CLUSTER_BINARIES`, or else a script stands in.
+fn load_cluster_images() {
+    static LOADED: Once = Once::new();
+    LOADED.call_once(|| {
+        for program in ["vmstorage", "vmselect", "vminsert"] {
+            let file = env::var("VM_CLUSTER_BINARIES").map_or_else(
+                |_| {
+                    concat!(
+                        env!("CARGO_MANIFEST_DIR"),
+                        "/tests/cluster/victoriametrics/stand-in.sh"
+                    )
+                    .to_owned()
+                },
+                |directory| format!("{directory}/{program}"),
+            );
+            let path = format!("/usr/bin/{program}");
+            for tag in CLUSTER_TAGS {
+                cluster::image(
+                    &format!("victoriametrics/{program}:{tag}"),
+                    &path,
+                    &[&format!("{file}:{path}")],
+                );
+            }
+        }
+    });
+}

@@ -1,0 +1,171 @@
+//! Objects in the shape that upstream's operator gives them. That operator itself cannot be had here.
+
+use anyhow::ensure;
+use portwarden_e2e::{
+    Run, Test,
+    cluster::{self, WORKERS},
+    eventually, items, text,
+};
+use serde_json::{Value, json};
+
+use super::{
+    API_VERSION, CLUSTER_TAGS, app, load_cluster_images, provide_volumes, reaches, resource,
+};
+use crate::{fixtures::merge, rollout::Watcher};
+
+/// Writes objects for a resource called `old`, which is paused so that our operator keeps away.
+struct Upstream<'a> {
+    t: &'a Test,
+    owner: Value,
+    name: String,
+    labels: Value,
+}
+
+impl<'a> Upstream<'a> {
+    fn new(t: &'a Test, kind: &str, program: &str, mut spec: Value) -> Self {
+        spec["paused"] = json!(true);
+        t.apply(&resource(kind, "old", &spec));
+        let object = format!("{}/old", kind.to_lowercase());
+        reaches(t, &object, "paused");
+        let uid = t.get(&object)["metadata"]["uid"].take();
+        let owner = json!({"apiVersion": API_VERSION, "kind": kind, "name": "old", "uid": uid, "controller": true, "blockOwnerDeletion": true});
+        let labels = json!({
+            "app.kubernetes.io/name": program, "app.kubernetes.io/instance": "old",
+            "app.kubernetes.io/component": "monitoring", "managed-by": "vm-operator",
+        });
+        Self { t, owner, name: format!("{program}-old"), labels }
+    }
+
+    fn create(&self, api_version: &str, kind: &str, spec: &Value) {
+        let finalizers = ["apps.victoriametrics.com/finalizer"];
+        let metadata = json!({"name": self.name, "labels": self.labels, "ownerReferences": [self.owner], "finalizers": finalizers});
+        let object =
+            json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec});
+        self.t
+            .kubectl(["create", "--field-manager=app", "--filename=-"])
+            .input(&object.to_string())
+            .read();
+    }
+
+    fn run(&self, kind: &str, mut spec: Value) {
+        let template =
+            json!({"metadata": {"labels": self.labels}, "spec": {"nodeSelector": one_node()}});
+        merge(&mut spec, json!({"selector": {"matchLabels": self.labels}, "template": template}));
+        self.create("apps/v1", kind, &spec);
+    }
+}
+
+/// Each node has its own volumes.
+fn one_node() -> Value {
+    json!({"kubernetes.io/hostname": WORKERS[0]})
+}
+
+fn claim() -> Value {
+    json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_single_store_keeps_its_data_and_version_and_loses_the_old_reloader() {
+    let t = Test::start();
+    provide_volumes(&t, ["vmsingle-old".to_owned()]);
+    let spec = json!({
+        "storage": claim(), "nodeSelector": one_node(), "useDefaultResources": false,
+        "ingestOnlyMode": false, "configReloaderExtraArgs": {"http.listenAddr": ":8436"},
+    });
+    let upstream = Upstream::new(&t, "VMSingle", "vmsingle", spec);
+    upstream.create("v1", "PersistentVolumeClaim", &claim());
+    upstream.create("v1", "Service", &json!({"selector": upstream.labels, "ports": [{"name": "http", "port": 8429, "targetPort": 8429}]}));
+    let store = json!({
+        "name": "vmsingle", "image": "victoriametrics/victoria-metrics:v1.79.5",
+        "args": ["-httpListenAddr=:8429", "-storageDataPath=/victoria-metrics-data"],
+        "ports": [{"name": "http", "containerPort": 8429}],
+        "readinessProbe": {"httpGet": {"path": "/health", "port": 8429}, "periodSeconds": 1},
+        "volumeMounts": [{"name": "data", "mountPath": "/victoria-metrics-data"}],
+    });
+    let reloader = json!({
+        "name": "config-reloader", "image": "local/busybox:1", "args": ["-c", "trap exit TERM; sleep 99999 & wait"],
+        "ports": [{"name": "reloader-http", "containerPort": 8435}],
+    });
+    let pod = json!({"containers": [store, reloader], "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "vmsingle-old"}}]});
+    upstream
+        .run("Deployment", json!({"strategy": {"type": "Recreate"}, "template": {"spec": pod}}));
+    let old = t.ready_pods(&app("vmsingle"), 1);
+    let url =
+        format!("http://{}:8429/api/v1", text(&t.get("service/vmsingle-old")["spec"]["clusterIP"]));
+    let import = "wget -q -O- --post-data 'kept 42' http://127.0.0.1:8429/api/v1/import/prometheus";
+    t.exec(&old[0].name, "vmsingle", import).unwrap();
+    let has_the_sample = || {
+        let export = cluster::http_get(WORKERS[0], &format!("{url}/export?match[]=kept"))?;
+        ensure!(export.contains("[42]"), "{export}");
+        Ok(())
+    };
+    eventually("the sample is stored", has_the_sample);
+
+    t.patch("vmsingle/old", json!({"spec": {"paused": false}}));
+    reaches(&t, "vmsingle/old", "operational");
+    t.replaced_pods(&app("vmsingle"), 1, &old);
+    eventually("the sample is still there", has_the_sample);
+    let deployment = t.get("deployment/vmsingle-old");
+    let containers = &deployment["spec"]["template"]["spec"]["containers"];
+    let ports: Vec<_> = items(containers)
+        .iter()
+        .flat_map(|it| items(&it["ports"]))
+        .map(|it| &it["containerPort"])
+        .collect();
+    assert_eq!(json!(ports), json!([8429, 8436]));
+    assert_eq!(containers[0]["image"], store["image"]);
+
+    t.delete("vmsingle/old");
+    t.until_gone("deployment/vmsingle-old");
+    let claim = t.get("persistentvolumeclaim/vmsingle-old")["metadata"].take();
+    assert!(
+        claim["uid"].is_string()
+            && claim["ownerReferences"].is_null()
+            && claim["deletionTimestamp"].is_null(),
+        "{claim:#}"
+    );
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn storage_nodes_keep_their_disks_and_version_and_can_be_left_to_kubernetes() {
+    let t = Test::start();
+    load_cluster_images();
+    provide_volumes(&t, (0..2).map(|ordinal| format!("vmstorage-db-vmstorage-old-{ordinal}")));
+    let storage = json!({
+        "replicaCount": 2, "storageDataPath": "/vm-data", "storage": {"volumeClaimTemplate": {"spec": claim()}},
+        "nodeSelector": one_node(), "useDefaultResources": false,
+    });
+    let upstream = Upstream::new(&t, "VMCluster", "vmstorage", json!({"vmstorage": storage}));
+    let image = format!("victoriametrics/vmstorage:{}", CLUSTER_TAGS[1]);
+    let container = json!({
+        "name": "vmstorage", "image": image, "args": ["-httpListenAddr=:8482", "-storageDataPath=/vm-data"],
+        "volumeMounts": [{"name": "vmstorage-db", "mountPath": "/vm-data"}],
+    });
+    // The policy is not ours and cannot change, so the StatefulSet is made anew around its pods.
+    upstream.run("StatefulSet", json!({
+        "replicas": 2, "serviceName": "vmstorage-old", "podManagementPolicy": "OrderedReady", "updateStrategy": {"type": "OnDelete"},
+        "volumeClaimTemplates": [{"metadata": {"name": "vmstorage-db"}, "spec": claim()}],
+        "template": {"spec": {"containers": [container]}},
+    }));
+    let selector = app("vmstorage");
+    let mut pods = t.ready_pods(&selector, 2);
+    t.exec("vmstorage-old-1", "vmstorage", "echo -n kept >/vm-data/file").unwrap();
+
+    let by_kubernetes =
+        json!({"vmstorage": {"rollingUpdateStrategy": "RollingUpdate", "logLevel": "WARN"}});
+    for (change, strategy) in
+        [(json!({"paused": false}), "OnDelete"), (by_kubernetes, "RollingUpdate")]
+    {
+        let watcher = Watcher::of(&t, &selector);
+        t.patch("vmcluster/old", json!({"spec": change}));
+        reaches(&t, "vmcluster/old", "operational");
+        pods = t.replaced_pods(&selector, 2, &pods);
+        assert_eq!((watcher.created().len(), watcher.most_down()), (2, 1));
+        let set = t.get("statefulset/vmstorage-old")["spec"].take();
+        assert_eq!(set["updateStrategy"]["type"], strategy);
+        assert_eq!(set["template"]["spec"]["containers"][0]["image"], image);
+        assert_eq!(t.exec("vmstorage-old-1", "vmstorage", "cat /vm-data/file").unwrap(), "kept");
+    }
+}
