@@ -213,6 +213,12 @@ impl Stale<'_> {
                 new,
             );
         }
-        finding.help(format!("declare and dial {new}, or make the program listen on {old}"))
+        // In a clash, going back to the old port would mend nothing.
+        let or_go_back = if finding.rule == super::listen_port_mismatch::RULE.name {
+            format!(", or make the program listen on {old}")
+        } else {
+            String::new()
+        };
+        finding.help(format!("declare and dial {new}{or_go_back}"))
     }
 }

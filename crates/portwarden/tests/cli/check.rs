@@ -143,3 +143,12 @@ fn explain_describes_every_rule_that_it_lists() {
     }
     project.run("explain host-port-confict").refused_with("host-port-conflict");
 }
+
+#[test]
+fn the_readme_shows_a_real_finding() {
+    let example = include_str!("../../../../examples/moved-port.yaml");
+    let command = "check examples/moved-port.yaml";
+    let run = Project::new(&[("examples/moved-port.yaml", example)]).run(command);
+    let session = format!("```console\n$ portwarden {command}\n{}```", run.stdout);
+    assert!(include_str!("../../../../README.md").contains(&session), "{session}");
+}
