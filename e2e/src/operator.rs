@@ -1,5 +1,7 @@
 //! The Portwarden that is installed in the cluster. Only a test that runs alone may disturb it.
 
+use std::process::Command;
+
 use anyhow::Context;
 use serde_json::{Value, json};
 
@@ -52,8 +54,8 @@ pub fn start() -> Pod {
 #[track_caller]
 pub fn install(args: &[&str]) -> Pod {
     let manifests = portwarden(["install", "--with=victoriametrics"]).args(args).read();
-    namespace()
-        .kubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"])
+    Command::new("kubectl")
+        .args(["apply", "--server-side", "--force-conflicts", "--filename=-"])
         .input(&manifests)
         .read();
     eventually("the operator is rolled out", || {

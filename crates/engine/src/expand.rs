@@ -1,10 +1,10 @@
 //! Replaces each of our own resources by the plain objects that it stands for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use portwarden_manifest::{Node, Object, Step};
 use portwarden_model::{Finding, ObjectRef, Severity, Span};
-use portwarden_workload::{Fault, FaultKind, Observed, RenderedObject, Workload, render};
+use portwarden_workload::{Fault, FaultKind, Input, Observed, RenderedObject, Workload, render};
 use serde_json::Value;
 
 use crate::{VmOperator, inputs::Inputs, victoriametrics};
@@ -43,6 +43,8 @@ pub struct Expansion {
     pub notes: Vec<(ObjectRef, String)>,
     /// The `Workload` behind each rendered object.
     owners: HashMap<ObjectRef, ObjectRef>,
+    /// The `Workload`s with an address that a ConfigMap, still on its way, may yet move.
+    provisional: HashSet<ObjectRef>,
 }
 
 /// Whether [`expand`] makes other objects of this one.
@@ -77,14 +79,19 @@ pub fn expand<'a>(
         }
         let rendered = Workload::from_json(&object.root().to_json()).and_then(|workload| {
             let sidecar_image = assumptions.sidecar_image.clone();
+            let inputs = inputs.of(&workload);
+            let mut sources =
+                workload.spec.listeners.iter().filter_map(|it| it.address_from.as_ref());
+            if assumptions.inputs_may_follow
+                && sources.any(|source| {
+                    !inputs.contains_key(&Input::config_map(&source.config_map_key_ref.name))
+                })
+            {
+                expansion.provisional.insert(object.reference().clone());
+            }
             render(
                 &workload,
-                &Observed {
-                    inputs: inputs.of(&workload),
-                    pod_monitors,
-                    sidecar_image,
-                    ..Observed::default()
-                },
+                &Observed { inputs, pod_monitors, sidecar_image, ..Observed::default() },
             )
         });
         match rendered {
@@ -136,6 +143,9 @@ impl Expansion {
                     location.object = workload.clone();
                     // The edits are meant for text that nobody wrote.
                     finding.fix = None;
+                    if self.provisional.contains(workload) {
+                        finding.severity = Severity::Warning;
+                    }
                 }
             }
         }

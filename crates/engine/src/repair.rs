@@ -93,9 +93,30 @@ fn compare(path: &str, old: &Value, new: &Value, changes: &mut Vec<String>) -> O
         }),
         _ => {
             let field = path.rsplit('.').next()?;
+            let is_port =
+                matches!(field, "containerPort" | "hostPort" | "hostIP" | "port" | "host")
+                    || path.ends_with(".annotations.prometheus.io/port");
             let change = format!("{}: {old} -> {new}", path.trim_start_matches('.'));
-            matches!(field, "containerPort" | "hostPort" | "hostIP" | "port" | "host")
-                .then(|| changes.push(change))
+            is_port.then(|| changes.push(change))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_scrape_annotation_follows_its_port() {
+        let container = json!({"name": "exporter", "image": "prom/node-exporter:v1.5.0",
+            "args": ["--web.listen-address=:9101"], "ports": [{"containerPort": 9100}]});
+        let annotations = json!({"prometheus.io/scrape": "true", "prometheus.io/port": "9100"});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod",
+            "metadata": {"name": "a", "annotations": annotations}, "spec": {"containers": [container]}});
+        let repaired = repair(&pod, &[], &Config::default(), |_| BTreeSet::new()).unwrap().json;
+        assert_eq!(repaired["spec"]["containers"][0]["ports"][0]["containerPort"], 9101);
+        assert_eq!(repaired["metadata"]["annotations"]["prometheus.io/port"], "9101");
     }
 }

@@ -14,3 +14,6 @@ pub const LISTENER_VARIABLE_PREFIX: &str = "LISTENER_";
 
 /// Marks a generated Secret that holds credentials, and so is not printed unasked.
 pub const CREDENTIALS_ANNOTATION: &str = "portwarden.dev/holds-credentials";
+
+/// On a pod template: a hash of the ConfigMaps and Secrets that its pods read only at start.
+pub const INPUTS_HASH_ANNOTATION: &str = "portwarden.dev/inputs-hash";

@@ -56,6 +56,11 @@ pub struct Args {
 }
 
 impl Args {
+    /// The one namespace whose names may be told to those in `namespace`, if there is such a limit.
+    pub(crate) fn audience<'a>(&self, namespace: &'a str) -> Option<&'a str> {
+        self.hide_other_namespaces.then_some(namespace)
+    }
+
     pub(crate) fn has(&self, part: Part) -> bool {
         self.parts.contains(&part)
     }

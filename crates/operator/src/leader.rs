@@ -12,7 +12,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client,
-    api::{ObjectMeta, PostParams},
+    api::{ListParams, ObjectMeta, PostParams},
 };
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
@@ -23,6 +23,8 @@ const RETRY_PERIOD: Duration = Duration::from_secs(2);
 
 pub(crate) struct Election {
     api: Api<Lease>,
+    /// Outside a pod: the Leases of all namespaces, among which that of an installed operator may be.
+    everywhere: Option<Api<Lease>>,
     identity: String,
     /// The Lease as last read, and since when it has been so.
     seen: Option<(LeaseSpec, Instant)>,
@@ -33,7 +35,9 @@ impl Election {
         // A restarted container must not pass for its former self, which may not be quite dead.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "portwarden".to_owned());
         let identity = format!("{host}_{:x}", Timestamp::now().as_nanosecond());
-        Self { api: Api::namespaced(client, namespace), identity, seen: None }
+        let everywhere =
+            std::env::var_os("KUBERNETES_SERVICE_HOST").is_none().then(|| Api::all(client.clone()));
+        Self { api: Api::namespaced(client, namespace), everywhere, identity, seen: None }
     }
 
     /// Waits for the Lease, and then runs `work` for as long as it is certainly held.
@@ -112,6 +116,7 @@ impl Election {
 
     /// The write carries the version that was read, so of two candidates only one succeeds.
     async fn claim(&mut self) -> kube::Result<bool> {
+        self.follow_rival().await?;
         let current = self.api.get_opt(LEASE).await?;
         let spec = current.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
         if !self.may_claim(&spec, current.is_some(), Instant::now()) {
@@ -136,6 +141,23 @@ impl Election {
         Ok(true)
     }
 
+    /// Two operators with a Lease each would both lead, so one outside a pod competes for the other's.
+    async fn follow_rival(&mut self) -> kube::Result<()> {
+        let Some(everywhere) = &self.everywhere else { return Ok(()) };
+        let named = ListParams::default().fields(&format!("metadata.name={LEASE}"));
+        let leases = match everywhere.list(&named).await {
+            Err(kube::Error::Api(status)) if status.is_forbidden() => return Ok(()),
+            leases => leases?.items,
+        };
+        if let Some(namespace) = contested(&leases, &self.identity)
+            .filter(|namespace| self.api.namespace() != Some(namespace))
+        {
+            self.api = everywhere.clone().constrain(namespace);
+            self.seen = None;
+        }
+        Ok(())
+    }
+
     fn may_claim(&mut self, spec: &LeaseSpec, exists: bool, now: Instant) -> bool {
         // Whoever held a Lease that was deleted may still be at work, so what was last seen still counts.
         if exists && self.seen.as_ref().is_none_or(|(seen, _)| seen != spec) {
@@ -143,6 +165,15 @@ impl Election {
         }
         self.seen.as_ref().is_none_or(|(seen, since)| is_free(seen, &self.identity, now - *since))
     }
+}
+
+/// The namespace of the Lease to compete for: one that another holds, and of those the last to be renewed.
+fn contested<'a>(leases: &'a [Lease], identity: &str) -> Option<&'a str> {
+    let rank = |lease: &&Lease| {
+        let spec = lease.spec.clone().unwrap_or_default();
+        (!is_free(&spec, identity, Duration::ZERO), spec.renew_time)
+    };
+    leases.iter().max_by_key(rank)?.metadata.namespace.as_deref()
 }
 
 fn is_free(spec: &LeaseSpec, identity: &str, unchanged_for: Duration) -> bool {
@@ -174,6 +205,21 @@ mod tests {
         assert!(is_free(&held, "me", LEASE_DURATION));
         assert!(is_free(&held, "other", Duration::ZERO));
         assert!(is_free(&LeaseSpec { holder_identity: None, ..held }, "me", Duration::ZERO));
+    }
+
+    #[test]
+    fn an_installed_operators_lease_goes_before_our_own() {
+        let lease = |namespace: &str, holder, second| Lease {
+            metadata: ObjectMeta { namespace: Some(namespace.to_owned()), ..ObjectMeta::default() },
+            spec: Some(claimed(
+                LeaseSpec::default(),
+                holder,
+                Timestamp::from_second(second).unwrap(),
+            )),
+        };
+        let leases = [lease("default", "me", 3), lease("ops", "other", 2), lease("old", "gone", 1)];
+        assert_eq!(contested(&leases, "me"), Some("ops"));
+        assert_eq!(contested(&leases[..1], "me"), Some("default"));
     }
 
     #[test]

@@ -17,7 +17,7 @@ use kube::{
     core::NamespaceScope,
     runtime::{
         WatchStreamExt,
-        watcher::{Config as Selection, Event, watcher},
+        watcher::{Config as Selection, Error, Event, watcher},
     },
 };
 use portwarden_model::ObjectRef;
@@ -33,12 +33,18 @@ pub(crate) const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=
 /// A set of watches that retry for ever, and that knows which have yet to finish their first list.
 pub(crate) struct Watches {
     pending: watch::Sender<BTreeSet<String>>,
+    /// What these showed stays in use while they list again.
+    listed: Mutex<HashSet<String>>,
     errors: Family<[(&'static str, String); 1], Counter>,
 }
 
 impl Watches {
     pub fn new(metrics: &Metrics) -> Self {
-        Self { pending: watch::Sender::default(), errors: metrics.watch_errors.clone() }
+        Self {
+            pending: watch::Sender::default(),
+            listed: Mutex::default(),
+            errors: metrics.watch_errors.clone(),
+        }
     }
 
     pub fn pending(&self) -> Vec<String> {
@@ -73,14 +79,18 @@ impl Watches {
             Some(namespace) => (api.constrain(namespace), format!("{name} in {namespace}")),
             None => (api, name.to_owned()),
         };
-        let mut first_list = Some(self.hold(name.clone()));
+        let listed = move || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut first_list = (!listed().contains(&name)).then(|| self.hold(name.clone()));
+        let is_scoped = scope.is_some();
         watcher(api, selection).default_backoff().filter_map(move |event| {
             match &event {
-                Ok(Event::InitDone) => drop(first_list.take()),
+                Ok(Event::InitDone) => { listed().insert(name.clone()); drop(first_list.take()); }
                 Ok(_) => {}
                 Err(error) => {
                     self.errors.get_or_create(&[("watch", name.clone())]).inc();
                     tracing::warn!(watch = name, %error, "the watch failed and will be retried");
+ // A namespace that was deleted took our Role with it, and must not hold up the others.
+ if is_scoped && matches!(error, Error::InitialListFailed(kube::Error::Api(status)) if status.is_forbidden()) { drop(first_list.take()); }
                 }
             }
             future::ready(event.ok())

@@ -73,9 +73,11 @@ spec:
         {{- if .Values.certManager }}
         - --external-certificate
         {{- end }}
+        {{- end }}
         {{- if .Values.hideOtherNamespaces }}
         - --hide-other-namespaces
         {{- end }}
+        {{- if $webhook }}
         lifecycle: {preStop: {sleep: {seconds: 2}}}
         {{- end }}
         {{- with .Values.vmEnv }}
@@ -91,6 +93,6 @@ spec:
         {{- end }}
         readinessProbe: {httpGet: {path: /readyz, port: metrics, scheme: HTTPS}, periodSeconds: 2, timeoutSeconds: 5}
         livenessProbe: {httpGet: {path: /healthz, port: metrics, scheme: HTTPS}, periodSeconds: 20, timeoutSeconds: 5}
-        resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: 512Mi}}
+        resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {memory: {{ quote .Values.memoryLimit }}}}
         securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, readOnlyRootFilesystem: true}
         terminationMessagePolicy: FallbackToLogsOnError

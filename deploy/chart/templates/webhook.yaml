@@ -71,7 +71,8 @@ webhooks:
   - name: not-from-a-template
     expression: >-
       !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner,
-      owner.apiVersion in ['apps/v1', 'batch/v1'] && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])
+      (owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController')
+      && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])
 {{- if .Values.certManager }}
 ---
 apiVersion: cert-manager.io/v1

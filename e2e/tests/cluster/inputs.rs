@@ -85,3 +85,22 @@ fn a_mounted_secret_rolls_the_pods_unless_the_volume_is_live() {
     t.replaced_pods(&of("at-start"), 1, &at_start);
     assert_eq!(t.pods(&of("live")), live);
 }
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn pods_are_not_rolled_into_a_variable_that_breaks_a_listener() {
+    let t = Test::start();
+    let set =
+        |address: &str| t.apply(&config_map("env", &json!({"METRICS_BIND_ADDRESS": address})));
+    let container = web_container(json!({"envFrom": [{"configMapRef": {"name": "env"}}]}));
+    set(":9090");
+    t.apply(&web("web", json!({"template": {"spec": {"containers": [container]}}})));
+    let pods = ready(&t, "web", 1);
+
+    set("[::1]:77777");
+    refused(&t, "web", &["METRICS_BIND_ADDRESS", "not between 1 and 65535"]);
+    let_the_operator_catch_up(&t);
+    assert_eq!(t.get("deployment/web")["metadata"]["generation"], 1);
+    set(":9090");
+    assert_eq!(ready(&t, "web", 1), pods);
+}

@@ -1,9 +1,10 @@
 //! Changes that a StatefulSet cannot take in place.
 
-use portwarden_e2e::{Run, Test, cluster::WORKERS, operator};
+use anyhow::ensure;
+use portwarden_e2e::{Run, Test, cluster::WORKERS, eventually, operator, portwarden};
 use serde_json::{Value, json};
 
-use crate::fixtures::{document, of, ready, refused, web, web_container};
+use crate::fixtures::{document, host_agent, http, of, ready, refused, web, web_container};
 
 /// A class that allows growth, with four volumes. Nothing here can grow a disk, so only the claims' requests change.
 fn provide_storage(t: &Test) {
@@ -94,4 +95,74 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
     });
     assert_eq!(ready(&t, "db", 2), pods);
     assert_eq!(t.list("persistentvolumeclaims", &of("db")), claims);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_recreation_keeps_its_host_port_and_waits_out_a_pause() {
+    let t = Test::start();
+    let port = t.port();
+    let holder = |policy| {
+        let listeners = [http(&format!("0.0.0.0:{port}"))];
+        web(
+            "db",
+            json!({"mode": "StatefulSet", "podManagementPolicy": policy, "listeners": listeners, "template": {"spec": {"hostNetwork": true}}}),
+        )
+    };
+    t.apply(&holder("Parallel"));
+    let pods = ready(&t, "db", 1);
+    t.apply(&host_agent("loser", port));
+    refused(&t, "loser", &["db"]);
+    // A conflict that somebody else brings.
+    let pod = json!({"hostNetwork": true, "schedulingGates": [{"name": "example.test/never"}],
+        "containers": [{"name": "a", "image": "local/busybox:1", "ports": [{"containerPort": port}]}]});
+    let labels = json!({"app": "foreign"});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+    t.apply(&document("apps/v1", "DaemonSet", "foreign", json!({"spec": spec})));
+
+    let rollout = |verb| portwarden(["rollout", verb, "db", "--namespace", t.name()]).read();
+    rollout("pause");
+    t.apply(&holder("OrderedReady"));
+    refused(&t, "db", &["pause"]);
+    rollout("resume");
+    t.until("statefulset/db", "is back", |set| {
+        set["spec"]["podManagementPolicy"] == "OrderedReady"
+    });
+    assert_eq!(ready(&t, "db", 1), pods);
+
+    t.delete("daemonset/foreign");
+    t.apply(&holder("Parallel"));
+    t.until("statefulset/db", "is back", |set| set["spec"]["podManagementPolicy"] == "Parallel");
+    assert_eq!(ready(&t, "db", 1), pods);
+    assert!(t.get("daemonset/loser").is_null());
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn an_admission_policy_is_not_got_around_by_recreating() {
+    let t = Test::start();
+    let sets = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["statefulsets"]});
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": t.name()}});
+    let policy = json!({"matchConstraints": {"resourceRules": [sets], "namespaceSelector": here},
+        "validations": [{"expression": "object.spec.minReadySeconds != 7", "message": "not seven"}]});
+    let binding = json!({"policyName": t.name(), "validationActions": ["Deny"]});
+    let group = "admissionregistration.k8s.io/v1";
+    let objects = document(group, "ValidatingAdmissionPolicy", t.name(), json!({"spec": policy}))
+        + &document(group, "ValidatingAdmissionPolicyBinding", t.name(), json!({"spec": binding}));
+    t.apply(&web("db", json!({"mode": "StatefulSet", "replicas": 0, "minReadySeconds": 1})));
+    ready(&t, "db", 0);
+    t.apply(&objects);
+    let mut remove = t.kubectl(["delete", "--filename=-"]);
+    t.defer(move || _ = remove.input(&objects).read());
+    let seven = json!({"spec": {"minReadySeconds": 7}});
+    eventually("the policy is in force", || {
+        let patch = ["patch", "statefulset/db", "--dry-run=server", "--patch", &seven.to_string()];
+        ensure!(t.kubectl(patch).try_read().is_err());
+        Ok(())
+    });
+
+    let uid = t.get("statefulset/db")["metadata"]["uid"].clone();
+    t.patch("workload/db", seven);
+    refused(&t, "db", &["not seven"]);
+    assert_eq!(t.get("statefulset/db")["metadata"]["uid"], uid);
 }

@@ -62,7 +62,7 @@ fn namespace(options: &Options) -> Option<Value> {
         let level = if options.host_network { "privileged" } else { "restricted" };
         namespace["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": level});
     }
-    (!matches!(name, "default" | "kube-system")).then_some(namespace)
+    (!options.existing_namespace && !matches!(name, "default" | "kube-system")).then_some(namespace)
 }
 
 fn labels() -> Value {

@@ -1,6 +1,6 @@
 //! What an installation may choose.
 
-use portwarden_model::ListenAddress;
+use portwarden_model::{ListenAddress, quantity_value};
 
 use crate::{
     Part,
@@ -15,6 +15,7 @@ const DEFAULT_PARTS: [Part; 3] = [Part::Rollouts, Part::Workloads, Part::Webhook
 /// What an installation may choose.
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub struct Options {
     /// The image of the operator and of the reloader
     #[arg(long, default_value = DEFAULT_IMAGE)]
@@ -36,6 +37,10 @@ pub struct Options {
     #[arg(long, short, default_value = DEFAULT_NAMESPACE, value_parser = namespace_name)]
     pub(super) namespace: String,
 
+    /// Print no Namespace: applying one would remove the labels that an earlier `kubectl apply` gave it
+    #[arg(long)]
+    pub(super) existing_namespace: bool,
+
     /// Act only in these namespaces, which must exist; ports held in others still count
     #[arg(long, value_delimiter = ',', value_name = "NAMESPACE", value_parser = namespace_name)]
     pub(super) watch_namespaces: Vec<String>,
@@ -56,6 +61,10 @@ pub struct Options {
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     pub(super) replicas: u8,
 
+    /// The memory limit of each operator pod
+    #[arg(long, default_value = "512Mi", value_name = "QUANTITY", value_parser = quantity)]
+    pub(super) memory_limit: String,
+
     /// Run on the host network, for clusters whose API server cannot reach pods
     #[arg(long)]
     pub(super) host_network: bool,
@@ -64,7 +73,7 @@ pub struct Options {
     #[arg(long)]
     pub(super) cert_manager: bool,
 
-    /// Have the webhook and its Events name no object in another namespace
+    /// Have warnings, refusals and Events name no object in another namespace
     #[arg(long)]
     pub(super) hide_other_namespaces: bool,
 
@@ -148,6 +157,10 @@ fn digest(text: &str) -> Result<String, &'static str> {
         .filter(is_hash)
         .map(|_| text.to_owned())
         .ok_or("a digest is sha256: and 64 hexadecimal digits")
+}
+
+fn quantity(text: &str) -> Result<String, &'static str> {
+    quantity_value(text).map(|_| text.to_owned()).ok_or("write a quantity, such as 1Gi")
 }
 
 fn dialled_address(text: &str) -> Result<ListenAddress, String> {

@@ -59,7 +59,7 @@ fn container(options: &Options) -> Value {
         "ports": ports(options),
         "readinessProbe": probe("/readyz", 2),
         "livenessProbe": probe("/healthz", 20),
-        "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}},
+        "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": options.memory_limit}},
         "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
         "terminationMessagePolicy": "FallbackToLogsOnError",
     });
@@ -100,8 +100,7 @@ fn arguments(options: &Options) -> Vec<String> {
     if options.has(Part::Webhook) {
         arguments.push(format!("--webhook-address={}", options.webhook_address));
         arguments.extend(options.cert_manager.then(|| "--external-certificate".to_owned()));
-        arguments
-            .extend(options.hide_other_namespaces.then(|| "--hide-other-namespaces".to_owned()));
     }
+    arguments.extend(options.hide_other_namespaces.then(|| "--hide-other-namespaces".to_owned()));
     arguments
 }

@@ -16,7 +16,7 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const TIMEOUT_SECONDS: u8 = 3;
 /// What Kubernetes' own controllers make was judged when its template was written.
 const NOT_FROM_A_TEMPLATE: &str = "!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, \
-    owner.apiVersion in ['apps/v1', 'batch/v1'] && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])";
+    (owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController') && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])";
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
     if !options.has(Part::Webhook) {

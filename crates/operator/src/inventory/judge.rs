@@ -1,5 +1,7 @@
 //! Runs the rules on a change, against the inventory.
 
+use std::collections::BTreeSet;
+
 use portwarden_check::Facts;
 use portwarden_engine::{Config, IgnoreAnnotation, Repair, expand, is_expanded, repair};
 use portwarden_manifest::Object;
@@ -142,8 +144,22 @@ pub(crate) fn is_conflict(finding: &Finding) -> bool {
     matches!(finding.rule, "host-port-conflict" | "node-port-conflict" | "reserved-host-port")
 }
 
-/// A finding on one line, with every owner named.
-pub(crate) fn describe(finding: &Finding) -> String {
+/// A finding on one line, with every owner named; or, for an `audience`, only those in that namespace.
+pub(crate) fn describe(finding: &Finding, audience: Option<&str>) -> String {
+    let objects: BTreeSet<_> = finding.locations.iter().map(|location| &location.object).collect();
+    let (hidden, visible): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| {
+        audience.zip(object.namespace.as_deref()).is_some_and(|(own, its)| own != its)
+    });
+    if !hidden.is_empty() {
+        // The message and the labels may name the holder anywhere, so none of them is used.
+        let visible: Vec<_> = visible.iter().map(ToString::to_string).collect();
+        let ports: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
+        return format!(
+            "{} and an object in another namespace are at odds over port {}",
+            visible.join(", "),
+            ports.join(", ")
+        );
+    }
     let places =
         finding.locations.iter().map(|location| format!("{}: {}", location.object, location.label));
     let mut line = format!("{} ({})", finding.message, places.collect::<Vec<_>>().join("; "));

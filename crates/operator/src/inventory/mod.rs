@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use portwarden_check::{Facts, Index};
 use portwarden_engine::{Assumptions, Config, IgnoreAnnotation, VmDefaults, VmOperator};
 use portwarden_manifest::Object;
-use portwarden_model::ObjectRef;
+use portwarden_model::{ObjectRef, names::INPUTS_HASH_ANNOTATION};
 use serde_json::Value;
 
 use self::documents::Documents;
@@ -38,6 +38,7 @@ pub(crate) struct Known {
     source: Option<ObjectRef>,
     ignores: Vec<IgnoreAnnotation>,
     claims_ports: bool,
+    inputs_hash: Option<String>,
 }
 
 /// What a namespace's labels ask of the webhook.
@@ -83,6 +84,7 @@ impl Inventory {
             source: source_of(json),
             ignores: IgnoreAnnotation::of(&object).collect(),
             claims_ports: facts.claims_shared_ports(),
+            inputs_hash: inputs_hash(json).map(str::to_owned),
         };
         let new_ignores =
             self.known.get(reference).is_some_and(|before| before.ignores != known.ignores);
@@ -132,6 +134,13 @@ impl Inventory {
         self.known.get(object)
     }
 
+    /// Whether `json` would restart the pods of a running `object` with other ConfigMaps or Secrets.
+    pub fn has_other_inputs(&self, object: &ObjectRef, json: &Value) -> bool {
+        self.known
+            .get(object)
+            .is_some_and(|known| known.inputs_hash.as_deref() != inputs_hash(json))
+    }
+
     /// The objects whose conflicts may have changed since the last call; at first, all that claim a port.
     pub fn take_unreviewed(&mut self) -> BTreeSet<ObjectRef> {
         let claimants = self
@@ -169,6 +178,10 @@ impl Inventory {
             &config.settings,
         )
     }
+}
+
+fn inputs_hash(json: &Value) -> Option<&str> {
+    json["spec"]["template"]["metadata"]["annotations"][INPUTS_HASH_ANNOTATION].as_str()
 }
 
 /// The controller of `json`, if it is one of the kinds that we serve.

@@ -98,10 +98,9 @@ async fn config_maps(context: &Context) {
             inventory.put_config_map(&key.reference("ConfigMap"), json.as_ref(), config)
         });
     };
-    context
-        .watches
-        .follow_in(&context.args.scopes(), "configmaps", api, Selection::default(), handle)
-        .await;
+    // A page is held whole, and a ConfigMap may have a mebibyte.
+    let selection = Selection::default().page_size(50);
+    context.watches.follow_in(&context.args.scopes(), "configmaps", api, selection, handle).await;
 }
 
 async fn namespaces(context: &Context) {

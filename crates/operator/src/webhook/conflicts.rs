@@ -78,8 +78,7 @@ async fn announce(context: &Context, finding: &Finding) {
         else {
             continue;
         };
-        let message =
-            verdict::line(finding, context.args.hide_other_namespaces.then_some(&namespace));
+        let message = verdict::line(finding, context.args.audience(&namespace));
         let (api_version, kind, namespace, name) =
             (Some(api_version), Some(kind), Some(namespace), Some(name));
         let regarding = ObjectReference {

@@ -70,7 +70,7 @@ fn validate(context: &Context, request: &Request) -> Answer {
     if !findings.is_empty() && !request.old_object.is_null() {
         verdict::keep_worse(&mut findings, &inventory.brought_by(&request.old_object, &config));
     }
-    let audience = context.args.hide_other_namespaces.then_some(request.namespace.as_str());
+    let audience = context.args.audience(&request.namespace);
     verdict::answer(&findings, inventory.policy(&request.namespace).enforce, audience)
 }
 

@@ -39,9 +39,13 @@ impl Request {
         Some(request)
     }
 
-    /// Deleting, and taking finalizers off an object that is going, always pass.
+    /// Deleting always passes, and so do the edits of metadata that go with it, such as orphaning a `ReplicaSet`.
     pub fn is_worth_judging(&self) -> bool {
-        !self.object.is_null() && self.object["metadata"]["deletionTimestamp"].is_null()
+        let keeps_spec =
+            self.object.get("spec").is_some_and(|spec| *spec == self.old_object["spec"]);
+        !self.object.is_null()
+            && self.object["metadata"]["deletionTimestamp"].is_null()
+            && !keeps_spec
     }
 }
 

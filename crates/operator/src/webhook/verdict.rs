@@ -37,7 +37,9 @@ pub(super) fn answer(findings: &[Finding], enforce: bool, audience: Option<&str>
 fn denies(finding: &Finding) -> bool {
     let stands_alone = objects(finding).len() <= 1
         || matches!(finding.rule, "invalid-listen-address" | "pod-port-conflict");
-    finding.severity == Severity::Error && (stands_alone || is_conflict(finding))
+    // Only the API server knows its range, and it refuses what is outside by itself.
+    let is_sure = finding.severity == Severity::Error && finding.rule != "node-port-range";
+    is_sure && (stands_alone || is_conflict(finding))
 }
 
 fn objects(finding: &Finding) -> BTreeSet<&ObjectRef> {
@@ -45,26 +47,7 @@ fn objects(finding: &Finding) -> BTreeSet<&ObjectRef> {
 }
 
 pub(super) fn line(finding: &Finding, audience: Option<&str>) -> String {
-    let is_hidden = |object: &&ObjectRef| {
-        audience.zip(object.namespace.as_deref()).is_some_and(|(own, its)| own != its)
-    };
-    let text = if objects(finding).iter().any(is_hidden) {
-        // The message and the labels may name the holder anywhere, so none of them is used.
-        let visible: Vec<_> = objects(finding)
-            .into_iter()
-            .filter(|object| !is_hidden(object))
-            .map(ToString::to_string)
-            .collect();
-        let ports: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
-        format!(
-            "{} and an object in another namespace are at odds over port {}",
-            visible.join(", "),
-            ports.join(", ")
-        )
-    } else {
-        describe(finding)
-    };
-    format!("{}[{}]: {text}", finding.severity, finding.rule)
+    format!("{}[{}]: {}", finding.severity, finding.rule, describe(finding, audience))
 }
 
 #[cfg(test)]
@@ -111,6 +94,12 @@ mod tests {
         );
         let advised = answer(&findings, false, None);
         assert_eq!((advised.denial, advised.warnings.len()), (None, 3));
+    }
+
+    #[test]
+    fn the_range_of_node_ports_is_left_to_the_api_server() {
+        let verdict = answer(&[finding("node-port-range", &[443], &[("ns", "a")])], true, None);
+        assert_eq!((verdict.denial, verdict.warnings.len()), (None, 1));
     }
 
     #[test]

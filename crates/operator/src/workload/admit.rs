@@ -8,10 +8,16 @@ use tokio::sync::MutexGuard;
 use super::{
     State,
     apply::Desired,
+    memory::Memory,
     owner::Owner,
     refusal::{Halt, Refusal},
 };
-use crate::{Part, inventory::describe};
+use crate::{
+    Part,
+    inventory::{Inventory, describe, is_conflict},
+    kinds,
+    watch::Key,
+};
 
 /// Leave to write. While it lives, no other claim on host ports is judged.
 pub(super) struct Admission<'a> {
@@ -43,11 +49,24 @@ pub(super) async fn admit<'a>(
     let own = Object::from_json(owner.json);
 
     let claim = if facts.claims_shared_ports() { Some(state.admission.lock().await) } else { None };
-    if claim.is_some() && desired.is_new_claim && state.memory().queue.must_wait(key) {
+    let inventory = state.context.inventory();
+    let is_resuming = removed.iter().all(|object| !kinds::is_controller(&object.kind))
+        && is_resuming(&state.memory(), &inventory, desired);
+    let is_contender = claim.is_some() && desired.is_new_claim && !is_resuming;
+    if is_contender && must_wait(&mut state.memory(), &inventory, key) {
         return Err(Halt::NotItsTurn);
     }
-    let inventory = state.context.inventory();
     let mut findings = inventory.brought_by_facts(&facts, removed, &config);
+    findings.retain(|finding| !(is_resuming && is_conflict(finding)));
+    // The inventory reads a running pod with its ConfigMaps as they are now, so it takes a bad edit for an old fault.
+    if desired.objects.iter().any(|it| inventory.has_other_inputs(&it.reference(), &it.json)) {
+        let mut in_inputs = facts.findings(&config.settings);
+        in_inputs.retain(|finding| {
+            finding.locations.iter().any(|place| place.object.kind == "ConfigMap")
+                && !findings.contains(finding)
+        });
+        findings.extend(in_inputs);
+    }
     for place in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
         if desired.objects.iter().any(|object| object.reference() == place.object) {
             place.object = own.reference().clone();
@@ -56,9 +75,29 @@ pub(super) async fn admit<'a>(
     let findings = inventory.as_reported(findings, &[own], &config);
     let (errors, warnings): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.severity == Severity::Error);
-    if let Some(refusal) = Refusal::of_findings(&errors) {
+    let audience = key.namespace.as_deref().and_then(|name| state.context.args.audience(name));
+    if let Some(refusal) = Refusal::of_findings(&errors, audience) {
         state.memory().queue.lost(key);
         return Err(refusal.into());
     }
-    Ok(Admission { _claim: claim, warnings: warnings.iter().map(describe).collect() })
+    let warnings = warnings.iter().map(|finding| describe(finding, audience)).collect();
+    Ok(Admission { _claim: claim, warnings })
+}
+
+/// Whether a StatefulSet is to be made anew around pods that still run, and so still hold their ports.
+fn is_resuming(memory: &Memory, inventory: &Inventory, desired: &Desired) -> bool {
+    let sets = desired.objects.iter().map(|object| object.reference());
+    let mut missing =
+        sets.filter(|set| set.kind == "StatefulSet" && inventory.known(set).is_none());
+    desired.keeps_listeners
+        && missing.any(|set| {
+            let workload = Key::new(set.namespace.as_deref().unwrap_or_default(), &set.name);
+            memory.pods.of(&workload).next().is_some()
+        })
+}
+
+/// While a StatefulSet is being recreated the inventory misses its ports, so no new claim is judged.
+fn must_wait(memory: &mut Memory, inventory: &Inventory, claimant: &ObjectRef) -> bool {
+    let mut others = memory.released.iter().filter(|(owner, _)| *owner != claimant);
+    others.any(|(_, set)| inventory.known(set).is_none()) || memory.queue.must_wait(claimant)
 }

@@ -21,6 +21,8 @@ pub(super) struct Desired<'a> {
     pub inputs: &'a [Object],
     /// Whether it may ask for host ports that it was not granted before.
     pub is_new_claim: bool,
+    /// Whether its listeners are those that were last applied.
+    pub keeps_listeners: bool,
     pub holds_host_ports: bool,
 }
 
@@ -49,6 +51,9 @@ pub(super) async fn apply(
 
 async fn perform(state: &State, owner: &Owner<'_>, writes: &[Write]) -> kube::Result<()> {
     for write in writes {
+        if let Write::Release { object, .. } = write {
+            state.memory().released.insert(owner.id.clone(), object.clone());
+        }
         let result = write::perform(&state.context.client, write, false).await?;
         if let Some(controller) = result.filter(|_| kinds::is_controller(&write.object().kind)) {
             // The next claim must see this one, however far the watch lags.

@@ -26,6 +26,8 @@ pub(super) struct Memory {
     pub pods: Owned<Key, Key, PodState>,
     /// The kinds of children whose CRD is established.
     pub custom_children: HashSet<String>,
+    /// The StatefulSet that a resource last deleted in order to make it anew.
+    pub released: HashMap<ObjectRef, ObjectRef>,
     inputs: HashMap<ObjectRef, BTreeSet<Place>>,
     readers: HashMap<Place, BTreeSet<ObjectRef>>,
 }
@@ -84,6 +86,7 @@ impl Memory {
 
     pub fn forget(&mut self, resource: &ObjectRef) -> Option<ObjectRef> {
         self.set_inputs(resource, BTreeSet::new());
+        self.released.remove(resource);
         self.queue.remove(resource)
     }
 }

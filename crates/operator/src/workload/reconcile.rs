@@ -47,6 +47,8 @@ async fn pass(
         state.retire(resource);
         return Ok(Action::await_change());
     };
+    let released = state.memory().released.get(resource).cloned();
+    let is_recreating = released.is_some_and(|set| state.context.inventory().known(&set).is_none());
     let outcome = match lowered {
         Some(kind) => victoriametrics::pass(state, kind, &json).await,
         None => stored::pass(state, &json).await,
@@ -57,6 +59,9 @@ async fn pass(
         Err(Halt::NotItsTurn) => return Ok(Action::requeue(TURN_TIMEOUT)),
         Err(Halt::Failed(error)) => return Err(error),
     };
+    if is_recreating {
+        state.memory().released.remove(resource);
+    }
     let generation = json["metadata"]["generation"].as_i64().unwrap_or_default();
     state.update(|memory| memory.queue.judged(resource, generation));
     Ok(Action::requeue(recheck.unwrap_or(RESYNC)))

@@ -61,10 +61,14 @@ impl Refusal {
     }
 
     /// `None` if there are no findings.
-    pub fn of_findings(findings: &[Finding]) -> Option<Self> {
+    pub fn of_findings(findings: &[Finding], audience: Option<&str>) -> Option<Self> {
         Some(Self::new(
             &camel_case(findings.first()?.rule),
-            findings.iter().map(describe).collect::<Vec<_>>().join("\n"),
+            findings
+                .iter()
+                .map(|finding| describe(finding, audience))
+                .collect::<Vec<_>>()
+                .join("\n"),
         ))
     }
 

@@ -7,8 +7,10 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{
     Api, Client, ResourceExt,
     api::{ListParams, PostParams},
+    core::Status,
 };
 use portwarden_model::{ObjectRef, quantity_value};
+use portwarden_rollout::annotation;
 use serde_json::{Value, json};
 
 use super::{
@@ -50,16 +52,35 @@ pub(super) async fn writes_for(
     }
     match (needed, pair.live.as_ref().and_then(ResourceExt::uid)) {
         (Ok(needed), _) => writes.extend(needed.then_some(apply)),
-        (Err(kube::Error::Api(status)), Some(uid)) if status.is_invalid() => {
+        (Err(kube::Error::Api(status)), Some(uid)) if blames_the_spec(&status) => {
             // If the same spec is valid as a new object, then only immutability stood in the way.
             try_as_new(client, pair)
                 .await
                 .map_err(|error| Refusal::by_api_server(&pair.reference, error))?;
+            if pair.live.as_ref().is_some_and(|live| is_paused(&json!(live)))
+                && !is_paused(&pair.desired)
+            {
+                let message = format!(
+                    "{} must be recreated, which would end its pause; run `portwarden rollout resume`",
+                    pair.reference
+                );
+                return Err(Refusal::new("RolloutIsPaused", message).into());
+            }
             writes.push(Write::Release { object: pair.reference.clone(), uid });
         }
         (Err(error), _) => return Err(Refusal::by_api_server(&pair.reference, error)),
     }
     Ok(writes)
+}
+
+/// An admission policy's refusal is `Invalid` too, but names no field. Recreating the set would get around it.
+fn blames_the_spec(status: &Status) -> bool {
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    status.is_invalid() && causes.any(|cause| cause.field.starts_with("spec"))
+}
+
+fn is_paused(stateful_set: &Value) -> bool {
+    stateful_set["metadata"]["annotations"][annotation::PAUSED] == "true"
 }
 
 async fn try_as_new(client: &Client, pair: &Pair) -> kube::Result<()> {

@@ -77,15 +77,18 @@ async fn render_and_apply(
 }
 
 fn desired<'a>(workload: &Workload, rendered: &'a Rendered, inputs: &'a [Object]) -> Desired<'a> {
-    let is_granted = workload.status.as_ref().is_some_and(|status| {
-        conditions::is_true(&status.conditions, ACCEPTED)
-            && status.observed_generation == workload.metadata.generation
-            && status.listeners == rendered.listeners
-    });
+    let keeps_listeners =
+        workload.status.as_ref().is_some_and(|status| status.listeners == rendered.listeners);
+    let is_granted = keeps_listeners
+        && workload.status.as_ref().is_some_and(|status| {
+            conditions::is_true(&status.conditions, ACCEPTED)
+                && status.observed_generation == workload.metadata.generation
+        });
     Desired {
         objects: rendered.objects.iter().collect(),
         inputs,
         is_new_claim: !is_granted,
+        keeps_listeners,
         holds_host_ports: rendered.holds_host_ports,
     }
 }

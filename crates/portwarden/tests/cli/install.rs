@@ -61,6 +61,12 @@ fn uninstalling_leaves_what_users_objects_depend_on() {
 }
 
 #[test]
+fn a_namespace_that_exists_is_left_alone() {
+    let has_one = |options| install(options).iter().any(|object| object["kind"] == "Namespace");
+    assert!(has_one("-n ops") && !has_one("-n ops --existing-namespace"));
+}
+
+#[test]
 fn options_that_cannot_work_are_refused() {
     for (arguments, reason) in [
         ("install --without=rollouts,workloads,webhook", "no part"),
@@ -91,6 +97,10 @@ fn the_chart_equals_install() {
     let digest = format!("sha256:{}", "0".repeat(64));
     for (options, values) in [
         ("", "replicas=2"),
+        (
+            "--memory-limit=1Gi --without=webhook --hide-other-namespaces",
+            "memoryLimit=1Gi,parts.webhook=false,hideOtherNamespaces=true",
+        ),
         (
             "--with=victoriametrics --vm-env=VM_B=1 --vm-env=VM_A=v1",
             "parts.victoriametrics=true,vmEnv.VM_A=v1,vmEnv.VM_B=1",

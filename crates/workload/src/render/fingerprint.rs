@@ -10,8 +10,6 @@ use crate::{
     inputs::{Read, reads},
 };
 
-pub(super) const ANNOTATION: &str = "portwarden.dev/inputs-hash";
-
 pub(super) fn of_start_only_inputs(context: &mut Context) -> Option<String> {
     check_followed_volumes(context);
     let mut values = BTreeMap::new();

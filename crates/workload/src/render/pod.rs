@@ -3,7 +3,10 @@
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec, PodTemplateSpec,
 };
-use portwarden_model::{ListenAddress, Protocol, names::WORKLOAD_LABEL};
+use portwarden_model::{
+    ListenAddress, Protocol,
+    names::{INPUTS_HASH_ANNOTATION, WORKLOAD_LABEL},
+};
 
 use super::{
     Context, access, fingerprint,
@@ -56,7 +59,7 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
         metadata
             .annotations
             .get_or_insert_default()
-            .insert(fingerprint::ANNOTATION.to_owned(), hash);
+            .insert(INPUTS_HASH_ANNOTATION.to_owned(), hash);
     }
     if context.spec.mode == Mode::StatefulSet {
         metadata

@@ -49,12 +49,12 @@ fn repeated_node_ports_are_refused_with_their_holders_named() {
         document("v1", "Service", "three", json!({"spec": {"type": "NodePort", "ports": ports}}));
     let owners = ["one", "two"].map(|name| format!("Service/{}/{name}", t.name()));
 
-    // A dry run allocates nothing, so only a real write meets the API server's own refusal.
+    // The API server refuses it in any case, but names no holder.
     expect_reply(
         &t,
         &service,
-        true,
-        &["Warning: error[node-port-conflict]", &owners[0], &owners[1]],
+        false,
+        &["Warning: error[node-port-conflict]", &owners[0], &owners[1], "already allocated"],
     );
     label(&t, "enforce");
     expect_reply(&t, &service, false, &[DENIED, &owners[0], &owners[1]]);
@@ -134,4 +134,42 @@ fn partners_may_change_one_at_a_time() {
 
     expect_reply(&t, &service("new"), true, &["Warning", "service-target-mismatch"]);
     expect_reply(&t, &pods("new"), true, &["Warning", "service-target-mismatch"]);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_deployment_in_conflict_can_be_deleted_without_its_pods() {
+    let t = Test::start();
+    let port = t.port();
+    t.apply(
+        &(agent("holder", declaring(&[port]))
+            + &agent("late", declaring(&[port])).replace("DaemonSet", "Deployment")),
+    );
+    t.until("deployment/late", "has a pod", |seen| seen["status"]["replicas"] == 1);
+    label(&t, "enforce");
+    expect_reply(&t, &agent("third", declaring(&[port])), false, &[DENIED]);
+
+    t.kubectl(["delete", "deployment/late", "--cascade=orphan", "--wait=false"]).read();
+    t.until_gone("deployment/late");
+    assert_eq!(t.list("replicasets", "").len(), 1);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_fallback_address_only_warns_until_its_config_map_is_known() {
+    let t = Test::start();
+    let port = t.port();
+    label(&t, "enforce");
+    t.apply(&agent("holder", declaring(&[port])));
+    expect_reply(&t, &host_agent("ours", port), false, &[DENIED]);
+
+    let from = json!({"configMapKeyRef": {"name": "ports", "key": "http", "optional": true}});
+    let listener = json!({"name": "http", "address": format!(":{port}"), "addressFrom": from});
+    let movable = web(
+        "ours",
+        json!({"mode": "DaemonSet", "listeners": [listener], "template": {"spec": {"hostNetwork": true}}}),
+    );
+    expect_reply(&t, &movable, true, &["host-port-conflict"]);
+    t.apply(&config_map("ports", &json!({})));
+    expect_reply(&t, &movable, false, &[DENIED]);
 }

@@ -1,15 +1,17 @@
 //! Other ways to install, and uninstalling.
 
+use std::process::Command;
+
 use portwarden_e2e::{Namespace, Run, Test, operator, portwarden};
 use serde_json::json;
 
 use super::{DENIED, agent, declaring, expect_reply, label};
-use crate::fixtures::{of, page, ready, refused, web};
+use crate::fixtures::{host_agent, of, page, ready, refused, web};
 
 fn uninstall(options: &[&str]) {
     let objects = portwarden(["install", "--uninstall"]).args(options).read();
-    Namespace::new("portwarden-system")
-        .kubectl(["delete", "--ignore-not-found", "--timeout=2m", "--filename=-"])
+    Command::new("kubectl")
+        .args(["delete", "--ignore-not-found", "--timeout=2m", "--filename=-"])
         .input(&objects)
         .read();
     operator::namespace().ready_pods("", 0);
@@ -28,14 +30,20 @@ fn a_narrow_install_on_the_host_network_works_and_uninstalls_without_loss() {
     t.defer(|| _ = operator::install(&[]));
     system.apply(&agent("hidden-holder", declaring(&[port])));
     t.defer(|| Namespace::new("kube-system").delete("daemonset/hidden-holder"));
+    let gone = t.second_namespace();
+    let watched = [t.name(), gone.name()].join(",");
     let options = [
         "--host-network",
         "--without=rollouts",
         "--hide-other-namespaces",
         "--watch-namespaces",
-        t.name(),
+        &watched,
     ];
     operator::install(&options);
+    // The replicas that start after this have no rights there, and must become ready all the same.
+    gone.kubectl(["delete", "rolebindings", "--all"]).read();
+    operator::stop();
+    operator::start();
 
     assert!(may("get", "secrets", t.name()));
     assert!(
@@ -47,6 +55,9 @@ fn a_narrow_install_on_the_host_network_works_and_uninstalls_without_loss() {
     let pods = ready(&t, "web", 1);
     t.apply(&web("db", json!({"mode": "StatefulSet"})));
     refused(&t, "db", &["rollouts"]);
+    t.apply(&host_agent("ours", port));
+    refused(&t, "ours", &["another namespace"]);
+    assert!(!t.get("workload/ours").to_string().contains("hidden-holder"));
 
     label(&t, "enforce");
     let reply = expect_reply(

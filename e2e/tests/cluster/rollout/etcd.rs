@@ -42,7 +42,7 @@ fn etcd(t: &Test) -> Db<'_> {
 }
 
 fn call(member: &Pod, method: &str, request: &Value) -> Result<Value> {
-    let url = format!("http://{}:2379/v3/kv/{method}", member.ip);
+    let url = format!("http://{}:2379/v3/{method}", member.ip);
     let answer = cluster::on_network_of(&member.node, "curl")
         .args([
             "--silent",
@@ -61,6 +61,12 @@ fn call(member: &Pod, method: &str, request: &Value) -> Result<Value> {
     Ok(answer)
 }
 
+/// Asks each member for its own status, which needs no leader. One round can straddle two restarts, so it takes three.
+fn has_quorum(namespace: &Namespace) -> bool {
+    let answers = |member: &&Pod| call(member, "maintenance/status", &json!({})).is_ok();
+    (0..3).any(|_| namespace.pods("").iter().filter(answers).count() >= 2)
+}
+
 /// Writes until the `old` members are all replaced. Returns the keys, each of which was acknowledged.
 fn write_through_rollout(namespace: &Namespace, old: &[Pod]) -> BTreeSet<String> {
     let mut acknowledged = BTreeSet::new();
@@ -68,10 +74,11 @@ fn write_through_rollout(namespace: &Namespace, old: &[Pod]) -> BTreeSet<String>
         // Eight letters and digits are valid base64, which is how etcd's JSON has its keys.
         let key = format!("k{:07}", acknowledged.len());
         let members = eventually("a member acknowledges the write", || {
+            assert!(has_quorum(namespace), "two members are down");
             let members = namespace.pods("");
             let mut ready = members.iter().filter(|member| member.ready);
             ready
-                .find_map(|member| call(member, "put", &json!({"key": key})).ok())
+                .find_map(|member| call(member, "kv/put", &json!({"key": key})).ok())
                 .context("none did")?;
             Ok(members)
         });
@@ -103,7 +110,7 @@ fn etcd_keeps_its_quorum_and_every_acknowledged_write() {
     });
     for member in db.completes() {
         let everything = json!({"key": "AA==", "range_end": "AA==", "keys_only": true});
-        let stored = eventually("the member answers", || call(&member, "range", &everything));
+        let stored = eventually("the member answers", || call(&member, "kv/range", &everything));
         let stored: BTreeSet<_> =
             items(&stored["kvs"]).iter().map(|pair| text(&pair["key"]).to_owned()).collect();
         assert_eq!(stored, acknowledged, "{}", member.name);

@@ -144,6 +144,7 @@ fn desired<'a>(owner: &Owner, lowered: &'a Lowered) -> Desired<'a> {
         objects: lowered.bundle.all_objects().collect(),
         inputs: &lowered.config_maps,
         is_new_claim: !is_granted,
+        keeps_listeners: is_granted,
         holds_host_ports: lowered.bundle.parts.iter().any(|part| part.rendered.holds_host_ports),
     }
 }
