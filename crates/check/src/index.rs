@@ -26,6 +26,17 @@ impl Index {
         changed
     }
 
+    /// The part of `facts` that differs from what is held.
+    pub fn changes_in(&self, facts: Facts) -> Facts {
+        let mut store = Store::default();
+        for entry in
+            facts.store.into_entries().filter(|entry| self.store.twin(entry) != Some(entry))
+        {
+            store.insert(entry);
+        }
+        Facts { store }
+    }
+
     /// Forgets an object. Returns whether anything was held about it.
     pub fn remove(&mut self, object: &ObjectRef) -> bool {
         self.store.remove(object)

@@ -1,6 +1,6 @@
 //! Replaces each of our own resources by the plain objects that it stands for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use portwarden_manifest::{Node, Object, Step};
 use portwarden_model::{Finding, ObjectRef, Severity, Span};
@@ -21,6 +21,8 @@ pub struct Assumptions {
     pub pod_monitors: bool,
     /// Whether a key that a ConfigMap lacks may still be on its way, which makes that a warning.
     pub inputs_may_follow: bool,
+    /// The ConfigMaps and Secrets that are known not to exist.
+    pub absent: BTreeSet<ObjectRef>,
     /// Which operator runs the VictoriaMetrics kinds.
     pub vm_operator: VmOperator,
     /// That operator's `VM_*` variables.
@@ -41,6 +43,8 @@ pub struct Expansion {
     pub templated: Vec<Object>,
     /// What was left out or could not be looked up.
     pub notes: Vec<(ObjectRef, String)>,
+    /// The ConfigMaps and Secrets that rendering asked for, and that are not among the documents.
+    pub wanted: BTreeSet<ObjectRef>,
     /// The `Workload` behind each rendered object.
     owners: HashMap<ObjectRef, ObjectRef>,
     /// The `Workload`s with an address that a ConfigMap, still on its way, may yet move.
@@ -68,7 +72,7 @@ pub fn expand<'a>(
             ..Expansion::default()
         };
     }
-    let inputs = Inputs::among(&objects);
+    let inputs = Inputs::among(&objects, &assumptions.absent);
     let pod_monitors = assumptions.pod_monitors
         || objects.iter().any(|object| object.reference().name == POD_MONITOR_CRD);
     let mut expansion = Expansion::default();
@@ -105,6 +109,7 @@ pub fn expand<'a>(
         }
     }
     victoriametrics::expand(&objects, &inputs, assumptions, &mut expansion);
+    expansion.wanted = inputs.unknown.take();
     expansion
 }
 
@@ -128,6 +133,11 @@ impl Expansion {
         } else {
             self.refusals.extend(faults.iter().map(|fault| finding(object, fault, assumptions)));
         }
+    }
+
+    /// Notes that an object of the cluster was rendered from `owner` earlier.
+    pub fn set_owner(&mut self, object: ObjectRef, owner: ObjectRef) {
+        self.owners.entry(object).or_insert(owner);
     }
 
     /// What the user wrote to get this object: the resource that it was rendered from, or else itself.

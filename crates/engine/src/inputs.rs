@@ -1,9 +1,11 @@
 //! ConfigMaps and Secrets as the renderer reads them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use portwarden_manifest::Object;
+use portwarden_model::ObjectRef;
 use portwarden_workload::{Contents, Input, Workload};
 
 /// The data of a ConfigMap or Secret, as a pod would see it.
@@ -33,11 +35,17 @@ pub fn contents(object: &Object) -> Contents {
     }
 }
 
-/// The ConfigMaps and Secrets among some documents, by kind, namespace and name.
-pub(crate) struct Inputs<'a>(HashMap<[&'a str; 3], &'a Object>);
+/// The ConfigMaps and Secrets among some documents.
+pub(crate) struct Inputs<'a> {
+    /// By kind, namespace and name.
+    present: HashMap<[&'a str; 3], &'a Object>,
+    absent: &'a BTreeSet<ObjectRef>,
+    /// Those that were asked for, and are neither.
+    pub unknown: RefCell<BTreeSet<ObjectRef>>,
+}
 
 impl<'a> Inputs<'a> {
-    pub fn among(objects: &[&'a Object]) -> Self {
+    pub fn among(objects: &[&'a Object], absent: &'a BTreeSet<ObjectRef>) -> Self {
         let inputs = objects.iter().filter(|object| {
             object.group().is_empty() && matches!(object.kind(), "ConfigMap" | "Secret")
         });
@@ -45,18 +53,27 @@ impl<'a> Inputs<'a> {
             let reference = object.reference();
             ([object.kind(), or_default(reference.namespace.as_deref()), &reference.name], *object)
         };
-        Self(inputs.map(entry).collect())
+        Self { present: inputs.map(entry).collect(), absent, unknown: RefCell::default() }
     }
 
     /// One that is not among the documents may well be in the cluster, so it stays unknown.
     pub fn of(&self, workload: &Workload) -> BTreeMap<Input, Option<Contents>> {
         let namespace = or_default(workload.metadata.namespace.as_deref());
-        let found = |input| self.find(namespace, &input).map(|contents| (input, Some(contents)));
+        let found = |input| self.find(namespace, &input).map(|contents| (input, contents));
         workload.inputs().into_iter().filter_map(found).collect()
     }
 
-    pub fn find(&self, namespace: &str, input: &Input) -> Option<Contents> {
-        Some(contents(self.0.get(&[input.kind.as_str(), namespace, &input.name])?))
+    #[expect(clippy::option_option, reason = "as in the renderer's `Observed::inputs`")]
+    pub fn find(&self, namespace: &str, input: &Input) -> Option<Option<Contents>> {
+        if let Some(object) = self.present.get(&[input.kind.as_str(), namespace, &input.name]) {
+            return Some(Some(contents(object)));
+        }
+        let reference = ObjectRef::new(input.kind.as_str(), Some(namespace), &input.name);
+        if self.absent.contains(&reference) {
+            return Some(None);
+        }
+        self.unknown.borrow_mut().insert(reference);
+        None
     }
 }
 

@@ -160,7 +160,7 @@ impl<'a> Cluster<'a> {
             let known = inputs.len() + controllers.len();
             for lookup in wanted.inputs {
                 let found = self.inputs.find(&lookup.namespace, &lookup.input);
-                inputs.extend(found.map(|contents| (lookup, Some(contents))));
+                inputs.extend(found.map(|contents| (lookup, contents)));
             }
             for reference in wanted.controllers {
                 let found = self.controllers.get(&reference).map(|object| object.root().to_json());

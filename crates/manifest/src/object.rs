@@ -9,6 +9,9 @@ use serde_json::Value as Json;
 use crate::import::{Step, import};
 use crate::{Contents, Document, Node};
 
+/// What Helm 4 gives a post-renderer in place of `# Source:` comments.
+const HELM_TEMPLATE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
+
 /// A document with an `apiVersion` and a `kind`. Cheap to clone.
 #[derive(Clone)]
 pub struct Object(Arc<Inner>);
@@ -40,7 +43,8 @@ impl Object {
             namespace: field("namespace").map(Into::into),
             name: name.into(),
         };
-        let helm_source = helm_source.map(str::to_owned);
+        let for_post_renderer = metadata.get("annotations").get(HELM_TEMPLATE_ANNOTATION).as_str();
+        let helm_source = helm_source.or(for_post_renderer).map(str::to_owned);
         Self(Arc::new(Inner {
             document: document.clone(),
             reference,

@@ -6,6 +6,9 @@ pub const WORKLOAD_LABEL: &str = "portwarden.dev/workload";
 /// Label that hands a StatefulSet to the rollout controller; its value is the group.
 pub const ROLLOUT_LABEL: &str = "portwarden.dev/rollout";
 
+/// Namespace label: when `"true"`, new pods are repaired.
+pub const REPAIR_LABEL: &str = "portwarden.dev/repair";
+
 /// Pod annotation in which the operator notes the last report of the pod's reloader.
 pub const CONFIG_REPORT_ANNOTATION: &str = "portwarden.dev/config-report";
 

@@ -1,5 +1,7 @@
 //! The names on which the operator and its manifests must agree.
 
+pub(crate) use portwarden_model::names::REPAIR_LABEL;
+
 /// The Deployment, its account, the Lease, the settings ConfigMap and both webhook configurations.
 pub(crate) const OPERATOR: &str = "portwarden";
 /// The Service in front of the webhook.
@@ -12,5 +14,3 @@ pub(crate) const REPAIR_PATH: &str = "/repair";
 
 /// Namespace label: when `"true"`, errors deny.
 pub(crate) const ENFORCE_LABEL: &str = "portwarden.dev/enforce";
-/// Namespace label: when `"true"`, new pods are repaired.
-pub(crate) const REPAIR_LABEL: &str = "portwarden.dev/repair";

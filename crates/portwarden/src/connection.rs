@@ -6,20 +6,35 @@ use anyhow::Context;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "connection")]
-#[command(next_help_heading = "Cluster")]
 pub struct Args {
     /// The kubeconfig file to use [default: `$KUBECONFIG`, then ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        help_heading = "Cluster",
+        overrides_with = "kubeconfig"
+    )]
     kubeconfig: Option<PathBuf>,
 
     /// The kubeconfig context to use
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        help_heading = "Cluster",
+        overrides_with = "context"
+    )]
     context: Option<String>,
 }
 
 impl Args {
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     pub async fn config(&self) -> anyhow::Result<Config> {
         let options =
             KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };

@@ -4,12 +4,14 @@ mod commands;
 mod connection;
 mod exit;
 mod input;
+mod live;
 mod output;
 mod project;
 mod report;
 mod runtime;
 mod yaml;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -29,7 +31,14 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // The help then shows what its user types.
+    if let Some(name) = arguments.first_mut()
+        && Path::new(name).file_stem().is_some_and(|name| name == "kubectl-portwarden")
+    {
+        *name = "kubectl portwarden".into();
+    }
+    let exit = Cli::parse_from(arguments).command.run().unwrap_or_else(|error| {
         output::stderr(&report::text::error(&error));
         Exit::CouldNotRun
     });

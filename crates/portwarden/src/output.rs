@@ -6,23 +6,23 @@ use anyhow::Context;
 
 /// Prints a report. Colours are dropped unless a terminal wants them (see `NO_COLOR`).
 pub fn stdout(text: &str) -> anyhow::Result<()> {
-    write(anstream::stdout().lock(), text)
+    write(anstream::stdout().lock(), text.as_bytes())
 }
 
 /// Prints data, byte for byte.
-pub fn data(text: &str) -> anyhow::Result<()> {
-    write(io::stdout().lock(), text)
+pub fn data(data: &(impl AsRef<[u8]> + ?Sized)) -> anyhow::Result<()> {
+    write(io::stdout().lock(), data.as_ref())
 }
 
 /// Prints a remark or an error.
 pub fn stderr(text: &str) {
     // There is nowhere left to report a failure.
-    let _ = write(anstream::stderr().lock(), text);
+    let _ = write(anstream::stderr().lock(), text.as_bytes());
 }
 
 /// A closed pipe, as with `| head`, is no error and leaves the exit status as it would have been.
-fn write(mut stream: impl Write, text: &str) -> anyhow::Result<()> {
-    match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
+fn write(mut stream: impl Write, bytes: &[u8]) -> anyhow::Result<()> {
+    match stream.write_all(bytes).and_then(|()| stream.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write the output"),
     }

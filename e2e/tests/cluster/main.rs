@@ -14,6 +14,7 @@ mod fixtures;
 mod guard;
 mod inputs;
 mod installation;
+mod live;
 mod modes;
 mod ownership;
 mod predictions;

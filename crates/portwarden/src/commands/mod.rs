@@ -1,6 +1,7 @@
 //! One module a command.
 
 mod check;
+mod diff;
 mod explain;
 mod install;
 mod operator;
@@ -8,6 +9,7 @@ mod ports;
 mod reloader;
 mod render;
 mod rollout;
+mod why;
 
 use crate::exit::Exit;
 
@@ -17,6 +19,8 @@ pub enum Command {
     Check(check::Args),
     /// Show who listens where, and where each number came from
     Ports(ports::Args),
+    /// Say which port keeps a pod from running, who holds it, and what to do
+    Why(why::Args),
     /// Describe a rule, or list them all
     Explain(explain::Args),
     /// Print the plain objects that Workloads stand for
@@ -36,6 +40,7 @@ impl Command {
         match self {
             Self::Check(args) => check::run(&args),
             Self::Ports(args) => ports::run(&args),
+            Self::Why(args) => why::run(&args),
             Self::Explain(args) => explain::run(&args),
             Self::Render(args) => render::run(&args),
             Self::Install(args) => install::run(&args),

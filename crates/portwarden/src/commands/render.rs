@@ -5,7 +5,7 @@ use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded}
 use portwarden_model::{Finding, Severity, names::CREDENTIALS_ANNOTATION};
 use serde_json::Value;
 
-use super::check;
+use super::{check, diff};
 use crate::{
     exit::Exit,
     output,
@@ -19,6 +19,10 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     project: project::Args,
+
+    /// Say which ports the change moves and how many pods it restarts
+    #[arg(long, requires = "cluster")]
+    diff: bool,
 
     /// The image of the reloader
     #[arg(long, env = "PORTWARDEN_SIDECAR_IMAGE", value_name = "IMAGE", default_value = portwarden_operator::DEFAULT_IMAGE)]
@@ -34,19 +38,29 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let mut project = Project::load(&args.project)?;
+    let mut project = Project::from_files(&args.project)?;
     project.assumptions = Assumptions {
         sidecar_image: args.sidecar_image.clone(),
         pod_monitors: args.pod_monitors,
         vm_operator: VmOperator::Portwarden,
         ..project.assumptions
     };
-    let expansion = expand(project.input.objects(), &project.assumptions);
+    project.read_cluster(&args.project)?;
+    let expansion = match &project.live {
+        Some(live) => {
+            project.assumptions.absent.clone_from(&live.absent);
+            live.render(&project.input.objects().collect::<Vec<_>>(), &project.assumptions)
+        }
+        None => expand(project.input.objects(), &project.assumptions),
+    };
 
     let unreadable = project.input.unreadable();
     if !unreadable.is_empty() {
         output::stderr(&text::findings(&unreadable, &project.input));
         return Ok(Exit::CouldNotRun);
+    }
+    if args.diff {
+        return diff::run(&project);
     }
     let findings = findings(&project, &expansion)?;
     output::stderr(&text::findings(&findings, &project.input));
@@ -109,11 +123,11 @@ fn findings(project: &Project, expansion: &Expansion) -> anyhow::Result<Vec<Find
         .input
         .objects()
         .filter(|object| is_expanded(object))
-        .map(portwarden_manifest::Object::reference)
+        .map(|object| project.reference_of(object))
         .collect();
     let mut findings = check::findings(project)?;
     findings.retain(|finding| {
-        finding.locations.iter().any(|location| workloads.contains(&&location.object))
+        finding.locations.iter().any(|location| workloads.contains(&location.object))
     });
     Ok(findings)
 }

@@ -48,7 +48,7 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
     let prepared: Vec<_> =
         without_ingredients(found.entries).into_par_iter().map(prepare).collect();
 
-    let mut plan = Plan { skipped: found.skipped, ..Plan::default() };
+    let mut plan = Plan { skipped: found.skipped, stdin: args.stdin.clone(), ..Plan::default() };
     for (entry, prepared) in prepared {
         plan.add(entry, prepared)?;
     }
@@ -58,6 +58,10 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
         units: plan.units,
         skipped: plan.skipped,
     })
+}
+
+pub fn read_stdin() -> anyhow::Result<Vec<u8>> {
+    file::read_limited(io::stdin().lock(), 0).context("cannot read standard input")
 }
 
 pub fn source_id(index: usize) -> SourceId {
@@ -100,6 +104,7 @@ struct Plan {
     on_disk: HashMap<PathBuf, SourceId>,
     units: Vec<Unit>,
     skipped: Vec<Unchecked>,
+    stdin: Option<Vec<u8>>,
 }
 
 impl Plan {
@@ -145,8 +150,7 @@ impl Plan {
     }
 
     fn stdin(&mut self) -> anyhow::Result<Vec<SourceId>> {
-        let bytes =
-            file::read_limited(io::stdin().lock(), 0).context("cannot read standard input")?;
+        let bytes = self.stdin.take().map_or_else(read_stdin, Ok)?;
         ensure!(!bytes.is_empty(), "standard input is empty");
         let Some(templates) = helm::split(&bytes) else {
             return Ok(vec![self.memory("<stdin>".to_owned(), Origin::Stdin, bytes)]);

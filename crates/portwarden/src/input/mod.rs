@@ -14,11 +14,11 @@ use portwarden_model::{Finding, SourceId};
 
 pub use file::{File, Origin, read};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "input")]
 pub struct Args {
-    /// Files, directories, Helm charts and kustomizations, or `-` for standard input
-    #[arg(default_value = ".", value_name = "PATH")]
+    /// Files, directories, Helm charts and kustomizations, or `-` for standard input [default: `.`, or none with --cluster]
+    #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 
     /// A values file for the Helm charts; may be repeated
@@ -28,9 +28,19 @@ pub struct Args {
     /// Let kubectl download the remote bases of kustomizations
     #[arg(long)]
     pub remote_bases: bool,
+
+    /// Standard input, if it has been read already.
+    #[arg(skip)]
+    stdin: Option<Vec<u8>>,
 }
 
 impl Args {
+    /// Makes standard input the only path, and returns what it holds.
+    pub fn take_stdin(&mut self) -> anyhow::Result<Vec<u8>> {
+        self.paths = vec![discover::STDIN.into()];
+        Ok(self.stdin.insert(load::read_stdin()?).clone())
+    }
+
     pub fn reads_stdin(&self) -> bool {
         self.paths.iter().any(|path| path == Path::new(discover::STDIN))
     }

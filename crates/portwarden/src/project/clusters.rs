@@ -41,8 +41,14 @@ impl<'a> Cluster<'a> {
             replaced.extend(earlier.and_then(|earlier| objects[earlier].take()));
         }
         let objects: Vec<_> = objects.into_iter().flatten().collect();
-        let outcome = Outcome::of(&objects, &project.config.settings, &project.assumptions);
+        let outcome = Outcome::of(&objects, project);
         Self { name, units, objects, replaced, outcome }
+    }
+
+    /// Its objects, and under `--cluster` the live ones that they leave.
+    pub fn documents(&self) -> Vec<&Object> {
+        let overlay = self.outcome.overlay.as_ref();
+        overlay.map_or_else(|| self.objects.clone(), |overlay| overlay.documents.iter().collect())
     }
 
     pub fn reads(&self, source: SourceId) -> bool {
@@ -95,6 +101,9 @@ impl Project {
             .map(|(unit, _)| unit)
             .collect();
         clusters.extend(infer(&rest, &self.input));
+        if clusters.is_empty() && self.live.is_some() {
+            clusters.push(Group::default());
+        }
         Ok(clusters)
     }
 }

@@ -8,19 +8,20 @@ mod variants;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use portwarden_engine::{Assumptions, Config, VmDefaults, VmOperator};
-use portwarden_manifest::Source;
-use portwarden_model::SourceId;
+use portwarden_manifest::{Object, Source};
+use portwarden_model::{ObjectRef, SourceId};
 
 pub use clusters::Cluster;
 pub use outcome::Outcome;
 
 use crate::input::{self, Input, Origin};
+use crate::live::{self, Live};
 
 const CONFIG_FILE: &str = "portwarden.toml";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "project")]
 pub struct Args {
     #[command(flatten)]
@@ -33,6 +34,13 @@ pub struct Args {
     /// The operator that runs VMAgent, VMCluster and the like [default: upstream; `render` always assumes portwarden]
     #[arg(long, value_enum, value_name = "OPERATOR", env = "PORTWARDEN_VM_OPERATOR")]
     vm_operator: Option<Operator>,
+
+    /// Read the live cluster too; any paths are laid over it
+    #[arg(long, help_heading = "Cluster")]
+    cluster: bool,
+
+    #[command(flatten)]
+    live: live::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -43,6 +51,8 @@ enum Operator {
 
 pub struct Project {
     pub input: Input,
+    /// With `--cluster`.
+    pub live: Option<Live>,
     pub config: Config,
     pub assumptions: Assumptions,
     /// The text of `portwarden.toml`, if there is one.
@@ -72,9 +82,34 @@ fn relative_to(base: &Path, path: &Path) -> PathBuf {
 
 impl Project {
     pub fn load(args: &Args) -> anyhow::Result<Self> {
+        let mut project = Self::from_files(args)?;
+        project.read_cluster(args)?;
+        Ok(project)
+    }
+
+    /// Does nothing without `--cluster`. What is read depends on the assumptions.
+    pub fn read_cluster(&mut self, args: &Args) -> anyhow::Result<()> {
+        if args.cluster {
+            let files: Vec<_> = self.input.objects().collect();
+            let files = (!args.input.paths.is_empty()).then_some(files.as_slice());
+            let live = Live::read(&args.live, files, &self.config.settings, &self.assumptions)?;
+            self.live = Some(live);
+        }
+        Ok(())
+    }
+
+    pub fn from_files(args: &Args) -> anyhow::Result<Self> {
+        ensure!(
+            args.cluster || !args.live.is_given(),
+            "--namespace, --context and --kubeconfig need --cluster"
+        );
+        let mut args = args.clone();
+        if args.input.paths.is_empty() && !args.cluster {
+            args.input.paths.push(".".into());
+        }
+        let first = args.input.paths.first().map_or(Path::new("."), PathBuf::as_path);
         let current = std::env::current_dir().context("cannot read the current directory")?;
-        let config_path =
-            args.config.clone().or_else(|| find_config(&current, args.input.paths.first()?));
+        let config_path = args.config.clone().or_else(|| find_config(&current, first));
         let directory = input::normalize(
             &current.join(config_path.as_deref().map_or(Path::new("."), input::directory_of)),
         );
@@ -88,8 +123,12 @@ impl Project {
         let mut input = Input::load(&args.input, &excluded)?;
         let config_source =
             config_path.zip(text).map(|(path, text)| input.attach(&path, text)).transpose()?;
-        let is_whole =
-            args.input.paths.iter().any(|path| root.relative(path).iter().all(|part| part == ".."));
+        let is_whole = !args.cluster
+            && args
+                .input
+                .paths
+                .iter()
+                .any(|path| root.relative(path).iter().all(|part| part == ".."));
         let assumptions = Assumptions {
             vm_operator: match args.vm_operator {
                 Some(Operator::Portwarden) => VmOperator::Portwarden,
@@ -98,7 +137,12 @@ impl Project {
             vm_defaults: VmDefaults::from_environment(),
             ..Assumptions::default()
         };
-        Ok(Self { input, config, assumptions, config_source, is_whole, root })
+        Ok(Self { input, live: None, config, assumptions, config_source, is_whole, root })
+    }
+
+    /// The name by which findings know an object of the input.
+    pub fn reference_of(&self, object: &Object) -> ObjectRef {
+        self.live.as_ref().map_or_else(|| object.reference().clone(), |live| live.place(object))
     }
 
     /// The path by which the configuration knows a file.
@@ -106,6 +150,13 @@ impl Project {
         let file = self.input.file(source).filter(|file| !matches!(file.origin, Origin::Stdin))?;
         Some(self.root.relative(Path::new(file.source.name())))
     }
+}
+
+/// The configuration of a command that reads no manifests.
+pub fn config_here(named: Option<&Path>) -> anyhow::Result<Config> {
+    let current = std::env::current_dir().context("cannot read the current directory")?;
+    let path = named.map(Path::to_owned).or_else(|| find_config(&current, Path::new(".")));
+    Ok(path.as_deref().map(read_config).transpose()?.map(|(config, _)| config).unwrap_or_default())
 }
 
 /// Looks no higher than the top of a Git repository.

@@ -10,6 +10,7 @@ use portwarden_model::{ObjectRef, Span};
 use super::clusters::{are_equal, bears_on_ports};
 use super::{Cluster, Project};
 use crate::input::{Unchecked, normalize};
+use crate::live;
 
 const CHECKED_KINDS: [&str; 12] = [
     "ConfigMap",
@@ -29,6 +30,7 @@ const CHECKED_KINDS: [&str; 12] = [
 impl Project {
     pub fn unchecked(&self, clusters: &[Cluster<'_>]) -> Vec<Unchecked> {
         let mut all: BTreeSet<Unchecked> = self.input.unchecked().cloned().collect();
+        all.extend(self.live.iter().flat_map(|live| &live.unchecked).cloned());
         let whole = |object: &Object, reason: &str| {
             self.entry(object.reference(), object.root().span(), reason)
         };
@@ -37,7 +39,10 @@ impl Project {
         );
         for cluster in clusters {
             let outcome = &cluster.outcome;
-            all.extend(self.unknowns(outcome.facts.unknowns()));
+            let matters = |unknown: &&Unknown| {
+                outcome.overlay.as_ref().is_none_or(|overlay| overlay.bears_on(&unknown.object))
+            };
+            all.extend(self.unknowns(outcome.facts.unknowns().filter(matters)));
             all.extend(
                 outcome
                     .expansion
@@ -78,7 +83,8 @@ impl Project {
         let place = span
             .map(|span| self.relocate(span))
             .and_then(|span| Some((&self.input.file(span.source)?.source, span)));
-        let file = place.map(|(source, _)| source.name().to_owned()).unwrap_or_default();
+        let nowhere = if self.live.is_some() { live::PLACE } else { "" };
+        let file = place.map_or(nowhere, |(source, _)| source.name()).to_owned();
         let line = place.map(|(source, span)| source.position(span.start).line);
         Unchecked {
             reason: reason.to_owned(),

@@ -13,7 +13,7 @@ use portwarden_model::{Finding, Severity};
 use serde::{Deserialize, Serialize};
 
 pub use self::place::Place;
-pub use self::summary::{Summary, count, unchecked_list};
+pub use self::summary::{Summary, count, list, unchecked_list};
 use crate::input::{Input, Unchecked};
 
 /// A finding, and the named clusters that have it.
@@ -99,6 +99,11 @@ impl<'a> Report<'a> {
             summary,
         }
     }
+}
+
+/// The findings alone, as the JSON format has them.
+pub fn entries<'a>(raised: &'a [Raised], input: &'a Input) -> Vec<impl Serialize> {
+    raised.iter().map(|raised| Entry::new(raised, input)).collect()
 }
 
 impl<'a> Entry<'a> {

@@ -24,6 +24,9 @@ pub struct Summary {
     /// A chart or a kustomization counts as one.
     pub files: usize,
     pub clusters: Vec<String>,
+    /// The cluster that was read, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<String>,
 }
 
 /// Such as `1 error` or `2 errors`.
@@ -79,10 +82,14 @@ impl Summary {
             );
         }
         let found = if found.is_empty() { "no faults".to_owned() } else { found.join(" and ") };
-        let scope = if self.objects == 0 {
+        let scope = if let (Some(live), 0) = (&self.live, self.files) {
+            format!("in {} of {}", count(self.objects, "object"), inert::line(live))
+        } else if self.objects == 0 {
             "and no Kubernetes objects".to_owned()
         } else {
-            format!("in {} from {}", count(self.objects, "object"), count(self.files, "file"))
+            let over = self.live.as_ref().map(|live| format!(", laid over {}", inert::line(live)));
+            let (objects, files) = (count(self.objects, "object"), count(self.files, "file"));
+            format!("in {objects} from {files}{}", over.unwrap_or_default())
         };
         let asides =
             if asides.is_empty() { String::new() } else { format!(" ({})", asides.join(", ")) };

@@ -8,6 +8,7 @@ mod formats;
 mod gitops;
 mod ignores;
 mod install;
+mod plugins;
 mod ports;
 mod reloader;
 mod render;

@@ -10,6 +10,7 @@ use anyhow::ensure;
 use portwarden_e2e::{Namespace, Run, cluster, eventually, operator};
 use serde_json::{Value, json};
 
+pub use self::repair::TWO_AGENTS;
 use crate::fixtures::{document, merge};
 
 /// What kubectl made of a write.
@@ -34,7 +35,7 @@ fn try_apply(namespace: &Namespace, yaml: &str) -> Reply {
 
 /// Waits until the webhook, which learns through watches, replies with all these words.
 #[track_caller]
-fn expect_reply(namespace: &Namespace, yaml: &str, admitted: bool, words: &[&str]) -> String {
+pub fn expect_reply(namespace: &Namespace, yaml: &str, admitted: bool, words: &[&str]) -> String {
     eventually(&format!("the reply has {words:?}"), || {
         let reply = try_apply(namespace, yaml);
         ensure!(
@@ -45,16 +46,16 @@ fn expect_reply(namespace: &Namespace, yaml: &str, admitted: bool, words: &[&str
     })
 }
 
-const DENIED: &str = "denied the request";
+pub const DENIED: &str = "denied the request";
 
-fn label(namespace: &Namespace, wish: &str) {
+pub fn label(namespace: &Namespace, wish: &str) {
     namespace
         .kubectl(["label", "namespace", namespace.name(), &format!("portwarden.dev/{wish}=true")])
         .read();
 }
 
 /// A host-network DaemonSet whose pods wait at a scheduling gate. `changes` is merged into its container.
-fn agent(name: &str, changes: Value) -> String {
+pub fn agent(name: &str, changes: Value) -> String {
     let labels = json!({"app": name});
     let mut container = json!({"name": "agent", "image": "local/busybox:1"});
     merge(&mut container, changes);
@@ -63,7 +64,7 @@ fn agent(name: &str, changes: Value) -> String {
     document("apps/v1", "DaemonSet", name, json!({"spec": spec}))
 }
 
-fn declaring(ports: &[u16]) -> Value {
+pub fn declaring(ports: &[u16]) -> Value {
     json!({"ports": ports.iter().map(|port| json!({"containerPort": port})).collect::<Vec<_>>()})
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{DENIED, agent, declaring, expect_reply, label};
 use crate::fixtures::document;
 
-const TWO_AGENTS: &str = include_str!(
+pub const TWO_AGENTS: &str = include_str!(
     "../../../../crates/check/tests/cases/vmagent-reloader-fixed-container-port/bad.yaml"
 );
 

@@ -8,6 +8,7 @@ use super::baseline::Baseline;
 use super::fix;
 use super::ignores::Ignores;
 use crate::input::{Origin, Unchecked};
+use crate::live::Live;
 use crate::project::{Cluster, Project};
 use crate::report::{Raised, Summary};
 
@@ -28,7 +29,7 @@ impl Analysis {
         for (index, cluster) in clusters.iter().enumerate() {
             let findings = cluster
                 .outcome
-                .findings
+                .reported
                 .iter()
                 .map(|finding| in_users_files(finding.clone(), project))
                 .collect();
@@ -38,7 +39,10 @@ impl Analysis {
         }
         let mut unreadable = project.input.unreadable();
         let unchecked = project.unchecked(&clusters);
-        let objects = project.input.objects().count();
+        let live = project.live.as_ref();
+        let objects = live
+            .and_then(Live::objects_in_focus)
+            .unwrap_or_else(|| project.input.objects().count());
         silenced.add(0, unreadable.extract_if(.., |finding| ignores.by_config(finding)).collect());
         let read_nothing = objects == 0 && !(unreadable.is_empty() && unchecked.is_empty());
 
@@ -64,6 +68,7 @@ impl Analysis {
             baselined,
             stale_baseline,
             objects,
+            live: live.map(ToString::to_string),
             files: project
                 .input
                 .units

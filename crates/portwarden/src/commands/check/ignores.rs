@@ -28,14 +28,16 @@ impl<'a> Ignores<'a> {
         cluster: &Cluster<'_>,
     ) -> (Vec<Finding>, Vec<Finding>) {
         let mut by_object = HashMap::<&ObjectRef, Vec<IgnoreAnnotation>>::new();
-        for object in &cluster.objects {
+        for object in cluster.documents() {
             for mut annotation in IgnoreAnnotation::of(object) {
                 annotation.span = annotation.span.map(|span| self.project.relocate(span));
                 // In a dump, Pods and ReplicaSets carry copies of their owner's annotations.
                 let is_copy = object.root().get("metadata").get("ownerReferences").exists();
+                // Not all that is wrong in a live cluster is reported, so its ignores are not judged.
+                let is_exempt = is_copy || self.project.live.is_some();
                 self.annotations
                     .entry(annotation.span)
-                    .or_insert_with(|| (annotation.clone(), is_copy));
+                    .or_insert_with(|| (annotation.clone(), is_exempt));
                 by_object.entry(object.reference()).or_default().push(annotation);
             }
         }

@@ -33,11 +33,11 @@ pub struct Args {
     fail_on: FailOn,
 
     /// Repair the faults that have one right answer, then report the rest
-    #[arg(long)]
+    #[arg(long, conflicts_with = "cluster")]
     fix: bool,
 
     /// Print what --fix would change, and change nothing
-    #[arg(long, conflicts_with_all = ["format", "write_baseline"])]
+    #[arg(long, conflicts_with_all = ["format", "write_baseline", "cluster"])]
     diff: bool,
 
     /// Leave out the findings that this file lists
@@ -47,6 +47,10 @@ pub struct Args {
     /// Accept today's findings by writing them to a file for --baseline
     #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "fix"])]
     write_baseline: Option<PathBuf>,
+
+    /// As a Helm post-renderer: report on standard error, and copy standard input to standard output if it passes
+    #[arg(long, conflicts_with_all = ["fix", "diff", "write_baseline"])]
+    pass_through: bool,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -88,6 +92,9 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     );
     let mut baseline =
         args.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
+    if args.pass_through {
+        return pass_through(args, &baseline);
+    }
     let mut project = Project::load(&args.project)?;
     let mut analysis = Analysis::of(&project, &baseline)?;
 
@@ -116,8 +123,34 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         analysis = Analysis::of(&project, &baseline)?;
         analysis.summary.fixed = repairs.findings;
     }
-    print(&analysis, &project, args)?;
+    let report = report(&analysis, &project, args)?;
+    if matches!(args.format, Format::Text) {
+        output::stdout(&report)
+    } else {
+        output::data(&report)
+    }?;
     Ok(exit_status(&analysis, args.fail_on))
+}
+
+fn pass_through(args: &Args, baseline: &Baseline) -> anyhow::Result<Exit> {
+    let mut piped = args.project.clone();
+    ensure!(
+        piped.input.paths.len() == usize::from(piped.input.reads_stdin()),
+        "--pass-through reads standard input, and takes no path"
+    );
+    let manifests = piped.input.take_stdin()?;
+    // Some releases have no objects.
+    if manifests.is_empty() {
+        return Ok(Exit::Fine);
+    }
+    let project = Project::load(&piped)?;
+    let analysis = Analysis::of(&project, baseline)?;
+    output::stderr(&report(&analysis, &project, args)?);
+    let exit = exit_status(&analysis, args.fail_on);
+    if exit == Exit::Fine {
+        output::data(&manifests)?;
+    }
+    Ok(exit)
 }
 
 /// What `check` would report, with the ignores applied.
@@ -140,21 +173,16 @@ fn exit_status(analysis: &Analysis, fail_on: FailOn) -> Exit {
     }
 }
 
-fn print(analysis: &Analysis, project: &Project, args: &Args) -> anyhow::Result<()> {
-    let report =
-        || Report::new(&analysis.raised, &analysis.unchecked, &analysis.summary, &project.input);
-    match args.format {
-        Format::Text => output::stdout(&report::text::report(
-            &analysis.raised,
-            &analysis.unchecked,
-            &analysis.summary,
-            &project.input,
-        )),
-        Format::Json => output::data(&report::inert::json(&report())?),
-        Format::Sarif => output::data(&report::inert::json(&report::sarif::log(&report()))?),
-        Format::Github => output::data(&report::github::commands(&report())),
-        Format::Junit => output::data(&report::junit::document(&report(), |severity| {
-            args.fail_on.includes(severity)
-        })),
-    }
+fn report(analysis: &Analysis, project: &Project, args: &Args) -> anyhow::Result<String> {
+    let Analysis { raised, unchecked, summary, .. } = analysis;
+    let report = || Report::new(raised, unchecked, summary, &project.input);
+    Ok(match args.format {
+        Format::Text => report::text::report(raised, unchecked, summary, &project.input),
+        Format::Json => report::inert::json(&report())?,
+        Format::Sarif => report::inert::json(&report::sarif::log(&report()))?,
+        Format::Github => report::github::commands(&report()),
+        Format::Junit => {
+            report::junit::document(&report(), |severity| args.fail_on.includes(severity))
+        }
+    })
 }

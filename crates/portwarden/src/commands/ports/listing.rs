@@ -74,7 +74,7 @@ type Clashes<'a> = HashMap<(&'a ObjectRef, i64), Vec<Clash<'a>>>;
 
 impl<'a> Listing<'a> {
     pub fn of(cluster: &'a Cluster<'_>, project: &'a Project) -> Self {
-        let Outcome { expansion, facts, findings } = &cluster.outcome;
+        let Outcome { expansion, facts, findings, .. } = &cluster.outcome;
         let clashes = clashes(findings);
         let mut nodes = facts.node_names();
         let place = |span: Option<Span>| Place::of(project.relocate(span?), &project.input);
@@ -84,7 +84,12 @@ impl<'a> Listing<'a> {
 
         let mut names_by_placement = HashMap::<&Placement, Rc<[&str]>>::new();
         let mut rows = Vec::new();
-        for listening in facts.listening() {
+        let matters = |listening: &Listening<'_>| {
+            listening.host_port.is_some()
+                || listening.span.is_some()
+                || project.live.as_ref().is_none_or(|live| live.is_in_focus(listening.object))
+        };
+        for listening in facts.listening().into_iter().filter(matters) {
             let names = listening.nodes.as_ref().map(|set| {
                 let names = || {
                     sorted(set.iter().filter_map(|index| nodes.get(index).copied()).collect())

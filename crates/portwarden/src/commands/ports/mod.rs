@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// Only what can run on this Node, which must be in the input
+    /// Only what can run on this Node, which must be in the input or the cluster
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
 
@@ -65,7 +65,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         listings.retain_mut(|listing| listing.narrow_to(node));
         ensure!(
             !listings.is_empty(),
-            "the input has no Node named {node}; add the output of `kubectl get nodes -o yaml`"
+            "the input has no Node named {node}; add --cluster, or the output of `kubectl get nodes -o yaml`"
         );
     }
     let unreadable = project.input.unreadable();

@@ -1,0 +1,157 @@
+//! `portwarden render --diff --cluster`. It compares plain objects, so it serves every kind that renders to them.
+
+mod pods;
+mod ports;
+mod template;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Write;
+
+use annotate_snippets::Level;
+use portwarden_check::{Facts, Settings};
+use portwarden_engine::{Expansion, is_expanded};
+use portwarden_manifest::Object;
+use portwarden_model::{Finding, ObjectRef, Severity};
+
+use self::pods::Turnover;
+use self::ports::{Move, Ports};
+use super::check;
+use crate::exit::Exit;
+use crate::live::{Overlay, controller_of, is_ours};
+use crate::output;
+use crate::project::{Outcome, Project};
+use crate::report::{self, count, inert, text};
+
+/// What a change does to one plain object.
+struct Effect {
+    moves: Vec<Move>,
+    pods: Turnover,
+}
+
+pub fn run(project: &Project) -> anyhow::Result<Exit> {
+    let clusters = project.clusters()?;
+    let mut findings = check::findings(project)?;
+    let mut report = String::new();
+    for cluster in &clusters {
+        let Outcome { expansion, facts, overlay: Some(overlay), .. } = &cluster.outcome else {
+            continue;
+        };
+        // The operator refuses these whether or not they are ignored.
+        for refusal in expansion.refusals.iter().cloned().chain(taken_names(expansion, overlay)) {
+            if findings.iter().all(|known| known.message != refusal.message) {
+                findings.push(refusal);
+            }
+        }
+        let effects = effects(overlay, facts, &project.config.settings);
+        if clusters.len() > 1 {
+            let _ = writeln!(report, "Cluster {}", inert::line(&cluster.name));
+        }
+        report += &describe(&effects, &refused(&findings, expansion, overlay), expansion);
+        for (resource, note) in &expansion.notes {
+            if overlay.changed.iter().any(|it| expansion.owner(it.reference()) == resource) {
+                output::stderr(&text::remark(Level::NOTE, &format!("{resource}: {note}")));
+            }
+        }
+    }
+    output::stderr(&text::findings(&findings, &project.input));
+    output::stderr(&report::unchecked_list(&project.unchecked(&clusters)));
+    output::data(&report)?;
+    let fails = findings.iter().any(|finding| finding.severity == Severity::Error)
+        || clusters.iter().any(|cluster| !cluster.outcome.expansion.templated.is_empty());
+    Ok(if fails { Exit::Findings } else { Exit::Fine })
+}
+
+fn by_name(objects: &[Object]) -> HashMap<&ObjectRef, &Object> {
+    objects.iter().map(|object| (object.reference(), object)).collect()
+}
+
+fn effects(overlay: &Overlay, facts: &Facts, settings: &Settings) -> BTreeMap<ObjectRef, Effect> {
+    let old_ports = Ports::of(&overlay.before, &Facts::gather(&overlay.before, settings));
+    let new_ports = Ports::of(&overlay.after, facts);
+    let (before, after) = (by_name(&overlay.before), by_name(&overlay.after));
+    let changed = by_name(&overlay.changed);
+    // An object that stays as it is may read its port from a ConfigMap that does not.
+    let all: BTreeSet<&ObjectRef> = before.keys().chain(after.keys()).copied().collect();
+    let effect = |object: &ObjectRef| {
+        let moves = old_ports.moves_to(&new_ports, object);
+        let is_written = changed.contains_key(object) || overlay.removed.contains(object);
+        let [old, new] = [&before, &after].map(|all| all.get(object).copied());
+        let mut pods = if is_written { Turnover::between(old, new) } else { Turnover::default() };
+        let has_pods = old.and(new).is_some() && object.kind != "Service";
+        if has_pods && !moves.is_empty() && pods.words.is_empty() {
+            pods.words.push("restarts no pod, so each keeps its ports until it next starts".into());
+        }
+        (!moves.is_empty() || !pods.words.is_empty())
+            .then(|| (object.clone(), Effect { moves, pods }))
+    };
+    all.into_iter().filter_map(effect).collect()
+}
+
+/// The operator never overwrites what is not its own.
+fn taken_names(expansion: &Expansion, overlay: &Overlay) -> Vec<Finding> {
+    let before = by_name(&overlay.before);
+    let refusal = |object: &Object| {
+        let (name, owner) = (object.reference(), expansion.owner(object.reference()));
+        let live = before.get(name).filter(|_| owner != name && owner.kind == "Workload")?;
+        // One with our label and no owner was applied from `render`, and can be again.
+        let is_foreign = controller_of(live).map_or(!is_ours(live), |other| other != *owner);
+        let message = format!("{name} exists, and does not belong to Workload {}", owner.name);
+        is_foreign.then(|| {
+            Finding::new("invalid-workload", Severity::Error, message)
+                .at(owner, object.root().get("metadata").get("name").span(), "it renders that name")
+                .help("rename the Workload, or delete the other object")
+        })
+    };
+    overlay.changed.iter().filter_map(refusal).collect()
+}
+
+/// The changing resources that an error is about.
+fn refused(findings: &[Finding], expansion: &Expansion, overlay: &Overlay) -> BTreeSet<ObjectRef> {
+    let written = overlay.changed.iter().filter(|it| is_expanded(it)).map(Object::reference);
+    let rendered = overlay.changed.iter().filter_map(|object| {
+        Some(expansion.owner(object.reference())).filter(|owner| *owner != object.reference())
+    });
+    let unrendered = expansion.refusals.iter().flat_map(|it| &it.locations).map(|it| &it.object);
+    let changing: BTreeSet<_> = written.chain(rendered).chain(unrendered).collect();
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let blamed = errors.flat_map(|finding| &finding.locations).map(|place| &place.object);
+    blamed.filter(|object| changing.contains(object)).cloned().collect()
+}
+
+fn describe(
+    effects: &BTreeMap<ObjectRef, Effect>,
+    refused: &BTreeSet<ObjectRef>,
+    expansion: &Expansion,
+) -> String {
+    let refusal = || vec!["is refused, so what runs stays as it is".to_owned()];
+    let mut lines: BTreeMap<_, _> = refused.iter().map(|resource| (resource, refusal())).collect();
+    let (mut moved, mut restarted) = (0, 0);
+    for (object, Effect { moves, pods }) in effects {
+        let owner = expansion.owner(object);
+        if refused.contains(owner) {
+            continue;
+        }
+        moved += moves.iter().filter(|it| matches!(it, Move::Moves(..))).count();
+        restarted += pods.restarted;
+        let part = if owner == object {
+            String::new()
+        } else {
+            format!("{} {}: ", object.kind, object.name)
+        };
+        let words = moves.iter().map(Move::to_string).chain(pods.words.iter().cloned());
+        lines.entry(owner).or_default().extend(words.map(|words| format!("{part}{words}")));
+    }
+    let mut text = String::new();
+    for (owner, lines) in lines {
+        let _ = writeln!(text, "{}", inert::line(&owner.to_string()));
+        for line in lines {
+            let _ = writeln!(text, "  {}", inert::line(&line));
+        }
+    }
+    let refusals = match refused.len() {
+        0 => String::new(),
+        number => format!(" ({} refused)", count(number, "resource")),
+    };
+    let (moved, restarted) = (count(moved, "port"), count(restarted, "pod"));
+    format!("{text}The change moves {moved} and restarts {restarted}{refusals}.\n")
+}

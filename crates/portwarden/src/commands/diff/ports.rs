@@ -1,0 +1,116 @@
+//! Which ports a change opens, closes and moves.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use portwarden_check::{Facts, Listening};
+use portwarden_manifest::{Node, Object};
+use portwarden_model::ObjectRef;
+
+/// One port of a workload or a Service.
+#[derive(Clone, PartialEq)]
+pub struct Port {
+    /// Empty for a Service's.
+    container: String,
+    name: Option<String>,
+    /// All that can move, in words.
+    address: String,
+}
+
+pub enum Move {
+    Opens(Port),
+    Closes(Port),
+    Moves(Port, Port),
+}
+
+pub struct Ports(HashMap<ObjectRef, Vec<Port>>);
+
+impl Ports {
+    pub fn of(objects: &[Object], facts: &Facts) -> Self {
+        let mut all = HashMap::<_, Vec<_>>::new();
+        for listening in facts.listening() {
+            all.entry(listening.object.clone()).or_default().push(of_pod(&listening));
+        }
+        for service in objects.iter().filter(|it| (it.group(), it.kind()) == ("", "Service")) {
+            let ports = service.root().get("spec").get("ports").items();
+            all.insert(service.reference().clone(), ports.map(of_service).collect());
+        }
+        Self(all)
+    }
+
+    pub fn moves_to(&self, after: &Self, object: &ObjectRef) -> Vec<Move> {
+        let [old, new] = [self, after].map(|it| it.0.get(object).map_or(&[][..], Vec::as_slice));
+        let only_in = |these: &[Port], others: &[Port]| -> Vec<Port> {
+            // Two ports that swap their addresses both move; one that is only renamed does not.
+            let is_renamed = |port: &Port, other: &Port| {
+                others.iter().all(|it| it.name != port.name)
+                    && these.iter().all(|it| it.name != other.name)
+            };
+            let stays = |port: &Port| {
+                others.iter().any(|it| {
+                    it.address == port.address && (it.name == port.name || is_renamed(port, it))
+                })
+            };
+            these.iter().filter(|port| !stays(port)).cloned().collect()
+        };
+        let (mut opened, mut moves) = (only_in(new, old), Vec::new());
+        for port in only_in(old, new) {
+            let is_successor =
+                |it: &Port| (&it.container, &it.name) == (&port.container, &port.name);
+            moves.push(match opened.iter().position(is_successor) {
+                Some(successor) => Move::Moves(port, opened.remove(successor)),
+                None => Move::Closes(port),
+            });
+        }
+        moves.extend(opened.into_iter().map(Move::Opens));
+        moves
+    }
+}
+
+fn of_pod(listening: &Listening<'_>) -> Port {
+    let Listening { port, protocol, .. } = listening;
+    let host = listening.host.filter(|host| !host.is_wildcard());
+    let host = host.map(|host| format!("{host}:")).unwrap_or_default();
+    let on_node = match listening.host_port {
+        Some(same) if same == *port => " on the node".to_owned(),
+        Some(other) => format!(" with host port {other}"),
+        None => String::new(),
+    };
+    Port {
+        container: listening.container.to_owned(),
+        name: listening.name.map(str::to_owned),
+        address: format!("{host}{port}/{protocol}{on_node}"),
+    }
+}
+
+fn of_service(port: Node<'_>) -> Port {
+    let field = |name| port.get(name).as_text().filter(|text| !matches!(&**text, "" | "0"));
+    let number = field("port").unwrap_or_default();
+    let target = field("targetPort").filter(|target| *target != number);
+    let parts = [
+        Some(format!("{number}/{}", field("protocol").unwrap_or("TCP".into()))),
+        target.map(|target| format!("(target {target})")),
+        field("nodePort").map(|node_port| format!("with node port {node_port}")),
+    ];
+    Port {
+        container: String::new(),
+        name: field("name").map(Into::into),
+        address: parts.into_iter().flatten().collect::<Vec<_>>().join(" "),
+    }
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Opens(port) | Self::Closes(port) | Self::Moves(port, _)) = self;
+        match (&port.name, port.container.as_str()) {
+            (Some(name), _) => write!(f, "port {name}"),
+            (None, "") => f.write_str("its port"),
+            (None, container) => write!(f, "a port of container {container}"),
+        }?;
+        match self {
+            Self::Opens(_) => write!(f, " opens at {}", port.address),
+            Self::Closes(_) => write!(f, " closes at {}", port.address),
+            Self::Moves(_, new) => write!(f, " moves from {} to {}", port.address, new.address),
+        }
+    }
+}

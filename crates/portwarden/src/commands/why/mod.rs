@@ -1,0 +1,122 @@
+//! `portwarden why`. This file reads the cluster; the diagnosis is pure.
+
+mod bind;
+mod diagnose;
+mod scene;
+mod scheduling;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use futures::future::join_all;
+use portwarden_check::Settings;
+use portwarden_manifest::Object;
+use portwarden_model::ObjectRef;
+
+use self::scene::{Scene, host_ports, is_on_host_network};
+use crate::exit::Exit;
+use crate::input::{Input, Unchecked};
+use crate::live::{self, Kind, Reader};
+use crate::report::{self, Raised, inert};
+use crate::{output, project, runtime};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pod, as `NAME` or `pod/NAME`
+    #[arg(value_parser = pod_name)]
+    pod: String,
+
+    /// How to print the diagnosis
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    /// The configuration [default: the nearest portwarden.toml]
+    #[arg(long, value_name = "FILE", env = "PORTWARDEN_CONFIG")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    live: live::Args,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+fn pod_name(text: &str) -> Result<String, &'static str> {
+    match text.split_once('/') {
+        None if !text.is_empty() => Ok(text.to_owned()),
+        Some(("po" | "pod" | "pods", name)) => pod_name(name),
+        _ => Err("expected the name of a pod; its namespace goes after -n"),
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
+    let settings = project::config_here(args.config.as_deref())?.settings;
+    let (scene, unchecked) = runtime::block_on(observe(args, &settings))?;
+    let findings = diagnose::diagnose(&scene, &settings);
+    let exit = if findings.is_empty() { Exit::Fine } else { Exit::Findings };
+    let (state, no_files) = (scene.state(), Input::default());
+    match args.format {
+        Format::Text => {
+            let causes = match exit {
+                Exit::Fine if scene.is_well() => String::new(),
+                Exit::Fine => "No port was found to be the cause.\n".to_owned(),
+                _ => format!("\n{}", report::text::findings(&findings, &no_files)),
+            };
+            let (pod, gaps) = (scene.pod.reference(), report::unchecked_list(&unchecked));
+            output::stdout(&format!("{pod} {}\n{causes}{gaps}", inert::line(&state)))?;
+        }
+        Format::Json => {
+            let raised =
+                findings.into_iter().map(|finding| Raised { finding, clusters: Vec::new() });
+            output::data(&inert::json(&serde_json::json!({
+                "pod": scene.pod.reference().to_string(),
+                "state": state,
+                "node": scene.node(),
+                "findings": report::entries(&raised.collect::<Vec<_>>(), &no_files),
+                "unchecked": unchecked,
+            }))?)?;
+        }
+    }
+    Ok(exit)
+}
+
+async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Scene, Vec<Unchecked>)> {
+    let mut reader = Reader::connect(&args.live).await?;
+    let namespace = reader.namespace().to_owned();
+    let pod = reader.require(&ObjectRef::new("Pod", Some(&namespace), &args.pod)).await?;
+    let mut scene = Scene::of(pod);
+    if scene.is_well() {
+        return Ok((scene, Vec::new()));
+    }
+    scene.context = reader.namespaces([namespace.clone()]).await?;
+    let uid = scene.pod.root().get("metadata").get("uid").as_str().unwrap_or_default();
+    let kinds = [
+        Kind::unfinished_pods(scene.node()),
+        Kind::new("v1", "Node"),
+        Kind::new("v1", "Service"),
+        Kind::new("v1", "Event").with_fields(&format!("involvedObject.uid={uid}")),
+    ];
+    let (mut others, nodes, services, events) = tokio::try_join!(
+        reader.list(&kinds[0]),
+        reader.list(&kinds[1]),
+        reader.list_in(&kinds[2], &namespace),
+        reader.list_in(&kinds[3], &namespace),
+    )?;
+    let may_hold_a_port = |pod: &Object| is_on_host_network(pod) || !host_ports(pod).is_empty();
+    others.retain(|other| other.reference() != scene.pod.reference() && may_hold_a_port(other));
+    (scene.others, scene.events) = (others, events);
+    scene.context.extend(nodes.into_iter().chain(services));
+
+    let suspects: Vec<_> = scene.suspects().cloned().collect();
+    scene.context.extend(reader.inputs(live::read_by(&suspects, |_| true, settings)).await?.0);
+    let logs = join_all(scene.ended_runs().into_iter().map(async |(container, previous)| {
+        (container.to_owned(), reader.log(&args.pod, container, previous).await)
+    }));
+    scene.logs = logs.await;
+    Ok((scene, reader.finish()))
+}

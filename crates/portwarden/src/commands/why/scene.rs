@@ -1,0 +1,180 @@
+//! A pod, and all around it that a diagnosis reads.
+
+use portwarden_check::{Facts, Settings};
+use portwarden_manifest::{Node, Object};
+use portwarden_model::{Finding, Port, Protocol};
+
+pub struct Scene {
+    pub pod: Object,
+    /// The other pods that may hold a port of a node: of its node, if that is settled.
+    pub others: Vec<Object>,
+    /// Nodes, Namespaces, Services, ConfigMaps and Secrets.
+    pub context: Vec<Object>,
+    pub events: Vec<Object>,
+    /// By container. They may hold anything, so they are searched and never shown.
+    pub logs: Vec<(String, String)>,
+}
+
+impl Scene {
+    pub fn of(pod: Object) -> Self {
+        Self { pod, others: Vec::new(), context: Vec::new(), events: Vec::new(), logs: Vec::new() }
+    }
+
+    pub fn status(&self) -> Node<'_> {
+        self.pod.root().get("status")
+    }
+
+    pub fn condition(&self, name: &str) -> Node<'_> {
+        let mut all = self.status().get("conditions").items();
+        all.find(|it| it.get("type").as_str() == Some(name)).unwrap_or_default()
+    }
+
+    pub fn is_well(&self) -> bool {
+        self.condition("Ready").get("status").as_str() == Some("True")
+            || self.status().get("phase").as_str() == Some("Succeeded")
+    }
+
+    /// The node that it is on or, as a DaemonSet's pod, is tied to.
+    pub fn node(&self) -> Option<&str> {
+        let affinity = self.pod.root().get("spec").get("affinity").get("nodeAffinity");
+        let terms =
+            affinity.get("requiredDuringSchedulingIgnoredDuringExecution").get("nodeSelectorTerms");
+        let field = terms.at(0).get("matchFields").at(0);
+        let is_tied = terms.items().len() == 1
+            && field.get("operator").as_str() == Some("In")
+            && field.get("values").items().len() == 1;
+        node_of(&self.pod).or(field.get("values").at(0).as_str().filter(|_| is_tied))
+    }
+
+    /// Whether the scheduler has not placed it, or the kubelet turned it away for its ports.
+    pub fn lacks_a_node(&self) -> bool {
+        node_of(&self.pod).is_none() || self.status().get("reason").as_str() == Some("NodePorts")
+    }
+
+    /// The pod, and those whose settings may explain its trouble.
+    pub fn suspects(&self) -> impl Iterator<Item = &Object> {
+        let wanted = host_ports(&self.pod);
+        let is_suspect = move |other: &&Object| {
+            if self.lacks_a_node() {
+                host_ports(other).iter().any(|held| wanted.iter().any(|it| it.collides_with(held)))
+            } else {
+                is_on_host_network(&self.pod) && is_on_host_network(other)
+            }
+        };
+        [&self.pod].into_iter().chain(self.others.iter().filter(is_suspect))
+    }
+
+    /// The statuses of its containers that are not ready.
+    pub fn unready(&self) -> impl Iterator<Item = (&str, Node<'_>)> {
+        statuses(&self.pod).filter(|(_, status)| status.get("ready").as_bool() != Some(true))
+    }
+
+    /// The logs worth reading: a container, and whether it is that of its previous run.
+    pub fn ended_runs(&self) -> Vec<(&str, bool)> {
+        let runs = self.unready().flat_map(|(name, status)| {
+            let has_ended_before = status.get("lastState").get("terminated").exists();
+            let has_run = has_ended_before || !status.get("state").get("waiting").exists();
+            [(has_run, false), (has_ended_before, true)]
+                .into_iter()
+                .filter(|(exists, _)| *exists)
+                .map(move |(_, previous)| (name, previous))
+        });
+        runs.collect()
+    }
+
+    /// The facts of one pod, as if it were still to run.
+    pub fn facts_of(&self, pod: &Object, settings: &Settings) -> Facts {
+        let mut json = pod.root().to_json();
+        json["status"].take();
+        Facts::gather(self.context.iter().chain([&Object::from_json(&json)]), settings)
+    }
+
+    /// What the rules find in one pod.
+    pub fn faults_of(&self, pod: &Object, settings: &Settings) -> Vec<Finding> {
+        let mut findings = self.facts_of(pod, settings).findings(settings);
+        findings.retain(|it| it.locations.iter().any(|place| place.object == *pod.reference()));
+        findings
+    }
+
+    /// What Kubernetes says, to follow the pod's name.
+    pub fn state(&self) -> String {
+        let phase = self.status().get("phase").as_str().unwrap_or("Pending");
+        let place = node_of(&self.pod).map(|node| format!(" on node {node}")).unwrap_or_default();
+        if self.is_well() {
+            return format!(
+                "{}{place}.",
+                if phase == "Succeeded" { "has completed" } else { "is Ready" }
+            );
+        }
+        let verdicts = [self.status(), self.condition("PodScheduled")];
+        let verdict = verdicts.into_iter().find_map(|it| it.get("message").as_str());
+        let containers = self.unready().map(|(name, status)| {
+            let reason =
+                status.get("state").entries().find_map(|(_, it)| it.get("reason").as_str());
+            format!(
+                "container {name} is not ready{}",
+                reason.map(|it| format!(" ({it})")).unwrap_or_default()
+            )
+        });
+        let detail =
+            verdict.map_or_else(|| containers.collect::<Vec<_>>().join(", "), str::to_owned);
+        // The scheduler goes on about what preemption would not help with.
+        let detail =
+            detail.split(" preemption:").next().unwrap_or_default().trim_end_matches(['.', ',']);
+        format!("is {phase}{place}{}{detail}.", if detail.is_empty() { "" } else { ": " })
+    }
+}
+
+pub fn node_of(pod: &Object) -> Option<&str> {
+    pod.root().get("spec").get("nodeName").as_str().filter(|name| !name.is_empty())
+}
+
+pub fn is_on_host_network(pod: &Object) -> bool {
+    pod.root().get("spec").get("hostNetwork").as_bool() == Some(true)
+}
+
+pub fn statuses(pod: &Object) -> impl Iterator<Item = (&str, Node<'_>)> {
+    let status = pod.root().get("status");
+    let all =
+        status.get("initContainerStatuses").items().chain(status.get("containerStatuses").items());
+    all.filter_map(|status| Some((status.get("name").as_str()?, status)))
+}
+
+/// A port of its node that a pod declares, as the scheduler sees it.
+pub struct HostPort<'a> {
+    pub container: &'a str,
+    pub port: Port,
+    pub protocol: Protocol,
+    /// `None` for every address.
+    address: Option<&'a str>,
+}
+
+impl HostPort<'_> {
+    pub fn collides_with(&self, other: &HostPort<'_>) -> bool {
+        (self.port, self.protocol) == (other.port, other.protocol)
+            && self.address.zip(other.address).is_none_or(|(a, b)| a == b)
+    }
+}
+
+/// The API server has filled in `hostPort` for a pod on the host network.
+pub fn host_ports(pod: &Object) -> Vec<HostPort<'_>> {
+    let spec = pod.root().get("spec");
+    let is_sidecar = |it: &Node<'_>| it.get("restartPolicy").as_str() == Some("Always");
+    let containers =
+        spec.get("initContainers").items().filter(is_sidecar).chain(spec.get("containers").items());
+    let ports = containers.flat_map(|container| {
+        container.get("ports").items().filter_map(move |port| {
+            Some(HostPort {
+                container: container.get("name").as_str()?,
+                port: Port::new(port.get("hostPort").as_i64()?)?,
+                protocol: port
+                    .get("protocol")
+                    .as_str()
+                    .and_then(Protocol::from_name)
+                    .unwrap_or_default(),
+                address: port.get("hostIP").as_str().filter(|it| !matches!(*it, "" | "0.0.0.0")),
+            })
+        })
+    });
+    ports.collect()
+}

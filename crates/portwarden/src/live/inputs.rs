@@ -1,0 +1,77 @@
+//! Which ConfigMaps and Secrets are worth a request.
+
+use std::collections::{BTreeSet, HashMap};
+
+use portwarden_check::{Facts, Settings, UnknownReason};
+use portwarden_manifest::{Node, Object};
+use portwarden_model::ObjectRef;
+
+/// It is in every pod, and holds no port.
+const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
+
+/// Every ConfigMap that the chosen objects name, and only the Secrets that the rules miss. A password that no listener
+/// reads, a pull secret or a mounted certificate is not among them.
+pub fn read_by(
+    objects: &[Object],
+    is_chosen: impl Fn(&ObjectRef) -> bool,
+    settings: &Settings,
+) -> BTreeSet<ObjectRef> {
+    let chosen = || objects.iter().filter(|it| is_input(it) || is_chosen(it.reference()));
+    let facts = Facts::gather(chosen(), settings);
+    let mut missed = HashMap::<_, Vec<&str>>::new();
+    for unknown in facts.unknowns().filter(|unknown| unknown.reason == UnknownReason::Missing) {
+        missed.entry(&unknown.object).or_default().push(&unknown.what);
+    }
+    let mut wanted = BTreeSet::new();
+    for object in chosen() {
+        let missed = missed.get(object.reference()).map_or(&[][..], Vec::as_slice);
+        // Such an unknown names a flag or a variable, and not where its value would have come from.
+        let lacks_a_value =
+            missed.iter().any(|it| !it.starts_with("Secret ") && !it.starts_with("ConfigMap "));
+        visit(object.root().get("spec"), &mut |field, source| {
+            let Some(name) = source.get("name").as_str().or(source.get("secretName").as_str())
+            else {
+                return;
+            };
+            let kind = match field {
+                "configMap" | "configMapRef" | "configMapKeyRef" if name != CLUSTER_AUTHORITY => {
+                    "ConfigMap"
+                }
+                "secret" | "secretRef" if missed.contains(&format!("Secret {name}").as_str()) => {
+                    "Secret"
+                }
+                "secretKeyRef" if lacks_a_value => "Secret",
+                _ => return,
+            };
+            wanted.insert(ObjectRef::new(kind, object.reference().namespace.as_deref(), name));
+        });
+    }
+    for present in objects {
+        wanted.remove(present.reference());
+    }
+    wanted
+}
+
+pub(super) fn is_input(object: &Object) -> bool {
+    object.group().is_empty() && matches!(object.kind(), "ConfigMap" | "Secret")
+}
+
+/// Whether an object may read `input`. Every kind names its inputs in fields of its own, so any mention counts.
+pub(super) fn mentions(object: &Object, input: &ObjectRef) -> bool {
+    let mut is_named = false;
+    if object.reference().namespace == input.namespace {
+        visit(object.root().get("spec"), &mut |_, value| {
+            is_named |= value.items().chain([value]).any(|it| it.as_str() == Some(&input.name));
+        });
+    }
+    is_named
+}
+
+/// Shows every field below `node`.
+fn visit<'a>(node: Node<'a>, see: &mut impl FnMut(&str, Node<'a>)) {
+    for (key, child) in node.entries() {
+        see(key, child);
+        visit(child, see);
+    }
+    node.items().for_each(|item| visit(item, see));
+}

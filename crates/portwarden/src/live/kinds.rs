@@ -1,0 +1,83 @@
+//! The kinds that are listed. ConfigMaps and Secrets are not: they are read by name.
+
+use kube::api::{ApiResource, GroupVersionKind, ListParams};
+use portwarden_victoriametrics::{API_VERSION, ParentKind, config};
+
+/// The pods of Deployments, StatefulSets and DaemonSets carry one of these labels, and are known through their owners.
+const STANDALONE: &str = "!pod-template-hash,!controller-revision-hash";
+const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+
+const READ_BY_RULES: &[(&str, &[&str])] = &[
+    ("v1", &["Node", "Service", "ReplicationController"]),
+    ("apps/v1", &["DaemonSet", "Deployment", "StatefulSet"]),
+    ("batch/v1", &["CronJob", "Job"]),
+    ("networking.k8s.io/v1", &["Ingress", "NetworkPolicy"]),
+    (
+        "admissionregistration.k8s.io/v1",
+        &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"],
+    ),
+    ("apiregistration.k8s.io/v1", &["APIService"]),
+    ("gateway.networking.k8s.io/v1", &["GRPCRoute", "HTTPRoute"]),
+    ("monitoring.coreos.com/v1", &["PodMonitor", "ServiceMonitor"]),
+    ("argoproj.io/v1alpha1", &["Rollout"]),
+    ("apps.openshift.io/v1", &["DeploymentConfig"]),
+    ("portwarden.dev/v1alpha1", &["Workload"]),
+    (API_VERSION, &["VMPodScrape", "VMServiceScrape"]),
+];
+
+/// A kind, and which of its objects are wanted.
+pub struct Kind {
+    pub(super) resource: ApiResource,
+    pub(super) selection: ListParams,
+}
+
+impl Kind {
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        Self { resource, selection: ListParams::default() }
+    }
+
+    /// The pods that hold their ports, or are about to.
+    pub fn unfinished_pods(node: Option<&str>) -> Self {
+        let on_node = node.map(|node| format!(",spec.nodeName={node}")).unwrap_or_default();
+        Self::new("v1", "Pod").with_fields(&format!("{UNFINISHED}{on_node}"))
+    }
+
+    pub fn with_fields(self, selector: &str) -> Self {
+        Self { selection: self.selection.fields(selector), ..self }
+    }
+
+    fn standalone(self) -> Self {
+        Self { selection: self.selection.labels(STANDALONE), ..self }
+    }
+
+    /// Those that the rules read and, to render VictoriaMetrics' kinds, all that those select.
+    pub(super) fn all(renders_victoriametrics: bool) -> Vec<Self> {
+        let for_rules = READ_BY_RULES
+            .iter()
+            .flat_map(|(api_version, kinds)| kinds.iter().map(|kind| Self::new(api_version, kind)));
+        let parents = ParentKind::ALL.iter().map(|kind| Self::new(API_VERSION, kind.as_str()));
+        let standalone =
+            [Self::new("apps/v1", "ReplicaSet"), Self::unfinished_pods(None)].map(Self::standalone);
+        let mut all: Vec<_> = for_rules.chain(parents).chain(standalone).collect();
+        for kind in config::Kind::ALL.into_iter().filter(|_| renders_victoriametrics) {
+            if all.iter().all(|known| known.resource.kind != kind.as_str()) {
+                all.push(Self::new(&format!("{}/{}", kind.group(), kind.version()), kind.as_str()));
+            }
+        }
+        all
+    }
+
+    /// Whether every API server has it, so that no webhook or other server can be in the way.
+    pub(super) fn is_built_in(&self) -> bool {
+        !self.resource.group.contains('.')
+    }
+}
+
+/// Right for every kind that a rule or a renderer reads.
+pub(super) fn is_namespaced(kind: &str) -> bool {
+    !(matches!(kind, "APIService" | "CustomResourceDefinition" | "Namespace" | "Node")
+        || kind.starts_with("ClusterRole")
+        || kind.ends_with("WebhookConfiguration"))
+}

@@ -1,0 +1,155 @@
+//! The cluster before and after some files are applied.
+
+use std::collections::{HashMap, HashSet};
+
+use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
+use portwarden_manifest::Object;
+use portwarden_model::ObjectRef;
+
+use super::adopt::adopt;
+use super::inputs::{is_input, mentions};
+use super::{Live, controller_of, is_ours};
+
+pub struct Overlay {
+    pub before: Vec<Object>,
+    /// What changes comes last, so that a clash is laid at its door.
+    pub after: Vec<Object>,
+    /// The objects of the files, and what is rendered anew because of them.
+    pub changed: Vec<Object>,
+    /// What a resource ran, and no longer renders.
+    pub removed: Vec<ObjectRef>,
+    /// The files' objects and the live ones that they leave, with nothing rendered.
+    pub documents: Vec<Object>,
+    /// The objects whose settings could change the answer.
+    near: HashSet<ObjectRef>,
+}
+
+/// Kinds of different groups can share a name.
+fn key(object: &Object) -> (&str, &ObjectRef) {
+    (object.group(), object.reference())
+}
+
+impl Overlay {
+    pub fn of(files: &[&Object], live: &Live, assumptions: &Assumptions) -> (Expansion, Self) {
+        let running: HashMap<_, _> = live.objects.iter().map(|it| (key(it), it)).collect();
+        let adopted = |object: &Object| {
+            let place = live.place(object);
+            adopt(object, &place, running.get(&(object.group(), &place)).copied())
+        };
+        let own: Vec<_> = files.iter().map(|object| adopted(object)).collect();
+        let documents = laid_over(&live.objects, &own);
+        let pod_monitors = assumptions.pod_monitors || live.has_pod_monitors;
+        let (mut expansion, rendered) =
+            render(&own, &documents, live, &Assumptions { pod_monitors, ..assumptions.clone() });
+
+        let owners: HashSet<_> =
+            rendered.iter().map(|it| expansion.owner(it.reference()).clone()).collect();
+        let kept: HashSet<_> = products(&expansion).map(|it| it.reference().clone()).collect();
+        let mut removed = Vec::new();
+        for object in live.objects.iter().filter(|object| is_ours(object)) {
+            let Some(owner) =
+                controller_of(object).filter(|_| !matches!(object.kind(), "Pod" | "ReplicaSet"))
+            else {
+                continue;
+            };
+            // Where upstream's operator is assumed, only controllers are predicted.
+            let is_complete =
+                owner.kind == "Workload" || assumptions.vm_operator == VmOperator::Portwarden;
+            if is_complete && owners.contains(&owner) && !kept.contains(object.reference()) {
+                removed.push(object.reference().clone());
+            }
+            expansion.set_owner(object.reference().clone(), owner);
+        }
+        let rendered = rendered.iter().map(adopted);
+        let changed: Vec<_> = own.iter().cloned().chain(rendered).collect();
+        let mut after = laid_over(&live.objects, &changed);
+        after.retain(|object| !removed.contains(object.reference()));
+        let near = near(live, &changed);
+        (expansion, Self { before: live.objects.clone(), after, changed, removed, documents, near })
+    }
+
+    pub fn bears_on(&self, object: &ObjectRef) -> bool {
+        self.near.contains(object)
+    }
+}
+
+fn laid_over(below: &[Object], above: &[Object]) -> Vec<Object> {
+    let replaced: HashSet<_> = above.iter().map(key).collect();
+    below.iter().filter(|object| !replaced.contains(&key(object))).chain(above).cloned().collect()
+}
+
+/// Expands the files' resources, and the live ones whose rendering the files alter. The others are known better by
+/// what they run. Returns the objects that come of it too.
+fn render(
+    own: &[Object],
+    documents: &[Object],
+    live: &Live,
+    assumptions: &Assumptions,
+) -> (Expansion, Vec<Object>) {
+    let reads_files = |object: &Object| {
+        own.iter().any(|input| is_input(input) && mentions(object, input.reference()))
+    };
+    // These refer to each other by selector and across namespaces, so they are rendered all or none.
+    let is_monitoring = |object: &Object| {
+        matches!(object.group(), "operator.victoriametrics.com" | "monitoring.coreos.com")
+    };
+    let alters_monitoring = assumptions.vm_operator == VmOperator::Portwarden
+        && (own.iter().any(is_monitoring)
+            || live.objects.iter().any(|object| is_monitoring(object) && reads_files(object)));
+    let in_files: HashSet<_> = own.iter().map(Object::reference).collect();
+    let takes_part = |object: &&Object| {
+        !is_expanded(object)
+            || in_files.contains(object.reference())
+            || if is_monitoring(object) { alters_monitoring } else { reads_files(object) }
+    };
+    let earlier = expand(live.objects.iter().filter(takes_part), assumptions);
+    let mut expansion = expand(documents.iter().filter(takes_part), assumptions);
+
+    let before: HashMap<_, _> =
+        products(&earlier).map(|it| (it.reference(), it.root().to_json())).collect();
+    let is_new =
+        |object: &&Object| before.get(object.reference()) != Some(&object.root().to_json());
+    // What a live resource renders as before is not the files' doing, even if it has been refused.
+    let is_own = |object: &&Object| in_files.contains(expansion.owner(object.reference()));
+    let rendered = products(&expansion).filter(|it| is_own(it) || is_new(it)).cloned().collect();
+    if live.is_under_files {
+        expansion.refusals.retain(|refusal| {
+            refusal.locations.iter().any(|place| in_files.contains(&place.object))
+                || !earlier.refusals.contains(refusal)
+        });
+    }
+    // Not for their contents alone: see `adopt`.
+    let replaced = own.iter().filter(|it| is_input(it) && !expansion.rendered.is_empty());
+    let replaced: Vec<_> = replaced.map(|input| input.reference().clone()).collect();
+    expansion.wanted.extend(earlier.wanted.into_iter().chain(replaced));
+    (expansion, rendered)
+}
+
+/// What was rendered, as opposed to its live version.
+fn products(expansion: &Expansion) -> impl Iterator<Item = &Object> {
+    expansion.objects.iter().filter(|object| {
+        expansion.owner(object.reference()) != object.reference()
+            && !object.root().get("metadata").get("uid").exists()
+    })
+}
+
+/// The namespaces in question, and whatever shares the nodes' network with them.
+fn near(live: &Live, changed: &[Object]) -> HashSet<ObjectRef> {
+    let namespaces: HashSet<_> = changed.iter().map(|it| &it.reference().namespace).collect();
+    let is_near = |object: &&Object| {
+        let (reference, spec) = (object.reference(), object.root().get("spec"));
+        let templates =
+            [spec, spec.get("jobTemplate").get("spec")].map(|it| it.get("template").get("spec"));
+        let is_asked_about = if live.is_under_files {
+            namespaces.contains(&reference.namespace)
+        } else {
+            live.is_in_focus(reference)
+        };
+        is_asked_about
+            || templates
+                .into_iter()
+                .chain([spec])
+                .any(|it| it.get("hostNetwork").as_bool() == Some(true))
+    };
+    live.objects.iter().filter(is_near).chain(changed).map(|it| it.reference().clone()).collect()
+}
