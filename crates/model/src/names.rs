@@ -15,7 +15,7 @@ pub const CONFIG_REPORT_ANNOTATION: &str = "portwarden.dev/config-report";
 /// Prefix of the variables through which a `Workload`'s containers learn their addresses.
 pub const LISTENER_VARIABLE_PREFIX: &str = "LISTENER_";
 
-/// Marks a generated Secret that holds credentials, and so is not printed unasked.
+/// Marks a generated Secret that holds credentials, and so is never printed.
 pub const CREDENTIALS_ANNOTATION: &str = "portwarden.dev/holds-credentials";
 
 /// On a pod template: a hash of the ConfigMaps and Secrets that its pods read only at start.

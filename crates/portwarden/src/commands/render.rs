@@ -31,10 +31,6 @@ pub struct Args {
     /// Assume that the cluster has the PodMonitor CRD
     #[arg(long)]
     pod_monitors: bool,
-
-    /// Also print the generated Secrets that hold passwords, tokens or keys
-    #[arg(long)]
-    show_credentials: bool,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
@@ -92,9 +88,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         ),
     }
     let mut objects = expansion.rendered;
-    if !args.show_credentials {
-        withhold_credentials(&mut objects);
-    }
+    withhold_credentials(&mut objects);
     output::data(&yaml::stream(&objects)?)?;
     Ok(Exit::Fine)
 }
@@ -107,9 +101,7 @@ fn withhold_credentials(objects: &mut Vec<Value>) {
         let name = secret["metadata"]["name"].as_str().unwrap_or_default();
         remark(
             Level::NOTE,
-            &format!(
-                "Secret/{name} holds credentials, and is printed only with --show-credentials"
-            ),
+            &format!("Secret/{name} holds credentials, so only the operator writes it"),
         );
     }
 }

@@ -58,7 +58,7 @@ fn in_a_document_that_does_not_parse() {
 }
 
 #[test]
-fn in_a_rendered_config_unless_asked_for() {
+fn in_a_rendered_config() {
     let header = "---\napiVersion: operator.victoriametrics.com/v1beta1\nmetadata: {name: a}";
     let route = "targetRefs: [{static: {url: 'http://store'}}]";
     let manifest = format!(
@@ -69,6 +69,6 @@ fn in_a_rendered_config_unless_asked_for() {
     let run = project.run("render");
     assert_eq!(run.status, 0, "{}", run.stderr);
     assert!(run.stdout.contains("kind: Deployment") && !run.stdout.contains("kind: Secret"));
-    assert_eq!(run.stderr.matches("only with --show-credentials").count(), 2, "{}", run.stderr);
-    assert_eq!(project.run("render --show-credentials").stdout.matches("kind: Secret").count(), 2);
+    assert_eq!(run.stderr.matches("holds credentials").count(), 2, "{}", run.stderr);
+    assert!(!run.stdout.contains("hunter2") && !run.stderr.contains("hunter2"));
 }
