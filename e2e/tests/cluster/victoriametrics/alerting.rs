@@ -106,7 +106,7 @@ fn a_user_is_applied_once_both_proxies_have_it(t: &Test) {
 
     // Somebody else's Secret has the name that this user's would get.
     t.apply(&secret("vmuser-eve", &json!({"note": "not the operator's"})));
-    let spec = json!({"generatePassword": true, "targetRefs": [{"crd": {"kind": "VMSingle", "name": "store"}}]});
+    let spec = json!({"generatePassword": true, "targetRefs": [{"crd": {"kind": "VMSingle", "name": "store", "namespace": t.name()}}]});
     t.apply(&["eve", "ada"].map(|name| resource("VMUser", name, &spec)).concat());
     t.until("secret/vmuser-ada", "exists", |_| true);
     let password = t
