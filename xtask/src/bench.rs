@@ -1,8 +1,8 @@
 //! Benchmarks. Each compares with a baseline in the same run.
 
 mod check;
-mod generate;
 mod faults;
+mod generate;
 mod rollout;
 mod webhook;
 

@@ -7,9 +7,9 @@ mod pods;
 
 use std::fmt;
 
-pub(crate) use container::{Container, Declared, Probe, ProbeKind, Sight, Stage};
+pub(crate) use container::{Check, Container, Declared, PROBES, Probe, ProbeKind, Sight, Stage};
 pub(crate) use listener::{
-    BadAddress, Certainty, Flaw, Listener, Origin, Purpose, Upstream, UpstreamKind,
+    BadAddress, Call, Certainty, Flaw, Listener, Origin, Purpose, Upstream, UpstreamKind,
 };
 pub(crate) use network::{
     Backend, Machine, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, Service,

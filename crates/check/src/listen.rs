@@ -4,6 +4,8 @@
 //! and general naming patterns judge the rest.
 
 mod address;
+mod calls;
+mod checks;
 mod command;
 mod environment;
 mod files;
@@ -29,6 +31,9 @@ use crate::{
     extract::Context,
     facts::{At, Container, Sight},
 };
+
+/// A smaller number is a switch or a count.
+const LOWEST_PORT: u16 = 20;
 
 /// A container's place in its pod.
 #[derive(Clone, Copy)]
@@ -71,11 +76,13 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     let mounts = Mounts::read(cx, site.node, site.spec);
     let line = CommandLine::read(site.node, &mounts, &mut environment);
     let mut settings = line.settings();
-    let unseen_files = mounts.add_settings(&line, &environment, &mut settings);
+    let unseen_files = mounts.add_settings(image.name, &line, &environment, &mut settings);
     environment.add_settings(&mut settings);
 
     container.programs =
         [image.name.to_owned()].into_iter().chain(line.programs().map(Into::into)).collect();
+    container.calls = calls::find(&settings);
+    container.checks = checks::find(site.node, &mounts);
     container.hints.clone_from(&line.numbers);
     let program = line.program(cx.catalogue, image, &settings);
     let mut finder = Finder { cx, site, container };

@@ -22,6 +22,7 @@ macro_rules! rule {
 }
 
 mod backend_port_mismatch;
+mod client_port_mismatch;
 mod fragile_host_path;
 mod host_port_conflict;
 mod invalid_listen_address;
@@ -59,6 +60,7 @@ const RULES: &[Rule] = &[
     scrape_target_mismatch::RULE,
     proxy_upstream_mismatch::RULE,
     backend_port_mismatch::RULE,
+    client_port_mismatch::RULE,
     network_policy_port_mismatch::RULE,
     loopback_unreachable::RULE,
     invalid_listen_address::RULE,

@@ -37,7 +37,7 @@ pub(crate) enum Key<'a> {
     Selecting(Class, Option<(&'a str, (&'a str, &'a str))>),
     HostPort(Port),
     NodePort(i64),
-    /// Backends that lead to the Service of this namespace and name.
+    /// Backends and clients that lead to the Service of this namespace and name.
     LeadingTo(&'a str, &'a str),
     /// Pods that read this variable in this namespace.
     Reading(&'a str, &'a str),
@@ -177,6 +177,9 @@ impl Store {
             Fact::Pods(pods) => {
                 keys.extend(label_keys(Class::Pods, namespace, &pods.labels));
                 keys.extend(pods.host_claims().map(|claim| Key::HostPort(claim.port)));
+                keys.extend(pods.calls().map(|call| {
+                    Key::LeadingTo(call.namespace.as_deref().unwrap_or(namespace), &call.service)
+                }));
                 let variables = pods.running().flat_map(|container| &container.port_variables);
                 keys.extend(variables.map(|variable| Key::Reading(namespace, &variable.value.0)));
             }

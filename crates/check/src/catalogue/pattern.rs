@@ -57,7 +57,7 @@ fn glob(pattern: &[u8], text: &[u8], fold_case: bool) -> bool {
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(from = "String")]
 pub(crate) struct Condition {
-    setting: Pattern,
+    pub setting: Pattern,
     value: Option<String>,
 }
 

@@ -3,7 +3,7 @@ use portwarden_model::Host;
 
 use super::{Context, fields};
 use crate::{
-    facts::{At, Container, Declared, Probe, ProbeKind, Stage},
+    facts::{At, Container, Declared, PROBES, Probe, ProbeKind, Stage},
     listen::{self, Site, names},
 };
 
@@ -37,13 +37,8 @@ pub(super) fn read_all<'a>(
 fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {
     let name = node.get("name").as_text().unwrap_or_default().into_owned();
     let declared = node.get("ports").items().map(|port| declared(cx, port, &name)).collect();
-    let probes = [
-        ("startup", "startupProbe"),
-        ("liveness", "livenessProbe"),
-        ("readiness", "readinessProbe"),
-    ];
     let probes =
-        probes.into_iter().filter_map(|(role, key)| probe(cx, role, node.get(key))).collect();
+        PROBES.into_iter().filter_map(|(role, key)| probe(cx, role, node.get(key))).collect();
     let (span, unprivileged) = (node.get("name").span(), unprivileged(node.get("securityContext")));
     Container { name, span, stage, declared, probes, unprivileged, ..Container::default() }
 }

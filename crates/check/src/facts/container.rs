@@ -1,6 +1,6 @@
 use portwarden_model::{Host, Port, Protocol, Span};
 
-use super::{At, BadAddress, Listener, PortRef, Purpose, Upstream};
+use super::{At, BadAddress, Call, Listener, Origin, PortRef, Purpose, Upstream};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Container {
@@ -12,10 +12,12 @@ pub(crate) struct Container {
     pub stage: Stage,
     pub declared: Vec<Declared>,
     pub probes: Vec<Probe>,
+    pub checks: Vec<Check>,
     pub listeners: Vec<Listener>,
     /// Numbers in its settings that might be listeners. They excuse a dial and never accuse.
     pub hints: Vec<Port>,
     pub upstreams: Vec<Upstream>,
+    pub calls: Vec<Call>,
     pub bad_addresses: Vec<BadAddress>,
     /// Variables named `*_PORT` that it reads and the pod does not set, and whether that is certain.
     pub port_variables: Vec<At<(String, bool)>>,
@@ -99,12 +101,37 @@ impl Declared {
         self.name.as_ref().map(|name| name.value.as_str())
     }
 
+    /// Whether its name is this squashed topic, perhaps after a protocol as in `tcp-gossip`.
+    pub(crate) fn is_named_after(&self, topic: &str) -> bool {
+        let spells = |name: &str| name.bytes().filter(|byte| *byte != b'-').eq(topic.bytes());
+        let bare = || {
+            self.name()?
+                .split_once('-')
+                .filter(|it| matches!(it.0, "tcp" | "udp" | "http" | "grpc"))
+        };
+        topic.len() > 2
+            && (self.name().is_some_and(spells) || bare().is_some_and(|it| spells(it.1)))
+    }
+
     /// The port that the scheduler sets aside on the node, and where it is written.
     pub(crate) fn on_host(&self, host_network: bool) -> Option<(Port, Option<Span>)> {
         let is_implied = host_network && self.host_port.port().is_none();
         let field = if is_implied { &self.number } else { &self.host_port };
         Some((field.port()?, field.span))
     }
+}
+
+/// The role of each probe, and its key.
+pub(crate) const PROBES: [(&str, &str); 3] =
+    [("startup", "startupProbe"), ("liveness", "livenessProbe"), ("readiness", "readinessProbe")];
+
+/// An `exec` probe whose command dials a port of the pod, from inside it.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Check {
+    pub role: &'static str,
+    pub kind: ProbeKind,
+    pub port: Port,
+    pub origin: Origin,
 }
 
 /// A probe that dials a port.
@@ -125,6 +152,13 @@ pub(crate) enum ProbeKind {
     Http { path: String },
     Tcp,
     Grpc,
+}
+
+impl ProbeKind {
+    /// A separate health port has a path of its own.
+    pub(crate) fn aims_at_main_port(&self) -> bool {
+        *self == Self::Tcp || matches!(self, Self::Http { path } if path == "/")
+    }
 }
 
 impl Probe {

@@ -171,3 +171,13 @@ pub(crate) enum UpstreamKind {
     /// Any other use, with the topic of the setting's name.
     Client(String),
 }
+
+/// An address that a container is given, whose host may be a Service.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Call {
+    pub service: Box<str>,
+    /// Absent for the pod's own.
+    pub namespace: Option<Box<str>>,
+    pub port: Port,
+    pub origin: Origin,
+}

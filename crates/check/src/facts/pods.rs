@@ -3,7 +3,7 @@ use portwarden_model::{
     placement::{Labels, Placement, Selector},
 };
 
-use super::{At, Container, Declared, Listener, Namespaces, PortRef, Purpose, Sight, Stage};
+use super::{At, Call, Container, Declared, Listener, Namespaces, PortRef, Purpose, Sight, Stage};
 
 /// The pods of one workload.
 #[derive(Debug, PartialEq)]
@@ -123,6 +123,10 @@ impl Pods {
     pub(crate) fn listeners(&self) -> impl Iterator<Item = (&Container, &Listener)> + Clone {
         self.running()
             .flat_map(|container| container.listeners.iter().map(move |it| (container, it)))
+    }
+
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.running().flat_map(|container| &container.calls)
     }
 
     /// Every listener, then the declared ports that no listener accounts for.

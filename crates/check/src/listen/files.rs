@@ -54,6 +54,8 @@ impl<'a> File<'a> {
 #[derive(Default)]
 pub(super) struct Mounts<'a> {
     files: Vec<File<'a>>,
+    /// Those of init containers that share a scratch volume with it, and so may hand them on.
+    staged: Vec<File<'a>>,
     /// Some mount may hold a config file that is not in the input.
     is_open: bool,
 }
@@ -80,7 +82,30 @@ impl<'a> Mounts<'a> {
                 && (path.contains("conf") || path.contains("/etc/"))
                 && !holds_credentials(path);
         }
+        mounts.staged = Self::staged(cx, container, spec);
         mounts
+    }
+
+    fn staged(cx: &mut Context<'a>, container: Node<'a>, spec: Node<'a>) -> Vec<File<'a>> {
+        let mounts = |container: Node<'a>| container.get("volumeMounts").items();
+        let name = |node: Node<'a>| node.get("name").as_str();
+        let volume = |mount| {
+            spec.get("volumes").items().find(|it| name(*it) == name(mount)).unwrap_or_default()
+        };
+        let is_shared = |mount| {
+            volume(mount).key("emptyDir").exists()
+                && mounts(container).any(|it| name(it) == name(mount))
+        };
+        let mut staged = Self::default();
+        for init in spec.get("initContainers").items().filter(|it| mounts(*it).any(is_shared)) {
+            for mount in mounts(init) {
+                let source = volume(mount).get("configMap");
+                if cx.sources.data(false, cx.namespace, source.get("name")).is_some() {
+                    staged.project(cx, mount, source, false);
+                }
+            }
+        }
+        staged.files
     }
 
     fn project(&mut self, cx: &mut Context<'a>, mount: Node<'a>, source: Node<'a>, secret: bool) {
@@ -144,6 +169,7 @@ impl<'a> Mounts<'a> {
     /// Returns whether the program may read a config file that cannot be seen.
     pub(super) fn add_settings(
         &self,
+        image: &str,
         line: &CommandLine<'a>,
         environment: &Environment<'a>,
         settings: &mut Vec<Setting<'a>>,
@@ -152,14 +178,30 @@ impl<'a> Mounts<'a> {
             .arguments()
             .filter(|word| CONFIG_EXTENSIONS.iter().any(|it| word.ends_with(it)))
             .collect();
-        let is_named = |file: &File<'_>| named.iter().any(|word| file.is_at(word));
+        let unseen: Vec<_> =
+            named.iter().filter(|word| !self.files.iter().any(|file| file.is_at(word))).collect();
+        // A named file that no mount holds is often a copy of one that is mounted elsewhere.
+        let is_copied = |file: &File<'_>| {
+            unseen.iter().any(|word| word.rsplit(['/', '=']).next() == Some(file.item.key))
+        };
+        let is_named =
+            |file: &File<'_>| named.iter().any(|word| file.is_at(word)) || is_copied(file);
         let chosen: Vec<_> =
             self.files.iter().filter(|file| is_named(file)).map(|file| file.path.0).collect();
-        for (position, file) in
-            self.files.iter().enumerate().filter(|(_, file)| !file.item.entries().is_empty())
-        {
+        let staged = self.staged.iter().filter(|file| {
+            let key = file.item.key;
+            let is_wanted = is_copied(file)
+                || key.strip_prefix(image).is_some_and(|rest| CONFIG_EXTENSIONS.contains(&rest));
+            is_wanted && self.files.iter().all(|own| own.item.key != key)
+        });
+        for (position, file) in self.files.iter().chain(staged).enumerate() {
             // Beside the file that the command names there may be others, for other containers.
             let passed_over = chosen.contains(&file.path.0) && !is_named(file);
+            let weight = match (position >= self.files.len(), passed_over) {
+                (true, _) => Weight::Doubtful,
+                (_, true) => Weight::Hint,
+                _ => Weight::Firm,
+            };
             let text = file.text();
             settings.extend(file.item.entries().iter().map(|entry| {
                 let written = text.slice(entry.value.clone());
@@ -167,7 +209,6 @@ impl<'a> Mounts<'a> {
                     Some(implied) => written.replaced(implied),
                     None => environment.expand_placeholders(written),
                 };
-                let weight = if passed_over { Weight::Hint } else { Weight::Firm };
                 Setting {
                     scope: (
                         Channel::File as usize + if entry.is_whole_file { 0 } else { position + 1 },
@@ -180,7 +221,7 @@ impl<'a> Mounts<'a> {
                 }
             }));
         }
-        self.is_open || named.iter().any(|word| !self.files.iter().any(|file| file.is_at(word)))
+        self.is_open || !unseen.is_empty()
     }
 }
 

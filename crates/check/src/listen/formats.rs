@@ -90,7 +90,7 @@ pub(crate) fn read(name: &str, text: &str) -> Vec<ConfigEntry> {
 fn mentions_network(text: &str) -> bool {
     [
         "ort", "ddr", "isten", "ind", "ndpoint", "ost", "0.0.0", "127.0", "ORT", "ADDR", "\":",
-        "':", " :",
+        "':", " :", "://",
     ]
     .iter()
     .any(|word| text.contains(word))

@@ -7,7 +7,7 @@ use portwarden_model::{AddressError, Host, Port, Protocol};
 
 use self::item::{Item, host_for, is_switched_off, protocol_for, trusts_loopback};
 use super::{
-    Channel, Finder, Setting,
+    Channel, Finder, LOWEST_PORT, Setting,
     address::{self, Address, Value},
     environment::Environment,
     names::{self, Name, Part},
@@ -15,9 +15,6 @@ use super::{
     setting::Weight,
 };
 use crate::facts::{Certainty, Purpose, UpstreamKind};
-
-/// A smaller number is a switch or a count.
-const LOWEST_PORT: u16 = 20;
 
 impl Finder<'_, '_> {
     pub(super) fn apply_patterns(
@@ -91,12 +88,21 @@ impl Finder<'_, '_> {
                 self.candidate(item, address, *port, items);
             }
             Value::Unknown(reason) if gives_port() && is_own() => self.blind(setting, *reason),
+            // The name of a section, as in HAProxy's `listen stats`. A placeholder would be in capitals.
+            Value::Invalid(AddressError::MissingPort)
+                if setting.channel == Channel::File
+                    && setting.name == "listen"
+                    && !setting.value.as_str().contains(char::is_uppercase) => {}
             Value::Invalid(error)
                 if gives_port()
                     && is_own()
                     && (name.serving || matches!(error, AddressError::PortOutOfRange(_))) =>
             {
-                self.invalid_own(setting, *error, name.serving && setting.channel != Channel::File);
+                // A bare number after `listen` or `bind` may be a queue's length or an account.
+                let is_address = name.part == Part::Port
+                    || setting.value.as_str().contains(|c: char| !c.is_ascii_digit());
+                let certain = name.serving && is_address && setting.channel != Channel::File;
+                self.invalid_own(setting, *error, certain);
             }
             _ => {}
         }
@@ -127,6 +133,7 @@ impl Finder<'_, '_> {
         }
         let certainty = self
             .certainty(item, address, port, host.as_ref())
+            .or_else(|| self.is_declared_topic(item, host.as_ref()).then_some(Certainty::Likely))
             .filter(|_| !is_switched_off(item, items));
         let Some(certainty) = certainty else {
             self.dials(setting, address, UpstreamKind::Client(name.topic.clone()));
@@ -150,6 +157,7 @@ impl Finder<'_, '_> {
             certainty: if repeated { Certainty::Likely } else { certainty },
             purpose: match name.purpose() {
                 Purpose::Metrics if self.container.is_exporter() => Purpose::Main,
+                _ if setting.name == "-p" => Purpose::Main,
                 purpose => purpose,
             },
             topic: name.topic.clone(),

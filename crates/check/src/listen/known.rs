@@ -146,7 +146,10 @@ impl Finder<'_, '_> {
             }
         }
         if let Some(port) = known.default.port.filter(|_| !has_port && ports.is_empty()) {
-            if known.optional || unseen.hides(known.address.iter().chain(&known.port)) {
+            let switches = known.unless.iter().map(|condition| &condition.setting);
+            if known.optional
+                || unseen.hides(known.address.iter().chain(&known.port).chain(switches))
+            {
                 self.hint(port);
             } else {
                 let steps = vec![format!("the default of {}", case.program.name)];

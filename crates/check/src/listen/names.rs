@@ -6,8 +6,8 @@
 mod words;
 
 use self::words::{
-    ADDRESS_ENDINGS, AFTER_SERVING, FOREIGN, NOT_PORTS, PLAIN, PLAIN_PORT_NAMES, PORT_ENDINGS,
-    PROXYING, PURPOSES, SERVERS, SERVING, SIDE_CHANNELS,
+    ADDRESS_ENDINGS, AFTER_SERVING, FOREIGN, FRAMEWORKS, NOT_PORTS, PLAIN, PLAIN_PORT_NAMES,
+    PORT_ENDINGS, PROXYING, PURPOSES, SERVERS, SERVING, SIDE_CHANNELS,
 };
 use super::{Channel, Setting};
 use crate::facts::Purpose;
@@ -31,6 +31,8 @@ pub(super) struct Name {
     pub topic: String,
     /// It says `listen` or `bind`.
     pub serving: bool,
+    /// It starts with the name of the program or its framework.
+    pub says_program: bool,
     /// How many bytes of the topic are a variable's first word, which may name the program.
     prefix: usize,
 }
@@ -42,11 +44,13 @@ impl Name {
         let mut topic = squash(written);
         let own = programs
             .iter()
+            .map(String::as_str)
+            .chain(FRAMEWORKS.iter().copied())
             .find(|program| topic.len() > program.len() && topic.starts_with(*program));
         let first_word = written
             .split_once('_')
             .filter(|_| setting.channel == Channel::Variable && own.is_none());
-        topic.drain(..own.map_or(0, String::len));
+        topic.drain(..own.map_or(0, str::len));
         let mut part = Self::take_part(&mut topic, written);
         // In a file only the last keys count: all of a proxy's routes lie below `listeners`.
         let near: usize = written.rsplit('.').take(2).map(str::len).sum();
@@ -66,7 +70,7 @@ impl Name {
             part = if part == Part::Other { Part::Address } else { part };
         }
         let prefix = first_word.map_or(0, |(word, _)| word.len().min(topic.len()));
-        Self { part, topic, serving: serving.is_some(), prefix }
+        Self { part, topic, serving: serving.is_some(), says_program: own.is_some(), prefix }
     }
 
     fn take_part(topic: &mut String, written: &str) -> Part {

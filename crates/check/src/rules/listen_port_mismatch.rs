@@ -10,7 +10,8 @@ rule! {
     /// the scheduler sets the wrong port aside.
     ///
     /// A declared port that no setting accounts for is paired with a listener that is not declared: one for the same
-    /// purpose (`metrics` with `--metrics-bind-address`), or the program's main listener if nothing dials that.
+    /// purpose (`metrics` with `--metrics-bind-address`), one named like it, or, if nothing dials it, the program's main
+    /// listener or the one left over from a repeated setting.
     ///
     /// ## Severity
     /// An error if the program is told where to listen, the pairing is beyond doubt, and something uses the declared

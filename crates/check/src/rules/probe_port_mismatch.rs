@@ -1,10 +1,12 @@
+use std::mem::discriminant;
+
 use portwarden_model::{Finding, Host, Port, Protocol, Severity};
 
 use super::{Scope, invalid_port::is_port_name};
 use crate::{
     dial::Dial,
     evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at},
-    facts::{Container, Declared, Named, Opening, Pods, Probe, ProbeKind, Purpose},
+    facts::{Check, Container, Declared, Named, Opening, Pods, Probe, ProbeKind, Purpose},
 };
 
 rule! {
@@ -18,6 +20,9 @@ rule! {
     /// An error for a name that the container lacks. An undeclared number is no fault in itself. It is a warning when
     /// another port is plainly meant: the number is a Service's own port or the program's overridden default, a twin probe
     /// dials another, or a listener goes undialled. It is an error if the catalogue knows all the pod's listeners.
+    ///
+    /// Also a warning: two probes of one container on different unknown ports, and an `exec` probe whose `localhost:PORT`
+    /// or `-p PORT` plainly misses the container's port.
     ///
     /// ## Example
     /// ```yaml
@@ -45,6 +50,9 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     ));
                 }
             }
+            findings.extend(
+                container.checks.iter().find_map(|it| judge_command(scope, pods, container, it)),
+            );
         }
     }
 }
@@ -98,13 +106,66 @@ fn judge<'a>(
         return None;
     }
     let inquiry = Inquiry::new(scope.world, pods, port);
-    let meant = meant(&inquiry, container, probe)?;
+    let Some(meant) = meant(&inquiry, container, probe) else {
+        let (other, theirs) = discordant(pods, container, probe)?;
+        let finding = start(Severity::Warning, &format!("and another dials {theirs}"))
+            .port(port)
+            .port(theirs)
+            .at(pods.object, other.port.span, format!("the {} probe dials this", other.role));
+        return Some(finding.note("nothing is known to listen on either port").help(
+            "probe one port; if the program does listen on both, declare them as containerPorts",
+        ));
+    };
     let spans: Vec<_> = alike.clone().map(|it| it.port.span).collect();
     Some(inquiry.explain(
         start(inquiry.severity(meant), "where nothing is known to listen"),
         meant,
         &spans,
     ))
+}
+
+/// A later probe of the same kind on another unknown port. A program may well hide one health port, but hardly two.
+fn discordant<'a>(
+    pods: Named<'_, Pods>,
+    container: &'a Container,
+    probe: &Probe,
+) -> Option<(&'a Probe, Port)> {
+    let later = container.probes.iter().skip_while(|it| !std::ptr::eq(*it, probe));
+    later
+        .filter(|it| discriminant(&it.kind) == discriminant(&probe.kind) && it.host == probe.host)
+        .filter_map(|it| Some((it, it.port.port()?)))
+        .find(|(_, port)| Some(*port) != probe.port.port() && !may_listen(pods.running(), *port))
+}
+
+fn judge_command<'a>(
+    scope: &Scope<'_, 'a>,
+    pods: Named<'a, Pods>,
+    container: &'a Container,
+    check: &Check,
+) -> Option<Finding> {
+    let Check { role, kind, port, origin } = check;
+    if may_listen(pods.running(), *port) || pods.running().any(|it| it.vouches_for(*port)) {
+        return None;
+    }
+    let inquiry = Inquiry::new(scope.world, pods, *port);
+    let is_own = |it: &Opening<'_>| std::ptr::eq(it.container, container);
+    let is_sole = inquiry.openings().filter(is_own).count() == 1;
+    let meant = inquiry.moved().or_else(|| inquiry.offered()).or_else(|| {
+        inquiry.find("the container is told to listen on one port", |it| {
+            is_own(it) && is_sole && it.listener.is_some() && kind.aims_at_main_port()
+        })
+    })?;
+    let message = format!(
+        "a probe of container {} in {pods} runs a command that dials port {port}, where nothing is known to listen",
+        container.name
+    );
+    let label = format!("the {role} probe dials this");
+    let finding = Finding::new(NAME, Severity::Warning, message).at(
+        origin.object(pods.object),
+        origin.span,
+        label,
+    );
+    Some(inquiry.explain(finding, meant, &[]))
 }
 
 fn meant<'a>(inquiry: &Inquiry<'a>, container: &Container, probe: &Probe) -> Option<Meant<'a>> {
@@ -124,9 +185,7 @@ fn meant<'a>(inquiry: &Inquiry<'a>, container: &Container, probe: &Probe) -> Opt
             && (it.purpose() == Purpose::Main
                 || it.listener.is_some_and(|it| it.purpose == Purpose::Main && is_sole))
     };
-    // A separate health port has a path of its own.
-    let aims_at_main = probe.kind == ProbeKind::Tcp
-        || matches!(&probe.kind, ProbeKind::Http { path } if path == "/");
+    let aims_at_main = probe.kind.aims_at_main_port();
     inquiry
         .moved()
         .or_else(|| inquiry.offered())
@@ -165,6 +224,14 @@ fn meant<'a>(inquiry: &Inquiry<'a>, container: &Container, probe: &Probe) -> Opt
                     && aims_at_main
                     && it.listener.is_some()
                     && is_unprobed(it)
+            })
+        })
+        .or_else(|| {
+            inquiry.find("another probe dials the container's only port", |it| {
+                is_own(it)
+                    && is_sole
+                    && (aims_at_main || container.is_exporter())
+                    && inquiry.is_dialled(it, Dial::is_probe)
             })
         })
         .or_else(|| inquiry.exhausted())

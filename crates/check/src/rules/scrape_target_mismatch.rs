@@ -94,6 +94,11 @@ fn annotation<'a>(
             })
         })
         .or_else(|| {
+            inquiry.find("the pod's metrics are scraped at that port", |it| {
+                inquiry.is_dialled(it, Dial::is_scrape)
+            })
+        })
+        .or_else(|| {
             inquiry.find("nothing dials the port that the pod has", |it| {
                 is_sole
                     && it.listener.is_some()

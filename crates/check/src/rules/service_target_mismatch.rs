@@ -211,7 +211,10 @@ fn meant<'a>(
         })
         .or_else(|| {
             inquiry.find("the pod's port of the same name has another number", |it| {
-                same_name(it) && is_free(it)
+                // A Service with one port often calls it `http`, whatever it leads to.
+                let is_telling = service.ports.len() > 1 || purpose != Purpose::Main;
+                let is_spare = || !it.is_loopback() && !inquiry.is_dialled(it, by_this);
+                same_name(it) && (is_free(it) || (is_telling && is_spare()))
             })
         })
         .or_else(|| inquiry.offered())

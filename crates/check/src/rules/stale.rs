@@ -29,14 +29,14 @@ pub(super) fn stale<'a>(
 ) -> Vec<Stale<'a>> {
     let is_stray = |(owner, listener): &(&Container, &Listener)| {
         let port = listener.socket.port;
-        let is_declared = owner.declares(port)
+        let is_declared = owner.declared.iter().any(|it| binds(listener, it))
             || pods.running().any(|it| it.declares(port) && !it.listens_on(port));
         (std::ptr::eq(*owner, container) || listener.shared) && !is_declared
     };
     let mut strays: Vec<_> = pods.fact.listeners().filter(is_stray).collect();
     let declared = container.declared.iter().filter_map(|it| Some((it, it.number.port()?)));
     let unexplained: Vec<_> = declared
-        .filter(|(_, port)| !strays.is_empty() && !is_explained(&pods, container, *port))
+        .filter(|(it, port)| !strays.is_empty() && !is_explained(&pods, container, it, *port))
         .collect();
     let dials = if unexplained.is_empty() { Vec::new() } else { dials(world, pods) };
     let mut found = Vec::new();
@@ -44,15 +44,25 @@ pub(super) fn stale<'a>(
         let users: Vec<_> = dials.iter().filter(|dial| dial.port == port).copied().collect();
         let rate = |&(owner, listener): &(&'a Container, &'a Listener)| {
             let pairing = if std::ptr::eq(owner, container) {
-                pairing(container, declared, listener, unexplained.len() == 1)?
+                let is_last = unexplained.len() == 1;
+                let is_left_over = || is_last && !users.is_empty() && is_listed(container, listener);
+                pairing(container, declared, listener, is_last)
+                    .or_else(|| is_left_over().then_some(Pairing::Main))?
             } else {
                 (declared.purpose == listener.purpose).then_some(Pairing::Alike)?
             };
-            is_credible(pairing, listener, &dials, !users.is_empty())
-                .then_some((pairing, owner, listener))
+            // Pods often declare one protocol of a port that serves both.
+            let is_half_declared =
+                owner.declares(listener.socket.port) || container.listens_on(port);
+            ((pairing == Pairing::Named || !is_half_declared)
+                && is_credible(pairing, listener, &dials, !users.is_empty()))
+            .then_some((pairing, owner, listener))
         };
-        let Some((pairing, owner, listener)) =
-            strays.iter().filter_map(rate).max_by_key(|(pairing, ..)| *pairing)
+        let Some((pairing, owner, listener)) = strays
+            .iter()
+            .filter(|it| it.1.socket.port != port)
+            .filter_map(rate)
+            .max_by_key(|(pairing, ..)| *pairing)
         else {
             continue;
         };
@@ -66,6 +76,7 @@ pub(super) fn stale<'a>(
         let is_sure = pairing >= Pairing::Only
             && listener.certainty == Certainty::Certain
             && is_used
+            && !container.listens_on(port)
             && !has_stand_in;
         let severity = if is_sure { Severity::Error } else { Severity::Warning };
         let bound = Opening {
@@ -87,14 +98,29 @@ pub(super) fn stale<'a>(
     found
 }
 
+/// Whether the same setting, such as a repeated `bind`, also gives a port that is declared.
+fn is_listed(container: &Container, listener: &Listener) -> bool {
+    let mut alike = container.listeners.iter().filter(|it| {
+        it.channel.is_some() && !it.origin.secret && it.origin.setting() == listener.origin.setting()
+    });
+    alike.any(|it| it.socket.port != listener.socket.port && container.declares(it.socket.port))
+}
+
+fn binds(listener: &Listener, declared: &Declared) -> bool {
+    declared.number.port() == Some(listener.socket.port)
+        && (!listener.protocol_known || listener.socket.protocol == declared.protocol)
+}
+
 /// Another container's listener accounts for the port, unless that container declares it for itself.
-fn is_explained(pods: &Pods, container: &Container, port: Port) -> bool {
+fn is_explained(pods: &Pods, container: &Container, declared: &Declared, port: Port) -> bool {
     is_mesh_port(port)
         || pods.running().any(|other| {
             let is_own = std::ptr::eq(other, container);
+            // An exporter that dials the port says where it should be, not that it is there.
+            let is_client = !is_own && other.upstreams.iter().any(|it| it.port == port);
             (is_own || !other.declares(port))
-                && (other.listens_on(port)
-                    || other.hints.contains(&port)
+                && (other.listeners.iter().any(|it| binds(it, declared))
+                    || (other.hints.contains(&port) && !is_client)
                     || other.sight == Sight::Blind)
         })
 }
@@ -141,7 +167,7 @@ fn pairing(
                     && !is_specific))
                 .then_some(Pairing::Main))
     } else if (is_alike && is_unique && is_specific)
-        || (!is_main && name.len() > 2 && listener.topic == name)
+        || (!is_main && declared.is_named_after(&listener.topic))
     {
         Some(Pairing::Named)
     } else if is_only {

@@ -101,6 +101,121 @@ fn a_probe_needs_evidence_against_its_number() {
 }
 
 #[test]
+fn probes_that_disagree() {
+    let probing = |live: &str, ready: &str| {
+        let probes = format!("livenessProbe: {{{live}}}, readinessProbe: {{{ready}}}");
+        deployment(&[&format!("{HTTP}, {probes}")])
+            + &service("web", "ports: [{port: 80, targetPort: http}]")
+    };
+    let get = |path: &str, port: u16| format!("httpGet: {{path: /{path}, port: {port}}}");
+    expect(&[&probing(&get("live", 81), &get("ready", 81))], "");
+    expect(&[&probing(&get("live", 81), &get("ready", 8080))], "");
+    expect(&[&probing(&get("live", 81), &get("ready", 82))], "warning probe-port-mismatch 81 82");
+    let connect = "tcpSocket: {port: 81}";
+    expect(&[&probing(connect, &get("ready", 8080))], "warning probe-port-mismatch 81 8080");
+}
+
+#[test]
+fn a_probes_command() {
+    let running = |command: &str| {
+        let probe = format!("livenessProbe: {{exec: {{command: [{command}]}}}}");
+        deployment(&[&format!("args: [--port=8080], {HTTP}, {probe}")])
+    };
+    for wrong in ["health, '-addr=:81'", "sh, -c, 'x=$(cli -p 81 ping)'", "curl, 'localhost:81/'"] {
+        expect(&[&running(wrong)], "warning probe-port-mismatch 81 8080");
+    }
+    for right in
+        ["cli, -p, '8080'", "cli, -h, db, -p, '81'", "curl, 'db:81/'", "curl, 'localhost:81/up'"]
+    {
+        expect(&[&running(right)], "");
+    }
+}
+
+#[test]
+fn a_setting_that_is_named_like_a_port() {
+    let with = |variables: &str| {
+        let ports =
+            "ports: [{name: tcp-gossip, containerPort: 70}, {name: external, containerPort: 90}]";
+        deployment(&[&format!("env: [{variables}], {ports}")])
+    };
+    let moved = "{name: SHOP_GOSSIP_PORT, value: '71'}";
+    expect(&[&with(moved)], "warning listen-port-mismatch 70 71");
+    expect(&[&with(&format!("{moved}, {{name: SHOP_GOSSIP_HOST, value: other}}"))], "");
+    expect(&[&with("{name: SHOP_EXTERNAL_PORT, value: '443'}")], "");
+    for moved in ["args: [-p, '3000']", "env: [{name: QUARKUS_HTTP_PORT, value: '3000'}]"] {
+        expect(
+            &[&deployment(&[&format!("{moved}, {HTTP}")])],
+            "warning listen-port-mismatch 8080 3000",
+        );
+    }
+}
+
+#[test]
+fn one_protocol_of_a_port_can_move_alone() {
+    let ports = "ports: [{name: in-tcp, containerPort: 70}, {name: in-udp, containerPort: 70, protocol: UDP}]";
+    let with = |udp: u16| {
+        deployment(&[&format!("args: ['--in.listen-tcp=:70', '--in.listen-udp=:{udp}'], {ports}")])
+    };
+    expect(&[&with(70)], "");
+    expect(&[&with(71)], "warning listen-port-mismatch 70 71");
+}
+
+#[test]
+fn the_one_listener_of_a_list_that_is_not_declared() {
+    let ports = "ports: [{name: cache, containerPort: 70}, {name: queue, containerPort: 80}]";
+    let users = service("web", "ports: [{port: 80, targetPort: queue}]");
+    let pod = with_file("a.conf", "bind :70\nbind :81\n", ports);
+    expect(&[&pod, &users], "warning listen-port-mismatch 80 81");
+    expect(&[&pod], "");
+}
+
+#[test]
+fn a_file_that_an_init_container_hands_on() {
+    let pod = |key: &str, args: &str| {
+        let scratch = "{name: scratch, mountPath: /data}";
+        let init = format!("{{name: i, volumeMounts: [{scratch}, {{name: v, mountPath: /in}}]}}");
+        let main = containers(&[&format!("args: [{args}], volumeMounts: [{scratch}], {HTTP}")]);
+        let volumes = "[{name: scratch, emptyDir: {}}, {name: v, configMap: {name: files}}]";
+        let spec = format!("volumes: {volumes}, initContainers: [{init}], {main}");
+        object(
+            "v1",
+            "ConfigMap",
+            "files",
+            &format!("data: {{{key}: \"listen stats\\n bind :81\"}}"),
+        ) + &workload("Deployment", "web", "", &spec)
+    };
+    expect(&[&pod("a.conf", "/data/a.conf")], "warning listen-port-mismatch 8080 81");
+    expect(&[&pod("shop.conf", "")], "warning listen-port-mismatch 8080 81");
+    expect(&[&pod("a.conf", "/data/b.conf")], "");
+}
+
+#[test]
+fn a_web_servers_default_holds_only_without_a_config() {
+    let nginx = |fields: &str| {
+        let probed = format!("{HTTP}, readinessProbe: {{tcpSocket: {{port: http}}}}, {fields}");
+        deployment(&[&probed]).replace("example.com/shop", "nginx")
+    };
+    expect(&[&nginx("")], "warning listen-port-mismatch 8080 80");
+    expect(&[&nginx("volumeMounts: [{name: v, mountPath: /etc/nginx}]")], "");
+}
+
+#[test]
+fn a_bare_number_after_listen_may_be_no_port() {
+    expect(&[&deployment(&["args: [--listen-port=70000]"])], "error invalid-listen-address 70000");
+    expect(&[&deployment(&["args: [--listen=70000]"])], "warning invalid-listen-address 70000");
+    expect(&[&deployment(&[&format!("command: [uwsgi, --listen, '1024'], {HTTP}")])], "");
+}
+
+#[test]
+fn an_annotation_that_disagrees_with_a_monitor() {
+    let spec = "spec: {selector: {matchLabels: {app: web}}, podMetricsEndpoints: [{port: http}]}";
+    let monitor = object("monitoring.coreos.com/v1", "PodMonitor", "m", spec);
+    let pod = meshed("prometheus.io/scrape: 'true', prometheus.io/port: '81'", HTTP);
+    expect(&[&pod], "");
+    expect(&[&pod, &monitor], "warning scrape-target-mismatch 81 8080");
+}
+
+#[test]
 fn a_services_target() {
     let pod = deployment(&[HTTP]);
     expect(

@@ -4,6 +4,7 @@
 
 mod cases;
 mod catalogue_format;
+mod clients;
 mod dials;
 mod hostile;
 mod index;

@@ -59,7 +59,7 @@ impl<'a> Survey<'a> {
         offers.find(|it| number(*it) == Some(mention.port))
     }
 
-    /// What a container is given: its commands, its variables, and the ConfigMaps that it imports or mounts.
+    /// What a container is given: its commands, its variables, and the ConfigMaps that it imports or its pod mounts.
     fn strings(&self, pods: Target<'a>, container: Node<'a>) -> Vec<(Node<'a>, Kind)> {
         let data = |reference: Node<'a>| {
             let is_meant = |it: &&portwarden_manifest::Object| {
@@ -76,12 +76,8 @@ impl<'a> Survey<'a> {
         });
         let imports = container.get("envFrom").items().map(|it| data(it.get("configMapRef")));
         let settings = commands.chain([container.get("args")]).chain(variables).chain(imports);
-        let is_mounted = |volume: &Node<'_>| {
-            let mut mounts = container.get("volumeMounts").items();
-            mounts.any(|it| text(it.get("name")) == text(volume.get("name")))
-        };
-        let volumes = pods.spec.get("volumes").items().filter(is_mounted);
-        let files = volumes.flat_map(descendants).map(|it| data(it.get("configMap")));
+        let volumes = descendants(pods.spec.get("volumes"));
+        let files = volumes.into_iter().map(|it| data(it.get("configMap")));
         let settings = settings.flat_map(descendants).map(|it| (it, Kind::Setting));
         settings.chain(files.flat_map(descendants).map(|it| (it, Kind::File))).collect()
     }

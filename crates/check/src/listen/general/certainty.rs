@@ -50,10 +50,13 @@ impl Finder<'_, '_> {
             (own || vouched || (wildcard && !is_siblings), is_flag && (own || vouched))
         } else if name.part == Part::Other {
             // `-p 8080`, `--http 8080`
-            (
-                is_flag && vouched && (name.topic.len() == 1 || (own && !name.topic.is_empty())),
-                false,
-            )
+            let is_short = name.topic.len() == 1 || (own && !name.topic.is_empty());
+            let is_sole = setting.name == "-p"
+                && host.is_none()
+                && !is_siblings
+                && self.container.declared.len() == 1
+                && !self.container.is_exporter();
+            (is_flag && ((vouched && is_short) || is_sole), false)
         } else if host.is_some_and(Host::is_loopback) {
             // `--address=127.0.0.1:80` is written alike for servers and for their clients.
             let likely = if vouched {
@@ -69,5 +72,16 @@ impl Finder<'_, '_> {
             (own || (declared && is_port), is_flag && own && declared)
         };
         likely.then_some(if certain { Certainty::Certain } else { Certainty::Likely })
+    }
+
+    /// Whether a port setting with no host is named like one of the container's ports: `SHOP_GOSSIP_PORT` and `gossip`.
+    pub(super) fn is_declared_topic(&self, item: &Item<'_, '_>, host: Option<&Host>) -> bool {
+        let Item { setting, name, .. } = item;
+        name.part == Part::Port
+            && host.is_none()
+            && setting.weight > Weight::Hint
+            && !name.is_foreign()
+            && (name.says_program || !name.names_a_server())
+            && self.container.declared.iter().any(|it| it.is_named_after(&name.topic))
     }
 }

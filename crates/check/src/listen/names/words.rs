@@ -35,6 +35,10 @@ pub(super) const SERVING: &[&str] =
 pub(super) const AFTER_SERVING: &[&str] =
     &["", "on", "to", "udp", "tcp", "http", "https", "grpc", "metrics"];
 
+/// A setting that starts with one of these is the program's own, whatever the program is called.
+pub(super) const FRAMEWORKS: &[&str] =
+    &["flaskrun", "gradio", "gunicorn", "micronaut", "nitro", "quarkus", "streamlit", "uvicorn"];
+
 /// Words that say no more than "this program's port".
 pub(super) const PLAIN: &[&str] = &[
     "insecure",

@@ -1,0 +1,59 @@
+//! Finds the port that an `exec` probe dials in its own pod.
+
+use portwarden_manifest::Node;
+use portwarden_model::Port;
+
+use super::{LOWEST_PORT, files::Mounts, text::Text};
+use crate::facts::{Check, PROBES, ProbeKind};
+
+/// How many words of a probe and its scripts are read.
+const MOST_WORDS: usize = 4_096;
+
+const LOCAL_HOSTS: &[&str] = &["localhost", "127.0.0.1", "0.0.0.0"];
+
+pub(super) fn find<'a>(container: Node<'a>, mounts: &Mounts<'a>) -> Vec<Check> {
+    let check = |(role, key): (&'static str, &str)| {
+        let command = container.get(key).get("exec").get("command").items();
+        let written = command.flat_map(|node| words(&Text::of(node)));
+        let words: Vec<_> = written
+            .flat_map(|word| mounts.script(&word.as_str()).map_or(vec![word], |it| words(&it)))
+            .take(MOST_WORDS)
+            .collect();
+        let (word, port, kind) = dialled(&words)?;
+        let origin = word.origin(format!("the {role} probe"), &port.to_string());
+        Some(Check { role, kind, port, origin })
+    };
+    PROBES.into_iter().filter_map(check).collect()
+}
+
+/// Clients are mostly run inside `$(...)`, so a script is read as words and not as commands.
+fn words<'a>(script: &Text<'a>) -> Vec<Text<'a>> {
+    let whole = script.as_str();
+    let code = whole.lines().flat_map(|line| line.split('#').take(1));
+    let words = code.flat_map(|line| line.split([' ', '\t', '"', '\'', '=', ';', ')', '\\']));
+    words.filter(|word| !word.is_empty()).map(|word| script.part(&whole, word)).collect()
+}
+
+/// The first `localhost:PORT` or `-p PORT`, unless the command is given another host.
+fn dialled<'w, 'a>(words: &'w [Text<'a>]) -> Option<(&'w Text<'a>, Port, ProbeKind)> {
+    let pairs = || words.iter().zip(words.iter().skip(1)).map(|(flag, word)| (flag.as_str(), word));
+    let is_remote = pairs().any(|(flag, word)| {
+        matches!(&*flag, "-h" | "--host") && !LOCAL_HOSTS.contains(&&*word.as_str())
+    });
+    pairs().filter(|_| !is_remote).find_map(|(flag, word)| {
+        let text = word.as_str();
+        let (digits, kind) = if matches!(&*flag, "-p" | "--port") {
+            (&*text, ProbeKind::Tcp)
+        } else {
+            let (host, rest) = text.rsplit("://").next()?.split_once(':')?;
+            let (digits, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            let kind = if path.is_empty() {
+                ProbeKind::Tcp
+            } else {
+                ProbeKind::Http { path: path.into() }
+            };
+            (host.is_empty() || LOCAL_HOSTS.contains(&host)).then_some((digits, kind))?
+        };
+        Some((word, digits.parse::<Port>().ok().filter(|it| it.get() >= LOWEST_PORT)?, kind))
+    })
+}

@@ -1,0 +1,71 @@
+use portwarden_model::{Finding, Severity};
+
+use super::Scope;
+use crate::{
+    evidence::choices,
+    facts::{Call, Entry, Named, Pods, PortRef, Service, ServicePort},
+};
+
+rule! {
+    /// A flag, variable or config file gives a Service's name with a port that the Service lacks.
+    ///
+    /// ## Why it matters
+    /// A cluster IP answers only on the Service's `port`, not on the pod's. The client times out while both sides look
+    /// healthy. The addresses read are `NAME:PORT`, `NAME.NAMESPACE:PORT` and `NAME.NAMESPACE.svc...:PORT`; a URL without a
+    /// port, which means 80 or 443; and pairs such as `DB_HOST` and `DB_PORT`.
+    ///
+    /// ## Severity
+    /// A warning, as the program may not use the setting. Headless and `ExternalName` Services take any port and are not
+    /// judged. Nor is an address in a Secret.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # The Service `cart`:
+    /// ports: [{port: 80, targetPort: 8080}]
+    /// # Its client:
+    /// env: [{name: CART_URL, value: "http://cart:8080"}]
+    /// ```
+    "client-port-mismatch", check
+}
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    for pods in scope.pods() {
+        for call in pods.fact.calls() {
+            let namespace = call.namespace.as_deref().unwrap_or(pods.namespace);
+            let service =
+                scope.world.named("Service", namespace, &call.service).and_then(Entry::service);
+            findings.extend(service.and_then(|service| judge(pods, call, service)));
+        }
+    }
+}
+
+fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Option<Finding> {
+    let Call { port, origin, .. } = call;
+    let may_match =
+        |it: &ServicePort| it.port.port() == Some(*port) || it.port.value == PortRef::Unknown;
+    if service.headless || service.kind == "ExternalName" || service.ports.iter().any(may_match) {
+        return None;
+    }
+    // Naming the holder makes one finding of a ConfigMap that many workloads read.
+    let holder = origin.object(pods.object);
+    let message = format!(
+        "{} {} points at port {port} of {service}, which has no such port",
+        holder.kind, holder.name
+    );
+    let targeting = service.ports.iter().find(|it| it.target.port() == Some(*port));
+    let offer = targeting.or(service.ports.first())?;
+    let help = match targeting {
+        Some(offer) => {
+            format!("use {}; {port} is the pods' port, not the Service's", offer.port.value)
+        }
+        None => format!(
+            "use a port of the Service, or add this one to it; {}",
+            choices("Service's ports", service.ports.iter().map(|it| &it.port.value))
+        ),
+    };
+    let finding = Finding::new(NAME, Severity::Warning, message)
+        .port(*port)
+        .at(holder, origin.span, format!("{} dials {port}", origin.setting()))
+        .at(service.object, offer.port.span, "the Service offers this");
+    Some(finding.note("connections to it time out or are refused").help(help))
+}

@@ -1,0 +1,72 @@
+//! Addresses of Services in a client's settings.
+
+use crate::support::{deployment, expect, object, report, with_file};
+
+const WRONG: &str = "warning client-port-mismatch 8080";
+
+fn cart(fields: &str) -> String {
+    let spec = format!("spec: {{ports: [{{port: 81, targetPort: 8080}}], {fields}}}");
+    object("v1", "Service", "cart", &spec)
+}
+
+fn given(argument: &str) -> String {
+    deployment(&[&format!("args: ['{argument}']")])
+}
+
+#[test]
+fn every_spelling_of_the_address_is_read() {
+    for argument in [
+        "--cart=cart:8080",
+        "--cart=a:81,cart.default:8080",
+        "postgres://user:1234@cart.default.svc.cluster.local:8080/db",
+    ] {
+        expect(&[&given(argument), &cart("")], WRONG);
+    }
+    let pair = "env: [{name: CART_HOST, value: cart}, {name: CART_PORT, value: '8080'}]";
+    expect(&[&deployment(&[pair]), &cart("")], WRONG);
+    expect(&[&with_file("a.yaml", "cart: {url: 'http://cart:8080'}", ""), &cart("")], WRONG);
+    expect(&[&given("--cart=http://cart/api"), &cart("")], "warning client-port-mismatch 80");
+}
+
+#[test]
+fn what_only_looks_like_the_address_is_not() {
+    for argument in [
+        "--cart=cart:81",
+        "--cart=cart.other:8080",
+        "--cart=cart.default.example.com:8080",
+        "--cart=${RELEASE}cart:8080",
+        "--cart=http://cart:${PORT}",
+        "--db=cart:8080@db",
+        "--image=cart:2024",
+        "--public-url=https://cart/",
+    ] {
+        expect(&[&given(argument), &cart("")], "");
+    }
+}
+
+#[test]
+fn a_service_that_takes_any_port_is_not_judged() {
+    for fields in ["clusterIP: None", "type: ExternalName"] {
+        expect(&[&given("cart:8080"), &cart(fields)], "");
+    }
+}
+
+#[test]
+fn an_address_in_a_secret_is_not_told() {
+    let secret = object("v1", "Secret", "s", "stringData: {CART: 'cart:8080'}");
+    expect(&[&secret, &deployment(&["envFrom: [{secretRef: {name: s}}]"]), &cart("")], "");
+}
+
+#[test]
+fn a_config_map_that_many_read_gives_one_finding() {
+    let settings = object("v1", "ConfigMap", "s", "data: {CART: 'cart:8080'}");
+    let client = deployment(&["envFrom: [{configMapRef: {name: s}}]"]);
+    let other = client.replace("web", "worker");
+    insta::assert_snapshot!(report(&[settings, client, other, cart("")].concat()), @r"
+    warning[client-port-mismatch]: ConfigMap s points at port 8080 of Service cart, which has no such port [8080]
+      ConfigMap/s `8080`: variable CART dials 8080
+      Service/cart `81`: the Service offers this
+      note: connections to it time out or are refused
+      help: use 81; 8080 is the pods' port, not the Service's
+    ");
+}
