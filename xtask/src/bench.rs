@@ -1,4 +1,4 @@
-//! Benchmarks. Each compares with a baseline in the same run.
+//! Benchmarks. Those of speed compare with a baseline in the same run.
 
 mod check;
 mod faults;

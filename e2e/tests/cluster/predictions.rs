@@ -266,6 +266,31 @@ fn service_target_mismatch_refuses_connections() {
     get("broken").unwrap_err();
 }
 
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn client_port_mismatch_gets_no_answer() {
+    let t = Test::start();
+    let server = probed_pod("server", ":9100", probed_at("metrics", 9100))
+        + &service("server", json!({"ports": [{"port": 80, "targetPort": 9100}]}));
+    let client = |name, url: &str| {
+        let get = json!({"name": "get", "image": "local/busybox:1",
+            "command": ["sh", "-c", "timeout 5 wget -qO- $URL"], "env": [{"name": "URL", "value": url}]});
+        server.clone() + &pod(name, json!({"restartPolicy": "OnFailure", "containers": [get]}))
+    };
+    let status = |name: &str| t.get(&format!("pod/{name}"))["status"].clone();
+    apply_clean(&t, &client("fixed", "http://server:80/"));
+    eventually("the fixed client is answered", || {
+        ensure!(status("fixed")["phase"] == "Succeeded", "{}", status("fixed"));
+        Ok(())
+    });
+    apply_reported(&t, "client-port-mismatch", &client("broken", "http://server:9100/"));
+    eventually("the broken client fails", || {
+        let status = status("broken");
+        ensure!(status["containerStatuses"][0]["restartCount"].as_u64() > Some(0), "{status}");
+        Ok(())
+    });
+}
+
 const SCRAPER_ACCESS: &str = r"
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -45,7 +45,8 @@ pub(super) fn stale<'a>(
         let rate = |&(owner, listener): &(&'a Container, &'a Listener)| {
             let pairing = if std::ptr::eq(owner, container) {
                 let is_last = unexplained.len() == 1;
-                let is_left_over = || is_last && !users.is_empty() && is_listed(container, listener);
+                let is_left_over =
+                    || is_last && !users.is_empty() && is_listed(container, listener);
                 pairing(container, declared, listener, is_last)
                     .or_else(|| is_left_over().then_some(Pairing::Main))?
             } else {
@@ -101,7 +102,9 @@ pub(super) fn stale<'a>(
 /// Whether the same setting, such as a repeated `bind`, also gives a port that is declared.
 fn is_listed(container: &Container, listener: &Listener) -> bool {
     let mut alike = container.listeners.iter().filter(|it| {
-        it.channel.is_some() && !it.origin.secret && it.origin.setting() == listener.origin.setting()
+        it.channel.is_some()
+            && !it.origin.secret
+            && it.origin.setting() == listener.origin.setting()
     });
     alike.any(|it| it.socket.port != listener.socket.port && container.declares(it.socket.port))
 }

@@ -106,3 +106,11 @@ fn nodes_are_followed() {
     assert!(index.insert(facts(&node("n2", "zone: z, pool: a", ""))));
     assert_eq!(brought(&index, &on("b", "zone: z")), "error host-port-conflict 80");
 }
+
+#[test]
+fn a_service_that_moves_strands_its_clients() {
+    let cart = |port: u16| service("cart", &format!("ports: [{{port: {port}}}]"));
+    let client = workload("Deployment", "shop", "", &containers(&["args: ['--cart=cart:80']"]));
+    let index = index(&[&client, &cart(80)]);
+    assert_eq!(brought(&index, &cart(81)), "warning client-port-mismatch 80");
+}

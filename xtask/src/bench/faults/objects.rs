@@ -40,7 +40,9 @@ impl<'a> Target<'a> {
     }
 
     pub fn scrape(self) -> Node<'a> {
-        self.metadata.get("annotations").get("prometheus.io/port")
+        let annotations = self.metadata.get("annotations");
+        let is_on = text(annotations.get("prometheus.io/scrape")) == "true";
+        if is_on { annotations.get("prometheus.io/port") } else { Node::default() }
     }
 
     /// Whether a Service's selector, a plain mapping, picks it.
