@@ -102,7 +102,10 @@ fn install_baseline(cluster: &Cluster, program: &Path) -> Result<()> {
 fn populate(cluster: &Cluster, client: &Client, shape: &Shape) -> Result<()> {
     step("Creating the workloads");
     let nodes: String = generate::nodes(shape).collect();
-    cluster.kubectl(["create", "--filename=-"]).input(&nodes)?.read()?;
+    cluster.kubectl(["create", "--validate=false", "--filename=-"]).input(&nodes)?.read()?;
+    cluster
+        .kubectl(["taint", "nodes", "--selector=pool", "node.kubernetes.io/not-ready-"])
+        .read()?;
     let teams = (0..shape.workloads).map(generate::namespace).collect::<BTreeSet<_>>();
     let names = teams.iter().map(String::as_str).chain(NAMESPACES);
     let namespaces: Vec<_> = names
