@@ -30,22 +30,25 @@ pub fn static_binary() -> Result<PathBuf> {
     binary("rustc", &["--package=portwarden", "--release", "--locked", "--", statically])
 }
 
-/// The directory with release builds of `portwarden` and, under `examples`, of the baselines.
-pub fn benchmark_binaries() -> Result<PathBuf> {
-    step("Building the release binaries");
-    let packages = ["-p=portwarden", "-p=portwarden-manifest", "-p=portwarden-server"];
-    let mut path = binary("build", &[&packages[..], &["--release", "--examples"]].concat())?;
-    path.pop();
-    Ok(path)
+/// A release build of the example that a benchmark compares with.
+pub fn baseline(package: &str, example: &str) -> Result<PathBuf> {
+    step("Building the baseline");
+    // With `portwarden` selected too, the dependencies have the features that they were built with already.
+    let packages = ["--package=portwarden", "--package", package];
+    executable("build", example, &[&packages[..], &["--release", "--example", example]].concat())
 }
 
 fn binary(subcommand: &str, args: &[&str]) -> Result<PathBuf> {
+    executable(subcommand, "portwarden", &[&["--bin=portwarden"], args].concat())
+}
+
+fn executable(subcommand: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
-    let messages = cargo([subcommand, format, "--bin=portwarden"]).args(args).read()?;
+    let messages = cargo([subcommand, format]).args(args).read()?;
     messages
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| message["target"]["name"] == "portwarden")
+        .filter(|message| message["target"]["name"] == name)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .context("cargo built no executable")
 }

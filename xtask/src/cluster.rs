@@ -84,9 +84,9 @@ impl Cluster {
         cluster(["env"]).read()
     }
 
-    /// Loads an image archive on every node, and returns its checksum.
-    pub fn load(&self, archive: &Path) -> Result<String> {
-        cluster(["load"]).arg(archive).read()
+    /// Loads the image on every node, and installs Portwarden from it.
+    pub fn install_image(&self, image: &image::Image) -> Result<()> {
+        self.install_portwarden(&image.binary, &cluster(["load"]).arg(&image.archive).read()?)
     }
 
     /// Loads a dynamically linked binary under the image's name, and returns the checksum of that image.

@@ -14,7 +14,7 @@ const TARGETS: usize = 4;
 
 pub fn run() -> Result<()> {
     cluster::prepare()?;
-    let image = image::build(&image::DEFAULT_NAME.parse()?, None)?;
+    let image = image::build_default()?;
     let cluster = Cluster::acquire()?;
     show(&cluster, &image).inspect_err(|_| cluster.report())?;
     println!(
@@ -26,7 +26,7 @@ pub fn run() -> Result<()> {
 
 fn show(cluster: &Cluster, image: &Image) -> Result<()> {
     cluster.start_afresh()?;
-    cluster.install_portwarden(&image.binary, &cluster.load(&image.archive)?)?;
+    cluster.install_image(image)?;
 
     step("Applying examples/two-agents");
     cluster.kubectl(["label", "namespace/default", "portwarden.dev/enforce=true"]).run()?;

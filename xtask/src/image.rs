@@ -41,6 +41,10 @@ pub struct Image {
     pub binary: PathBuf,
 }
 
+pub fn build_default() -> Result<Image> {
+    build(&DEFAULT_NAME.parse()?, None)
+}
+
 pub fn build(name: &Name, output: Option<PathBuf>) -> Result<Image> {
     ensure!(cfg!(target_os = "linux"), "the image holds a Linux binary, so it is built on Linux");
     let binary = cargo::static_binary()?;

@@ -15,7 +15,7 @@ pub fn everything() -> Result<()> {
     cluster::prepare()?;
     step("Running the tests that need no cluster");
     cargo(["test", "--workspace", "--locked", "--no-fail-fast"]).run()?;
-    let image = image::build(&image::DEFAULT_NAME.parse()?, None)?;
+    let image = image::build_default()?;
 
     let cluster = Cluster::acquire()?;
     let outcome = on_a_fresh_cluster(&cluster, &image).inspect_err(|_| cluster.report());
@@ -33,7 +33,7 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
         command("skopeo").args(["copy", "--insecure-policy", "--quiet", &from, &to]).run()?;
     }
     cluster.start_afresh()?;
-    cluster.install_portwarden(&image.binary, &cluster.load(&image.archive)?)?;
+    cluster.install_image(image)?;
     step("Running the tests that need the cluster");
     ignored_tests(cluster, &["--workspace", "--tests"], &image.binary).run()
 }

@@ -23,19 +23,26 @@ pub struct Args {
 }
 
 struct Bench {
-    /// Where the release binaries are.
-    release: PathBuf,
+    binary: PathBuf,
+    /// The program that only passes over the YAML parser's events.
+    events: PathBuf,
     inputs: PathBuf,
     runs: u16,
     missed: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let release = cargo::benchmark_binaries()?;
-    let scratch = release.with_file_name("bench");
+    let (binary, events) =
+        (cargo::static_binary()?, cargo::baseline("portwarden-manifest", "events")?);
+    let scratch = binary.with_file_name("bench");
     let trivy = args.trivy.clone().map_or_else(|| install_trivy(&scratch.join("trivy")), Ok)?;
-    let mut bench =
-        Bench { release, inputs: scratch.join("check"), runs: args.runs, missed: Vec::new() };
+    let mut bench = Bench {
+        binary,
+        events,
+        inputs: scratch.join("check"),
+        runs: args.runs,
+        missed: Vec::new(),
+    };
 
     bench.against_trivy(&trivy)?;
     bench.scaling("cluster", 0)?;
@@ -128,13 +135,13 @@ impl Bench {
     }
 
     fn check(&self, directory: &Path) -> Command {
-        let mut check = command(self.release.join("portwarden"));
+        let mut check = command(&self.binary);
         check.args(["check", "--fail-on=never"]).arg(directory);
         check
     }
 
     fn events(&self, files: &[PathBuf]) -> Command {
-        let mut events = command(self.release.join("examples/events"));
+        let mut events = command(&self.events);
         events.args(files);
         events
     }

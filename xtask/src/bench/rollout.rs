@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::cargo;
 use crate::cluster::{self, Cluster};
+use crate::image;
 use crate::shell::{Run, step};
 
 const NAMESPACE: &str = "bench-rollout";
@@ -26,10 +26,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     cluster::prepare()?;
-    let binary = cargo::benchmark_binaries()?.join("portwarden");
+    let image = image::build_default()?;
     let cluster = Cluster::acquire()?;
     cluster.reuse()?;
-    cluster.install_portwarden(&binary, &cluster.load_as_image(&binary)?)?;
+    cluster.install_image(&image)?;
 
     let bench = Bench { cluster, replicas: args.replicas.get() };
     let remove = || bench.kubectl(&["delete", "namespace", NAMESPACE, "--ignore-not-found"]);

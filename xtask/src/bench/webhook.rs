@@ -15,6 +15,7 @@ use self::client::Client;
 use super::generate::{self, Shape};
 use crate::cargo;
 use crate::cluster::{self, Cluster};
+use crate::image::{self, Image};
 use crate::shell::{Run, step};
 
 /// The namespace that only the idle webhook sees, and one that only Portwarden's does.
@@ -29,23 +30,23 @@ pub struct Args {
     #[arg(long, default_value = "10000")]
     workloads: NonZeroUsize,
     /// How often each kind is written through each webhook
-    #[arg(long, default_value = "5000")]
+    #[arg(long, default_value = "3000")]
     writes: NonZeroUsize,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     cluster::prepare()?;
-    let release = cargo::benchmark_binaries()?;
+    let image = image::build_default()?;
+    let idle = cargo::baseline("portwarden-server", "idle_webhook")?;
     let cluster = Cluster::acquire()?;
     cluster.start_afresh()?;
     // The cluster cannot be used again: thawed, its controllers would make every pod.
-    measure(&cluster, &release, args).and(cluster.stop())
+    measure(&cluster, &image, &idle, args).and(cluster.stop())
 }
 
-fn measure(cluster: &Cluster, release: &Path, args: &Args) -> Result<()> {
-    let binary = release.join("portwarden");
-    cluster.install_portwarden(&binary, &cluster.load_as_image(&binary)?)?;
-    install_baseline(cluster, &release.join("examples/idle_webhook"))?;
+fn measure(cluster: &Cluster, image: &Image, idle: &Path, args: &Args) -> Result<()> {
+    cluster.install_image(image)?;
+    install_baseline(cluster, idle)?;
     cluster.pause_controllers()?;
 
     let shape = Shape { workloads: args.workloads.get(), per_file: 1, nodes: 500, on_one_port: 0 };
