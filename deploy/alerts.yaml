@@ -1,4 +1,4 @@
-# Prometheus alert rules for the operator. They also serve as the `spec` of a PrometheusRule.
+# Prometheus alert rules for the operator and the agents. They also serve as the `spec` of a PrometheusRule.
 groups:
 - name: portwarden
   rules:
@@ -44,3 +44,27 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The rollout of {{ $labels.statefulset }} is stalled; `portwarden rollout status` says why.
+  - alert: NodeOverMemoryLimit
+    expr: max(portwarden_nodes{verdict="over"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Some nodes stall for lack of memory; `portwarden nodes` says which.
+  - alert: NodeReportMissing
+    expr: max(portwarden_nodes{verdict="unknown"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Some nodes that should have an agent have no fresh report; `portwarden nodes` says which.
+  - alert: AgentSettingsRefused
+    expr: max(portwarden_agent_settings_refused) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The agents do not run as configured; see the Events in the namespace portwarden-agent.
+  - alert: AgentCannotReport
+    expr: increase(portwarden_agent_write_errors_total[10m]) > 0 and increase(portwarden_agent_writes_total[10m]) == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The agent at {{ $labels.instance }} cannot write its report; see its log.

@@ -4,6 +4,7 @@ mod container;
 mod fields;
 mod mesh;
 mod network;
+mod report;
 mod scheduling;
 mod sources;
 mod workload;
@@ -78,6 +79,7 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
         | ("apps.openshift.io", "DeploymentConfig") => workload::read(cx)?,
         ("", "Service") => Fact::Service(network::service(cx)),
         ("", "Node") => Fact::Node(scheduling::node(object)),
+        ("portwarden.dev", "NodeReport") => Fact::Report(report::read(object.root())),
         ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
         ("monitoring.coreos.com", "ServiceMonitor" | "PodMonitor")
         | ("operator.victoriametrics.com", "VMServiceScrape" | "VMPodScrape") => {
@@ -87,7 +89,7 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
     };
     Some(Entry {
         object: object.reference().clone(),
-        namespace: if object.kind() == "Node" {
+        namespace: if matches!(fact, Fact::Node(_) | Fact::Report(_)) {
             String::new()
         } else {
             context.namespace.to_owned()

@@ -4,6 +4,7 @@ mod container;
 mod listener;
 mod network;
 mod pods;
+mod report;
 
 use std::fmt;
 
@@ -18,6 +19,7 @@ pub(crate) use network::{
 pub(crate) use pods::{AntiAffinity, Controller, HostClaim, HostPath, Opening, Pods};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef, Port, Span};
+pub(crate) use report::Report;
 
 use crate::{Settings, extract, rules, store::Store, world::World};
 
@@ -134,6 +136,7 @@ pub(crate) enum Fact {
     Pods(Box<Pods>),
     Service(Service),
     Node(Machine),
+    Report(Report),
     Monitor(Monitor),
     Policy(Vec<PolicyRule>),
     Backends(Vec<Backend>),
@@ -152,6 +155,10 @@ impl Entry {
 
     pub(crate) fn node(&self) -> Option<Named<'_, Machine>> {
         if let Fact::Node(node) = &self.fact { Some(self.with(node)) } else { None }
+    }
+
+    pub(crate) fn report(&self) -> Option<Named<'_, Report>> {
+        if let Fact::Report(report) = &self.fact { Some(self.with(report)) } else { None }
     }
 
     pub(crate) fn monitor(&self) -> Option<Named<'_, Monitor>> {

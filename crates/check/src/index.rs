@@ -21,6 +21,11 @@ impl Index {
     pub fn insert(&mut self, facts: Facts) -> bool {
         let mut changed = false;
         for entry in facts.store.into_entries() {
+            if entry.report().is_some() {
+                self.store.released.remove(&entry.object.name);
+            } else if self.store.twin(&entry).is_some_and(|twin| *twin != entry) {
+                self.release_ports_of(&entry.object);
+            }
             changed |= self.store.insert(entry);
         }
         changed
@@ -39,7 +44,27 @@ impl Index {
 
     /// Forgets an object. Returns whether anything was held about it.
     pub fn remove(&mut self, object: &ObjectRef) -> bool {
+        if object.kind == "NodeReport" {
+            self.store.released.remove(&object.name);
+        }
+        self.release_ports_of(object);
         self.store.remove(object)
+    }
+
+    /// Reports lag behind pods, and a workload that is deleted and made again must not meet its own sockets.
+    fn release_ports_of(&mut self, object: &ObjectRef) {
+        let world = World::of(&self.store);
+        let mut released = Vec::new();
+        for pods in self.store.find(Key::Reference(object)).filter_map(Entry::pods) {
+            for port in pods.fact.host_claims().map(|claim| claim.port) {
+                let reports =
+                    world.reports_with(port).filter(|it| world.may_run_beside(&pods, *it));
+                released.extend(reports.map(|report| (report.object.name.clone(), port)));
+            }
+        }
+        for (node, port) in released {
+            self.store.released.entry(node).or_default().insert(port);
+        }
     }
 
     /// The objects about which something is held.
@@ -151,6 +176,6 @@ fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
             found
         }
         Fact::Node(_) => world.find(Key::Every(Class::Pods, None)).collect(),
-        Fact::Policy(_) | Fact::Backends(_) | Fact::Unreadable => Vec::new(),
+        Fact::Policy(_) | Fact::Backends(_) | Fact::Report(_) | Fact::Unreadable => Vec::new(),
     }
 }

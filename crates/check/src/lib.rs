@@ -25,4 +25,4 @@ pub use facts::{Facts, Unknown, UnknownReason};
 pub use index::Index;
 pub use rules::Rule;
 pub use settings::{PortRange, ReservedPort, Settings};
-pub use view::{Basis, Listening, NodePort};
+pub use view::{Basis, HeldSocket, Listening, NodePort};

@@ -25,6 +25,7 @@ mod backend_port_mismatch;
 mod client_port_mismatch;
 mod fragile_host_path;
 mod host_port_conflict;
+mod host_port_in_use;
 mod invalid_listen_address;
 mod invalid_port;
 mod invalid_workload;
@@ -51,6 +52,7 @@ mod unused_ignore;
 const RULES: &[Rule] = &[
     host_port_conflict::RULE,
     reserved_host_port::RULE,
+    host_port_in_use::RULE,
     pod_port_conflict::RULE,
     node_port_conflict::RULE,
     node_port_range::RULE,

@@ -1,7 +1,7 @@
 //! Entries, and the keys under which each can be found.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     hash::{BuildHasher, BuildHasherDefault, Hasher},
     sync::OnceLock,
 };
@@ -30,12 +30,15 @@ pub(crate) enum Key<'a> {
         name: &'a str,
     },
     Nodes,
+    Reports,
     /// In a namespace, or with `None` in any.
     Every(Class, Option<&'a str>),
     Labelled(Class, &'a str, (&'a str, &'a str)),
     /// Selectors that need this label in this namespace; with `None`, those that need no label or look anywhere.
     Selecting(Class, Option<(&'a str, (&'a str, &'a str))>),
     HostPort(Port),
+    /// Reports with a socket on this port.
+    Bound(Port),
     NodePort(i64),
     /// Backends and clients that lead to the Service of this namespace and name.
     LeadingTo(&'a str, &'a str),
@@ -75,6 +78,8 @@ pub(crate) struct Store {
     vacant: Vec<usize>,
     postings: HashMap<u64, Vec<usize>, BuildHasherDefault<Digest>>,
     pub node_table: OnceLock<NodeTable>,
+    /// By node, the ports that pods have given up since its last report, which may still show their sockets.
+    pub released: HashMap<String, BTreeSet<Port>>,
 }
 
 impl Store {
@@ -214,6 +219,10 @@ impl Store {
                 keys.extend(backends.iter().map(|it| Key::LeadingTo(&it.namespace, &it.service)));
             }
             Fact::Node(_) => keys.push(Key::Nodes),
+            Fact::Report(report) => {
+                keys.push(Key::Reports);
+                keys.extend(report.sockets.iter().map(|socket| Key::Bound(socket.port)));
+            }
             Fact::Unreadable => {}
         }
         let mut digests: Vec<_> = keys.iter().map(|key| key.digest()).collect();

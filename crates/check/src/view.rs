@@ -1,7 +1,7 @@
 //! Who listens where, for people to read.
 
 use portwarden_model::{
-    Host, ObjectRef, Port, Protocol, Span,
+    Host, ObjectRef, Port, Protocol, Socket, Span,
     placement::{NodeSet, Placement},
 };
 
@@ -86,7 +86,28 @@ pub struct NodePort<'a> {
     pub span: Option<Span>,
 }
 
+/// A socket that the agent found on a node, and that no pod there is known to have.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HeldSocket<'a> {
+    /// The NodeReport, which has the node's name.
+    pub report: &'a ObjectRef,
+    /// The socket.
+    pub socket: &'a Socket,
+}
+
 impl Facts {
+    /// The sockets in NodeReports that match no listener of that node's pods, in the order of the input.
+    pub fn held_sockets(&self) -> Vec<HeldSocket<'_>> {
+        let world = World::of(&self.store);
+        let mut rows = Vec::new();
+        for report in world.reports() {
+            let held = report.fact.sockets.iter().filter(|it| !world.explains(report, it));
+            rows.extend(held.map(|socket| HeldSocket { report: report.object, socket }));
+        }
+        rows
+    }
+
     /// Every port of every workload, in the order of the input.
     pub fn listening(&self) -> Vec<Listening<'_>> {
         let world = World::of(&self.store);

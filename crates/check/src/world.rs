@@ -1,5 +1,7 @@
 //! The questions that rules ask about other objects.
 
+mod reports;
+
 use std::sync::OnceLock;
 
 use portwarden_model::{

@@ -1,5 +1,6 @@
 //! The operator's command line.
 
+use portwarden_agent::NodeLabel;
 use portwarden_model::ListenAddress;
 
 use crate::Part;
@@ -26,13 +27,17 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', value_name = "NAMESPACE", value_parser = namespace_name)]
     pub(crate) watch_namespaces: Vec<String>,
 
-    /// The image of the reloader in new or changed pods
+    /// The image of the agent, and of the reloader in new or changed pods
     #[arg(long, env = "PORTWARDEN_SIDECAR_IMAGE", value_name = "IMAGE", default_value = DEFAULT_IMAGE)]
     pub(crate) sidecar_image: String,
 
     /// A Secret with which to pull that image, expected in the namespace of each such pod; may be repeated
     #[arg(long, value_name = "NAME")]
     pub(crate) sidecar_pull_secret: Vec<String>,
+
+    /// Run the agent only on nodes with any of these labels; may be repeated
+    #[arg(long, value_delimiter = ',', value_name = "KEY[=VALUE]")]
+    pub(crate) agent_node_label: Vec<NodeLabel>,
 
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, env = "PORTWARDEN_METRICS_ADDRESS", value_name = "HOST:PORT", default_value = DEFAULT_METRICS_ADDRESS)]

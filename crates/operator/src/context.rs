@@ -7,7 +7,10 @@ use kube::Client;
 use portwarden_engine::{Config, VmDefaults};
 use tokio::sync::watch;
 
-use crate::{Args, events::Events, inventory::Inventory, metrics::Metrics, watch::Watches};
+use crate::{
+    Args, agent::reports::Standings, events::Events, inventory::Inventory, metrics::Metrics,
+    watch::Watches,
+};
 
 /// What the webhook and all controllers share.
 pub(crate) struct Context {
@@ -26,6 +29,8 @@ pub(crate) struct Context {
     pub certificate: watch::Sender<Option<Vec<u8>>>,
     /// Fires when the inventory has changed in a way that may change a verdict.
     pub inventory_changes: watch::Sender<()>,
+    /// What the agents report about memory.
+    pub standings: watch::Sender<Standings>,
     /// The `VM_*` variables.
     pub vm_defaults: VmDefaults,
     inventory: Mutex<Inventory>,
@@ -45,6 +50,7 @@ impl Context {
             config: watch::Sender::default(),
             repairing: watch::Sender::default(),
             certificate: watch::Sender::default(),
+            standings: watch::Sender::default(),
             inventory_changes: watch::Sender::default(),
             inventory: Mutex::new(Inventory::new(vm_defaults.clone())),
             vm_defaults,

@@ -5,6 +5,7 @@
 //! the leader:     controllers: observe, call a pure function, write
 //! ```
 
+mod agent;
 mod args;
 mod context;
 mod events;
@@ -78,8 +79,9 @@ pub async fn run(args: Args) -> Result<(), Error> {
             webhook::certificate::follow(&context, &certificate)
         )
     }));
-    let inventory = when(args.renders() || args.has(Part::Webhook), async {
-        tokio::join!(settings::follow(&context), inventory::watches::run(&context))
+    let inventory = when(args.parts.iter().any(|part| part.judges()), async {
+        let reports = when(args.has(Part::Agent), agent::reports::follow(&context));
+        tokio::join!(settings::follow(&context), inventory::watches::run(&context), reports)
     });
 
     tracing::info!(version = env!("CARGO_PKG_VERSION"), parts = ?args.parts, "starting");
@@ -113,6 +115,7 @@ async fn leaders_work(context: &Arc<Context>) {
     tokio::join!(
         when(args.has(Part::Rollouts), rollout::run(context)),
         when(args.renders(), workload::run(context)),
+        when(args.has(Part::Agent), Box::pin(agent::run(context))),
         when(args.has(Part::Webhook), webhook::conflicts::report(context)),
         when(args.has(Part::Webhook), webhook::unrepaired::report(context)),
         when(

@@ -8,6 +8,8 @@ pub(crate) const OPERATOR: &str = "portwarden";
 pub(crate) const WEBHOOK_SERVICE: &str = "portwarden-webhook";
 /// The Secret that holds the webhook's certificate.
 pub(crate) const CERTIFICATE_SECRET: &str = "portwarden-tls";
+/// The agents' namespace, DaemonSet, account, ConfigMap and admission policy.
+pub(crate) const AGENT: &str = "portwarden-agent";
 
 pub(crate) const VALIDATE_PATH: &str = "/validate";
 pub(crate) const REPAIR_PATH: &str = "/repair";

@@ -17,9 +17,16 @@ pub enum Part {
     /// Run the kinds of the VictoriaMetrics operator, in its place
     #[value(name = "victoriametrics")]
     VictoriaMetrics,
+    /// Run the node agent, and judge by its reports
+    Agent,
 }
 
 impl Part {
+    /// Whether it needs to know who holds which port.
+    pub(crate) fn judges(self) -> bool {
+        self != Self::Rollouts
+    }
+
     /// Whether it turns resources into pods.
     pub(crate) fn renders(self) -> bool {
         matches!(self, Self::Workloads | Self::VictoriaMetrics)

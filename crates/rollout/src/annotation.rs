@@ -14,6 +14,8 @@ pub const ORDER: &str = "portwarden.dev/rollout-order";
 pub const POD_ORDER: &str = "portwarden.dev/pod-order";
 /// A Node label; pods are down together only when their nodes agree on it.
 pub const ZONE_LABEL: &str = "portwarden.dev/zone-label";
+/// `true` evicts no pod while a node that hosts one of the set's is over the memory limit.
+pub const WAIT_FOR_MEMORY: &str = "portwarden.dev/wait-for-memory";
 /// How long a rollout may go without progress before it is reported as stalled.
 pub const PROGRESS_DEADLINE_SECONDS: &str = "portwarden.dev/progress-deadline-seconds";
 /// The number or name of the port on which new pods are asked whether they have recovered.

@@ -38,6 +38,7 @@ fn plan(&Observed { now, member, group, .. }: &Observed) -> Result<Step, Wait> {
     room_for(&census, pod)?;
     not_scaling_down(member)?;
     canary_allows(&census)?;
+    nodes_allow(&census)?;
     Ok(Step::Evict(pod.into()))
 }
 
@@ -144,6 +145,18 @@ fn canary_allows(census: &Census) -> Result<(), Wait> {
     canary.map_or(Ok(()), |pod| {
         Err(Wait::Canary { pod: pod.name.clone(), seconds: census.policy.canary_seconds })
     })
+}
+
+/// The pods that stay must take over the work of the one that goes, which a stalling node cannot.
+fn nodes_allow(census: &Census) -> Result<(), Wait> {
+    let pods = census.member.replicas().filter(|_| census.policy.wait_for_memory);
+    pods.filter(|pod| pod.node_over_memory_limit).min_by_key(|pod| pod.ordinal).map_or(
+        Ok(()),
+        |pod| {
+            let node = pod.node.clone().unwrap_or_default();
+            Err(Wait::NodeOverMemoryLimit { node, pod: pod.name.clone() })
+        },
+    )
 }
 
 fn whole(census: &Census) -> Result<(), Wait> {

@@ -104,6 +104,8 @@ pub struct Pod {
     pub node: Option<String>,
     /// Its node's value of the policy's zone label.
     pub zone: Option<String>,
+    /// Whether its node is known to be over the memory limit.
+    pub node_over_memory_limit: bool,
     /// What it said at the policy's gate.
     pub gate: GateAnswer,
 }

@@ -22,6 +22,8 @@ pub struct Policy {
     pub pod_order: PodOrder,
     /// See [`annotation::ZONE_LABEL`].
     pub zone_label: Option<String>,
+    /// See [`annotation::WAIT_FOR_MEMORY`].
+    pub wait_for_memory: bool,
     /// See [`annotation::PROGRESS_DEADLINE_SECONDS`].
     pub progress_deadline_seconds: u32,
     /// See [`annotation::GATE_PORT`].
@@ -60,6 +62,7 @@ impl Default for Policy {
             order: 0,
             pod_order: PodOrder::Descending,
             zone_label: None,
+            wait_for_memory: false,
             progress_deadline_seconds: 600,
             gate: None,
         }
@@ -88,6 +91,9 @@ impl Policy {
                 .with(annotation::POD_ORDER, "descending or ascending", PodOrder::parse)?
                 .unwrap_or(default.pod_order),
             zone_label: read.with(annotation::ZONE_LABEL, "the key of a Node label", label_key)?,
+            wait_for_memory: read
+                .parsed(annotation::WAIT_FOR_MEMORY, "true or false")?
+                .unwrap_or(default.wait_for_memory),
             progress_deadline_seconds: read
                 .parsed(annotation::PROGRESS_DEADLINE_SECONDS, "a whole number of seconds from 1")?
                 .map_or(default.progress_deadline_seconds, NonZeroU32::get),

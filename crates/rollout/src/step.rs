@@ -59,6 +59,8 @@ pub enum Wait {
     PodDown { pod: String, why: Down },
     #[error("pod {pod} is the canary and must stay up for {seconds} s")]
     Canary { pod: String, seconds: u32 },
+    #[error("node {node}, which hosts pod {pod}, is over the memory limit")]
+    NodeOverMemoryLimit { node: String, pod: String },
     #[error("StatefulSet {set} rolls first")]
     Turn { set: String },
     #[error("StatefulSet {set} of the same group is not whole: {why}")]
@@ -85,6 +87,7 @@ impl Wait {
             Self::PodDown { why: Down::Resting(_), .. } => "PauseBetweenPods",
             Self::PodDown { .. } => "PodUnavailable",
             Self::Canary { .. } => "Canary",
+            Self::NodeOverMemoryLimit { .. } => "NodeOverMemoryLimit",
             Self::Turn { .. } => TURN,
             Self::Peer { .. } => "GroupNotWhole",
             Self::DisruptionBudget { .. } => "DisruptionBudget",

@@ -20,7 +20,7 @@ metadata:
 
 {{- define "portwarden.parts" -}}
 {{- $parts := list }}
-{{- range list "rollouts" "workloads" "webhook" "victoriametrics" }}
+{{- range list "rollouts" "workloads" "webhook" "victoriametrics" "agent" }}
 {{- if get $.Values.parts . }}{{ $parts = append $parts . }}{{ end }}
 {{- end }}
 {{- join "," $parts | required "parts leaves no part to install" }}

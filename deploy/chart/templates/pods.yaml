@@ -68,6 +68,9 @@ spec:
         {{- range .Values.watchNamespaces }}
         - {{ print "--watch-namespaces=" . | quote }}
         {{- end }}
+        {{- range .Values.agentNodeLabels }}
+        - {{ print "--agent-node-label=" . | quote }}
+        {{- end }}
         {{- if $webhook }}
         - --webhook-address=:{{ int .Values.webhookPort }}
         {{- if .Values.certManager }}

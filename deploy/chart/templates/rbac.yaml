@@ -15,7 +15,7 @@
 {{- define "portwarden.rights.everywhere" }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- if or .parts.workloads .parts.webhook .parts.victoriametrics }}
+{{- if or .parts.workloads .parts.webhook .parts.victoriametrics .parts.agent }}
 - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes, pods, services], verbs: [list, watch]}
 {{- end }}
@@ -50,6 +50,10 @@
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
 - {nonResourceURLs: [/metrics, /metrics/resources, /metrics/slis], verbs: [get]}
+{{- end }}
+{{- if .parts.agent }}
+- {apiGroups: [portwarden.dev], resources: [nodereports], verbs: [list, watch, delete]}
+- {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 {{- end }}
 {{- end }}
 
@@ -99,7 +103,7 @@
 {{- define "portwarden.rights.atHome" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [portwarden], verbs: [get, update]}
-{{- if or .parts.workloads .parts.webhook .parts.victoriametrics }}
+{{- if or .parts.workloads .parts.webhook .parts.victoriametrics .parts.agent }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
@@ -112,6 +116,13 @@
 {{- end }}
 {{- end }}
 
+{{- define "portwarden.rights.withTheAgents" }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden-agent], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [daemonsets], verbs: [create]}
+- {apiGroups: [apps], resources: [daemonsets], resourceNames: [portwarden-agent], verbs: [get, patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+
 {{- $home := .Release.Namespace }}
 {{- $watched := include "portwarden.rights.watched" .Values }}
 {{- $everywhere := print (include "portwarden.rights.everywhere" .Values) (ternary $watched "" (empty .Values.watchNamespaces)) }}
@@ -119,6 +130,9 @@
 {{- $grants = append $grants (dict "name" "portwarden" "namespace" $home "rules" (include "portwarden.rights.atHome" .Values)) }}
 {{- range .Values.watchNamespaces }}
 {{- $grants = append $grants (dict "name" "portwarden-watched" "namespace" . "rules" $watched) }}
+{{- end }}
+{{- if .Values.parts.agent }}
+{{- $grants = append $grants (dict "name" "portwarden" "namespace" "portwarden-agent" "rules" (include "portwarden.rights.withTheAgents" .)) }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount

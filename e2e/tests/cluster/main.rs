@@ -8,6 +8,7 @@
 )]
 
 mod addresses;
+mod agent;
 mod conflicts;
 mod diallers;
 mod fixtures;

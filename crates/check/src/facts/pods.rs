@@ -1,5 +1,5 @@
 use portwarden_model::{
-    Host, Port, Protocol, Socket, Span,
+    Collision, Host, Port, Protocol, Socket, Span,
     placement::{Labels, Placement, Selector},
 };
 
@@ -98,6 +98,11 @@ pub(crate) struct HostClaim<'a> {
 }
 
 impl HostClaim<'_> {
+    /// Whether binding this and `socket` would, or might, ask for the same thing.
+    pub(crate) fn may_be(&self, socket: &Socket) -> bool {
+        self.socket().collision(socket) != Collision::Never
+    }
+
     pub(crate) fn socket(&self) -> Socket {
         let bound = self.listener.map(|listener| &listener.socket.host);
         let host = bound.or_else(|| self.declared?.host_ip.as_ref());

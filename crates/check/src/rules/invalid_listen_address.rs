@@ -1,7 +1,7 @@
 use portwarden_model::{Finding, Host, Severity};
 
 use super::Scope;
-use crate::facts::{BadAddress, Certainty, Container, Flaw, Listener, Named, Origin, Pods};
+use crate::facts::{BadAddress, Certainty, Container, Flaw, Listener, Named, Origin, Pods, Report};
 
 rule! {
     /// The program could not parse or bind its listen address.
@@ -13,7 +13,8 @@ rule! {
     ///
     /// ## Severity
     /// An error if the setting is certainly a listen address and no program takes that value; a warning if either is
-    /// inferred. A syntax that is merely unfamiliar is not reported.
+    /// inferred. A syntax that is merely unfamiliar is not reported. An address that the node agent does not find on a
+    /// node is a warning, since the program or a failover daemon may yet add it.
     ///
     /// ## Example
     /// ```yaml
@@ -34,6 +35,9 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             );
             findings
                 .extend(container.listeners.iter().filter_map(|it| foreign(pods, container, it)));
+            findings.extend(
+                container.listeners.iter().filter_map(|it| lacking(scope, pods, container, it)),
+            );
             findings
                 .extend(container.listeners.iter().find_map(|it| privileged(pods, container, it)));
         }
@@ -135,6 +139,28 @@ fn foreign(pods: Named<'_, Pods>, container: &Container, listener: &Listener) ->
         );
         finding.port(listener.socket.port).help("use status.podIP, or every address")
     })
+}
+
+/// On the host's network, a fixed IP must be one of every node's.
+fn lacking<'a>(
+    scope: &Scope<'_, 'a>,
+    pods: Named<'a, Pods>,
+    container: &Container,
+    listener: &Listener,
+) -> Option<Finding> {
+    let Host::Ip(ip) = listener.socket.host else { return None };
+    let is_everywhere =
+        ip.is_unspecified() || ip.is_multicast() || (ip.is_ipv4() && ip.is_loopback());
+    if is_everywhere || !pods.host_network || listener.certainty != Certainty::Certain {
+        return None;
+    }
+    let reports =
+        scope.world.reports().filter(|it| it.lacks(ip) && scope.world.may_run_beside(&pods, *it));
+    let nodes = Report::nodes(reports)?;
+    let shown = listener.public_host().map_or_else(|| "that IP".to_owned(), Host::to_string);
+    let fault = format!("{shown} is not an address of {nodes}");
+    let finding = start(pods, container, listener.host_origin(), false, &fault);
+    Some(finding.port(listener.socket.port).help("use status.podIP, or every address"))
 }
 
 /// Container runtimes open the low ports to everyone, but only in a pod's own network.

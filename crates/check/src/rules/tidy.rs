@@ -4,11 +4,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use portwarden_model::{Finding, Severity};
 
-use super::{host_port_conflict, listen_port_mismatch, pod_port_conflict, reserved_host_port};
+use super::{
+    host_port_conflict, host_port_in_use, listen_port_mismatch, pod_port_conflict,
+    reserved_host_port,
+};
 
 /// Leaves one finding for one cause, in a stable order.
 pub(crate) fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
     drop_explained_mismatches(&mut findings);
+    drop_sockets_with_known_owners(&mut findings);
     findings.sort_by(|a, b| order(a).cmp(&order(b)));
     findings.dedup();
     let mut findings = merge_clashes(findings);
@@ -42,6 +46,17 @@ fn drop_explained_mismatches(findings: &mut Vec<Finding>) {
                 .any(|severity| explained.contains(&cause(it, severity)))
         };
         it.rule != listen_port_mismatch::RULE.name || !is_explained()
+    });
+}
+
+/// That the kubelet holds a port says more than that something does.
+fn drop_sockets_with_known_owners(findings: &mut Vec<Finding>) {
+    let claim =
+        |it: &Finding| (it.locations.first().map(|first| first.object.clone()), it.ports.clone());
+    let reserved = findings.iter().filter(|it| it.rule == reserved_host_port::RULE.name);
+    let known: HashMap<_, _> = reserved.map(|it| (claim(it), it.severity)).collect();
+    findings.retain(|it| {
+        it.rule != host_port_in_use::RULE.name || known.get(&claim(it)) < Some(&it.severity)
     });
 }
 

@@ -12,4 +12,5 @@ mod listeners;
 mod manual;
 mod nodes;
 mod refusals;
+mod reports;
 mod support;

@@ -1,5 +1,6 @@
 //! The manifests that run the operator in a cluster.
 
+mod agent;
 mod options;
 mod pods;
 mod rbac;
@@ -16,11 +17,10 @@ use crate::{
 
 /// The CRDs of the chosen parts.
 pub fn custom_resource_definitions(options: &Options) -> Vec<Value> {
-    options
-        .has(Part::Workloads)
-        .then(|| json!(portwarden_workload::custom_resource_definition()))
-        .into_iter()
-        .collect()
+    let workloads =
+        options.has(Part::Workloads).then(portwarden_workload::custom_resource_definition);
+    let reports = options.has(Part::Agent).then(portwarden_agent::custom_resource_definition);
+    workloads.into_iter().chain(reports).map(|definition| json!(definition)).collect()
 }
 
 /// The CRDs of the VictoriaMetrics kinds. They have the names of upstream's, so they are never among the rest.
@@ -32,25 +32,35 @@ pub fn victoriametrics_definitions() -> Vec<Value> {
 pub fn manifests(options: &Options) -> Result<Vec<Value>, OptionsError> {
     Ok([
         custom_resource_definitions(options),
-        namespace(options).into_iter().collect(),
+        namespace(options).into_iter().chain(agent::namespace(options)).collect(),
         machinery(options)?,
     ]
     .concat())
 }
 
-/// What to delete to uninstall, webhooks first. The CRDs and the namespace are not among it: users' objects would go with them.
+/// What to delete to uninstall, webhooks first. The CRDs and the namespaces are not among it: users' objects would go with them.
 pub fn removable(options: &Options) -> Result<Vec<Value>, OptionsError> {
     let made_at_run_time = [
         options.object("v1", "Secret", CERTIFICATE_SECRET, json!({})),
         options.object("coordination.k8s.io/v1", "Lease", OPERATOR, json!({})),
     ];
-    let objects = machinery(options)?.into_iter().rev().chain(made_at_run_time);
+    let objects = machinery(options)?
+        .into_iter()
+        .rev()
+        .chain(made_at_run_time)
+        .chain(agent::daemon_set(options));
     Ok(objects.map(|object| json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]})).collect())
 }
 
 fn machinery(options: &Options) -> Result<Vec<Value>, OptionsError> {
     options.validate()?;
-    Ok([rbac::objects(options), pods::objects(options), webhook::objects(options)].concat())
+    Ok([
+        rbac::objects(options),
+        agent::objects(options),
+        pods::objects(options),
+        webhook::objects(options),
+    ]
+    .concat())
 }
 
 fn namespace(options: &Options) -> Option<Value> {

@@ -1,5 +1,8 @@
 //! What an installation may choose.
 
+use std::collections::BTreeMap;
+
+use portwarden_agent::{NodeLabel, SettingError, Settings};
 use portwarden_model::{ListenAddress, quantity_value};
 
 use crate::{
@@ -8,6 +11,7 @@ use crate::{
         DEFAULT_IMAGE, DEFAULT_METRICS_ADDRESS, DEFAULT_NAMESPACE, DEFAULT_WEBHOOK_ADDRESS,
         namespace_name,
     },
+    names::AGENT,
 };
 
 const DEFAULT_PARTS: [Part; 3] = [Part::Rollouts, Part::Workloads, Part::Webhook];
@@ -17,7 +21,7 @@ const DEFAULT_PARTS: [Part; 3] = [Part::Rollouts, Part::Workloads, Part::Webhook
 #[group(skip)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub struct Options {
-    /// The image of the operator and of the reloader
+    /// The image of the operator, the reloader and the agent
     #[arg(long, default_value = DEFAULT_IMAGE)]
     image: String,
 
@@ -29,7 +33,7 @@ pub struct Options {
     #[arg(long, value_name = "sha256:HEX", value_parser = digest)]
     digest: Option<String>,
 
-    /// A Secret with which to pull the image, in the operator's namespace and in those of its reloaders; may be repeated
+    /// A Secret with which to pull the image, in the operator's namespace and in those of its reloaders and agents; may be repeated
     #[arg(long, value_name = "NAME")]
     pub(super) pull_secret: Vec<String>,
 
@@ -56,6 +60,14 @@ pub struct Options {
     /// A default of the victoriametrics part, such as `VM_METRICS_VERSION=v1.150.0`; may be repeated
     #[arg(long, value_name = "VM_NAME=VALUE", value_parser = vm_variable)]
     pub(super) vm_env: Vec<(String, String)>,
+
+    /// Run the agent only on nodes with any of these labels; may be repeated
+    #[arg(long, value_delimiter = ',', value_name = "KEY[=VALUE]")]
+    pub(super) agent_node_label: Vec<NodeLabel>,
+
+    /// A key of the agents' ConfigMap, such as `METRICS_BIND_ADDRESS=127.0.0.1:8085`; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    agent_setting: Vec<(String, String)>,
 
     /// The number of operator pods
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
@@ -99,6 +111,15 @@ pub enum OptionsError {
     /// The image is pinned twice.
     #[error("--image has a digest already; leave out --digest")]
     TwoDigests,
+    /// The operator would share the agents' privileged namespace.
+    #[error("the namespace {AGENT} is for the agents alone")]
+    AgentsNamespace,
+    /// An option would have no effect.
+    #[error("--agent-node-label and --agent-setting need --with=agent")]
+    NoAgent,
+    /// The agents could not run so.
+    #[error("invalid --agent-setting")]
+    AgentSetting(#[from] SettingError),
 }
 
 impl Options {
@@ -112,8 +133,23 @@ impl Options {
         } else if self.digest.is_some() && self.image.contains('@') {
             Err(OptionsError::TwoDigests)
         } else {
-            Ok(())
+            self.validate_agent()
         }
+    }
+
+    fn validate_agent(&self) -> Result<(), OptionsError> {
+        let is_configured = !self.agent_node_label.is_empty() || !self.agent_setting.is_empty();
+        if self.namespace == AGENT {
+            Err(OptionsError::AgentsNamespace)
+        } else if is_configured && !self.has(Part::Agent) {
+            Err(OptionsError::NoAgent)
+        } else {
+            Ok(Settings::from_keys(&self.agent_settings()).map(drop)?)
+        }
+    }
+
+    pub(super) fn agent_settings(&self) -> BTreeMap<String, String> {
+        self.agent_setting.iter().cloned().collect()
     }
 
     pub(super) fn parts(&self) -> Vec<Part> {
@@ -144,9 +180,14 @@ impl Options {
     }
 }
 
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
 fn vm_variable(text: &str) -> Result<(String, String), &'static str> {
-    let variable = text.split_once('=').filter(|(name, _)| name.starts_with("VM_"));
-    variable.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write VM_NAME=VALUE")
+    let variable = key_and_value(text).ok().filter(|(name, _)| name.starts_with("VM_"));
+    variable.ok_or("write VM_NAME=VALUE")
 }
 
 fn digest(text: &str) -> Result<String, &'static str> {

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::{Options, cluster_object};
 use crate::{
     Part, kinds,
-    names::{CERTIFICATE_SECRET, OPERATOR},
+    names::{AGENT, CERTIFICATE_SECRET, OPERATOR},
 };
 
-const RBAC: &str = "rbac.authorization.k8s.io/v1";
+pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const WATCH: &[&str] = &["list", "watch"];
 const READ: &[&str] = &["get", "list", "watch"];
 const OWN: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
@@ -23,10 +23,12 @@ struct Rights {
     watched: Vec<Value>,
     /// In the operator's own namespace.
     at_home: Vec<Value>,
+    /// In the agents' namespace.
+    with_the_agents: Vec<Value>,
 }
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
-    let Rights { mut everywhere, watched, at_home } = Rights::of(options);
+    let Rights { mut everywhere, watched, at_home, with_the_agents } = Rights::of(options);
     let mut objects = vec![options.object("v1", "ServiceAccount", OPERATOR, json!({}))];
     if options.watch_namespaces.is_empty() {
         everywhere.extend(watched.iter().cloned());
@@ -35,6 +37,9 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
     objects.extend(grant(options, OPERATOR, Some(&options.namespace), &at_home));
     for namespace in &options.watch_namespaces {
         objects.extend(grant(options, "portwarden-watched", Some(namespace), &watched));
+    }
+    if options.has(Part::Agent) {
+        objects.extend(grant(options, OPERATOR, Some(AGENT), &with_the_agents));
     }
     let metrics = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
     objects.push(cluster_object(RBAC, "ClusterRole", "portwarden-metrics-reader", metrics));
@@ -51,7 +56,7 @@ impl Rights {
         let mut rights = Self::default();
         rights.add_for_every_replica();
         rights.watched.push(rule("", &["events"], &["create"]));
-        if options.renders() || options.has(Part::Webhook) {
+        if options.parts().into_iter().any(Part::judges) {
             rights.add_for_the_inventory();
         }
         if options.renders() {
@@ -63,16 +68,14 @@ impl Rights {
                 Part::Workloads => rights.add_for_workloads(),
                 Part::Webhook => rights.add_for_the_webhook(options.cert_manager),
                 Part::VictoriaMetrics => rights.add_for_victoriametrics(),
+                Part::Agent => rights.add_for_the_agents(),
             }
         }
         rights
     }
 
     fn add_for_every_replica(&mut self) {
-        self.everywhere.extend([
-            rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
-            rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
-        ]);
+        self.everywhere.extend(for_protected_metrics());
         self.at_home.extend([
             rule("coordination.k8s.io", &["leases"], &["create"]),
             only(OPERATOR, rule("coordination.k8s.io", &["leases"], &["get", "update"])),
@@ -138,6 +141,19 @@ impl Rights {
         ]);
     }
 
+    fn add_for_the_agents(&mut self) {
+        self.everywhere.extend([
+            rule("portwarden.dev", &["nodereports"], &["list", "watch", "delete"]),
+            rule("", &["nodes/status"], &["patch"]),
+        ]);
+        self.with_the_agents.extend([
+            only(AGENT, rule("", &["configmaps"], WATCH)),
+            rule("apps", &["daemonsets"], &["create"]),
+            only(AGENT, rule("apps", &["daemonsets"], &["get", "patch"])),
+            rule("", &["events"], &["create"]),
+        ]);
+    }
+
     fn add_for_rendering(&mut self) {
         self.watched.extend([
             // Nobody may grant a right that they lack, and a reloader needs these too.
@@ -171,8 +187,15 @@ impl Rights {
     }
 }
 
-fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
+pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
     json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
+
+pub(super) fn for_protected_metrics() -> [Value; 2] {
+    [
+        rule("authentication.k8s.io", &["tokenreviews"], &["create"]),
+        rule("authorization.k8s.io", &["subjectaccessreviews"], &["create"]),
+    ]
 }
 
 fn only(name: &str, mut rule: Value) -> Value {

@@ -141,7 +141,10 @@ impl Inventory {
 
 /// Whether a finding is about a port that somebody else holds.
 pub(crate) fn is_conflict(finding: &Finding) -> bool {
-    matches!(finding.rule, "host-port-conflict" | "node-port-conflict" | "reserved-host-port")
+    matches!(
+        finding.rule,
+        "host-port-conflict" | "host-port-in-use" | "node-port-conflict" | "reserved-host-port"
+    )
 }
 
 /// A finding on one line, with every owner named; or, for an `audience`, only those in that namespace.

@@ -11,6 +11,7 @@ use super::api::{GroupApi, Snapshot, is_overtaken};
 use super::events::{self, Takedown};
 use super::tracked::Tracked;
 use super::{Shared, gate};
+use crate::agent::reports;
 
 /// Facts older than this are not acted on, and a request that hangs does not hold the group for longer.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -26,7 +27,7 @@ pub enum Error {
 /// When the next pass is due if nothing changes, the soonest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Next {
-    /// Soon: no watch tells when a gate opens or a refusal ends.
+    /// Soon: no watch tells when a gate opens, a node recovers or a refusal ends.
     Retry,
     At(Seconds),
     OnChange,
@@ -76,6 +77,7 @@ async fn confirm(
     for pod in fresh.members.iter_mut().flat_map(|member| &mut member.pods) {
         pod.gate = answers.get(&pod.uid).cloned().unwrap_or_default();
     }
+    reports::mark_pods(&shared.context, &mut fresh.members).await;
     let Some((tracked, member)) =
         fresh.sets.iter().zip(&fresh.members).find(|(set, _)| set.uid == uid)
     else {

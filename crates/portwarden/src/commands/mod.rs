@@ -1,9 +1,11 @@
 //! One module a command.
 
+mod agent;
 mod check;
 mod diff;
 mod explain;
 mod install;
+mod nodes;
 mod operator;
 mod ports;
 mod reloader;
@@ -21,6 +23,8 @@ pub enum Command {
     Ports(ports::Args),
     /// Say which port keeps a pod from running, who holds it, and what to do
     Why(why::Args),
+    /// Show each node's role, memory and pressure, as its agent reports them
+    Nodes(nodes::Args),
     /// Describe a rule, or list them all
     Explain(explain::Args),
     /// Print the plain objects that Workloads stand for
@@ -29,6 +33,8 @@ pub enum Command {
     Install(install::Args),
     /// Run Workloads and roll StatefulSets, in a pod or on your kubeconfig
     Operator(operator::Args),
+    /// Report this node's sockets, interfaces and pressure
+    Agent(Box<agent::Args>),
     /// Keep a running program on its current config, as a sidecar
     Reloader(Box<reloader::Args>),
     /// Follow, pause or resume the rollout of a StatefulSet
@@ -41,10 +47,12 @@ impl Command {
             Self::Check(args) => check::run(&args),
             Self::Ports(args) => ports::run(&args),
             Self::Why(args) => why::run(&args),
+            Self::Nodes(args) => nodes::run(&args),
             Self::Explain(args) => explain::run(&args),
             Self::Render(args) => render::run(&args),
             Self::Install(args) => install::run(&args),
             Self::Operator(args) => operator::run(args),
+            Self::Agent(args) => agent::run(*args),
             Self::Reloader(args) => reloader::run(*args),
             Self::Rollout(args) => rollout::run(&args),
         }

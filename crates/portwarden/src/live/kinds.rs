@@ -21,7 +21,7 @@ const READ_BY_RULES: &[(&str, &[&str])] = &[
     ("monitoring.coreos.com/v1", &["PodMonitor", "ServiceMonitor"]),
     ("argoproj.io/v1alpha1", &["Rollout"]),
     ("apps.openshift.io/v1", &["DeploymentConfig"]),
-    ("portwarden.dev/v1alpha1", &["Workload"]),
+    ("portwarden.dev/v1alpha1", &["NodeReport", "Workload"]),
     (API_VERSION, &["VMPodScrape", "VMServiceScrape"]),
 ];
 
@@ -77,7 +77,9 @@ impl Kind {
 
 /// Right for every kind that a rule or a renderer reads.
 pub(super) fn is_namespaced(kind: &str) -> bool {
-    !(matches!(kind, "APIService" | "CustomResourceDefinition" | "Namespace" | "Node")
-        || kind.starts_with("ClusterRole")
+    !(matches!(
+        kind,
+        "APIService" | "CustomResourceDefinition" | "Namespace" | "Node" | "NodeReport"
+    ) || kind.starts_with("ClusterRole")
         || kind.ends_with("WebhookConfiguration"))
 }

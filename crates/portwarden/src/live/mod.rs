@@ -13,6 +13,7 @@ mod overlay;
 mod owner;
 mod progress;
 mod reader;
+mod reports;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -33,6 +34,7 @@ pub use self::kinds::Kind;
 pub use self::overlay::Overlay;
 pub use self::owner::{controller_of, is_ours, workload_of};
 pub use self::reader::Reader;
+pub use self::reports::node_report;
 use crate::input::Unchecked;
 use crate::{connection, runtime};
 
@@ -113,6 +115,7 @@ impl Live {
             let kinds = Kind::all(assumptions.vm_operator == VmOperator::Portwarden);
             let lists = try_join_all(kinds.iter().map(|kind| reader.list(kind))).await?;
             live.objects.extend(lists.into_iter().flatten());
+            reports::drop_stale(&mut live.objects, &reader);
             live.has_pod_monitors = reader.has_listed("PodMonitor");
             live.read_inputs(&reader, files, settings, assumptions).await?;
             live.unchecked = reader.finish();

@@ -175,7 +175,7 @@ impl Reader {
         Vec::new()
     }
 
-    fn note(&self, reason: &str, object: String, part: Option<String>) {
+    pub(super) fn note(&self, reason: &str, object: String, part: Option<String>) {
         self.unchecked.borrow_mut().insert(Unchecked {
             reason: reason.to_owned(),
             file: PLACE.to_owned(),

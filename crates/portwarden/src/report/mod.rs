@@ -1,5 +1,6 @@
 //! Findings, as people and programs read them.
 
+mod columns;
 pub mod github;
 pub mod inert;
 pub mod junit;
@@ -12,6 +13,7 @@ pub mod text;
 use portwarden_model::{Finding, Severity};
 use serde::{Deserialize, Serialize};
 
+pub use self::columns::columns;
 pub use self::place::Place;
 pub use self::summary::{Summary, count, list, unchecked_list};
 use crate::input::{Input, Unchecked};

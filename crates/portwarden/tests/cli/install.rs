@@ -51,6 +51,16 @@ fn victoriametrics_is_off_unless_chosen_and_never_brings_its_crds() {
 }
 
 #[test]
+fn the_agent_and_its_privileged_namespace_are_off_unless_chosen() {
+    for word in ["nodereports", "nodes/status", "privileged"] {
+        assert!(json!(install("--with=agent")).to_string().contains(word), "{word}");
+        let mut others =
+            install("").into_iter().filter(|it| it["kind"] != "CustomResourceDefinition");
+        assert!(others.all(|object| !object.to_string().contains(word)), "{word}");
+    }
+}
+
+#[test]
 fn uninstalling_leaves_what_users_objects_depend_on() {
     let kinds: Vec<_> =
         install("--uninstall").into_iter().map(|object| object["kind"].clone()).collect();
@@ -70,6 +80,10 @@ fn a_namespace_that_exists_is_left_alone() {
 fn options_that_cannot_work_are_refused() {
     for (arguments, reason) in [
         ("install --without=rollouts,workloads,webhook", "no part"),
+        ("install --agent-node-label=a", "need --with=agent"),
+        ("install --with=agent --agent-node-label=a/b/c", "a label's key"),
+        ("install --with=agent --agent-setting=METRICS_BIND_ADDRESS=random", "has no port"),
+        ("install --namespace=portwarden-agent", "agents alone"),
         ("install --metrics-address=:9434", "same port"),
         ("install --metrics-address=127.0.0.1:80", "the pod's IP"),
         ("install --namespace=a'b", "lower-case letters"),
@@ -81,14 +95,17 @@ fn options_that_cannot_work_are_refused() {
 
 #[test]
 fn the_charts_crd_is_current() {
-    let (path, crd) = (deploy("chart/crds/workloads.json"), format!("{}\n", install("--crds")[0]));
-    if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(&path, &crd).unwrap();
+    for crd in install("--crds --with=agent") {
+        let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
+        let (path, crd) = (deploy(&format!("chart/crds/{plural}.json")), format!("{crd}\n"));
+        if env::var_os("UPDATE_DOCS").is_some() {
+            fs::write(&path, &crd).unwrap();
+        }
+        assert!(
+            fs::read_to_string(path).unwrap() == crd,
+            "run `UPDATE_DOCS=1 cargo test -p portwarden the_charts_crd`"
+        );
     }
-    assert!(
-        fs::read_to_string(path).unwrap() == crd,
-        "run `UPDATE_DOCS=1 cargo test -p portwarden the_charts_crd`"
-    );
 }
 
 #[test]
@@ -97,6 +114,14 @@ fn the_chart_equals_install() {
     let digest = format!("sha256:{}", "0".repeat(64));
     for (options, values) in [
         ("", "replicas=2"),
+        (
+            "--with=agent --without=workloads,webhook",
+            "parts.agent=true,parts.workloads=false,parts.webhook=false",
+        ),
+        (
+            "--with=agent --agent-node-label=a=1,b --agent-setting=METRICS_BIND_ADDRESS=0",
+            "parts.agent=true,agentNodeLabels={a=1,b},agentSettings.METRICS_BIND_ADDRESS=0",
+        ),
         (
             "--memory-limit=1Gi --without=webhook --hide-other-namespaces",
             "memoryLimit=1Gi,parts.webhook=false,hideOtherNamespaces=true",
@@ -142,7 +167,7 @@ fn the_chart_equals_install() {
             [objects(&Run::of(&mut helm)), install(&format!("--namespace=ops {options}"))].map(
                 |mut objects| {
                     objects.retain(|object| {
-                        object["kind"] != "Namespace"
+                        object["metadata"]["name"] != "ops"
                             && object["kind"] != "CustomResourceDefinition"
                     });
                     objects

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod agent;
 mod check;
 mod fix;
 mod formats;

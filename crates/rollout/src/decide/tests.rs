@@ -209,3 +209,19 @@ fn the_next_deadline_is_when_the_wait_ends() {
     assert_eq!(member("old new,up=4", &[]).next_deadline(NOW), Some(NOW + 27));
     assert_eq!(member("old new,unready", &[]).next_deadline(NOW), None);
 }
+
+#[test]
+fn a_node_over_the_memory_limit_holds_the_evictions_of_a_set_that_asks_for_it() {
+    let stalling = |pods, wait| {
+        step_with(pods, &[(WAIT_FOR_MEMORY, wait)], |member| {
+            (member.pods[0].node, member.pods[0].node_over_memory_limit) = (Some("a".into()), true);
+        })
+    };
+    assert_eq!(
+        stalling("old old", "true"),
+        "node a, which hosts pod db-0, is over the memory limit"
+    );
+    assert_eq!(stalling("old old", "false"), "evict db-1");
+    assert_eq!(stalling("old old,failing", "true"), "delete db-1");
+    assert_eq!(stalling("new new", "true"), "Finish");
+}

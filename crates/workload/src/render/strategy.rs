@@ -120,6 +120,7 @@ fn annotations(
         (annotation::PAUSE_SECONDS, number(rollout.pause_seconds)),
         (annotation::PROGRESS_DEADLINE_SECONDS, number(rollout.progress_deadline_seconds)),
         (annotation::ZONE_LABEL, rollout.zone_label.clone()),
+        (annotation::WAIT_FOR_MEMORY, rollout.wait_for_memory.map(|wait| wait.to_string())),
         (annotation::GATE_PORT, gate.map(|gate| gate.listener.clone())),
         (annotation::GATE_PATH, gate.and_then(|gate| gate.path.clone())),
         (annotation::GATE_METRIC, gate.and_then(|gate| gate.metric.clone())),

@@ -45,6 +45,10 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone_label: Option<String>,
 
+    /// Waits while a node that hosts one of the pods is over the memory limit. Needs the node agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_for_memory: Option<bool>,
+
     /// A check that each new pod must pass, for programs that are Ready before they have recovered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,

@@ -69,7 +69,7 @@ pub fn declaring(ports: &[u16]) -> Value {
 }
 
 /// Sends a request to a pod's HTTPS port, and returns the status code and the body.
-fn https(address: &str, arguments: &[&str]) -> (String, String) {
+pub fn https(address: &str, arguments: &[&str]) -> (String, String) {
     let mut curl = cluster::on_network_of(cluster::CONTROL_PLANE, "curl");
     curl.args([
         "--silent",
@@ -88,7 +88,7 @@ fn https(address: &str, arguments: &[&str]) -> (String, String) {
 }
 
 /// The header with which a new account of `t` may read metrics.
-fn metrics_reader(t: &portwarden_e2e::Test) -> String {
+pub fn metrics_reader(t: &portwarden_e2e::Test) -> String {
     t.kubectl(["create", "serviceaccount", "scraper"]).read();
     let subject = format!("--serviceaccount={}:scraper", t.name());
     t.kubectl([
@@ -104,7 +104,7 @@ fn metrics_reader(t: &portwarden_e2e::Test) -> String {
     bearer(t, "scraper")
 }
 
-fn bearer(namespace: &Namespace, account: &str) -> String {
+pub fn bearer(namespace: &Namespace, account: &str) -> String {
     format!(
         "Authorization: Bearer {}",
         namespace.kubectl(["create", "token", account]).read().trim()

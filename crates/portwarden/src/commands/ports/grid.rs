@@ -40,8 +40,10 @@ type Presence = Vec<(usize, Reach)>;
 
 impl<'a> Grid<'a> {
     pub fn of(listing: &'a Listing<'a>) -> Self {
+        // Each node has some, so with them there would be a line and a column for every node.
+        let is_noise = |row: &Row<'_>| row.is_stray() && listing.nodes.len() > MOST_SINGLE_NODES;
         let rows: Vec<&Row<'_>> =
-            listing.rows.iter().filter(|row| row.scope != Scope::Pod).collect();
+            listing.rows.iter().filter(|row| row.scope != Scope::Pod && !is_noise(row)).collect();
         let columns: Vec<_> = rows
             .iter()
             .map(|row| (row.port, row.protocol))

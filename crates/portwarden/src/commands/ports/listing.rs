@@ -1,9 +1,9 @@
 //! The ports of one cluster.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use portwarden_check::{Listening, NodePort};
+use portwarden_check::{Facts, Listening, NodePort};
 use portwarden_model::placement::Placement;
 use portwarden_model::{Finding, ObjectRef, Span};
 use serde::Serialize;
@@ -14,6 +14,9 @@ use crate::report::{Place, count};
 /// The rules about two claims on one port.
 const CLASH_RULES: [&str; 4] =
     ["host-port-conflict", "reserved-host-port", "node-port-conflict", "pod-port-conflict"];
+
+/// The basis of a socket that an agent found.
+const OBSERVED: &str = "observed";
 
 pub struct Listing<'a> {
     pub cluster: &'a str,
@@ -118,6 +121,7 @@ impl<'a> Listing<'a> {
                 ..row
             });
         }
+        rows.extend(Row::held(facts).map(|row| Row { cluster: &cluster.name, ..row }));
         rows.sort_by(|a, b| {
             (a.port, a.protocol, a.scope, &a.object).cmp(&(b.port, b.protocol, b.scope, &b.object))
         });
@@ -196,6 +200,30 @@ impl<'a> Row<'a> {
             every_node: true,
             ..Self::default()
         }
+    }
+
+    /// One for each socket that agents report and no pod accounts for, with all the nodes that have it.
+    fn held(facts: &'a Facts) -> impl Iterator<Item = Self> {
+        let mut nodes = BTreeMap::<_, Vec<_>>::new();
+        for held in facts.held_sockets() {
+            nodes.entry(held.socket).or_default().push(held.report.name.as_str());
+        }
+        nodes.into_iter().map(|(socket, nodes)| Self {
+            port: socket.port.get(),
+            protocol: socket.protocol.as_str(),
+            scope: Scope::Host,
+            address: Some(socket.host.to_string()),
+            object: "(unknown owner)".to_owned(),
+            basis: OBSERVED,
+            every_node: true,
+            nodes: Some(sorted(nodes).into()),
+            ..Self::default()
+        })
+    }
+
+    /// Whether it is a socket of one node alone, as are those whose port the kernel chose.
+    pub fn is_stray(&self) -> bool {
+        self.basis == OBSERVED && self.nodes.as_ref().is_some_and(|nodes| nodes.len() == 1)
     }
 
     pub fn has_port(&self, port: u16) -> bool {

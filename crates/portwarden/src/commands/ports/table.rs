@@ -1,9 +1,7 @@
 //! The ports as columns of text.
 
-use std::fmt::Write;
-
 use super::listing::{Listing, Row};
-use crate::report::inert;
+use crate::report::{columns, inert};
 
 pub fn render(listings: &[Listing<'_>]) -> String {
     let listings: Vec<_> = listings.iter().filter(|listing| !listing.rows.is_empty()).collect();
@@ -26,19 +24,5 @@ fn table(rows: &[Row<'_>]) -> String {
         }
         cells
     };
-    let lines: Vec<_> =
-        [Row::HEADINGS.map(str::to_uppercase)].into_iter().chain(rows.iter().map(cells)).collect();
-    let width = |column: usize| {
-        lines.iter().map(|line| line[column].chars().count()).max().unwrap_or_default()
-    };
-    let widths: [usize; 7] = std::array::from_fn(|column| width(column).min(80));
-    let mut text = String::new();
-    for line in &lines {
-        for (cell, width) in line.iter().zip(widths) {
-            let _ = write!(text, "{cell:width$}  ");
-        }
-        text.truncate(text.trim_end().len());
-        text.push('\n');
-    }
-    text
+    columns(Row::HEADINGS, rows.iter().map(cells))
 }

@@ -1,0 +1,85 @@
+//! Every request that the agent makes about its Node and its report.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Node;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams},
+    core::PartialObjectMeta,
+};
+use tokio::time::{error::Elapsed, timeout};
+
+use crate::{NodeLabel, NodeReport, NodeReportSpec, Sample, is_wanted};
+
+/// Well within a pod's grace period.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Api(#[from] kube::Error),
+    #[error("the API server did not answer in time")]
+    Timeout(#[from] Elapsed),
+    #[error("the Node does not exist, or has none of the labels")]
+    NotWanted,
+}
+
+pub(crate) struct Cluster<'a> {
+    client: Client,
+    node: &'a str,
+    labels: &'a [NodeLabel],
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(
+        mut config: kube::Config,
+        node: &'a str,
+        labels: &'a [NodeLabel],
+    ) -> kube::Result<Self> {
+        // `Pace` decides when to try again.
+        config.default_retry = false;
+        Ok(Self { client: config.try_into()?, node, labels })
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The Node is read each time: one that registers anew has another UID, and a report with the old would be collected.
+    pub async fn publish(&self, spec: &NodeReportSpec, sample: &Sample) -> Result<(), Error> {
+        let write = async {
+            let node = self.node_if_wanted().await?.ok_or(Error::NotWanted)?;
+            let mut report = NodeReport::new(self.node, spec.clone());
+            report.metadata.owner_references = node.owner_ref(&()).map(|owner| vec![owner]);
+            report.status = Some(sample.clone());
+            let params = PatchParams::apply("portwarden-agent").force();
+            self.reports().patch_metadata(self.node, &params, &Patch::Apply(report)).await?;
+            Ok(())
+        };
+        timeout(PATIENCE, write).await?
+    }
+
+    /// Removes the report if the node no longer wants an agent, and says whether that is so.
+    pub async fn withdraw(&self) -> Result<bool, Error> {
+        let removal = async {
+            if self.node_if_wanted().await?.is_some() {
+                return Ok(false);
+            }
+            match self.reports().delete(self.node, &DeleteParams::default()).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => Ok(true),
+                answer => Ok(answer.map(|_| true)?),
+            }
+        };
+        timeout(PATIENCE, removal).await?
+    }
+
+    async fn node_if_wanted(&self) -> kube::Result<Option<PartialObjectMeta<Node>>> {
+        let node = Api::<Node>::all(self.client()).get_metadata_opt(self.node).await?;
+        Ok(node.filter(|node| is_wanted(self.labels, node.labels())))
+    }
+
+    fn reports(&self) -> Api<NodeReport> {
+        Api::all(self.client())
+    }
+}

@@ -1,0 +1,122 @@
+//! The node agent, and the [`NodeReport`] that it keeps.
+//!
+//! ```text
+//! /proc ─sample─▶ report ─▶ metrics
+//!                    └─ has it changed, or is a heartbeat due? ─▶ API server
+//! ```
+//!
+//! It watches nothing, and keeps only its last sample and its last report.
+
+mod args;
+mod cluster;
+mod host;
+mod labels;
+mod metrics;
+mod pace;
+mod report;
+mod server;
+mod settings;
+mod state;
+
+use std::{convert::Infallible, io, sync::Arc, time::Instant};
+
+use portwarden_model::ListenAddress;
+use portwarden_server::CertificateError;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::MissedTickBehavior,
+};
+
+pub use crate::{
+    args::Args,
+    host::{Proc, ReadError},
+    labels::{NodeLabel, is_wanted},
+    report::*,
+    settings::{BindAddress, SettingError, Settings},
+};
+use crate::{cluster::Cluster, pace::Pace, state::State};
+
+/// Why the agent could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It does not know where it runs.
+    #[error("name the node with --node or NODE_NAME")]
+    NoNode,
+    /// Its settings contradict each other.
+    #[error(transparent)]
+    Settings(#[from] SettingError),
+    /// There is neither a kubeconfig nor a service account.
+    #[error("found no cluster to connect to; set KUBECONFIG")]
+    NoCluster(#[from] kube::config::InferConfigError),
+    /// The kubeconfig cannot be used.
+    #[error("cannot set up a client for the API server")]
+    Client(#[from] kube::Error),
+    /// An address cannot be bound.
+    #[error("cannot listen on {0}; choose another {1}")]
+    Listen(ListenAddress, &'static str, #[source] io::Error),
+    /// TLS cannot be set up.
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
+    /// Signals cannot be handled.
+    #[error("cannot listen for signals")]
+    Signals(#[source] io::Error),
+}
+
+/// Runs until SIGTERM or SIGINT, and then removes the report if the node no longer wants an agent.
+pub async fn run(args: Args) -> Result<(), Error> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    args.settings.validate()?;
+    let node = args.node.as_deref().filter(|name| !name.is_empty()).ok_or(Error::NoNode)?;
+    let cluster = Cluster::new(kube::Config::infer().await?, node, &args.node_label)?;
+    let state = Arc::new(State::default());
+    // Bound before the first sample, which then has the agent's own sockets and needs no second write.
+    let servers = server::start(&args, &state, cluster.client())?;
+
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
+    tokio::select! {
+        _ = Box::pin(async { tokio::join!(servers, keep_reporting(&args, &cluster, &state)) }) => {}
+        _ = terminate.recv() => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    match cluster.withdraw().await {
+        Ok(true) => tracing::info!("removed the report, as the node no longer wants an agent"),
+        Ok(false) => tracing::info!("stopping; the report stays for the next agent"),
+        Err(error) => tracing::warn!(%error, "could not remove the report; the operator will"),
+    }
+    Ok(())
+}
+
+async fn keep_reporting(args: &Args, cluster: &Cluster<'_>, state: &State) -> Infallible {
+    let spec = args.settings.report_spec(&args.node_label);
+    let mut pace = Pace::new(spec.heartbeat(), Instant::now());
+    let mut ticks = tokio::time::interval(args.settings.sample_period());
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut written = None::<Sample>;
+    loop {
+        let now = ticks.tick().await.into_std();
+        let sample = match args.proc.sample() {
+            Ok(sample) => sample,
+            Err(error) => {
+                tracing::warn!(%error, "cannot take a sample");
+                continue;
+            }
+        };
+        state.show(&sample, spec.memory_limit);
+        let has_changed =
+            written.as_ref().is_none_or(|written| sample.differs_from(written, spec.memory_limit));
+        if !pace.take_turn(has_changed, now) {
+            continue;
+        }
+        match cluster.publish(&spec, &sample).await {
+            Ok(()) => {
+                state.writes.inc();
+                pace.written(now);
+                written = Some(sample);
+            }
+            Err(error) => {
+                state.failures.inc();
+                tracing::warn!(%error, "cannot write the report");
+            }
+        }
+    }
+}

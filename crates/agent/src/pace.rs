@@ -1,0 +1,70 @@
+//! When to write, so that no host and no outage can make the agents flood the API server.
+
+use std::time::{Duration, Instant};
+
+/// How many writes a quiet agent has saved up.
+const BURST: u32 = 8;
+
+pub(crate) struct Pace {
+    heartbeat: Duration,
+    next_heartbeat: Instant,
+    /// When all attempts so far will have been earned.
+    paid_until: Instant,
+}
+
+impl Pace {
+    pub fn new(heartbeat: Duration, now: Instant) -> Self {
+        Self { heartbeat, next_heartbeat: now, paid_until: now }
+    }
+
+    /// Whether to try a write now. The attempt is counted, whatever comes of it.
+    pub fn take_turn(&mut self, has_changed: bool, now: Instant) -> bool {
+        // By default two minutes, which for 5,000 nodes is 42 writes a second.
+        let price = self.heartbeat * 2 / 5;
+        let is_due = has_changed || now >= self.next_heartbeat;
+        let may = is_due && self.paid_until <= now + price * (BURST - 1);
+        if may {
+            self.paid_until = self.paid_until.max(now) + price;
+        }
+        may
+    }
+
+    pub fn written(&mut self, now: Instant) {
+        self.next_heartbeat = now + self.heartbeat;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DAY: u64 = 86_400;
+
+    /// The seconds of one day at which an agent with the default settings tries to write.
+    fn attempts(changes: impl Fn(u64) -> bool, succeeds: bool) -> Vec<u64> {
+        let start = Instant::now();
+        let mut pace = Pace::new(Duration::from_mins(5), start);
+        let tries = |second: &u64| {
+            let now = start + Duration::from_secs(*second);
+            let tries = pace.take_turn(changes(*second), now);
+            if tries && succeeds {
+                pace.written(now);
+            }
+            tries
+        };
+        (0..DAY).step_by(15).filter(tries).collect()
+    }
+
+    #[test]
+    fn a_quiet_host_writes_heartbeats_and_a_change_at_once() {
+        assert_eq!(attempts(|second| second == 330, true)[..4], [0, 300, 330, 630]);
+    }
+
+    #[test]
+    fn five_thousand_nodes_stay_under_fifty_writes_a_second_and_never_go_stale() {
+        for attempts in [attempts(|_| true, true), attempts(|_| false, false)] {
+            assert!(attempts.len() as u64 * 5000 < 50 * DAY, "{}", attempts.len());
+            assert!(attempts.windows(2).all(|pair| pair[1] - pair[0] <= 300));
+        }
+    }
+}

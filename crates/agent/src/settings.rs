@@ -1,0 +1,210 @@
+//! What can be set by a flag, by a variable, or by the key of that variable's name in the agents' ConfigMap.
+
+use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+
+use portwarden_model::{AddressError, Collision, ListenAddress, Protocol, Socket};
+
+use crate::{MemoryLimit, NodeLabel, NodeReportSpec};
+
+const METRICS: &str = "METRICS_BIND_ADDRESS";
+const HEALTH: &str = "HEALTH_BIND_ADDRESS";
+const SAMPLE: &str = "SAMPLE_SECONDS";
+const HEARTBEAT: &str = "HEARTBEAT_SECONDS";
+const PRESSURE: &str = "MEMORY_PRESSURE_PERCENT";
+const AVAILABLE: &str = "MEMORY_AVAILABLE_PERCENT";
+
+/// Outside 9100 to 9999, which Prometheus exporters have divided among themselves.
+const DEFAULT_METRICS: &str = ":19435";
+const DEFAULT_HEALTH: &str = "127.0.0.1:19436";
+const DEFAULT_SAMPLE: &str = "15";
+const DEFAULT_HEARTBEAT: &str = "300";
+const DEFAULT_PRESSURE: &str = "10";
+const DEFAULT_AVAILABLE: &str = "15";
+
+/// The settings that all agents of a cluster share.
+#[derive(Clone, Debug, PartialEq, clap::Args)]
+#[group(skip)]
+pub struct Settings {
+    /// Where to serve /metrics; 0 for nowhere
+    #[arg(long, env = METRICS, default_value = DEFAULT_METRICS, value_name = "HOST:PORT")]
+    pub metrics_address: BindAddress,
+
+    /// Where to serve /healthz and /readyz; 0 for nowhere
+    #[arg(long, env = HEALTH, default_value = DEFAULT_HEALTH, value_name = "HOST:PORT")]
+    pub health_address: BindAddress,
+
+    /// The time between two samples
+    #[arg(long, env = SAMPLE, default_value = DEFAULT_SAMPLE, value_name = "SECONDS", value_parser = seconds)]
+    sample_seconds: u32,
+
+    /// The time after which an unchanged report is written again; it is stale after three
+    #[arg(long, env = HEARTBEAT, default_value = DEFAULT_HEARTBEAT, value_name = "SECONDS", value_parser = seconds)]
+    heartbeat_seconds: u32,
+
+    /// The memory limit: `some avg300` is at least this, and too little is available
+    #[arg(long, env = PRESSURE, default_value = DEFAULT_PRESSURE, value_name = "PERCENT", value_parser = percent)]
+    memory_pressure_percent: f64,
+
+    /// The memory limit: less than this is available, and the pressure is too high
+    #[arg(long, env = AVAILABLE, default_value = DEFAULT_AVAILABLE, value_name = "PERCENT", value_parser = percent)]
+    memory_available_percent: f64,
+}
+
+/// Why settings cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum SettingError {
+    #[error("{key} cannot be {value:?}: {reason}")]
+    Value { key: &'static str, value: String, reason: String },
+    #[error(
+        "{0:?} is no setting; they are {METRICS}, {HEALTH}, {SAMPLE}, {HEARTBEAT}, {PRESSURE} and {AVAILABLE}"
+    )]
+    Unknown(String),
+    #[error("{METRICS} and {HEALTH} want the same socket")]
+    SameSocket,
+    #[error("{SAMPLE} is more than {HEARTBEAT}, so reports would go stale")]
+    SlowSamples,
+}
+
+impl Settings {
+    /// Reads a ConfigMap's data. A key that is missing or empty has its default.
+    pub fn from_keys(data: &BTreeMap<String, String>) -> Result<Self, SettingError> {
+        let mut keys = Keys(data.clone());
+        let settings = Self {
+            metrics_address: keys.take(METRICS, DEFAULT_METRICS, str::parse)?,
+            health_address: keys.take(HEALTH, DEFAULT_HEALTH, str::parse)?,
+            sample_seconds: keys.take(SAMPLE, DEFAULT_SAMPLE, seconds)?,
+            heartbeat_seconds: keys.take(HEARTBEAT, DEFAULT_HEARTBEAT, seconds)?,
+            memory_pressure_percent: keys.take(PRESSURE, DEFAULT_PRESSURE, percent)?,
+            memory_available_percent: keys.take(AVAILABLE, DEFAULT_AVAILABLE, percent)?,
+        };
+        match keys.0.pop_first() {
+            Some((key, _)) => Err(SettingError::Unknown(key)),
+            None => settings.validate().map(|()| settings),
+        }
+    }
+
+    /// The flags that stand for all but the two addresses.
+    pub fn flags_without_addresses(&self) -> [String; 4] {
+        [
+            format!("--sample-seconds={}", self.sample_seconds),
+            format!("--heartbeat-seconds={}", self.heartbeat_seconds),
+            format!("--memory-pressure-percent={}", self.memory_pressure_percent),
+            format!("--memory-available-percent={}", self.memory_available_percent),
+        ]
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), SettingError> {
+        let sockets = self.metrics_address.socket().zip(self.health_address.socket());
+        if sockets.is_some_and(|(a, b)| a.collision(&b) != Collision::Never) {
+            Err(SettingError::SameSocket)
+        } else if self.sample_seconds > self.heartbeat_seconds {
+            Err(SettingError::SlowSamples)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn sample_period(&self) -> Duration {
+        Duration::from_secs(self.sample_seconds.into())
+    }
+
+    pub(crate) fn report_spec(&self, labels: &[NodeLabel]) -> NodeReportSpec {
+        let own = [&self.metrics_address, &self.health_address].map(BindAddress::socket);
+        NodeReportSpec {
+            agent_ports: own.iter().flatten().map(|socket| socket.port.get()).collect(),
+            heartbeat_seconds: self.heartbeat_seconds,
+            memory_limit: MemoryLimit {
+                pressure_percent: self.memory_pressure_percent,
+                available_percent: self.memory_available_percent,
+            },
+            node_labels: labels.iter().map(NodeLabel::to_string).collect(),
+        }
+    }
+}
+
+/// The keys that have not been read yet.
+struct Keys(BTreeMap<String, String>);
+
+impl Keys {
+    fn take<T, E: fmt::Display>(
+        &mut self,
+        key: &'static str,
+        default: &str,
+        parse: fn(&str) -> Result<T, E>,
+    ) -> Result<T, SettingError> {
+        let given = self.0.remove(key).unwrap_or_default();
+        let text = Some(given.trim()).filter(|text| !text.is_empty()).unwrap_or(default);
+        parse(text).map_err(|reason| SettingError::Value {
+            key,
+            value: text.chars().take(80).collect(),
+            reason: reason.to_string(),
+        })
+    }
+}
+
+fn seconds(text: &str) -> Result<u32, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (1..=86_400).contains(seconds));
+    seconds.ok_or("write a whole number of seconds from 1 to 86400")
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+    percent.ok_or("write a number from 0 to 100")
+}
+
+/// An address to listen on, or `0` for none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BindAddress(pub Option<ListenAddress>);
+
+impl BindAddress {
+    fn socket(&self) -> Option<Socket> {
+        let address = self.0.as_ref()?;
+        Some(Socket { host: address.host().clone(), port: address.port(), protocol: Protocol::Tcp })
+    }
+}
+
+impl FromStr for BindAddress {
+    type Err = AddressError;
+
+    fn from_str(text: &str) -> Result<Self, AddressError> {
+        (text.trim() != "0").then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(key: &str, value: &str) -> Result<Settings, String> {
+        Settings::from_keys(&[(key.to_owned(), value.to_owned())].into())
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn an_address_moves_goes_off_or_falls_back() {
+        let address = |value| read(METRICS, value).unwrap().metrics_address.0;
+        assert_eq!(address("[::1]:9000\n"), "[::1]:9000".parse().ok());
+        assert_eq!(address("0"), None);
+        assert_eq!(address(""), DEFAULT_METRICS.parse().ok());
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_with_its_key_and_its_cause() {
+        for (key, value, words) in [
+            (METRICS, "random", "METRICS_BIND_ADDRESS cannot be \"random\": it has no port"),
+            (METRICS, "random:9000", "the host is a name"),
+            (METRICS, "[::1]:77777", "not between 1 and 65535"),
+            (METRICS, "fe80::1:9000", "needs brackets"),
+            (METRICS, ":19436", "the same socket"),
+            (SAMPLE, "0", "from 1"),
+            (HEARTBEAT, "5", "would go stale"),
+            (PRESSURE, "NaN", "from 0 to 100"),
+            ("METRICS_ADDRESS", ":80", "is no setting"),
+        ] {
+            let error = read(key, value).unwrap_err();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+use portwarden_model::{Collision, Finding, Severity, Socket};
+
+use super::Scope;
+use crate::{
+    evidence::point_at,
+    facts::{Certainty, Controller, HostClaim, Named, Opening, Pods, Report},
+    world::World,
+};
+
+rule! {
+    /// A new claim on a host port meets a socket that is really bound on the node.
+    ///
+    /// ## Why it matters
+    /// No manifest shows the ports of a host's own daemons, or those that another pod binds without saying so. The node
+    /// agent reports them, and a socket that matches no listener of that node's pods counts as held. The scheduler does not
+    /// know of it, so the pod is placed and fails to bind; with `hostPort` it takes the holder's traffic instead.
+    ///
+    /// Only a change is judged: by the operator, the webhook, or `check --cluster` with files.
+    ///
+    /// ## Severity
+    /// An error if the port is declared or the program is told to bind it, and some pod is sure to land on such a node.
+    /// Otherwise a warning. Nothing says who owns a socket, so it is also only a warning for a workload that may run on
+    /// that node already: the socket may be its own.
+    ///
+    /// ## Example
+    /// ```yaml
+    /// # In a new DaemonSet, while systemd runs node_exporter on one of its nodes:
+    /// hostNetwork: true
+    /// containers:
+    /// - ports: [{containerPort: 9100}]
+    /// ```
+    ///
+    /// `ss -lptun` on the node names the process.
+    "host-port-in-use", check
+}
+
+/// How many sockets a finding points at.
+const SHOWN: usize = 3;
+
+fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+    let Some(before) = scope.world.before() else { return };
+    // A static pod runs before the API server hears of it.
+    for pods in scope.pods().filter(|pods| pods.owners.iter().all(|(kind, _)| kind != "Node")) {
+        let mut reported = Vec::new();
+        for claim in pods.fact.host_claims() {
+            if reported.contains(&(claim.port, claim.protocol)) {
+                continue;
+            }
+            let obstacles = obstacles(scope.world, &before, pods, claim);
+            if let Some(finding) = judge(scope.world, pods, claim, &obstacles) {
+                reported.push((claim.port, claim.protocol));
+                findings.push(finding);
+            }
+        }
+    }
+}
+
+/// A held socket on a node where the claim would be made.
+struct Obstacle<'a> {
+    report: Named<'a, Report>,
+    socket: &'a Socket,
+    may_be_its_own: bool,
+}
+
+/// One for each node; those that are surely somebody else's come first.
+fn obstacles<'a>(
+    world: &World<'a>,
+    before: &World<'a>,
+    pods: Named<'a, Pods>,
+    claim: HostClaim<'a>,
+) -> Vec<Obstacle<'a>> {
+    let reports = world.reports_with(claim.port).filter(|it| world.may_run_beside(&pods, *it));
+    let obstacle = |report: Named<'a, Report>| {
+        let is_in_the_way = |it: &&Socket| claim.may_be(it) && !before.explains(report, it);
+        let socket = report.fact.sockets.iter().find(is_in_the_way)?;
+        let may_be_its_own =
+            world.predecessors(pods).iter().any(|old| before.may_run_beside(old, report));
+        Some(Obstacle { report, socket, may_be_its_own })
+    };
+    let mut obstacles: Vec<_> = reports.filter_map(obstacle).collect();
+    obstacles.sort_by_key(|it| (it.may_be_its_own, it.report.object));
+    obstacles
+}
+
+fn judge(
+    world: &World<'_>,
+    pods: Named<'_, Pods>,
+    claim: HostClaim<'_>,
+    obstacles: &[Obstacle<'_>],
+) -> Option<Finding> {
+    let HostClaim { container, port, protocol, declared, listener, span } = claim;
+    let nodes = Report::nodes(obstacles.iter().map(|it| it.report))?;
+    let message = format!("{pods} wants {protocol} port {port}, which is in use on {nodes}");
+    let mut finding =
+        Finding::new(NAME, severity(world, pods, claim, obstacles), message).port(port);
+    finding = if pods.host_network && (declared.is_some() || listener.is_some()) {
+        point_at(finding, pods, Opening { container, port, protocol, listener, declared })
+    } else {
+        finding.at(pods.object, span, "taken on the node")
+    };
+    for Obstacle { report, socket, .. } in obstacles.iter().take(SHOWN) {
+        finding =
+            finding.at(report.object, None, format!("{socket} is bound on {}", report.object.name));
+    }
+    let note = if obstacles.iter().all(|it| it.may_be_its_own) {
+        "it may run there already, so the socket may be its own"
+    } else if pods.host_network {
+        "the scheduler sees no conflict; the program fails with \"address already in use\""
+    } else {
+        "traffic for the socket's owner goes to the pod instead"
+    };
+    Some(finding.note(note).help(
+        "use a free port (`portwarden ports --cluster --free` suggests one), or stop the process that `ss -lptun` names there",
+    ))
+}
+
+fn severity(
+    world: &World<'_>,
+    pods: Named<'_, Pods>,
+    claim: HostClaim<'_>,
+    obstacles: &[Obstacle<'_>],
+) -> Severity {
+    let is_bound = claim.declared.is_some()
+        || claim.listener.is_some_and(|it| it.certainty == Certainty::Certain);
+    let is_sure = |it: &&Obstacle<'_>| {
+        !it.may_be_its_own && claim.socket().collision(it.socket) == Collision::Certain
+    };
+    let blocked = obstacles.iter().filter(is_sure).count();
+    let lands_there = match pods.controller {
+        Controller::Daemon => blocked > 0,
+        _ => world.eligible(&pods).is_some_and(|nodes| nodes.len() == blocked),
+    };
+    if is_bound && lands_there { Severity::Error } else { Severity::Warning }
+}

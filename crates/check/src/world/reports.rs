@@ -1,0 +1,49 @@
+//! The questions that rules ask about what agents saw.
+
+use portwarden_model::{Port, Socket};
+
+use super::World;
+use crate::{
+    facts::{Entry, Named, Pods, Report},
+    store::Key,
+};
+
+impl<'a> World<'a> {
+    pub(crate) fn reports(&self) -> impl Iterator<Item = Named<'a, Report>> {
+        self.posted(Key::Reports).filter_map(Entry::report)
+    }
+
+    pub(crate) fn reports_with(&self, port: Port) -> impl Iterator<Item = Named<'a, Report>> {
+        self.posted(Key::Bound(port)).filter_map(Entry::report)
+    }
+
+    /// Whether the pods may be on the node that a report is about. Without that Node, it is not known.
+    pub(crate) fn may_run_beside(&self, pods: &Pods, report: Named<'_, Report>) -> bool {
+        let node = self.named("Node", "", &report.object.name).and_then(Entry::node);
+        pods.replicas.value > 0 && node.is_some_and(|it| pods.placement.value.admits(&it.node))
+    }
+
+    /// Whether a socket matches a listener of pods that may be on that node, or were a moment ago.
+    pub(crate) fn explains(&self, report: Named<'_, Report>, socket: &Socket) -> bool {
+        let released = self.base.released.get(&report.object.name);
+        released.is_some_and(|ports| ports.contains(&socket.port))
+            || self.holders(socket.port).any(|pods| {
+                self.may_run_beside(&pods, report)
+                    && pods.host_claims().any(|claim| claim.may_be(socket))
+            })
+    }
+
+    /// The world without the change; absent if there is no change.
+    pub(crate) fn before(&self) -> Option<Self> {
+        self.change.map(|_| Self::of(self.base))
+    }
+
+    /// The pods whose place these take: their own earlier version, or the same under another kind.
+    pub(crate) fn predecessors(&self, pods: Named<'_, Pods>) -> Vec<&'a Pods> {
+        let (kind, namespace, name) = (&pods.object.kind, pods.namespace, &pods.object.name);
+        let removed = self.removed.iter().flat_map(|it| self.base.find(Key::Reference(it)));
+        let entries = self.base.find(Key::Name { kind, namespace, name }).chain(removed);
+        let namesakes = entries.filter(|it| it.namespace == namespace && it.object.name == *name);
+        namesakes.filter_map(|entry| Some(entry.pods()?.fact)).collect()
+    }
+}

@@ -1,0 +1,136 @@
+//! Keeps the agents' DaemonSet as their ConfigMap asks. Settings that cannot work leave it as it is.
+
+use std::time::Duration;
+
+use k8s_openapi::api::{apps::v1::DaemonSet, core::v1::ConfigMap};
+use kube::{
+    Api, Resource,
+    api::{DynamicObject, ObjectMeta, Patch, PatchParams},
+    runtime::watcher::Config as Selection,
+};
+use portwarden_agent::Settings;
+use portwarden_model::{Finding, Severity};
+use prometheus_client::metrics::gauge::Gauge;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::daemon_set;
+use crate::{
+    context::Context,
+    events::Level,
+    inventory::describe,
+    kinds,
+    names::{AGENT, OPERATOR},
+    watch::{Change, Watches},
+};
+
+/// How soon to look again whether a port has come free, or the API server has come back.
+const RETRY: Duration = Duration::from_secs(15);
+
+#[derive(Debug, thiserror::Error)]
+enum Halt {
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Failed(#[from] kube::Error),
+}
+
+pub(super) async fn run(context: &Context) {
+    let (client, watches) = (&context.client, Watches::new(&context.metrics));
+    let only_ours = || Selection::default().fields(&format!("metadata.name={AGENT}"));
+    // Fires also when the DaemonSet has been edited or deleted.
+    let config_map = watch::Sender::<Option<ConfigMap>>::default();
+    let settings = watches.follow_in(
+        &[Some(AGENT)],
+        "agents' settings",
+        Api::all(client.clone()),
+        only_ours(),
+        |(_, object): Change<ConfigMap>| _ = config_map.send_replace(object),
+    );
+    let mut generation = None;
+    let edits = watches.follow_in(
+        &[Some(AGENT)],
+        "agents' daemonset",
+        Api::all(client.clone()),
+        only_ours(),
+        |(_, object): Change<DaemonSet>| {
+            let now = object.and_then(|object| object.metadata.generation);
+            config_map.send_if_modified(|_| std::mem::replace(&mut generation, now) != now);
+        },
+    );
+    // In this order, the watches are pending before they are waited for.
+    tokio::join!(biased; settings, edits, async {
+        watches.wait().await;
+        follow(context, config_map.subscribe()).await;
+    });
+}
+
+async fn follow(context: &Context, mut changes: watch::Receiver<Option<ConfigMap>>) {
+    let (refused, mut complaint) = (Gauge::<i64>::default(), None);
+    let help = "Whether the agents' ConfigMap is refused";
+    context.metrics.register("agent_settings_refused", help, refused.clone());
+    loop {
+        let config_map = changes.borrow_and_update().clone().unwrap_or_else(|| ConfigMap {
+            metadata: ObjectMeta {
+                namespace: Some(AGENT.into()),
+                name: Some(AGENT.into()),
+                ..ObjectMeta::default()
+            },
+            ..ConfigMap::default()
+        });
+        let outcome = reconcile(context, &config_map).await;
+        let message = match &outcome {
+            Ok(()) => None,
+            Err(Halt::Refused(why)) => Some(format!("the agents stay as they are: {why}")),
+            Err(Halt::Failed(error)) => {
+                Some(format!("cannot apply the agents' DaemonSet: {error}"))
+            }
+        };
+        refused.set(message.is_some().into());
+        if let Some(message) = message.as_ref().filter(|_| message != complaint) {
+            let regarding = config_map.object_ref(&());
+            context.events.publish(regarding, Level::Warning, "NotApplied", message).await;
+        }
+        complaint = message;
+        let patience = if outcome.is_ok() { Duration::MAX } else { RETRY };
+        _ = tokio::time::timeout(patience, changes.changed()).await;
+    }
+}
+
+async fn reconcile(context: &Context, config_map: &ConfigMap) -> Result<(), Halt> {
+    let settings = Settings::from_keys(&config_map.data.clone().unwrap_or_default())
+        .map_err(|error| Halt::Refused(error.to_string()))?;
+    let wanted = daemon_set::of(&context.args, &settings)
+        .map_err(|faults| refusal(faults.iter().map(|fault| fault.message.clone())))?;
+    let mut findings = context.inventory().brought_by(&wanted, &context.config());
+    findings.retain(stops_an_agent);
+    if findings.is_empty() {
+        apply(context, &wanted).await
+    } else {
+        Err(refusal(findings.iter().map(|it| describe(it, None))))
+    }
+}
+
+/// For other workloads these two rules leave room for doubt. The agent has no listener but those declared, and adds no address.
+fn stops_an_agent(finding: &Finding) -> bool {
+    finding.severity == Severity::Error
+        || matches!(finding.rule, "host-port-in-use" | "invalid-listen-address")
+}
+
+fn refusal(reasons: impl Iterator<Item = String>) -> Halt {
+    Halt::Refused(reasons.collect::<Vec<_>>().join("; "))
+}
+
+/// Writes only what a dry run shows to be a change.
+async fn apply(context: &Context, wanted: &Value) -> Result<(), Halt> {
+    let api = kinds::plain_api::<DaemonSet>(&context.client, AGENT);
+    let write =
+        async |params: PatchParams| api.patch(AGENT, &params.force(), &Patch::Apply(wanted)).await;
+    let spec = |object: DynamicObject| object.data["spec"].clone();
+    let live = api.get_opt(AGENT).await?.map(spec);
+    if live != Some(spec(write(PatchParams::apply(OPERATOR).dry_run()).await?)) {
+        write(PatchParams::apply(OPERATOR)).await?;
+        tracing::info!("applied the agents' DaemonSet");
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Follows the NodeReports. A report counts until it is stale.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject},
+    runtime::watcher::Config as Selection,
+};
+use portwarden_agent::{NodeReport, Verdict};
+use portwarden_model::ObjectRef;
+use portwarden_rollout::Member;
+use serde::Deserialize;
+
+use crate::{context::Context, inventory::watches::essentials, watch::Change};
+
+/// How late a report may be found stale.
+const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
+
+/// By node.
+pub(crate) type Standings = BTreeMap<String, Standing>;
+
+/// What is kept of a report, besides its facts in the inventory.
+pub(crate) struct Standing {
+    pub verdict: Verdict,
+    /// Without its sockets, its interfaces and most of its metadata.
+    pub report: NodeReport,
+}
+
+pub(crate) async fn follow(context: &Context) {
+    let resource = ApiResource::erase::<NodeReport>(&());
+    // As plain JSON, so that one malformed report does not fail the list of all.
+    let api = Api::<DynamicObject>::all_with(context.client.clone(), &resource);
+    let handle = |(key, object): Change<DynamicObject>| {
+        let json = object.map(|object| essentials(object, &resource));
+        let standing = json.as_ref().and_then(|json| {
+            let report = NodeReport::deserialize(json);
+            report
+                .inspect_err(|error| tracing::warn!(node = key.name, %error, "malformed report"))
+                .ok()
+        });
+        let standing = standing.map(Standing::of);
+        let is_fresh = standing.as_ref().is_some_and(|it| it.verdict != Verdict::Unknown);
+        context.update_inventory(|inventory, config| match json.filter(|_| is_fresh) {
+            Some(json) => inventory.put(&json, config),
+            None => inventory.remove(&reference(&key.name)),
+        });
+        context.standings.send_if_modified(|all| {
+            let verdict = standing.as_ref().map(|it| it.verdict);
+            let before = match standing {
+                Some(standing) => all.insert(key.name, standing),
+                None => all.remove(&key.name),
+            };
+            before.map(|it| it.verdict) != verdict
+        });
+    };
+    let watch =
+        context.watches.follow_in(&[None], "nodereports", api, Selection::default(), handle);
+    tokio::join!(watch, expire(context));
+}
+
+async fn expire(context: &Context) {
+    loop {
+        tokio::time::sleep(EXPIRY_PERIOD).await;
+        let (now, mut stale) = (Timestamp::now(), Vec::new());
+        context.standings.send_if_modified(|all| {
+            for (node, standing) in all.iter_mut().filter(|(_, it)| it.verdict != Verdict::Unknown)
+            {
+                if standing.report.fresh_sample(now).is_none() {
+                    standing.verdict = Verdict::Unknown;
+                    stale.push(reference(node));
+                }
+            }
+            !stale.is_empty()
+        });
+        for report in stale {
+            context.update_inventory(|inventory, _| inventory.remove(&report));
+        }
+    }
+}
+
+/// Marks the pods on nodes that are over the memory limit, if some set asks for that.
+pub(crate) async fn mark_pods(context: &Context, members: &mut [Member]) {
+    let asks = |member: &Member| member.set.policy.as_ref().is_ok_and(|it| it.wait_for_memory);
+    if !members.iter().any(asks) {
+        return;
+    }
+    context.watches.wait().await;
+    let standings = context.standings.borrow();
+    for pod in members.iter_mut().flat_map(|member| &mut member.pods) {
+        let standing = pod.node.as_ref().and_then(|node| standings.get(node));
+        pod.node_over_memory_limit = standing.is_some_and(|it| it.verdict == Verdict::Over);
+    }
+}
+
+impl Standing {
+    fn of(whole: NodeReport) -> Self {
+        let mut report = NodeReport { status: whole.status, ..NodeReport::new("", whole.spec) };
+        report.metadata.uid = whole.metadata.uid;
+        if let Some(sample) = &mut report.status {
+            (sample.sockets, sample.interfaces) = (Vec::new(), Vec::new());
+        }
+        Self { verdict: report.verdict(Timestamp::now()), report }
+    }
+}
+
+fn reference(node: &str) -> ObjectRef {
+    ObjectRef::new("NodeReport", None, node)
+}

@@ -1,0 +1,116 @@
+//! The node agent. Installing it restarts the operator, so one test takes one installation through every step.
+
+mod access;
+mod addresses;
+mod placement;
+mod pressure;
+mod sockets;
+
+use std::time::Instant;
+
+use anyhow::ensure;
+use portwarden_e2e::{Namespace, Pod, Run, Test, eventually, find, operator, portwarden};
+use serde_json::{Value, json};
+
+type Step = fn(&Test);
+
+const AGENT: &str = "portwarden-agent";
+const NODES: [&str; 3] = ["node1", "node2", "node3"];
+const CONDITION: &str = "OverMemoryLimit";
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn agents_report_what_manifests_cannot_show() {
+    let t = Test::start_alone();
+    t.defer(uninstall);
+    t.defer(|| {
+        if std::thread::panicking() {
+            home().report();
+        }
+    });
+    install(&[]);
+    agents_on(&NODES);
+    let steps: [(&str, Step); 8] = [
+        ("sockets", sockets::a_plain_process_blocks_a_new_claim_and_no_update),
+        ("reports", access::an_agent_writes_only_its_own_report),
+        ("metrics", access::metrics_need_a_token_and_the_right),
+        ("addresses", addresses::the_config_map_moves_process_port_and_probes),
+        ("pressure", pressure::figures_are_the_hosts_and_null_is_never_over),
+        ("staleness", pressure::a_stale_report_is_unknown),
+        ("labels", placement::agents_and_reports_follow_the_labels),
+        ("node", placement::a_report_goes_with_its_node),
+    ];
+    for (name, step) in steps {
+        let start = Instant::now();
+        step(&t);
+        println!("{name}: passed in {:.0?}", start.elapsed());
+    }
+}
+
+fn home() -> Namespace {
+    Namespace::new(AGENT)
+}
+
+fn install(node_labels: &[&str]) {
+    let mut options = vec![
+        "--with=agent",
+        "--agent-setting=SAMPLE_SECONDS=1",
+        "--agent-setting=HEARTBEAT_SECONDS=20",
+    ];
+    options.extend(node_labels.iter().flat_map(|label| ["--agent-node-label", label]));
+    operator::install(&options);
+}
+
+fn uninstall() {
+    operator::install(&[]);
+    let cluster_wide = "clusterrolebinding,clusterrole,validatingadmissionpolicybinding,validatingadmissionpolicy,namespace";
+    home().kubectl(["delete", "--ignore-not-found", cluster_wide, AGENT]).read();
+    home().kubectl(["delete", "--ignore-not-found", "crd/nodereports.portwarden.dev"]).read();
+    let patch = json!({"status": {"conditions": [{"type": CONDITION, "$patch": "delete"}]}});
+    for node in NODES {
+        home()
+            .kubectl(["patch", "node", node, "--subresource=status", "--patch", &patch.to_string()])
+            .read();
+    }
+}
+
+/// Waits until just these nodes have one ready agent each, of the DaemonSet as it stands.
+#[track_caller]
+fn agents_on(nodes: &[&str]) -> Vec<Pod> {
+    eventually(&format!("agents run on {nodes:?}"), || {
+        let generation = home().get("daemonset/portwarden-agent")["metadata"]["generation"].clone();
+        let current = home().pods(&format!("pod-template-generation={generation}"));
+        let mut pods = home().pods("");
+        pods.sort_by(|a, b| a.node.cmp(&b.node));
+        let is_settled = pods.iter().all(|pod| pod.ready && current.contains(pod));
+        ensure!(is_settled && pods.iter().map(|pod| &pod.node).eq(nodes), "{pods:#?}");
+        Ok(pods)
+    })
+}
+
+#[track_caller]
+fn agent_of(node: &str) -> Pod {
+    home().pods("").into_iter().find(|pod| pod.node == node).expect("an agent")
+}
+
+/// Changes keys of the ConfigMap, and waits until the agents have been replaced for it.
+#[track_caller]
+fn configure(data: &Value) -> Vec<Pod> {
+    let old = home().pods("");
+    home().patch("configmap/portwarden-agent", json!({"data": data}));
+    home().replaced_pods("", old.len(), &old)
+}
+
+fn report(node: &str) -> String {
+    format!("nodereport/{node}")
+}
+
+fn condition(node: &Value) -> &Value {
+    find(&node["status"]["conditions"], "type", CONDITION)
+}
+
+/// The node's line of `portwarden nodes`.
+fn row(node: &str) -> Value {
+    let json: Value = serde_json::from_str(&portwarden(["nodes", "--format=json"]).read()).unwrap();
+    find(&json["nodes"], "name", node).clone()
+}
