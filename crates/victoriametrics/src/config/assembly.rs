@@ -8,7 +8,7 @@ use super::{
     child::Spec,
     emit::{Variables, emit, holds_credentials},
     field::Field,
-    scope::Scope,
+    scope::{Files, Scope},
 };
 
 /// Keeps one child's credential files from filling the memory of every pod.
@@ -17,7 +17,7 @@ const MAX_ASSET_BYTES: usize = 512 << 10;
 pub(super) struct Assembly<'a> {
     parent: &'a Parent<'a>,
     observed: &'a Observed,
-    pub files_denied: bool,
+    pub files: Files,
     pub generated: Generated,
     asset_bytes: usize,
 }
@@ -27,7 +27,7 @@ impl<'a> Assembly<'a> {
         Self {
             parent,
             observed,
-            files_denied: false,
+            files: Files::default(),
             generated: Generated::default(),
             asset_bytes: 0,
         }
@@ -52,7 +52,7 @@ impl<'a> Assembly<'a> {
         build: impl FnOnce(&'a Spec, &mut Scope<'a>) -> Result<T, Fault>,
     ) -> Option<T> {
         let mut scope = Scope::new(self.parent, self.observed, &child.id.namespace);
-        scope.files_denied = self.files_denied;
+        scope.files = self.files;
         let part = match (&child.spec, &child.variable) {
             (Err(faults), _) => Err(Outcome::Refused(faults.clone())),
             (Ok(Spec::Unsupported), _) => Err(Outcome::LeftOut(format!(

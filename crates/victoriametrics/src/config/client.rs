@@ -121,7 +121,7 @@ fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<V
         );
     }
     Ok(compact(json!({
-        "ca_file": scope.path(ca, given(&config.ca_file), &field.at("caFile"))?,
+        "ca_file": scope.local_path(ca, given(&config.ca_file), &field.at("caFile"))?,
         "cert_file": cert,
         "key_file": key,
         "server_name": given(&config.server_name),

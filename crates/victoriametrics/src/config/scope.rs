@@ -15,14 +15,24 @@ const PRIVATE_DIRECTORIES: [&str; 5] = ["/proc/", "/dev/", "/sys/", "/etc/vm/", 
 /// Stands for a value that was not looked up, in a part that is then thrown away.
 const UNKNOWN: &str = "unknown";
 
+/// Which children may name files in the program's container.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Files {
+    Denied,
+    /// Only those of the parent's namespace may name a file that is sent to a target. The pod's token is such a
+    /// file, and it reads the config Secret, which has the credentials of every namespace.
+    #[default]
+    SentFromHome,
+    SentFromAnywhere,
+}
+
 pub(super) struct Scope<'a> {
     pub parent: &'a Parent<'a>,
     pub observed: &'a Observed,
     /// The only namespace whose Secrets and ConfigMaps it reads.
     pub namespace: &'a str,
     pub version: Version,
-    /// Whether the parent forbids its children to name any file.
-    pub files_denied: bool,
+    pub files: Files,
     pub wanted: BTreeSet<Lookup>,
     pub assets: BTreeMap<String, String>,
     /// Whether it depends on something that was not looked up.
@@ -43,7 +53,7 @@ impl<'a> Scope<'a> {
             observed,
             namespace,
             version: Version::of_tag(parent.image_tag),
-            files_denied: false,
+            files: Files::default(),
             wanted: BTreeSet::new(),
             assets: BTreeMap::new(),
             incomplete: false,
@@ -52,7 +62,7 @@ impl<'a> Scope<'a> {
 
     /// Whoever writes objects in the parent's namespace can have its Secrets read anyway.
     pub fn is_trusted(&self) -> bool {
-        self.namespace == self.parent.namespace && !self.files_denied
+        self.namespace == self.parent.namespace && self.files != Files::Denied
     }
 
     /// The object, if it is known to exist, and whether it was looked up at all.
@@ -119,8 +129,27 @@ impl<'a> Scope<'a> {
         Ok(Some(Loaded { text, origin }))
     }
 
-    /// The path of a value that is given either by reference or as the file named at `field`.
+    /// Like [`Self::local_path`], for a credential that is shown to a target.
     pub fn path(
+        &mut self,
+        value: Option<Loaded>,
+        file: Option<&str>,
+        field: &Field,
+    ) -> Result<Option<String>, Fault> {
+        let path = self.local_path(value, file, field)?;
+        if file.is_some() && !self.is_trusted() && self.files != Files::SentFromAnywhere {
+            let message = format!(
+                "sends a file of the agent, which only objects in namespace {} may do",
+                self.parent.namespace
+            );
+            let help = "refer to a Secret in this object's namespace, or set `arbitraryFSAccessThroughSMs.deny` to false on the agent";
+            return Err(field.fault(message, help));
+        }
+        Ok(path)
+    }
+
+    /// The path of a value that is given either by reference or as the file named at `field`.
+    pub fn local_path(
         &mut self,
         value: Option<Loaded>,
         file: Option<&str>,
@@ -160,7 +189,7 @@ impl<'a> Scope<'a> {
 
     fn allow_file(&self, path: &str, field: &Field) -> Result<(), Fault> {
         const HELP: &str = "refer to a Secret in this object's namespace instead";
-        if self.files_denied {
+        if self.files == Files::Denied {
             return Err(
                 field.fault("names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP)
             );

@@ -20,6 +20,7 @@ use super::{
     assembly::Assembly,
     emit::{Variables, compact},
     field::Field,
+    scope::Files,
     select::{Selection, select},
     syntax,
 };
@@ -83,8 +84,9 @@ pub struct ScrapeSettings {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FileAccess {
-    /// Skips every scrape object that names a file or an environment variable.
-    pub deny: bool,
+    /// `true` skips every scrape object that names a file or an environment variable. `false` lets those of other
+    /// namespaces send files as credentials, the agent's own token among them.
+    pub deny: Option<bool>,
 }
 
 impl ScrapeSettings {
@@ -166,7 +168,11 @@ fn generate(
     observed: &Observed,
 ) -> Result<Generated, Fault> {
     let mut assembly = Assembly::new(parent, observed);
-    assembly.files_denied = settings.file_access.deny;
+    assembly.files = match settings.file_access.deny {
+        None => Files::SentFromHome,
+        Some(true) => Files::Denied,
+        Some(false) => Files::SentFromAnywhere,
+    };
     assembly.write(SCRAPE_FILE, &json!({"global": settings.global(parent)?}), Variables::Expanded);
     assembly.open_list(SCRAPE_FILE, "scrape_configs");
     let mut owners = raw::add_jobs(settings, &mut assembly)?;

@@ -179,7 +179,7 @@ fn a_fault_of_the_parent_refuses_the_parent() {
 
 #[test]
 fn a_bad_scrape_is_skipped_and_the_rest_apply() {
-    assert_verdicts(&Cluster::with(&[]).tag(OLD), &object("VMNodeScrape", "shop/good", "{}"), "shop", "
+    assert_verdicts(&Cluster::with(&[]).tag(OLD), &object("VMNodeScrape", "shop/good", "{}"), "monitoring", "
         interval: 1h30m => applied
         interval: 5 minutes => spec.interval: \"5 minutes\" is not a duration
         scheme: ftp => spec.scheme: is not a scheme

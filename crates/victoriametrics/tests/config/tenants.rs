@@ -48,7 +48,9 @@ fn text_stays_text() {
 fn files_and_variables_of_the_agent_are_for_its_own_namespace() {
     let cluster = Cluster::with(&[]);
     assert_verdicts(&cluster, &good(), "shop", "
-        bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token => applied
+        bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token => spec.bearerTokenFile: sends a file of the agent
+        tlsConfig: {certFile: /mnt/cert, keyFile: /mnt/key} => spec.tlsConfig.certFile: sends a file of the agent
+        tlsConfig: {caFile: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt} => applied
         bearerTokenFile: /config/vmagent.yaml => spec.bearerTokenFile: names a file that only objects in namespace monitoring
         bearerTokenFile: vmagent.yaml => spec.bearerTokenFile: names a file that only
         bearerTokenFile: /var/../config/vmagent.yaml => spec.bearerTokenFile: names a file that only
@@ -65,6 +67,23 @@ fn files_and_variables_of_the_agent_are_for_its_own_namespace() {
     );
     let own = Cluster::with(&[object("VMNodeScrape", "monitoring/own", "path: '/%{POD}'")]);
     assert!(text(&own.scrapes(ALL), "vmagent.yaml").contains("/%{POD}"));
+}
+
+#[test]
+fn the_parent_can_lend_its_token_but_never_its_config() {
+    let cluster = Cluster::with(&[
+        object("VMNodeScrape", "shop/config", "bearerTokenFile: /config/vmagent.yaml"),
+        object("VMNodeScrape", "shop/token", "bearerTokenFile: /var/run/token"),
+    ]);
+    let generated =
+        cluster.scrapes("{selectAllByDefault: true, arbitraryFSAccessThroughSMs: {deny: false}}");
+    assert_eq!(
+        verdicts(&generated),
+        [
+            "config: spec.bearerTokenFile: names a file that only objects in namespace monitoring may read",
+            "token: applied"
+        ]
+    );
 }
 
 #[test]
