@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::{
-    Contents, Fault, Input, InputKind, Mode, Rendered, RenderedObject, Workload, WorkloadStatus,
-    render,
+    Contents, Fault, Input, InputKind, Rendered, RenderedObject, Workload, WorkloadStatus, render,
 };
 use serde_json::{Value, json};
 
@@ -14,7 +13,7 @@ use crate::{
     component::{Component, Stage},
     config::{Backend, Verdict},
     context::Context,
-    kinds::Reading,
+    kinds::{MAX_ALERTMANAGERS, Reading},
 };
 
 /// Holds what a `Workload` keeps in its status, for which upstream's CRDs have no room.
@@ -105,7 +104,16 @@ fn peer(
     let domain =
         context.cluster_domain.as_ref().map(|domain| format!(".{domain}")).unwrap_or_default();
     let host = format!("{}.{}.svc{domain}", component.name, context.namespace);
-    let pods = if component.mode == Mode::StatefulSet { component.replicas() } else { 0 };
+    // Nothing has judged this resource yet, and only Alertmanagers are dialled pod by pod.
+    let pods = match context.kind {
+        ParentKind::VMAlertmanager => component.replicas().min(MAX_ALERTMANAGERS),
+        _ => 0,
+    };
+    let url = component.url(&host, component.service_port(port));
+    // In the arguments or the config of another resource, these would read that one's environment.
+    if url.contains("$(") || url.contains("%{") {
+        return None;
+    }
     let kind = match context.kind {
         ParentKind::VMCluster => format!("VMCluster/{}", component.program.app),
         kind => kind.as_str().to_owned(),
@@ -117,7 +125,7 @@ fn peer(
             name: context.name.to_owned(),
         },
         labels: labels.clone(),
-        url: component.url(&host, component.service_port(port)),
+        url,
         pod_urls: (0..pods)
             .map(|ordinal| component.url(&component.pod_host(context, ordinal), port.number()))
             .collect(),
@@ -215,6 +223,10 @@ fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Faul
     {
         for (place, entries) in [("labels", &managed.labels), ("annotations", &managed.annotations)]
         {
+            // A label would add its rules to every role that aggregates by that label, such as `view`.
+            if place == "labels" && object.json["kind"] == "ClusterRole" {
+                continue;
+            }
             for (key, value) in entries {
                 let slot = &mut object.json["metadata"][place][key];
                 if slot.is_null() {

@@ -21,7 +21,7 @@ mod read;
 
 pub use bundle::{Bundle, Part};
 pub use crd::custom_resource_definitions;
-pub use kinds::{ParentKind, discovery_rules};
+pub use kinds::{ParentKind, auth_secret_name, discovery_rules};
 pub use observed::{Defaults, Observed, Peer, Wanted};
 pub use read::{read, read_leniently};
 

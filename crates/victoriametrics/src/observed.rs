@@ -89,6 +89,6 @@ pub struct Peer {
     pub(crate) labels: BTreeMap<String, String>,
     /// The URL of its Service.
     pub(crate) url: String,
-    /// The URL of each pod of a StatefulSet.
+    /// The URL of each pod of an Alertmanager.
     pub(crate) pod_urls: Vec<String>,
 }

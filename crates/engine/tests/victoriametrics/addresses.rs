@@ -101,3 +101,14 @@ fn the_proxy_protocol_makes_probes_tcp_and_the_reloader_send_its_header() {
     assert_eq!(agent["livenessProbe"]["tcpSocket"], json!({"port": "http"}));
     assert_args(&reloader, &["--proxy-protocol"]);
 }
+
+#[test]
+fn an_alertmanagers_address_cannot_read_the_environment_of_those_who_select_it() {
+    let alert = resource("VMAlert", "datasource: {url: 'http://a'}, notifier: {selector: {}}");
+    for (prefix, is_taken) in [("/plain", true), ("/$(TOKEN)", false), ("/%{TOKEN}", false)] {
+        let manager = resource("VMAlertmanager", &format!("routePrefix: '{prefix}'"));
+        let outcome = judge(&format!("{alert}{manager}"), VmOperator::Portwarden, &[]);
+        let args = outcome.container("Deployment", "vmalert-a", 0)["args"].to_string();
+        assert_eq!(args.contains(prefix), is_taken, "{args}");
+    }
+}

@@ -105,3 +105,70 @@ fn a_store_keeps_upstreams_claim_and_never_hides_the_users_volume() {
     let container = rendered(&resource("VMSingle", own)).container("Deployment", "vmsingle-a", 0);
     assert_eq!(container["volumeMounts"], json!([{"name": "d", "mountPath": "/disk"}]));
 }
+
+#[test]
+fn data_in_a_directory_of_its_claim_stays_where_upstream_left_it() {
+    let storage = "storage: {resources: {requests: {storage: 1Gi}}}";
+    for (path, mount) in [
+        ("/disk/vm", json!({"name": "data", "mountPath": "/disk"})),
+        ("/disk", json!({"name": "data", "mountPath": "/disk", "subPath": "vm"})),
+    ] {
+        let spec = format!("{storage}, storageDataPath: {path}, volumeMounts: [{mount}]");
+        let store = rendered(&resource("VMSingle", &spec)).object("Deployment", "vmsingle-a");
+        let pod = &store["spec"]["template"]["spec"];
+        assert_eq!(pod["containers"][0]["volumeMounts"], json!([mount]));
+        assert_eq!(pod["volumes"][0]["persistentVolumeClaim"]["claimName"], "vmsingle-a");
+    }
+
+    let usual = "/vmagent_pq/vmagent-remotewrite-data";
+    for (more, expected) in [
+        (format!("remoteWriteSettings: {{tmpDataPath: {usual}/queue}}"), usual),
+        (
+            "volumeMounts: [{name: persistent-queue-data, mountPath: /vmagent_pq}]".into(),
+            "/vmagent_pq",
+        ),
+    ] {
+        let storage = "statefulStorage: {volumeClaimTemplate: {spec: {resources: {requests: {storage: 1Gi}}}}}";
+        let outcome = rendered(&resource(
+            "VMAgent",
+            &format!("{AGENT}, statefulMode: true, {storage}, {more}"),
+        ));
+        let agent = outcome.container("StatefulSet", "vmagent-a", 0);
+        let mounts = agent["volumeMounts"].as_array().unwrap().iter();
+        let queue = mounts.filter(|mount| mount["name"] == "persistent-queue-data");
+        assert_eq!(queue.map(|mount| &mount["mountPath"]).collect::<Vec<_>>(), [expected]);
+    }
+}
+
+#[test]
+fn a_daemon_set_says_that_it_has_no_claims() {
+    let spec = format!("{AGENT}, daemonSetMode: true, claimTemplates: [{{metadata: {{name: a}}}}]");
+    rendered(&resource("VMAgent", &spec)).assert_note("claimTemplates are not used");
+}
+
+#[test]
+fn no_label_can_aggregate_a_scrapers_rights_into_other_roles() {
+    let label = "rbac.authorization.k8s.io/aggregate-to-view";
+    let outcome = rendered(&resource(
+        "VMAgent",
+        &format!("{AGENT}, managedMetadata: {{labels: {{{label}: 'true'}}}}"),
+    ));
+    assert_eq!(outcome.object("Service", "vmagent-a")["metadata"]["labels"][label], "true");
+    let role = outcome.object("ClusterRole", "monitoring:ns:vmagent-a");
+    assert!(role.is_object() && role["metadata"]["labels"][label].is_null(), "{role:#}");
+}
+
+#[test]
+fn a_credential_that_is_written_into_an_argument_is_a_warning() {
+    for (spec, warns) in [
+        ("remoteWrite: [{url: 'http://a'}, {url: 'http://u:hunter2@b'}]", true),
+        ("remoteWrite: [{url: 'http://a', headers: ['Authorization: Bearer hunter2']}]", true),
+        ("remoteWrite: [{url: 'http://a'}], extraArgs: {httpAuth.password: hunter2}", true),
+        ("remoteWrite: [{url: 'http://a'}], extraArgs: {httpAuth.password: 'file:///a'}", false),
+        ("remoteWrite: [{url: 'http://a/b@c', headers: ['Authorization: $(TOKEN)']}]", false),
+    ] {
+        let notes = format!("{:?}", rendered(&resource("VMAgent", spec)).expansion.notes);
+        assert_eq!(notes.contains("shows a credential"), warns, "{spec}");
+        assert!(!notes.contains("hunter2"));
+    }
+}

@@ -3,7 +3,7 @@
 use portwarden_engine::VmOperator;
 use serde_json::{Value, json};
 
-use crate::{assert_args, judge, rendered, resource};
+use crate::{assert_args, judge, refusals, rendered, resource};
 
 const TEN_NODES: &str = include_str!("../../../../examples/victoriametrics/ten-storage-nodes.yaml");
 const VERSION: &str = "VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_VERSION";
@@ -89,4 +89,18 @@ fn running_pods_keep_their_version_until_the_variables_ask_for_another() {
     assert_eq!(image(&kept), "victoriametrics/vmstorage:old");
     assert_eq!(storage(&kept, &[(VERSION, "one")]), kept);
     assert_eq!(image(&storage(&kept, &[(VERSION, "two")])), "victoriametrics/vmstorage:two");
+}
+
+#[test]
+fn a_huge_replica_count_takes_no_memory() {
+    let most = i32::MAX;
+    let outcome = rendered(&resource("VMCluster", &format!("vmselect: {{replicaCount: {most}}}")));
+    assert_eq!(outcome.object("StatefulSet", "vmselect-a")["spec"]["replicas"], most);
+    for (kind, spec) in [
+        ("VMCluster", format!("vmstorage: {{replicaCount: {most}}}")),
+        ("VMAlertmanager", format!("replicaCount: {most}")),
+    ] {
+        let refusals = refusals(&resource(kind, &spec));
+        assert!(refusals[0].contains("replicaCount"), "{refusals:?}");
+    }
 }

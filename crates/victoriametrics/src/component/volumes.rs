@@ -19,9 +19,10 @@ pub(super) const KEYS_DIRECTORY: &str = "/etc/vm/credentials";
 
 impl Component {
     /// Mounts a volume, whose `source` is such as `{"emptyDir": {}}`. The user's volume of that name replaces it,
-    /// and so does the user's mount at that path.
+    /// and so does the user's mount of another volume at that path.
     pub fn mount(&mut self, name: &str, path: &str, mut source: Value) {
-        if !self.common.volume_mounts.iter().any(|mount| mount.mount_path == path) {
+        let mut written = self.common.volume_mounts.iter();
+        if !written.any(|mount| mount.mount_path == path && mount.name != name) {
             source["name"] = json!(name);
             self.volumes.push(source);
             self.mounts.push(json!({"name": name, "mountPath": path}));
@@ -53,6 +54,14 @@ impl Component {
     /// Whether one of the user's own mounts holds `path`. Ours must not hide it.
     pub fn has_users_volume_at(&self, path: &str) -> bool {
         self.common.volume_mounts.iter().any(|mount| Path::new(path).starts_with(&mount.mount_path))
+    }
+
+    /// Where the volume `name` goes so as to hold `path`. If the user mounts it further up, the data lies in a
+    /// directory of the volume, and a second mount at `path` would hide it.
+    pub fn mount_point(&self, name: &str, path: &str) -> String {
+        let mut own = self.common.volume_mounts.iter().filter(|mount| mount.name == name);
+        let above = own.find(|mount| Path::new(path).starts_with(&mount.mount_path));
+        above.map_or(path, |mount| &mount.mount_path).to_owned()
     }
 
     /// Adds `claimTemplates`, which the user mounts.

@@ -51,6 +51,13 @@ impl Component {
         let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
         let config = self.config(context, inputs.clone(), &mut lowering);
         live_volumes.extend(inputs);
+        for flag in self.flags.with_credentials() {
+            context.warn(&format!(
+                "the flag {flag} of {} shows a credential to all who can read pods; \
+                 put it in a Secret, and refer to that in extraEnvs and as $(NAME)",
+                self.name
+            ));
+        }
         self.add_services(context);
         self.add_self_scrape(context);
 

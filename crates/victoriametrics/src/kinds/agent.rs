@@ -1,6 +1,6 @@
 //! VMAgent: scrapes, and forwards to remote storage.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use portwarden_model::quantity_value;
 use portwarden_workload::Mode;
@@ -124,6 +124,13 @@ impl Describe for Spec {
 
 impl Shape {
     fn apply(&self, context: &mut Context, agent: &mut Component) {
+        if !self.stateful_mode
+            && (self.stateful_storage.is_some() || !self.claim_templates.is_empty())
+        {
+            context.note(
+                "statefulStorage and claimTemplates are not used without statefulMode".to_owned(),
+            );
+        }
         if self.daemon_set_mode {
             return self.run_on_each_node(context, agent);
         }
@@ -135,12 +142,6 @@ impl Shape {
             agent.add_claims(&self.claim_templates);
         } else {
             agent.roll_as_deployment(self.updates.clone());
-            if self.stateful_storage.is_some() || !self.claim_templates.is_empty() {
-                context.note(
-                    "statefulStorage and claimTemplates are not used without statefulMode"
-                        .to_owned(),
-                );
-            }
         }
         match self.shard_count {
             None | Some(0) => {}
@@ -203,15 +204,22 @@ fn add_queue(
     remotes: &[RemoteWrite],
 ) {
     let stateful = agent.mode == Mode::StatefulSet;
+    let usual = if stateful {
+        "/vmagent_pq/vmagent-remotewrite-data"
+    } else {
+        "/tmp/vmagent-remotewrite-data"
+    };
     let path = match settings.tmp_data_path.as_str() {
-        "" if stateful => "/vmagent_pq/vmagent-remotewrite-data",
-        "" => "/tmp/vmagent-remotewrite-data",
+        "" => usual,
         written => written,
     };
     agent.flags.push("remoteWrite.tmpDataPath", path);
     let storage = shape.stateful_storage.as_ref().filter(|_| stateful);
     if storage.is_some() || !agent.has_users_volume_at(path) {
-        agent.store(storage, QUEUE_VOLUME, path);
+        // Upstream mounts the volume at the usual path, so a queue below that is in a directory of the volume.
+        let root = if Path::new(path).starts_with(usual) { usual } else { path };
+        let mount_point = agent.mount_point(QUEUE_VOLUME, root);
+        agent.store(storage, QUEUE_VOLUME, &mount_point);
     }
 
     let claimed = storage.and_then(|storage| {

@@ -44,7 +44,7 @@ static ALERTMANAGER: Program = Program {
 const DATA_DIRECTORY: &str = "/alertmanager";
 const GOSSIP_FLAG: &str = "cluster.listen-address";
 /// Each is named in an argument of every other.
-const MAX_REPLICAS: i32 = 100;
+pub const MAX_REPLICAS: i32 = 100;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

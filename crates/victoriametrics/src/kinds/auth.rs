@@ -85,6 +85,11 @@ impl Describe for Spec {
     }
 }
 
+/// The Secret with the generated config of the VMAuth `name`.
+pub fn auth_secret_name(name: &str) -> String {
+    format!("vmauth-config-{name}")
+}
+
 fn add_config(
     context: &mut Context,
     auth: &mut Component,
@@ -92,7 +97,7 @@ fn add_config(
     own_secret: String,
 ) {
     if own_secret.is_empty() && auth.flags.get("auth.config").is_none() {
-        let mut files = Files::new(format!("vmauth-config-{}", context.name), "/opt/vmauth");
+        let mut files = Files::new(auth_secret_name(context.name), "/opt/vmauth");
         context.generate(auth, &mut files, |parent, observed| auth_config(parent, users, observed));
         auth.flags.push("auth.config", format!("{}/{AUTH_FILE}", files.directory));
         auth.files = Some(files);

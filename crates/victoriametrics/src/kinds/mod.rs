@@ -14,6 +14,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+pub(crate) use self::alertmanager::MAX_REPLICAS as MAX_ALERTMANAGERS;
+pub use self::auth::auth_secret_name;
 pub use self::ingestion::discovery_rules;
 use crate::{
     API_VERSION,

@@ -88,7 +88,12 @@ impl Disk {
             }
             return;
         };
-        single.mount(VOLUME, path, json!({"persistentVolumeClaim": {"claimName": single.name}}));
+        let mount_point = single.mount_point(VOLUME, path);
+        single.mount(
+            VOLUME,
+            &mount_point,
+            json!({"persistentVolumeClaim": {"claimName": single.name}}),
+        );
         claim.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".to_owned()]);
         let Metadata { labels, mut annotations } = self.storage_metadata;
         if !self.remove_pvc_after_delete {
