@@ -38,4 +38,4 @@ pub use relabel::{RelabelConfig, relabel_file};
 pub use rule::{RULES_FILE, RuleSettings, Sinks, rule_files};
 pub use scrape::{NODE_SELECTOR_ANNOTATION, SCRAPE_FILE, ScrapeSettings, scrape_config};
 pub(crate) use select::Selection;
-pub use user::{AUTH_FILE, UserSettings, auth_config};
+pub use user::{AUTH_FILE, UserSettings, auth_config, without_deleted_users};

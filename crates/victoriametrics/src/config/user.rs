@@ -2,6 +2,7 @@
 
 mod login;
 mod options;
+mod revoke;
 mod route;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use self::revoke::without_deleted_users;
 use self::{
     login::{Credentials, Login},
     options::UserOptions,
@@ -122,21 +124,25 @@ fn generate(
         if let Some((entry, claims, secret)) = user.flatten() {
             taken.extend(claims);
             assembly.generated.user_secrets.extend(secret);
+            append(&mut assembly, &revoke::heading(child));
             assembly.push(AUTH_FILE, child, entry);
         }
     }
     if taken.is_empty() {
-        add_nobody(&mut assembly);
+        append(&mut assembly, &nobody());
     }
     Ok(assembly.generated)
 }
 
+fn append(assembly: &mut Assembly, text: &str) {
+    assembly.generated.configs.entry(AUTH_FILE.to_owned()).or_default().push_str(text);
+}
+
 /// Older releases refuse a config without users, and would go on letting the last one through.
 /// This user's one route matches no path, so its name is no credential.
-fn add_nobody(assembly: &mut Assembly) {
+fn nobody() -> String {
     let route = json!({"src_paths": [r"[^\s\S]"], "url_prefix": "http://nowhere.invalid"});
-    let file = assembly.generated.configs.entry(AUTH_FILE.to_owned()).or_default();
-    file.push_str(&super::yaml(&json!([{"username": "nobody", "url_map": [route]}])));
+    super::yaml(&json!([{"username": "nobody", "url_map": [route]}]))
 }
 
 pub(super) fn check(child: &Child, spec: &UserSpec, scope: &mut Scope) -> Result<(), Fault> {

@@ -138,4 +138,22 @@ fn a_user_is_applied_once_both_proxies_have_it(t: &Test) {
     assert!(text(&reaches(t, "vmuser/eve", "failed")["reason"]).contains("already exists"));
     let public = json!(["vmauths", "vmusers", "pods", "events"].map(|kind| t.list(kind, "")));
     assert!(!public.to_string().contains(&password));
+
+    // A fault in the proxy's own spec must not keep the door open.
+    t.patch("vmauth/main", json!({"spec": {"port": "77777"}}));
+    reaches(t, "vmauth/main", "failed");
+    query(&proxies[0], &password).unwrap();
+    t.delete("vmuser/ada");
+    for proxy in &proxies {
+        eventually("the deleted user is shut out", || {
+            let answer = query(proxy, &password);
+            ensure!(
+                answer.as_ref().is_err_and(|error| format!("{error:#}").contains(" 40")),
+                "{answer:?}"
+            );
+            Ok(())
+        });
+    }
+    t.patch("vmauth/main", json!({"spec": {"port": null}}));
+    reaches(t, "vmauth/main", "operational");
 }

@@ -4,6 +4,7 @@ mod catalogue;
 mod children;
 mod lower;
 mod order;
+mod revoke;
 mod status;
 mod watches;
 
@@ -96,6 +97,9 @@ pub(super) async fn pass(
         Err(refusal) => {
             report(None);
             publish(state, &owner, Standing::Refused(&refusal)).await?;
+            if kind == ParentKind::VMAuth {
+                revoke::deleted_users(state, &owner).await?;
+            }
             return Err(refusal.into());
         }
     };
