@@ -114,6 +114,12 @@ impl<'a> Context<'a> {
         found
     }
 
+    /// Whether a ConfigMap or Secret, or its `key`, is known not to exist.
+    pub fn lacks(&self, input: &Input, key: &str) -> bool {
+        self.input(input)
+            .is_some_and(|found| found.as_ref().is_none_or(|it| !it.data.contains_key(key)))
+    }
+
     /// The text under `key` of a ConfigMap or Secret that `field` asks for. Its absence is a fault, or offline a note.
     pub fn text(&mut self, input: &Input, key: &str, field: &str) -> Option<String> {
         let Some(contents) = self.input(input) else {

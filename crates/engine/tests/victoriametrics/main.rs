@@ -118,3 +118,43 @@ fn a_patch_that_could_move_a_listener_or_run_nothing_is_refused() {
         );
     }
 }
+
+#[test]
+fn a_field_that_has_no_use_where_it_stands_gets_a_note() {
+    for (kind, spec, note) in [
+        ("VMAgent", "statefulMode: true, updateStrategy: Recreate", "updateStrategy"),
+        (
+            "VMAgent",
+            "statefulRollingUpdateStrategy: RollingUpdate",
+            "statefulRollingUpdateStrategy",
+        ),
+        (
+            "VMAgent",
+            "daemonSetRollingUpdateStrategyBehavior: {maxSurge: 1}",
+            "daemonSetRollingUpdate",
+        ),
+        ("VMAgent", "readinessProbe: {httpGet: {path: /a, scheme: HTTPS}}", "host and scheme"),
+        ("VMSingle", "configReloaderResources: {limits: {cpu: '1'}}", "configReloaderResources"),
+    ] {
+        let spec = if kind == "VMAgent" { format!("{AGENT}, {spec}") } else { spec.to_owned() };
+        rendered(&resource(kind, &spec)).assert_note(note);
+    }
+}
+
+#[test]
+fn an_empty_storage_makes_no_claim() {
+    let objects = rendered(&resource("VMSingle", "storage: {}")).expansion.rendered;
+    assert!(objects.iter().all(|object| object["kind"] != "PersistentVolumeClaim"));
+}
+
+#[test]
+fn an_optional_relabel_config_may_be_missing() {
+    let with = |optional| {
+        let spec = format!("{AGENT}, relabelConfig: {{name: rules, key: a, optional: {optional}}}");
+        refusals(
+            &(resource("VMAgent", &spec)
+                + "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: rules, namespace: ns}\n"),
+        )
+    };
+    assert_eq!((with(true).len(), with(false).len()), (0, 1));
+}

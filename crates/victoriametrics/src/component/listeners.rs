@@ -135,6 +135,15 @@ impl Component {
             ));
             return Probes::default();
         }
+        let written =
+            [&self.common.startup_probe, &self.common.readiness_probe, &self.common.liveness_probe];
+        let following = written.into_iter().flatten().filter(|probe| !stands_alone(probe));
+        if following
+            .filter_map(|probe| probe.http_get.as_ref())
+            .any(|get| get.host.is_some() || get.scheme.is_some())
+        {
+            context.note(format!("a probe's host and scheme are not used without its port: they follow the address of {}", self.name));
+        }
         let probe = |written: &Option<core::Probe>, by_default: bool| match written {
             Some(written) if stands_alone(written) => None,
             Some(written) => Some(self.probe(written.clone())),

@@ -154,11 +154,16 @@ impl Component {
     }
 
     fn note_unused_reloader_fields(&self, context: &mut Context) {
-        if !self.reloader.config_reloader_extra_args.is_empty() {
-            context.note(format!(
-                "configReloaderExtraArgs is not used: {} has no config to reload",
-                self.name
-            ));
+        let choices = [
+            ("configReloaderExtraArgs", !self.reloader.config_reloader_extra_args.is_empty()),
+            ("configReloaderImage", !self.reloader.config_reloader_image.is_empty()),
+            (
+                "configReloaderResources",
+                self.reloader.config_reloader_resources != ResourceRequirements::default(),
+            ),
+        ];
+        for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {
+            context.note(format!("{field} is not used: {} has no config to reload", self.name));
         }
     }
 

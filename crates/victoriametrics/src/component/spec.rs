@@ -159,14 +159,14 @@ pub enum StatefulStrategy {
     RollingUpdate,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StatefulBehavior {
     pub max_unavailable: Option<IntOrString>,
 }
 
 /// How a Deployment's pods are replaced.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Updates {
     pub update_strategy: DeploymentStrategy,
@@ -180,7 +180,7 @@ pub enum DeploymentStrategy {
     Recreate,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RollingUpdate {
     pub max_unavailable: Option<IntOrString>,

@@ -10,7 +10,7 @@ bases:
     statefulStorage: &storage {volumeClaimTemplate: {}}
   - {remoteWrite: *remotes, daemonSetMode: true}
   VMSingle:
-  - {ingestOnlyMode: false, selectAllByDefault: true, streamAggrConfig: *rules, storage: {}}
+  - {ingestOnlyMode: false, selectAllByDefault: true, streamAggrConfig: *rules, storage: {resources: {requests: {storage: 1Gi}}}}
   VMCluster:
   - vmstorage: {claimTemplates: *claims, storage: *storage, replicaCount: 5}
     vmselect: {claimTemplates: *claims, storage: *storage}

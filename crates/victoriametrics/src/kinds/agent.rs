@@ -131,6 +131,7 @@ impl Shape {
                 "statefulStorage and claimTemplates are not used without statefulMode".to_owned(),
             );
         }
+        self.note_other_modes_rollouts(context);
         if self.daemon_set_mode {
             return self.run_on_each_node(context, agent);
         }
@@ -155,6 +156,26 @@ impl Shape {
                 format!("it is not between 0 and {MAX_SHARDS}"),
                 "correct it",
             ),
+        }
+    }
+
+    fn note_other_modes_rollouts(&self, context: &mut Context) {
+        let stateful = self.stateful_rolling_update_strategy != StatefulStrategy::default()
+            || self.stateful_rolling_update_strategy_behavior != StatefulBehavior::default();
+        let on_each_node =
+            self.daemon_set_rolling_update_strategy_behavior != RollingUpdate::default();
+        for (fields, is_set, applies) in [
+            (
+                "updateStrategy and rollingUpdate are",
+                self.updates != Updates::default(),
+                !self.stateful_mode && !self.daemon_set_mode,
+            ),
+            ("statefulRollingUpdateStrategy and its behavior are", stateful, self.stateful_mode),
+            ("daemonSetRollingUpdateStrategyBehavior is", on_each_node, self.daemon_set_mode),
+        ] {
+            if is_set && !applies {
+                context.note(format!("{fields} not used in this mode"));
+            }
         }
     }
 

@@ -77,11 +77,11 @@ pub fn relabeling(
         relabel_file(inline.0, inline.1).map_err(|fault| context.faults.push(fault)).ok()?;
     let mut text = (!inline.0.is_empty()).then_some(rules);
     if let Some(key) = kept.0 {
-        text.get_or_insert_default().extend(context.text(
-            &Input::config_map(&key.name),
-            &key.key,
-            kept.1,
-        ));
+        let input = Input::config_map(&key.name);
+        let text = text.get_or_insert_default();
+        if !(key.optional && context.lacks(&input, &key.key)) {
+            text.extend(context.text(&input, &key.key, kept.1));
+        }
     }
     text
 }

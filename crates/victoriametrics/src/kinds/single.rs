@@ -82,7 +82,8 @@ impl Disk {
             &self.storage_data_path
         };
         single.flags.push("storageDataPath", path);
-        let Some(mut claim) = self.storage else {
+        let storage = self.storage.filter(|claim| *claim != PersistentVolumeClaimSpec::default());
+        let Some(mut claim) = storage else {
             if !single.has_users_volume_at(path) {
                 single.store(None, VOLUME, path);
             }

@@ -78,8 +78,7 @@ impl Routing {
     fn add_templates(&self, context: &mut Context, files: &mut Files) -> Vec<String> {
         let paths = self.templates.iter().enumerate().filter_map(|(index, template)| {
             let input = Input::config_map(&template.name);
-            let is_absent = matches!(context.input(&input), Some(found) if found.as_ref().is_none_or(|found| !found.data.contains_key(&template.key)));
-            if template.optional && is_absent {
+            if template.optional && context.lacks(&input, &template.key) {
                 return None;
             }
             let text = context.text(&input, &template.key, &format!("/spec/templates/{index}"))?;
