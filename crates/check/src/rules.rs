@@ -21,11 +21,15 @@ macro_rules! rule {
     };
 }
 
+mod advertised_port_mismatch;
 mod backend_port_mismatch;
+mod chart_default_listener;
 mod client_port_mismatch;
 mod fragile_host_path;
 mod host_port_conflict;
 mod host_port_in_use;
+mod ignored_chart_value;
+mod invalid_chart_value;
 mod invalid_listen_address;
 mod invalid_port;
 mod invalid_workload;
@@ -35,6 +39,7 @@ mod network_policy_port_mismatch;
 mod no_eligible_node;
 mod node_port_conflict;
 mod node_port_range;
+mod plaintext_listener;
 mod pod_port_conflict;
 mod probe_port_mismatch;
 mod proxy_upstream_mismatch;
@@ -72,6 +77,11 @@ const RULES: &[Rule] = &[
     fragile_host_path::RULE,
     no_eligible_node::RULE,
     rollout_deadlock::RULE,
+    chart_default_listener::RULE,
+    advertised_port_mismatch::RULE,
+    plaintext_listener::RULE,
+    ignored_chart_value::RULE,
+    invalid_chart_value::RULE,
     unreadable_manifest::RULE,
     unused_ignore::RULE,
 ];

@@ -4,13 +4,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use portwarden_manifest::{Node, Object, Step};
 use portwarden_model::{Finding, ObjectRef, Severity, Span};
-use portwarden_workload::{Fault, FaultKind, Input, Observed, RenderedObject, Workload, render};
+use portwarden_workload::{
+    Fault, FaultKind, Input, Observed, RenderedObject, Workload, node_port_claims, render,
+};
 use serde_json::Value;
 
-use crate::{VmOperator, inputs::Inputs, victoriametrics};
+use crate::{VmOperator, inputs::Inputs, redpanda, victoriametrics};
 
 const WORKLOAD_API_GROUP: &str = "portwarden.dev";
 const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
+const NEEDS_THE_OPERATOR: &str = "its pods wait to be told their advertised addresses, which the operator does only for a Workload that it runs";
 
 /// What the documents cannot say about the cluster.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +30,8 @@ pub struct Assumptions {
     pub vm_operator: VmOperator,
     /// That operator's `VM_*` variables.
     pub vm_defaults: portwarden_victoriametrics::Defaults,
+    /// What the values of Redpanda's chart cannot say.
+    pub redpanda: portwarden_redpanda::Options,
 }
 
 /// Documents with every `Workload` rendered.
@@ -45,6 +50,8 @@ pub struct Expansion {
     pub notes: Vec<(ObjectRef, String)>,
     /// The ConfigMaps and Secrets that rendering asked for, and that are not among the documents.
     pub wanted: BTreeSet<ObjectRef>,
+    /// What was found in each release of a chart that we know.
+    pub charts: Vec<portwarden_redpanda::Review>,
     /// The `Workload` behind each rendered object.
     owners: HashMap<ObjectRef, ObjectRef>,
     /// The `Workload`s with an address that a ConfigMap, still on its way, may yet move.
@@ -66,7 +73,12 @@ pub fn expand<'a>(
     assumptions: &Assumptions,
 ) -> Expansion {
     let objects: Vec<_> = objects.into_iter().collect();
-    if !objects.iter().any(|object| is_workload(object) || victoriametrics::is_served(object)) {
+    let is_known = |object: &&Object| {
+        is_workload(object)
+            || victoriametrics::is_served(object)
+            || portwarden_redpanda::holds_values(object)
+    };
+    if !objects.iter().any(is_known) {
         return Expansion {
             objects: objects.into_iter().cloned().collect(),
             ..Expansion::default()
@@ -81,6 +93,7 @@ pub fn expand<'a>(
             expansion.objects.push(object.clone());
             continue;
         }
+        let mut claims = Vec::new();
         let rendered = Workload::from_json(&object.root().to_json()).and_then(|workload| {
             let sidecar_image = assumptions.sidecar_image.clone();
             let inputs = inputs.of(&workload);
@@ -93,11 +106,15 @@ pub fn expand<'a>(
             {
                 expansion.provisional.insert(object.reference().clone());
             }
-            render(
-                &workload,
-                &Observed { inputs, pod_monitors, sidecar_image, ..Observed::default() },
-            )
+            let observed = Observed { inputs, pod_monitors, sidecar_image, ..Observed::default() };
+            let mut rendered = render(&workload, &observed)
+                .inspect_err(|_| claims = node_port_claims(&workload, &observed))?;
+            rendered.notes.extend(workload.advertises().then(|| NEEDS_THE_OPERATOR.to_owned()));
+            Ok(rendered)
         });
+        for claim in &claims {
+            expansion.derive(object, claim);
+        }
         match rendered {
             Ok(rendered) => {
                 expansion.notes.extend(
@@ -109,6 +126,7 @@ pub fn expand<'a>(
         }
     }
     victoriametrics::expand(&objects, &inputs, assumptions, &mut expansion);
+    redpanda::expand(&objects, assumptions, &mut expansion);
     expansion.wanted = inputs.unknown.take();
     expansion
 }
@@ -148,6 +166,7 @@ impl Expansion {
     /// Restates the rules' findings on [`Self::objects`] in terms of what the user wrote, and adds the refusals.
     pub fn attribute(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
         for finding in &mut findings {
+            self.charts.iter().for_each(|chart| chart.explain(finding));
             for location in &mut finding.locations {
                 if let Some(workload) = self.owners.get(&location.object) {
                     location.object = workload.clone();
@@ -159,7 +178,8 @@ impl Expansion {
                 }
             }
         }
-        self.refusals.iter().cloned().chain(findings).collect()
+        let of_charts = self.charts.iter().flat_map(|chart| &chart.findings);
+        self.refusals.iter().chain(of_charts).cloned().chain(findings).collect()
     }
 }
 

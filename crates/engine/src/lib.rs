@@ -8,6 +8,7 @@ mod config;
 mod expand;
 mod ignore;
 mod inputs;
+mod redpanda;
 mod repair;
 mod victoriametrics;
 

@@ -59,6 +59,7 @@ pub fn repair(
 
 fn edited(text: &str, edits: &[Edit]) -> Option<String> {
     let splice = |edit: &Edit| match edit {
+        Edit::SwitchOff { .. } => None,
         Edit::Replace { span, old, new } => {
             let start = span.range().start + text.get(span.range())?.rfind(old)?;
             Some((start..start + old.len(), new.clone()))

@@ -53,6 +53,16 @@ impl Object {
         }))
     }
 
+    /// A document that does not say what it is, such as a chart's values, under a given type and name.
+    pub fn typed(document: &Document, (api_version, kind): (&str, &str), name: &str) -> Self {
+        Self(Arc::new(Inner {
+            document: document.clone(),
+            reference: ObjectRef::new(kind, None, name),
+            api_version: api_version.to_owned(),
+            helm_source: None,
+        }))
+    }
+
     /// An object from the API server. Its values have no spans.
     pub fn from_json(json: &Json) -> Self {
         Self::from_json_with_spans(json, |_| None)

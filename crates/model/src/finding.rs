@@ -134,4 +134,11 @@ pub enum Edit {
         /// The new value, a string.
         value: String,
     },
+    /// Adds an entry such as `a: {b: false}` to a mapping.
+    SwitchOff {
+        /// A key of the mapping, before which the entry goes; or the mapping itself, if it is empty.
+        at: Span,
+        /// The new key, and those nested in it.
+        path: Vec<String>,
+    },
 }

@@ -23,6 +23,7 @@ pub mod report;
 mod server;
 mod source;
 mod state;
+mod wait;
 
 use std::{io, path::PathBuf, sync::Arc};
 
@@ -32,7 +33,6 @@ use tokio::{
     sync::watch,
 };
 
-pub use crate::args::Args;
 use crate::{
     announce::Announcer,
     apply::Applier,
@@ -44,6 +44,7 @@ use crate::{
     source::Source,
     state::StateDir,
 };
+pub use crate::{args::Args, wait::await_files};
 
 /// Why the reloader could not start. Once it runs, it reports faults and tries again.
 #[derive(Debug, thiserror::Error)]

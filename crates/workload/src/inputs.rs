@@ -65,8 +65,8 @@ impl Config {
 impl Workload {
     /// The ConfigMaps and Secrets that rendering depends on.
     pub fn inputs(&self) -> BTreeSet<Input> {
-        let addresses =
-            self.spec.listeners.iter().filter_map(|listener| listener.address_from.as_ref());
+        let listeners = self.spec.listeners.iter().filter(|listener| listener.is_enabled());
+        let addresses = listeners.filter_map(|listener| listener.address_from.as_ref());
         let addresses = addresses.map(|source| Input::config_map(&source.config_map_key_ref.name));
         reads(&self.spec).into_iter().map(|read| read.input).chain(addresses).collect()
     }

@@ -8,6 +8,7 @@
 //! looks them up, and the answers come back in [`Observed`].
 
 mod crd;
+mod exposure;
 mod fault;
 mod inputs;
 mod observed;
@@ -16,9 +17,10 @@ mod render;
 mod resource;
 
 pub use crd::custom_resource_definition;
+pub use exposure::{Addresses, Exposure, Replica, Site};
 pub use fault::{Fault, FaultKind};
 pub use inputs::{Input, InputKind};
 pub use observed::{Contents, Observed};
 pub use parse::Reader;
-pub use render::{Rendered, RenderedObject, render};
+pub use render::{Rendered, RenderedObject, drop_nulls, node_port_claims, render, variable_name};
 pub use resource::*;

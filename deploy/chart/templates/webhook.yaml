@@ -58,6 +58,8 @@ webhooks:
   - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs, jobs], {{ $written }}}
   - {apiGroups: [""], apiVersions: [v1], resources: [configmaps, replicationcontrollers], {{ $written }}}
   - {apiGroups: [""], apiVersions: [v1], resources: [pods], {{ $created }}}
+  - {apiGroups: [cluster.redpanda.com], apiVersions: ["*"], resources: [redpandas], {{ $written }}}
+  - {apiGroups: [helm.toolkit.fluxcd.io], apiVersions: ["*"], resources: [helmreleases], {{ $written }}}
   {{- if .Values.parts.workloads }}
   - {apiGroups: [portwarden.dev], apiVersions: [v1alpha1], resources: [workloads], {{ $written }}}
   {{- end }}

@@ -11,6 +11,7 @@ mod addresses;
 mod agent;
 mod conflicts;
 mod diallers;
+mod external;
 mod fixtures;
 mod guard;
 mod inputs;

@@ -46,6 +46,7 @@ pub fn report(yaml: &str) -> String {
         for edit in fix.into_iter().flat_map(|fix| fix.edits) {
             match edit {
                 Edit::Replace { old, new, .. } => writeln!(text, "  fix: {old} becomes {new}"),
+                Edit::SwitchOff { path, .. } => writeln!(text, "  fix: {} off", path.join(".")),
                 Edit::AddEntry { key, value, .. } => writeln!(text, "  fix: add {key}: {value}"),
             }
             .unwrap();

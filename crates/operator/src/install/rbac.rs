@@ -163,9 +163,9 @@ impl Rights {
             rule("rbac.authorization.k8s.io", &["rolebindings", "roles"], OWN),
             rule("policy", &["poddisruptionbudgets"], OWN),
             rule("", &["persistentvolumeclaims"], &["list", "patch"]),
-            // Reloaders report by Event, and the report is noted on the pod.
+            // Reloaders report by Event, and the report is noted on the pod, as are its addresses.
             rule("", &["events"], WATCH),
-            rule("", &["pods"], &["patch"]),
+            rule("", &["pods"], &["get", "patch"]),
         ]);
     }
 

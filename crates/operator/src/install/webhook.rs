@@ -56,6 +56,8 @@ fn validating(options: &Options) -> Value {
         rule("batch", "v1", &["cronjobs", "jobs"], &written),
         rule("", "v1", &["configmaps", "replicationcontrollers"], &written),
         rule("", "v1", &["pods"], &["CREATE"]),
+        rule("cluster.redpanda.com", "*", &["redpandas"], &written),
+        rule("helm.toolkit.fluxcd.io", "*", &["helmreleases"], &written),
     ];
     rules.extend(
         options

@@ -122,20 +122,15 @@ impl Inventory {
         self.known.get(object)?.source.as_ref()
     }
 
-    /// The controllers that now run a resource's pods.
+    /// The objects that a resource now has.
     fn rendered_from(&self, object: &Object) -> Vec<ObjectRef> {
         let source = object.reference();
-        if is_expanded(object) && source.kind != "Workload" {
-            // Their names depend on the spec that is being replaced.
-            let own = self.known.iter().filter(|(_, known)| known.source.as_ref() == Some(source));
-            return own.map(|(object, _)| object.clone()).collect();
+        if !is_expanded(object) {
+            return Vec::new();
         }
-        let candidates = ["DaemonSet", "Deployment", "StatefulSet"]
-            .map(|kind| ObjectRef { kind: kind.to_owned(), ..source.clone() });
-        candidates
-            .into_iter()
-            .filter(|candidate| self.source_of(candidate) == Some(source))
-            .collect()
+        // Their names depend on the spec that is being replaced.
+        let own = self.known.iter().filter(|(_, known)| known.source.as_ref() == Some(source));
+        own.map(|(object, _)| object.clone()).collect()
     }
 }
 

@@ -2,7 +2,8 @@
 
 use portwarden_check::Facts;
 use portwarden_manifest::Object;
-use portwarden_model::{ObjectRef, Severity, names::ROLLOUT_LABEL};
+use portwarden_model::{Finding, ObjectRef, Severity, names::ROLLOUT_LABEL};
+use portwarden_workload::RenderedObject;
 use tokio::sync::MutexGuard;
 
 use super::{
@@ -67,11 +68,7 @@ pub(super) async fn admit<'a>(
         });
         findings.extend(in_inputs);
     }
-    for place in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
-        if desired.objects.iter().any(|object| object.reference() == place.object) {
-            place.object = own.reference().clone();
-        }
-    }
+    lay_on_owner(&mut findings, &desired.objects, owner);
     let findings = inventory.as_reported(findings, &[own], &config);
     let (errors, warnings): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.severity == Severity::Error);
@@ -82,6 +79,15 @@ pub(super) async fn admit<'a>(
     }
     let warnings = warnings.iter().map(|finding| describe(finding, audience)).collect();
     Ok(Admission { _claim: claim, warnings })
+}
+
+/// Names the owner in place of its `objects`, which may not exist yet.
+pub(super) fn lay_on_owner(findings: &mut [Finding], objects: &[&RenderedObject], owner: &Owner) {
+    for place in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
+        if objects.iter().any(|object| object.reference() == place.object) {
+            place.object = owner.id.clone();
+        }
+    }
 }
 
 /// Whether a StatefulSet is to be made anew around pods that still run, and so still hold their ports.

@@ -55,9 +55,10 @@ async fn perform(state: &State, owner: &Owner<'_>, writes: &[Write]) -> kube::Re
             state.memory().released.insert(owner.id.clone(), object.clone());
         }
         let result = write::perform(&state.context.client, write, false).await?;
-        if let Some(controller) = result.filter(|_| kinds::is_controller(&write.object().kind)) {
+        let kind = &write.object().kind;
+        if let Some(holder) = result.filter(|_| kinds::is_controller(kind) || kind == "Service") {
             // The next claim must see this one, however far the watch lags.
-            let json = essentials(controller, &kinds::child_resource(&write.object().kind));
+            let json = essentials(holder, &kinds::child_resource(kind));
             state.context.update_inventory(|inventory, config| inventory.put(&json, config));
         }
     }

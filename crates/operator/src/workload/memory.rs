@@ -7,9 +7,10 @@ use std::{
     hash::Hash,
 };
 
+use k8s_openapi::api::core::v1::NodeAddress;
 use portwarden_model::ObjectRef;
 use portwarden_reloader::report::Report;
-use portwarden_workload::Input;
+use portwarden_workload::{Input, Replica};
 
 use super::queue::Queue;
 use crate::{kinds, watch::Key};
@@ -28,6 +29,10 @@ pub(super) struct Memory {
     pub custom_children: HashSet<String>,
     /// The StatefulSet that a resource last deleted in order to make it anew.
     pub released: HashMap<ObjectRef, ObjectRef>,
+    /// By the node's name.
+    pub node_addresses: HashMap<String, Vec<NodeAddress>>,
+    /// The `Workload`s with external or advertised listeners.
+    pub exposed: HashSet<Key>,
     inputs: HashMap<ObjectRef, BTreeSet<Place>>,
     readers: HashMap<Place, BTreeSet<ObjectRef>>,
 }
@@ -46,6 +51,7 @@ pub(super) struct PodState {
     pub uid: String,
     pub report: Option<Report>,
     pub trouble: Option<String>,
+    pub replica: Replica,
 }
 
 impl Memory {
@@ -87,6 +93,7 @@ impl Memory {
     pub fn forget(&mut self, resource: &ObjectRef) -> Option<ObjectRef> {
         self.set_inputs(resource, BTreeSet::new());
         self.released.remove(resource);
+        self.exposed.retain(|workload| workload.reference("Workload") != *resource);
         self.queue.remove(resource)
     }
 }

@@ -7,11 +7,13 @@
 //!
 //! `stored` and `victoriametrics` each observe, render and report in their own way, and share all the rest.
 
+mod addresses;
 mod admit;
 mod apply;
 mod conditions;
 mod custom;
 mod memory;
+mod node_ports;
 mod observe;
 mod owner;
 mod plan;

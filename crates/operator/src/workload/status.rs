@@ -39,6 +39,8 @@ pub(super) fn next(
         available_replicas: progress.available,
         selector: Some(format!("{WORKLOAD_LABEL}={}", workload.name_any())),
         listeners,
+        addresses: last.addresses,
+        address_revision: last.address_revision,
         config: config.map(|config| config.counts),
         sidecar,
         notes,

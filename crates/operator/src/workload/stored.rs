@@ -14,12 +14,12 @@ use portwarden_workload::{Observed, Rendered, Workload, WorkloadSpec, WorkloadSt
 use serde_json::{Value, json};
 
 use super::{
-    State,
+    State, addresses,
     apply::{self, Desired},
     conditions::{self, ACCEPTED, READY},
-    observe,
+    node_ports, observe,
     owner::Owner,
-    progress::ConfigSpread,
+    progress::{ConfigSpread, Wait},
     refusal::{Halt, Refusal},
     status, watches,
     write::FIELD_MANAGER,
@@ -40,40 +40,54 @@ pub(super) async fn watch(state: &State) {
     tokio::join!(
         state.watches.follow_in(&scopes, "Workloads", api, Selection::default(), handle),
         watches::custom_children(state, kinds::pod_monitor()),
+        addresses::watch_nodes(state),
     );
 }
 
 /// Returns how soon to look again, if no watch would tell.
 pub(super) async fn pass(state: &State, json: &Value) -> Result<Option<Duration>, Halt> {
     let owner = Owner::new(json, None);
+    let mut is_moving_ports = false;
     let (workload, outcome, config) = match Workload::from_json(json) {
         Ok(workload) => {
             let inputs = observe::inputs(state, &workload).await?;
             let config = config_spread(state, &workload, &inputs.observed);
             let outcome = Halt::sift(render_and_apply(state, &owner, &workload, inputs).await)?;
-            (workload, outcome, config)
+            is_moving_ports = matches!(outcome, Ok((_, true)));
+            (workload, outcome.map(|(rendered, _)| rendered), config)
         }
         Err(faults) => (without_spec(json)?, Err(Refusal::of_faults(&faults)), None),
     };
-    let progress = observe::progress(state, &owner, &workload).await?;
-    let status =
+    let mut progress = observe::progress(state, &owner, &workload).await?;
+    let addresses = addresses::tell(state, &owner, &workload).await?;
+    addresses::hold_back(&mut progress, &addresses);
+    if is_moving_ports {
+        progress.wait = Some(Wait::new("Progressing", "a node port is moving to another Service"));
+    }
+    let mut status =
         status::next(&workload, outcome.as_ref(), &progress, config.as_ref(), Timestamp::now());
+    status.addresses = addresses.status;
+    status.address_revision =
+        status.address_revision.max(Some(addresses.revision)).filter(|it| *it > 0);
     publish(state, &owner, &workload, &status).await?;
     apply::prune(state, &owner, &desired(&workload, &outcome?, &[]), progress.is_complete())
         .await?;
     Ok(None)
 }
 
+/// Also says whether Services were left out, for a node port to move between them.
 async fn render_and_apply(
     state: &State,
     owner: &Owner<'_>,
     workload: &Workload,
     inputs: observe::Inputs,
-) -> Result<Rendered, Halt> {
-    let rendered =
-        render(workload, &inputs.observed).map_err(|faults| Refusal::of_faults(&faults))?;
+) -> Result<(Rendered, bool), Halt> {
+    let refuse =
+        |faults: Vec<_>| node_ports::refusal(state, owner, workload, &inputs.observed, &faults);
+    let mut rendered = render(workload, &inputs.observed).map_err(refuse)?;
+    let is_moving_ports = node_ports::make_way(state, owner, &mut rendered).await?;
     apply::apply(state, owner, &desired(workload, &rendered, &inputs.objects), |_| {}).await?;
-    Ok(rendered)
+    Ok((rendered, is_moving_ports))
 }
 
 fn desired<'a>(workload: &Workload, rendered: &'a Rendered, inputs: &'a [Object]) -> Desired<'a> {

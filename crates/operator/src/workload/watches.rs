@@ -13,7 +13,7 @@ use portwarden_model::{
     names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL},
 };
 use portwarden_reloader::report::Report;
-use portwarden_workload::{Input, InputKind};
+use portwarden_workload::{Input, InputKind, Replica};
 
 use super::{
     State, custom,
@@ -98,7 +98,8 @@ async fn own_pods(state: &State) {
                 .get(CONFIG_REPORT_ANNOTATION)
                 .and_then(|text| Report::decode(text));
             let workload = Key::new(&key.namespace, pod.labels().get(WORKLOAD_LABEL)?);
-            Some((workload, PodState { uid: pod.uid()?, report, trouble: trouble_of(&pod) }))
+            let (trouble, replica) = (trouble_of(&pod), Replica::of(&pod));
+            Some((workload, PodState { uid: pod.uid()?, report, trouble, replica }))
         });
         state.update(|memory| {
             if memory.pods.get(&key) == pod.as_ref() {

@@ -1,9 +1,11 @@
 //! One module a command.
 
 mod agent;
+mod await_addresses;
 mod check;
 mod diff;
 mod explain;
+mod import;
 mod install;
 mod nodes;
 mod operator;
@@ -29,6 +31,8 @@ pub enum Command {
     Explain(explain::Args),
     /// Print the plain objects that Workloads stand for
     Render(render::Args),
+    /// Turn a chart's values into a Workload
+    Import(import::Args),
     /// Print the manifests that install Portwarden
     Install(install::Args),
     /// Run Workloads and roll StatefulSets, in a pod or on your kubeconfig
@@ -37,6 +41,9 @@ pub enum Command {
     Agent(Box<agent::Args>),
     /// Keep a running program on its current config, as a sidecar
     Reloader(Box<reloader::Args>),
+    /// Wait until the operator has told this pod its addresses, as an init container
+    #[command(hide = true)]
+    AwaitAddresses(await_addresses::Args),
     /// Follow, pause or resume the rollout of a StatefulSet
     Rollout(rollout::Args),
 }
@@ -50,10 +57,12 @@ impl Command {
             Self::Nodes(args) => nodes::run(&args),
             Self::Explain(args) => explain::run(&args),
             Self::Render(args) => render::run(&args),
+            Self::Import(args) => import::run(&args),
             Self::Install(args) => install::run(&args),
             Self::Operator(args) => operator::run(args),
             Self::Agent(args) => agent::run(*args),
             Self::Reloader(args) => reloader::run(*args),
+            Self::AwaitAddresses(args) => await_addresses::run(&args),
             Self::Rollout(args) => rollout::run(&args),
         }
     }

@@ -37,6 +37,8 @@ impl Origin {
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub enum Role {
     Manifest,
+    /// A chart's values, and perhaps manifests too.
+    Values,
     /// Found in a directory, so it may be any YAML or JSON.
     Candidate,
     /// Of a kustomization; read only to point findings at it.
@@ -89,7 +91,7 @@ impl File {
             Ok(source) if role != Role::Candidate || looks_like_manifest(source.text()) => {
                 Ok(Self::parse(source, origin, role))
             }
-            Err(error) if role == Role::Manifest => {
+            Err(error) if matches!(role, Role::Manifest | Role::Values) => {
                 Err(error).with_context(|| format!("cannot read {name}"))
             }
             other => {
@@ -112,7 +114,10 @@ impl File {
             if role == Role::Text { Vec::new() } else { source.sections().collect() };
         let parts: Vec<_> =
             sections.par_iter().with_min_len(32).map(portwarden_manifest::Section::read).collect();
-        let contents: Contents = parts.into_iter().collect();
+        let mut contents: Contents = parts.into_iter().collect();
+        if role == Role::Values {
+            super::chart::adopt(&mut contents);
+        }
         let mut file = Self {
             source,
             origin,
@@ -214,7 +219,8 @@ impl File {
                     .flat_map(move |field| root.get(field).entries());
                 values.map(|(_, value)| value).chain([root])
             });
-            parts.filter_map(Node::range).collect()
+            let in_values = self.objects.iter().flat_map(portwarden_redpanda::secrets);
+            parts.filter_map(Node::range).chain(in_values).collect()
         });
         secrets
             .iter()

@@ -50,7 +50,12 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
 
     let mut plan = Plan { skipped: found.skipped, stdin: args.stdin.clone(), ..Plan::default() };
     for (entry, prepared) in prepared {
+        let (first, is_values) =
+            (plan.jobs.len(), args.chart.is_some() && entry.named && entry.kind == UnitKind::File);
         plan.add(entry, prepared)?;
+        for job in plan.jobs.iter_mut().skip(first).filter(|_| is_values) {
+            job.role = Role::Values;
+        }
     }
     let files = plan.jobs.into_par_iter().enumerate().map(|(index, job)| job.run(source_id(index)));
     Ok(Input {

@@ -1,5 +1,6 @@
 //! From the paths on the command line to parsed files.
 
+pub mod chart;
 mod discover;
 mod file;
 mod helm;
@@ -14,7 +15,7 @@ use portwarden_model::{Finding, SourceId};
 
 pub use file::{File, Origin, read};
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[group(id = "input")]
 pub struct Args {
     /// Files, directories, Helm charts and kustomizations, or `-` for standard input [default: `.`, or none with --cluster]
@@ -24,6 +25,13 @@ pub struct Args {
     /// A values file for the Helm charts; may be repeated
     #[arg(long, value_name = "FILE")]
     pub values: Vec<PathBuf>,
+
+    /// Read the named files as values of this chart, the later over the earlier
+    #[arg(long, value_enum)]
+    chart: Option<chart::Chart>,
+
+    #[command(flatten)]
+    pub release: chart::Release,
 
     /// Let kubectl download the remote bases of kustomizations
     #[arg(long)]
@@ -39,6 +47,10 @@ impl Args {
     pub fn take_stdin(&mut self) -> anyhow::Result<Vec<u8>> {
         self.paths = vec![discover::STDIN.into()];
         Ok(self.stdin.insert(load::read_stdin()?).clone())
+    }
+
+    pub fn of_values(chart: chart::Chart, paths: Vec<PathBuf>) -> Self {
+        Self { paths, chart: Some(chart), ..Self::default() }
     }
 
     pub fn reads_stdin(&self) -> bool {
@@ -105,7 +117,14 @@ impl Unchecked {
 impl Input {
     /// Reads and parses in parallel. In directories, paths for which `excluded` holds are left out.
     pub fn load(args: &Args, excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Self> {
-        load::load(args, discover::discover(&args.paths, excluded)?)
+        let input = load::load(args, discover::discover(&args.paths, excluded)?)?;
+        anyhow::ensure!(
+            args.chart.is_none()
+                || input.objects().any(portwarden_redpanda::holds_values)
+                || !input.unreadable().is_empty(),
+            "--chart needs a values file; name it on the command line"
+        );
+        Ok(input)
     }
 
     /// Adds a file that is no manifest, so that findings can point into it.

@@ -38,9 +38,10 @@ impl Overlay {
         };
         let own: Vec<_> = files.iter().map(|object| adopted(object)).collect();
         let documents = laid_over(&live.objects, &own);
-        let pod_monitors = assumptions.pod_monitors || live.has_pod_monitors;
-        let (mut expansion, rendered) =
-            render(&own, &documents, live, &Assumptions { pod_monitors, ..assumptions.clone() });
+        let mut assumptions = assumptions.clone();
+        assumptions.pod_monitors |= live.has_pod_monitors;
+        assumptions.redpanda.namespace.get_or_insert_with(|| live.namespace.clone());
+        let (mut expansion, rendered) = render(&own, &documents, live, &assumptions);
 
         let owners: HashSet<_> =
             rendered.iter().map(|it| expansion.owner(it.reference()).clone()).collect();

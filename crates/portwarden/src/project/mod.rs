@@ -135,6 +135,7 @@ impl Project {
                 Some(Operator::Upstream) | None => VmOperator::Upstream,
             },
             vm_defaults: VmDefaults::from_environment(),
+            redpanda: args.input.release.options(),
             ..Assumptions::default()
         };
         Ok(Self { input, live: None, config, assumptions, config_source, is_whole, root })

@@ -50,6 +50,8 @@ impl Project {
                     .iter()
                     .map(|object| whole(object, "a value is templated or encrypted")),
             );
+            let charts = outcome.expansion.charts.iter();
+            all.extend(charts.filter_map(|chart| Some(whole(&chart.object, chart.unchecked?))));
             all.extend(
                 lost(cluster)
                     .map(|object| whole(object, "a later object of the same name replaces it")),
@@ -98,6 +100,7 @@ impl Project {
     /// Why an object's effect is known only in the cluster.
     fn opaque(&self, object: &Object) -> Option<&'static str> {
         Some(match (object.group(), object.kind()) {
+            _ if portwarden_redpanda::holds_values(object) => return None,
             ("argoproj.io", "Application" | "ApplicationSet") => {
                 "Argo CD renders it in the cluster"
             }

@@ -152,3 +152,39 @@ fn the_readme_shows_a_real_finding() {
     let session = format!("```console\n$ portwarden {command}\n{}```", run.stdout);
     assert!(include_str!("../../../../README.md").contains(&session), "{session}");
 }
+
+#[test]
+fn a_workloads_node_ports_are_judged_together_with_its_other_faults() {
+    let workload = "apiVersion: portwarden.dev/v1alpha1
+kind: Workload
+metadata: {name: db}
+spec:
+  mode: StatefulSet
+  replicas: 5
+  listeners:
+  - name: client
+    address: ':9000'
+    external:
+      type: NodePort
+      services: PerReplica
+      sourceRanges: [192.0.2.0/24]
+      nodePorts:
+      - 30001
+      - 30001
+      - 30080
+      - 80
+  template: {spec: {containers: [{name: db, image: db}]}}
+";
+    let project =
+        Project::new(&[("a.yaml", &crate::support::service("shop", 30080)), ("db.yaml", workload)]);
+    assert_eq!(
+        project.findings("check"),
+        [
+            "invalid-workload db.yaml:13",
+            "invalid-workload db.yaml:14",
+            "node-port-conflict db.yaml:16",
+            "node-port-conflict db.yaml:17",
+            "node-port-range db.yaml:18",
+        ]
+    );
+}

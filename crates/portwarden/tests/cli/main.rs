@@ -11,6 +11,7 @@ mod ignores;
 mod install;
 mod plugins;
 mod ports;
+mod redpanda;
 mod reloader;
 mod render;
 mod rendered;

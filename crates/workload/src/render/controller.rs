@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Context, RenderedObject, listener::Resolved, pod::Pod, service, strategy};
-use crate::Mode;
+use super::{Context, RenderedObject, external, listener::Resolved, pod::Pod, service, strategy};
+use crate::{Mode, exposure::EXPOSURE_ANNOTATION};
 
 pub(super) fn object(context: &mut Context, listeners: &[Resolved], pod: &Pod) -> RenderedObject {
     check_fields_fit_mode(context);
@@ -25,6 +25,9 @@ pub(super) fn object(context: &mut Context, listeners: &[Resolved], pod: &Pod) -
         json["spec"]["volumeClaimTemplates"] = claim_templates(context);
     }
     strategy::add_to(context, listeners, pod, &mut json);
+    if let Some(exposure) = external::routes::exposure(context, listeners) {
+        json["metadata"]["annotations"][EXPOSURE_ANNOTATION] = json!(json!(exposure).to_string());
+    }
 
     let mut origins = pod.origins.clone();
     origins.add("/spec/strategy", "/spec/rollout");

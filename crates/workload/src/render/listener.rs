@@ -7,7 +7,7 @@ use portwarden_model::{
     AddressError, Collision, Host, ListenAddress, Socket, names::LISTENER_VARIABLE_PREFIX as PREFIX,
 };
 
-use super::{Context, names, pod::field_variable, reloader};
+use super::{Context, advertised, names, pod::field_variable, reloader};
 use crate::{
     ConfigMapKey, Fault, FaultKind, Input, Listener, ListenerStatus, MAX_LISTENERS, Transport,
 };
@@ -34,7 +34,8 @@ pub(super) fn resolve<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
         );
         return Vec::new();
     }
-    let own = context.spec.listeners.iter().enumerate().map(|(index, listener)| {
+    let enabled = context.spec.listeners.iter().enumerate().filter(|(_, it)| it.is_enabled());
+    let own = enabled.map(|(index, listener)| {
         let field = format!("/spec/listeners/{index}");
         Resolved {
             spec: Cow::Borrowed(listener),
@@ -79,12 +80,22 @@ pub(super) fn variables(listeners: &[Resolved]) -> Vec<(EnvVar, String)> {
         (field_variable(POD_IP_VARIABLE, "status.podIP"), first.address_field.clone())
     });
     let own = listeners.iter().flat_map(|listener| {
-        listener.variables().into_iter().map(|variable| (variable, listener.address_field.clone()))
+        let variables = listener.variables().into_iter().chain(advertised::variables(listener));
+        variables.map(|variable| (variable, listener.address_field.clone()))
     });
     pod_ip.into_iter().chain(own).collect()
 }
 
+/// The name of one of a listener's variables, such as `LISTENER_HTTP_URL`.
+pub fn variable_name(listener: &str, suffix: &str) -> String {
+    format!("{PREFIX}{}_{suffix}", listener.to_uppercase().replace('-', "_"))
+}
+
 impl Resolved<'_> {
+    pub fn port(&self) -> Option<i32> {
+        self.address.as_ref().map(|address| address.port().into())
+    }
+
     pub fn host(&self) -> Option<&Host> {
         self.address.as_ref().map(ListenAddress::host)
     }
@@ -105,9 +116,8 @@ impl Resolved<'_> {
         self.spec.protocol == Transport::Tcp && matches!(self.scheme(), "http" | "https")
     }
 
-    /// The name of one of its variables, such as `LISTENER_HTTP_URL`.
     pub fn variable(&self, suffix: &str) -> String {
-        format!("{PREFIX}{}_{suffix}", self.spec.name.to_uppercase().replace('-', "_"))
+        variable_name(&self.spec.name, suffix)
     }
 
     pub fn status(&self) -> Option<ListenerStatus> {

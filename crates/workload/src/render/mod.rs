@@ -4,8 +4,10 @@
 //! A step that meets a fault goes on, so that the user hears of all of them at once.
 
 mod access;
+mod advertised;
 mod budget;
 mod controller;
+mod external;
 mod fingerprint;
 mod listener;
 mod monitor;
@@ -16,11 +18,15 @@ mod probe;
 mod reloader;
 mod service;
 mod strategy;
+mod withheld;
 
 use kube::ResourceExt;
 
-pub use self::object::RenderedObject;
-use crate::{Fault, FaultKind, ListenerStatus, Observed, SidecarPin, Workload, WorkloadSpec};
+pub use self::{
+    listener::variable_name,
+    object::{RenderedObject, drop_nulls},
+};
+use crate::{Fault, FaultKind, ListenerStatus, Mode, Observed, SidecarPin, Workload, WorkloadSpec};
 
 /// What a `Workload` stands for.
 #[derive(Clone, Debug)]
@@ -45,13 +51,15 @@ pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<
     let pod = pod::build(&mut context, &listeners);
 
     let mut objects = access::objects(&context);
-    objects.extend(service::objects(&mut context, &listeners));
+    let services = service::objects(&mut context, &listeners);
+    let external = external::objects(&mut context, &listeners, &services);
+    objects.extend(services.into_iter().chain(external));
     objects.extend(budget::object(&mut context));
     objects.extend(monitor::object(&mut context, &listeners));
     objects.push(controller::object(&mut context, &listeners, &pod));
 
     if !context.faults.is_empty() {
-        return Err(context.faults);
+        return Err(distinct(context.faults));
     }
     Ok(Rendered {
         objects,
@@ -60,6 +68,24 @@ pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<
         sidecar: pod.sidecar,
         notes: context.notes,
     })
+}
+
+/// The node ports that `workload` pins, as bare Services, even if it cannot be rendered.
+///
+/// The rules can then report clashes and the range together with its other faults.
+pub fn node_port_claims(workload: &Workload, observed: &Observed) -> Vec<RenderedObject> {
+    let mut context = Context::new(workload, observed);
+    let listeners = listener::resolve(&mut context);
+    external::objects(&mut context, &listeners, &[])
+        .into_iter()
+        .filter_map(external::claim)
+        .collect()
+}
+
+/// The shared Service and the replicas' are made from the same fields, and find the same faults in them.
+fn distinct(faults: Vec<Fault>) -> Vec<Fault> {
+    let mut seen = std::collections::HashSet::new();
+    faults.into_iter().filter(|fault| seen.insert(fault.to_string())).collect()
 }
 
 /// What every step reads, and where it reports.
@@ -86,6 +112,11 @@ impl<'a> Context<'a> {
 
     fn host_network(&self) -> bool {
         self.spec.template.spec.as_ref().is_some_and(|pod| pod.host_network == Some(true))
+    }
+
+    /// How many ordinals there are, if the pods have any.
+    fn ordinals(&self) -> Option<usize> {
+        (self.spec.mode == Mode::StatefulSet).then(|| self.spec.replicas.try_into().unwrap_or(0))
     }
 
     fn invalid(

@@ -89,7 +89,8 @@ impl Context<'_> {
     }
 }
 
-fn drop_nulls(value: &mut Value) {
+/// Removes the fields that are null, at any depth.
+pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|_, field| !field.is_null());

@@ -9,10 +9,11 @@ use portwarden_model::{
 };
 
 use super::{
-    Context, access, fingerprint,
+    Context, access, advertised, fingerprint,
     listener::{self, Resolved},
     object::Origins,
     probe, reloader, service,
+    withheld::Withheld,
 };
 use crate::{Fault, FaultKind, Mode, SidecarPin};
 
@@ -47,11 +48,12 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
     }
     let mut origins = Origins::default();
     origins.add("/spec", "/spec");
+    let mut metadata = context.spec.template.metadata.clone().unwrap_or_default();
     reloader::add_to(context, listeners, &mut pod);
+    advertised::add_to(context, listeners, &mut pod, &mut metadata);
     access::set_account(context, &mut pod);
     add_listeners(context, listeners, &mut pod, &mut origins);
 
-    let mut metadata = context.spec.template.metadata.clone().unwrap_or_default();
     let labels = metadata.labels.get_or_insert_default();
     labels.extend(context.spec.lowering.selector.clone());
     labels.insert(WORKLOAD_LABEL.to_owned(), context.name.clone());
@@ -128,6 +130,8 @@ fn add_listeners(
 ) {
     check_containers_exist(context, listeners, pod);
     let variables = listener::variables(listeners);
+    let withheld = Withheld::of(context, &variables);
+    withheld.check_config(context);
     let lists = [
         ("initContainers", pod.init_containers.as_mut()),
         ("containers", Some(&mut pod.containers)),
@@ -140,7 +144,8 @@ fn add_listeners(
             let mut slot =
                 Slot { container, pointer: format!("{POD_FIELD}/{list}/{index}"), field, origins };
             slot.origins.add(&slot.pointer, &slot.field);
-            slot.prepend_variables(context, &variables);
+            withheld.clean_arguments(context, &mut slot);
+            slot.prepend_variables(context, &variables, &withheld);
             for listener in listeners {
                 if let Some(address) = &listener.address
                     && container_of(context, Some(listener)) == slot.container.name
@@ -177,12 +182,17 @@ fn check_containers_exist(context: &mut Context, listeners: &[Resolved], pod: &P
 
 impl Slot<'_> {
     /// Kubernetes expands `$(VAR)` only from earlier entries, so ours go first.
-    fn prepend_variables(&mut self, context: &mut Context, variables: &[(EnvVar, String)]) {
-        let written = self.container.env.take().unwrap_or_default();
+    fn prepend_variables(
+        &mut self,
+        context: &mut Context,
+        variables: &[(EnvVar, String)],
+        withheld: &Withheld,
+    ) {
+        let mut all: Vec<_> = variables.iter().map(|(variable, _)| variable.clone()).collect();
         for (index, (_, origin)) in variables.iter().enumerate() {
             self.origins.add(format!("{}/env/{index}", self.pointer), origin);
         }
-        for (index, variable) in written.iter().enumerate() {
+        for (index, variable) in self.container.env.iter().flatten().enumerate() {
             let field = format!("{}/env/{index}", self.field);
             if variables.iter().any(|(ours, _)| ours.name == variable.name) {
                 context.invalid(
@@ -191,10 +201,11 @@ impl Slot<'_> {
                     "set the listener's address",
                 );
             }
-            self.origins.add(format!("{}/env/{}", self.pointer, variables.len() + index), field);
+            if withheld.keeps(context, self.container, variable, &field) {
+                self.origins.add(format!("{}/env/{}", self.pointer, all.len()), field);
+                all.push(variable.clone());
+            }
         }
-        let all: Vec<_> =
-            variables.iter().map(|(variable, _)| variable.clone()).chain(written).collect();
         self.container.env = (!all.is_empty()).then_some(all);
     }
 

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::{Context, RenderedObject, listener::Resolved, names, object::Origins};
 use crate::{Fault, FaultKind, IpFamily, ListenerService, Mode, ServiceType};
 
-struct Member<'a> {
-    listener: &'a Resolved<'a>,
-    service: &'a ListenerService,
-    field: String,
+/// A listener in a Service, with the settings that it asks for and their place.
+pub(super) struct Member<'a, S = ListenerService> {
+    pub listener: &'a Resolved<'a>,
+    pub service: &'a S,
+    pub field: String,
 }
 
 pub(super) fn headless_name(context: &Context) -> String {
@@ -34,7 +35,7 @@ pub(super) fn objects(context: &mut Context, listeners: &[Resolved]) -> Vec<Rend
             ServiceType::Headless => headless_name(context),
         });
         let member = Member { listener, service, field: format!("{}/service", listener.field) };
-        check_reachable(context, &member);
+        check_reachable(context, listener, service.ip_families.as_deref(), &member.field);
         services.entry(name).or_default().push(member);
     }
     services.iter().map(|(name, members)| object(context, name, members)).collect()
@@ -89,9 +90,7 @@ fn object(context: &mut Context, name: &str, members: &[Member]) -> RenderedObje
 fn ports(context: &mut Context, members: &[Member], origins: &mut Origins) -> Vec<Value> {
     let mut ports = Vec::<Value>::new();
     for Member { listener, service, field } in members {
-        let Some(own) = listener.address.as_ref().map(|address| i32::from(address.port())) else {
-            continue;
-        };
+        let Some(own) = listener.port() else { continue };
         let (number, protocol) = (service.port.unwrap_or(own), json!(listener.spec.protocol));
         let mut refuse = |message: String, help: &str| {
             context.faults.push(
@@ -121,9 +120,14 @@ fn ports(context: &mut Context, members: &[Member], origins: &mut Origins) -> Ve
     ports
 }
 
-fn check_reachable(context: &mut Context, Member { listener, service, field }: &Member) {
-    listener.refuse_if_loopback(context, field.clone(), "a Service");
-    let wants_ipv6 = service.ip_families.iter().flatten().any(|family| *family == IpFamily::IPv6);
+pub(super) fn check_reachable(
+    context: &mut Context,
+    listener: &Resolved,
+    families: Option<&[IpFamily]>,
+    field: &str,
+) {
+    listener.refuse_if_loopback(context, field.to_owned(), "a Service");
+    let wants_ipv6 = families.is_some_and(|families| families.contains(&IpFamily::IPv6));
     if let Some(address) =
         listener.address.as_ref().filter(|_| wants_ipv6 && !listener.is_loopback())
         && matches!(address.host(), Host::Ip(ip) if ip.is_ipv4())
@@ -137,11 +141,11 @@ fn check_reachable(context: &mut Context, Member { listener, service, field }: &
 }
 
 /// The value of a setting of the whole Service, on which all who state it must agree.
-fn agreed<T: PartialEq>(
+pub(super) fn agreed<S, T: PartialEq>(
     context: &mut Context,
-    members: &[Member],
+    members: &[Member<S>],
     setting: &str,
-    value: impl Fn(&ListenerService) -> Option<T>,
+    value: impl Fn(&S) -> Option<T>,
 ) -> Option<T> {
     let mut stated = members.iter().filter_map(|member| Some((member, value(member.service)?)));
     let (first, agreed) = stated.next()?;
@@ -154,11 +158,11 @@ fn agreed<T: PartialEq>(
     Some(agreed)
 }
 
-fn merged(
+pub(super) fn merged<S>(
     context: &mut Context,
-    members: &[Member],
+    members: &[Member<S>],
     setting: &str,
-    map: impl Fn(&ListenerService) -> &BTreeMap<String, String>,
+    map: impl Fn(&S) -> &BTreeMap<String, String>,
 ) -> BTreeMap<String, String> {
     let mut all: BTreeMap<_, _> =
         members.iter().flat_map(|member| map(member.service).clone()).collect();

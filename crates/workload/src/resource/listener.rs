@@ -4,6 +4,8 @@ use k8s_openapi::api::core::v1::HTTPHeader;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Advertise, External};
+
 /// A socket that a container listens on. Every container learns it through the variables
 /// `LISTENER_<NAME>_ADDRESS`, `_HOST`, `_PORT` and `_URL`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -11,6 +13,10 @@ use serde::{Deserialize, Serialize};
 pub struct Listener {
     /// Names the port and its variables: at most 15 lower-case letters, digits and hyphens.
     pub name: String,
+
+    /// Set it to false to remove the listener everywhere: its variables, port, probes, Services and advertisement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
 
     /// The container that binds it. Defaults to the first.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,9 +52,23 @@ pub struct Listener {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<ListenerService>,
 
+    /// Opens the listener to clients outside the cluster, through node ports or load balancers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<External>,
+
+    /// Tells each pod, before it starts, where clients reach it: `LISTENER_<NAME>_ADVERTISED_HOST` and `_PORT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advertise: Option<Advertise>,
+
     /// Has Prometheus scrape the listener, through a PodMonitor where that CRD exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<Metrics>,
+}
+
+impl Listener {
+    pub(crate) fn is_enabled(&self) -> bool {
+        self.enabled != Some(false)
+    }
 }
 
 /// A transport protocol.

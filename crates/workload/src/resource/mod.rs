@@ -3,6 +3,7 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns may have the same type")]
 
 mod config;
+mod external;
 mod listener;
 mod lowering;
 mod rollout;
@@ -13,7 +14,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{config::*, listener::*, lowering::*, rollout::*, status::*};
+pub use self::{config::*, external::*, listener::*, lowering::*, rollout::*, status::*};
 
 /// Pods whose listeners are declared once. Ports, probes, Services, scrape targets and reloads follow from them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -109,6 +110,13 @@ pub struct WorkloadSpec {
     /// Set only in memory, by a kind that is lowered to this `Workload`.
     #[serde(skip)]
     pub lowering: Lowering,
+}
+
+impl Workload {
+    /// Whether its pods wait for the operator to tell them an address.
+    pub fn advertises(&self) -> bool {
+        self.spec.listeners.iter().any(|it| it.is_enabled() && it.advertise.is_some())
+    }
 }
 
 /// The most listeners that a `Workload` may have.

@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Transport;
+use super::{AddressStatus, Transport};
 
 /// What the operator last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +41,14 @@ pub struct WorkloadStatus {
     /// The listeners as last applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listeners: Vec<ListenerStatus>,
+
+    /// Where clients reach the listeners that are external or advertised.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<AddressStatus>,
+
+    /// Counts up when the address of a running pod changes, which rolls the pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address_revision: Option<i64>,
 
     /// How far the current config has spread.
     #[serde(skip_serializing_if = "Option::is_none")]

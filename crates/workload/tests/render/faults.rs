@@ -31,6 +31,17 @@ const REFUSED: &[&str] = &[
     "listeners: [{name: a, adress: ':80'}]",
     "template: {spec: {hostnetwork: true}}",
     "listeners: [{name: a, address: 8080}]",
+    "listeners: [{name: a, address: ':1', external: {type: LoadBalancer, nodePort: 30001, sourceRanges: [10.0.0.1], externalDns: true}}]",
+    "listeners: [{name: a, address: 'localhost:1', external: {type: NodePort, nodePorts: [30001], sourceRanges: [10.0.0.0/8]}}]",
+    "listeners: [{name: a, address: ':1', external: {type: NodePort, services: PerReplica}, advertise: {hosts: [a], hostTemplate: b, ports: [1]}}]",
+    "{mode: StatefulSet, replicas: 3, listeners: [{name: a, address: ':1', external: {type: NodePort, services: PerReplica, nodePort: 30000, nodePorts: [30001, 0], externalDns: true}, advertise: {hosts: [a, 'b:1'], ports: [1, 2]}}]}",
+    "{mode: StatefulSet, replicas: 1001, listeners: [{name: a, address: ':1', external: {type: NodePort, services: Both}}]}",
+    "{mode: StatefulSet, replicas: 11, listeners: [{name: a, address: ':1', external: {type: NodePort, services: Both, name: a-name-of-sixty-one-letters-has-room-for-one-digit-and-no-two}}]}",
+    "{mode: StatefulSet, listeners: [{name: a, address: ':1', service: {name: web-external-0}, external: {type: NodePort, services: PerReplica}}]}",
+    "listeners: [{name: a, address: ':1', external: {type: NodePort, port: 2}}, {name: b, address: ':2', external: {type: LoadBalancer, sourceRanges: ['::/0']}}]",
+    "listeners: [{name: a, address: ':1', advertise: {hostTemplate: 'rp$(hostname)'}}, {name: b, address: ':2', advertise: {hostTemplate: 'b{ordinal}'}}, {name: c, address: ':3', advertise: {}}]",
+    "listeners: [{name: a, address: ':1', external: {type: NodePort, createServices: false}, advertise: {}}, {name: a-advertised, address: ':2'}]",
+    "{listeners: [{name: a, address: ':1', enabled: false}, {name: b, address: ':2'}], template: {spec: {containers: [{name: app, args: [--listen, '$(LISTENER_A_PORT)', '--as=$(LISTENER_B_ADVERTISED_HOST)'], env: [{name: ALL, value: '$(LISTENER_A_URL),$(LISTENER_B_URL)'}]}]}}}",
 ];
 
 #[test]

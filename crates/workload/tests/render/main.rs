@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod external;
 mod faults;
 mod inputs;
 mod listeners;

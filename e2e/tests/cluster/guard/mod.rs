@@ -4,6 +4,7 @@ mod admission;
 mod endpoints;
 mod failover;
 mod options;
+mod redpanda;
 mod repair;
 
 use anyhow::ensure;

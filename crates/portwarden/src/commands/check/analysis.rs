@@ -108,7 +108,9 @@ fn in_users_files(mut finding: Finding, project: &Project) -> Finding {
             .is_some_and(|file| matches!(file.origin, Origin::Template(_)))
     };
     for edit in finding.fix.iter_mut().flat_map(|fix| &mut fix.edits) {
-        let (Edit::Replace { span, .. } | Edit::AddEntry { before_key: span, .. }) = edit;
+        let (Edit::Replace { span, .. }
+        | Edit::AddEntry { before_key: span, .. }
+        | Edit::SwitchOff { at: span, .. }) = edit;
         // A template's other uses cannot be seen, so it is never edited.
         if !from_chart(*span) {
             *span = project.relocate(*span);

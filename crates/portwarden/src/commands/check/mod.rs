@@ -20,6 +20,7 @@ use crate::project::{self, Project};
 use crate::report::{self, Report, count};
 
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Args {
     #[command(flatten)]
     project: project::Args,
@@ -39,6 +40,10 @@ pub struct Args {
     /// Print what --fix would change, and change nothing
     #[arg(long, conflicts_with_all = ["format", "write_baseline", "cluster"])]
     diff: bool,
+
+    /// Have --fix switch off every default listener of a chart that has one of yours beside it
+    #[arg(long)]
+    disable_defaults: bool,
 
     /// Leave out the findings that this file lists
     #[arg(long, value_name = "FILE")]
@@ -96,6 +101,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         return pass_through(args, &baseline);
     }
     let mut project = Project::load(&args.project)?;
+    project.assumptions.redpanda.disable_defaults = args.disable_defaults;
     let mut analysis = Analysis::of(&project, &baseline)?;
 
     if let Some(path) = &args.write_baseline {

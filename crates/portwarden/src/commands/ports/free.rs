@@ -6,7 +6,7 @@ use anyhow::Context;
 use portwarden_check::Settings;
 use portwarden_model::Port;
 
-use super::listing::{Listing, Scope};
+use super::listing::Listing;
 
 /// Above the defaults of most programs, and below the ports that Linux gives to outgoing connections.
 const FIRST_HOST_PORT: u16 = 20000;
@@ -25,7 +25,7 @@ pub fn suggest(
     settings: &Settings,
 ) -> anyhow::Result<u16> {
     let rows =
-        listings.iter().flat_map(|listing| &listing.rows).filter(|row| row.scope != Scope::Pod);
+        listings.iter().flat_map(|listing| &listing.rows).filter(|row| row.scope.is_of_nodes());
     let held: HashSet<u16> = rows
         .map(|row| row.port)
         .chain(settings.reserved().iter().map(|reserved| reserved.port))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use portwarden_model::placement::Placement;
 
-use super::listing::{Listing, Row, Scope};
+use super::listing::{Listing, Row};
 
 /// Past this many, nodes that hold the same ports share a line.
 const MOST_SINGLE_NODES: usize = 50;
@@ -43,7 +43,7 @@ impl<'a> Grid<'a> {
         // Each node has some, so with them there would be a line and a column for every node.
         let is_noise = |row: &Row<'_>| row.is_stray() && listing.nodes.len() > MOST_SINGLE_NODES;
         let rows: Vec<&Row<'_>> =
-            listing.rows.iter().filter(|row| row.scope != Scope::Pod && !is_noise(row)).collect();
+            listing.rows.iter().filter(|row| row.scope.is_of_nodes() && !is_noise(row)).collect();
         let columns: Vec<_> = rows
             .iter()
             .map(|row| (row.port, row.protocol))

@@ -32,8 +32,15 @@ pub struct Listing<'a> {
 pub enum Scope {
     Host,
     NodePort,
+    LoadBalancer,
     #[default]
     Pod,
+}
+
+impl Scope {
+    pub fn is_of_nodes(self) -> bool {
+        matches!(self, Self::Host | Self::NodePort)
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -49,6 +56,9 @@ pub struct Row<'a> {
     pub name: Option<&'a str>,
     pub declared: bool,
     pub basis: &'static str,
+    /// Of a chart's port: `yours` or `chart default`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<&'a str>,
     pub origin: &'a [String],
     pub location: Option<Place<'a>>,
     /// There is a pod on each of the nodes, not only on some.
@@ -111,7 +121,28 @@ impl<'a> Listing<'a> {
         }
         nodes = sorted(nodes);
         let all_nodes = (!nodes.is_empty()).then(|| Rc::from(nodes.as_slice()));
-        for node_port in facts.node_ports() {
+        for (chart, port) in
+            expansion.charts.iter().flat_map(|it| it.ports.iter().map(move |port| (it, port)))
+        {
+            let row = super::chart::row(
+                chart,
+                port,
+                clashes_of(chart.object.reference(), port.port.get()),
+            );
+            rows.push(Row {
+                nodes: all_nodes.clone(),
+                location: place(port.span),
+                cluster: &cluster.name,
+                ..row
+            });
+        }
+        let of_charts: Vec<_> = expansion
+            .charts
+            .iter()
+            .filter_map(|it| Some(it.service.as_ref()?.reference()))
+            .collect();
+        for node_port in facts.node_ports().into_iter().filter(|it| !of_charts.contains(&it.object))
+        {
             let row = Row::node_port(&node_port);
             rows.push(Row {
                 nodes: all_nodes.clone(),
@@ -243,6 +274,7 @@ impl<'a> Row<'a> {
             (Scope::Host, Some(inner)) if inner != self.port => format!("host, to {inner}"),
             (Scope::Host, _) => "host".to_owned(),
             (Scope::NodePort, _) => "node port".to_owned(),
+            (Scope::LoadBalancer, _) => "load balancer".to_owned(),
             (Scope::Pod, _) => "pod".to_owned(),
         };
         let steps =

@@ -1,5 +1,6 @@
 //! `portwarden ports`.
 
+mod chart;
 mod free;
 mod grid;
 mod html;

@@ -14,7 +14,7 @@ use k8s_openapi::{
 };
 
 use super::{
-    Context, fingerprint,
+    Context, advertised, fingerprint,
     listener::Resolved,
     pod::{self, POD_FIELD, field_variable},
 };
@@ -59,7 +59,7 @@ pub(super) fn is_own(listener: &Resolved) -> bool {
 }
 
 pub(super) fn owns(container: &Container) -> bool {
-    container.name == INIT_CONTAINER || container.name == SIDECAR
+    [INIT_CONTAINER, SIDECAR, advertised::WAITER].contains(&container.name.as_str())
 }
 
 pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut PodSpec) {
@@ -124,7 +124,7 @@ fn extend(sidecar: &mut Container, additions: ReloaderAdditions) {
 
 /// Gives our containers their image: the one they have, unless the rest of the template changes too.
 pub(super) fn set_image(context: &Context, template: &mut PodTemplateSpec) -> Option<SidecarPin> {
-    context.spec.config.as_ref()?;
+    pod::containers(template.spec.as_ref()?).find(|container| owns(container))?;
     let template_hash = fingerprint::hash([serde_json::to_vec(template).ok()?.as_slice()]);
     let pinned = context.workload.status.as_ref().and_then(|status| status.sidecar.clone());
     let pin =
@@ -186,9 +186,23 @@ fn share_processes(context: &mut Context, pod: &mut PodSpec, user: Option<i64>) 
     pod.share_process_namespace = Some(true);
 }
 
-/// A container that passes the `restricted` Pod Security level, unless the program itself runs as root.
 fn container(name: &str, config: &Config, program_user: Option<i64>) -> Container {
     let signals = config.reload.as_ref().is_some_and(|reload| reload.signal.is_some());
+    let (args, mounts) = volumes::directories();
+    Container {
+        args: Some(["reloader".to_owned()].into_iter().chain(args).collect()),
+        volume_mounts: Some(mounts),
+        ..own_container(name, Some(config), program_user, signals)
+    }
+}
+
+/// A container that passes the `restricted` Pod Security level, unless it signals a program that runs as root.
+pub(super) fn own_container(
+    name: &str,
+    config: Option<&Config>,
+    program_user: Option<i64>,
+    signals: bool,
+) -> Container {
     let run_as_user = program_user.filter(|user| signals || *user != 0);
     let security_context = SecurityContext {
         // Left to the image where possible, as some platforms assign the user themselves.
@@ -203,12 +217,10 @@ fn container(name: &str, config: &Config, program_user: Option<i64>) -> Containe
         }),
         ..SecurityContext::default()
     };
-    let (args, mounts) = volumes::directories();
+    let resources = config.and_then(|config| config.reloader_resources.clone());
     Container {
         name: name.into(),
-        args: Some(["reloader".to_owned()].into_iter().chain(args).collect()),
-        volume_mounts: Some(mounts),
-        resources: Some(config.reloader_resources.clone().unwrap_or_else(default_resources)),
+        resources: Some(resources.unwrap_or_else(default_resources)),
         security_context: Some(security_context),
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         ..Container::default()

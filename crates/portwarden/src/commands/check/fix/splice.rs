@@ -25,7 +25,9 @@ impl Splice {
 }
 
 pub fn target(edit: &Edit) -> Span {
-    let (Edit::Replace { span, .. } | Edit::AddEntry { before_key: span, .. }) = edit;
+    let (Edit::Replace { span, .. }
+    | Edit::AddEntry { before_key: span, .. }
+    | Edit::SwitchOff { at: span, .. }) = edit;
     *span
 }
 
@@ -44,7 +46,17 @@ pub fn splices(fix: &Fix, input: &Input) -> Option<Vec<Splice>> {
             }
             Edit::AddEntry { key, value, .. } => (
                 span.range().start..span.range().start,
-                entry(&file.source, *holder, span, key, value)?,
+                entry(&file.source, *holder, span, |is_json| {
+                    format!("{}: {}", scalar(key, is_json), scalar(value, is_json))
+                })?,
+            ),
+            Edit::SwitchOff { path, .. } if file.source.slice(span)?.starts_with('{') => {
+                let is_json = file.source.text().trim_start().starts_with('{');
+                (span.range(), format!("{{{}}}", switch(path, is_json)))
+            }
+            Edit::SwitchOff { path, .. } => (
+                span.range().start..span.range().start,
+                entry(&file.source, *holder, span, |is_json| switch(path, is_json))?,
             ),
         };
         (!file.is_confidential(&range)).then_some(Splice {
@@ -57,11 +69,11 @@ pub fn splices(fix: &Fix, input: &Input) -> Option<Vec<Splice>> {
     fix.edits.iter().map(splice).collect()
 }
 
-/// The collection around each use of the key or scalar at `span`.
+/// The collection around each use of the key, scalar or empty mapping at `span`.
 fn holders(file: &File, span: Span) -> Vec<Node<'_>> {
     fn visit<'a>(node: Node<'a>, span: Span, found: &mut Vec<Node<'a>>) {
         for child in node.items().chain(node.keys()).chain(node.entries().map(|(_, value)| value)) {
-            if child.is_mapping() || child.is_sequence() {
+            if child.keys().next().is_some() || child.is_sequence() {
                 visit(child, span, found);
             } else if child.span().is_some_and(|own| own.start <= span.start && span.end <= own.end)
             {
@@ -88,13 +100,12 @@ fn find(text: &str, old: &str, base: usize) -> Option<Range<usize>> {
     Some(base + at..base + at + old.len())
 }
 
-/// A new entry, with what separates it from the key at `before`.
+/// A new entry, with what separates it from the key at `before`. `text` is told whether to write JSON.
 fn entry(
     source: &Source,
     mapping: Node<'_>,
     before: Span,
-    key: &str,
-    value: &str,
+    text: impl Fn(bool) -> String,
 ) -> Option<String> {
     let position = source.position(before.start);
     let line = source.line(position.line)?;
@@ -111,7 +122,13 @@ fn entry(
     } else {
         return None;
     };
-    Some(format!("{}: {}{separator}", scalar(key, is_json), scalar(value, is_json)))
+    Some(text(is_json) + &separator)
+}
+
+/// `a: {b: false}`, for the path `a`, `b`.
+fn switch(path: &[String], is_json: bool) -> String {
+    let keys: Vec<_> = path.iter().map(|key| scalar(key, is_json)).collect();
+    format!("{}: false{}", keys.join(": {"), "}".repeat(keys.len().saturating_sub(1)))
 }
 
 fn scalar(text: &str, quoted: bool) -> String {

@@ -1,0 +1,82 @@
+//! `portwarden import`
+
+use std::path::PathBuf;
+
+use annotate_snippets::Level;
+use anyhow::bail;
+use portwarden_check::{Facts, Settings};
+use portwarden_engine::{Assumptions, expand};
+use portwarden_manifest::Object;
+use portwarden_model::{Finding, Severity};
+use portwarden_redpanda::Release;
+use serde_json::Value;
+
+use crate::{
+    exit::Exit,
+    input::{self, Input, chart},
+    output, project,
+    report::text,
+    yaml,
+};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The chart whose values these are
+    chart: chart::Chart,
+
+    /// Values files, the later over the earlier; or a Redpanda resource or HelmRelease; `-` is standard input
+    #[arg(required = true, value_name = "VALUES")]
+    paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    release: chart::Release,
+
+    /// Keep the chart's `default` external listeners
+    #[arg(long)]
+    with_defaults: bool,
+
+    /// The configuration [default: the nearest portwarden.toml at or above the current directory]
+    #[arg(long, value_name = "FILE", env = "PORTWARDEN_CONFIG")]
+    config: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
+    let settings = project::config_here(args.config.as_deref())?.settings;
+    let input = Input::load(&input::Args::of_values(args.chart, args.paths.clone()), &|_| false)?;
+    let report = |findings: &[Finding], exit| {
+        output::stderr(&text::findings(findings, &input));
+        Ok(exit)
+    };
+    let unreadable = input.unreadable();
+    if !unreadable.is_empty() {
+        return report(&unreadable, Exit::CouldNotRun);
+    }
+    let releases = Release::among(&input.objects().collect::<Vec<_>>(), &args.release.options());
+    let [release] = &releases[..] else {
+        bail!("the input holds {} releases of the chart; give one", releases.len());
+    };
+    let import = match release.import(args.with_defaults) {
+        Ok(import) => import,
+        Err(refusals) => return report(&refusals, Exit::Findings),
+    };
+    let errors = errors(&import.objects, &settings);
+    if !errors.is_empty() {
+        return report(&errors, Exit::Findings);
+    }
+    for note in &import.notes {
+        output::stderr(&text::remark(Level::NOTE, note));
+    }
+    output::data(&yaml::stream(&import.objects)?)?;
+    Ok(Exit::Fine)
+}
+
+/// What the operator would refuse.
+fn errors(objects: &[Value], settings: &Settings) -> Vec<Finding> {
+    let objects: Vec<_> = objects.iter().map(Object::from_json).collect();
+    let expansion = expand(&objects, &Assumptions::default());
+    let mut findings =
+        expansion.attribute(Facts::gather(&expansion.objects, settings).findings(settings));
+    findings.retain(|finding| finding.severity == Severity::Error);
+    findings
+}

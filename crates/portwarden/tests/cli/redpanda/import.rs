@@ -1,0 +1,140 @@
+//! `import redpanda`.
+
+use portwarden_workload::{Exposure, Replica, Site};
+use serde_json::{Value, json};
+
+use super::{VALUES, helm_release};
+use crate::support::{Project, Run, json_list};
+
+fn import(values: &str, options: &str) -> Run {
+    Project::new(&[]).pipe(values, format!("import redpanda - {options}").trim())
+}
+
+fn objects(yaml: &str) -> Vec<Value> {
+    json_list(yaml)["items"].as_array().unwrap().clone()
+}
+
+fn rendered(import: &Run) -> Vec<Value> {
+    assert_eq!(import.status, 0, "{}", import.stderr);
+    objects(&Project::new(&[]).pipe(&import.stdout, "render -").stdout)
+}
+
+fn file(import: &Run, name: &str) -> Value {
+    assert_eq!(import.status, 0, "{}", import.stderr);
+    serde_saphyr::from_str(objects(&import.stdout)[0]["data"][name].as_str().unwrap()).unwrap()
+}
+
+fn node_ports(objects: &[Value]) -> Vec<i64> {
+    let ports = objects.iter().filter_map(|object| object["spec"]["ports"].as_array()).flatten();
+    ports.filter_map(|port| port["nodePort"].as_i64()).collect()
+}
+
+#[test]
+fn the_import_opens_the_users_ports_and_advertises_the_same_hosts() {
+    let import = import(VALUES, "");
+    insta::assert_snapshot!(format!("{}{}", import.stderr, import.stdout));
+    assert_eq!(Project::new(&[]).pipe(&import.stdout, "check --fail-on=warning -").status, 0);
+    let rendered = rendered(&import);
+    assert_eq!(node_ports(&rendered), [30092, 30082, 30081]);
+
+    let set = rendered.last().unwrap();
+    let pod = json!({"metadata": set["spec"]["template"]["metadata"], "spec": {"nodeName": "n", "containers": []}});
+    let services = rendered.iter().filter(|object| object["kind"] == "Service");
+    let services: Value =
+        services.map(|it| (it["metadata"]["name"].as_str().unwrap(), it.clone())).collect();
+    let node = json!({"n": [{"type": "ExternalIP", "address": "198.51.100.1"}, {"type": "InternalIP", "address": "192.0.2.10"}]});
+    let site = Site {
+        namespace: "kafka".into(),
+        services: serde_json::from_value(services).unwrap(),
+        pods: [("redpanda-0".into(), Replica::of(&serde_json::from_value(pod).unwrap()))].into(),
+        nodes: serde_json::from_value(node).unwrap(),
+    };
+    let exposure =
+        Exposure::of(&serde_json::from_value(set["metadata"]["annotations"].clone()).unwrap());
+    let told = &exposure.unwrap().addresses(&site).to_tell["redpanda-0"];
+    let told = |key: &str| told[&format!("advertised.portwarden.dev/{key}")].as_str();
+    assert_eq!(
+        [told("kafka-api.host"), told("kafka-api.port")],
+        ["rp0-6d99cbd.example.com", "30092"]
+    );
+    assert_eq!(told("kafka.host"), "redpanda-0.redpanda.kafka.svc.cluster.local.");
+}
+
+#[test]
+fn defaults_come_only_on_request() {
+    assert_eq!(node_ports(&rendered(&import("{}", ""))), [0; 0]);
+    assert_eq!(
+        node_ports(&rendered(&import("{}", "--with-defaults"))),
+        [31644, 31092, 30082, 30081]
+    );
+    let clashing = import(VALUES, "--with-defaults");
+    assert_eq!((clashing.status, clashing.stdout.as_str()), (1, ""));
+    assert_eq!(clashing.stderr.matches("error[node-port-conflict]").count(), 2);
+}
+
+#[test]
+fn each_advertised_port_and_load_balancer_is_opened() {
+    let listed = import(
+        "listeners: {kafka: {external: {default: {advertisedPorts: [31092, 31093, 31094]}}}}",
+        "",
+    );
+    assert_eq!(node_ports(&rendered(&listed)), [31092, 31093, 31094]);
+
+    let values = "external: {type: LoadBalancer, domain: example, addresses: [a, b, c], externalDns: {enabled: true}}
+listeners: {kafka: {external: {default: {enabled: true}}}}";
+    let balanced = rendered(&import(&helm_release(values), ""));
+    let last = balanced.iter().find(|object| object["metadata"]["name"] == "lb-rp-2").unwrap();
+    assert_eq!(
+        last["metadata"]["annotations"]["external-dns.alpha.kubernetes.io/hostname"],
+        "c.example"
+    );
+    assert_eq!(last["spec"]["ports"][0]["port"], 31092);
+}
+
+#[test]
+fn tls_and_authentication_are_carried_over() {
+    let values = "auth: {sasl: {enabled: true, users: [{name: root, password: p}]}}
+config: {cluster: {admin_api_require_auth: true, cloud_storage_secret_key: s}}
+tls: {certs: {own: {caEnabled: false, secretRef: {name: bought}}}}
+listeners: {kafka: {external: {
+  bare: {port: 30001},
+  strict: {port: 30002, authenticationMethod: mtls_identity,
+           tls: {cert: own, requireClientAuth: true, trustStore: {configMapKeyRef: {name: clients, key: ca}}}}}}}";
+    let column = |import: &Run, list: &str, key: &str| -> Value {
+        let config = file(import, "redpanda.yaml");
+        config["redpanda"][list].as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+    };
+    let run = import(values, "");
+    assert_eq!(
+        column(&run, "kafka_api", "authentication_method"),
+        json!(["sasl", "sasl", "mtls_identity"])
+    );
+    assert_eq!(column(&run, "kafka_api_tls", "require_client_auth"), json!([false, false, true]));
+    assert_eq!(
+        file(&run, "bootstrap.yaml"),
+        json!({"admin_api_require_auth": true, "enable_sasl": true, "kafka_enable_authorization": true, "superusers": ["root"]})
+    );
+    assert!(run.stdout.contains("secretName: bought") && run.stdout.contains("name: clients"));
+    assert!(
+        run.stderr.contains("left out: auth.sasl.users, config.cluster.cloud_storage_secret_key"),
+        "{}",
+        run.stderr
+    );
+    assert_eq!(
+        column(&import(values, "--chart-version 26.2"), "kafka_api_tls", "name"),
+        json!(["internal", "strict"])
+    );
+}
+
+#[test]
+fn all_that_cannot_be_carried_over_is_refused_together() {
+    let values = "external: {addresses: [$PREFIX_TEMPLATE], prefixTemplate: $(hostname), domain: '{{ .Values.zone }}'}
+config: {cluster: {sasl_kerberos_keytab: /k}, node: {kafka_api_tls: [{name: a}]}}
+listeners: {kafka: {tls: {requireClientAuth: true}, external: {
+  from-outside-a: {port: 30001, tls: {cert: none}, authenticationMethod: magic},
+  from-outside-b: {port: 30002, type: tlsroute, advertisedPorts: [1, 2]}}}}";
+    let run = import(values, "");
+    assert_eq!((run.status, run.stdout.as_str()), (1, ""));
+    let errors: Vec<_> = run.stderr.lines().filter(|line| line.starts_with("error")).collect();
+    insta::assert_snapshot!(errors.join("\n"));
+}

@@ -1,0 +1,105 @@
+//! Addresses that lead clients to a port which is closed, or to the wrong listener.
+
+use portwarden_model::{Finding, Severity};
+
+use super::{ADVERTISED, INVALID};
+use crate::{Version, chart::Api, listener::Listener, merged::Merged, values::Value};
+
+pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
+    findings.extend(too_short(merged, &merged.values.at("external.addresses")));
+    for listener in merged.external() {
+        findings.extend(wrong_admin_target(merged, listener));
+        if listener.is_advertised() {
+            findings.extend(too_short(merged, &listener.value.get("advertisedPorts")));
+            findings.extend(disabled(merged, listener).or_else(|| closed(merged, listener)));
+        }
+    }
+}
+
+/// One item serves every broker; several must be one for each.
+pub(crate) fn too_short(merged: &Merged, list: &Value) -> Option<Finding> {
+    let (length, replicas) = (list.items().len(), merged.replicas());
+    (2..replicas).contains(&length).then(|| {
+        let message = format!("{} covers {length} of {replicas} brokers", list.path);
+        merged
+            .finding(INVALID, Severity::Error, message, list, "")
+            .note("Helm stops with an index error")
+            .help("give one item for all brokers, or one for each")
+    })
+}
+
+fn disabled<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+    let number = listener.first_advertised().filter(|_| listener.enabled() == Some(false))?;
+    let message = format!(
+        "{} is disabled, but brokers still advertise it on {}",
+        listener.describe(),
+        number.port
+    );
+    let help = if listener.name != crate::chart::DEFAULT_LISTENER {
+        "remove the listener"
+    } else if merged.release.object.kind() == "Redpanda" {
+        "a Redpanda resource has no way to remove it; ignore this finding if your brokers accept it"
+    } else {
+        "write `default: null` in its place to remove it everywhere, if another listener stands beside it"
+    };
+    let finding =
+        merged.finding(ADVERTISED, Severity::Warning, message, &listener.value.get("enabled"), "");
+    Some(finding.port(number.port).help(help))
+}
+
+fn closed<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+    let open = merged.node_port(listener).or_else(|| merged.balancer_port(listener))?;
+    let listed = listener.advertised_ports();
+    let advertised =
+        if listed.is_empty() { listener.port().into_iter().collect() } else { listed.clone() };
+    let closed: Vec<_> =
+        advertised.iter().take(merged.replicas()).filter(|it| it.port != open.port).collect();
+    let first = closed.first()?;
+    let (place, help) = if merged.uses_load_balancers() && listener.value.get("nodePort").exists() {
+        (
+            &open,
+            "remove nodePort: with LoadBalancer it moves the Service's port, and not what brokers advertise",
+        )
+    } else if listed.is_empty() {
+        (
+            *first,
+            "set advertisedPorts: without it the Service takes the port of the internal listener",
+        )
+    } else {
+        (*first, "give advertisedPorts one port: the chart opens only the first, for every broker")
+    };
+    let numbers: Vec<_> = closed.iter().map(|number| number.port.to_string()).collect();
+    let message = format!(
+        "brokers advertise {} on {}, but its Service opens only {}",
+        listener.describe(),
+        numbers.join(", "),
+        open.port
+    );
+    let finding = merged
+        .finding(ADVERTISED, Severity::Error, message, &place.value, "")
+        .port(open.port)
+        .help(help);
+    Some(closed.iter().fold(finding, |finding, number| finding.port(number.port)))
+}
+
+fn wrong_admin_target<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+    merged
+        .balancer_port(listener)
+        .filter(|_| merged.version == Version::V5_7 && listener.api == Api::Admin)?;
+    let (own, internal) = (listener.port()?, listener.number(listener.api_value.get("port"))?);
+    let message = format!(
+        "the load balancers lead to the internal admin listener on {}, not to {} on {}",
+        internal.port,
+        listener.describe(),
+        own.port
+    );
+    let place = if own.value.is_written() { own.value } else { merged.values.at("external.type") };
+    let finding = merged.finding("service-target-mismatch", Severity::Warning, message, &place, "");
+    let finding = finding
+        .port(own.port)
+        .port(internal.port)
+        .note("clients outside then meet the internal listener's certificate");
+    Some(
+        finding.help(format!("upgrade the chart, or set {}.enabled to false", listener.value.path)),
+    )
+}

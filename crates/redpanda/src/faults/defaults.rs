@@ -1,0 +1,84 @@
+//! What the chart decides unasked: its `default` listeners, and whether a listener has TLS.
+
+use portwarden_model::{Finding, Fix, Severity};
+
+use super::{DEFAULT, PLAINTEXT};
+use crate::{Version, listener::Listener, merged::Merged};
+
+/// `clashing` defaults have a finding already.
+pub(super) fn check(merged: &Merged, clashing: &[String], findings: &mut Vec<Finding>) {
+    for listener in merged.external() {
+        if !listener.is_chart_default() {
+            findings.extend(plaintext(merged, listener));
+        } else if !clashing.contains(&listener.value.path) {
+            findings.extend(left_open(merged, listener));
+        }
+    }
+}
+
+/// The help and the fix that switch a default off.
+pub(crate) fn remedy(default: &Listener) -> (String, Option<Fix>) {
+    let switch = default.value.get("enabled");
+    (format!("set {} to false", switch.path), switch.switch_off())
+}
+
+fn beside<'m, 'a>(
+    merged: &'m Merged<'a>,
+    default: &Listener,
+) -> impl Iterator<Item = &'m Listener<'a>> {
+    let api = default.api;
+    merged.external().filter(move |other| other.api == api && !other.is_chart_default())
+}
+
+/// A listener of the user's that asks clients who they are, if the default beside it does not.
+pub(super) fn weaker_than<'m, 'a>(
+    merged: &'m Merged<'a>,
+    default: &Listener<'a>,
+) -> Option<&'m Listener<'a>> {
+    let authenticates = |listener: &Listener<'a>| {
+        merged.authentication(listener, merged.version).is_some_and(|method| method != "none")
+            || merged.tls(listener, merged.version).is_some_and(|tls| tls.requires_client_auth)
+    };
+    beside(merged, default).find(|yours| authenticates(yours) && !authenticates(default))
+}
+
+fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding> {
+    let stronger = weaker_than(merged, default);
+    let yours = stronger.or_else(|| beside(merged, default).next())?;
+    let (what, number) = (merged.node_port(default).map(|number| ("node port", number)))
+        .or_else(|| Some(("load balancer port", merged.balancer_port(default)?)))
+        .or_else(|| Some(("port", default.port().filter(|_| default.is_bound())?)))?;
+    let relation = match (stronger, yours.enabled()) {
+        (Some(_), _) => "without the authentication of",
+        (None, Some(false)) => "although you disabled",
+        (None, _) => "beside",
+    };
+    let message = format!(
+        "{} stays open on {what} {}, {relation} {}",
+        default.describe(),
+        number.port,
+        yours.describe()
+    );
+    let (help, fix) = remedy(default);
+    let finding = Finding::new(DEFAULT, Severity::Warning, message)
+        .at(
+            merged.release.object.reference(),
+            yours.value.key_span(),
+            "this is added to the default, and does not replace it",
+        )
+        .port(number.port)
+        .help(format!("{help} (`--fix --disable-defaults` does it), or to true if you want it"));
+    Some(Finding { fix: fix.filter(|_| merged.release.disable_defaults), ..finding })
+}
+
+fn plaintext<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+    let inherited = merged.tls(listener, Version::V5_7).filter(|_| listener.is_bound())?;
+    merged.tls(listener, merged.version).is_none().then(|| {
+        let message = format!("{} is plaintext, although TLS is on", listener.describe());
+        let finding = merged
+            .finding(PLAINTEXT, Severity::Warning, message, &listener.value, "it has no tls block")
+            .note(format!("chart 5.7 gave such a listener the certificate {:?}; the newest chart gives it none", inherited.cert))
+            .help("add `tls: {cert: external}`, or `tls: {enabled: false}` if plaintext is meant");
+        listener.port().into_iter().fold(finding, |finding, number| finding.port(number.port))
+    })
+}

@@ -1,0 +1,203 @@
+//! Settings that have no effect where they stand, or less than they seem to.
+
+use portwarden_model::{Finding, Severity};
+
+use super::IGNORED;
+use crate::{Version, chart::Api, listener::Listener, merged::Merged, values::Value};
+
+const EXTERNAL_KEYS: &str =
+    "enabled type service domain addresses prefixTemplate annotations sourceRanges externalDns";
+const LISTENER_KEYS: &str =
+    "enabled port advertisedPorts nodePort prefixTemplate authenticationMethod tls";
+const API_KEYS: &str = "enabled port tls external authenticationMethod kafkaEndpoint";
+const RPC_KEYS: &str = "port tls";
+
+struct Ignored<'m, 'a> {
+    merged: &'m Merged<'a>,
+    findings: &'m mut Vec<Finding>,
+}
+
+pub(crate) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
+    let mut ignored = Ignored { merged, findings };
+    let external = merged.values.get("external");
+    ignored.unknown_keys(&merged.values.get("listeners"), &Api::ALL.map(Api::key).join(" "), "");
+    ignored.unknown_keys(&external, EXTERNAL_KEYS, "gateway");
+    ignored.prefix(&external);
+    if !merged.uses_load_balancers() {
+        let (ranges, dns) = (external.get("sourceRanges"), external.at("externalDns.enabled"));
+        if !ranges.items().is_empty() {
+            ignored.add(
+                &ranges,
+                "is ignored with NodePort, so every client is admitted",
+                "use type LoadBalancer, or a firewall",
+            );
+        }
+        if dns.is_true() {
+            ignored.add(
+                &dns,
+                "is ignored with NodePort",
+                "use type LoadBalancer, or publish the brokers' names yourself",
+            );
+        }
+    }
+    for listener in &merged.listeners {
+        if listener.is_external {
+            ignored.external(listener);
+        } else {
+            ignored.api(listener);
+        }
+    }
+}
+
+impl<'a> Ignored<'_, 'a> {
+    fn add(&mut self, value: &Value, fault: &str, help: &str) {
+        self.add_on_ports(value, fault, help, []);
+    }
+
+    fn add_on_ports(
+        &mut self,
+        value: &Value,
+        fault: &str,
+        help: &str,
+        ports: impl IntoIterator<Item = i64>,
+    ) {
+        let finding = Finding::new(IGNORED, Severity::Warning, format!("{} {fault}", value.path));
+        let finding =
+            finding.at(self.merged.release.object.reference(), value.key_span(), "").help(help);
+        self.findings.push(ports.into_iter().fold(finding, Finding::port));
+    }
+
+    /// The lists of keys are separated by spaces.
+    fn unknown_keys(&mut self, mapping: &Value, known: &str, known_to_newest: &str) {
+        let newer = if self.merged.version == Version::Newest { known_to_newest } else { "" };
+        let keys: Vec<_> = known.split_whitespace().chain(newer.split_whitespace()).collect();
+        for (key, value) in
+            mapping.entries().into_iter().filter(|(key, _)| !keys.contains(&key.as_str()))
+        {
+            let help = if key == "prefixTemplate" {
+                "move it to `external`, or to one of the API's external listeners".to_owned()
+            } else {
+                format!("the chart reads only these here: {}", keys.join(", "))
+            };
+            self.add(&value, "is ignored where it stands", &help);
+            let added = self.findings.last_mut().filter(|_| self.merged.version == Version::Newest);
+            if let Some(finding) = added {
+                finding.notes.push(
+                    "the newest chart's schema refuses most keys that it does not know".to_owned(),
+                );
+            }
+        }
+    }
+
+    fn prefix(&mut self, holder: &Value) {
+        let addresses = self.merged.values.at("external.addresses").items();
+        let is_used =
+            addresses.iter().any(|it| it.as_str().is_some_and(|it| it.contains("PREFIX_TEMPLATE")));
+        let template = holder.get("prefixTemplate");
+        if template.as_str().is_some() && !is_used {
+            self.add(
+                &template,
+                "is ignored, as no address uses it",
+                "put $PREFIX_TEMPLATE in external.addresses",
+            );
+        }
+    }
+
+    fn api(&mut self, listener: &Listener<'a>) {
+        let value = &listener.value;
+        if listener.api == Api::Rpc {
+            return self.unknown_keys(value, RPC_KEYS, "");
+        }
+        self.unknown_keys(value, API_KEYS, "appProtocol");
+        self.authentication(listener);
+        if !listener.api.is_optional() && value.get("enabled").as_bool() == Some(false) {
+            self.add(
+                &value.get("enabled"),
+                "is ignored, as this API cannot be switched off",
+                "disable its external listeners",
+            );
+        }
+        if let Some(number) =
+            listener.port().filter(|_| listener.is_bound() && !listener.api_is_on())
+        {
+            let fault = format!("is false, but the newest chart still binds port {}", number.port);
+            let help =
+                "give the API an authenticationMethod, or keep clients away with a NetworkPolicy";
+            self.add_on_ports(&value.get("enabled"), &fault, help, [number.port.into()]);
+        }
+        if value.get("external").is_written_empty() {
+            let help = "set `default: {enabled: false}` in it";
+            self.add(
+                &value.get("external"),
+                "is empty, which leaves the chart's default listener in place",
+                help,
+            );
+        }
+    }
+
+    fn authentication(&mut self, listener: &Listener<'a>) {
+        let method = listener.value.get("authenticationMethod");
+        if listener.api == Api::Admin && method.exists() {
+            self.add(
+                &method,
+                "does not protect the admin API",
+                "set config.cluster.admin_api_require_auth",
+            );
+        }
+    }
+
+    fn external(&mut self, listener: &Listener<'a>) {
+        let (merged, value) = (self.merged, &listener.value);
+        self.unknown_keys(value, LISTENER_KEYS, "type host hostTemplate");
+        self.authentication(listener);
+        if listener.api.advertises() {
+            self.prefix(value);
+        } else if value.get("prefixTemplate").as_str().is_some() {
+            self.add(
+                &value.get("prefixTemplate"),
+                "is ignored, as this API is not advertised",
+                "remove it",
+            );
+        }
+        let stated = value.get("nodePort");
+        if let Some((open, stated_port)) = merged.node_port(listener).zip(stated.as_i64())
+            && i64::from(open.port) != stated_port
+        {
+            let fault = format!("is ignored: the node port is {}", open.port);
+            self.add_on_ports(
+                &stated,
+                &fault,
+                "give the node port as advertisedPorts",
+                [stated_port, open.port.into()],
+            );
+        }
+        let Some(open) = merged.node_port(listener).or_else(|| merged.balancer_port(listener))
+        else {
+            return;
+        };
+        if !listener.api.advertises() && listener.advertised_ports().len() > 1 {
+            self.add(
+                &value.get("advertisedPorts"),
+                "is ignored after its first port",
+                "give it one port",
+            );
+        }
+        let switch = [listener.api_value.get("enabled"), merged.values.at("external.enabled")];
+        let [api, all] = &switch;
+        let off =
+            if listener.api_is_on() { Some(all).filter(|all| !all.is_true()) } else { Some(api) };
+        if let Some(switch) = off {
+            let fault = format!(
+                "is false, but the Service still opens port {} for {}",
+                open.port,
+                listener.describe()
+            );
+            self.add_on_ports(
+                switch,
+                &fault,
+                &format!("set {}.enabled to false", value.path),
+                [open.port.into()],
+            );
+        }
+    }
+}

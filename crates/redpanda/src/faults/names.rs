@@ -1,0 +1,75 @@
+//! The names that the chart derives from a listener's.
+
+use std::collections::HashMap;
+
+use portwarden_model::{Finding, Severity};
+
+use super::INVALID;
+use crate::{chart::INTERNAL_LISTENER, listener::Listener, merged::Merged};
+
+/// How much of a listener's name is left in its container port's.
+const KEPT_CHARACTERS: usize = 8;
+
+pub(crate) fn is_label(name: &str, longest: usize) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    name.len() <= longest && name.bytes().all(is_allowed) && !name.ends_with('-')
+}
+
+pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
+    let mut taken = HashMap::<String, &Listener>::new();
+    for listener in merged.external() {
+        let refuse = |rule, fault: String, help: &str| {
+            let finding = merged.finding(
+                rule,
+                Severity::Error,
+                format!("{} {fault}", listener.describe()),
+                &listener.value,
+                "",
+            );
+            listener
+                .port()
+                .into_iter()
+                .fold(finding.help(help), |finding, number| finding.port(number.port))
+        };
+        if listener.name == INTERNAL_LISTENER && listener.is_bound() {
+            findings.push(refuse(
+                INVALID,
+                "repeats the name of the API's own listener".to_owned(),
+                "rename it",
+            ));
+        }
+        let kept: String = listener.name.to_lowercase().chars().take(KEPT_CHARACTERS).collect();
+        let (short, long) =
+            (format!("{}-{kept}", listener.api.prefix()), listener.service_port_name());
+        let is_declared = merged.is_declared(listener);
+        if is_declared && (!is_label(&short, 15) || short.contains("--")) {
+            let fault =
+                format!("gets the container port name {short:?}, which the API server refuses");
+            let help = "rename it: its first eight characters must be letters, digits and single hyphens, and not end in one";
+            findings.push(refuse("invalid-port", fault, help));
+        } else if let Some(other) = taken.get(&short).filter(|_| is_declared) {
+            let fault = format!(
+                "and {} are both shortened to the container port name {short:?}",
+                other.describe()
+            );
+            let finding = refuse(
+                "invalid-port",
+                fault,
+                "make the names differ in their first eight characters",
+            );
+            let finding = finding.at(merged.release.object.reference(), other.value.span(), "");
+            findings.push(finding.note("the API server refuses the pods"));
+        } else if merged.is_in_service(listener) && !is_label(&long, 63) {
+            let fault =
+                format!("gets the Service port name {long:?}, which the API server refuses");
+            findings.push(refuse(
+                "invalid-port",
+                fault,
+                "rename it, with lower-case letters, digits and hyphens",
+            ));
+        }
+        if is_declared {
+            taken.entry(short).or_insert(listener);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Values of the wrong type, and those that are missing.
+
+use portwarden_model::{Finding, Port, Severity};
+
+use super::INVALID;
+use crate::{chart::Api, listener::Listener, merged::Merged, values::Value};
+
+const MAX_LISTENERS: usize = 256;
+
+struct Shapes<'m, 'a> {
+    merged: &'m Merged<'a>,
+    findings: Vec<Finding>,
+    is_templated: bool,
+}
+
+/// `None` if a value that matters is still a template.
+pub(crate) fn check(merged: &Merged) -> Option<Vec<Finding>> {
+    let mut shapes = Shapes { merged, findings: Vec::new(), is_templated: false };
+    if let Some(root) = merged.release.malformed_layer() {
+        let finding = Finding::new(INVALID, Severity::Error, "the values are not a mapping");
+        let finding = finding.at(merged.release.object.reference(), root.span(), "");
+        return Some(vec![finding.help("give the file that you give to `helm --values`")]);
+    }
+    let values = &merged.values;
+    for path in ["listeners", "external"] {
+        shapes.require(&values.get(path), "a mapping", Value::is_mapping);
+    }
+    for path in ["external.enabled", "external.service.enabled", "tls.enabled", "auth.sasl.enabled"]
+    {
+        shapes.switch(&values.at(path));
+    }
+    shapes.allow(&values.at("external.addresses"), "a list", Value::is_list);
+    shapes.allow(&values.at("external.type"), "NodePort or LoadBalancer", |value| {
+        matches!(value.as_str(), Some("NodePort" | "LoadBalancer"))
+    });
+    shapes.allow(&values.at("statefulset.replicas"), "a whole number", |value| {
+        value.as_i64().is_some_and(|count| count >= 0 && i32::try_from(count).is_ok())
+    });
+    if merged.listeners.len() > MAX_LISTENERS {
+        shapes.require(
+            &values.get("listeners"),
+            &format!("at most {MAX_LISTENERS} listeners"),
+            |_| false,
+        );
+    } else if values.get("listeners").is_mapping() {
+        merged.listeners.iter().for_each(|listener| shapes.listener(listener));
+    }
+    (!shapes.is_templated).then_some(shapes.findings)
+}
+
+impl Shapes<'_, '_> {
+    fn listener(&mut self, listener: &Listener) {
+        let value = &listener.value;
+        if !self.require(value, "a mapping", Value::is_mapping) {
+            return;
+        }
+        for path in ["enabled", "tls.enabled", "tls.requireClientAuth"] {
+            self.switch(&value.at(path));
+        }
+        self.allow(&value.get("tls"), "a mapping", Value::is_mapping);
+        if listener.enabled() != Some(false) {
+            self.port(&value.get("port"));
+        }
+        if listener.is_external {
+            let (advertised, node_port) = (value.get("advertisedPorts"), value.get("nodePort"));
+            self.allow(&advertised, "a list of at least one port", |list| !list.items().is_empty());
+            let given =
+                advertised.items().into_iter().chain(node_port.exists().then_some(node_port));
+            given.for_each(|port| self.port(&port));
+        } else if listener.api != Api::Rpc && value.get("external").exists() {
+            let expected = "a mapping of at least one listener; set `enabled: false` on the last";
+            self.require(&value.get("external"), expected, |map| !map.entries().is_empty());
+        }
+    }
+
+    fn switch(&mut self, value: &Value) {
+        self.allow(value, "true or false", |value| value.as_bool().is_some());
+    }
+
+    fn port(&mut self, value: &Value) {
+        let is_port = |value: &Value| value.as_i64().and_then(Port::new).is_some();
+        if !self.require(value, "a port number from 1 to 65535", is_port)
+            && let Some((number, finding)) = value.as_i64().zip(self.findings.last_mut())
+        {
+            finding.rule = "invalid-port";
+            finding.ports.push(number);
+        }
+    }
+
+    fn allow<'v>(&mut self, value: &Value<'v>, expected: &str, fits: impl Fn(&Value<'v>) -> bool) {
+        if value.exists() {
+            self.require(value, expected, fits);
+        }
+    }
+
+    fn require<'v>(
+        &mut self,
+        value: &Value<'v>,
+        expected: &str,
+        fits: impl Fn(&Value<'v>) -> bool,
+    ) -> bool {
+        if fits(value) {
+            return true;
+        }
+        self.is_templated |= value
+            .as_str()
+            .is_some_and(|text| ["${", "{{", "ENC["].iter().any(|it| text.contains(it)));
+        let fault = if value.exists() { "is not what the chart takes" } else { "is missing" };
+        let finding = self.merged.finding(
+            INVALID,
+            Severity::Error,
+            format!("{} {fault}", value.path),
+            value,
+            "",
+        );
+        self.findings.push(finding.help(format!("it must be {expected}")));
+        false
+    }
+}

@@ -1,0 +1,101 @@
+//! A release as a `Workload` and its `redpanda.yaml`.
+
+mod config;
+mod host;
+mod left_out;
+mod listeners;
+mod pod;
+mod security;
+
+use portwarden_model::{Finding, Severity};
+use serde_json::{Value as Json, json};
+
+use crate::{Release, faults, merged::Merged, values::Value};
+
+/// A release, converted.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Import {
+    /// The ConfigMap and the `Workload`.
+    pub objects: Vec<Json>,
+    /// What was left out or changed, and what must be provided.
+    pub notes: Vec<String>,
+}
+
+/// What every step reads, and where it reports. A step that refuses goes on, so that all refusals come at once.
+struct Importer<'m, 'a> {
+    merged: &'m Merged<'a>,
+    refusals: Vec<Finding>,
+    notes: Vec<String>,
+}
+
+impl Release<'_> {
+    /// Converts the listeners that the user asked for, or says everything that cannot be carried over.
+    pub fn import(&self, with_defaults: bool) -> Result<Import, Vec<Finding>> {
+        let merged = Merged::of(self);
+        let mut importer = Importer { merged: &merged, refusals: Vec::new(), notes: Vec::new() };
+        match faults::shape::check(&merged).filter(|_| !self.is_partial) {
+            Some(findings) => importer.refusals = findings,
+            None => importer.refuse(
+                &merged.values,
+                "some values are templated, or kept elsewhere",
+                "import the output of `helm get values`",
+            ),
+        }
+        if merged.replicas() > portwarden_workload::MAX_EXPOSED_REPLICAS {
+            importer.refuse(
+                &merged.values.at("statefulset.replicas"),
+                "there are too many brokers",
+                "import fewer",
+            );
+        }
+        if !importer.refusals.is_empty() {
+            return Err(importer.refusals);
+        }
+
+        let name = merged.full_name();
+        let chosen = listeners::choose(&mut importer, with_defaults);
+        let declared: Vec<_> =
+            chosen.iter().map(|it| listeners::declare(&mut importer, it)).collect();
+        let mut mounts = security::Mounts::default();
+        let files = config::files(&mut importer, &chosen, &mut mounts);
+        let mut spec = pod::spec(&mut importer, &mounts);
+        spec["listeners"] = json!(declared);
+        spec["config"] =
+            json!({"configMap": format!("{name}-config"), "mountPath": pod::CONFIG_SOURCE});
+        left_out::list(&mut importer);
+        if !importer.refusals.is_empty() {
+            return Err(importer.refusals);
+        }
+        let metadata = |name: &str| json!({"name": name, "namespace": self.namespace});
+        let mut objects = vec![
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(&format!("{name}-config")), "data": files}),
+            json!({"apiVersion": "portwarden.dev/v1alpha1", "kind": "Workload", "metadata": metadata(&name), "spec": spec}),
+        ];
+        objects.iter_mut().for_each(portwarden_workload::drop_nulls);
+        Ok(Import { objects, notes: importer.notes })
+    }
+}
+
+impl Importer<'_, '_> {
+    fn refuse(&mut self, value: &Value, why: &str, help: &str) {
+        let what = if value.path.is_empty() { "the values" } else { &value.path };
+        let message = format!("{what} cannot be imported: {why}");
+        let refusal =
+            self.merged.finding(faults::INVALID, Severity::Error, message, value, "").help(help);
+        if !self.refusals.contains(&refusal) {
+            self.refusals.push(refusal);
+        }
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+/// `None` in place of an empty list or mapping.
+fn unless_empty(json: Json) -> Option<Json> {
+    Some(json).filter(|json| ![Json::Null, json!([]), json!({})].contains(json))
+}

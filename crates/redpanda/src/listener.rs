@@ -1,0 +1,136 @@
+//! One listener of a release, and the numbers that the chart takes from it.
+
+use portwarden_model::{Port, Span};
+
+use crate::{
+    Version,
+    chart::{Api, DEFAULT_LISTENER, INTERNAL_LISTENER},
+    values::Value,
+};
+
+/// A port number, and who chose it.
+#[derive(Clone)]
+pub(crate) struct Number<'a> {
+    pub port: Port,
+    pub value: Value<'a>,
+    pub is_yours: bool,
+}
+
+impl Number<'_> {
+    pub fn owner(&self) -> &'static str {
+        if self.is_yours { "yours" } else { "chart default" }
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        self.value.span()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Listener<'a> {
+    pub api: Api,
+    /// As in `redpanda.yaml`.
+    pub name: String,
+    pub is_external: bool,
+    pub value: Value<'a>,
+    /// The API's own settings, which are those of its internal listener.
+    pub api_value: Value<'a>,
+    /// The values spell the chart's defaults out, so that writing one is no sign of wanting it.
+    pub among_defaults: bool,
+    version: Version,
+}
+
+impl<'a> Listener<'a> {
+    /// An API's internal listener, then its external ones by name.
+    pub fn all_of(
+        api: Api,
+        listeners: &Value<'a>,
+        among_defaults: bool,
+        version: Version,
+    ) -> Vec<Self> {
+        let api_value = listeners.get(api.key());
+        let listener = |name, is_external, value| Self {
+            api,
+            name,
+            is_external,
+            value,
+            api_value: api_value.clone(),
+            among_defaults,
+            version,
+        };
+        let external = api_value.get("external").entries().into_iter().filter(|_| api != Api::Rpc);
+        let internal = listener(INTERNAL_LISTENER.to_owned(), false, api_value.clone());
+        [internal]
+            .into_iter()
+            .chain(external.map(|(name, value)| listener(name, true, value)))
+            .collect()
+    }
+
+    /// Whether it is the chart's `default`, with nothing changed except that it may be switched off.
+    pub fn is_chart_default(&self) -> bool {
+        self.is_external && self.name == DEFAULT_LISTENER && {
+            let mut json = self.value.to_json();
+            if let Some(entries) = json.as_object_mut().filter(|_| self.enabled() == Some(false)) {
+                entries.remove("enabled");
+            }
+            json == *self.value.default()
+        }
+    }
+
+    /// Such as `your listeners.kafka.external.public`.
+    pub fn describe(&self) -> String {
+        let is_the_charts = if self.is_external {
+            self.is_chart_default()
+        } else {
+            self.port().is_some_and(|number| !number.is_yours)
+        };
+        format!("{} {}", if is_the_charts { "the chart default" } else { "your" }, self.value.path)
+    }
+
+    pub fn enabled(&self) -> Option<bool> {
+        self.value.get("enabled").as_bool().filter(|_| self.is_external)
+    }
+
+    pub fn api_is_on(&self) -> bool {
+        !self.api.is_optional() || self.api_value.get("enabled").as_bool() != Some(false)
+    }
+
+    /// The newest chart configures an API even when it is switched off.
+    fn api_is_configured(&self) -> bool {
+        self.api_is_on() || self.version == Version::Newest
+    }
+
+    pub fn is_bound(&self) -> bool {
+        self.api_is_configured() && self.enabled() != Some(false)
+    }
+
+    /// Whether brokers tell clients of it, which they do even when it is disabled.
+    pub fn is_advertised(&self) -> bool {
+        self.is_external && self.api.advertises() && self.api_is_configured()
+    }
+
+    pub fn number(&self, value: Value<'a>) -> Option<Number<'a>> {
+        let may_be_copied = self.among_defaults || self.is_chart_default();
+        let is_yours = value.is_written() && !(may_be_copied && value.is_the_charts());
+        Some(Number { port: Port::new(value.as_i64()?)?, value, is_yours })
+    }
+
+    pub fn port(&self) -> Option<Number<'a>> {
+        self.number(self.value.get("port"))
+    }
+
+    pub fn advertised_ports(&self) -> Vec<Number<'a>> {
+        let items = self.value.get("advertisedPorts").items();
+        items.into_iter().filter_map(|item| self.number(item)).collect()
+    }
+
+    /// What the first broker advertises, which is also the node port.
+    pub fn first_advertised(&self) -> Option<Number<'a>> {
+        self.advertised_ports().into_iter().next().or_else(|| self.port())
+    }
+
+    /// In its Service.
+    pub fn service_port_name(&self) -> String {
+        format!("{}-{}", self.api.prefix(), self.name)
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds the installations of the chart among some objects.
+
+use std::ops::Range;
+
+use portwarden_manifest::{Document, Node, Object};
+
+use crate::{
+    Version,
+    values::{Value, Written},
+};
+
+/// The `apiVersion` and `kind` that the reader of a values file gives it, as it has none.
+pub const VALUES_TYPE: (&str, &str) = ("redpanda.chart.portwarden.dev/v1", "Values");
+
+const CHART: &str = "redpanda";
+/// A key that holds one of these words may hold a credential.
+const SECRET_WORDS: [&str; 5] = ["password", "secret", "license", "token", "key"];
+
+/// What values files cannot say.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The chart's version, for a release that names none.
+    pub version: Option<Version>,
+    /// The name of the release that values files are for. Defaults to `redpanda`.
+    pub name: Option<String>,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Whether a default that merely stands beside a listener of the user's gets a fix.
+    pub disable_defaults: bool,
+}
+
+/// One installation of the chart.
+#[derive(Debug)]
+pub struct Release<'a> {
+    /// The resource, or the first values file.
+    pub object: &'a Object,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) version: Option<Version>,
+    pub(crate) disable_defaults: bool,
+    /// Some of its values are kept where they cannot be read.
+    pub(crate) is_partial: bool,
+    /// From ConfigMaps, each with the string that holds it. They lie under the others.
+    embedded: Vec<(Document, Node<'a>)>,
+    layers: Vec<Node<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    File,
+    Resource,
+    HelmRelease,
+}
+
+fn holder(object: &Object) -> Option<(Holder, Node<'_>)> {
+    let spec = || object.root().get("spec");
+    match (object.kind(), object.group()) {
+        ("Redpanda", "cluster.redpanda.com") => Some((Holder::Resource, spec().get("clusterSpec"))),
+        ("HelmRelease", "helm.toolkit.fluxcd.io") => {
+            is_of_the_chart(spec()).then(|| (Holder::HelmRelease, spec().get("values")))
+        }
+        (kind, _) => {
+            ((object.api_version(), kind) == VALUES_TYPE).then(|| (Holder::File, object.root()))
+        }
+    }
+}
+
+fn is_of_the_chart(spec: Node<'_>) -> bool {
+    match spec.get("chart").get("spec").get("chart").as_str() {
+        Some(chart) => chart.trim_end_matches('/').rsplit('/').next() == Some(CHART),
+        // A source can have any name, so the values must look like the chart's too.
+        None => {
+            spec.get("chartRef").get("name").as_str().is_some_and(|name| name.contains(CHART))
+                && spec.get("values").get("listeners").is_mapping()
+        }
+    }
+}
+
+/// Whether an object is a values file, a `Redpanda` resource, or a HelmRelease of the chart.
+pub fn holds_values(object: &Object) -> bool {
+    holder(object).is_some()
+}
+
+/// The stretches of an object's text that may hold a credential among the chart's values.
+pub fn secrets(object: &Object) -> Vec<Range<usize>> {
+    fn visit(node: Node<'_>, is_secret: bool, found: &mut Vec<Range<usize>>) {
+        found.extend(node.range().filter(|_| is_secret && node.as_text().is_some()));
+        node.items().for_each(|item| visit(item, is_secret, found));
+        for (key, value) in node.entries() {
+            let key = key.to_ascii_lowercase();
+            visit(value, is_secret || SECRET_WORDS.iter().any(|word| key.contains(word)), found);
+        }
+    }
+    let mut found = Vec::new();
+    if let Some((_, values)) = holder(object) {
+        visit(values, false, &mut found);
+    }
+    found
+}
+
+impl<'a> Release<'a> {
+    /// Each resource and HelmRelease is one release. All values files are one more, the later over the earlier.
+    pub fn among(objects: &[&'a Object], options: &Options) -> Vec<Self> {
+        let (mut releases, mut of_files) = (Vec::new(), None::<Self>);
+        for &object in objects {
+            let Some((holder, values)) = holder(object) else { continue };
+            let (own, spec) = (object.reference(), object.root().get("spec"));
+            let mut release = Self {
+                object,
+                name: own.name.clone(),
+                namespace: own.namespace.clone(),
+                version: options.version,
+                disable_defaults: options.disable_defaults,
+                is_partial: false,
+                embedded: Vec::new(),
+                layers: vec![values],
+            };
+            match (holder, &mut of_files) {
+                (Holder::File, Some(earlier)) => earlier.layers.push(values),
+                (Holder::File, None) => {
+                    release.name = options.name.clone().unwrap_or_else(|| CHART.to_owned());
+                    release.namespace.clone_from(&options.namespace);
+                    of_files = Some(release);
+                }
+                (Holder::Resource, _) => {
+                    release.read_version(spec.get("chartRef").get("chartVersion"));
+                    releases.push(release);
+                }
+                (Holder::HelmRelease, _) if is_written_for_a_resource(object, objects) => {}
+                (Holder::HelmRelease, _) => {
+                    release.read_helm_release(spec, objects);
+                    releases.push(release);
+                }
+            }
+        }
+        releases.extend(of_files);
+        releases
+    }
+
+    fn read_version(&mut self, version: Node<'_>) {
+        self.version = version.as_text().and_then(|text| text.parse().ok()).or(self.version);
+    }
+
+    fn read_helm_release(&mut self, spec: Node<'a>, objects: &[&'a Object]) {
+        self.read_version(spec.get("chart").get("spec").get("version"));
+        for source in spec.get("valuesFrom").items() {
+            let is_it = |object: &&&Object| {
+                let other = object.reference();
+                other.kind == "ConfigMap"
+                    && source.get("kind").as_str() == Some("ConfigMap")
+                    && source.get("name").as_str() == Some(&other.name)
+                    && other.namespace == self.namespace
+            };
+            let key = source.get("valuesKey").as_str().unwrap_or("values.yaml");
+            let text = objects.iter().find(is_it).map(|object| object.root().get("data").get(key));
+            let read = text.and_then(|text| Some((Document::parse(text.as_str()?).ok()?, text)));
+            match source.get("targetPath").as_str() {
+                // One value, such as a password, that has no bearing on listeners.
+                Some(path) => {
+                    let bearing = ["listeners", "external", "statefulset.replicas"];
+                    self.is_partial |= bearing.iter().any(|start| path.starts_with(start));
+                }
+                None if read.is_some() => self.embedded.extend(read),
+                None => self.is_partial = true,
+            }
+        }
+        if let Some(target) = spec.get("targetNamespace").as_str() {
+            (self.name, self.namespace) =
+                (format!("{target}-{}", self.name), Some(target.to_owned()));
+        }
+        if let Some(name) = spec.get("releaseName").as_str() {
+            name.clone_into(&mut self.name);
+        }
+    }
+
+    pub(crate) fn values(&self) -> Value<'_> {
+        let embedded =
+            self.embedded.iter().map(|(it, text)| Written::layer(it.root(), Some(*text)));
+        let inline = self.layers.iter().map(|root| Written::layer(*root, None));
+        Value::root(embedded.chain(inline).collect(), self.object.kind() == "Redpanda")
+    }
+
+    /// The first layer that is neither a mapping nor empty.
+    pub(crate) fn malformed_layer(&self) -> Option<Node<'a>> {
+        self.layers.iter().copied().find(|root| root.exists() && !root.is_mapping())
+    }
+}
+
+/// Redpanda's operator used to write a HelmRelease for each resource.
+fn is_written_for_a_resource(release: &Object, objects: &[&Object]) -> bool {
+    let mut owners = release.root().get("metadata").get("ownerReferences").items();
+    owners.any(|owner| {
+        objects.iter().map(|object| object.reference()).any(|other| {
+            other.kind == "Redpanda"
+                && owner.get("kind").as_str() == Some("Redpanda")
+                && owner.get("name").as_str() == Some(&other.name)
+                && other.namespace == release.reference().namespace
+        })
+    })
+}

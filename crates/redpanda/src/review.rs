@@ -1,0 +1,182 @@
+//! All that is said about a release.
+
+use portwarden_manifest::{Object, Step};
+use portwarden_model::{Finding, Fix, Port, Severity, Span};
+use serde_json::json;
+
+use crate::{
+    Release, Version,
+    chart::SIDECAR_PORT,
+    faults::{self, names::is_label},
+    listener::{Listener, Number},
+    merged::Merged,
+};
+
+/// Where a port is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// In each broker's pod.
+    Pod,
+    /// On every node.
+    NodePort,
+    /// On each broker's load balancer.
+    LoadBalancer,
+}
+
+/// A port that a release opens.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ChartPort {
+    /// The number.
+    pub port: Port,
+    /// Where it is open.
+    pub reach: Reach,
+    /// Such as `kafka-default`.
+    pub name: String,
+    /// Whether the user chose the number.
+    pub is_yours: bool,
+    /// `yours` or `chart default`, then its place in the values.
+    pub origin: Vec<String>,
+    /// Where it is written, if it is.
+    pub span: Option<Span>,
+    place: Option<Span>,
+    remedy: Option<(String, Option<Fix>)>,
+}
+
+/// The ports and faults of a release.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Review {
+    /// The resource, or the first values file.
+    pub object: Object,
+    /// The faults within the release.
+    pub findings: Vec<Finding>,
+    /// Its ports, with those that clash.
+    pub ports: Vec<ChartPort>,
+    /// Its NodePort Service, less the ports that are at fault already, for the rules to hold against the cluster.
+    pub service: Option<Object>,
+    /// Why the review may be incomplete.
+    pub unchecked: Option<&'static str>,
+}
+
+impl Release<'_> {
+    /// Merges the values with the chart's, and judges the result.
+    pub fn review(&self) -> Review {
+        let merged = Merged::of(self);
+        let mut review = Review {
+            object: self.object.clone(),
+            findings: Vec::new(),
+            ports: Vec::new(),
+            service: None,
+            unchecked: None,
+        };
+        let Some(findings) = faults::all(&merged) else {
+            return Review { unchecked: Some("a value is templated or encrypted"), ..review };
+        };
+        (review.findings, review.ports) = (findings, ports(&merged));
+        if self.is_partial {
+            review.unchecked =
+                Some("it takes values from a Secret, or a ConfigMap that is not in the input");
+            for finding in &mut review.findings {
+                finding.severity = Severity::Warning;
+                finding.fix = None;
+                finding
+                    .notes
+                    .push("its valuesFrom could not be read, and may change this".to_owned());
+            }
+        } else {
+            review.service = service(&merged);
+        }
+        review
+    }
+}
+
+impl Review {
+    /// Adds what only the chart explains to a finding that a general rule made about [`Self::service`].
+    pub fn explain(&self, finding: &mut Finding) {
+        let Some(service) = &self.service else { return };
+        let is_about = |port: &&ChartPort| {
+            port.reach == Reach::NodePort && finding.ports.contains(&port.port.into())
+        };
+        let port = self.ports.iter().filter(is_about).min_by_key(|port| port.remedy.is_some());
+        for location in finding.locations.iter_mut().filter(|it| it.object == *service.reference())
+        {
+            location.object = self.object.reference().clone();
+            let Some(port) = port.filter(|_| finding.rule.starts_with("node-port-")) else {
+                continue;
+            };
+            (location.label, location.span) = (port.origin.join(": "), port.place);
+            if let Some((help, fix)) = port.remedy.clone() {
+                (finding.help, finding.fix) = (help, fix);
+            }
+            if port.origin.last().is_some_and(|path| path.rsplit('.').next() == Some("port")) {
+                finding.notes.push("without advertisedPorts, the chart asks for the listener's port as its node port".to_owned());
+            }
+        }
+    }
+}
+
+fn ports(merged: &Merged) -> Vec<ChartPort> {
+    let chart_port = |listener: &Listener, number: Number, reach| ChartPort {
+        port: number.port,
+        reach,
+        name: listener.service_port_name(),
+        is_yours: number.is_yours,
+        origin: vec![number.owner().to_owned(), number.value.path.clone()],
+        span: number.span().filter(|_| number.value.is_written()),
+        place: number.span(),
+        remedy: listener.is_chart_default().then(|| faults::defaults::remedy(listener)),
+    };
+    let mut ports = Vec::new();
+    for listener in &merged.listeners {
+        let bound = listener.port().filter(|_| listener.is_bound());
+        ports.extend(bound.map(|number| chart_port(listener, number, Reach::Pod)));
+        ports.extend(
+            merged.node_port(listener).map(|number| chart_port(listener, number, Reach::NodePort)),
+        );
+        ports.extend(
+            merged
+                .balancer_port(listener)
+                .map(|number| chart_port(listener, number, Reach::LoadBalancer)),
+        );
+    }
+    ports.extend(Port::new(SIDECAR_PORT).filter(|_| merged.version == Version::Newest).map(
+        |port| ChartPort {
+            port,
+            reach: Reach::Pod,
+            name: "sidecar".to_owned(),
+            is_yours: false,
+            origin: vec!["chart default".to_owned(), "the sidecar".to_owned()],
+            span: None,
+            place: None,
+            remedy: None,
+        },
+    ));
+    ports
+}
+
+fn service(merged: &Merged) -> Option<Object> {
+    let mut listeners: Vec<_> = merged.external().collect();
+    listeners.sort_by_key(|listener| listener.is_chart_default());
+    let (mut taken, mut ports, mut spans) =
+        (std::collections::HashSet::new(), Vec::new(), Vec::new());
+    for listener in listeners {
+        let Some((own, node)) = listener.port().zip(merged.node_port(listener)) else { continue };
+        if taken.insert((false, own.port)) && taken.insert((true, node.port)) {
+            let name = Some(listener.service_port_name()).filter(|name| is_label(name, 63));
+            ports.push(json!({"name": name, "port": own.port.get(), "nodePort": node.port.get()}));
+            spans.push(node.span());
+        }
+    }
+    let json = json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": format!("{}-external", merged.service_name()), "namespace": merged.release.namespace},
+        "spec": {"type": "NodePort", "ports": ports},
+    });
+    let span = |path: &[Step]| match path {
+        [_, _, Step::Index(index), ..] => *spans.get(*index)?,
+        _ => merged.values.span(),
+    };
+    (!ports.is_empty()).then(|| Object::from_json_with_spans(&json, span))
+}

@@ -1,0 +1,199 @@
+//! NodePort and LoadBalancer Services: one for all replicas, one for each, or both.
+
+mod fields;
+pub(super) mod routes;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::{
+    Context, RenderedObject,
+    listener::Resolved,
+    names,
+    object::Origins,
+    service::{self, agreed, merged},
+};
+use crate::{
+    External, ExternalType, Fault, FaultKind, MAX_EXPOSED_REPLICAS, exposure::ServiceName,
+};
+
+const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";
+
+type Member<'a> = service::Member<'a, External>;
+
+/// The name of the shared Service, and the stem of the replicas'.
+fn stem(context: &Context, external: &External) -> String {
+    external.name.clone().unwrap_or_else(|| format!("{}-external", context.name))
+}
+
+/// `others` are the Services whose names are taken.
+pub(super) fn objects(
+    context: &mut Context,
+    listeners: &[Resolved],
+    others: &[RenderedObject],
+) -> Vec<RenderedObject> {
+    let mut groups = BTreeMap::<(String, bool), Vec<Member>>::new();
+    for listener in listeners {
+        let Some(service) = &listener.spec.external else { continue };
+        let member = || Member { listener, service, field: format!("{}/external", listener.field) };
+        fields::check(context, &member());
+        for (per_replica, wanted) in
+            [(false, service.services.has_shared()), (true, service.services.is_per_replica())]
+        {
+            if wanted && service.creates_services() && listener.address.is_some() {
+                groups.entry((stem(context, service), per_replica)).or_default().push(member());
+            }
+        }
+    }
+    let mut taken: BTreeSet<_> = others.iter().map(|service| service.reference().name).collect();
+    let mut objects = Vec::new();
+    for ((stem, per_replica), members) in &groups {
+        let common = common(context, members, *per_replica);
+        let ordinals: Vec<_> = match context.ordinals() {
+            _ if !per_replica => vec![None],
+            replicas => (0..replicas.unwrap_or(0).min(MAX_EXPOSED_REPLICAS)).map(Some).collect(),
+        };
+        let mut named_well = true;
+        for ordinal in ordinals {
+            let name = ordinal.map_or_else(|| stem.clone(), |it| ServiceName::of_replica(stem, it));
+            named_well = named_well && claim_name(context, &name, members, &mut taken);
+            objects.push(object(context, &name, ordinal, members, common.clone()));
+        }
+    }
+    objects
+}
+
+/// A name is never shortened, as two might then become one.
+fn claim_name(
+    context: &mut Context,
+    name: &str,
+    members: &[Member],
+    taken: &mut BTreeSet<String>,
+) -> bool {
+    let message = if !names::is_service_name(name) {
+        format!("{name:?} cannot name a Service")
+    } else if !taken.insert(name.to_owned()) {
+        format!("two Services would be called {name}")
+    } else {
+        return true;
+    };
+    let help =
+        "set external.name; with the ordinal it may have 63 lower-case letters, digits and hyphens";
+    context.invalid(format!("{}/name", field_of(members)), message, help);
+    false
+}
+
+fn field_of<'a>(members: &'a [Member]) -> &'a str {
+    members.first().map_or("/spec/listeners", |member| &member.field)
+}
+
+/// What is the same for every replica's Service.
+fn common(context: &mut Context, members: &[Member], per_replica: bool) -> Value {
+    let policy = agreed(context, members, "externalTrafficPolicy", |it| it.external_traffic_policy);
+    let publish =
+        agreed(context, members, "publishNotReadyAddresses", |it| it.publish_not_ready_addresses);
+    // Even to leave them out is a statement, or one listener's ranges would shut another's clients out.
+    let ranges = agreed(context, members, "sourceRanges", |it| Some(it.source_ranges.clone()));
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {
+            "labels": merged(context, members, "labels", |it| &it.labels),
+            "annotations": merged(context, members, "annotations", |it| &it.annotations),
+        },
+        "spec": {
+            "type": agreed(context, members, "type", |it| Some(it.type_)),
+            "selector": context.selector(),
+            "ports": ports(context, members),
+            "externalTrafficPolicy": policy.unwrap_or_default(),
+            "loadBalancerSourceRanges": ranges.filter(|ranges| !ranges.is_empty()),
+            "ipFamilies": agreed(context, members, "ipFamilies", |it| it.ip_families.clone()),
+            "ipFamilyPolicy": agreed(context, members, "ipFamilyPolicy", |it| it.ip_family_policy),
+            // A replica may have to be reached at its own address in order to become Ready.
+            "publishNotReadyAddresses": publish.unwrap_or(per_replica).then_some(true),
+        },
+    })
+}
+
+fn ports(context: &mut Context, members: &[Member]) -> Vec<Value> {
+    let mut ports = Vec::<Value>::new();
+    for Member { listener, service, field } in members {
+        let (number, protocol) = (service.port.or(listener.port()), json!(listener.spec.protocol));
+        if let Some(number) = number
+            && ports.iter().any(|port| port["port"] == number && port["protocol"] == protocol)
+        {
+            let message = format!("the Service has port {number} twice");
+            let help = "choose another port, or another Service";
+            let fault = Fault::new(FaultKind::Port, format!("{field}/port"), message, help);
+            context.faults.push(fault.on_port(number));
+        }
+        ports.push(json!({
+            "name": listener.spec.name,
+            "port": number,
+            "targetPort": listener.spec.name,
+            "protocol": protocol,
+            "appProtocol": service.app_protocol,
+        }));
+    }
+    ports
+}
+
+fn object(
+    context: &Context,
+    name: &str,
+    ordinal: Option<usize>,
+    members: &[Member],
+    mut json: Value,
+) -> RenderedObject {
+    let mut origins = Origins::default();
+    origins.add("/spec", field_of(members));
+    json["metadata"]["name"] = json!(name);
+    if let Some(ordinal) = ordinal {
+        json["spec"]["selector"][POD_NAME_LABEL] = json!(format!("{}-{ordinal}", context.name));
+    }
+    let mut hosts = BTreeSet::new();
+    for (index, Member { listener, service, field }) in members.iter().enumerate() {
+        let place = format!("/spec/ports/{index}");
+        origins.add(&place, field);
+        if let Some(ordinal) = ordinal {
+            origins.add(format!("{place}/nodePort"), format!("{field}/nodePorts/{ordinal}"));
+        }
+        let pinned = ordinal.map_or(service.node_port, |it| service.node_ports.get(it).copied());
+        json["spec"]["ports"][index]["nodePort"] =
+            json!(pinned.filter(|_| service.type_ == ExternalType::NodePort));
+        if service.external_dns == Some(true) {
+            hosts.extend(match ordinal {
+                Some(ordinal) => routes::fixed_host(context, listener, ordinal),
+                None => service.bootstrap_host.clone(),
+            });
+        }
+    }
+    if !hosts.is_empty() {
+        let annotation = &mut json["metadata"]["annotations"][DNS_ANNOTATION];
+        hosts.extend(annotation.as_str().map(str::to_owned));
+        *annotation = json!(Vec::from_iter(hosts).join(","));
+    }
+    context.object(json, origins)
+}
+
+/// A Service cut down to its node ports, if it pins any, so that the rules find nothing else wrong with it.
+pub(super) fn claim(mut service: RenderedObject) -> Option<RenderedObject> {
+    let ports = service.json["spec"]["ports"].as_array()?;
+    ports.iter().find(|port| !port["nodePort"].is_null())?;
+    let mut bare = Vec::<Value>::new();
+    for port in ports {
+        // Protocols may share a node port only under one `port`.
+        let is_partner = |other: &&Value| {
+            other["nodePort"] == port["nodePort"] && other["protocol"] != port["protocol"]
+        };
+        let shared = bare.iter().find(is_partner).filter(|_| !port["nodePort"].is_null());
+        let number = shared.map_or_else(|| json!(bare.len() + 1), |other| other["port"].clone());
+        bare.push(
+            json!({"port": number, "protocol": port["protocol"], "nodePort": port["nodePort"]}),
+        );
+    }
+    service.json["spec"] = json!({"type": "NodePort", "ports": bare});
+    Some(service)
+}
