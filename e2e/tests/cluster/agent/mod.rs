@@ -6,7 +6,7 @@ mod placement;
 mod pressure;
 mod sockets;
 
-use std::time::Instant;
+use std::{process::Command, time::Instant};
 
 use anyhow::ensure;
 use portwarden_e2e::{Namespace, Pod, Run, Test, eventually, find, operator, portwarden};
@@ -22,6 +22,7 @@ const CONDITION: &str = "OverMemoryLimit";
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn agents_report_what_manifests_cannot_show() {
     let t = Test::start_alone();
+    t.defer(|| _ = operator::install(&[]));
     t.defer(uninstall);
     t.defer(|| {
         if std::thread::panicking() {
@@ -61,11 +62,17 @@ fn install(node_labels: &[&str]) {
     operator::install(&options);
 }
 
+/// As the manual says to.
 fn uninstall() {
-    operator::install(&[]);
-    let cluster_wide = "clusterrolebinding,clusterrole,validatingadmissionpolicybinding,validatingadmissionpolicy,namespace";
-    home().kubectl(["delete", "--ignore-not-found", cluster_wide, AGENT]).read();
-    home().kubectl(["delete", "--ignore-not-found", "crd/nodereports.portwarden.dev"]).read();
+    let objects = portwarden(["install", "--uninstall", "--with=agent"]).read();
+    Command::new("kubectl")
+        .args(["delete", "--ignore-not-found", "--filename=-"])
+        .input(&objects)
+        .read();
+    operator::namespace().ready_pods("", 0);
+    home().ready_pods("", 0);
+    let rest = ["namespace/portwarden-agent", "crd/nodereports.portwarden.dev"];
+    home().kubectl(["delete", "--ignore-not-found"]).args(rest).read();
     let patch = json!({"status": {"conditions": [{"type": CONDITION, "$patch": "delete"}]}});
     for node in NODES {
         home()
