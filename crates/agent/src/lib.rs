@@ -18,7 +18,13 @@ mod server;
 mod settings;
 mod state;
 
-use std::{convert::Infallible, io, sync::Arc, time::Instant};
+use std::{
+    convert::Infallible,
+    hash::{BuildHasher, RandomState},
+    io,
+    sync::Arc,
+    time::Instant,
+};
 
 use portwarden_model::ListenAddress;
 use portwarden_server::CertificateError;
@@ -88,7 +94,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
 
 async fn keep_reporting(args: &Args, cluster: &Cluster<'_>, state: &State) -> Infallible {
     let spec = args.settings.report_spec(&args.node_label);
-    let mut pace = Pace::new(spec.heartbeat(), Instant::now());
+    let mut pace = Pace::new(spec.heartbeat(), Instant::now(), RandomState::new().hash_one(()));
     let mut ticks = tokio::time::interval(args.settings.sample_period());
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut written = None::<Sample>;

@@ -8,13 +8,17 @@ const BURST: u32 = 8;
 pub(crate) struct Pace {
     heartbeat: Duration,
     next_heartbeat: Instant,
+    /// Heartbeats fall on this and whole periods after it, whatever is written between them.
+    beat: Instant,
     /// When all attempts so far will have been earned.
     paid_until: Instant,
 }
 
 impl Pace {
-    pub fn new(heartbeat: Duration, now: Instant) -> Self {
-        Self { heartbeat, next_heartbeat: now, paid_until: now }
+    /// `phase` differs by node, so that agents that start together do not beat together.
+    pub fn new(heartbeat: Duration, now: Instant, phase: u64) -> Self {
+        let beat = now + Duration::from_secs(phase % heartbeat.as_secs().max(1));
+        Self { heartbeat, next_heartbeat: now, beat, paid_until: now }
     }
 
     /// Whether to try a write now. The attempt is counted, whatever comes of it.
@@ -30,7 +34,10 @@ impl Pace {
     }
 
     pub fn written(&mut self, now: Instant) {
-        self.next_heartbeat = now + self.heartbeat;
+        while self.beat <= now {
+            self.beat += self.heartbeat.max(Duration::from_secs(1));
+        }
+        self.next_heartbeat = self.beat;
     }
 }
 
@@ -41,9 +48,9 @@ mod tests {
     const DAY: u64 = 86_400;
 
     /// The seconds of one day at which an agent with the default settings tries to write.
-    fn attempts(changes: impl Fn(u64) -> bool, succeeds: bool) -> Vec<u64> {
+    fn attempts(changes: impl Fn(u64) -> bool, succeeds: bool, phase: u64) -> Vec<u64> {
         let start = Instant::now();
-        let mut pace = Pace::new(Duration::from_mins(5), start);
+        let mut pace = Pace::new(Duration::from_mins(5), start, phase);
         let tries = |second: &u64| {
             let now = start + Duration::from_secs(*second);
             let tries = pace.take_turn(changes(*second), now);
@@ -57,12 +64,13 @@ mod tests {
 
     #[test]
     fn a_quiet_host_writes_heartbeats_and_a_change_at_once() {
-        assert_eq!(attempts(|second| second == 330, true)[..4], [0, 300, 330, 630]);
+        assert_eq!(attempts(|second| second == 330, true, 0)[..4], [0, 300, 330, 600]);
+        assert_eq!(attempts(|_| false, true, 345)[..3], [0, 45, 345]);
     }
 
     #[test]
     fn five_thousand_nodes_stay_under_fifty_writes_a_second_and_never_go_stale() {
-        for attempts in [attempts(|_| true, true), attempts(|_| false, false)] {
+        for attempts in [attempts(|_| true, true, 0), attempts(|_| false, false, 0)] {
             assert!(attempts.len() as u64 * 5000 < 50 * DAY, "{}", attempts.len());
             assert!(attempts.windows(2).all(|pair| pair[1] - pair[0] <= 300));
         }

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use portwarden_model::{Finding, ObjectRef, Severity};
+use portwarden_model::{Finding, ObjectRef, Port, Severity};
 
 use crate::{
     Facts, Settings,
@@ -21,8 +21,13 @@ impl Index {
     pub fn insert(&mut self, facts: Facts) -> bool {
         let mut changed = false;
         for entry in facts.store.into_entries() {
-            if entry.report().is_some() {
+            if let Some(report) = entry.report() {
                 self.store.released.remove(&entry.object.name);
+                if let Some(left) = self.store.left_behind.get_mut(&entry.object.name) {
+                    left.retain(|(port, _)| {
+                        report.sockets.iter().any(|socket| socket.port == *port)
+                    });
+                }
             } else if self.store.twin(&entry).is_some_and(|twin| *twin != entry) {
                 self.release_ports_of(&entry.object);
             }
@@ -46,13 +51,16 @@ impl Index {
     pub fn remove(&mut self, object: &ObjectRef) -> bool {
         if object.kind == "NodeReport" {
             self.store.released.remove(&object.name);
+            self.store.left_behind.remove(&object.name);
         }
-        self.release_ports_of(object);
+        for (node, port) in self.release_ports_of(object) {
+            self.store.left_behind.entry(node).or_default().insert((port, object.clone()));
+        }
         self.store.remove(object)
     }
 
     /// Reports lag behind pods, and a workload that is deleted and made again must not meet its own sockets.
-    fn release_ports_of(&mut self, object: &ObjectRef) {
+    fn release_ports_of(&mut self, object: &ObjectRef) -> Vec<(String, Port)> {
         let world = World::of(&self.store);
         let mut released = Vec::new();
         for pods in self.store.find(Key::Reference(object)).filter_map(Entry::pods) {
@@ -62,9 +70,10 @@ impl Index {
                 released.extend(reports.map(|report| (report.object.name.clone(), port)));
             }
         }
-        for (node, port) in released {
-            self.store.released.entry(node).or_default().insert(port);
+        for (node, port) in &released {
+            self.store.released.entry(node.clone()).or_default().insert(*port);
         }
+        released
     }
 
     /// The objects about which something is held.

@@ -80,6 +80,8 @@ pub(crate) struct Store {
     pub node_table: OnceLock<NodeTable>,
     /// By node, the ports that pods have given up since its last report, which may still show their sockets.
     pub released: HashMap<String, BTreeSet<Port>>,
+    /// By node: the ports of deleted workloads, for as long as they stay bound. Their pods may have been orphaned.
+    pub left_behind: HashMap<String, BTreeSet<(Port, ObjectRef)>>,
 }
 
 impl Store {

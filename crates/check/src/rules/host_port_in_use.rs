@@ -73,8 +73,7 @@ fn obstacles<'a>(
     let obstacle = |report: Named<'a, Report>| {
         let is_in_the_way = |it: &&Socket| claim.may_be(it) && !before.explains(report, it);
         let socket = report.fact.sockets.iter().find(is_in_the_way)?;
-        let may_be_its_own =
-            world.predecessors(pods).iter().any(|old| before.may_run_beside(old, report));
+        let may_be_its_own = world.may_linger_beside(pods, report, claim.port);
         Some(Obstacle { report, socket, may_be_its_own })
     };
     let mut obstacles: Vec<_> = reports.filter_map(obstacle).collect();
@@ -126,9 +125,19 @@ fn severity(
         !it.may_be_its_own && claim.socket().collision(it.socket) == Collision::Certain
     };
     let blocked = obstacles.iter().filter(is_sure).count();
-    let lands_there = match pods.controller {
-        Controller::Daemon => blocked > 0,
-        _ => world.eligible(&pods).is_some_and(|nodes| nodes.len() == blocked),
+    let lands_there = if pods.controller == Controller::Daemon {
+        blocked > 0
+    } else {
+        // The scheduler keeps pods apart only for a declared port.
+        let needed = if claim.declared.is_some() {
+            usize::try_from(pods.replicas.value).unwrap_or(1)
+        } else {
+            1
+        };
+        blocked > 0
+            && world
+                .eligible(&pods)
+                .is_some_and(|nodes| nodes.len().saturating_sub(blocked) < needed)
     };
     if is_bound && lands_there { Severity::Error } else { Severity::Warning }
 }

@@ -4,7 +4,7 @@ use portwarden_model::{Port, Socket};
 
 use super::World;
 use crate::{
-    facts::{Entry, Named, Pods, Report},
+    facts::{Controller, Entry, Named, Pods, Report},
     store::Key,
 };
 
@@ -38,8 +38,29 @@ impl<'a> World<'a> {
         self.change.map(|_| Self::of(self.base))
     }
 
+    /// Whether an earlier version of these pods may still run on that node, with `port`.
+    ///
+    /// A later taint evicts no pod, and only a DaemonSet leaves a node whose labels change.
+    pub(crate) fn may_linger_beside(
+        &self,
+        pods: Named<'_, Pods>,
+        report: Named<'_, Report>,
+        port: Port,
+    ) -> bool {
+        let node = self.named("Node", "", &report.object.name).and_then(Entry::node);
+        let lingers = |old: &&Pods| {
+            let is_selected = node.is_some_and(|it| old.placement.value.selects(&it.node.labels));
+            let stays = old.controller != Controller::Daemon
+                && old.host_claims().any(|claim| claim.port == port);
+            old.replicas.value > 0 && (is_selected || stays)
+        };
+        let left_behind = self.base.left_behind.get(&report.object.name);
+        self.predecessors(pods).iter().any(lingers)
+            || left_behind.is_some_and(|left| left.contains(&(port, pods.object.clone())))
+    }
+
     /// The pods whose place these take: their own earlier version, or the same under another kind.
-    pub(crate) fn predecessors(&self, pods: Named<'_, Pods>) -> Vec<&'a Pods> {
+    fn predecessors(&self, pods: Named<'_, Pods>) -> Vec<&'a Pods> {
         let (kind, namespace, name) = (&pods.object.kind, pods.namespace, &pods.object.name);
         let removed = self.removed.iter().flat_map(|it| self.base.find(Key::Reference(it)));
         let entries = self.base.find(Key::Name { kind, namespace, name }).chain(removed);

@@ -98,7 +98,43 @@ fn a_workload_that_is_deleted_and_made_again_does_not_meet_its_own_socket() {
     assert!(index.remove(&ObjectRef::new("DaemonSet", None, "web")));
     assert_eq!(brought(&index, &daemon), []);
     index.insert(facts(&report(HELD)));
-    assert_eq!(brief(&brought(&index, &daemon)), "error host-port-in-use 7000");
+    let verdict = |index: &Index, change: &str| brief(&brought(index, change));
+    assert_eq!(
+        verdict(&index, &daemon),
+        "warning host-port-in-use 7000",
+        "its pods may be orphans"
+    );
+    assert_eq!(verdict(&index, &daemon.replace("web", "rival")), "error host-port-in-use 7000");
+    index.insert(facts(&report("")));
+    index.insert(facts(&report(HELD)));
+    assert_eq!(verdict(&index, &daemon), "error host-port-in-use 7000");
+}
+
+#[test]
+fn a_pod_that_outstays_a_taint_or_a_label_is_not_blocked_by_its_own_socket() {
+    let taint = "spec: {taints: [{key: dedicated, effect: NoSchedule}]}";
+    let tainted = node("a", "", "") + &object("v1", "Node", "b", taint) + &report(HELD);
+    let tolerant = on_host("DaemonSet", "tolerations: [{operator: Exists}],", DECLARES);
+    let daemon = index(&[&tainted, &on_host("DaemonSet", "", DECLARES)]);
+    assert_eq!(brief(&brought(&daemon, &tolerant)), "warning host-port-in-use 7000");
+
+    let pinned =
+        index(&[&cluster(HELD), &on_host("StatefulSet", "nodeSelector: {old: name},", DECLARES)]);
+    assert_eq!(
+        brief(&brought(&pinned, &on_host("StatefulSet", ON_B, DECLARES))),
+        "warning host-port-in-use 7000"
+    );
+}
+
+#[test]
+fn replicas_that_need_every_node_need_the_held_one() {
+    let both = workload(
+        "StatefulSet",
+        "web",
+        "replicas: 2,",
+        &format!("hostNetwork: true, {}", containers(&[DECLARES])),
+    );
+    assert_eq!(brief(&brought(&index(&[&cluster(HELD)]), &both)), "error host-port-in-use 7000");
 }
 
 #[test]

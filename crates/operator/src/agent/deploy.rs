@@ -111,10 +111,13 @@ async fn reconcile(context: &Context, config_map: &ConfigMap) -> Result<(), Halt
     }
 }
 
-/// For other workloads these two rules leave room for doubt. The agent has no listener but those declared, and adds no address.
+/// For other workloads these rules leave room for doubt. The agent has no listener but those declared, and adds no address.
 fn stops_an_agent(finding: &Finding) -> bool {
     finding.severity == Severity::Error
-        || matches!(finding.rule, "host-port-in-use" | "invalid-listen-address")
+        || matches!(
+            finding.rule,
+            "host-port-conflict" | "host-port-in-use" | "invalid-listen-address"
+        )
 }
 
 fn refusal(reasons: impl Iterator<Item = String>) -> Halt {
