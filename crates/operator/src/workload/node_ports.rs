@@ -7,10 +7,12 @@ use portwarden_check::Facts;
 use portwarden_manifest::Object;
 use portwarden_model::Severity;
 use portwarden_workload::{Fault, Observed, Rendered, RenderedObject, Workload, node_port_claims};
+use serde_json::Value;
 
 use super::{
     State, addresses, admit,
     owner::Owner,
+    plan,
     refusal::{Halt, Refusal},
 };
 
@@ -68,8 +70,23 @@ pub(super) async fn make_way(
     if let Some(refusal) = judge(state, owner, &services) {
         return Err(refusal.into());
     }
+    // They are about to be deleted, so all else that could refuse their successors is tried first.
+    let unpinned: Vec<_> = services
+        .into_iter()
+        .filter(|it| moving.contains(&it.reference().name))
+        .map(without_node_ports)
+        .collect();
+    plan::plan(&state.context.client, owner, &unpinned.iter().collect::<Vec<_>>()).await?;
     rendered.objects.retain(|it| !(is_service(it) && moving.contains(&it.reference().name)));
     Ok(true)
+}
+
+fn without_node_ports(mut service: RenderedObject) -> RenderedObject {
+    let ports = service.json["spec"]["ports"].as_array_mut().into_iter().flatten();
+    for port in ports.filter_map(Value::as_object_mut) {
+        port.remove("nodePort");
+    }
+    service
 }
 
 fn pinned(object: &RenderedObject) -> impl Iterator<Item = i64> {

@@ -3,13 +3,18 @@
 use portwarden_model::{Finding, Fix, Severity};
 
 use super::{DEFAULT, PLAINTEXT};
-use crate::{Version, listener::Listener, merged::Merged};
+use crate::{Version, chart::DEFAULT_LISTENER, listener::Listener, merged::Merged};
 
 /// `clashing` defaults have a finding already.
 pub(super) fn check(merged: &Merged, clashing: &[String], findings: &mut Vec<Finding>) {
     for listener in merged.external() {
         if !listener.is_chart_default() {
             findings.extend(plaintext(merged, listener));
+            // Changing some setting of a default is no decision to let everybody in.
+            let is_unasked = listener.name == DEFAULT_LISTENER && listener.enabled().is_none();
+            if is_unasked && weaker_than(merged, listener).is_some() {
+                findings.extend(left_open(merged, listener));
+            }
         } else if !clashing.contains(&listener.value.path) {
             findings.extend(left_open(merged, listener));
         }
@@ -27,7 +32,7 @@ fn beside<'m, 'a>(
     default: &Listener,
 ) -> impl Iterator<Item = &'m Listener<'a>> {
     let api = default.api;
-    merged.external().filter(move |other| other.api == api && !other.is_chart_default())
+    merged.external().filter(move |other| other.api == api && other.name != DEFAULT_LISTENER)
 }
 
 /// A listener of the user's that asks clients who they are, if the default beside it does not.
@@ -39,7 +44,10 @@ pub(super) fn weaker_than<'m, 'a>(
         merged.authentication(listener, merged.version).is_some_and(|method| method != "none")
             || merged.tls(listener, merged.version).is_some_and(|tls| tls.requires_client_auth)
     };
-    beside(merged, default).find(|yours| authenticates(yours) && !authenticates(default))
+    let internal = merged.listeners.iter().filter(|it| it.api == default.api && !it.is_external);
+    beside(merged, default)
+        .chain(internal)
+        .find(|yours| authenticates(yours) && !authenticates(default))
 }
 
 fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding> {
@@ -60,15 +68,18 @@ fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding>
         yours.describe()
     );
     let (help, fix) = remedy(default);
+    let is_replaced = default.is_chart_default() && beside(merged, default).next().is_some();
+    let by_fix = if is_replaced { " (`--fix --disable-defaults` does it)" } else { "" };
+    let label = if yours.is_external {
+        "this is added to the default, and does not replace it"
+    } else {
+        "this is for the internal listener alone"
+    };
     let finding = Finding::new(DEFAULT, Severity::Warning, message)
-        .at(
-            merged.release.object.reference(),
-            yours.value.key_span(),
-            "this is added to the default, and does not replace it",
-        )
+        .at(merged.release.object.reference(), yours.value.key_span(), label)
         .port(number.port)
-        .help(format!("{help} (`--fix --disable-defaults` does it), or to true if you want it"));
-    Some(Finding { fix: fix.filter(|_| merged.release.disable_defaults), ..finding })
+        .help(format!("{help}{by_fix}, or to true if you want it"));
+    Some(Finding { fix: fix.filter(|_| is_replaced && merged.release.disable_defaults), ..finding })
 }
 
 fn plaintext<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {

@@ -57,6 +57,10 @@ pub(super) fn external(importer: &mut Importer, listener: &Listener) -> Json {
         // As the kubelet chooses `status.hostIP`.
         advertise["nodeAddress"] = json!({"types": ["InternalIP", "ExternalIP"]});
     }
+    if hosts.iter().any(|host| host.contains("{nodeAddress}")) {
+        // The listeners bind 0.0.0.0, and a bracketed IPv6 address would be a list in redpanda.yaml.
+        advertise["nodeAddress"]["family"] = json!("IPv4");
+    }
     if hosts.array_windows().all(|[one, next]| one == next) {
         advertise["hostTemplate"] = json!(hosts.first().map_or("{pod}", String::as_str));
         return advertise;

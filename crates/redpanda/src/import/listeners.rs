@@ -134,8 +134,14 @@ fn expose<'a>(importer: &mut Importer<'_, 'a>, listener: &Listener<'a>, json: &m
         external["port"] = json!(first);
         external["sourceRanges"] = json!(unless_empty(settings.get("sourceRanges").to_json()));
         external["appProtocol"] = json!(listener.api_value.get("appProtocol").as_str());
-        if advertise.is_some() && has_service && settings.at("externalDns.enabled").is_true() {
+        let wants_dns = has_service && settings.at("externalDns.enabled").is_true();
+        if wants_dns && advertise.is_some() {
             external["externalDns"] = json!(true);
+        } else if wants_dns {
+            importer.note(format!(
+                "left out: external.externalDns for {}, which advertises no host",
+                listener.value.path
+            ));
         }
         if let Some(advertise) = advertise.as_mut().filter(|_| ports.len() > 1 && !has_service) {
             advertise["ports"] = json!(ports);

@@ -144,7 +144,9 @@ pub(super) fn cluster_properties(importer: &mut Importer) -> Json {
             let sets_listeners = section == "node"
                 && (name.ends_with("_api") || ["admin", "rpc_server"].contains(&name.as_str()));
             let is_portable = ["cluster", "tunable"].contains(&section)
-                && !UNPORTABLE_WORDS.iter().any(|word| name.contains(word));
+                && !UNPORTABLE_WORDS.iter().any(|word| name.contains(word))
+                && !name.ends_with("_token")
+                && !name.ends_with("_key");
             if is_guarding(&name) && is_portable {
                 properties[name] = value.to_json();
             } else if is_guarding(&name) || sets_listeners {

@@ -144,7 +144,7 @@ pub struct NodeAddressChoice {
     /// The types of address, the best first. Defaults to `ExternalIP`, then `InternalIP`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<NodeAddressType>,
-    /// The family that an IP address must have. Defaults to that of the node's first.
+    /// The family that an IP address must have. Defaults to the first of `external.ipFamilies`, or else the node's first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub family: Option<IpFamily>,
 }

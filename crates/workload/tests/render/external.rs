@@ -212,3 +212,17 @@ fn a_config_file_cannot_use_a_disabled_listener() {
         "key app.conf of Secret s uses LISTENER_A_PORT, but listener a is disabled"
     );
 }
+
+#[test]
+fn the_advertised_family_is_one_in_which_the_node_port_is_open() {
+    let external = "external: {type: NodePort, ipFamilies: [IPv6]}";
+    let set = db(&format!("{external}, advertise: {{}}")).objects.pop().unwrap().json;
+    assert!(set["metadata"]["annotations"].to_string().contains("IPv6"), "{set:#}");
+
+    let listener = format!(
+        "name: db, address: ':9000', {external}, advertise: {{nodeAddress: {{family: IPv4}}}}"
+    );
+    let faults =
+        try_render(&workload(&format!("{{listeners: [{{{listener}}}]}}")), &offline()).unwrap_err();
+    assert!(format!("{faults:?}").contains("not open in IPv4"), "{faults:?}");
+}

@@ -227,3 +227,23 @@ fn a_service_or_a_whole_listener_can_be_switched_off() {
     assert_eq!(items(&t.get("pod/web-0")["spec"]["containers"][0]["ports"]).len(), 1);
     assert_eq!(items(&t.get("workload/web")["status"]["addresses"]).len(), 1);
 }
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_node_port_stays_open_when_its_move_is_refused() {
+    let t = Test::start();
+    let exposed = |external: Value| {
+        web("web", json!({"replicas": 0, "listeners": [http_with(json!({"external": external}))]}))
+    };
+    t.apply(&exposed(json!({"type": "NodePort", "name": "old"})));
+    let old = t.until("service/old", "exists", |_| true);
+    let port = &old["spec"]["ports"][0]["nodePort"];
+    t.kubectl(["create", "service", "clusterip", "theirs", "--tcp=80"]).read();
+
+    t.apply(&exposed(json!({"type": "NodePort", "name": "theirs", "nodePort": port})));
+    refused(&t, "web", &["theirs", "already exists"]);
+    assert_eq!(t.get("service/old")["metadata"]["uid"], old["metadata"]["uid"]);
+
+    t.apply(&exposed(json!({"type": "NodePort", "name": "new", "nodePort": port})));
+    t.until("service/new", "has the port", |new| new["spec"]["ports"][0]["nodePort"] == *port);
+}

@@ -138,3 +138,16 @@ listeners: {kafka: {tls: {requireClientAuth: true}, external: {
     let errors: Vec<_> = run.stderr.lines().filter(|line| line.starts_with("error")).collect();
     insta::assert_snapshot!(errors.join("\n"));
 }
+
+#[test]
+fn nothing_is_dropped_or_shown_unannounced() {
+    let values = "external: {type: LoadBalancer, domain: example, externalDns: {enabled: true}}
+listeners: {schemaRegistry: {external: {own: {port: 30001}}}}";
+    assert!(import(values, "").stderr.contains("left out: external.externalDns"));
+
+    let by_address = "external: {addresses: [$HOST_IP_ADDRESS]}\nlisteners: {kafka: {external: {own: {port: 30001}}}}";
+    assert!(import(by_address, "").stdout.contains("family: IPv4"));
+
+    let run = import("config: {cluster: {some_oauth_token: hunter2}}", "");
+    assert!(run.status == 1 && !(run.stdout + &run.stderr).contains("hunter2"));
+}

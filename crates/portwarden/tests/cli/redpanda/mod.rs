@@ -222,3 +222,36 @@ fn passwords_among_the_values_are_never_shown() {
         }
     }
 }
+
+#[test]
+fn a_default_without_the_users_authentication_is_reported_however_it_came_about() {
+    for kafka in [
+        "{authenticationMethod: sasl}",
+        "{external: {default: {tls: {enabled: false}}, own: {port: 30001, authenticationMethod: sasl}}}",
+    ] {
+        let project = Project::new(&[("a.yaml", &format!("listeners: {{kafka: {kafka}}}\n"))]);
+        let found = of_rule(&project, "--chart redpanda a.yaml", "chart-default-listener");
+        let [only] = &found[..] else { panic!("{kafka}: {found:?}") };
+        assert!(
+            only["message"].as_str().unwrap().contains("31092, without the authentication"),
+            "{only}"
+        );
+    }
+}
+
+#[test]
+fn listeners_that_another_api_merges_in_are_not_fixed() {
+    let values = "listeners:
+  http:
+    external: &shared
+      own: {port: 30082}
+      other: {port: 30003, enabled: false}
+  kafka:
+    external:
+      <<: *shared
+      own: {port: 30002}
+";
+    let project = Project::new(&[("a.yaml", values)]);
+    assert_eq!(project.run("check --fix --chart redpanda a.yaml").status, 1);
+    assert_eq!(project.read("a.yaml"), values);
+}

@@ -2,7 +2,8 @@
 
 use super::{fields, stem};
 use crate::{
-    Advertise, Exposure, External, ExternalType, Mode, TrafficPolicy,
+    Advertise, Exposure, External, ExternalType, IpFamilyPolicy, Mode, NodeAddressChoice,
+    TrafficPolicy,
     exposure::{
         HostSource, PortSource, Route, ServiceName, Way,
         template::{self, PLACEHOLDERS, Placeholder},
@@ -62,10 +63,35 @@ fn route(context: &mut Context, listener: &Resolved) -> Option<Route> {
     Some(Route {
         listener: listener.spec.name.clone(),
         advertised: advertise.is_some(),
-        node_address: advertise.and_then(|it| it.node_address.clone()).unwrap_or_default(),
+        node_address: node_address(context, listener),
         replica: replica.map(|(host, port)| Way { host, port }),
         bootstrap: bootstrap.map(|(host, port)| Way { host, port }),
     })
+}
+
+/// A node port is open only in the families of its Service.
+fn node_address(context: &mut Context, listener: &Resolved) -> NodeAddressChoice {
+    let stated = listener.spec.advertise.as_ref().and_then(|it| it.node_address.clone());
+    let mut choice = stated.unwrap_or_default();
+    let node_port = listener.spec.external.as_ref().filter(|it| it.type_ == ExternalType::NodePort);
+    let Some((external, families)) = node_port.and_then(|it| Some((it, it.ip_families.as_ref()?)))
+    else {
+        return choice;
+    };
+    let is_dual =
+        external.ip_family_policy.is_some_and(|policy| policy != IpFamilyPolicy::SingleStack);
+    if let Some(family) = choice
+        .family
+        .filter(|family| !is_dual && !families.is_empty() && !families.contains(family))
+    {
+        context.invalid(
+            format!("{}/advertise/nodeAddress/family", listener.field),
+            format!("the node port is not open in {family:?}"),
+            "add that family to external.ipFamilies, or advertise another",
+        );
+    }
+    choice.family = choice.family.or(families.first().copied());
+    choice
 }
 
 type Sources = (Option<HostSource>, Option<PortSource>);

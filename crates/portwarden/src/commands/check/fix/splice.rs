@@ -40,6 +40,12 @@ pub fn splices(fix: &Fix, input: &Input) -> Option<Vec<Splice>> {
         // A value with an anchor changes wherever it is aliased.
         let intended = fix.edits.iter().filter(|other| target(other) == span).count();
         let holder = holders.first().filter(|_| holders.len() <= intended)?;
+        // A merge key shares a mapping even where the entry at `span` is overridden.
+        let is_shared =
+            |key: Node<'_>| key.span().is_some_and(|key| self::holders(file, key).len() > intended);
+        if matches!(edit, Edit::SwitchOff { .. }) && holder.keys().any(is_shared) {
+            return None;
+        }
         let (range, text) = match edit {
             Edit::Replace { old, new, .. } => {
                 (find(file.source.slice(span)?, old, span.range().start)?, new.clone())
