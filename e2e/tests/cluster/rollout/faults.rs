@@ -127,6 +127,8 @@ fn a_node_is_drained_in_mid_rollout() {
     let mut uncordon = t.kubectl(["uncordon", &node]);
     t.defer(move || _ = uncordon.read());
     t.kubectl(["drain", &node, "--pod-selector=app=db", "--timeout=5m"]).read();
+    // The drain retries by name, so its last eviction may hit a new pod after the rollout has ended.
+    t.ready_pods("", 10);
     assert!(db.completes().iter().all(|pod| pod.node != node));
     assert_eq!(watcher.most_down(), 1);
 }
