@@ -27,7 +27,6 @@ apiVersion: admissionregistration.k8s.io/v1
 {{- $home := .Release.Namespace }}
 {{- $created := "operations: [CREATE], scope: Namespaced" }}
 {{- $written := "operations: [CREATE, UPDATE], scope: Namespaced" }}
-{{- $notTheOperator := printf "request.userInfo.username != 'system:serviceaccount:%s:portwarden'" $home | quote }}
 apiVersion: v1
 kind: Service
 {{ include "portwarden.metadata" (list "portwarden-webhook" $home) }}
@@ -46,7 +45,6 @@ webhooks:
 - name: services.portwarden.dev
   {{- include "portwarden.webhook" (list . "/validate") }}
   rules: [{apiGroups: [""], apiVersions: [v1], resources: [services], {{ $written }}}]
-  matchConditions: [{name: not-the-operator, expression: {{ $notTheOperator }}}]
 ---
 kind: ValidatingWebhookConfiguration
 {{ include "portwarden.configuration" . }}
@@ -54,10 +52,9 @@ webhooks:
 - name: validate.portwarden.dev
   {{- include "portwarden.webhook" (list . "/validate") }}
   rules:
-  - {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, replicasets, statefulsets], {{ $written }}}
-  - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs, jobs], {{ $written }}}
+  - {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, statefulsets], {{ $written }}}
+  - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], {{ $written }}}
   - {apiGroups: [""], apiVersions: [v1], resources: [configmaps, replicationcontrollers], {{ $written }}}
-  - {apiGroups: [""], apiVersions: [v1], resources: [pods], {{ $created }}}
   - {apiGroups: [cluster.redpanda.com], apiVersions: ["*"], resources: [redpandas], {{ $written }}}
   - {apiGroups: [helm.toolkit.fluxcd.io], apiVersions: ["*"], resources: [helmreleases], {{ $written }}}
   {{- if .Values.parts.workloads }}
@@ -68,13 +65,17 @@ webhooks:
       vmagents, vmalerts, vmalertmanagers, vmauths, vmclusters, vmsingles,
       vmservicescrapes, vmpodscrapes, vmnodescrapes, vmstaticscrapes, vmprobes, vmrules, vmusers]}
   {{- end }}
+- name: pods.portwarden.dev
+  {{- include "portwarden.webhook" (list . "/validate") }}
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], resources: [pods], {{ $created }}}
+  - {apiGroups: [apps], apiVersions: [v1], resources: [replicasets], {{ $written }}}
+  - {apiGroups: [batch], apiVersions: [v1], resources: [jobs], {{ $written }}}
   matchConditions:
-  - {name: not-the-operator, expression: {{ $notTheOperator }}}
   - name: not-from-a-template
     expression: >-
       !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner,
-      (owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController')
-      && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])
+      owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController')
 {{- if .Values.certManager }}
 ---
 apiVersion: cert-manager.io/v1

@@ -16,7 +16,8 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const TIMEOUT_SECONDS: u8 = 3;
 /// What Kubernetes' own controllers make was judged when its template was written.
 const NOT_FROM_A_TEMPLATE: &str = "!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, \
-    (owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController') && request.kind.kind in ['Pod', 'ReplicaSet', 'Job'])";
+    owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController')";
+const WRITTEN: [&str; 2] = ["CREATE", "UPDATE"];
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
     if !options.has(Part::Webhook) {
@@ -36,7 +37,7 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
             ADMISSION,
             "ValidatingWebhookConfiguration",
             OPERATOR,
-            json!({"webhooks": [validating(options)]}),
+            json!({"webhooks": [validating(options), validating_pods(options)]}),
         ),
     ];
     if options.cert_manager {
@@ -50,46 +51,44 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
 }
 
 fn validating(options: &Options) -> Value {
-    let written = ["CREATE", "UPDATE"];
     let mut rules = vec![
-        rule("apps", "v1", &["daemonsets", "deployments", "replicasets", "statefulsets"], &written),
-        rule("batch", "v1", &["cronjobs", "jobs"], &written),
-        rule("", "v1", &["configmaps", "replicationcontrollers"], &written),
-        rule("", "v1", &["pods"], &["CREATE"]),
-        rule("cluster.redpanda.com", "*", &["redpandas"], &written),
-        rule("helm.toolkit.fluxcd.io", "*", &["helmreleases"], &written),
+        rule("apps", "v1", &["daemonsets", "deployments", "statefulsets"], &WRITTEN),
+        rule("batch", "v1", &["cronjobs"], &WRITTEN),
+        rule("", "v1", &["configmaps", "replicationcontrollers"], &WRITTEN),
+        rule("cluster.redpanda.com", "*", &["redpandas"], &WRITTEN),
+        rule("helm.toolkit.fluxcd.io", "*", &["helmreleases"], &WRITTEN),
     ];
     rules.extend(
         options
             .has(Part::Workloads)
-            .then(|| rule("portwarden.dev", "v1alpha1", &["workloads"], &written)),
+            .then(|| rule("portwarden.dev", "v1alpha1", &["workloads"], &WRITTEN)),
     );
     if options.has(Part::VictoriaMetrics) {
         let definitions = super::victoriametrics_definitions();
         let plurals = definitions.iter().filter_map(|crd| crd["spec"]["names"]["plural"].as_str());
-        rules.push(rule(API_GROUP, "v1beta1", &plurals.collect::<Vec<_>>(), &written));
+        rules.push(rule(API_GROUP, "v1beta1", &plurals.collect::<Vec<_>>(), &WRITTEN));
     }
-    let mut webhook = webhook(options, "validate.portwarden.dev", VALIDATE_PATH, &rules);
-    webhook["matchConditions"] = json!([
-        not_the_operator(options),
-        {"name": "not-from-a-template", "expression": NOT_FROM_A_TEMPLATE},
-    ]);
+    webhook(options, "validate.portwarden.dev", VALIDATE_PATH, &rules)
+}
+
+/// The kinds that controllers make in numbers. They are apart, as a condition adds a tenth to the time of a write.
+fn validating_pods(options: &Options) -> Value {
+    let rules = [
+        rule("", "v1", &["pods"], &["CREATE"]),
+        rule("apps", "v1", &["replicasets"], &WRITTEN),
+        rule("batch", "v1", &["jobs"], &WRITTEN),
+    ];
+    let mut webhook = webhook(options, "pods.portwarden.dev", VALIDATE_PATH, &rules);
+    webhook["matchConditions"] =
+        json!([{"name": "not-from-a-template", "expression": NOT_FROM_A_TEMPLATE}]);
     webhook
 }
 
 /// It changes nothing. The API server allocates node ports before it calls validating webhooks, and would refuse a
 /// clash without naming the holder; only a mutating one is called earlier.
 fn validating_services(options: &Options) -> Value {
-    let rules = [rule("", "v1", &["services"], &["CREATE", "UPDATE"])];
-    let mut webhook = webhook(options, "services.portwarden.dev", VALIDATE_PATH, &rules);
-    webhook["matchConditions"] = json!([not_the_operator(options)]);
-    webhook
-}
-
-/// It has judged its own writes already.
-fn not_the_operator(options: &Options) -> Value {
-    let account = format!("system:serviceaccount:{}:{OPERATOR}", options.namespace);
-    json!({"name": "not-the-operator", "expression": format!("request.userInfo.username != '{account}'")})
+    let rules = [rule("", "v1", &["services"], &WRITTEN)];
+    webhook(options, "services.portwarden.dev", VALIDATE_PATH, &rules)
 }
 
 fn repairing(options: &Options) -> Value {

@@ -57,7 +57,9 @@ fn respond(
     // Half an inventory could give a wrong verdict, so until it is whole there is none.
     let judged = context.args.gates(&request.namespace)
         && context.watches.have_listed()
-        && request.is_worth_judging();
+        && request.is_worth_judging()
+        // It has judged its own writes already.
+        && !request.is_from_operator_in(&context.args.namespace);
     let answer = if judged { decide(context, &request) } else { Answer::default() };
     context.metrics.count_admission(webhook, answer.outcome(), start);
     ([(CONTENT_TYPE, "application/json")], answer.review(&request.uid).to_string()).into_response()

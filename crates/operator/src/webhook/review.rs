@@ -4,6 +4,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::names::OPERATOR;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Request {
@@ -15,6 +17,14 @@ pub(super) struct Request {
     /// Null for a new object.
     #[serde(default)]
     pub old_object: Value,
+    #[serde(default)]
+    user_info: User,
+}
+
+#[derive(Default, Deserialize)]
+struct User {
+    #[serde(default)]
+    username: String,
 }
 
 impl Request {
@@ -37,6 +47,12 @@ impl Request {
             metadata.insert("namespace".to_owned(), json!(request.namespace));
         }
         Some(request)
+    }
+
+    /// Whether the operator in this namespace sent it.
+    pub fn is_from_operator_in(&self, namespace: &str) -> bool {
+        let account = self.user_info.username.strip_prefix("system:serviceaccount:");
+        account.and_then(|account| account.split_once(':')) == Some((namespace, OPERATOR))
     }
 
     /// Deleting always passes, and so do the edits of metadata that go with it, such as orphaning a `ReplicaSet`.
@@ -85,6 +101,18 @@ impl Answer {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_operators_own_account_is_the_operator() {
+        let is_operator = |username: &str| {
+            let review = json!({"request": {"uid": "1", "userInfo": {"username": username}}});
+            Request::parse(review.to_string().as_bytes()).unwrap().is_from_operator_in("ops")
+        };
+        assert!(is_operator("system:serviceaccount:ops:portwarden"));
+        for other in ["system:serviceaccount:shop:portwarden", "ops:portwarden", ""] {
+            assert!(!is_operator(other), "{other}");
+        }
+    }
 
     #[test]
     fn what_is_no_review_is_refused() {
