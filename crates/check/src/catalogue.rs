@@ -41,40 +41,55 @@ static BUILT_IN: LazyLock<Vec<Program>> = LazyLock::new(|| {
     files.flat_map(|file| file.program).collect()
 });
 
-/// The user's entries and the built-in ones, indexed.
+static BUILT_IN_SHELF: LazyLock<Shelf<'static>> = LazyLock::new(|| Shelf::new(&BUILT_IN));
+
+/// The user's entries, and then the built-in ones.
 pub(crate) struct Catalogue<'a> {
+    own: Shelf<'a>,
+}
+
+impl<'a> Catalogue<'a> {
+    pub(crate) fn new(own: &'a [Program]) -> Self {
+        Self { own: Shelf::new(own) }
+    }
+
+    pub(crate) fn with_command(&self, command: &str) -> impl Iterator<Item = &'a Program> {
+        self.shelves().filter_map(move |shelf| shelf.by_command.get(command)).flatten().copied()
+    }
+
+    pub(crate) fn with_image(&self, image: Image<'_>) -> impl Iterator<Item = &'a Program> {
+        let candidates =
+            self.shelves().filter_map(move |shelf| shelf.by_image.get(image.name)).flatten();
+        candidates.filter(move |(pattern, _)| image.matches(pattern)).map(|(_, program)| *program)
+    }
+
+    fn shelves(&self) -> impl Iterator<Item = &Shelf<'a>> {
+        [&self.own, &*BUILT_IN_SHELF].into_iter()
+    }
+}
+
+/// Some entries, indexed.
+#[derive(Default)]
+struct Shelf<'a> {
     by_command: HashMap<&'a str, Vec<&'a Program>>,
     /// Under the last segment of the image's path, the most specific pattern first.
     by_image: HashMap<&'a str, Vec<(&'a str, &'a Program)>>,
 }
 
-impl<'a> Catalogue<'a> {
-    pub(crate) fn new(extra: &'a [Program]) -> Self {
-        let mut by_command = HashMap::<_, Vec<_>>::new();
-        let mut by_image = HashMap::<_, Vec<_>>::new();
-        for programs in [extra, &BUILT_IN] {
-            let mut images = Vec::new();
-            for program in programs {
-                images.extend(program.images.iter().map(|image| (image.as_str(), program)));
-                for command in &program.commands {
-                    by_command.entry(command.as_str()).or_default().push(program);
-                }
-            }
-            images.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.len()));
-            for (pattern, program) in images {
-                by_image.entry(Image::new(pattern).name).or_default().push((pattern, program));
+impl<'a> Shelf<'a> {
+    fn new(programs: &'a [Program]) -> Self {
+        let (mut shelf, mut images) = (Self::default(), Vec::new());
+        for program in programs {
+            images.extend(program.images.iter().map(|image| (image.as_str(), program)));
+            for command in &program.commands {
+                shelf.by_command.entry(command).or_default().push(program);
             }
         }
-        Self { by_command, by_image }
-    }
-
-    pub(crate) fn with_command(&self, command: &str) -> &[&'a Program] {
-        self.by_command.get(command).map_or(&[], Vec::as_slice)
-    }
-
-    pub(crate) fn with_image(&self, image: Image<'_>) -> impl Iterator<Item = &'a Program> {
-        let candidates = self.by_image.get(image.name).into_iter().flatten();
-        candidates.filter(move |(pattern, _)| image.matches(pattern)).map(|(_, program)| *program)
+        images.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.len()));
+        for (pattern, program) in images {
+            shelf.by_image.entry(Image::new(pattern).name).or_default().push((pattern, program));
+        }
+        shelf
     }
 }
 

@@ -77,8 +77,8 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
         | ("batch", "Job" | "CronJob")
         | ("argoproj.io", "Rollout")
         | ("apps.openshift.io", "DeploymentConfig") => workload::read(cx)?,
-        ("", "Service") => Fact::Service(network::service(cx)),
-        ("", "Node") => Fact::Node(scheduling::node(object)),
+        ("", "Service") => Fact::Service(Box::new(network::service(cx))),
+        ("", "Node") => Fact::Node(Box::new(scheduling::node(object))),
         ("portwarden.dev", "NodeReport") => Fact::Report(report::read(object.root())),
         ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
         ("monitoring.coreos.com", "ServiceMonitor" | "PodMonitor")

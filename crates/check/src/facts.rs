@@ -120,7 +120,7 @@ impl fmt::Display for Unknown {
 }
 
 /// The facts of one object.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub object: ObjectRef,
     /// With the default filled in; empty for a cluster-scoped object.
@@ -131,11 +131,11 @@ pub(crate) struct Entry {
     pub unknowns: Vec<Unknown>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Fact {
     Pods(Box<Pods>),
-    Service(Service),
-    Node(Machine),
+    Service(Box<Service>),
+    Node(Box<Machine>),
     Report(Report),
     Monitor(Monitor),
     Policy(Vec<PolicyRule>),
@@ -150,11 +150,11 @@ impl Entry {
     }
 
     pub(crate) fn service(&self) -> Option<Named<'_, Service>> {
-        if let Fact::Service(service) = &self.fact { Some(self.with(service)) } else { None }
+        if let Fact::Service(service) = &self.fact { Some(self.with(&**service)) } else { None }
     }
 
     pub(crate) fn node(&self) -> Option<Named<'_, Machine>> {
-        if let Fact::Node(node) = &self.fact { Some(self.with(node)) } else { None }
+        if let Fact::Node(node) = &self.fact { Some(self.with(&**node)) } else { None }
     }
 
     pub(crate) fn report(&self) -> Option<Named<'_, Report>> {

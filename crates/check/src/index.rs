@@ -18,9 +18,9 @@ pub struct Index {
 
 impl Index {
     /// Adds or replaces the facts of some objects. Returns whether any differ from those held before.
-    pub fn insert(&mut self, facts: Facts) -> bool {
+    pub fn insert(&mut self, facts: &Facts) -> bool {
         let mut changed = false;
-        for entry in facts.store.into_entries() {
+        for entry in facts.store.entries() {
             if let Some(report) = entry.report() {
                 self.store.released.remove(&entry.object.name);
                 if let Some(left) = self.store.left_behind.get_mut(&entry.object.name) {
@@ -28,10 +28,11 @@ impl Index {
                         report.sockets.iter().any(|socket| socket.port == *port)
                     });
                 }
-            } else if self.store.twin(&entry).is_some_and(|twin| *twin != entry) {
+            } else if self.store.twin(entry).is_some_and(|twin| twin != entry) {
                 self.release_ports_of(&entry.object);
             }
-            changed |= self.store.insert(entry);
+            // A copy has no spare capacity, which would be nearly half of what is kept.
+            changed |= self.store.insert(entry.clone());
         }
         changed
     }
@@ -79,6 +80,16 @@ impl Index {
     /// The objects about which something is held.
     pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
         self.store.entries().map(|entry| &entry.object)
+    }
+
+    /// The workloads with a host port whose selectors match this Node.
+    pub fn claimants_of(&self, node: &ObjectRef) -> impl Iterator<Item = &ObjectRef> {
+        self.store.find(Key::Reference(node)).filter_map(Entry::node).flat_map(|machine| {
+            let claimants = self.store.find(Key::HostPorts).filter_map(Entry::pods);
+            claimants
+                .filter(move |pods| pods.placement.value.selects(&machine.node.labels))
+                .map(|pods| pods.object)
+        })
     }
 
     /// The findings of one object as things stand.

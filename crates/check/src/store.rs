@@ -10,6 +10,7 @@ use portwarden_model::{
     ObjectRef, Port,
     placement::{Labels, NodeTable, Selector},
 };
+use smallvec::SmallVec;
 
 use crate::facts::{Entry, Fact, Namespaces};
 
@@ -30,6 +31,7 @@ pub(crate) enum Key<'a> {
         name: &'a str,
     },
     Nodes,
+    Ipv6Nodes,
     Reports,
     /// In a namespace, or with `None` in any.
     Every(Class, Option<&'a str>),
@@ -37,6 +39,8 @@ pub(crate) enum Key<'a> {
     /// Selectors that need this label in this namespace; with `None`, those that need no label or look anywhere.
     Selecting(Class, Option<(&'a str, (&'a str, &'a str))>),
     HostPort(Port),
+    /// Pods with any host port.
+    HostPorts,
     /// Reports with a socket on this port.
     Bound(Port),
     NodePort(i64),
@@ -76,7 +80,8 @@ struct Slot {
 pub(crate) struct Store {
     slots: Vec<Option<Slot>>,
     vacant: Vec<usize>,
-    postings: HashMap<u64, Vec<usize>, BuildHasherDefault<Digest>>,
+    /// Most keys have one entry.
+    postings: HashMap<u64, SmallVec<[usize; 2]>, BuildHasherDefault<Digest>>,
     pub node_table: OnceLock<NodeTable>,
     /// By node, the ports that pods have given up since its last report, which may still show their sockets.
     pub released: HashMap<String, BTreeSet<Port>>,
@@ -94,7 +99,7 @@ impl Store {
     }
 
     fn posted(&self, key: Key<'_>) -> &[usize] {
-        self.postings.get(&key.digest()).map_or(&[], Vec::as_slice)
+        self.postings.get(&key.digest()).map_or(&[], SmallVec::as_slice)
     }
 
     fn entry(&self, position: usize) -> Option<&Entry> {
@@ -107,6 +112,10 @@ impl Store {
 
     pub(crate) fn find<'a>(&'a self, key: Key<'_>) -> impl Iterator<Item = &'a Entry> + use<'a> {
         self.posted(key).iter().filter_map(|position| self.entry(*position))
+    }
+
+    pub(crate) fn nth(&self, key: Key<'_>, n: usize) -> Option<&Entry> {
+        self.entry(*self.posted(key).get(n)?)
     }
 
     /// The entry that `other` would replace.
@@ -183,7 +192,9 @@ impl Store {
         match &entry.fact {
             Fact::Pods(pods) => {
                 keys.extend(label_keys(Class::Pods, namespace, &pods.labels));
-                keys.extend(pods.host_claims().map(|claim| Key::HostPort(claim.port)));
+                keys.extend(
+                    pods.host_claims().flat_map(|it| [Key::HostPort(it.port), Key::HostPorts]),
+                );
                 keys.extend(pods.calls().map(|call| {
                     Key::LeadingTo(call.namespace.as_deref().unwrap_or(namespace), &call.service)
                 }));
@@ -220,7 +231,10 @@ impl Store {
             Fact::Backends(backends) => {
                 keys.extend(backends.iter().map(|it| Key::LeadingTo(&it.namespace, &it.service)));
             }
-            Fact::Node(_) => keys.push(Key::Nodes),
+            Fact::Node(machine) => {
+                keys.push(Key::Nodes);
+                keys.extend(machine.ipv6.then_some(Key::Ipv6Nodes));
+            }
             Fact::Report(report) => {
                 keys.push(Key::Reports);
                 keys.extend(report.sockets.iter().map(|socket| Key::Bound(socket.port)));

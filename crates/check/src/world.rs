@@ -20,21 +20,13 @@ pub(crate) struct World<'a> {
     change: Option<&'a Store>,
     removed: &'a [ObjectRef],
     nodes: OnceLock<Vec<Named<'a, Machine>>>,
-    has_ipv6_nodes: OnceLock<bool>,
     /// Present if the change touches a Node, so that the base's table will not do.
     own_table: Option<OnceLock<NodeTable>>,
 }
 
 impl<'a> World<'a> {
     pub(crate) fn of(base: &'a Store) -> Self {
-        Self {
-            base,
-            change: None,
-            removed: &[],
-            nodes: OnceLock::new(),
-            has_ipv6_nodes: OnceLock::new(),
-            own_table: None,
-        }
+        Self { base, change: None, removed: &[], nodes: OnceLock::new(), own_table: None }
     }
 
     pub(crate) fn after(base: &'a Store, change: &'a Store, removed: &'a [ObjectRef]) -> Self {
@@ -98,7 +90,7 @@ impl<'a> World<'a> {
     }
 
     pub(crate) fn has_ipv6_nodes(&self) -> bool {
-        *self.has_ipv6_nodes.get_or_init(|| self.nodes().iter().any(|node| node.ipv6))
+        self.posted(Key::Ipv6Nodes).next().is_some()
     }
 
     /// Absent if the input has no Nodes.
@@ -117,7 +109,10 @@ impl<'a> World<'a> {
     }
 
     pub(crate) fn machines(&self, nodes: &NodeSet) -> impl Iterator<Item = Named<'a, Machine>> {
-        nodes.iter().filter_map(|position| self.nodes().get(position).copied())
+        nodes.iter().filter_map(|position| match self.own_table {
+            Some(_) => self.nodes().get(position).copied(),
+            None => self.base.nth(Key::Nodes, position)?.node(),
+        })
     }
 
     pub(crate) fn holders(&self, port: Port) -> impl Iterator<Item = Named<'a, Pods>> {

@@ -30,6 +30,9 @@ use crate::metrics::Metrics;
 /// A field selector for the pods that may still hold a port.
 pub(crate) const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
+/// A page is parsed whole, into some twenty times its size, and the allocator keeps that memory.
+const PAGE_SIZE: u32 = 100;
+
 /// A set of watches that retry for ever, and that knows which have yet to finish their first list.
 pub(crate) struct Watches {
     pending: watch::Sender<BTreeSet<String>>,
@@ -82,15 +85,21 @@ impl Watches {
         let listed = move || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         let mut first_list = (!listed().contains(&name)).then(|| self.hold(name.clone()));
         let is_scoped = scope.is_some();
-        watcher(api, selection).default_backoff().filter_map(move |event| {
+        let page_size = selection.page_size.unwrap_or(PAGE_SIZE).min(PAGE_SIZE);
+        watcher(api, selection.page_size(page_size)).default_backoff().filter_map(move |event| {
             match &event {
-                Ok(Event::InitDone) => { listed().insert(name.clone()); drop(first_list.take()); }
+                Ok(Event::InitDone) => {
+                    listed().insert(name.clone());
+                    drop(first_list.take());
+                }
                 Ok(_) => {}
                 Err(error) => {
                     self.errors.get_or_create(&[("watch", name.clone())]).inc();
                     tracing::warn!(watch = name, %error, "the watch failed and will be retried");
- // A namespace that was deleted took our Role with it, and must not hold up the others.
- if is_scoped && matches!(error, Error::InitialListFailed(kube::Error::Api(status)) if status.is_forbidden()) { drop(first_list.take()); }
+                    // A namespace that was deleted took our Role with it, and must not hold up the others.
+                    if is_scoped && may_not_list(error) {
+                        drop(first_list.take());
+                    }
                 }
             }
             future::ready(event.ok())
@@ -128,6 +137,10 @@ impl Watches {
         join_all(streams.map(async |events| Tracker::default().follow(events, &handle).await))
             .await;
     }
+}
+
+fn may_not_list(error: &Error) -> bool {
+    matches!(error, Error::InitialListFailed(kube::Error::Api(status)) if status.is_forbidden())
 }
 
 /// Counts as pending until it is dropped, so that a watch that is given up holds nothing back.

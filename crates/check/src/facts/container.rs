@@ -2,7 +2,7 @@ use portwarden_model::{Host, Port, Protocol, Span};
 
 use super::{At, BadAddress, Call, Listener, Origin, PortRef, Purpose, Upstream};
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Container {
     pub name: String,
     /// Where its name is written.
@@ -81,7 +81,7 @@ impl Container {
 }
 
 /// An item of a container's `ports`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Declared {
     pub number: At<PortRef>,
     pub name: Option<At<String>>,
@@ -126,7 +126,7 @@ pub(crate) const PROBES: [(&str, &str); 3] =
     [("startup", "startupProbe"), ("liveness", "livenessProbe"), ("readiness", "readinessProbe")];
 
 /// An `exec` probe whose command dials a port of the pod, from inside it.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Check {
     pub role: &'static str,
     pub kind: ProbeKind,
@@ -135,7 +135,7 @@ pub(crate) struct Check {
 }
 
 /// A probe that dials a port.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Probe {
     /// `liveness`, `readiness` or `startup`.
     pub role: &'static str,
@@ -147,7 +147,7 @@ pub(crate) struct Probe {
     pub host: Option<Host>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ProbeKind {
     Http { path: String },
     Tcp,

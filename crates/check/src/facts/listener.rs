@@ -173,7 +173,7 @@ pub(crate) enum UpstreamKind {
 }
 
 /// An address that a container is given, whose host may be a Service.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Call {
     pub service: Box<str>,
     /// Absent for the pod's own.

@@ -5,7 +5,7 @@ use portwarden_model::{
 
 use super::{At, PortRef};
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Service {
     pub labels: Labels,
     /// Absent if it selects no pods.
@@ -26,7 +26,7 @@ pub(crate) struct Service {
     pub scrape: At<PortRef>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ServicePort {
     pub name: Option<At<String>>,
     /// The name is digits without quotes.
@@ -71,7 +71,7 @@ impl Service {
 }
 
 /// A Node.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Machine {
     pub node: Node,
     /// Such as `containerd://1.7.18`.
@@ -82,7 +82,7 @@ pub(crate) struct Machine {
 }
 
 /// Where a selector looks.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Namespaces {
     All,
     These(Vec<String>),
@@ -98,7 +98,7 @@ impl Namespaces {
 }
 
 /// A ServiceMonitor, a PodMonitor, or their VictoriaMetrics twins.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Monitor {
     pub selects_services: bool,
     pub selector: Selector,
@@ -106,7 +106,7 @@ pub(crate) struct Monitor {
     pub targets: Vec<MonitorTarget>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct MonitorTarget {
     pub port: At<PortRef>,
     /// It names a port of the Service, not one of the pod.
@@ -116,7 +116,7 @@ pub(crate) struct MonitorTarget {
 }
 
 /// The ports that a NetworkPolicy opens on some pods of its namespace.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PolicyRule {
     pub pods: Selector,
     pub egress: bool,
@@ -132,7 +132,7 @@ pub(crate) struct PolicyPort {
 }
 
 /// A reference to a Service's port, from an Ingress, a route, a webhook or an APIService.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Backend {
     pub namespace: String,
     pub service: String,

@@ -6,7 +6,7 @@ use portwarden_model::{
 use super::{At, Call, Container, Declared, Listener, Namespaces, PortRef, Purpose, Sight, Stage};
 
 /// The pods of one workload.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Pods {
     pub controller: Controller,
@@ -42,7 +42,7 @@ pub(crate) enum Controller {
 }
 
 /// A required term of `podAntiAffinity`.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AntiAffinity {
     pub selector: Selector,
     pub namespaces: Namespaces,
@@ -51,7 +51,7 @@ pub(crate) struct AntiAffinity {
     pub per_revision: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct HostPath {
     pub path: At<String>,
     /// The `type`, often empty.

@@ -8,7 +8,7 @@ use super::Named;
 const NAMED_NODES: usize = 3;
 
 /// What the agent saw on the node of the same name. There is no clock here, so callers leave stale reports out.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Report {
     /// All but the agent's own.
     pub sockets: Vec<Socket>,

@@ -243,7 +243,7 @@ impl<'a> CommandLine<'a> {
                 invocation.program.as_ref().is_none_or(|name| name.contains("entrypoint"));
             let command =
                 if is_entry_point { first.as_deref() } else { invocation.program.as_deref() };
-            let by_command = catalogue.with_command(command.unwrap_or_default()).iter().copied();
+            let by_command = catalogue.with_command(command.unwrap_or_default());
             let by_image = catalogue.with_image(image).filter(|program| {
                 let Some(command) = command else { return true };
                 let listed =

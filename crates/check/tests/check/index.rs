@@ -17,7 +17,7 @@ fn daemon(name: &str, port: u16) -> String {
 fn index(objects: &[&str]) -> Index {
     let mut index = Index::default();
     for object in objects {
-        assert!(index.insert(facts(object)));
+        assert!(index.insert(&facts(object)));
     }
     index
 }
@@ -61,8 +61,8 @@ fn what_the_change_removes_is_no_rival() {
 #[test]
 fn inserting_the_same_facts_changes_nothing() {
     let mut index = index(&[&daemon("a", 80)]);
-    assert!(!index.insert(facts(&daemon("a", 80).replace("shop:1", "shop:2"))));
-    assert!(index.insert(facts(&daemon("a", 81))));
+    assert!(!index.insert(&facts(&daemon("a", 80).replace("shop:1", "shop:2"))));
+    assert!(index.insert(&facts(&daemon("a", 81))));
     assert_eq!(index.objects().count(), 1);
     assert!(facts(&daemon("a", 80)).claims_shared_ports());
     assert!(!facts(&deployment(&["ports: [{containerPort: 80}]"])).claims_shared_ports());
@@ -103,7 +103,7 @@ fn nodes_are_followed() {
     let mut index =
         index(&[&on("a", "pool: a"), &node("n1", "pool: a", ""), &node("n2", "zone: z", "")]);
     assert_eq!(brought(&index, &on("b", "zone: z")), "");
-    assert!(index.insert(facts(&node("n2", "zone: z, pool: a", ""))));
+    assert!(index.insert(&facts(&node("n2", "zone: z, pool: a", ""))));
     assert_eq!(brought(&index, &on("b", "zone: z")), "error host-port-conflict 80");
 }
 

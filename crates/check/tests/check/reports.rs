@@ -29,7 +29,7 @@ fn on_host(kind: &str, pod: &str, container: &str) -> String {
 
 fn index(objects: &[&str]) -> Index {
     let mut index = Index::default();
-    index.insert(facts(&objects.concat()));
+    index.insert(&facts(&objects.concat()));
     index
 }
 
@@ -43,8 +43,8 @@ fn a_new_claim_is_refused_with_node_and_socket_until_the_socket_goes() {
     let findings = brought(&index, &daemon);
     assert_eq!(brief(&findings), "error host-port-in-use 7000");
     assert_eq!(findings[0].locations[1].label, "0.0.0.0:7000/TCP is bound on b");
-    assert!(!index.insert(facts(&report(HELD))), "a heartbeat changes no verdict");
-    assert!(index.insert(facts(&report(""))));
+    assert!(!index.insert(&facts(&report(HELD))), "a heartbeat changes no verdict");
+    assert!(index.insert(&facts(&report(""))));
     assert_eq!(brought(&index, &daemon), []);
 }
 
@@ -97,7 +97,7 @@ fn a_workload_that_is_deleted_and_made_again_does_not_meet_its_own_socket() {
     let mut index = index(&[&cluster(HELD), &daemon]);
     assert!(index.remove(&ObjectRef::new("DaemonSet", None, "web")));
     assert_eq!(brought(&index, &daemon), []);
-    index.insert(facts(&report(HELD)));
+    index.insert(&facts(&report(HELD)));
     let verdict = |index: &Index, change: &str| brief(&brought(index, change));
     assert_eq!(
         verdict(&index, &daemon),
@@ -105,8 +105,8 @@ fn a_workload_that_is_deleted_and_made_again_does_not_meet_its_own_socket() {
         "its pods may be orphans"
     );
     assert_eq!(verdict(&index, &daemon.replace("web", "rival")), "error host-port-in-use 7000");
-    index.insert(facts(&report("")));
-    index.insert(facts(&report(HELD)));
+    index.insert(&facts(&report("")));
+    index.insert(&facts(&report(HELD)));
     assert_eq!(verdict(&index, &daemon), "error host-port-in-use 7000");
 }
 

@@ -8,6 +8,8 @@ use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
+use super::{links::Links, packed::Packed};
+
 /// A larger ConfigMap, such as a dashboard, is not kept. What is in it is then unknown, which means silence.
 const LARGEST_CONFIG_MAP: usize = 32 * 1024;
 /// It is in every namespace and every pod, and holds no port.
@@ -15,9 +17,10 @@ const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 
 #[derive(Default)]
 pub(super) struct Documents {
-    config_maps: HashMap<ObjectRef, Box<str>>,
-    specs: HashMap<ObjectRef, (Box<str>, BTreeSet<ObjectRef>)>,
-    readers: HashMap<ObjectRef, BTreeSet<ObjectRef>>,
+    config_maps: HashMap<ObjectRef, Packed>,
+    specs: HashMap<ObjectRef, Packed>,
+    /// From each ConfigMap, whether or not it exists.
+    readers: Links,
 }
 
 impl Documents {
@@ -29,49 +32,36 @@ impl Documents {
             let metadata = json!({"namespace": reference.namespace, "name": reference.name});
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": json["data"], "binaryData": binary}).to_string()
         });
-        match text.filter(|text| text.len() <= LARGEST_CONFIG_MAP) {
-            Some(text) => self
-                .config_maps
-                .insert(reference.clone(), text.as_str().into())
-                .is_none_or(|before| *before != text),
-            None => self.config_maps.remove(reference).is_some(),
-        }
+        let kept = text.filter(|text| text.len() <= LARGEST_CONFIG_MAP).map(|it| Packed::new(&it));
+        let has_changed = self.config_maps.remove(reference) != kept;
+        self.config_maps.extend(kept.map(|kept| (reference.clone(), kept)));
+        has_changed
     }
 
     pub fn set_reader(&mut self, reader: &ObjectRef, json: Option<&Value>) {
-        for config_map in self.specs.remove(reader).into_iter().flat_map(|(_, read)| read) {
-            if self
-                .readers
-                .get_mut(&config_map)
-                .is_some_and(|readers| readers.remove(reader) && readers.is_empty())
-            {
-                self.readers.remove(&config_map);
-            }
+        let before = self.specs.remove(reader).and_then(|spec| spec.json());
+        for config_map in before.iter().flat_map(read_by) {
+            self.readers.remove(&config_map, reader);
         }
-        let Some((json, read)) =
-            json.map(|json| (json, read_by(json))).filter(|(_, read)| !read.is_empty())
-        else {
-            return;
-        };
-        for config_map in &read {
-            self.readers.entry(config_map.clone()).or_default().insert(reader.clone());
+        let read = json.map(read_by).unwrap_or_default();
+        if let Some(json) = json.filter(|_| !read.is_empty()) {
+            let kept = json!({"apiVersion": json["apiVersion"], "kind": json["kind"], "metadata": json["metadata"], "spec": json["spec"]});
+            self.specs.insert(reader.clone(), Packed::new(&kept.to_string()));
         }
-        let kept = json!({"apiVersion": json["apiVersion"], "kind": json["kind"], "metadata": json["metadata"], "spec": json["spec"]});
-        self.specs.insert(reader.clone(), (kept.to_string().into(), read));
+        for config_map in read {
+            self.readers.insert(config_map, reader);
+        }
     }
 
     pub fn readers_of(&self, config_map: &ObjectRef) -> Vec<Value> {
-        let readers = self.readers.get(config_map).into_iter().flatten();
-        readers.filter_map(|reader| serde_json::from_str(&self.specs.get(reader)?.0).ok()).collect()
+        let readers = self.readers.of(config_map).iter();
+        readers.filter_map(|reader| self.specs.get(reader)?.json()).collect()
     }
 
     /// Those of an object's ConfigMaps that are known.
     pub fn config_maps_of(&self, json: &Value) -> Vec<Object> {
-        let known =
-            read_by(json).into_iter().filter_map(|config_map| self.config_maps.get(&config_map));
-        known
-            .filter_map(|text| Some(Object::from_json(&serde_json::from_str(text).ok()?)))
-            .collect()
+        let known = read_by(json).into_iter().filter_map(|it| self.config_maps.get(&it)?.json());
+        known.map(|config_map| Object::from_json(&config_map)).collect()
     }
 }
 
@@ -96,4 +86,36 @@ fn read_by(json: &Value) -> BTreeSet<ObjectRef> {
         .filter(|name| *name != CLUSTER_AUTHORITY)
         .map(|name| ObjectRef::new("ConfigMap", namespace, name))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reader(config_map: &str) -> Value {
+        let spec = json!({"volumes": [{"configMap": {"name": config_map}}]});
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "a", "name": "web"}, "spec": spec})
+    }
+
+    #[test]
+    fn a_reader_is_found_only_under_what_it_now_reads() {
+        let [old, new] = ["old", "new"].map(|name| ObjectRef::new("ConfigMap", Some("a"), name));
+        let (mut documents, pod) = (Documents::default(), ObjectRef::new("Pod", Some("a"), "web"));
+        documents.set_reader(&pod, Some(&reader("old")));
+        documents.set_reader(&pod, Some(&reader("new")));
+        assert!(documents.readers_of(&old).is_empty());
+        assert_eq!(documents.readers_of(&new), [reader("new")]);
+        documents.set_reader(&pod, None);
+        assert!(documents.readers_of(&new).is_empty());
+    }
+
+    #[test]
+    fn a_config_map_has_changed_only_if_its_data_has() {
+        let (mut documents, name) =
+            (Documents::default(), ObjectRef::new("ConfigMap", Some("a"), "m"));
+        let large = "x".repeat(LARGEST_CONFIG_MAP);
+        let changes = ["80", "80", "81", &large, &large]
+            .map(|port| documents.set_config_map(&name, Some(&json!({"data": {"port": port}}))));
+        assert_eq!(changes, [true, false, true, true, false]);
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use portwarden_check::Facts;
-use portwarden_engine::{Config, IgnoreAnnotation, Repair, expand, is_expanded, repair};
+use portwarden_engine::{Config, IgnoreAnnotation, Repair, expand, repair};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef};
 use serde_json::Value;
@@ -38,7 +38,7 @@ impl Inventory {
         let is_subject =
             |source: &ObjectRef| objects.iter().any(|object| object.reference() == source);
         let replaced: Vec<_> =
-            objects.iter().flat_map(|object| self.rendered_from(object)).collect();
+            objects.iter().flat_map(|it| self.rendered.of(it.reference())).cloned().collect();
         let own = objects
             .iter()
             .filter(|object| !self.source_of(object.reference()).is_some_and(is_subject));
@@ -120,17 +120,6 @@ impl Inventory {
 
     fn source_of(&self, object: &ObjectRef) -> Option<&ObjectRef> {
         self.known.get(object)?.source.as_ref()
-    }
-
-    /// The objects that a resource now has.
-    fn rendered_from(&self, object: &Object) -> Vec<ObjectRef> {
-        let source = object.reference();
-        if !is_expanded(object) {
-            return Vec::new();
-        }
-        // Their names depend on the spec that is being replaced.
-        let own = self.known.iter().filter(|(_, known)| known.source.as_ref() == Some(source));
-        own.map(|(object, _)| object.clone()).collect()
     }
 }
 

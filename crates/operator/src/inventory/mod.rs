@@ -2,6 +2,8 @@
 
 mod documents;
 mod judge;
+mod links;
+mod packed;
 pub(crate) mod watches;
 
 use std::collections::{BTreeSet, HashMap};
@@ -12,13 +14,15 @@ use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, names::INPUTS_HASH_ANNOTATION};
 use serde_json::Value;
 
-use self::documents::Documents;
 pub(crate) use self::judge::{describe, is_conflict};
+use self::{documents::Documents, links::Links};
 
 #[derive(Default)]
 pub(crate) struct Inventory {
     index: Index,
-    known: HashMap<ObjectRef, Known>,
+    known: HashMap<ObjectRef, Box<Known>>,
+    /// From each resource of ours to the objects that it now has.
+    rendered: Links,
     documents: Documents,
     /// With which the webhook renders a resource.
     assumptions: Assumptions,
@@ -86,21 +90,34 @@ impl Inventory {
             claims_ports: facts.claims_shared_ports(),
             inputs_hash: inputs_hash(json).map(str::to_owned),
         };
-        let new_ignores =
-            self.known.get(reference).is_some_and(|before| before.ignores != known.ignores);
-        let changed = self.index.insert(facts) || new_ignores;
-        let before = self.known.insert(reference.clone(), known);
+        let mut concerned = self.concerned_by(reference);
+        let before = self.forget(reference);
+        let new_ignores = before.is_some_and(|before| before.ignores != known.ignores);
+        if let Some(source) = &known.source {
+            self.rendered.insert(source.clone(), reference);
+        }
+        self.known.insert(reference.clone(), Box::new(known));
+        let changed = self.index.insert(&facts) || new_ignores;
         if changed {
-            self.review(reference, before.as_ref());
+            concerned.extend(self.concerned_by(reference));
+            self.review(concerned);
         }
         changed
     }
 
     pub fn remove(&mut self, object: &ObjectRef) -> bool {
         self.documents.set_reader(object, None);
-        let before = self.known.remove(object);
-        self.review(object, before.as_ref());
+        self.review(self.concerned_by(object));
+        self.forget(object);
         self.index.remove(object)
+    }
+
+    fn forget(&mut self, object: &ObjectRef) -> Option<Box<Known>> {
+        let known = self.known.remove(object)?;
+        if let Some(source) = &known.source {
+            self.rendered.remove(source, object);
+        }
+        Some(known)
     }
 
     /// Takes in a ConfigMap, or its absence, and reads its readers anew.
@@ -131,7 +148,7 @@ impl Inventory {
     }
 
     pub fn known(&self, object: &ObjectRef) -> Option<&Known> {
-        self.known.get(object)
+        self.known.get(object).map(Box::as_ref)
     }
 
     /// Whether `json` would restart the pods of a running `object` with other ConfigMaps or Secrets.
@@ -143,29 +160,29 @@ impl Inventory {
 
     /// The objects whose conflicts may have changed since the last call; at first, all that claim a port.
     pub fn take_unreviewed(&mut self) -> BTreeSet<ObjectRef> {
-        let claimants = self
-            .known
-            .iter()
-            .filter(|(_, known)| known.claims_ports)
-            .map(|(object, _)| object.clone());
-        match self.unreviewed.replace(BTreeSet::new()) {
-            Some(changed) if changed.iter().all(|object| object.kind != "Node") => changed,
-            changed => changed.into_iter().flatten().chain(claimants).collect(),
-        }
+        self.unreviewed.replace(BTreeSet::new()).unwrap_or_else(|| {
+            let claimants = self.known.iter().filter(|(_, known)| known.claims_ports);
+            claimants.map(|(object, _)| object.clone()).collect()
+        })
     }
 
     pub fn stop_reviewing(&mut self) {
         self.unreviewed = None;
     }
 
-    fn review(&mut self, object: &ObjectRef, before: Option<&Known>) {
-        let claims =
-            before.into_iter().chain(self.known.get(object)).any(|known| known.claims_ports);
-        if let Some(unreviewed) =
-            self.unreviewed.as_mut().filter(|_| claims || object.kind == "Node")
-        {
-            unreviewed.insert(object.clone());
+    fn review(&mut self, objects: Vec<ObjectRef>) {
+        if let Some(unreviewed) = &mut self.unreviewed {
+            unreviewed.extend(objects);
         }
+    }
+
+    /// The objects whose conflicts depend on `object` as it now stands.
+    fn concerned_by(&self, object: &ObjectRef) -> Vec<ObjectRef> {
+        if self.unreviewed.is_none() {
+            return Vec::new();
+        }
+        let itself = self.known(object).is_some_and(|known| known.claims_ports).then_some(object);
+        self.index.claimants_of(object).chain(itself).cloned().collect()
     }
 
     /// The facts of an object as its pods will run: with its ConfigMaps, and repaired where that is asked for.
@@ -197,4 +214,42 @@ fn source_of(json: &Value) -> Option<ObjectRef> {
         metadata["namespace"].as_str(),
         owner["name"].as_str()?,
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn daemon_set(pool: &str) -> Value {
+        let container = json!({"name": "main", "image": "a", "ports": [{"containerPort": 9100}]});
+        let pod =
+            json!({"hostNetwork": true, "nodeSelector": {"pool": pool}, "containers": [container]});
+        let metadata = json!({"namespace": "agents", "name": pool});
+        let spec = json!({"template": {"metadata": {"labels": {"app": pool}}, "spec": pod}});
+        json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec})
+    }
+
+    fn node(pool: &str) -> Value {
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n", "labels": {"pool": pool}}})
+    }
+
+    #[test]
+    fn a_node_puts_up_for_review_only_those_that_it_leaves_or_joins() {
+        let (mut inventory, config) = (Inventory::default(), Config::default());
+        let unreviewed = |inventory: &mut Inventory| -> Vec<_> {
+            inventory.take_unreviewed().into_iter().map(|object| object.name).collect()
+        };
+        for object in [node("a"), daemon_set("a"), daemon_set("b"), daemon_set("c")] {
+            inventory.put(&object, &config);
+        }
+        assert_eq!(unreviewed(&mut inventory), ["a", "b", "c"]);
+        inventory.put(&node("a"), &config);
+        assert!(unreviewed(&mut inventory).is_empty());
+        inventory.put(&node("b"), &config);
+        assert_eq!(unreviewed(&mut inventory), ["a", "b"]);
+        inventory.remove(&ObjectRef::new("Node", None, "n"));
+        assert_eq!(unreviewed(&mut inventory), ["b"]);
+    }
 }

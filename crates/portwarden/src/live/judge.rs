@@ -14,7 +14,7 @@ use super::adopt::amended;
 /// The latter are warnings, so that a fault that is there already never blocks an image bump.
 pub fn of_change(overlay: &Overlay, findings: &[Finding], settings: &Settings) -> Vec<Finding> {
     let mut index = Index::default();
-    index.insert(Facts::gather(&overlay.before, settings));
+    index.insert(&Facts::gather(&overlay.before, settings));
     let change = index.changes_in(Facts::gather(&overlay.after, settings));
     let mut brought = index.brought_by(&change, &overlay.removed, settings);
 
@@ -58,7 +58,7 @@ pub fn repair(objects: &mut [Object], config: &Config) {
         let all = |kind| objects.iter().filter(move |it| is_here(it) && it.kind() == kind);
         let config_maps: Vec<_> = all("ConfigMap").cloned().collect();
         let mut services = Index::default();
-        services.insert(Facts::gather(all("Service"), &config.settings));
+        services.insert(&Facts::gather(all("Service"), &config.settings));
         let has_template = |object: &Object| {
             ["template", "jobTemplate"]
                 .iter()

@@ -1,0 +1,32 @@
+//! Which objects belong to an object.
+
+use std::collections::HashMap;
+
+use portwarden_model::ObjectRef;
+
+/// Sorted lists, as most hold one object and a tree would reserve room for eleven.
+#[derive(Default)]
+pub(super) struct Links(HashMap<ObjectRef, Vec<ObjectRef>>);
+
+impl Links {
+    pub fn insert(&mut self, from: ObjectRef, to: &ObjectRef) {
+        let list = self.0.entry(from).or_insert_with(|| Vec::with_capacity(1));
+        if let Err(position) = list.binary_search(to) {
+            list.insert(position, to.clone());
+        }
+    }
+
+    pub fn remove(&mut self, from: &ObjectRef, to: &ObjectRef) {
+        let Some(list) = self.0.get_mut(from) else { return };
+        if let Ok(position) = list.binary_search(to) {
+            list.remove(position);
+        }
+        if list.is_empty() {
+            self.0.remove(from);
+        }
+    }
+
+    pub fn of(&self, from: &ObjectRef) -> &[ObjectRef] {
+        self.0.get(from).map_or(&[], Vec::as_slice)
+    }
+}
