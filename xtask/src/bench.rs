@@ -1,14 +1,29 @@
-//! Benchmarks. Those of speed compare with a baseline in the same run.
+//! Benchmarks. Those of speed and memory compare with a baseline in the same run.
 
+mod api;
 mod check;
 mod faults;
 mod generate;
+mod goals;
+mod operator;
+mod populate;
+mod process;
 mod rollout;
+mod scale;
+mod scrapes;
+mod sidecars;
 mod webhook;
 
 use anyhow::Result;
+use clap::Parser;
 
-#[derive(clap::Subcommand)]
+use self::goals::Goals;
+use crate::shell::step;
+
+/// Those that need no input of the user's.
+const STANDARD: [&str; 6] = ["check", "scale", "sidecars", "scrapes", "webhook", "rollout"];
+
+#[derive(Parser)]
 pub enum Bench {
     /// `portwarden check` against trivy, a tenth of its input, and the bare YAML parser
     Check(check::Args),
@@ -16,17 +31,40 @@ pub enum Bench {
     Faults(faults::Args),
     /// A clean rollout against Kubernetes' own controller, on the test cluster
     Rollout(rollout::Args),
+    /// The operator's memory, its writes at rest and the cost of one change, as a cluster grows
+    Scale(scale::Args),
+    /// A VMAgent's config with 5,000 scrape objects, against 500
+    Scrapes(scrapes::Args),
+    /// The memory of the reloader and the agent, and a reload against a bare watch
+    Sidecars(sidecars::Args),
     /// A write through the webhook against one that does nothing, on a fresh test cluster
     Webhook(webhook::Args),
 }
 
+/// Runs one benchmark, or all of speed and memory. It fails if a goal is missed.
+pub fn run(chosen: Option<Bench>) -> Result<()> {
+    let mut goals = Goals::default();
+    if let Some(bench) = chosen {
+        bench.run(&mut goals)?;
+    } else {
+        for name in STANDARD {
+            step(&format!("Benchmark: {name}"));
+            Bench::try_parse_from(["bench", name])?.run(&mut goals)?;
+        }
+    }
+    goals.verdict()
+}
+
 impl Bench {
-    pub fn run(self) -> Result<()> {
+    fn run(self, goals: &mut Goals) -> Result<()> {
         match self {
-            Self::Check(args) => check::run(&args),
+            Self::Check(args) => check::run(&args, goals),
             Self::Faults(args) => faults::run(&args),
-            Self::Rollout(args) => rollout::run(&args),
-            Self::Webhook(args) => webhook::run(&args),
+            Self::Rollout(args) => rollout::run(&args, goals),
+            Self::Scale(args) => scale::run(&args, goals),
+            Self::Scrapes(args) => scrapes::run(&args, goals),
+            Self::Sidecars(args) => sidecars::run(&args, goals),
+            Self::Webhook(args) => webhook::run(&args, goals),
         }
     }
 }

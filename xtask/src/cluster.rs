@@ -1,7 +1,7 @@
 //! Drives `cluster/cluster`, and installs Portwarden there.
 
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -26,6 +26,10 @@ pub fn prepare() -> Result<()> {
     cluster(["install"]).run()
 }
 
+fn state_directory() -> Result<String> {
+    Ok(cluster(["run", "printenv", "TEST_CLUSTER_STATE"]).read()?.trim().to_owned())
+}
+
 /// The sole use of a test cluster. Each run installs its own build, so two must not overlap.
 pub struct Cluster {
     _lock: File,
@@ -34,8 +38,7 @@ pub struct Cluster {
 #[expect(clippy::unused_self, reason = "`self` proves that the lock is held")]
 impl Cluster {
     pub fn acquire() -> Result<Self> {
-        let path =
-            cluster(["run", "printenv", "TEST_CLUSTER_STATE"]).read()?.trim().to_owned() + ".lock";
+        let path = state_directory()? + ".lock";
         let lock = File::create(&path).with_context(|| format!("cannot create {path}"))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             step("Waiting for another run to finish with the test cluster");
@@ -47,6 +50,25 @@ impl Cluster {
     pub fn start_afresh(&self) -> Result<()> {
         step("Starting the test cluster");
         cluster(["up"]).read().map(drop)
+    }
+
+    /// Runs `work` on a fresh control plane that has no nodes and makes no pods.
+    pub fn with_frozen_control_plane(work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+        let this = Self::acquire()?;
+        step("Starting a control plane");
+        cluster(["up", "0"]).read()?;
+        this.pause_controllers()?;
+        work(&this).and(this.stop())
+    }
+
+    /// Where its kubeconfig and its logs are.
+    pub fn state(&self) -> Result<PathBuf> {
+        state_directory().map(PathBuf::from)
+    }
+
+    pub fn apply(&self, manifests: &str) -> Result<()> {
+        let apply = ["apply", "--server-side", "--force-conflicts", "--filename=-"];
+        self.kubectl(apply).input(manifests)?.read().map(drop)
     }
 
     /// Starts it if need be; otherwise clears away what an interrupted run left behind.
@@ -115,10 +137,7 @@ impl Cluster {
         let before = self.kubectl(["get", "--ignore-not-found", template]).args(OPERATOR).read()?;
         let crds = command(binary).args(["install", "--victoriametrics-crds"]).read()?;
         let operator = command(binary).args(["install", "--with=victoriametrics"]).read()?;
-        let manifests = format!("{crds}\n---\n{operator}");
-        self.kubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"])
-            .input(&manifests)?
-            .read()?;
+        self.apply(&format!("{crds}\n---\n{operator}"))?;
         if before != stamp {
             if !before.is_empty() {
                 self.kubectl(["rollout", "restart"]).args(OPERATOR).read()?;

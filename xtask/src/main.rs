@@ -30,9 +30,11 @@ enum Task {
     },
     /// Start a test cluster that runs examples/two-agents, and leave it running
     Demo,
-    /// Run a benchmark
-    #[command(subcommand)]
-    Bench(bench::Bench),
+    /// Run a benchmark, or with no name all those of speed and memory
+    Bench {
+        #[command(subcommand)]
+        chosen: Option<bench::Bench>,
+    },
     /// Build the container image as an OCI archive
     Image {
         /// The image's name and tag
@@ -49,7 +51,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test => test::everything(),
         Task::E2e { filters, no_operator } => test::quickly(&filters, !no_operator),
         Task::Demo => demo::run(),
-        Task::Bench(bench) => bench.run(),
+        Task::Bench { chosen } => bench::run(chosen),
         Task::Image { name, output } => {
             println!("{}", image::build(&name, output)?.archive.display());
             Ok(())

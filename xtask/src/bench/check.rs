@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 
 use self::measure::{Cost, medians};
 use super::generate::{self, Shape};
+use super::goals::Goals;
 use crate::cargo;
 use crate::shell::{Run, command, step};
 
@@ -28,27 +29,18 @@ struct Bench {
     events: PathBuf,
     inputs: PathBuf,
     runs: u16,
-    missed: Vec<String>,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
     let (binary, events) =
         (cargo::static_binary()?, cargo::baseline("portwarden-manifest", "events")?);
     let scratch = binary.with_file_name("bench");
     let trivy = args.trivy.clone().map_or_else(|| install_trivy(&scratch.join("trivy")), Ok)?;
-    let mut bench = Bench {
-        binary,
-        events,
-        inputs: scratch.join("check"),
-        runs: args.runs,
-        missed: Vec::new(),
-    };
+    let bench = Bench { binary, events, inputs: scratch.join("check"), runs: args.runs };
 
-    bench.against_trivy(&trivy)?;
-    bench.scaling("cluster", 0)?;
-    bench.scaling("one-port", 100)?;
-    ensure!(bench.missed.is_empty(), "goals missed: {}", bench.missed.join("; "));
-    Ok(())
+    bench.against_trivy(&trivy, goals)?;
+    bench.scaling("cluster", 0, goals)?;
+    bench.scaling("one-port", 100, goals)
 }
 
 fn install_trivy(prefix: &Path) -> Result<PathBuf> {
@@ -64,7 +56,7 @@ fn install_trivy(prefix: &Path) -> Result<PathBuf> {
 }
 
 impl Bench {
-    fn against_trivy(&mut self, trivy: &Path) -> Result<()> {
+    fn against_trivy(&self, trivy: &Path, goals: &mut Goals) -> Result<()> {
         let shape = Shape { workloads: 100, per_file: 1, nodes: 0, on_one_port: 0 };
         let (directory, files) = self.input("hundred", &shape)?;
         let mut peer = command(trivy);
@@ -80,13 +72,13 @@ impl Bench {
         let [ours, events, theirs] =
             medians([self.check(&directory), self.events(&files), peer], self.runs)?;
         show(&[("portwarden check", ours), ("event pass", events), ("trivy config", theirs)]);
-        self.judge("trivy / check, wall time", theirs.wall / ours.wall, 100.0..f64::INFINITY);
-        self.judge("trivy / check, CPU time", theirs.cpu / ours.cpu, 100.0..f64::INFINITY);
+        goals.at_least("trivy / check, wall time", theirs.wall / ours.wall, 100.0);
+        goals.at_least("trivy / check, CPU time", theirs.cpu / ours.cpu, 100.0);
         println!("  check / event pass, CPU time: {:.1}", ours.cpu / events.cpu);
         Ok(())
     }
 
-    fn scaling(&mut self, name: &str, on_one_port: usize) -> Result<()> {
+    fn scaling(&self, name: &str, on_one_port: usize, goals: &mut Goals) -> Result<()> {
         let shape = |times: usize| Shape {
             workloads: 1000 * times,
             per_file: 20,
@@ -102,10 +94,10 @@ impl Bench {
             ("check, the whole", large),
             ("event pass, the whole", events),
         ]);
-        self.judge("whole / tenth, CPU time", large.cpu / small.cpu, 0.0..12.0);
-        self.judge("whole / tenth, wall time", large.wall / small.wall, 0.0..12.0);
-        self.judge("whole / tenth, memory", large.memory / small.memory, 0.0..12.0);
-        self.judge("check / event pass, CPU time", large.cpu / events.cpu, 0.0..3.0);
+        goals.at_most("whole / tenth, CPU time", large.cpu / small.cpu, 12.0);
+        goals.at_most("whole / tenth, wall time", large.wall / small.wall, 12.0);
+        goals.at_most("whole / tenth, memory", large.memory / small.memory, 12.0);
+        goals.at_most("check / event pass, CPU time", large.cpu / events.cpu, 3.0);
         Ok(())
     }
 
@@ -144,18 +136,6 @@ impl Bench {
         let mut events = command(&self.events);
         events.args(files);
         events
-    }
-
-    fn judge(&mut self, what: &str, ratio: f64, goal: std::ops::Range<f64>) {
-        let bound = if goal.end.is_finite() {
-            format!("at most {}", goal.end)
-        } else {
-            format!("at least {}", goal.start)
-        };
-        println!("  {what}: {ratio:.1} (goal: {bound})");
-        if !goal.contains(&ratio) {
-            self.missed.push(format!("{what} is {ratio:.1}"));
-        }
     }
 }
 

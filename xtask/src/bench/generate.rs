@@ -85,18 +85,52 @@ pub fn application(index: usize, shape: &Shape) -> String {
     )
 }
 
-/// The parts of one List.
-pub fn nodes(shape: &Shape) -> impl Iterator<Item = String> {
-    ["apiVersion: v1\nkind: List\nitems:\n".to_owned()]
-        .into_iter()
-        .chain((0..shape.nodes).map(node))
+/// The same as three documents.
+pub fn parts(index: usize, shape: &Shape) -> Vec<String> {
+    application(index, shape).split("---\n").skip(1).map(str::to_owned).collect()
 }
 
-fn node(index: usize) -> String {
+/// The parts of one List.
+fn nodes(shape: &Shape) -> impl Iterator<Item = String> {
+    let item = |index| format!("- {}\n", node(index).trim_end().replace('\n', "\n  "));
+    ["apiVersion: v1\nkind: List\nitems:\n".to_owned()]
+        .into_iter()
+        .chain((0..shape.nodes).map(item))
+}
+
+pub fn node(index: usize) -> String {
     format!(
         include_str!("generate/node.yaml.in"),
         index = index,
         pool = index % POOLS,
         zone = index % 3
+    )
+}
+
+/// A `Workload` with a Service and a reloaded config, after its ConfigMap. One in ten is a host-network DaemonSet.
+pub fn workload(index: usize, namespace: &str) -> Vec<String> {
+    let (mode, host_network, port) = if index.is_multiple_of(10) {
+        ("DaemonSet", true, 20000 + index)
+    } else {
+        ("Deployment", false, 8080)
+    };
+    let text = format!(
+        include_str!("generate/workload.yaml.in"),
+        name = format_args!("own-{index}"),
+        namespace = namespace,
+        mode = mode,
+        host_network = host_network,
+        port = port,
+        reloader_port = port + 1,
+        pool = index / 10 % POOLS,
+    );
+    text.split("---\n").map(str::to_owned).collect()
+}
+
+/// About as large as a TLS key and its certificate.
+pub fn secret(index: usize) -> String {
+    let (namespace, value) = (namespace(index), format!("{index:08}").repeat(400));
+    format!(
+        "apiVersion: v1\nkind: Secret\nmetadata:\n  name: secret-{index}\n  namespace: {namespace}\nstringData: {{value: '{value}'}}\n"
     )
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::goals::Goals;
 use crate::cluster::{self, Cluster};
 use crate::image;
 use crate::shell::{Run, step};
@@ -24,7 +25,7 @@ pub struct Args {
     rounds: NonZeroU16,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
     cluster::prepare()?;
     let image = image::build_default()?;
     let cluster = Cluster::acquire()?;
@@ -35,7 +36,7 @@ pub fn run(args: &Args) -> Result<()> {
     let remove = || bench.kubectl(&["delete", "namespace", NAMESPACE, "--ignore-not-found"]);
     remove()?;
     bench.kubectl(&["create", "namespace", NAMESPACE])?;
-    bench.compare(args.rounds.get()).and(remove())
+    bench.compare(args.rounds.get(), goals).and(remove())
 }
 
 struct Bench {
@@ -44,7 +45,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn compare(&self, rounds: u16) -> Result<()> {
+    fn compare(&self, rounds: u16, goals: &mut Goals) -> Result<()> {
         step("Starting both StatefulSets");
         self.roll(BUILT_IN, 1)?;
         self.roll(PORTWARDEN, 1)?;
@@ -60,6 +61,7 @@ impl Bench {
             print_row(&round.to_string(), times);
         }
         print_row("mean", totals.map(|total| total / rounds.into()));
+        goals.at_most("portwarden / built-in", totals[1].div_duration_f64(totals[0]), 1.1);
         Ok(())
     }
 

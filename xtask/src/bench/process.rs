@@ -1,0 +1,92 @@
+//! A program that a benchmark has started, as `/proc` shows it.
+
+use std::fmt;
+use std::fs;
+use std::process::Child;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+/// Longer than the operator lets a burst of changes settle.
+const QUIET_PERIOD: Duration = Duration::from_millis(1500);
+/// Room for renewing a Lease.
+const QUIET_CPU: Duration = Duration::from_millis(4);
+const PATIENCE: Duration = Duration::from_mins(10);
+
+/// It is killed when dropped.
+pub struct Process(Child);
+
+impl From<Child> for Process {
+    fn from(child: Child) -> Self {
+        Self(child)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+impl Process {
+    pub fn memory(&self) -> Result<Memory> {
+        Memory::from_status(&fs::read_to_string(format!("/proc/{}/status", self.0.id()))?)
+    }
+
+    /// The time for which its present threads have run.
+    pub fn cpu_time(&self) -> Result<Duration> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.0.id()))?.flatten();
+        let times = threads.filter_map(|it| fs::read_to_string(it.path().join("schedstat")).ok());
+        Ok(Duration::from_nanos(
+            times.filter_map(|it| it.split(' ').next()?.parse::<u64>().ok()).sum(),
+        ))
+    }
+
+    /// Waits until it has nothing left to do.
+    pub fn settle(&self) -> Result<()> {
+        eventually("the operator to come to rest", || {
+            let before = self.cpu_time()?;
+            sleep(QUIET_PERIOD);
+            Ok(self.cpu_time()?.saturating_sub(before) < QUIET_CPU)
+        })
+    }
+}
+
+pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        sleep(Duration::from_millis(100));
+    }
+    Ok(())
+}
+
+/// In MiB.
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub resident: f64,
+    /// `RssAnon`: the part that is not the binary's own pages, which processes share and the kernel can drop.
+    pub private: f64,
+    pub peak: f64,
+}
+
+impl Memory {
+    /// Reads `/proc/PID/status`.
+    pub fn from_status(status: &str) -> Result<Self> {
+        let field = |name: &str| -> Result<f64> {
+            let line = status.lines().find_map(|line| line.strip_prefix(name));
+            let kib = line.and_then(|line| line.split_whitespace().next());
+            Ok(kib.context("the process has ended")?.parse::<f64>()? / 1024.0)
+        };
+        Ok(Self { resident: field("VmRSS:")?, private: field("RssAnon:")?, peak: field("VmHWM:")? })
+    }
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { resident, private, peak } = self;
+        write!(f, "{resident:6.1} MiB resident, {private:6.1} private, {peak:6.1} at its peak")
+    }
+}

@@ -1,0 +1,185 @@
+//! The operator on an empty cluster, on a tenth of a large one, and on the whole.
+
+use std::ops::Range;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::api::Api;
+use super::generate::{self, Shape};
+use super::goals::{Goals, median};
+use super::process::{Memory, Process, eventually};
+use super::{operator, populate};
+use crate::cargo;
+use crate::cluster::{self, Cluster};
+use crate::shell::{Run, step};
+
+const ROUNDS: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The foreign workloads, in thousands. There are as many Secrets, half as many Nodes and a tenth as many `Workload`s
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u8).range(1..=20))]
+    thousands: u8,
+    /// How long to watch for writes at rest
+    #[arg(long, default_value_t = 60)]
+    rest_seconds: u64,
+}
+
+/// A kind of edit.
+struct Change {
+    name: &'static str,
+    /// How many objects are edited before the operator may settle.
+    burst: u8,
+    /// From an object's number and a value that differs each time, to its path and the patch.
+    patch: fn(usize, usize) -> (String, Value),
+}
+
+const CHANGES: [Change; 4] = [
+    Change {
+        name: "a DaemonSet's nodes",
+        burst: 10,
+        patch: |n, value| {
+            let pod = json!({"nodeSelector": {"pool": format!("pool-{}", (n + value) % 50)}});
+            (
+                path("apis/apps/v1", "daemonsets/app", n * 10),
+                json!({"spec": {"template": {"spec": pod}}}),
+            )
+        },
+    },
+    Change {
+        name: "a port in a ConfigMap",
+        burst: 100,
+        patch: |n, value| {
+            (
+                path("api/v1", "configmaps/app", n),
+                json!({"data": {"port": (30000 + value * 100 + n).to_string()}}),
+            )
+        },
+    },
+    Change {
+        name: "a Workload's listener",
+        burst: 10,
+        patch: |n, value| {
+            let listeners =
+                json!([{"name": "http", "address": format!(":{}", 8000 + value), "service": {}}]);
+            (
+                path("apis/portwarden.dev/v1alpha1", "workloads/own", n),
+                json!({"spec": {"listeners": listeners}}),
+            )
+        },
+    },
+    // One at a time, or a burst would share its work.
+    Change {
+        name: "a Node's label",
+        burst: 1,
+        patch: |n, value| {
+            let labels = json!({"pool": format!("pool-{value}")});
+            (format!("/api/v1/nodes/node-{n}"), json!({"metadata": {"labels": labels}}))
+        },
+    },
+];
+
+fn path(group: &str, stem: &str, index: usize) -> String {
+    format!("/{group}/namespaces/{}/{stem}-{index}", generate::namespace(index))
+}
+
+pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
+    cluster::prepare()?;
+    let binary = cargo::static_binary()?;
+    Cluster::with_frozen_control_plane(|cluster| measure(cluster, &binary, args, goals))
+}
+
+fn measure(cluster: &Cluster, binary: &Path, args: &Args, goals: &mut Goals) -> Result<()> {
+    let (api, whole) = (Api::new(cluster)?, usize::from(args.thousands) * 1000);
+    let rest = Duration::from_secs(args.rest_seconds);
+    operator::install(cluster, binary, &[])?;
+    let running = operator::start(cluster, binary)?;
+    sleep(rest / 4);
+    goals.at_most("MiB resident", show("An empty cluster", cluster, &running)?.resident, 20.0);
+
+    step("Creating the Nodes and a tenth of the rest");
+    populate::nodes(&api, whole / 2)?;
+    grow(cluster, &api, 0..whole / 10, &running)?;
+    let small = costs(&api, &running, 1)?;
+
+    step("Creating the rest");
+    grow(cluster, &api, whole / 10..whole, &running)?;
+    let large = costs(&api, &running, 1 + ROUNDS)?;
+    println!(
+        "The operator's CPU time for one change, with {} and with {whole} workloads",
+        whole / 10
+    );
+    for ((change, small), large) in CHANGES.iter().zip(small).zip(large) {
+        goals.at_most(
+            &format!("{}: {small:.2} and {large:.2} ms", change.name),
+            large / small,
+            2.0,
+        );
+    }
+    let grown = show("The cluster has grown around it", cluster, &running)?;
+    goals.at_most("MiB resident at its peak", grown.peak, 100.0);
+
+    drop(running);
+    let before = operator::writes(cluster)?.len();
+    let running = operator::start(cluster, binary)?;
+    sleep(rest);
+    let restarted = show("It has started again in the large cluster", cluster, &running)?;
+    goals.at_most("MiB resident at its peak", restarted.peak, 100.0);
+    let mut writes = operator::writes(cluster)?.split_off(before);
+    let total = writes.len();
+    writes.retain(|resource| resource != "leases");
+    ensure!(writes.len() < total, "the audit log does not show the operator's Lease");
+    println!("Its start and {rest:?} of rest took {} writes of its Lease", total - writes.len());
+    goals.at_most("other writes", u32::try_from(writes.len())?.into(), 0.0);
+    Ok(())
+}
+
+/// Adds these foreign workloads with their Services and ConfigMaps, as many Secrets, and a tenth as many `Workload`s.
+fn grow(cluster: &Cluster, api: &Api, range: Range<usize>, running: &Process) -> Result<()> {
+    let shape = Shape { workloads: range.end, per_file: 1, nodes: 0, on_one_port: 0 };
+    populate::namespaces(api, range.clone())?;
+    populate::each(api, range.clone(), |index| generate::parts(index, &shape))?;
+    populate::each(api, range.clone(), |index| [generate::secret(index)])?;
+    let own = range.start / 10..range.end / 10;
+    populate::each(api, own.clone(), |index| {
+        generate::workload(index, &generate::namespace(index))
+    })?;
+    let verdicts =
+        r#"--output=jsonpath={.items[*].status.conditions[?(@.type=="Accepted")].status}"#;
+    eventually("every Workload to be accepted", || {
+        running.settle()?;
+        let verdicts =
+            cluster.kubectl(["get", "workloads", "--all-namespaces", verdicts]).read()?;
+        Ok(verdicts.matches("True").count() == own.end)
+    })
+}
+
+/// The median CPU time of each change, in milliseconds.
+fn costs(api: &Api, running: &Process, first_value: usize) -> Result<Vec<f64>> {
+    let cost = |change: &Change, value| -> Result<f64> {
+        let before = running.cpu_time()?;
+        api.patch((0..change.burst.into()).map(|n| (change.patch)(n, value)))?;
+        running.settle()?;
+        let spent = running.cpu_time()?.saturating_sub(before);
+        Ok(spent.as_secs_f64() * 1e3 / f64::from(change.burst))
+    };
+    let typical = |change| {
+        let rounds = (first_value..first_value + ROUNDS).map(|value| cost(change, value));
+        Ok(median(&rounds.collect::<Result<Vec<_>>>()?))
+    };
+    CHANGES.iter().map(typical).collect()
+}
+
+/// Prints the operator's memory beside that of the scheduler, which watches the same cluster.
+fn show(when: &str, cluster: &Cluster, running: &Process) -> Result<Memory> {
+    let status = "cat /proc/$(pidof kube-scheduler)/status";
+    let baseline = Memory::from_status(&cluster.on_node("hub", ["sh", "-c", status]).read()?)?;
+    let memory = running.memory()?;
+    println!("{when}\n  the operator   {memory}\n  kube-scheduler {baseline}");
+    println!("  operator / scheduler, resident: {:.2}", memory.resident / baseline.resident);
+    Ok(memory)
+}
