@@ -4,21 +4,24 @@
 DEBIAN_PACKAGES=(
   busybox-static conntrack containerd containernetworking-plugins curl dnsmasq-base iproute2 iptables jq openssl
   procps runc chromium prometheus prometheus-alertmanager prometheus-node-exporter shellcheck skopeo victoria-metrics
+  git pre-commit python3-jsonschema
 )
-CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd)
+CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd actionlint)
 
 cmd_install() {
   command -v dpkg-query >/dev/null || die "needs Debian or a derivative, for: ${DEBIAN_PACKAGES[*]}"
   local missing
   mapfile -t missing < <(missing_debian_packages)
-  ((${#missing[@]} == 0)) && [[ -x $TOOLS/bin/kubelet ]] && return
+  ((${#missing[@]} == 0)) && has_conda_packages && return
   [[ $EUID == 0 ]] || die "needs root, to install programs and to create namespaces and mounts"
-  if [[ ! -x $TOOLS/bin/kubelet ]]; then
+  if ! has_conda_packages; then
     command -v micromamba >/dev/null || die "needs micromamba on PATH, to install from conda-forge: ${CONDA_PACKAGES[*]}"
     micromamba create --quiet --yes --prefix "$TOOLS" --channel conda-forge "${CONDA_PACKAGES[@]}"
   fi
   ((${#missing[@]} == 0)) || install_without_services "${missing[@]}"
 }
+
+has_conda_packages() { [[ -x $TOOLS/bin/kubelet && -x $TOOLS/bin/actionlint ]]; }
 
 missing_debian_packages() {
   local package installed

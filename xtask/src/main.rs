@@ -4,6 +4,8 @@ mod bench;
 mod cargo;
 mod cluster;
 mod demo;
+mod dist;
+mod docs;
 mod image;
 mod shell;
 mod test;
@@ -35,6 +37,10 @@ enum Task {
         #[command(subcommand)]
         chosen: Option<bench::Bench>,
     },
+    /// Rewrite the generated references, schemas and chart CRDs
+    Docs,
+    /// Build the release archive, and print its path
+    Dist(dist::Args),
     /// Build the container image as an OCI archive
     Image {
         /// The image's name and tag
@@ -52,6 +58,8 @@ fn run(task: Task) -> Result<()> {
         Task::E2e { filters, no_operator } => test::quickly(&filters, !no_operator),
         Task::Demo => demo::run(),
         Task::Bench { chosen } => bench::run(chosen),
+        Task::Docs => docs::rewrite(),
+        Task::Dist(args) => dist::run(args),
         Task::Image { name, output } => {
             println!("{}", image::build(&name, output)?.archive.display());
             Ok(())

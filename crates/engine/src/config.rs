@@ -54,6 +54,10 @@ struct OwnKeys {
     ignore: Vec<Spanned<Ignore>>,
 }
 
+impl OwnKeys {
+    const NAMES: [&str; 3] = ["exclude", "cluster", "ignore"];
+}
+
 impl Config {
     /// Reads the file's text. An unknown key is an error, so that a typo changes nothing unnoticed.
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
@@ -66,10 +70,20 @@ impl Config {
 
         let mut table = DeTable::parse(text).map_err(invalid)?;
         let own = OwnKeys::deserialize(Deserializer::from(table.clone())).map_err(invalid)?;
-        for key in ["exclude", "cluster", "ignore"] {
+        for key in OwnKeys::NAMES {
             table.get_mut().remove(key);
         }
-        let settings = Settings::deserialize(Deserializer::from(table)).map_err(invalid)?;
+        let top_level: Vec<_> = table.get_ref().keys().map(Spanned::span).collect();
+        let settings = Settings::deserialize(Deserializer::from(table)).map_err(|error| {
+            let is_unknown_key = error.message().starts_with("unknown field")
+                && error.span().is_some_and(|span| top_level.contains(&span));
+            let mut error = invalid(error);
+            if is_unknown_key {
+                // `Settings` has listed only its own.
+                error.message.extend(OwnKeys::NAMES.map(|name| format!(", `{name}`")));
+            }
+            error
+        })?;
 
         let mut config = Self { settings, exclude: own.exclude, ..Self::default() };
         for cluster in own.cluster {
@@ -128,6 +142,7 @@ mod tests {
     fn a_mistake_is_refused_with_its_line() {
         for (text, expected) in [
             ("\nnode-prot-range = 1", "line 2: unknown field `node-prot-range`"),
+            ("exlude = []", "`program`, `exclude`, `cluster`, `ignore`"),
             ("exclude = [\n'a[',\n]", "error parsing glob"),
             ("\n[[ignore]]\nrule = 'invalid-port'", "line 2: missing field `reason`"),
             ("[[ignore]]\nrule = 'invalid-port'\nreason = ' '", "line 1: an ignore needs a reason"),

@@ -16,19 +16,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::Command;
+use crate::commands::Cli;
 use crate::exit::Exit;
-
-/// Knows who listens where in Kubernetes.
-#[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit status: 0 fine; 1 findings or a refused resource; 2 could not run."
-)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
 
 fn main() -> ExitCode {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -38,7 +27,7 @@ fn main() -> ExitCode {
     {
         *name = "kubectl portwarden".into();
     }
-    let exit = Cli::parse_from(arguments).command.run().unwrap_or_else(|error| {
+    let exit = Cli::parse_from(arguments).run().unwrap_or_else(|error| {
         output::stderr(&report::text::error(&error));
         Exit::CouldNotRun
     });

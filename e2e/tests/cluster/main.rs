@@ -17,6 +17,7 @@ mod guard;
 mod inputs;
 mod installation;
 mod live;
+mod manual;
 mod modes;
 mod ownership;
 mod predictions;

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::ensure;
 use portwarden_e2e::cluster::{self, CONTROL_PLANE};
 use portwarden_e2e::{Namespace, Run, Test, eventually, items, text};
+use portwarden_manual::Page;
 use serde_json::{Value, json};
 
 use crate::fixtures::{
     changes_by_the_operator, let_the_operator_catch_up, of, ready, refused, secret,
 };
+use crate::manual;
 
 const EXAMPLE: &str = concat!("--filename=", env!("CARGO_MANIFEST_DIR"), "/../examples/two-agents");
 const NODES: [&str; 3] = ["node1", "node2", "node3"];
@@ -36,6 +38,7 @@ fn two_agents_share_the_control_plane_node() {
     both_run_and_scrape(&example);
     an_edited_secret_is_loaded_without_a_restart(&t, &example);
     a_move_onto_the_other_reloader_is_refused(&t, &example);
+    manual::follow(&Page::named(manual::TWO_AGENTS), &example);
 }
 
 fn both_run_and_scrape(example: &Namespace) {

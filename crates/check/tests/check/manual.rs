@@ -1,13 +1,13 @@
 //! `docs/rules.md` is made of the rules' doc comments.
 
-use std::{env, fmt::Write, fs};
+use std::fmt::Write;
 
 use portwarden_check::Rule;
-
-const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/rules.md");
+use portwarden_manual::generated;
 
 const INTRODUCTION: &str = "\
-<!-- Generated from crates/check/src/rules. Rewrite it with `UPDATE_DOCS=1 cargo test -p portwarden-check manual`. -->
+<!-- Generated from crates/check/src/rules. `cargo xtask docs` rewrites it. -->
+<!-- Run by: crates/portwarden/tests/cli/manual/rules.rs -->
 
 # Rules
 
@@ -28,13 +28,7 @@ fn the_manual_is_current() {
         write!(manual, "\n## {}\n\n{}", rule.name(), rule.page().replace("\n## ", "\n### "))
             .unwrap();
     }
-    if env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(PATH, &manual).unwrap();
-    }
-    assert!(
-        fs::read_to_string(PATH).unwrap() == manual,
-        "docs/rules.md is stale; its first line says how to rewrite it"
-    );
+    generated::file("docs/rules.md", &manual);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod agent;
 mod await_addresses;
 mod check;
+mod completions;
 mod diff;
 mod explain;
 mod import;
@@ -10,6 +11,8 @@ mod install;
 mod nodes;
 mod operator;
 mod ports;
+#[cfg(test)]
+mod reference;
 mod reloader;
 mod render;
 mod rollout;
@@ -17,8 +20,19 @@ mod why;
 
 use crate::exit::Exit;
 
+/// Knows who listens where in Kubernetes.
+#[derive(clap::Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 fine; 1 findings or a refused resource; 2 could not run."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
 #[derive(clap::Subcommand)]
-pub enum Command {
+enum Command {
     /// Find port faults in manifests, Helm charts and kustomizations
     Check(check::Args),
     /// Show who listens where, and where each number came from
@@ -29,10 +43,12 @@ pub enum Command {
     Nodes(nodes::Args),
     /// Describe a rule, or list them all
     Explain(explain::Args),
-    /// Print the plain objects that Workloads stand for
+    /// Print the plain objects that Workloads and VictoriaMetrics resources stand for
     Render(render::Args),
     /// Turn a chart's values into a Workload
     Import(import::Args),
+    /// Follow, pause or resume the rollout of a StatefulSet
+    Rollout(rollout::Args),
     /// Print the manifests that install Portwarden
     Install(install::Args),
     /// Run Workloads and roll StatefulSets, in a pod or on your kubeconfig
@@ -44,26 +60,27 @@ pub enum Command {
     /// Wait until the operator has told this pod its addresses, as an init container
     #[command(hide = true)]
     AwaitAddresses(await_addresses::Args),
-    /// Follow, pause or resume the rollout of a StatefulSet
-    Rollout(rollout::Args),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Args),
 }
 
-impl Command {
+impl Cli {
     pub fn run(self) -> anyhow::Result<Exit> {
-        match self {
-            Self::Check(args) => check::run(&args),
-            Self::Ports(args) => ports::run(&args),
-            Self::Why(args) => why::run(&args),
-            Self::Nodes(args) => nodes::run(&args),
-            Self::Explain(args) => explain::run(&args),
-            Self::Render(args) => render::run(&args),
-            Self::Import(args) => import::run(&args),
-            Self::Install(args) => install::run(&args),
-            Self::Operator(args) => operator::run(args),
-            Self::Agent(args) => agent::run(*args),
-            Self::Reloader(args) => reloader::run(*args),
-            Self::AwaitAddresses(args) => await_addresses::run(&args),
-            Self::Rollout(args) => rollout::run(&args),
+        match self.command {
+            Command::Check(args) => check::run(&args),
+            Command::Ports(args) => ports::run(&args),
+            Command::Why(args) => why::run(&args),
+            Command::Nodes(args) => nodes::run(&args),
+            Command::Explain(args) => explain::run(&args),
+            Command::Render(args) => render::run(&args),
+            Command::Import(args) => import::run(&args),
+            Command::Install(args) => install::run(&args),
+            Command::Operator(args) => operator::run(args),
+            Command::Agent(args) => agent::run(*args),
+            Command::Reloader(args) => reloader::run(*args),
+            Command::AwaitAddresses(args) => await_addresses::run(&args),
+            Command::Rollout(args) => rollout::run(&args),
+            Command::Completions(args) => completions::run(&args),
         }
     }
 }

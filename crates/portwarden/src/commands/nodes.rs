@@ -76,7 +76,9 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         nodes.iter().map(|node| Row::of(node, reports.get(&node.reference().name), now)).collect();
     output::stderr(&report::unchecked_list(&unchecked));
     if reports.is_empty() && unchecked.is_empty() {
-        output::stderr("No agent reports here; `portwarden install --with agent` adds them.\n");
+        output::stderr(
+            "No agent has reported yet. If none is installed, `portwarden install --with agent` adds them.\n",
+        );
     }
     output::data(&match args.format {
         Format::Table => report::columns(HEADINGS, rows.iter().map(Row::cells)),

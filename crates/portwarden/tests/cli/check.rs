@@ -145,15 +145,6 @@ fn explain_describes_every_rule_that_it_lists() {
 }
 
 #[test]
-fn the_readme_shows_a_real_finding() {
-    let example = include_str!("../../../../examples/moved-port.yaml");
-    let command = "check examples/moved-port.yaml";
-    let run = Project::new(&[("examples/moved-port.yaml", example)]).run(command);
-    let session = format!("```console\n$ portwarden {command}\n{}```", run.stdout);
-    assert!(include_str!("../../../../README.md").contains(&session), "{session}");
-}
-
-#[test]
 fn a_workloads_node_ports_are_judged_together_with_its_other_faults() {
     let workload = "apiVersion: portwarden.dev/v1alpha1
 kind: Workload

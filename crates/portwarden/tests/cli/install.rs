@@ -1,21 +1,18 @@
 //! `install`, and the files under deploy/ that must agree with it.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::process::Command;
 
+use portwarden_manual::{generated, path};
 use serde_json::{Value, json};
 
 use crate::support::{Project, Run, json_list};
-
-fn deploy(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../deploy").join(path)
-}
 
 fn objects(run: &Run) -> Vec<Value> {
     assert_eq!(run.status, 0, "{}", run.stderr);
     serde_json::from_value(json_list(&run.stdout)["items"].take()).unwrap()
 }
 
-fn install(options: &str) -> Vec<Value> {
+pub fn install(options: &str) -> Vec<Value> {
     objects(&Project::new(&[]).run(format!("install {options}").trim()))
 }
 
@@ -97,14 +94,7 @@ fn options_that_cannot_work_are_refused() {
 fn the_charts_crd_is_current() {
     for crd in install("--crds --with=agent") {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
-        let (path, crd) = (deploy(&format!("chart/crds/{plural}.json")), format!("{crd}\n"));
-        if env::var_os("UPDATE_DOCS").is_some() {
-            fs::write(&path, &crd).unwrap();
-        }
-        assert!(
-            fs::read_to_string(path).unwrap() == crd,
-            "run `UPDATE_DOCS=1 cargo test -p portwarden the_charts_crd`"
-        );
+        generated::file(&format!("deploy/chart/crds/{plural}.json"), &format!("{crd}\n"));
     }
 }
 
@@ -162,7 +152,7 @@ fn the_chart_equals_install() {
             "--set",
             values,
         ])
-        .arg(deploy("chart"));
+        .arg(path("deploy/chart"));
         let [charted, installed] =
             [objects(&Run::of(&mut helm)), install(&format!("--namespace=ops {options}"))].map(
                 |mut objects| {
@@ -186,6 +176,7 @@ fn the_chart_equals_install() {
 #[test]
 #[ignore = "needs promtool"]
 fn promtool_accepts_the_alert_rules() {
-    let run = Run::of(Command::new("promtool").args(["check", "rules"]).arg(deploy("alerts.yaml")));
+    let run =
+        Run::of(Command::new("promtool").args(["check", "rules"]).arg(path("deploy/alerts.yaml")));
     assert_eq!(run.status, 0, "{}{}", run.stdout, run.stderr);
 }

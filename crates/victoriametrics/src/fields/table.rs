@@ -1,6 +1,6 @@
-//! The manual's table of supported fields. `UPDATE_DOCS=1 cargo test` writes it.
+//! The manual's table of supported fields.
 
-use std::{fmt::Write, fs};
+use std::fmt::Write;
 
 use schemars::schema_for;
 
@@ -11,7 +11,6 @@ use crate::{
     config::Kind,
 };
 
-const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/victoriametrics.md");
 const HEAD: &str = "| In | Fields |\n|---|---|\n";
 
 #[derive(Default)]
@@ -74,15 +73,6 @@ fn table() -> String {
 }
 
 #[test]
-fn the_manual_ends_with_the_supported_fields() {
-    let manual = fs::read_to_string(MANUAL).unwrap();
-    let wanted = format!("{}{}", manual.split_once(HEAD).unwrap().0, table());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(MANUAL, &wanted).unwrap();
-    } else {
-        assert!(
-            manual == wanted,
-            "run `UPDATE_DOCS=1 cargo test -p portwarden-victoriametrics manual`"
-        );
-    }
+fn the_table_of_supported_fields_is_current() {
+    portwarden_manual::generated::part("docs/victoriametrics.md", &table());
 }

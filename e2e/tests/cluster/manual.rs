@@ -1,0 +1,150 @@
+//! The manual's commands that need a cluster, typed as they stand.
+
+use std::thread;
+
+use portwarden_e2e::cluster::{self, CONTROL_PLANE};
+use portwarden_e2e::{Namespace, Run, Test, eventually, operator, portwarden};
+use portwarden_manual::{Block, Kind, Page, Reader};
+use serde_json::json;
+
+use crate::fixtures::web;
+
+/// These install Portwarden, each over what the last has left.
+const INSTALLING: [&str; 3] =
+    ["docs/install.md", "docs/nodes.md", "docs/victoriametrics-operator.md"];
+/// The test of that example goes on with its page.
+pub const TWO_AGENTS: &str = "examples/two-agents/README.md";
+
+fn for_the_cluster(page: &Page) -> impl Iterator<Item = &Block> {
+    page.blocks.iter().filter(|block| block.kind() == Kind::ClusterCommands)
+}
+
+/// Gives the reader what a section takes for granted.
+fn prepare(reader: &Reader, block: &Block) {
+    let script = match (&*block.page, &*block.section) {
+        ("docs/cluster.md", "Working with a live cluster") => {
+            "kubectl apply -f app.yaml; kubectl wait --for=condition=Ready --timeout=3m -f app.yaml"
+        }
+        ("docs/redpanda.md", "An installed release") => {
+            "helm install redpanda ./chart --values=prod.yaml"
+        }
+        ("docs/rollouts.md", "Rollouts") => {
+            "kubectl apply -f set.yaml; kubectl rollout status --timeout=3m -f set.yaml"
+        }
+        ("docs/workload.md", "Rendering without the operator") => {
+            "kubectl delete --cascade=foreground --timeout=3m -f store.yaml"
+        }
+        ("docs/install.md", "Helm") => "kubectl delete crd workloads.portwarden.dev",
+        ("docs/victoriametrics-operator.md", "Running VictoriaMetrics") => {
+            "portwarden install --victoriametrics-crds | kubectl delete -f -"
+        }
+        _ => return,
+    };
+    reader.shell(script);
+}
+
+fn tag(image: &str, name: &str) {
+    for node in cluster::WORKERS.into_iter().chain([CONTROL_PLANE]) {
+        let tag = ["ctr", "--namespace=k8s.io", "images", "tag", "--force", image, name];
+        cluster::script(["exec", node]).args(tag).read();
+    }
+}
+
+fn reader(page: &Page, namespace: &Namespace) -> Reader {
+    let reader = Reader::of(page).with(portwarden([]).get_program());
+    reader.write(".kube/config", &namespace.kubectl(["config", "view", "--flatten"]).read());
+    reader.shell(&format!("kubectl config set-context --current --namespace={}", namespace.name()));
+    reader
+}
+
+/// Follows a page with this namespace as the context's.
+pub fn follow(page: &Page, namespace: &Namespace) {
+    follow_as(&reader(page, namespace), page);
+}
+
+fn follow_as(reader: &Reader, page: &Page) {
+    let mut section = "";
+    for block in for_the_cluster(page) {
+        if std::mem::replace(&mut section, &block.section) != block.section {
+            prepare(reader, block);
+        }
+        for step in block.steps() {
+            if step.is_shown() {
+                // A session shows what the reader sees once the cluster has caught up.
+                eventually("the page's output appears", || reader.take(block, &step));
+            } else if step.words() == "portwarden check --cluster" {
+                // Other tests make faults on purpose.
+                let (status, printed) = reader.run(step.words());
+                assert!(matches!(status, Some(0 | 1)) && printed.contains("Found"), "{printed}");
+            } else if let Err(error) = reader.take(block, &step) {
+                panic!(
+                    "{error}\nIf it needs objects in the cluster, add them to `prepare` in {}.",
+                    file!()
+                );
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn each_page_works_in_a_fresh_namespace() {
+    for version in ["1", "2"] {
+        tag("docker.io/local/busybox:1", &format!("docker.io/library/db:{version}"));
+    }
+    let mut pages = Page::all();
+    pages.retain(|page| page.name != TWO_AGENTS && !INSTALLING.contains(&&*page.name));
+    pages.retain(|page| for_the_cluster(page).next().is_some());
+    thread::scope(|scope| {
+        for page in &pages {
+            let installs = for_the_cluster(page).any(|it| it.text.contains("portwarden install"));
+            assert!(!installs, "add {} to INSTALLING in {}", page.name, file!());
+            let name = page.name.to_lowercase();
+            let test = move || {
+                let t = Test::start();
+                follow_as(&reader(page, &t).in_namespace(t.name()), page);
+            };
+            thread::Builder::new().name(name).spawn_scoped(scope, test).unwrap();
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn the_pages_that_install_work_on_a_cluster_without_portwarden() {
+    let t = Test::start_alone();
+    let home = Namespace::new("default");
+    let image = concat!("portwarden:", env!("CARGO_PKG_VERSION"));
+    tag(&format!("docker.io/library/{image}"), &format!("registry.example/{image}"));
+    let keeper = reader(&Page::default(), &home);
+    keeper.shell(
+        "portwarden install --uninstall --with victoriametrics | kubectl delete --ignore-not-found -f -
+        kubectl delete crd workloads.portwarden.dev",
+    );
+    t.defer(move || {
+        if thread::panicking() {
+            operator::namespace().report();
+            home.report();
+        }
+        keeper.shell(
+            "portwarden install --victoriametrics-crds | kubectl apply --server-side --force-conflicts -f -
+            kubectl delete --ignore-not-found -f examples/victoriametrics/two-agents.yaml",
+        );
+        operator::install(&[]);
+        home.ready_pods("", 0);
+    });
+    for page in INSTALLING {
+        follow(&Page::named(page), &Namespace::new("default"));
+    }
+}
+
+/// The example of docs/contributing.md.
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn scaling_adds_a_pod() {
+    let t = Test::start();
+    t.apply(&web("web", json!({})));
+    t.condition("workload/web", "Ready", "True");
+    t.patch("workload/web", json!({"spec": {"replicas": 2}}));
+    t.ready_pods("portwarden.dev/workload=web", 2);
+}

@@ -1,0 +1,1 @@
+statefulset: {replicas: 5}

@@ -1,0 +1,155 @@
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+
+use crate::{Block, Page, Step, path};
+
+const ADVICE: &str =
+    "A command in an `sh` block must exit with 0, or with 1 if its comment begins `# exits 1`.
+One in a `console` block must print what follows it, where `...` stands for any text.
+Put a file that it needs in manual/project/, or in a block of the page whose first line is `# NAME`.
+If no test can run it, put `<!-- Not run: REASON -->` on the line above the fence.";
+
+/// Somebody who follows one page, in a home and a project of their own.
+///
+/// The project is a copy of `manual/project`, which has the files that the pages take for granted, and of the page's
+/// own [named blocks](Block::file_name). No cluster is in reach until a kubeconfig is written to `~/.kube/config`.
+pub struct Reader {
+    home: TempDir,
+    search_path: OsString,
+    namespace: String,
+}
+
+impl Reader {
+    /// One who has not installed Portwarden yet.
+    pub fn of(page: &Page) -> Self {
+        let home = TempDir::new().unwrap();
+        let rest = env::var_os("PATH").unwrap();
+        let programs = [home.path().join(".local/bin")].into_iter().chain(env::split_paths(&rest));
+        let search_path = env::join_paths(programs).unwrap();
+        let reader = Self { home, search_path, namespace: "shop".to_owned() };
+
+        let sources = ["manual/project", "examples", "deploy"].map(path);
+        let copied = Command::new("cp").arg("-R").args(sources).arg(reader.home()).status();
+        assert!(copied.unwrap().success());
+        // As links, these are no part of what `portwarden check` finds in the project.
+        for directory in
+            [reader.home().join("examples"), reader.home().join("deploy"), path("cluster")]
+        {
+            symlink(&directory, reader.project().join(directory.file_name().unwrap())).unwrap();
+        }
+        for block in &page.blocks {
+            if let Some(name) = block.file_name() {
+                reader.write(&format!("project/{name}"), &block.text);
+            }
+        }
+        reader
+    }
+
+    /// Puts this binary on their `PATH`.
+    #[must_use]
+    pub fn with(self, binary: impl AsRef<Path>) -> Self {
+        let directory = self.home().join(".local/bin");
+        fs::create_dir_all(&directory).unwrap();
+        symlink(binary, directory.join("portwarden")).unwrap();
+        self
+    }
+
+    /// Has them type this wherever a page says `shop`, its name for the reader's own namespace.
+    #[must_use]
+    pub fn in_namespace(self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self }
+    }
+
+    /// Their home directory.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// The directory in which they type.
+    pub fn project(&self) -> PathBuf {
+        self.home().join("project")
+    }
+
+    /// Writes a file under their home.
+    pub fn write(&self, name: &str, text: &str) {
+        let file = self.home().join(name);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
+    }
+
+    /// A command in their project, with none of this process's settings but the choice of a test cluster.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.project()).env_clear();
+        command.envs(env::vars().filter(|(name, _)| name.starts_with("TEST_CLUSTER")));
+        command.env("HOME", self.home()).env("PATH", &self.search_path);
+        command
+    }
+
+    /// Runs some shell, and returns its exit status and all that it printed.
+    pub fn run(&self, script: &str) -> (Option<i32>, String) {
+        let script = format!("set -eo pipefail; exec 2>&1\n{script}");
+        let output = self.command("bash").args(["-c", &script]).output().unwrap();
+        (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// The same, for what must succeed.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let (status, printed) = self.run(script);
+        assert_eq!(status, Some(0), "{script}\n{printed}");
+        printed
+    }
+
+    /// Types a block's commands, each of which must end as the page says.
+    #[track_caller]
+    pub fn follow(&self, block: &Block) {
+        for step in block.steps() {
+            self.take(block, &step).unwrap_or_else(|error| panic!("{error}"));
+        }
+    }
+
+    /// Types one of a block's commands, unless it [builds](Step::builds).
+    pub fn take(&self, block: &Block, step: &Step) -> Result<()> {
+        if step.builds() {
+            return Ok(());
+        }
+        let command = step.words();
+        let (status, printed) = self.run(&command.replace("shop", &self.namespace));
+        println!("$ {command}\n{printed}");
+        ensure!(
+            step.accepts(status, &printed.replace(&self.namespace, "shop")),
+            "{}: `{command}` ended with {status:?} and printed:\n{printed}\n{ADVICE}",
+            block.place()
+        );
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_must_end_as_the_page_says() {
+        let reader = Reader::of(&Page::default());
+        for (language, text, passes) in [
+            ("sh", "test -f app.yaml", true),
+            ("sh", "false | true", false),
+            ("sh", "false  # exits 1", true),
+            ("sh", "true  # exits 1", false),
+            ("console", "$ echo one >&2\none", true),
+            ("console", "$ echo one\ntwo", false),
+        ] {
+            let page = Page::parse("page.md", &format!("```{language}\n{text}\n```\n"));
+            let block = &page.blocks[0];
+            assert_eq!(reader.take(block, &block.steps()[0]).is_ok(), passes, "{text}");
+        }
+    }
+}
