@@ -9,6 +9,7 @@
 
 mod args;
 mod cluster;
+mod error;
 mod host;
 mod labels;
 mod metrics;
@@ -21,13 +22,10 @@ mod state;
 use std::{
     convert::Infallible,
     hash::{BuildHasher, RandomState},
-    io,
     sync::Arc,
     time::Instant,
 };
 
-use portwarden_model::ListenAddress;
-use portwarden_server::CertificateError;
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::MissedTickBehavior,
@@ -35,38 +33,13 @@ use tokio::{
 
 pub use crate::{
     args::Args,
+    error::Error,
     host::{Proc, ReadError},
     labels::{NodeLabel, is_wanted},
     report::*,
     settings::{BindAddress, SettingError, Settings},
 };
 use crate::{cluster::Cluster, pace::Pace, state::State};
-
-/// Why the agent could not start.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// It does not know where it runs.
-    #[error("name the node with --node or NODE_NAME")]
-    NoNode,
-    /// Its settings contradict each other.
-    #[error(transparent)]
-    Settings(#[from] SettingError),
-    /// There is neither a kubeconfig nor a service account.
-    #[error("found no cluster to connect to; set KUBECONFIG")]
-    NoCluster(#[from] kube::config::InferConfigError),
-    /// The kubeconfig cannot be used.
-    #[error("cannot set up a client for the API server")]
-    Client(#[from] kube::Error),
-    /// An address cannot be bound.
-    #[error("cannot listen on {0}; choose another {1}")]
-    Listen(ListenAddress, &'static str, #[source] io::Error),
-    /// TLS cannot be set up.
-    #[error(transparent)]
-    Certificate(#[from] CertificateError),
-    /// Signals cannot be handled.
-    #[error("cannot listen for signals")]
-    Signals(#[source] io::Error),
-}
 
 /// Runs until SIGTERM or SIGINT, and then removes the report if the node no longer wants an agent.
 pub async fn run(args: Args) -> Result<(), Error> {

@@ -10,6 +10,7 @@ use axum::{
 };
 use kube::Client;
 use portwarden_server::{CertificateSlot, bind, protect, serve};
+use prometheus_client::encoding::prometheus_text;
 use tokio::net::TcpListener;
 
 use crate::{Args, BindAddress, Error, metrics, state::State};
@@ -58,5 +59,5 @@ async fn page(
     extract::State(state): extract::State<Arc<State>>,
 ) -> Result<impl IntoResponse, StatusCode> {
     let text = metrics::encode(&state).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+    Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }

@@ -1,16 +1,14 @@
 //! `portwarden.toml`, which the command line reads from a file and the operator from a ConfigMap.
 
 use std::fmt::Display;
-use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
 use portwarden_check::Settings;
 use portwarden_model::Finding;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
-use crate::ignore::Ignore;
+use crate::{ignore::Ignore, pattern::PathPattern};
 
 /// The parsed file.
 #[derive(Clone, Debug, Default)]
@@ -110,32 +108,10 @@ impl Config {
     }
 }
 
-/// A glob for paths relative to the file. What matches a directory matches everything in it.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub struct PathPattern(GlobMatcher);
-
-impl TryFrom<String> for PathPattern {
-    type Error = globset::Error;
-
-    fn try_from(pattern: String) -> Result<Self, Self::Error> {
-        let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-        let pattern = if matches!(pattern, "" | ".") { "**" } else { pattern };
-        Ok(Self(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher()))
-    }
-}
-
-impl PathPattern {
-    /// Whether it matches the path or a directory above it.
-    pub fn matches(&self, path: &Path) -> bool {
-        path.ancestors()
-            .filter(|path| !path.as_os_str().is_empty())
-            .any(|path| self.0.is_match(path))
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     #[test]

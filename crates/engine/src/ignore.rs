@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::path::Path;
 
-use globset::{Glob, GlobMatcher};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Location, ObjectRef, Span};
 use serde::Deserialize;
 
-use crate::config::PathPattern;
+use crate::pattern::{NamePattern, ObjectPattern, PathPattern};
 
 /// `ignore.portwarden.dev/RULE: reason`, on an object or on its pod template.
 const ANNOTATION_PREFIX: &str = "ignore.portwarden.dev/";
@@ -71,60 +70,6 @@ impl Ignore {
         self.path.as_ref().is_none_or(|pattern| path.is_some_and(|path| pattern.matches(path)))
             && self.namespace.as_ref().is_none_or(|pattern| pattern.matches_namespace(object))
             && self.object.as_ref().is_none_or(|pattern| pattern.matches(object))
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct NamePattern(GlobMatcher);
-
-impl TryFrom<String> for NamePattern {
-    type Error = String;
-
-    fn try_from(pattern: String) -> Result<Self, String> {
-        Glob::new(&pattern)
-            .map(|glob| Self(glob.compile_matcher()))
-            .map_err(|error| error.to_string())
-    }
-}
-
-impl NamePattern {
-    fn matches_namespace(&self, object: &ObjectRef) -> bool {
-        self.0.is_match(object.namespace.as_deref().unwrap_or("default"))
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct ObjectPattern {
-    kind: NamePattern,
-    namespace: Option<NamePattern>,
-    name: NamePattern,
-}
-
-impl TryFrom<String> for ObjectPattern {
-    type Error = String;
-
-    fn try_from(pattern: String) -> Result<Self, String> {
-        let (kind, namespace, name) = match *pattern.split('/').collect::<Vec<_>>() {
-            [kind, name] => (kind, None, name),
-            [kind, namespace, name] => (kind, Some(namespace), name),
-            _ => return Err("write an object as Kind/name or Kind/namespace/name".to_owned()),
-        };
-        let part = |text: &str| NamePattern::try_from(text.to_owned());
-        Ok(Self {
-            kind: part(kind)?,
-            namespace: namespace.map(part).transpose()?,
-            name: part(name)?,
-        })
-    }
-}
-
-impl ObjectPattern {
-    fn matches(&self, object: &ObjectRef) -> bool {
-        self.kind.0.is_match(&object.kind)
-            && self.name.0.is_match(&object.name)
-            && self.namespace.as_ref().is_none_or(|pattern| pattern.matches_namespace(object))
     }
 }
 

@@ -14,19 +14,9 @@ use portwarden_victoriametrics::{
 use portwarden_workload::{Fault, RenderedObject};
 use serde_json::{Value, json};
 
-use crate::{Assumptions, Expansion, inputs::Inputs};
+use crate::{Assumptions, Expansion, VmOperator, inputs::Inputs};
 
 const SCRAPE_CRD: &str = "vmservicescrapes.operator.victoriametrics.com";
-
-/// Which operator runs the kinds of `operator.victoriametrics.com`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum VmOperator {
-    /// VictoriaMetrics' own. Its controllers are predicted as far as ports go, and no field is refused.
-    #[default]
-    Upstream,
-    /// Portwarden.
-    Portwarden,
-}
 
 pub(crate) fn parent_kind(object: &Object) -> Option<ParentKind> {
     ParentKind::of(object.api_version(), object.kind())

@@ -73,7 +73,7 @@ impl<'a> Listener<'a> {
             if let Some(entries) = json.as_object_mut().filter(|_| self.enabled() == Some(false)) {
                 entries.remove("enabled");
             }
-            json == *self.value.default()
+            json == *self.value.charts_own()
         }
     }
 

@@ -1,13 +1,15 @@
 //! All that is said about a release.
 
+use std::collections::HashSet;
+
 use portwarden_manifest::{Object, Step};
-use portwarden_model::{Finding, Fix, Port, Severity, Span};
+use portwarden_model::{Finding, Fix, Port, Severity, Span, dns::is_label};
 use serde_json::json;
 
 use crate::{
     Release, Version,
     chart::SIDECAR_PORT,
-    faults::{self, names::is_label},
+    faults,
     listener::{Listener, Number},
     merged::Merged,
 };
@@ -158,12 +160,11 @@ fn ports(merged: &Merged) -> Vec<ChartPort> {
 fn service(merged: &Merged) -> Option<Object> {
     let mut listeners: Vec<_> = merged.external().collect();
     listeners.sort_by_key(|listener| listener.is_chart_default());
-    let (mut taken, mut ports, mut spans) =
-        (std::collections::HashSet::new(), Vec::new(), Vec::new());
+    let (mut taken, mut ports, mut spans) = (HashSet::new(), Vec::new(), Vec::new());
     for listener in listeners {
         let Some((own, node)) = listener.port().zip(merged.node_port(listener)) else { continue };
         if taken.insert((false, own.port)) && taken.insert((true, node.port)) {
-            let name = Some(listener.service_port_name()).filter(|name| is_label(name, 63));
+            let name = Some(listener.service_port_name()).filter(|name| is_label(name));
             ports.push(json!({"name": name, "port": own.port.get(), "nodePort": node.port.get()}));
             spans.push(node.span());
         }

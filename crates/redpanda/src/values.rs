@@ -177,8 +177,8 @@ impl<'a> Value<'a> {
         self.to_json() == *self.default
     }
 
-    /// The chart's own value.
-    pub fn default(&self) -> &'static Json {
+    /// What the chart would have without the user.
+    pub fn charts_own(&self) -> &'static Json {
         self.default
     }
 

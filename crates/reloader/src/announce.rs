@@ -9,7 +9,8 @@ use tokio::{sync::watch, time::timeout};
 use crate::{
     Args,
     backoff::Backoff,
-    cluster::{BoxError, Cluster},
+    cluster::Cluster,
+    error::BoxError,
     report::{PodIdentity, Report},
     state::{Slot, StateDir},
 };

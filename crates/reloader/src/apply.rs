@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, time::timeout};
 
 use crate::{
-    Error, blocking,
+    Error,
+    blocking::blocking,
     config::Config,
     metrics::Metrics,
     output::{Files, Output},

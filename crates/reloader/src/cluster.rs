@@ -1,6 +1,6 @@
 //! The connection to the API server.
 
-use std::{error::Error, path::PathBuf};
+use std::path::PathBuf;
 
 use kube::{
     Client, Config,
@@ -8,7 +8,7 @@ use kube::{
 };
 use tokio::sync::OnceCell;
 
-pub type BoxError = Box<dyn Error + Send + Sync>;
+use crate::error::BoxError;
 
 /// Connects on first use, so that a pod without a token still runs, from its volume.
 pub struct Cluster {

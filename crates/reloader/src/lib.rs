@@ -13,21 +13,22 @@ mod apply;
 mod args;
 mod atomic;
 mod backoff;
+mod blocking;
 mod cluster;
 mod config;
+mod error;
 mod metrics;
 mod output;
 mod program;
 mod progress;
 pub mod report;
-mod server;
+mod routes;
 mod source;
 mod state;
 mod wait;
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
-use portwarden_model::ListenAddress;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
@@ -44,31 +45,7 @@ use crate::{
     source::Source,
     state::StateDir,
 };
-pub use crate::{args::Args, wait::await_files};
-
-/// Why the reloader could not start. Once it runs, it reports faults and tries again.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// `--source-dir` could not be read.
-    #[error("cannot read the config in {}", .0.display())]
-    Source(PathBuf, #[source] io::Error),
-    /// `--output-dir` or `--state-dir` could not be written.
-    #[error("cannot write to {}", .0.display())]
-    Write(PathBuf, #[source] io::Error),
-    /// The first config cannot be turned into files.
-    #[error("cannot use the config: {0}")]
-    Config(String),
-    /// `--listen-address` could not be bound.
-    #[error("cannot listen on {0}")]
-    Listen(ListenAddress, #[source] io::Error),
-    /// The sidecar was not told how to reach the program.
-    #[error("give --reload-url or --signal, or --once")]
-    NoTrigger,
-    /// The process could not be set up.
-    #[error("cannot start")]
-    Start(#[source] io::Error),
-}
+pub use crate::{args::Args, error::Error, wait::await_files};
 
 /// Writes the first config with `--once`; otherwise follows the config until SIGTERM or SIGINT.
 pub async fn run(args: Args) -> Result<(), Error> {
@@ -97,8 +74,8 @@ async fn sidecar(
     state: StateDir,
 ) -> Result<(), Error> {
     let program = Program::new(args)?;
-    let cannot_listen = |error| Error::Listen(args.listen_address.clone(), error);
-    let listener = portwarden_server::bind(&args.listen_address).map_err(cannot_listen)?;
+    let listener = portwarden_server::bind(&args.listen_address)
+        .map_err(|error| Error::Listen(args.listen_address.clone(), error))?;
     tracing::info!(address = %args.listen_address, "serving /health and /metrics");
 
     let metrics = Arc::new(Metrics::new());
@@ -107,19 +84,9 @@ async fn sidecar(
     let wanted = source.subscribe();
     let announcer = Announcer::new(args, state);
     tokio::select! {
-        result = server::serve(listener, Arc::clone(&metrics)) => result.map_err(cannot_listen),
+        never = portwarden_server::serve(listener, routes::of(Arc::clone(&metrics)), None) => match never {},
         () = source.follow(args.object(), &cluster, &metrics) => Ok(()),
         () = applier.run(program, wanted, reports, &metrics) => Ok(()),
         Some(()) = async { announcer?.run(&cluster, latest_report).await; Some(()) } => Ok(()),
-    }
-}
-
-/// Runs file work of unknown size off the thread that answers the probes.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

@@ -1,9 +1,9 @@
 //! Asking the program to reload, and learning what it made of the config.
 
 mod confirm;
+mod dialler;
 mod http;
 mod process;
-mod proxy;
 mod tls;
 
 use std::time::Duration;

@@ -13,6 +13,7 @@ pub use self::api::Object;
 use self::{api::Update, trail::Trail, volume::Changes};
 use crate::{
     Args, Error,
+    blocking::blocking,
     cluster::Cluster,
     config::Config,
     metrics::Metrics,
@@ -127,7 +128,7 @@ impl Source {
             return;
         }
         let dirs = Arc::clone(&self.watch_dirs);
-        let watched = crate::blocking(move || volume::fingerprint(&dirs)).await;
+        let watched = blocking(move || volume::fingerprint(&dirs)).await;
         if watched != self.wanted.borrow().watched {
             tracing::info!("a watched directory changed");
             self.wanted.send_modify(|wanted| wanted.watched = watched);

@@ -1,10 +1,13 @@
 //! The question put to a new pod, for programs that are Ready before they have recovered.
 
-use std::{cmp::Ordering, num::NonZeroU16};
+mod threshold;
 
+use std::num::NonZeroU16;
+
+use self::threshold::Threshold;
 use crate::{
     annotation::{GATE_METRIC, GATE_PATH, GATE_PORT},
-    policy::{Annotations, PolicyError},
+    read::{Annotations, PolicyError},
 };
 
 /// An HTTP request that a new pod must answer well before it counts as up.
@@ -64,7 +67,8 @@ impl Gate {
         if !(200..300).contains(&status) {
             return GateAnswer::Closed(format!("GET {} answered {status}", self.path));
         }
-        self.metric.as_ref().map_or(GateAnswer::Open, |threshold| threshold.judge(body))
+        let objection = self.metric.as_ref().and_then(|threshold| threshold.objection(body));
+        objection.map_or(GateAnswer::Open, GateAnswer::Closed)
     }
 }
 
@@ -83,111 +87,6 @@ fn path(text: &str) -> Option<String> {
     let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~?=&,:+".contains(c));
     (plain && text.starts_with('/') && !text.contains("..") && text.len() <= 256)
         .then(|| text.to_owned())
-}
-
-/// `series OP bound`, which every matching sample must satisfy.
-#[derive(Clone, Debug, PartialEq)]
-struct Threshold {
-    text: String,
-    series: Series<String>,
-    accepted: &'static [Ordering],
-    bound: f64,
-}
-
-impl Threshold {
-    const OPERATORS: [(&str, &[Ordering]); 6] = [
-        ("==", &[Ordering::Equal]),
-        ("!=", &[Ordering::Less, Ordering::Greater]),
-        ("<=", &[Ordering::Less, Ordering::Equal]),
-        (">=", &[Ordering::Greater, Ordering::Equal]),
-        ("<", &[Ordering::Less]),
-        (">", &[Ordering::Greater]),
-    ];
-
-    fn parse(text: &str) -> Option<Self> {
-        let (series, rest) = Series::parse(text).filter(|_| text.len() <= 256)?;
-        let (bound, accepted) = Self::OPERATORS
-            .iter()
-            .find_map(|(operator, accepted)| Some((rest.strip_prefix(operator)?, *accepted)))?;
-        let bound = bound.trim().parse().ok().filter(|bound: &f64| bound.is_finite())?;
-        Some(Self { text: text.to_owned(), series, accepted, bound })
-    }
-
-    fn judge(&self, exposition: &str) -> GateAnswer {
-        let mut samples = exposition
-            .lines()
-            .filter_map(Series::<&str>::parse)
-            .filter(|(series, _)| self.series.selects(series))
-            .map(|(_, rest)| {
-                rest.split_whitespace().next().and_then(|value| value.parse::<f64>().ok())
-            })
-            .peekable();
-        if samples.peek().is_none() {
-            return GateAnswer::Closed(format!("no sample matches `{}`", self.text));
-        }
-        let holds = |value: f64| {
-            value.partial_cmp(&self.bound).is_some_and(|order| self.accepted.contains(&order))
-        };
-        if samples.all(|value| value.is_some_and(holds)) {
-            GateAnswer::Open
-        } else {
-            GateAnswer::Closed(format!("`{}` does not hold", self.text))
-        }
-    }
-}
-
-/// `name{label="value",...}` as Prometheus writes it. Values stay escaped, as both sides escape alike.
-#[derive(Clone, Debug, PartialEq)]
-struct Series<Text> {
-    name: Text,
-    labels: Vec<(Text, Text)>,
-}
-
-impl<'a, Text: From<&'a str>> Series<Text> {
-    /// Returns the series at the start of `text`, and what follows it.
-    fn parse(text: &'a str) -> Option<(Self, &'a str)> {
-        let (name, mut rest) = identifier(text)?;
-        let mut labels = Vec::new();
-        if let Some(mut inside) = rest.strip_prefix('{') {
-            rest = loop {
-                if let Some(after) = inside.trim_start().strip_prefix('}') {
-                    break after.trim_start();
-                }
-                let (label, after) = identifier(inside)?;
-                let (value, after) = quoted(after.strip_prefix('=')?)?;
-                labels.push((label.into(), value.into()));
-                inside = after.strip_prefix(',').unwrap_or(after);
-            };
-        }
-        Some((Self { name: name.into(), labels }, rest))
-    }
-}
-
-impl Series<String> {
-    fn selects(&self, sample: &Series<&str>) -> bool {
-        self.name == sample.name
-            && self.labels.iter().all(|(label, value)| sample.labels.contains(&(label, value)))
-    }
-}
-
-fn identifier(text: &str) -> Option<(&str, &str)> {
-    let text = text.trim_start();
-    let end = text
-        .find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != ':')
-        .unwrap_or(text.len());
-    let (name, rest) = text.split_at_checked(end)?;
-    (!name.is_empty()).then_some((name, rest.trim_start()))
-}
-
-fn quoted(text: &str) -> Option<(&str, &str)> {
-    let text = text.trim_start().strip_prefix('"')?;
-    let mut escaped = false;
-    let end = text.find(|c| {
-        let closes = c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        closes
-    })?;
-    Some((text.get(..end)?, text.get(end + 1..)?.trim_start()))
 }
 
 #[cfg(test)]

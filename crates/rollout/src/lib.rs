@@ -17,6 +17,7 @@ mod facts;
 mod gate;
 mod health;
 mod policy;
+mod read;
 mod report;
 mod step;
 
@@ -27,6 +28,7 @@ pub use decide::decide;
 pub use facts::{Member, Observed, Pod, Seconds, Set, Source, Trouble};
 pub use gate::{Gate, GateAnswer};
 pub use health::Down;
-pub use policy::{Budget, PodOrder, Policy, PolicyError};
+pub use policy::{Budget, PodOrder, Policy};
+pub use read::PolicyError;
 pub use report::{Report, State};
 pub use step::{Step, Target, Wait};

@@ -1,8 +1,12 @@
 //! What the owner of a StatefulSet asks of its rollouts.
 
-use std::{collections::BTreeMap, num::NonZeroU32, str::FromStr};
+use std::{collections::BTreeMap, num::NonZeroU32};
 
-use crate::{annotation, gate::Gate};
+use crate::{
+    annotation,
+    gate::Gate,
+    read::{Annotations, PolicyError},
+};
 
 /// The settings of one StatefulSet. Each field is described at its key in [`annotation`].
 #[derive(Clone, Debug, PartialEq)]
@@ -28,28 +32,6 @@ pub struct Policy {
     pub progress_deadline_seconds: u32,
     /// See [`annotation::GATE_PORT`].
     pub gate: Option<Gate>,
-}
-
-/// Why a StatefulSet cannot be rolled as it is written.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum PolicyError {
-    /// An annotation has a value that means nothing.
-    #[error("annotation {key} is {value:?}, but must be {expected}")]
-    Annotation {
-        /// The annotation's key.
-        key: &'static str,
-        /// Its value, cut short if it is long.
-        value: String,
-        /// What would be accepted.
-        expected: &'static str,
-    },
-    /// A gate has a path or a metric, but no port.
-    #[error("annotation {0} needs {port} beside it", port = annotation::GATE_PORT)]
-    GateWithoutPort(&'static str),
-    /// Kubernetes replaces the pods itself.
-    #[error("spec.updateStrategy.type is {0}, but must be OnDelete")]
-    Strategy(String),
 }
 
 impl Default for Policy {
@@ -155,30 +137,6 @@ fn label_key(text: &str) -> Option<String> {
     let valid = (1..=317).contains(&text.len())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
     valid.then(|| text.to_owned())
-}
-
-pub(crate) struct Annotations<'a>(pub &'a BTreeMap<String, String>);
-
-impl Annotations<'_> {
-    pub fn with<T>(
-        &self,
-        key: &'static str,
-        expected: &'static str,
-        parse: impl FnOnce(&str) -> Option<T>,
-    ) -> Result<Option<T>, PolicyError> {
-        let Some(value) = self.0.get(key) else { return Ok(None) };
-        let error =
-            || PolicyError::Annotation { key, value: value.chars().take(80).collect(), expected };
-        parse(value.trim()).map(Some).ok_or_else(error)
-    }
-
-    fn parsed<T: FromStr>(
-        &self,
-        key: &'static str,
-        expected: &'static str,
-    ) -> Result<Option<T>, PolicyError> {
-        self.with(key, expected, |text| text.parse().ok())
-    }
 }
 
 #[cfg(test)]

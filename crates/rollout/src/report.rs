@@ -113,11 +113,16 @@ impl Report {
         report
     }
 
+    /// Whether it says that the set's strategy or annotations cannot be used.
+    pub fn is_about_invalid_settings(&self) -> bool {
+        self.reason.starts_with("Invalid")
+    }
+
     /// Time spent complete, paused, misconfigured or waiting for its turn does not count towards the deadline.
     fn is_timed(&self) -> bool {
         !matches!(self.state, State::Complete | State::Paused)
             && self.reason != TURN
-            && !self.reason.starts_with("Invalid")
+            && !self.is_about_invalid_settings()
     }
 
     /// The waits that the owner asked for come on top of the deadline.

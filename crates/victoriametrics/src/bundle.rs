@@ -1,7 +1,5 @@
 //! From a resource to everything that it stands for.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::{
     Contents, Fault, Input, InputKind, Rendered, RenderedObject, Workload, WorkloadStatus, render,
@@ -9,11 +7,8 @@ use portwarden_workload::{
 use serde_json::{Value, json};
 
 use crate::{
-    Defaults, Observed, ParentKind, Peer, Wanted,
-    component::{Component, Stage},
-    config::{Backend, Verdict},
-    context::Context,
-    kinds::{MAX_ALERTMANAGERS, Reading},
+    Observed, ParentKind, Wanted, component::Stage, config::Verdict, context::Context,
+    kinds::Reading,
 };
 
 /// Holds what a `Workload` keeps in its status, for which upstream's CRDs have no room.
@@ -84,52 +79,6 @@ impl ParentKind {
         let components = self.describe(json, Reading::Lenient, &mut context);
         components.iter().flat_map(|component| component.as_upstream_runs_it(&context)).collect()
     }
-
-    /// Where the programs of a resource are reached.
-    pub fn peers(self, json: &Value, defaults: &Defaults) -> Vec<Peer> {
-        let observed = Observed { defaults: defaults.clone(), ..Observed::default() };
-        let mut context = Context::new(self, json, &observed);
-        let components = self.describe(json, Reading::Lenient, &mut context);
-        let labels = serde_json::from_value(json["metadata"]["labels"].clone()).unwrap_or_default();
-        components.iter().filter_map(|component| peer(&context, component, &labels)).collect()
-    }
-}
-
-fn peer(
-    context: &Context,
-    component: &Component,
-    labels: &BTreeMap<String, String>,
-) -> Option<Peer> {
-    let port = component.ports.first()?;
-    let domain =
-        context.cluster_domain.as_ref().map(|domain| format!(".{domain}")).unwrap_or_default();
-    let host = format!("{}.{}.svc{domain}", component.name, context.namespace);
-    // Nothing has judged this resource yet, and only Alertmanagers are dialled pod by pod.
-    let pods = match context.kind {
-        ParentKind::VMAlertmanager => component.replicas().min(MAX_ALERTMANAGERS),
-        _ => 0,
-    };
-    let url = component.url(&host, component.service_port(port));
-    // In the arguments or the config of another resource, these would read that one's environment.
-    if url.contains("$(") || url.contains("%{") {
-        return None;
-    }
-    let kind = match context.kind {
-        ParentKind::VMCluster => format!("VMCluster/{}", component.program.app),
-        kind => kind.as_str().to_owned(),
-    };
-    Some(Peer {
-        id: Backend {
-            kind,
-            namespace: context.namespace.to_owned(),
-            name: context.name.to_owned(),
-        },
-        labels: labels.clone(),
-        url,
-        pod_urls: (0..pods)
-            .map(|ordinal| component.url(&component.pod_host(context, ordinal), port.number()))
-            .collect(),
-    })
 }
 
 fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {

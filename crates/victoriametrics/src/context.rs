@@ -9,11 +9,8 @@ use serde_json::Value;
 
 use crate::{
     Observed, ParentKind, WARNING, Wanted,
-    component::{
-        Component, Files,
-        spec::{Labels, Whole},
-    },
-    config::{self, Generated, Lookup, Verdict},
+    config::{Lookup, Verdict},
+    spec::{Labels, Whole},
 };
 
 pub struct Context<'a> {
@@ -140,37 +137,4 @@ impl<'a> Context<'a> {
         self.wanted.borrow_mut().controllers.insert(reference);
         found?.as_ref()
     }
-
-    /// Runs a generator of config files, adds its files to `files`, and keeps its faults and verdicts.
-    pub fn generate(
-        &mut self,
-        component: &Component,
-        files: &mut Files,
-        generator: impl FnOnce(&config::Parent, &config::Observed) -> Result<Generated, Vec<Fault>>,
-    ) {
-        let image_tag = component.tag(self);
-        let parent = config::Parent {
-            namespace: self.namespace,
-            name: self.name,
-            image_tag: &image_tag,
-            directory: files.directory,
-        };
-        match generator(&parent, &self.observed.config) {
-            Ok(generated) => {
-                files.holds_credentials |= generated.holds_credentials();
-                for (name, content) in generated.files() {
-                    files.add(name, content);
-                }
-                self.wanted.borrow_mut().inputs.extend(generated.wanted);
-                self.verdicts.extend(generated.verdicts);
-                self.user_secrets.extend(generated.user_secrets);
-            }
-            Err(faults) => self.faults.extend(faults),
-        }
-    }
-}
-
-/// A key as one step of a JSON pointer.
-pub fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
 }

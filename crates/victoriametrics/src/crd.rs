@@ -8,8 +8,7 @@ use crate::{API_GROUP, ParentKind, config::Kind};
 
 /// The definitions of the kinds that run programs, and of the scrapes, rules and users that Portwarden serves.
 pub fn custom_resource_definitions() -> Vec<Value> {
-    let children =
-        Kind::ALL.iter().filter(|kind| kind.group() == API_GROUP && kind.spec_schema().is_some());
+    let children = Kind::ALL.iter().filter(|kind| kind.has_own_definition());
     let parents = ParentKind::ALL.iter().map(|kind| kind.as_str());
     parents.chain(children.map(|kind| kind.as_str())).map(definition).collect()
 }

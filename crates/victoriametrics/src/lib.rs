@@ -17,13 +17,15 @@ mod crd;
 mod fields;
 mod kinds;
 mod observed;
+mod peer;
 mod read;
+mod spec;
 
 pub use bundle::{Bundle, Part};
 pub use crd::custom_resource_definitions;
 pub use kinds::{ParentKind, auth_secret_name, discovery_rules};
 pub use observed::{Defaults, Observed, Peer, Wanted};
-pub use read::{read, read_leniently};
+pub use read::read;
 
 /// The API group of the kinds.
 pub const API_GROUP: &str = "operator.victoriametrics.com";

@@ -22,5 +22,8 @@ pub use fault::{Fault, FaultKind};
 pub use inputs::{Input, InputKind};
 pub use observed::{Contents, Observed};
 pub use parse::Reader;
-pub use render::{Rendered, RenderedObject, drop_nulls, node_port_claims, render, variable_name};
+pub use render::{
+    RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject, drop_nulls, field_variable,
+    node_port_claims, render, variable_name,
+};
 pub use resource::*;

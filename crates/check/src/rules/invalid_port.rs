@@ -1,6 +1,9 @@
 use std::{collections::HashSet, fmt::Display};
 
-use portwarden_model::{Finding, ObjectRef, Severity, Span};
+use portwarden_model::{
+    Finding, ObjectRef, Severity, Span,
+    dns::{is_label, is_port_name},
+};
 
 use super::Scope;
 use crate::{
@@ -56,19 +59,6 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             }
         }
     }
-}
-
-/// What Kubernetes calls an IANA service name.
-pub(super) fn is_port_name(name: &str) -> bool {
-    is_label(name, 15) && name.bytes().any(|byte| byte.is_ascii_lowercase()) && !name.contains("--")
-}
-
-fn is_label(name: &str, longest: usize) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    name.len() <= longest
-        && name.bytes().all(is_allowed)
-        && !name.starts_with('-')
-        && !name.ends_with('-')
 }
 
 const PORT_NAME_HELP: &str =
@@ -314,7 +304,7 @@ impl Refusals<'_> {
                     let fault = format_args!("the port name {name} is a number");
                     self.add(*span, [port.number()], fault, "put it in quotes");
                 }
-                Some(At { value: name, span }) if !is_label(name, 63) => {
+                Some(At { value: name, span }) if !name.is_empty() && !is_label(name) => {
                     self.add(
                         *span,
                         [port.number()],

@@ -1,6 +1,6 @@
-use portwarden_model::{Finding, Port, Protocol, Severity};
+use portwarden_model::{Finding, Port, Protocol, Severity, dns::is_port_name};
 
-use super::{Scope, invalid_port::is_port_name};
+use super::Scope;
 use crate::{
     dial::Dial,
     evidence::{Inquiry, choices, may_listen, other_protocol, point_at},

@@ -1,8 +1,8 @@
 use std::mem::discriminant;
 
-use portwarden_model::{Finding, Host, Port, Protocol, Severity};
+use portwarden_model::{Finding, Host, Port, Protocol, Severity, dns::is_port_name};
 
-use super::{Scope, invalid_port::is_port_name};
+use super::Scope;
 use crate::{
     dial::Dial,
     evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at},

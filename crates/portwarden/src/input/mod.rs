@@ -6,6 +6,7 @@ mod file;
 mod helm;
 mod kustomize;
 mod load;
+mod path;
 mod tool;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use portwarden_manifest::Object;
 use portwarden_model::{Finding, SourceId};
 
 pub use file::{File, Origin, read};
+pub use path::{directory_of, display, normalize, relative_to};
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "input")]
@@ -163,29 +165,4 @@ impl Input {
     pub fn unchecked(&self) -> impl Iterator<Item = &Unchecked> {
         self.skipped.iter().chain(self.files.iter().flat_map(|file| &file.unchecked))
     }
-}
-
-/// A path as reports show it.
-pub fn display(path: &Path) -> String {
-    let short = path.strip_prefix(".").ok().filter(|short| !short.as_os_str().is_empty());
-    short.unwrap_or(path).to_string_lossy().into_owned()
-}
-
-/// Resolves `.` and `..` without looking at the disk.
-pub fn normalize(path: &Path) -> PathBuf {
-    use std::path::Component::{CurDir, Normal, ParentDir};
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match (component, normal.components().next_back()) {
-            (CurDir, _) => {}
-            (ParentDir, Some(Normal(_))) => drop(normal.pop()),
-            _ => normal.push(component),
-        }
-    }
-    normal
-}
-
-/// The directory that holds a file.
-pub fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -1,6 +1,7 @@
 //! The input together with its `portwarden.toml`, and which of it meets in one cluster.
 
 mod clusters;
+mod config;
 mod outcome;
 mod relocate;
 mod unchecked;
@@ -10,16 +11,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use portwarden_engine::{Assumptions, Config, VmDefaults, VmOperator};
-use portwarden_manifest::{Object, Source};
+use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, SourceId};
 
 pub use clusters::Cluster;
+pub use config::config_here;
 pub use outcome::Outcome;
 
+use self::config::{Root, find_config, read_config};
 use crate::input::{self, Input, Origin};
 use crate::live::{self, Live};
-
-const CONFIG_FILE: &str = "portwarden.toml";
 
 #[derive(Clone, clap::Args)]
 #[group(id = "project")]
@@ -60,24 +61,6 @@ pub struct Project {
     /// The input holds everything beside and below `portwarden.toml`.
     pub is_whole: bool,
     root: Root,
-}
-
-/// The directory that the configuration's paths are relative to.
-struct Root {
-    directory: PathBuf,
-    current: PathBuf,
-}
-
-impl Root {
-    fn relative(&self, path: &Path) -> PathBuf {
-        relative_to(&self.directory, &input::normalize(&self.current.join(path)))
-    }
-}
-
-/// Both paths are absolute and normal.
-fn relative_to(base: &Path, path: &Path) -> PathBuf {
-    let shared = base.iter().zip(path).take_while(|(a, b)| a == b).count();
-    base.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
 }
 
 impl Project {
@@ -151,30 +134,4 @@ impl Project {
         let file = self.input.file(source).filter(|file| !matches!(file.origin, Origin::Stdin))?;
         Some(self.root.relative(Path::new(file.source.name())))
     }
-}
-
-/// The configuration of a command that reads no manifests.
-pub fn config_here(named: Option<&Path>) -> anyhow::Result<Config> {
-    let current = std::env::current_dir().context("cannot read the current directory")?;
-    let path = named.map(Path::to_owned).or_else(|| find_config(&current, Path::new(".")));
-    Ok(path.as_deref().map(read_config).transpose()?.map(|(config, _)| config).unwrap_or_default())
-}
-
-/// Looks no higher than the top of a Git repository.
-fn find_config(current: &Path, first: &Path) -> Option<PathBuf> {
-    let start = input::normalize(&current.join(first));
-    let is_last = |directory: &&Path| {
-        directory.join(CONFIG_FILE).is_file() || directory.join(".git").exists()
-    };
-    let file = start.ancestors().find(is_last)?.join(CONFIG_FILE);
-    file.is_file().then(|| if first.is_absolute() { file } else { relative_to(current, &file) })
-}
-
-fn read_config(path: &Path) -> anyhow::Result<(Config, Vec<u8>)> {
-    let read = || {
-        let bytes = input::read(path)?;
-        let config = Config::parse(Source::decode(SourceId(0), "", &bytes)?.text())?;
-        anyhow::Ok((config, bytes))
-    };
-    read().with_context(|| format!("cannot use {}", input::display(path)))
 }

@@ -2,6 +2,7 @@
 
 mod columns;
 pub mod github;
+mod identity;
 pub mod inert;
 pub mod junit;
 mod place;
@@ -11,9 +12,10 @@ mod summary;
 pub mod text;
 
 use portwarden_model::{Finding, Severity};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::columns::columns;
+pub use self::identity::Identity;
 pub use self::place::Place;
 pub use self::summary::{Summary, count, list, unchecked_list};
 use crate::input::{Input, Unchecked};
@@ -22,32 +24,6 @@ use crate::input::{Input, Unchecked};
 pub struct Raised {
     pub finding: Finding,
     pub clusters: Vec<String>,
-}
-
-/// What stays the same about a finding when lines move, files are renamed or messages are reworded.
-#[derive(Clone, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-pub struct Identity {
-    rule: String,
-    severity: String,
-    objects: Vec<String>,
-    ports: Vec<i64>,
-}
-
-impl Identity {
-    pub fn of(finding: &Finding) -> Self {
-        let mut objects: Vec<_> =
-            finding.locations.iter().map(|location| location.object.to_string()).collect();
-        objects.sort();
-        objects.dedup();
-        let mut ports = finding.ports.clone();
-        ports.sort_unstable();
-        Self {
-            rule: finding.rule.to_owned(),
-            severity: finding.severity.to_string(),
-            objects,
-            ports,
-        }
-    }
 }
 
 /// The JSON format, from which the other formats for programs are made.

@@ -1,8 +1,8 @@
 //! SARIF 2.1.0.
 
-use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, is_separator};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Entry, Mention, Report, inert};
@@ -63,15 +63,8 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(file: &str) -> String {
-    let mut uri = String::from(if Path::new(file).has_root() { "file://" } else { "" });
-    for byte in file.bytes() {
-        if std::path::is_separator(byte.into()) {
-            uri.push('/');
-        } else if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-            uri.push(byte.into());
-        } else {
-            let _ = write!(uri, "%{byte:02X}");
-        }
-    }
-    uri
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
+    let scheme = if Path::new(file).has_root() { "file://" } else { "" };
+    format!("{scheme}{}", utf8_percent_encode(&file.replace(is_separator, "/"), RESERVED))
 }

@@ -4,7 +4,7 @@ pub(crate) mod advertised;
 mod clashes;
 pub(crate) mod defaults;
 pub(crate) mod ignored;
-pub(crate) mod names;
+mod names;
 pub(crate) mod shape;
 
 use portwarden_model::Finding;

@@ -2,18 +2,16 @@
 
 use std::collections::HashMap;
 
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{
+    Finding, Severity,
+    dns::{is_label, is_port_name},
+};
 
 use super::INVALID;
 use crate::{chart::INTERNAL_LISTENER, listener::Listener, merged::Merged};
 
 /// How much of a listener's name is left in its container port's.
 const KEPT_CHARACTERS: usize = 8;
-
-pub(crate) fn is_label(name: &str, longest: usize) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    name.len() <= longest && name.bytes().all(is_allowed) && !name.ends_with('-')
-}
 
 pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
     let mut taken = HashMap::<String, &Listener>::new();
@@ -42,7 +40,7 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
         let (short, long) =
             (format!("{}-{kept}", listener.api.prefix()), listener.service_port_name());
         let is_declared = merged.is_declared(listener);
-        if is_declared && (!is_label(&short, 15) || short.contains("--")) {
+        if is_declared && !is_port_name(&short) {
             let fault =
                 format!("gets the container port name {short:?}, which the API server refuses");
             let help = "rename it: its first eight characters must be letters, digits and single hyphens, and not end in one";
@@ -59,7 +57,7 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             );
             let finding = finding.at(merged.release.object.reference(), other.value.span(), "");
             findings.push(finding.note("the API server refuses the pods"));
-        } else if merged.is_in_service(listener) && !is_label(&long, 63) {
+        } else if merged.is_in_service(listener) && !is_label(&long) {
             let fault =
                 format!("gets the Service port name {long:?}, which the API server refuses");
             findings.push(refuse(

@@ -10,8 +10,8 @@ use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use tokio::time::timeout;
 
-use super::{proxy::Dialler, tls};
-use crate::cluster::BoxError;
+use super::{dialler::Dialler, tls};
+use crate::error::BoxError;
 
 /// Prometheus answers only when it has reloaded.
 const TIMEOUT: Duration = Duration::from_secs(30);

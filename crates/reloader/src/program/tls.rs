@@ -9,7 +9,7 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
 };
 
-use crate::cluster::BoxError;
+use crate::error::BoxError;
 
 /// `identity` names the files of a client certificate and its key.
 pub fn trusting_anyone(identity: Option<&(PathBuf, PathBuf)>) -> Result<ClientConfig, BoxError> {

@@ -48,7 +48,7 @@ impl Component {
         let [_, variable] = self.program.dialect.image_variables;
         let shared =
             context.observed.defaults.get("VM_METRICS_VERSION").filter(|_| self.is_native());
-        let own = self.default(context, variable).map(str::to_owned);
+        let own = self.operator_default(context, variable).map(str::to_owned);
         own.or_else(|| shared.map(|version| self.with_suffix(version))).unwrap_or_default()
     }
 
@@ -67,7 +67,7 @@ impl Component {
     pub(super) fn image(&self, context: &Context) -> String {
         let [variable, _] = self.program.dialect.image_variables;
         let repository = match self.common.image.repository.as_str() {
-            "" => self.default(context, variable).unwrap_or(self.program.repository),
+            "" => self.operator_default(context, variable).unwrap_or(self.program.repository),
             written => written,
         };
         let names_no_registry = repository.matches('/').count() < 2;
@@ -87,8 +87,8 @@ impl Component {
         numbers.next().zip(numbers.next()).is_some_and(|version| version >= (1, minor))
     }
 
-    /// The value of one of this program's variables, by the end of its name.
-    pub fn default<'a>(&self, context: &Context<'a>, suffix: &str) -> Option<&'a str> {
+    /// The value of one of the operator's variables for this program, by the end of its name.
+    pub fn operator_default<'a>(&self, context: &Context<'a>, suffix: &str) -> Option<&'a str> {
         context.observed.defaults.get(&format!("{}{suffix}", self.program.variables))
     }
 }

@@ -2,12 +2,13 @@
 
 use std::net::IpAddr;
 
+use jsonptr::Token;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
 use portwarden_model::ListenAddress;
-use portwarden_workload::{Listener, Probe, Probes, Transport};
+use portwarden_workload::{Listener, Probe, Probes, Transport, variable_name};
 
 use super::{Component, Tls};
-use crate::context::{Context, escape};
+use crate::{context::Context, spec::or};
 
 #[derive(Clone, Debug)]
 pub struct Port {
@@ -41,7 +42,7 @@ impl Port {
     }
 
     pub(super) fn variable(&self) -> String {
-        format!("$(LISTENER_{}_ADDRESS)", self.name.to_uppercase().replace('-', "_"))
+        format!("$({})", variable_name(self.name, "ADDRESS"))
     }
 }
 
@@ -49,7 +50,7 @@ impl Component {
     pub(super) fn listen_on_main_port(&mut self, context: &Context) {
         let dialect = self.program.dialect;
         let default = self
-            .default(context, "PORT")
+            .operator_default(context, "PORT")
             .map_or_else(|| self.program.port.to_string(), str::to_owned);
         let written = self.common.port.0.clone();
         let proxy_protocol = self.flags.is_on("httpListenAddr.useProxyProtocol");
@@ -67,9 +68,11 @@ impl Component {
         (field, written): (&str, &str),
         default: &str,
     ) -> &mut Port {
-        let declared = if written.is_empty() { default } else { written };
+        let declared = or(written, default);
         let (address, field) = match self.flags.take(flag) {
-            Some(address) => (address, format!("{}/extraArgs/{}", self.field, escape(flag))),
+            Some(address) => {
+                (address, format!("{}/extraArgs/{}", self.field, Token::new(flag).encoded()))
+            }
             None => (format!(":{declared}"), format!("{}/{field}", self.field)),
         };
         let port = Port {

@@ -6,6 +6,7 @@
 mod client;
 mod files;
 mod flags;
+mod generate;
 mod image;
 mod listeners;
 mod merge;
@@ -13,7 +14,6 @@ mod pod;
 mod reload;
 mod scrape;
 mod service;
-pub mod spec;
 mod upstream;
 mod volumes;
 mod workload;
@@ -24,12 +24,14 @@ use k8s_openapi::api::core::v1::EnvVar;
 use portwarden_workload::{Mode, Rollout, Strategy};
 use serde_json::{Value, json};
 
-use self::spec::{
-    Common, DeploymentStrategy, Labels, Reloader, RollingUpdate, StatefulBehavior,
-    StatefulStrategy, Updates,
-};
 pub use self::{client::Client, files::Files, flags::Flags, listeners::Port, workload::Stage};
-use crate::context::Context;
+use crate::{
+    context::Context,
+    spec::{
+        Common, DeploymentStrategy, Labels, Reloader, RollingUpdate, StatefulBehavior,
+        StatefulStrategy, Updates,
+    },
+};
 
 /// What is fixed about a program.
 #[derive(Debug)]

@@ -9,7 +9,7 @@ use super::{
     merge::{merge, merge_items},
     reload::UPSTREAM_SIDECAR,
 };
-use crate::context::Context;
+use crate::{context::Context, spec::or};
 
 impl Component {
     pub(super) fn template(&self, context: &mut Context) -> Value {
@@ -50,12 +50,10 @@ impl Component {
     fn main_container(&self, context: &Context) -> Value {
         let common = &self.common;
         let own = |probe: &Option<Probe>| probe.clone().filter(stands_alone);
-        let pull_policy =
-            Some(common.image.pull_policy.as_str()).filter(|policy| !policy.is_empty());
         let mut container = json!({
             "name": self.program.container,
             "image": self.image(context),
-            "imagePullPolicy": pull_policy.unwrap_or("IfNotPresent"),
+            "imagePullPolicy": or(&common.image.pull_policy, "IfNotPresent"),
             "args": self.flags.to_args(self.program.dialect.dashes),
             "env": non_empty(&self.env),
             "volumeMounts": non_empty(&self.mounts),
@@ -77,7 +75,7 @@ impl Component {
     /// A resource gets its defaults only when neither its request nor its limit is given.
     fn resources(&self, context: &Context) -> Value {
         let mut resources = json!(self.common.resources);
-        let by_default = self.default(context, "USEDEFAULTRESOURCES") != Some("false");
+        let by_default = self.operator_default(context, "USEDEFAULTRESOURCES") != Some("false");
         if !self.common.use_default_resources.unwrap_or(by_default) {
             return resources;
         }
@@ -91,7 +89,7 @@ impl Component {
             if sides.iter().all(|(side, ..)| resources[side][resource].is_null()) {
                 for (side, word, amounts) in sides {
                     let amount = self
-                        .default(context, &format!("RESOURCE_{word}_{suffix}"))
+                        .operator_default(context, &format!("RESOURCE_{word}_{suffix}"))
                         .unwrap_or(amounts[index]);
                     if amount != "unlimited" {
                         resources[side][resource] = json!(amount);

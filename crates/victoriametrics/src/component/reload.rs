@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jsonptr::Token;
 use k8s_openapi::{
     ByteString,
     api::core::v1::{Container, ResourceRequirements, VolumeMount},
@@ -14,11 +15,10 @@ use super::{
     Component,
     volumes::{KEYS_DIRECTORY, KEYS_VOLUME},
 };
-use crate::context::{Context, escape};
+use crate::context::Context;
 
 pub(super) const UPSTREAM_SIDECAR: &str = "config-reloader";
 pub(super) const ADDRESS_ARGUMENT: &str = "http.listenAddr";
-pub(super) const DEFAULT_ADDRESS: &str = ":8435";
 /// From this version on, vmagent, vmalert and vmauth all say whether they accepted a config.
 const REPORTS_RELOADS_SINCE: u32 = 100;
 
@@ -137,7 +137,7 @@ impl Component {
                     self.name
                 )),
                 _ => context.invalid(
-                    format!("{}/configReloaderExtraArgs/{}", self.field, escape(name)),
+                    format!("{}/configReloaderExtraArgs/{}", self.field, Token::new(name).encoded()),
                     "Portwarden's reloader has no such flag",
                     "docs/victoriametrics.md lists those that carry over",
                 ),

@@ -1,10 +1,10 @@
 //! The scrape object through which a program and its reloader are monitored.
 
 use portwarden_model::ListenAddress;
-use portwarden_workload::{Fault, Mode};
+use portwarden_workload::{Fault, Mode, RELOADER_ADDRESS, RELOADER_LISTENER};
 use serde_json::{Value, json};
 
-use super::{Component, Tls, merge::merge, reload::DEFAULT_ADDRESS, service::ADDITIONAL_LABEL};
+use super::{Component, Tls, merge::merge, service::ADDITIONAL_LABEL};
 use crate::{API_VERSION, config::Child, context::Context};
 
 impl Component {
@@ -81,7 +81,7 @@ impl Component {
     fn reloader_endpoint(&self, context: &mut Context, by_pod: bool) -> Option<Value> {
         self.files.as_ref()?;
         let address: ListenAddress =
-            self.reloader_address().unwrap_or(DEFAULT_ADDRESS).parse().ok()?;
+            self.reloader_address().unwrap_or(RELOADER_ADDRESS).parse().ok()?;
         if address.host().is_loopback() {
             context.note(format!(
                 "the reloader of {} has no self-scrape: it listens on loopback",
@@ -91,7 +91,7 @@ impl Component {
         }
         let own_job = json!({"sourceLabels": ["job"], "targetLabel": "job", "regex": "(.+)", "replacement": "${1}-reloader-http"});
         let (key, port) = if by_pod {
-            ("port", json!("reloader-http"))
+            ("port", json!(RELOADER_LISTENER))
         } else {
             ("targetPort", json!(address.port().get()))
         };

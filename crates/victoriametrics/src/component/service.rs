@@ -3,8 +3,8 @@
 use portwarden_workload::Mode;
 use serde_json::{Value, json};
 
-use super::{Component, Port, merge::merge, spec::ServiceSpec};
-use crate::context::Context;
+use super::{Component, Port, merge::merge};
+use crate::{context::Context, spec::ServiceSpec};
 
 pub(super) const ADDITIONAL_LABEL: &str = "operator.victoriametrics.com/additional-service";
 

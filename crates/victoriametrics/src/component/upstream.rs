@@ -9,7 +9,7 @@ use super::{
     Component, Port,
     listeners::stands_alone,
     merge::merge,
-    reload::{ADDRESS_ARGUMENT, DEFAULT_ADDRESS, UPSTREAM_SIDECAR},
+    reload::{ADDRESS_ARGUMENT, UPSTREAM_SIDECAR},
 };
 use crate::context::Context;
 
@@ -102,10 +102,11 @@ impl Component {
     }
 
     fn upstream_sidecar(&self) -> Value {
+        let usual = format!(":{RELOADER_PORT}");
         json!({
             "name": UPSTREAM_SIDECAR,
             "image": RELOADER_IMAGE,
-            "args": [format!("--{ADDRESS_ARGUMENT}={}", self.reloader_address().unwrap_or(DEFAULT_ADDRESS))],
+            "args": [format!("--{ADDRESS_ARGUMENT}={}", self.reloader_address().unwrap_or(&usual))],
             "ports": [{"name": "reloader-http", "containerPort": RELOADER_PORT}],
             "readinessProbe": {"httpGet": {"path": "/health", "port": RELOADER_PORT}},
         })

@@ -2,17 +2,15 @@
 
 use std::path::Path;
 
-use k8s_openapi::api::core::v1::{
-    ConfigMapKeySelector, EnvVar, EnvVarSource, ObjectFieldSelector, SecretKeySelector,
-};
+use k8s_openapi::api::core::v1::{ConfigMapKeySelector, EnvVar, EnvVarSource, SecretKeySelector};
 use portwarden_workload::InputKind;
 use serde_json::{Value, json};
 
-use super::{
-    Component, merge,
-    spec::{Claim, Storage},
+use super::{Component, merge};
+use crate::{
+    config::SecretKey,
+    spec::{Claim, Labels, Storage},
 };
-use crate::config::SecretKey;
 
 pub(super) const KEYS_VOLUME: &str = "credentials";
 pub(super) const KEYS_DIRECTORY: &str = "/etc/vm/credentials";
@@ -72,7 +70,7 @@ impl Component {
     }
 
     fn add_claim(&mut self, name: &str, claim: &Claim) {
-        let non_empty = |map: &super::Labels| (!map.is_empty()).then(|| map.clone());
+        let non_empty = |map: &Labels| (!map.is_empty()).then(|| map.clone());
         let mut template = json!({"spec": {"accessModes": ["ReadWriteOnce"]}});
         let metadata = json!({
             "name": Some(name).filter(|name| !name.is_empty()),
@@ -108,16 +106,6 @@ impl Component {
         let name = format!("CLIENT_NAME_{}", self.env.len());
         self.env.push(EnvVar { name: name.clone(), value: None, value_from: Some(source) });
         format!("$({name})")
-    }
-
-    /// Adds a variable with one of the pod's own fields.
-    pub fn add_field_variable(&mut self, name: &str, field_path: &str) {
-        let field_ref = Some(ObjectFieldSelector {
-            api_version: Some("v1".into()),
-            field_path: field_path.into(),
-        });
-        let value_from = Some(EnvVarSource { field_ref, ..EnvVarSource::default() });
-        self.env.push(EnvVar { name: name.to_owned(), value: None, value_from });
     }
 
     /// Mounts `secrets`, `configMaps` and the single keys, and returns the names of the first two's volumes.

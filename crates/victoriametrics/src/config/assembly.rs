@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::{
     Child, Generated, Observed, Outcome, Parent, Verdict,
     child::Spec,
-    emit::{Variables, emit, holds_credentials},
+    emit::{Variables, emit},
     field::Field,
-    scope::{Files, Scope},
+    scope::{FilePolicy, Scope},
 };
 
 /// Keeps one child's credential files from filling the memory of every pod.
@@ -17,7 +17,7 @@ const MAX_ASSET_BYTES: usize = 512 << 10;
 pub(super) struct Assembly<'a> {
     parent: &'a Parent<'a>,
     observed: &'a Observed,
-    pub files: Files,
+    pub files: FilePolicy,
     pub generated: Generated,
     asset_bytes: usize,
 }
@@ -27,7 +27,7 @@ impl<'a> Assembly<'a> {
         Self {
             parent,
             observed,
-            files: Files::default(),
+            files: FilePolicy::default(),
             generated: Generated::default(),
             asset_bytes: 0,
         }
@@ -116,5 +116,31 @@ impl<'a> Assembly<'a> {
     /// Starts the list that `file` ends with.
     pub fn open_list(&mut self, file: &str, key: &str) {
         self.generated.configs.entry(file.to_owned()).or_default().extend([key, ":\n"]);
+    }
+}
+
+/// Whether a config has a key under which the programs take credentials, or a URL with a password.
+fn holds_credentials(value: &Value) -> bool {
+    const ENDINGS: [&str; 9] = [
+        "username",
+        "password",
+        "token",
+        "credentials",
+        "client_id",
+        "secret",
+        "_key",
+        "authKey",
+        "headers",
+    ];
+    match value {
+        Value::String(text) => text.split_once("://").is_some_and(|(_, rest)| {
+            rest.split('/').next().is_some_and(|authority| authority.contains('@'))
+                || rest.contains("authKey=")
+        }),
+        Value::Array(items) => items.iter().any(holds_credentials),
+        Value::Object(entries) => entries.iter().any(|(key, value)| {
+            ENDINGS.iter().any(|ending| key.ends_with(ending)) || holds_credentials(value)
+        }),
+        _ => false,
     }
 }

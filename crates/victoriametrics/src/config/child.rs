@@ -10,107 +10,13 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    NODE_SELECTOR_ANNOTATION, Observed, Parent,
+    Kind, NODE_SELECTOR_ANNOTATION,
     emit::find_variable,
     field::Field,
-    rule::{self, RuleSpec},
-    scope::Scope,
-    scrape::{
-        self,
-        spec::{NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ServiceScrapeSpec, StaticScrapeSpec},
-    },
-    user::{self, UserSpec},
+    rule::spec::RuleSpec,
+    scrape::spec::{NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ServiceScrapeSpec, StaticScrapeSpec},
+    user::spec::UserSpec,
 };
-
-/// The kinds of [`Child`]. The last two are only recognised, so that a parent can say that it lacks them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
-pub enum Kind {
-    ServiceMonitor,
-    PodMonitor,
-    PrometheusRule,
-    VMServiceScrape,
-    VMPodScrape,
-    VMNodeScrape,
-    VMStaticScrape,
-    VMProbe,
-    VMRule,
-    VMUser,
-    VMScrapeConfig,
-    VMAlertmanagerConfig,
-}
-
-impl Kind {
-    /// Every kind.
-    pub const ALL: [Self; 12] = [
-        Self::ServiceMonitor,
-        Self::PodMonitor,
-        Self::PrometheusRule,
-        Self::VMServiceScrape,
-        Self::VMPodScrape,
-        Self::VMNodeScrape,
-        Self::VMStaticScrape,
-        Self::VMProbe,
-        Self::VMRule,
-        Self::VMUser,
-        Self::VMScrapeConfig,
-        Self::VMAlertmanagerConfig,
-    ];
-
-    /// The object's `kind`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ServiceMonitor => "ServiceMonitor",
-            Self::PodMonitor => "PodMonitor",
-            Self::PrometheusRule => "PrometheusRule",
-            Self::VMServiceScrape => "VMServiceScrape",
-            Self::VMPodScrape => "VMPodScrape",
-            Self::VMNodeScrape => "VMNodeScrape",
-            Self::VMStaticScrape => "VMStaticScrape",
-            Self::VMProbe => "VMProbe",
-            Self::VMRule => "VMRule",
-            Self::VMUser => "VMUser",
-            Self::VMScrapeConfig => "VMScrapeConfig",
-            Self::VMAlertmanagerConfig => "VMAlertmanagerConfig",
-        }
-    }
-
-    fn is_prometheus(self) -> bool {
-        matches!(self, Self::ServiceMonitor | Self::PodMonitor | Self::PrometheusRule)
-    }
-
-    /// Its API group.
-    pub fn group(self) -> &'static str {
-        if self.is_prometheus() { "monitoring.coreos.com" } else { "operator.victoriametrics.com" }
-    }
-
-    /// Its API version within the group.
-    pub fn version(self) -> &'static str {
-        if self.is_prometheus() { "v1" } else { "v1beta1" }
-    }
-
-    /// The name of its resource.
-    pub fn plural(self) -> String {
-        format!("{}s", self.as_str().to_lowercase())
-    }
-
-    /// The schema of its spec, without references, if it is a kind whose CRD we provide.
-    pub fn spec_schema(self) -> Option<Schema> {
-        let settings =
-            SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
-        let generator = settings.into_generator();
-        Some(match self {
-            Self::VMServiceScrape => generator.into_root_schema_for::<ServiceScrapeSpec>(),
-            Self::VMPodScrape => generator.into_root_schema_for::<PodScrapeSpec>(),
-            Self::VMNodeScrape => generator.into_root_schema_for::<NodeScrapeSpec>(),
-            Self::VMStaticScrape => generator.into_root_schema_for::<StaticScrapeSpec>(),
-            Self::VMProbe => generator.into_root_schema_for::<ProbeSpec>(),
-            Self::VMRule => generator.into_root_schema_for::<RuleSpec>(),
-            Self::VMUser => generator.into_root_schema_for::<UserSpec>(),
-            _ => return None,
-        })
-    }
-}
 
 /// Names a [`Child`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -198,22 +104,6 @@ impl Child {
         })
     }
 
-    /// The faults for which any parent would refuse it, whatever else the cluster holds.
-    pub fn faults(&self) -> Vec<Fault> {
-        let parent =
-            Parent { namespace: &self.id.namespace, name: "", image_tag: "", directory: "" };
-        let observed = Observed::default();
-        let scope = &mut Scope::new(&parent, &observed, parent.namespace);
-        let fault = match &self.spec {
-            Err(faults) => return faults.clone(),
-            Ok(Spec::Unsupported) => None,
-            Ok(Spec::Rule(spec)) => rule::groups(spec, rule::Sinks::ALL, scope).err(),
-            Ok(Spec::User(spec)) => user::check(self, spec, scope).err(),
-            Ok(spec) => scrape::jobs(self, spec, scrape::Reach::default(), scope).err(),
-        };
-        fault.into_iter().collect()
-    }
-
     pub(super) fn as_owner(&self) -> Option<OwnerReference> {
         let kind = self.id.kind;
         Some(OwnerReference {
@@ -223,6 +113,25 @@ impl Child {
             uid: self.uid.clone()?,
             controller: Some(true),
             block_owner_deletion: None,
+        })
+    }
+}
+
+impl Kind {
+    /// The schema of its spec, without references, if it is a kind whose CRD we provide.
+    pub fn spec_schema(self) -> Option<Schema> {
+        let settings =
+            SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+        let generator = settings.into_generator();
+        Some(match self {
+            Self::VMServiceScrape => generator.into_root_schema_for::<ServiceScrapeSpec>(),
+            Self::VMPodScrape => generator.into_root_schema_for::<PodScrapeSpec>(),
+            Self::VMNodeScrape => generator.into_root_schema_for::<NodeScrapeSpec>(),
+            Self::VMStaticScrape => generator.into_root_schema_for::<StaticScrapeSpec>(),
+            Self::VMProbe => generator.into_root_schema_for::<ProbeSpec>(),
+            Self::VMRule => generator.into_root_schema_for::<RuleSpec>(),
+            Self::VMUser => generator.into_root_schema_for::<UserSpec>(),
+            _ => return None,
         })
     }
 }

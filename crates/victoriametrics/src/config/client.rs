@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::{
     Authorization, BasicAuth, OAuth2, SecretKey, TlsConfig,
-    emit::compact,
     field::{Field, given},
+    mapping::compact,
     scope::Scope,
     syntax,
 };

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::{
     Text, Texts,
-    emit::{compact, yaml},
+    emit::yaml,
     field::{Field, given},
+    mapping::compact,
     syntax,
     version::Version,
 };

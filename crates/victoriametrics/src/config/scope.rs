@@ -17,7 +17,7 @@ const UNKNOWN: &str = "unknown";
 
 /// Which children may name files in the program's container.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Files {
+pub(super) enum FilePolicy {
     Denied,
     /// Only those of the parent's namespace may name a file that is sent to a target. The pod's token is such a
     /// file, and it reads the config Secret, which has the credentials of every namespace.
@@ -32,7 +32,7 @@ pub(super) struct Scope<'a> {
     /// The only namespace whose Secrets and ConfigMaps it reads.
     pub namespace: &'a str,
     pub version: Version,
-    pub files: Files,
+    pub files: FilePolicy,
     pub wanted: BTreeSet<Lookup>,
     pub assets: BTreeMap<String, String>,
     /// Whether it depends on something that was not looked up.
@@ -53,7 +53,7 @@ impl<'a> Scope<'a> {
             observed,
             namespace,
             version: Version::of_tag(parent.image_tag),
-            files: Files::default(),
+            files: FilePolicy::default(),
             wanted: BTreeSet::new(),
             assets: BTreeMap::new(),
             incomplete: false,
@@ -62,7 +62,7 @@ impl<'a> Scope<'a> {
 
     /// Whoever writes objects in the parent's namespace can have its Secrets read anyway.
     pub fn is_trusted(&self) -> bool {
-        self.namespace == self.parent.namespace && self.files != Files::Denied
+        self.namespace == self.parent.namespace && self.files != FilePolicy::Denied
     }
 
     /// The object, if it is known to exist, and whether it was looked up at all.
@@ -137,7 +137,7 @@ impl<'a> Scope<'a> {
         field: &Field,
     ) -> Result<Option<String>, Fault> {
         let path = self.local_path(value, file, field)?;
-        if file.is_some() && !self.is_trusted() && self.files != Files::SentFromAnywhere {
+        if file.is_some() && !self.is_trusted() && self.files != FilePolicy::SentFromAnywhere {
             let message = format!(
                 "sends a file of the agent, which only objects in namespace {} may do",
                 self.parent.namespace
@@ -189,7 +189,7 @@ impl<'a> Scope<'a> {
 
     fn allow_file(&self, path: &str, field: &Field) -> Result<(), Fault> {
         const HELP: &str = "refer to a Secret in this object's namespace instead";
-        if self.files == Files::Denied {
+        if self.files == FilePolicy::Denied {
             return Err(
                 field.fault("names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP)
             );

@@ -18,9 +18,10 @@ pub(super) use self::targets::{Reach, jobs};
 use super::{
     Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text,
     assembly::Assembly,
-    emit::{Variables, compact},
+    emit::Variables,
     field::Field,
-    scope::Files,
+    mapping::compact,
+    scope::FilePolicy,
     select::{Selection, select},
     syntax,
 };
@@ -169,9 +170,9 @@ fn generate(
 ) -> Result<Generated, Fault> {
     let mut assembly = Assembly::new(parent, observed);
     assembly.files = match settings.file_access.deny {
-        None => Files::SentFromHome,
-        Some(true) => Files::Denied,
-        Some(false) => Files::SentFromAnywhere,
+        None => FilePolicy::SentFromHome,
+        Some(true) => FilePolicy::Denied,
+        Some(false) => FilePolicy::SentFromAnywhere,
     };
     assembly.write(SCRAPE_FILE, &json!({"global": settings.global(parent)?}), Variables::Expanded);
     assembly.open_list(SCRAPE_FILE, "scrape_configs");

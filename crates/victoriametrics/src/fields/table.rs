@@ -7,8 +7,8 @@ use schemars::schema_for;
 use super::Place;
 use crate::{
     ParentKind,
-    component::spec::{Common, Reloader, Whole},
     config::Kind,
+    spec::{Common, Reloader, Whole},
 };
 
 const HEAD: &str = "| In | Fields |\n|---|---|\n";

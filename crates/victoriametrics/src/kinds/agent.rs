@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use portwarden_model::quantity_value;
-use portwarden_workload::Mode;
+use portwarden_workload::{Mode, field_variable};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -14,15 +14,13 @@ use super::{
     ingestion::{self, Ingestion},
 };
 use crate::{
-    component::{
-        Client, Component, Files, NATIVE, Program, SHARD,
-        spec::{
-            Claim, Common, Reloader, RollingUpdate, StatefulBehavior, StatefulStrategy, Storage,
-            Updates,
-        },
-    },
+    component::{Client, Component, Files, NATIVE, Program, SHARD},
     config::{RelabelConfig, SecretKey, Text},
     context::Context,
+    spec::{
+        Claim, Common, Reloader, RollingUpdate, StatefulBehavior, StatefulStrategy, Storage,
+        Updates, or,
+    },
 };
 
 static VMAGENT: Program = Program {
@@ -182,7 +180,7 @@ impl Shape {
     fn run_on_each_node(&self, context: &mut Context, agent: &mut Component) {
         agent.mode = Mode::DaemonSet;
         agent.limit_rolling_update(self.daemon_set_rolling_update_strategy_behavior.clone());
-        agent.add_field_variable("KUBE_NODE_NAME", "spec.nodeName");
+        agent.env.push(field_variable("KUBE_NODE_NAME", "spec.nodeName"));
         if self.stateful_mode {
             context.invalid(
                 "/spec/statefulMode",
@@ -230,10 +228,7 @@ fn add_queue(
     } else {
         "/tmp/vmagent-remotewrite-data"
     };
-    let path = match settings.tmp_data_path.as_str() {
-        "" => usual,
-        written => written,
-    };
+    let path = or(&settings.tmp_data_path, usual);
     agent.flags.push("remoteWrite.tmpDataPath", path);
     let storage = shape.stateful_storage.as_ref().filter(|_| stateful);
     if storage.is_some() || !agent.has_users_volume_at(path) {
@@ -250,10 +245,8 @@ fn add_queue(
     let each = claimed.map(|bytes| {
         format!("{:.0}", (bytes / remotes.iter().map(|_| 1.0).sum::<f64>().max(1.0)).floor())
     });
-    let default = match settings.max_disk_usage_per_url.0.as_str() {
-        "" => each.as_deref().unwrap_or(DEFAULT_QUEUE_BYTES),
-        written => written,
-    };
+    let default =
+        or(&settings.max_disk_usage_per_url.0, each.as_deref().unwrap_or(DEFAULT_QUEUE_BYTES));
     // Older versions take only one value.
     if remotes.iter().all(|remote| remote.max_disk_usage.0.is_empty()) {
         agent.flags.push("remoteWrite.maxDiskUsagePerURL", default);

@@ -10,12 +10,10 @@ use serde::Deserialize;
 
 use super::{Describe, ParentKind};
 use crate::{
-    component::{
-        Client, Component, Files, NATIVE, Program,
-        spec::{Common, Reloader, Updates},
-    },
+    component::{Client, Component, Files, NATIVE, Program},
     config::{RuleSettings, SecretKey, Sinks, Text, rule_files},
     context::Context,
+    spec::{Common, Reloader, Updates},
 };
 
 static VMALERT: Program = Program {
@@ -153,7 +151,7 @@ fn add_rules(context: &mut Context, alert: &mut Component, settings: &RuleSettin
         recordings: has("remoteWrite.url"),
     };
     let mut files = Files::new(format!("{}-rules", alert.name), "/etc/vmalert/rules-out");
-    context.generate(alert, &mut files, |parent, observed| {
+    alert.generate(context, &mut files, |parent, observed| {
         rule_files(parent, settings, sinks, observed)
     });
     alert.flags.push("rule", format!("{}/rules*.yaml", files.directory));

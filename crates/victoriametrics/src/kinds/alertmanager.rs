@@ -3,7 +3,7 @@
 mod routing;
 mod web;
 
-use portwarden_workload::Transport;
+use portwarden_workload::{Transport, field_variable};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -11,11 +11,9 @@ use serde_json::json;
 use self::{routing::Routing, web::WebConfig};
 use super::Describe;
 use crate::{
-    component::{
-        Component, Dialect, Files, Port, Program,
-        spec::{Claim, Common, Reloader, StatefulBehavior, StatefulStrategy, Storage},
-    },
+    component::{Component, Dialect, Files, Port, Program},
     context::Context,
+    spec::{Claim, Common, Reloader, StatefulBehavior, StatefulStrategy, Storage, or},
 };
 
 static ALERTMANAGER: Program = Program {
@@ -110,10 +108,6 @@ impl Describe for Spec {
     }
 }
 
-fn or<'a>(written: &'a str, default: &'a str) -> &'a str {
-    if written.is_empty() { default } else { written }
-}
-
 impl Disk {
     fn apply(&self, manager: &mut Component) {
         manager.flags.push("storage.path", DATA_DIRECTORY);
@@ -151,7 +145,7 @@ impl Gossip {
         if has_company && port.parsed().is_some_and(|address| address.host().is_loopback()) {
             context.invalid(&port.field, "its peers cannot reach loopback", "write :PORT");
         }
-        manager.add_field_variable("POD_IP", "status.podIP");
+        manager.env.push(field_variable("POD_IP", "status.podIP"));
         let own_address =
             port.address.starts_with(':').then(|| format!("[$(POD_IP)]:{}", port.number()));
         manager.flags.set(

@@ -8,12 +8,10 @@ use serde_json::json;
 
 use super::Describe;
 use crate::{
-    component::{
-        Component, Files, NATIVE, Program,
-        spec::{Common, Metadata, Reloader, Updates},
-    },
+    component::{Component, Files, NATIVE, Program},
     config::{AUTH_FILE, SecretKey, Text, UserSettings, auth_config},
     context::Context,
+    spec::{Common, Metadata, Reloader, Updates},
 };
 
 static VMAUTH: Program = Program {
@@ -98,7 +96,7 @@ fn add_config(
 ) {
     if own_secret.is_empty() && auth.flags.get("auth.config").is_none() {
         let mut files = Files::new(auth_secret_name(context.name), "/opt/vmauth");
-        context.generate(auth, &mut files, |parent, observed| auth_config(parent, users, observed));
+        auth.generate(context, &mut files, |parent, observed| auth_config(parent, users, observed));
         auth.flags.push("auth.config", format!("{}/{AUTH_FILE}", files.directory));
         auth.files = Some(files);
         return;

@@ -8,12 +8,10 @@ use serde_json::json;
 
 use super::Describe;
 use crate::{
-    component::{
-        Component, NATIVE, Program,
-        spec::{Claim, Common, StatefulBehavior, StatefulStrategy, Storage, Updates},
-    },
+    component::{Component, NATIVE, Program},
     config::Text,
     context::Context,
+    spec::{Claim, Common, StatefulBehavior, StatefulStrategy, Storage, Updates, or},
 };
 
 static VMSTORAGE: Program = Program {
@@ -189,11 +187,7 @@ impl Shared {
     }
 
     fn storage(&self, context: &mut Context, spec: StorageSpec) -> (Component, Nodes) {
-        let path = if spec.storage_data_path.is_empty() {
-            "/vmstorage-data"
-        } else {
-            &spec.storage_data_path
-        };
+        let path = or(&spec.storage_data_path, "/vmstorage-data");
         let mut storage = self.stateful(context, &VMSTORAGE, spec.stateful, ("vmstorage-db", path));
         storage.flags.push("storageDataPath", path);
         storage.flags.set("retentionPeriod", &self.retention_period.0);
@@ -211,7 +205,7 @@ impl Shared {
 
         let mut nodes =
             |name, (field, written): (&str, &Text), (variable, default), resting: &[i32]| {
-                let default = storage.default(context, variable).unwrap_or(default);
+                let default = storage.operator_default(context, variable).unwrap_or(default);
                 let port = storage
                     .listen(name, &format!("{name}Addr"), (field, &written.0), default)
                     .number();
@@ -239,7 +233,7 @@ impl Shared {
     }
 
     fn select(&self, context: &mut Context, spec: SelectSpec, nodes: Vec<String>) -> Component {
-        let path = if spec.cache_mount_path.is_empty() { "/cache" } else { &spec.cache_mount_path };
+        let path = or(&spec.cache_mount_path, "/cache");
         let mut select =
             self.stateful(context, &VMSELECT, spec.stateful, ("vmselect-cachedir", path));
         select.flags.push("cacheDataPath", path);

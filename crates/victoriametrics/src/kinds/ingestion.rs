@@ -55,7 +55,7 @@ impl Ingestion {
         files.is_confirmed = scrapes;
         if scrapes {
             let on_each_node = program.mode == Mode::DaemonSet;
-            context.generate(program, &mut files, |parent, observed| {
+            program.generate(context, &mut files, |parent, observed| {
                 scrape_config(parent, &self.scrapes, on_each_node, observed)
             });
             program.flags.push("promscrape.config", format!("{}/{SCRAPE_FILE}", files.directory));

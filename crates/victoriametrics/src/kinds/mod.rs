@@ -19,10 +19,11 @@ pub use self::auth::auth_secret_name;
 pub use self::ingestion::discovery_rules;
 use crate::{
     API_VERSION,
-    component::{Component, spec::Whole},
+    component::Component,
     config::Kind,
     context::Context,
-    read, read_leniently,
+    read::{read, read_leniently},
+    spec::Whole,
 };
 
 /// A kind's spec.

@@ -9,12 +9,10 @@ use serde_json::json;
 use super::{Describe, ingestion::Ingestion};
 use crate::{
     KEEP_ANNOTATION,
-    component::{
-        Component, Files, NATIVE, Program,
-        spec::{Common, Metadata, Reloader},
-    },
+    component::{Component, Files, NATIVE, Program},
     config::Text,
     context::Context,
+    spec::{Common, Metadata, Reloader, or},
 };
 
 static VMSINGLE: Program = Program {
@@ -76,11 +74,7 @@ impl Describe for Spec {
 
 impl Disk {
     fn apply(self, context: &mut Context, single: &mut Component) {
-        let path = if self.storage_data_path.is_empty() {
-            "/victoria-metrics-data"
-        } else {
-            &self.storage_data_path
-        };
+        let path = or(&self.storage_data_path, "/victoria-metrics-data");
         single.flags.push("storageDataPath", path);
         let storage = self.storage.filter(|claim| *claim != PersistentVolumeClaimSpec::default());
         let Some(mut claim) = storage else {

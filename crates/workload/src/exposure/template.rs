@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
+use portwarden_model::dns::is_label;
 use sha2::{Digest, Sha256};
 
 const MAX_HOST_LENGTH: usize = 253;
-const MAX_LABEL_LENGTH: usize = 63;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Placeholder {
@@ -58,12 +58,6 @@ pub(crate) fn as_host(text: &str) -> Option<String> {
     if let Ok(IpAddr::V6(_)) = bare.parse() {
         return Some(format!("[{bare}]"));
     }
-    let is_label = |label: &str| {
-        (1..=MAX_LABEL_LENGTH).contains(&label.len())
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-    };
-    let name = text.strip_suffix('.').unwrap_or(text);
+    let name = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
     (name.len() <= MAX_HOST_LENGTH && name.split('.').all(is_label)).then(|| text.to_owned())
 }

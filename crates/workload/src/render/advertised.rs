@@ -9,11 +9,14 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::api::ObjectMeta;
 
-use super::{Context, listener::Resolved, pod::field_variable, reloader};
+use super::{
+    Context,
+    container::field_variable,
+    listener::Resolved,
+    own::{self, WAITER},
+};
 use crate::exposure::{ADVERTISED_PREFIX, REVISION_ANNOTATION, advertised_annotations};
 
-/// The init container, and its volume.
-pub(super) const WAITER: &str = "portwarden-addresses";
 pub(super) const SUFFIXES: [&str; 2] = ["ADVERTISED_HOST", "ADVERTISED_PORT"];
 const DIRECTORY: &str = "/var/run/portwarden/addresses";
 
@@ -70,7 +73,7 @@ pub(super) fn add_to(
     });
 
     let user = pod.security_context.as_ref().and_then(|security| security.run_as_user);
-    let mut waiter = reloader::own_container(WAITER, context.spec.config.as_ref(), user, false);
+    let mut waiter = own::container(WAITER, context.spec.config.as_ref(), user, false);
     let files = advertised.iter().map(|listener| format!("{DIRECTORY}/{}", listener.spec.name));
     waiter.args = Some(["await-addresses".to_owned()].into_iter().chain(files).collect());
     waiter.volume_mounts = Some(vec![VolumeMount {

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest, Sha256};
-
-use super::Context;
+use super::{Context, container, hash::hash};
 use crate::{
     Contents, Fault, FaultKind, InputKind,
     inputs::{Read, reads},
@@ -31,17 +29,6 @@ pub(super) fn of_start_only_inputs(context: &mut Context) -> Option<String> {
     }
     (!values.is_empty())
         .then(|| hash(values.iter().flat_map(|(name, value)| [name.as_bytes(), value])))
-}
-
-pub(super) fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.len() as u64).to_be_bytes());
-        hasher.update(part);
-    }
-    let leading =
-        hasher.finalize().iter().take(8).fold(0_u64, |number, byte| number << 8 | u64::from(*byte));
-    format!("{leading:016x}")
 }
 
 /// A missing input is a fault, or its loss would replace running pods with ones that cannot start.
@@ -79,8 +66,8 @@ fn check_followed_volumes(context: &mut Context) {
             "config/reload/watchVolumes"
         };
         let field = format!("/spec/{field}");
-        let mut mounts = super::pod::containers(pod)
-            .flat_map(|container| container.volume_mounts.iter().flatten());
+        let mut mounts =
+            container::all(pod).flat_map(|container| container.volume_mounts.iter().flatten());
         if !pod.volumes.iter().flatten().any(|volume| volume.name == *name) {
             context.invalid(
                 field,

@@ -1,18 +1,16 @@
-//! Resolves each listener to one address, and derives its variables.
+//! Resolves each listener to one address.
 
 use std::borrow::Cow;
 
-use k8s_openapi::api::core::v1::{ConfigMapKeySelector, EnvVar, EnvVarSource};
 use portwarden_model::{
-    AddressError, Collision, Host, ListenAddress, Socket, names::LISTENER_VARIABLE_PREFIX as PREFIX,
+    AddressError, Collision, Host, ListenAddress, Socket, dns::is_port_name,
+    names::LISTENER_VARIABLE_PREFIX as PREFIX,
 };
 
-use super::{Context, advertised, names, pod::field_variable, reloader};
+use super::Context;
 use crate::{
     ConfigMapKey, Fault, FaultKind, Input, Listener, ListenerStatus, MAX_LISTENERS, Transport,
 };
-
-const POD_IP_VARIABLE: &str = "LISTENER_POD_IP";
 
 /// A listener, with its address looked up.
 pub(super) struct Resolved<'a> {
@@ -25,7 +23,11 @@ pub(super) struct Resolved<'a> {
     pub address_field: String,
 }
 
-pub(super) fn resolve<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
+/// The spec's enabled listeners, then `unwritten`.
+pub(super) fn resolve<'a>(
+    context: &mut Context<'a>,
+    unwritten: Option<Resolved<'a>>,
+) -> Vec<Resolved<'a>> {
     if context.spec.listeners.len() > MAX_LISTENERS {
         context.invalid(
             "/spec/listeners",
@@ -35,7 +37,7 @@ pub(super) fn resolve<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
         return Vec::new();
     }
     let enabled = context.spec.listeners.iter().enumerate().filter(|(_, it)| it.is_enabled());
-    let own = enabled.map(|(index, listener)| {
+    let written = enabled.map(|(index, listener)| {
         let field = format!("/spec/listeners/{index}");
         Resolved {
             spec: Cow::Borrowed(listener),
@@ -45,7 +47,7 @@ pub(super) fn resolve<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
         }
     });
     let mut resolved = Vec::new();
-    for mut listener in own.chain(reloader::listener(context)) {
+    for mut listener in written.chain(unwritten) {
         listener.look_up_address(context);
         listener.check_fields(context);
         context.faults.extend(resolved.iter().find_map(|earlier| listener.clash(earlier)));
@@ -73,17 +75,10 @@ pub(super) fn find_http<'l, 'a>(
     listener
 }
 
-/// The variables that come first in every container, each with its origin.
-pub(super) fn variables(listeners: &[Resolved]) -> Vec<(EnvVar, String)> {
-    let on_pod_ip = listeners.iter().find(|listener| listener.host() == Some(&Host::PodIp));
-    let pod_ip = on_pod_ip.map(|first| {
-        (field_variable(POD_IP_VARIABLE, "status.podIP"), first.address_field.clone())
-    });
-    let own = listeners.iter().flat_map(|listener| {
-        let variables = listener.variables().into_iter().chain(advertised::variables(listener));
-        variables.map(|variable| (variable, listener.address_field.clone()))
-    });
-    pod_ip.into_iter().chain(own).collect()
+/// The name of the container that binds `listener`.
+pub(super) fn container_of(context: &Context, listener: Option<&Resolved>) -> String {
+    let first = || Some(context.spec.template.spec.as_ref()?.containers.first()?.name.clone());
+    listener.and_then(|listener| listener.spec.container.clone()).or_else(first).unwrap_or_default()
 }
 
 /// The name of one of a listener's variables, such as `LISTENER_HTTP_URL`.
@@ -135,36 +130,6 @@ impl Resolved<'_> {
                 Fault::new(FaultKind::Loopback, field, message, help).on_port(address.port()),
             );
         }
-    }
-
-    fn variables(&self) -> Vec<EnvVar> {
-        let Some(address) = &self.address else {
-            return self.deferred_address().into_iter().collect();
-        };
-        let port = address.port().to_string();
-        let whole = address.to_string().replace(Host::POD_IP, &format!("$({POD_IP_VARIABLE})"));
-        let written_host = whole.rsplit_once(':').map_or("", |(host, _)| host);
-        let (host, dialled_host) = match written_host {
-            "" | "0.0.0.0" => ("0.0.0.0", "127.0.0.1"),
-            "[::]" => ("[::]", "[::1]"),
-            host => (host, host),
-        };
-        let url = format!("{}://{dialled_host}:{port}", self.scheme());
-        [("ADDRESS", whole.as_str()), ("HOST", host), ("PORT", &port), ("URL", &url)]
-            .map(|(suffix, value)| EnvVar {
-                name: self.variable(suffix),
-                value: Some(value.into()),
-                value_from: None,
-            })
-            .into()
-    }
-
-    /// Leaves an address that we could not look up for the kubelet to read.
-    fn deferred_address(&self) -> Option<EnvVar> {
-        let ConfigMapKey { name, key, .. } = self.spec.address_from.clone()?.config_map_key_ref;
-        let config_map_key_ref = Some(ConfigMapKeySelector { name, key, optional: None });
-        let value_from = Some(EnvVarSource { config_map_key_ref, ..EnvVarSource::default() });
-        Some(EnvVar { name: self.variable("ADDRESS"), value: None, value_from })
     }
 
     fn look_up_address(&mut self, context: &mut Context) {
@@ -249,7 +214,7 @@ impl Resolved<'_> {
     }
 
     fn check_fields(&self, context: &mut Context) {
-        if !names::is_port_name(&self.spec.name) {
+        if !is_port_name(&self.spec.name) {
             context.faults.push(Fault::new(
                 FaultKind::Port,
                 format!("{}/name", self.field),

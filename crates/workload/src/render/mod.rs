@@ -6,27 +6,36 @@
 mod access;
 mod advertised;
 mod budget;
+mod container;
+mod context;
 mod controller;
 mod external;
 mod fingerprint;
+mod hash;
 mod listener;
+mod member;
 mod monitor;
 mod names;
 mod object;
+mod own;
 mod pod;
 mod probe;
 mod reloader;
 mod service;
 mod strategy;
+mod variables;
 mod withheld;
 
-use kube::ResourceExt;
+use std::collections::HashSet;
 
 pub use self::{
+    container::field_variable,
     listener::variable_name,
     object::{RenderedObject, drop_nulls},
+    reloader::{RELOADER_ADDRESS, RELOADER_LISTENER},
 };
-use crate::{Fault, FaultKind, ListenerStatus, Mode, Observed, SidecarPin, Workload, WorkloadSpec};
+use self::{context::Context, listener::Resolved};
+use crate::{Fault, ListenerStatus, Observed, SidecarPin, Workload};
 
 /// What a `Workload` stands for.
 #[derive(Clone, Debug)]
@@ -47,7 +56,7 @@ pub struct Rendered {
 pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<Fault>> {
     let mut context = Context::new(workload, observed);
     names::check_workload_name(&mut context);
-    let listeners = listener::resolve(&mut context);
+    let listeners = listeners(&mut context);
     let pod = pod::build(&mut context, &listeners);
 
     let mut objects = access::objects(&context);
@@ -63,7 +72,7 @@ pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<
     }
     Ok(Rendered {
         objects,
-        listeners: listeners.iter().filter_map(listener::Resolved::status).collect(),
+        listeners: listeners.iter().filter_map(Resolved::status).collect(),
         holds_host_ports: pod.holds_host_ports(),
         sidecar: pod.sidecar,
         notes: context.notes,
@@ -75,62 +84,21 @@ pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<
 /// The rules can then report clashes and the range together with its other faults.
 pub fn node_port_claims(workload: &Workload, observed: &Observed) -> Vec<RenderedObject> {
     let mut context = Context::new(workload, observed);
-    let listeners = listener::resolve(&mut context);
+    let listeners = listeners(&mut context);
     external::objects(&mut context, &listeners, &[])
         .into_iter()
         .filter_map(external::claim)
         .collect()
 }
 
+/// The enabled listeners, then the reloader's.
+fn listeners<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
+    let of_reloader = reloader::listener(context);
+    listener::resolve(context, of_reloader)
+}
+
 /// The shared Service and the replicas' are made from the same fields, and find the same faults in them.
 fn distinct(faults: Vec<Fault>) -> Vec<Fault> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     faults.into_iter().filter(|fault| seen.insert(fault.to_string())).collect()
-}
-
-/// What every step reads, and where it reports.
-struct Context<'a> {
-    workload: &'a Workload,
-    spec: &'a WorkloadSpec,
-    observed: &'a Observed,
-    name: String,
-    faults: Vec<Fault>,
-    notes: Vec<String>,
-}
-
-impl<'a> Context<'a> {
-    fn new(workload: &'a Workload, observed: &'a Observed) -> Self {
-        Self {
-            workload,
-            spec: &workload.spec,
-            observed,
-            name: workload.name_any(),
-            faults: vec![],
-            notes: vec![],
-        }
-    }
-
-    fn host_network(&self) -> bool {
-        self.spec.template.spec.as_ref().is_some_and(|pod| pod.host_network == Some(true))
-    }
-
-    /// How many ordinals there are, if the pods have any.
-    fn ordinals(&self) -> Option<usize> {
-        (self.spec.mode == Mode::StatefulSet).then(|| self.spec.replicas.try_into().unwrap_or(0))
-    }
-
-    fn invalid(
-        &mut self,
-        field: impl Into<String>,
-        message: impl Into<String>,
-        help: impl Into<String>,
-    ) {
-        self.faults.push(Fault::new(FaultKind::Invalid, field, message, help));
-    }
-
-    fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
 }

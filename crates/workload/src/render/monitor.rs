@@ -32,7 +32,7 @@ pub(super) fn object(context: &mut Context, listeners: &[Resolved]) -> Option<Re
         context.note("the PodMonitor is left out, as its CRD was not found".to_owned());
         return None;
     }
-    match listeners.iter().find(|listener| reloader::is_own(listener)) {
+    match listeners.iter().find(|listener| reloader::is_its_listener(listener)) {
         Some(own) if own.is_loopback() => {
             context.note("the reloader is not scraped: it listens on loopback".to_owned());
         }

@@ -1,14 +1,16 @@
+//! Rendered objects, and the way back from their values to the fields of the `Workload`.
+
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use serde_json::{Value, json};
 
-use super::{Context, fingerprint};
+use super::hash::hash;
 
 /// A plain object, and where in the `Workload` its values came from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RenderedObject {
     /// The object.
     pub json: Value,
-    pub(super) origins: Origins,
+    origins: Origins,
 }
 
 impl RenderedObject {
@@ -18,7 +20,7 @@ impl RenderedObject {
         Self::labelled(workload, json, Origins(origins))
     }
 
-    fn labelled(workload: &str, mut json: Value, origins: Origins) -> Self {
+    pub(super) fn labelled(workload: &str, mut json: Value, origins: Origins) -> Self {
         let metadata = &mut json["metadata"];
         metadata["labels"][WORKLOAD_LABEL] = json!(workload);
         metadata["labels"]["app.kubernetes.io/managed-by"] = json!("portwarden");
@@ -44,7 +46,7 @@ impl RenderedObject {
 
     /// A short hash of the whole object.
     pub fn hash(&self) -> String {
-        fingerprint::hash([self.json.to_string().as_bytes()])
+        hash([self.json.to_string().as_bytes()])
     }
 
     /// The field of the `Workload` that the value at `pointer` came from. Both are JSON pointers.
@@ -69,23 +71,6 @@ pub(super) struct Origins(Vec<(String, String)>);
 impl Origins {
     pub fn add(&mut self, rendered: impl Into<String>, source: impl Into<String>) {
         self.0.push((rendered.into(), source.into()));
-    }
-}
-
-impl Context<'_> {
-    /// The labels that select this `Workload`'s pods.
-    pub(super) fn selector(&self) -> Value {
-        let given = &self.spec.lowering.selector;
-        if given.is_empty() { json!({WORKLOAD_LABEL: self.name}) } else { json!(given) }
-    }
-
-    /// Completes `json` with the namespace and our labels. Nulls and empty metadata stand for absent fields.
-    pub(super) fn object(&self, mut json: Value, origins: Origins) -> RenderedObject {
-        json["metadata"]["namespace"] = json!(self.workload.metadata.namespace);
-        for (key, value) in &self.spec.lowering.selector {
-            json["metadata"]["labels"][key] = json!(value);
-        }
-        RenderedObject::labelled(&self.name, json, origins)
     }
 }
 

@@ -1,23 +1,22 @@
 //! The pod template: the user's, with what follows from the listeners.
 
-use k8s_openapi::api::core::v1::{
-    Container, ContainerPort, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec, PodTemplateSpec,
-};
+use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodSpec, PodTemplateSpec};
 use portwarden_model::{
     ListenAddress, Protocol,
     names::{INPUTS_HASH_ANNOTATION, WORKLOAD_LABEL},
 };
 
 use super::{
-    Context, access, advertised, fingerprint,
-    listener::{self, Resolved},
+    Context, access, advertised,
+    container::{self, POD_FIELD, Slot},
+    fingerprint,
+    listener::{Resolved, container_of},
     object::Origins,
-    probe, reloader, service,
+    own, probe, reloader, service, variables,
     withheld::Withheld,
 };
 use crate::{Fault, FaultKind, Mode, SidecarPin};
 
-pub(super) const POD_FIELD: &str = "/spec/template/spec";
 const IDENTITY_ANNOTATION: &str = "portwarden.dev/identity";
 
 /// A rendered pod template.
@@ -31,7 +30,8 @@ pub(super) struct Pod {
 impl Pod {
     pub fn holds_host_ports(&self) -> bool {
         self.template.spec.as_ref().is_some_and(|pod| {
-            let mut ports = containers(pod).flat_map(|container| container.ports.iter().flatten());
+            let mut ports =
+                container::all(pod).flat_map(|container| container.ports.iter().flatten());
             ports.any(|port| port.host_port.is_some() || pod.host_network == Some(true))
         })
     }
@@ -70,7 +70,7 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
             .insert(IDENTITY_ANNOTATION.to_owned(), identity(context));
     }
     let mut template = PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) };
-    let sidecar = reloader::set_image(context, &mut template);
+    let sidecar = own::set_image(context, &mut template);
     Pod { template, origins, sidecar }
 }
 
@@ -88,40 +88,6 @@ fn identity(context: &Context) -> String {
     )
 }
 
-pub(super) fn containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
-    pod.init_containers.iter().flatten().chain(&pod.containers)
-}
-
-pub(super) fn containers_mut(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
-    pod.init_containers.iter_mut().flatten().chain(&mut pod.containers)
-}
-
-/// The name of the container that binds `listener`.
-pub(super) fn container_of(context: &Context, listener: Option<&Resolved>) -> String {
-    let first = || Some(context.spec.template.spec.as_ref()?.containers.first()?.name.clone());
-    listener.and_then(|listener| listener.spec.container.clone()).or_else(first).unwrap_or_default()
-}
-
-pub(super) fn field_variable(name: &str, field_path: &str) -> EnvVar {
-    let field_ref =
-        Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: field_path.into() });
-    EnvVar {
-        name: name.into(),
-        value: None,
-        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
-    }
-}
-
-/// A container being completed.
-pub(super) struct Slot<'a> {
-    pub container: &'a mut Container,
-    /// Its place in the rendered controller.
-    pub pointer: String,
-    /// Its place in the `Workload`.
-    pub field: String,
-    pub origins: &'a mut Origins,
-}
-
 fn add_listeners(
     context: &mut Context,
     listeners: &[Resolved],
@@ -129,7 +95,7 @@ fn add_listeners(
     origins: &mut Origins,
 ) {
     check_containers_exist(context, listeners, pod);
-    let variables = listener::variables(listeners);
+    let variables = variables::of(listeners);
     let withheld = Withheld::of(context, &variables);
     withheld.check_config(context);
     let lists = [
@@ -139,7 +105,7 @@ fn add_listeners(
     for (list, containers) in lists {
         let mut written = (0..).map(|index| format!("{POD_FIELD}/{list}/{index}"));
         for (index, container) in containers.into_iter().flatten().enumerate() {
-            let field = if reloader::owns(container) { None } else { written.next() };
+            let field = if own::is_own(container) { None } else { written.next() };
             let field = field.unwrap_or_else(|| "/spec/config".to_owned());
             let mut slot =
                 Slot { container, pointer: format!("{POD_FIELD}/{list}/{index}"), field, origins };
@@ -166,7 +132,7 @@ fn check_containers_exist(context: &mut Context, listeners: &[Resolved], pod: &P
         .filter(|init| init.restart_policy.as_deref() == Some("Always"));
     let running: Vec<_> =
         sidecars.chain(&pod.containers).map(|container| &container.name).collect();
-    for listener in listeners.iter().filter(|listener| !reloader::is_own(listener)) {
+    for listener in listeners.iter().filter(|listener| !reloader::is_its_listener(listener)) {
         if let Some(name) = listener.spec.container.as_ref().filter(|name| !running.contains(name))
         {
             let (field, message) =

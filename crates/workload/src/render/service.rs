@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_model::Host;
 use serde_json::{Value, json};
 
-use super::{Context, RenderedObject, listener::Resolved, names, object::Origins};
-use crate::{Fault, FaultKind, IpFamily, ListenerService, Mode, ServiceType};
+use super::{
+    Context, RenderedObject,
+    listener::Resolved,
+    member::{self, agreed, check_reachable, merged},
+    names,
+    object::Origins,
+};
+use crate::{ListenerService, Mode, ServiceType};
 
-/// A listener in a Service, with the settings that it asks for and their place.
-pub(super) struct Member<'a, S = ListenerService> {
-    pub listener: &'a Resolved<'a>,
-    pub service: &'a S,
-    pub field: String,
-}
+type Member<'a> = member::Member<'a, ListenerService>;
 
 pub(super) fn headless_name(context: &Context) -> String {
     context
@@ -88,89 +88,17 @@ fn object(context: &mut Context, name: &str, members: &[Member]) -> RenderedObje
 }
 
 fn ports(context: &mut Context, members: &[Member], origins: &mut Origins) -> Vec<Value> {
-    let mut ports = Vec::<Value>::new();
-    for Member { listener, service, field } in members {
+    let mut ports = Vec::new();
+    for member @ Member { listener, service, field } in members {
         let Some(own) = listener.port() else { continue };
-        let (number, protocol) = (service.port.unwrap_or(own), json!(listener.spec.protocol));
-        let mut refuse = |message: String, help: &str| {
-            context.faults.push(
-                Fault::new(FaultKind::Port, format!("{field}/port"), message, help).on_port(number),
-            );
-        };
+        let number = service.port.unwrap_or(own);
         if service.type_ == ServiceType::Headless && number != own {
-            refuse(
-                format!("clients of a headless Service dial the pod itself, on {own}"),
-                "remove port",
-            );
-        } else if ports.iter().any(|port| port["port"] == number && port["protocol"] == protocol) {
-            refuse(
-                format!("the Service has port {number} twice"),
-                "choose another port, or another Service",
-            );
+            let message = format!("clients of a headless Service dial the pod itself, on {own}");
+            member.refuse_port(context, number, message, "remove port");
+            continue;
         }
         origins.add(format!("/spec/ports/{}", ports.len()), field);
-        ports.push(json!({
-            "name": listener.spec.name,
-            "port": number,
-            "targetPort": listener.spec.name,
-            "protocol": protocol,
-            "appProtocol": service.app_protocol,
-        }));
+        member.add_port(context, &mut ports, number, service.app_protocol.as_deref());
     }
     ports
-}
-
-pub(super) fn check_reachable(
-    context: &mut Context,
-    listener: &Resolved,
-    families: Option<&[IpFamily]>,
-    field: &str,
-) {
-    listener.refuse_if_loopback(context, field.to_owned(), "a Service");
-    let wants_ipv6 = families.is_some_and(|families| families.contains(&IpFamily::IPv6));
-    if let Some(address) =
-        listener.address.as_ref().filter(|_| wants_ipv6 && !listener.is_loopback())
-        && matches!(address.host(), Host::Ip(ip) if ip.is_ipv4())
-    {
-        let message =
-            format!("an IPv6 Service cannot reach listener {} on {address}", listener.spec.name);
-        let help = format!("listen on :{}", address.port());
-        let fault = Fault::new(FaultKind::Loopback, format!("{field}/ipFamilies"), message, help);
-        context.faults.push(fault.on_port(address.port()));
-    }
-}
-
-/// The value of a setting of the whole Service, on which all who state it must agree.
-pub(super) fn agreed<S, T: PartialEq>(
-    context: &mut Context,
-    members: &[Member<S>],
-    setting: &str,
-    value: impl Fn(&S) -> Option<T>,
-) -> Option<T> {
-    let mut stated = members.iter().filter_map(|member| Some((member, value(member.service)?)));
-    let (first, agreed) = stated.next()?;
-    for (other, _) in stated.filter(|(_, value)| *value != agreed) {
-        let (one, another) = (&first.listener.spec.name, &other.listener.spec.name);
-        let message =
-            format!("listeners {one} and {another} share a Service but differ in {setting}");
-        context.invalid(&other.field, message, "make them agree, or give one Service another name");
-    }
-    Some(agreed)
-}
-
-pub(super) fn merged<S>(
-    context: &mut Context,
-    members: &[Member<S>],
-    setting: &str,
-    map: impl Fn(&S) -> &BTreeMap<String, String>,
-) -> BTreeMap<String, String> {
-    let mut all: BTreeMap<_, _> =
-        members.iter().flat_map(|member| map(member.service).clone()).collect();
-    all.retain(|key, _| {
-        agreed(context, members, &format!("{setting} {key}"), |service| {
-            map(service).get(key).cloned()
-        })
-        .is_some()
-    });
-    all
 }

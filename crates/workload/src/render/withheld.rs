@@ -5,7 +5,7 @@
 use k8s_openapi::api::core::v1::{Container, EnvVar};
 use portwarden_model::names::LISTENER_VARIABLE_PREFIX;
 
-use super::{Context, advertised, listener::variable_name, pod::Slot};
+use super::{Context, advertised, container::Slot, listener::variable_name};
 use crate::Listener;
 
 const BOUND_SUFFIXES: [&str; 4] = ["ADDRESS", "HOST", "PORT", "URL"];

@@ -171,25 +171,3 @@ impl NodeAddressType {
         }
     }
 }
-
-/// Where clients reach a listener that is external or advertised.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct AddressStatus {
-    /// The listener's name.
-    pub listener: String,
-    /// Up to three addresses, any of which a client may dial first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub bootstrap: Vec<String>,
-    /// The pods whose own address is known.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub replicas: Vec<ReplicaAddress>,
-}
-
-/// Where clients reach one pod.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct ReplicaAddress {
-    /// The pod's name.
-    pub pod: String,
-    /// `HOST:PORT`.
-    pub address: String,
-}

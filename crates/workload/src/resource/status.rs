@@ -2,7 +2,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AddressStatus, Transport};
+use super::Transport;
 
 /// What the operator last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,4 +95,26 @@ pub struct SidecarPin {
     pub pull_secrets: Vec<String>,
     /// A hash of everything else in the pod template.
     pub template_hash: String,
+}
+
+/// Where clients reach a listener that is external or advertised.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AddressStatus {
+    /// The listener's name.
+    pub listener: String,
+    /// Up to three addresses, any of which a client may dial first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bootstrap: Vec<String>,
+    /// The pods whose own address is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<ReplicaAddress>,
+}
+
+/// Where clients reach one pod.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ReplicaAddress {
+    /// The pod's name.
+    pub pod: String,
+    /// `HOST:PORT`.
+    pub address: String,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use portwarden_rollout::{Down, Member, Pod, Report, Seconds, State, Wait};
 
-use crate::report::inert;
+use crate::report::{columns, inert};
 
 /// Beyond this, pods that do not exist get no line each.
 const MOST_MISSING: usize = 1000;
@@ -47,14 +47,8 @@ impl View {
     }
 
     pub fn in_full(&self) -> String {
-        let heading = ["POD", "REVISION", "NODE", "STATE"].map(String::from);
-        let rows = || [&heading].into_iter().chain(self.rows.values());
-        let [a, b, c] =
-            [0, 1, 2].map(|column| rows().map(|row| row[column].len()).max().unwrap_or(0));
-        let lines = rows().map(|[pod, revision, node, state]| {
-            format!("{pod:a$}  {revision:b$}  {node:c$}  {state}\n")
-        });
-        lines.chain([format!("{}\n", self.summary)]).collect()
+        let table = columns(["Pod", "Revision", "Node", "State"], self.rows.values().cloned());
+        format!("{table}{}\n", self.summary)
     }
 
     pub fn changes_since(&self, old: &Self) -> String {
@@ -68,7 +62,7 @@ impl View {
 fn report(member: &Member, now: Seconds) -> Option<Report> {
     match &member.set.policy {
         Err(error) => Some(Report::waiting(member, &Wait::Invalid(error.clone()), now)),
-        Ok(_) => member.set.report.clone().filter(|report| !report.reason.starts_with("Invalid")),
+        Ok(_) => member.set.report.clone().filter(|report| !report.is_about_invalid_settings()),
     }
 }
 

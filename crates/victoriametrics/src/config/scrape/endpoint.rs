@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::config::{
     RelabelConfig, Text, Texts,
     client::Client,
-    emit::merge,
     field::{Field, given},
+    mapping::join,
     relabel,
     scope::Scope,
     syntax,
@@ -137,7 +137,7 @@ impl Request {
             "series_limit": series_limit,
         });
         let tuning = self.tuning.build(scope.version, &field.at("vm_scrape_params"))?;
-        Ok(merge([keys, tuning, self.client.build(scope, field)?]))
+        Ok(join([keys, tuning, self.client.build(scope, field)?]))
     }
 }
 

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::spec::NamespaceSelector;
 use crate::config::{
-    Child, Kind, NODE_SELECTOR_ANNOTATION, child::Spec, emit::compact, field::Field, scope::Scope,
+    Child, Kind, NODE_SELECTOR_ANNOTATION, child::Spec, field::Field, mapping::compact,
+    scope::Scope,
 };
 
 /// How far an agent lets its scrape objects look for targets.

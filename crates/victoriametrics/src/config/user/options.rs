@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::config::{
     Texts,
-    emit::merge,
     field::{Field, given},
+    mapping::join,
     syntax,
     version::Version,
 };
@@ -100,7 +100,7 @@ impl UserOptions {
             "max_concurrent_requests": self.max_concurrent_requests,
             "metric_labels": self.metric_labels,
         });
-        Ok(merge([keys, self.forwarding.build(version, field)?]))
+        Ok(join([keys, self.forwarding.build(version, field)?]))
     }
 }
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::options::{Forwarding, urls};
 use crate::config::{
     Backend, Texts,
-    emit::merge,
     field::{Field, given},
+    mapping::join,
     scope::Scope,
     syntax,
     version::Version,
@@ -140,7 +140,7 @@ impl TargetRef {
             "src_hosts": patterns(&self.hosts, "hosts", field)?,
             "url_prefix": urls(&backends, &field.at("target_path_suffix"))?,
         });
-        Ok(merge([keys, self.common.build(scope.version, field)?]))
+        Ok(join([keys, self.common.build(scope.version, field)?]))
     }
 
     fn backends(&self, scope: &mut Scope, field: &Field) -> Result<Vec<String>, Fault> {
@@ -207,7 +207,7 @@ impl Route {
             "src_hosts": patterns(&self.src_hosts, "src_hosts", field)?,
             "url_prefix": urls(&self.url_prefix.0, &field.at("url_prefix"))?,
         });
-        Ok(merge([keys, self.common.build(version, field)?]))
+        Ok(join([keys, self.common.build(version, field)?]))
     }
 }
 
@@ -228,7 +228,7 @@ impl Common {
             "src_headers": syntax::headers(&self.src_headers, &field.at("src_headers"))?,
             "src_query_args": self.src_query_args,
         });
-        Ok(merge([keys, self.forwarding.build(version, field)?]))
+        Ok(join([keys, self.forwarding.build(version, field)?]))
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{
     component::{Component, Files},
     config::{self, Kind, SecretKey, Selection},
     context::Context,
+    spec::or,
 };
 
 const FILE: &str = "alertmanager.yaml";
@@ -37,7 +38,7 @@ impl Routing {
             objects: self.config_selector.as_ref(),
             namespaces: self.config_namespace_selector.as_ref(),
         };
-        context.generate(manager, files, |parent, observed| {
+        manager.generate(context, files, |parent, observed| {
             selection.only_named(self.select_all_by_default, parent, observed)
         });
 
@@ -59,10 +60,7 @@ impl Routing {
     fn source(&self, context: &mut Context, files: &Files) -> (String, &'static str) {
         const FIELD: &str = "/spec/configSecret";
         if self.config_secret.is_empty() {
-            return (
-                super::or(&self.config_raw_yaml, DISCARD_ALL).to_owned(),
-                "/spec/configRawYaml",
-            );
+            return (or(&self.config_raw_yaml, DISCARD_ALL).to_owned(), "/spec/configRawYaml");
         }
         if self.config_secret == files.secret {
             context.invalid(FIELD, "the generated Secret has this name", "choose another");

@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use portwarden_model::Port;
 
-use super::{Member, routes};
+use super::{Member, hosts};
 use crate::{
     ExternalType, Fault, FaultKind, MAX_EXPOSED_REPLICAS,
     exposure::template::as_host,
-    render::{Context, service::check_reachable},
+    render::{Context, member::check_reachable},
 };
 
 pub(super) fn check(context: &mut Context, member: &Member) {
@@ -100,7 +100,7 @@ fn check_dns(context: &mut Context, Member { listener, service, field }: &Member
         return;
     }
     let (message, help) = if service.services.is_per_replica() {
-        if context.ordinals().is_none() || routes::fixed_host(context, listener, 0).is_some() {
+        if context.ordinals().is_none() || hosts::fixed(context, listener, 0).is_some() {
             return;
         }
         (

@@ -1,6 +1,8 @@
 //! NodePort and LoadBalancer Services: one for all replicas, one for each, or both.
 
+mod advertise;
 mod fields;
+mod hosts;
 pub(super) mod routes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,18 +12,16 @@ use serde_json::{Value, json};
 use super::{
     Context, RenderedObject,
     listener::Resolved,
+    member::{self, agreed, merged},
     names,
     object::Origins,
-    service::{self, agreed, merged},
 };
-use crate::{
-    External, ExternalType, Fault, FaultKind, MAX_EXPOSED_REPLICAS, exposure::ServiceName,
-};
+use crate::{External, ExternalType, MAX_EXPOSED_REPLICAS, exposure::ServiceName};
 
 const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";
 
-type Member<'a> = service::Member<'a, External>;
+type Member<'a> = member::Member<'a, External>;
 
 /// The name of the shared Service, and the stem of the replicas'.
 fn stem(context: &Context, external: &External) -> String {
@@ -118,24 +118,10 @@ fn common(context: &mut Context, members: &[Member], per_replica: bool) -> Value
 }
 
 fn ports(context: &mut Context, members: &[Member]) -> Vec<Value> {
-    let mut ports = Vec::<Value>::new();
-    for Member { listener, service, field } in members {
-        let (number, protocol) = (service.port.or(listener.port()), json!(listener.spec.protocol));
-        if let Some(number) = number
-            && ports.iter().any(|port| port["port"] == number && port["protocol"] == protocol)
-        {
-            let message = format!("the Service has port {number} twice");
-            let help = "choose another port, or another Service";
-            let fault = Fault::new(FaultKind::Port, format!("{field}/port"), message, help);
-            context.faults.push(fault.on_port(number));
-        }
-        ports.push(json!({
-            "name": listener.spec.name,
-            "port": number,
-            "targetPort": listener.spec.name,
-            "protocol": protocol,
-            "appProtocol": service.app_protocol,
-        }));
+    let mut ports = Vec::new();
+    for member @ Member { listener, service, .. } in members {
+        let Some(number) = service.port.or(listener.port()) else { continue };
+        member.add_port(context, &mut ports, number, service.app_protocol.as_deref());
     }
     ports
 }
@@ -153,7 +139,7 @@ fn object(
     if let Some(ordinal) = ordinal {
         json["spec"]["selector"][POD_NAME_LABEL] = json!(format!("{}-{ordinal}", context.name));
     }
-    let mut hosts = BTreeSet::new();
+    let mut published = BTreeSet::new();
     for (index, Member { listener, service, field }) in members.iter().enumerate() {
         let place = format!("/spec/ports/{index}");
         origins.add(&place, field);
@@ -164,16 +150,16 @@ fn object(
         json["spec"]["ports"][index]["nodePort"] =
             json!(pinned.filter(|_| service.type_ == ExternalType::NodePort));
         if service.external_dns == Some(true) {
-            hosts.extend(match ordinal {
-                Some(ordinal) => routes::fixed_host(context, listener, ordinal),
+            published.extend(match ordinal {
+                Some(ordinal) => hosts::fixed(context, listener, ordinal),
                 None => service.bootstrap_host.clone(),
             });
         }
     }
-    if !hosts.is_empty() {
+    if !published.is_empty() {
         let annotation = &mut json["metadata"]["annotations"][DNS_ANNOTATION];
-        hosts.extend(annotation.as_str().map(str::to_owned));
-        *annotation = json!(Vec::from_iter(hosts).join(","));
+        published.extend(annotation.as_str().map(str::to_owned));
+        *annotation = json!(Vec::from_iter(published).join(","));
     }
     context.object(json, origins)
 }

@@ -1,13 +1,9 @@
 //! Decides where each listener's addresses will come from.
 
-use super::{fields, stem};
+use super::{advertise, hosts, stem};
 use crate::{
-    Advertise, Exposure, External, ExternalType, IpFamilyPolicy, Mode, NodeAddressChoice,
-    TrafficPolicy,
-    exposure::{
-        HostSource, PortSource, Route, ServiceName, Way,
-        template::{self, PLACEHOLDERS, Placeholder},
-    },
+    Advertise, Exposure, External, ExternalType, IpFamilyPolicy, NodeAddressChoice,
+    exposure::{HostSource, PortSource, Route, ServiceName, Way},
     render::{Context, listener::Resolved, service::headless_name},
 };
 
@@ -25,7 +21,7 @@ pub(in crate::render) fn exposure(
 fn route(context: &mut Context, listener: &Resolved) -> Option<Route> {
     let (external, advertise) = (listener.spec.external.as_ref(), listener.spec.advertise.as_ref());
     if let Some(advertise) = advertise {
-        check(context, listener, advertise);
+        advertise::check(context, listener, advertise);
     }
     let own_port = listener.port().filter(|_| external.is_some() || advertise.is_some())?;
     let per_replica = external.is_some_and(|external| external.services.is_per_replica());
@@ -33,7 +29,7 @@ fn route(context: &mut Context, listener: &Resolved) -> Option<Route> {
         Some(external) => through_service(context, external, per_replica, own_port),
         None => direct(context, listener, own_port),
     };
-    let host = advertise.and_then(stated_host).or(host);
+    let host = advertise.and_then(hosts::stated).or(host);
     let port = advertise.and_then(stated_port).or(port);
     if advertise.is_some() {
         let unknown = [
@@ -129,125 +125,7 @@ fn direct(context: &Context, listener: &Resolved, own_port: i32) -> Sources {
     (template.map(HostSource::Template), Some(port))
 }
 
-fn stated_host(Advertise { hosts, host_template, domain, .. }: &Advertise) -> Option<HostSource> {
-    let in_domain =
-        |host: &str| domain.as_ref().map_or_else(|| host.to_owned(), |it| format!("{host}.{it}"));
-    if !hosts.is_empty() {
-        return Some(HostSource::ByOrdinal(hosts.iter().map(|host| in_domain(host)).collect()));
-    }
-    let template = host_template.as_deref().or(domain.as_ref().map(|_| "{pod}"))?;
-    Some(HostSource::Template(in_domain(template)))
-}
-
 fn stated_port(Advertise { port, ports, .. }: &Advertise) -> Option<PortSource> {
     let listed = (!ports.is_empty()).then(|| PortSource::ByOrdinal(ports.clone()));
     listed.or(port.map(PortSource::Fixed))
-}
-
-/// The host that a replica of a StatefulSet advertises wherever it runs.
-pub(super) fn fixed_host(context: &Context, listener: &Resolved, ordinal: usize) -> Option<String> {
-    match stated_host(listener.spec.advertise.as_ref()?)? {
-        HostSource::ByOrdinal(hosts) => hosts.get(ordinal).cloned(),
-        HostSource::Template(text)
-            if !template::placeholders(&text).any(Placeholder::is_of_the_node) =>
-        {
-            Some(example(context, &text, ordinal))
-        }
-        _ => None,
-    }
-}
-
-/// A template as it would read for one replica on some node.
-fn example(context: &Context, text: &str, ordinal: usize) -> String {
-    let namespace = context.workload.metadata.namespace.as_deref().unwrap_or("default");
-    let Ok(filled) = template::fill::<std::convert::Infallible>(text, |placeholder| {
-        Ok(match placeholder {
-            Placeholder::Ordinal => ordinal.to_string(),
-            Placeholder::Pod => format!("{}-{ordinal}", context.name),
-            Placeholder::Namespace => namespace.to_owned(),
-            Placeholder::Node => "node".to_owned(),
-            Placeholder::NodeAddress => "192.0.2.1".to_owned(),
-            Placeholder::NodeAddressHash => template::short_hash(""),
-        })
-    });
-    filled
-}
-
-fn check(context: &mut Context, listener: &Resolved, advertise: &Advertise) {
-    let field = format!("{}/advertise", listener.field);
-    if listener.spec.external.is_none() {
-        listener.refuse_if_loopback(context, field.clone(), "a client");
-    }
-    let Advertise { hosts, host_template, port, ports, .. } = advertise;
-    for (list, length, single, has_single) in [
-        ("hosts", hosts.len(), "hostTemplate", host_template.is_some()),
-        ("ports", ports.len(), "port", port.is_some()),
-    ] {
-        let place = format!("{field}/{list}");
-        if length > 0 && has_single {
-            context.invalid(&place, format!("both {list} and {single} are given"), "keep one");
-        } else if length > 0 && context.ordinals().is_none() {
-            let message = format!("the pods of a {} have no ordinals", context.spec.mode.kind());
-            context.invalid(&place, message, format!("use {single}, or mode: StatefulSet"));
-        }
-        fields::check_covers_replicas(context, &place, length);
-    }
-    fields::check_ports(context, &field, "port", *port, ports);
-    check_hosts(context, advertise, &field);
-    note_if_ambiguous(context, listener);
-}
-
-fn check_hosts(context: &mut Context, advertise: &Advertise, field: &str) {
-    let mut refuse = Vec::new();
-    match stated_host(advertise) {
-        Some(HostSource::ByOrdinal(hosts)) => {
-            let bad =
-                hosts.into_iter().enumerate().filter(|(_, it)| template::as_host(it).is_none());
-            refuse.extend(bad.map(|(index, host)| {
-                (format!("hosts/{index}"), host, "give the host alone".to_owned())
-            }));
-        }
-        Some(HostSource::Template(text)) => {
-            let place = if advertise.host_template.is_some() { "hostTemplate" } else { "domain" };
-            let last = context.ordinals().map(|replicas| replicas.saturating_sub(1));
-            if last.is_none() && template::placeholders(&text).any(|it| it == Placeholder::Ordinal)
-            {
-                let message =
-                    format!("the pods of a {} have no ordinals", context.spec.mode.kind());
-                context.invalid(
-                    format!("{field}/{place}"),
-                    message,
-                    "use {pod}, or mode: StatefulSet",
-                );
-            }
-            if template::as_host(&example(context, &text, last.unwrap_or(0))).is_none() {
-                let names = PLACEHOLDERS.map(|(name, _)| name).join(", ");
-                refuse.push((
-                    place.to_owned(),
-                    text,
-                    format!("no shell runs; the placeholders are {names}"),
-                ));
-            }
-        }
-        _ => {}
-    }
-    for (place, text, help) in refuse {
-        let message = format!("{text:?} gives neither a host name nor an IP address");
-        context.invalid(format!("{field}/{place}"), message, help);
-    }
-}
-
-/// Behind a shared Service, an address leads to one replica only if it is a node's and nothing is forwarded.
-fn note_if_ambiguous(context: &mut Context, listener: &Resolved) {
-    let Some(external) = &listener.spec.external else { return };
-    let is_one_pod = context.spec.mode != Mode::DaemonSet && context.spec.replicas <= 1;
-    let by_node = external.type_ == ExternalType::NodePort
-        && external.external_traffic_policy == Some(TrafficPolicy::Local);
-    if external.creates_services() && !external.services.is_per_replica() && !is_one_pod && !by_node
-    {
-        context.note(format!(
-            "the address that a replica advertises for listener {} may lead to any replica, as they share a Service",
-            listener.spec.name
-        ));
-    }
 }

@@ -1,6 +1,6 @@
 //! The sidecar's command line.
 
-use super::is_own;
+use super::is_its_listener;
 use crate::{
     Confirm, Input, InputKind, Reload,
     render::{
@@ -21,7 +21,7 @@ pub(super) fn for_sidecar(
     let trigger = trigger(context, reload, listeners);
     let confirm =
         reload.confirm.as_ref().map(|confirm| confirmation(context, reload, confirm, listeners));
-    let own = listeners.iter().find(|listener| is_own(listener))?;
+    let own = listeners.iter().find(|listener| is_its_listener(listener))?;
     let source_flag = if source.kind == InputKind::Secret { "secret" } else { "config-map" };
     let mut arguments = vec![format!("--listen-address=$({})", own.variable("ADDRESS"))];
     if context.spec.lowering.further_secrets.is_empty() {

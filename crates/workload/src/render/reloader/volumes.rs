@@ -10,7 +10,7 @@ use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
 
 use crate::{
     Config, Input, InputKind, Reload,
-    render::{Context, pod},
+    render::{Context, container},
 };
 
 const ROOT: &str = "/var/run/portwarden";
@@ -41,7 +41,7 @@ pub(super) fn add_config(
         );
     }
     for name in readers {
-        match pod::containers_mut(pod).find(|container| container.name == *name) {
+        match container::all_mut(pod).find(|container| container.name == *name) {
             Some(reader) => {
                 let output = mount(&volume_name("output"), config.mount_path.clone(), true);
                 reader.volume_mounts.get_or_insert_default().push(output);

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use super::{Jobs, at_least_one};
 use crate::config::{
     Text,
-    emit::{POD_ON_THIS_NODE, compact, merge},
+    emit::POD_ON_THIS_NODE,
     field::{Field, given},
+    mapping::{compact, join},
     scrape::{
         endpoint::Limits,
         labels::{copy, copy_labels, discard, job_from_label, keep, matching, meta, set},
@@ -61,7 +62,7 @@ impl Jobs<'_, '_> {
                     selector.iter().cloned().chain(port).chain(labels.iter().cloned()).collect();
                 let name =
                     json!({"job_name": format!("serviceScrape/{}/{index}", self.full_name())});
-                Ok(merge([name, self.endpoint(role, discovery, endpoint, steps, &field)?]))
+                Ok(join([name, self.endpoint(role, discovery, endpoint, steps, &field)?]))
             },
         );
         jobs.collect()
@@ -104,7 +105,7 @@ impl Jobs<'_, '_> {
                     .chain(labels.iter().cloned())
                     .collect();
                 let name = json!({"job_name": format!("podScrape/{}/{index}", self.full_name())});
-                Ok(merge([name, self.endpoint("pod", discovery, endpoint, steps, &field)?]))
+                Ok(join([name, self.endpoint("pod", discovery, endpoint, steps, &field)?]))
             },
         );
         jobs.collect()
@@ -125,7 +126,7 @@ impl Jobs<'_, '_> {
         self.scope
             .version
             .require_fields(asker, &[("attach_metadata/namespace", namespace.is_some(), 130)])?;
-        let source = merge([
+        let source = join([
             self.discover(role, &discovery.namespace_selector, &Field::spec())?,
             json!({
                 "attach_metadata": compact(json!({"node": node, "namespace": namespace})),
@@ -134,7 +135,7 @@ impl Jobs<'_, '_> {
         ]);
         let port = text(endpoint.port.as_ref()).or(text(endpoint.target_port.as_ref()));
         steps.extend(port.map(|port| set("endpoint", port)));
-        Ok(merge([
+        Ok(join([
             json!({"kubernetes_sd_configs": [source]}),
             endpoint.request.build(discovery.limits, self.scope, field)?,
             endpoint.relabeling.build(steps, self.scope.version, field)?,
@@ -159,7 +160,7 @@ impl Jobs<'_, '_> {
                 "replacement": format!("${{1}}:{port}"),
             }));
         }
-        Ok(merge([
+        Ok(join([
             json!({"job_name": format!("nodeScrape/{}", self.full_name()), "kubernetes_sd_configs": [{"role": "node"}]}),
             spec.request.build(Limits::default(), self.scope, &root)?,
             spec.relabeling.build(steps, self.scope.version, &root)?,

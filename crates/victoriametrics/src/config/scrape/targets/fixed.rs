@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Jobs, at_least_one, node_selector_field};
 use crate::config::{
-    emit::{THIS_NODE, compact, merge},
+    emit::THIS_NODE,
     field::{Field, given},
+    mapping::{compact, join},
     scrape::{
         labels::{copy, matching_text, meta, set},
         spec::{Addresses, StaticScrapeSpec},
@@ -30,7 +31,7 @@ impl Jobs<'_, '_> {
             let request = endpoint.request.build(spec.limits, self.scope, &field)?;
             for (source, mut steps) in sources {
                 steps.extend(given(&spec.job_name).map(|job| set("job", job)));
-                jobs.push(merge([
+                jobs.push(join([
                     source,
                     request.clone(),
                     endpoint.relabeling.build(steps, self.scope.version, &field)?,

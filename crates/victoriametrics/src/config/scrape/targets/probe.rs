@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::Jobs;
 use crate::config::{
-    emit::merge,
     field::{Field, given},
+    mapping::join,
     relabel,
     scrape::{
         endpoint::{Limits, scheme},
@@ -34,7 +34,7 @@ impl Jobs<'_, '_> {
             self.scope.version,
             &root.at("metricRelabelConfigs"),
         )?;
-        let mut job = merge([
+        let mut job = join([
             json!({"job_name": format!("probe/{}", self.full_name()), "metrics_path": "/probe"}),
             source,
             spec.request.build(Limits::default(), self.scope, &root)?,

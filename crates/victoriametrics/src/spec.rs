@@ -186,3 +186,8 @@ pub struct RollingUpdate {
     pub max_unavailable: Option<IntOrString>,
     pub max_surge: Option<IntOrString>,
 }
+
+/// Go writes `""` for a string that is left out.
+pub fn or<'a>(written: &'a str, default: &'a str) -> &'a str {
+    if written.is_empty() { default } else { written }
+}

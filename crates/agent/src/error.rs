@@ -1,0 +1,34 @@
+//! The agent's errors.
+
+use std::io;
+
+use portwarden_model::ListenAddress;
+use portwarden_server::CertificateError;
+
+use crate::SettingError;
+
+/// Why the agent could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It does not know where it runs.
+    #[error("name the node with --node or NODE_NAME")]
+    NoNode,
+    /// Its settings contradict each other.
+    #[error(transparent)]
+    Settings(#[from] SettingError),
+    /// There is neither a kubeconfig nor a service account.
+    #[error("found no cluster to connect to; set KUBECONFIG")]
+    NoCluster(#[from] kube::config::InferConfigError),
+    /// The kubeconfig cannot be used.
+    #[error("cannot set up a client for the API server")]
+    Client(#[from] kube::Error),
+    /// An address cannot be bound.
+    #[error("cannot listen on {0}; choose another {1}")]
+    Listen(ListenAddress, &'static str, #[source] io::Error),
+    /// TLS cannot be set up.
+    #[error(transparent)]
+    Certificate(#[from] CertificateError),
+    /// Signals cannot be handled.
+    #[error("cannot listen for signals")]
+    Signals(#[source] io::Error),
+}

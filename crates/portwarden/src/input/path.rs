@@ -1,0 +1,34 @@
+//! Paths as text: nothing here looks at the disk.
+
+use std::path::{Path, PathBuf};
+
+/// A path as reports show it.
+pub fn display(path: &Path) -> String {
+    let short = path.strip_prefix(".").ok().filter(|short| !short.as_os_str().is_empty());
+    short.unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    use std::path::Component::{CurDir, Normal, ParentDir};
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (CurDir, _) => {}
+            (ParentDir, Some(Normal(_))) => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
+
+/// The directory that holds a file.
+pub fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The way from `base` to `path`. Both are absolute and normal.
+pub fn relative_to(base: &Path, path: &Path) -> PathBuf {
+    let shared = base.iter().zip(path).take_while(|(a, b)| a == b).count();
+    base.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}

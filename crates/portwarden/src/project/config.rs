@@ -1,0 +1,50 @@
+//! Finds and reads `portwarden.toml`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use portwarden_engine::Config;
+use portwarden_manifest::Source;
+use portwarden_model::SourceId;
+
+use crate::input::{self, relative_to};
+
+const CONFIG_FILE: &str = "portwarden.toml";
+
+/// The directory that the configuration's paths are relative to.
+pub(super) struct Root {
+    pub directory: PathBuf,
+    pub current: PathBuf,
+}
+
+impl Root {
+    pub fn relative(&self, path: &Path) -> PathBuf {
+        relative_to(&self.directory, &input::normalize(&self.current.join(path)))
+    }
+}
+
+/// The configuration of a command that reads no manifests.
+pub fn config_here(named: Option<&Path>) -> anyhow::Result<Config> {
+    let current = std::env::current_dir().context("cannot read the current directory")?;
+    let path = named.map(Path::to_owned).or_else(|| find_config(&current, Path::new(".")));
+    Ok(path.as_deref().map(read_config).transpose()?.map(|(config, _)| config).unwrap_or_default())
+}
+
+/// Looks no higher than the top of a Git repository.
+pub(super) fn find_config(current: &Path, first: &Path) -> Option<PathBuf> {
+    let start = input::normalize(&current.join(first));
+    let is_last = |directory: &&Path| {
+        directory.join(CONFIG_FILE).is_file() || directory.join(".git").exists()
+    };
+    let file = start.ancestors().find(is_last)?.join(CONFIG_FILE);
+    file.is_file().then(|| if first.is_absolute() { file } else { relative_to(current, &file) })
+}
+
+pub(super) fn read_config(path: &Path) -> anyhow::Result<(Config, Vec<u8>)> {
+    let read = || {
+        let bytes = input::read(path)?;
+        let config = Config::parse(Source::decode(SourceId(0), "", &bytes)?.text())?;
+        anyhow::Ok((config, bytes))
+    };
+    read().with_context(|| format!("cannot use {}", input::display(path)))
+}

@@ -1,0 +1,81 @@
+//! The kinds that a parent selects.
+
+use crate::API_GROUP;
+
+/// The kinds of [`Child`](super::Child). The last two are only recognised, so that a parent can say that it lacks them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
+pub enum Kind {
+    ServiceMonitor,
+    PodMonitor,
+    PrometheusRule,
+    VMServiceScrape,
+    VMPodScrape,
+    VMNodeScrape,
+    VMStaticScrape,
+    VMProbe,
+    VMRule,
+    VMUser,
+    VMScrapeConfig,
+    VMAlertmanagerConfig,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 12] = [
+        Self::ServiceMonitor,
+        Self::PodMonitor,
+        Self::PrometheusRule,
+        Self::VMServiceScrape,
+        Self::VMPodScrape,
+        Self::VMNodeScrape,
+        Self::VMStaticScrape,
+        Self::VMProbe,
+        Self::VMRule,
+        Self::VMUser,
+        Self::VMScrapeConfig,
+        Self::VMAlertmanagerConfig,
+    ];
+
+    /// The object's `kind`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ServiceMonitor => "ServiceMonitor",
+            Self::PodMonitor => "PodMonitor",
+            Self::PrometheusRule => "PrometheusRule",
+            Self::VMServiceScrape => "VMServiceScrape",
+            Self::VMPodScrape => "VMPodScrape",
+            Self::VMNodeScrape => "VMNodeScrape",
+            Self::VMStaticScrape => "VMStaticScrape",
+            Self::VMProbe => "VMProbe",
+            Self::VMRule => "VMRule",
+            Self::VMUser => "VMUser",
+            Self::VMScrapeConfig => "VMScrapeConfig",
+            Self::VMAlertmanagerConfig => "VMAlertmanagerConfig",
+        }
+    }
+
+    fn is_prometheus(self) -> bool {
+        matches!(self, Self::ServiceMonitor | Self::PodMonitor | Self::PrometheusRule)
+    }
+
+    /// Its API group.
+    pub fn group(self) -> &'static str {
+        if self.is_prometheus() { "monitoring.coreos.com" } else { API_GROUP }
+    }
+
+    /// Its API version within the group.
+    pub fn version(self) -> &'static str {
+        if self.is_prometheus() { "v1" } else { "v1beta1" }
+    }
+
+    /// The name of its resource.
+    pub fn plural(self) -> String {
+        format!("{}s", self.as_str().to_lowercase())
+    }
+
+    /// Whether Portwarden provides its CRD.
+    pub(crate) fn has_own_definition(self) -> bool {
+        !self.is_prometheus() && !matches!(self, Self::VMScrapeConfig | Self::VMAlertmanagerConfig)
+    }
+}

@@ -1,0 +1,243 @@
+//! The spec of a VMRule or PrometheusRule, checked as vmalert checks it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portwarden_workload::Fault;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::config::{
+    Text, Texts,
+    field::{Field, given},
+    mapping::compact,
+    syntax,
+    version::Version,
+};
+
+/// Where a vmalert can send results. It refuses all its rules if one has nowhere to go.
+#[derive(Clone, Copy, Debug)]
+pub struct Sinks {
+    /// Whether it has a notifier.
+    pub alerts: bool,
+    /// Whether it has a remote write URL.
+    pub recordings: bool,
+}
+
+impl Sinks {
+    /// Both.
+    pub const ALL: Self = Self { alerts: true, recordings: true };
+}
+
+/// Alerting and recording rules.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(in crate::config) struct RuleSpec {
+    /// The groups of rules.
+    groups: Vec<Group>,
+}
+
+/// Rules that are evaluated together.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Group {
+    /// The group's name, unique within this object.
+    name: String,
+    /// The rules, in the order of evaluation.
+    rules: Vec<Rule>,
+    /// How often to evaluate them. Defaults to the VMAlert's `evaluationInterval`.
+    interval: Option<Text>,
+    /// Fails a rule that yields more series.
+    limit: u32,
+    /// How many rules run at once.
+    concurrency: u32,
+    /// Labels for every rule.
+    labels: BTreeMap<String, Text>,
+    /// Further parameters of each query.
+    params: BTreeMap<String, Texts>,
+    /// The language of the expressions: `prometheus`, `graphite` or `vlogs`.
+    r#type: Option<String>,
+    /// Further headers of each query, each as `Name: value`.
+    headers: Vec<String>,
+    /// Further headers of each notification, each as `Name: value`.
+    notifier_headers: Vec<String>,
+    /// Evaluates this long into each interval.
+    eval_offset: Option<Text>,
+    /// Queries for a time this far back.
+    eval_delay: Option<Text>,
+    /// Aligns the time of queries with the interval. Defaults to true.
+    eval_alignment: Option<bool>,
+}
+
+/// One alerting or recording rule.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Rule {
+    /// The name of the alert. Give this or `record`.
+    alert: Option<String>,
+    /// The name of the series to write. Give this or `alert`.
+    record: Option<String>,
+    /// The query.
+    expr: Text,
+    /// How long the query must match before the alert fires.
+    r#for: Option<Text>,
+    /// How long the alert goes on firing after the last match.
+    keep_firing_for: Option<Text>,
+    /// Labels to add, as templates.
+    labels: BTreeMap<String, Text>,
+    /// The alert's annotations, as templates.
+    annotations: BTreeMap<String, Text>,
+    /// Logs each evaluation.
+    debug: bool,
+    /// How many evaluations to keep for the web page.
+    update_entries_limit: Option<u32>,
+}
+
+impl RuleSpec {
+    /// The entries of `groups` in a rule file.
+    pub fn build(&self, sinks: Sinks, version: Version) -> Result<Vec<Value>, Fault> {
+        let mut names = BTreeSet::new();
+        let groups = Field::spec().each("groups", &self.groups).map(|(group, field)| {
+            if group.name.is_empty() || !names.insert(&group.name) {
+                return Err(field.at("name").fault(
+                    "is missing, or that of an earlier group",
+                    "give each group its own name",
+                ));
+            }
+            group.build(sinks, version, &field)
+        });
+        groups.collect()
+    }
+}
+
+impl Group {
+    fn build(&self, sinks: Sinks, version: Version, field: &Field) -> Result<Value, Fault> {
+        let language = given(&self.r#type);
+        if !matches!(language, None | Some("prometheus" | "graphite" | "vlogs")) {
+            return Err(field
+                .at("type")
+                .fault("is not a query language", "write prometheus, graphite or vlogs"));
+        }
+        let [interval, offset, delay] = self.timing(field)?;
+        version.require_fields(
+            field,
+            &[
+                ("type", language == Some("vlogs"), 106),
+                ("headers", !self.headers.is_empty(), 80),
+                ("notifier_headers", !self.notifier_headers.is_empty(), 91),
+                ("eval_offset", offset.is_some(), 94),
+                ("eval_delay", delay.is_some(), 95),
+                ("eval_alignment", self.eval_alignment.is_some(), 95),
+            ],
+        )?;
+        let (mut rules, mut seen) = (Vec::new(), BTreeSet::new());
+        for (rule, field) in field.each("rules", &self.rules) {
+            rules.push(rule.build(sinks, version, &field)?);
+            if matches!(language, None | Some("prometheus")) {
+                syntax::expression(&rule.expr.0, version, &field.at("expr"))?;
+            }
+            if !seen.insert(
+                json!([given(&rule.alert), given(&rule.record), rule.expr, rule.labels])
+                    .to_string(),
+            ) {
+                return Err(field.fault(
+                    "has the name, expression and labels of an earlier rule",
+                    "remove one of them",
+                ));
+            }
+        }
+        Ok(compact(json!({
+            "name": self.name,
+            "rules": rules,
+            "interval": interval,
+            "limit": (self.limit > 0).then_some(self.limit),
+            "concurrency": (self.concurrency > 0).then_some(self.concurrency),
+            "labels": self.labels,
+            "params": self.params,
+            "type": language,
+            "headers": syntax::headers(&self.headers, &field.at("headers"))?,
+            "notifier_headers": syntax::headers(&self.notifier_headers, &field.at("notifier_headers"))?,
+            "eval_offset": offset,
+            "eval_delay": delay,
+            "eval_alignment": self.eval_alignment,
+        })))
+    }
+
+    /// The interval, the offset and the delay.
+    fn timing(&self, field: &Field) -> Result<[Option<&str>; 3], Fault> {
+        let interval = syntax::duration(self.interval.as_ref(), &field.at("interval"))?;
+        let offset = syntax::duration(self.eval_offset.as_ref(), &field.at("eval_offset"))?;
+        let delay = syntax::duration(self.eval_delay.as_ref(), &field.at("eval_delay"))?;
+        if offset.is_some() && delay.is_some() {
+            return Err(field
+                .at("eval_offset")
+                .fault("cannot be used with `eval_delay`", "keep one"));
+        }
+        if offset.is_some()
+            && offset.and_then(syntax::seconds) >= interval.and_then(syntax::seconds)
+        {
+            return Err(field
+                .at("eval_offset")
+                .fault("must be less than the group's `interval`", "set a longer `interval`"));
+        }
+        Ok([interval, offset, delay])
+    }
+}
+
+impl Rule {
+    fn build(&self, sinks: Sinks, version: Version, field: &Field) -> Result<Value, Fault> {
+        match (given(&self.alert), given(&self.record)) {
+            (Some(_), None) if !sinks.alerts => {
+                return Err(field
+                    .at("alert")
+                    .fault("needs a notifier, and the VMAlert has none", "set its `notifiers`"));
+            }
+            (None, Some(_)) if !sinks.recordings => {
+                return Err(field.at("record").fault(
+                    "needs a place to write to, and the VMAlert has none",
+                    "set its `remoteWrite`",
+                ));
+            }
+            (Some(_), None) | (None, Some(_)) => {}
+            _ => {
+                return Err(
+                    field.fault("must have exactly one of `alert` and `record`", "keep or add one")
+                );
+            }
+        }
+        if self.expr.0.is_empty() {
+            return Err(field.at("expr").fault("is missing", "add the query"));
+        }
+        if self.labels.contains_key("__name__") {
+            return Err(field
+                .at("labels/__name__")
+                .fault("cannot be set", "name the series in `record`"));
+        }
+        for (name, templates) in [("labels", &self.labels), ("annotations", &self.annotations)] {
+            templates.iter().try_for_each(|(key, text)| {
+                syntax::template(&text.0, version, &field.at(name).at(key))
+            })?;
+        }
+        let keep_firing_for =
+            syntax::duration(self.keep_firing_for.as_ref(), &field.at("keep_firing_for"))?;
+        version.require_fields(
+            field,
+            &[
+                ("debug", self.debug, 82),
+                ("update_entries_limit", self.update_entries_limit.is_some(), 86),
+                ("keep_firing_for", keep_firing_for.is_some(), 92),
+            ],
+        )?;
+        Ok(compact(json!({
+            "alert": given(&self.alert),
+            "record": given(&self.record),
+            "expr": self.expr,
+            "for": syntax::duration(self.r#for.as_ref(), &field.at("for"))?,
+            "keep_firing_for": keep_firing_for,
+            "labels": self.labels,
+            "annotations": self.annotations,
+            "debug": self.debug.then_some(true),
+            "update_entries_limit": self.update_entries_limit,
+        })))
+    }
+}

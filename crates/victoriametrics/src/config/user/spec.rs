@@ -1,0 +1,96 @@
+//! The spec of a VMUser, and of the user who shows no credentials.
+
+use k8s_openapi::api::core::v1::Secret;
+use portwarden_workload::Fault;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    login::Credentials,
+    options::{self, UserOptions},
+    route::{self, Route, TargetRef},
+};
+use crate::config::{
+    Child, Texts,
+    field::{Field, given},
+    mapping::join,
+    scope::Scope,
+};
+
+/// What a VMUser comes to.
+pub(in crate::config) struct User {
+    /// Its entry in vmauth's config.
+    pub entry: Value,
+    /// What no other user may have too.
+    pub claims: Vec<String>,
+    /// Where its clients find the credentials.
+    pub secret: Option<Secret>,
+}
+
+/// Someone who may pass a VMAuth, and where to.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(in crate::config) struct UserSpec {
+    /// The user's name in vmauth's metrics.
+    name: Option<String>,
+    /// The routes. The first that matches is taken.
+    target_refs: Vec<TargetRef>,
+    #[serde(flatten)]
+    credentials: Credentials,
+    #[serde(flatten)]
+    options: UserOptions,
+}
+
+impl UserSpec {
+    pub fn build(&self, child: &Child, scope: &mut Scope) -> Result<User, Fault> {
+        let root = Field::spec();
+        let login = self.credentials.login(child, scope)?;
+        let entry = join([
+            json!({"name": given(&self.name)}),
+            login.keys(),
+            route::routes(&self.target_refs, scope, &root)?,
+            self.options.build(scope.version, &root)?,
+        ]);
+        let secret = self.credentials.secret(child, given(&self.name), &login);
+        Ok(User { entry, claims: login.claims(scope.version), secret })
+    }
+}
+
+/// Where requests without credentials go.
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct Anonymous {
+    /// The routes, as a VMUser has them. Give this, or `url_map` and `url_prefix`.
+    #[serde(rename = "targetRefs")]
+    target_refs: Vec<TargetRef>,
+    /// The routes, in vmauth's own format.
+    url_map: Vec<Route>,
+    /// The backends of requests that match no route.
+    url_prefix: Texts,
+    #[serde(flatten)]
+    options: UserOptions,
+}
+
+impl Anonymous {
+    pub fn build(&self, scope: &mut Scope) -> Result<Value, Fault> {
+        let field = Field::spec().at("unauthorizedUserAccessSpec");
+        scope.version.require(91, "this field", &field)?;
+        let routes = if self.url_map.is_empty() && self.url_prefix.0.is_empty() {
+            route::routes(&self.target_refs, scope, &field)?
+        } else if self.target_refs.is_empty() {
+            let map = field
+                .each("url_map", &self.url_map)
+                .map(|(route, field)| route.build(scope.version, &field));
+            json!({
+                "url_map": map.collect::<Result<Vec<_>, _>>()?,
+                "url_prefix": options::urls(&self.url_prefix.0, &field.at("url_prefix"))?,
+            })
+        } else {
+            return Err(field
+                .at("targetRefs")
+                .fault("cannot be used with `url_map` or `url_prefix`", "keep one form"));
+        };
+        Ok(join([routes, self.options.build(scope.version, &field)?]))
+    }
+}

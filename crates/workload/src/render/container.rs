@@ -1,0 +1,37 @@
+//! A pod's containers, as the steps that complete them see them.
+
+use k8s_openapi::api::core::v1::{Container, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec};
+
+use super::object::Origins;
+
+pub(super) const POD_FIELD: &str = "/spec/template/spec";
+
+/// A container being completed.
+pub(super) struct Slot<'a> {
+    pub container: &'a mut Container,
+    /// Its place in the rendered controller.
+    pub pointer: String,
+    /// Its place in the `Workload`.
+    pub field: String,
+    pub origins: &'a mut Origins,
+}
+
+/// The init containers, then the others.
+pub(super) fn all(pod: &PodSpec) -> impl Iterator<Item = &Container> {
+    pod.init_containers.iter().flatten().chain(&pod.containers)
+}
+
+pub(super) fn all_mut(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
+    pod.init_containers.iter_mut().flatten().chain(&mut pod.containers)
+}
+
+/// A variable that holds one of the pod's own fields, such as `status.podIP`.
+pub fn field_variable(name: &str, field_path: &str) -> EnvVar {
+    let field_ref =
+        Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: field_path.into() });
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
+    }
+}
