@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
+use portwarden_workload::{DisruptionBudget, decode};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::{Map, Value};
 
 use crate::config::{SecretKey, Text};
@@ -35,7 +36,7 @@ pub struct Common {
     pub readiness_probe: Option<core::Probe>,
     pub startup_probe: Option<core::Probe>,
     pub min_ready_seconds: Option<i32>,
-    pub pod_disruption_budget: Option<portwarden_workload::DisruptionBudget>,
+    pub pod_disruption_budget: Option<DisruptionBudget>,
     pub service_spec: Option<ServiceSpec>,
     /// Checked as the spec of the scrape object that it becomes.
     pub service_scrape_spec: Map<String, Value>,
@@ -190,4 +191,10 @@ pub struct RollingUpdate {
 /// Go writes `""` for a string that is left out.
 pub fn or<'a>(written: &'a str, default: &'a str) -> &'a str {
     if written.is_empty() { default } else { written }
+}
+
+/// For a flattened [`Common`], which serde would read with a deserializer of its own. That takes
+/// another copy of the code for a pod's types, which [`decode`] spares.
+pub fn common<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Common, D::Error> {
+    decode(&Value::deserialize(deserializer)?).map_err(|error| D::Error::custom(error.message))
 }

@@ -1,4 +1,8 @@
+//! Why a `Workload` is refused.
+
 use std::fmt;
+
+use jsonptr::Pointer;
 
 /// A reason why a `Workload` cannot be rendered.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,7 +67,8 @@ impl Fault {
     /// The field as people write it: `spec.listeners[0].address`.
     pub fn field_path(&self) -> String {
         let mut path = String::new();
-        for step in self.field.split('/').skip(1) {
+        for token in Pointer::parse(&self.field).into_iter().flat_map(Pointer::tokens) {
+            let step = &*token.decoded();
             match step.parse::<usize>() {
                 Ok(_) => path.extend(["[", step, "]"]),
                 Err(_) if path.is_empty() => path.push_str(step),

@@ -8,6 +8,7 @@
 //! looks them up, and the answers come back in [`Observed`].
 
 mod crd;
+mod decode;
 mod exposure;
 mod fault;
 mod inputs;
@@ -17,6 +18,7 @@ mod render;
 mod resource;
 
 pub use crd::custom_resource_definition;
+pub use decode::{Undecodable, decode};
 pub use exposure::{Addresses, Exposure, Replica, Site};
 pub use fault::{Fault, FaultKind};
 pub use inputs::{Input, InputKind};

@@ -6,12 +6,12 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
+use jsonptr::Token;
 use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use serde_path_to_error::Segment;
 
-use crate::{Fault, FaultKind, Workload};
+use crate::{Fault, FaultKind, Workload, decode};
 
 impl Workload {
     /// Reads a `Workload`, refusing a field of its spec that has the wrong type or does not exist.
@@ -53,14 +53,7 @@ impl Reader {
         if !walk.faults.is_empty() {
             return Err(walk.faults);
         }
-        serde_path_to_error::deserialize(json).map_err(|error| {
-            let steps = error.path().iter().map(|segment| match segment {
-                Segment::Seq { index } => format!("/{index}"),
-                Segment::Map { key } => format!("/{key}"),
-                Segment::Enum { .. } | Segment::Unknown => String::new(),
-            });
-            vec![self.fault(&steps.collect::<String>(), error.inner().to_string())]
-        })
+        decode(&json).map_err(|error| vec![self.fault(&error.field, error.message)])
     }
 
     fn fault(&self, field: &str, message: impl Into<String>) -> Fault {
@@ -109,7 +102,7 @@ impl<'a> Walk<'a> {
             if value.is_null() {
                 continue;
             }
-            let field = format!("{field}/{written}");
+            let field = format!("{field}/{}", Token::from(&written).encoded());
             let property = properties.and_then(|properties| {
                 let respelt =
                     || properties.iter().find(|(name, _)| (self.reader.same_name)(name, &written));

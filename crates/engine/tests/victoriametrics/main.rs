@@ -158,3 +158,17 @@ fn an_optional_relabel_config_may_be_missing() {
     };
     assert_eq!((with(true).len(), with(false).len()), (0, 1));
 }
+
+#[test]
+fn a_fault_under_a_key_with_a_slash_points_at_its_value() {
+    let rule = "groups: [{name: a, rules: [{alert: a, expr: up, labels: {a.io/b: '{{ bad'}}]}]";
+    for (yaml, label, text) in [
+        (resource("VMSingle", "nodeSelector: {a.io/b: 7}"), "spec.nodeSelector.a.io/b", "7"),
+        (resource("VMRule", rule), "spec.groups[0].rules[0].labels.a.io/b", "{{ bad"),
+    ] {
+        let findings = judge(&yaml, VmOperator::Portwarden, &[]).findings;
+        let location = &findings[0].locations[0];
+        let marked = yaml.get(location.span.unwrap().range()).unwrap().trim_matches('\'');
+        assert_eq!((location.label.as_str(), marked), (label, text));
+    }
+}

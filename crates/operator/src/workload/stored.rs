@@ -149,5 +149,6 @@ fn without_spec(json: &Value) -> kube::Result<Workload> {
     let mode = json["spec"]["mode"].take();
     json["spec"] = json!(WorkloadSpec::default());
     json["spec"]["mode"] = mode;
-    serde_json::from_value(json).map_err(kube::Error::SerdeError)
+    // Through text, as `from_value` would be a second copy of the code that reads a pod template.
+    serde_json::from_str(&json.to_string()).map_err(kube::Error::SerdeError)
 }

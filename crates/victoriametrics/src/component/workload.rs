@@ -1,7 +1,7 @@
 //! From a component to its `Workload`s.
 
 use kube::api::ObjectMeta;
-use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec};
+use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec, decode};
 use serde_json::{Value, json};
 
 use super::{Component, SHARD};
@@ -71,7 +71,7 @@ impl Component {
             min_ready_seconds: self.common.min_ready_seconds,
             rollout: Some(self.rollout.clone()),
             disruption_budget: self.common.pod_disruption_budget.clone(),
-            volume_claim_templates: self.typed(context, json!(self.claims)),
+            volume_claim_templates: self.typed(context, &json!(self.claims)),
             headless_service_name: stateful.then(|| self.name.clone()),
             lowering,
             ..WorkloadSpec::default()
@@ -92,7 +92,7 @@ impl Component {
         template: &str,
     ) -> Stage {
         let template = serde_json::from_str(&template.replace(SHARD, &shard.to_string()));
-        spec.template = self.typed(context, template.unwrap_or_default());
+        spec.template = self.typed(context, &template.unwrap_or_default());
         if self.shards.is_some() {
             spec.lowering.selector.insert(SHARD_LABEL.to_owned(), shard.to_string());
         }
@@ -118,12 +118,12 @@ impl Component {
     fn typed<T: serde::de::DeserializeOwned + Default>(
         &self,
         context: &mut Context,
-        json: Value,
+        json: &Value,
     ) -> T {
-        serde_json::from_value(json).unwrap_or_else(|error| {
+        decode(json).unwrap_or_else(|error| {
             context.invalid(
                 &self.field,
-                format!("the pod cannot be built: {error}"),
+                format!("the pod cannot be built: {}", error.message),
                 "check the patches in containers",
             );
             T::default()

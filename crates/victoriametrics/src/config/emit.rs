@@ -5,6 +5,7 @@
 
 use std::fmt::Write;
 
+use jsonptr::Token;
 use serde_json::{Map, Value};
 
 /// The field selectors that confine a DaemonSet's pod to its own node.
@@ -146,9 +147,9 @@ pub(super) fn find_variable(value: &Value) -> Option<String> {
             .iter()
             .enumerate()
             .find_map(|(index, item)| Some(format!("/{index}{}", find_variable(item)?))),
-        Value::Object(entries) => {
-            entries.iter().find_map(|(key, value)| Some(format!("/{key}{}", find_variable(value)?)))
-        }
+        Value::Object(entries) => entries.iter().find_map(|(key, value)| {
+            find_variable(value).map(|rest| format!("/{}{rest}", Token::from(key).encoded()))
+        }),
         _ => None,
     }
 }

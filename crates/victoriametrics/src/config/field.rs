@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use jsonptr::Token;
 use portwarden_workload::{Fault, FaultKind};
 
 /// A JSON pointer.
@@ -15,6 +16,11 @@ impl Field {
 
     pub fn at(&self, step: impl Display) -> Self {
         Self(format!("{}/{step}", self.0))
+    }
+
+    /// The entry of a mapping whose keys the user chose. Unlike a step of [`Self::at`], a key may hold a slash.
+    pub fn entry(&self, key: &str) -> Self {
+        self.at(Token::new(key).encoded())
     }
 
     /// The items of the list `name`, each with its place.

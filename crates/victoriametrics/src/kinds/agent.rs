@@ -45,7 +45,7 @@ const MAX_SHARDS: i32 = 256;
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "VMAgentSpec")]
 pub struct Spec {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     #[serde(flatten)]
     reloader: Reloader,

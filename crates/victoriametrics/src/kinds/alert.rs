@@ -34,7 +34,7 @@ static VMALERT: Program = Program {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "VMAlertSpec")]
 pub struct Spec {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     #[serde(flatten)]
     reloader: Reloader,

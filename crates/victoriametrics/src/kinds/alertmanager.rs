@@ -48,7 +48,7 @@ pub const MAX_REPLICAS: i32 = 100;
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "VMAlertmanagerSpec")]
 pub struct Spec {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     #[serde(flatten)]
     reloader: Reloader,

@@ -32,7 +32,7 @@ static VMAUTH: Program = Program {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "VMAuthSpec")]
 pub struct Spec {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     #[serde(flatten)]
     reloader: Reloader,

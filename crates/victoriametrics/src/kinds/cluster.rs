@@ -79,7 +79,7 @@ struct Shared {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Stateful {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     storage: Option<Storage>,
     claim_templates: Vec<Claim>,
@@ -113,7 +113,7 @@ struct SelectSpec {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct InsertSpec {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     #[serde(flatten)]
     updates: Updates,

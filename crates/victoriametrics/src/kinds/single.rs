@@ -37,7 +37,7 @@ const VOLUME: &str = "data";
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "VMSingleSpec")]
 pub struct Spec {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::spec::common")]
     common: Common,
     #[serde(flatten)]
     reloader: Reloader,

@@ -7,6 +7,7 @@ use k8s_openapi::{
     },
     apimachinery::pkg::api::resource::Quantity,
 };
+use serde_json::json;
 
 use super::{Context, container, hash::hash};
 use crate::{Config, SidecarPin};
@@ -72,7 +73,7 @@ fn default_resources() -> ResourceRequirements {
 /// Gives our containers their image: the one they have, unless the rest of the template changes too.
 pub(super) fn set_image(context: &Context, template: &mut PodTemplateSpec) -> Option<SidecarPin> {
     container::all(template.spec.as_ref()?).find(|container| is_own(container))?;
-    let template_hash = hash([serde_json::to_vec(template).ok()?.as_slice()]);
+    let template_hash = hash([json!(template).to_string().as_bytes()]);
     let pinned = context.workload.status.as_ref().and_then(|status| status.sidecar.clone());
     let pin =
         pinned.filter(|pin| pin.template_hash == template_hash).unwrap_or_else(|| SidecarPin {

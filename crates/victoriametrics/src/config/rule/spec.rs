@@ -215,7 +215,7 @@ impl Rule {
         }
         for (name, templates) in [("labels", &self.labels), ("annotations", &self.annotations)] {
             templates.iter().try_for_each(|(key, text)| {
-                syntax::template(&text.0, version, &field.at(name).at(key))
+                syntax::template(&text.0, version, &field.at(name).entry(key))
             })?;
         }
         let keep_firing_for =

@@ -48,7 +48,7 @@ pub(in crate::config) fn jobs(
 }
 
 fn node_selector_field() -> Field {
-    Field("/metadata/annotations".to_owned()).at(NODE_SELECTOR_ANNOTATION)
+    Field("/metadata/annotations".to_owned()).entry(NODE_SELECTOR_ANNOTATION)
 }
 
 impl Jobs<'_, '_> {
