@@ -128,7 +128,8 @@ fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some("portwarden-rollout".to_owned()), ..PatchParams::default() }
 }
 
-/// Whether the object changed or went since it was read. A watch event is then on its way, and brings the next pass.
+/// Whether something changed or went since it was read. That may be a disruption budget or a quota, of which no watch of
+/// ours would tell.
 pub fn is_overtaken(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 404 || status.code == 409)
 }

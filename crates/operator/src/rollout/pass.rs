@@ -108,7 +108,7 @@ impl Turn<'_> {
             Step::Wait(wait) => self.wait(&wait).await,
             Step::Confirm | Step::Done => Ok(Next::OnChange),
         };
-        outcome.or_else(|error| if is_overtaken(&error) { Ok(Next::OnChange) } else { Err(error) })
+        outcome.or_else(|error| if is_overtaken(&error) { Ok(Next::Retry) } else { Err(error) })
     }
 
     async fn take_down(&self, how: Takedown, pod: &Target) -> kube::Result<Next> {
@@ -122,8 +122,7 @@ impl Turn<'_> {
                 events::takedown(&self.shared.context, self.tracked, how, pod).await;
                 Ok(Next::OnChange)
             }
-            // The conflict may be over the disruption budget, of which no watch of ours would tell.
-            Err(error) if is_overtaken(&error) => Ok(Next::Retry),
+            Err(error) if is_overtaken(&error) => Err(error),
             Err(kube::Error::Api(status)) => {
                 self.wait(&refusal(pod, *status)).await.map(|_| Next::Retry)
             }

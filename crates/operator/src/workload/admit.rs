@@ -10,6 +10,7 @@ use super::{
     State,
     apply::Desired,
     memory::Memory,
+    orphans,
     owner::Owner,
     refusal::{Halt, Refusal},
 };
@@ -73,7 +74,10 @@ pub(super) async fn admit<'a>(
     let (errors, warnings): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.severity == Severity::Error);
     let audience = key.namespace.as_deref().and_then(|name| state.context.args.audience(name));
-    if let Some(refusal) = Refusal::of_findings(&errors, audience) {
+    let refusal = Refusal::of_findings(&errors, audience).or_else(|| {
+        is_contender.then(|| orphans::refusal(&state.memory(), &inventory, &desired.objects))?
+    });
+    if let Some(refusal) = refusal {
         state.memory().queue.lost(key);
         return Err(refusal.into());
     }

@@ -52,6 +52,8 @@ pub(super) struct PodState {
     pub report: Option<Report>,
     pub trouble: Option<String>,
     pub replica: Replica,
+    /// Only of a StatefulSet's pod.
+    pub host_ports: Vec<i32>,
 }
 
 impl Memory {
@@ -134,6 +136,10 @@ impl<O: Clone + Eq + Hash, N: Clone + Ord + Hash, V> Owned<O, N, V> {
 
     pub fn get(&self, name: &N) -> Option<&(O, V)> {
         self.values.get(name)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &(O, V)> {
+        self.values.values()
     }
 
     pub fn of(&self, owner: &O) -> impl Iterator<Item = (&N, &V)> + use<'_, O, N, V> {

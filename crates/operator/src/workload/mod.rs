@@ -15,6 +15,7 @@ mod custom;
 mod memory;
 mod node_ports;
 mod observe;
+mod orphans;
 mod owner;
 mod plan;
 mod progress;
@@ -22,6 +23,7 @@ mod queue;
 mod reconcile;
 mod refusal;
 mod reports;
+mod service;
 mod stateful_set;
 mod status;
 mod stored;
@@ -46,7 +48,11 @@ use portwarden_model::ObjectRef;
 use portwarden_workload::Workload;
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 
-use self::{memory::Memory, victoriametrics::Shared};
+use self::{
+    memory::Memory,
+    refusal::{Halt, Refusal},
+    victoriametrics::Shared,
+};
 use crate::{Part, context::Context, watch::Watches, when};
 
 /// What kube's controller knows of a resource of any kind: `KIND/NAME` and the namespace. A reconcile reads the rest afresh.
@@ -83,6 +89,15 @@ impl State {
             // Fails only when the controller has stopped.
             let _ = self.wakes.unbounded_send(wake);
         }
+    }
+
+    /// [`Halt::sift`], for a reconcile of `resource`.
+    fn sift<T>(
+        &self,
+        resource: &ObjectRef,
+        outcome: Result<T, Halt>,
+    ) -> Result<Result<T, Refusal>, Halt> {
+        Halt::sift(outcome, self.memory().queue.keeps_failing(resource))
     }
 
     /// Drops the ticket of a resource of which nothing is left.

@@ -1,7 +1,10 @@
 //! Finds the writes that would bring the cluster to what was rendered, and tries each as a dry run.
 
 use futures::future::try_join_all;
-use kube::{Client, ResourceExt, api::DynamicObject};
+use kube::{
+    Client, ResourceExt,
+    api::{DynamicObject, PostParams},
+};
 use portwarden_model::ObjectRef;
 use portwarden_workload::RenderedObject;
 use serde_json::{Value, json};
@@ -10,9 +13,10 @@ use super::{
     observe,
     owner::Owner,
     refusal::{Halt, Refusal},
-    stateful_set,
+    service, stateful_set,
     write::{self, Write},
 };
+use crate::kinds;
 
 /// Shows that a field was dropped, which comparing with the live object cannot.
 pub(super) const HASH_ANNOTATION: &str = "portwarden.dev/rendered-hash";
@@ -22,6 +26,22 @@ pub(super) struct Pair {
     pub reference: ObjectRef,
     pub desired: Value,
     pub live: Option<DynamicObject>,
+}
+
+impl Pair {
+    /// Whether the API server would take the rendered object, if nothing stood in its place.
+    pub async fn try_as_new(&self, client: &Client) -> Result<(), Halt> {
+        let object =
+            serde_json::from_value(self.desired.clone()).map_err(kube::Error::SerdeError)?;
+        let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+        match kinds::child_api(client, &self.reference).create(&dry_run, &object).await {
+            // The name is looked up last, after validation and admission have passed.
+            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+            result => {
+                result.map(drop).map_err(|error| Refusal::by_api_server(&self.reference, error))
+            }
+        }
+    }
 }
 
 pub(super) async fn plan(
@@ -63,6 +83,10 @@ async fn writes_for(client: &Client, pair: Pair) -> Result<Vec<Write>, Halt> {
     if pair.live.as_ref().is_some_and(|live| live.metadata.deletion_timestamp.is_some()) {
         // Its going wakes us, and it is then made anew.
         return Ok(Vec::new());
+    }
+    if let Some(writes) = service::replacement(&pair) {
+        pair.try_as_new(client).await?;
+        return Ok(writes);
     }
     let apply = Write::Apply {
         object: pair.reference.clone(),

@@ -94,6 +94,11 @@ impl Queue {
         (failures, if failures >= PATIENCE { self.step_aside(&rank) } else { None })
     }
 
+    /// Whether one more failure would cost a resource its turn.
+    pub fn keeps_failing(&self, key: &ObjectRef) -> bool {
+        self.entries.get(key).is_some_and(|entry| entry.failures >= PATIENCE - 1)
+    }
+
     /// Puts the losers back in line, because a port may have come free.
     pub fn reopen(&mut self) -> Vec<ObjectRef> {
         let keys = self.losers.iter().map(key_of).collect();

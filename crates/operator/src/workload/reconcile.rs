@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use kube::runtime::controller::Action;
 use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::{API_VERSION, ParentKind};
+use tracing::Instrument;
 
 use super::{State, Ticket, apply, observe, refusal::Halt, resource_of, stored, victoriametrics};
 use crate::kinds;
@@ -23,7 +24,10 @@ pub(super) async fn reconcile(ticket: Arc<Ticket>, state: Arc<State>) -> kube::R
     let resource = resource_of(&ticket);
     let lowered = ParentKind::of(API_VERSION, &resource.kind);
     let controller = if lowered.is_some() { "victoriametrics" } else { "workload" };
-    state.context.metrics.measure(controller, Box::pin(pass(&state, &resource, lowered))).await
+    // In place of kube's span, which calls every ticket a `Workload`.
+    let span = tracing::info_span!(parent: None, "reconcile", %resource);
+    let pass = Box::pin(pass(&state, &resource, lowered)).instrument(span);
+    state.context.metrics.measure(controller, pass).await
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "kube prescribes the signature")]
@@ -31,7 +35,7 @@ pub(super) fn retry(ticket: Arc<Ticket>, error: &kube::Error, state: Arc<State>)
     let resource = resource_of(&ticket);
     let (failures, next) = state.memory().queue.failed(&resource);
     state.update(|_| next);
-    tracing::warn!(%resource, %error, failures, "the reconcile failed and will be retried");
+    tracing::warn!(parent: None, %resource, %error, failures, "the reconcile failed and will be retried");
     Action::requeue(FIRST_RETRY.saturating_mul(2_u32.saturating_pow(failures - 1)).min(LAST_RETRY))
 }
 
@@ -58,6 +62,7 @@ async fn pass(
         Err(Halt::Refused(refusal)) => refusal.recheck,
         Err(Halt::NotItsTurn) => return Ok(Action::requeue(TURN_TIMEOUT)),
         Err(Halt::Failed(error)) => return Err(error),
+        Err(Halt::Doubtful(_, error)) => return Err(*error),
     };
     if is_recreating {
         state.memory().released.remove(resource);

@@ -24,12 +24,20 @@ pub(super) enum Halt {
     /// An older resource is judged first.
     NotItsTurn,
     Failed(kube::Error),
+    /// The API server answered 500, as it does both when it falters and to some objects that it will never take.
+    Doubtful(Refusal, Box<kube::Error>),
 }
 
 impl Halt {
     /// Sets a refusal, which goes into the status, apart from what ends the reconcile at once.
-    pub fn sift<T>(outcome: Result<T, Self>) -> Result<Result<T, Refusal>, Self> {
+    ///
+    /// A doubtful one counts only for a resource that `keeps_failing`.
+    pub fn sift<T>(
+        outcome: Result<T, Self>,
+        keeps_failing: bool,
+    ) -> Result<Result<T, Refusal>, Self> {
         match outcome {
+            Err(Self::Doubtful(refusal, _)) if keeps_failing => Ok(Err(refusal)),
             Err(Self::Refused(refusal)) => Ok(Err(refusal)),
             outcome => outcome.map(Ok),
         }
@@ -87,7 +95,12 @@ impl Refusal {
                 if !matches!(status.code, 401 | 409 | 410 | 429 | 502..=504) =>
             {
                 let message = format!("the API server refuses {object}: {}", status.message);
-                Self { recheck: Some(RECHECK), ..Self::new("Rejected", message) }.into()
+                let refusal = Self { recheck: Some(RECHECK), ..Self::new("Rejected", message) };
+                if status.code == 500 {
+                    Halt::Doubtful(refusal, Box::new(error))
+                } else {
+                    refusal.into()
+                }
             }
             _ => error.into(),
         }
@@ -102,4 +115,23 @@ fn camel_case(rule: &str) -> String {
             .map(|(index, letter)| if index == 0 { letter.to_ascii_uppercase() } else { letter })
     });
     capitalised.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::core::Status;
+
+    use super::*;
+
+    #[test]
+    fn an_internal_error_is_a_verdict_only_once_it_persists() {
+        let is_verdict = |code, keeps_failing| {
+            let error = kube::Error::Api(Box::new(Status { code, ..Status::default() }));
+            let halt = Refusal::by_api_server(&ObjectRef::new("Service", None, "web"), error);
+            Halt::sift(Err::<(), _>(halt), keeps_failing).is_ok()
+        };
+        for (code, expected) in [(422, [true, true]), (500, [false, true]), (429, [false, false])] {
+            assert_eq!([false, true].map(|again| is_verdict(code, again)), expected, "{code}");
+        }
+    }
 }

@@ -4,11 +4,7 @@
 //! StatefulSet is simply a missing one, so the operator may die between any two writes.
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use kube::{
-    Api, Client, ResourceExt,
-    api::{ListParams, PostParams},
-    core::Status,
-};
+use kube::{Api, Client, ResourceExt, api::ListParams, core::Status};
 use portwarden_model::{ObjectRef, quantity_value};
 use portwarden_rollout::annotation;
 use serde_json::{Value, json};
@@ -18,7 +14,6 @@ use super::{
     refusal::{Halt, Refusal},
     write::{self, Write},
 };
-use crate::kinds;
 
 /// `needed` is the outcome of a dry run of `apply`: whether it changes anything.
 pub(super) async fn writes_for(
@@ -38,15 +33,16 @@ pub(super) async fn writes_for(
             return Err(Refusal::new("ClaimCannotShrink", message).into());
         }
         for grow in undersized_claims(client, pair, claim, size).await? {
-            match write::perform(client, &grow, true).await {
+            let tried = write::perform(client, &grow, true).await;
+            match tried.map_err(|error| Refusal::by_api_server(grow.object(), error)) {
                 Ok(_) => writes.push(grow),
-                Err(error) if before.is_some_and(|before| is_smaller(before, size)) => {
-                    return Err(Refusal::by_api_server(grow.object(), error));
-                }
                 // The template did not just grow, so this claim must not block other changes.
-                Err(error) => {
-                    tracing::warn!(claim = %grow.object(), %error, "the claim is smaller than its template");
+                Err(Halt::Refused(Refusal { message, .. }))
+                    if !before.is_some_and(|before| is_smaller(before, size)) =>
+                {
+                    tracing::warn!("the claim is smaller than its template: {message}");
                 }
+                Err(halt) => return Err(halt),
             }
         }
     }
@@ -54,9 +50,7 @@ pub(super) async fn writes_for(
         (Ok(needed), _) => writes.extend(needed.then_some(apply)),
         (Err(kube::Error::Api(status)), Some(uid)) if blames_the_spec(&status) => {
             // If the same spec is valid as a new object, then only immutability stood in the way.
-            try_as_new(client, pair)
-                .await
-                .map_err(|error| Refusal::by_api_server(&pair.reference, error))?;
+            pair.try_as_new(client).await?;
             if pair.live.as_ref().is_some_and(|live| is_paused(&json!(live)))
                 && !is_paused(&pair.desired)
             {
@@ -81,16 +75,6 @@ fn blames_the_spec(status: &Status) -> bool {
 
 fn is_paused(stateful_set: &Value) -> bool {
     stateful_set["metadata"]["annotations"][annotation::PAUSED] == "true"
-}
-
-async fn try_as_new(client: &Client, pair: &Pair) -> kube::Result<()> {
-    let object = serde_json::from_value(pair.desired.clone()).map_err(kube::Error::SerdeError)?;
-    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-    match kinds::child_api(client, &pair.reference).create(&dry_run, &object).await {
-        // The name is looked up last, after validation and admission have passed.
-        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
-        result => result.map(drop),
-    }
 }
 
 /// The name and requested storage of each claim template.

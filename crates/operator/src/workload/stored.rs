@@ -52,7 +52,8 @@ pub(super) async fn pass(state: &State, json: &Value) -> Result<Option<Duration>
         Ok(workload) => {
             let inputs = observe::inputs(state, &workload).await?;
             let config = config_spread(state, &workload, &inputs.observed);
-            let outcome = Halt::sift(render_and_apply(state, &owner, &workload, inputs).await)?;
+            let outcome =
+                state.sift(&owner.id, render_and_apply(state, &owner, &workload, inputs).await)?;
             is_moving_ports = matches!(outcome, Ok((_, true)));
             (workload, outcome.map(|(rendered, _)| rendered), config)
         }

@@ -18,6 +18,7 @@ use portwarden_workload::{Input, InputKind, Replica};
 use super::{
     State, custom,
     memory::{Memory, PodState},
+    orphans,
     owner::served_owner,
     progress::trouble_of,
 };
@@ -99,7 +100,16 @@ async fn own_pods(state: &State) {
                 .and_then(|text| Report::decode(text));
             let workload = Key::new(&key.namespace, pod.labels().get(WORKLOAD_LABEL)?);
             let (trouble, replica) = (trouble_of(&pod), Replica::of(&pod));
-            Some((workload, PodState { uid: pod.uid()?, report, trouble, replica }))
+            Some((
+                workload,
+                PodState {
+                    uid: pod.uid()?,
+                    report,
+                    trouble,
+                    replica,
+                    host_ports: orphans::ports_of(&pod),
+                },
+            ))
         });
         state.update(|memory| {
             if memory.pods.get(&key) == pod.as_ref() {

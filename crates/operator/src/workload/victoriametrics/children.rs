@@ -22,22 +22,25 @@ use crate::{
 const CONCURRENT_PATCHES: usize = 8;
 /// Lets the watches show our own writes, and a burst of changes count as one.
 const SETTLING_TIME: Duration = Duration::from_millis(300);
-const RETRY: Duration = Duration::from_secs(5);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
 
 const APPLIED: &str = "ConfigParsedAndApplied";
 const LOADING: &str = "Loading";
 const REFUSED: &str = "Refused";
 
 pub(super) async fn write_statuses(state: &State) {
-    let shared = &state.victoriametrics;
+    let (shared, mut retry) = (&state.victoriametrics, SETTLING_TIME);
     loop {
         shared.statuses.notified().await;
         tokio::time::sleep(SETTLING_TIME).await;
         state.watches.wait().await;
         let writes = stream::iter(due(state)).map(|(child, patch)| write(state, child, patch));
         if writes.buffer_unordered(CONCURRENT_PATCHES).collect::<Vec<_>>().await.contains(&false) {
-            tokio::time::sleep(RETRY).await;
+            tokio::time::sleep(retry).await;
+            retry = (retry * 2).min(LONGEST_RETRY);
             shared.statuses.notify_one();
+        } else {
+            retry = SETTLING_TIME;
         }
     }
 }
@@ -60,8 +63,8 @@ async fn write(state: &State, child: ChildId, patch: Value) -> bool {
     let api = kinds::api(&state.context.client, &kinds::selected(child.kind), &child.reference());
     match api.patch_status(&child.name, &PatchParams::default(), &Patch::Merge(patch)).await {
         Ok(_) => true,
-        // The watch will show what changed.
-        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => true,
+        // Only the first is sure to show in the watch.
+        Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => status.code == 404,
         Err(error) => {
             tracing::warn!(%child, %error, "could not write the status; it will be tried again");
             false

@@ -60,7 +60,7 @@ pub(super) async fn lower(
         let mut bundle = lowering.render().await?;
         let (mut user_secrets, before) = (Vec::new(), refused.len());
         for secret in &bundle.user_secrets {
-            match Halt::sift(plan_user_secret(&state.context.client, secret).await)? {
+            match state.sift(&owner.id, plan_user_secret(&state.context.client, secret).await)? {
                 Ok(writes) => user_secrets.extend(writes),
                 Err(refusal) => {
                     recheck = recheck.or(refusal.recheck);

@@ -92,7 +92,7 @@ pub(super) async fn pass(
         let held = apply_in_order(state, &owner, &mut lowered).await?;
         Ok((lowered, held))
     };
-    let (lowered, held) = match Halt::sift(outcome.await)? {
+    let (lowered, held) = match state.sift(&owner.id, outcome.await)? {
         Ok(applied) => applied,
         Err(refusal) => {
             report(None);
