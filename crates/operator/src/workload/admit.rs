@@ -48,7 +48,6 @@ pub(super) async fn admit<'a>(
         desired.objects.iter().map(|object| Object::from_json(&object.json)).collect();
     objects.extend(desired.inputs.iter().cloned());
     let facts = Facts::gather(&objects, &config.settings);
-    let own = Object::from_json(owner.json);
 
     let claim = if facts.claims_shared_ports() { Some(state.admission.lock().await) } else { None };
     let inventory = state.context.inventory();
@@ -69,29 +68,40 @@ pub(super) async fn admit<'a>(
         });
         findings.extend(in_inputs);
     }
-    lay_on_owner(&mut findings, &desired.objects, owner);
-    let findings = inventory.as_reported(findings, &[own], &config);
-    let (errors, warnings): (Vec<_>, Vec<_>) =
-        findings.into_iter().partition(|finding| finding.severity == Severity::Error);
-    let audience = key.namespace.as_deref().and_then(|name| state.context.args.audience(name));
-    let refusal = Refusal::of_findings(&errors, audience).or_else(|| {
-        is_contender.then(|| orphans::refusal(&state.memory(), &inventory, &desired.objects))?
-    });
-    if let Some(refusal) = refusal {
+    let warnings = weigh(state, &inventory, owner, &desired.objects, findings)?;
+    let orphaned =
+        is_contender.then(|| orphans::refusal(&state.memory(), &inventory, &desired.objects));
+    if let Some(refusal) = orphaned.flatten() {
         state.memory().queue.lost(key);
         return Err(refusal.into());
     }
-    let warnings = warnings.iter().map(|finding| describe(finding, audience)).collect();
     Ok(Admission { _claim: claim, warnings })
 }
 
-/// Names the owner in place of its `objects`, which may not exist yet.
-pub(super) fn lay_on_owner(findings: &mut [Finding], objects: &[&RenderedObject], owner: &Owner) {
+/// The warnings among `findings` about `objects`, or the refusal for their errors, which a freed port may lift.
+pub(super) fn weigh(
+    state: &State,
+    inventory: &Inventory,
+    owner: &Owner,
+    objects: &[&RenderedObject],
+    mut findings: Vec<Finding>,
+) -> Result<Vec<String>, Refusal> {
+    // The objects may not exist yet, so their owner is named.
     for place in findings.iter_mut().flat_map(|finding| &mut finding.locations) {
         if objects.iter().any(|object| object.reference() == place.object) {
             place.object = owner.id.clone();
         }
     }
+    let (own, config) = (Object::from_json(owner.json), state.context.config());
+    let (errors, warnings): (Vec<_>, Vec<_>) = (inventory.as_reported(findings, &[own], &config))
+        .into_iter()
+        .partition(|finding| finding.severity == Severity::Error);
+    let audience = owner.id.namespace.as_deref().and_then(|name| state.context.args.audience(name));
+    if let Some(refusal) = Refusal::of_findings(&errors, audience) {
+        state.memory().queue.lost(&owner.id);
+        return Err(refusal);
+    }
+    Ok(warnings.iter().map(|finding| describe(finding, audience)).collect())
 }
 
 /// Whether a StatefulSet is to be made anew around pods that still run, and so still hold their ports.

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Service;
 use portwarden_check::Facts;
 use portwarden_manifest::Object;
-use portwarden_model::Severity;
 use portwarden_workload::{Fault, Observed, Rendered, RenderedObject, Workload, node_port_claims};
 use serde_json::Value;
 
@@ -37,15 +36,10 @@ fn judge(state: &State, owner: &Owner, services: &[RenderedObject]) -> Option<Re
     let facts = Facts::gather(&objects, &config.settings);
     let own: Vec<_> =
         state.memory().children.of(&owner.id).map(|(child, _)| child.clone()).collect();
-    let mut errors = state.context.inventory().brought_by_facts(&facts, &own, &config);
-    errors.retain(|it| it.severity == Severity::Error && it.rule.starts_with("node-port-"));
-    admit::lay_on_owner(&mut errors, &services.iter().collect::<Vec<_>>(), owner);
-    let errors =
-        state.context.inventory().as_reported(errors, &[Object::from_json(owner.json)], &config);
-    let audience = owner.id.namespace.as_deref().and_then(|name| state.context.args.audience(name));
-    let refusal = Refusal::of_findings(&errors, audience)?;
-    state.memory().queue.lost(&owner.id);
-    Some(refusal)
+    let inventory = state.context.inventory();
+    let mut findings = inventory.brought_by_facts(&facts, &own, &config);
+    findings.retain(|finding| finding.rule.starts_with("node-port-"));
+    admit::weigh(state, &inventory, owner, &services.iter().collect::<Vec<_>>(), findings).err()
 }
 
 /// Takes the Services between which a node port moves out of `rendered`, and says whether there are any.
