@@ -30,18 +30,28 @@ rules:
 YAML
 }
 
+# Starts the API server again whenever it ends, as a kubelet would.
+serve_api() {
+  local pki=$STATE/pki
+  while :; do
+    kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$NET.1" \
+      --tls-cert-file="$pki/api.crt" --tls-private-key-file="$pki/api.key" \
+      --token-auth-file="$pki/tokens.csv" --authorization-mode=RBAC --allow-privileged \
+      --service-account-key-file="$pki/sa.key" --service-account-signing-key-file="$pki/sa.key" \
+      --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range="$SERVICES.0/16" \
+      --audit-policy-file="$STATE/audit.yaml" --audit-log-path="$STATE/log/audit.log" \
+      --enable-priority-and-fairness=false \
+      --kubelet-preferred-address-types=InternalIP --enable-aggregator-routing 2>>"$STATE/log/apiserver.log" &
+    echo $! >"$STATE/api-server.inner-pid"
+    wait $! || sleep 1
+  done
+}
+
 cmd__run-hub() {
   local pki=$STATE/pki log=$STATE/log
   audit_policy >"$STATE/audit.yaml"
   etcd --data-dir="$STATE/etcd" --unsafe-no-fsync --heartbeat-interval=500 --election-timeout=2500 2>>"$log/etcd.log" &
-  kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address="$NET.1" \
-    --tls-cert-file="$pki/api.crt" --tls-private-key-file="$pki/api.key" \
-    --token-auth-file="$pki/tokens.csv" --authorization-mode=RBAC --allow-privileged \
-    --service-account-key-file="$pki/sa.key" --service-account-signing-key-file="$pki/sa.key" \
-    --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range="$SERVICES.0/16" \
-    --audit-policy-file="$STATE/audit.yaml" --audit-log-path="$log/audit.log" \
-    --enable-priority-and-fairness=false \
-    --kubelet-preferred-address-types=InternalIP --enable-aggregator-routing 2>>"$log/apiserver.log" &
+  serve_api &
   wait_for 180 "the API server" kubectl get --raw /readyz
   kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 \
     --service-account-private-key-file="$pki/sa.key" --root-ca-file="$pki/ca.crt" \
@@ -59,4 +69,6 @@ mark_control_plane() { # NODE
   kubectl taint node "$1" node-role.kubernetes.io/control-plane:NoSchedule
 }
 
-signal_controller_manager() { cmd_exec hub kill "-$1" "$(cat "$STATE/controller-manager.inner-pid")"; }
+signal_in_hub() { # PROGRAM SIGNAL
+  cmd_exec hub kill "-$2" "$(cat "$STATE/$1.inner-pid")"
+}

@@ -12,7 +12,8 @@ use tokio::runtime::{Builder, Handle};
 
 use crate::cluster;
 
-pub(crate) static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
+/// Runs on a thread of its own, so its tasks go on while a test blocks.
+pub static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
     let runtime = Builder::new_current_thread().enable_all().build().expect("a runtime");
     let handle = runtime.handle().clone();
     std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
@@ -26,7 +27,7 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| {
 });
 
 /// The API of a kind, by its lower-case singular or plural name.
-pub(crate) fn api(namespace: &str, kind: &str) -> Result<Api<DynamicObject>> {
+pub fn api(namespace: &str, kind: &str) -> Result<Api<DynamicObject>> {
     let (resource, scope) = resolve(kind)?;
     Ok(match scope {
         Scope::Cluster => Api::all_with(CLIENT.clone(), &resource),
@@ -52,7 +53,7 @@ fn resolve(kind: &str) -> Result<(ApiResource, Scope)> {
 }
 
 /// An object as kubectl shows it, without `managedFields`.
-pub(crate) fn to_json(mut object: DynamicObject) -> Value {
+pub fn to_json(mut object: DynamicObject) -> Value {
     object.metadata.managed_fields = None;
     serde_json::to_value(object).expect("an object that came as JSON")
 }

@@ -21,7 +21,7 @@
     reason = "a panic is how a test fails"
 )]
 
-mod api;
+pub mod api;
 pub mod cluster;
 mod command;
 mod namespace;
@@ -37,7 +37,7 @@ pub use namespace::Namespace;
 pub use pod::Pod;
 pub use recording::Recording;
 pub use test::Test;
-pub use wait::{eventually, eventually_within};
+pub use wait::{eventually, eventually_within, try_eventually};
 
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 /// Long enough for a pod to start on a machine that is busy with other things.
 const PATIENCE: Duration = Duration::from_secs(150);
@@ -16,14 +16,30 @@ pub fn eventually<T>(what: &str, observe: impl FnMut() -> Result<T>) -> T {
 pub fn eventually_within<T>(
     patience: Duration,
     what: &str,
-    mut observe: impl FnMut() -> Result<T>,
+    observe: impl FnMut() -> Result<T>,
 ) -> T {
+    match observe_for(patience, what, observe) {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// [`eventually`], with an error in place of the panic.
+pub fn try_eventually<T>(what: &str, observe: impl FnMut() -> Result<T>) -> Result<T> {
+    observe_for(PATIENCE, what, observe)
+}
+
+fn observe_for<T>(
+    patience: Duration,
+    what: &str,
+    mut observe: impl FnMut() -> Result<T>,
+) -> Result<T> {
     let start = Instant::now();
     loop {
         match observe() {
-            Ok(value) => return value,
+            Ok(value) => return Ok(value),
             Err(last) if start.elapsed() > patience => {
-                panic!("waited {patience:?} until {what}; last seen: {last:#}")
+                bail!("waited {patience:?} until {what}; last seen: {last:#}")
             }
             // The longer it has taken, the less there is to gain from asking often.
             Err(_) => std::thread::sleep(

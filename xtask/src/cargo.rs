@@ -22,6 +22,14 @@ pub fn debug_binary() -> Result<PathBuf> {
     binary("build", &CLUSTER_TESTS)
 }
 
+/// The same for the tests under faults.
+pub const FAULT_TESTS: [&str; 2] = ["--workspace", "--test=faults"];
+
+pub fn debug_binary_for_faults() -> Result<PathBuf> {
+    step("Building the debug binary and the tests under faults");
+    binary("build", &FAULT_TESTS)
+}
+
 /// A release build that needs no library, not even libc.
 pub fn static_binary() -> Result<PathBuf> {
     step("Building the static release binary");

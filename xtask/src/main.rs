@@ -6,6 +6,7 @@ mod cluster;
 mod demo;
 mod dist;
 mod docs;
+mod faults;
 mod image;
 mod shell;
 mod test;
@@ -30,6 +31,8 @@ enum Task {
         #[arg(long)]
         no_operator: bool,
     },
+    /// Run the operator under faults, with a debug build, and leave the test cluster running
+    Faults(faults::Options),
     /// Start a test cluster that runs examples/two-agents, and leave it running
     Demo,
     /// Run a benchmark, or with no name all those of speed and memory
@@ -56,6 +59,7 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Test => test::everything(),
         Task::E2e { filters, no_operator } => test::quickly(&filters, !no_operator),
+        Task::Faults(options) => faults::run(&options),
         Task::Demo => demo::run(),
         Task::Bench { chosen } => bench::run(chosen),
         Task::Docs => docs::rewrite(),

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::cargo::{self, cargo};
 use crate::cluster::{self, Cluster};
+use crate::faults;
 use crate::image::{self, Image};
 use crate::shell::{Run, command, step};
 
@@ -35,7 +36,11 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
     cluster.start_afresh()?;
     cluster.install_image(image)?;
     step("Running the tests that need the cluster");
-    ignored_tests(cluster, &["--workspace", "--tests"], &image.binary).run()
+    ignored_tests(cluster, &["--workspace", "--tests"], &image.binary)
+        .arg(format!("--skip={}", faults::TESTS))
+        .run()?;
+    // They come last, as they remove the installed operator.
+    faults::quick(cluster, &image.binary)
 }
 
 /// The end-to-end tests alone, with as little building and starting as will do.

@@ -1,0 +1,27 @@
+//! The real operator and the real API server, with a proxy between them that makes things go wrong.
+//!
+//! ```text
+//! cast ─▶ story ─▶ stage: user ─────────────────────▶ API server ─▶ snapshot ─▶ oracle
+//! plan ─▶ faults ───────▶ operator ─▶ proxy ─────────▶
+//! ```
+//!
+//! `cargo xtask faults` runs them, on a cluster that has our CRDs and no other operator. See docs/reliability.md.
+
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a panic is how a test fails"
+)]
+
+mod call;
+mod casts;
+mod fault_runs;
+mod faults;
+mod operator;
+mod oracle;
+mod plan;
+mod proxy;
+mod snapshot;
+mod stage;
+mod story;
