@@ -16,12 +16,9 @@ pub enum Error {
     /// Its settings contradict each other.
     #[error(transparent)]
     Settings(#[from] SettingError),
-    /// There is neither a kubeconfig nor a service account.
-    #[error("found no cluster to connect to; set KUBECONFIG")]
-    NoCluster(#[from] kube::config::InferConfigError),
-    /// The kubeconfig cannot be used.
-    #[error("cannot set up a client for the API server")]
-    Client(#[from] kube::Error),
+    /// There is no cluster, or no client for it.
+    #[error(transparent)]
+    Connection(#[from] portwarden_connection::ConnectionError),
     /// An address cannot be bound.
     #[error("cannot listen on {0}; choose another {1}")]
     Listen(ListenAddress, &'static str, #[source] io::Error),

@@ -42,12 +42,9 @@ use crate::{context::Context, leader::Election};
 /// Why the operator could not start.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// There is neither a kubeconfig nor a service account.
-    #[error("found no cluster to connect to; set KUBECONFIG")]
-    NoCluster(#[from] kube::config::InferConfigError),
-    /// The kubeconfig cannot be used.
-    #[error("cannot set up a client for the API server")]
-    Client(#[from] kube::Error),
+    /// There is no cluster, or no client for it.
+    #[error(transparent)]
+    Connection(#[from] portwarden_connection::ConnectionError),
     /// An address cannot be bound.
     #[error("cannot listen on {0}; choose another {1}")]
     Listen(ListenAddress, &'static str, #[source] io::Error),
@@ -62,7 +59,8 @@ pub enum Error {
 /// Runs until SIGTERM or SIGINT. Every step is safe to cut short, so it then only hands over its Lease.
 pub async fn run(args: Args) -> Result<(), Error> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
-    let context = Arc::new(Context::new(kube::Config::infer().await?, args)?);
+    let cluster = portwarden_connection::find(None, None).await?;
+    let context = Arc::new(Context::new(cluster, args).map_err(|it| Error::Connection(it.into()))?);
     let (args, certificate) = (&context.args, CertificateSlot::ephemeral()?);
     let tls = certificate.tls()?;
 

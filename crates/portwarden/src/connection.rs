@@ -1,10 +1,9 @@
-//! Finds the cluster as kubectl does.
+//! kubectl's options for choosing a cluster.
 
 use std::path::PathBuf;
 
-use anyhow::Context;
-use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+use portwarden_connection::ConnectionError;
 
 #[derive(Clone, clap::Args)]
 #[group(id = "connection")]
@@ -35,16 +34,11 @@ impl Args {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let options =
-            KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await,
-            (None, None) => return Config::infer().await.context("cannot find a cluster"),
-        };
-        config.context("cannot use the kubeconfig")
+    pub async fn config(&self) -> Result<Config, ConnectionError> {
+        portwarden_connection::find(self.kubeconfig.as_deref(), self.context.as_deref()).await
     }
+}
+
+pub fn client(config: Config) -> Result<Client, ConnectionError> {
+    Ok(Client::try_from(config)?)
 }

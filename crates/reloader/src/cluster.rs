@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, Config};
+use portwarden_connection::ConnectionError;
 use tokio::sync::OnceCell;
 
 use crate::error::BoxError;
@@ -29,13 +27,7 @@ impl Cluster {
 
     async fn connect(&self) -> Result<Client, BoxError> {
         let mut config = match &self.kubeconfig {
-            Some(path) => {
-                Config::from_custom_kubeconfig(
-                    Kubeconfig::read_from(path)?,
-                    &KubeConfigOptions::default(),
-                )
-                .await?
-            }
+            Some(path) => portwarden_connection::find(Some(path), None).await?,
             None => Config::incluster()?,
         };
         // Both callers have a backoff of their own, and must learn at once that the API is away.
@@ -43,6 +35,6 @@ impl Cluster {
         if let Some(namespace) = &self.namespace {
             config.default_namespace.clone_from(namespace);
         }
-        Ok(config.try_into()?)
+        Ok(Client::try_from(config).map_err(ConnectionError::from)?)
     }
 }

@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 
 use super::progress::Progress;
 use super::{Args, Kind};
+use crate::connection;
 
 pub const REQUESTS_AT_ONCE: usize = 12;
 /// The API server gives up on a request after a minute.
@@ -52,8 +53,8 @@ impl Server {
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let name = format!("the cluster at {}{port}", url.host().unwrap_or_default());
-        let client = Client::try_from(config).context("cannot use the kubeconfig")?;
-        let groups = client.list_api_groups().await.map_err(plain);
+        let client = connection::client(config)?;
+        let groups = client.list_api_groups().await.map_err(|error| plain(&error));
         let groups = groups.with_context(|| format!("cannot read {name}"))?.groups;
         let versions = groups.into_iter().flat_map(|group| group.versions);
         Ok(Self {
@@ -106,7 +107,7 @@ impl Server {
         loop {
             let page = match api.list(&params).await {
                 Ok(page) => page,
-                Err(error) => return refusal(error, kind),
+                Err(error) => return refusal(&error, kind),
             };
             self.progress.add(page.items.len(), &kind.resource.plural);
             objects.extend(page.items.into_iter().map(|item| essentials(item, kind)));
@@ -125,7 +126,7 @@ impl Server {
         let found = self.api(&kind, object.namespace.as_deref()).get(&object.name).await;
         self.progress.add(found.iter().count(), &kind.resource.plural);
         found.map_or_else(
-            |error| refusal(error, &kind),
+            |error| refusal(&error, &kind),
             |it| Ok(Answer::Given(essentials(it, &kind))),
         )
     }
@@ -138,8 +139,8 @@ impl Server {
     }
 }
 
-fn refusal<T>(error: kube::Error, kind: &Kind) -> anyhow::Result<Answer<T>> {
-    match &error {
+fn refusal<T>(error: &kube::Error, kind: &Kind) -> anyhow::Result<Answer<T>> {
+    match error {
         kube::Error::Api(status) if status.code == 404 => Ok(Answer::NotFound),
         kube::Error::Api(status) if status.code == 403 => Ok(Answer::Forbidden),
         kube::Error::Api(status) if status.code >= 500 && !kind.is_built_in() => {
@@ -149,12 +150,8 @@ fn refusal<T>(error: kube::Error, kind: &Kind) -> anyhow::Result<Answer<T>> {
     }
 }
 
-/// The cause, without the layers that repeat it.
-fn plain(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow!("{}", status.message),
-        other => anyhow!("{}", anyhow::Error::from(other).root_cause()),
-    }
+fn plain(error: &kube::Error) -> anyhow::Error {
+    anyhow!(portwarden_connection::cause(error))
 }
 
 /// An object without the copies of itself that its metadata holds.

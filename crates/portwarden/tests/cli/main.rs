@@ -4,6 +4,7 @@
 
 mod agent;
 mod check;
+mod connection;
 mod fix;
 mod formats;
 mod gitops;

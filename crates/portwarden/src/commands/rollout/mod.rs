@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         if let Some(namespace) = &args.namespace {
             config.default_namespace.clone_from(namespace);
         }
-        let client = Client::try_from(config)?;
+        let client = connection::client(config)?;
         let (Verb::Status { set, .. } | Verb::Pause(set) | Verb::Resume(set)) = &args.verb;
         let set = opted_in(&client, &set.name).await?;
         match &args.verb {
