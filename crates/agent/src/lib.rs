@@ -46,7 +46,9 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
     args.settings.validate()?;
     let node = args.node.as_deref().filter(|name| !name.is_empty()).ok_or(Error::NoNode)?;
-    let cluster = Cluster::new(portwarden_connection::find(None, None).await?, node, &args.node_label).map_err(|it| Error::Connection(it.into()))?;
+    let cluster =
+        Cluster::new(portwarden_connection::find(None, None).await?, node, &args.node_label)
+            .map_err(|it| Error::Connection(it.into()))?;
     let state = Arc::new(State::default());
     // Bound before the first sample, which then has the agent's own sockets and needs no second write.
     let servers = server::start(&args, &state, cluster.client())?;

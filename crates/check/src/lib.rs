@@ -23,6 +23,6 @@ mod world;
 pub use catalogue::Program;
 pub use facts::{Facts, Unknown, UnknownReason};
 pub use index::Index;
-pub use rules::Rule;
+pub use rules::{CONTROL_PLANE_LABELS, Rule};
 pub use settings::{PortRange, ReservedPort, Settings};
 pub use view::{Basis, HeldSocket, Listening, NodePort};

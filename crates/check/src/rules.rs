@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use portwarden_model::{Finding, ObjectRef};
 use rayon::prelude::*;
+pub use room::CONTROL_PLANE_LABELS;
 pub(crate) use tidy::tidy;
 
 use crate::{

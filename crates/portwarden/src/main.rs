@@ -8,6 +8,7 @@ mod live;
 mod output;
 mod project;
 mod report;
+mod review;
 mod runtime;
 mod yaml;
 

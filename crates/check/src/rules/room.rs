@@ -8,7 +8,8 @@ use crate::{
     world::World,
 };
 
-pub(super) const CONTROL_PLANE_LABELS: [&str; 3] = [
+/// A Node with any of these runs the control plane.
+pub const CONTROL_PLANE_LABELS: [&str; 3] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
     "node-role.kubernetes.io/controlplane",

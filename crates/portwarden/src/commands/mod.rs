@@ -4,7 +4,6 @@ mod agent;
 mod await_addresses;
 mod check;
 mod completions;
-mod diff;
 mod explain;
 mod import;
 mod install;

@@ -4,6 +4,10 @@ use portwarden_manifest::{Object, Step};
 use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
+use super::{edits, template};
+
+const HOOK_ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
+
 /// Gives it its namespace, and what an apply leaves in place of its live version.
 pub fn adopt(object: &Object, place: &ObjectRef, live: Option<&Object>) -> Object {
     let mut json = object.root().to_json();
@@ -13,22 +17,33 @@ pub fn adopt(object: &Object, place: &ObjectRef, live: Option<&Object>) -> Objec
         return object.clone();
     }
     json["metadata"]["namespace"] = json!(place.namespace);
-    if let Some(live) = live.map(|live| live.root().to_json()) {
+    if let Some(live) = live.filter(|_| !is_hook(object)).map(|live| live.root().to_json()) {
         // A Secret's UID salts the hash that rolls its readers, and a `Workload`'s status pins its sidecar.
         json["metadata"]["uid"] = live["metadata"]["uid"].clone();
         json["status"] = live["status"].clone();
-        // What an earlier apply wrote goes with its line; what an autoscaler set stays.
-        let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
-        if json["spec"]["replicas"].is_null() && managers.any(|it| it["subresource"] == "scale") {
-            json["spec"]["replicas"] = live["spec"]["replicas"].clone();
-        }
+        edits::keep(&mut json, &live);
         match object.kind() {
             "Service" => keep_node_ports(&mut json["spec"], &live["spec"]),
+            // That the old one has finished says nothing of one with other pods.
+            "Job" if has_other_pods(&live["spec"]["template"], &json["spec"]["template"]) => {
+                json["status"] = Value::Null;
+            }
+            "Pod" if has_other_pods(&live, &json) => json["status"] = Value::Null,
             "Namespace" | "Node" => keep_labels(&mut json["metadata"], &live["metadata"]),
             _ => {}
         }
     }
     amended(object, &json)
+}
+
+/// Helm and Argo CD delete a hook's live version, and make it anew.
+pub fn is_hook(object: &Object) -> bool {
+    let annotations = object.root().get("metadata").get("annotations");
+    HOOK_ANNOTATIONS.iter().any(|name| annotations.get(name).exists())
+}
+
+fn has_other_pods(live: &Value, written: &Value) -> bool {
+    !template::spec_differences(live, written).is_empty()
 }
 
 /// The object with other contents, whose values keep their places in its file.
@@ -42,17 +57,33 @@ pub fn amended(object: &Object, json: &Value) -> Object {
     })
 }
 
-/// The API server keeps the node port of a port that keeps its name.
+/// An apply keeps the node port of a port that keeps its number, and the API server that of one that keeps its name.
 fn keep_node_ports(spec: &mut Value, live: &Value) {
     if spec["type"] != "NodePort" && spec["type"] != "LoadBalancer" {
         return;
     }
-    let asked: Vec<_> = ports(spec).map(|port| port["nodePort"].clone()).collect();
-    for port in spec["ports"].as_array_mut().into_iter().flatten().filter(|port| port.is_object()) {
-        let held = ports(live).find(|old| old["name"] == port["name"]).map(|old| &old["nodePort"]);
-        if let Some(held) = held.filter(|held| port["nodePort"].is_null() && !asked.contains(held))
-        {
-            port["nodePort"] = held.clone();
+    let is_unset = |number: &Value| number.is_null() || *number == 0;
+    if spec["type"] == "LoadBalancer"
+        && spec["externalTrafficPolicy"] == "Local"
+        && is_unset(&spec["healthCheckNodePort"])
+    {
+        spec["healthCheckNodePort"] = live["healthCheckNodePort"].clone();
+    }
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let protocol =
+        |port: &Value| Some(text(&port["protocol"])).filter(|it| !it.is_empty() && it != "TCP");
+    let keeps_number = |new: &Value, old: &Value| {
+        new["nodePort"].is_null() && new["port"] == old["port"] && protocol(new) == protocol(old)
+    };
+    let keeps_name = |new: &Value, old: &Value| text(&new["name"]) == text(&old["name"]);
+    for is_same in [&keeps_number as &dyn Fn(&Value, &Value) -> bool, &keeps_name] {
+        let taken: Vec<_> = ports(spec).map(|port| port["nodePort"].clone()).collect();
+        let all = spec["ports"].as_array_mut().into_iter().flatten();
+        for port in all.filter(|port| port.is_object() && is_unset(&port["nodePort"])) {
+            let held = ports(live).find(|old| is_same(port, old)).map(|old| &old["nodePort"]);
+            if let Some(held) = held.filter(|held| !taken.contains(held)) {
+                port["nodePort"] = held.clone();
+            }
         }
     }
 }

@@ -56,6 +56,20 @@ pub(super) fn is_input(object: &Object) -> bool {
     object.group().is_empty() && matches!(object.kind(), "ConfigMap" | "Secret")
 }
 
+/// The Secret that another operator will make of this object.
+pub(super) fn promised_by(object: &Object) -> Option<ObjectRef> {
+    let (own, spec) = (object.reference(), object.root().get("spec"));
+    let name = match (object.group(), object.kind()) {
+        ("cert-manager.io", "Certificate") => spec.get("secretName").as_str()?,
+        ("external-secrets.io", "ExternalSecret") => {
+            spec.get("target").get("name").as_str().unwrap_or(&own.name)
+        }
+        ("bitnami.com", "SealedSecret") => &own.name,
+        _ => return None,
+    };
+    Some(ObjectRef::new("Secret", own.namespace.as_deref(), name))
+}
+
 /// Whether an object may read `input`. Every kind names its inputs in fields of its own, so any mention counts.
 pub(super) fn mentions(object: &Object, input: &ObjectRef) -> bool {
     let mut is_named = false;

@@ -1,18 +1,55 @@
-//! Judges a change as the webhook would.
+//! Judges a cluster, or a change to it as the webhook would.
 
 use std::collections::HashSet;
 
 use portwarden_check::{Facts, Index, Settings};
-use portwarden_engine::Config;
+use portwarden_engine::{Assumptions, Config, Expansion};
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Severity, names::REPAIR_LABEL};
+use portwarden_model::{Finding, Severity};
 
-use super::Overlay;
-use super::adopt::amended;
+use super::remnants::Remnants;
+use super::repair::repair;
+use super::{Live, Overlay};
+
+pub struct Judgement {
+    pub expansion: Expansion,
+    pub overlay: Overlay,
+    /// Of the cluster with the files applied, as are the findings.
+    pub facts: Facts,
+    pub findings: Vec<Finding>,
+    /// Those that were asked about.
+    pub reported: Vec<Finding>,
+}
+
+impl Judgement {
+    pub fn of(files: &[&Object], live: &Live, config: &Config, assumptions: &Assumptions) -> Self {
+        let settings = &config.settings;
+        let (expansion, mut overlay) = Overlay::of(files, live, assumptions);
+        repair(&mut overlay.before, config);
+        repair(&mut overlay.after, config);
+        let remnants = Remnants::add_to(&mut overlay, &live.pods, settings);
+        let facts = Facts::gather(&overlay.after, settings);
+        let findings = facts.findings(settings);
+        let restate = |findings| expansion.attribute(remnants.explain(findings));
+        let mut reported;
+        if live.is_under_files {
+            reported = restate(of_change(&overlay, &findings, settings));
+        } else {
+            reported = restate(findings.clone());
+            reported.retain(|it| it.locations.iter().any(|place| live.is_in_focus(&place.object)));
+        }
+        // The edits were worked out on copies of the files' objects.
+        for finding in &mut reported {
+            finding.fix = None;
+        }
+        let findings = restate(findings);
+        Self { expansion, overlay, facts, findings, reported }
+    }
+}
 
 /// The findings that a change brings and, of all the `findings` after it, those that it leaves on its own objects.
 /// The latter are warnings, so that a fault that is there already never blocks an image bump.
-pub fn of_change(overlay: &Overlay, findings: &[Finding], settings: &Settings) -> Vec<Finding> {
+fn of_change(overlay: &Overlay, findings: &[Finding], settings: &Settings) -> Vec<Finding> {
     let mut index = Index::default();
     index.insert(&Facts::gather(&overlay.before, settings));
     let change = index.changes_in(Facts::gather(&overlay.after, settings));
@@ -43,34 +80,4 @@ fn overlap(a: &Finding, b: &Finding) -> bool {
     a.rule == b.rule
         && shares_a_port
         && a.locations.iter().any(|x| b.locations.iter().any(|y| x.object == y.object))
-}
-
-/// Where a namespace has its pods repaired, makes its templates what their pods will be.
-pub fn repair(objects: &mut [Object], config: &Config) {
-    let asks = |object: &&Object| {
-        let label = object.root().get("metadata").get("labels").get(REPAIR_LABEL);
-        object.kind() == "Namespace" && label.as_str() == Some("true")
-    };
-    let namespaces: Vec<_> =
-        objects.iter().filter(asks).map(|it| it.reference().name.clone()).collect();
-    for namespace in namespaces {
-        let is_here = |object: &Object| object.reference().namespace.as_ref() == Some(&namespace);
-        let all = |kind| objects.iter().filter(move |it| is_here(it) && it.kind() == kind);
-        let config_maps: Vec<_> = all("ConfigMap").cloned().collect();
-        let mut services = Index::default();
-        services.insert(&Facts::gather(all("Service"), &config.settings));
-        let has_template = |object: &Object| {
-            ["template", "jobTemplate"]
-                .iter()
-                .any(|field| object.root().get("spec").get(field).exists())
-        };
-        for object in objects.iter_mut().filter(|object| is_here(object) && has_template(object)) {
-            let pinned = |facts: &Facts| services.targeted_by_number(facts);
-            let repair =
-                portwarden_engine::repair(&object.root().to_json(), &config_maps, config, pinned);
-            if let Some(repair) = repair {
-                *object = amended(object, &repair.json);
-            }
-        }
-    }
 }

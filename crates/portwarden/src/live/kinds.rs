@@ -1,10 +1,13 @@
 //! The kinds that are listed. ConfigMaps and Secrets are not: they are read by name.
 
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
+use portwarden_manifest::Object;
 use portwarden_victoriametrics::{API_VERSION, ParentKind, config};
 
-/// The pods of Deployments, StatefulSets and DaemonSets carry one of these labels, and are known through their owners.
-const STANDALONE: &str = "!pod-template-hash,!controller-revision-hash";
+use super::pods::may_hold_a_host_port;
+
+/// What a Deployment, a StatefulSet or a DaemonSet makes carries one of these.
+const REVISION_LABELS: [&str; 2] = ["pod-template-hash", "controller-revision-hash"];
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 const READ_BY_RULES: &[(&str, &[&str])] = &[
@@ -29,27 +32,40 @@ const READ_BY_RULES: &[(&str, &[&str])] = &[
 pub struct Kind {
     pub(super) resource: ApiResource,
     pub(super) selection: ListParams,
+    /// The part of the choice that the API server cannot make.
+    pub(super) is_wanted: fn(&Object) -> bool,
 }
 
 impl Kind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
-        Self { resource, selection: ListParams::default() }
+        Self { resource, selection: ListParams::default(), is_wanted: |_| true }
     }
 
-    /// The pods that hold their ports, or are about to.
-    pub fn unfinished_pods(node: Option<&str>) -> Self {
+    /// The pods that hold a port of their node, or are about to.
+    pub fn host_port_holders(node: Option<&str>) -> Self {
         let on_node = node.map(|node| format!(",spec.nodeName={node}")).unwrap_or_default();
-        Self::new("v1", "Pod").with_fields(&format!("{UNFINISHED}{on_node}"))
+        let pods = Self::new("v1", "Pod").with_fields(&format!("{UNFINISHED}{on_node}"));
+        Self { is_wanted: may_hold_a_host_port, ..pods }
     }
 
     pub fn with_fields(self, selector: &str) -> Self {
         Self { selection: self.selection.fields(selector), ..self }
     }
 
-    fn standalone(self) -> Self {
-        Self { selection: self.selection.labels(STANDALONE), ..self }
+    /// The ReplicaSets and pods of which their owners' templates may not say all.
+    fn made() -> [Self; 2] {
+        let standalone = REVISION_LABELS.map(|label| format!("!{label}")).join(",");
+        let sets = Self::new("apps/v1", "ReplicaSet");
+        let is_wanted = |pod: &Object| {
+            let labels = pod.root().get("metadata").get("labels");
+            may_hold_a_host_port(pod) || !REVISION_LABELS.iter().any(|it| labels.get(it).exists())
+        };
+        [
+            Self { selection: sets.selection.labels(&standalone), ..sets },
+            Self { is_wanted, ..Self::host_port_holders(None) },
+        ]
     }
 
     /// Those that the rules read and, to render VictoriaMetrics' kinds, all that those select.
@@ -58,9 +74,7 @@ impl Kind {
             .iter()
             .flat_map(|(api_version, kinds)| kinds.iter().map(|kind| Self::new(api_version, kind)));
         let parents = ParentKind::ALL.iter().map(|kind| Self::new(API_VERSION, kind.as_str()));
-        let standalone =
-            [Self::new("apps/v1", "ReplicaSet"), Self::unfinished_pods(None)].map(Self::standalone);
-        let mut all: Vec<_> = for_rules.chain(parents).chain(standalone).collect();
+        let mut all: Vec<_> = for_rules.chain(parents).chain(Self::made()).collect();
         for kind in config::Kind::ALL.into_iter().filter(|_| renders_victoriametrics) {
             if all.iter().all(|known| known.resource.kind != kind.as_str()) {
                 all.push(Self::new(&format!("{}/{}", kind.group(), kind.version()), kind.as_str()));

@@ -1,20 +1,27 @@
 //! The live cluster, read-only, and files laid over it.
 //!
 //! ```text
-//! API server ─Reader─▶ Live ─┬─▶ Overlay (before, after) ─▶ the findings that the change brings
+//! API server ─Reader─▶ Live ─┬─▶ Overlay (before, after) ─▶ Judgement: the findings that the change brings
 //!                     files ─┘
 //! ```
 
 mod adopt;
+mod edits;
 mod inputs;
 mod judge;
 mod kinds;
 mod overlay;
 mod owner;
+pub mod pods;
 mod progress;
 mod reader;
+mod refusals;
+mod release;
+mod remnants;
+mod repair;
 mod reports;
 mod server;
+pub mod template;
 #[cfg(test)]
 mod tests;
 
@@ -28,11 +35,12 @@ use portwarden_engine::{Assumptions, Expansion, VmOperator};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
+pub use self::adopt::is_hook;
 pub use self::inputs::read_by;
-pub use self::judge::{of_change, repair};
+pub use self::judge::Judgement;
 pub use self::kinds::Kind;
 pub use self::overlay::Overlay;
-pub use self::owner::{controller_of, is_ours, workload_of};
+pub use self::owner::workload_of;
 pub use self::reader::Reader;
 pub use self::reports::node_report;
 use crate::input::Unchecked;
@@ -40,6 +48,9 @@ use crate::{connection, runtime};
 
 /// Stands in reports where a file's name would.
 pub const PLACE: &str = "(cluster)";
+
+/// What is rendered, or said about it, depends on whether these are installed.
+const OPTIONAL_KINDS: [&str; 2] = ["PodMonitor", "Workload"];
 
 #[derive(Clone, clap::Args)]
 #[group(id = "live")]
@@ -67,17 +78,24 @@ impl Args {
 pub struct Live {
     /// Of its ConfigMaps and Secrets, only those that may hold a port.
     pub objects: Vec<Object>,
-    /// The ConfigMaps and Secrets that something reads, and that do not exist.
-    pub absent: BTreeSet<ObjectRef>,
     pub unchecked: Vec<Unchecked>,
     /// The question is what some files would change, and not how the cluster stands.
     pub is_under_files: bool,
+    /// The Helm release that the files replace.
+    pub upgraded_release: Option<String>,
+    /// The ConfigMaps and Secrets that something reads, and that do not exist.
+    absent: BTreeSet<ObjectRef>,
+    /// Those with host ports, by the workload among `objects` that stands for them.
+    pods: Vec<(ObjectRef, Object)>,
+    /// The metadata of objects whose kind is not listed, and whose names a `Workload` wants.
+    namesakes: Vec<Object>,
     server: String,
     /// Of objects that name none.
     namespace: String,
     /// The user named that namespace.
     is_focused: bool,
-    has_pod_monitors: bool,
+    /// Which of `OPTIONAL_KINDS` the cluster has.
+    installed: Vec<&'static str>,
 }
 
 impl Live {
@@ -116,7 +134,9 @@ impl Live {
             let lists = try_join_all(kinds.iter().map(|kind| reader.list(kind))).await?;
             live.objects.extend(lists.into_iter().flatten());
             reports::drop_stale(&mut live.objects, &reader);
-            live.has_pod_monitors = reader.has_listed("PodMonitor");
+            live.pods = remnants::set_aside(&mut live.objects);
+            live.installed =
+                OPTIONAL_KINDS.into_iter().filter(|it| reader.has_listed(it)).collect();
             live.read_inputs(&reader, files, settings, assumptions).await?;
             live.unchecked = reader.finish();
             Ok(live)
@@ -134,12 +154,20 @@ impl Live {
         let mut asked = BTreeSet::new();
         loop {
             let (expansion, overlay) = Overlay::of(files, self, assumptions);
-            let mut wanted = expansion.wanted;
+            let mut wanted = expansion.wanted.clone();
             for objects in [&overlay.before, &overlay.after] {
                 wanted.extend(read_by(objects, |object| overlay.bears_on(object), settings));
             }
+            let inputs = self.objects.iter().filter(|it| inputs::is_input(it));
+            let pods: Vec<_> =
+                inputs.chain(self.pods.iter().map(|(_, pod)| pod)).cloned().collect();
+            wanted.extend(read_by(&pods, |_| true, settings));
             wanted.retain(|input| asked.insert(input.clone()));
             if wanted.is_empty() {
+                let children = refusals::children(&overlay.changed, &expansion);
+                let unlisted: Vec<_> =
+                    children.filter(|it| !reader.has_listed(it.kind())).collect();
+                self.namesakes = reader.namesakes(&unlisted).await?;
                 return Ok(());
             }
             let (found, absent) = reader.inputs(wanted).await?;

@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
 use portwarden_manifest::Object;
-use portwarden_model::ObjectRef;
+use portwarden_model::{ObjectRef, Severity};
 
 use super::adopt::adopt;
-use super::inputs::{is_input, mentions};
-use super::{Live, controller_of, is_ours};
+use super::inputs::{is_input, mentions, promised_by};
+use super::owner::{controller_of, is_ours, key};
+use super::release::Leftovers;
+use super::{Live, refusals};
 
 pub struct Overlay {
     pub before: Vec<Object>,
@@ -16,17 +18,12 @@ pub struct Overlay {
     pub after: Vec<Object>,
     /// The objects of the files, and what is rendered anew because of them.
     pub changed: Vec<Object>,
-    /// What a resource ran, and no longer renders.
+    /// What a resource or a release has, and no longer renders.
     pub removed: Vec<ObjectRef>,
     /// The files' objects and the live ones that they leave, with nothing rendered.
     pub documents: Vec<Object>,
     /// The objects whose settings could change the answer.
     near: HashSet<ObjectRef>,
-}
-
-/// Kinds of different groups can share a name.
-fn key(object: &Object) -> (&str, &ObjectRef) {
-    (object.group(), object.reference())
 }
 
 impl Overlay {
@@ -37,11 +34,30 @@ impl Overlay {
             adopt(object, &place, running.get(&(object.group(), &place)).copied())
         };
         let own: Vec<_> = files.iter().map(|object| adopted(object)).collect();
-        let documents = laid_over(&live.objects, &own);
+        let leftovers = Leftovers::of(live, &own);
+        let mut staying = live.objects.clone();
+        staying.retain(|object| !leftovers.deleted.contains(object.reference()));
+        let documents = laid_over(&staying, &own);
+
         let mut assumptions = assumptions.clone();
-        assumptions.pod_monitors |= live.has_pod_monitors;
+        assumptions.pod_monitors |= live.installed.contains(&"PodMonitor");
         assumptions.redpanda.namespace.get_or_insert_with(|| live.namespace.clone());
-        let (mut expansion, rendered) = render(&own, &documents, live, &assumptions);
+        assumptions.absent = live.absent.union(&leftovers.deleted).cloned().collect();
+        for secret in own.iter().filter_map(promised_by) {
+            assumptions.absent.remove(&secret);
+        }
+        let (mut expansion, mut rendered) = render(&own, &documents, live, &assumptions);
+        for refusal in refusals::taken_names(&rendered, &expansion, &documents, live) {
+            let is_refused =
+                |owner: &ObjectRef| refusal.locations.iter().any(|it| it.object == *owner);
+            if refusal.severity == Severity::Error {
+                rendered.retain(|object| !is_refused(expansion.owner(object.reference())));
+            }
+            expansion.refusals.push(refusal);
+        }
+        if !live.is_under_files {
+            expansion.refusals.extend(live.objects.iter().filter_map(refusals::in_status));
+        }
 
         let owners: HashSet<_> =
             rendered.iter().map(|it| expansion.owner(it.reference()).clone()).collect();
@@ -63,8 +79,11 @@ impl Overlay {
         }
         let rendered = rendered.iter().map(adopted);
         let changed: Vec<_> = own.iter().cloned().chain(rendered).collect();
-        let mut after = laid_over(&live.objects, &changed);
+        staying.extend(leftovers.node_ports);
+        let mut after = laid_over(&staying, &changed);
         after.retain(|object| !removed.contains(object.reference()));
+        let left: HashSet<_> = after.iter().map(Object::reference).collect();
+        removed.extend(leftovers.deleted.into_iter().filter(|object| !left.contains(object)));
         let near = near(live, &changed);
         (expansion, Self { before: live.objects.clone(), after, changed, removed, documents, near })
     }

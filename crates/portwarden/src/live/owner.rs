@@ -1,7 +1,12 @@
-//! Who made an object of the cluster.
+//! Which object of the cluster this is, and who made it.
 
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
+
+/// Kinds of different groups can share a name.
+pub fn key(object: &Object) -> (&str, &ObjectRef) {
+    (object.group(), object.reference())
+}
 
 pub fn controller_of(object: &Object) -> Option<ObjectRef> {
     let mut owners = object.root().get("metadata").get("ownerReferences").items();

@@ -3,15 +3,16 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
+use anyhow::anyhow;
+use futures::{StreamExt, TryStreamExt, stream};
+use portwarden_manifest::Object;
+use portwarden_model::ObjectRef;
+
 use super::kinds::{Kind, is_namespaced};
 use super::server::{Answer, REQUESTS_AT_ONCE, Server, can_be_a_name};
 use super::{Args, PLACE};
 use crate::input::Unchecked;
 use crate::report::list;
-use anyhow::anyhow;
-use futures::{StreamExt, TryStreamExt, stream};
-use portwarden_manifest::Object;
-use portwarden_model::ObjectRef;
 
 pub struct Reader {
     server: Server,
@@ -119,15 +120,31 @@ impl Reader {
     ) -> anyhow::Result<(Vec<Object>, Vec<ObjectRef>)> {
         let answers = stream::iter(&wanted).map(|input| self.server.get(input));
         let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
+        Ok(self.sort_out(wanted.iter().zip(answers)))
+    }
+
+    /// The metadata of the live objects that have the names of these.
+    pub(super) async fn namesakes(&self, objects: &[&Object]) -> anyhow::Result<Vec<Object>> {
+        let answers = stream::iter(objects).map(async |it| {
+            self.server.metadata(&Kind::new(it.api_version(), it.kind()), it.reference()).await
+        });
+        let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
+        Ok(self.sort_out(objects.iter().map(|it| it.reference()).zip(answers)).0)
+    }
+
+    fn sort_out<'a>(
+        &self,
+        answers: impl Iterator<Item = (&'a ObjectRef, Answer<Object>)>,
+    ) -> (Vec<Object>, Vec<ObjectRef>) {
         let (mut found, mut absent) = (Vec::new(), Vec::new());
-        for (input, answer) in wanted.into_iter().zip(answers) {
+        for (name, answer) in answers {
             match answer {
                 Answer::Given(object) => found.push(object),
-                Answer::NotFound => absent.push(input),
-                _ => self.note("you may not get this object", input.to_string(), None),
+                Answer::NotFound => absent.push(name.clone()),
+                _ => self.note("you may not get this object", name.to_string(), None),
             }
         }
-        Ok((found, absent))
+        (found, absent)
     }
 
     /// The end of what a container wrote in its current or its previous run.

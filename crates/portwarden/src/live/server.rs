@@ -7,14 +7,14 @@ use anyhow::{Context, anyhow, ensure};
 use futures::AsyncReadExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{DynamicObject, LogParams, TypeMeta};
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::progress::Progress;
-use super::{Args, Kind};
+use super::{Args, Kind, edits};
 use crate::connection;
 
 pub const REQUESTS_AT_ONCE: usize = 12;
@@ -110,7 +110,8 @@ impl Server {
                 Err(error) => return refusal(&error, kind),
             };
             self.progress.add(page.items.len(), &kind.resource.plural);
-            objects.extend(page.items.into_iter().map(|item| essentials(item, kind)));
+            let items = page.items.into_iter().map(|item| essentials(item, kind));
+            objects.extend(items.filter(kind.is_wanted));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(Answer::Given(objects));
@@ -119,7 +120,7 @@ impl Server {
     }
 
     pub async fn get(&self, object: &ObjectRef) -> anyhow::Result<Answer<Object>> {
-        if !object.namespace.iter().chain([&object.name]).all(|name| can_be_a_name(name)) {
+        if !can_exist(object) {
             return Ok(Answer::NotFound);
         }
         let kind = Kind::new("v1", &object.kind);
@@ -128,6 +129,23 @@ impl Server {
         found.map_or_else(
             |error| refusal(&error, &kind),
             |it| Ok(Answer::Given(essentials(it, &kind))),
+        )
+    }
+
+    /// The object without its contents.
+    pub async fn metadata(
+        &self,
+        kind: &Kind,
+        object: &ObjectRef,
+    ) -> anyhow::Result<Answer<Object>> {
+        if !can_exist(object) {
+            return Ok(Answer::NotFound);
+        }
+        let found = self.api(kind, object.namespace.as_deref()).get_metadata(&object.name).await;
+        let bare = |metadata| DynamicObject { types: None, metadata, data: json!({}) };
+        found.map_or_else(
+            |error| refusal(&error, kind),
+            |it| Ok(Answer::Given(essentials(bare(it.metadata), kind))),
         )
     }
 
@@ -159,12 +177,12 @@ fn essentials(mut object: DynamicObject, Kind { resource, .. }: &Kind) -> Object
     // The items of a list come without their type.
     object.types =
         Some(TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() });
-    // Who scaled it tells whether an apply leaves its replicas.
-    if let Some(managers) = &mut object.metadata.managed_fields {
-        managers.retain(|manager| manager.subresource.as_deref() == Some("scale"));
-    }
-    object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    edits::forget_the_rest(&mut object.metadata);
     Object::from_json(&json!(object))
+}
+
+fn can_exist(object: &ObjectRef) -> bool {
+    object.namespace.iter().chain([&object.name]).all(|name| can_be_a_name(name))
 }
 
 /// A name goes into a URL, where `../x` would be another object.

@@ -1,10 +1,13 @@
-use portwarden_check::{Facts, Settings};
+use std::slice::from_ref;
+
+use portwarden_check::Settings;
 use portwarden_engine::{Assumptions, Config};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
-use super::{Live, Overlay, of_change, read_by, repair};
+use super::kinds::is_namespaced;
+use super::{Judgement, Live, read_by, remnants};
 
 fn object(api_version: &str, kind: &str, name: &str, field: &str, value: Value) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
@@ -30,31 +33,65 @@ fn holder(name: &str, port: u16) -> Value {
 fn stored(objects: &[Value]) -> Vec<Object> {
     let store = |mut json: Value| {
         json["metadata"]["uid"] = json!("1");
-        json["metadata"]["namespace"] = json!((json["kind"] != "Namespace").then_some("ns"));
+        json["metadata"]["namespace"] =
+            json!(json["kind"].as_str().is_some_and(is_namespaced).then_some("ns"));
         Object::from_json(&json)
     };
     objects.iter().cloned().map(store).collect()
 }
 
-/// `SEVERITY RULE NAME` for what applying `files` brings, where `NAME` is the object to change.
-fn applying(files: &[Value], cluster: &[Value]) -> Vec<String> {
-    let live = Live {
-        objects: stored(cluster),
-        namespace: "ns".into(),
-        is_under_files: true,
-        ..Live::default()
-    };
+fn live(cluster: &[Value]) -> Live {
+    let mut objects = stored(cluster);
+    let pods = remnants::set_aside(&mut objects);
+    Live { objects, pods, namespace: "ns".into(), is_under_files: true, ..Live::default() }
+}
+
+fn judge(files: &[Value], live: &Live) -> Judgement {
     let files: Vec<_> = files.iter().map(Object::from_json).collect();
-    let (expansion, mut overlay) =
-        Overlay::of(&files.iter().collect::<Vec<_>>(), &live, &Assumptions::default());
-    let config = Config::default();
-    repair(&mut overlay.after, &config);
-    let all = Facts::gather(&overlay.after, &config.settings).findings(&config.settings);
-    let findings = expansion.attribute(of_change(&overlay, &all, &config.settings));
+    Judgement::of(
+        &files.iter().collect::<Vec<_>>(),
+        live,
+        &Config::default(),
+        &Assumptions::default(),
+    )
+}
+
+/// `SEVERITY RULE NAME` for what applying `files` brings, where `NAME` is the object to change.
+fn laying(files: &[Value], live: &Live) -> Vec<String> {
+    let findings = judge(files, live).reported.into_iter();
     findings
-        .iter()
         .map(|it| format!("{} {} {}", it.severity, it.rule, it.locations[0].object.name))
         .collect()
+}
+
+fn applying(files: &[Value], cluster: &[Value]) -> Vec<String> {
+    laying(files, &live(cluster))
+}
+
+fn with_metadata(mut object: Value, field: &str, value: Value) -> Value {
+    object["metadata"][field] = value;
+    object
+}
+
+fn owned(object: Value, kind: &str, name: &str) -> Value {
+    with_metadata(
+        object,
+        "ownerReferences",
+        json!([{"kind": kind, "name": name, "controller": true}]),
+    )
+}
+
+fn service(name: &str, node_port: Option<u16>) -> Value {
+    let spec = json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": node_port}]});
+    object("v1", "Service", name, "spec", spec)
+}
+
+/// A `Workload` named web, with more fields for its container.
+fn workload(mut container: Value) -> Value {
+    container["name"] = json!("web");
+    container["image"] = json!("web");
+    let spec = json!({"mode": "DaemonSet", "template": {"spec": {"containers": [container]}}});
+    object("portwarden.dev/v1alpha1", "Workload", "web", "spec", spec)
 }
 
 const NONE: [&str; 0] = [];
@@ -71,10 +108,6 @@ fn only_what_a_change_brings_is_an_error() {
 
 #[test]
 fn a_service_keeps_the_node_port_that_it_was_given() {
-    let service = |name, node_port: Option<u16>| {
-        let spec = json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": node_port}]});
-        object("v1", "Service", name, "spec", spec)
-    };
     let found = applying(
         &[service("old", None), service("new", Some(30080))],
         &[service("old", Some(30080))],
@@ -130,4 +163,125 @@ fn a_secret_is_read_only_if_a_listener_may_be_in_it() {
     let wanted = read_by(&objects, |_| true, &Settings::default());
     let wanted: Vec<_> = wanted.iter().map(ObjectRef::to_string).collect();
     assert_eq!(wanted, ["ConfigMap/ns/plain", "Secret/ns/address", "Secret/ns/all"]);
+}
+
+#[test]
+fn a_workload_is_refused_for_a_missing_input_unless_the_files_promise_it() {
+    let reader = workload(json!({"envFrom": [{"secretRef": {"name": "tls"}}]}));
+    let mut cluster = live(&[]);
+    assert_eq!(laying(from_ref(&reader), &cluster), NONE);
+    cluster.absent.insert(ObjectRef::new("Secret", Some("ns"), "tls"));
+    assert_eq!(laying(from_ref(&reader), &cluster), ["error invalid-workload web"]);
+    let certificate =
+        object("cert-manager.io/v1", "Certificate", "c", "spec", json!({"secretName": "tls"}));
+    assert_eq!(laying(&[reader, certificate], &cluster), NONE);
+}
+
+#[test]
+fn a_workload_is_refused_for_a_name_that_is_not_its_own() {
+    let (web, refused) = ([workload(json!({}))], ["error invalid-workload web"]);
+    assert_eq!(applying(&web, &[holder("web", 80)]), refused);
+    assert_eq!(applying(&[holder("web", 80), web[0].clone()], &[]), refused);
+    assert_eq!(applying(&web, &[owned(holder("web", 80), "Workload", "other")]), refused);
+    assert_eq!(applying(&web, &[owned(holder("web", 80), "Workload", "web")]), NONE);
+    assert_eq!(
+        laying(&web, &Live { namesakes: stored(&[holder("web", 80)]), ..live(&[]) }),
+        refused
+    );
+
+    let labels = json!({"app.kubernetes.io/managed-by": "portwarden"});
+    let by_hand = with_metadata(holder("web", 80), "labels", labels);
+    assert_eq!(applying(&web, from_ref(&by_hand)), NONE);
+    let with_operator = Live { installed: vec!["Workload"], ..live(from_ref(&by_hand)) };
+    assert_eq!(laying(&web, &with_operator), ["warning invalid-workload web"]);
+    assert_eq!(applying(&web, &[by_hand, web[0].clone()]), refused);
+}
+
+#[test]
+fn the_operators_refusal_of_the_current_spec_is_a_finding() {
+    for (judged, expected) in [(2, &["error host-port-conflict web"][..]), (1, &[])] {
+        let mut web = with_metadata(workload(json!({})), "generation", json!(2));
+        let refusal = json!({"type": "Accepted", "status": "False", "reason": "HostPortConflict", "observedGeneration": judged});
+        web["status"] = json!({"conditions": [refusal]});
+        assert_eq!(laying(&[], &Live { is_under_files: false, ..live(&[web]) }), expected);
+    }
+}
+
+/// A pod on node a, made from the template of `holder`.
+fn pod_of(kind: &str, holder: &Value) -> Value {
+    let mut spec = holder["spec"]["template"]["spec"].clone();
+    spec["nodeName"] = json!("a");
+    owned(
+        object("v1", "Pod", "pod", "spec", spec),
+        kind,
+        holder["metadata"]["name"].as_str().unwrap(),
+    )
+}
+
+#[test]
+fn a_running_pod_holds_its_ports_whatever_its_owner_says() {
+    let (old, clash) = (pod_of("DaemonSet", &holder("db", 80)), ["error host-port-conflict new"]);
+    let new = [holder("new", 80)];
+    let node = || object("v1", "Node", "a", "spec", json!({}));
+    assert_eq!(applying(&new, &[node(), pod_of("CloneSet", &holder("db", 80))]), clash);
+
+    let mid_rollout = [node(), holder("db", 81), old.clone()];
+    assert_eq!(applying(&new, &mid_rollout), clash);
+    assert_eq!(applying(&[holder("db", 80)], &mid_rollout), NONE);
+    let standing = judge(&[], &Live { is_under_files: false, ..live(&mid_rollout) });
+    let held: Vec<_> = standing.facts.listening().iter().map(|it| it.port.get()).collect();
+    assert_eq!((held, standing.reported), (vec![80, 81], vec![]));
+
+    let up_to_date = [node(), holder("db", 80), old];
+    assert_eq!(applying(&new, &up_to_date), clash);
+    assert_eq!(applying(&[holder("db", 81), holder("new", 80)], &up_to_date), NONE);
+
+    let undeclared =
+        pod_of("DaemonSet", &agent("db", json!({"args": ["--web.listen-address=:80"]})));
+    assert_eq!(
+        applying(&new, &[node(), holder("db", 81), undeclared]),
+        ["warning host-port-conflict new"]
+    );
+}
+
+#[test]
+fn a_finished_job_hides_nothing_of_one_that_will_run() {
+    let job = |port| object("batch/v1", "Job", "job", "spec", holder("job", port)["spec"].clone());
+    let finished = |port| {
+        let mut job = job(port);
+        job["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
+        [job, holder("a", 80)]
+    };
+    let hook = with_metadata(job(80), "annotations", json!({"helm.sh/hook": "pre-upgrade"}));
+    assert_eq!(applying(&[hook], &finished(80)), ["error host-port-conflict job"]);
+    assert_eq!(applying(&[job(80)], &finished(81)), ["error host-port-conflict job"]);
+    assert_eq!(applying(&[job(80)], &finished(80)), NONE);
+}
+
+#[test]
+fn an_upgrade_frees_the_host_ports_of_what_helm_deletes() {
+    let of_release = |object, namespace, policy| {
+        let marks = json!({"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": namespace, "helm.sh/resource-policy": policy});
+        with_metadata(object, "annotations", marks)
+    };
+    let upgrading = |file, cluster: &[Value]| {
+        laying(&[file], &Live { upgraded_release: Some("app".into()), ..live(cluster) })
+    };
+    let (old, new) = (|| holder("old", 80), || holder("new", 80));
+    let clash = ["error host-port-conflict new"];
+    assert_eq!(upgrading(new(), &[of_release(old(), "ns", "")]), NONE);
+    assert_eq!(upgrading(new(), &[of_release(old(), "ns", "keep")]), clash);
+    assert_eq!(upgrading(new(), &[of_release(old(), "other", "")]), clash);
+    assert_eq!(applying(&[new()], &[of_release(old(), "ns", "")]), clash);
+    let rendered = [of_release(workload(json!({})), "ns", ""), owned(old(), "Workload", "web")];
+    assert_eq!(upgrading(new(), &rendered), NONE);
+
+    let found = upgrading(
+        service("new", Some(30080)),
+        &[of_release(service("old", Some(30080)), "ns", "")],
+    );
+    assert!(
+        matches!(&found[..], [only] if only.starts_with("error node-port-conflict")),
+        "{found:?}"
+    );
 }

@@ -6,7 +6,7 @@ use portwarden_manifest::Object;
 use portwarden_model::Finding;
 
 use super::Project;
-use crate::live::{self, Overlay};
+use crate::live::{Judgement, Overlay};
 
 pub struct Outcome {
     pub expansion: Expansion,
@@ -28,23 +28,8 @@ impl Outcome {
             let findings = expansion.attribute(facts.findings(&config.settings));
             return Self { expansion, facts, reported: findings.clone(), findings, overlay: None };
         };
-        let (expansion, mut overlay) = Overlay::of(objects, live, assumptions);
-        live::repair(&mut overlay.before, config);
-        live::repair(&mut overlay.after, config);
-        let facts = Facts::gather(&overlay.after, &config.settings);
-        let findings = facts.findings(&config.settings);
-        let mut reported;
-        if live.is_under_files {
-            reported = expansion.attribute(live::of_change(&overlay, &findings, &config.settings));
-        } else {
-            reported = expansion.attribute(findings.clone());
-            reported.retain(|it| it.locations.iter().any(|place| live.is_in_focus(&place.object)));
-        }
-        // The edits were worked out on copies of the files' objects.
-        for finding in &mut reported {
-            finding.fix = None;
-        }
-        let findings = expansion.attribute(findings);
+        let Judgement { expansion, overlay, facts, findings, reported } =
+            Judgement::of(objects, live, config, assumptions);
         Self { expansion, facts, findings, reported, overlay: Some(overlay) }
     }
 }

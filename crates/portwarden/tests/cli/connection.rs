@@ -34,8 +34,10 @@ fn serve(answer: impl Fn(&str, TcpStream) + Clone + Send + 'static) -> SocketAdd
 fn empty_cluster() -> SocketAddr {
     serve(|request, mut stream| {
         let is_discovery = request.starts_with("GET /apis ");
-        let body = if is_discovery { r#"{"groups": []}"# } else { r#"{"metadata": {}, "items": []}"# };
-        let head = format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}", body.len());
+        let body =
+            if is_discovery { r#"{"groups": []}"# } else { r#"{"metadata": {}, "items": []}"# };
+        let head =
+            format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}", body.len());
         write!(stream, "{head}\r\n\r\n{body}").unwrap();
     })
 }
@@ -121,9 +123,7 @@ fn a_malformed_kubeconfig_is_named_and_not_quoted() {
 #[test]
 fn a_credential_that_cannot_be_used_is_not_quoted() {
     let server = empty_cluster();
-    let plugin = |script: String| {
-        json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}})
-    };
+    let plugin = |script: String| json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]}});
     for (user, message) in [
         (plugin(format!("echo {SECRET}; exit 3")), "plugin /bin/sh ended with exit status: 3"),
         (plugin(format!("echo 'status: {SECRET}'")), "did not print an ExecCredential"),

@@ -7,7 +7,7 @@ use portwarden_e2e::{Namespace, Run, Test, cluster, find, items, portwarden, tex
 use serde_json::{Value, json};
 
 use super::{Ended, installed_as, run_in};
-use crate::fixtures::{document, secret};
+use crate::fixtures::{document, refused, secret, web, web_container};
 use crate::guard::{agent, declaring};
 
 #[test]
@@ -105,6 +105,63 @@ fn a_user_with_few_rights_is_told_what_was_not_checked() {
     let daemon_sets = find(&report["unchecked"], "object", "DaemonSet");
     assert_eq!(text(&daemon_sets["parts"][0]), format!("outside {}", t.name()));
     assert_eq!(cluster::writes_by(t.name(), "limited"), [Value::Null; 0]);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn what_the_operator_refuses_is_an_error_before_and_after_it_is_applied() {
+    let t = Test::start();
+    let container = web_container(json!({"envFrom": [{"configMapRef": {"name": "absent"}}]}));
+    let reader = web("reader", json!({"template": {"spec": {"containers": [container]}}}));
+    // Budgets are not among the kinds that are listed.
+    let budget = json!({"spec": {"maxUnavailable": 1, "selector": {"matchLabels": {"a": "b"}}}});
+    t.apply(&document("policy/v1", "PodDisruptionBudget", "late", budget));
+    let late = web("late", json!({"replicas": 2, "disruptionBudget": {"maxUnavailable": 1}}));
+    for (name, manifest, words) in
+        [("reader", reader, "ConfigMap absent"), ("late", late, "does not belong to")]
+    {
+        Ended::of(run_in(&t, "check --cluster -").input(&manifest)).expect(1, &[words]);
+        t.apply(&manifest);
+        refused(&t, name, &[words]);
+        Ended::of(&mut run_in(&t, "check --cluster"))
+            .expect(1, &[&format!("refuses Workload {name}"), words]);
+    }
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_pod_holds_its_port_though_no_template_shows_it() {
+    let t = Test::start();
+    let [old, new, foreign] = [t.port(), t.port(), t.port()];
+    let pod = |port: u16| {
+        let ports = json!([{"containerPort": 80, "hostPort": port}]);
+        // It holds its port once it has a node, and need not run.
+        let container = json!({"name": "db", "image": "local/absent:1", "imagePullPolicy": "Never", "ports": ports});
+        json!({"nodeName": "node2", "containers": [container]})
+    };
+    let set = |port| {
+        let labels = json!({"app": "db"});
+        let template = json!({"metadata": {"labels": labels}, "spec": pod(port)});
+        let spec = json!({"selector": {"matchLabels": labels}, "updateStrategy": {"type": "OnDelete"}, "template": template});
+        document("apps/v1", "StatefulSet", "db", json!({"spec": spec}))
+    };
+    t.apply(&set(old));
+    t.until("pod/db-0", "exists", |_| true);
+    t.apply(&set(new));
+    let owner = json!({"apiVersion": "example.test/v1", "kind": "CloneSet", "name": "c", "uid": "1", "controller": true});
+    let metadata = json!({"name": "clone", "labels": {"controller-revision-hash": "1"}, "ownerReferences": [owner]});
+    t.create(
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod(foreign)}),
+    )
+    .unwrap();
+
+    for (port, holder) in [(old, "Pod db-0 still holds it"), (foreign, "Pod clone")] {
+        let suggested = run_in(&t, &format!("ports --cluster --free --port={port}")).read();
+        assert!(suggested.trim().parse::<u16>().unwrap() > port);
+        let rival = agent("rival", declaring(&[port]));
+        Ended::of(run_in(&t, "check --cluster -").input(&rival)).expect(1, &[holder]);
+    }
+    Ended::of(&mut run_in(&t, "check --cluster")).expect(0, &["Found no faults"]);
 }
 
 /// Its context `limited`, which is not the current one, is that of an account with no rights.

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Ended, run_in};
 use crate::fixtures::{
-    config_map, document, host_agent, http_with, of, ready, secret, web, web_container,
+    config_map, document, host_agent, http_with, merge, of, ready, secret, web, web_container,
 };
 use crate::guard::{agent, declaring};
 
@@ -60,9 +60,43 @@ fn the_diff_foretells_moves_restarts_and_refusals() {
 
     let unsized_workload = workload.replace("\"replicas\":2,", "");
     diff(&unsized_workload).expect(0, &["Deployment web: stops 1 pod"]);
-    t.kubectl(["scale", "workload/web", "--replicas=3"]).read();
-    t.until("deployment/web", "is scaled", |it| it["spec"]["replicas"] == 3);
+    let scale = || {
+        t.kubectl(["scale", "workload/web", "--replicas=3"]).read();
+        t.until("deployment/web", "is scaled", |it| it["spec"]["replicas"] == 3);
+    };
+    // kubectl removes what it applied the last time, even if another has set it since.
+    scale();
+    diff(&unsized_workload).expect(0, &["Deployment web: stops 2 pods"]);
+    t.apply(&unsized_workload);
+    t.until("deployment/web", "is scaled down", |it| it["spec"]["replicas"] == 1);
+    scale();
     assert_eq!(diff(&unsized_workload).stdout, "The change moves 0 ports and restarts 0 pods.\n");
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn the_diff_knows_what_an_apply_leaves_in_place() {
+    let t = Test::start();
+    let manifests = |name: &str, node_port: Option<u16>| {
+        let mut port = json!({"name": name, "port": 80});
+        merge(&mut port, json!({"nodePort": node_port}));
+        let spec = json!({"spec": {"type": "NodePort", "ports": [port]}});
+        agent("agent", json!({})) + &document("v1", "Service", "web", spec)
+    };
+    t.apply(&manifests("http", None));
+    t.kubectl(["set", "env", "daemonset/agent", "DEBUG=1"]).read();
+    t.kubectl(["rollout", "restart", "daemonset/agent"]).read();
+    let state = || {
+        let node_port = t.get("service/web")["spec"]["ports"][0]["nodePort"].clone();
+        (t.get("daemonset/agent")["metadata"]["generation"].clone(), node_port)
+    };
+    let before = state();
+    for same in [manifests("renamed", None), manifests("renamed", Some(0))] {
+        let diff = run_in(&t, "render --diff --cluster -").input(&same).read();
+        assert_eq!(diff, "The change moves 0 ports and restarts 0 pods.\n");
+        t.apply(&same);
+        assert_eq!(state(), before);
+    }
 }
 
 #[test]

@@ -77,9 +77,10 @@ fn a_failed_bind_and_a_refused_probe_are_explained() {
 
     Ended::of(&mut run_in(&theirs, "why pod/holder")).expect(0, &["is Ready on node node2"]);
     let held = format!("port {port} is held by Pod/{}/holder on node node2", theirs.name());
-    let why = explained(&t, "dying", 1, &[&held, "--web.listen-address", "to a free port"]);
+    let why =
+        explained(&t, "dying", 1, &["error[", &held, "--web.listen-address", "to a free port"]);
     assert!(!why.stdout.contains("caller="), "the log is quoted: {}", why.stdout);
-    explained(&t, "deaf", 1, &["nothing listens on port 8080 of the pod on node node2"]);
+    explained(&t, "deaf", 1, &["port 8080 of the pod on node node2 refuses the kubelet's probe"]);
     let report = Ended::of(&mut run_in(&t, "why deaf --format=json")).json();
     assert_eq!(
         (&report["node"], &report["findings"][0]["ports"]),

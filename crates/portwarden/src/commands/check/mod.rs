@@ -3,13 +3,12 @@
 mod analysis;
 mod baseline;
 mod fix;
-mod ignores;
 
 use std::path::PathBuf;
 
 use annotate_snippets::Level;
 use anyhow::ensure;
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Severity;
 
 use self::analysis::Analysis;
 use self::baseline::Baseline;
@@ -56,6 +55,10 @@ pub struct Args {
     /// As a Helm post-renderer: report on standard error, and copy standard input to standard output if it passes
     #[arg(long, conflicts_with_all = ["fix", "diff", "write_baseline"])]
     pass_through: bool,
+
+    /// The input upgrades this Helm release, whose other objects Helm will delete
+    #[arg(long, value_name = "NAME", requires = "cluster", help_heading = "Cluster")]
+    helm_release: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -100,7 +103,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if args.pass_through {
         return pass_through(args, &baseline);
     }
-    let mut project = Project::load(&args.project)?;
+    let mut project = load(&args.project, args)?;
     project.assumptions.redpanda.disable_defaults = args.disable_defaults;
     let mut analysis = Analysis::of(&project, &baseline)?;
 
@@ -149,7 +152,7 @@ fn pass_through(args: &Args, baseline: &Baseline) -> anyhow::Result<Exit> {
     if manifests.is_empty() {
         return Ok(Exit::Fine);
     }
-    let project = Project::load(&piped)?;
+    let project = load(&piped, args)?;
     let analysis = Analysis::of(&project, baseline)?;
     output::stderr(&report(&analysis, &project, args)?);
     let exit = exit_status(&analysis, args.fail_on);
@@ -159,10 +162,16 @@ fn pass_through(args: &Args, baseline: &Baseline) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-/// What `check` would report, with the ignores applied.
-pub fn findings(project: &Project) -> anyhow::Result<Vec<Finding>> {
-    let analysis = Analysis::of(project, &Baseline::default())?;
-    Ok(analysis.raised.into_iter().map(|raised| raised.finding).collect())
+fn load(input: &project::Args, args: &Args) -> anyhow::Result<Project> {
+    let mut project = Project::load(input)?;
+    if let Some(live) = &mut project.live {
+        ensure!(
+            live.is_under_files || args.helm_release.is_none(),
+            "--helm-release needs the release's manifests, as a path or `-`"
+        );
+        live.upgraded_release.clone_from(&args.helm_release);
+    }
+    Ok(project)
 }
 
 fn note(message: &str) {

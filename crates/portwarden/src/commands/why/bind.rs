@@ -1,76 +1,69 @@
 //! A program that could not bind its port, and who has it.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
-use portwarden_check::{Listening, Settings};
-use portwarden_manifest::Object;
-use portwarden_model::{Collision, Finding, Host, Port, Severity, Socket};
+use portwarden_check::{CONTROL_PLANE_LABELS, Listening, Settings};
+use portwarden_manifest::{Node, Object};
+use portwarden_model::{Collision, Finding, Host, Port, Protocol, Severity, Socket};
 
-use super::diagnose::{free_port, holding};
-use super::scene::{Scene, is_on_host_network, statuses};
-use crate::live::workload_of;
+use super::advice::{free_port, holding};
+use super::log::complaints;
+use super::scene::{Scene, statuses};
+use crate::live::{pods::is_on_host_network, workload_of};
 use crate::report::list;
 
-/// As glibc, musl and Node.js put it.
-const COMPLAINTS: [&str; 3] = ["address already in use", "address in use", "eaddrinuse"];
+/// The exit codes of a program that was told to stop, or killed.
+const STOPPED: [i64; 3] = [0, 137, 143];
+
+/// How well a log shows that a failed bind is the trouble now.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum Evidence {
+    /// The program went on, or has been started again.
+    Past,
+    /// It is the last that the program said, but it did not end of it.
+    Latest,
+    Fatal,
+}
 
 pub fn causes(scene: &Scene, settings: &Settings) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (container, status) in scene.unready() {
-        let last_words = ["state", "lastState"]
-            .map(|it| status.get(it).get("terminated").get("message").as_str());
-        let logs =
-            scene.logs.iter().filter(|(name, _)| name == container).map(|(_, log)| log.as_str());
-        let lines = logs.chain(last_words.into_iter().flatten()).flat_map(str::lines);
-        let complaints: Vec<_> = lines
-            .map(str::to_lowercase)
-            .filter(|line| COMPLAINTS.iter().any(|words| line.contains(words)))
-            .collect();
-        if !complaints.is_empty() {
-            let named = complaints.iter().flat_map(|line| ports_in(line)).collect();
-            findings.extend(explain(scene, container, named, settings));
-        }
+        let all = evidence(scene, container, status);
+        let Some(best) = all.iter().map(|(weight, _)| *weight).max() else { continue };
+        let named =
+            all.into_iter().filter(|(weight, _)| *weight == best).flat_map(|(_, ports)| ports);
+        findings.extend(explain(scene, container, named.collect(), best, settings));
     }
     findings
 }
 
-/// The ports in a line of lower-case text. A time of day and a place in source code have colons too.
-pub fn ports_in(line: &str) -> Vec<Port> {
-    let words: Vec<_> = line
-        .split(|c: char| c.is_whitespace() || "\"'`(),=/\\".contains(c))
-        .map(|word| word.trim_end_matches([':', '.', ';']))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let is_host = |text: &str| {
-        matches!(text, "" | "*" | "localhost")
-            || text.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-    };
-    let ports = [""].iter().chain(&words).zip(&words).filter_map(|(before, word)| {
-        match word.rsplit_once(':') {
-            Some((host, port)) => port
-                .parse()
-                .ok()
-                .filter(|_| is_host(host) && (!host.is_empty() || is_address_next(before))),
-            None => word
-                .parse()
-                .ok()
-                .filter(|_| *before == "port" || (!before.is_empty() && is_host(before))),
-        }
-    });
-    ports.collect()
-}
-
-/// In JSON, `"pid":7` also ends in a colon and a number.
-fn is_address_next(word: &str) -> bool {
-    ["tcp", "udp", "addr", "bind", "listen", "port", "use"].iter().any(|it| word.contains(it))
-        || matches!(word, "on" | "at" | "to")
+/// The ports of each complaint in a container's current and previous runs.
+fn evidence(scene: &Scene, container: &str, status: Node<'_>) -> Vec<(Evidence, Vec<Port>)> {
+    let is_waiting = status.get("state").get("waiting").exists();
+    let mut all = Vec::new();
+    for (field, is_previous) in [("state", false), ("lastState", true)] {
+        let end = status.get(field).get("terminated");
+        let has_failed = end.get("exitCode").as_i64().is_some_and(|code| !STOPPED.contains(&code));
+        let logs = scene.logs.iter().filter(|(run, _)| *run == (container.to_owned(), is_previous));
+        let texts = logs.map(|(_, log)| log.as_str()).chain(end.get("message").as_str());
+        all.extend(texts.flat_map(complaints).map(|complaint| {
+            // While it waits to be restarted, its previous run is its latest.
+            let weight = match (complaint.is_last && is_previous == is_waiting, has_failed) {
+                (true, true) => Evidence::Fatal,
+                (true, false) => Evidence::Latest,
+                (false, _) => Evidence::Past,
+            };
+            (weight, complaint.ports)
+        }));
+    }
+    all
 }
 
 fn explain(
     scene: &Scene,
     container: &str,
     named: BTreeSet<Port>,
+    evidence: Evidence,
     settings: &Settings,
 ) -> Vec<Finding> {
     let facts = scene.facts_of(&scene.pod, settings);
@@ -80,8 +73,18 @@ fn explain(
         |port| holder(scene, container, port, own.iter().find(|it| it.port == port), settings);
     // Where the log names no port, the suspects are all that the container is known to have.
     let ports = if named.is_empty() { own.iter().map(|it| it.port).collect() } else { named };
-    let held: Vec<_> = ports.iter().filter_map(|&port| holder(port)).collect();
-    if held.is_empty() { vec![unknown_holder(scene, container, &ports)] } else { held }
+    let mut findings: Vec<_> = ports.iter().filter_map(|&port| holder(port)).collect();
+    // An old complaint counts only while somebody is seen to hold the port.
+    if findings.is_empty() && evidence > Evidence::Past {
+        findings.push(unknown_holder(scene, container, &ports));
+    }
+    for finding in findings.iter_mut().filter(|_| evidence < Evidence::Fatal) {
+        finding.severity = Severity::Warning;
+        finding.notes.push(
+            "its latest run did not end with that error, so the cause may be another".to_owned(),
+        );
+    }
+    findings
 }
 
 fn holder(
@@ -101,7 +104,7 @@ fn holder(
             scene.pod.reference(),
             None,
             format!(
-                "container {container} fails to bind {port}{}: \"address already in use\"",
+                "container {container} failed to bind {port}{}: \"address already in use\"",
                 origin.unwrap_or_default()
             ),
         )
@@ -134,19 +137,17 @@ fn holder(
             holding(finding, pod, rival, port).help(help)
         });
     }
+    let mut nodes = scene.context.iter().filter(|it| it.kind() == "Node");
+    let labels = nodes
+        .find(|it| it.reference().name == node)
+        .map(|it| it.root().get("metadata").get("labels"));
     let is_control_plane =
-        scene.context.iter().filter(|it| it.kind() == "Node" && it.reference().name == node).any(
-            |it| {
-                let labels = it.root().get("metadata").get("labels");
-                ["control-plane", "master"]
-                    .iter()
-                    .any(|role| labels.get(&format!("node-role.kubernetes.io/{role}")).exists())
-            },
-        );
+        CONTROL_PLANE_LABELS.iter().any(|it| labels.unwrap_or_default().get(it).exists());
+    let is_tcp = wanted.is_none_or(|it| it.protocol == Protocol::Tcp);
     let reserved = settings
         .reserved()
         .into_iter()
-        .filter(|_| is_on_host_network(&scene.pod))
+        .filter(|_| is_tcp && is_on_host_network(&scene.pod))
         .find(|it| it.port == port.get() && (is_control_plane || !it.control_plane))?;
     Some(start("reserved-host-port", &reserved.owner).help(free_port(&own)))
 }
@@ -185,19 +186,19 @@ fn unknown_holder(scene: &Scene, container: &str, ports: &BTreeSet<Port>) -> Fin
             "run `ss -ltunp` on {node} to see the process; stop it, or {}",
             free_port(&own)
         );
-        ("host-port-conflict", "a process that no pod's manifest shows", help)
+        ("host-port-conflict", "; no pod is known to hold it", help)
     } else {
         let help = format!(
             "in {own}, see that no two containers, and no two settings of one, use that port"
         );
-        ("pod-port-conflict", "a process in the same pod", help)
+        ("pod-port-conflict", ", inside the pod itself", help)
     };
     let finding =
-        Finding::new(rule, Severity::Error, format!("{what} is held on node {node} by {holder}"))
+        Finding::new(rule, Severity::Error, format!("{what} was in use on node {node}{holder}"))
             .at(
                 scene.pod.reference(),
                 None,
-                format!("container {container} fails with \"address already in use\""),
+                format!("container {container} failed with \"address already in use\""),
             )
             .help(help);
     ports.iter().fold(finding, |finding, port| finding.port(*port))

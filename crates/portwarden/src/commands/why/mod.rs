@@ -1,7 +1,10 @@
 //! `portwarden why`. This file reads the cluster; the diagnosis is pure.
 
+mod advice;
 mod bind;
 mod diagnose;
+mod log;
+mod probes;
 mod scene;
 mod scheduling;
 #[cfg(test)]
@@ -11,10 +14,9 @@ use std::path::PathBuf;
 
 use futures::future::join_all;
 use portwarden_check::Settings;
-use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
-use self::scene::{Scene, host_ports, is_on_host_network};
+use self::scene::Scene;
 use crate::exit::Exit;
 use crate::input::{Input, Unchecked};
 use crate::live::{self, Kind, Reader};
@@ -96,7 +98,7 @@ async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Scene, Vec
     scene.context = reader.namespaces([namespace.clone()]).await?;
     let uid = scene.pod.root().get("metadata").get("uid").as_str().unwrap_or_default();
     let kinds = [
-        Kind::unfinished_pods(scene.node()),
+        Kind::host_port_holders(scene.node()),
         Kind::new("v1", "Node"),
         Kind::new("v1", "Service"),
         Kind::new("v1", "Event").with_fields(&format!("involvedObject.uid={uid}")),
@@ -107,15 +109,14 @@ async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Scene, Vec
         reader.list_in(&kinds[2], &namespace),
         reader.list_in(&kinds[3], &namespace),
     )?;
-    let may_hold_a_port = |pod: &Object| is_on_host_network(pod) || !host_ports(pod).is_empty();
-    others.retain(|other| other.reference() != scene.pod.reference() && may_hold_a_port(other));
+    others.retain(|other| other.reference() != scene.pod.reference());
     (scene.others, scene.events) = (others, events);
     scene.context.extend(nodes.into_iter().chain(services));
 
     let suspects: Vec<_> = scene.suspects().cloned().collect();
     scene.context.extend(reader.inputs(live::read_by(&suspects, |_| true, settings)).await?.0);
-    let logs = join_all(scene.ended_runs().into_iter().map(async |(container, previous)| {
-        (container.to_owned(), reader.log(&args.pod, container, previous).await)
+    let logs = join_all(scene.runs().into_iter().map(async |(container, previous)| {
+        ((container.to_owned(), previous), reader.log(&args.pod, container, previous).await)
     }));
     scene.logs = logs.await;
     Ok((scene, reader.finish()))

@@ -2,7 +2,9 @@
 
 use portwarden_check::{Facts, Settings};
 use portwarden_manifest::{Node, Object};
-use portwarden_model::{Finding, Port, Protocol};
+use portwarden_model::Finding;
+
+use crate::live::pods::{host_ports, is_on_host_network, node_of};
 
 pub struct Scene {
     pub pod: Object,
@@ -11,8 +13,8 @@ pub struct Scene {
     /// Nodes, Namespaces, Services, ConfigMaps and Secrets.
     pub context: Vec<Object>,
     pub events: Vec<Object>,
-    /// By container. They may hold anything, so they are searched and never shown.
-    pub logs: Vec<(String, String)>,
+    /// By container, and whether the run is its previous one. They may hold anything, so they are searched and never shown.
+    pub logs: Vec<((String, bool), String)>,
 }
 
 impl Scene {
@@ -51,6 +53,14 @@ impl Scene {
         node_of(&self.pod).is_none() || self.status().get("reason").as_str() == Some("NodePorts")
     }
 
+    /// The scheduler's reasons, each for some nodes, without what it goes on to say about preemption.
+    pub fn verdicts(&self) -> Vec<&str> {
+        let message = self.condition("PodScheduled").get("message").as_str().unwrap_or_default();
+        let sentence = message.split(". ").next().unwrap_or_default();
+        let reasons = sentence.split_once("available: ").map_or(sentence, |(_, reasons)| reasons);
+        reasons.trim_end_matches('.').split(", ").filter(|it| !it.is_empty()).collect()
+    }
+
     /// The pod, and those whose settings may explain its trouble.
     pub fn suspects(&self) -> impl Iterator<Item = &Object> {
         let wanted = host_ports(&self.pod);
@@ -70,7 +80,7 @@ impl Scene {
     }
 
     /// The logs worth reading: a container, and whether it is that of its previous run.
-    pub fn ended_runs(&self) -> Vec<(&str, bool)> {
+    pub fn runs(&self) -> Vec<(&str, bool)> {
         let runs = self.unready().flat_map(|(name, status)| {
             let has_ended_before = status.get("lastState").get("terminated").exists();
             let has_run = has_ended_before || !status.get("state").get("waiting").exists();
@@ -125,56 +135,9 @@ impl Scene {
     }
 }
 
-pub fn node_of(pod: &Object) -> Option<&str> {
-    pod.root().get("spec").get("nodeName").as_str().filter(|name| !name.is_empty())
-}
-
-pub fn is_on_host_network(pod: &Object) -> bool {
-    pod.root().get("spec").get("hostNetwork").as_bool() == Some(true)
-}
-
 pub fn statuses(pod: &Object) -> impl Iterator<Item = (&str, Node<'_>)> {
     let status = pod.root().get("status");
     let all =
         status.get("initContainerStatuses").items().chain(status.get("containerStatuses").items());
     all.filter_map(|status| Some((status.get("name").as_str()?, status)))
-}
-
-/// A port of its node that a pod declares, as the scheduler sees it.
-pub struct HostPort<'a> {
-    pub container: &'a str,
-    pub port: Port,
-    pub protocol: Protocol,
-    /// `None` for every address.
-    address: Option<&'a str>,
-}
-
-impl HostPort<'_> {
-    pub fn collides_with(&self, other: &HostPort<'_>) -> bool {
-        (self.port, self.protocol) == (other.port, other.protocol)
-            && self.address.zip(other.address).is_none_or(|(a, b)| a == b)
-    }
-}
-
-/// The API server has filled in `hostPort` for a pod on the host network.
-pub fn host_ports(pod: &Object) -> Vec<HostPort<'_>> {
-    let spec = pod.root().get("spec");
-    let is_sidecar = |it: &Node<'_>| it.get("restartPolicy").as_str() == Some("Always");
-    let containers =
-        spec.get("initContainers").items().filter(is_sidecar).chain(spec.get("containers").items());
-    let ports = containers.flat_map(|container| {
-        container.get("ports").items().filter_map(move |port| {
-            Some(HostPort {
-                container: container.get("name").as_str()?,
-                port: Port::new(port.get("hostPort").as_i64()?)?,
-                protocol: port
-                    .get("protocol")
-                    .as_str()
-                    .and_then(Protocol::from_name)
-                    .unwrap_or_default(),
-                address: port.get("hostIP").as_str().filter(|it| !matches!(*it, "" | "0.0.0.0")),
-            })
-        })
-    });
-    ports.collect()
 }

@@ -6,17 +6,41 @@ use portwarden_check::Settings;
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Severity};
 
-use super::diagnose::{free_port, holding};
-use super::scene::{HostPort, Scene, host_ports, node_of};
+use super::advice::{free_port, holding};
+use super::scene::Scene;
+use crate::live::pods::{HostPort, host_ports, node_of};
 use crate::live::workload_of;
 use crate::report::list;
 
 const RULE: &str = "host-port-conflict";
 const MOST_HOLDERS: usize = 5;
+const PORTS_ARE_TAKEN: &str = "free ports";
+/// What the scheduler says of nodes that were never meant for the pod.
+const NOT_ITS_NODES: [&str; 5] =
+    ["NodeAffinity", "node affinity/selector", "node name", "taint", "unschedulable"];
 
 pub fn causes(scene: &Scene, settings: &Settings) -> Vec<Finding> {
-    let verdict = scene.condition("PodScheduled").get("message").as_str().unwrap_or_default();
-    let blames_ports = verdict.contains("free ports") || node_of(&scene.pod).is_some();
+    let (of_ports, mut others): (Vec<_>, Vec<_>) =
+        scene.verdicts().into_iter().partition(|it| it.contains(PORTS_ARE_TAKEN));
+    let blames_ports = !of_ports.is_empty() || node_of(&scene.pod).is_some();
+    if !blames_ports && !others.is_empty() {
+        return Vec::new();
+    }
+    others.retain(|verdict| !NOT_ITS_NODES.iter().any(|it| verdict.contains(it)));
+    let mut findings = taken_ports(scene, blames_ports, settings);
+    for finding in findings.iter_mut().filter(|_| !others.is_empty()) {
+        finding.severity = Severity::Warning;
+        finding.notes.push(format!(
+            "where the port is free, the scheduler has other reasons: {}",
+            others.join(", ")
+        ));
+        finding.help = format!("see to those first; failing that, {}", finding.help);
+    }
+    findings
+}
+
+/// Until the scheduler `blames_ports`, they count only if they leave the pod no node at all.
+fn taken_ports(scene: &Scene, blames_ports: bool, settings: &Settings) -> Vec<Finding> {
     let (wanted, nodes) = (host_ports(&scene.pod), eligible_nodes(scene, settings));
     let holders_of = |wanted: &HostPort<'_>| -> Vec<Holder<'_>> {
         let holders = scene.others.iter().filter_map(|pod| {

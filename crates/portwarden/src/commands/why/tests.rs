@@ -1,10 +1,10 @@
 use portwarden_check::Settings;
 use portwarden_manifest::Object;
-use portwarden_model::Finding;
+use portwarden_model::{Finding, Severity};
 use serde_json::{Value, json};
 
-use super::bind::ports_in;
 use super::diagnose::diagnose;
+use super::log::ports_in;
 use super::scene::Scene;
 
 /// A running pod of a Deployment, on the host network, that binds one port and declares another.
@@ -31,18 +31,28 @@ fn pending(mut pod: Value, verdict: &str) -> Value {
 }
 
 fn crashed(mut pod: Value, last_words: &str) -> Value {
-    pod["status"]["containerStatuses"][0]["state"] = json!({"terminated": {"message": last_words}});
+    pod["status"]["containerStatuses"][0]["state"] =
+        json!({"terminated": {"exitCode": 1, "message": last_words}});
     pod
 }
 
 fn causes(pod: &Value, others: &[Value]) -> Vec<Finding> {
-    let node = |name| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}});
-    let scene = Scene {
+    diagnose(&scene(pod, others), &Settings::default())
+}
+
+fn severities(findings: &[Finding]) -> Vec<Severity> {
+    findings.iter().map(|it| it.severity).collect()
+}
+
+fn scene(pod: &Value, others: &[Value]) -> Scene {
+    // As Rancher's RKE labels them.
+    let labels = json!({"node-role.kubernetes.io/controlplane": "true"});
+    let node = |name| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}});
+    Scene {
         others: others.iter().map(Object::from_json).collect(),
         context: [node("a"), node("b")].iter().map(Object::from_json).collect(),
         ..Scene::of(Object::from_json(pod))
-    };
-    diagnose(&scene, &Settings::default())
+    }
 }
 
 #[track_caller]
@@ -72,9 +82,67 @@ fn the_remedy_for_a_pending_pod_depends_on_the_holder() {
 }
 
 #[test]
-fn a_held_port_is_not_blamed_while_another_node_is_free() {
-    let waiting = pending(pod("web", "1", 80, 80), "2 Insufficient cpu");
-    assert_eq!(causes(&waiting, &[pod("other", "1", 80, 80)]), []);
+fn a_held_port_is_blamed_only_as_far_as_the_scheduler_does() {
+    let holders = ["a", "b"].map(|node| {
+        let mut holder = pod(node, "1", 80, 80);
+        holder["spec"]["nodeName"] = json!(node);
+        holder
+    });
+    let ports = "1 node(s) didn't have free ports for the requested pod ports";
+    let taint = "1 node(s) had untolerated taint {node-role.kubernetes.io/control-plane: }";
+    for (reasons, holders, expected) in [
+        ("2 Insufficient cpu".to_owned(), &holders[..], &[][..]),
+        (
+            format!("2 Insufficient cpu. preemption: 0/2 nodes are available: {ports}"),
+            &holders[..1],
+            &[],
+        ),
+        (format!("1 Insufficient cpu, {ports}"), &holders[..1], &[Severity::Warning]),
+        (
+            format!("{ports}, {taint}. preemption: 1 Insufficient cpu"),
+            &holders[..1],
+            &[Severity::Error],
+        ),
+    ] {
+        let waiting =
+            pending(pod("web", "1", 80, 80), &format!("0/2 nodes are available: {reasons}."));
+        assert_eq!(severities(&causes(&waiting, holders)), expected, "{reasons}");
+    }
+    let unjudged = pending(pod("web", "1", 80, 80), "");
+    assert_eq!(causes(&unjudged, &holders[..1]), []);
+    assert_eq!(severities(&causes(&unjudged, &holders)), [Severity::Error]);
+}
+
+#[test]
+fn only_the_last_words_of_the_latest_run_are_certain() {
+    let fatal = "listen tcp :80: bind: address already in use\n";
+    let with_trace = format!("{fatal}{}", "\tat a.b.C.run(C.java:7)\n".repeat(30));
+    let outlived = format!("{fatal}{}", "serving\n".repeat(30));
+    let failed = json!({"terminated": {"exitCode": 1}});
+    let (running, waiting) = (json!({"running": {}}), json!({"waiting": {}}));
+    let killed = json!({"terminated": {"exitCode": 137}});
+    let (error, warning, nothing) = (&[Severity::Error][..], &[Severity::Warning][..], &[][..]);
+    for (state, is_previous, log, with_a_holder, without) in [
+        (&failed, false, with_trace.as_str(), error, error),
+        (&waiting, true, fatal, error, error),
+        (&running, false, fatal, warning, warning),
+        (&killed, false, fatal, warning, warning),
+        (&failed, false, &outlived, warning, nothing),
+        (&failed, true, fatal, warning, nothing),
+        (&running, true, fatal, warning, nothing),
+        (&failed, false, "dial tcp 10.0.0.1:80: connect: address already in use", nothing, nothing),
+        (&failed, false, "Error: connect EADDRINUSE 10.0.0.1:80", nothing, nothing),
+    ] {
+        let mut own = pod("web", "1", 80, 1);
+        own["status"]["containerStatuses"] =
+            json!([{"name": "main", "state": state, "lastState": failed}]);
+        for (others, expected) in [(&[pod("other", "1", 80, 2)][..], with_a_holder), (&[], without)]
+        {
+            let logs = vec![(("main".to_owned(), is_previous), log.to_owned())];
+            let found = diagnose(&Scene { logs, ..scene(&own, others) }, &Settings::default());
+            assert_eq!(severities(&found), expected, "{state} {is_previous} {log}");
+        }
+    }
 }
 
 #[test]
@@ -87,12 +155,8 @@ fn a_failed_bind_is_laid_to_whoever_runs_there() {
         "80 is held by Deployment/ns/other on node a",
         "free port",
     );
-    expect(
-        &dying(80),
-        &[crashed(holder, "")],
-        "a process that no pod's manifest shows",
-        "ss -ltunp",
-    );
+    expect(&dying(80), &[crashed(holder, "")], "no pod is known to hold it", "ss -ltunp");
+    expect(&dying(6443), &[], "6443 is held by the API server", "free port");
     expect(&dying(10250), &[], "10250 is held by the kubelet", "free port");
 
     let mut crowded = dying(80);
@@ -114,23 +178,41 @@ fn a_wrong_port_explains_nothing_until_a_probe_dials_it() {
     assert_eq!(causes(&stale, &[]), []);
 }
 
+/// The ports that are blamed, given the reasons and messages of some Events, a minute apart.
+fn blamed_after(pod: &Value, events: &[(&str, &str)]) -> Vec<i64> {
+    let events = events.iter().enumerate().map(|(minute, (reason, message))| {
+        let (about, time) = (json!({"fieldPath": "spec.containers{main}"}), format!("2026-01-01T00:0{minute}:00Z"));
+        Object::from_json(&json!({"kind": "Event", "reason": reason, "message": message, "involvedObject": about, "lastTimestamp": time}))
+    });
+    let scene = Scene { events: events.collect(), ..scene(pod, &[]) };
+    diagnose(&scene, &Settings::default()).into_iter().flat_map(|it| it.ports).collect()
+}
+
 #[test]
-fn a_refused_probe_is_no_cause_if_the_program_ended_by_itself() {
-    let event = |reason, message| {
-        let about = json!({"fieldPath": "spec.containers{main}"});
-        Object::from_json(
-            &json!({"kind": "Event", "reason": reason, "message": message, "involvedObject": about}),
-        )
+fn a_refusal_counts_only_if_it_is_the_latest_news_of_the_kubelets_own_dialling() {
+    let probed = |probe: Value| {
+        let mut pod = pod("web", "1", 80, 80);
+        pod["spec"]["containers"] =
+            json!([{"name": "main", "image": "app", "livenessProbe": probe}]);
+        pod
     };
-    let refused = event(
-        "Unhealthy",
-        "Liveness probe failed: dial tcp 10.0.0.1:81: connect: connection refused",
-    );
-    let mut scene = Scene::of(Object::from_json(&crashed(pod("web", "1", 80, 80), "")));
-    scene.events.push(refused);
-    assert_eq!(diagnose(&scene, &Settings::default()), []);
-    scene.events.push(event("Killing", "Container main failed liveness probe, will be restarted"));
-    assert_eq!(diagnose(&scene, &Settings::default())[0].ports, [81]);
+    let (dialled, none) = (probed(json!({"httpGet": {"port": 81}})), [0; 0]);
+    let refused =
+        ("Unhealthy", "Liveness probe failed: dial tcp 10.0.0.1:81: connect: connection refused");
+    let answered = ("Unhealthy", "Liveness probe failed: HTTP probe failed with statuscode: 500");
+    assert_eq!(blamed_after(&dialled, &[answered, refused]), [81]);
+    assert_eq!(blamed_after(&dialled, &[refused, answered]), none);
+    assert_eq!(blamed_after(&probed(json!({"exec": {"command": ["check"]}})), &[refused]), none);
+
+    let mut restarted = dialled.clone();
+    restarted["status"]["containerStatuses"][0]["state"]["running"]["startedAt"] =
+        json!("2026-01-01T00:05:00Z");
+    assert_eq!(blamed_after(&restarted, &[refused]), none);
+
+    // A program that ends by itself refuses probes too, and they are not its trouble.
+    let killing = ("Killing", "Container main failed liveness probe, will be restarted");
+    assert_eq!(blamed_after(&crashed(dialled.clone(), ""), &[refused]), none);
+    assert_eq!(blamed_after(&crashed(dialled, ""), &[refused, killing]), [81]);
 }
 
 #[test]

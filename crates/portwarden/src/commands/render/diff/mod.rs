@@ -1,8 +1,10 @@
 //! `portwarden render --diff --cluster`. It compares plain objects, so it serves every kind that renders to them.
 
+mod controller;
 mod pods;
 mod ports;
-mod template;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
@@ -13,14 +15,15 @@ use portwarden_engine::{Expansion, is_expanded};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef, Severity};
 
+use self::controller::Version;
 use self::pods::Turnover;
 use self::ports::{Move, Ports};
-use super::check;
 use crate::exit::Exit;
-use crate::live::{Overlay, controller_of, is_ours};
+use crate::live::{Live, Overlay};
 use crate::output;
 use crate::project::{Outcome, Project};
 use crate::report::{self, count, inert, text};
+use crate::review::Review;
 
 /// What a change does to one plain object.
 struct Effect {
@@ -30,19 +33,21 @@ struct Effect {
 
 pub fn run(project: &Project) -> anyhow::Result<Exit> {
     let clusters = project.clusters()?;
-    let mut findings = check::findings(project)?;
+    let mut findings = Review::of(project, &clusters).into_findings();
     let mut report = String::new();
     for cluster in &clusters {
-        let Outcome { expansion, facts, overlay: Some(overlay), .. } = &cluster.outcome else {
+        let (Outcome { expansion, facts, overlay: Some(overlay), .. }, Some(live)) =
+            (&cluster.outcome, &project.live)
+        else {
             continue;
         };
         // The operator refuses these whether or not they are ignored.
-        for refusal in expansion.refusals.iter().cloned().chain(taken_names(expansion, overlay)) {
+        for refusal in &expansion.refusals {
             if findings.iter().all(|known| known.message != refusal.message) {
-                findings.push(refusal);
+                findings.push(refusal.clone());
             }
         }
-        let effects = effects(overlay, facts, &project.config.settings);
+        let effects = effects(live, overlay, facts, &project.config.settings);
         if clusters.len() > 1 {
             let _ = writeln!(report, "Cluster {}", inert::line(&cluster.name));
         }
@@ -65,44 +70,33 @@ fn by_name(objects: &[Object]) -> HashMap<&ObjectRef, &Object> {
     objects.iter().map(|object| (object.reference(), object)).collect()
 }
 
-fn effects(overlay: &Overlay, facts: &Facts, settings: &Settings) -> BTreeMap<ObjectRef, Effect> {
+fn effects(
+    live: &Live,
+    overlay: &Overlay,
+    facts: &Facts,
+    settings: &Settings,
+) -> BTreeMap<ObjectRef, Effect> {
     let old_ports = Ports::of(&overlay.before, &Facts::gather(&overlay.before, settings));
     let new_ports = Ports::of(&overlay.after, facts);
-    let (before, after) = (by_name(&overlay.before), by_name(&overlay.after));
-    let changed = by_name(&overlay.changed);
-    // An object that stays as it is may read its port from a ConfigMap that does not.
+    // Ports are those of repaired pods, but it is the stored template whose change restarts them.
+    let before = by_name(&live.objects);
+    let mut after = before.clone();
+    after.extend(by_name(&overlay.changed));
+    after.retain(|object, _| !overlay.removed.contains(object));
+    // An object that stays as it is may read its port from a ConfigMap, or its template from a Deployment, that does not.
     let all: BTreeSet<&ObjectRef> = before.keys().chain(after.keys()).copied().collect();
     let effect = |object: &ObjectRef| {
         let moves = old_ports.moves_to(&new_ports, object);
-        let is_written = changed.contains_key(object) || overlay.removed.contains(object);
-        let [old, new] = [&before, &after].map(|all| all.get(object).copied());
-        let mut pods = if is_written { Turnover::between(old, new) } else { Turnover::default() };
+        let [old, new] = [&before, &after].map(|all| Version::of(object, all));
+        let mut pods = Turnover::between(old, new);
         let has_pods = old.and(new).is_some() && object.kind != "Service";
-        if has_pods && !moves.is_empty() && pods.words.is_empty() {
+        if has_pods && !moves.is_empty() && !pods.is_updated {
             pods.words.push("restarts no pod, so each keeps its ports until it next starts".into());
         }
         (!moves.is_empty() || !pods.words.is_empty())
             .then(|| (object.clone(), Effect { moves, pods }))
     };
     all.into_iter().filter_map(effect).collect()
-}
-
-/// The operator never overwrites what is not its own.
-fn taken_names(expansion: &Expansion, overlay: &Overlay) -> Vec<Finding> {
-    let before = by_name(&overlay.before);
-    let refusal = |object: &Object| {
-        let (name, owner) = (object.reference(), expansion.owner(object.reference()));
-        let live = before.get(name).filter(|_| owner != name && owner.kind == "Workload")?;
-        // One with our label and no owner was applied from `render`, and can be again.
-        let is_foreign = controller_of(live).map_or(!is_ours(live), |other| other != *owner);
-        let message = format!("{name} exists, and does not belong to Workload {}", owner.name);
-        is_foreign.then(|| {
-            Finding::new("invalid-workload", Severity::Error, message)
-                .at(owner, object.root().get("metadata").get("name").span(), "it renders that name")
-                .help("rename the Workload, or delete the other object")
-        })
-    };
-    overlay.changed.iter().filter_map(refusal).collect()
 }
 
 /// The changing resources that an error is about.

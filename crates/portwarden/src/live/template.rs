@@ -10,6 +10,15 @@ use serde_json::{Value, json};
 /// `kubectl rollout restart` sets it, and an apply leaves it in place.
 const RESTART_ANNOTATION: &str = "kubectl.kubernetes.io/restartedAt";
 
+const ZERO_MEANS_DEFAULT: [&str; 6] = [
+    "failureThreshold",
+    "hostPort",
+    "initialDelaySeconds",
+    "periodSeconds",
+    "successThreshold",
+    "timeoutSeconds",
+];
+
 /// The fields that differ, a few levels deep. No value is named, as one may be a password.
 pub fn differences(mut live: Value, mut written: Value) -> Vec<String> {
     if written["metadata"]["annotations"][RESTART_ANNOTATION].is_null()
@@ -17,15 +26,18 @@ pub fn differences(mut live: Value, mut written: Value) -> Vec<String> {
     {
         annotations.remove(RESTART_ANNOTATION);
     }
-    for template in [&mut live, &mut written] {
-        let is_on_host = template["spec"]["hostNetwork"] == true;
-        drop_defaults("", template, is_on_host);
-    }
+    drop_defaults("", &mut live);
+    drop_defaults("", &mut written);
     let mut fields = Vec::new();
     for part in ["metadata", "spec"] {
         compare("", &live[part], &written[part], &mut fields);
     }
     fields
+}
+
+/// The same without the metadata, to which a Job's controller adds labels.
+pub fn spec_differences(live: &Value, written: &Value) -> Vec<String> {
+    differences(json!({"spec": live["spec"]}), json!({"spec": written["spec"]}))
 }
 
 fn compare(path: &str, old: &Value, new: &Value, fields: &mut Vec<String>) {
@@ -53,9 +65,9 @@ fn compare(path: &str, old: &Value, new: &Value, fields: &mut Vec<String>) {
 }
 
 /// Removes each field that says what its absence would, and spells quantities one way.
-fn drop_defaults(parent: &str, value: &mut Value, is_on_host: bool) {
+fn drop_defaults(parent: &str, value: &mut Value) {
     for item in value.as_array_mut().into_iter().flatten() {
-        drop_defaults(parent, item, is_on_host);
+        drop_defaults(parent, item);
     }
     // The keys of these are the user's, and an empty value counts.
     let is_map = matches!(parent, "annotations" | "labels" | "matchLabels" | "nodeSelector");
@@ -64,9 +76,8 @@ fn drop_defaults(parent: &str, value: &mut Value, is_on_host: bool) {
         fields.entry("serviceAccountName").or_insert(older_name);
     }
     let image = fields.get("image").and_then(Value::as_str).map(pull_policy);
-    let port = fields.get("containerPort").filter(|_| is_on_host).cloned();
     fields.retain(|key, field| {
-        drop_defaults(key, field, is_on_host);
+        drop_defaults(key, field);
         if matches!(parent, "limits" | "requests")
             || matches!(key.as_str(), "divisor" | "sizeLimit")
         {
@@ -74,10 +85,13 @@ fn drop_defaults(parent: &str, value: &mut Value, is_on_host: bool) {
         }
         let default = match key.as_str() {
             "imagePullPolicy" => json!(image),
-            "hostPort" if port.is_some() => json!(port),
             key => default(parent, key),
         };
-        let is_empty = *field == "" || *field == json!([]) || *field == json!({});
+        // An empty selector picks everything, and an absent one nothing.
+        let is_selector = matches!(key.as_str(), "labelSelector" | "namespaceSelector");
+        let is_zero = *field == 0 && ZERO_MEANS_DEFAULT.contains(&key.as_str());
+        let is_empty =
+            is_zero || *field == "" || *field == json!([]) || (*field == json!({}) && !is_selector);
         !(field.is_null() || is_empty || *field == default)
     });
 }
@@ -96,7 +110,6 @@ fn default(parent: &str, key: &str) -> Value {
         (_, "timeoutSeconds" | "successThreshold") => json!(1),
         (_, "periodSeconds") => json!(10),
         (_, "failureThreshold") => json!(3),
-        (_, "initialDelaySeconds" | "hostPort") => json!(0),
         (_, "divisor") => json!(0.0),
         ("fieldRef", "apiVersion") => json!("v1"),
         (_, "defaultMode") => json!(0o644),
@@ -146,6 +159,19 @@ mod tests {
         );
         live["metadata"] = json!({"annotations": {RESTART_ANNOTATION: "now"}});
         assert_eq!(differences(live, template(&written)), [""; 0]);
+    }
+
+    #[test]
+    fn zero_is_a_probes_default_but_a_host_port_is_never_implied() {
+        let on_host = |port: Value, period: u8| {
+            let probe = json!({"periodSeconds": period});
+            let mut pod = template(&json!({"name": "a", "ports": [port], "livenessProbe": probe}));
+            pod["spec"]["hostNetwork"] = json!(true);
+            pod
+        };
+        let live = on_host(json!({"containerPort": 80}), 10);
+        let written = on_host(json!({"containerPort": 80, "hostPort": 80}), 0);
+        assert_eq!(differences(live, written), ["containers[a].ports"]);
     }
 
     #[test]

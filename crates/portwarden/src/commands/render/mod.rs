@@ -1,16 +1,18 @@
 //! `portwarden render`
 
+mod diff;
+
 use annotate_snippets::Level;
 use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
 use portwarden_model::{Finding, Severity, names::CREDENTIALS_ANNOTATION};
 use serde_json::Value;
 
-use super::{check, diff};
 use crate::{
     exit::Exit,
     output,
     project::{self, Project},
     report::text,
+    review::Review,
     yaml,
 };
 
@@ -42,13 +44,6 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         ..project.assumptions
     };
     project.read_cluster(&args.project)?;
-    let expansion = match &project.live {
-        Some(live) => {
-            project.assumptions.absent.clone_from(&live.absent);
-            live.render(&project.input.objects().collect::<Vec<_>>(), &project.assumptions)
-        }
-        None => expand(project.input.objects(), &project.assumptions),
-    };
 
     let unreadable = project.input.unreadable();
     if !unreadable.is_empty() {
@@ -58,6 +53,12 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if args.diff {
         return diff::run(&project);
     }
+    let expansion = match &project.live {
+        Some(live) => {
+            live.render(&project.input.objects().collect::<Vec<_>>(), &project.assumptions)
+        }
+        None => expand(project.input.objects(), &project.assumptions),
+    };
     let findings = findings(&project, &expansion)?;
     output::stderr(&text::findings(&findings, &project.input));
     for workload in &expansion.templated {
@@ -108,7 +109,7 @@ fn withhold_credentials(objects: &mut Vec<Value>) {
 
 /// What `check` says about the `Workload`s. One that cannot be rendered at all is refused even if that is ignored.
 fn findings(project: &Project, expansion: &Expansion) -> anyhow::Result<Vec<Finding>> {
-    if !expansion.refusals.is_empty() {
+    if expansion.refusals.iter().any(|refusal| refusal.severity == Severity::Error) {
         return Ok(expansion.refusals.clone());
     }
     let workloads: Vec<_> = project
@@ -117,7 +118,7 @@ fn findings(project: &Project, expansion: &Expansion) -> anyhow::Result<Vec<Find
         .filter(|object| is_expanded(object))
         .map(|object| project.reference_of(object))
         .collect();
-    let mut findings = check::findings(project)?;
+    let mut findings = Review::of(project, &project.clusters()?).into_findings();
     findings.retain(|finding| {
         finding.locations.iter().any(|location| workloads.contains(&location.object))
     });

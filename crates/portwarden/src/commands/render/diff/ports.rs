@@ -32,8 +32,7 @@ impl Ports {
             all.entry(listening.object.clone()).or_default().push(of_pod(&listening));
         }
         for service in objects.iter().filter(|it| (it.group(), it.kind()) == ("", "Service")) {
-            let ports = service.root().get("spec").get("ports").items();
-            all.insert(service.reference().clone(), ports.map(of_service).collect());
+            all.insert(service.reference().clone(), of_service(service.root().get("spec")));
         }
         Self(all)
     }
@@ -83,14 +82,34 @@ fn of_pod(listening: &Listening<'_>) -> Port {
     }
 }
 
-fn of_service(port: Node<'_>) -> Port {
+fn of_service(spec: Node<'_>) -> Vec<Port> {
+    let allocates = match spec.get("type").as_str() {
+        Some("LoadBalancer") => spec.get("allocateLoadBalancerNodePorts").as_bool() != Some(false),
+        other => other == Some("NodePort"),
+    };
+    let health_check = spec.get("healthCheckNodePort").as_i64().filter(|number| *number != 0);
+    let health_check = health_check.map(|number| Port {
+        container: String::new(),
+        name: Some("healthCheckNodePort".to_owned()),
+        address: format!("{number}/TCP"),
+    });
+    spec.get("ports")
+        .items()
+        .map(|port| of_service_port(port, allocates))
+        .chain(health_check)
+        .collect()
+}
+
+fn of_service_port(port: Node<'_>, allocates: bool) -> Port {
     let field = |name| port.get(name).as_text().filter(|text| !matches!(&**text, "" | "0"));
     let number = field("port").unwrap_or_default();
     let target = field("targetPort").filter(|target| *target != number);
     let parts = [
         Some(format!("{number}/{}", field("protocol").unwrap_or("TCP".into()))),
         target.map(|target| format!("(target {target})")),
-        field("nodePort").map(|node_port| format!("with node port {node_port}")),
+        field("nodePort")
+            .map(|node_port| format!("with node port {node_port}"))
+            .or_else(|| allocates.then(|| "with a new node port".to_owned())),
     ];
     Port {
         container: String::new(),

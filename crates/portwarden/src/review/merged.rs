@@ -1,0 +1,41 @@
+//! The findings of several clusters, with those that have one cause listed once.
+
+use std::collections::HashMap;
+
+use portwarden_model::{Finding, ObjectRef, Severity, Span};
+
+#[derive(Default)]
+pub struct Merged {
+    /// Each with the positions of the clusters that have it.
+    pub findings: Vec<(Finding, Vec<usize>)>,
+    by_cause: HashMap<Cause, Vec<usize>>,
+}
+
+type Cause = (&'static str, Severity, Vec<i64>, Vec<Result<Span, ObjectRef>>);
+
+impl Merged {
+    pub fn add(&mut self, cluster: usize, findings: Vec<Finding>) {
+        for finding in findings {
+            let mut places: Vec<_> = finding
+                .locations
+                .iter()
+                .map(|location| location.span.ok_or_else(|| location.object.clone()))
+                .collect();
+            places.sort();
+            let alike = self
+                .by_cause
+                .entry((finding.rule, finding.severity, finding.ports.clone(), places))
+                .or_default();
+            let elsewhere =
+                alike.iter().find(|&&index| self.findings[index].1.last() != Some(&cluster));
+            if let Some(&index) = elsewhere {
+                let (earlier, clusters) = &mut self.findings[index];
+                earlier.fix.take_if(|fix| Some(&*fix) != finding.fix.as_ref());
+                clusters.push(cluster);
+            } else {
+                alike.push(self.findings.len());
+                self.findings.push((finding, vec![cluster]));
+            }
+        }
+    }
+}

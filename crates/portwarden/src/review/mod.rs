@@ -1,0 +1,75 @@
+//! What a user is told of a project's findings: placed in their own files, with the ignores applied, and each once.
+
+mod ignores;
+mod merged;
+
+use portwarden_model::{Edit, Finding, Span};
+
+use self::ignores::Ignores;
+use self::merged::Merged;
+use crate::input::Origin;
+use crate::project::{Cluster, Project};
+
+pub struct Review {
+    /// By file and position, each with the positions of the clusters that have it.
+    pub found: Vec<(Finding, Vec<usize>)>,
+    pub ignored: usize,
+    /// Some file could not be read, and that is not ignored.
+    pub has_unreadable: bool,
+}
+
+impl Review {
+    pub fn of(project: &Project, clusters: &[Cluster<'_>]) -> Self {
+        let mut ignores = Ignores::new(project);
+        let (mut kept, mut silenced) = (Merged::default(), Merged::default());
+        for (index, cluster) in clusters.iter().enumerate() {
+            let reported = cluster.outcome.reported.iter();
+            let findings = reported.map(|it| in_users_files(it.clone(), project)).collect();
+            let (covered, rest) = ignores.partition(findings, cluster);
+            silenced.add(index, covered);
+            kept.add(index, rest);
+        }
+        let mut unreadable = project.input.unreadable();
+        silenced.add(0, unreadable.extract_if(.., |finding| ignores.by_config(finding)).collect());
+        let has_unreadable = !unreadable.is_empty();
+
+        let mut found = kept.findings;
+        found.extend(unreadable.into_iter().chain(ignores.unused()).map(|it| (it, Vec::new())));
+        found.sort_by_cached_key(|(finding, _)| order(finding, project));
+        Self { found, ignored: silenced.findings.len(), has_unreadable }
+    }
+
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.found.into_iter().map(|(finding, _)| finding).collect()
+    }
+}
+
+fn order(finding: &Finding, project: &Project) -> impl Ord + use<> {
+    let span = finding.locations.first().and_then(|location| location.span);
+    let place = span.and_then(|span| {
+        Some((project.input.file(span.source)?.source.name().to_owned(), span.start))
+    });
+    (place, finding.rule, finding.message.clone())
+}
+
+fn in_users_files(mut finding: Finding, project: &Project) -> Finding {
+    for location in &mut finding.locations {
+        location.span = location.span.map(|span| project.relocate(span));
+    }
+    let from_chart = |span: Span| {
+        project
+            .input
+            .file(span.source)
+            .is_some_and(|file| matches!(file.origin, Origin::Template(_)))
+    };
+    for edit in finding.fix.iter_mut().flat_map(|fix| &mut fix.edits) {
+        let (Edit::Replace { span, .. }
+        | Edit::AddEntry { before_key: span, .. }
+        | Edit::SwitchOff { at: span, .. }) = edit;
+        // A template's other uses cannot be seen, so it is never edited.
+        if !from_chart(*span) {
+            *span = project.relocate(*span);
+        }
+    }
+    finding
+}
