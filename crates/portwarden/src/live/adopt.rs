@@ -57,7 +57,8 @@ pub fn amended(object: &Object, json: &Value) -> Object {
     })
 }
 
-/// An apply keeps the node port of a port that keeps its number, and the API server that of one that keeps its name.
+/// The API server keeps the node port of a port that keeps its name. An apply also keeps that of one that keeps its
+/// number, unless the file says `0` or `null`.
 fn keep_node_ports(spec: &mut Value, live: &Value) {
     if spec["type"] != "NodePort" && spec["type"] != "LoadBalancer" {
         return;
@@ -73,7 +74,9 @@ fn keep_node_ports(spec: &mut Value, live: &Value) {
     let protocol =
         |port: &Value| Some(text(&port["protocol"])).filter(|it| !it.is_empty() && it != "TCP");
     let keeps_number = |new: &Value, old: &Value| {
-        new["nodePort"].is_null() && new["port"] == old["port"] && protocol(new) == protocol(old)
+        new.get("nodePort").is_none()
+            && new["port"] == old["port"]
+            && protocol(new) == protocol(old)
     };
     let keeps_name = |new: &Value, old: &Value| text(&new["name"]) == text(&old["name"]);
     for is_same in [&keeps_number as &dyn Fn(&Value, &Value) -> bool, &keeps_name] {

@@ -43,15 +43,18 @@ fn restore(written: &mut Value, live: &Value, applied: &Value, edited: &Value) {
         match (step.split_once(':'), &mut *written) {
             (Some(("f", name)), Value::Object(fields)) if !live[name].is_null() => {
                 let (live, applied) = (&live[name], &applied[name]);
-                let field = fields.entry(name).or_insert(Value::Null);
-                if field.is_null() && applied.is_null() {
-                    *field = match live {
+                // A `null` in the file deletes the field.
+                if !fields.contains_key(name) && applied.is_null() {
+                    let start = match live {
                         _ if *inner == json!({}) => live.clone(),
                         Value::Array(_) => json!([]),
                         _ => json!({}),
                     };
+                    fields.insert(name.to_owned(), start);
                 }
-                restore(field, live, applied, inner);
+                if let Some(field) = fields.get_mut(name) {
+                    restore(field, live, applied, inner);
+                }
             }
             (Some(("k", key)), Value::Array(items)) => {
                 let Ok(key) = serde_json::from_str(key) else { continue };
@@ -103,7 +106,7 @@ mod tests {
         });
         let mut written = json!({"spec": {"minReadySeconds": 1, "env": [{"name": "A"}]}});
         keep(&mut written, &live);
-        let expected = json!({"minReadySeconds": 1, "env": live["spec"]["env"], "paused": true, "replicas": null});
+        let expected = json!({"minReadySeconds": 1, "env": live["spec"]["env"], "paused": true});
         assert_eq!(written["spec"], expected);
     }
 }

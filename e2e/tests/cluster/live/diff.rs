@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Ended, run_in};
 use crate::fixtures::{
-    config_map, document, host_agent, http_with, merge, of, ready, secret, web, web_container,
+    config_map, document, host_agent, http_with, of, ready, secret, web, web_container,
 };
 use crate::guard::{agent, declaring};
 
@@ -79,7 +79,9 @@ fn the_diff_knows_what_an_apply_leaves_in_place() {
     let t = Test::start();
     let manifests = |name: &str, node_port: Option<u16>| {
         let mut port = json!({"name": name, "port": 80});
-        merge(&mut port, json!({"nodePort": node_port}));
+        if let Some(number) = node_port {
+            port["nodePort"] = json!(number);
+        }
         let spec = json!({"spec": {"type": "NodePort", "ports": [port]}});
         agent("agent", json!({})) + &document("v1", "Service", "web", spec)
     };

@@ -151,6 +151,10 @@ fn a_node_port_stays_with_its_ports_name_or_number() {
         (json!({"name": "a", "port": 80, "nodePort": 0}), ""),
         (json!({"name": "b", "port": 80}), ""),
         (
+            json!({"name": "b", "port": 80, "nodePort": null}),
+            "port a closes at 80/TCP with node port 30080; port b opens at 80/TCP with a new node port",
+        ),
+        (
             json!({"name": "a", "port": 81}),
             "port a moves from 80/TCP with node port 30080 to 81/TCP with node port 30080",
         ),
