@@ -34,9 +34,13 @@ fn prepare(reader: &Reader, block: &Block) {
         ("docs/workload.md", "Rendering without the operator") => {
             "kubectl delete --cascade=foreground --timeout=3m -f store.yaml"
         }
-        ("docs/install.md", "Helm") => "kubectl delete crd workloads.portwarden.dev",
+        ("docs/install.md", "Helm") => "kubectl delete --timeout=3m crd workloads.portwarden.dev",
+        // Or the new operator would wait until the one that Helm left has run out.
+        ("docs/nodes.md", "The node agent") => {
+            "kubectl delete --ignore-not-found -n portwarden-system lease/portwarden"
+        }
         ("docs/victoriametrics-operator.md", "Running VictoriaMetrics") => {
-            "portwarden install --victoriametrics-crds | kubectl delete -f -"
+            "portwarden install --victoriametrics-crds | kubectl delete --timeout=3m -f -"
         }
         _ => return,
     };
@@ -119,7 +123,7 @@ fn the_pages_that_install_work_on_a_cluster_without_portwarden() {
     let keeper = reader(&Page::default(), &home);
     keeper.shell(
         "portwarden install --uninstall --with victoriametrics | kubectl delete --ignore-not-found -f -
-        kubectl delete crd workloads.portwarden.dev",
+        kubectl delete --timeout=3m crd workloads.portwarden.dev",
     );
     t.defer(move || {
         if thread::panicking() {
