@@ -7,6 +7,7 @@ mod demo;
 mod dist;
 mod docs;
 mod faults;
+mod fuzz;
 mod image;
 mod shell;
 mod test;
@@ -44,6 +45,8 @@ enum Task {
     Docs,
     /// Build the release archive, and print its path
     Dist(dist::Args),
+    /// Fuzz the parsers and `check --fix`
+    Fuzz(fuzz::Fuzz),
     /// Build the container image as an OCI archive
     Image {
         /// The image's name and tag
@@ -64,6 +67,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench { chosen } => bench::run(chosen),
         Task::Docs => docs::rewrite(),
         Task::Dist(args) => dist::run(args),
+        Task::Fuzz(fuzz) => fuzz.run(),
         Task::Image { name, output } => {
             println!("{}", image::build(&name, output)?.archive.display());
             Ok(())

@@ -153,4 +153,22 @@ mod tests {
         let loopback = sample.interfaces.iter().find(|it| it.name == "lo").unwrap();
         assert!(loopback.mtu.is_some() && loopback.addresses.contains(&[127, 0, 0, 1].into()));
     }
+
+    #[test]
+    fn fuzz_proc_files() {
+        let seeds = [
+            "MemTotal:   1000 kB\nMemAvailable:   400 kB\n",
+            "some avg10=12.50 avg60=16.70 avg300=0.00 total=192\nfull avg10=0 avg60=0 avg300=0 total=0\n",
+            "  sl  local_address rem_address   st\n 0: 0100007F:1F90 00000000:0000 0A 0:0\n 1: 00000000:0035 0:0 07\n",
+            "header\n 0: 0000000000000000FFFF00000100007F:1F90 0:0 0A 0:0\n",
+            "32768\t60999\n",
+        ];
+        portwarden_fuzz::Fuzzer::of_text(seeds).inputs(2_000).run_on_bytes(|bytes| {
+            let text = String::from_utf8_lossy(bytes);
+            let tables = [Transport::Tcp, Transport::Udp]
+                .map(|protocol| sockets::table(bytes, protocol, &sockets::ephemeral_ports(&text)));
+            assert!(tables.iter().flatten().flatten().all(|socket| socket.port != 0));
+            (tables, memory::meminfo(&text), memory::pressure(&text))
+        });
+    }
 }

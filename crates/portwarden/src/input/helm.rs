@@ -66,3 +66,17 @@ pub fn template_path(chart: &Path, template: &str) -> PathBuf {
         _ => chart.join(template),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn fuzz_helm_output() {
+        let seed = "---\n# Source: a/templates/b.yaml\nkind: A\n---\n# Source: a/templates/b.yaml\nkind: B\n";
+        portwarden_fuzz::Fuzzer::of_text([seed]).run_on_bytes(|output| {
+            let lines = |text: &str| text.lines().filter(|line| line.starts_with("kind")).count();
+            let kept: usize = super::split(output)?.values().map(|text| lines(text)).sum();
+            assert_eq!(kept, lines(str::from_utf8(output).unwrap()));
+            Some(kept)
+        });
+    }
+}

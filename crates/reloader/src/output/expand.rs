@@ -93,4 +93,19 @@ mod tests {
             assert_eq!(expanded.strip_prefix(&padding), Some("[::1]:80$(LISTENER_A)!"));
         }
     }
+
+    #[test]
+    fn fuzz_listener_references() {
+        let seed = "a $(LISTENER_A)$$(LISTENER_AB) $(TOKEN) $(LISTENER_AB)";
+        portwarden_fuzz::Fuzzer::of_text([seed]).inputs(200).run(|text| {
+            let padding =
+                "x".repeat(usize::try_from(CHUNK_BYTES).unwrap().saturating_sub(text.len() / 2));
+            let expanded = expand(text);
+            assert_eq!(
+                expand(&format!("{padding}{text}")).strip_prefix(&padding),
+                Some(&*expanded)
+            );
+            expanded.contains("::1")
+        });
+    }
 }

@@ -184,4 +184,19 @@ mod tests {
         assert_eq!(error, "keys a and a.gz would both be written to a");
         assert_eq!(unpack([(".gz", gzip("1"))]).unwrap_err(), "key .gz gives no valid file name");
     }
+
+    #[test]
+    fn fuzz_packed_keys() {
+        let seeds = ["a.gz\n", "b.gz.part-000\n"].map(|key| [key.into(), gzip("content")].concat());
+        portwarden_fuzz::Fuzzer::of_text(seeds).inputs(500).run_on_bytes(|bytes| {
+            let mut parts = bytes.splitn(2, |byte| *byte == b'\n');
+            let (key, raw) = (String::from_utf8_lossy(parts.next()?), parts.next()?);
+            let files = Files::of(Arc::new(Config::from_iter([(&*key, raw)])));
+            for file in files.iter().flat_map(Files::iter) {
+                assert_eq!(std::path::Path::new(file.name).file_name(), Some(file.name.as_ref()));
+                io::copy(&mut file.content(), &mut io::sink()).unwrap();
+            }
+            files.err()
+        });
+    }
 }

@@ -237,4 +237,18 @@ mod tests {
         let proofs = [0, 5, 6, 7].map(|begun| counted(0, begun).since(counted(1, 5)));
         assert_eq!(proofs, [Proof::Nothing, Proof::Nothing, Proof::Begun, Proof::Ended]);
     }
+
+    #[test]
+    fn fuzz_metrics_pages() {
+        let seed = "# TYPE reload_total counter\nreload_total 3\nreload_successful{a=\"} 0\"} 1 17\n\
+            reload_success_timestamp_seconds 1.7e9\n";
+        portwarden_fuzz::Fuzzer::of_text([seed]).run(|page| {
+            let mut whole = Scanner::new("reload_successful");
+            whole.feed(page.as_bytes());
+            // As text, since NaN equals nothing.
+            let reading = format!("{:?}", whole.finish());
+            assert_eq!(format!("{:?}", scan(page)), reading);
+            reading
+        });
+    }
 }

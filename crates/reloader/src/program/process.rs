@@ -124,4 +124,16 @@ mod tests {
             [true, true, false]
         );
     }
+
+    #[test]
+    fn fuzz_process_files() {
+        let seeds = [
+            "7 (app) S 1 7 7 0 -1 4194560 100 0 0 0 3 2 0 0 20 0 1 0 4242 5000 200",
+            "/bin/app\0--flag\0",
+            "Name:\tapp\nSigBlk:\t0000000000000000\nSigCgt:\t0000000180004002\n",
+        ];
+        portwarden_fuzz::Fuzzer::of_text(seeds)
+            .inputs(2_000)
+            .run(|text| (instance_named("app", 7, text, text), handles(text, Signal::HUP)));
+    }
 }

@@ -1,6 +1,8 @@
 //! `--fix` and `--diff`.
 
 pub mod atomic;
+#[cfg(test)]
+mod fuzz;
 mod splice;
 
 use std::collections::BTreeMap;

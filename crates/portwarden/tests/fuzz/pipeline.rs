@@ -1,0 +1,60 @@
+//! Whole manifests, from bytes to rendered objects and findings.
+
+use std::collections::BTreeSet;
+
+use portwarden_check::{Facts, Index, Settings};
+use portwarden_engine::{Assumptions, Config, VmOperator, expand, repair};
+use portwarden_fuzz::{Fuzzer, files};
+use portwarden_model::Finding;
+use portwarden_redpanda::{Options, Release};
+
+use crate::{assert_places_exist, source};
+
+fn check(bytes: &[u8], vm_operator: VmOperator) -> Option<Vec<Finding>> {
+    let (source, settings) = (source(bytes)?, Settings::default());
+    let assumptions = Assumptions { vm_operator, ..Assumptions::default() };
+    let expansion = expand(&source.read().objects, &assumptions);
+    let facts = Facts::gather(&expansion.objects, &settings);
+    let mut findings = expansion.attribute(facts.findings(&settings));
+    // As the webhook judges a change.
+    findings.extend(Index::default().brought_by(&facts, &[], &settings));
+    assert_places_exist(&findings, &source);
+    Some(findings)
+}
+
+#[test]
+fn fuzz_rules() {
+    Fuzzer::of_manifests(files("crates/check/tests/cases"))
+        .inputs(200)
+        .run_on_bytes(|bytes| check(bytes, VmOperator::Upstream));
+}
+
+#[test]
+fn fuzz_resources() {
+    Fuzzer::of_manifests([files("fuzz/seeds/resources"), files("examples")].concat())
+        .inputs(30)
+        .run_on_bytes(|bytes| {
+            [VmOperator::Upstream, VmOperator::Portwarden].map(|it| check(bytes, it))
+        });
+}
+
+#[test]
+fn fuzz_redpanda_values() {
+    Fuzzer::of_manifests(files("fuzz/seeds/redpanda")).inputs(100).run_on_bytes(|bytes| {
+        let objects = source(bytes)?.read().objects;
+        let releases = Release::among(&objects.iter().collect::<Vec<_>>(), &Options::default());
+        let refusals: Vec<_> = releases.iter().map(|release| release.import(true).err()).collect();
+        Some((check(bytes, VmOperator::Upstream), refusals))
+    });
+}
+
+/// The webhook may be asked about a pod that it has repaired already.
+#[test]
+fn fuzz_pod_repair() {
+    Fuzzer::of_manifests(files("fuzz/seeds/fix")).inputs(60).run_on_bytes(|bytes| {
+        let repair = |json: &_| repair(json, &[], &Config::default(), |_| BTreeSet::new());
+        let repaired = repair(&source(bytes)?.read().objects.first()?.root().to_json())?;
+        assert_eq!(repair(&repaired.json).map(|again| again.changes), None);
+        Some(repaired.changes)
+    });
+}
