@@ -113,11 +113,7 @@ impl<'a> Inquiry<'a> {
     pub(crate) fn severity(&self, meant: Meant<'_>) -> Severity {
         let told =
             meant.opening.listener.is_some_and(|listener| listener.certainty == Certainty::Certain);
-        if told && self.pods.is_fully_known() && !self.pods.host_network {
-            Severity::Error
-        } else {
-            Severity::Warning
-        }
+        Severity::error_if(told && self.pods.is_fully_known() && !self.pods.host_network)
     }
 
     /// Adds the port that was meant, and why; where no other could be, also a fix for the numbers at `spans`.
@@ -199,4 +195,9 @@ pub(crate) fn choices<T: std::fmt::Display>(what: &str, items: impl Iterator<Ite
     } else {
         format!("the {what} are {}", items.join(", "))
     }
+}
+
+/// The first verdict, if all are findings. One workload that has the port is enough.
+pub(crate) fn unanimous(mut verdicts: impl Iterator<Item = Option<Finding>>) -> Option<Finding> {
+    verdicts.next()?.filter(|_| verdicts.all(|verdict| verdict.is_some()))
 }

@@ -6,46 +6,25 @@ mod mesh;
 mod network;
 mod report;
 mod scheduling;
-mod sources;
+
 mod workload;
 
 pub(crate) use mesh::{is_mesh_port, is_mesh_port_name};
 use portwarden_manifest::Object;
-use portwarden_model::Span;
+
 use rayon::prelude::*;
 pub(crate) use scheduling::{HOSTNAME_LABEL, OS_LABEL};
-pub(crate) use sources::{Data, Item, Sources};
 
 use crate::{
-    Settings, Unknown, UnknownReason,
+    Settings,
     catalogue::Catalogue,
+    context::Context,
     facts::{Entry, Fact},
+    sources::Sources,
 };
 
 /// Below this many objects, threads cost more than they save.
 const PARALLEL_FROM: usize = 256;
-
-/// What is at hand while one object is read.
-pub(crate) struct Context<'a> {
-    pub object: &'a Object,
-    pub namespace: &'a str,
-    pub sources: &'a Sources<'a>,
-    pub catalogue: &'a Catalogue<'a>,
-    unknowns: Vec<Unknown>,
-}
-
-impl Context<'_> {
-    pub(crate) fn unknown(&mut self, what: String, span: Option<Span>, reason: UnknownReason) {
-        if self.unknowns.iter().rev().take(32).all(|unknown| unknown.what != what) {
-            self.unknowns.push(Unknown {
-                object: self.object.reference().clone(),
-                span,
-                what,
-                reason,
-            });
-        }
-    }
-}
 
 pub(crate) fn entries(objects: &[&Object], settings: &Settings) -> Vec<Entry> {
     let sources = Sources::new(objects, &settings.default_namespace);

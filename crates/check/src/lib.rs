@@ -5,23 +5,38 @@
 //! ```
 //!
 //! [`Facts`] serves one run over a set of objects; [`Index`] keeps facts and judges changes to them.
-//! Nothing here does I/O.
+//! Nothing here does I/O. Each row of modules uses only itself and those below it:
+//!
+//! | Modules | Their job |
+//! |---|---|
+//! | `gather`, `index`, `view` | what the crate offers |
+//! | `rules`, `evidence`, `dial` | judging |
+//! | `world`, `store` | finding the facts of other objects |
+//! | `extract`, `listen`, `context` | reading one object |
+//! | `sources`, `formats`, `text`, `settings`, `catalogue` | what that reading draws on |
+//! | `facts` | what is kept |
 
 mod catalogue;
+mod context;
 mod dial;
 mod evidence;
 mod extract;
 mod facts;
+mod formats;
+mod gather;
 mod index;
 mod listen;
 mod rules;
 mod settings;
+mod sources;
 mod store;
+mod text;
 mod view;
 mod world;
 
 pub use catalogue::Program;
-pub use facts::{Facts, Unknown, UnknownReason};
+pub use facts::{Unknown, UnknownReason};
+pub use gather::Facts;
 pub use index::Index;
 pub use rules::{CONTROL_PLANE_LABELS, Rule};
 pub use settings::{PortRange, ReservedPort, Settings};

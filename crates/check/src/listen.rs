@@ -1,6 +1,6 @@
 //! Finds a container's listeners.
 //!
-//! Flags, variables and config files all become [`Setting`]s. The catalogue takes those that it knows,
+//! Flags, variables and config files all become [`Setting`](setting::Setting)s. The catalogue takes those that it knows,
 //! and general naming patterns judge the rest.
 
 mod address;
@@ -10,65 +10,24 @@ mod command;
 mod environment;
 mod files;
 mod flags;
-pub(crate) mod formats;
+
+mod finder;
 mod general;
 mod known;
 pub(crate) mod names;
 mod reconcile;
-mod record;
 mod setting;
 mod shell;
-mod text;
 
-use portwarden_manifest::Node;
-use portwarden_model::Port;
+pub(crate) use finder::Site;
 pub(crate) use reconcile::attribute_shared_settings;
-pub(crate) use setting::{Channel, Setting};
 
-use self::{command::CommandLine, environment::Environment, files::Mounts};
+use self::{command::CommandLine, environment::Environment, files::Mounts, finder::Finder};
 use crate::{
     catalogue::Image,
-    extract::Context,
-    facts::{At, Container, Sight},
+    context::Context,
+    facts::{Container, Sight},
 };
-
-/// A smaller number is a switch or a count.
-const LOWEST_PORT: u16 = 20;
-
-/// A container's place in its pod.
-#[derive(Clone, Copy)]
-pub(crate) struct Site<'a, 's> {
-    pub node: Node<'a>,
-    pub spec: Node<'a>,
-    pub host_network: bool,
-    /// The other containers, with their declared ports.
-    pub siblings: &'s [Container],
-}
-
-/// Collects what the settings of one container say.
-struct Finder<'a, 's> {
-    cx: &'s mut Context<'a>,
-    site: Site<'a, 's>,
-    container: &'s mut Container,
-}
-
-impl Finder<'_, '_> {
-    fn hint(&mut self, port: Port) {
-        self.container.hints.push(port);
-    }
-
-    fn sibling_declares(&self, port: Port) -> bool {
-        self.site.siblings.iter().any(|sibling| sibling.declares(port))
-    }
-
-    fn reads_variable(&mut self, name: &str, certain: bool) {
-        let known = self.container.port_variables.iter().any(|variable| variable.value.0 == name);
-        if name.ends_with("_PORT") && !known {
-            let span = self.site.node.get("image").span();
-            self.container.port_variables.push(At { value: (name.to_owned(), certain), span });
-        }
-    }
-}
 
 pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut Container) {
     let image = Image::new(site.node.get("image").as_str().unwrap_or_default());
@@ -76,7 +35,8 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     let mounts = Mounts::read(cx, site.node, site.spec);
     let line = CommandLine::read(site.node, &mounts, &mut environment);
     let mut settings = line.settings();
-    let unseen_files = mounts.add_settings(image.name, &line, &environment, &mut settings);
+    let unseen_files =
+        mounts.add_settings(image.name, line.arguments(), &environment, &mut settings);
     environment.add_settings(&mut settings);
 
     container.programs =

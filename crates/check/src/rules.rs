@@ -1,17 +1,10 @@
 //! The rules, one a file. Each file's `rule!` holds its manual page.
 
-use std::collections::{HashMap, HashSet};
-
-use portwarden_model::{Finding, ObjectRef};
+use portwarden_model::Finding;
 use rayon::prelude::*;
 pub use room::CONTROL_PLANE_LABELS;
+pub(crate) use scope::Scope;
 pub(crate) use tidy::tidy;
-
-use crate::{
-    Settings,
-    facts::{Entry, Named, Pods, Service},
-    world::World,
-};
 
 macro_rules! rule {
     ($(#[doc = $line:literal])+ $name:literal, $check:expr) => {
@@ -47,6 +40,7 @@ mod proxy_upstream_mismatch;
 mod reserved_host_port;
 mod rollout_deadlock;
 mod room;
+mod scope;
 mod scrape_target_mismatch;
 mod service_link_collision;
 mod service_target_mismatch;
@@ -122,68 +116,6 @@ impl Rule {
     /// Its manual page in Markdown, starting with the summary.
     pub fn page(&self) -> String {
         self.lines.iter().flat_map(|line| [line.strip_prefix(' ').unwrap_or(line), "\n"]).collect()
-    }
-}
-
-/// What the rules are to judge, and the world to judge it in.
-pub(crate) struct Scope<'w, 'a> {
-    world: &'w World<'a>,
-    settings: &'w Settings,
-    subjects: Vec<&'a Entry>,
-    /// The subjects' positions, if they are only a part of the world. Each is then compared with all the rest.
-    part: Option<HashMap<&'a ObjectRef, usize>>,
-}
-
-impl<'w, 'a> Scope<'w, 'a> {
-    pub(crate) fn whole(world: &'w World<'a>, settings: &'w Settings) -> Self {
-        // Where their controller is not in the input, one of its Pods stands for all.
-        let mut owners = HashSet::new();
-        let is_first = |entry: &&'a Entry| {
-            let owner = entry
-                .pods()
-                .filter(|_| entry.object.kind == "Pod")
-                .and_then(|pods| pods.fact.owners.first());
-            owner.is_none_or(|owner| owners.insert((&entry.namespace, owner)))
-        };
-        Self { world, settings, subjects: world.entries().filter(is_first).collect(), part: None }
-    }
-
-    pub(crate) fn part(
-        world: &'w World<'a>,
-        subjects: Vec<&'a Entry>,
-        settings: &'w Settings,
-    ) -> Self {
-        let part = Some(
-            subjects.iter().enumerate().map(|(position, it)| (&it.object, position)).collect(),
-        );
-        Self { world, settings, subjects, part }
-    }
-
-    fn is_partial(&self) -> bool {
-        self.part.is_some()
-    }
-
-    fn is_subject(&self, object: &ObjectRef) -> bool {
-        self.part.as_ref().is_none_or(|part| part.contains_key(object))
-    }
-
-    /// Of two subjects in a clash, the earlier reports it.
-    fn answers_for(&self, subject: &ObjectRef, rival: &ObjectRef) -> bool {
-        self.part.as_ref().is_none_or(|part| {
-            part.get(rival).is_none_or(|theirs| part.get(subject) <= Some(theirs))
-        })
-    }
-
-    fn entries(&self) -> impl Iterator<Item = &'a Entry> {
-        self.subjects.iter().copied()
-    }
-
-    fn pods(&self) -> impl Iterator<Item = Named<'a, Pods>> {
-        self.entries().filter_map(Entry::pods)
-    }
-
-    fn services(&self) -> impl Iterator<Item = Named<'a, Service>> {
-        self.entries().filter_map(Entry::service)
     }
 }
 

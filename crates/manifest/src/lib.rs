@@ -17,6 +17,7 @@
 
 mod align;
 mod builder;
+mod contents;
 mod document;
 mod encoding;
 mod error;
@@ -32,6 +33,7 @@ mod stream;
 mod tree;
 mod yaml;
 
+pub use contents::Contents;
 pub use document::Document;
 pub use encoding::DecodeError;
 pub use error::{ParseError, Problem};
@@ -39,7 +41,7 @@ pub use import::Step;
 pub use node::Node;
 pub use object::Object;
 pub use source::{Position, Source};
-pub use stream::{Contents, Section};
+pub use stream::Section;
 
 /// The largest input that is read.
 pub const MAX_SOURCE_BYTES: usize = 512 << 20;

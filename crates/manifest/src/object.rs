@@ -7,7 +7,7 @@ use portwarden_model::{ObjectRef, Span};
 use serde_json::Value as Json;
 
 use crate::import::{Step, import};
-use crate::{Contents, Document, Node};
+use crate::{Document, Node};
 
 /// What Helm 4 gives a post-renderer in place of `# Source:` comments.
 const HELM_TEMPLATE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
@@ -24,9 +24,9 @@ struct Inner {
 }
 
 /// An `apiVersion` and a `kind`.
-type Type<'a> = (&'a str, &'a str);
+pub(crate) type Type<'a> = (&'a str, &'a str);
 
-fn type_of(node: Node<'_>) -> Type<'_> {
+pub(crate) fn type_of(node: Node<'_>) -> Type<'_> {
     (
         node.get("apiVersion").as_str().unwrap_or_default(),
         node.get("kind").as_str().unwrap_or_default(),
@@ -34,7 +34,11 @@ fn type_of(node: Node<'_>) -> Type<'_> {
 }
 
 impl Object {
-    fn new(document: &Document, (api_version, kind): Type<'_>, helm_source: Option<&str>) -> Self {
+    pub(crate) fn new(
+        document: &Document,
+        (api_version, kind): Type<'_>,
+        helm_source: Option<&str>,
+    ) -> Self {
         let metadata = document.root().get("metadata");
         let field = |name| metadata.get(name).as_text().filter(|text| !text.is_empty());
         let name = field("name").or_else(|| field("generateName")).unwrap_or_default();
@@ -119,36 +123,5 @@ impl Object {
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Object({})", self.reference())
-    }
-}
-
-/// Adds the objects of a document to `contents`.
-pub(crate) fn collect(document: &Document, helm_source: Option<&str>, contents: &mut Contents) {
-    collect_as(document, type_of(document.root()), helm_source, contents);
-}
-
-fn collect_as(
-    document: &Document,
-    (api_version, kind): Type<'_>,
-    helm_source: Option<&str>,
-    contents: &mut Contents,
-) {
-    let items = document.root().get("items");
-    // To kubectl, whatever has `items` is a list.
-    if !kind.is_empty() && (items.is_sequence() || kind == "List") {
-        for root in items.items().filter_map(Node::slot) {
-            let item = Document { tree: Arc::clone(&document.tree), root };
-            let item_type = match type_of(item.root()) {
-                ("", "") if item.root().is_mapping() => {
-                    (api_version, kind.strip_suffix("List").unwrap_or(kind))
-                }
-                own => own,
-            };
-            collect_as(&item, item_type, helm_source, contents);
-        }
-    } else if kind.is_empty() || api_version.is_empty() {
-        contents.others.push(document.clone());
-    } else {
-        contents.objects.push(Object::new(document, (api_version, kind), helm_source));
     }
 }

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use portwarden_model::{SourceId, Span};
 
+use crate::Contents;
 use crate::encoding::{DecodeError, Encoding};
-use crate::stream::{self, Contents, Section};
+use crate::stream::{self, Section};
 
 const BLOCK: usize = 4096;
 
@@ -82,7 +83,7 @@ impl Source {
 
     /// The text under a span of this source.
     pub fn slice(&self, span: Span) -> Option<&str> {
-        self.text.get(span.start as usize..span.end as usize).filter(|_| span.source == self.id)
+        self.text.get(span.range()).filter(|_| span.source == self.id)
     }
 
     /// The line and column of a byte offset.

@@ -8,30 +8,7 @@ use portwarden_model::SourceId;
 use crate::builder::Builder;
 use crate::error::{Failure, ParseError, Problem};
 use crate::tree::narrow;
-use crate::{Document, Object, json, object, yaml};
-
-/// What a source holds.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Contents {
-    /// In the order written, with lists flattened.
-    pub objects: Vec<Object>,
-    /// Documents and list items that lack `apiVersion` or `kind`. Empty documents are left out.
-    pub others: Vec<Document>,
-    /// Documents that cannot be read.
-    pub errors: Vec<ParseError>,
-}
-
-impl FromIterator<Contents> for Contents {
-    fn from_iter<I: IntoIterator<Item = Contents>>(parts: I) -> Self {
-        parts.into_iter().fold(Self::default(), |mut all, part| {
-            all.objects.extend(part.objects);
-            all.others.extend(part.others);
-            all.errors.extend(part.errors);
-            all
-        })
-    }
-}
+use crate::{Contents, Document, json, yaml};
 
 /// The text between two `---` lines: one YAML document, or any number of JSON values.
 #[derive(Clone)]
@@ -65,6 +42,18 @@ pub(crate) fn sections(
     )
 }
 
+impl Document {
+    /// Reads the first document of a config file that is embedded in a manifest, such as a ConfigMap's value.
+    ///
+    /// Its nodes have no [`span`](crate::Node::span). Their ranges are offsets into `text`,
+    /// which the outer node's [`span_of`](crate::Node::span_of) turns into a span.
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
+        let text = Arc::from(text);
+        let first = sections(None, &text).find_map(|section| section.documents().next());
+        first.unwrap_or_else(|| Ok(Self::empty()))
+    }
+}
+
 impl Section<'_> {
     /// Its bytes in the source.
     pub fn range(&self) -> Range<usize> {
@@ -77,7 +66,7 @@ impl Section<'_> {
         let template = self.helm_source();
         for document in self.documents() {
             match document {
-                Ok(document) => object::collect(&document, template, &mut contents),
+                Ok(document) => contents.add(&document, template),
                 Err(error) => contents.errors.push(error),
             }
         }

@@ -12,6 +12,11 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// An error if the fault is certain, and else a warning.
+    pub fn error_if(is_certain: bool) -> Self {
+        if is_certain { Self::Error } else { Self::Warning }
+    }
+
     /// The name used in reports.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -71,6 +76,12 @@ impl Finding {
             self.ports.push(port);
         }
         self
+    }
+
+    /// Adds several port numbers, or one that may be absent.
+    #[must_use]
+    pub fn ports(self, ports: impl IntoIterator<Item: Into<i64>>) -> Self {
+        ports.into_iter().fold(self, Self::port)
     }
 
     /// Adds a place.

@@ -4,21 +4,25 @@
 
 mod address;
 pub mod dns;
+mod error;
 mod finding;
 mod host;
 pub mod names;
 mod object;
 pub mod placement;
 mod port;
+mod protocol;
 mod quantity;
 mod socket;
 mod span;
 
-pub use address::{AddressError, ListenAddress, ListenValue};
+pub use address::{ListenAddress, ListenValue};
+pub use error::AddressError;
 pub use finding::{Edit, Finding, Fix, Location, Severity};
 pub use host::Host;
 pub use object::ObjectRef;
-pub use port::{Port, Protocol};
+pub use port::Port;
+pub use protocol::Protocol;
 pub use quantity::quantity_value;
 pub use socket::{Collision, Socket};
 pub use span::{SourceId, Span};

@@ -3,21 +3,32 @@
 //! A [`Placement`] is compared with real nodes through a [`NodeTable`], or with another placement
 //! from the terms alone, which yields the labels of a node that both accept.
 
-mod nodes;
+mod node_set;
 mod selector;
 mod solve;
+mod table;
 mod taint;
 #[cfg(test)]
 mod tests;
 
-pub use nodes::{Node, NodeSet, NodeTable};
+pub use node_set::NodeSet;
 pub use selector::{Labels, Operator, Requirement, Selector};
+pub use table::NodeTable;
 pub use taint::{Taint, Toleration};
 
 use solve::Literal;
 
 /// The pseudo-label that holds a node's name, for `nodeName` and `matchFields`. It is no valid label key.
 pub const NODE_NAME: &str = "(name)";
+
+/// A node as the scheduler sees it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    /// Its labels, with its name under [`NODE_NAME`].
+    pub labels: Labels,
+    /// Its taints.
+    pub taints: Vec<Taint>,
+}
 
 /// Where the scheduler may put a pod.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 use serde::Deserialize;
 
-use crate::listen::{Channel, Setting};
+use crate::facts::Channel;
 
 /// Names settings: `--flag`, `$VARIABLE` or `config.key`, where `*` stands for any characters.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -22,11 +22,10 @@ impl From<String> for Pattern {
 }
 
 impl Pattern {
-    pub(crate) fn matches(&self, setting: &Setting<'_>) -> bool {
+    pub(crate) fn matches(&self, channel: Channel, name: &str) -> bool {
         // `-p` and `-P` differ, while longer names are often read in any case.
         let fold_case = self.channel != Channel::Variable && self.name.len() > 1;
-        self.channel == setting.channel
-            && glob(self.name.as_bytes(), setting.bare_name().as_bytes(), fold_case)
+        self.channel == channel && glob(self.name.as_bytes(), name.as_bytes(), fold_case)
     }
 }
 
@@ -58,7 +57,7 @@ fn glob(pattern: &[u8], text: &[u8], fold_case: bool) -> bool {
 #[serde(from = "String")]
 pub(crate) struct Condition {
     pub setting: Pattern,
-    value: Option<String>,
+    pub value: Option<String>,
 }
 
 impl From<String> for Condition {
@@ -69,17 +68,5 @@ impl From<String> for Condition {
             }
             None => Self { setting: text.into(), value: None },
         }
-    }
-}
-
-impl Condition {
-    pub(crate) fn any(conditions: &[Self], settings: &[Setting<'_>]) -> bool {
-        conditions.iter().any(|condition| {
-            let mut matching = settings.iter().filter(|setting| condition.setting.matches(setting));
-            matching.any(|setting| match &condition.value {
-                Some(wanted) => setting.value.as_str().eq_ignore_ascii_case(wanted),
-                None => !setting.is_false(),
-            })
-        })
     }
 }

@@ -1,8 +1,9 @@
 use portwarden_manifest::Node;
 use portwarden_model::Host;
 
-use super::{Context, fields};
+use super::fields;
 use crate::{
+    context::Context,
     facts::{At, Container, Declared, PROBES, Probe, ProbeKind, Stage},
     listen::{self, Site, names},
 };

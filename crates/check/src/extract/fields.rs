@@ -6,10 +6,10 @@ use portwarden_model::{
     placement::{Labels, Operator, Requirement, Selector},
 };
 
-use super::Context;
 use crate::{
     UnknownReason,
-    facts::{At, PortRef},
+    context::Context,
+    facts::{At, Namespaces, PortRef},
 };
 
 pub(super) fn string(node: Node<'_>) -> Option<At<String>> {
@@ -86,6 +86,12 @@ pub(super) fn expressions(node: Node<'_>) -> impl Iterator<Item = Requirement> {
         };
         Some(Requirement { key: expression.get("key").as_str()?.to_owned(), operator })
     })
+}
+
+/// A list of namespaces. An empty one stands for the object's own.
+pub(super) fn namespaces(node: Node<'_>, own: &str) -> Namespaces {
+    let listed = strings(node);
+    Namespaces::These(if listed.is_empty() { vec![own.to_owned()] } else { listed })
 }
 
 pub(super) fn label_selector(node: Node<'_>) -> Selector {

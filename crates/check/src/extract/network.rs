@@ -3,10 +3,13 @@
 use portwarden_manifest::Node;
 use portwarden_model::placement::Selector;
 
-use super::{Context, fields};
-use crate::facts::{
-    At, Backend, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, PortRef, Service,
-    ServicePort,
+use super::fields;
+use crate::{
+    context::Context,
+    facts::{
+        At, Backend, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, PortRef, Service,
+        ServicePort,
+    },
 };
 
 pub(super) fn service(cx: &mut Context<'_>) -> Service {
@@ -59,7 +62,7 @@ pub(super) fn monitor(cx: &mut Context<'_>) -> Option<Monitor> {
     let spec = cx.object.root().get("spec");
     let selects_services = cx.object.kind().contains("Service");
     let scope = spec.get("namespaceSelector");
-    let listed = fields::strings(scope.get("matchNames"));
+
     let endpoints =
         spec.get(if selects_services { "endpoints" } else { "podMetricsEndpoints" }).items();
     let targets = endpoints.filter_map(|endpoint| {
@@ -86,11 +89,7 @@ pub(super) fn monitor(cx: &mut Context<'_>) -> Option<Monitor> {
         namespaces: if scope.get("any").as_bool() == Some(true) {
             Namespaces::All
         } else {
-            Namespaces::These(if listed.is_empty() {
-                vec![cx.namespace.to_owned()]
-            } else {
-                listed
-            })
+            fields::namespaces(scope.get("matchNames"), cx.namespace)
         },
         targets,
     })

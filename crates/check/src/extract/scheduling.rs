@@ -87,17 +87,12 @@ pub(super) fn anti_affinity(spec: Node<'_>, namespace: &str) -> Vec<AntiAffinity
         .get("requiredDuringSchedulingIgnoredDuringExecution");
     let terms =
         terms.items().filter(|term| term.get("labelSelector").exists()).filter_map(|term| {
-            let listed = fields::strings(term.get("namespaces"));
             Some(AntiAffinity {
                 selector: fields::label_selector(term.get("labelSelector")),
                 namespaces: if term.get("namespaceSelector").exists() {
                     Namespaces::All
                 } else {
-                    Namespaces::These(if listed.is_empty() {
-                        vec![namespace.to_owned()]
-                    } else {
-                        listed
-                    })
+                    fields::namespaces(term.get("namespaces"), namespace)
                 },
                 topology_key: fields::string(term.get("topologyKey"))?,
                 per_revision: term.get("matchLabelKeys").items().len() > 0,

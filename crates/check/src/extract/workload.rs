@@ -2,9 +2,10 @@
 
 use portwarden_manifest::Node;
 
-use super::{Context, container, fields, mesh, scheduling};
+use super::{container, fields, mesh, scheduling};
 use crate::{
     UnknownReason,
+    context::Context,
     facts::{At, Controller, Fact, HostPath, Pods},
 };
 

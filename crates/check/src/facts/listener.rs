@@ -1,7 +1,5 @@
 use portwarden_model::{AddressError, Host, ObjectRef, Port, Socket, Span};
 
-use crate::listen::Channel;
-
 /// A socket that a container's program opens.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
@@ -85,6 +83,14 @@ impl Listener {
             Some(host) => format!("{host}:{port}"),
         }
     }
+}
+
+/// How a setting reaches the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    Flag,
+    Variable,
+    File,
 }
 
 /// How sure it is that a listener exists.

@@ -97,7 +97,12 @@ pub(crate) struct HostClaim<'a> {
     pub span: Option<Span>,
 }
 
-impl HostClaim<'_> {
+impl<'a> HostClaim<'a> {
+    pub(crate) fn opening(self) -> Opening<'a> {
+        let Self { container, port, protocol, declared, listener, .. } = self;
+        Opening { container, port, protocol, listener, declared }
+    }
+
     /// Whether binding this and `socket` would, or might, ask for the same thing.
     pub(crate) fn may_be(&self, socket: &Socket) -> bool {
         self.socket().collision(socket) != Collision::Never

@@ -2,11 +2,15 @@
 
 use portwarden_model::{AddressError, Host, ListenValue, Port, Protocol};
 
-use super::{
-    Setting,
+use super::setting::Setting;
+use crate::{
+    UnknownReason,
+    facts::Origin,
     text::{NODE_IP, POD_IP, Text},
 };
-use crate::{UnknownReason, facts::Origin};
+
+/// A smaller number is a switch or a count.
+pub(super) const LOWEST_PORT: u16 = 20;
 
 const UNKNOWN_HOST: &str = "?";
 

@@ -2,8 +2,15 @@
 
 use portwarden_model::Port;
 
-use super::{Channel, LOWEST_PORT, Setting, names::squash, setting::Weight, text::Text};
-use crate::facts::Call;
+use super::{
+    address::LOWEST_PORT,
+    names::squash,
+    setting::{Setting, Weight},
+};
+use crate::{
+    facts::{Call, Channel},
+    text::Text,
+};
 
 /// How many addresses of one container are kept.
 const MOST_CALLS: usize = 64;

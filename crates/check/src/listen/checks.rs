@@ -3,8 +3,11 @@
 use portwarden_manifest::Node;
 use portwarden_model::Port;
 
-use super::{LOWEST_PORT, files::Mounts, text::Text};
-use crate::facts::{Check, PROBES, ProbeKind};
+use super::{address::LOWEST_PORT, files::Mounts};
+use crate::{
+    facts::{Check, PROBES, ProbeKind},
+    text::Text,
+};
 
 /// How many words of a probe and its scripts are read.
 const MOST_WORDS: usize = 4_096;

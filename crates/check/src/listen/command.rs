@@ -6,17 +6,16 @@ use portwarden_manifest::Node;
 use portwarden_model::Port;
 
 use super::{
-    Setting,
     environment::Environment,
     files::Mounts,
     flags::{add_flags, is_assignment, is_flag},
-    setting::Weight,
+    setting::{Setting, Weight, meet_any},
     shell,
-    text::{COMPUTED, MISSING, Text},
 };
 use crate::{
     Program,
-    catalogue::{Catalogue, Condition, Image},
+    catalogue::{Catalogue, Image},
+    text::{COMPUTED, MISSING, Text},
 };
 
 const SHELLS: &[&str] = &["sh", "bash", "ash", "dash", "zsh"];
@@ -231,7 +230,7 @@ impl<'a> CommandLine<'a> {
                 let subcommand =
                     program.subcommands.iter().any(|name| words.iter().any(|word| word == name));
                 (subcommand || program.subcommands.is_empty())
-                    && (program.when.is_empty() || Condition::any(&program.when, settings))
+                    && (program.when.is_empty() || meet_any(settings, &program.when))
             };
             let first = invocation
                 .arguments

@@ -6,11 +6,14 @@ use portwarden_manifest::Node;
 use portwarden_model::names::LISTENER_VARIABLE_PREFIX;
 
 use super::{
-    Channel, Setting, flags,
-    setting::Weight,
+    flags,
+    setting::{Setting, Weight},
+};
+use crate::{
+    context::Context,
+    facts::Channel,
     text::{COMPUTED, MISSING, NODE_IP, POD_IP, Text},
 };
-use crate::{UnknownReason, extract::Context};
 
 /// A value longer than this is unknown when expanded, so that variables cannot multiply each other.
 const LONGEST_EXPANSION: usize = 4096;
@@ -54,12 +57,7 @@ impl<'a> Environment<'a> {
         let secret = source.get("secretRef").exists();
         let name = source.get(if secret { "secretRef" } else { "configMapRef" }).get("name");
         let Some(data) = cx.sources.data(secret, cx.namespace, name) else {
-            let what = format!(
-                "{} {}",
-                if secret { "Secret" } else { "ConfigMap" },
-                name.as_str().unwrap_or_default()
-            );
-            cx.unknown(what, name.span(), UnknownReason::Missing);
+            cx.lacks(secret, name);
             self.is_open = true;
             return;
         };
@@ -67,7 +65,7 @@ impl<'a> Environment<'a> {
         for item in data.items() {
             let variable =
                 prefix.map_or(item.key.into(), |prefix| format!("{prefix}{}", item.key).into());
-            self.set(variable, Text::held(data, item, name), false);
+            self.set(variable, data.text(item, name), false);
         }
     }
 
@@ -182,7 +180,7 @@ fn referenced<'a>(cx: &Context<'a>, kind: &str, reference: Node<'a>) -> Option<T
         ("configMapKeyRef" | "secretKeyRef", _) => {
             let key = reference.get("key");
             match cx.sources.data(kind == "secretKeyRef", cx.namespace, reference.get("name")) {
-                Some(data) => return Some(Text::held(data, data.item(key.as_str()?)?, key)),
+                Some(data) => return Some(data.text(data.item(key.as_str()?)?, key)),
                 None => MISSING,
             }
         }

@@ -5,11 +5,15 @@ use std::borrow::Cow;
 use portwarden_manifest::Node;
 
 use super::{
-    Channel, Setting, command::CommandLine, environment::Environment, setting::Weight, text::Text,
+    environment::Environment,
+    setting::{Setting, Weight},
 };
 use crate::{
     UnknownReason,
-    extract::{Context, Data, Item},
+    context::Context,
+    facts::Channel,
+    sources::{Data, Item},
+    text::Text,
 };
 
 const CONFIG_EXTENSIONS: &[&str] = &[
@@ -47,7 +51,7 @@ impl<'a> File<'a> {
     }
 
     fn text(&self) -> Text<'a> {
-        Text::held(self.data, self.item, self.reference)
+        self.data.text(self.item, self.reference)
     }
 }
 
@@ -117,12 +121,7 @@ impl<'a> Mounts<'a> {
         };
         let Some(data) = cx.sources.data(secret, cx.namespace, reference) else {
             if !holds_credentials(directory) {
-                let what = format!(
-                    "{} {}",
-                    if secret { "Secret" } else { "ConfigMap" },
-                    reference.as_str().unwrap_or_default()
-                );
-                cx.unknown(what, reference.span(), UnknownReason::Missing);
+                cx.lacks(secret, reference);
                 self.is_open = true;
             }
             return;
@@ -170,12 +169,11 @@ impl<'a> Mounts<'a> {
     pub(super) fn add_settings(
         &self,
         image: &str,
-        line: &CommandLine<'a>,
+        arguments: impl Iterator<Item = Cow<'a, str>>,
         environment: &Environment<'a>,
         settings: &mut Vec<Setting<'a>>,
     ) -> bool {
-        let named: Vec<_> = line
-            .arguments()
+        let named: Vec<_> = arguments
             .filter(|word| CONFIG_EXTENSIONS.iter().any(|it| word.ends_with(it)))
             .collect();
         let unseen: Vec<_> =

@@ -1,6 +1,7 @@
 //! From arguments to settings.
 
-use super::{Channel, Setting, setting::Weight, text::Text};
+use super::setting::{Setting, Weight};
+use crate::{facts::Channel, text::Text};
 
 /// Reads `--name=value`, `--name value`, `name=value` and plain arguments.
 pub(super) fn add_flags<'a>(words: &[Text<'a>], weight: Weight, settings: &mut Vec<Setting<'a>>) {

@@ -7,14 +7,13 @@ use portwarden_model::{AddressError, Host, Port, Protocol};
 
 use self::item::{Item, host_for, is_switched_off, protocol_for, trusts_loopback};
 use super::{
-    Channel, Finder, LOWEST_PORT, Setting,
-    address::{self, Address, Value},
+    address::{self, Address, LOWEST_PORT, Value},
     environment::Environment,
+    finder::{Draft, Finder},
     names::{self, Name, Part},
-    record::Draft,
-    setting::Weight,
+    setting::{Setting, Weight},
 };
-use crate::facts::{Certainty, Purpose, UpstreamKind};
+use crate::facts::{Certainty, Channel, Purpose, UpstreamKind};
 
 impl Finder<'_, '_> {
     pub(super) fn apply_patterns(

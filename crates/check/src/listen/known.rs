@@ -3,16 +3,15 @@
 use portwarden_model::{Host, Port, Protocol};
 
 use super::{
-    Channel, Finder, Setting,
     address::{self, Address, Value},
+    finder::{Draft, Finder},
     names,
-    record::Draft,
-    setting::Weight,
+    setting::{Setting, Weight, meet_any},
 };
 use crate::{
     Program,
-    catalogue::{Condition, KnownListener, Pattern},
-    facts::{Certainty, Origin, Sight, UpstreamKind},
+    catalogue::{KnownListener, Pattern},
+    facts::{Certainty, Channel, Origin, Sight, UpstreamKind},
 };
 
 /// The channels that may hold settings which are not in the input.
@@ -53,7 +52,7 @@ impl<'c, 'a> Case<'c, 'a> {
             }
         };
         let matching = |pattern: &Pattern| {
-            self.settings.iter().filter(|it| pattern.matches(it)).filter(usable).collect::<Vec<_>>()
+            self.settings.iter().filter(|it| it.matches(pattern)).filter(usable).collect::<Vec<_>>()
         };
         patterns.iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
     }
@@ -75,7 +74,7 @@ impl Finder<'_, '_> {
             self.known_listener(&Case { program, known, settings, unseen });
         }
         for setting in settings {
-            if program.upstreams.iter().any(|pattern| pattern.matches(setting)) {
+            if program.upstreams.iter().any(|pattern| setting.matches(pattern)) {
                 let reloads =
                     setting.name.contains("reload") || setting.value.as_str().contains("reload");
                 for value in address::values(&setting.value) {
@@ -88,9 +87,9 @@ impl Finder<'_, '_> {
                     }
                 }
                 setting.weight = Weight::Spent;
-            } else if program.ignore.iter().any(|pattern| pattern.matches(setting)) {
+            } else if program.ignore.iter().any(|pattern| setting.matches(pattern)) {
                 setting.weight = Weight::Spent;
-            } else if patterns().any(|pattern| pattern.matches(setting))
+            } else if patterns().any(|pattern| setting.matches(pattern))
                 && setting.weight > Weight::Hint
             {
                 self.note_unset_variables(setting);
@@ -101,8 +100,8 @@ impl Finder<'_, '_> {
 
     fn known_listener(&mut self, case: &Case<'_, '_>) {
         let Case { known, settings, unseen, .. } = *case;
-        let is_on = (known.when.is_empty() || Condition::any(&known.when, settings))
-            && !Condition::any(&known.unless, settings);
+        let is_on = (known.when.is_empty() || meet_any(settings, &known.when))
+            && !meet_any(settings, &known.unless);
         let (addresses, ports) = (case.given(&known.address), case.given(&known.port));
         if !is_on {
             // A file or a variable that cannot be seen may switch it on.
@@ -219,7 +218,7 @@ impl Finder<'_, '_> {
             }
             _ => vec![stated],
         };
-        let ipv4_only = program.ipv4_only && !Condition::any(&program.dual_stack_when, settings);
+        let ipv4_only = program.ipv4_only && !meet_any(settings, &program.dual_stack_when);
         for protocol in protocols {
             let topic = names::squash(&known.name);
             let host = written_host.clone().or_else(|| default_host.clone());

@@ -9,8 +9,8 @@ use self::words::{
     ADDRESS_ENDINGS, AFTER_SERVING, FOREIGN, FRAMEWORKS, NOT_PORTS, PLAIN, PLAIN_PORT_NAMES,
     PORT_ENDINGS, PROXYING, PURPOSES, SERVERS, SERVING, SIDE_CHANNELS,
 };
-use super::{Channel, Setting};
-use crate::facts::Purpose;
+use super::setting::Setting;
+use crate::facts::{Channel, Purpose};
 
 /// Which part of an address a name promises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

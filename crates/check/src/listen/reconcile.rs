@@ -1,7 +1,6 @@
 //! Settles listeners that were found more than once.
 
-use super::Channel;
-use crate::facts::{Certainty, Container, Listener};
+use crate::facts::{Certainty, Channel, Container, Listener};
 
 /// Merges what several settings of one container say about one port.
 pub(super) fn within(container: &mut Container) {

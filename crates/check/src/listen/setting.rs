@@ -2,20 +2,15 @@ use std::borrow::Cow;
 
 use portwarden_model::Protocol;
 
-use super::text::Text;
-use crate::facts::Origin;
-
-/// How a setting reaches the program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Channel {
-    Flag,
-    Variable,
-    File,
-}
+use crate::{
+    catalogue::{Condition, Pattern},
+    facts::{Channel, Origin},
+    text::Text,
+};
 
 /// How far a setting can be relied on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Weight {
+pub(super) enum Weight {
     /// The catalogue has dealt with it.
     Spent,
     /// It is probably meant for something else, so its number is only a hint.
@@ -27,7 +22,7 @@ pub(crate) enum Weight {
 
 /// A name with a value.
 #[derive(Clone)]
-pub(crate) struct Setting<'a> {
+pub(super) struct Setting<'a> {
     pub channel: Channel,
     /// As written: a flag has its dashes, and a config key its dotted path. Empty for a plain argument.
     pub name: Cow<'a, str>,
@@ -62,11 +57,15 @@ impl<'a> Setting<'a> {
         }
     }
 
-    pub(crate) fn bare_name(&self) -> &str {
+    pub(super) fn bare_name(&self) -> &str {
         self.name.trim_start_matches('-')
     }
 
-    pub(crate) fn is_false(&self) -> bool {
+    pub(super) fn matches(&self, pattern: &Pattern) -> bool {
+        pattern.matches(self.channel, self.bare_name())
+    }
+
+    pub(super) fn is_false(&self) -> bool {
         let value = self.value.as_str();
         ["false", "0", "no", "off", "none", ""]
             .iter()
@@ -86,4 +85,15 @@ impl<'a> Setting<'a> {
     pub(super) fn origin(&self, needle: &str) -> Origin {
         self.value.origin(self.describe(), needle)
     }
+}
+
+/// Whether some setting meets one of the conditions.
+pub(super) fn meet_any(settings: &[Setting<'_>], conditions: &[Condition]) -> bool {
+    conditions.iter().any(|condition| {
+        let mut matching = settings.iter().filter(|setting| setting.matches(&condition.setting));
+        matching.any(|setting| match &condition.value {
+            Some(wanted) => setting.value.as_str().eq_ignore_ascii_case(wanted),
+            None => !setting.is_false(),
+        })
+    })
 }

@@ -1,9 +1,7 @@
 //! Reads a shell script far enough to see its commands. Nothing is run.
 
-use super::{
-    environment::{Environment, leading_name},
-    text::{COMPUTED, Text},
-};
+use super::environment::{Environment, leading_name};
+use crate::text::{COMPUTED, Text};
 
 pub(super) struct Command<'a> {
     pub words: Vec<Text<'a>>,

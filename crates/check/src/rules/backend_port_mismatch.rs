@@ -79,10 +79,8 @@ fn judge(
             it.name().map(|name| format!(" ({name})")).unwrap_or_default()
         )
     });
-    let mut finding = wanted
-        .number()
-        .into_iter()
-        .fold(finding, Finding::port)
+    let mut finding = finding
+        .ports(wanted.number())
         .at(owner.object, wanted.span, label)
         .at(service.object, meant.or(service.ports.first())?.port.span, "the Service offers this")
         .help(format!(

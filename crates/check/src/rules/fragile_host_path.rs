@@ -159,11 +159,7 @@ fn other_runtime(
                 || !pods.host_paths.iter().any(|other| has(node, &other.path.value) == Some(true)))
     };
     let node = nodes.iter().find(lacks)?;
-    let severity = if is_required && nodes.iter().all(|node| lacks(&node)) {
-        Severity::Error
-    } else {
-        Severity::Warning
-    };
+    let severity = Severity::error_if(is_required && nodes.iter().all(|node| lacks(&node)));
     let finding =
         start(pods, volume, severity, &format!("{node} lacks: it runs {}", node.runtime.value)).at(
             node.object,

@@ -1,4 +1,5 @@
 mod crowding;
+mod holder;
 mod meeting;
 mod pools;
 
@@ -7,14 +8,12 @@ use std::collections::BTreeSet;
 use portwarden_model::{Collision, Finding, Severity};
 
 use self::{
-    meeting::{Holder, Meeting},
+    holder::{Holder, locate, scheduler_refuses},
+    meeting::Meeting,
     pools::{Pools, Taken},
 };
 use super::{Scope, stale};
-use crate::{
-    evidence::point_at,
-    facts::{Controller, HostClaim, Opening, Purpose},
-};
+use crate::facts::{HostClaim, Purpose};
 
 rule! {
     /// Two workloads, or more replicas than nodes, need one port on the same node.
@@ -46,6 +45,9 @@ rule! {
 
 /// Once a holder has a warning, this many more rivals are searched for an error.
 const SECOND_LOOKS: usize = 16;
+
+const MOVE_ONE: &str = "move one to a free port (`portwarden ports --free` suggests one), \
+    or keep them on different nodes";
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     let claims = scope.pods().flat_map(|pods| pods.fact.host_claims());
@@ -117,11 +119,7 @@ impl<'h, 'a> Conflict<'h, 'a> {
             return None;
         }
         let meeting = Meeting::of(scope.world, ours, theirs, declared.is_some())?;
-        let severity = if declared.is_some() && meeting.is_certain {
-            Severity::Error
-        } else {
-            Severity::Warning
-        };
+        let severity = Severity::error_if(declared.is_some() && meeting.is_certain);
         Some(Self {
             sides: [(ours, a), (theirs, b)],
             scheduled: declared.is_some(),
@@ -132,9 +130,8 @@ impl<'h, 'a> Conflict<'h, 'a> {
 
     fn report(mut self, scope: &Scope<'_, 'a>) -> Finding {
         let stale = |(holder, claim): &(&Holder<'a>, HostClaim<'a>)| {
-            stale::stale(scope.world, holder.pods, claim.container)
-                .into_iter()
-                .find(|stale| holder.pods.host_network && stale.declared_port == claim.port)
+            stale::of_port(scope.world, holder.pods, claim.container, claim.port)
+                .filter(|_| holder.pods.host_network)
         };
         let mut cause = stale(&self.sides[0]);
         if cause.is_none() {
@@ -164,22 +161,22 @@ impl<'h, 'a> Conflict<'h, 'a> {
         .port(port);
         finding = match &cause {
             Some(stale) => stale.explain(finding, ours.pods),
-            None => locate(finding, ours, claim).help("move one to a free port (`portwarden ports --free` suggests one), or keep them on different nodes"),
+            None => locate(finding, ours, claim).help(MOVE_ONE),
         };
         finding = locate(finding, theirs, other);
         finding.notes.extend(self.meeting.witness);
         finding.note(match (self.scheduled, ours.pods.host_network && theirs.pods.host_network) {
             (true, _) => "the second pod stays Pending: \"didn't have free ports\"",
-            (false, true) => "the scheduler sees no conflict; the second program fails with \"address already in use\"",
-            (false, false) => "the scheduler sees no conflict; the hostPort takes the traffic that was meant for the program on the host",
+            (false, true) => {
+                "the scheduler sees no conflict; \
+                the second program fails with \"address already in use\""
+            }
+            (false, false) => {
+                "the scheduler sees no conflict; \
+                the hostPort takes the traffic that was meant for the program on the host"
+            }
         })
     }
-}
-
-fn scheduler_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
-    a.declared
-        .zip(b.declared)
-        .is_some_and(|(a, b)| a.host_ip.is_none() || b.host_ip.is_none() || a.host_ip == b.host_ip)
 }
 
 fn kernel_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
@@ -202,32 +199,4 @@ fn kernel_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
         && !is_one_setting
         && !is_borrowed(a, b)
         && !is_borrowed(b, a)
-}
-
-fn locate(finding: Finding, holder: &Holder<'_>, claim: HostClaim<'_>) -> Finding {
-    let HostClaim { container, port, protocol, declared, listener, span } = claim;
-    let pods = holder.pods;
-    if declared.is_some() {
-        let extent =
-            if pods.controller == Controller::Daemon { "each of its nodes" } else { "its node" };
-        return finding.at(
-            pods.object,
-            span,
-            format!("{} holds {port} on {extent}", pods.object.name),
-        );
-    }
-    if listener.is_none() {
-        return finding.at(
-            pods.object,
-            span,
-            format!("{} is probed on {port}, so it listens there", container.name),
-        );
-    }
-    let finding =
-        point_at(finding, pods, Opening { container, port, protocol, listener, declared });
-    if listener.is_some_and(|it| it.origin.holder.is_some()) {
-        finding.at(pods.object, container.span, "read by this container")
-    } else {
-        finding
-    }
 }

@@ -3,7 +3,7 @@ use portwarden_model::{Collision, Finding, Severity, Socket};
 use super::Scope;
 use crate::{
     evidence::point_at,
-    facts::{Certainty, Controller, HostClaim, Named, Opening, Pods, Report},
+    facts::{Certainty, Controller, HostClaim, Named, Pods, Report},
     world::World,
 };
 
@@ -87,13 +87,13 @@ fn judge(
     claim: HostClaim<'_>,
     obstacles: &[Obstacle<'_>],
 ) -> Option<Finding> {
-    let HostClaim { container, port, protocol, declared, listener, span } = claim;
+    let HostClaim { port, protocol, declared, listener, span, .. } = claim;
     let nodes = Report::nodes(obstacles.iter().map(|it| it.report))?;
     let message = format!("{pods} wants {protocol} port {port}, which is in use on {nodes}");
     let mut finding =
         Finding::new(NAME, severity(world, pods, claim, obstacles), message).port(port);
     finding = if pods.host_network && (declared.is_some() || listener.is_some()) {
-        point_at(finding, pods, Opening { container, port, protocol, listener, declared })
+        point_at(finding, pods, claim.opening())
     } else {
         finding.at(pods.object, span, "taken on the node")
     };
@@ -139,5 +139,5 @@ fn severity(
                 .eligible(&pods)
                 .is_some_and(|nodes| nodes.len().saturating_sub(blocked) < needed)
     };
-    if is_bound && lands_there { Severity::Error } else { Severity::Warning }
+    Severity::error_if(is_bound && lands_there)
 }

@@ -56,12 +56,11 @@ fn start(
         container.name,
         origin.setting()
     );
-    let mut finding = Finding::new(
-        NAME,
-        if certain { Severity::Error } else { Severity::Warning },
-        message,
-    )
-    .at(origin.object(pods.object), origin.span, "the listen address");
+    let mut finding = Finding::new(NAME, Severity::error_if(certain), message).at(
+        origin.object(pods.object),
+        origin.span,
+        "the listen address",
+    );
     if origin.holder.is_some() {
         finding = finding.at(pods.object, container.span, "read by this container");
     }
@@ -82,10 +81,7 @@ fn malformed(pods: Named<'_, Pods>, container: &Container, bad: &BadAddress) -> 
             "use status.podIP, or every address",
         ),
     };
-    bad.port
-        .into_iter()
-        .fold(start(pods, container, &bad.origin, bad.certain, &fault), Finding::port)
-        .help(help)
+    start(pods, container, &bad.origin, bad.certain, &fault).ports(bad.port).help(help)
 }
 
 fn unbracketed<'a>(

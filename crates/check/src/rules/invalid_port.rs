@@ -81,10 +81,8 @@ impl Refusals<'_> {
             "the API server would refuse {} {}: {fault}",
             self.object.kind, self.object.name
         );
-        let finding = ports
-            .into_iter()
-            .flatten()
-            .fold(Finding::new(NAME, Severity::Error, message), Finding::port);
+        let finding =
+            Finding::new(NAME, Severity::Error, message).ports(ports.into_iter().flatten());
         self.findings.push(finding.at(self.object, span, "refused").help(help));
     }
 

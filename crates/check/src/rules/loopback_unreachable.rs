@@ -114,9 +114,7 @@ fn loopback(
         container.name,
         first.subject()
     );
-    let mut finding =
-        Finding::new(NAME, if is_sure { Severity::Error } else { Severity::Warning }, message)
-            .port(port);
+    let mut finding = Finding::new(NAME, Severity::error_if(is_sure), message).port(port);
     finding = finding.at(
         origin.object(pods.object),
         origin.span,
@@ -204,21 +202,32 @@ fn over_ipv6<'a>(
 
 /// On the pod network, a probe's loopback `host` is the node's.
 fn probes_of_the_node(pods: Named<'_, Pods>) -> Vec<Finding> {
-    let mut ports = Vec::<Port>::new();
-    let probes = pods
-        .fact
-        .running()
-        .flat_map(|container| container.probes.iter().map(move |probe| (container, probe)));
-    let findings = probes.filter(|(_, probe)| probe.host.as_ref().is_some_and(Host::is_loopback)).filter_map(|(container, probe)| {
-        let port = container.probed_port(probe).filter(|port| !ports.contains(port))?;
-        ports.push(port);
-        let opening = pods.openings().find(|it| it.port == port && it.protocol == Protocol::Tcp);
-        // Through a host port, the node's loopback may lead back to the pod.
-        let is_mapped = pods.declared().any(|(_, it)| it.host_port.port() == Some(port));
-        let severity = if opening.is_some() { Severity::Error } else { Severity::Warning };
-        let message = format!("a probe of container {} in {pods} dials port {port} on the node's loopback, not the pod's", container.name);
-        let finding = Finding::new(NAME, severity, message).port(port).at(pods.object, probe.port.span, "the kubelet dials this from the node");
-        (!is_mapped).then(|| finding.note(probe.consequence()).help("remove the probe's `host`, and listen on every address or on the pod's IP"))
-    });
-    findings.collect()
+    let (mut findings, mut seen) = (Vec::new(), Vec::<Port>::new());
+    for container in pods.fact.running() {
+        for probe in
+            container.probes.iter().filter(|it| it.host.as_ref().is_some_and(Host::is_loopback))
+        {
+            let Some(port) = container.probed_port(probe).filter(|port| !seen.contains(port))
+            else {
+                continue;
+            };
+            seen.push(port);
+            // Through a host port, the node's loopback may lead back to the pod.
+            if pods.declared().any(|(_, it)| it.host_port.port() == Some(port)) {
+                continue;
+            }
+            let is_own = pods.openings().any(|it| it.port == port && it.protocol == Protocol::Tcp);
+            let message = format!(
+                "a probe of container {} in {pods} dials port {port} on the node's loopback, not the pod's",
+                container.name
+            );
+            let finding = Finding::new(NAME, Severity::error_if(is_own), message)
+                .port(port)
+                .at(pods.object, probe.port.span, "the kubelet dials this from the node")
+                .note(probe.consequence())
+                .help("remove the probe's `host`, and listen on every address or on the pod's IP");
+            findings.push(finding);
+        }
+    }
+    findings
 }

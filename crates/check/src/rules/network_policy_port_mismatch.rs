@@ -3,7 +3,7 @@ use portwarden_model::{Finding, Port, Protocol, Severity, dns::is_port_name};
 use super::Scope;
 use crate::{
     dial::Dial,
-    evidence::{Inquiry, choices, may_listen, other_protocol, point_at},
+    evidence::{Inquiry, choices, may_listen, other_protocol, point_at, unanimous},
     extract::is_mesh_port_name,
     facts::{Entry, Named, Opening, Pods, PolicyPort, PolicyRule, PortRef},
     store::Class,
@@ -37,12 +37,11 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for policy in scope.entries().filter_map(Entry::policy) {
         for rule in policy.fact.iter().filter(|rule| !rule.pods.0.is_empty()) {
             for opened in rule.ports.iter().filter(|opened| opened.end.is_none()) {
-                let mut verdicts = scope
+                let verdicts = scope
                     .world
                     .pods_matching(policy.namespace, &rule.pods)
                     .map(|pods| judge(scope, policy, rule, opened, pods));
-                let first = verdicts.next().flatten();
-                findings.extend(first.filter(|_| verdicts.all(|verdict| verdict.is_some())));
+                findings.extend(unanimous(verdicts));
             }
         }
     }

@@ -44,7 +44,10 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             )
         };
         if !placement.is_satisfiable() {
-            findings.push(start(Severity::Error, "no labels could meet its node selector and affinity").help("all expressions of a term, and the nodeSelector, must hold at once; put alternatives in separate terms"));
+            let fault = "no labels could meet its node selector and affinity";
+            let help = "all expressions of a term, and the nodeSelector, must hold at once; \
+                put alternatives in separate terms";
+            findings.push(start(Severity::Error, fault).help(help));
         } else if let Some(table) =
             scope.world.node_table().filter(|table| table.eligible(placement).is_empty())
         {
@@ -103,7 +106,7 @@ fn too_few(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
             } else {
                 format!("{} of {key}", count(room.count, "value"))
             };
-            let severity = if room.is_fixed { Severity::Error } else { Severity::Warning };
+            let severity = Severity::error_if(room.is_fixed);
             let finding = Finding::new(
                 NAME,
                 severity,

@@ -84,7 +84,10 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     "Services {} and {} both ask for node port {number}",
                     holder.object.name, service.object.name
                 );
-                findings.push(conflict(message).at(holder.object, held.span, "held here").note("the API server refuses the second, whatever its protocol: \"provided port is already allocated\""));
+                let note = "the API server refuses the second, whatever its protocol: \
+                    \"provided port is already allocated\"";
+                findings
+                    .push(conflict(message).at(holder.object, held.span, "held here").note(note));
             }
         }
     }

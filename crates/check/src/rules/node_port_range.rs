@@ -37,8 +37,15 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     Severity::Error,
                     format!("{service} asks for node port {number}, which is outside {range}"),
                 );
-                findings.push(finding.port(number).at(service.object, field.span, "out of range").note("the API server refuses the whole Service")
-                    .help("choose a port in the range; if this cluster has another, set `node-port-range` in portwarden.toml"));
+                let help = "choose a port in the range; \
+                    if this cluster has another, set `node-port-range` in portwarden.toml";
+                findings.push(
+                    finding
+                        .port(number)
+                        .at(service.object, field.span, "out of range")
+                        .note("the API server refuses the whole Service")
+                        .help(help),
+                );
             }
         }
     }

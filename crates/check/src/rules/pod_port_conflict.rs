@@ -82,7 +82,7 @@ fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
             let is_known = |it: &Listener| !matches!(it.socket.host, Host::Name(_));
             let clash = a.socket.collision(&b.socket) == Collision::Certain
                 && (a.socket.host.is_wildcard() || b.socket.host.is_wildcard() || is_known(a));
-            clash.then_some(if is_told { Severity::Error } else { Severity::Warning })
+            clash.then_some(Severity::error_if(is_told))
         }
         (Some(listener), None) => rivals_declaration(a, listener, b).then_some(Severity::Warning),
         (None, Some(listener)) => rivals_declaration(b, listener, a).then_some(Severity::Warning),
@@ -118,11 +118,8 @@ fn report<'a>(
     sides.sort_by_key(|it| it.container.stage == Stage::Injected);
     let [ours, theirs] = sides;
     let (port, protocol) = (ours.port, ours.protocol);
-    let stale = sides.iter().find_map(|side| {
-        stale::stale(scope.world, pods, side.container)
-            .into_iter()
-            .find(|it| it.declared_port == port)
-    });
+    let stale =
+        sides.iter().find_map(|side| stale::of_port(scope.world, pods, side.container, port));
     let verb = if stale.is_some() { "declare" } else { "use" };
     let who = if std::ptr::eq(ours.container, theirs.container) {
         format!("two listeners of container {} in", ours.container.name)

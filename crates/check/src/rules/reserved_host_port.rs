@@ -9,8 +9,7 @@ use crate::{
     ReservedPort,
     evidence::point_at,
     extract::OS_LABEL,
-    facts::{Certainty, Controller, HostClaim, Listener, Named, Opening, Pods, Purpose},
-    listen::Channel,
+    facts::{Certainty, Channel, Controller, HostClaim, Listener, Named, Pods, Purpose},
 };
 
 rule! {
@@ -68,7 +67,7 @@ fn judge<'a>(
     claim: HostClaim<'a>,
     reserved: &ReservedPort,
 ) -> Option<Finding> {
-    let HostClaim { container, port, protocol, declared, listener, span } = claim;
+    let HostClaim { container, port, declared, listener, span, .. } = claim;
     let mut names = pods.running().flat_map(|it| it.programs.iter().chain([&it.name]));
     if names.any(|name| reserved.programs.iter().any(|owner| name.contains(owner))) {
         return None;
@@ -85,7 +84,7 @@ fn judge<'a>(
     let is_bound =
         declared.is_some() || listener.is_some_and(|it| it.certainty == Certainty::Certain);
     let is_there = !reserved.control_plane || lands_on_control_plane(scope, &pods)?;
-    let severity = if is_bound && is_there { Severity::Error } else { Severity::Warning };
+    let severity = Severity::error_if(is_bound && is_there);
     let nodes = if reserved.control_plane { "control-plane nodes" } else { "every node" };
     let mut finding = Finding::new(
         NAME,
@@ -93,14 +92,12 @@ fn judge<'a>(
         format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner),
     )
     .port(port);
-    let stale = stale::stale(scope.world, pods, container)
-        .into_iter()
-        .find(|it| pods.host_network && it.declared_port == port);
+    let stale = stale::of_port(scope.world, pods, container, port).filter(|_| pods.host_network);
     if let Some(stale) = stale {
         return Some(stale.explain(finding, pods));
     }
     finding = if pods.host_network {
-        point_at(finding, pods, Opening { container, port, protocol, listener, declared })
+        point_at(finding, pods, claim.opening())
             .note("whichever starts second fails with \"address already in use\"")
     } else {
         finding

@@ -47,7 +47,7 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
             .filter(|room| room.count == pods.replicas.value as usize),
     };
     let start = |is_sure: bool, obstacle: String| {
-        let severity = if is_sure { Severity::Error } else { Severity::Warning };
+        let severity = Severity::error_if(is_sure);
         Finding::new(NAME, severity, format!("an update of {pods} cannot finish: {obstacle}"))
             .at(pods.object, surge.span, "a new pod must be ready before an old one stops")
             .help("set `maxUnavailable: 1` and `maxSurge: 0`")
@@ -64,8 +64,7 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
             room.is_fixed && claim.declared.is_some(),
             format!("the old pods hold host port {} on all its nodes", claim.port),
         );
-        let finding =
-            pods.host_claims().fold(finding.port(claim.port), |finding, it| finding.port(it.port));
+        let finding = finding.port(claim.port).ports(pods.host_claims().map(|it| it.port));
         let (object, span) = match claim.listener.filter(|_| claim.declared.is_none()) {
             Some(listener) => (listener.origin.object(pods.object), listener.origin.span),
             None => (pods.object, claim.span),

@@ -4,7 +4,7 @@ use super::Scope;
 use crate::{
     UnknownReason,
     dial::Dial,
-    evidence::{Inquiry, choices, may_listen},
+    evidence::{Inquiry, choices, may_listen, unanimous},
     extract::{is_mesh_port, is_mesh_port_name},
     facts::{
         At, Controller, Entry, Monitor, MonitorTarget, Named, Namespaces, Opening, Pods, PortRef,
@@ -43,12 +43,11 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         findings.extend(annotation(scope, pods.object, &pods.scrape, pods));
     }
     for service in scope.services().filter(|service| service.scrape.port().is_some()) {
-        let mut verdicts = scope
+        let verdicts = scope
             .world
             .pods_behind(service)
             .map(|pods| annotation(scope, service.object, &service.scrape, pods));
-        let first = verdicts.next().flatten();
-        findings.extend(first.filter(|_| verdicts.all(|verdict| verdict.is_some())));
+        findings.extend(unanimous(verdicts));
     }
     for monitor in scope.entries().filter_map(Entry::monitor) {
         let selected = scope.world.monitored(&monitor);
@@ -133,10 +132,8 @@ fn endpoint<'a>(
             severity,
             format!("{monitor} scrapes port {}, which {owner} does not have", wanted.value),
         );
-        wanted
-            .number()
-            .into_iter()
-            .fold(finding, Finding::port)
+        finding
+            .ports(wanted.number())
             .at(monitor.object, wanted.span, "no such port")
             .note("Prometheus gets no target from this endpoint, and reports no error")
     };

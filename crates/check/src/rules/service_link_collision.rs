@@ -43,17 +43,8 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     "{service} sets {variable} to a URL, which container {} of {pods} reads as its port",
                     container.name
                 );
-                let finding = Finding::new(
-                    NAME,
-                    if *certain { Severity::Error } else { Severity::Warning },
-                    message,
-                );
-                let finding = service
-                    .ports
-                    .first()
-                    .and_then(|it| it.port.number())
-                    .into_iter()
-                    .fold(finding, Finding::port);
+                let finding = Finding::new(NAME, Severity::error_if(*certain), message);
+                let finding = finding.ports(service.ports.first().and_then(|it| it.port.number()));
                 findings.push(
                     finding
                         .at(pods.object, read.span, format!("reads {variable}"))

@@ -3,7 +3,7 @@ use portwarden_model::{Finding, Port, Severity, dns::is_port_name};
 use super::Scope;
 use crate::{
     dial::{Dial, Dialler},
-    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at},
+    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at, unanimous},
     extract::is_mesh_port_name,
     facts::{Named, Opening, Pods, Purpose, Service, ServicePort},
     listen::names,
@@ -35,11 +35,9 @@ rule! {
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for service in scope.services() {
         for offer in &service.fact.ports {
-            // One workload that serves the port is enough.
-            let mut verdicts =
+            let verdicts =
                 scope.world.pods_behind(service).map(|pods| judge(scope, service, offer, pods));
-            let first = verdicts.next().flatten();
-            findings.extend(first.filter(|_| verdicts.all(|verdict| verdict.is_some())));
+            findings.extend(unanimous(verdicts));
         }
     }
 }
@@ -81,12 +79,7 @@ fn judge<'a>(
                 declared.number.span,
                 format!("{} declares it for {}", container.name, declared.protocol),
             );
-            declared
-                .number
-                .number()
-                .into_iter()
-                .fold(finding, Finding::port)
-                .help("give both the same protocol")
+            finding.ports(declared.number.number()).help("give both the same protocol")
         } else {
             // Clients of a headless Service dial the pods themselves, so a spare port there often harms nobody.
             let is_spare = service.headless
@@ -103,12 +96,7 @@ fn judge<'a>(
                 .help(format!("declare that name, or target a number; {names}"))
         };
         return Some(
-            offer
-                .port
-                .number()
-                .into_iter()
-                .fold(finding, Finding::port)
-                .note("this port of the Service has no endpoints"),
+            finding.ports(offer.port.number()).note("this port of the Service has no endpoints"),
         );
     }
     let port = target.port()?;

@@ -79,7 +79,7 @@ pub(super) fn stale<'a>(
             && is_used
             && !container.listens_on(port)
             && !has_stand_in;
-        let severity = if is_sure { Severity::Error } else { Severity::Warning };
+        let severity = Severity::error_if(is_sure);
         let bound = Opening {
             container: owner,
             port: listener.socket.port,
@@ -97,6 +97,16 @@ pub(super) fn stale<'a>(
         });
     }
     found
+}
+
+/// The container's stale declaration of this port.
+pub(super) fn of_port<'a>(
+    world: &World<'a>,
+    pods: Named<'a, Pods>,
+    container: &'a Container,
+    port: Port,
+) -> Option<Stale<'a>> {
+    stale(world, pods, container).into_iter().find(|it| it.declared_port == port)
 }
 
 /// Whether the same setting, such as a repeated `bind`, also gives a port that is declared.
@@ -242,12 +252,6 @@ impl Stale<'_> {
                 new,
             );
         }
-        // In a clash, going back to the old port would mend nothing.
-        let or_go_back = if finding.rule == super::listen_port_mismatch::RULE.name {
-            format!(", or make the program listen on {old}")
-        } else {
-            String::new()
-        };
-        finding.help(format!("declare and dial {new}{or_go_back}"))
+        finding.help(format!("declare and dial {new}"))
     }
 }

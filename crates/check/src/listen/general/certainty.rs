@@ -4,14 +4,14 @@ use portwarden_model::{Host, Port};
 
 use super::item::Item;
 use crate::{
-    facts::{Certainty, Purpose},
+    facts::{Certainty, Channel, Purpose},
     listen::{
-        Channel, Finder,
         address::{self, Address},
+        finder::Finder,
         names::Part,
         setting::Weight,
-        text::NODE_IP,
     },
+    text::NODE_IP,
 };
 
 impl Finder<'_, '_> {

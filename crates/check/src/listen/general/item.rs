@@ -3,12 +3,11 @@
 use portwarden_model::{Host, Protocol};
 
 use crate::{
-    facts::Purpose,
+    facts::{Channel, Purpose},
     listen::{
-        Channel, Setting,
         address::{Address, Value},
         names::{Name, Part},
-        setting::Weight,
+        setting::{Setting, Weight},
     },
 };
 

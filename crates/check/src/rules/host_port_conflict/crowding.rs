@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use portwarden_model::{Finding, Severity};
 
-use super::{NAME, locate, meeting::Holder};
+use super::{
+    NAME,
+    holder::{Holder, locate},
+};
 use crate::{
     extract::HOSTNAME_LABEL,
     facts::Controller,
@@ -69,8 +72,7 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
         claim.port,
         count(room.count, "node")
     );
-    let severity =
-        if room.is_fixed && first.is_declared() { Severity::Error } else { Severity::Warning };
+    let severity = Severity::error_if(room.is_fixed && first.is_declared());
     let mut finding = Finding::new(NAME, severity, message).port(claim.port);
     for (position, holder) in
         crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial() || *position < 8)

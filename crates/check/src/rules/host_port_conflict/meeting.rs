@@ -1,75 +1,15 @@
 //! Whether the pods of two workloads end up on one node.
 
-use std::cell::OnceCell;
-
-use portwarden_model::{
-    Port, Protocol,
-    placement::{Labels, NODE_NAME, NodeSet, Operator, Placement},
+use portwarden_model::placement::{
+    Labels, NODE_NAME, NodeSet, Operator, Placement, Requirement, Toleration,
 };
 
+use super::holder::Holder;
 use crate::{
     extract::{HOSTNAME_LABEL, OS_LABEL},
-    facts::{Controller, HostClaim, Named, Pods},
     rules::room::{self, CONTROL_PLANE_LABELS},
     world::World,
 };
-
-/// A workload with its claims on one port.
-pub(super) struct Holder<'a> {
-    pub pods: Named<'a, Pods>,
-    pub claims: Vec<HostClaim<'a>>,
-    nodes: OnceCell<Option<NodeSet>>,
-    on_linux: OnceCell<Placement>,
-}
-
-impl<'a> Holder<'a> {
-    pub(super) fn new(pods: Named<'a, Pods>, port: Port, protocol: Protocol) -> Option<Self> {
-        let claims: Vec<_> = pods
-            .fact
-            .host_claims()
-            .filter(|it| (it.port, it.protocol) == (port, protocol))
-            .collect();
-        (!claims.is_empty()).then(|| Self {
-            pods,
-            claims,
-            nodes: OnceCell::new(),
-            on_linux: OnceCell::new(),
-        })
-    }
-
-    pub(super) fn nodes(&self, world: &World<'_>) -> Option<&NodeSet> {
-        self.nodes.get_or_init(|| world.eligible(&self.pods)).as_ref()
-    }
-
-    fn terms(&self) -> &Placement {
-        self.on_linux.get_or_init(|| self.pods.placement.value.clone().assuming(OS_LABEL, "linux"))
-    }
-
-    pub(super) fn is_daemon(&self) -> bool {
-        self.pods.controller == Controller::Daemon
-    }
-
-    pub(super) fn is_declared(&self) -> bool {
-        self.claims.iter().any(|claim| claim.declared.is_some_and(|it| it.host_ip.is_none()))
-    }
-
-    pub(super) fn is_same_workload(&self, other: &Self) -> bool {
-        let owner = self.pods.owners.last();
-        self.pods.is(other.pods)
-            || (owner.is_some()
-                && owner == other.pods.owners.last()
-                && self.pods.namespace == other.pods.namespace)
-    }
-
-    /// Whether some other port that both declare keeps them apart.
-    pub(super) fn is_spread_from(&self, other: &Self) -> bool {
-        self.pods.host_claims().any(|a| {
-            other.pods.host_claims().any(|b| {
-                (a.port, a.protocol) == (b.port, b.protocol) && super::scheduler_refuses(&a, &b)
-            })
-        })
-    }
-}
 
 pub(super) struct Meeting {
     pub is_certain: bool,
@@ -163,10 +103,14 @@ fn is_fenced_off(dedicated: &Placement, other: &Placement) -> bool {
         .tolerations
         .iter()
         .filter(|it| it.key.as_deref().is_some_and(|key| !room::tolerates_key(other, key)));
-    fences.any(|fence| dedicated.terms.iter().all(|term| term.0.iter().any(|it| {
-        let same_value = matches!((&it.operator, &fence.value), (Operator::In(values), Some(value)) if values.contains(value) && value != "true");
-        (Some(&it.key) == fence.key.as_ref() || same_value) && !it.operator.eq(&Operator::DoesNotExist) && !selects_too(&it.key)
-    })))
+    let picks = |fence: &Toleration, it: &Requirement| {
+        let same_value = matches!((&it.operator, &fence.value),
+            (Operator::In(values), Some(value)) if values.contains(value) && value != "true");
+        (Some(&it.key) == fence.key.as_ref() || same_value)
+            && it.operator != Operator::DoesNotExist
+            && !selects_too(&it.key)
+    };
+    fences.any(|fence| dedicated.terms.iter().all(|term| term.0.iter().any(|it| picks(fence, it))))
 }
 
 /// Kubernetes gives every DaemonSet's pods the tolerations for a node's conditions.

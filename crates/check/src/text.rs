@@ -5,17 +5,13 @@ use std::{borrow::Cow, ops::Range};
 use portwarden_manifest::Node;
 use portwarden_model::{ObjectRef, Span};
 
-use crate::{
-    UnknownReason,
-    extract::{Data, Item},
-    facts::Origin,
-};
+use crate::{UnknownReason, facts::Origin};
 
 // Private-use characters stand in for values that exist only in a running pod.
-pub(super) const MISSING: &str = "\u{e000}";
-pub(super) const POD_IP: &str = "\u{e001}";
-pub(super) const NODE_IP: &str = "\u{e002}";
-pub(super) const COMPUTED: &str = "\u{e003}";
+pub(crate) const MISSING: &str = "\u{e000}";
+pub(crate) const POD_IP: &str = "\u{e001}";
+pub(crate) const NODE_IP: &str = "\u{e002}";
+pub(crate) const COMPUTED: &str = "\u{e003}";
 
 /// A value made of more pieces than this is unknown, so that variables cannot multiply each other.
 const MOST_PIECES: usize = 128;
@@ -41,20 +37,18 @@ struct Piece<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn of(node: Node<'a>) -> Self {
+    pub(crate) fn of(node: Node<'a>) -> Self {
         Self::standing_for(node.as_str().unwrap_or_default(), node)
     }
 
-    pub(super) fn standing_for(text: &'a str, node: Node<'a>) -> Self {
+    pub(crate) fn standing_for(text: &'a str, node: Node<'a>) -> Self {
         Self { first: Piece { text, node, ..Piece::default() }, rest: Vec::new() }
     }
 
-    /// A Secret's text is placed at `reference`, so that no report can quote it.
-    pub(super) fn held(data: &'a Data<'a>, item: &'a Item<'a>, reference: Node<'a>) -> Self {
-        let mut text =
-            Self::standing_for(item.text(), if data.secret { reference } else { item.node });
-        text.first.holder = Some((data.object.reference(), item.key));
-        text
+    /// Notes the ConfigMap or Secret, and the key, that the text comes from.
+    pub(crate) fn held_by(mut self, object: &'a ObjectRef, key: &'a str) -> Self {
+        self.first.holder = Some((object, key));
+        self
     }
 
     fn pieces(&self) -> impl Iterator<Item = &Piece<'a>> {
@@ -69,7 +63,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    pub(super) fn slice(&self, range: Range<usize>) -> Self {
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
         let mut slice = Self::default();
         let mut start = 0;
         for piece in self.pieces() {
@@ -86,23 +80,23 @@ impl<'a> Text<'a> {
     }
 
     /// The slice that `part` is of `whole`, which is this text's string.
-    pub(super) fn part(&self, whole: &str, part: &str) -> Self {
+    pub(crate) fn part(&self, whole: &str, part: &str) -> Self {
         self.slice(range_in(whole, part))
     }
 
-    pub(super) fn words(&self) -> Vec<Self> {
+    pub(crate) fn words(&self) -> Vec<Self> {
         let whole = self.as_str();
         whole.split_whitespace().map(|word| self.part(&whole, word)).collect()
     }
 
     /// The same place, with another text.
-    pub(super) fn replaced(mut self, text: &'a str) -> Self {
+    pub(crate) fn replaced(mut self, text: &'a str) -> Self {
         self.first.text = text;
         self.rest.clear();
         self
     }
 
-    pub(super) fn push(&mut self, other: Self) {
+    pub(crate) fn push(&mut self, other: Self) {
         for piece in [other.first].into_iter().chain(other.rest) {
             self.push_piece(piece);
         }
@@ -118,7 +112,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    pub(super) fn via(mut self, variable: &Cow<'a, str>) -> Self {
+    pub(crate) fn via(mut self, variable: &Cow<'a, str>) -> Self {
         for piece in
             [&mut self.first].into_iter().chain(&mut self.rest).filter(|it| it.via.len() < 8)
         {
@@ -127,22 +121,22 @@ impl<'a> Text<'a> {
         self
     }
 
-    pub(super) fn for_unset(self, variable: &Cow<'a, str>) -> Self {
+    pub(crate) fn for_unset(self, variable: &Cow<'a, str>) -> Self {
         let mut text = self.via(variable);
         text.first.unset = true;
         text
     }
 
-    pub(super) fn unset_variables(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn unset_variables(&self) -> impl Iterator<Item = &str> {
         let visible = self.pieces().filter(|piece| piece.unset && !piece.is_secret());
         visible.filter_map(|piece| piece.via.first().map(AsRef::as_ref))
     }
 
-    pub(super) fn is_secret(&self) -> bool {
+    pub(crate) fn is_secret(&self) -> bool {
         self.pieces().any(Piece::is_secret)
     }
 
-    pub(super) fn doubt(&self) -> Option<UnknownReason> {
+    pub(crate) fn doubt(&self) -> Option<UnknownReason> {
         self.pieces().find_map(|piece| match piece.text {
             MISSING => Some(UnknownReason::Missing),
             COMPUTED => Some(UnknownReason::Templated),
@@ -151,7 +145,7 @@ impl<'a> Text<'a> {
     }
 
     /// The way from `setting` to where `needle` is written, or to the start of the text.
-    pub(super) fn origin(&self, setting: String, needle: &str) -> Origin {
+    pub(crate) fn origin(&self, setting: String, needle: &str) -> Origin {
         let found = self
             .pieces()
             .filter(|_| !needle.is_empty())
@@ -190,7 +184,7 @@ impl Piece<'_> {
 }
 
 /// Where `part`, a slice of `whole`, lies in it.
-pub(super) fn range_in(whole: &str, part: &str) -> Range<usize> {
+pub(crate) fn range_in(whole: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr().saturating_sub(whole.as_ptr().addr());
     start..start + part.len()
 }

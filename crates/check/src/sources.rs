@@ -5,7 +5,11 @@ use std::{collections::HashMap, sync::OnceLock};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use portwarden_manifest::{Node, Object};
 
-use crate::listen::formats::{self, ConfigEntry};
+use crate::{
+    UnknownReason,
+    formats::{self, ConfigEntry},
+    text::Text,
+};
 
 pub(crate) struct Sources<'a> {
     /// By whether it is a Secret, namespace and name.
@@ -14,7 +18,7 @@ pub(crate) struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub(super) fn new(objects: &[&'a Object], default_namespace: &'a str) -> Self {
+    pub(crate) fn new(objects: &[&'a Object], default_namespace: &'a str) -> Self {
         let (mut data, mut namespaces) = (HashMap::new(), HashMap::new());
         for &object in objects.iter().filter(|object| object.api_version() == "v1") {
             let name = object.reference().name.as_str();
@@ -41,7 +45,7 @@ impl<'a> Sources<'a> {
         self.data.get(&(secret, namespace, name.as_str()?))
     }
 
-    pub(super) fn namespace_metadata(&self, name: &str) -> Node<'a> {
+    pub(crate) fn namespace_metadata(&self, name: &str) -> Node<'a> {
         self.namespaces.get(name).map_or_else(Node::default, |object| object.root().get("metadata"))
     }
 }
@@ -65,6 +69,12 @@ impl<'a> Data<'a> {
         })
     }
 
+    /// A Secret's text is placed at `reference`, so that no report can quote it.
+    pub(crate) fn text(&self, item: &'a Item<'a>, reference: Node<'a>) -> Text<'a> {
+        let place = if self.secret { reference } else { item.node };
+        Text::standing_for(item.text(), place).held_by(self.object.reference(), item.key)
+    }
+
     pub(crate) fn item(&self, key: &str) -> Option<&Item<'a>> {
         self.items().iter().find(|item| item.key == key)
     }
@@ -81,7 +91,7 @@ pub(crate) struct Item<'a> {
 impl<'a> Item<'a> {
     fn new(key: &'a str, node: Node<'a>, base64: bool) -> Self {
         let decoded = match node.as_str() {
-            Some(text) if base64 && crate::UnknownReason::of(text).is_none() => {
+            Some(text) if base64 && UnknownReason::of(text).is_none() => {
                 let bytes = STANDARD.decode(text.split_whitespace().collect::<String>());
                 Some(bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default())
             }

@@ -1,80 +1,15 @@
 use std::collections::HashMap;
 
-use super::{Labels, Operator, Placement, Requirement, Taint};
+use fixedbitset::FixedBitSet;
 
-/// A node as the scheduler sees it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Node {
-    /// Its labels, with its name under [`NODE_NAME`](super::NODE_NAME).
-    pub labels: Labels,
-    /// Its taints.
-    pub taints: Vec<Taint>,
-}
-
-/// Some nodes of a [`NodeTable`], by position.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct NodeSet(Vec<u64>);
-
-impl NodeSet {
-    /// How many nodes there are.
-    pub fn len(&self) -> usize {
-        self.0.iter().map(|word| word.count_ones() as usize).sum()
-    }
-
-    /// Whether there is no node.
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|word| *word == 0)
-    }
-
-    /// The positions of the nodes, in order.
-    pub fn iter(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().enumerate().flat_map(|(index, &word)| {
-            let without_lowest = |rest: &u64| Some(rest & (rest - 1)).filter(|rest| *rest != 0);
-            std::iter::successors((word != 0).then_some(word), without_lowest)
-                .map(move |rest| index * 64 + rest.trailing_zeros() as usize)
-        })
-    }
-
-    /// The nodes that are in both sets.
-    #[must_use]
-    pub fn intersection(&self, other: &Self) -> Self {
-        self.combine(other, |a, b| a & b)
-    }
-
-    /// The nodes that are in either set.
-    #[must_use]
-    pub fn union(&self, other: &Self) -> Self {
-        self.combine(other, |a, b| a | b)
-    }
-
-    fn contains(&self, position: usize) -> bool {
-        self.0.get(position / 64).is_some_and(|word| word >> (position % 64) & 1 == 1)
-    }
-
-    /// Whether each of these nodes is in `other`.
-    pub fn is_subset(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(a, b)| a & !b == 0)
-    }
-
-    fn combine(&self, other: &Self, operation: fn(u64, u64) -> u64) -> Self {
-        Self(self.0.iter().zip(&other.0).map(|(a, b)| operation(*a, *b)).collect())
-    }
-
-    fn insert_all(&mut self, positions: &[usize]) {
-        for position in positions {
-            if let Some(word) = self.0.get_mut(position / 64) {
-                *word |= 1 << (position % 64);
-            }
-        }
-    }
-}
+use super::{Node, NodeSet, Operator, Placement, Requirement, Taint};
 
 /// Nodes indexed by label and taint, so that a placement is evaluated without visiting each node.
 #[derive(Debug)]
 pub struct NodeTable {
-    none: NodeSet,
-    all: NodeSet,
-    untainted: NodeSet,
+    none: FixedBitSet,
+    all: FixedBitSet,
+    untainted: FixedBitSet,
     labels: HashMap<String, LabelColumn>,
     /// The nodes that share one list of taints, under the key of its first taint.
     tainted: HashMap<String, HashMap<Vec<Taint>, Group>>,
@@ -82,7 +17,7 @@ pub struct NodeTable {
 
 #[derive(Debug)]
 struct LabelColumn {
-    present: NodeSet,
+    present: FixedBitSet,
     values: HashMap<String, Group>,
 }
 
@@ -90,23 +25,23 @@ struct LabelColumn {
 #[derive(Debug, Default)]
 struct Group {
     positions: Vec<usize>,
-    dense: Option<NodeSet>,
+    dense: Option<FixedBitSet>,
 }
 
 impl Group {
-    fn push(&mut self, position: usize, none: &NodeSet) {
+    fn push(&mut self, position: usize, none: &FixedBitSet) {
         self.positions.push(position);
         if let Some(dense) = &mut self.dense {
-            dense.insert_all(&[position]);
-        } else if self.positions.len() > none.0.len() {
-            self.dense.insert(none.clone()).insert_all(&self.positions);
+            dense.insert(position);
+        } else if self.positions.len() > none.as_slice().len() {
+            self.dense.insert(none.clone()).extend(self.positions.iter().copied());
         }
     }
 
-    fn add_to(&self, set: &mut NodeSet) {
+    fn add_to(&self, set: &mut FixedBitSet) {
         match &self.dense {
-            Some(dense) => *set = set.combine(dense, |a, b| a | b),
-            None => set.insert_all(&self.positions),
+            Some(dense) => set.union_with(dense),
+            None => set.extend(self.positions.iter().copied()),
         }
     }
 }
@@ -114,18 +49,18 @@ impl Group {
 impl NodeTable {
     /// Indexes nodes; each is known by its position from then on.
     pub fn new<'a>(nodes: impl ExactSizeIterator<Item = &'a Node>) -> Self {
-        let none = NodeSet(vec![0; nodes.len().div_ceil(64)]);
+        let none = FixedBitSet::with_capacity(nodes.len());
         let (mut all, mut untainted) = (none.clone(), none.clone());
         let mut labels = HashMap::new();
         let mut tainted = HashMap::<_, HashMap<_, Group>>::new();
         for (position, node) in nodes.enumerate() {
-            all.insert_all(&[position]);
+            all.insert(position);
             for (key, value) in node.labels.iter() {
                 let column = labels.entry(key.to_owned()).or_insert_with(|| LabelColumn {
                     present: none.clone(),
                     values: HashMap::new(),
                 });
-                column.present.insert_all(&[position]);
+                column.present.insert(position);
                 column.values.entry(value.to_owned()).or_default().push(position, &none);
             }
             match node.taints.first() {
@@ -133,7 +68,7 @@ impl NodeTable {
                     let groups = tainted.entry(first.key.clone()).or_default();
                     groups.entry(node.taints.clone()).or_default().push(position, &none);
                 }
-                None => untainted.insert_all(&[position]),
+                None => untainted.insert(position),
             }
         }
         Self { none, all, untainted, labels, tainted }
@@ -153,28 +88,33 @@ impl NodeTable {
                 }
             }
         }
-        self.selected(placement).intersection(&tolerated)
+        NodeSet(&self.selected(placement).0 & &tolerated)
     }
 
     /// The nodes whose labels match, tainted or not.
     pub fn selected(&self, placement: &Placement) -> NodeSet {
-        placement.terms.iter().fold(self.none.clone(), |any, term| {
-            let meet = |all: NodeSet, requirement| all.intersection(&self.meeting(requirement));
-            any.combine(&term.0.iter().fold(self.all.clone(), meet), |a, b| a | b)
-        })
+        let mut any = self.none.clone();
+        for term in &placement.terms {
+            let mut all = self.all.clone();
+            for requirement in &term.0 {
+                all.intersect_with(&self.meeting(requirement));
+            }
+            any.union_with(&all);
+        }
+        NodeSet(any)
     }
 
     /// How many values the label `key` has among these nodes; absent if one of them lacks it.
-    pub fn count_values(&self, key: &str, nodes: &NodeSet) -> Option<usize> {
+    pub fn count_values(&self, key: &str, NodeSet(nodes): &NodeSet) -> Option<usize> {
         let column = self.labels.get(key).filter(|column| nodes.is_subset(&column.present))?;
         let is_among = |group: &&Group| match &group.dense {
-            Some(dense) => !dense.intersection(nodes).is_empty(),
+            Some(dense) => !dense.is_disjoint(nodes),
             None => group.positions.iter().any(|position| nodes.contains(*position)),
         };
         Some(column.values.values().filter(is_among).count())
     }
 
-    fn meeting(&self, Requirement { key, operator }: &Requirement) -> NodeSet {
+    fn meeting(&self, Requirement { key, operator }: &Requirement) -> FixedBitSet {
         let mut set = self.none.clone();
         if let Some(column) = self.labels.get(key) {
             match operator {
@@ -193,6 +133,9 @@ impl NodeTable {
                 }
             }
         }
-        if operator.accepts(None) { self.all.combine(&set, |all, set| all & !set) } else { set }
+        if operator.accepts(None) {
+            set.toggle_range(..);
+        }
+        set
     }
 }

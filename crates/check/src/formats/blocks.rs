@@ -3,6 +3,7 @@
 use portwarden_model::Protocol;
 
 use super::Entries;
+use crate::text::COMPUTED;
 
 /// Calls `visit` with the enclosing blocks' names, each directive's words, and whether it opens a block.
 fn directives<'a>(
@@ -91,7 +92,7 @@ pub(super) fn corefile(entries: &mut Entries<'_>) {
         }
         ([_], ["bind", address, others @ ..]) => {
             if let Some(entry) = entries.add_slice("dns.listen-host".to_owned(), address, block) {
-                entry.implied = (!others.is_empty()).then_some(crate::listen::text::COMPUTED);
+                entry.implied = (!others.is_empty()).then_some(COMPUTED);
             }
         }
         ([_], [plugin, arguments @ ..]) => {

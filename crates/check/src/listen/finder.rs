@@ -2,21 +2,40 @@
 
 use std::net::Ipv4Addr;
 
+use portwarden_manifest::Node;
 use portwarden_model::{AddressError, Host, Port, Protocol, Socket};
 
 use super::{
-    Channel, Finder, Setting,
     address::{Address, unknown_host},
     names,
-    setting::Weight,
-    text::{NODE_IP, POD_IP},
+    setting::{Setting, Weight},
 };
 use crate::{
     UnknownReason,
+    context::Context,
     facts::{
-        BadAddress, Certainty, Flaw, Listener, Origin, Purpose, Sight, Upstream, UpstreamKind,
+        At, BadAddress, Certainty, Channel, Container, Flaw, Listener, Origin, Purpose, Sight,
+        Upstream, UpstreamKind,
     },
+    text::{NODE_IP, POD_IP},
 };
+
+/// A container's place in its pod.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a, 's> {
+    pub node: Node<'a>,
+    pub spec: Node<'a>,
+    pub host_network: bool,
+    /// The other containers, with their declared ports.
+    pub siblings: &'s [Container],
+}
+
+/// Collects what the settings of one container say.
+pub(super) struct Finder<'a, 's> {
+    pub cx: &'s mut Context<'a>,
+    pub site: Site<'a, 's>,
+    pub container: &'s mut Container,
+}
 
 /// The parts of a listener, each with the setting that gives it.
 pub(super) struct Draft<'a, 's> {
@@ -32,6 +51,22 @@ pub(super) struct Draft<'a, 's> {
 }
 
 impl Finder<'_, '_> {
+    pub(super) fn hint(&mut self, port: Port) {
+        self.container.hints.push(port);
+    }
+
+    pub(super) fn sibling_declares(&self, port: Port) -> bool {
+        self.site.siblings.iter().any(|sibling| sibling.declares(port))
+    }
+
+    pub(super) fn reads_variable(&mut self, name: &str, certain: bool) {
+        let known = self.container.port_variables.iter().any(|variable| variable.value.0 == name);
+        if name.ends_with("_PORT") && !known {
+            let span = self.site.node.get("image").span();
+            self.container.port_variables.push(At { value: (name.to_owned(), certain), span });
+        }
+    }
+
     pub(super) fn listen(&mut self, draft: Draft<'_, '_>) -> Option<&mut Listener> {
         let Draft {
             port,

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use portwarden_model::Protocol;
 
-use super::text::range_in;
+use crate::text::range_in;
 
 /// Files larger than this hold data, such as dashboards, and are not read.
 const LARGEST_FILE: usize = 256 << 10;

@@ -1,0 +1,33 @@
+use portwarden_manifest::{Node, Object};
+use portwarden_model::Span;
+
+use crate::{Unknown, UnknownReason, catalogue::Catalogue, sources::Sources};
+
+/// What is at hand while one object is read.
+pub(crate) struct Context<'a> {
+    pub object: &'a Object,
+    pub namespace: &'a str,
+    pub sources: &'a Sources<'a>,
+    pub catalogue: &'a Catalogue<'a>,
+    pub unknowns: Vec<Unknown>,
+}
+
+impl Context<'_> {
+    pub(crate) fn unknown(&mut self, what: String, span: Option<Span>, reason: UnknownReason) {
+        if self.unknowns.iter().rev().take(32).all(|unknown| unknown.what != what) {
+            self.unknowns.push(Unknown {
+                object: self.object.reference().clone(),
+                span,
+                what,
+                reason,
+            });
+        }
+    }
+
+    /// Notes that the ConfigMap or Secret of this name is not in the input.
+    pub(crate) fn lacks(&mut self, secret: bool, name: Node<'_>) {
+        let kind = if secret { "Secret" } else { "ConfigMap" };
+        let what = format!("{kind} {}", name.as_str().unwrap_or_default());
+        self.unknown(what, name.span(), UnknownReason::Missing);
+    }
+}

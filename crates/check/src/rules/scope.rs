@@ -1,0 +1,71 @@
+use std::collections::{HashMap, HashSet};
+
+use portwarden_model::ObjectRef;
+
+use crate::{
+    Settings,
+    facts::{Entry, Named, Pods, Service},
+    world::World,
+};
+
+/// What the rules are to judge, and the world to judge it in.
+pub(crate) struct Scope<'w, 'a> {
+    pub(super) world: &'w World<'a>,
+    pub(super) settings: &'w Settings,
+    pub(super) subjects: Vec<&'a Entry>,
+    /// The subjects' positions, if they are only a part of the world. Each is then compared with all the rest.
+    part: Option<HashMap<&'a ObjectRef, usize>>,
+}
+
+impl<'w, 'a> Scope<'w, 'a> {
+    pub(crate) fn whole(world: &'w World<'a>, settings: &'w Settings) -> Self {
+        // Where their controller is not in the input, one of its Pods stands for all.
+        let mut owners = HashSet::new();
+        let is_first = |entry: &&'a Entry| {
+            let owner = entry
+                .pods()
+                .filter(|_| entry.object.kind == "Pod")
+                .and_then(|pods| pods.fact.owners.first());
+            owner.is_none_or(|owner| owners.insert((&entry.namespace, owner)))
+        };
+        Self { world, settings, subjects: world.entries().filter(is_first).collect(), part: None }
+    }
+
+    pub(crate) fn part(
+        world: &'w World<'a>,
+        subjects: Vec<&'a Entry>,
+        settings: &'w Settings,
+    ) -> Self {
+        let part = Some(
+            subjects.iter().enumerate().map(|(position, it)| (&it.object, position)).collect(),
+        );
+        Self { world, settings, subjects, part }
+    }
+
+    pub(super) fn is_partial(&self) -> bool {
+        self.part.is_some()
+    }
+
+    pub(super) fn is_subject(&self, object: &ObjectRef) -> bool {
+        self.part.as_ref().is_none_or(|part| part.contains_key(object))
+    }
+
+    /// Of two subjects in a clash, the earlier reports it.
+    pub(super) fn answers_for(&self, subject: &ObjectRef, rival: &ObjectRef) -> bool {
+        self.part.as_ref().is_none_or(|part| {
+            part.get(rival).is_none_or(|theirs| part.get(subject) <= Some(theirs))
+        })
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &'a Entry> {
+        self.subjects.iter().copied()
+    }
+
+    pub(super) fn pods(&self) -> impl Iterator<Item = Named<'a, Pods>> {
+        self.entries().filter_map(Entry::pods)
+    }
+
+    pub(super) fn services(&self) -> impl Iterator<Item = Named<'a, Service>> {
+        self.entries().filter_map(Entry::service)
+    }
+}
