@@ -33,7 +33,7 @@ pub(crate) struct Campaign {
 pub(crate) struct Report {
     tried: u64,
     /// How many inputs joined the seeds.
-    pub kept: usize,
+    kept: usize,
     slowest: Duration,
     /// By the place that panicked: its message, and a small input that gets there.
     pub failures: BTreeMap<String, (String, Vec<u8>)>,

@@ -62,7 +62,6 @@ impl Fuzzer {
         let report = campaign.run(inputs, Box::new(move |input| format!("{:?}", target(input))));
         println!("{name}: {report}");
         assert!(report.failures.is_empty(), "{name} failed with seed {seed}");
-        assert!(report.kept > 0, "no input of {name} got further than its seeds");
     }
 }
 

@@ -1,17 +1,32 @@
 /// The value of a Kubernetes quantity, to the nearest byte.
 pub fn quantity_value(quantity: &str) -> Option<f64> {
     let number = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let factor = match quantity.strip_prefix(number)? {
-        "" => 1.0,
-        "m" => 1e-3,
-        suffix => {
-            let (letter, base) =
-                suffix.strip_suffix('i').map_or((suffix, 1000.0_f64), |letter| (letter, 1024.0));
-            let (power, _) = (1..)
-                .zip(["K", "M", "G", "T", "P", "E"])
-                .find(|(_, unit)| unit.eq_ignore_ascii_case(letter))?;
-            base.powi(power)
+    let suffix = quantity.strip_prefix(number)?;
+    let power =
+        |lowest: i32, units: &[&str]| Some((lowest..).zip(units).find(|it| *it.1 == suffix)?.0);
+    let decimal = power(-3, &["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]);
+    let binary = power(1, &["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]);
+    let factor = decimal.map(|it| 1000_f64.powi(it)).or(binary.map(|it| 1024_f64.powi(it)))?;
+    Some((number.parse::<f64>().ok()? * factor).round()).filter(|value| value.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_suffixes_of_kubernetes_and_finite_values_count() {
+        for (text, expected) in [
+            ("1.5Gi", Some(1_610_612_736.0)),
+            ("20k", Some(2e4)),
+            ("1e3", Some(1e3)),
+            ("2000m", Some(2.0)),
+            ("3000000u", Some(3.0)),
+            ("1gi", None),
+            ("1K", None),
+            ("1e999", None),
+        ] {
+            assert_eq!(quantity_value(text), expected, "{text}");
         }
-    };
-    Some((number.parse::<f64>().ok()? * factor).round())
+    }
 }

@@ -99,7 +99,7 @@ fn probe(cx: &mut Context<'_>, role: &'static str, node: Node<'_>) -> Option<Pro
         role,
         kind,
         port,
-        port_key: handler.key("port").span(),
+        port_key: handler.key("port").span().filter(|_| !handler.key("host").exists()),
         host: host(handler.get("host")),
     })
 }

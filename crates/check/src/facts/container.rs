@@ -141,7 +141,7 @@ pub(crate) struct Probe {
     pub role: &'static str,
     pub kind: ProbeKind,
     pub port: At<PortRef>,
-    /// The key `port`, before which a fix can add `host`.
+    /// The key `port`, before which a fix can add `host`; absent if that is written already, even if empty.
     pub port_key: Option<Span>,
     /// Absent for the pod's IP.
     pub host: Option<Host>,

@@ -20,6 +20,8 @@ pub(super) struct Stale<'a> {
     declared: &'a Declared,
     /// Those that go to the declared port.
     dials: Vec<Dial<'a>>,
+    /// A Service among them also leads to pods that do not listen on the new port.
+    shares_a_service: bool,
 }
 
 pub(super) fn stale<'a>(
@@ -87,6 +89,12 @@ pub(super) fn stale<'a>(
             listener: Some(listener),
             declared: None,
         };
+        let shares_a_service = world.services_of(pods).into_iter().any(|service| {
+            users.iter().any(|dial| dial.by_number && dial.object == service.object)
+                && world
+                    .pods_behind(service)
+                    .any(|it| !it.running().any(|it| it.listens_on(bound.port)))
+        });
         found.push(Stale {
             declared_port: port,
             container,
@@ -94,6 +102,7 @@ pub(super) fn stale<'a>(
             severity,
             declared,
             dials: users,
+            shares_a_service,
         });
     }
     found
@@ -236,7 +245,7 @@ impl Stale<'_> {
         }
         // If another container has that port too, a dial by number may be meant for it.
         let is_ambiguous = pods.running().filter(|it| it.declares(old)).count() > 1;
-        if self.severity == Severity::Error && !is_ambiguous {
+        if self.severity == Severity::Error && !is_ambiguous && !self.shares_a_service {
             let host_port = (pods.host_network && self.declared.host_port.port() == Some(old))
                 .then_some(self.declared.host_port.span);
             // In a Service without `targetPort`, the edit would change the port that its clients dial.

@@ -94,3 +94,39 @@ fn a_file_that_is_right_for_another_cluster_is_left_alone() {
     assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:17"]);
     assert_eq!(project.read("a.yaml"), shared);
 }
+
+#[test]
+fn a_value_that_another_item_of_a_list_shares_is_left_alone() {
+    let item =
+        agent("a", 9101, 9100).replace("Port: 9100", "Port: &port 9100").replace('\n', "\n  ");
+    let service =
+        "{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{port: *port}]}}";
+    let text = format!("apiVersion: v1\nkind: List\nitems:\n- {item}\n- {service}\n");
+    let project = Project::new(&[("a.yaml", &text)]);
+    assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:19"]);
+    assert_eq!(project.read("a.yaml"), text);
+}
+
+#[test]
+fn a_probe_with_an_empty_host_gets_no_second_one() {
+    for empty in ["''", "null"] {
+        let text = agent("a", 9100, 9100).replace("=:9100", "=127.0.0.1:9100")
+            + &format!("            host: {empty}\n");
+        let project = Project::new(&[("a.yaml", &text)]);
+        assert_eq!(project.findings("check --fix"), ["loopback-unreachable a.yaml:14"]);
+        assert_eq!(project.read("a.yaml"), text);
+    }
+}
+
+#[test]
+fn a_service_follows_only_if_all_its_workloads_have_moved() {
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: s}, \
+        spec: {selector: {app: agent}, ports: [{port: 80, targetPort: 9100}]}}";
+    for (other, expected) in [(9100, "targetPort: 9100"), (9101, "targetPort: 9101")] {
+        let pods = [agent("a", 9101, 9100), agent("b", other, 9100)].join("---\n");
+        let pods = pods.replace("hostNetwork: true", "hostNetwork: false");
+        let project = Project::new(&[("a.yaml", &pods), ("service.yaml", service)]);
+        project.run("check --fix");
+        assert!(project.read("service.yaml").contains(expected), "{other}");
+    }
+}

@@ -49,17 +49,14 @@ pub(super) fn host_for<'i, 'a, 's>(
     };
     let is_main =
         matches!(port.name.purpose(), Purpose::Main | Purpose::Secure) && port.name.is_own();
-    let plain = |item: &&Item<'_, '_>| {
-        is_main
-            && item.name.serving
-            && item.name.topic.is_empty()
-            && !items.iter().any(|other| other.name.part == Part::Port && other.is_about(item))
+    let plain = || {
+        let host =
+            hosts().find(|item| is_main && item.name.serving && item.name.topic.is_empty())?;
+        let is_taken = items.iter().any(|it| it.name.part == Part::Port && it.is_about(host));
+        (!is_taken).then_some(host)
     };
     // `bind` says where to listen even if `host` gives the public name.
-    hosts()
-        .filter(|item| item.is_about(port))
-        .max_by_key(|item| item.name.serving)
-        .or_else(|| hosts().find(plain))
+    hosts().filter(|item| item.is_about(port)).max_by_key(|item| item.name.serving).or_else(plain)
 }
 
 /// `HOST=localhost` is as often a public name or a client's setting as an address to bind.

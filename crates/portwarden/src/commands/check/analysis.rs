@@ -3,7 +3,7 @@
 use portwarden_model::{Finding, Fix, Severity};
 
 use super::baseline::Baseline;
-use super::fix;
+use super::fix::splice::{splices, target};
 use crate::input::Unchecked;
 use crate::live::Live;
 use crate::project::{Cluster, Project};
@@ -76,11 +76,9 @@ fn raise(
     // A shared file is right as it is for the clusters that have no such finding.
     let others = || clusters.iter().enumerate().filter(|(index, _)| !raised_in.contains(index));
     let disturbs = |fix: &Fix| {
-        fix.edits
-            .iter()
-            .any(|edit| others().any(|(_, other)| other.reads(fix::target(edit).source)))
+        fix.edits.iter().any(|edit| others().any(|(_, other)| other.reads(target(edit).source)))
     };
-    finding.fix.take_if(|fix| disturbs(fix) || fix::splices(fix, &project.input).is_none());
+    finding.fix.take_if(|fix| disturbs(fix) || splices(fix, &project.input).is_none());
     let names = raised_in.iter().map(|&index| clusters[index].name.clone());
     Raised { finding, clusters: names.filter(|name| !name.is_empty()).collect() }
 }

@@ -3,7 +3,7 @@
 pub mod atomic;
 #[cfg(test)]
 mod fuzz;
-mod splice;
+pub mod splice;
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,7 @@ use anyhow::{Context, ensure};
 use portwarden_model::SourceId;
 use similar::TextDiff;
 
-use self::splice::Splice;
-pub use self::splice::{splices, target};
+use self::splice::{Splice, splices};
 use super::analysis::Analysis;
 use super::baseline::Baseline;
 use crate::input::{self, File, Input, Origin};

@@ -1,8 +1,9 @@
 //! Turns an edit into bytes to replace, in the style of the text around it.
 
 use std::ops::Range;
+use std::slice;
 
-use portwarden_manifest::{Document, Node, Source};
+use portwarden_manifest::{Document, Node, Object, Source};
 use portwarden_model::{Edit, Fix, SourceId, Span};
 
 use crate::input::{File, Input};
@@ -88,10 +89,24 @@ fn holders(file: &File, span: Span) -> Vec<Node<'_>> {
         }
     }
     let mut found = Vec::new();
-    if let Some(object) = file.object_at(span) {
+    let Some(own) = file.object_at(span) else { return found };
+    // The items of a `List` are one document, so one may use another's anchor.
+    let objects = if may_have_anchor(file, own) { &file.objects } else { slice::from_ref(own) };
+    for object in objects {
         visit(object.root(), span, &mut found);
     }
     found
+}
+
+/// Looks at the object's text, and at what stands between it and the object before.
+fn may_have_anchor(file: &File, object: &Object) -> bool {
+    let Some(own) = object.root().span() else { return false };
+    let before = own.start.checked_sub(1).and_then(|start| file.object_at(Span { start, ..own }));
+    let start = before.and_then(|it| it.root().span()).map_or(0, |it| it.end);
+    file.source.slice(Span { start, ..own }).is_none_or(|text| {
+        let mut words = text.split([' ', '\t', '\r', '\n', '[', '{', ',']);
+        words.any(|word| word.starts_with('&') && !matches!(word, "&" | "&&"))
+    })
 }
 
 /// The one place of `old` in `text` where it is not part of a longer number or word.
