@@ -135,6 +135,12 @@ mod tests {
     }
 
     #[test]
+    fn a_pattern_too_long_to_compile_is_refused() {
+        let error = Config::parse(&format!("exclude = ['{}']", "?".repeat(200_000))).unwrap_err();
+        assert_eq!(error.to_string(), "line 1: the pattern is too long");
+    }
+
+    #[test]
     fn a_byte_order_mark_and_crlf_are_fine() {
         assert_eq!(Config::parse("\u{FEFF}exclude = ['a']\r\n").unwrap().exclude.len(), 1);
     }

@@ -2,22 +2,28 @@
 
 use std::path::Path;
 
-use globset::{Glob, GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use portwarden_model::ObjectRef;
 use serde::Deserialize;
+
+/// As a set of one, since a single glob's matcher panics where a set returns an error.
+fn compile(glob: &GlobBuilder<'_>) -> Result<GlobSet, String> {
+    let glob = glob.build().map_err(|error| error.to_string())?;
+    GlobSet::new([glob]).map_err(|_| "the pattern is too long".to_owned())
+}
 
 /// A glob for paths relative to the file. What matches a directory matches everything in it.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub struct PathPattern(GlobMatcher);
+pub struct PathPattern(GlobSet);
 
 impl TryFrom<String> for PathPattern {
-    type Error = globset::Error;
+    type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, Self::Error> {
         let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
         let pattern = if matches!(pattern, "" | ".") { "**" } else { pattern };
-        Ok(Self(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher()))
+        compile(GlobBuilder::new(pattern).literal_separator(true)).map(Self)
     }
 }
 
@@ -32,15 +38,13 @@ impl PathPattern {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct NamePattern(GlobMatcher);
+pub(crate) struct NamePattern(GlobSet);
 
 impl TryFrom<String> for NamePattern {
     type Error = String;
 
     fn try_from(pattern: String) -> Result<Self, String> {
-        Glob::new(&pattern)
-            .map(|glob| Self(glob.compile_matcher()))
-            .map_err(|error| error.to_string())
+        compile(&GlobBuilder::new(&pattern)).map(Self)
     }
 }
 
