@@ -25,6 +25,8 @@ use crate::story::{Pace, Step};
 const LULL: Duration = Duration::from_millis(300);
 /// The same where the look is final. It is longer than the operator puts off any write when nothing fails.
 const SILENCE: Duration = Duration::from_millis(1500);
+/// No story needs nearly so many, so an operator that gets there goes round in circles.
+const MOST_WRITES: usize = 500;
 
 pub struct Stage {
     pub t: Test,
@@ -166,7 +168,7 @@ impl Play<'_> {
         observe: impl Fn() -> Result<T>,
     ) -> Result<T> {
         let mut last = String::new();
-        let outcome = try_eventually(what, || {
+        let mut look = || {
             if self.operator.as_ref().is_none_or(Operator::has_ended_by_itself) {
                 return Ok(None);
             }
@@ -179,8 +181,15 @@ impl Play<'_> {
                     self.proxy.note(&format!("waiting until {what}: {error}"));
                 }
             })
-        });
-        outcome?.context("the operator has ended by itself")
+        };
+        loop {
+            let writes = self.proxy.count_of(WRITES);
+            match try_eventually(what, &mut look) {
+                // On a busy machine, a step with a new process for each write outlasts any fixed patience.
+                Err(_) if (writes + 1..MOST_WRITES).contains(&self.proxy.count_of(WRITES)) => {}
+                outcome => return outcome?.context("the operator has ended by itself"),
+            }
+        }
     }
 
     /// Applies the objects that have changed, and deletes those that are no more.
