@@ -1,6 +1,7 @@
 //! The API server, through curl, which unlike kubectl keeps one connection, does not throttle, and times each request.
 
 use std::fmt::Write as _;
+use std::fs;
 use std::io::{BufRead, BufReader, Write as _};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -28,6 +29,7 @@ pub struct Reply {
 pub struct Api<'a> {
     cluster: &'a Cluster,
     server: String,
+    /// The header, as curl's `@FILE`, so that no error message quotes the token.
     authorization: String,
 }
 
@@ -38,7 +40,12 @@ impl<'a> Api<'a> {
                 .kubectl(["config", "view", "--raw", &format!("--output=jsonpath={path}")])
                 .read()
         };
-        let authorization = format!("Authorization: Bearer {}", setting("{.users[0].user.token}")?);
+        let header = cluster.state()?.join("authorization");
+        fs::write(
+            &header,
+            format!("Authorization: Bearer {}", setting("{.users[0].user.token}")?),
+        )?;
+        let authorization = format!("@{}", header.display());
         Ok(Self { cluster, server: setting("{.clusters[0].cluster.server}")?, authorization })
     }
 
@@ -75,7 +82,8 @@ impl<'a> Api<'a> {
 
     /// A bare watch of one object: the moments at which it shows, starting with its present state.
     pub fn watch(&self, collection: &str, name: &str) -> Result<(Process, Receiver<Instant>)> {
-        let mut curl = self.curl(&format!("{collection}?watch&fieldSelector=metadata.name={name}"));
+        let query = format!("watch&resourceVersion=0&fieldSelector=metadata.name={name}");
+        let mut curl = self.curl(&format!("{collection}?{query}"));
         let mut curl = curl.arg("--no-buffer").stdout(Stdio::piped()).spawn()?;
         let events = BufReader::new(curl.stdout.take().context("curl has no output")?).lines();
         let (sender, moments) = mpsc::channel();
