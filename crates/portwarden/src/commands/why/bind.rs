@@ -20,7 +20,7 @@ const STOPPED: [i64; 3] = [0, 137, 143];
 enum Evidence {
     /// The program went on, or has been started again.
     Past,
-    /// It is the last that the program said, but it did not end of it.
+    /// Its latest run said it last but did not fail, or failed but said more.
     Latest,
     Fatal,
 }
@@ -48,10 +48,10 @@ fn evidence(scene: &Scene, container: &str, status: Node<'_>) -> Vec<(Evidence, 
         let texts = logs.map(|(_, log)| log.as_str()).chain(end.get("message").as_str());
         all.extend(texts.flat_map(complaints).map(|complaint| {
             // While it waits to be restarted, its previous run is its latest.
-            let weight = match (complaint.is_last && is_previous == is_waiting, has_failed) {
-                (true, true) => Evidence::Fatal,
-                (true, false) => Evidence::Latest,
-                (false, _) => Evidence::Past,
+            let weight = match (is_previous == is_waiting, complaint.is_last, has_failed) {
+                (true, true, true) => Evidence::Fatal,
+                (true, true, false) | (true, false, true) => Evidence::Latest,
+                _ => Evidence::Past,
             };
             (weight, complaint.ports)
         }));

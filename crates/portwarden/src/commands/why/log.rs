@@ -20,13 +20,22 @@ pub struct Complaint {
 
 pub fn complaints(log: &str) -> Vec<Complaint> {
     let (mut found, mut later) = (Vec::new(), 0);
+    // Go indents only the second line of each frame.
+    let mut heads_a_frame = false;
     for line in log.lines().rev().map(str::to_lowercase) {
-        if COMPLAINTS.iter().any(|words| line.contains(words)) && !is_from_a_client(&line) {
+        if complains(&line) && !is_from_a_client(&line) {
             found.push(Complaint { ports: ports_in(&line), is_last: later <= LAST_WORDS });
         }
-        later += usize::from(line.starts_with(|c: char| !c.is_whitespace()));
+        later += usize::from(!heads_a_frame && line.starts_with(|c: char| !c.is_whitespace()));
+        heads_a_frame = line.starts_with('\t');
     }
     found
+}
+
+fn complains(line: &str) -> bool {
+    // Frameworks have their own words, such as "Port 8080 was already in use".
+    COMPLAINTS.iter().any(|words| line.contains(words))
+        || (line.contains(" in use") && !line.contains("not in use") && !ports_in(line).is_empty())
 }
 
 fn is_from_a_client(line: &str) -> bool {

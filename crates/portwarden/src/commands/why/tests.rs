@@ -117,6 +117,8 @@ fn a_held_port_is_blamed_only_as_far_as_the_scheduler_does() {
 fn only_the_last_words_of_the_latest_run_are_certain() {
     let fatal = "listen tcp :80: bind: address already in use\n";
     let with_trace = format!("{fatal}{}", "\tat a.b.C.run(C.java:7)\n".repeat(30));
+    let frames = "main.run(0x1)\n\t/src/main.go:7 +0x1d\n".repeat(9);
+    let go_panic = format!("panic: {fatal}\ngoroutine 1 [running]:\n{frames}exit status 2\n");
     let outlived = format!("{fatal}{}", "serving\n".repeat(30));
     let failed = json!({"terminated": {"exitCode": 1}});
     let (running, waiting) = (json!({"running": {}}), json!({"waiting": {}}));
@@ -127,7 +129,11 @@ fn only_the_last_words_of_the_latest_run_are_certain() {
         (&waiting, true, fatal, error, error),
         (&running, false, fatal, warning, warning),
         (&killed, false, fatal, warning, warning),
-        (&failed, false, &outlived, warning, nothing),
+        (&failed, false, &go_panic, error, error),
+        (&failed, false, "Web server failed to start. Port 80 was already in use.", error, error),
+        (&failed, false, "the name is already in use", nothing, nothing),
+        (&failed, false, &outlived, warning, warning),
+        (&running, false, &outlived, warning, nothing),
         (&failed, true, fatal, warning, nothing),
         (&running, true, fatal, warning, nothing),
         (&failed, false, "dial tcp 10.0.0.1:80: connect: address already in use", nothing, nothing),
