@@ -4,9 +4,8 @@ use portwarden_manifest::{Object, Step};
 use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
+use super::hooks::is_hook;
 use super::{edits, template};
-
-const HOOK_ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
 
 /// Gives it its namespace, and what an apply leaves in place of its live version.
 pub fn adopt(object: &Object, place: &ObjectRef, live: Option<&Object>) -> Object {
@@ -34,12 +33,6 @@ pub fn adopt(object: &Object, place: &ObjectRef, live: Option<&Object>) -> Objec
         }
     }
     amended(object, &json)
-}
-
-/// Helm and Argo CD delete a hook's live version, and make it anew.
-pub fn is_hook(object: &Object) -> bool {
-    let annotations = object.root().get("metadata").get("annotations");
-    HOOK_ANNOTATIONS.iter().any(|name| annotations.get(name).exists())
 }
 
 fn has_other_pods(live: &Value, written: &Value) -> bool {

@@ -9,7 +9,7 @@ use portwarden_model::{Finding, Severity};
 
 use super::remnants::Remnants;
 use super::repair::repair;
-use super::{Live, Overlay};
+use super::{Live, Overlay, hooks};
 
 pub struct Judgement {
     pub expansion: Expansion,
@@ -34,6 +34,7 @@ impl Judgement {
         let mut reported;
         if live.is_under_files {
             reported = restate(of_change(&overlay, &findings, settings));
+            hooks::excuse(&mut reported, &overlay.changed);
         } else {
             reported = restate(findings.clone());
             reported.retain(|it| it.locations.iter().any(|place| live.is_in_focus(&place.object)));

@@ -6,7 +6,9 @@
 //! ```
 
 mod adopt;
+pub mod controller;
 mod edits;
+mod hooks;
 mod inputs;
 mod judge;
 mod kinds;
@@ -35,7 +37,7 @@ use portwarden_engine::{Assumptions, Expansion, VmOperator};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
-pub use self::adopt::is_hook;
+pub use self::hooks::is_hook;
 pub use self::inputs::read_by;
 pub use self::judge::Judgement;
 pub use self::kinds::Kind;

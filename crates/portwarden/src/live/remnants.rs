@@ -11,6 +11,7 @@ use portwarden_model::{Finding, Host, ObjectRef, Port, Protocol, Severity};
 use serde_json::{Value, json};
 
 use super::Overlay;
+use super::controller::Version;
 use super::inputs::is_input;
 use super::owner::{controller_of, workload_of};
 use super::pods::{host_ports, is_on_host_network, may_hold_a_host_port, node_of};
@@ -62,21 +63,29 @@ struct Held {
 }
 
 impl Remnants {
-    /// A pod that matches its template today is taken to follow the files, so a change can only end remnants.
+    /// A pod that matches its template today is taken to follow the files, if its workload rolls by itself.
     pub fn add_to(
         overlay: &mut Overlay,
         pods: &[(ObjectRef, Object)],
         settings: &Settings,
     ) -> Self {
-        let before =
-            unaccounted(running(pods, &overlay.before, settings), &overlay.before, settings);
-        let after = unaccounted(before.clone(), &overlay.after, settings);
+        let all = running(pods, &overlay.before, settings);
+        let before = unaccounted(all.clone(), &overlay.before, settings);
+        let changed: HashMap<_, _> =
+            overlay.changed.iter().map(|it| (it.reference(), it)).collect();
+        let is_spared = |it: &Remnant| {
+            Version::of(&it.workload, &changed)
+                .is_some_and(|new| new.spares(&it.pod.reference().name))
+        };
+        let lagging = before.iter().filter(|it| !is_spared(it)).cloned();
+        let unmoved = all.into_iter().filter(is_spared).chain(lagging);
+        let after = unaccounted(unmoved.collect(), &overlay.after, settings);
         let staying: HashSet<_> = after.iter().map(|it| it.pod.reference()).collect();
         let ending = before.iter().map(|it| it.pod.reference()).filter(|it| !staying.contains(it));
         overlay.removed.extend(ending.cloned());
         overlay.before.splice(..0, before.iter().map(Remnant::to_pod));
         overlay.after.splice(..0, after.iter().map(Remnant::to_pod));
-        Self(before.into_iter().map(|it| (it.pod.reference().clone(), it)).collect())
+        Self(before.into_iter().chain(after).map(|it| (it.pod.reference().clone(), it)).collect())
     }
 
     /// Says why a pod stands alone in a clash. Whatever else is found in a remnant is not true of the real pod.

@@ -245,6 +245,44 @@ fn a_running_pod_holds_its_ports_whatever_its_owner_says() {
 }
 
 #[test]
+fn a_port_is_not_handed_over_by_a_workload_that_does_not_roll() {
+    let stateful = |port, strategy: &Value| {
+        let mut spec = holder("db", port)["spec"].clone();
+        spec["updateStrategy"] = strategy.clone();
+        object("apps/v1", "StatefulSet", "db", "spec", spec)
+    };
+    let node = object("v1", "Node", "a", "spec", json!({}));
+    let pod = with_metadata(pod_of("StatefulSet", &holder("db", 80)), "name", json!("db-0"));
+    let clash = &["error host-port-conflict new"][..];
+    for (strategy, expected) in [
+        (json!({"type": "OnDelete"}), clash),
+        (json!({"rollingUpdate": {"partition": 1}}), clash),
+        (json!({"type": "RollingUpdate"}), &[]),
+    ] {
+        let cluster = [node.clone(), stateful(80, &strategy), pod.clone()];
+        let moved = stateful(81, &strategy);
+        assert_eq!(applying(from_ref(&moved), &cluster), NONE, "{strategy}");
+        assert_eq!(applying(&[moved, holder("new", 80)], &cluster), expected, "{strategy}");
+    }
+}
+
+#[test]
+fn a_hook_that_runs_alone_clashes_only_with_strangers() {
+    let hook = |moments| {
+        let job = object("batch/v1", "Job", "job", "spec", holder("job", 80)["spec"].clone());
+        with_metadata(job, "annotations", json!({"helm.sh/hook": moments}))
+    };
+    for (moments, expected) in
+        [("pre-install, post-delete", "warning"), ("pre-install,pre-upgrade", "error")]
+    {
+        let found = applying(&[holder("a", 80), hook(moments)], &[]);
+        assert!(matches!(&found[..], [only] if only.starts_with(expected)), "{found:?}");
+    }
+    let found = applying(&[hook("pre-install")], &[holder("a", 80)]);
+    assert_eq!(found, ["error host-port-conflict job"]);
+}
+
+#[test]
 fn a_finished_job_hides_nothing_of_one_that_will_run() {
     let job = |port| object("batch/v1", "Job", "job", "spec", holder("job", port)["spec"].clone());
     let finished = |port| {

@@ -1,6 +1,5 @@
 //! `portwarden render --diff --cluster`. It compares plain objects, so it serves every kind that renders to them.
 
-mod controller;
 mod pods;
 mod ports;
 #[cfg(test)]
@@ -15,10 +14,10 @@ use portwarden_engine::{Expansion, is_expanded};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef, Severity};
 
-use self::controller::Version;
 use self::pods::Turnover;
 use self::ports::{Move, Ports};
 use crate::exit::Exit;
+use crate::live::controller::Version;
 use crate::live::{Live, Overlay};
 use crate::output;
 use crate::project::{Outcome, Project};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::controller::{Pace, Version, number};
+use crate::live::controller::{Pace, Version, number};
 use crate::live::{is_hook, template};
 use crate::report::{count, list};
 

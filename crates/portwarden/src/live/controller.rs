@@ -85,6 +85,17 @@ impl<'a> Version<'a> {
         }
     }
 
+    /// Whether a changed template leaves this pod of its as it is, until somebody acts.
+    pub fn spares(self, pod: &str) -> bool {
+        let ordinal = pod.rsplit_once('-').and_then(|(_, ordinal)| ordinal.parse::<usize>().ok());
+        let is_held_back = self
+            .ordinals()
+            .zip(ordinal)
+            .is_some_and(|(all, ordinal)| all.contains(&ordinal) && ordinal < self.partition());
+        let has_pods = self.ordinals().is_none_or(|all| !all.is_empty());
+        has_pods && (self.pace() != Pace::AtOnce || is_held_back)
+    }
+
     pub fn running(self) -> usize {
         self.counted("currentNumberScheduled", "replicas")
     }
