@@ -44,7 +44,7 @@ pub(crate) async fn follow(context: &Context) {
         let is_fresh = standing.as_ref().is_some_and(|it| it.verdict != Verdict::Unknown);
         context.update_inventory(|inventory, config| match json.filter(|_| is_fresh) {
             Some(json) => inventory.put(&json, config),
-            None => inventory.remove(&reference(&key.name)),
+            None => inventory.remove(&reference(&key.name), config),
         });
         context.standings.send_if_modified(|all| {
             let verdict = standing.as_ref().map(|it| it.verdict);
@@ -75,7 +75,7 @@ async fn expire(context: &Context) {
             !stale.is_empty()
         });
         for report in stale {
-            context.update_inventory(|inventory, _| inventory.remove(&report));
+            context.update_inventory(|inventory, config| inventory.remove(&report, config));
         }
     }
 }

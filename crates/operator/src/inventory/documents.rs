@@ -19,7 +19,7 @@ const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 pub(super) struct Documents {
     config_maps: HashMap<ObjectRef, Packed>,
     specs: HashMap<ObjectRef, Packed>,
-    /// From each ConfigMap, whether or not it exists.
+    /// From each ConfigMap, whether or not it exists; and from a Namespace, for those who heed its Services.
     readers: Links,
 }
 
@@ -38,19 +38,26 @@ impl Documents {
         has_changed
     }
 
-    pub fn set_reader(&mut self, reader: &ObjectRef, json: Option<&Value>) {
-        let before = self.specs.remove(reader).and_then(|spec| spec.json());
-        for config_map in before.iter().flat_map(read_by) {
-            self.readers.remove(&config_map, reader);
+    pub fn set_reader(&mut self, reader: &ObjectRef, json: Option<&Value>, heeds_services: bool) {
+        if let Some(before) = self.specs.remove(reader).and_then(|spec| spec.json()) {
+            for input in read_by(&before).into_iter().chain([namespace_of(reader)]) {
+                self.readers.remove(&input, reader);
+            }
         }
-        let read = json.map(read_by).unwrap_or_default();
+        let mut read = json.map(read_by).unwrap_or_default();
+        read.extend(heeds_services.then(|| namespace_of(reader)));
         if let Some(json) = json.filter(|_| !read.is_empty()) {
             let kept = json!({"apiVersion": json["apiVersion"], "kind": json["kind"], "metadata": json["metadata"], "spec": json["spec"]});
             self.specs.insert(reader.clone(), Packed::new(&kept.to_string()));
         }
-        for config_map in read {
-            self.readers.insert(config_map, reader);
+        for input in read {
+            self.readers.insert(input, reader);
         }
+    }
+
+    /// The templates whose repair may depend on this Service.
+    pub fn heeding(&self, service: &ObjectRef) -> Vec<Value> {
+        self.readers_of(&namespace_of(service))
     }
 
     pub fn readers_of(&self, config_map: &ObjectRef) -> Vec<Value> {
@@ -63,6 +70,10 @@ impl Documents {
         let known = read_by(json).into_iter().filter_map(|it| self.config_maps.get(&it)?.json());
         known.map(|config_map| Object::from_json(&config_map)).collect()
     }
+}
+
+fn namespace_of(object: &ObjectRef) -> ObjectRef {
+    ObjectRef::new("Namespace", None, object.namespace.as_deref().unwrap_or_default())
 }
 
 /// The ConfigMaps that a spec names, whatever its kind.
@@ -101,11 +112,11 @@ mod tests {
     fn a_reader_is_found_only_under_what_it_now_reads() {
         let [old, new] = ["old", "new"].map(|name| ObjectRef::new("ConfigMap", Some("a"), name));
         let (mut documents, pod) = (Documents::default(), ObjectRef::new("Pod", Some("a"), "web"));
-        documents.set_reader(&pod, Some(&reader("old")));
-        documents.set_reader(&pod, Some(&reader("new")));
+        documents.set_reader(&pod, Some(&reader("old")), false);
+        documents.set_reader(&pod, Some(&reader("new")), false);
         assert!(documents.readers_of(&old).is_empty());
         assert_eq!(documents.readers_of(&new), [reader("new")]);
-        documents.set_reader(&pod, None);
+        documents.set_reader(&pod, None, false);
         assert!(documents.readers_of(&new).is_empty());
     }
 

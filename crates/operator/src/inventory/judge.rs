@@ -109,9 +109,21 @@ impl Inventory {
         config_maps: &[Object],
         config: &Config,
     ) -> Option<Value> {
-        let is_template =
-            json["kind"] != "Pod" && self.policy(json["metadata"]["namespace"].as_str()?).repair;
-        is_template.then(|| self.repair_with(json, config_maps, config))?.map(|repair| repair.json)
+        let repair =
+            self.is_up_for_repair(json).then(|| self.repair_with(json, config_maps, config));
+        repair?.map(|repair| repair.json)
+    }
+
+    /// Whether its pods would be repaired if no Service stood in the way.
+    pub(super) fn may_be_repaired(&self, json: &Value, config: &Config) -> bool {
+        self.is_up_for_repair(json)
+            && repair(json, &self.documents.config_maps_of(json), config, |_| BTreeSet::new())
+                .is_some()
+    }
+
+    fn is_up_for_repair(&self, json: &Value) -> bool {
+        let namespace = json["metadata"]["namespace"].as_str();
+        json["kind"] != "Pod" && namespace.is_some_and(|it| self.policy(it).repair)
     }
 
     fn repair_with(&self, json: &Value, config_maps: &[Object], config: &Config) -> Option<Repair> {

@@ -79,7 +79,8 @@ impl Inventory {
         {
             return false;
         }
-        self.documents.set_reader(reference, Some(json));
+        let heeds_services = reference.kind != "Service" && self.may_be_repaired(json, config);
+        self.documents.set_reader(reference, Some(json), heeds_services);
         let facts = self.facts_of(json, &object, config);
         let known = Known {
             api_version: object.api_version().to_owned(),
@@ -101,15 +102,27 @@ impl Inventory {
         if changed {
             concerned.extend(self.concerned_by(reference));
             self.review(concerned);
+            self.repair_anew_for(reference, config);
         }
         changed
     }
 
-    pub fn remove(&mut self, object: &ObjectRef) -> bool {
-        self.documents.set_reader(object, None);
+    pub fn remove(&mut self, object: &ObjectRef, config: &Config) -> bool {
+        self.documents.set_reader(object, None, false);
         self.review(self.concerned_by(object));
         self.forget(object);
-        self.index.remove(object)
+        let changed = self.index.remove(object);
+        self.repair_anew_for(object, config);
+        changed
+    }
+
+    /// A Service that targets a port by number keeps it from being repaired.
+    fn repair_anew_for(&mut self, changed: &ObjectRef, config: &Config) {
+        if changed.kind == "Service" {
+            for template in self.documents.heeding(changed) {
+                self.put(&template, config);
+            }
+        }
     }
 
     fn forget(&mut self, object: &ObjectRef) -> Option<Box<Known>> {
@@ -236,6 +249,31 @@ mod tests {
     }
 
     #[test]
+    fn a_service_holds_back_a_repair_whenever_it_arrives() {
+        let (mut inventory, config) = (Inventory::default(), Config::default());
+        inventory.set_policy("agents", NamespacePolicy { enforce: true, repair: true });
+        let (mut stale, mut rival) = (daemon_set("a"), daemon_set("a"));
+        let container = &mut stale["spec"]["template"]["spec"]["containers"][0];
+        container["image"] = json!("prom/node-exporter:v1.5.0");
+        container["args"] = json!(["--web.listen-address=:9200"]);
+        container["ports"][0]["name"] = json!("metrics");
+        rival["metadata"]["namespace"] = json!("others");
+        let clashes =
+            |inventory: &Inventory| inventory.brought_by(&rival, &config).iter().any(is_conflict);
+        inventory.put(&stale, &config);
+        assert!(!clashes(&inventory));
+
+        let spec = json!({"selector": {"app": "a"}, "ports": [{"port": 80, "targetPort": 9100}]});
+        let metadata = json!({"namespace": "agents", "name": "a"});
+        let service =
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec});
+        inventory.put(&service, &config);
+        assert!(clashes(&inventory));
+        inventory.remove(&ObjectRef::new("Service", Some("agents"), "a"), &config);
+        assert!(!clashes(&inventory));
+    }
+
+    #[test]
     fn a_node_puts_up_for_review_only_those_that_it_leaves_or_joins() {
         let (mut inventory, config) = (Inventory::default(), Config::default());
         let unreviewed = |inventory: &mut Inventory| -> Vec<_> {
@@ -249,7 +287,7 @@ mod tests {
         assert!(unreviewed(&mut inventory).is_empty());
         inventory.put(&node("b"), &config);
         assert_eq!(unreviewed(&mut inventory), ["a", "b"]);
-        inventory.remove(&ObjectRef::new("Node", None, "n"));
+        inventory.remove(&ObjectRef::new("Node", None, "n"), &config);
         assert_eq!(unreviewed(&mut inventory), ["b"]);
     }
 }

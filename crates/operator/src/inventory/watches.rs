@@ -63,8 +63,9 @@ async fn objects(
         Some(object) => context.update_inventory(|inventory, config| {
             inventory.put(&essentials(object, &resource), config)
         }),
-        None => context
-            .update_inventory(|inventory, _| inventory.remove(&key.reference(&resource.kind))),
+        None => context.update_inventory(|inventory, config| {
+            inventory.remove(&key.reference(&resource.kind), config)
+        }),
     };
     loop {
         let api = Api::all_with(context.client.clone(), &resource);
