@@ -18,6 +18,8 @@ use crate::cluster::{self, Cluster};
 use crate::shell::{Run, step};
 
 const ROUNDS: usize = 3;
+/// How many foreign workloads come with their Service and ConfigMap; those that are changed are among them.
+const WITH_PARTNERS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,11 +140,13 @@ fn measure(cluster: &Cluster, binary: &Path, args: &Args, goals: &mut Goals) -> 
     Ok(())
 }
 
-/// Adds these foreign workloads with their Services and ConfigMaps, as many Secrets, and a tenth as many `Workload`s.
+/// Adds these foreign workloads, as many Secrets, and a tenth as many `Workload`s.
 fn grow(cluster: &Cluster, api: &Api, range: Range<usize>, running: &Process) -> Result<()> {
     let shape = Shape { workloads: range.end, per_file: 1, nodes: 0, on_one_port: 0 };
     populate::namespaces(api, range.clone())?;
-    populate::each(api, range.clone(), |index| generate::parts(index, &shape))?;
+    populate::each(api, range.clone(), |index| {
+        generate::parts(index, &shape).into_iter().take(if index < WITH_PARTNERS { 3 } else { 1 })
+    })?;
     populate::each(api, range.clone(), |index| [generate::secret(index)])?;
     let own = range.start / 10..range.end / 10;
     populate::each(api, own.clone(), |index| {

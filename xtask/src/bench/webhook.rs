@@ -111,13 +111,15 @@ fn fill(api: &Api, shape: &Shape) -> Result<()> {
     api.create(&NAMESPACES.map(populate::namespace), "")?;
     populate::each(api, 0..shape.workloads, |index| config_and_workload(index, shape, None))?;
 
-    // The webhook fails open, so only a warning about the last DaemonSet shows that it answers and knows them all.
+    eventually("the webhook to see the clash", || is_judging(api, shape))
+}
+
+/// The webhook fails open, so only a warning about the last DaemonSet shows that it answers and knows them all.
+fn is_judging(api: &Api, shape: &Shape) -> Result<bool> {
     let [_, twin] =
         config_and_workload((shape.workloads - 1) / 10 * 10, shape, Some(NAMESPACES[1]));
-    eventually("the webhook to see the clash", || {
-        let replies = api.create(&[&twin; 20], DRY_RUN)?;
-        Ok(replies.iter().all(|reply| reply.warning.contains("host-port-conflict")))
-    })
+    let replies = api.create(&[&twin; 20], DRY_RUN)?;
+    Ok(replies.iter().all(|reply| reply.warning.contains("host-port-conflict")))
 }
 
 fn config_and_workload(index: usize, shape: &Shape, namespace: Option<&str>) -> [String; 2] {
@@ -138,6 +140,7 @@ fn time(api: &Api, index: usize, shape: &Shape, writes: usize) -> Result<[Vec<f6
             ensure!(reply.warning.is_empty(), "a clean write drew {}", reply.warning);
             times[turn % 2].push(reply.milliseconds);
         }
+        ensure!(is_judging(api, shape)?, "the webhook has stopped judging");
     }
     Ok(times)
 }
