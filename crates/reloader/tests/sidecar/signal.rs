@@ -8,10 +8,10 @@ use tokio::process::{Child, Command};
 
 use crate::pod::{KEY, Pod, until};
 
-/// A shell under a name of its own, which copies the config to `loaded` at each SIGHUP.
+/// A shell under a name of its own, which copies the config to `loaded` at each SIGUSR1. Under `nohup` it could not trap SIGHUP.
 async fn start(pod: &Pod, name: &str, loaded: &str) -> Child {
     let script = format!(
-        "trap 'cp output/{KEY} {loaded}' HUP; echo > {loaded}; while :; do sleep 0.1; done"
+        "trap 'cp output/{KEY} {loaded}' USR1; echo > {loaded}; while :; do sleep 0.1; done"
     );
     let mut command = Command::new(pod.path(name));
     let child = command
@@ -29,7 +29,7 @@ async fn the_oldest_process_of_the_name_gets_the_signal() {
     let pod = Pod::start("one").await;
     let name = format!("pw-{}", std::process::id());
     std::os::unix::fs::symlink("/bin/sh", pod.path(&name)).unwrap();
-    let sidecar = pod.sidecar(&format!("--signal=SIGHUP --process={name}"));
+    let sidecar = pod.sidecar(&format!("--signal=SIGUSR1 --process={name}"));
     pod.mount("source", "two");
     sidecar.counts(r#"reloads_total{result="failed"}"#).await;
 

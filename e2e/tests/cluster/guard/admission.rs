@@ -67,7 +67,6 @@ fn repeated_node_ports_are_refused_with_their_holders_named() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn a_config_map_edit_that_breaks_a_reader_is_denied() {
     let t = Test::start();
-    label(&t, "enforce");
     let good = format!("127.0.0.1:{}", t.port());
     let settings = |metrics: &str, http: &str| {
         config_map("settings", &json!({"METRICS_BIND_ADDRESS": metrics, "http": http}))
@@ -77,12 +76,10 @@ fn a_config_map_edit_that_breaks_a_reader_is_denied() {
     t.apply(&agent("theirs", json!({"envFrom": [{"configMapRef": {"name": "settings"}}]})));
     t.apply(&web("ours", json!({"replicas": 0, "listeners": [listener]})));
 
-    expect_reply(
-        &t,
-        &settings("[::1]:77777", ":8080"),
-        false,
-        &[DENIED, "invalid-listen-address", "theirs"],
-    );
+    let broken = settings("[::1]:77777", ":8080");
+    expect_reply(&t, &broken, true, &["Warning: error[invalid-listen-address]", "theirs"]);
+    label(&t, "enforce");
+    expect_reply(&t, &broken, false, &[DENIED, "invalid-listen-address", "theirs"]);
     expect_reply(
         &t,
         &settings(&good, "random"),
