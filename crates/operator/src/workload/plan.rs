@@ -118,14 +118,31 @@ async fn writes_for(client: &Client, pair: Pair) -> Result<Vec<Write>, Halt> {
 /// Whether `live` holds all of `desired`. It may say no wrongly, as the API server rewrites some values; a dry run then decides.
 fn is_subset(desired: &Value, live: &Value) -> bool {
     match (desired, live) {
-        (Value::Object(fields), _) => {
-            fields.iter().all(|(name, value)| is_subset(value, &live[name]))
-        }
+        (Value::Object(fields), _) => fields.iter().all(|(name, value)| {
+            is_subset(value, &live[name]) || (live[name].is_null() && is_not_stored(name, value))
+        }),
         (Value::Array(desired), Value::Array(live)) => {
             desired.len() == live.len()
                 && desired.iter().zip(live).all(|(desired, live)| is_subset(desired, live))
         }
         _ => desired == live,
+    }
+}
+
+/// Whether the API server leaves this value out. Elsewhere a zero is kept, as in `replicas`, and its absence is drift.
+fn is_not_stored(field: &str, value: &Value) -> bool {
+    match field {
+        "hostIPC"
+        | "hostNetwork"
+        | "hostPID"
+        | "publishNotReadyAddresses"
+        | "readOnly"
+        | "stdin"
+        | "stdinOnce"
+        | "tty" => *value == false,
+        "initialDelaySeconds" | "minReadySeconds" => *value == 0,
+        "value" => *value == "",
+        _ => value.as_array().is_some_and(Vec::is_empty),
     }
 }
 
@@ -146,6 +163,16 @@ fn differs(live: &DynamicObject, applied: &DynamicObject) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_zero_may_be_missing_only_where_the_api_server_drops_it() {
+        let dropped = json!({"hostNetwork": false, "minReadySeconds": 0, "value": "", "args": []});
+        assert!(is_subset(&dropped, &json!({})));
+        assert!(!is_subset(&dropped, &json!({"hostNetwork": true})));
+        for kept in [json!({"automountServiceAccountToken": false}), json!({"replicas": 0})] {
+            assert!(!is_subset(&kept, &json!({})), "{kept}");
+        }
+    }
 
     #[test]
     fn defaults_are_no_drift_but_changed_values_are() {
