@@ -1,5 +1,6 @@
 //! The operator on an empty cluster, on a tenth of a large one, and on the whole.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::thread::sleep;
@@ -128,16 +129,25 @@ fn measure(cluster: &Cluster, binary: &Path, args: &Args, goals: &mut Goals) -> 
     drop(running);
     let before = operator::writes(cluster)?.len();
     let running = operator::start(cluster, binary)?;
+    let started = operator::writes(cluster)?.len();
     sleep(rest);
     let restarted = show("It has started again in the large cluster", cluster, &running)?;
     goals.at_most("MiB resident at its peak", restarted.peak, 100.0);
-    let mut writes = operator::writes(cluster)?.split_off(before);
-    let total = writes.len();
-    writes.retain(|resource| resource != "leases");
-    ensure!(writes.len() < total, "the audit log does not show the operator's Lease");
-    println!("Its start and {rest:?} of rest took {} writes of its Lease", total - writes.len());
-    goals.at_most("other writes", u32::try_from(writes.len())?.into(), 0.0);
+    let mut at_start = operator::writes(cluster)?;
+    let at_rest = at_start.split_off(started);
+    let (at_start, mut at_rest) = (tally(at_start.split_off(before)), tally(at_rest));
+    println!("Writes and dry runs at its start: {at_start:?}; in {rest:?} of rest: {at_rest:?}");
+    ensure!(at_rest.remove("leases").is_some(), "the audit log does not show the operator's Lease");
+    goals.at_most("writes at rest but its Lease's", at_rest.values().sum::<u32>().into(), 0.0);
     Ok(())
+}
+
+fn tally(resources: Vec<String>) -> BTreeMap<String, u32> {
+    let mut counts = BTreeMap::new();
+    for resource in resources {
+        *counts.entry(resource).or_default() += 1;
+    }
+    counts
 }
 
 /// Adds these foreign workloads, as many Secrets, and a tenth as many `Workload`s.

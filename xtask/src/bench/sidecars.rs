@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::iter;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -92,7 +93,8 @@ fn reloader(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) ->
     for round in 1..=rounds {
         let start = api.timed_patch(&format!("{SECRETS}/config"), &data(round))?;
         for (moments, times) in [(&sightings, &mut to_watch), (&reloads, &mut to_program)] {
-            let moment = moments.recv_timeout(TIMEOUT).context("the change did not arrive")?;
+            let mut moments = iter::from_fn(|| moments.recv_timeout(TIMEOUT).ok());
+            let moment = moments.find(|it| *it > start).context("the change did not arrive")?;
             times.push(moment.duration_since(start).as_secs_f64() * 1e3);
         }
         let written = fs::read_to_string(home.path().join("output/config.yaml"))?;
