@@ -9,6 +9,7 @@ mod scheduling;
 
 mod workload;
 
+use compact_str::CompactString;
 pub(crate) use mesh::{is_mesh_port, is_mesh_port_name};
 use portwarden_manifest::Object;
 
@@ -62,16 +63,16 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
         ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
         ("monitoring.coreos.com", "ServiceMonitor" | "PodMonitor")
         | ("operator.victoriametrics.com", "VMServiceScrape" | "VMPodScrape") => {
-            Fact::Monitor(network::monitor(cx)?)
+            Fact::Monitor(Box::new(network::monitor(cx)?))
         }
         _ => Fact::Backends(Some(network::backends(cx)).filter(|backends| !backends.is_empty())?),
     };
     Some(Entry {
         object: object.reference().clone(),
         namespace: if matches!(fact, Fact::Node(_) | Fact::Report(_)) {
-            String::new()
+            CompactString::default()
         } else {
-            context.namespace.to_owned()
+            context.namespace.into()
         },
         anonymous: !object.root().get("metadata").get("name").exists(),
         fact,

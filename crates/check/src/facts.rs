@@ -18,6 +18,7 @@ pub(crate) use network::{
 };
 pub(crate) use pods::{AntiAffinity, Controller, HostClaim, HostPath, Opening, Pods};
 
+use compact_str::CompactString;
 use portwarden_model::{ObjectRef, Port, Span};
 pub(crate) use report::Report;
 
@@ -78,7 +79,7 @@ impl fmt::Display for Unknown {
 pub(crate) struct Entry {
     pub object: ObjectRef,
     /// With the default filled in; empty for a cluster-scoped object.
-    pub namespace: String,
+    pub namespace: CompactString,
     /// Its name is only a `generateName`, which others may share.
     pub anonymous: bool,
     pub fact: Fact,
@@ -91,7 +92,7 @@ pub(crate) enum Fact {
     Service(Box<Service>),
     Node(Box<Machine>),
     Report(Report),
-    Monitor(Monitor),
+    Monitor(Box<Monitor>),
     Policy(Vec<PolicyRule>),
     Backends(Vec<Backend>),
     /// Only its unknowns matter.
@@ -116,7 +117,7 @@ impl Entry {
     }
 
     pub(crate) fn monitor(&self) -> Option<Named<'_, Monitor>> {
-        if let Fact::Monitor(monitor) = &self.fact { Some(self.with(monitor)) } else { None }
+        if let Fact::Monitor(monitor) = &self.fact { Some(self.with(&**monitor)) } else { None }
     }
 
     pub(crate) fn policy(&self) -> Option<Named<'_, Vec<PolicyRule>>> {
@@ -180,7 +181,7 @@ pub(crate) enum PortRef {
     #[default]
     Absent,
     Number(i64),
-    Name(String),
+    Name(CompactString),
     Unknown,
 }
 

@@ -40,7 +40,7 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     environment.add_settings(&mut settings);
 
     container.programs =
-        [image.name.to_owned()].into_iter().chain(line.programs().map(Into::into)).collect();
+        [image.name.into()].into_iter().chain(line.programs().map(Into::into)).collect();
     container.calls = calls::find(&settings);
     container.checks = checks::find(site.node, &mounts);
     container.hints.clone_from(&line.numbers);

@@ -163,8 +163,7 @@ impl<'a> Text<'a> {
                 .holder
                 .map(|(object, key)| format!("key {key} of {} {}", object.kind, object.name)),
         );
-        let holder =
-            piece.holder.filter(|_| !piece.is_secret()).map(|(object, _)| Box::new(object.clone()));
+        let holder = piece.holder.filter(|_| !piece.is_secret()).map(|(object, _)| object.clone());
         Origin { steps, holder, span: piece.span(part), secret: self.is_secret() }
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use portwarden_manifest::Object;
-use portwarden_model::ObjectRef;
+use portwarden_model::{ObjectName, ObjectRef};
 use portwarden_victoriametrics::{
     API_VERSION, Bundle, Observed, ParentKind,
     config::{Child, ChildId},
@@ -106,7 +106,7 @@ impl<'a> Cluster<'a> {
             Observed::new(assumptions.vm_defaults.clone(), assumptions.sidecar_image.clone());
         let (mut controllers, mut children) = (HashMap::new(), Vec::new());
         for object in objects {
-            let ObjectRef { kind, namespace, name } = object.reference();
+            let ObjectName { kind, namespace, name } = &**object.reference();
             match object.group() {
                 "" if kind == "Namespace" => {
                     let labels = serde_json::from_value(

@@ -42,11 +42,7 @@ impl Object {
         let metadata = document.root().get("metadata");
         let field = |name| metadata.get(name).as_text().filter(|text| !text.is_empty());
         let name = field("name").or_else(|| field("generateName")).unwrap_or_default();
-        let reference = ObjectRef {
-            kind: kind.into(),
-            namespace: field("namespace").map(Into::into),
-            name: name.into(),
-        };
+        let reference = ObjectRef::new(kind, field("namespace").as_deref(), &name);
         let for_post_renderer = metadata.get("annotations").get(HELM_TEMPLATE_ANNOTATION).as_str();
         let helm_source = helm_source.or(for_post_renderer).map(str::to_owned);
         Self(Arc::new(Inner {

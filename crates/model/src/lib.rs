@@ -20,7 +20,7 @@ pub use address::{ListenAddress, ListenValue};
 pub use error::AddressError;
 pub use finding::{Edit, Finding, Fix, Location, Severity};
 pub use host::Host;
-pub use object::ObjectRef;
+pub use object::{ObjectName, ObjectRef};
 pub use port::Port;
 pub use protocol::Protocol;
 pub use quantity::quantity_value;

@@ -1,8 +1,14 @@
-use std::fmt;
+use std::{fmt, ops::Deref, sync::Arc};
 
 /// Names a Kubernetes object. Displays as `Kind/namespace/name`, or `Kind/name`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectRef {
+///
+/// Clones share their text, as an index of a cluster holds each name many times.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef(Arc<ObjectName>);
+
+/// The parts of an [`ObjectRef`].
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectName {
     /// The object's `kind`.
     pub kind: String,
     /// Absent for a cluster-scoped object, and for a manifest that leaves it to `kubectl`.
@@ -14,11 +20,25 @@ pub struct ObjectRef {
 impl ObjectRef {
     /// A reference from its parts.
     pub fn new(kind: &str, namespace: Option<&str>, name: &str) -> Self {
-        Self {
+        Self(Arc::new(ObjectName {
             kind: kind.to_owned(),
             namespace: namespace.map(str::to_owned),
             name: name.to_owned(),
-        }
+        }))
+    }
+}
+
+impl Deref for ObjectRef {
+    type Target = ObjectName;
+
+    fn deref(&self) -> &ObjectName {
+        &self.0
+    }
+}
+
+impl fmt::Debug for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

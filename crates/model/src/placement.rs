@@ -3,6 +3,7 @@
 //! A [`Placement`] is compared with real nodes through a [`NodeTable`], or with another placement
 //! from the terms alone, which yields the labels of a node that both accept.
 
+mod labels;
 mod node_set;
 mod selector;
 mod solve;
@@ -11,8 +12,9 @@ mod taint;
 #[cfg(test)]
 mod tests;
 
+pub use labels::Labels;
 pub use node_set::NodeSet;
-pub use selector::{Labels, Operator, Requirement, Selector};
+pub use selector::{Operator, Requirement, Selector};
 pub use table::NodeTable;
 pub use taint::{Taint, Toleration};
 

@@ -179,6 +179,10 @@ impl Key {
     pub fn of(object: &impl Resource) -> Self {
         Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
     }
+
+    fn path(&self) -> Box<str> {
+        [self.namespace.as_str(), &self.name].join("/").into()
+    }
 }
 
 /// An object that a watch can deliver.
@@ -197,9 +201,10 @@ pub(crate) type Change<K> = (Key, Option<K>);
 /// Turns watch events into [`Change`]s, also for objects that went while the watch was broken.
 #[derive(Default)]
 pub(crate) struct Tracker {
-    known: HashSet<Key>,
+    /// As `namespace/name`, which takes less than half the room of a [`Key`].
+    known: HashSet<Box<str>>,
     /// During a list, the known objects that it has not shown yet.
-    unconfirmed: HashSet<Key>,
+    unconfirmed: HashSet<Box<str>>,
 }
 
 impl Tracker {
@@ -223,17 +228,20 @@ impl Tracker {
             }
             Event::InitApply(object) | Event::Apply(object) => {
                 let key = Key::of(&object);
-                self.unconfirmed.remove(&key);
-                self.known.insert(key.clone());
+                let path = key.path();
+                self.unconfirmed.remove(&path);
+                self.known.insert(path);
                 vec![(key, Some(object))]
             }
             Event::Delete(object) => {
                 let key = Key::of(&object);
-                self.known.remove(&key);
+                self.known.remove(&key.path());
                 vec![(key, None)]
             }
             Event::InitDone => {
-                mem::take(&mut self.unconfirmed).into_iter().map(|key| (key, None)).collect()
+                let gone = mem::take(&mut self.unconfirmed);
+                let names = gone.iter().filter_map(|path| path.split_once('/'));
+                names.map(|(namespace, name)| (Key::new(namespace, name), None)).collect()
             }
         }
     }

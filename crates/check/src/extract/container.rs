@@ -1,3 +1,4 @@
+use compact_str::CompactString;
 use portwarden_manifest::Node;
 use portwarden_model::Host;
 
@@ -36,7 +37,7 @@ pub(super) fn read_all<'a>(
 }
 
 fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {
-    let name = node.get("name").as_text().unwrap_or_default().into_owned();
+    let name = CompactString::from(node.get("name").as_text().unwrap_or_default());
     let declared = node.get("ports").items().map(|port| declared(cx, port, &name)).collect();
     let probes =
         PROBES.into_iter().filter_map(|(role, key)| probe(cx, role, node.get(key))).collect();
@@ -64,7 +65,7 @@ fn declared(cx: &mut Context<'_>, node: Node<'_>, container: &str) -> Declared {
     Declared {
         number,
         purpose: names::purpose_of_port(name.as_ref().map(|name| name.value.as_str()), container),
-        name,
+        name: name.map(|At { value, span }| At { value: value.into(), span }),
         protocol,
         bad_protocol,
         host_port: fields::port_number(cx, node.get("hostPort")),
@@ -85,7 +86,7 @@ fn probe(cx: &mut Context<'_>, role: &'static str, node: Node<'_>) -> Option<Pro
                         .as_str()
                         .and_then(|path| path.split('?').next())
                         .unwrap_or("/")
-                        .to_owned(),
+                        .into(),
                 },
                 "tcpSocket" => ProbeKind::Tcp,
                 "grpc" => ProbeKind::Grpc,

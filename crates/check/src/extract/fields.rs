@@ -1,5 +1,6 @@
 //! Fields that many kinds have.
 
+use compact_str::CompactString;
 use portwarden_manifest::Node;
 use portwarden_model::{
     Protocol,
@@ -26,7 +27,7 @@ pub(super) fn port(cx: &mut Context<'_>, node: Node<'_>) -> At<PortRef> {
     let value = match (node.as_i64(), node.as_str()) {
         (Some(number), _) => PortRef::Number(number),
         (_, Some("")) => PortRef::Absent,
-        (_, Some(name)) if UnknownReason::of(name).is_none() => PortRef::Name(name.to_owned()),
+        (_, Some(name)) if UnknownReason::of(name).is_none() => PortRef::Name(name.into()),
         _ if node.exists() => {
             let reason = node.as_str().and_then(UnknownReason::of);
             cx.unknown("a port".to_owned(), span, reason.unwrap_or(UnknownReason::Templated));
@@ -40,7 +41,7 @@ pub(super) fn port(cx: &mut Context<'_>, node: Node<'_>) -> At<PortRef> {
 /// A port in a field that takes no string, not even an empty one.
 pub(super) fn port_number(cx: &mut Context<'_>, node: Node<'_>) -> At<PortRef> {
     match node.as_str() {
-        Some("") => At { value: PortRef::Name(String::new()), span: node.span() },
+        Some("") => At { value: PortRef::Name("".into()), span: node.span() },
         _ => port(cx, node),
     }
 }
@@ -74,7 +75,8 @@ pub(super) fn equalities(node: Node<'_>) -> impl Iterator<Item = Requirement> {
 
 pub(super) fn expressions(node: Node<'_>) -> impl Iterator<Item = Requirement> {
     node.items().filter_map(|expression| {
-        let values = strings(expression.get("values"));
+        let values: Vec<_> =
+            strings(expression.get("values")).into_iter().map(CompactString::from).collect();
         let operator = match expression.get("operator").as_str()? {
             "In" => Operator::In(values),
             "NotIn" => Operator::NotIn(values),
@@ -84,7 +86,7 @@ pub(super) fn expressions(node: Node<'_>) -> impl Iterator<Item = Requirement> {
             "Lt" => Operator::Lt(values.first()?.parse().ok()?),
             _ => return None,
         };
-        Some(Requirement { key: expression.get("key").as_str()?.to_owned(), operator })
+        Some(Requirement { key: expression.get("key").as_str()?.into(), operator })
     })
 }
 

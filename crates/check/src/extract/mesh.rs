@@ -104,7 +104,7 @@ fn proxy(mesh: &Mesh, annotations: Node<'_>) -> Container {
         })
     });
     Container {
-        name: mesh.container.to_owned(),
+        name: mesh.container.into(),
         stage: Stage::Injected,
         listeners: listeners.collect(),
         sight: Sight::Complete,

@@ -36,7 +36,7 @@ pub(super) fn placement(
         .items()
         .filter_map(|term| {
             let names = fields::expressions(term.get("matchFields"))
-                .map(|it| Requirement { key: NODE_NAME.to_owned(), ..it });
+                .map(|it| Requirement { key: NODE_NAME.into(), ..it });
             let own: Vec<_> =
                 fields::expressions(term.get("matchExpressions")).chain(names).collect();
             // An empty term matches no node.
@@ -49,7 +49,7 @@ pub(super) fn placement(
     for requirement in
         terms.iter_mut().flat_map(|term| &mut term.0).filter(|it| it.key.starts_with("beta."))
     {
-        requirement.key = stable_key(&requirement.key).to_owned();
+        requirement.key = stable_key(&requirement.key).into();
     }
     let mut tolerations: Vec<_> = spec.get("tolerations").items().map(toleration).collect();
     if node_name.is_some() {

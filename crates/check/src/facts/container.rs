@@ -1,14 +1,15 @@
+use compact_str::CompactString;
 use portwarden_model::{Host, Port, Protocol, Span};
 
 use super::{At, BadAddress, Call, Listener, Origin, PortRef, Purpose, Upstream};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Container {
-    pub name: String,
+    pub name: CompactString,
     /// Where its name is written.
     pub span: Option<Span>,
     /// The last segment of its image's path, and its command.
-    pub programs: Vec<String>,
+    pub programs: Vec<CompactString>,
     pub stage: Stage,
     pub declared: Vec<Declared>,
     pub probes: Vec<Probe>,
@@ -84,7 +85,7 @@ impl Container {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Declared {
     pub number: At<PortRef>,
-    pub name: Option<At<String>>,
+    pub name: Option<At<CompactString>>,
     pub purpose: Purpose,
     pub protocol: Protocol,
     /// A `protocol` that the API server does not know.
@@ -149,7 +150,7 @@ pub(crate) struct Probe {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ProbeKind {
-    Http { path: String },
+    Http { path: CompactString },
     Tcp,
     Grpc,
 }

@@ -1,3 +1,4 @@
+use compact_str::CompactString;
 use portwarden_model::{AddressError, Host, ObjectRef, Port, Socket, Span};
 
 /// A socket that a container's program opens.
@@ -10,7 +11,7 @@ pub(crate) struct Listener {
     pub certainty: Certainty,
     pub purpose: Purpose,
     /// What the setting is about, such as `metrics` or `gossip`, in lower-case letters.
-    pub topic: String,
+    pub topic: CompactString,
     /// Absent for a default.
     pub channel: Option<Channel>,
     /// Where the port came from.
@@ -40,7 +41,7 @@ impl Listener {
             protocol_known: false,
             certainty,
             purpose,
-            topic: String::new(),
+            topic: CompactString::default(),
             channel: None,
             origin,
             host_origin: None,
@@ -125,7 +126,7 @@ pub(crate) struct Origin {
     /// Such as `flag --listen`, `variable PORT`, `key port of ConfigMap settings`.
     pub steps: Vec<String>,
     /// The object that `span` lies in, unless that is the workload.
-    pub holder: Option<Box<ObjectRef>>,
+    pub holder: Option<ObjectRef>,
     pub span: Option<Span>,
     /// Some of the value comes from a Secret.
     pub secret: bool,
@@ -133,7 +134,7 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub(crate) fn object<'a>(&'a self, workload: &'a ObjectRef) -> &'a ObjectRef {
-        self.holder.as_deref().unwrap_or(workload)
+        self.holder.as_ref().unwrap_or(workload)
     }
 
     pub(crate) fn setting(&self) -> &str {
@@ -181,9 +182,9 @@ pub(crate) enum UpstreamKind {
 /// An address that a container is given, whose host may be a Service.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Call {
-    pub service: Box<str>,
+    pub service: CompactString,
     /// Absent for the pod's own.
-    pub namespace: Option<Box<str>>,
+    pub namespace: Option<CompactString>,
     pub port: Port,
     pub origin: Origin,
 }

@@ -109,7 +109,7 @@ impl Finder<'_, '_> {
         let protocol = protocol.or_else(|| setting?.protocol);
         let listener = Listener {
             protocol_known: protocol.is_some(),
-            topic,
+            topic: topic.into(),
             channel: setting.or(host_setting).map(|it| it.channel),
             host_origin: host_setting.map(|it| Box::new(it.origin(""))),
             ipv4_only: single_family && host.ip().is_some_and(|ip| ip.is_ipv4()),

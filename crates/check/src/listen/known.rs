@@ -65,7 +65,7 @@ impl Finder<'_, '_> {
         settings: &mut [Setting<'_>],
         unseen: Unseen,
     ) {
-        self.container.programs.push(program.name.clone());
+        self.container.programs.push(program.name.as_str().into());
         let patterns = || program.listeners.iter().flat_map(KnownListener::patterns);
         if program.complete && !unseen.hides(patterns()) {
             self.container.sight = Sight::Complete;

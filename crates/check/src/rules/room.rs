@@ -57,7 +57,7 @@ pub(super) fn allowed_values<'a>(placement: &'a Placement, key: &str) -> Option<
                     _ => None,
                 })?
                 .iter()
-                .map(String::as_str),
+                .map(AsRef::<str>::as_ref),
         );
     }
     all.sort_unstable();

@@ -1,40 +1,15 @@
 use std::fmt;
 
-/// The labels of an object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Labels(Vec<(String, String)>);
-
-impl Labels {
-    /// The value of one label.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        let position = self.0.binary_search_by(|(other, _)| other.as_str().cmp(key)).ok()?;
-        self.0.get(position).map(|(_, value)| value.as_str())
-    }
-
-    /// Every label, by key.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
-    }
-}
-
-/// Of two values for one key, the first counts.
-impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Labels {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut pairs: Vec<(String, String)> =
-            pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        pairs.sort_by(|a, b| a.0.cmp(&b.0));
-        pairs.dedup_by(|a, b| a.0 == b.0);
-        Self(pairs)
-    }
-}
+use super::Labels;
+use compact_str::CompactString;
 
 /// What a [`Requirement`] asks of a label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operator {
     /// It has one of these values.
-    In(Vec<String>),
+    In(Vec<CompactString>),
     /// It is absent, or has none of these values.
-    NotIn(Vec<String>),
+    NotIn(Vec<CompactString>),
     /// It is present.
     Exists,
     /// It is absent.
@@ -47,7 +22,8 @@ pub enum Operator {
 
 impl Operator {
     pub(super) fn accepts(&self, value: Option<&str>) -> bool {
-        let among = |values: &[String]| values.iter().any(|other| Some(other.as_str()) == value);
+        let among =
+            |values: &[CompactString]| values.iter().any(|other| Some(other.as_str()) == value);
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         match self {
             Self::In(values) => among(values),
@@ -64,7 +40,7 @@ impl Operator {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Requirement {
     /// The label's key.
-    pub key: String,
+    pub key: CompactString,
     /// What is asked of it.
     pub operator: Operator,
 }
@@ -72,7 +48,7 @@ pub struct Requirement {
 impl Requirement {
     /// Asks for exactly this label.
     pub fn equals(key: &str, value: &str) -> Self {
-        Self { key: key.to_owned(), operator: Operator::In(vec![value.to_owned()]) }
+        Self { key: key.into(), operator: Operator::In(vec![value.into()]) }
     }
 }
 

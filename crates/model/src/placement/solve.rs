@@ -57,8 +57,8 @@ fn value_for(literals: &[Literal<'_>]) -> Option<String> {
         _ => Vec::new(),
     });
     let others = near_bounds.map(|n| n.to_string()).chain([String::new(), "other".to_owned()]);
-    let fits = |value: &String| literals.iter().all(|literal| literal.accepts(Some(value)));
-    named().find(|value| fits(value)).cloned().or_else(|| others.map(unnamed).find(fits))
+    let fits = |value: &str| literals.iter().all(|literal| literal.accepts(Some(value)));
+    named().map(ToString::to_string).chain(others.map(unnamed)).find(|value| fits(value))
 }
 
 /// Whether all labels that match `term` match one of `alternatives`.

@@ -116,10 +116,11 @@ impl NodeTable {
 
     fn meeting(&self, Requirement { key, operator }: &Requirement) -> FixedBitSet {
         let mut set = self.none.clone();
-        if let Some(column) = self.labels.get(key) {
+        if let Some(column) = self.labels.get(key.as_str()) {
             match operator {
                 Operator::In(values) | Operator::NotIn(values) => {
-                    for group in values.iter().filter_map(|value| column.values.get(value)) {
+                    for group in values.iter().filter_map(|value| column.values.get(value.as_str()))
+                    {
                         group.add_to(&mut set);
                     }
                 }

@@ -1,6 +1,6 @@
 //! Holds the solver and the index against trying every node of a small universe.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Debug};
 
 use proptest::{collection::vec, option, prelude::*, sample::select};
 
@@ -23,8 +23,8 @@ fn universe() -> Vec<Labels> {
     choices().flat_map(|a| choices().map(move |b| labels(a, b))).collect()
 }
 
-fn word(words: &'static [&'static str]) -> impl Strategy<Value = String> {
-    select(words).prop_map(str::to_owned)
+fn word<T: From<&'static str> + Debug>(words: &'static [&'static str]) -> impl Strategy<Value = T> {
+    select(words).prop_map(T::from)
 }
 
 fn placement() -> impl Strategy<Value = Placement> {

@@ -13,10 +13,10 @@ use super::Inventory;
 impl Inventory {
     /// The findings that storing `json` would add.
     pub fn brought_by(&self, json: &Value, config: &Config) -> Vec<Finding> {
-        let object = Object::from_json(json);
-        if object.kind() != "ConfigMap" {
+        if json["kind"] != "ConfigMap" {
             return self.judge(&[json], None, config);
         }
+        let object = Object::from_json(json);
         let readers = self.documents.readers_of(object.reference());
         self.judge(&readers.iter().collect::<Vec<_>>(), Some(&object), config)
     }

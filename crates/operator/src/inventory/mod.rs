@@ -277,7 +277,7 @@ mod tests {
     fn a_node_puts_up_for_review_only_those_that_it_leaves_or_joins() {
         let (mut inventory, config) = (Inventory::default(), Config::default());
         let unreviewed = |inventory: &mut Inventory| -> Vec<_> {
-            inventory.take_unreviewed().into_iter().map(|object| object.name).collect()
+            inventory.take_unreviewed().into_iter().map(|object| object.name.clone()).collect()
         };
         for object in [node("a"), daemon_set("a"), daemon_set("b"), daemon_set("c")] {
             inventory.put(&object, &config);

@@ -68,24 +68,20 @@ fn identity(finding: &Finding) -> Identity {
 }
 
 async fn announce(context: &Context, finding: &Finding) {
-    for ObjectRef { kind, namespace, name } in identity(finding).1 {
-        let Some(namespace) = namespace.filter(|namespace| context.args.watches(namespace)) else {
+    for object in identity(finding).1 {
+        let Some(namespace) = object.namespace.clone().filter(|it| context.args.watches(it)) else {
             continue;
         };
         let known = |known: &Known| (known.api_version.clone(), known.uid.clone());
-        let Some((api_version, uid)) =
-            context.inventory().known(&ObjectRef::new(&kind, Some(&namespace), &name)).map(known)
-        else {
+        let Some((api_version, uid)) = context.inventory().known(&object).map(known) else {
             continue;
         };
         let message = verdict::line(finding, context.args.audience(&namespace));
-        let (api_version, kind, namespace, name) =
-            (Some(api_version), Some(kind), Some(namespace), Some(name));
         let regarding = ObjectReference {
-            api_version,
-            kind,
-            namespace,
-            name,
+            api_version: Some(api_version),
+            kind: Some(object.kind.clone()),
+            namespace: Some(namespace),
+            name: Some(object.name.clone()),
             uid,
             ..ObjectReference::default()
         };

@@ -2,6 +2,7 @@
 
 pub(crate) mod certificate;
 pub(crate) mod conflicts;
+mod lean;
 mod review;
 pub(crate) mod unrepaired;
 mod verdict;

@@ -4,6 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::lean::without_managed_fields;
 use crate::names::OPERATOR;
 
 #[derive(Deserialize)]
@@ -12,10 +13,10 @@ pub(super) struct Request {
     pub uid: String,
     #[serde(default)]
     pub namespace: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "without_managed_fields")]
     pub object: Value,
     /// Null for a new object.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "without_managed_fields")]
     pub old_object: Value,
     #[serde(default)]
     user_info: User,
@@ -42,7 +43,6 @@ impl Request {
             if metadata.get("annotations").is_some_and(|annotations| !annotations.is_object()) {
                 return None;
             }
-            metadata.remove("managedFields");
             // A new pod may not name its namespace yet.
             metadata.insert("namespace".to_owned(), json!(request.namespace));
         }

@@ -44,7 +44,7 @@ use kube::{
         watcher::Event,
     },
 };
-use portwarden_model::ObjectRef;
+use portwarden_model::{ObjectName, ObjectRef};
 use portwarden_workload::Workload;
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 
@@ -113,7 +113,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn ticket(ObjectRef { kind, namespace, name }: &ObjectRef) -> Ticket {
+fn ticket(object: &ObjectRef) -> Ticket {
+    let ObjectName { kind, namespace, name } = &**object;
     let (name, namespace) = (Some(format!("{kind}/{name}")), namespace.clone());
     ObjectMeta { name, namespace, ..ObjectMeta::default() }.into_response_partial()
 }

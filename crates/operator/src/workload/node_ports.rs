@@ -99,10 +99,10 @@ fn moving(objects: &[RenderedObject], live: &BTreeMap<String, Service>) -> BTree
     }
     // A load balancer that is still wanted would lose its address, so it never makes way.
     let balancers = objects.iter().filter(|object| object.json["spec"]["type"] == "LoadBalancer");
-    let balancers: BTreeSet<_> = balancers.map(|object| object.reference().name).collect();
+    let balancers: BTreeSet<_> = balancers.map(|object| object.reference().name.clone()).collect();
     let mut moving = BTreeSet::new();
     for object in objects {
-        let name = object.reference().name;
+        let name = object.reference().name.clone();
         let others = pinned(object).filter_map(|port| holders.get(&port).copied());
         for holder in others.filter(|holder| **holder != name && !balancers.contains(*holder)) {
             moving.extend([holder.clone(), name.clone()]);

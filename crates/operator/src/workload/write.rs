@@ -39,7 +39,7 @@ impl Write {
 
 impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ObjectRef { kind, name, .. } = self.object();
+        let (kind, name) = (&self.object().kind, &self.object().name);
         match self {
             Self::Apply { uid: None, .. } => write!(f, "created {kind} {name}"),
             Self::Apply { .. } => write!(f, "updated {kind} {name}"),

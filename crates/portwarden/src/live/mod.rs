@@ -123,7 +123,7 @@ impl Live {
                 ..Self::default()
             };
             let files = files.unwrap_or_default();
-            let likely = files.iter().filter_map(|object| live.place(object).namespace);
+            let likely = files.iter().filter_map(|object| live.place(object).namespace.clone());
             live.objects = reader.namespaces(likely.chain([live.namespace.clone()])).await?;
             // Files may bring their namespace with them.
             ensure!(
@@ -182,8 +182,8 @@ impl Live {
     pub fn place(&self, object: &Object) -> ObjectRef {
         let reference = object.reference();
         let namespace = reference.namespace.as_ref().unwrap_or(&self.namespace);
-        let namespace = kinds::is_namespaced(&reference.kind).then(|| namespace.clone());
-        ObjectRef { namespace, ..reference.clone() }
+        let namespace = kinds::is_namespaced(&reference.kind).then_some(namespace.as_str());
+        ObjectRef::new(&reference.kind, namespace, &reference.name)
     }
 
     pub fn is_in_focus(&self, object: &ObjectRef) -> bool {

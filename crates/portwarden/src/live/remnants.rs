@@ -185,7 +185,7 @@ impl Remnant {
             // The real image would bring its default listeners.
             json!({"name": ports.first().map(|it| &it.container), "image": "unknown", "ports": declarations})
         });
-        let ObjectRef { namespace, name, .. } = self.pod.reference();
+        let (namespace, name) = (&self.pod.reference().namespace, &self.pod.reference().name);
         Object::from_json(&json!({
             "apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": namespace, "name": name},
             "spec": {

@@ -105,8 +105,8 @@ fn is_fenced_off(dedicated: &Placement, other: &Placement) -> bool {
         .filter(|it| it.key.as_deref().is_some_and(|key| !room::tolerates_key(other, key)));
     let picks = |fence: &Toleration, it: &Requirement| {
         let same_value = matches!((&it.operator, &fence.value),
-            (Operator::In(values), Some(value)) if values.contains(value) && value != "true");
-        (Some(&it.key) == fence.key.as_ref() || same_value)
+            (Operator::In(values), Some(value)) if values.iter().any(|it| it == value) && value != "true");
+        (Some(it.key.as_str()) == fence.key.as_deref() || same_value)
             && it.operator != Operator::DoesNotExist
             && !selects_too(&it.key)
     };

@@ -184,9 +184,8 @@ async fn running(client: &Client, controller: &ObjectRef) -> kube::Result<Option
         .into_iter()
         .filter(|kind| *kind != controller.kind);
     for kind in [controller.kind.clone()].into_iter().chain(others) {
-        if let Some(found) =
-            observe::child(client, &ObjectRef { kind, ..controller.clone() }).await?
-        {
+        let candidate = ObjectRef::new(&kind, controller.namespace.as_deref(), &controller.name);
+        if let Some(found) = observe::child(client, &candidate).await? {
             return Ok(Some(json!(found)));
         }
     }

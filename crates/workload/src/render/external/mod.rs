@@ -47,7 +47,8 @@ pub(super) fn objects(
             }
         }
     }
-    let mut taken: BTreeSet<_> = others.iter().map(|service| service.reference().name).collect();
+    let mut taken: BTreeSet<_> =
+        others.iter().map(|service| service.reference().name.clone()).collect();
     let mut objects = Vec::new();
     for ((stem, per_replica), members) in &groups {
         let common = common(context, members, *per_replica);
