@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment, StatefulSet},
-    core::v1::{PersistentVolumeClaim, Secret, Service, ServiceAccount},
+    core::v1::{PersistentVolumeClaim, Pod, Secret, Service, ServiceAccount},
     networking::v1::Ingress,
     policy::v1::PodDisruptionBudget,
     rbac::v1::{ClusterRole, ClusterRoleBinding, Role, RoleBinding},
@@ -83,12 +83,12 @@ pub(crate) fn crd_name(resource: &ApiResource) -> String {
     format!("{}.{}", resource.plural, resource.group)
 }
 
-/// One of the kinds that a resource renders.
+/// One of the kinds that a resource renders, or a pod.
 pub(crate) fn child_resource(kind: &str) -> ApiResource {
     let claim = ApiResource::erase::<PersistentVolumeClaim>(&());
     (built_in_children().into_iter())
         .chain([surroundings(), cluster_rights(), self_scrapes()].into_iter().flatten())
-        .chain([claim])
+        .chain([claim, ApiResource::erase::<Pod>(&())])
         .find(|resource| resource.kind == kind)
         .unwrap_or_else(pod_monitor)
 }

@@ -68,7 +68,7 @@
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $own }}}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
-- {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
 {{- end }}
 {{- if .parts.rollouts }}
 - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch, patch]}

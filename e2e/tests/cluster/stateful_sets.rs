@@ -74,20 +74,35 @@ fn claims_grow_with_no_restart_and_a_new_claim_rolls_the_pods() {
 fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next() {
     let t = Test::start_alone();
     provide_storage(&t);
-    t.apply(&db(&t, &[("data", "1Mi")], "Parallel"));
+    let others = ["deleted", "changed"];
+    let all = |policy| {
+        let other = |name| web(name, json!({"mode": "StatefulSet", "podManagementPolicy": policy}));
+        db(&t, &[("data", "1Mi")], policy) + &others.map(other).concat()
+    };
+    let sets = ["statefulset/db", "statefulset/deleted", "statefulset/changed"];
+    t.apply(&all("Parallel"));
     let (pods, claims) = (ready(&t, "db", 2), t.list("persistentvolumeclaims", &of("db")));
+    for name in others {
+        ready(&t, name, 1);
+    }
 
     // Without its garbage collector the old StatefulSet lingers, which holds the recreation halfway.
     t.pause_controllers();
-    t.apply(&db(&t, &[("data", "1Mi")], "OrderedReady"));
-    t.until("statefulset/db", "is being deleted", |set| {
-        !set["metadata"]["deletionTimestamp"].is_null()
-    });
+    t.apply(&all("OrderedReady"));
+    for set in sets {
+        t.until(set, "is being deleted", |set| !set["metadata"]["deletionTimestamp"].is_null());
+    }
     t.defer(|| _ = operator::start());
     operator::namespace().patch("deployment/portwarden", json!({"spec": {"replicas": 0}}));
     operator::namespace().kubectl(["delete", "pods", "--all"]).read();
     t.resume_controllers();
-    t.until_gone("statefulset/db");
+    for set in sets {
+        t.until_gone(set);
+    }
+    // These two will have no StatefulSet to adopt their pods.
+    t.delete("workload/deleted");
+    t.until_gone("pod/deleted-0");
+    t.apply(&web("changed", json!({"mode": "Deployment"})));
 
     operator::start();
     t.until("statefulset/db", "is back", |set| {
@@ -95,6 +110,12 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
     });
     assert_eq!(ready(&t, "db", 2), pods);
     assert_eq!(t.list("persistentvolumeclaims", &of("db")), claims);
+    t.until("pod/db-0", "has the StatefulSet as its only owner", |pod| {
+        let owners = pod["metadata"]["ownerReferences"].as_array();
+        owners.is_some_and(|owners| matches!(&owners[..], [only] if only["kind"] == "StatefulSet"))
+    });
+    t.until_gone("pod/changed-0");
+    ready(&t, "changed", 1);
 }
 
 #[test]

@@ -165,7 +165,8 @@ impl Rights {
             rule("", &["persistentvolumeclaims"], &["list", "patch"]),
             // Reloaders report by Event, and the report is noted on the pod, as are its addresses.
             rule("", &["events"], WATCH),
-            rule("", &["pods"], &["get", "patch"]),
+            // A pod is deleted only if its StatefulSet was released and will not return.
+            rule("", &["pods"], &["get", "patch", "delete"]),
         ]);
     }
 

@@ -69,8 +69,9 @@ pub(super) async fn admit<'a>(
         findings.extend(in_inputs);
     }
     let warnings = weigh(state, &inventory, owner, &desired.objects, findings)?;
-    let orphaned =
-        is_contender.then(|| orphans::refusal(&state.memory(), &inventory, &desired.objects));
+    let orphaned = is_contender.then(|| {
+        orphans::refusal(&state.memory(), &inventory, &desired.objects, audience(state, owner))
+    });
     if let Some(refusal) = orphaned.flatten() {
         state.memory().queue.lost(key);
         return Err(refusal.into());
@@ -96,12 +97,16 @@ pub(super) fn weigh(
     let (errors, warnings): (Vec<_>, Vec<_>) = (inventory.as_reported(findings, &[own], &config))
         .into_iter()
         .partition(|finding| finding.severity == Severity::Error);
-    let audience = owner.id.namespace.as_deref().and_then(|name| state.context.args.audience(name));
+    let audience = audience(state, owner);
     if let Some(refusal) = Refusal::of_findings(&errors, audience) {
         state.memory().queue.lost(&owner.id);
         return Err(refusal);
     }
     Ok(warnings.iter().map(|finding| describe(finding, audience)).collect())
+}
+
+fn audience<'a>(state: &State, owner: &'a Owner) -> Option<&'a str> {
+    owner.id.namespace.as_deref().and_then(|name| state.context.args.audience(name))
 }
 
 /// Whether a StatefulSet is to be made anew around pods that still run, and so still hold their ports.

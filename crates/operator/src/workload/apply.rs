@@ -9,6 +9,7 @@ use super::{
     owner::Owner,
     plan,
     refusal::Halt,
+    tether,
     write::{self, Write},
 };
 use crate::{events::Level, inventory::watches::essentials, kinds};
@@ -52,6 +53,8 @@ pub(super) async fn apply(
 async fn perform(state: &State, owner: &Owner<'_>, writes: &[Write]) -> kube::Result<()> {
     for write in writes {
         if let Write::Release { object, .. } = write {
+            let ties = tether::tie(&state.memory(), owner, object);
+            perform_quietly(state, &ties).await?;
             state.memory().released.insert(owner.id.clone(), object.clone());
         }
         let result = write::perform(&state.context.client, write, false).await?;
@@ -69,6 +72,15 @@ async fn perform(state: &State, owner: &Owner<'_>, writes: &[Write]) -> kube::Re
     Ok(())
 }
 
+/// For writes that are worth no Event.
+async fn perform_quietly(state: &State, writes: &[Write]) -> kube::Result<()> {
+    for write in writes {
+        write::perform(&state.context.client, write, false).await?;
+        tracing::info!("{write}");
+    }
+    Ok(())
+}
+
 /// Deletes what is no longer rendered, once the old pods, which may still need it, are gone.
 pub(super) async fn prune(
     state: &State,
@@ -81,7 +93,7 @@ pub(super) async fn prune(
         "Secret" | "ServiceAccount" | "Role" | "RoleBinding" | "ClusterRole"
         | "ClusterRoleBinding" => false,
         // After a change of mode the old pods serve on, unless the new ones need their ports.
-        kind if kinds::is_controller(kind) => desired.holds_host_ports,
+        kind if kinds::is_controller(kind) || kind == "Pod" => desired.holds_host_ports,
         _ => true,
     };
     let due =
@@ -89,9 +101,11 @@ pub(super) async fn prune(
     let writes: Vec<_> = due.map(|(object, uid)| Write::Prune { object, uid }).collect();
     perform(state, owner, &writes).await?;
     for write in &writes {
-        state.memory().children.set(write.object(), None);
+        let mut memory = state.memory();
+        memory.children.set(write.object(), None);
+        memory.tethered.set(write.object(), None);
     }
-    Ok(())
+    perform_quietly(state, &tether::untie(state, owner).await?).await
 }
 
 /// Deletes the cluster-scoped objects of a resource that is gone. Kubernetes collects the others.
@@ -100,11 +114,7 @@ pub(super) async fn sweep(state: &State, resource: &ObjectRef) -> kube::Result<(
         .filter(|(object, _)| object.namespace.is_none())
         .map(|(object, child)| Write::Prune { object: object.clone(), uid: child.uid.clone() })
         .collect();
-    for write in &writes {
-        write::perform(&state.context.client, write, false).await?;
-        tracing::info!(%resource, "{write}");
-    }
-    Ok(())
+    perform_quietly(state, &writes).await
 }
 
 /// The objects of `owner` that it no longer renders, with their UIDs.
@@ -117,5 +127,6 @@ fn stale_children(state: &State, owner: &Owner, desired: &Desired) -> Vec<(Objec
         .filter(|(_, child)| child.owner_uid.as_ref().is_none_or(|uid| uid == owner.uid()));
     own.filter(|(object, _)| !wanted.contains(object))
         .map(|(object, child)| (object.clone(), child.uid.clone()))
+        .chain(tether::abandoned(&memory, owner, &wanted))
         .collect()
 }

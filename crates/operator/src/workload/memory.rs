@@ -8,11 +8,11 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::NodeAddress;
-use portwarden_model::ObjectRef;
+use portwarden_model::{ObjectRef, Socket};
 use portwarden_reloader::report::Report;
 use portwarden_workload::{Input, Replica};
 
-use super::queue::Queue;
+use super::{queue::Queue, tether::Tethered};
 use crate::{kinds, watch::Key};
 
 /// A ConfigMap or Secret, and its namespace.
@@ -25,6 +25,8 @@ pub(super) struct Memory {
     pub children: Owned<ObjectRef, ObjectRef, Child>,
     /// By the `Workload` in their label, which may be a lowered one.
     pub pods: Owned<Key, Key, PodState>,
+    /// By the resource that they are tethered to.
+    pub tethered: Owned<ObjectRef, ObjectRef, Tethered>,
     /// The kinds of children whose CRD is established.
     pub custom_children: HashSet<String>,
     /// The StatefulSet that a resource last deleted in order to make it anew.
@@ -52,8 +54,8 @@ pub(super) struct PodState {
     pub report: Option<Report>,
     pub trouble: Option<String>,
     pub replica: Replica,
-    /// Only of a StatefulSet's pod.
-    pub host_ports: Vec<i32>,
+    pub is_of_a_set: bool,
+    pub host_ports: Vec<Socket>,
 }
 
 impl Memory {

@@ -28,6 +28,7 @@ mod stateful_set;
 mod status;
 mod stored;
 mod takeover;
+mod tether;
 mod victoriametrics;
 mod watches;
 mod write;

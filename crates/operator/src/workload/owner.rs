@@ -55,14 +55,14 @@ impl<'a> Owner<'a> {
         if metadata.get("namespace").is_none() {
             metadata["annotations"][OWNER_ANNOTATION] = json!(self.id.to_string());
         } else if metadata["annotations"].get(KEEP_ANNOTATION).is_none() {
-            metadata["ownerReferences"] = json!([{
-                "apiVersion": self.json["apiVersion"],
-                "kind": self.id.kind,
-                "name": self.id.name,
-                "uid": self.uid(),
-                "controller": true,
-            }]);
+            metadata["ownerReferences"] = json!([self.reference()]);
+            metadata["ownerReferences"][0]["controller"] = json!(true);
         }
+    }
+
+    /// An owner reference to it.
+    pub fn reference(&self) -> Value {
+        json!({"apiVersion": self.json["apiVersion"], "kind": self.id.kind, "name": self.id.name, "uid": self.uid()})
     }
 
     pub fn controls(&self, object: &DynamicObject) -> bool {
@@ -77,8 +77,16 @@ impl<'a> Owner<'a> {
     }
 }
 
-fn controller_of(metadata: &ObjectMeta) -> Option<&OwnerReference> {
+pub(super) fn controller_of(metadata: &ObjectMeta) -> Option<&OwnerReference> {
     metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+}
+
+/// The part that runs resources of this type.
+pub(super) fn serving_part(api_version: &str, kind: &str) -> Option<Part> {
+    if ParentKind::of(api_version, kind).is_some() {
+        return Some(Part::VictoriaMetrics);
+    }
+    (api_version.starts_with("portwarden.dev/") && kind == "Workload").then_some(Part::Workloads)
 }
 
 /// The resource that an object belongs to, if this operator serves it.
@@ -91,13 +99,7 @@ pub(super) fn served_owner(args: &Args, metadata: &ObjectMeta) -> Option<(Object
         let mut parts = metadata.annotations.as_ref()?.get(OWNER_ANNOTATION)?.split('/');
         (API_VERSION, ObjectRef::new(parts.next()?, Some(parts.next()?), parts.next()?), None)
     };
-    let part = match ParentKind::of(api_version, &owner.kind) {
-        Some(_) => Part::VictoriaMetrics,
-        None if api_version.starts_with("portwarden.dev/") && owner.kind == "Workload" => {
-            Part::Workloads
-        }
-        None => return None,
-    };
+    let part = serving_part(api_version, &owner.kind)?;
     let child = Child { uid: metadata.uid.clone()?, owner_uid };
     (args.has(part) && args.watches(owner.namespace.as_deref()?)).then_some((owner, child))
 }

@@ -21,6 +21,7 @@ use super::{
     orphans,
     owner::served_owner,
     progress::trouble_of,
+    tether::Tethered,
 };
 use crate::{
     kinds,
@@ -93,7 +94,9 @@ fn note_child(state: &State, kind: &str, (key, object): Change<PartialObjectMeta
 
 async fn own_pods(state: &State) {
     let handle = |(key, pod): Change<Pod>| {
-        let pod = pod.filter(|pod| pod.metadata.deletion_timestamp.is_none()).and_then(|pod| {
+        let pod = pod.filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        let (reference, tethered) = (key.reference("Pod"), pod.as_ref().and_then(Tethered::of));
+        let pod = pod.and_then(|pod| {
             let report = pod
                 .annotations()
                 .get(CONFIG_REPORT_ANNOTATION)
@@ -107,17 +110,18 @@ async fn own_pods(state: &State) {
                     report,
                     trouble,
                     replica,
-                    host_ports: orphans::ports_of(&pod),
+                    is_of_a_set: pod.labels().contains_key("statefulset.kubernetes.io/pod-name"),
+                    host_ports: pod.spec.iter().flat_map(orphans::host_ports).collect(),
                 },
             ))
         });
         state.update(|memory| {
-            if memory.pods.get(&key) == pod.as_ref() {
-                Vec::new()
-            } else {
+            let mut concerned = memory.tethered.set(&reference, tethered);
+            if memory.pods.get(&key) != pod.as_ref() {
                 let workloads = memory.pods.set(&key, pod);
-                memory.owners_of(&workloads)
+                concerned.extend(memory.owners_of(&workloads));
             }
+            concerned
         });
     };
     let (api, selection) = (

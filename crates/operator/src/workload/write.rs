@@ -23,6 +23,8 @@ pub(super) enum Write {
     Prune { object: ObjectRef, uid: String },
     /// Deletes a StatefulSet but not its pods, so that it can be made anew around them.
     Release { object: ObjectRef, uid: String },
+    /// Adds an owner reference to a pod, or removes one.
+    Owners { object: ObjectRef, uid: String, change: Value },
     /// Asks for more storage.
     Grow { object: ObjectRef, uid: String, size: String },
 }
@@ -32,6 +34,7 @@ impl Write {
         let (Self::Apply { object, .. }
         | Self::Prune { object, .. }
         | Self::Release { object, .. }
+        | Self::Owners { object, .. }
         | Self::Grow { object, .. }) = self;
         object
     }
@@ -45,6 +48,7 @@ impl fmt::Display for Write {
             Self::Apply { .. } => write!(f, "updated {kind} {name}"),
             Self::Prune { .. } => write!(f, "deleted {kind} {name}"),
             Self::Release { .. } => write!(f, "recreating {kind} {name} around its pods"),
+            Self::Owners { .. } => write!(f, "changed the owners of {kind} {name}"),
             Self::Grow { size, .. } => write!(f, "grew {kind} {name} to {size}"),
         }
     }
@@ -81,6 +85,14 @@ pub(super) async fn perform(
         }
         Write::Prune { object, uid } => delete(object, uid, PropagationPolicy::Background).await,
         Write::Release { object, uid } => delete(object, uid, PropagationPolicy::Orphan).await,
+        Write::Owners { object, uid, change } => {
+            let json = json!({"metadata": {"uid": uid, "ownerReferences": [change]}});
+            let api = kinds::child_api(client, object);
+            match api.patch(&object.name, &patch, &Patch::Strategic(json)).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+                result => result.map(|_| None),
+            }
+        }
         Write::Grow { object, uid, size } => {
             let api = Api::<PersistentVolumeClaim>::namespaced(
                 client.clone(),

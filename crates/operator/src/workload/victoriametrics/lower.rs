@@ -21,7 +21,7 @@ use crate::{
         State,
         memory::Place,
         observe,
-        owner::Owner,
+        owner::{Owner, controller_of},
         plan,
         refusal::{Halt, Refusal},
         write::Write,
@@ -191,7 +191,7 @@ async fn running(client: &Client, controller: &ObjectRef) -> kube::Result<Option
     }
     let pods = kinds::plain_api::<Pod>(client, controller.namespace.as_deref().unwrap_or_default());
     let pod = pods.get_opt(&format!("{}-0", controller.name)).await?;
-    let left_behind = pod.filter(|pod| pod.owner_references().is_empty());
+    let left_behind = pod.filter(|pod| controller_of(&pod.metadata).is_none());
     Ok(left_behind.map(|pod| json!({"spec": {"template": pod}})))
 }
 
