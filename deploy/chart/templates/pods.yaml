@@ -2,6 +2,9 @@
 {{- $metadata := include "portwarden.metadata" (list "portwarden" .Release.Namespace) }}
 {{- $image := include "portwarden.image" . }}
 {{- $webhook := .Values.parts.webhook }}
+{{- if and $webhook (eq (int .Values.metricsPort) (int .Values.webhookPort)) }}
+{{- fail "metricsPort and webhookPort are the same port" }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 {{ $metadata }}

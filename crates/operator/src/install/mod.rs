@@ -15,6 +15,8 @@ use crate::{
     names::{CERTIFICATE_SECRET, OPERATOR},
 };
 
+const MEMORY_REQUEST: &str = "64Mi";
+
 /// The CRDs of the chosen parts.
 pub fn custom_resource_definitions(options: &Options) -> Vec<Value> {
     let workloads =

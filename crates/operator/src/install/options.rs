@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use portwarden_agent::{NodeLabel, SettingError, Settings};
 use portwarden_model::{ListenAddress, quantity_value};
 
+use super::MEMORY_REQUEST;
 use crate::{
     Part,
     args::{
@@ -22,11 +23,11 @@ const DEFAULT_PARTS: [Part; 3] = [Part::Rollouts, Part::Workloads, Part::Webhook
 #[expect(clippy::struct_excessive_bools, reason = "they are independent flags")]
 pub struct Options {
     /// The image of the operator, the reloader and the agent
-    #[arg(long, default_value = DEFAULT_IMAGE)]
+    #[arg(long, default_value = DEFAULT_IMAGE, value_parser = image_part)]
     image: String,
 
     /// A registry to put before the image's name
-    #[arg(long, value_name = "HOST[/PATH]")]
+    #[arg(long, value_name = "HOST[/PATH]", value_parser = image_part)]
     registry: Option<String>,
 
     /// A digest to pin the image to
@@ -74,7 +75,7 @@ pub struct Options {
     pub(super) replicas: u8,
 
     /// The memory limit of each operator pod
-    #[arg(long, default_value = "512Mi", value_name = "QUANTITY", value_parser = quantity)]
+    #[arg(long, default_value = "512Mi", value_name = "QUANTITY", value_parser = memory_limit)]
     pub(super) memory_limit: String,
 
     /// Run on the host network, for clusters whose API server cannot reach pods
@@ -105,6 +106,9 @@ pub enum OptionsError {
     /// Every part is left out.
     #[error("--without leaves no part to install")]
     NoPart,
+    /// A part is both added and left out.
+    #[error("--with and --without name the same part")]
+    WithAndWithout,
     /// Two listeners have one port.
     #[error("--metrics-address and --webhook-address have the same port")]
     SamePort,
@@ -126,6 +130,8 @@ impl Options {
     pub(super) fn validate(&self) -> Result<(), OptionsError> {
         if self.parts().is_empty() {
             Err(OptionsError::NoPart)
+        } else if self.with.iter().any(|part| self.without.contains(part)) {
+            Err(OptionsError::WithAndWithout)
         } else if self.has(Part::Webhook)
             && self.metrics_address.port() == self.webhook_address.port()
         {
@@ -200,8 +206,18 @@ fn digest(text: &str) -> Result<String, &'static str> {
         .ok_or("a digest is sha256: and 64 hexadecimal digits")
 }
 
-fn quantity(text: &str) -> Result<String, &'static str> {
-    quantity_value(text).map(|_| text.to_owned()).ok_or("write a quantity, such as 1Gi")
+fn image_part(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() || text.contains("://") || text.contains(char::is_whitespace) {
+        return Err("write it as in a pod's `image`, with no scheme and no space");
+    }
+    Ok(text.to_owned())
+}
+
+fn memory_limit(text: &str) -> Result<String, String> {
+    if quantity_value(text) >= quantity_value(MEMORY_REQUEST) {
+        return Ok(text.to_owned());
+    }
+    Err(format!("write a quantity of at least the {MEMORY_REQUEST} that is requested, such as 1Gi"))
 }
 
 fn dialled_address(text: &str) -> Result<ListenAddress, String> {

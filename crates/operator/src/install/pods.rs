@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Options, labels};
+use super::{MEMORY_REQUEST, Options, labels};
 use crate::{Part, names::OPERATOR};
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
@@ -59,7 +59,7 @@ fn container(options: &Options) -> Value {
         "ports": ports(options),
         "readinessProbe": probe("/readyz", 2),
         "livenessProbe": probe("/healthz", 20),
-        "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": options.memory_limit}},
+        "resources": {"requests": {"cpu": "50m", "memory": MEMORY_REQUEST}, "limits": {"memory": options.memory_limit}},
         "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
         "terminationMessagePolicy": "FallbackToLogsOnError",
     });

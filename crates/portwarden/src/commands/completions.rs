@@ -1,6 +1,6 @@
 //! `portwarden completions`
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
@@ -13,9 +13,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
+    // The generator would offer hidden commands.
+    let all = Cli::command();
+    let mut visible = Command::new("portwarden")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()));
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "portwarden", &mut script);
+    clap_complete::generate(args.shell, &mut visible, "portwarden", &mut script);
     output::data(&script)?;
     Ok(Exit::Fine)
 }

@@ -77,6 +77,11 @@ fn a_namespace_that_exists_is_left_alone() {
 fn options_that_cannot_work_are_refused() {
     for (arguments, reason) in [
         ("install --without=rollouts,workloads,webhook", "no part"),
+        ("install --with=agent --without=agent", "the same part"),
+        ("install --memory-limit=512m", "at least the 64Mi"),
+        ("install --memory-limit=banana", "write a quantity"),
+        ("install --registry=https://r.example", "no scheme"),
+        ("install --image=", "as in a pod's `image`"),
         ("install --agent-node-label=a", "need --with=agent"),
         ("install --with=agent --agent-node-label=a/b/c", "a label's key"),
         ("install --with=agent --agent-setting=METRICS_BIND_ADDRESS=random", "has no port"),
@@ -95,6 +100,29 @@ fn the_charts_crd_is_current() {
     for crd in install("--crds --with=agent") {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
         generated::file(&format!("deploy/chart/crds/{plural}.json"), &format!("{crd}\n"));
+    }
+}
+
+fn chart(values: &str) -> Run {
+    let mut helm = Command::new("helm");
+    helm.args(["template", "release", "--namespace=ops", "--kube-version=1.34", "--set", values]);
+    Run::of(helm.arg(path("deploy/chart")))
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn the_chart_refuses_values_that_cannot_work() {
+    for (values, named) in [
+        ("watchNamespace=a", "watchNamespace"),
+        ("parts.agnet=true", "agnet"),
+        ("parts={agent}", "/parts"),
+        ("digest=abc", "/digest"),
+        ("registry=https://r.example", "/registry"),
+        ("memoryLimit=512m", "/memoryLimit"),
+        ("metricsPort=9434", "same port"),
+    ] {
+        let run = chart(values);
+        assert!(run.status != 0 && run.stderr.contains(named), "{values}: {}", run.stderr);
     }
 }
 
@@ -143,18 +171,8 @@ fn the_chart_equals_install() {
             &format!("image=pw:2,registry=r.example/,digest={digest},pullSecrets={{key}}"),
         ),
     ] {
-        let mut helm = Command::new("helm");
-        helm.args([
-            "template",
-            "release",
-            "--namespace=ops",
-            "--kube-version=1.34",
-            "--set",
-            values,
-        ])
-        .arg(path("deploy/chart"));
         let [charted, installed] =
-            [objects(&Run::of(&mut helm)), install(&format!("--namespace=ops {options}"))].map(
+            [objects(&chart(values)), install(&format!("--namespace=ops {options}"))].map(
                 |mut objects| {
                     objects.retain(|object| {
                         object["metadata"]["name"] != "ops"

@@ -29,6 +29,7 @@ fn bash_completes_commands_options_and_values() {
     reader.follow(page.blocks_in::<1>("Completions")[0]);
     for (typed, expected) in [
         ("portwarden rollo", "rollout"),
+        ("portwarden a", "agent"),
         ("portwarden rollout pau", "pause"),
         ("portwarden check --fail", "--fail-on"),
         ("portwarden check --format s", "sarif"),

@@ -58,7 +58,7 @@ pub const ALERTING: Cast = Cast {
         ("password", 2),
         ("rule", 4),
         ("monitors", 4),
-        ("user", 3),
+        ("user", 4),
         ("generated", 2),
     ],
     flaws: 4,
@@ -108,7 +108,7 @@ fn program(knobs: &Knobs, mut own: Value) -> Value {
     own
 }
 
-/// Position 3 of a scrape or a rule is invalid. It is left out whatever came before, so it may stay so to the end.
+/// Position 3 of a scrape, a rule or a user is invalid. It is left out whatever came before, so it may stay so to the end.
 fn interval(knobs: &Knobs, knob: &str) -> &'static str {
     knobs.pick(knob, ["", "10s", "20s", "soon"])
 }
@@ -172,8 +172,8 @@ fn alerting(knobs: &Knobs, site: &Site) -> Vec<Value> {
     let rules = |knob| json!({"groups": [{"name": knob, "interval": interval(knobs, knob), "rules": [{"alert": "Always", "expr": "vector(1)"}]}]});
     let routes = json!([{"static": {"url": "http://store.test"}}]);
     let user = json!({
-        "username": knobs.pick("user", ["", "ada", "eve"]),
-        "passwordRef": {"name": "input", "key": "value"},
+        "username": knobs.pick("user", ["", "ada", "eve", "ada"]),
+        "passwordRef": {"name": if knobs.at("user") == 3 { "absent" } else { "input" }, "key": "value"},
         "targetRefs": routes,
     });
     let all = [
