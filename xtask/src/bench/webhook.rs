@@ -129,16 +129,22 @@ fn config_and_workload(index: usize, shape: &Shape, namespace: Option<&str>) -> 
 }
 
 /// The times of writing one workload through each webhook by turns.
+///
+/// Which goes first is drawn for each pair: while the API server collects garbage it stalls every few requests, and a
+/// fixed order can lay all of those stalls on one side.
 fn time(api: &Api, index: usize, shape: &Shape, writes: usize) -> Result<[Vec<f64>; 2]> {
     let [[idle_config, idle], [our_config, ours]] =
         NAMESPACES.map(|namespace| config_and_workload(index, shape, Some(namespace)));
     api.create(&[idle_config, our_config], "")?;
-    let mut times = [Vec::new(), Vec::new()];
+    let (mut times, mut random) = ([Vec::new(), Vec::new()], fastrand::Rng::with_seed(0));
     while times[0].len() < writes {
-        let replies = api.create(&[&idle, &ours].repeat(WARM_UP + 1000), DRY_RUN)?;
-        for (turn, reply) in replies.iter().enumerate().skip(2 * WARM_UP) {
+        let mut turns = [0, 1].repeat(WARM_UP + 1000);
+        turns.chunks_mut(2).for_each(|pair| random.shuffle(pair));
+        let documents: Vec<_> = turns.iter().map(|turn| [&idle, &ours][*turn]).collect();
+        let replies = api.create(&documents, DRY_RUN)?;
+        for (turn, reply) in turns.into_iter().zip(replies).skip(2 * WARM_UP) {
             ensure!(reply.warning.is_empty(), "a clean write drew {}", reply.warning);
-            times[turn % 2].push(reply.milliseconds);
+            times[turn].push(reply.milliseconds);
         }
         ensure!(is_judging(api, shape)?, "the webhook has stopped judging");
     }
