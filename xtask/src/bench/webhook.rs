@@ -130,7 +130,7 @@ fn config_and_workload(index: usize, shape: &Shape, namespace: Option<&str>) -> 
 
 /// The times of writing one workload through each webhook by turns.
 ///
-/// Which goes first is drawn for each pair: while the API server collects garbage it stalls every few requests, and a
+/// Which goes first is drawn for each pair: in bursts the API server stalls every fourth request or so, and a
 /// fixed order can lay all of those stalls on one side.
 fn time(api: &Api, index: usize, shape: &Shape, writes: usize) -> Result<[Vec<f64>; 2]> {
     let [[idle_config, idle], [our_config, ours]] =
