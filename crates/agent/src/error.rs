@@ -2,7 +2,6 @@
 
 use std::io;
 
-use portwarden_model::ListenAddress;
 use portwarden_server::CertificateError;
 
 use crate::SettingError;
@@ -20,8 +19,8 @@ pub enum Error {
     #[error(transparent)]
     Connection(#[from] portwarden_connection::ConnectionError),
     /// An address cannot be bound.
-    #[error("cannot listen on {0}; choose another {1}")]
-    Listen(ListenAddress, &'static str, #[source] io::Error),
+    #[error(transparent)]
+    Bind(#[from] portwarden_server::BindError),
     /// TLS cannot be set up.
     #[error(transparent)]
     Certificate(#[from] CertificateError),

@@ -41,9 +41,7 @@ pub(crate) fn start(
 }
 
 fn listen(address: &BindAddress, flag: &'static str) -> Result<Option<TcpListener>, Error> {
-    let listener =
-        address.0.as_ref().map(|it| bind(it).map_err(|why| Error::Listen(it.clone(), flag, why)));
-    listener.transpose()
+    Ok(address.0.as_ref().map(|it| bind(it, flag)).transpose()?)
 }
 
 /// A new version that cannot report stops its own rollout. An outage later on makes no pod unready.

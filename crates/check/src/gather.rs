@@ -34,11 +34,6 @@ impl Facts {
         self.store.entries().flat_map(|entry| &entry.unknowns)
     }
 
-    /// How many workloads there are. A Deployment, its ReplicaSets and its Pods are one.
-    pub fn workload_count(&self) -> usize {
-        World::of(&self.store).entries().filter(|entry| entry.pods().is_some()).count()
-    }
-
     /// Whether anything here takes a host port or a node port.
     pub fn claims_shared_ports(&self) -> bool {
         self.store.entries().any(|entry| match &entry.fact {

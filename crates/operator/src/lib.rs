@@ -26,12 +26,8 @@ mod workload;
 use std::{convert::Infallible, io, sync::Arc};
 
 use futures::future::{OptionFuture, pending};
-use portwarden_model::ListenAddress;
-use portwarden_server::{CertificateError, CertificateSlot, serve};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use portwarden_server::{CertificateError, CertificateSlot, bind, serve};
+use tokio::signal::unix::{SignalKind, signal};
 
 pub use crate::{
     args::{Args, DEFAULT_IMAGE},
@@ -46,8 +42,8 @@ pub enum Error {
     #[error(transparent)]
     Connection(#[from] portwarden_connection::ConnectionError),
     /// An address cannot be bound.
-    #[error("cannot listen on {0}; choose another {1}")]
-    Listen(ListenAddress, &'static str, #[source] io::Error),
+    #[error(transparent)]
+    Bind(#[from] portwarden_server::BindError),
     /// TLS cannot be set up.
     #[error(transparent)]
     Certificate(#[from] CertificateError),
@@ -64,12 +60,12 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let (args, certificate) = (&context.args, CertificateSlot::ephemeral()?);
     let tls = certificate.tls()?;
 
-    let listener = listen(&args.metrics_address, "--metrics-address")?;
+    let listener = bind(&args.metrics_address, "--metrics-address")?;
     let health =
         serve(listener, health::routes(&context), args.protect_metrics.then(|| Arc::clone(&tls)));
     let listener = args
         .has(Part::Webhook)
-        .then(|| listen(&args.webhook_address, "--webhook-address"))
+        .then(|| bind(&args.webhook_address, "--webhook-address"))
         .transpose()?;
     let webhook = OptionFuture::from(listener.map(async |listener| {
         tokio::join!(
@@ -92,10 +88,6 @@ pub async fn run(args: Args) -> Result<(), Error> {
     tracing::info!("stopping");
     election.resign().await;
     Ok(())
-}
-
-fn listen(address: &ListenAddress, flag: &'static str) -> Result<TcpListener, Error> {
-    portwarden_server::bind(address).map_err(|error| Error::Listen(address.clone(), flag, error))
 }
 
 /// Does the leader's work whenever this replica leads. It serves the webhook throughout.

@@ -2,8 +2,6 @@
 
 use std::{io, path::PathBuf};
 
-use portwarden_model::ListenAddress;
-
 /// The cause of a fault that is only logged or reported.
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -21,8 +19,8 @@ pub enum Error {
     #[error("cannot use the config: {0}")]
     Config(String),
     /// `--listen-address` could not be bound.
-    #[error("cannot listen on {0}")]
-    Listen(ListenAddress, #[source] io::Error),
+    #[error(transparent)]
+    Bind(#[from] portwarden_server::BindError),
     /// The sidecar was not told how to reach the program.
     #[error("give --reload-url or --signal, or --once")]
     NoTrigger,

@@ -74,8 +74,7 @@ async fn sidecar(
     state: StateDir,
 ) -> Result<(), Error> {
     let program = Program::new(args)?;
-    let listener = portwarden_server::bind(&args.listen_address)
-        .map_err(|error| Error::Listen(args.listen_address.clone(), error))?;
+    let listener = portwarden_server::bind(&args.listen_address, "--listen-address")?;
     tracing::info!(address = %args.listen_address, "serving /health and /metrics");
 
     let metrics = Arc::new(Metrics::new());

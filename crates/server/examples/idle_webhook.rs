@@ -36,5 +36,5 @@ async fn main() -> Result<(), Box<dyn Error>> {
     std::io::stdout().write_all(&certificate.chain)?;
     let routes = Router::new()
         .route("/", post(async |body: Bytes| ([(CONTENT_TYPE, "application/json")], allow(&body))));
-    match serve(bind(&":8443".parse::<ListenAddress>()?)?, routes, Some(slot.tls()?)).await {}
+    match serve(bind(&":8443".parse::<ListenAddress>()?, "port")?, routes, Some(slot.tls()?)).await {}
 }

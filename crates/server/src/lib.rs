@@ -8,4 +8,4 @@ mod socket;
 pub use access::protect;
 pub use certificate::{Certificate, CertificateError, CertificateSlot};
 pub use serve::serve;
-pub use socket::bind;
+pub use socket::{BindError, bind};

@@ -11,8 +11,21 @@ use tokio::net::TcpListener;
 
 const BACKLOG: i32 = 128;
 
-/// Listens on `address`. No host means both IP families, or IPv4 alone on a node without IPv6.
-pub fn bind(address: &ListenAddress) -> io::Result<TcpListener> {
+/// An address cannot be bound.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}; choose another {flag}")]
+pub struct BindError {
+    address: ListenAddress,
+    flag: &'static str,
+    source: io::Error,
+}
+
+/// Listens on the `address` that `flag` gave. No host means both IP families, or IPv4 alone on a node without IPv6.
+pub fn bind(address: &ListenAddress, flag: &'static str) -> Result<TcpListener, BindError> {
+    in_any_family(address).map_err(|source| BindError { address: address.clone(), flag, source })
+}
+
+fn in_any_family(address: &ListenAddress) -> io::Result<TcpListener> {
     let unexpanded =
         || io::Error::new(io::ErrorKind::InvalidInput, "the variable in it was not expanded");
     let port = address.port().get();

@@ -158,10 +158,11 @@ fn a_controller_stands_for_its_pods() {
         + &pod("n1", "kind: DaemonSet, name: a")
         + &pod("n2", "kind: DaemonSet, name: a");
     expect(&[&dump], "");
-    assert_eq!(facts(&dump).workload_count(), 1);
+    assert_eq!(facts(&dump).listening().len(), 1);
     assert_eq!(
         facts(&(replicated("b", 1, "") + &pod("n1", "kind: ReplicaSet, name: b-abc")))
-            .workload_count(),
+            .listening()
+            .len(),
         1
     );
     expect(

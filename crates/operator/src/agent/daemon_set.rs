@@ -108,7 +108,7 @@ mod tests {
                 let (object, settings) =
                     (Object::from_json(&with(key, address)), portwarden_check::Settings::default());
                 let facts = Facts::gather([&object], &settings);
-                assert_eq!(facts.workload_count(), 1);
+                assert!(!facts.listening().is_empty(), "{key}={address}");
                 assert_eq!(facts.findings(&settings), [], "{key}={address}");
             }
         }

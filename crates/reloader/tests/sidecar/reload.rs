@@ -39,7 +39,7 @@ async fn a_change_is_one_reload_and_the_start_is_none_on_either_ip_family() {
 #[tokio::test]
 async fn no_host_means_both_ip_families() {
     let port = free_address("::").port();
-    let _listener = bind(&format!(":{port}").parse().unwrap()).unwrap();
+    let _listener = bind(&format!(":{port}").parse().unwrap(), "port").unwrap();
     for ip in ["127.0.0.1", "::1"] {
         tokio::net::TcpStream::connect((ip, port)).await.unwrap();
     }
@@ -51,7 +51,8 @@ async fn a_taken_port_is_an_error_that_names_it() {
     let program = Program::start(&pod).await;
     let error =
         run(pod.args(&format!("{} --listen-address={}", program.direct(), program.address))).await;
-    assert_eq!(error.unwrap_err().to_string(), format!("cannot listen on {}", program.address));
+    let expected = format!("cannot listen on {}; choose another --listen-address", program.address);
+    assert_eq!(error.unwrap_err().to_string(), expected);
 }
 
 #[tokio::test]
