@@ -85,6 +85,10 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
     for name in others {
         ready(&t, name, 1);
     }
+    let labels =
+        json!({"portwarden.dev/workload": "deleted", "statefulset.kubernetes.io/pod-name": "copy"});
+    let spec = json!({"schedulingGates": [{"name": "example.test/never"}], "containers": [{"name": "a", "image": "local/busybox:1"}]});
+    t.apply(&document("v1", "Pod", "copy", json!({"metadata": {"labels": labels}, "spec": spec})));
 
     // Without its garbage collector the old StatefulSet lingers, which holds the recreation halfway.
     t.pause_controllers();
@@ -115,6 +119,7 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
         owners.is_some_and(|owners| matches!(&owners[..], [only] if only["kind"] == "StatefulSet"))
     });
     t.until_gone("pod/changed-0");
+    assert_eq!(t.get("pod/copy")["metadata"]["ownerReferences"], Value::Null);
     ready(&t, "changed", 1);
 }
 

@@ -70,7 +70,13 @@ pub(super) async fn admit<'a>(
     }
     let warnings = weigh(state, &inventory, owner, &desired.objects, findings)?;
     let orphaned = is_contender.then(|| {
-        orphans::refusal(&state.memory(), &inventory, &desired.objects, audience(state, owner))
+        orphans::refusal(
+            &state.memory(),
+            &inventory,
+            &desired.objects,
+            removed,
+            audience(state, owner),
+        )
     });
     if let Some(refusal) = orphaned.flatten() {
         state.memory().queue.lost(key);

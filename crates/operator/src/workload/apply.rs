@@ -52,8 +52,8 @@ pub(super) async fn apply(
 
 async fn perform(state: &State, owner: &Owner<'_>, writes: &[Write]) -> kube::Result<()> {
     for write in writes {
-        if let Write::Release { object, .. } = write {
-            let ties = tether::tie(&state.memory(), owner, object);
+        if let Write::Release { object, uid } = write {
+            let ties = tether::tie(&state.memory(), owner, object, uid);
             perform_quietly(state, &ties).await?;
             state.memory().released.insert(owner.id.clone(), object.clone());
         }

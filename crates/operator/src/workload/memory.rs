@@ -55,6 +55,7 @@ pub(super) struct PodState {
     pub trouble: Option<String>,
     pub replica: Replica,
     pub is_of_a_set: bool,
+    pub controller_uid: Option<String>,
     pub host_ports: Vec<Socket>,
 }
 
@@ -140,8 +141,8 @@ impl<O: Clone + Eq + Hash, N: Clone + Ord + Hash, V> Owned<O, N, V> {
         self.values.get(name)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &(O, V)> {
-        self.values.values()
+    pub fn all(&self) -> impl Iterator<Item = (&N, &(O, V))> {
+        self.values.iter()
     }
 
     pub fn of(&self, owner: &O) -> impl Iterator<Item = (&N, &V)> + use<'_, O, N, V> {

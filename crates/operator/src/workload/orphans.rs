@@ -5,8 +5,9 @@
 
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::PodSpec;
-use portwarden_model::{Collision, Host, Port, Protocol, Socket};
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
+use kube::ResourceExt;
+use portwarden_model::{Collision, Host, ObjectRef, Port, Protocol, Socket};
 use portwarden_workload::RenderedObject;
 use serde::Deserialize;
 
@@ -16,13 +17,19 @@ use crate::{inventory::Inventory, kinds, watch::Key};
 /// If the pods go instead, nothing wakes those whom they held up.
 const RECHECK: Duration = Duration::from_secs(3);
 
-/// Refuses `objects` that want the port of such a pod. Where it may run is not known, so any node counts.
+pub(super) fn is_of_a_set(pod: &Pod) -> bool {
+    pod.labels().contains_key("statefulset.kubernetes.io/pod-name")
+}
+
+/// Refuses `objects` that want the port of such a pod, unless it is to be `removed`.
+/// Where it may run is not known, so any node counts.
 ///
 /// `audience` is the one namespace whose names may be told, if there is such a limit.
 pub(super) fn refusal(
     memory: &Memory,
     inventory: &Inventory,
     objects: &[&RenderedObject],
+    removed: &[ObjectRef],
     audience: Option<&str>,
 ) -> Option<Refusal> {
     let templates = objects.iter().filter_map(|object| object.json.pointer("/spec/template/spec"));
@@ -33,11 +40,12 @@ pub(super) fn refusal(
         let mut own = objects.iter().map(|object| object.reference());
         own.any(|it| kinds::is_controller(&it.kind) && it == workload.reference(&it.kind))
     };
-    let mut pods = memory.pods.all().filter(|(_, pod)| pod.is_of_a_set);
-    let (port, set) = pods.find_map(|(workload, pod)| {
+    let mut pods = memory.pods.all().filter(|(_, (_, pod))| pod.is_of_a_set);
+    let (port, set) = pods.find_map(|(key, (workload, pod))| {
         let port = pod.host_ports.iter().find(is_wanted)?.port;
         let set = workload.reference("StatefulSet");
-        (inventory.known(&set).is_none() && !is_own(workload)).then_some((port, set))
+        let stays = !is_own(workload) && !removed.contains(&key.reference("Pod"));
+        (stays && inventory.known(&set).is_none()).then_some((port, set))
     })?;
     let holder = if audience.is_none() || audience == set.namespace.as_deref() {
         set.to_string()

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{
     State,
     memory::Memory,
-    observe,
+    observe, orphans,
     owner::{Owner, controller_of, serving_part},
     write::Write,
 };
@@ -29,7 +29,7 @@ pub(super) struct Tethered {
 impl Tethered {
     /// With the resource that it is tethered to.
     pub fn of(pod: &Pod) -> Option<(ObjectRef, Self)> {
-        let mut owners = pod.owner_references().iter();
+        let mut owners = pod.owner_references().iter().filter(|_| orphans::is_of_a_set(pod));
         let owner = owners.find(|it| serving_part(&it.api_version, &it.kind).is_some())?;
         let namespace = pod.metadata.namespace.as_deref();
         let tethered = Self {
@@ -43,10 +43,11 @@ impl Tethered {
 }
 
 /// The writes that must come before `set` is released.
-pub(super) fn tie(memory: &Memory, owner: &Owner, set: &ObjectRef) -> Vec<Write> {
+pub(super) fn tie(memory: &Memory, owner: &Owner, set: &ObjectRef, set_uid: &str) -> Vec<Write> {
     let workload = Key::new(set.namespace.as_deref().unwrap_or_default(), &set.name);
-    // After a change of mode, those of a Deployment may have the same label.
-    let pods = memory.pods.of(&workload).filter(|(_, pod)| pod.is_of_a_set);
+    // Pods of another controller may have the same label.
+    let pods =
+        memory.pods.of(&workload).filter(|(_, pod)| pod.controller_uid.as_deref() == Some(set_uid));
     pods.map(|(key, pod)| (key.reference("Pod"), pod.uid.clone()))
         .filter(|(object, _)| memory.tethered.get(object).is_none())
         .map(|(object, uid)| Write::Owners { object, uid, change: owner.reference() })

@@ -19,7 +19,7 @@ use super::{
     State, custom,
     memory::{Memory, PodState},
     orphans,
-    owner::served_owner,
+    owner::{controller_of, served_owner},
     progress::trouble_of,
     tether::Tethered,
 };
@@ -110,7 +110,8 @@ async fn own_pods(state: &State) {
                     report,
                     trouble,
                     replica,
-                    is_of_a_set: pod.labels().contains_key("statefulset.kubernetes.io/pod-name"),
+                    is_of_a_set: orphans::is_of_a_set(&pod),
+                    controller_uid: controller_of(&pod.metadata).map(|it| it.uid.clone()),
                     host_ports: pod.spec.iter().flat_map(orphans::host_ports).collect(),
                 },
             ))

@@ -90,6 +90,11 @@ pub(super) async fn perform(
             let api = kinds::child_api(client, object);
             match api.patch(&object.name, &patch, &Patch::Strategic(json)).await {
                 Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+                // It is a precaution, so an admission policy that forbids it must not block the change.
+                Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 422) => {
+                    tracing::warn!("cannot change the owners of {object}: {}", status.message);
+                    Ok(None)
+                }
                 result => result.map(|_| None),
             }
         }
