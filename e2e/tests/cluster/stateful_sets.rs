@@ -4,7 +4,9 @@ use anyhow::ensure;
 use portwarden_e2e::{Run, Test, cluster::WORKERS, eventually, operator, portwarden};
 use serde_json::{Value, json};
 
-use crate::fixtures::{document, host_agent, http, of, ready, refused, web, web_container};
+use crate::fixtures::{
+    document, host_agent, http, http_with, of, ready, refused, web, web_container,
+};
 
 /// A class that allows growth, with four volumes. Nothing here can grow a disk, so only the claims' requests change.
 fn provide_storage(t: &Test) {
@@ -121,6 +123,36 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
     t.until_gone("pod/changed-0");
     assert_eq!(t.get("pod/copy")["metadata"]["ownerReferences"], Value::Null);
     ready(&t, "changed", 1);
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_host_port_stays_with_a_set_that_is_made_anew_though_no_pod_holds_it() {
+    let t = Test::start_alone();
+    let listeners = [http_with(json!({"hostPort": t.port()}))];
+    let holder = |policy| {
+        web(
+            "db",
+            json!({"mode": "StatefulSet", "podManagementPolicy": policy, "listeners": listeners}),
+        )
+    };
+    // It is the older one, so as a new claim it would win.
+    t.apply(&web("a-rival", json!({"replicas": 0})));
+    t.apply(&holder("Parallel"));
+    ready(&t, "db", 1);
+    t.apply(&web("a-rival", json!({"mode": "DaemonSet", "listeners": listeners})));
+    refused(&t, "a-rival", &["db"]);
+
+    // What an operator leaves that dies between an eviction and a recreation.
+    t.defer(|| _ = operator::start());
+    operator::namespace().patch("deployment/portwarden", json!({"spec": {"replicas": 0}}));
+    operator::namespace().kubectl(["delete", "pods", "--all"]).read();
+    t.apply(&holder("OrderedReady"));
+    t.kubectl(["delete", "statefulset/db", "--cascade=foreground"]).read();
+
+    operator::start();
+    ready(&t, "db", 1);
+    refused(&t, "a-rival", &["db"]);
 }
 
 #[test]

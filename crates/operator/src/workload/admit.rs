@@ -127,8 +127,21 @@ fn is_resuming(memory: &Memory, inventory: &Inventory, desired: &Desired) -> boo
         })
 }
 
-/// While a StatefulSet is being recreated the inventory misses its ports, so no new claim is judged.
+/// While a controller is being made the inventory misses its ports, so its resource goes before any other claim.
 fn must_wait(memory: &mut Memory, inventory: &Inventory, claimant: &ObjectRef) -> bool {
-    let mut others = memory.released.iter().filter(|(owner, _)| *owner != claimant);
-    others.any(|(_, set)| inventory.known(set).is_none()) || memory.queue.must_wait(claimant)
+    if is_halfway(memory, claimant) {
+        return false;
+    }
+    let is_recreating = memory.released.iter().any(|(owner, set)| {
+        owner != claimant && memory.queue.contains(owner) && inventory.known(set).is_none()
+    });
+    is_recreating
+        || memory.queue.unjudged().any(|other| is_halfway(memory, other))
+        || memory.queue.must_wait(claimant)
+}
+
+/// Whether a resource has been admitted and lacks its controller. After a restart, no pod may be left to tell.
+fn is_halfway(memory: &Memory, resource: &ObjectRef) -> bool {
+    let mut children = memory.children.of(resource).map(|(object, _)| object).peekable();
+    children.peek().is_some() && !children.any(|object| kinds::is_controller(&object.kind))
 }

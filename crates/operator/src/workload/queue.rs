@@ -73,6 +73,10 @@ impl Queue {
         waits
     }
 
+    pub fn unjudged(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.unjudged.iter().map(|(_, _, key)| key)
+    }
+
     /// Marks a refusal that others may lift. The inventory must not change between the verdict and this.
     pub fn lost(&mut self, key: &ObjectRef) {
         self.losers.extend(self.entries.get(key).map(|entry| entry.rank.clone()));

@@ -88,8 +88,19 @@ pub(super) async fn custom_children(state: &State, resource: ApiResource) {
 }
 
 fn note_child(state: &State, kind: &str, (key, object): Change<PartialObjectMeta<DynamicObject>>) {
+    // Perhaps by the operator before this one.
+    let is_released = kind == "StatefulSet"
+        && object.as_ref().is_some_and(|set| {
+            set.metadata.deletion_timestamp.is_some()
+                && set.finalizers().iter().any(|it| it == "orphan")
+        });
     let child = object.and_then(|object| served_owner(&state.context.args, &object.metadata));
-    state.update(|memory| memory.children.set(&key.reference(kind), child));
+    state.update(|memory| {
+        if let Some((owner, _)) = child.as_ref().filter(|_| is_released) {
+            memory.released.insert(owner.clone(), key.reference(kind));
+        }
+        memory.children.set(&key.reference(kind), child)
+    });
 }
 
 async fn own_pods(state: &State) {
