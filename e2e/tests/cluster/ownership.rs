@@ -49,9 +49,11 @@ fn a_reconcile_with_nothing_to_change_writes_nothing() {
     let writes = operator::writes_in(&t);
     assert!(writes.contains(&"patch deployments/web".to_owned()), "{writes:#?}");
 
-    for object in OWNED.into_iter().chain(["workload/web"]) {
-        t.patch(object, json!({"metadata": {"annotations": {"example.test/seen": "yes"}}}));
+    // An annotation would give the Deployment a new generation, which the status reports until it is observed.
+    for object in OWNED {
+        t.patch(object, json!({"metadata": {"labels": {"example.test/seen": "yes"}}}));
     }
+    t.patch("workload/web", json!({"metadata": {"annotations": {"example.test/seen": "yes"}}}));
     let_the_operator_catch_up(&t);
     assert_eq!(operator::writes_in(&t), writes);
     assert_eq!(t.pods(&of("web")), pods);
