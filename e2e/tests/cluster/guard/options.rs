@@ -46,11 +46,10 @@ fn a_narrow_install_on_the_host_network_works_and_uninstalls_without_loss() {
     operator::start();
 
     assert!(may("get", "secrets", t.name()));
-    assert!(
-        !may("get", "secrets", "default")
-            && !may("patch", "deployments", "default")
-            && !may("delete", "pods", t.name())
-    );
+    for (verb, resource) in [("get", "secrets"), ("patch", "deployments"), ("delete", "pods")] {
+        assert!(!may(verb, resource, "default"), "{verb} {resource}");
+    }
+    assert!(!may("get", "nodes", t.name()), "it has a right that only rollouts need");
     t.apply(&web("web", crate::fixtures::greeting("still here")));
     let pods = ready(&t, "web", 1);
     t.apply(&web("db", json!({"mode": "StatefulSet"})));
