@@ -19,7 +19,9 @@ fn uninstall(options: &[&str]) {
 
 fn may(verb: &str, resource: &str, namespace: &str) -> bool {
     let account = "--as=system:serviceaccount:portwarden-system:portwarden";
-    Namespace::new(namespace).kubectl(["auth", "can-i", verb, resource, account]).try_read().is_ok()
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+    let question = ["auth", "can-i", verb, resource, "--subresource", subresource, account];
+    Namespace::new(namespace).kubectl(question).try_read().is_ok()
 }
 
 #[test]
@@ -49,7 +51,7 @@ fn a_narrow_install_on_the_host_network_works_and_uninstalls_without_loss() {
     for (verb, resource) in [("get", "secrets"), ("patch", "deployments"), ("delete", "pods")] {
         assert!(!may(verb, resource, "default"), "{verb} {resource}");
     }
-    assert!(!may("get", "nodes", t.name()), "it has a right that only rollouts need");
+    assert!(!may("create", "pods/eviction", t.name()), "only rollouts need it");
     t.apply(&web("web", crate::fixtures::greeting("still here")));
     let pods = ready(&t, "web", 1);
     t.apply(&web("db", json!({"mode": "StatefulSet"})));
