@@ -10,6 +10,7 @@ use hyper_util::{
 };
 use rustls::ServerConfig;
 use tokio::{
+    io,
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
@@ -18,6 +19,7 @@ use tokio_rustls::TlsAcceptor;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than Go's clients keep an idle connection, so that none is closed just as it is reused.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
+const LINGER: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Serves `routes` until dropped.
@@ -28,12 +30,13 @@ pub async fn serve(
 ) -> Infallible {
     loop {
         match listener.accept().await {
-            Ok((stream, peer)) => {
-                let connection = converse(stream, routes.clone(), tls.clone());
+            Ok((mut stream, peer)) => {
+                let (routes, tls) = (routes.clone(), tls.clone());
                 tokio::spawn(async move {
-                    connection
-                        .await
-                        .inspect_err(|error| tracing::debug!(%peer, %error, "connection failed"))
+                    match converse(&mut stream, routes, tls).await {
+                        Ok(()) => linger(stream).await,
+                        Err(error) => tracing::debug!(%peer, %error, "connection failed"),
+                    }
                 });
             }
             // Such as running out of file descriptors, which passes.
@@ -46,7 +49,7 @@ pub async fn serve(
 }
 
 async fn converse(
-    stream: TcpStream,
+    stream: &mut TcpStream,
     routes: Router,
     tls: Option<Arc<ServerConfig>>,
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
@@ -61,5 +64,39 @@ async fn converse(
             Ok(http.serve_connection(TokioIo::new(stream), service).await?)
         }
         None => Ok(http.serve_connection(TokioIo::new(stream), service).await?),
+    }
+}
+
+/// Discards what the client still sends. Closing with unread data resets the connection, and the
+/// client then loses an early answer, such as the refusal of its body (RFC 9112, section 9.6).
+async fn linger(mut stream: TcpStream) {
+    // However this ends, all that is left to do is to close.
+    let _ = timeout(LINGER, io::copy(&mut stream, &mut io::sink())).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{body::Bytes, routing::post};
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_client_that_is_still_sending_gets_its_refusal() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(serve(listener, Router::new().route("/", post(async |_: Bytes| ())), None));
+
+        // More than the server takes and the kernel's buffers hold together.
+        let body = vec![b' '; 64 << 20];
+        for (path, status) in [("/", "413"), ("/elsewhere", "404")] {
+            let mut client = TcpStream::connect(address).await.unwrap();
+            let head = format!("POST {path} HTTP/1.1\r\nContent-Length: {}\r\n\r\n", body.len());
+            client.write_all(head.as_bytes()).await.unwrap();
+            client.write_all(&body).await.unwrap();
+            let mut answer = String::new();
+            client.read_to_string(&mut answer).await.unwrap();
+            assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{answer}");
+        }
     }
 }
