@@ -40,7 +40,7 @@ serve_api() {
       --service-account-key-file="$pki/sa.key" --service-account-signing-key-file="$pki/sa.key" \
       --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range="$SERVICES.0/16" \
       --audit-policy-file="$STATE/audit.yaml" --audit-log-path="$STATE/log/audit.log" \
-      --enable-priority-and-fairness=false \
+      --enable-priority-and-fairness=false --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
       --kubelet-preferred-address-types=InternalIP --enable-aggregator-routing 2>>"$STATE/log/apiserver.log" &
     echo $! >"$STATE/api-server.inner-pid"
     wait $! || sleep 1

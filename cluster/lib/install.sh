@@ -7,18 +7,21 @@ DEBIAN_PACKAGES=(
   git pre-commit python3-jsonschema
 )
 CONDA_PACKAGES=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm etcd actionlint)
+# Debian 12 has VictoriaMetrics 1.79. The 1.112 of Debian 13 runs here too, unpacked beside it.
+NEWER_VICTORIAMETRICS=$TOOLS/victoriametrics-1.112
 
 cmd_install() {
   command -v dpkg-query >/dev/null || die "needs Debian or a derivative, for: ${DEBIAN_PACKAGES[*]}"
   local missing
   mapfile -t missing < <(missing_debian_packages)
-  ((${#missing[@]} == 0)) && has_conda_packages && return
+  ((${#missing[@]} == 0)) && has_conda_packages && [[ -d $NEWER_VICTORIAMETRICS ]] && return
   [[ $EUID == 0 ]] || die "needs root, to install programs and to create namespaces and mounts"
   if ! has_conda_packages; then
     command -v micromamba >/dev/null || die "needs micromamba on PATH, to install from conda-forge: ${CONDA_PACKAGES[*]}"
     micromamba create --quiet --yes --prefix "$TOOLS" --channel conda-forge "${CONDA_PACKAGES[@]}"
   fi
   ((${#missing[@]} == 0)) || install_without_services "${missing[@]}"
+  [[ -d $NEWER_VICTORIAMETRICS ]] || unpack_from_debian trixie victoria-metrics "$NEWER_VICTORIAMETRICS"
 }
 
 has_conda_packages() { [[ -x $TOOLS/bin/kubelet && -x $TOOLS/bin/actionlint ]]; }
@@ -41,4 +44,23 @@ install_without_services() { # PACKAGE...
   fi
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# Takes a package of another release from this machine's mirror, and leaves the machine's own sources as they are.
+unpack_from_debian() { # RELEASE PACKAGE DIRECTORY
+  local work mirror apt
+  apt-get update -qq
+  # shellcheck disable=SC2016 # apt expands it
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  [[ -n $mirror ]] || die "needs a Debian mirror among apt's sources, for $2 of $1"
+  work=$(mktemp -d)
+  mkdir -p "$work/lists/partial"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >"$work/sources.list"
+  apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$work/lists"
+    -o "Dir::Cache=$work" -o APT::Sandbox::User=root)
+  "${apt[@]}" update
+  (cd "$work" && "${apt[@]}" download "$2/$1")
+  dpkg --extract "$work"/*.deb "$work/root"
+  mv "$work/root/usr" "$3"
+  rm -rf "$work"
 }

@@ -52,6 +52,24 @@ fn provide_volumes(t: &Test, claims: impl IntoIterator<Item = String>) {
     t.defer(move || _ = remove.input(&objects).read());
 }
 
+/// The version that Debian 13 has.
+const NEWER_TAG: &str = "v1.112.0";
+
+/// Loads the images of vmagent, vmalert, vmauth and victoria-metrics with [`NEWER_TAG`].
+fn load_newer_images() {
+    static LOADED: Once = Once::new();
+    LOADED.call_once(|| {
+        let tools = env::var("TEST_CLUSTER_TOOLS").unwrap();
+        for program in ["vmagent", "vmalert", "vmauth", "victoria-metrics"] {
+            cluster::image(
+                &format!("victoriametrics/{program}:{NEWER_TAG}"),
+                &format!("/usr/bin/{program}"),
+                &[&format!("{tools}/victoriametrics-1.112/bin/{program}")],
+            );
+        }
+    });
+}
+
 /// The default tag of the cluster's programs, and another.
 const CLUSTER_TAGS: [&str; 2] = ["v1.150.0-cluster", "v1.149.0-cluster"];
 
