@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
 use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::config::{
     Texts,
     field::{Field, given},
-    mapping::join,
+    mapping::{compact, join},
     syntax,
     version::Version,
 };
@@ -66,8 +67,8 @@ impl Forwarding {
             ],
         )?;
         Ok(json!({
-            "headers": syntax::headers(&self.headers, &field.at("headers"))?,
-            "response_headers": syntax::headers(&self.response_headers, &field.at("response_headers"))?,
+            "headers": headers(&self.headers, version, &field.at("headers"))?,
+            "response_headers": headers(&self.response_headers, version, &field.at("response_headers"))?,
             "discover_backend_ips": self.discover_backend_ips,
             "retry_status_codes": self.retry_status_codes,
             "load_balancing_policy": policy,
@@ -77,7 +78,13 @@ impl Forwarding {
 }
 
 impl UserOptions {
-    pub fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
+    /// The keys of a user with these `routes`, and with these options on each of them.
+    pub fn build(
+        &self,
+        mut routes: Value,
+        version: Version,
+        field: &Field,
+    ) -> Result<Value, Fault> {
         version.require_fields(
             field,
             &[
@@ -88,7 +95,7 @@ impl UserOptions {
         )?;
         let is_name = |name: &&String| {
             name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_:.".contains(c))
         };
         if let Some(name) = self.metric_labels.keys().find(|name| !is_name(name)) {
             return Err(field
@@ -96,14 +103,60 @@ impl UserOptions {
                 .fault(format!("{name:?} is not a label name"), "use letters, digits and `_`"));
         }
         let keys = json!({
-            "default_url": urls(&self.default_url.0, &field.at("default_url"))?,
+            "default_url": urls(&self.default_url.0, version, &field.at("default_url"))?,
             "max_concurrent_requests": self.max_concurrent_requests,
             "metric_labels": self.metric_labels,
         });
-        Ok(join([keys, self.forwarding.build(version, field)?]))
+        let forwarding = compact(self.forwarding.build(version, field)?);
+        for route in routes.get_mut("url_map").and_then(Value::as_array_mut).into_iter().flatten() {
+            inherit(route, &forwarding);
+        }
+        Ok(join([routes, keys, forwarding]))
     }
 }
 
-pub(super) fn urls<'a>(urls: &'a [String], field: &Field) -> Result<Vec<&'a str>, Fault> {
-    urls.iter().map(|url| syntax::url(url, field)).collect()
+/// vmauth applies none of a user's headers under `url_map`, and in some releases no other option either.
+/// A route's own value wins: of two headers with one name, vmauth keeps the later.
+fn inherit(route: &mut Value, forwarding: &Value) {
+    for (key, inherited) in forwarding.as_object().into_iter().flatten() {
+        match (&mut route[key], inherited) {
+            (own @ Value::Null, _) => own.clone_from(inherited),
+            (Value::Array(own), Value::Array(inherited)) if key.ends_with("headers") => {
+                own.splice(..0, inherited.iter().cloned());
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn urls<'a>(
+    urls: &'a [String],
+    version: Version,
+    field: &Field,
+) -> Result<&'a [String], Fault> {
+    for url in urls {
+        syntax::url(url, field)?;
+        let after_host = url.splitn(3, '/').last().and_then(|rest| rest.split_once(['/', '?']));
+        let path_and_query = percent_decode_str(after_host.unwrap_or_default().1);
+        refuse_placeholder(&path_and_query.decode_utf8_lossy(), version, field)?;
+    }
+    Ok(urls)
+}
+
+fn headers<'a>(lines: &'a [String], version: Version, list: &Field) -> Result<&'a [String], Fault> {
+    for (index, line) in lines.iter().enumerate() {
+        refuse_placeholder(line, version, &list.at(index))?;
+    }
+    syntax::headers(lines, list)
+}
+
+/// From v1.137 on, vmauth refuses its whole file for any `{{`. Before, it would send a `{{.Claim}}` as it stands.
+fn refuse_placeholder(text: &str, version: Version, field: &Field) -> Result<(), Fault> {
+    if text.contains(if version.is_known_since(137) { "{{" } else { "{{." }) {
+        return Err(field.fault(
+            "has a `{{`, which vmauth fills in only for a user with a JWT",
+            "write the value out",
+        ));
+    }
+    Ok(())
 }

@@ -133,12 +133,12 @@ impl TargetRef {
             ([] | ["/" | "/*" | "/.*"], ..) => &[".*"],
             (paths, ..) => paths,
         };
-        scope.version.require_fields(field, &[("hosts", !self.hosts.is_empty(), 96)])?;
+        scope.version.require_fields(field, &[("hosts", !self.hosts.is_empty(), 97)])?;
         patterns(&self.paths, "paths", field)?;
         let keys = json!({
             "src_paths": paths,
             "src_hosts": patterns(&self.hosts, "hosts", field)?,
-            "url_prefix": urls(&backends, &field.at("target_path_suffix"))?,
+            "url_prefix": urls(&backends, scope.version, &field.at("target_path_suffix"))?,
         });
         Ok(join([keys, self.common.build(scope.version, field)?]))
     }
@@ -150,7 +150,9 @@ impl TargetRef {
         let fixed: Vec<_> = fixed.map(str::to_owned).collect();
         match (&self.crd, fixed.is_empty()) {
             (Some(component), true) => component.url(scope, &field.at("crd")).map(|url| vec![url]),
-            (None, false) => urls(&fixed, &field.at("static")).map(drop).map(|()| fixed),
+            (None, false) => {
+                urls(&fixed, scope.version, &field.at("static")).map(drop).map(|()| fixed)
+            }
             _ => Err(field.fault("must have exactly one of `crd` and `static`", "keep or add one")),
         }
     }
@@ -201,11 +203,11 @@ impl Route {
                 field.fault("lacks a condition or a backend", "give `src_paths` and `url_prefix`")
             );
         }
-        version.require_fields(field, &[("src_hosts", !self.src_hosts.is_empty(), 96)])?;
+        version.require_fields(field, &[("src_hosts", !self.src_hosts.is_empty(), 97)])?;
         let keys = json!({
             "src_paths": patterns(&self.src_paths, "src_paths", field)?,
             "src_hosts": patterns(&self.src_hosts, "src_hosts", field)?,
-            "url_prefix": urls(&self.url_prefix.0, &field.at("url_prefix"))?,
+            "url_prefix": urls(&self.url_prefix.0, version, &field.at("url_prefix"))?,
         });
         Ok(join([keys, self.common.build(version, field)?]))
     }

@@ -46,11 +46,11 @@ impl UserSpec {
     pub fn build(&self, child: &Child, scope: &mut Scope) -> Result<User, Fault> {
         let root = Field::spec();
         let login = self.credentials.login(child, scope)?;
+        let routes = route::routes(&self.target_refs, scope, &root)?;
         let entry = join([
             json!({"name": given(&self.name)}),
             login.keys(),
-            route::routes(&self.target_refs, scope, &root)?,
-            self.options.build(scope.version, &root)?,
+            self.options.build(routes, scope.version, &root)?,
         ]);
         let secret = self.credentials.secret(child, given(&self.name), &login);
         Ok(User { entry, claims: login.claims(scope.version), secret })
@@ -84,13 +84,13 @@ impl Anonymous {
                 .map(|(route, field)| route.build(scope.version, &field));
             json!({
                 "url_map": map.collect::<Result<Vec<_>, _>>()?,
-                "url_prefix": options::urls(&self.url_prefix.0, &field.at("url_prefix"))?,
+                "url_prefix": options::urls(&self.url_prefix.0, scope.version, &field.at("url_prefix"))?,
             })
         } else {
             return Err(field
                 .at("targetRefs")
                 .fault("cannot be used with `url_map` or `url_prefix`", "keep one form"));
         };
-        Ok(join([routes, self.options.build(scope.version, &field)?]))
+        self.options.build(routes, scope.version, &field)
     }
 }
