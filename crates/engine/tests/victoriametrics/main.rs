@@ -4,6 +4,7 @@
 
 mod addresses;
 mod agent;
+mod children;
 mod cluster;
 
 use portwarden_check::{Facts, Settings};
@@ -161,10 +162,10 @@ fn an_optional_relabel_config_may_be_missing() {
 
 #[test]
 fn a_fault_under_a_key_with_a_slash_points_at_its_value() {
-    let rule = "groups: [{name: a, rules: [{alert: a, expr: up, labels: {a.io/b: '{{ bad'}}]}]";
+    let rule = "groups: [{name: a, rules: [{alert: a, expr: up, labels: {a.io/b: '{{ end }}'}}]}]";
     for (yaml, label, text) in [
         (resource("VMSingle", "nodeSelector: {a.io/b: 7}"), "spec.nodeSelector.a.io/b", "7"),
-        (resource("VMRule", rule), "spec.groups[0].rules[0].labels.a.io/b", "{{ bad"),
+        (resource("VMRule", rule), "spec.groups[0].rules[0].labels.a.io/b", "{{ end }}"),
     ] {
         let findings = judge(&yaml, VmOperator::Portwarden, &[]).findings;
         let location = &findings[0].locations[0];

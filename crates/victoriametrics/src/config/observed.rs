@@ -13,7 +13,7 @@ pub struct Parent<'a> {
     pub namespace: &'a str,
     /// Its name.
     pub name: &'a str,
-    /// The tag of the program's image. One that is no version is taken for the newest.
+    /// The tag of the program's image. One that is no version may be any release.
     pub image_tag: &'a str,
     /// The directory in which the program finds the files.
     pub directory: &'a str,

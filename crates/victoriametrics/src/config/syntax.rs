@@ -1,43 +1,54 @@
 //! The small languages inside a config. No message quotes a URL or a header, which may hold a password.
+//!
+//! The program is the judge. These checks refuse only what it is certain to refuse, and pass whatever is in doubt.
 
 mod query;
 mod regex;
 mod template;
 
-use http::Uri;
 use portwarden_workload::Fault;
 
 pub(super) use self::{
-    query::{expression, series_selector},
+    query::{expression, may_be_logsql, series_selector},
     regex::regex,
     template::template,
 };
 use super::{Text, emit::has_variable, field::Field};
 
-const YEAR_SECONDS: f64 = 365.0 * 86_400.0;
+const DAY_SECONDS: f64 = 86_400.0;
 
-/// The seconds in a duration such as `1h30m`, `1.5m` or a bare `30`.
+/// The seconds in a duration such as `1h30m`, `1.5m`, `-1h` or a bare `30`.
 pub(super) fn seconds(text: &str) -> Option<f64> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let (mut rest, mut sum) = (text, 0.0);
-    while rest.starts_with(|c: char| c.is_ascii_digit()) {
-        let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).unwrap_or(rest.len()));
-        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-        let unit = match unit {
-            "" if number == text => 1.0,
+    if let Ok(bare) = text.parse()
+        && text.ends_with(is_numeric)
+    {
+        return Some(bare);
+    }
+    let (mut rest, mut sign, mut sum) = (text, 1.0, None);
+    while !rest.is_empty() {
+        if let Some(tail) = rest.strip_prefix('-') {
+            (rest, sign) = (tail, -1.0);
+        }
+        let (number, tail) = take_while(rest, is_numeric);
+        let (unit, tail) = take_while(tail, |c| c.is_ascii_alphabetic());
+        let unit = match unit.to_lowercase().as_str() {
             "ms" => 0.001,
             "s" => 1.0,
-            "m" => 60.0,
+            // `M` stands for a million.
+            "m" if unit == "m" => 60.0,
             "h" => 3600.0,
-            "d" => 86_400.0,
-            "w" => 7.0 * 86_400.0,
-            "y" => YEAR_SECONDS,
+            "d" => DAY_SECONDS,
+            "w" => 7.0 * DAY_SECONDS,
+            "y" => 365.0 * DAY_SECONDS,
+            // The step of a query, of which a config has none.
+            "i" => 0.0,
             _ => return None,
         };
-        sum += number.parse::<f64>().ok().filter(|_| !number.ends_with('.'))? * unit;
+        *sum.get_or_insert(0.0) += sign * number.parse::<f64>().ok()? * unit;
         rest = tail;
     }
-    (rest.is_empty() && !text.is_empty() && sum <= 100.0 * YEAR_SECONDS).then_some(sum)
+    sum
 }
 
 pub(super) fn duration<'a>(
@@ -57,11 +68,10 @@ pub(super) fn size<'a>(text: Option<&'a Text>, field: &Field) -> Result<Option<&
     let Some(text) = text.map(|text| text.0.as_str()).filter(|text| !text.is_empty()) else {
         return Ok(None);
     };
-    let units = ["KB", "MB", "GB", "TB", "KiB", "MiB", "GiB", "TiB"];
-    let number = units.iter().find_map(|unit| text.strip_suffix(unit)).unwrap_or(text);
-    if number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
-        && number.parse::<f64>().is_ok()
-    {
+    let units = ["kb", "mb", "gb", "tb", "kib", "mib", "gib", "tib"];
+    let lower = text.to_lowercase();
+    let number = units.iter().find_map(|unit| lower.strip_suffix(unit)).unwrap_or(&lower);
+    if number.parse::<f64>().is_ok() || has_variable(text) {
         return Ok(Some(text));
     }
     Err(field.fault(format!("{text:?} is not a size"), "write one such as 16MiB"))
@@ -80,27 +90,34 @@ pub(super) fn proxy_url<'a>(
 }
 
 fn url_with_scheme<'a>(text: &'a str, schemes: &[&str], field: &Field) -> Result<&'a str, Fault> {
-    let is_valid = |uri: Uri| {
-        let host = uri.host().filter(|host| !host.is_empty())?;
-        let after_host = uri.authority()?.as_str().rsplit('@').next()?.strip_prefix(host)?;
-        let escapes_are_whole = text.split('%').skip(1).all(|rest| {
-            rest.get(..2).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        });
+    // Go takes any character in a path or a query, and reads the query's escapes only when it is used.
+    let is_valid = || {
+        let (scheme, rest) = text.split_once("://")?;
+        let (authority, rest) = take_while(rest, |c| !"/?#".contains(c));
+        let (user, address) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let (host, port) = match address.strip_prefix('[') {
+            Some(inside) => inside.split_once(']')?,
+            None => take_while(address, |c| c != ':'),
+        };
+        let path = take_while(rest, |c| c != '?').0;
+        let escapes_are_whole =
+            [authority, path].iter().flat_map(|part| part.split('%').skip(1)).all(|rest| {
+                rest.get(..2)
+                    .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            });
+        let is_foreign = |c: char| " \\^`{|}[]".contains(c);
         Some(
-            schemes.contains(&uri.scheme_str()?)
-                && (after_host.is_empty() || uri.port_u16().is_some() && !after_host.contains('+'))
-                && (!host.starts_with('[')
-                    || host.trim_matches(['[', ']']).parse::<std::net::Ipv6Addr>().is_ok())
-                && !uri
-                    .authority()?
-                    .as_str()
-                    .split_once('@')
-                    .is_some_and(|(user, _)| user.contains(['[', ']']))
+            schemes.contains(&scheme.to_lowercase().as_str())
+                && !address.is_empty()
+                && !host.contains(is_foreign)
+                && !user.contains(|c: char| is_foreign(c) || !c.is_ascii() || "\"<>".contains(c))
+                && (port.is_empty()
+                    || port.strip_prefix(':')?.bytes().all(|byte| byte.is_ascii_digit()))
                 && escapes_are_whole
-                && !text.contains(char::is_control),
+                && !text.contains(|c: char| c.is_ascii_control()),
         )
     };
-    if has_variable(text) || text.parse().ok().and_then(is_valid) == Some(true) {
+    if has_variable(text) || is_valid() == Some(true) {
         return Ok(text);
     }
     Err(field.fault(
@@ -111,9 +128,13 @@ fn url_with_scheme<'a>(text: &'a str, schemes: &[&str], field: &Field) -> Result
 
 pub(super) fn headers<'a>(lines: &'a [String], list: &Field) -> Result<&'a [String], Fault> {
     let is_header = |line: &String| {
-        line.split_once(':').is_some_and(|(name, value)| {
-            name.trim().parse::<http::HeaderName>().is_ok() && !value.contains(char::is_control)
-        })
+        line.split_once(':').map_or_else(
+            || has_variable(line),
+            |(name, value)| {
+                let is_name = name.trim().parse::<http::HeaderName>().is_ok() || has_variable(name);
+                is_name && !value.trim().contains(|c: char| c.is_ascii_control() && c != '\t')
+            },
+        )
     };
     match lines.iter().position(|line| !is_header(line)) {
         Some(index) => {
@@ -134,11 +155,17 @@ fn quoted(text: &str) -> Option<(String, &str)> {
             '\n' if quote != '`' => return None,
             '\\' if quote != '`' => value.push(match chars.next()? {
                 same if same == '\\' || same == quote => same,
-                'a' | 'b' | 'f' | 'n' | 'r' | 't' | 'v' => ' ',
+                'a' => '\x07',
+                'b' => '\x08',
+                't' => '\t',
+                'n' => '\n',
+                'v' => '\x0b',
+                'f' => '\x0c',
+                'r' => '\r',
                 'x' => code_point(&mut chars, 2, 16)?,
                 'u' => code_point(&mut chars, 4, 16)?,
                 'U' => code_point(&mut chars, 8, 16)?,
-                '0'..='3' => code_point(&mut chars, 2, 8).map(|_| ' ')?,
+                first @ '0'..='3' => code_point(&mut [first].into_iter().chain(&mut chars), 3, 8)?,
                 _ => return None,
             }),
             other => value.push(other),
@@ -146,7 +173,7 @@ fn quoted(text: &str) -> Option<(String, &str)> {
     }
 }
 
-fn code_point(chars: &mut std::str::Chars, digits: usize, radix: u32) -> Option<char> {
+fn code_point(chars: &mut impl Iterator<Item = char>, digits: usize, radix: u32) -> Option<char> {
     char::from_u32(
         (0..digits).try_fold(0, |sum, _| Some(sum * radix + chars.next()?.to_digit(radix)?))?,
     )

@@ -1,4 +1,4 @@
-//! What the older releases of the programs would refuse.
+//! What only some releases of the programs refuse.
 
 use portwarden_workload::Fault;
 
@@ -9,13 +9,20 @@ use super::field::Field;
 pub(super) struct Version(pub u32);
 
 impl Version {
-    /// The newest release whose features are listed here. Also stands for a tag such as `latest`.
+    /// The newest release whose features are listed here.
     pub const NEWEST: Self = Self(150);
+    /// For a tag such as `latest`, and for an object without a parent: what any release accepts must pass.
+    pub const UNKNOWN: Self = Self(u32::MAX);
 
     pub fn of_tag(tag: &str) -> Self {
         let minor =
             tag.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next());
-        minor.and_then(|minor| minor.parse().ok()).map_or(Self::NEWEST, Self)
+        minor.and_then(|minor| minor.parse().ok()).map_or(Self::UNKNOWN, Self)
+    }
+
+    /// Whether it is certain to be `v1.{minor}` or later, and so has a restriction that came then.
+    pub fn is_known_since(self, minor: u32) -> bool {
+        self != Self::UNKNOWN && self.0 >= minor
     }
 
     /// Refuses `what` unless this release has it, as it came with `v1.{since}`.

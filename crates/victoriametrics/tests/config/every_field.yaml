@@ -156,6 +156,7 @@ kinds:
         src_query_args: [db=a]
         target_path_suffix: /tenant?extra_label=a=b
       - static: {urls: ["http://a.invalid", "http://b.invalid"]}
+    - {targetRefs: [{<<: *forwarding, static: {url: "http://a.invalid"}}]}
     - {<<: *route, passwordRef: *secret}
     - {<<: *route, generatePassword: true}
     - {<<: *route, bearerToken: abc}

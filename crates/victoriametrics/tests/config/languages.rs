@@ -3,11 +3,16 @@
 use portwarden_victoriametrics::config::Outcome;
 use serde_json::{Value, json};
 
-use crate::{Cluster, OLD, object, programs::dry_run};
+use crate::{
+    Cluster, OLD, object,
+    programs::{NEWER, dry_run, releases},
+};
 
 struct Language {
     /// One text a line, with `\n` written as `⏎`.
     valid: &'static str,
+    /// Valid in [`NEWER`], whatever [`OLD`] says.
+    newer: &'static str,
     invalid: &'static str,
     /// The kind and spec of an object that holds the text, the program, and its config with the same text.
     embed: fn(&str) -> (&'static str, Value, &'static str, Value),
@@ -18,7 +23,7 @@ fn in_rule(rule: Value) -> (&'static str, Value, &'static str, Value) {
     ("VMRule", groups.clone(), "vmalert", groups)
 }
 
-const LANGUAGES: [Language; 4] = [
+const LANGUAGES: [Language; 5] = [
     Language {
         valid: r"
             (a|b)+?c*\d{1,3}
@@ -32,7 +37,12 @@ const LANGUAGES: [Language; 4] = [
             \pL\p{Greek}\P{^Lu}
             \Aa\b$|^*
             (a{10}){100}
+            \p{Armenian}\p{Old_Italic}
+            [\012-\015]\101
+            a(?i)*[[:a]
+            a{01,00}
         ",
+        newer: "(?<name>a)",
         invalid: r"
             (a
             a)
@@ -46,7 +56,6 @@ const LANGUAGES: [Language; 4] = [
             a{2}{3}
             a{2,1}
             a{1001}
-            (a{100}){100}
             (?=a)
             (?<!a)
             (?x)a
@@ -54,7 +63,6 @@ const LANGUAGES: [Language; 4] = [
             \u0041
             \Z
             \x4
-            \p{Nothing}
             [\b]
         ",
         embed: |text| {
@@ -79,6 +87,17 @@ const LANGUAGES: [Language; 4] = [
             a\-b.c
             WITH (f(x) = rate(x[5m]), common = {a="b"}) f(c{common})
             order_total or ifInOctets
+            ru(a, b) > 90 or alias(ttf(a), "b") or range_median(a)
+            a{b="c" + "d"} + rate(a[5i]) + a[1h-5m]
+            a>1or b @ -1
+            a + fill
+        "#,
+        newer: r#"
+            {a="b" or c="d"}
+            {"a.b", "c.d"="e"}
+            rate(a[$__interval]) + rate(a[$__rate_interval:1H])
+            a * on (b) group_left (*) prefix "c" + "d" e
+            (a + b) keep_metric_names[5m:] > 1_000 + 2KiB
         "#,
         invalid: r#"
             sum(a
@@ -100,6 +119,7 @@ const LANGUAGES: [Language; 4] = [
             a and on (b) group_left c
             a > $threshold
             WITH (a = b c
+            label_replace(up, "a" "${1}", "b", "(.*)")
         "#,
         embed: |text| in_rule(json!({"alert": "A", "expr": text})),
     },
@@ -112,16 +132,20 @@ const LANGUAGES: [Language; 4] = [
             {{ range $i, $row := query `up` }}{{ $row | label "a" }}{{ $i }}{{ end }}
             {{ with $x := "a" }}{{ $x = "b" }}{{ . }}{{ end }}
             {{ (index $labels "a-b") }}
+            {{ gt $value .5e-3 }}
         "#,
-        invalid: r#"
-            {{ $labels.job
+        newer: "
+            {{ $activeAt | print }} {{ parseDurationTime `1m` }}
             {{ $labels.job }
+        ",
+        invalid: r#"
+            {{ $labels.job } }}
+            {{ $$labels.job }}
             {{ }}
             {{ $label.job }}
             {{ $labels.a-b }}
             {{ $value | humanise }}
             {{ $value * 100 }}
-            {{ $activeAt }}
             {{ if $value }}
             {{ if }}{{ end }}
             {{ end }}
@@ -132,16 +156,31 @@ const LANGUAGES: [Language; 4] = [
         embed: |text| in_rule(json!({"alert": "A", "expr": "up", "annotations": {"a": text}})),
     },
     Language {
-        valid: "0\n30\n500ms\n1.5m\n1h30m\n2w1d",
+        valid: "0\n30\n500ms\n1.5m\n1h30m\n2w1d\n1e3",
+        newer: "1H",
         invalid: "m\n5 m\n5min\n1m30\nsoon",
         embed: |text| in_rule(json!({"alert": "A", "expr": "up", "for": text})),
     },
+    Language {
+        valid: r#"
+            HTTP://a:80/b c/é?d={e="f"}&g=100%
+            http://user:p@ss@[::1]:80
+        "#,
+        newer: "",
+        invalid: "http://a:b\nhttp://a b\nhttp://a/%zz",
+        embed: |text| {
+            let config = json!({"scrape_configs": [{"job_name": "a", "proxy_url": text}]});
+            ("VMNodeScrape", json!({"proxyURL": text}), "vmagent", config)
+        },
+    },
 ];
 
-fn wrongly_judged(accepts: impl Fn(&Language, &str) -> bool) -> Vec<&'static str> {
+fn wrongly_judged(tag: &str, accepts: impl Fn(&Language, &str) -> bool) -> Vec<&'static str> {
     let mut wrong = Vec::new();
     for language in &LANGUAGES {
-        for (texts, expected) in [(language.valid, true), (language.invalid, false)] {
+        let newer = if tag == OLD { "" } else { language.newer };
+        for (texts, expected) in [(language.valid, true), (newer, true), (language.invalid, false)]
+        {
             let texts = texts.trim().lines().map(str::trim);
             wrong.extend(
                 texts.filter(|text| accepts(language, &text.replace('⏎', "\n")) != expected),
@@ -151,29 +190,45 @@ fn wrongly_judged(accepts: impl Fn(&Language, &str) -> bool) -> Vec<&'static str
     wrong
 }
 
-fn we_accept(language: &Language, text: &str) -> bool {
+fn we_accept(tag: &'static str, language: &Language, text: &str) -> bool {
     let (kind, spec, ..) = (language.embed)(text);
     let mut child = object(kind, "shop/a", "{}");
     child["spec"] = spec;
-    Cluster::with(&[child]).tag(OLD).generate().verdicts[0].outcome == Outcome::Applied
+    Cluster::with(&[child]).tag(tag).generate().verdicts[0].outcome == Outcome::Applied
 }
 
 #[test]
 fn we_tell_the_valid_from_the_invalid() {
-    assert_eq!(wrongly_judged(we_accept), [""; 0]);
+    for tag in [OLD, NEWER] {
+        assert_eq!(wrongly_judged(tag, |language, text| we_accept(tag, language, text)), [""; 0]);
+    }
+}
+
+#[test]
+fn a_name_that_we_do_not_know_is_refused_only_for_a_release_that_we_know() {
+    let [_, queries, templates, ..] = &LANGUAGES;
+    for (tag, expected) in [("v1.150.0", false), ("v1.151.0", true), ("latest", true)] {
+        assert_eq!(we_accept(tag, queries, "forecast(a) by (b)"), expected, "{tag}");
+        assert_eq!(we_accept(tag, templates, "{{ $new | newer }}"), expected, "{tag}");
+        assert!(we_accept(tag, queries, "a + on (b) fill_left(0) fill_right(-Inf) c + fill(0) d"));
+        assert!(!we_accept(tag, templates, "{{ $$labels.job }}"));
+    }
 }
 
 #[test]
 fn no_text_makes_a_check_panic_or_run_out_of_stack() {
     for language in &LANGUAGES {
-        for text in language.valid.trim().lines().map(str::trim) {
+        for text in [language.valid, language.newer].into_iter().flat_map(str::lines).map(str::trim)
+        {
             for (start, rest) in (0..text.len()).filter_map(|index| text.split_at_checked(index)) {
-                we_accept(language, start);
-                we_accept(language, &format!("{start}é{rest}"));
+                we_accept(OLD, language, start);
+                we_accept(OLD, language, &format!("{start}é{rest}"));
             }
         }
-        assert!(!we_accept(language, &format!("{}{{{{", "(".repeat(100_000))));
+        assert!(!we_accept(OLD, language, &format!("{}{{{{", "(".repeat(100_000))));
     }
+    let deep = format!("{}a{}", "(".repeat(500), ")".repeat(500));
+    assert!(LANGUAGES[..2].iter().all(|language| we_accept(OLD, language, &deep)));
 }
 
 #[test]
@@ -181,10 +236,12 @@ fn no_text_makes_a_check_panic_or_run_out_of_stack() {
 fn the_programs_agree() {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("config.yaml");
-    let wrong = wrongly_judged(|language, text| {
-        let (.., program, config) = (language.embed)(text);
-        std::fs::write(&file, config.to_string()).unwrap();
-        dry_run(program, &file).is_ok()
+    let wrong = releases().map(|(tag, programs)| {
+        wrongly_judged(tag, |language, text| {
+            let (.., program, config) = (language.embed)(text);
+            std::fs::write(&file, config.to_string()).unwrap();
+            dry_run(&format!("{programs}/{program}"), &file).is_ok()
+        })
     });
-    assert_eq!(wrong, [""; 0]);
+    assert_eq!(wrong, [[""; 0]; 2]);
 }

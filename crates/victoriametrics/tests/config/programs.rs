@@ -23,13 +23,24 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_mins(2);
 
+/// The tag of each release that is installed, and the directory of its programs.
+pub fn releases() -> [(&'static str, String); 2] {
+    let tools = std::env::var("TEST_CLUSTER_TOOLS").unwrap_or_else(|_| "/opt/k8s".into());
+    [(OLD, "/usr/bin".into()), (NEWER, format!("{tools}/victoriametrics-1.112/bin"))]
+}
+
+/// The release that Debian 13 has.
+pub const NEWER: &str = "v1.112.0";
+
 pub fn dry_run(program: &str, config: &Path) -> Result<(), String> {
-    let flag = if program == "vmagent" { "-promscrape.config" } else { "-rule" };
+    let flag = if program.ends_with("vmagent") { "-promscrape.config" } else { "-rule" };
     let output = Command::new(program).args(["-dryRun", flag]).arg(config).output().unwrap();
-    if output.status.success() {
+    let log = String::from_utf8_lossy(&output.stderr);
+    // The newer vmagent goes on without a job that it cannot use.
+    if output.status.success() && !log.contains("skipping `scrape_config`") {
         Ok(())
     } else {
-        Err(String::from_utf8_lossy(&output.stderr).into())
+        Err(log.into())
     }
 }
 
@@ -53,13 +64,13 @@ impl Drop for Running {
 }
 
 /// vmauth has no `-dryRun`, but listens only once it has accepted its config.
-fn start_vmauth(directory: &Path, host: &str) -> (Running, SocketAddr) {
+fn start_vmauth(program: &str, directory: &Path, host: &str) -> (Running, SocketAddr) {
     // The test's own loopback address keeps other tests from taking the port meanwhile.
     let address = TcpListener::bind((host, 0)).unwrap().local_addr().unwrap();
     let arguments =
         ["-auth.config=config.yaml", "-loggerLevel=ERROR", &format!("-httpListenAddr={address}")];
     let mut vmauth =
-        Running(Command::new("vmauth").args(arguments).current_dir(directory).spawn().unwrap());
+        Running(Command::new(program).args(arguments).current_dir(directory).spawn().unwrap());
     let deadline = Instant::now() + PATIENCE;
     while TcpStream::connect(address).is_err() {
         assert!(
@@ -113,7 +124,7 @@ fn the_programs_accept_every_field_that_we_do_not_refuse_for_their_version() {
         };
         write(&generated, directory);
         match object["kind"].as_str().unwrap() {
-            "VMUser" => drop(start_vmauth(directory, "127.6.0.1")),
+            "VMUser" => drop(start_vmauth("vmauth", directory, "127.6.0.1")),
             "VMRule" => dry_run("vmalert", &directory.join("rules.yaml")).unwrap(),
             _ => dry_run("vmagent", &directory.join("vmagent.yaml")).unwrap(),
         }
@@ -179,13 +190,47 @@ fn vmauth_lets_through_its_users_and_nobody_else() {
     let spec = json!({"password": "hunter2", "targetRefs": [route]});
     let cluster = Cluster::with(&[object("VMUser", "shop/ada", &spec.to_string())]);
     write(&cluster.users(ALL), directory.path());
-    let (_running, address) = start_vmauth(directory.path(), "127.6.0.2");
+    let (_running, address) = start_vmauth("vmauth", directory.path(), "127.6.0.2");
     assert!(is_let_through(address, "/api/v1/query", "ada:hunter2"));
     assert!(heads.recv().unwrap().starts_with("GET /tenant/api/v1/query "));
     assert!(is_let_through(address, "/", "ada:hunter2"));
     assert!(!is_let_through(address, "/api/v1/query", "ada:wrong"));
 
     write(&Cluster::with(&[]).users(ALL), directory.path());
-    let (_running, address) = start_vmauth(directory.path(), "127.6.0.2");
+    let (_running, address) = start_vmauth("vmauth", directory.path(), "127.6.0.2");
     assert!(!is_let_through(address, "/", "nobody:") && !is_let_through(address, "/a", "nobody:"));
+}
+
+#[test]
+#[ignore = "needs vmauth: cargo xtask test"]
+fn a_client_cannot_override_the_headers_of_its_user() {
+    for (tag, programs) in releases() {
+        let (directory, (store, heads)) = (tempfile::tempdir().unwrap(), backend());
+        let fixed = json!({"url": format!("http://{store}")});
+        let spec = json!({
+            "bearerToken": "t1",
+            "headers": ["X-Scope-OrgID: team-a", "X-Class: user"],
+            "response_headers": (tag == NEWER).then_some(["X-Resp: yes"]),
+            "targetRefs": [{"static": fixed, "paths": ["/own"], "headers": ["X-Class: route"]}, {"static": fixed}],
+        });
+        let cluster = Cluster::with(&[object("VMUser", "shop/ada", &spec.to_string())]).tag(tag);
+        write(&cluster.users(ALL), directory.path());
+        let (_running, address) =
+            start_vmauth(&format!("{programs}/vmauth"), directory.path(), "127.6.0.3");
+        for (path, class) in [("/own", "route"), ("/other", "user")] {
+            let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
+            let headers = "Authorization: Bearer t1\r\nX-Scope-OrgID: other";
+            write!(stream, "GET {path} HTTP/1.0\r\n{headers}\r\n\r\n").unwrap();
+            stream.read_to_string(&mut response).unwrap();
+            let head = heads.recv_timeout(PATIENCE).unwrap().to_lowercase();
+            let values =
+                |name| head.lines().filter_map(|line| line.strip_prefix(name)).collect::<Vec<_>>();
+            assert_eq!(
+                [values("x-scope-orgid: "), values("x-class: ")],
+                [["team-a"], [class]],
+                "{tag}"
+            );
+            assert_eq!(response.contains("X-Resp: yes"), tag == NEWER, "{response}");
+        }
+    }
 }

@@ -46,15 +46,35 @@ fn a_bad_rule_is_skipped_and_the_rest_apply() {
         groups: [{name: a, type: graphite, rules: [{alert: A, expr: 'sumSeries(a.*)'}]}] => applied
         groups: [{name: a}, {name: a}] => spec.groups[1].name: is missing, or that of an earlier group
         groups: [{name: a, tenant: '1'}] => spec.groups[0].tenant: Portwarden does not implement
-        groups: [{name: a, interval: 1m, eval_offset: 1m}] => spec.groups[0].eval_offset: must be less than
+        groups: [{name: a, interval: 1m, eval_offset: 1m}] => spec.groups[0].eval_offset: v1.79
+        groups: [{name: a, interval: -1m}] => spec.groups[0].interval: is negative
         groups: [{name: a, rules: [{expr: up}]}] => spec.groups[0].rules[0]: must have exactly one of
         groups: [{name: a, rules: [{record: a, expr: up}]}] => spec.groups[0].rules[0].record: needs a place to write to
         groups: [{name: a, rules: [{alert: A}]}] => spec.groups[0].rules[0].expr: is missing
-        groups: [{name: a, rules: [{alert: A, expr: 'rat(a[5m])'}]}] => spec.groups[0].rules[0].expr: is not valid MetricsQL: there is no function \"rat\"
-        groups: [{name: a, rules: [{alert: A, expr: up, for: -1m}]}] => spec.groups[0].rules[0].for: \"-1m\" is not a duration
+        groups: [{name: a, rules: [{alert: A, expr: up, for: 1min}]}] => spec.groups[0].rules[0].for: \"1min\" is not a duration
         groups: [{name: a, rules: [{alert: A, expr: up, keep_firing_for: 1m}]}] => spec.groups[0].rules[0].keep_firing_for: v1.79
         groups: [{name: a, rules: [{alert: A, expr: up, labels: {a: '{{ $b }}'}}]}] => spec.groups[0].rules[0].labels.a: is not a valid template: $b is not defined
         groups: [{name: a, rules: [{alert: A, expr: up}, {alert: A, expr: up, for: 1m}]}] => spec.groups[0].rules[1]: has the name
         groups: [{name: a, rules: [{alert: A, expr: up, annotations: {a: '%{TOKEN}'}}]}] => spec.groups[0].rules[0].annotations.a: has a `%{NAME}`
+    ");
+}
+
+#[test]
+fn a_rule_is_held_only_to_the_restrictions_of_its_release() {
+    let good = object("VMRule", "shop/good", DOWN);
+    assert_verdicts(&Cluster::with(&[]).tag("v1.112.0"), &good, "monitoring", "
+        groups: [{name: a, interval: 1m, eval_offset: 1m, eval_delay: 1s}] => applied
+        groups: [{name: a, interval: 1m, eval_offset: 61s}] => spec.groups[0].eval_offset: must not exceed
+        groups: [{name: a, interval: 1m, eval_offset: -5s}] => spec.groups[0].eval_offset: v1.112
+        groups: [{name: a, rules: [{alert: A, expr: up, labels: {__name__: a}}]}] => applied
+        groups: [{name: a, rules: [{alert: A, expr: 'up > %{LIMIT}'}]}] => applied
+        groups: [{name: a, rules: [{alert: A, expr: 'error | stats count()'}]}] => applied
+        groups: [{name: a, type: prometheus, rules: [{alert: A, expr: 'a | b'}]}] => spec.groups[0].rules[0].expr: is not valid
+        groups: [{name: a, rules: [{alert: A, expr: 'rat(a{b=~\"c|d\"})'}]}] => spec.groups[0].rules[0].expr: is not valid MetricsQL: there is no function \"rat\"
+    ");
+    assert_verdicts(&Cluster::with(&[]).tag("v1.150.0"), &good, "shop", "
+        groups: [{name: a, interval: 1m, eval_offset: -5s}] => applied
+        groups: [{name: a, interval: 1m, eval_offset: 1m, eval_delay: 1s}] => spec.groups[0].eval_offset: cannot be used
+        groups: [{name: a, rules: [{alert: A, expr: up, labels: {__name__: a}}]}] => spec.groups[0].rules[0].labels.__name__: cannot
     ");
 }

@@ -92,7 +92,7 @@ fn the_parts_of_a_cluster_get_the_paths_that_they_serve() {
 #[test]
 fn requests_without_credentials_have_their_own_routes() {
     let routes = json!({
-        "url_map": [{"src_paths": ["/select/.*"], "src_hosts": ["a"], "url_prefix": ["http://a"], "headers": ["A: b"]}],
+        "url_map": [{"src_paths": ["/select/.*"], "src_hosts": ["a"], "url_prefix": ["http://a"], "headers": ["A: b"], "discover_backend_ips": false}],
         "url_prefix": ["http://b"],
         "discover_backend_ips": true,
     });
@@ -110,6 +110,39 @@ fn requests_without_credentials_have_their_own_routes() {
         describe(&Cluster::with(&[]).tag(OLD).try_users(&settings).unwrap_err()[0]),
         "spec.unauthorizedUserAccessSpec: v1.79 of the program does not know this field"
     );
+}
+
+#[test]
+fn each_route_has_the_options_of_its_user_unless_it_sets_its_own() {
+    let options = "headers: ['A: user'], response_headers: ['B: user'], retry_status_codes: [502], drop_src_path_prefix_parts: 1";
+    let route = "targetRefs: [{static: {url: 'http://a'}, headers: ['A: route'], retry_status_codes: [503]}]";
+    let spec = format!("{{{options}, {route}}}");
+    let cluster = Cluster::with(&[object("VMUser", "shop/ada", &spec)]);
+    let config = config(&cluster.users(&format!("{{{ALL}, unauthorizedUserAccessSpec: {spec}}}")));
+    let expected = json!([{
+        "src_paths": [".*"],
+        "url_prefix": ["http://a"],
+        "headers": ["A: user", "A: route"],
+        "response_headers": ["B: user"],
+        "retry_status_codes": [503],
+        "drop_src_path_prefix_parts": 1,
+    }]);
+    assert_eq!(config["users"][0]["url_map"], expected);
+    assert_eq!(config["unauthorized_user"]["url_map"], expected);
+}
+
+#[test]
+fn a_placeholder_for_a_claim_of_a_jwt_is_refused() {
+    let good = user("shop/good", "password: a");
+    for (tag, verdict) in [("v1.136.0", "applied"), ("v1.137.0", "spec.headers[0]: has a `{{`")] {
+        assert_verdicts(&Cluster::with(&[]).tag(tag), &good, "shop", &"
+            {headers: ['A: {{b}}'], ROUTE} => VERDICT
+            {response_headers: ['A: {{.B}}'], ROUTE} => spec.response_headers[0]: has a `{{`
+            {default_url: 'http://a/%7B%7B.B}}', ROUTE} => spec.default_url: has a `{{`
+            targetRefs: [{static: {url: 'http://a'}, headers: ['A: {{.B}}']}] => spec.targetRefs[0].headers[0]: has a `{{`
+            targetRefs: [{static: {url: 'http://a'}, target_path_suffix: '?a={{.B}}'}] => spec.targetRefs[0].target_path_suffix: has a `{{`
+        ".replace("ROUTE", ROUTE).replace("VERDICT", verdict));
+    }
 }
 
 #[test]

@@ -118,7 +118,7 @@ impl Group {
                 .at("type")
                 .fault("is not a query language", "write prometheus, graphite or vlogs"));
         }
-        let [interval, offset, delay] = self.timing(field)?;
+        let [interval, offset, delay] = self.timing(version, field)?;
         version.require_fields(
             field,
             &[
@@ -133,7 +133,8 @@ impl Group {
         let (mut rules, mut seen) = (Vec::new(), BTreeSet::new());
         for (rule, field) in field.each("rules", &self.rules) {
             rules.push(rule.build(sinks, version, &field)?);
-            if matches!(language, None | Some("prometheus")) {
+            // `-rule.defaultRuleType` decides what a group without a type is written in.
+            if language.map_or(!syntax::may_be_logsql(&rule.expr.0), |name| name == "prometheus") {
                 syntax::expression(&rule.expr.0, version, &field.at("expr"))?;
             }
             if !seen.insert(
@@ -164,21 +165,27 @@ impl Group {
     }
 
     /// The interval, the offset and the delay.
-    fn timing(&self, field: &Field) -> Result<[Option<&str>; 3], Fault> {
+    fn timing(&self, version: Version, field: &Field) -> Result<[Option<&str>; 3], Fault> {
         let interval = syntax::duration(self.interval.as_ref(), &field.at("interval"))?;
         let offset = syntax::duration(self.eval_offset.as_ref(), &field.at("eval_offset"))?;
         let delay = syntax::duration(self.eval_delay.as_ref(), &field.at("eval_delay"))?;
-        if offset.is_some() && delay.is_some() {
+        if offset.is_some() && delay.is_some() && version.is_known_since(113) {
             return Err(field
                 .at("eval_offset")
                 .fault("cannot be used with `eval_delay`", "keep one"));
         }
-        if offset.is_some()
-            && offset.and_then(syntax::seconds) >= interval.and_then(syntax::seconds)
-        {
+        // `None` for one that comes from the environment.
+        let [period, shift] = [interval, offset].map(|text| syntax::seconds(text.unwrap_or("0")));
+        if period.is_some_and(|period| period < 0.0) {
+            return Err(field.at("interval").fault("is negative", "write one such as 1m"));
+        }
+        if shift.is_some_and(|shift| shift < 0.0) {
+            version.require(138, "a negative offset", &field.at("eval_offset"))?;
+        }
+        if shift.zip(period).is_some_and(|(shift, period)| shift.abs() > period) {
             return Err(field
                 .at("eval_offset")
-                .fault("must be less than the group's `interval`", "set a longer `interval`"));
+                .fault("must not exceed the group's `interval`", "set a longer `interval`"));
         }
         Ok([interval, offset, delay])
     }
@@ -208,7 +215,7 @@ impl Rule {
         if self.expr.0.is_empty() {
             return Err(field.at("expr").fault("is missing", "add the query"));
         }
-        if self.labels.contains_key("__name__") {
+        if self.labels.contains_key("__name__") && version.is_known_since(141) {
             return Err(field
                 .at("labels/__name__")
                 .fault("cannot be set", "name the series in `record`"));

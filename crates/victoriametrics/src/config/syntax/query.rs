@@ -1,15 +1,19 @@
-//! Whether a text is MetricsQL. A PromQL parser would refuse much that is.
+//! Whether a text is certain not to be MetricsQL. A PromQL parser would refuse much that is.
 //!
-//! It knows the grammar and the names of functions, but not their arguments. Of an expression with
-//! `WITH` templates, only the strings and brackets are checked.
+//! It knows the grammar, and the names of the functions up to [`Version::NEWEST`], but not their arguments. Of an
+//! expression with `WITH` templates, only the strings and brackets are checked.
 
 use portwarden_workload::Fault;
 
 use super::{quoted, regex, seconds, take_while};
-use crate::config::{field::Field, version::Version};
+use crate::config::{emit::has_variable, field::Field, version::Version};
 
 const FUNCTIONS: &str = include_str!("functions.txt");
+/// Before it, vmalert leaves the names of functions to its datasource.
+const CHECKS_FUNCTIONS_SINCE: Version = Version(94);
+/// What nests deeper is left to the program.
 const MAX_DEPTH: usize = 100;
+const MAX_NUMBER_BYTES: usize = 100;
 
 /// Longer symbols come before those that they start with.
 const OPERATORS: [&str; 19] = [
@@ -34,12 +38,28 @@ pub(in crate::config) fn series_selector(
     version: Version,
     field: &Field,
 ) -> Result<(), Fault> {
-    Parser::whole(text, version, Parser::selector).map_err(|why| {
+    // Brackets and `WITH` may come to a selector too.
+    let start = take_while(text.trim_start(), char::is_alphabetic);
+    let is_wrapped = matches!(start.0.to_lowercase().as_str(), "" | "with")
+        && start.1.trim_start().starts_with('(');
+    let read = if is_wrapped { Parser::expression } else { Parser::selector };
+    Parser::whole(text, version, read).map_err(|why| {
         field.fault(
             format!("is not a series selector: {why}"),
             "write one such as name{label=\"value\"}",
         )
     })
+}
+
+/// Whether it has a pipe, as every rule in LogsQL has and none in MetricsQL.
+pub(in crate::config) fn may_be_logsql(mut text: &str) -> bool {
+    loop {
+        text = take_while(text, |c| !"|\"'`".contains(c)).1;
+        match quoted(text) {
+            Some((_, rest)) if !text.starts_with('|') => text = rest,
+            _ => return text.starts_with('|'),
+        }
+    }
 }
 
 struct Parser<'a> {
@@ -54,17 +74,22 @@ fn is_name_part(c: char) -> bool {
 }
 
 fn is_number(text: &str) -> bool {
+    if seconds(text).is_some() {
+        return true;
+    }
     let text = text.to_lowercase().replace('_', "");
     let scaled =
         text.trim_end_matches('b').trim_end_matches('i').trim_end_matches(['k', 'm', 'g', 't']);
     let in_base = ["0x", "0o", "0b"].iter().find_map(|base| text.strip_prefix(base));
     scaled.parse::<f64>().is_ok()
-        || seconds(&text).is_some()
         || in_base.is_some_and(|digits| u64::from_str_radix(digits, 16).is_ok())
 }
 
 impl<'a> Parser<'a> {
     fn whole(text: &'a str, version: Version, read: fn(&mut Self) -> Checked) -> Checked {
+        if has_variable(text) {
+            return Ok(());
+        }
         let mut parser = Self { rest: "", depth: 0, version };
         parser.advance(text);
         read(&mut parser)?;
@@ -72,14 +97,20 @@ impl<'a> Parser<'a> {
     }
 
     fn advance(&mut self, to: &'a str) {
-        self.rest = to.trim_ascii_start();
+        let is_space = |c: char| c.is_ascii() && c.is_whitespace();
+        self.rest = to.trim_start_matches(is_space);
         while self.rest.starts_with('#') {
-            self.rest = take_while(self.rest, |c| c != '\n').1.trim_ascii_start();
+            self.rest = take_while(self.rest, |c| c != '\n').1.trim_start_matches(is_space);
         }
     }
 
     fn expected<T>(&self, what: &str) -> Checked<T> {
-        match self.rest.chars().take(20).collect::<String>().trim_end() {
+        // A fault that quotes a `${NAME}` is put down to that placeholder, so only one at this very place is quoted.
+        let excerpt = match self.rest.split_once("${") {
+            Some((before, _)) if !before.is_empty() => before,
+            _ => self.rest,
+        };
+        match excerpt.chars().take(20).collect::<String>().trim_end() {
             "" => Err(format!("expected {what} at the end")),
             found => Err(format!("expected {what} at {found:?}")),
         }
@@ -127,17 +158,35 @@ impl<'a> Parser<'a> {
         Ok(Some(value))
     }
 
-    /// A number or a duration.
+    /// One string, or several joined by `+`.
+    fn joined_strings(&mut self) -> Checked<String> {
+        let mut joined = String::new();
+        loop {
+            let Some(part) = self.string()? else { return self.expected("a quoted value") };
+            joined += &part;
+            let before = self.rest;
+            if !self.eat("+") || !self.rest.starts_with(['"', '\'', '`']) {
+                self.rest = before;
+                return Ok(joined);
+            }
+        }
+    }
+
+    /// A number or a duration, which may run into what follows it, as in `1or`.
     fn number(&mut self) -> Checked {
-        let (start, mut rest) = take_while(self.rest, |c| c != ':' && is_name_part(c));
-        if let Some(exponent) =
-            rest.strip_prefix(['+', '-']).filter(|_| start.ends_with(['e', 'E']))
-        {
-            rest = take_while(exponent, |c| c.is_ascii_digit()).1;
+        let steps = ["$__interval", "$__rate_interval"];
+        if let Some(rest) = steps.iter().find_map(|step| self.rest.strip_prefix(step)) {
+            self.advance(rest);
+            return Ok(());
         }
-        if !self.rest.strip_suffix(rest).is_some_and(is_number) {
+        let candidate = self.rest.bytes().take(MAX_NUMBER_BYTES);
+        let length = candidate
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b"_.+-".contains(byte))
+            .count();
+        let mut splits = (1..=length).rev().filter_map(|end| self.rest.split_at_checked(end));
+        let Some((_, rest)) = splits.find(|(start, _)| is_number(start)) else {
             return self.expected("a number or a duration");
-        }
+        };
         self.advance(rest);
         Ok(())
     }
@@ -154,10 +203,7 @@ impl<'a> Parser<'a> {
     }
 
     fn label(&mut self) -> Checked {
-        if self.name().is_some() {
-            return Ok(());
-        }
-        if self.version >= Version(111) && self.string()?.is_some() {
+        if self.name().is_some() || self.string()?.is_some() {
             Ok(())
         } else {
             self.expected("a label")
@@ -181,13 +227,11 @@ impl<'a> Parser<'a> {
 
     fn filters(&mut self) -> Checked {
         loop {
-            let is_quoted = self.rest.starts_with('"');
+            let is_quoted = self.rest.starts_with(['"', '\'', '`']);
             self.label()?;
             match self.eat_any(&["=~", "!~", "!=", "="]) {
                 Some(operator) => {
-                    let Some(value) = self.string()? else {
-                        return self.expected("a quoted value");
-                    };
+                    let value = self.joined_strings()?;
                     if operator.ends_with('~') {
                         regex::check(&value)
                             .map_err(|why| format!("in the regular expression {value:?}, {why}"))?;
@@ -196,17 +240,17 @@ impl<'a> Parser<'a> {
                 None if is_quoted => {}
                 None => return self.expected("`=`, `!=`, `=~` or `!~`"),
             }
-            if self.version < Version(92) || !self.eat("or") {
+            if !self.eat("or") {
                 return Ok(());
             }
         }
     }
 
     fn expression(&mut self) -> Checked {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            return Err("it nests too deeply".to_owned());
+        if self.depth == MAX_DEPTH {
+            return self.skip_brackets(0);
         }
+        self.depth += 1;
         self.operand()?;
         while let Some(operator) = self.eat_any(&OPERATORS) {
             if operator.contains(['=', '<', '>']) {
@@ -216,6 +260,7 @@ impl<'a> Parser<'a> {
                 self.labels()?;
                 self.join(operator)?;
             }
+            self.fills()?;
             self.operand()?;
         }
         self.depth -= 1;
@@ -232,17 +277,26 @@ impl<'a> Parser<'a> {
         if self.rest.starts_with('(') {
             self.labels()?;
         }
-        if self.eat("prefix") { self.string().map(drop) } else { Ok(()) }
+        if self.eat("prefix") { self.joined_strings().map(drop) } else { Ok(()) }
+    }
+
+    /// Without a bracket after it, `fill` is the name of a metric.
+    fn fills(&mut self) -> Checked {
+        loop {
+            let before = self.rest;
+            if self.eat_any(&["fill", "fill_left", "fill_right"]).is_none() || !self.eat("(") {
+                self.rest = before;
+                return Ok(());
+            }
+            self.list(")", Self::expression)?;
+        }
     }
 
     fn operand(&mut self) -> Checked {
-        while self.eat_any(&["-", "+"]).is_some() {}
         self.value()?;
-        if self.eat("[") {
-            self.window()?;
-        }
-        while let Some(suffix) = self.eat_any(&["offset", "@", "keep_metric_names"]) {
+        while let Some(suffix) = self.eat_any(&["[", "offset", "@", "keep_metric_names"]) {
             match suffix {
+                "[" => self.window()?,
                 "offset" => {
                     self.eat("-");
                     self.number()?;
@@ -268,24 +322,25 @@ impl<'a> Parser<'a> {
     }
 
     fn value(&mut self) -> Checked {
+        while self.eat_any(&["-", "+"]).is_some() {}
         if self.eat("(") {
             return self.list(")", Self::expression);
         }
-        if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == '$') {
             return self.number();
         }
         if self.string()?.is_some() {
             return Ok(());
         }
         let start = self.rest;
-        let name = self.name().unwrap_or_default().to_lowercase();
+        let name = self.name().unwrap_or_default().to_lowercase().replace('\\', "");
         let is_grouped = self.eat_any(&["by", "without"]).is_some();
         if is_grouped {
             self.labels()?;
         }
         if self.eat("(") {
             return if name == "with" {
-                self.skip_templates()
+                self.skip_brackets(1)
             } else {
                 self.call(&name, is_grouped)
             };
@@ -297,7 +352,7 @@ impl<'a> Parser<'a> {
     fn call(&mut self, name: &str, is_grouped: bool) -> Checked {
         let line =
             FUNCTIONS.lines().find(|line| line.split(' ').skip(1).any(|known| known == name));
-        if line.is_none() && self.version <= Version::NEWEST {
+        if line.is_none() && (CHECKS_FUNCTIONS_SINCE..=Version::NEWEST).contains(&self.version) {
             return Err(format!("there is no function {name:?}"));
         }
         self.list(")", Self::expression)?;
@@ -314,15 +369,14 @@ impl<'a> Parser<'a> {
         if self.eat("limit") { self.number() } else { Ok(()) }
     }
 
-    /// Skips from inside `WITH (` to the end of the enclosing brackets.
-    fn skip_templates(&mut self) -> Checked {
-        let mut open = 1_usize;
+    /// Skips to the end of the enclosing brackets, from inside `open` further ones.
+    fn skip_brackets(&mut self, mut open: usize) -> Checked {
         while let Some(next) = self.rest.chars().next() {
             match next {
                 '(' | '[' | '{' => open += 1,
                 ')' | ']' | '}' if open == 0 => break,
                 ')' | ']' | '}' => open -= 1,
-                _ if self.string()?.is_some() => continue,
+                _ if self.name().is_some() || self.string()?.is_some() => continue,
                 _ => {}
             }
             self.advance(self.rest.split_at(next.len_utf8()).1);

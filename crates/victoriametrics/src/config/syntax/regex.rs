@@ -1,4 +1,4 @@
-//! Whether Go would compile a regular expression.
+//! Whether Go is certain to refuse a regular expression.
 //!
 //! Rust's `regex-syntax` cannot say: it refuses `a{` and `\Q.\E`, and takes `a**`, `(?x)` and `a{2000}`.
 
@@ -7,14 +7,11 @@ use portwarden_workload::Fault;
 use super::take_while;
 use crate::config::field::Field;
 
-/// Go's limit on a count, and on the product of nested ones.
+/// Go's limit on a count.
 const MAX_REPEAT: u32 = 1000;
-const MAX_DEPTH: usize = 200;
 
 const POSIX_CLASSES: &str =
     "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
-const UNICODE_CLASSES: &str = "Any C Cc Cf Co Cs L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps S Sc Sk Sm \
-    So Z Zl Zp Zs Arabic Armenian Common Cyrillic Devanagari Georgian Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
 
 type Checked<T> = Result<T, &'static str>;
 
@@ -25,9 +22,10 @@ pub(in crate::config) fn regex(pattern: &str, field: &Field) -> Result<(), Fault
 }
 
 pub(super) fn check(pattern: &str) -> Checked<()> {
-    let mut scanner = Scanner(pattern);
-    scanner.alternatives(0)?;
-    if scanner.0.is_empty() { Ok(()) } else { Err("a `)` closes nothing") }
+    // The programs anchor a pattern in a group, which makes `a)|(b` whole.
+    Scanner(pattern)
+        .pattern()
+        .or_else(|why| Scanner(&format!("(?:{pattern})")).pattern().map_err(|_| why))
 }
 
 struct Scanner<'a>(&'a str);
@@ -50,91 +48,96 @@ impl Scanner<'_> {
         taken
     }
 
-    /// Reads up to a `)` or the end, and returns how often its most repeated part is repeated.
-    fn alternatives(&mut self, depth: usize) -> Checked<u32> {
-        let (mut most, mut last) = (1, None);
-        while !self.0.is_empty() && !self.0.starts_with(')') {
-            if let Some(count) = self.repetition()? {
-                let repeated: u32 =
-                    last.take().ok_or("a `*`, `+`, `?` or count has nothing to repeat")?;
-                most = most.max(repeated.saturating_mul(count));
+    fn pattern(&mut self) -> Checked<()> {
+        let (mut open, mut has_operand, mut is_repeated) = (0_usize, false, false);
+        loop {
+            if self.repetition()? {
+                if !has_operand || is_repeated {
+                    return Err("a `*`, `+`, `?` or count has nothing to repeat");
+                }
                 self.eat("?");
-            } else {
-                last = self.atom(depth)?;
-                most = most.max(last.unwrap_or(1));
+                is_repeated = true;
+                continue;
             }
+            is_repeated = false;
+            has_operand = match self.next() {
+                None if open == 0 => return Ok(()),
+                None => return Err("a `(` is not closed"),
+                Some('|') => false,
+                Some('(') if self.opens_group()? => {
+                    open += 1;
+                    false
+                }
+                Some('(') => has_operand,
+                Some(')') => {
+                    open = open.checked_sub(1).ok_or("a `)` closes nothing")?;
+                    true
+                }
+                Some('[') => self.class().map(|()| true)?,
+                Some('\\') if self.eat("Q") => {
+                    let (literal, rest) = self.0.split_once("\\E").unwrap_or((self.0, ""));
+                    self.0 = rest;
+                    has_operand || !literal.is_empty()
+                }
+                Some('\\') if !["A", "b", "B", "z"].iter().any(|anchor| self.eat(anchor)) => {
+                    self.escape().map(|_| true)?
+                }
+                Some(_) => true,
+            };
         }
-        if most > MAX_REPEAT { Err("it repeats more than 1000 times") } else { Ok(most) }
     }
 
-    fn repetition(&mut self) -> Checked<Option<u32>> {
+    /// Takes a `*`, a `+`, a `?` or a count, if one is next.
+    fn repetition(&mut self) -> Checked<bool> {
         if self.eat("*") || self.eat("+") || self.eat("?") {
-            return Ok(Some(1));
+            return Ok(true);
         }
         // A brace that starts no count stands for itself.
-        let Some(inside) = self.0.strip_prefix('{') else { return Ok(None) };
+        let Some(inside) = self.0.strip_prefix('{') else { return Ok(false) };
         let (counts, rest) = take_while(inside, |c| c.is_ascii_digit() || c == ',');
         let (least, most) = counts.split_once(',').unwrap_or((counts, ""));
-        let most = if most.is_empty() { least } else { most };
-        let Some(rest) =
-            rest.strip_prefix('}').filter(|_| !least.is_empty() && !most.contains(','))
-        else {
-            return Ok(None);
+        let counts = [least, if most.is_empty() { least } else { most }].map(|count| {
+            count.parse::<u32>().ok().filter(|_| count == "0" || !count.starts_with('0'))
+        });
+        let (Some(rest), [Some(least), Some(most)]) = (rest.strip_prefix('}'), counts) else {
+            return Ok(false);
         };
         self.0 = rest;
-        let [least, most] = [least, most].map(|count| count.parse().unwrap_or(u32::MAX));
-        if least > most { Err("a count runs backwards") } else { Ok(Some(most)) }
+        match most {
+            _ if least > most => Err("a count runs backwards"),
+            ..=MAX_REPEAT => Ok(true),
+            _ => Err("it repeats more than 1000 times"),
+        }
     }
 
-    /// Like [`Self::alternatives`] for one item. `None` for one that cannot be repeated.
-    fn atom(&mut self, depth: usize) -> Checked<Option<u32>> {
-        if self.eat("\\Q") {
-            let (literal, rest) = self.0.split_once("\\E").ok_or("a `\\Q` is not closed")?;
-            self.0 = rest;
-            return Ok((!literal.is_empty()).then_some(1));
+    /// Reads what follows a `(`. False for `(?i)`, which only sets flags.
+    fn opens_group(&mut self) -> Checked<bool> {
+        const UNKNOWN: &str = "`(?` takes only `:`, `<name>` and the flags i, m, s and U";
+        if self.eat("?P<") || self.eat("?<") {
+            let name = self.take(|c| c.is_ascii_alphanumeric() || c == '_');
+            return (!name.is_empty() && self.eat(">")).then_some(true).ok_or(UNKNOWN);
         }
+        if !self.eat("?") {
+            return Ok(true);
+        }
+        self.take(|c| "imsU-".contains(c));
         match self.next() {
-            Some('|') => return Ok(None),
-            Some('(') => return self.group(depth),
-            Some('[') => self.class()?,
-            Some('\\') if !["A", "b", "B", "z"].iter().any(|anchor| self.eat(anchor)) => {
-                _ = self.escape()?;
-            }
-            _ => {}
+            Some(')') => Ok(false),
+            Some(':') => Ok(true),
+            _ => Err(UNKNOWN),
         }
-        Ok(Some(1))
-    }
-
-    fn group(&mut self, depth: usize) -> Checked<Option<u32>> {
-        if self.eat("?P<") {
-            if self.take(|c| c.is_ascii_alphanumeric() || c == '_').is_empty() || !self.eat(">") {
-                return Err("a group's name is not valid");
-            }
-        } else if self.eat("?") {
-            let flags = self.take(|c| "imsU-".contains(c));
-            let are_valid = !flags.ends_with('-') && flags.matches('-').count() < 2;
-            match self.next() {
-                Some(')') if are_valid => return Ok(None),
-                Some(':') if are_valid => {}
-                _ => return Err("`(?` takes only `:`, `P<name>` and the flags i, m, s and U"),
-            }
-        }
-        if depth == MAX_DEPTH {
-            return Err("its groups nest too deeply");
-        }
-        let most = self.alternatives(depth + 1)?;
-        if self.eat(")") { Ok(Some(most)) } else { Err("a `(` is not closed") }
     }
 
     fn class(&mut self) -> Checked<()> {
         self.eat("^");
         loop {
-            if self.eat("[:") {
-                self.eat("^");
-                let name = self.take(|c| c.is_ascii_alphabetic());
-                if !POSIX_CLASSES.split(' ').any(|known| known == name) || !self.eat(":]") {
+            if let Some((name, rest)) =
+                self.0.strip_prefix("[:").and_then(|inside| inside.split_once(":]"))
+            {
+                if !POSIX_CLASSES.split(' ').any(|known| known == name.trim_start_matches('^')) {
                     return Err("`[:` starts no known class");
                 }
+                self.0 = rest;
             } else if let Some(low) = self.member()?
                 && !self.0.starts_with("-]")
                 && self.eat("-")
@@ -148,37 +151,33 @@ impl Scanner<'_> {
         }
     }
 
-    fn member(&mut self) -> Checked<Option<char>> {
+    fn member(&mut self) -> Checked<Option<u32>> {
         match self.next().ok_or("a `[` is not closed")? {
             '\\' => self.escape(),
-            literal => Ok(Some(literal)),
+            literal => Ok(Some(literal.into())),
         }
     }
 
-    /// The character that an escape stands for, or `None` for a class.
-    fn escape(&mut self) -> Checked<Option<char>> {
+    /// The code point that an escape stands for, or `None` for a class.
+    fn escape(&mut self) -> Checked<Option<u32>> {
         const UNKNOWN: &str = "it has an unknown escape";
+        let octal = self.0.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
+        // A single digit other than 0 would be a backreference.
+        if octal > 1 || self.0.starts_with('0') {
+            let (digits, rest) = self.0.split_at(octal);
+            self.0 = rest;
+            return Ok(u32::from_str_radix(digits, 8).ok());
+        }
         let escaped = match self.next().ok_or("it ends with a backslash")? {
             'd' | 'D' | 's' | 'S' | 'w' | 'W' => return Ok(None),
-            'p' | 'P' => {
-                let name = self.argument(1).ok_or(UNKNOWN)?;
-                let name = name.strip_prefix('^').unwrap_or(name);
-                return UNICODE_CLASSES
-                    .split(' ')
-                    .any(|known| known == name)
-                    .then_some(None)
-                    .ok_or(UNKNOWN);
-            }
-            'x' => {
-                let digits = self.argument(2).filter(|digits| !digits.starts_with('+'));
-                digits.and_then(|digits| char::from_u32(u32::from_str_radix(digits, 16).ok()?))
-            }
-            '0' => Some('\0'),
+            // Each release of Go knows more Unicode classes.
+            'p' | 'P' => return self.argument(1).map(|_| None).ok_or(UNKNOWN),
+            'x' => self.argument(2).and_then(|digits| u32::from_str_radix(digits, 16).ok()),
             letter @ ('a' | 't' | 'n' | 'v' | 'f' | 'r') => "a.tnvfr"
                 .chars()
-                .zip('\x07'..)
+                .zip(7..)
                 .find_map(|(name, control)| (name == letter).then_some(control)),
-            other => (other.is_ascii() && !other.is_ascii_alphanumeric()).then_some(other),
+            other => (other.is_ascii() && !other.is_ascii_alphanumeric()).then_some(other.into()),
         };
         escaped.map(Some).ok_or(UNKNOWN)
     }

@@ -1,4 +1,4 @@
-//! Whether vmalert would parse a label or an annotation as a Go template.
+//! Whether vmalert is certain to refuse a label or an annotation as a Go template.
 //!
 //! It checks brackets, strings, blocks and the names of functions and variables, and runs nothing.
 
@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use portwarden_workload::Fault;
 
 use super::{quoted, take_while};
-use crate::config::{field::Field, version::Version};
+use crate::config::{emit::has_variable, field::Field, version::Version};
 
 /// The keywords, functions and variables, by the release that brought them.
-const NAMES: [(u32, &str); 9] = [
+const NAMES: [(u32, &str); 8] = [
     (
         0,
         "if else end range with define block template break continue nil true false \
@@ -20,14 +20,13 @@ const NAMES: [(u32, &str); 9] = [
          reReplaceAll safeHtml sortByLabel stripDomain stripPort strvalue title toLower toUpper value \
          $ $value $labels $expr $externalLabels $externalURL",
     ),
-    (81, "toTime $alertID $groupID $activeAt"),
-    (85, "$for"),
-    (93, "parseDurationTime"),
+    (81, "toTime parseDurationTime $alertID $groupID $activeAt"),
+    (86, "$for"),
     (117, "$type"),
     (129, "now"),
     (134, "$isPartial"),
     (143, "formatTime"),
-    (144, "$interval"),
+    (149, "$interval"),
 ];
 
 pub(in crate::config) fn template(
@@ -35,6 +34,10 @@ pub(in crate::config) fn template(
     version: Version,
     field: &Field,
 ) -> Result<(), Fault> {
+    // From v1.108 on, a text without both brackets is no template.
+    if has_variable(text) || (version >= Version(108) && !text.contains("}}")) {
+        return Ok(());
+    }
     let mut template = Template { version, open_blocks: 0, declared: BTreeSet::new() };
     template.check(text).map_err(|why| {
         field.fault(format!("is not a valid template: {why}"), "correct the template")
@@ -129,6 +132,8 @@ fn after_end(text: &str) -> Option<&str> {
 
 fn next_word(text: &str) -> Result<(&str, &str), String> {
     let is_part = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    let is_number = text.starts_with(['+', '-'])
+        || text.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
     let rest = match text.chars().next().ok_or("a `{{` is not closed")? {
         '"' | '`' | '\'' => {
             quoted(text).ok_or("a string is not closed, or has an unknown escape")?.1
@@ -136,13 +141,15 @@ fn next_word(text: &str) -> Result<(&str, &str), String> {
         '(' | ')' | '|' | ',' | '=' => text.split_at(1).1,
         ':' if text.starts_with(":=") => text.split_at(2).1,
         '$' => take_while(text.split_at(1).1, is_part).1,
-        '0'..='9' | '+' | '-' => take_while(text, |c| is_part(c) || "+-".contains(c)).1,
+        _ if is_number => take_while(text, |c| is_part(c) || "+-".contains(c)).1,
         first if is_part(first) => take_while(text, is_part).1,
         other => return Err(format!("{other:?} is out of place")),
     };
     let (word, rest) = text.split_at(text.len() - rest.len());
-    if word.starts_with(['$', '.']) && rest.starts_with(['-', '+']) {
-        return Err(format!("a `-` or `+` cannot follow {word}"));
+    match rest.chars().next() {
+        Some(next @ ('-' | '+' | '$')) if word.starts_with(['$', '.']) => {
+            Err(format!("a `{next}` cannot follow `{word}`"))
+        }
+        _ => Ok((word, rest)),
     }
-    Ok((word, rest))
 }
