@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use portwarden_manifest::Object;
-use portwarden_model::ObjectRef;
-use portwarden_workload::{Contents, Input, Workload};
+use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
+use portwarden_workload::{Contents, Input, Namespace, Workload, decode};
 
 /// The data of a ConfigMap or Secret, as a pod would see it.
 pub fn contents(object: &Object) -> Contents {
@@ -35,11 +35,12 @@ pub fn contents(object: &Object) -> Contents {
     }
 }
 
-/// The ConfigMaps and Secrets among some documents.
+/// What rendering looks up among some documents.
 pub(crate) struct Inputs<'a> {
     /// By kind, namespace and name.
     present: HashMap<[&'a str; 3], &'a Object>,
     absent: &'a BTreeSet<ObjectRef>,
+    namespaces: HashMap<&'a str, Namespace>,
     /// Those that were asked for, and are neither.
     pub unknown: RefCell<BTreeSet<ObjectRef>>,
 }
@@ -53,7 +54,16 @@ impl<'a> Inputs<'a> {
             let reference = object.reference();
             ([object.kind(), or_default(reference.namespace.as_deref()), &reference.name], *object)
         };
-        Self { present: inputs.map(entry).collect(), absent, unknown: RefCell::default() }
+        Self {
+            present: inputs.map(entry).collect(),
+            absent,
+            namespaces: namespaces(objects),
+            unknown: RefCell::default(),
+        }
+    }
+
+    pub fn namespace(&self, name: Option<&str>) -> Namespace {
+        self.namespaces.get(or_default(name)).cloned().unwrap_or_default()
     }
 
     /// One that is not among the documents may well be in the cluster, so it stays unknown.
@@ -75,6 +85,23 @@ impl<'a> Inputs<'a> {
         self.unknown.borrow_mut().insert(reference);
         None
     }
+}
+
+fn namespaces<'a>(objects: &[&'a Object]) -> HashMap<&'a str, Namespace> {
+    let mut namespaces = HashMap::<_, Namespace>::new();
+    for object in objects.iter().filter(|object| object.group().is_empty()) {
+        let (root, reference) = (object.root(), object.reference());
+        let namespace = namespaces.entry(or_default(reference.namespace.as_deref())).or_default();
+        let is_ours = || root.get("metadata").get("labels").get(WORKLOAD_LABEL).as_str().is_some();
+        match object.kind() {
+            "LimitRange" => namespace.limit_ranges.extend(decode(&root.to_json()).ok()),
+            "ServiceAccount" if !is_ours() => {
+                namespace.foreign_accounts.insert(reference.name.clone());
+            }
+            _ => {}
+        }
+    }
+    namespaces
 }
 
 fn or_default(namespace: Option<&str>) -> &str {

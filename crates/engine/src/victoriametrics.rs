@@ -143,6 +143,7 @@ impl<'a> Cluster<'a> {
 
     /// Renders until all that it asks for, and that the documents hold, is looked up.
     fn render(&mut self, kind: ParentKind, json: &Value) -> Result<Bundle, Vec<Fault>> {
+        self.observed.namespace = self.inputs.namespace(json["metadata"]["namespace"].as_str());
         loop {
             let (outcome, wanted) = kind.render(json, &self.observed);
             let (inputs, controllers) =

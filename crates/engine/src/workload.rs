@@ -26,6 +26,7 @@ pub(crate) fn expand(
     };
     let observed = Observed {
         inputs: inputs.of(&workload),
+        namespace: inputs.namespace(workload.metadata.namespace.as_deref()),
         pod_monitors,
         sidecar_image: assumptions.sidecar_image.clone(),
         ..Observed::default()

@@ -94,6 +94,7 @@ fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {
             .into_iter()
             .filter_map(|input| Some((input.clone(), look_up(context, &input)?)))
             .collect(),
+        namespace: context.observed.namespace.clone(),
         sidecar_image: context.observed.sidecar_image.clone(),
         sidecar_pull_secrets: context.observed.sidecar_pull_secrets.clone(),
         ..portwarden_workload::Observed::default()

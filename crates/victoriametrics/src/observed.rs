@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use portwarden_model::ObjectRef;
+use portwarden_workload::Namespace;
 use serde_json::Value;
 
 use crate::config::{self, Backend, Lookup};
@@ -18,6 +19,8 @@ pub struct Observed {
     pub(crate) peers: Vec<Peer>,
     /// The Deployments, StatefulSets and DaemonSets as they run now: `None` for one that does not.
     pub controllers: BTreeMap<ObjectRef, Option<Value>>,
+    /// What the resource's namespace holds.
+    pub namespace: Namespace,
     /// The operator's `VM_*` variables.
     pub defaults: Defaults,
     /// The image for the reloader of a new or changed pod template.

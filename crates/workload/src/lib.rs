@@ -22,7 +22,7 @@ pub use decode::{Undecodable, decode};
 pub use exposure::{Addresses, Exposure, Replica, Site};
 pub use fault::{Fault, FaultKind};
 pub use inputs::{Input, InputKind};
-pub use observed::{Contents, Observed};
+pub use observed::{Contents, Namespace, Observed};
 pub use parse::Reader;
 pub use render::{
     RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject, drop_nulls, field_variable,

@@ -1,4 +1,9 @@
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use k8s_openapi::api::core::v1::LimitRange;
 
 use crate::Input;
 
@@ -8,12 +13,23 @@ pub struct Observed {
     /// The ConfigMaps and Secrets that were looked up: `None` for one known not to exist.
     /// One that is not listed is unknown, as when rendering offline.
     pub inputs: BTreeMap<Input, Option<Contents>>,
+    /// What its namespace holds.
+    pub namespace: Namespace,
     /// Whether the cluster is known to have the PodMonitor CRD.
     pub pod_monitors: bool,
     /// The image for the reloader of a new or changed pod template.
     pub sidecar_image: String,
     /// The Secrets with which to pull that image.
     pub sidecar_pull_secrets: Vec<String>,
+}
+
+/// What is known of the namespace in which the pods run.
+#[derive(Clone, Debug, Default)]
+pub struct Namespace {
+    /// They bound the requests and limits of the containers that we add.
+    pub limit_ranges: Vec<LimitRange>,
+    /// The ServiceAccounts that are somebody else's. The operator needs no list, as it refuses a name that is taken.
+    pub foreign_accounts: BTreeSet<String>,
 }
 
 /// The data of a ConfigMap or Secret.

@@ -163,6 +163,7 @@ impl Rights {
             rule("rbac.authorization.k8s.io", &["rolebindings", "roles"], OWN),
             rule("policy", &["poddisruptionbudgets"], OWN),
             rule("", &["persistentvolumeclaims"], &["list", "patch"]),
+            rule("", &["limitranges"], &["list"]),
             // Reloaders report by Event, and the report is noted on the pod, as are its addresses.
             rule("", &["events"], WATCH),
             // A pod is deleted only if its StatefulSet was released and will not return.

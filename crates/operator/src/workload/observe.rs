@@ -1,15 +1,15 @@
 //! Reads what one reconcile needs, uncached.
 
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, LimitRange, Secret};
 use kube::{
     Client,
-    api::{ApiResource, DynamicObject},
+    api::{ApiResource, DynamicObject, ListParams},
 };
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use portwarden_reloader::report::config_hash;
-use portwarden_workload::{Contents, Input, InputKind, Observed, Workload};
+use portwarden_workload::{Contents, Input, InputKind, Namespace, Observed, Workload, decode};
 use serde_json::{Value, json};
 
 use super::{
@@ -48,11 +48,19 @@ pub(super) async fn inputs(state: &State, workload: &Workload) -> kube::Result<I
     let contents = found.iter().map(|object| object.as_ref().map(portwarden_engine::contents));
     let observed = Observed {
         inputs: wanted.into_iter().zip(contents).collect(),
+        namespace: namespace(&context.client, &key.namespace).await?,
         pod_monitors: state.memory().custom_children.contains("PodMonitor"),
         sidecar_image: context.args.sidecar_image.clone(),
         sidecar_pull_secrets: context.args.sidecar_pull_secret.clone(),
     };
     Ok(Inputs { observed, objects: found.into_iter().flatten().collect() })
+}
+
+/// No watch is needed: a LimitRange matters once it refuses a pod, and the controller's status then wakes us.
+pub(super) async fn namespace(client: &Client, name: &str) -> kube::Result<Namespace> {
+    let ranges = kinds::plain_api::<LimitRange>(client, name).list(&ListParams::default()).await?;
+    let limit_ranges = ranges.iter().filter_map(|range| decode(&json!(range)).ok()).collect();
+    Ok(Namespace { limit_ranges, ..Namespace::default() })
 }
 
 pub(super) async fn read_input(

@@ -45,6 +45,7 @@ impl Component {
         let mut lowering = Lowering {
             selector: self.selector(context),
             brings_headless_service: true,
+            brings_account: context.has_own_account(),
             reloader: self.guard_reloads(),
             ..Lowering::default()
         };

@@ -6,20 +6,24 @@ use serde_json::json;
 use super::{Context, RenderedObject, object::Origins};
 use crate::{Input, InputKind};
 
+/// Kubernetes makes it in every namespace.
+const DEFAULT_ACCOUNT: &str = "default";
+
 pub(super) fn objects(context: &Context) -> Vec<RenderedObject> {
-    let Some(source) = followed_source(context) else { return Vec::new() };
+    if !has_reloader(context) {
+        return Vec::new();
+    }
     let name = format!("{}-reloader", context.name);
-    let resource = if source.kind == InputKind::Secret { "secrets" } else { "configmaps" };
-    let own_account =
-        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": context.name}});
+    let follow = watched_source(context).map(|source| {
+        let resource = if source.kind == InputKind::Secret { "secrets" } else { "configmaps" };
+        json!({"apiGroups": [""], "resources": [resource], "resourceNames": [source.name], "verbs": ["get", "list", "watch"]})
+    });
+    let report = json!({"apiGroups": [""], "resources": ["events"], "verbs": ["create"]});
     let role = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
         "kind": "Role",
         "metadata": {"name": name},
-        "rules": [
-            {"apiGroups": [""], "resources": [resource], "resourceNames": [source.name], "verbs": ["get", "list", "watch"]},
-            {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]},
-        ],
+        "rules": follow.into_iter().chain([report]).collect::<Vec<_>>(),
     });
     let binding = json!({
         "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -27,9 +31,11 @@ pub(super) fn objects(context: &Context) -> Vec<RenderedObject> {
         "metadata": {"name": name},
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
         // In a RoleBinding, an account with no namespace is in the binding's own.
-        "subjects": [{"kind": "ServiceAccount", "name": written_account(context).unwrap_or(&context.name)}],
+        "subjects": [{"kind": "ServiceAccount", "name": account(context)}],
     });
-    let own_account = written_account(context).is_none().then_some(own_account);
+    let own_account = (written_account(context).is_none() && is_own_account(context)).then(
+        || json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": context.name}}),
+    );
     own_account
         .into_iter()
         .chain([role, binding])
@@ -38,7 +44,7 @@ pub(super) fn objects(context: &Context) -> Vec<RenderedObject> {
 }
 
 pub(super) fn set_account(context: &Context, pod: &mut PodSpec) {
-    if written_account(context).is_none() && followed_source(context).is_some() {
+    if written_account(context).is_none() && has_reloader(context) {
         pod.service_account_name = Some(context.name.clone());
     }
     // The API server copies each of the two fields to the other. Unless we own both, the name could never be removed.
@@ -46,8 +52,29 @@ pub(super) fn set_account(context: &Context, pod: &mut PodSpec) {
     pod.service_account.clone_from(&pod.service_account_name);
 }
 
-fn followed_source(context: &Context) -> Option<Input> {
-    context.spec.config.as_ref().filter(|config| config.reload.is_some())?.source()
+/// The object that the reloader watches through the API. Without one it follows the volume.
+///
+/// Any number of other pods may run under an account that we did not create, so such an account reads no Secret.
+pub(super) fn watched_source(context: &Context) -> Option<Input> {
+    let source = context.spec.config.as_ref()?.source()?;
+    let may_read = source.kind == InputKind::ConfigMap || is_own_account(context);
+    (may_read && context.spec.lowering.further_secrets.is_empty()).then_some(source)
+}
+
+fn has_reloader(context: &Context) -> bool {
+    let config = context.spec.config.as_ref();
+    config.is_some_and(|config| config.reload.is_some() && config.source().is_some())
+}
+
+fn is_own_account(context: &Context) -> bool {
+    let name = account(context);
+    (written_account(context).is_none() || context.spec.lowering.brings_account)
+        && name != DEFAULT_ACCOUNT
+        && !context.observed.namespace.foreign_accounts.contains(name)
+}
+
+fn account<'a>(context: &'a Context) -> &'a str {
+    written_account(context).unwrap_or(&context.name)
 }
 
 fn written_account<'a>(context: &Context<'a>) -> Option<&'a String> {

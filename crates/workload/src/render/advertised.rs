@@ -73,7 +73,7 @@ pub(super) fn add_to(
     });
 
     let user = pod.security_context.as_ref().and_then(|security| security.run_as_user);
-    let mut waiter = own::container(WAITER, context.spec.config.as_ref(), user, false);
+    let mut waiter = own::container(WAITER, user, false);
     let files = advertised.iter().map(|listener| format!("{DIRECTORY}/{}", listener.spec.name));
     waiter.args = Some(["await-addresses".to_owned()].into_iter().chain(files).collect());
     waiter.volume_mounts = Some(vec![VolumeMount {

@@ -21,6 +21,7 @@ mod own;
 mod pod;
 mod probe;
 mod reloader;
+mod resources;
 mod service;
 mod strategy;
 mod variables;

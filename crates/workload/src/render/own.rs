@@ -1,16 +1,12 @@
-//! What Portwarden's own containers in a pod share: their image, their resources and their restrictions.
+//! What Portwarden's own containers in a pod share: their image and their restrictions.
 
-use k8s_openapi::{
-    api::core::v1::{
-        Capabilities, Container, LocalObjectReference, PodTemplateSpec, ResourceRequirements,
-        SeccompProfile, SecurityContext,
-    },
-    apimachinery::pkg::api::resource::Quantity,
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, LocalObjectReference, PodTemplateSpec, SeccompProfile, SecurityContext,
 };
 use serde_json::json;
 
 use super::{Context, container, hash::hash};
-use crate::{Config, SidecarPin};
+use crate::SidecarPin;
 
 /// The init container that writes the first config.
 pub(super) const CONFIG_WRITER: &str = "portwarden-config";
@@ -26,12 +22,7 @@ pub(super) fn is_own(container: &Container) -> bool {
 }
 
 /// A container that passes the `restricted` Pod Security level, unless it signals a program that runs as root.
-pub(super) fn container(
-    name: &str,
-    config: Option<&Config>,
-    program_user: Option<i64>,
-    signals: bool,
-) -> Container {
+pub(super) fn container(name: &str, program_user: Option<i64>, signals: bool) -> Container {
     let run_as_user = program_user.filter(|user| signals || *user != 0);
     let security_context = SecurityContext {
         // Left to the image where possible, as some platforms assign the user themselves.
@@ -46,28 +37,12 @@ pub(super) fn container(
         }),
         ..SecurityContext::default()
     };
-    let resources = config.and_then(|config| config.reloader_resources.clone());
     Container {
         name: name.into(),
-        resources: Some(resources.unwrap_or_else(default_resources)),
         security_context: Some(security_context),
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         ..Container::default()
     }
-}
-
-fn default_resources() -> ResourceRequirements {
-    let quantities = |pairs: &[(&str, &str)]| {
-        Some(
-            pairs
-                .iter()
-                .map(|(name, amount)| ((*name).to_owned(), Quantity((*amount).to_owned())))
-                .collect(),
-        )
-    };
-    let (requests, limits) =
-        (quantities(&[("cpu", "5m"), ("memory", "16Mi")]), quantities(&[("memory", "256Mi")]));
-    ResourceRequirements { requests, limits, claims: None }
 }
 
 /// Gives our containers their image: the one they have, unless the rest of the template changes too.

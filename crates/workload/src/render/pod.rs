@@ -12,7 +12,7 @@ use super::{
     fingerprint,
     listener::{Resolved, container_of},
     object::Origins,
-    own, probe, reloader, service, variables,
+    own, probe, reloader, resources, service, variables,
     withheld::Withheld,
 };
 use crate::{Fault, FaultKind, Mode, SidecarPin};
@@ -51,6 +51,7 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
     let mut metadata = context.spec.template.metadata.clone().unwrap_or_default();
     reloader::add_to(context, listeners, &mut pod);
     advertised::add_to(context, listeners, &mut pod, &mut metadata);
+    resources::set(context, &mut pod);
     access::set_account(context, &mut pod);
     add_listeners(context, listeners, &mut pod, &mut origins);
 

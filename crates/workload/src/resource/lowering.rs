@@ -11,6 +11,8 @@ pub struct Lowering {
     pub selector: BTreeMap<String, String>,
     /// Whether the StatefulSet's headless Service is among the objects around the `Workload`.
     pub brings_headless_service: bool,
+    /// Whether the ServiceAccount that the template names is among them too.
+    pub brings_account: bool,
     /// Secrets whose keys join those of `config.secret`, for a config that one cannot hold.
     /// The reloader then follows their volume, not the API.
     pub further_secrets: Vec<String>,

@@ -2,11 +2,13 @@
 
 #![cfg(test)]
 
+mod access;
 mod external;
 mod faults;
 mod inputs;
 mod listeners;
 mod pods;
+mod resources;
 
 use portwarden_workload::{Contents, Fault, Input, Observed, Rendered, Workload, render};
 use serde_json::{Value, json};

@@ -63,14 +63,6 @@ fn a_new_sidecar_image_waits_for_the_next_change_to_the_pod() {
 }
 
 #[test]
-fn the_users_own_account_is_bound_but_not_created() {
-    let rendered =
-        rendered(&format!("{RELOADING}\ntemplate: {{spec: {{serviceAccountName: mine}}}}"));
-    assert!(rendered.objects.iter().all(|object| object.json["kind"] != "ServiceAccount"));
-    assert_eq!(object(&rendered, "RoleBinding")["subjects"][0]["name"], "mine");
-}
-
-#[test]
 fn a_signal_is_sent_as_the_programs_user() {
     let rendered = rendered(
         "config: {configMap: c, mountPath: /c, reload: {signal: SIGHUP, process: nginx}}

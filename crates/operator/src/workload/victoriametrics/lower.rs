@@ -48,6 +48,8 @@ pub(super) async fn lower(
 ) -> Result<Lowered, Halt> {
     let mut entropy = [0; 32];
     observed.config.entropy = getrandom::fill(&mut entropy).ok().map(|()| entropy);
+    let namespace = owner.id.namespace.as_deref().unwrap_or_default();
+    observed.namespace = observe::namespace(&state.context.client, namespace).await?;
     let mut lowering = Lowering { state, kind, owner, observed, config_maps: Vec::new() };
     // What it read last time is likely all that it needs, which saves rendering twice.
     let known = state.memory().inputs_of(&owner.id);

@@ -2,9 +2,9 @@
 
 use super::is_its_listener;
 use crate::{
-    Confirm, Input, InputKind, Reload,
+    Confirm, InputKind, Reload,
     render::{
-        Context,
+        Context, access,
         listener::{Resolved, find_http},
     },
 };
@@ -15,16 +15,15 @@ const FIELD: &str = "/spec/config/reload";
 pub(super) fn for_sidecar(
     context: &mut Context,
     reload: &Reload,
-    source: &Input,
     listeners: &[Resolved],
 ) -> Option<Vec<String>> {
     let trigger = trigger(context, reload, listeners);
     let confirm =
         reload.confirm.as_ref().map(|confirm| confirmation(context, reload, confirm, listeners));
     let own = listeners.iter().find(|listener| is_its_listener(listener))?;
-    let source_flag = if source.kind == InputKind::Secret { "secret" } else { "config-map" };
     let mut arguments = vec![format!("--listen-address=$({})", own.variable("ADDRESS"))];
-    if context.spec.lowering.further_secrets.is_empty() {
+    if let Some(source) = access::watched_source(context) {
+        let source_flag = if source.kind == InputKind::Secret { "secret" } else { "config-map" };
         arguments.push(format!("--{source_flag}={}", literal(&source.name)));
     }
     arguments.extend(trigger?);

@@ -85,7 +85,7 @@ pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut Po
     pod.init_containers.get_or_insert_default().insert(0, init);
 
     let Some(reload) = &config.reload else { return };
-    let Some(arguments) = arguments::for_sidecar(context, reload, &source, listeners) else {
+    let Some(arguments) = arguments::for_sidecar(context, reload, listeners) else {
         return;
     };
     if reload.signal.is_some() {
@@ -154,6 +154,6 @@ fn reloader_container(name: &str, config: &Config, program_user: Option<i64>) ->
     Container {
         args: Some(["reloader".to_owned()].into_iter().chain(args).collect()),
         volume_mounts: Some(mounts),
-        ..own::container(name, Some(config), program_user, signals)
+        ..own::container(name, program_user, signals)
     }
 }
