@@ -1,11 +1,12 @@
 //! Turns scrapes, rules and users into the config files of the programs that select them.
 //!
 //! ```text
-//! parent's settings + Observed ─select─▶ children ─build, each alone─▶ values ─emit─▶ Generated
+//! parent's settings + Observed ─select─▶ children ─build, each alone─▶ parts ─ledger chooses─▶ Generated
 //! ```
 //!
 //! The programs refuse a whole file for one bad entry, so each child is checked first and skipped if it
-//! is at fault. A child is confined to the Secrets of its own namespace, and its text stays text.
+//! is at fault. The `ledger` finds the faults that only the program sees.
+//! A child is confined to the Secrets of its own namespace, and its text stays text.
 
 mod assembly;
 mod child;
@@ -15,6 +16,7 @@ mod faults;
 mod field;
 mod generated;
 mod kind;
+mod ledger;
 mod loose;
 mod mapping;
 mod observed;
@@ -33,6 +35,7 @@ pub use child::{Child, ChildId};
 pub(crate) use emit::yaml;
 pub use generated::{Generated, Outcome, Verdict};
 pub use kind::Kind;
+pub use ledger::{Ledger, Pods, Proposal, Witness};
 pub use loose::{Text, Texts};
 pub(crate) use mapping::compact;
 pub use observed::{Backend, Lookup, Observed, Parent};

@@ -1,10 +1,12 @@
 //! A program's config files, from the scrapes, rules or users that it selects.
 
-use portwarden_workload::Fault;
+use std::collections::BTreeMap;
+
+use portwarden_workload::{Fault, Input};
 
 use super::{Component, Files};
 use crate::{
-    config::{self, Generated},
+    config::{self, Generated, Proposal},
     context::Context,
 };
 
@@ -31,9 +33,29 @@ impl Component {
                 }
                 context.wanted.borrow_mut().inputs.extend(generated.wanted);
                 context.verdicts.extend(generated.verdicts);
+                context.proposal =
+                    generated.proposal.map(|proposal| self.with_mounts(context, proposal));
                 context.user_secrets.extend(generated.user_secrets);
             }
             Err(faults) => context.faults.extend(faults),
         }
+    }
+
+    /// A rejected child may only lack a file, so the ledger is told when those change.
+    fn with_mounts(&self, context: &Context, mut proposal: Proposal) -> Proposal {
+        if !context.observed.config.ledger.has_rejections() {
+            return proposal;
+        }
+        let volumes = || self.common.volumes.iter();
+        let secrets = volumes().filter_map(|volume| volume.secret.as_ref()?.secret_name.as_ref());
+        let config_maps = volumes().filter_map(|volume| Some(&volume.config_map.as_ref()?.name));
+        let secrets = secrets.chain(&self.common.secrets).map(|name| Input::secret(name));
+        let config_maps =
+            config_maps.chain(&self.common.config_maps).map(|name| Input::config_map(name));
+        for input in secrets.chain(config_maps) {
+            let contents = context.input(&input).and_then(Option::as_ref);
+            proposal.add_mount(contents.map_or(&BTreeMap::new(), |contents| &contents.data));
+        }
+        proposal
     }
 }

@@ -1,13 +1,16 @@
 //! Gathers the children's parts into a config, and keeps one child's fault from the others.
 
+use std::collections::BTreeMap;
+
 use portwarden_workload::Fault;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Child, Generated, Observed, Outcome, Parent, Verdict,
     child::Spec,
     emit::{Variables, emit},
     field::Field,
+    ledger::{Choice, Digest, Part},
     scope::{FilePolicy, Scope},
 };
 
@@ -20,6 +23,9 @@ pub(super) struct Assembly<'a> {
     pub files: FilePolicy,
     pub generated: Generated,
     asset_bytes: usize,
+    /// The names of the assets of the child that was built last.
+    latest_assets: Vec<String>,
+    proposed: Vec<(&'a Child, Part)>,
 }
 
 impl<'a> Assembly<'a> {
@@ -30,6 +36,8 @@ impl<'a> Assembly<'a> {
             files: FilePolicy::default(),
             generated: Generated::default(),
             asset_bytes: 0,
+            latest_assets: Vec::new(),
+            proposed: Vec::new(),
         }
     }
 
@@ -45,7 +53,7 @@ impl<'a> Assembly<'a> {
         Ok((!scope.incomplete).then_some(part))
     }
 
-    /// Builds a child's part and records the verdict. `Some` if the caller is to add the part.
+    /// Builds a child's part and records the verdict. `Some` if the caller is to [`Self::propose`] it.
     pub fn child<T>(
         &mut self,
         child: &'a Child,
@@ -78,6 +86,7 @@ impl<'a> Assembly<'a> {
     }
 
     fn keep_assets(&mut self, scope: &mut Scope) -> Result<(), Fault> {
+        self.latest_assets = scope.assets.keys().cloned().collect();
         scope.assets.retain(|name, _| !self.generated.assets.contains_key(name));
         let bytes: usize = scope.assets.iter().map(|(name, text)| name.len() + text.len()).sum();
         if self.asset_bytes + bytes > MAX_ASSET_BYTES {
@@ -100,22 +109,55 @@ impl<'a> Assembly<'a> {
         });
     }
 
-    /// Appends a child's entry to the list that `file` ends with.
-    pub fn push(&mut self, file: &str, child: &Child, entry: Value) {
+    /// Puts forward the entries of a child that [`Self::child`] has just built. `access` stands for its credentials and
+    /// for what the parent allows it: once that changes, an earlier version of the child is of no more use.
+    pub fn propose(&mut self, child: &'a Child, entries: &[Value], access: &[String]) {
         let variables =
             if child.variable.is_some() { Variables::Expanded } else { Variables::Literal };
-        self.write(file, &Value::Array(vec![entry]), variables);
+        let assets = std::mem::take(&mut self.latest_assets);
+        let part = Part::new(
+            child.id.to_string(),
+            entries.iter().map(|entry| emit(&json!([entry]), variables)).collect(),
+            Digest::of(child.uid.iter().chain(access).chain(&assets)),
+            entries.iter().any(holds_credentials),
+        );
+        self.proposed.push((child, part));
+    }
+
+    /// Has the ledger choose among what was proposed, and returns the entries to [`Self::append`], each an item of
+    /// a YAML list. The parent's own share must be written by now.
+    pub fn choose(&mut self) -> Vec<(&'a Child, String)> {
+        let own = Digest::of(self.generated.configs.values());
+        let (children, parts): (Vec<_>, _) = std::mem::take(&mut self.proposed).into_iter().unzip();
+        let (choices, proposal) = self.observed.ledger.choose(own, parts);
+        self.generated.proposal = Some(proposal);
+        let (mut entries, mut outcomes) = (Vec::new(), BTreeMap::new());
+        for (child, Choice { part, outcome }) in children.into_iter().zip(choices) {
+            outcomes.insert(&child.id, outcome);
+            let Some(part) = part else { continue };
+            self.generated.quotes_credentials |= part.quotes_credentials;
+            entries.extend(part.entries.into_iter().map(|entry| (child, entry)));
+        }
+        for verdict in &mut self.generated.verdicts {
+            if let Some(outcome) = outcomes.remove(&verdict.child) {
+                verdict.outcome = outcome;
+            }
+        }
+        entries
+    }
+
+    pub fn append(&mut self, file: &str, text: &str) {
+        self.generated.configs.entry(file.to_owned()).or_default().push_str(text);
     }
 
     pub fn write(&mut self, file: &str, value: &Value, variables: Variables) {
-        let file = self.generated.configs.entry(file.to_owned()).or_default();
-        file.push_str(&emit(value, variables));
+        self.append(file, &emit(value, variables));
         self.generated.quotes_credentials |= holds_credentials(value);
     }
 
     /// Starts the list that `file` ends with.
     pub fn open_list(&mut self, file: &str, key: &str) {
-        self.generated.configs.entry(file.to_owned()).or_default().extend([key, ":\n"]);
+        self.append(file, &format!("{key}:\n"));
     }
 }
 

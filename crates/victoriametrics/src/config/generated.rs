@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::Fault;
 
-use super::{ChildId, Lookup};
+use super::{ChildId, Lookup, Proposal};
 
 /// The config of one parent.
 #[derive(Clone, Default)]
@@ -19,6 +19,8 @@ pub struct Generated {
     pub verdicts: Vec<Verdict>,
     /// The `vmuser-NAME` Secrets. Write them before the config, since they keep the generated passwords.
     pub user_secrets: Vec<Secret>,
+    /// What the ledger is to record before the config is published.
+    pub proposal: Option<Proposal>,
     pub(super) configs: BTreeMap<String, String>,
     /// Whether the configs themselves hold a credential.
     pub(super) quotes_credentials: bool,
@@ -44,6 +46,15 @@ pub enum Outcome {
     Applied,
     /// It is skipped for these faults of its own.
     Refused(Vec<Fault>),
+    /// The program rejects it.
+    Rejected {
+        /// What a pod said.
+        reason: String,
+        /// Whether its last accepted version stays in the config.
+        keeps_last: bool,
+    },
+    /// It is held back while the child that the program rejects is being found.
+    Waiting,
     /// This parent does not run its like, for the reason given.
     LeftOut(String),
     /// It is skipped since it depends on something that was not looked up.
@@ -51,10 +62,14 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Why the child is not in the config, unless it is.
+    /// Why the child will not be in the config as it stands, unless it will.
     pub fn obstacle(&self) -> Option<String> {
         match self {
-            Self::Applied => None,
+            Self::Applied | Self::Waiting => None,
+            Self::Rejected { reason, keeps_last: false } => Some(reason.clone()),
+            Self::Rejected { reason, keeps_last: true } => {
+                Some(format!("{reason}; its last accepted version stays in use"))
+            }
             Self::Refused(faults) => {
                 Some(faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
             }

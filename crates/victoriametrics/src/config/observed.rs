@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use portwarden_workload::{Contents, Input};
 
-use super::Child;
+use super::{Child, Ledger};
 
 /// The object whose program will read the files.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,8 @@ pub struct Observed {
     pub backends: BTreeMap<Backend, String>,
     /// Fresh random bytes, from which new passwords are derived. `None` offline.
     pub entropy: Option<[u8; 32]>,
+    /// What the parent's program has made of the children so far. Blank offline.
+    pub ledger: Ledger,
 }
 
 /// Leaves out the entropy, which gives away the new passwords.

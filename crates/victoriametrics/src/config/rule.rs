@@ -50,7 +50,7 @@ pub fn rule_files(
         .map_err(|fault| vec![fault])?;
     let mut assembly = Assembly::new(parent, observed);
     assembly.open_list(RULES_FILE, "groups");
-    let (mut taken, mut uses) = (BTreeMap::new(), BTreeMap::<String, usize>::new());
+    let mut taken = BTreeMap::new();
     for child in children {
         let key = (&child.id.namespace, &child.id.name);
         let groups = assembly.child(child, |spec, scope| match (spec, taken.get(&key)) {
@@ -62,17 +62,20 @@ pub fn rule_files(
         });
         let Some(groups) = groups else { continue };
         taken.insert(key, &child.id);
-        for group in groups {
-            // A name must be unique in its file, and cannot be changed, as it becomes the label `alertgroup`.
-            let earlier = uses.entry(group["name"].to_string()).or_default();
-            let file =
-                if *earlier == 0 { RULES_FILE.to_owned() } else { format!("rules-{earlier}.yaml") };
-            *earlier += 1;
-            if !assembly.generated.configs.contains_key(&file) {
-                assembly.open_list(&file, "groups");
-            }
-            assembly.push(&file, child, group);
+        assembly.propose(child, &groups, &[]);
+    }
+    let (groups, mut uses) = (assembly.choose(), BTreeMap::<_, usize>::new());
+    for (_, group) in &groups {
+        // A name must be unique in its file, and cannot be changed, as it becomes the label `alertgroup`.
+        // It is the first line of a group.
+        let earlier = uses.entry(group.lines().next()).or_default();
+        let file =
+            if *earlier == 0 { RULES_FILE.to_owned() } else { format!("rules-{earlier}.yaml") };
+        *earlier += 1;
+        if !assembly.generated.configs.contains_key(&file) {
+            assembly.open_list(&file, "groups");
         }
+        assembly.append(&file, group);
     }
     Ok(assembly.generated)
 }

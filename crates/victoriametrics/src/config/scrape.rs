@@ -179,6 +179,8 @@ fn generate(
     let mut owners = raw::add_jobs(settings, &mut assembly)?;
     let reach =
         Reach { own_node: daemon_set_mode, own_namespace: settings.ignore_namespace_selectors };
+    let access =
+        [json!([settings.file_access.deny, reach.own_node, reach.own_namespace]).to_string()];
     for child in
         select(&settings.selections(), settings.select_all_by_default, parent.namespace, observed)?
     {
@@ -192,10 +194,14 @@ fn generate(
                 .try_for_each(|job| owners.check(job, &Field("/metadata/name".to_owned())))?;
             Ok(jobs)
         });
-        for job in jobs.into_iter().flatten() {
-            owners.claim(&job, child.id.to_string());
-            assembly.push(SCRAPE_FILE, child, job);
+        let Some(jobs) = jobs else { continue };
+        for job in &jobs {
+            owners.claim(job, child.id.to_string());
         }
+        assembly.propose(child, &jobs, &access);
+    }
+    for (_, job) in assembly.choose() {
+        assembly.append(SCRAPE_FILE, &job);
     }
     Ok(assembly.generated)
 }

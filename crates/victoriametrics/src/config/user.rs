@@ -88,20 +88,20 @@ fn generate(
             Ok(Some(user))
         });
         if let Some(User { entry, claims, secret }) = user.flatten() {
+            assembly.propose(child, &[entry], &claims);
             taken.extend(claims);
             assembly.generated.user_secrets.extend(secret);
-            append(&mut assembly, &revoke::heading(child));
-            assembly.push(AUTH_FILE, child, entry);
         }
     }
-    if taken.is_empty() {
-        append(&mut assembly, &nobody());
+    let users = assembly.choose();
+    for (child, entry) in &users {
+        assembly.append(AUTH_FILE, &revoke::heading(child));
+        assembly.append(AUTH_FILE, entry);
+    }
+    if users.is_empty() {
+        assembly.append(AUTH_FILE, &nobody());
     }
     Ok(assembly.generated)
-}
-
-fn append(assembly: &mut Assembly, text: &str) {
-    assembly.generated.configs.entry(AUTH_FILE.to_owned()).or_default().push_str(text);
 }
 
 /// Older releases refuse a config without users, and would go on letting the last one through.

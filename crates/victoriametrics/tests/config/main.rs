@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod fields;
+mod isolation;
 mod languages;
 mod parents;
 mod programs;
@@ -153,7 +154,8 @@ fn verdicts(generated: &Generated) -> Vec<String> {
         let outcome = match &verdict.outcome {
             Outcome::Applied => "applied".to_owned(),
             Outcome::Unknown => "unknown".to_owned(),
-            Outcome::LeftOut(reason) => reason.clone(),
+            Outcome::Waiting => "waiting".to_owned(),
+            Outcome::LeftOut(reason) | Outcome::Rejected { reason, .. } => reason.clone(),
             Outcome::Refused(faults) => faults.iter().map(describe).collect::<Vec<_>>().join("; "),
         };
         format!("{}: {outcome}", verdict.child.name)

@@ -116,11 +116,13 @@ fn condition(succession: &Succession, parent: &ObjectRef, opinion: Opinion) -> O
         last.status == "True" && last.observed_generation == succession.generation
     });
     let content = match outcome.obstacle() {
-        None if is_loaded || was_loaded => {
+        None if is_loaded && *outcome == Outcome::Applied || was_loaded => {
             Wait::new(APPLIED, format!("every pod of {parent} has loaded it"))
         }
         None => Wait::new(LOADING, format!("not every pod of {parent} has loaded it yet")),
-        Some(why) if matches!(outcome, Outcome::Refused(_)) => Wait::new(REFUSED, why),
+        Some(why) if matches!(outcome, Outcome::Refused(_) | Outcome::Rejected { .. }) => {
+            Wait::new(REFUSED, why)
+        }
         Some(why) => Wait::new("LeftOut", why),
     };
     Some(succession.condition(&type_, content.reason == APPLIED, content))
@@ -157,6 +159,9 @@ mod tests {
             [false, true].map(|is_loaded| Selected { outcome: &Outcome::Applied, is_loaded });
         let refusal = Outcome::Refused(Vec::new());
         let refused = Selected { outcome: &refusal, is_loaded: true };
+        let rejection = Outcome::Rejected { reason: String::new(), keeps_last: true };
+        let [waiting, rejected] =
+            [&Outcome::Waiting, &rejection].map(|outcome| Selected { outcome, is_loaded: true });
         let (steps, expected): (Vec<_>, Vec<_>) = [
             ((1, [Awaited, NotSelected]), ""),
             ((1, [loading, NotSelected]), "expanding"),
@@ -167,6 +172,8 @@ mod tests {
             ((2, [loading, NotSelected]), "expanding"),
             ((3, [refused, NotSelected]), "failed"),
             ((3, [NotSelected, NotSelected]), "ignored"),
+            ((4, [waiting, NotSelected]), "expanding"),
+            ((4, [rejected, NotSelected]), "failed"),
         ]
         .into_iter()
         .unzip();

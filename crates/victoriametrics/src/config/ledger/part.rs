@@ -1,0 +1,51 @@
+//! One child's share of a config.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+/// Stands for some texts. It is stored only beside those texts, in a Secret.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(in crate::config) struct Digest(u64);
+
+impl Digest {
+    pub fn of(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut hasher = Sha256::new();
+        for text in texts {
+            hasher.update((text.as_ref().len() as u64).to_be_bytes());
+            hasher.update(text);
+        }
+        Self(hasher.finalize().iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+    }
+
+    pub(super) fn bytes(self) -> [u8; 8] {
+        self.0.to_be_bytes()
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::config) struct Part {
+    pub(super) child: String,
+    pub(super) version: Digest,
+    /// Stands for the child's identity, credentials and permissions.
+    access: Digest,
+    /// Each is one item of a YAML list.
+    pub entries: Vec<String>,
+    pub quotes_credentials: bool,
+}
+
+impl Part {
+    pub fn new(
+        child: String,
+        entries: Vec<String>,
+        access: Digest,
+        quotes_credentials: bool,
+    ) -> Self {
+        let version = Digest::of([&child].into_iter().chain(&entries));
+        Self { child, version, access, entries, quotes_credentials }
+    }
+
+    /// An old part must not keep alive a password or a permission that its child has lost.
+    pub(super) fn may_stand_in_for(&self, wanted: &Self) -> bool {
+        self.version == wanted.version || self.access == wanted.access
+    }
+}
