@@ -28,10 +28,11 @@ pub(crate) fn is_controller(kind: &str) -> bool {
     controllers().iter().any(|resource| resource.kind == kind)
 }
 
-/// The kinds that a `Workload` renders and that every cluster has.
+/// The kinds that a `Workload` owns and that every cluster has.
 pub(crate) fn built_in_children() -> Vec<ApiResource> {
     let others = [
         ApiResource::erase::<Service>(&()),
+        ApiResource::erase::<Secret>(&()),
         ApiResource::erase::<ServiceAccount>(&()),
         ApiResource::erase::<Role>(&()),
         ApiResource::erase::<RoleBinding>(&()),
@@ -66,8 +67,8 @@ pub(crate) fn selected(kind: Kind) -> ApiResource {
 }
 
 /// The namespaced kinds that stand around lowered `Workload`s, and that are deleted when no longer rendered.
-pub(crate) fn surroundings() -> [ApiResource; 2] {
-    [ApiResource::erase::<Secret>(&()), ApiResource::erase::<Ingress>(&())]
+pub(crate) fn surroundings() -> [ApiResource; 1] {
+    [ApiResource::erase::<Ingress>(&())]
 }
 
 /// The cluster-scoped ones.
@@ -87,7 +88,8 @@ pub(crate) fn crd_name(resource: &ApiResource) -> String {
 pub(crate) fn child_resource(kind: &str) -> ApiResource {
     let claim = ApiResource::erase::<PersistentVolumeClaim>(&());
     (built_in_children().into_iter())
-        .chain([surroundings(), cluster_rights(), self_scrapes()].into_iter().flatten())
+        .chain(surroundings())
+        .chain([cluster_rights(), self_scrapes()].into_iter().flatten())
         .chain([claim, ApiResource::erase::<Pod>(&())])
         .find(|resource| resource.kind == kind)
         .unwrap_or_else(pod_monitor)

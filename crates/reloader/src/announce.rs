@@ -12,6 +12,7 @@ use crate::{
     cluster::Cluster,
     error::BoxError,
     report::{PodIdentity, Report},
+    source::Wanted,
     state::{Slot, StateDir},
 };
 
@@ -28,17 +29,19 @@ pub struct Announcer {
     pod: PodIdentity,
     noted_file: PathBuf,
     state: StateDir,
+    /// For the key.
+    source: watch::Receiver<Wanted>,
 }
 
 impl Announcer {
     /// `None` if reports are off.
-    pub fn new(args: &Args, state: StateDir) -> Option<Self> {
+    pub fn new(args: &Args, state: StateDir, source: watch::Receiver<Wanted>) -> Option<Self> {
         let pod = PodIdentity {
             name: args.pod_name.clone()?,
             namespace: args.pod_namespace.clone()?,
             uid: args.pod_uid.clone()?,
         };
-        Some(Self { pod, noted_file: args.noted_file.clone()?, state })
+        Some(Self { pod, noted_file: args.noted_file.clone()?, state, source })
     }
 
     pub async fn run(self, cluster: &Cluster, mut reports: watch::Receiver<Report>) {
@@ -70,8 +73,8 @@ impl Announcer {
 
     async fn post(&self, cluster: &Cluster, report: &Report) -> Result<(), BoxError> {
         let events = Api::<Event>::default_namespaced(cluster.client().await?);
-        timeout(POST_TIMEOUT, events.create(&PostParams::default(), &report.event(&self.pod)))
-            .await??;
+        let event = report.event(&self.pod, &self.source.borrow().key);
+        timeout(POST_TIMEOUT, events.create(&PostParams::default(), &event)).await??;
         Ok(())
     }
 }
@@ -94,10 +97,11 @@ fn numbered(mut report: Report, last: &Report, noted: Option<&Report>) -> Report
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::config_hash;
+    use crate::report::{Digest, ReportKey};
 
     fn report(sequence: u64, running: &str) -> Report {
-        Report { sequence, running: Some(config_hash([("key", running)])), ..Report::default() }
+        let running = Some(ReportKey::TEST.hash(Digest::of([("key", running)])));
+        Report { sequence, running, ..Report::default() }
     }
 
     #[test]

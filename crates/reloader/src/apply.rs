@@ -12,7 +12,7 @@ use crate::{
     output::{Files, Output},
     program::Program,
     progress::{Inputs, Outcome, Progress, Step},
-    report::{ConfigHash, Report},
+    report::{ConfigHash, Digest, Report},
     source::Wanted,
     state::{Slot, StateDir},
 };
@@ -23,7 +23,7 @@ pub struct Applier {
     progress: Progress,
     last_good: Arc<Config>,
     /// What the files hold, so that a retry need not write them again.
-    written: Option<ConfigHash>,
+    written: Option<Digest>,
 }
 
 impl Applier {
@@ -31,18 +31,18 @@ impl Applier {
     pub fn resume(wanted: &Wanted, output: Output, state: StateDir) -> Self {
         let other = state
             .load::<Config>(Slot::LastGood)
-            .filter(|config| config.hash() != wanted.config.hash());
+            .filter(|config| config.digest() != wanted.config.digest());
         let last_good = other.map_or(Arc::clone(&wanted.config), Arc::new);
         let progress = state
             .load::<Progress>(Slot::Progress)
-            .filter(|progress| progress.last_good() == last_good.hash())
-            .unwrap_or_else(|| Progress::new(inputs(wanted), last_good.hash()));
+            .filter(|progress| progress.last_good() == last_good.digest())
+            .unwrap_or_else(|| Progress::new(inputs(wanted), last_good.digest()));
         Self { output: Arc::new(output), state, progress, last_good, written: None }
     }
 
     /// The init container's run. It runs again when a node restarts the pod, and must not then write a rejected config.
     pub fn write_first(mut self, wanted: &Wanted) -> Result<(), Error> {
-        let config = if self.progress.has_rejected(wanted.config.hash()) {
+        let config = if self.progress.has_rejected(wanted.config.digest()) {
             &self.last_good
         } else {
             &wanted.config
@@ -53,9 +53,9 @@ impl Applier {
             .write(&files)
             .map_err(|error| Error::Write(self.output.dir().to_owned(), error))?;
         self.state.save(Slot::LastGood, &self.last_good);
-        self.progress.start_with(Inputs { config: config.hash(), watched: wanted.watched });
+        self.progress.start_with(Inputs { config: config.digest(), watched: wanted.watched });
         self.state.save(Slot::Progress, &self.progress);
-        tracing::info!(config = %config.hash(), "wrote the first config");
+        tracing::info!(config = %wanted.key.hash(config.digest()), "wrote the first config");
         Ok(())
     }
 
@@ -73,12 +73,12 @@ impl Applier {
             let wanted = source.borrow_and_update().clone();
             self.progress.want(inputs(&wanted));
             let pause = match self.progress.next() {
-                Some(step) => self.take(step, &wanted.config, &mut program, metrics).await,
+                Some(step) => self.take(step, &wanted, &mut program, metrics).await,
                 None => Duration::MAX,
             };
             self.state.save(Slot::Progress, &self.progress);
-            let report = self.progress.report();
-            metrics.show(&report, wanted.config.hash());
+            let report = self.progress.report(&wanted.key);
+            metrics.show(&report, wanted.key.hash(wanted.config.digest()));
             reports.send_if_modified(|last| std::mem::replace(last, report) != *last);
             if let Ok(Err(_closed)) = timeout(pause, source.changed()).await {
                 return;
@@ -89,11 +89,12 @@ impl Applier {
     async fn take(
         &mut self,
         step: Step,
-        wanted: &Arc<Config>,
+        wanted: &Wanted,
         program: &mut Program,
         metrics: &Metrics,
     ) -> Duration {
-        let config = Arc::clone(if step == Step::LoadLastGood { &self.last_good } else { wanted });
+        let config =
+            Arc::clone(if step == Step::LoadLastGood { &self.last_good } else { &wanted.config });
         let outcome = if step == Step::AwaitStart {
             program.started().await
         } else {
@@ -104,9 +105,9 @@ impl Applier {
             metrics.count_reload(&outcome);
             outcome
         };
-        log(step, config.hash(), &outcome);
+        log(step, wanted.key.hash(config.digest()), &outcome);
         let pause = self.progress.record(outcome);
-        if self.progress.last_good() != self.last_good.hash() {
+        if self.progress.last_good() != self.last_good.digest() {
             self.state.save(Slot::LastGood, &config);
             self.last_good = config;
         }
@@ -114,11 +115,11 @@ impl Applier {
     }
 
     async fn write(&mut self, config: &Arc<Config>) -> Result<(), Outcome> {
-        if self.written == Some(config.hash()) {
+        if self.written == Some(config.digest()) {
             self.unsettle();
             return Ok(());
         }
-        let (hash, config) = (config.hash(), Arc::clone(config));
+        let (hash, config) = (config.digest(), Arc::clone(config));
         let files = blocking(|| Files::of(config))
             .await
             .map_err(|why| Outcome::Unusable(why.to_string()))?;
@@ -146,7 +147,7 @@ impl Applier {
 }
 
 fn inputs(wanted: &Wanted) -> Inputs {
-    Inputs { config: wanted.config.hash(), watched: wanted.watched }
+    Inputs { config: wanted.config.digest(), watched: wanted.watched }
 }
 
 fn log(step: Step, config: ConfigHash, outcome: &Outcome) {

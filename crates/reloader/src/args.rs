@@ -25,6 +25,10 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     pub(crate) state_dir: PathBuf,
 
+    /// The mounted Secret in which the operator keeps the key for reports
+    #[arg(long, value_name = "DIR")]
+    pub(crate) operator_dir: Option<PathBuf>,
+
     /// Write the config from --source-dir and exit, as an init container
     #[arg(long)]
     pub(crate) once: bool,

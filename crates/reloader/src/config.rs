@@ -8,18 +8,18 @@ use k8s_openapi::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::report::{ConfigHash, config_hash};
+use crate::report::Digest;
 
 /// Keys and raw values. It has no `Debug`, so that it cannot reach a log.
 #[derive(Serialize, Deserialize)]
 pub struct Config {
-    hash: ConfigHash,
+    digest: Digest,
     entries: BTreeMap<String, ByteString>,
 }
 
 impl Config {
-    pub fn hash(&self) -> ConfigHash {
-        self.hash
+    pub fn digest(&self) -> Digest {
+        self.digest
     }
 
     pub fn is_empty(&self) -> bool {
@@ -37,7 +37,7 @@ impl<K: Into<String>, V: Into<Vec<u8>>> FromIterator<(K, V)> for Config {
             .into_iter()
             .map(|(key, value)| (key.into(), ByteString(value.into())))
             .collect();
-        Self { hash: config_hash(entries.iter().map(|(key, value)| (key, &value.0))), entries }
+        Self { digest: Digest::of(entries.iter().map(|(key, value)| (key, &value.0))), entries }
     }
 }
 

@@ -24,6 +24,9 @@ pub enum Error {
     /// The sidecar was not told how to reach the program.
     #[error("give --reload-url or --signal, or --once")]
     NoTrigger,
+    /// No key could be made for the hashes.
+    #[error("the system gives no random bytes")]
+    NoRandomness,
     /// The process could not be set up.
     #[error("cannot start")]
     Start(#[source] io::Error),

@@ -81,7 +81,7 @@ async fn sidecar(
     let cluster = Cluster::new(args.kubeconfig.clone(), args.pod_namespace.clone());
     let (reports, latest_report) = watch::channel(Report::default());
     let wanted = source.subscribe();
-    let announcer = Announcer::new(args, state);
+    let announcer = Announcer::new(args, state, source.subscribe());
     tokio::select! {
         never = portwarden_server::serve(listener, routes::of(Arc::clone(&metrics)), None) => match never {},
         () = source.follow(args.object(), &cluster, &metrics) => Ok(()),

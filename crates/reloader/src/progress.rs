@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     backoff::Backoff,
-    report::{ConfigHash, Problem, Report},
+    report::{Digest, Problem, Report, ReportKey},
 };
 
 const RETRY: Backoff =
@@ -22,8 +22,8 @@ const UNREPORTED_FAILURES: u32 = 5;
 /// All that a reload makes the program read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inputs {
-    pub config: ConfigHash,
-    pub watched: ConfigHash,
+    pub config: Digest,
+    pub watched: Digest,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,8 +67,8 @@ struct Rejection {
 pub struct Progress {
     wanted: Inputs,
     /// What to fall back to: the config last accepted, or else the first.
-    last_good: ConfigHash,
-    running: Option<ConfigHash>,
+    last_good: Digest,
+    running: Option<Digest>,
     phase: Phase,
     /// Whether the program's last verdict was a yes.
     accepting: bool,
@@ -80,7 +80,7 @@ pub struct Progress {
 
 impl Progress {
     /// Knows nothing of the files or the program.
-    pub fn new(wanted: Inputs, last_good: ConfigHash) -> Self {
+    pub fn new(wanted: Inputs, last_good: Digest) -> Self {
         Self {
             wanted,
             last_good,
@@ -93,11 +93,11 @@ impl Progress {
         }
     }
 
-    pub fn last_good(&self) -> ConfigHash {
+    pub fn last_good(&self) -> Digest {
         self.last_good
     }
 
-    pub fn has_rejected(&self, config: ConfigHash) -> bool {
+    pub fn has_rejected(&self, config: Digest) -> bool {
         self.rejection.is_some() && self.wanted.config == config
     }
 
@@ -158,13 +158,13 @@ impl Progress {
     }
 
     /// The report, without its sequence number. A rejection shows once the last good files are back.
-    pub fn report(&self) -> Report {
-        let problem = |reason: &String| Problem::new(self.wanted.config, reason);
+    pub fn report(&self, key: &ReportKey) -> Report {
+        let problem = |reason: &String| Problem::new(key.hash(self.wanted.config), reason);
         let is_back = self.next() != Some(Step::LoadLastGood) || self.failing.is_some();
         let rejection = self.rejection.as_ref().filter(|rejection| rejection.certain && is_back);
         Report {
             sequence: 0,
-            running: self.running,
+            running: self.running.map(|config| key.hash(config)),
             rejected: rejection.map(|rejection| problem(&rejection.reason)),
             failing: self.failing.as_ref().map(problem),
         }

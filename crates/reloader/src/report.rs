@@ -1,17 +1,19 @@
 //! What a pod tells the operator about its config.
 //!
-//! The reloader posts a [`Report`] as an Event on its own pod. The operator copies it to the pod's annotation, which
+//! The reloader posts a [`Report`] as a signed Event on its own pod. The operator copies it to the pod's annotation, which
 //! the reloader reads back through the downward API, and until then it posts the report again.
 
 mod event;
 mod hash;
+mod key;
 
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use event::{FIELD_SELECTOR, PodIdentity};
-pub use hash::{ConfigHash, config_hash};
+pub use event::{FIELD_SELECTOR, PodIdentity, SignedReport};
+pub use hash::{ConfigHash, Digest};
+pub use key::ReportKey;
 
 /// The version of the JSON encoding. Fields may be added within a version.
 const VERSION: u32 = 1;
@@ -134,7 +136,7 @@ mod tests {
     use super::*;
 
     fn hash(content: &str) -> ConfigHash {
-        config_hash([("a", content)])
+        ReportKey::TEST.hash(Digest::of([("a", content)]))
     }
 
     #[test]

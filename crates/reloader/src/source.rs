@@ -17,7 +17,7 @@ use crate::{
     cluster::Cluster,
     config::Config,
     metrics::Metrics,
-    report::ConfigHash,
+    report::{Digest, ReportKey},
     state::{Slot, StateDir},
 };
 
@@ -25,11 +25,13 @@ use crate::{
 pub struct Wanted {
     pub config: Arc<Config>,
     /// The content of the watched directories.
-    pub watched: ConfigHash,
+    pub watched: Digest,
+    pub key: ReportKey,
 }
 
 pub struct Source {
     volume: PathBuf,
+    operator_dir: Option<PathBuf>,
     watch_dirs: Arc<[PathBuf]>,
     state: StateDir,
     trail: Trail,
@@ -44,13 +46,17 @@ impl Source {
         let mounted =
             volume::read(&volume).map_err(|error| Error::Source(volume.clone(), error))?;
         let config = state.load(Slot::Wanted).unwrap_or(mounted);
-        let trail = state.load(Slot::Trail).unwrap_or_else(|| Trail::new(config.hash()));
+        let trail = state.load(Slot::Trail).unwrap_or_else(|| Trail::new(config.digest()));
         state.save(Slot::Wanted, &config);
-        let wanted =
-            Wanted { config: Arc::new(config), watched: volume::fingerprint(&args.watch_dirs) };
+        // Without the operator's key, one that nobody knows keeps the hashes from telling anything.
+        let key = args.operator_dir.as_deref().and_then(volume::report_key);
+        let key = key.or_else(ReportKey::generate).ok_or(Error::NoRandomness)?;
+        let watched = volume::fingerprint(&args.watch_dirs);
+        let wanted = Wanted { config: Arc::new(config), watched, key };
         let watch_dirs = args.watch_dirs.as_slice().into();
         let mut source = Self {
             volume,
+            operator_dir: args.operator_dir.clone(),
             watch_dirs,
             state,
             trail,
@@ -72,7 +78,8 @@ impl Source {
 
     /// Keeps [`Source::wanted`] current, for ever.
     pub async fn follow(mut self, object: Option<Object>, cluster: &Cluster, metrics: &Metrics) {
-        let changes = Changes::watch(&self.volume, &self.watch_dirs);
+        let others: Vec<_> = self.watch_dirs.iter().chain(&self.operator_dir).cloned().collect();
+        let changes = Changes::watch(&self.volume, &others);
         let mut changes = pin!(changes.into_stream());
         let mut updates = pin!(stream::iter(object).flat_map(|object| object.updates(cluster)));
         loop {
@@ -81,6 +88,7 @@ impl Source {
                 Some(update) = updates.next() => self.take_update(update, metrics),
                 _ = changes.next() => self.check_watch_dirs().await,
             }
+            self.check_key();
             self.check_volume();
             if self.trail != before {
                 self.state.save(Slot::Trail, &self.trail);
@@ -92,11 +100,11 @@ impl Source {
         self.api_answers = !matches!(update, Update::Lost(_));
         match update {
             Update::Listed(config) => {
-                self.trail.listed(config.hash());
+                self.trail.listed(config.digest());
                 self.want(config, "API");
             }
             Update::Changed(config) => {
-                self.trail.watched(config.hash());
+                self.trail.watched(config.digest());
                 self.want(config, "API");
             }
             Update::Absent => tracing::warn!("the object does not exist; keeping the last config"),
@@ -107,13 +115,20 @@ impl Source {
         }
     }
 
+    /// The operator makes a new key when its Secret is deleted.
+    fn check_key(&self) {
+        if let Some(key) = self.operator_dir.as_deref().and_then(volume::report_key) {
+            self.wanted.send_if_modified(|wanted| std::mem::replace(&mut wanted.key, key) != key);
+        }
+    }
+
     fn check_volume(&mut self) {
         match volume::read(&self.volume) {
             // The kubelet empties an optional volume whose object is deleted.
             Ok(config) if config.is_empty() => {}
-            Ok(config) if self.api_answers => drop(self.trail.catch_up(config.hash())),
+            Ok(config) if self.api_answers => drop(self.trail.catch_up(config.digest())),
             Ok(config) => {
-                if self.trail.overtake(config.hash()) {
+                if self.trail.overtake(config.digest()) {
                     self.want(config, "volume");
                 }
             }
@@ -136,8 +151,9 @@ impl Source {
     }
 
     fn want(&self, config: Config, from: &str) {
-        if config.hash() != self.wanted.borrow().config.hash() {
-            tracing::info!(config = %config.hash(), from, "the config changed");
+        if config.digest() != self.wanted.borrow().config.digest() {
+            let hash = self.wanted.borrow().key.hash(config.digest());
+            tracing::info!(config = %hash, from, "the config changed");
             self.state.save(Slot::Wanted, &config);
             self.wanted.send_modify(|wanted| wanted.config = Arc::new(config));
         }

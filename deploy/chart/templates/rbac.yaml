@@ -61,9 +61,9 @@
 {{- $own := "[get, list, watch, create, patch, delete]" }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- if or .parts.workloads .parts.victoriametrics }}
-- {apiGroups: [""], resources: [configmaps, secrets], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: {{ $own }}}
-- {apiGroups: [""], resources: [serviceaccounts, services], verbs: {{ $own }}}
+- {apiGroups: [""], resources: [secrets, serviceaccounts, services], verbs: {{ $own }}}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, roles], verbs: {{ $own }}}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $own }}}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
@@ -94,7 +94,6 @@
   verbs: [patch]
 - {apiGroups: [monitoring.coreos.com], resources: [{{ include "portwarden.vm.prometheus" "" }}], verbs: [list, watch]}
 - {apiGroups: [operator.victoriametrics.com], resources: [vmpodscrapes, vmservicescrapes], verbs: {{ $own }}}
-- {apiGroups: [""], resources: [secrets], verbs: {{ $own }}}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: {{ $own }}}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
 {{- end }}

@@ -87,6 +87,8 @@ fn essence(name: &str, object: &Value) -> Value {
             }
         }
         "persistentvolumeclaim" => _ = object["spec"]["volumeName"].take(),
+        // A random key, and whichever config the pods last had time to accept.
+        "secret" if name.contains("-reloader-state") => _ = object["data"].take(),
         "secret" => {
             // It covers the UIDs and the passwords in the data, which is itself compared.
             annotations.remove("portwarden.dev/rendered-hash");
@@ -100,6 +102,8 @@ fn essence(name: &str, object: &Value) -> Value {
         make_timeless(&mut status, &old["generation"]);
         object["status"] = status;
     }
+    // Its hashes are under a random key. The resource's status shows what it says.
+    annotations.remove("portwarden.dev/config-report");
     if let Some(report) = annotations.get_mut(ROLLOUT_STATUS) {
         *report = serde_json::from_str(text(report)).unwrap();
         make_timeless(report, &old["generation"]);

@@ -135,7 +135,6 @@ impl Rights {
             of_group(API_GROUP, "/status", &["patch"]),
             of_group("monitoring.coreos.com", "", WATCH),
             rule(API_GROUP, &["vmpodscrapes", "vmservicescrapes"], OWN),
-            rule("", &["secrets"], OWN),
             rule("networking.k8s.io", &["ingresses"], OWN),
             rule("", &["persistentvolumeclaims"], &["get", "create"]),
         ]);
@@ -156,10 +155,10 @@ impl Rights {
 
     fn add_for_rendering(&mut self) {
         self.watched.extend([
-            // Nobody may grant a right that they lack, and a reloader needs these too.
-            rule("", &["configmaps", "secrets"], READ),
+            // Nobody may grant a right that they lack, and a reloader needs this one too.
+            rule("", &["configmaps"], READ),
             rule("apps", CONTROLLERS, OWN),
-            rule("", &["serviceaccounts", "services"], OWN),
+            rule("", &["secrets", "serviceaccounts", "services"], OWN),
             rule("rbac.authorization.k8s.io", &["rolebindings", "roles"], OWN),
             rule("policy", &["poddisruptionbudgets"], OWN),
             rule("", &["persistentvolumeclaims"], &["list", "patch"]),

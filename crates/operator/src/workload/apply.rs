@@ -9,7 +9,7 @@ use super::{
     owner::Owner,
     plan,
     refusal::Halt,
-    tether,
+    report_keys, tether,
     write::{self, Write},
 };
 use crate::{events::Level, inventory::watches::essentials, kinds};
@@ -39,6 +39,7 @@ pub(super) async fn apply(
     let admission = admit::admit(state, owner, desired, &removed).await?;
     let mut writes = plan::plan(&state.context.client, owner, &desired.objects).await?;
     arrange(&mut writes);
+    report_keys::provide(state, owner, &desired.objects).await?;
     perform(state, owner, &writes).await?;
     for warning in admission.warnings.iter().filter(|_| !writes.is_empty()) {
         state
@@ -119,7 +120,8 @@ pub(super) async fn sweep(state: &State, resource: &ObjectRef) -> kube::Result<(
 
 /// The objects of `owner` that it no longer renders, with their UIDs.
 fn stale_children(state: &State, owner: &Owner, desired: &Desired) -> Vec<(ObjectRef, String)> {
-    let wanted: Vec<_> = desired.objects.iter().map(|object| object.reference()).collect();
+    let mut wanted: Vec<_> = desired.objects.iter().map(|object| object.reference()).collect();
+    wanted.extend(desired.objects.iter().flat_map(|object| report_keys::secrets_of(object)));
     let memory = state.memory();
     let own = memory
         .children

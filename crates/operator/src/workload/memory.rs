@@ -9,7 +9,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::NodeAddress;
 use portwarden_model::{ObjectRef, Socket};
-use portwarden_reloader::report::Report;
+use portwarden_reloader::report::{Report, ReportKey};
 use portwarden_workload::{Input, Replica};
 
 use super::{queue::Queue, tether::Tethered};
@@ -25,6 +25,8 @@ pub(super) struct Memory {
     pub children: Owned<ObjectRef, ObjectRef, Child>,
     /// By the `Workload` in their label, which may be a lowered one.
     pub pods: Owned<Key, Key, PodState>,
+    /// By the Secret that holds them.
+    pub report_keys: HashMap<Key, ReportKey>,
     /// By the resource that they are tethered to.
     pub tethered: Owned<ObjectRef, ObjectRef, Tethered>,
     /// The kinds of children whose CRD is established.

@@ -22,6 +22,7 @@ mod progress;
 mod queue;
 mod reconcile;
 mod refusal;
+mod report_keys;
 mod reports;
 mod service;
 mod stateful_set;

@@ -8,7 +8,7 @@ use kube::{
 };
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
-use portwarden_reloader::report::config_hash;
+use portwarden_reloader::report::Digest;
 use portwarden_workload::{Contents, Input, InputKind, Namespace, Observed, Workload, decode};
 use serde_json::{Value, json};
 
@@ -16,6 +16,7 @@ use super::{
     State,
     owner::Owner,
     progress::{ConfigSpread, Progress},
+    reports,
 };
 use crate::{kinds, watch::Key};
 
@@ -116,7 +117,7 @@ pub(super) fn config_spread<'a>(
     config: &Contents,
     workloads: impl IntoIterator<Item = &'a Workload>,
 ) -> ConfigSpread {
-    let (wanted, memory) = (config_hash(&config.data), state.memory());
-    let pods = workloads.into_iter().flat_map(|workload| memory.pods.of(&Key::of(workload)));
-    ConfigSpread::of(wanted, pods.map(|(key, pod)| (key.name.as_str(), pod.report.as_ref())))
+    let (wanted, memory) = (Digest::of(&config.data), state.memory());
+    let standings = |workload| reports::standings(&memory, &Key::of(workload), wanted);
+    ConfigSpread::of(workloads.into_iter().flat_map(standings))
 }

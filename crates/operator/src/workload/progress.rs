@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Pod};
 use kube::api::DynamicObject;
-use portwarden_reloader::report::{ConfigHash, Report, Standing};
+use portwarden_reloader::report::Standing;
 use portwarden_rollout::State;
 use portwarden_workload::{ConfigStatus, Mode};
 use serde_json::Value;
@@ -178,16 +178,13 @@ pub(super) struct ConfigSpread {
 }
 
 impl ConfigSpread {
-    /// From each pod's name and last report.
-    pub fn of<'a>(
-        wanted: ConfigHash,
-        pods: impl Iterator<Item = (&'a str, Option<&'a Report>)>,
-    ) -> Self {
+    /// From each pod's name and where it stands.
+    pub fn of<'a>(pods: impl Iterator<Item = (&'a str, Standing<'a>)>) -> Self {
         let mut counts = ConfigStatus { pods: 0, current_pods: 0 };
         let (mut rejected, mut failing, mut behind) = (None, None, None);
-        for (pod, report) in pods {
+        for (pod, standing) in pods {
             counts.pods += 1;
-            match report.map_or(Standing::Behind, |report| report.standing(wanted)) {
+            match standing {
                 Standing::Current => counts.current_pods += 1,
                 Standing::Rejected(why) => {
                     _ = rejected.get_or_insert_with(|| {
@@ -220,7 +217,6 @@ impl ConfigSpread {
 
 #[cfg(test)]
 mod tests {
-    use portwarden_reloader::report::{Problem, config_hash};
     use serde_json::json;
 
     use super::*;
@@ -262,17 +258,12 @@ mod tests {
 
     #[test]
     fn a_rejection_is_named_before_a_pod_that_is_merely_behind() {
-        let [old, new] = ["old", "new"].map(|text| config_hash([("file", text)]));
-        let current = Report { running: Some(new), ..Report::default() };
-        let rejecting = Report {
-            running: Some(old),
-            rejected: Some(Problem::new(new, "bad syntax")),
-            ..Report::default()
-        };
-        let spread = ConfigSpread::of(
-            new,
-            [("a", None), ("b", Some(&current)), ("c", Some(&rejecting))].into_iter(),
-        );
+        let pods = [
+            ("a", Standing::Behind),
+            ("b", Standing::Current),
+            ("c", Standing::Rejected("bad syntax")),
+        ];
+        let spread = ConfigSpread::of(pods.into_iter());
         let expected = Wait::new(
             "ConfigRejected",
             "1 of 3 pods run the current config; pod c rejected it: bad syntax",

@@ -1,53 +1,89 @@
 //! Copies each reloader's report from its Event to its pod, where it lasts and the reloader sees it.
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::{Event, Pod, Secret};
 use kube::{
-    Api,
+    Api, ResourceExt,
     api::{Patch, PatchParams},
     runtime::watcher,
 };
-use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
-use portwarden_reloader::report::{FIELD_SELECTOR, PodIdentity, Report};
+use portwarden_model::names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL};
+use portwarden_reloader::report::{Digest, FIELD_SELECTOR, Report, SignedReport, Standing};
+use portwarden_workload::state_secret_name;
 use serde_json::json;
 
-use super::State;
+use super::{State, memory::Memory, report_keys};
 use crate::watch::Key;
 
 const CONCURRENT_PATCHES: usize = 8;
 
+/// The name of each pod of `workload`, and what it made of exactly this config.
+pub(super) fn standings<'a>(
+    memory: &'a Memory,
+    workload: &Key,
+    config: Digest,
+) -> impl Iterator<Item = (&'a str, Standing<'a>)> + use<'a> {
+    let secret = Key::new(&workload.namespace, &state_secret_name(&workload.name));
+    let hash = memory.report_keys.get(&secret).map(|key| key.hash(config));
+    memory.pods.of(workload).map(move |(name, pod)| {
+        let standing = pod.report.as_ref().zip(hash).map(|(report, hash)| report.standing(hash));
+        (name.name.as_str(), standing.unwrap_or(Standing::Behind))
+    })
+}
+
 pub(super) async fn run(state: &State) {
+    tokio::join!(report_keys::watch(state), follow_events(state));
+}
+
+async fn follow_events(state: &State) {
     let api = Api::<Event>::all(state.context.client.clone());
     let selection = watcher::Config::default().fields(FIELD_SELECTOR);
     let events =
         state.watches.merged_events_in(&state.context.args.scopes(), "reports", &api, &selection);
     events
         .for_each_concurrent(CONCURRENT_PATCHES, async |event| {
-            // The report of a pod that is not known yet is dropped; the reloader repeats it.
             if let watcher::Event::Apply(event) | watcher::Event::InitApply(event) = event
-                && let Some((pod, report)) = Report::from_event(&event)
-                && is_news(state, &pod, &report)
+                && let Some(signed) = SignedReport::from_event(&event)
+                && !is_noted(state, &signed)
+                && let Err(error) = note(state, &signed).await
             {
-                note(state, &pod, &report).await;
+                let pod = &signed.pod;
+                tracing::warn!(pod.namespace, pod.name, %error, "could not note the pod's report; it will be sent again");
             }
         })
         .await;
 }
 
-/// A pod knows no UID but its own, so the UID proves who is speaking.
-fn is_news(state: &State, pod: &PodIdentity, report: &Report) -> bool {
-    state.memory().pods.get(&Key::new(&pod.namespace, &pod.name)).is_some_and(|(_, known)| {
-        known.uid == pod.uid
-            && known.report.as_ref().is_none_or(|noted| noted.sequence < report.sequence)
-    })
+/// Saves the reads for a report that is only repeated.
+fn is_noted(state: &State, signed: &SignedReport) -> bool {
+    let memory = state.memory();
+    let known = memory.pods.get(&Key::new(&signed.pod.namespace, &signed.pod.name));
+    known.is_some_and(|(_, pod)| pod.uid == signed.pod.uid && !signed.follows(pod.report.as_ref()))
 }
 
-async fn note(state: &State, pod: &PodIdentity, report: &Report) {
-    let patch = json!({"metadata": {"uid": pod.uid, "annotations": {CONFIG_REPORT_ANNOTATION: report.encode()}}});
-    let api = Api::<Pod>::namespaced(state.context.client.clone(), &pod.namespace);
-    if let Err(error) =
-        api.patch_metadata(&pod.name, &PatchParams::default(), &Patch::Merge(patch)).await
-    {
-        tracing::warn!(pod.namespace, pod.name, %error, "could not note the pod's report; it will be sent again");
-    }
+/// Anybody can learn a pod's UID or repeat an old Event, so a report needs the signature and a higher number.
+async fn note(state: &State, signed: &SignedReport) -> kube::Result<()> {
+    let (client, claimed) = (&state.context.client, &signed.pod);
+    let pods = Api::<Pod>::namespaced(client.clone(), &claimed.namespace);
+    let pod = pods.get_opt(&claimed.name).await?;
+    let Some(pod) = pod.filter(|pod| pod.metadata.uid.as_ref() == Some(&claimed.uid)) else {
+        return Ok(());
+    };
+    let noted =
+        pod.annotations().get(CONFIG_REPORT_ANNOTATION).and_then(|text| Report::decode(text));
+    let Some(workload) =
+        pod.labels().get(WORKLOAD_LABEL).filter(|_| signed.follows(noted.as_ref()))
+    else {
+        return Ok(());
+    };
+    let secrets = Api::<Secret>::namespaced(client.clone(), &claimed.namespace);
+    let secret = secrets.get_opt(&state_secret_name(workload)).await?;
+    let key = secret.as_ref().and_then(report_keys::key_in);
+    let Some(report) = key.and_then(|key| signed.verify(&key)) else {
+        tracing::warn!(claimed.namespace, claimed.name, "ignoring a report with a wrong signature");
+        return Ok(());
+    };
+    let patch = json!({"metadata": {"uid": claimed.uid, "annotations": {CONFIG_REPORT_ANNOTATION: report.encode()}}});
+    pods.patch_metadata(&claimed.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+    Ok(())
 }

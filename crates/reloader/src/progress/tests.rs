@@ -1,12 +1,18 @@
 use super::{Step::*, *};
-use crate::report::{Standing, config_hash};
+use crate::report::{ConfigHash, Standing};
+
+const KEY: &ReportKey = &ReportKey::TEST;
 
 fn hash(content: &str) -> ConfigHash {
-    config_hash([("key", content)])
+    KEY.hash(digest(content))
+}
+
+fn digest(content: &str) -> Digest {
+    Digest::of([("key", content)])
 }
 
 fn inputs(config: &str) -> Inputs {
-    Inputs { config: hash(config), watched: hash("") }
+    Inputs { config: digest(config), watched: digest("") }
 }
 
 fn refused() -> Outcome {
@@ -28,7 +34,7 @@ fn answer(progress: &mut Progress, step: Step, outcome: Outcome) -> Duration {
 }
 
 fn starting() -> Progress {
-    let mut progress = Progress::new(inputs("a"), hash("a"));
+    let mut progress = Progress::new(inputs("a"), digest("a"));
     progress.start_with(inputs("a"));
     progress
 }
@@ -43,7 +49,7 @@ fn rejected() -> Progress {
     let mut progress = running();
     progress.want(inputs("b"));
     answer(&mut progress, LoadWanted, refused());
-    assert_eq!(progress.report().rejected, None, "the last good files are not back yet");
+    assert_eq!(progress.report(KEY).rejected, None, "the last good files are not back yet");
     answer(&mut progress, LoadLastGood, Outcome::Accepted);
     progress
 }
@@ -52,9 +58,9 @@ fn rejected() -> Progress {
 fn the_first_config_is_current_once_the_program_is_up() {
     let mut progress = starting();
     answer(&mut progress, AwaitStart, failed());
-    assert_eq!(progress.report(), Report::default());
+    assert_eq!(progress.report(KEY), Report::default());
     answer(&mut progress, AwaitStart, Outcome::Accepted);
-    assert_eq!(progress.report().standing(hash("a")), Standing::Current);
+    assert_eq!(progress.report(KEY).standing(hash("a")), Standing::Current);
     assert_eq!(progress.next(), None);
 }
 
@@ -63,12 +69,12 @@ fn a_rejected_config_is_not_tried_again_until_something_changes() {
     let mut progress = rejected();
     progress.want(inputs("b"));
     assert_eq!(progress.next(), None);
-    assert_eq!(progress.report().running, Some(hash("a")));
-    assert_eq!(progress.report().standing(hash("b")), Standing::Rejected("no"));
+    assert_eq!(progress.report(KEY).running, Some(hash("a")));
+    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Rejected("no"));
 
-    progress.want(Inputs { watched: hash("certificate"), ..inputs("b") });
+    progress.want(Inputs { watched: digest("certificate"), ..inputs("b") });
     answer(&mut progress, LoadWanted, Outcome::Accepted);
-    assert_eq!(progress.report().standing(hash("b")), Standing::Current);
+    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Current);
 }
 
 #[test]
@@ -76,7 +82,7 @@ fn reverting_a_rejected_config_needs_no_reload() {
     let mut progress = rejected();
     progress.want(inputs("a"));
     assert_eq!(progress.next(), None);
-    assert_eq!(progress.report(), running().report());
+    assert_eq!(progress.report(KEY), running().report(KEY));
 }
 
 #[test]
@@ -94,7 +100,7 @@ fn an_unusable_config_leaves_the_program_alone() {
     progress.want(inputs("b"));
     answer(&mut progress, LoadWanted, Outcome::Unusable("bad gzip".into()));
     assert_eq!(progress.next(), None);
-    assert_eq!(progress.report().standing(hash("b")), Standing::Rejected("bad gzip"));
+    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Rejected("bad gzip"));
 }
 
 #[test]
@@ -103,9 +109,9 @@ fn failures_back_off_and_are_reported_when_they_last() {
     progress.want(inputs("b"));
     let delays = [(); 5].map(|()| answer(&mut progress, LoadWanted, failed()).as_millis());
     assert_eq!(delays, [200, 400, 800, 1600, 3200]);
-    assert_eq!(progress.report().standing(hash("b")), Standing::Behind);
+    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Behind);
     answer(&mut progress, LoadWanted, failed());
-    assert_eq!(progress.report().standing(hash("b")), Standing::Failing("down"));
+    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Failing("down"));
 
     progress.want(inputs("c"));
     assert_eq!(answer(&mut progress, LoadWanted, failed()).as_millis(), 200);
@@ -118,7 +124,7 @@ fn a_program_that_refuses_everything_condemns_no_config() {
     answer(&mut progress, LoadWanted, refused());
     assert!(!answer(&mut progress, LoadLastGood, refused()).is_zero());
     assert_eq!(
-        progress.report().standing(hash("b")),
+        progress.report(KEY).standing(hash("b")),
         Standing::Failing("the last good config is refused too: no")
     );
 
@@ -126,7 +132,7 @@ fn a_program_that_refuses_everything_condemns_no_config() {
     answer(&mut progress, LoadWanted, refused());
     answer(&mut progress, LoadLastGood, Outcome::Accepted);
     answer(&mut progress, LoadWanted, Outcome::Accepted);
-    assert_eq!(progress.report().standing(hash("b")), Standing::Current);
+    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Current);
 }
 
 #[test]
@@ -137,23 +143,23 @@ fn a_bad_config_during_start_falls_back_to_the_first() {
         answer(&mut progress, LoadWanted, refused());
         answer(&mut progress, LoadLastGood, Outcome::Accepted);
     }
-    assert_eq!((progress.next(), progress.report()), (None, rejected().report()));
+    assert_eq!((progress.next(), progress.report(KEY)), (None, rejected().report(KEY)));
 }
 
 #[test]
 fn a_refused_watched_directory_is_one_report_and_is_retried() {
     let mut progress = running();
-    progress.want(Inputs { watched: hash("broken"), ..inputs("a") });
+    progress.want(Inputs { watched: digest("broken"), ..inputs("a") });
     answer(&mut progress, LoadWanted, Outcome::Refused("at 10:00: no".into()));
     answer(&mut progress, LoadWanted, Outcome::Refused("at 10:01: no".into()));
-    assert_eq!(progress.report().standing(hash("a")), Standing::Failing("at 10:00: no"));
+    assert_eq!(progress.report(KEY).standing(hash("a")), Standing::Failing("at 10:00: no"));
 }
 
 #[test]
 fn a_rejection_outlives_a_restart_of_the_pod() {
     let mut progress = rejected();
     progress.start_with(inputs("a"));
-    assert_eq!(progress.report().running, None);
+    assert_eq!(progress.report(KEY).running, None);
     answer(&mut progress, AwaitStart, Outcome::Accepted);
-    assert_eq!((progress.next(), progress.report()), (None, rejected().report()));
+    assert_eq!((progress.next(), progress.report(KEY)), (None, rejected().report(KEY)));
 }

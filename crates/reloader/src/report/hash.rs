@@ -1,28 +1,45 @@
-//! The name by which the operator and the reloader know a config.
+//! The names by which the operator and the reloader know a config.
 
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 
-/// Identifies a config by its content. It prints as 16 hexadecimal digits.
+/// Identifies files by their content. Anybody could test a guess against it, so it is as secret as they are,
+/// and does not print. [`super::ReportKey::hash`] gives the name that may be shown.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Digest(pub(super) u64);
+
+impl Digest {
+    /// Of a Secret's or ConfigMap's keys and raw values, before any unpacking or expansion. Order does not matter.
+    pub fn of<N: AsRef<str> + Ord, B: AsRef<[u8]>>(
+        files: impl IntoIterator<Item = (N, B)>,
+    ) -> Self {
+        let mut hasher = Sha256::new();
+        for (name, content) in files.into_iter().collect::<BTreeMap<_, _>>() {
+            for part in [name.as_ref().as_bytes(), content.as_ref()] {
+                hasher.update((part.len() as u64).to_be_bytes());
+                hasher.update(part);
+            }
+        }
+        Self(first_64_bits(&hasher.finalize()))
+    }
+}
+
+impl fmt::Debug for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Digest").finish_non_exhaustive()
+    }
+}
+
+pub(super) fn first_64_bits(bytes: &[u8]) -> u64 {
+    bytes.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+/// A [`Digest`] under a key, which tells nothing to those who lack the key. It prints as 16 hexadecimal digits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct ConfigHash(u64);
-
-/// Hashes a Secret's or ConfigMap's keys and raw values, before any unpacking or expansion. Order does not matter.
-pub fn config_hash<N: AsRef<str> + Ord, B: AsRef<[u8]>>(
-    files: impl IntoIterator<Item = (N, B)>,
-) -> ConfigHash {
-    let mut hasher = Sha256::new();
-    for (name, content) in files.into_iter().collect::<BTreeMap<_, _>>() {
-        for part in [name.as_ref().as_bytes(), content.as_ref()] {
-            hasher.update((part.len() as u64).to_be_bytes());
-            hasher.update(part);
-        }
-    }
-    ConfigHash(hasher.finalize().iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte)))
-}
+pub struct ConfigHash(pub(super) u64);
 
 impl fmt::Display for ConfigHash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,16 +71,10 @@ impl TryFrom<String> for ConfigHash {
 mod tests {
     use super::*;
 
-    /// An operator and a reloader of different releases must agree. The value is from `sha256sum`.
-    #[test]
-    fn the_hash_is_stable() {
-        assert_eq!(config_hash([("a", "bc")]).to_string(), "3fafa1cf2f19a7c1");
-    }
-
     #[test]
     fn order_does_not_matter_but_boundaries_do() {
-        assert_eq!(config_hash([("a", "1"), ("b", "2")]), config_hash([("b", "2"), ("a", "1")]));
-        assert_ne!(config_hash([("a", "bc")]), config_hash([("ab", "c")]));
-        assert_ne!(config_hash([("a", "")]), config_hash([("a", ""), ("b", "")]));
+        assert_eq!(Digest::of([("a", "1"), ("b", "2")]), Digest::of([("b", "2"), ("a", "1")]));
+        assert_ne!(Digest::of([("a", "bc")]), Digest::of([("ab", "c")]));
+        assert_ne!(Digest::of([("a", "")]), Digest::of([("a", ""), ("b", "")]));
     }
 }

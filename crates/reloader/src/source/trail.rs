@@ -4,31 +4,31 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::ConfigHash;
+use crate::report::Digest;
 
 const MAX_LENGTH: usize = 256;
 
 /// The contents from the one in the volume to the newest known. `None` is a gap, where the API was not watched.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trail(Vec<Option<ConfigHash>>);
+pub struct Trail(Vec<Option<Digest>>);
 
 impl Trail {
-    pub fn new(mounted: ConfigHash) -> Self {
+    pub fn new(mounted: Digest) -> Self {
         Self(vec![Some(mounted)])
     }
 
-    /// The API showed `hash` after a time without a watch.
-    pub fn listed(&mut self, hash: ConfigHash) {
-        if self.0.last() != Some(&Some(hash)) {
+    /// The API showed `digest` after a time without a watch.
+    pub fn listed(&mut self, digest: Digest) {
+        if self.0.last() != Some(&Some(digest)) {
             self.0.push(None);
-            self.watched(hash);
+            self.watched(digest);
         }
     }
 
-    /// The API showed `hash` as the very next content.
-    pub fn watched(&mut self, hash: ConfigHash) {
-        if self.0.last() != Some(&Some(hash)) {
-            self.0.push(Some(hash));
+    /// The API showed `digest` as the very next content.
+    pub fn watched(&mut self, digest: Digest) {
+        if self.0.last() != Some(&Some(digest)) {
+            self.0.push(Some(digest));
         }
         if self.0.len() > MAX_LENGTH {
             // The oldest entries, but for the volume's own, become a gap.
@@ -37,14 +37,14 @@ impl Trail {
     }
 
     /// Forgets what the volume has passed. Returns whether its content is on the trail.
-    pub fn catch_up(&mut self, mounted: ConfigHash) -> bool {
-        let position = self.0.iter().position(|hash| *hash == Some(mounted));
+    pub fn catch_up(&mut self, mounted: Digest) -> bool {
+        let position = self.0.iter().position(|digest| *digest == Some(mounted));
         self.0.drain(..position.unwrap_or(0));
         position.is_some()
     }
 
     /// Like [`Trail::catch_up`] while the API is away. Returns whether the volume is newer than all that the API showed.
-    pub fn overtake(&mut self, mounted: ConfigHash) -> bool {
+    pub fn overtake(&mut self, mounted: Digest) -> bool {
         if self.catch_up(mounted) {
             return false;
         }
@@ -58,17 +58,16 @@ impl Trail {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::config_hash;
 
-    fn hash(content: impl ToString + Copy) -> ConfigHash {
-        config_hash([("key", content.to_string())])
+    fn digest(content: impl ToString + Copy) -> Digest {
+        Digest::of([("key", content.to_string())])
     }
 
     /// Starts at `a`, sees `watched` through the API, loses it, and returns which of `mounted` it follows.
     fn followed(watched: &str, mounted: &str) -> String {
-        let mut trail = Trail::new(hash('a'));
-        watched.chars().for_each(|content| trail.watched(hash(content)));
-        mounted.chars().filter(|content| trail.overtake(hash(content))).collect()
+        let mut trail = Trail::new(digest('a'));
+        watched.chars().for_each(|content| trail.watched(digest(content)));
+        mounted.chars().filter(|content| trail.overtake(digest(content))).collect()
     }
 
     #[test]
@@ -90,28 +89,28 @@ mod tests {
 
     #[test]
     fn content_from_before_a_list_is_not_followed() {
-        let mut trail = Trail::new(hash('a'));
-        trail.listed(hash('c'));
+        let mut trail = Trail::new(digest('a'));
+        trail.listed(digest('c'));
         assert_eq!(
-            ['a', 'b', 'b', 'c', 'd'].map(|content| trail.overtake(hash(content))),
+            ['a', 'b', 'b', 'c', 'd'].map(|content| trail.overtake(digest(content))),
             [false, false, false, false, true]
         );
     }
 
     #[test]
     fn a_list_that_shows_no_change_leaves_no_gap() {
-        let mut trail = Trail::new(hash('a'));
-        trail.listed(hash('a'));
-        assert!(trail.overtake(hash('b')));
+        let mut trail = Trail::new(digest('a'));
+        trail.listed(digest('a'));
+        assert!(trail.overtake(digest('b')));
     }
 
     #[test]
     fn a_stuck_volume_costs_bounded_memory() {
-        let mut trail = Trail::new(hash(0));
-        (1..1000).for_each(|content| trail.watched(hash(content)));
+        let mut trail = Trail::new(digest(0));
+        (1..1000).for_each(|content| trail.watched(digest(content)));
         assert!(trail.0.len() <= MAX_LENGTH);
         assert_eq!(
-            [0, 5, 999, 1000].map(|content| trail.overtake(hash(content))),
+            [0, 5, 999, 1000].map(|content| trail.overtake(digest(content))),
             [false, false, false, true]
         );
     }

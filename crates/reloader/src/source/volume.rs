@@ -10,7 +10,7 @@ use std::{
 
 use futures::{Stream, stream};
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::{
     config::Config,
-    report::{ConfigHash, config_hash},
+    report::{Digest, ReportKey},
 };
 
 /// The kubelet fills a new directory and then points this link at it.
@@ -44,8 +44,13 @@ pub fn read(dir: &Path) -> io::Result<Config> {
     }
 }
 
+/// The key in the operator's Secret, if that is mounted at `dir`.
+pub fn report_key(dir: &Path) -> Option<ReportKey> {
+    ReportKey::from_bytes(&fs::read(dir.join(ReportKey::ENTRY)).ok()?)
+}
+
 /// Changes whenever a file under `dirs` does. A directory that is missing counts as empty.
-pub fn fingerprint(dirs: &[PathBuf]) -> ConfigHash {
+pub fn fingerprint(dirs: &[PathBuf]) -> Digest {
     let mut digests = Vec::new();
     let mut unvisited: Vec<_> = dirs.iter().map(|dir| (dir.clone(), 0)).collect();
     while let Some((dir, depth)) = unvisited.pop() {
@@ -59,7 +64,7 @@ pub fn fingerprint(dirs: &[PathBuf]) -> ConfigHash {
             }
         }
     }
-    config_hash(digests)
+    Digest::of(digests)
 }
 
 /// A directory's entries without the kubelet's own, whose names start with two dots.

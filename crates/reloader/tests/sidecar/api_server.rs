@@ -12,11 +12,11 @@ use axum::{
 };
 use futures::stream;
 use k8s_openapi::ByteString;
-use portwarden_reloader::report::Report;
+use portwarden_reloader::report::{Report, SignedReport};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
 
-use crate::pod::{KEY, Pod, until};
+use crate::pod::{KEY, Pod, report_key, until};
 
 #[derive(Clone)]
 pub struct ApiServer {
@@ -122,7 +122,8 @@ async fn create_event(State(api): State<ApiServer>, body: String) -> (StatusCode
     if api.world.borrow().forbidden {
         return (StatusCode::FORBIDDEN, forbidden().to_string());
     }
-    let (pod, report) = Report::from_event(&serde_json::from_str(&body).unwrap()).unwrap();
+    let signed = SignedReport::from_event(&serde_json::from_str(&body).unwrap()).unwrap();
+    let (report, pod) = (signed.verify(&report_key()).unwrap().clone(), signed.pod);
     assert_eq!([pod.namespace, pod.name, pod.uid], ["team", "app-0", "1"]);
     api.posted.send_modify(|posted| posted.push(report));
     (StatusCode::CREATED, body)

@@ -12,7 +12,7 @@ use std::{
 use clap::{Args as _, Command, FromArgMatches};
 use portwarden_reloader::{
     Args, Error,
-    report::{ConfigHash, config_hash},
+    report::{ConfigHash, Digest, ReportKey},
     run,
 };
 use tempfile::TempDir;
@@ -26,7 +26,11 @@ use tokio::{
 pub const KEY: &str = "app.yaml";
 
 pub fn hash(content: impl AsRef<[u8]>) -> ConfigHash {
-    config_hash([(KEY, content)])
+    report_key().hash(Digest::of([(KEY, content)]))
+}
+
+pub fn report_key() -> ReportKey {
+    ReportKey::from_bytes(&[7; 32]).unwrap()
 }
 
 /// Waits until what `look` sees is `good`, and returns that.
@@ -61,6 +65,8 @@ impl Pod {
     pub fn mounting(content: impl AsRef<[u8]>) -> Self {
         let pod = Self { root: tempfile::tempdir().unwrap() };
         pod.mount("source", content);
+        fs::create_dir(pod.path("operator")).unwrap();
+        fs::write(pod.path("operator/key"), report_key().as_bytes()).unwrap();
         pod
     }
 
@@ -104,7 +110,8 @@ impl Pod {
     /// `%` in `flags` stands for the pod's directory.
     pub fn args(&self, flags: &str) -> Args {
         let line = format!(
-            "reloader --source-dir=%/source --output-dir=%/output --state-dir=%/state {flags}"
+            "reloader --source-dir=%/source --output-dir=%/output --state-dir=%/state \
+             --operator-dir=%/operator {flags}"
         );
         let words = line
             .split_whitespace()

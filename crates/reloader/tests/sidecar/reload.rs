@@ -191,6 +191,27 @@ async fn restarts_keep_the_last_good_config_and_the_rejection() {
 }
 
 #[tokio::test]
+async fn the_hash_matches_no_guess_until_the_operators_key_comes() {
+    let pod = Pod::start("one").await;
+    std::fs::rename(pod.path("operator/key"), pod.path("key")).unwrap();
+    let program = Program::start(&pod).await;
+    let mut shown = Vec::new();
+    for _ in 0..2 {
+        let sidecar = pod.sidecar(&program.direct());
+        sidecar.shows("config_current 1").await;
+        let page = get(sidecar.address, "/metrics").await;
+        shown.push(page.lines().find(|line| line.contains("{hash=")).unwrap().to_owned());
+        sidecar.kill().await;
+    }
+    assert_ne!(shown[0], shown[1]);
+
+    let sidecar = pod.sidecar(&program.direct());
+    sidecar.shows("config_current 1").await;
+    std::fs::rename(pod.path("key"), pod.path("operator/key")).unwrap();
+    sidecar.runs("one").await;
+}
+
+#[tokio::test]
 async fn unreadable_state_costs_one_reload() {
     let pod = Pod::start("one").await;
     for entry in std::fs::read_dir(pod.path("state")).unwrap() {

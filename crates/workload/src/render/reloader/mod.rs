@@ -1,12 +1,14 @@
 //! The containers and volumes that put `spec.config` in place and keep it current.
 
 mod arguments;
+mod state_secret;
 mod volumes;
 
 use std::borrow::Cow;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
+pub use self::state_secret::{state_secret_name, state_secrets};
 use super::{
     Context,
     container::{self, POD_FIELD, field_variable},
@@ -150,7 +152,7 @@ fn share_processes(context: &mut Context, pod: &mut PodSpec, user: Option<i64>) 
 
 fn reloader_container(name: &str, config: &Config, program_user: Option<i64>) -> Container {
     let signals = config.reload.as_ref().is_some_and(|reload| reload.signal.is_some());
-    let (args, mounts) = volumes::directories();
+    let (args, mounts) = volumes::directories(config);
     Container {
         args: Some(["reloader".to_owned()].into_iter().chain(args).collect()),
         volume_mounts: Some(mounts),

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{
 };
 use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
 
+use super::state_secret;
 use crate::{
     Config, Input, InputKind, Reload,
     render::{Context, container},
@@ -18,12 +19,16 @@ const ROOT: &str = "/var/run/portwarden";
 const ACCOUNT_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// The flags and mounts that the init container and the sidecar have in common.
-pub(super) fn directories() -> (Vec<String>, Vec<VolumeMount>) {
+pub(super) fn directories(config: &Config) -> (Vec<String>, Vec<VolumeMount>) {
     let directory = |role| {
         let path = format!("{ROOT}/{role}");
-        (format!("--{role}-dir={path}"), mount(&volume_name(role), path, role == "source"))
+        (
+            format!("--{role}-dir={path}"),
+            mount(&volume_name(role), path, matches!(role, "source" | "operator")),
+        )
     };
-    ["source", "output", "state"].map(directory).into_iter().unzip()
+    let shared = config.reload.as_ref().map(|_| "operator");
+    ["source", "output", "state"].into_iter().chain(shared).map(directory).unzip()
 }
 
 pub(super) fn add_config(
@@ -80,7 +85,8 @@ pub(super) fn add_config(
     let empty_dir = Some(EmptyDirVolumeSource { medium, ..Default::default() });
     let scratch =
         ["output", "state"].map(|role| Volume { empty_dir: empty_dir.clone(), ..volume(role) });
-    pod.volumes.get_or_insert_default().extend([mounted].into_iter().chain(scratch));
+    let shared = config.reload.as_ref().map(|_| state_secret::volume(&context.name));
+    pod.volumes.get_or_insert_default().extend([mounted].into_iter().chain(scratch).chain(shared));
 }
 
 pub(super) fn add_sidecar(reload: &Reload, sidecar: &mut Container, pod: &mut PodSpec) {
