@@ -61,10 +61,6 @@ pub struct Args {
     #[arg(long, value_name = "METHOD", value_parser = method, default_value = "POST", help_heading = "Reload")]
     pub(crate) reload_method: Method,
 
-    /// A file whose content is sent with that call as the query parameter `authKey`
-    #[arg(long, value_name = "FILE", requires = "reload_url", help_heading = "Reload")]
-    pub(crate) reload_key_file: Option<PathBuf>,
-
     /// Begin each connection to the program with a PROXY protocol header, version 2
     #[arg(long, help_heading = "Reload")]
     pub(crate) proxy_protocol: bool,
@@ -98,6 +94,9 @@ pub struct Args {
     #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     pub(crate) confirm_timeout: u16,
 
+    #[command(flatten)]
+    pub(crate) login: Login,
+
     /// A downward API file with the pod's annotation portwarden.dev/config-report; turns reports on
     #[arg(long, value_name = "FILE", help_heading = "Report")]
     #[arg(requires_all = ["pod_name", "pod_namespace", "pod_uid"])]
@@ -114,6 +113,68 @@ pub struct Args {
     /// The UID of this pod
     #[arg(long, env = "POD_UID", value_name = "UID", help_heading = "Report")]
     pub(crate) pod_uid: Option<String>,
+}
+
+/// What the program asks of its callers. A value belongs in its variable, as other processes can read a flag.
+#[derive(Clone, clap::Args)]
+pub(crate) struct Login {
+    /// The user name for HTTP basic authentication with the program
+    #[arg(
+        long,
+        env = "PORTWARDEN_USERNAME",
+        hide_env_values = true,
+        value_name = "NAME",
+        help_heading = "Login"
+    )]
+    pub username: Option<String>,
+
+    /// That user's password
+    #[arg(
+        long,
+        env = "PORTWARDEN_PASSWORD",
+        hide_env_values = true,
+        value_name = "TEXT",
+        help_heading = "Login"
+    )]
+    pub password: Option<String>,
+
+    /// A file that holds the password
+    #[arg(long, value_name = "FILE", help_heading = "Login")]
+    pub password_file: Option<PathBuf>,
+
+    /// Sent to --reload-url as the query parameter `authKey`
+    #[arg(
+        long,
+        env = "PORTWARDEN_RELOAD_KEY",
+        hide_env_values = true,
+        value_name = "TEXT",
+        help_heading = "Login"
+    )]
+    pub reload_key: Option<String>,
+
+    /// A file that holds that key
+    #[arg(long, value_name = "FILE", requires = "reload_url", help_heading = "Login")]
+    pub reload_key_file: Option<PathBuf>,
+
+    /// Sent to --confirm-url as the query parameter `authKey`
+    #[arg(
+        long,
+        env = "PORTWARDEN_CONFIRM_KEY",
+        hide_env_values = true,
+        value_name = "TEXT",
+        help_heading = "Login"
+    )]
+    pub confirm_key: Option<String>,
+
+    /// A file that holds that key
+    #[arg(long, value_name = "FILE", help_heading = "Login")]
+    pub confirm_key_file: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for Login {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Login").finish_non_exhaustive()
+    }
 }
 
 impl Args {

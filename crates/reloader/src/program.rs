@@ -12,7 +12,7 @@ use ::http::{Method, StatusCode};
 
 use self::{
     confirm::Confirm,
-    http::{Access, Endpoint},
+    http::{Access, Credential, Endpoint},
     process::Process,
 };
 use crate::{Args, Error, progress::Outcome};
@@ -33,8 +33,11 @@ enum Trigger {
 
 impl Program {
     pub fn new(args: &Args) -> Result<Self, Error> {
+        let login = args.login.clone();
         let access = Access {
-            key_file: args.reload_key_file.clone(),
+            key: Credential { value: login.reload_key, file: login.reload_key_file },
+            username: Credential { value: login.username, file: None },
+            password: Credential { value: login.password, file: login.password_file },
             proxy_protocol: args.proxy_protocol,
             identity: args.client_certificate.clone().zip(args.client_key.clone()),
         };
@@ -47,10 +50,9 @@ impl Program {
             (None, Some(signal), Some(name)) => Trigger::Signal(Process::new(name, signal)),
             _ => return Err(Error::NoTrigger),
         };
-        let metrics = args
-            .confirm_url
-            .clone()
-            .map(|url| Endpoint::new(url, Access { key_file: None, ..access }));
+        let key = Credential { value: login.confirm_key, file: login.confirm_key_file };
+        let metrics =
+            args.confirm_url.clone().map(|url| Endpoint::new(url, Access { key, ..access }));
         let patience = Duration::from_secs(args.confirm_timeout.into());
         let confirm = metrics
             .zip(args.confirm_metric.clone())

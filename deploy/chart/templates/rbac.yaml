@@ -67,6 +67,7 @@
 - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings, roles], verbs: {{ $own }}}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $own }}}
 - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [list, patch]}
+- {apiGroups: [""], resources: [limitranges], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [get, patch, delete]}
 {{- end }}

@@ -2,7 +2,8 @@
 
 use std::{error::Error, fmt, fs, path::PathBuf, time::Duration};
 
-use http::{Method, Request, StatusCode, Uri};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{Method, Request, StatusCode, Uri, header::AUTHORIZATION};
 use http_body_util::{BodyExt, Empty};
 use hyper::body::Bytes;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -19,10 +20,30 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// What the program asks of a caller. The files are read for each call, so that they can be rotated.
 #[derive(Clone, Default)]
 pub struct Access {
-    pub key_file: Option<PathBuf>,
+    /// Sent as the query parameter `authKey`.
+    pub key: Credential,
+    pub username: Credential,
+    pub password: Credential,
     pub proxy_protocol: bool,
     /// The files of a client certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+/// An empty one is not sent.
+#[derive(Clone, Default)]
+pub struct Credential {
+    pub value: Option<String>,
+    pub file: Option<PathBuf>,
+}
+
+impl Credential {
+    fn read(&self) -> Result<Vec<u8>, String> {
+        let Some(file) = &self.file else {
+            return Ok(self.value.clone().unwrap_or_default().into());
+        };
+        let content = fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
+        Ok(content.trim_ascii_end().to_vec())
+    }
 }
 
 pub struct Endpoint {
@@ -49,11 +70,18 @@ impl Endpoint {
     }
 
     fn url_with_key(&self) -> Result<String, BoxError> {
-        let Some(file) = &self.access.key_file else { return Ok(self.url.to_string()) };
-        let key = fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
+        let key = self.access.key.read()?;
+        if key.is_empty() {
+            return Ok(self.url.to_string());
+        }
         let separator = if self.url.query().is_some() { '&' } else { '?' };
-        let key = percent_encode(key.trim_ascii_end(), NON_ALPHANUMERIC);
-        Ok(format!("{}{separator}authKey={key}", self.url))
+        Ok(format!("{}{separator}authKey={}", self.url, percent_encode(&key, NON_ALPHANUMERIC)))
+    }
+
+    fn authorization(&self) -> Result<Option<String>, BoxError> {
+        let username = self.access.username.read()?;
+        let login = [&username[..], b":", &self.access.password.read()?].concat();
+        Ok((!username.is_empty()).then(|| format!("Basic {}", BASE64_STANDARD.encode(login))))
     }
 
     /// Whether anything listens, without a request that would reload it.
@@ -68,10 +96,13 @@ impl Endpoint {
         mut read: impl FnMut(&[u8]),
     ) -> Result<StatusCode, String> {
         self.attempt(async {
-            let request = Request::builder()
+            let mut request = Request::builder()
                 .method(method)
                 .uri(self.url_with_key()?)
                 .header("content-length", 0);
+            if let Some(login) = self.authorization()? {
+                request = request.header(AUTHORIZATION, login);
+            }
             let mut response = self.client()?.request(request.body(Empty::new())?).await?;
             while let Some(frame) = response.frame().await {
                 read(frame?.data_ref().map_or(&[], |data| data));

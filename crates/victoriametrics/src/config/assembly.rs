@@ -163,7 +163,8 @@ impl<'a> Assembly<'a> {
 
 /// Whether a config has a key under which the programs take credentials, or a URL with a password.
 fn holds_credentials(value: &Value) -> bool {
-    const ENDINGS: [&str; 9] = [
+    const ENDINGS: [&str; 10] = [
+        "authKey",
         "username",
         "password",
         "token",
