@@ -22,6 +22,8 @@ pub struct Expansion {
     pub rendered: Vec<Value>,
     /// Why some resources were not rendered.
     pub refusals: Vec<Finding>,
+    /// Those of the refusals whose resource is rendered all the same, without some objects that it selects.
+    pub omissions: Vec<Finding>,
     /// The resources that were not rendered because a value is still a template or encrypted.
     pub templated: Vec<Object>,
     /// What was left out or could not be looked up.
@@ -56,6 +58,12 @@ impl Expansion {
         } else {
             self.refusals.extend(faults.iter().map(|fault| finding(object, fault, assumptions)));
         }
+    }
+
+    pub(crate) fn omit(&mut self, object: &Object, fault: &Fault, assumptions: &Assumptions) {
+        let finding = finding(object, fault, assumptions);
+        self.omissions.push(finding.clone());
+        self.refusals.push(finding);
     }
 
     /// Notes that an object of the cluster was rendered from `owner` earlier.

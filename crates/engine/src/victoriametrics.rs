@@ -8,8 +8,8 @@ use std::{
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectName, ObjectRef};
 use portwarden_victoriametrics::{
-    API_VERSION, Bundle, Observed, ParentKind,
-    config::{Child, ChildId},
+    API_GROUP, API_VERSION, Bundle, Observed, ParentKind,
+    config::{Child, ChildId, omission, unsupported},
 };
 use portwarden_workload::{Fault, RenderedObject};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ pub(crate) fn parent_kind(object: &Object) -> Option<ParentKind> {
 }
 
 pub(crate) fn is_served(object: &Object) -> bool {
-    object.api_version() == API_VERSION
+    object.group() == API_GROUP
 }
 
 /// Adds what the resources among `objects` stand for.
@@ -60,7 +60,12 @@ pub(crate) fn expand(
     let has_crds = objects.iter().any(|object| object.reference().name == SCRAPE_CRD);
     for (object, kind, json) in &parents {
         match cluster.render(*kind, json) {
-            Ok(bundle) => add(object, bundle, has_crds, expansion),
+            Ok(bundle) => {
+                if let Some(fault) = omission(&bundle.verdicts) {
+                    expansion.omit(object, &fault, assumptions);
+                }
+                add(object, bundle, has_crds, expansion);
+            }
             Err(faults) => expansion.refuse(object, &faults, assumptions),
         }
     }
@@ -95,7 +100,7 @@ struct Cluster<'a> {
 }
 
 impl<'a> Cluster<'a> {
-    /// Also refuses the scrapes, rules and users that no parent could take.
+    /// Also refuses the scrapes, rules and users that no parent could take, and the kinds that we lack.
     fn of(
         objects: &[&'a Object],
         inputs: &'a Inputs<'a>,
@@ -118,12 +123,15 @@ impl<'a> Cluster<'a> {
                     let namespace = namespace.as_deref().or(Some("default"));
                     controllers.insert(ObjectRef::new(kind, namespace, name), *object);
                 }
-                "monitoring.coreos.com" | "operator.victoriametrics.com" => {
-                    let Some(child) = Child::from_json(&object.root().to_json()) else { continue };
-                    if is_served(object) {
-                        expansion.refuse(object, &child.faults(), assumptions);
-                    }
-                    children.push(child);
+                "monitoring.coreos.com" => {
+                    children.extend(Child::from_json(&object.root().to_json()))
+                }
+                API_GROUP if parent_kind(object).is_none() => {
+                    let child = Child::from_json(&object.root().to_json());
+                    let faults =
+                        child.as_ref().map_or_else(|| vec![unsupported(kind)], Child::faults);
+                    expansion.refuse(object, &faults, assumptions);
+                    children.extend(child);
                 }
                 _ => {}
             }

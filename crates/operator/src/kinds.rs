@@ -12,7 +12,10 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind},
 };
 use portwarden_model::ObjectRef;
-use portwarden_victoriametrics::{API_GROUP, ParentKind, config::Kind};
+use portwarden_victoriametrics::{
+    API_GROUP, ParentKind,
+    config::{Kind, UNSUPPORTED_KINDS},
+};
 use portwarden_workload::Workload;
 
 /// The kinds that run a `Workload`'s pods.
@@ -64,6 +67,13 @@ pub(crate) fn parents() -> impl Iterator<Item = ApiResource> {
 pub(crate) fn selected(kind: Kind) -> ApiResource {
     let gvk = GroupVersionKind::gvk(kind.group(), kind.version(), kind.as_str());
     ApiResource::from_gvk_with_plural(&gvk, &kind.plural())
+}
+
+/// Upstream's kinds that nothing here runs or selects.
+pub(crate) fn unsupported() -> [ApiResource; UNSUPPORTED_KINDS.len()] {
+    UNSUPPORTED_KINDS.map(|(version, kind, plural)| {
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(API_GROUP, version, kind), plural)
+    })
 }
 
 /// The namespaced kinds that stand around lowered `Workload`s, and that are deleted when no longer rendered.

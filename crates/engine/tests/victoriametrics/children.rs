@@ -2,7 +2,7 @@
 
 use portwarden_engine::VmOperator;
 
-use crate::{judge, refusals, resource};
+use crate::{AGENT, judge, refusals, resource};
 
 fn rule(expression: &str) -> String {
     resource(
@@ -45,4 +45,45 @@ fn without_a_parent_only_what_no_release_takes_is_refused() {
             "spec.targetRefs[0].headers[0]: VMUser a: has a `{{`, which vmauth fills in only for a user with a JWT"
         ]
     );
+}
+
+#[test]
+fn a_kind_that_we_lack_is_refused_by_name_where_it_is_ours_to_run() {
+    let other = |version: &str, kind: &str| {
+        format!(
+            "---\n{{apiVersion: {version}, kind: {kind}, metadata: {{name: b, namespace: ns}}}}\n"
+        )
+    };
+    let logs = other("operator.victoriametrics.com/v1", "VLSingle");
+    assert_eq!(refusals(&logs), ["kind: VLSingle b: Portwarden does not implement VLSingle"]);
+    assert_eq!(judge(&logs, VmOperator::Upstream, &[]).findings, []);
+
+    for (parent, spec, version, kind) in [
+        ("VMAgent", AGENT, "monitoring.coreos.com/v1", "Probe"),
+        ("VMAgent", AGENT, "monitoring.coreos.com/v1alpha1", "ScrapeConfig"),
+        ("VMAgent", AGENT, "operator.victoriametrics.com/v1beta1", "VMScrapeConfig"),
+        (
+            "VMAlertmanager",
+            "replicaCount: 1",
+            "monitoring.coreos.com/v1alpha1",
+            "AlertmanagerConfig",
+        ),
+        (
+            "VMAlertmanager",
+            "replicaCount: 1",
+            "operator.victoriametrics.com/v1beta1",
+            "VMAlertmanagerConfig",
+        ),
+    ] {
+        let with = |all: bool| {
+            resource(parent, &format!("{spec}, selectAllByDefault: {all}")) + &other(version, kind)
+        };
+        let expansion = judge(&with(true), VmOperator::Portwarden, &[]).expansion;
+        assert!(expansion.omissions[0].message.ends_with(&format!(": {kind} ns/b")), "{kind}");
+        assert!(
+            expansion.refusals.contains(&expansion.omissions[0]) && !expansion.rendered.is_empty()
+        );
+        // One of Prometheus' that nobody selects may be meant for a Prometheus.
+        assert_eq!(refusals(&with(false)).len(), usize::from(kind.starts_with("VM")), "{kind}");
+    }
 }

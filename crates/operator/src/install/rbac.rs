@@ -115,7 +115,10 @@ impl Rights {
     }
 
     fn add_for_victoriametrics(&mut self) {
-        let served: Vec<_> = kinds::parents().chain(Kind::ALL.map(kinds::selected)).collect();
+        let served: Vec<_> = kinds::parents()
+            .chain(Kind::ALL.map(kinds::selected))
+            .chain(kinds::unsupported())
+            .collect();
         let mut crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], WATCH);
         crds["resourceNames"] = served.iter().map(kinds::crd_name).collect();
         self.everywhere.extend([

@@ -19,11 +19,14 @@ impl Component {
         generator: impl FnOnce(&config::Parent, &config::Observed) -> Result<Generated, Vec<Fault>>,
     ) {
         let image_tag = self.tag(context);
+        let mounts = self.common.volume_mounts.iter();
+        let mount_paths: Vec<_> = mounts.map(|mount| mount.mount_path.as_str()).collect();
         let parent = config::Parent {
             namespace: context.namespace,
             name: context.name,
             image_tag: &image_tag,
             directory: files.directory,
+            mount_paths: &mount_paths,
         };
         match generator(&parent, &context.observed.config) {
             Ok(generated) => {
@@ -33,6 +36,7 @@ impl Component {
                 }
                 context.wanted.borrow_mut().inputs.extend(generated.wanted);
                 context.verdicts.extend(generated.verdicts);
+                context.notes.extend(generated.notes);
                 context.proposal =
                     generated.proposal.map(|proposal| self.with_mounts(context, proposal));
                 context.user_secrets.extend(generated.user_secrets);

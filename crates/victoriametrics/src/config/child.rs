@@ -13,10 +13,12 @@ use super::{
     Kind, NODE_SELECTOR_ANNOTATION,
     emit::find_variable,
     field::Field,
+    prometheus::{self, Extra},
     rule::spec::RuleSpec,
     scrape::spec::{NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ServiceScrapeSpec, StaticScrapeSpec},
     user::spec::UserSpec,
 };
+use crate::read::{read, read_leniently};
 
 /// Names a [`Child`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +58,8 @@ pub struct Child {
     /// The first field that refers to an environment variable.
     pub(super) variable: Option<Field>,
     pub(super) spec: Result<Spec, Vec<Fault>>,
+    /// The fields that only Prometheus has.
+    pub(super) extras: Vec<Extra>,
 }
 
 pub(super) enum Spec {
@@ -79,6 +83,7 @@ impl Child {
         let metadata = &json["metadata"];
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let labels = metadata["labels"].as_object().into_iter().flatten();
+        let mut source = Source { json, kind, extras: Vec::new() };
         Some(Self {
             id: ChildId {
                 kind,
@@ -92,15 +97,20 @@ impl Child {
             node_selector: text(&metadata["annotations"][NODE_SELECTOR_ANNOTATION]),
             variable: find_variable(&json["spec"]).map(|place| Field(format!("/spec{place}"))),
             spec: match kind {
-                Kind::VMServiceScrape | Kind::ServiceMonitor => read_spec(json).map(Spec::Service),
-                Kind::VMPodScrape | Kind::PodMonitor => read_spec(json).map(Spec::Pod),
-                Kind::VMNodeScrape => read_spec(json).map(Spec::Node),
-                Kind::VMStaticScrape => read_spec(json).map(Spec::Static),
-                Kind::VMProbe => read_spec(json).map(Spec::Probe),
-                Kind::VMRule | Kind::PrometheusRule => read_spec(json).map(Spec::Rule),
-                Kind::VMUser => read_spec(json).map(Spec::User),
-                Kind::VMScrapeConfig | Kind::VMAlertmanagerConfig => Ok(Spec::Unsupported),
+                Kind::VMServiceScrape | Kind::ServiceMonitor => source.read().map(Spec::Service),
+                Kind::VMPodScrape | Kind::PodMonitor => source.read().map(Spec::Pod),
+                Kind::VMNodeScrape => source.read().map(Spec::Node),
+                Kind::VMStaticScrape => source.read().map(Spec::Static),
+                Kind::VMProbe => source.read().map(Spec::Probe),
+                Kind::VMRule | Kind::PrometheusRule => source.read().map(Spec::Rule),
+                Kind::VMUser => source.read().map(Spec::User),
+                Kind::VMScrapeConfig
+                | Kind::VMAlertmanagerConfig
+                | Kind::Probe
+                | Kind::ScrapeConfig
+                | Kind::AlertmanagerConfig => Err(vec![super::unsupported(kind.as_str())]),
             },
+            extras: source.extras,
         })
     }
 
@@ -136,15 +146,34 @@ impl Kind {
     }
 }
 
-fn read_spec<S>(json: &Value) -> Result<Box<S>, Vec<Fault>>
-where
-    S: Default + DeserializeOwned + JsonSchema + 'static,
-{
-    #[derive(Deserialize, JsonSchema)]
-    struct Object<S> {
-        spec: Option<S>,
+/// An object whose spec is being read.
+struct Source<'a> {
+    json: &'a Value,
+    kind: Kind,
+    extras: Vec<Extra>,
+}
+
+impl Source<'_> {
+    fn read<S>(&mut self) -> Result<Box<S>, Vec<Fault>>
+    where
+        S: Default + DeserializeOwned + JsonSchema + 'static,
+    {
+        #[derive(Deserialize, JsonSchema)]
+        struct Object<S> {
+            spec: Option<S>,
+        }
+        let object: Object<S> = if self.kind.is_prometheus() {
+            let json = prometheus::renamed(self.json);
+            // Where only the strict reading fails, each of its faults is a field that the twin lacks.
+            read(&json).or_else(|unknown| {
+                self.extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json)));
+                read_leniently(&json)
+            })?
+        } else {
+            read(self.json)?
+        };
+        Ok(Box::new(object.spec.unwrap_or_default()))
     }
-    crate::read::<Object<S>>(json).map(|object| Box::new(object.spec.unwrap_or_default()))
 }
 
 /// Leaves out the spec, which may hold a password.

@@ -7,8 +7,7 @@ use super::{Child, Observed, Parent, Sinks, child::Spec, scope::Scope, scrape};
 impl Child {
     /// The faults for which any parent would refuse it, whatever else the cluster holds.
     pub fn faults(&self) -> Vec<Fault> {
-        let parent =
-            Parent { namespace: &self.id.namespace, name: "", image_tag: "", directory: "" };
+        let parent = Parent::without_files(&self.id.namespace, "", "");
         let observed = Observed::default();
         let scope = &mut Scope::new(&parent, &observed, parent.namespace);
         let fault = match &self.spec {

@@ -17,6 +17,8 @@ pub struct Generated {
     pub wanted: BTreeSet<Lookup>,
     /// What became of each selected child, oldest first.
     pub verdicts: Vec<Verdict>,
+    /// The fields of those children that have no effect.
+    pub notes: Vec<String>,
     /// The `vmuser-NAME` Secrets. Write them before the config, since they keep the generated passwords.
     pub user_secrets: Vec<Secret>,
     /// What the ledger is to record before the config is published.

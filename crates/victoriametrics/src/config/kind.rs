@@ -2,7 +2,7 @@
 
 use crate::API_GROUP;
 
-/// The kinds of [`Child`](super::Child). The last two are only recognised, so that a parent can say that it lacks them.
+/// The kinds of [`Child`](super::Child). The last five are only recognised, so that a parent can say that it lacks them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
 pub enum Kind {
@@ -18,11 +18,14 @@ pub enum Kind {
     VMUser,
     VMScrapeConfig,
     VMAlertmanagerConfig,
+    Probe,
+    ScrapeConfig,
+    AlertmanagerConfig,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 15] = [
         Self::ServiceMonitor,
         Self::PodMonitor,
         Self::PrometheusRule,
@@ -35,6 +38,9 @@ impl Kind {
         Self::VMUser,
         Self::VMScrapeConfig,
         Self::VMAlertmanagerConfig,
+        Self::Probe,
+        Self::ScrapeConfig,
+        Self::AlertmanagerConfig,
     ];
 
     /// The object's `kind`.
@@ -52,11 +58,26 @@ impl Kind {
             Self::VMUser => "VMUser",
             Self::VMScrapeConfig => "VMScrapeConfig",
             Self::VMAlertmanagerConfig => "VMAlertmanagerConfig",
+            Self::Probe => "Probe",
+            Self::ScrapeConfig => "ScrapeConfig",
+            Self::AlertmanagerConfig => "AlertmanagerConfig",
         }
     }
 
-    fn is_prometheus(self) -> bool {
-        matches!(self, Self::ServiceMonitor | Self::PodMonitor | Self::PrometheusRule)
+    pub(super) fn is_prometheus(self) -> bool {
+        !self.as_str().starts_with("VM")
+    }
+
+    /// Whether Portwarden puts it in a config.
+    pub fn is_supported(self) -> bool {
+        !matches!(
+            self,
+            Self::VMScrapeConfig
+                | Self::VMAlertmanagerConfig
+                | Self::Probe
+                | Self::ScrapeConfig
+                | Self::AlertmanagerConfig
+        )
     }
 
     /// Its API group.
@@ -66,7 +87,11 @@ impl Kind {
 
     /// Its API version within the group.
     pub fn version(self) -> &'static str {
-        if self.is_prometheus() { "v1" } else { "v1beta1" }
+        match self {
+            Self::ScrapeConfig | Self::AlertmanagerConfig => "v1alpha1",
+            _ if self.is_prometheus() => "v1",
+            _ => "v1beta1",
+        }
     }
 
     /// The name of its resource.
@@ -76,6 +101,6 @@ impl Kind {
 
     /// Whether Portwarden provides its CRD.
     pub(crate) fn has_own_definition(self) -> bool {
-        !self.is_prometheus() && !matches!(self, Self::VMScrapeConfig | Self::VMAlertmanagerConfig)
+        !self.is_prometheus() && self.is_supported()
     }
 }

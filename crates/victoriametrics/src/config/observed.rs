@@ -17,6 +17,15 @@ pub struct Parent<'a> {
     pub image_tag: &'a str,
     /// The directory in which the program finds the files.
     pub directory: &'a str,
+    /// Where the program has the volumes that its spec mounts.
+    pub mount_paths: &'a [&'a str],
+}
+
+impl<'a> Parent<'a> {
+    /// One for a task that names no file.
+    pub fn without_files(namespace: &'a str, name: &'a str, image_tag: &'a str) -> Self {
+        Self { namespace, name, image_tag, directory: "", mount_paths: &[] }
+    }
 }
 
 /// What is known of the cluster.

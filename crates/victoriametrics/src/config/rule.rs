@@ -15,6 +15,7 @@ use super::{
     assembly::Assembly,
     child::Spec,
     field::Field,
+    prometheus,
     select::{Selection, select},
 };
 
@@ -57,11 +58,14 @@ pub fn rule_files(
             // Upstream's operator leaves a converted copy of each PrometheusRule behind.
             (_, Some(other)) => Err(Field("/metadata/name".to_owned())
                 .fault(format!("is also the name of {other}"), "rename or delete one of them")),
-            (Spec::Rule(spec), None) => spec.build(sinks, scope.version),
+            (Spec::Rule(spec), None) => {
+                prometheus::honour(&child.extras, spec.build(sinks, scope.version)?, scope.version)
+            }
             _ => Ok(Vec::new()),
         });
         let Some(groups) = groups else { continue };
         taken.insert(key, &child.id);
+        assembly.generated.notes.extend(prometheus::note(child, parent));
         assembly.propose(child, &groups, &[]);
     }
     let (groups, mut uses) = (assembly.choose(), BTreeMap::<_, usize>::new());

@@ -1,12 +1,16 @@
 //! All that one object can reach while its part of a config is built.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use portwarden_workload::{Contents, Fault, FaultKind, Input};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Lookup, Observed, Parent, SecretKey, SecretOrConfigMap, field::Field, version::Version,
+    Lookup, Observed, Parent, SecretKey, SecretOrConfigMap, field::Field, prometheus,
+    version::Version,
 };
 
 /// Where a container has its environment, the generated files and its parent's Secrets.
@@ -160,9 +164,19 @@ impl<'a> Scope<'a> {
                 Err(field.fault("is also given as a reference", "keep one of the two"))
             }
             (Some(value), None) => self.store(&value, field).map(Some),
-            (None, Some(path)) => self.allow_file(path, field).map(|()| Some(path.to_owned())),
+            (None, Some(path)) => self.allow_file(path, field).map(|()| Some(self.located(path))),
             (None, None) => Ok(None),
         }
+    }
+
+    /// Where the program has a file that is named as Prometheus has it, unless the parent mounts a volume right there.
+    fn located(&self, path: &str) -> String {
+        let is_mounted =
+            self.parent.mount_paths.iter().any(|mount| Path::new(path).starts_with(mount));
+        let moved = prometheus::DIRECTORIES
+            .iter()
+            .find_map(|(theirs, ours)| Some(format!("{ours}{}", path.strip_prefix(theirs)?)));
+        moved.filter(|_| !is_mounted).unwrap_or_else(|| path.to_owned())
     }
 
     /// Puts a value in a file beside the config, which keeps it out of the config itself.

@@ -21,6 +21,7 @@ use super::{
     emit::Variables,
     field::Field,
     mapping::compact,
+    prometheus,
     scope::FilePolicy,
     select::{Selection, select},
     syntax,
@@ -58,7 +59,7 @@ pub struct ScrapeSettings {
     pub probe_selector: Option<LabelSelector>,
     /// The labels of their namespaces. Defaults to this namespace.
     pub probe_namespace_selector: Option<LabelSelector>,
-    /// The labels of the VMScrapeConfig objects to name in status. They are not run.
+    /// The labels of the VMScrapeConfig and ScrapeConfig objects to name in status. They are not run.
     pub scrape_config_selector: Option<LabelSelector>,
     /// The labels of their namespaces. Defaults to this namespace.
     pub scrape_config_namespace_selector: Option<LabelSelector>,
@@ -117,9 +118,14 @@ impl ScrapeSettings {
                 &self.static_scrape_selector,
                 &self.static_scrape_namespace_selector,
             ),
-            (&[Kind::VMProbe], "probe", &self.probe_selector, &self.probe_namespace_selector),
             (
-                &[Kind::VMScrapeConfig],
+                &[Kind::VMProbe, Kind::Probe],
+                "probe",
+                &self.probe_selector,
+                &self.probe_namespace_selector,
+            ),
+            (
+                &[Kind::VMScrapeConfig, Kind::ScrapeConfig],
                 "scrapeConfig",
                 &self.scrape_config_selector,
                 &self.scrape_config_namespace_selector,
@@ -198,6 +204,7 @@ fn generate(
         for job in &jobs {
             owners.claim(job, child.id.to_string());
         }
+        assembly.generated.notes.extend(prometheus::note(child, parent));
         assembly.propose(child, &jobs, &access);
     }
     for (_, job) in assembly.choose() {
@@ -213,7 +220,7 @@ fn why_left_out(child: &Child, daemon_set_mode: bool) -> Option<&'static str> {
             Some("it is limited to nodes, so only an agent in daemonSetMode runs it")
         }
         (Kind::VMStaticScrape, true) if is_node_limited => None,
-        (Kind::VMPodScrape | Kind::PodMonitor | Kind::VMScrapeConfig, _) | (_, false) => None,
+        (Kind::VMPodScrape | Kind::PodMonitor, _) | (_, false) => None,
         (_, true) => Some("daemonSetMode runs only pod scrapes and node-limited static scrapes"),
     }
 }

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-pub use self::revoke::without_deleted_users;
+pub use self::revoke::{PublishedUsers, Revision};
 use self::spec::{Anonymous, User};
 use super::{
     Generated, Kind, Observed, Parent,

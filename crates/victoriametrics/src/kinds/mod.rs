@@ -129,7 +129,7 @@ impl ParentKind {
         match child {
             Kind::VMRule | Kind::PrometheusRule => self == Self::VMAlert,
             Kind::VMUser => self == Self::VMAuth,
-            Kind::VMAlertmanagerConfig => self == Self::VMAlertmanager,
+            Kind::VMAlertmanagerConfig | Kind::AlertmanagerConfig => self == Self::VMAlertmanager,
             Kind::ServiceMonitor
             | Kind::PodMonitor
             | Kind::VMServiceScrape
@@ -137,7 +137,9 @@ impl ParentKind {
             | Kind::VMNodeScrape
             | Kind::VMStaticScrape
             | Kind::VMProbe
-            | Kind::VMScrapeConfig => matches!(self, Self::VMAgent | Self::VMSingle),
+            | Kind::Probe
+            | Kind::VMScrapeConfig
+            | Kind::ScrapeConfig => matches!(self, Self::VMAgent | Self::VMSingle),
         }
     }
 }

@@ -142,7 +142,7 @@ fn a_field_that_we_lack_is_refused_by_its_path() {
         "spec.scrapeClass",
     ];
     assert_eq!(
-        faults("ServiceMonitor", spec),
+        faults("VMServiceScrape", spec),
         lacking.map(|field| format!("{field}: Portwarden does not implement this field"))
     );
 }

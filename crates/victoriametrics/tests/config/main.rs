@@ -7,6 +7,8 @@ mod isolation;
 mod languages;
 mod parents;
 mod programs;
+mod prometheus;
+mod revocation;
 mod rules;
 mod scrapes;
 mod tenants;
@@ -95,6 +97,7 @@ impl Cluster {
             name: "main",
             image_tag: self.tag,
             directory: &self.directory,
+            mount_paths: &[],
         }
     }
 

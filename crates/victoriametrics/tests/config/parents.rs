@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_victoriametrics::{
     Bundle, Defaults, Observed, ParentKind,
-    config::{Child, Outcome},
+    config::{Child, Outcome, omission},
 };
 use portwarden_workload::{Fault, Input};
 use serde_json::{Value, json};
@@ -122,9 +122,8 @@ fn templates_join_the_users_config_without_changing_it() {
         })
     );
     assert_eq!(find(&bundle, "Secret")["metadata"]["annotations"][CREDENTIALS_ANNOTATION], "true");
-    assert_eq!(
-        bundle.verdicts[0].outcome,
-        Outcome::LeftOut("Portwarden does not implement VMAlertmanagerConfig".into())
+    assert!(
+        omission(&bundle.verdicts).unwrap().message.ends_with(": VMAlertmanagerConfig shop/routes")
     );
 }
 

@@ -1,9 +1,6 @@
 //! vmauth's config.
 
-use std::io::Read;
-
-use flate2::{Compression, bufread::GzEncoder};
-use portwarden_victoriametrics::config::{Backend, Generated, without_deleted_users};
+use portwarden_victoriametrics::config::{Backend, Generated};
 use portwarden_workload::Input;
 use serde_json::{Value, json};
 
@@ -11,7 +8,7 @@ use crate::{ALL, Cluster, OLD, assert_verdicts, describe, object, parse, text, v
 
 const ROUTE: &str = "targetRefs: [{static: {url: 'http://store.invalid'}}]";
 
-fn user(name: &str, fields: &str) -> Value {
+pub fn user(name: &str, fields: &str) -> Value {
     object("VMUser", name, &format!("{{{fields}, {ROUTE}}}"))
 }
 
@@ -170,23 +167,4 @@ fn a_bad_user_is_skipped_and_the_rest_apply() {
     let same_name =
         format!("{{username: ada, password: b, {ROUTE}}} => spec: vmauth could not tell");
     assert_verdicts(&cluster.tag(OLD), &good, "shop", &same_name);
-}
-
-#[test]
-fn a_config_less_its_deleted_users_is_the_config_of_the_others() {
-    let packed = |cluster: &Cluster| {
-        let (generated, mut packed) = (cluster.users(ALL), Vec::new());
-        let config = text(&generated, "config.yaml").as_bytes();
-        GzEncoder::new(config, Compression::default()).read_to_end(&mut packed).unwrap();
-        packed
-    };
-    let [ada, bob, eve] =
-        ["shop/ada", "shop/bob", "shop/eve"].map(|name| user(name, r#"password: "a\n# from b""#));
-    let all = Cluster::with(&[ada.clone(), bob.clone(), eve.clone()]);
-    let before = packed(&all);
-    assert_eq!(without_deleted_users(&before, &all.observed.children), None);
-    for rest in [vec![ada, eve], vec![bob], vec![]] {
-        let rest = Cluster::with(&rest);
-        assert_eq!(without_deleted_users(&before, &rest.observed.children), Some(packed(&rest)));
-    }
 }

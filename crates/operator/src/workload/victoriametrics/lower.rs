@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-const CONCURRENT_READS: usize = 16;
+pub(super) const CONCURRENT_READS: usize = 16;
 
 pub(super) struct Lowered {
     pub bundle: Bundle,
@@ -169,7 +169,7 @@ fn places<'a>(lookups: impl IntoIterator<Item = &'a Lookup>) -> impl Iterator<It
 }
 
 /// The Secret belongs to its VMUser, which may be in another namespace than the VMAuth.
-async fn plan_user_secret(client: &Client, secret: &Secret) -> Result<Vec<Write>, Halt> {
+pub(super) async fn plan_user_secret(client: &Client, secret: &Secret) -> Result<Vec<Write>, Halt> {
     let Some(user) = secret.owner_references().first() else { return Ok(Vec::new()) };
     let metadata =
         json!({"namespace": secret.metadata.namespace, "name": user.name, "uid": user.uid});

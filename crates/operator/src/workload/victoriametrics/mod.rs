@@ -6,6 +6,7 @@ mod lower;
 mod order;
 mod revoke;
 mod status;
+mod unsupported;
 mod watches;
 
 use std::{
@@ -18,7 +19,7 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
 };
-use portwarden_victoriametrics::{Bundle, ParentKind};
+use portwarden_victoriametrics::{Bundle, ParentKind, config::omission};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -85,6 +86,7 @@ pub(super) async fn pass(
     if json["spec"]["paused"] == true {
         report(None);
         publish(state, &owner, Standing::Paused).await?;
+        revoke::old_logins(state, &owner).await?;
         return Ok(None);
     }
     let outcome = async {
@@ -97,9 +99,7 @@ pub(super) async fn pass(
         Err(refusal) => {
             report(None);
             publish(state, &owner, Standing::Refused(&refusal)).await?;
-            if kind == ParentKind::VMAuth {
-                revoke::deleted_users(state, &owner).await?;
-            }
+            revoke::old_logins(state, &owner).await?;
             return Err(refusal.into());
         }
     };
@@ -111,8 +111,13 @@ pub(super) async fn pass(
     let config = bundle.parts.iter().find_map(|part| part.config.as_ref()).map(|config| {
         observe::config_spread(state, config, bundle.parts.iter().map(|part| &part.workload))
     });
-    let running =
-        Running { progress, config, remarks: bundle.remarks(), parts: bundle.parts.len() };
+    let running = Running {
+        progress,
+        config,
+        omission: omission(&bundle.verdicts),
+        remarks: bundle.remarks(),
+        parts: bundle.parts.len(),
+    };
     report(Some(Judgement::new(&bundle.verdicts, running.is_loaded())));
     publish(state, &owner, Standing::Running(&running)).await?;
     apply::prune(state, &owner, &desired(&owner, &lowered), running.progress.is_complete()).await?;

@@ -2,6 +2,7 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 use portwarden_victoriametrics::{ParentKind, WARNING};
+use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use crate::workload::{
@@ -11,9 +12,17 @@ use crate::workload::{
     refusal::Refusal,
 };
 
+const UNSUPPORTED_KIND: &str = "UnsupportedKind";
+
 /// The reasons to wait that are unlikely to pass without help.
-const FAILURES: [&str; 5] =
-    ["ConfigRejected", "FailedCreate", "PodFailing", "ProgressDeadlineExceeded", "ReloadFailing"];
+const FAILURES: [&str; 6] = [
+    UNSUPPORTED_KIND,
+    "ConfigRejected",
+    "FailedCreate",
+    "PodFailing",
+    "ProgressDeadlineExceeded",
+    "ReloadFailing",
+];
 
 #[derive(Clone, Copy)]
 pub(super) enum Standing<'a> {
@@ -25,6 +34,8 @@ pub(super) enum Standing<'a> {
 pub(super) struct Running {
     pub progress: Progress,
     pub config: Option<ConfigSpread>,
+    /// Names the selected objects of a kind that we lack.
+    pub omission: Option<Fault>,
     pub remarks: Vec<String>,
     /// The number of its `Workload`s.
     pub parts: usize,
@@ -58,8 +69,16 @@ pub(super) fn next(owner: &Owner, standing: Standing, now: Timestamp) -> Value {
         Standing::Refused(refusal) => {
             succession.standard(Some(refusal), &Progress::default(), None)
         }
-        Standing::Running(Running { progress, config, remarks, .. }) => {
+        Standing::Running(Running { progress, config, omission, remarks, .. }) => {
             let mut conditions = succession.standard(None, progress, config.as_ref());
+            let is_ready =
+                |condition: &&mut Condition| condition.type_ == READY && condition.status == "True";
+            if let Some((ready, fault)) =
+                conditions.iter_mut().find(is_ready).zip(omission.as_ref())
+            {
+                let message = format!("it {}; {}", fault.message, fault.help);
+                *ready = succession.condition(READY, false, Wait::new(UNSUPPORTED_KIND, message));
+            }
             if !remarks.is_empty() {
                 let warns = remarks.iter().any(|remark| remark.starts_with(WARNING));
                 let content = Wait::new(if warns { "Warning" } else { "Note" }, remarks.join("\n"));
@@ -118,6 +137,8 @@ pub(super) fn says(status: &Value, patch: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use portwarden_victoriametrics::config::unsupported;
+
     use super::*;
 
     #[test]
@@ -127,14 +148,22 @@ mod tests {
                 wait: reason.map(|reason| Wait::new(reason, "why")),
                 ..Progress::default()
             };
-            Running { progress, config: None, remarks: vec!["a note".into()], parts: 1 }
+            Running {
+                progress,
+                config: None,
+                omission: None,
+                remarks: vec!["a note".into()],
+                parts: 1,
+            }
         };
+        let lacking = Running { omission: Some(unsupported("Probe")), ..running(None) };
         let refusal = Refusal::new("InvalidWorkload", "why".into());
         for (standing, word) in [
             (Standing::Paused, "paused"),
             (Standing::Refused(&refusal), "failed"),
             (Standing::Running(&running(Some("Progressing"))), "expanding"),
             (Standing::Running(&running(Some("ProgressDeadlineExceeded"))), "failed"),
+            (Standing::Running(&lacking), "failed"),
             (Standing::Running(&running(None)), "operational"),
         ] {
             let mut json = json!({"kind": "VMAgent", "metadata": {"generation": 1}});

@@ -13,6 +13,7 @@ use portwarden_victoriametrics::{
     config::{ChildId, Kind},
 };
 
+use super::unsupported;
 use crate::{
     inventory::watches::essentials,
     kinds,
@@ -28,6 +29,7 @@ pub(super) async fn run(state: &State) {
         join_all(kinds::surroundings().map(|kind| watches::children(state, kind, &scopes))),
         join_all(kinds::cluster_rights().map(|kind| watches::children(state, kind, &[None]))),
         join_all(kinds::self_scrapes().map(|kind| watches::custom_children(state, kind))),
+        join_all(kinds::unsupported().map(|kind| unsupported::refuse(state, kind))),
         namespaces(state),
     );
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::spec::NamespaceSelector;
 use crate::config::{
-    Child, Kind, NODE_SELECTOR_ANNOTATION, child::Spec, field::Field, mapping::compact,
+    Child, Kind, NODE_SELECTOR_ANNOTATION, child::Spec, field::Field, mapping::compact, prometheus,
     scope::Scope,
 };
 
@@ -37,14 +37,15 @@ pub(in crate::config) fn jobs(
         return Err(node_selector_field().fault("works only on a VMStaticScrape", "remove it"));
     }
     let mut jobs = Jobs { child, reach, scope };
-    match spec {
+    let jobs = match spec {
         Spec::Service(spec) => jobs.services(spec),
         Spec::Pod(spec) => jobs.pods(spec),
         Spec::Node(spec) => jobs.nodes(spec).map(|job| vec![job]),
         Spec::Static(spec) => jobs.fixed(spec),
         Spec::Probe(spec) => jobs.probe(spec).map(|job| vec![job]),
         Spec::Rule(_) | Spec::User(_) | Spec::Unsupported => Ok(Vec::new()),
-    }
+    };
+    prometheus::honour(&child.extras, jobs?, scope.version)
 }
 
 fn node_selector_field() -> Field {

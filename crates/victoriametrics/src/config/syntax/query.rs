@@ -106,11 +106,12 @@ impl<'a> Parser<'a> {
 
     fn expected<T>(&self, what: &str) -> Checked<T> {
         // A fault that quotes a `${NAME}` is put down to that placeholder, so only one at this very place is quoted.
-        let excerpt = match self.rest.split_once("${") {
-            Some((before, _)) if !before.is_empty() => before,
-            _ => self.rest,
+        let excerpt: String = self.rest.chars().take(20).collect();
+        let excerpt = match excerpt.split_once("${") {
+            Some((before, _)) if !before.is_empty() => format!("{before}$..."),
+            _ => excerpt,
         };
-        match excerpt.chars().take(20).collect::<String>().trim_end() {
+        match excerpt.trim_end() {
             "" => Err(format!("expected {what} at the end")),
             found => Err(format!("expected {what} at {found:?}")),
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    login::Credentials,
+    login::{Credentials, Login},
     options::{self, UserOptions},
     route::{self, Route, TargetRef},
 };
@@ -43,16 +43,26 @@ pub(in crate::config) struct UserSpec {
 }
 
 impl UserSpec {
+    /// Its credentials, and the Secret in which its clients find them.
+    pub(super) fn login(
+        &self,
+        child: &Child,
+        scope: &mut Scope,
+    ) -> Result<(Login, Option<Secret>), Fault> {
+        let login = self.credentials.login(child, scope)?;
+        let secret = self.credentials.secret(child, given(&self.name), &login);
+        Ok((login, secret))
+    }
+
     pub fn build(&self, child: &Child, scope: &mut Scope) -> Result<User, Fault> {
         let root = Field::spec();
-        let login = self.credentials.login(child, scope)?;
+        let (login, secret) = self.login(child, scope)?;
         let routes = route::routes(&self.target_refs, scope, &root)?;
         let entry = join([
             json!({"name": given(&self.name)}),
             login.keys(),
             self.options.build(routes, scope.version, &root)?,
         ]);
-        let secret = self.credentials.secret(child, given(&self.name), &login);
         Ok(User { entry, claims: login.claims(scope.version), secret })
     }
 }

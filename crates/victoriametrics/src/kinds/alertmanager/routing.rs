@@ -33,7 +33,7 @@ pub(super) struct Routing {
 impl Routing {
     pub fn apply(&self, context: &mut Context, manager: &mut Component, files: &mut Files) {
         let selection = Selection {
-            kinds: &[Kind::VMAlertmanagerConfig],
+            kinds: &[Kind::VMAlertmanagerConfig, Kind::AlertmanagerConfig],
             stem: "config",
             objects: self.config_selector.as_ref(),
             namespaces: self.config_namespace_selector.as_ref(),

@@ -1,0 +1,164 @@
+//! The fields that only Prometheus' kinds have.
+//!
+//! A chart writes its monitor for Prometheus, so no such field costs the whole object. One with an equivalent is
+//! honoured, and the others are named in a note.
+
+use portwarden_workload::Fault;
+use serde_json::{Value, json};
+
+use super::{Child, Parent, Text, field::Field, syntax, version::Version};
+
+/// Where Prometheus' operator mounts its `secrets` and `configMaps`, and where a VMAgent has them.
+pub(super) const DIRECTORIES: [(&str, &str); 2] = [
+    ("/etc/prometheus/secrets/", "/etc/vm/secrets/"),
+    ("/etc/prometheus/configmaps/", "/etc/vm/configs/"),
+];
+
+const CREDENTIALS: [&str; 4] = ["bearer_token_file", "basic_auth", "authorization", "oauth2"];
+
+/// A field that the VictoriaMetrics twin of its kind lacks.
+pub(super) struct Extra {
+    /// The fault that the twin would have for it.
+    unknown: Fault,
+    value: Value,
+}
+
+/// What an [`Extra`] does.
+enum Effect<'a> {
+    /// Sets this key of its jobs or its group, in the releases that have it.
+    Set {
+        key: &'a [&'a str],
+        since: u32,
+    },
+    /// Keeps some hosts from the proxy, which vmagent cannot.
+    BypassesProxy {
+        in_oauth2: bool,
+    },
+    None,
+}
+
+/// Gives a field whose equivalent is another field that one's name.
+pub(super) fn renamed(json: &Value) -> Value {
+    let mut json = json.clone();
+    if let Some(spec) = json.get_mut("spec").and_then(Value::as_object_mut)
+        && let Some(Value::String(role)) = spec.remove("serviceDiscoveryRole")
+        && !role.is_empty()
+    {
+        spec.insert("discoveryRole".to_owned(), json!(role.to_lowercase()));
+    }
+    json
+}
+
+impl Extra {
+    pub fn new(unknown: Fault, object: &Value) -> Self {
+        Self { value: object.pointer(&unknown.field).cloned().unwrap_or_default(), unknown }
+    }
+
+    /// The index of the endpoint or group that it is in, and its effect there.
+    fn effect(&self) -> (Option<usize>, Effect<'static>) {
+        let steps: Vec<_> = self.unknown.field.split('/').skip(2).collect();
+        let (index, steps) = match steps.as_slice() {
+            ["endpoints" | "podMetricsEndpoints" | "groups", index, rest @ ..] => {
+                (index.parse().ok(), rest)
+            }
+            steps => (None, steps),
+        };
+        let set = |key, since| Effect::Set { key, since };
+        let effect = match (index, steps) {
+            (None, ["labelLimit"]) => set(&["label_limit"], 121),
+            (None, ["bodySizeLimit"]) => set(&["max_scrape_size"], 102),
+            (Some(_), ["query_offset"]) => set(&["eval_delay"], 95),
+            (Some(_), ["tlsConfig", "minVersion"]) => set(&["tls_config", "min_version"], 0),
+            (Some(_), ["oauth2", "tlsConfig", "minVersion"]) => {
+                set(&["oauth2", "tls_config", "min_version"], 0)
+            }
+            (Some(_), ["noProxy"]) => Effect::BypassesProxy { in_oauth2: false },
+            (Some(_), ["oauth2", "noProxy"]) => Effect::BypassesProxy { in_oauth2: true },
+            _ => Effect::None,
+        };
+        (index, effect)
+    }
+
+    /// Its value as the program writes `key`. `None` for one that sets no limit.
+    fn converted(&self, key: &[&str]) -> Result<Option<Value>, Fault> {
+        let field = Field(self.unknown.field.clone());
+        let text: Text = serde_json::from_value(self.value.clone())
+            .map_err(|_| field.fault("must be a string or a number", "write one"))?;
+        Ok(match key {
+            ["label_limit"] => match text.0.parse::<u32>() {
+                Ok(limit) => (limit > 0).then_some(json!(limit)),
+                Err(_) => return Err(field.fault("must be a whole number, 0 or more", "write one")),
+            },
+            ["max_scrape_size"] => {
+                let bytes = bytes(&text.0)
+                    .ok_or_else(|| field.fault("is not a size", "write one such as 16MiB"))?;
+                (bytes >= 1.0).then(|| json!(format!("{bytes:.0}")))
+            }
+            ["eval_delay"] => syntax::duration(Some(&text), &field)?.map(Value::from),
+            _ if ["TLS10", "TLS11", "TLS12", "TLS13"].contains(&text.0.as_str()) => {
+                Some(json!(text))
+            }
+            _ => return Err(field.fault("is not a version of TLS", "write TLS12 or TLS13")),
+        })
+    }
+}
+
+/// Prometheus counts in powers of 1024, with an `i` or without.
+fn bytes(size: &str) -> Option<f64> {
+    let scaled = size.trim_end_matches('B').trim_end_matches('i');
+    let (number, power) = ['K', 'M', 'G', 'T', 'P', 'E']
+        .into_iter()
+        .zip(1..)
+        .find_map(|(prefix, power)| Some((scaled.strip_suffix(prefix)?, power)))
+        .unwrap_or((scaled, 0));
+    Some(number.parse::<f64>().ok().filter(|number| number.is_finite())? * 1024_f64.powi(power))
+}
+
+/// Adds the equivalents of `extras` to an object's jobs or groups.
+pub(super) fn honour(
+    extras: &[Extra],
+    mut entries: Vec<Value>,
+    version: Version,
+) -> Result<Vec<Value>, Fault> {
+    for extra in extras {
+        let (index, effect) = extra.effect();
+        let concerned = entries.iter_mut().enumerate();
+        for (_, entry) in concerned.filter(|(place, _)| index.is_none_or(|index| index == *place)) {
+            match effect {
+                Effect::Set { key, since } if version >= Version(since) => {
+                    if let Some(value) = extra.converted(key)? {
+                        *key.iter().fold(entry, |entry, step| &mut entry[*step]) = value;
+                    }
+                }
+                Effect::BypassesProxy { in_oauth2 }
+                    if shows_proxy_credentials(entry, in_oauth2) =>
+                {
+                    return Err(Field(extra.unknown.field.clone()).fault(
+                        "has no equivalent, so credentials for these hosts would go through the proxy",
+                        "scrape these hosts from an endpoint without `proxyUrl`",
+                    ));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(entries)
+}
+
+fn shows_proxy_credentials(job: &Value, in_oauth2: bool) -> bool {
+    if in_oauth2 {
+        return job["oauth2"].get("proxy_url").is_some();
+    }
+    job.get("proxy_url").is_some() && CREDENTIALS.iter().any(|key| job.get(key).is_some())
+}
+
+/// Names the fields of a child that its parent's program has no equivalent for, if any.
+pub(super) fn note(child: &Child, parent: &Parent) -> Option<String> {
+    let version = Version::of_tag(parent.image_tag);
+    let unused = child.extras.iter().filter(
+        |extra| !matches!(extra.effect().1, Effect::Set { since, .. } if version >= Version(since)),
+    );
+    let fields = unused.map(|extra| extra.unknown.field_path()).collect::<Vec<_>>().join(", ");
+    (!fields.is_empty())
+        .then(|| format!("{} runs without what only Prometheus has: {fields}", child.id))
+}
