@@ -4,12 +4,13 @@
 {{- end }}
 
 {{- define "portwarden.vm.prometheus" }}
-{{- range list "servicemonitors" "podmonitors" "prometheusrules" }}{{ . }}{{ $ }}, {{ end }}
+{{- range list "servicemonitors" "podmonitors" "prometheusrules" "probes" "scrapeconfigs" "alertmanagerconfigs" }}{{ . }}{{ $ }}, {{ end }}
 {{- end }}
 
-{{- define "portwarden.vm.selected" }}
+{{- define "portwarden.vm.others" }}
 {{- $scrapes := list "vmservicescrapes" "vmpodscrapes" "vmnodescrapes" "vmstaticscrapes" "vmprobes" }}
-{{- range concat $scrapes (list "vmrules" "vmusers" "vmscrapeconfigs" "vmalertmanagerconfigs") }}{{ . }}{{ $ }}, {{ end }}
+{{- $unsupported := list "vlagents" "vlclusters" "vldistributed" "vlogs" "vlsingles" "vmanomalies" "vmanomalyconfigs" "vmdistributed" "vtclusters" "vtsingles" }}
+{{- range concat $scrapes (list "vmrules" "vmusers" "vmscrapeconfigs" "vmalertmanagerconfigs") $unsupported }}{{ . }}{{ $ }}, {{ end }}
 {{- end }}
 
 {{- define "portwarden.rights.everywhere" }}
@@ -43,7 +44,7 @@
   resourceNames: [
     {{ include "portwarden.vm.programs" ".operator.victoriametrics.com" }}
     {{ include "portwarden.vm.prometheus" ".monitoring.coreos.com" }}
-    {{ include "portwarden.vm.selected" ".operator.victoriametrics.com" }}]
+    {{ include "portwarden.vm.others" ".operator.victoriametrics.com" }}]
   verbs: [list, watch]
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings, clusterroles], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [endpoints, namespaces, nodes, nodes/metrics, pods, services], verbs: [get, list, watch]}
@@ -88,10 +89,10 @@
 {{- end }}
 {{- if .parts.victoriametrics }}
 - apiGroups: [operator.victoriametrics.com]
-  resources: [{{ include "portwarden.vm.programs" "" }}{{ include "portwarden.vm.selected" "" }}]
+  resources: [{{ include "portwarden.vm.programs" "" }}{{ include "portwarden.vm.others" "" }}]
   verbs: [get, list, watch]
 - apiGroups: [operator.victoriametrics.com]
-  resources: [{{ include "portwarden.vm.programs" "/status" }}{{ include "portwarden.vm.selected" "/status" }}]
+  resources: [{{ include "portwarden.vm.programs" "/status" }}{{ include "portwarden.vm.others" "/status" }}]
   verbs: [patch]
 - {apiGroups: [monitoring.coreos.com], resources: [{{ include "portwarden.vm.prometheus" "" }}], verbs: [list, watch]}
 - {apiGroups: [operator.victoriametrics.com], resources: [vmpodscrapes, vmservicescrapes], verbs: {{ $own }}}

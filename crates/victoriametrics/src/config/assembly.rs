@@ -63,10 +63,6 @@ impl<'a> Assembly<'a> {
         scope.files = self.files;
         let part = match (&child.spec, &child.variable) {
             (Err(faults), _) => Err(Outcome::Refused(faults.clone())),
-            (Ok(Spec::Unsupported), _) => Err(Outcome::LeftOut(format!(
-                "Portwarden does not implement {}",
-                child.id.kind.as_str()
-            ))),
             (Ok(_), Some(field)) if !scope.is_trusted() => {
                 Err(Outcome::Refused(vec![field.fault(
                     "has a `%{NAME}`, which would read the environment of the program",

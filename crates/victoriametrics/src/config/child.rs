@@ -70,7 +70,6 @@ pub(super) enum Spec {
     Probe(Box<ProbeSpec>),
     Rule(Box<RuleSpec>),
     User(Box<UserSpec>),
-    Unsupported,
 }
 
 impl Child {

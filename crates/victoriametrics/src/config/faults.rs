@@ -12,7 +12,6 @@ impl Child {
         let scope = &mut Scope::new(&parent, &observed, parent.namespace);
         let fault = match &self.spec {
             Err(faults) => return faults.clone(),
-            Ok(Spec::Unsupported) => None,
             Ok(Spec::Rule(spec)) => spec.build(Sinks::ALL, scope.version).err(),
             Ok(Spec::User(spec)) => spec.build(self, scope).err(),
             Ok(spec) => scrape::jobs(self, spec, scrape::Reach::default(), scope).err(),

@@ -43,7 +43,7 @@ pub(in crate::config) fn jobs(
         Spec::Node(spec) => jobs.nodes(spec).map(|job| vec![job]),
         Spec::Static(spec) => jobs.fixed(spec),
         Spec::Probe(spec) => jobs.probe(spec).map(|job| vec![job]),
-        Spec::Rule(_) | Spec::User(_) | Spec::Unsupported => Ok(Vec::new()),
+        Spec::Rule(_) | Spec::User(_) => Ok(Vec::new()),
     };
     prometheus::honour(&child.extras, jobs?, scope.version)
 }
