@@ -1,9 +1,12 @@
 //! The decision. Each guard is a function that passes, or says why to wait.
 
+mod quorum;
+mod revision;
+
 use std::collections::BTreeSet;
 
 use crate::{
-    Down, Member, Observed, Pod, PodOrder, Seconds, Source, Step, Wait,
+    Member, Observed, Pod, PodOrder, Seconds, Source, Step, Wait,
     health::{Census, UNWANTED_HOLD_SECONDS, end_of},
 };
 
@@ -12,7 +15,9 @@ use crate::{
 /// The sets of a group must be decided for one after the other, each takedown answered before the next read.
 pub fn decide(observed: &Observed) -> Step {
     match plan(observed).unwrap_or_else(Step::Wait) {
-        Step::Evict(_) | Step::Delete(_) | Step::Finish if observed.source == Source::Cache => {
+        Step::Evict(_) | Step::Delete(_) | Step::Finish | Step::Wait(Wait::Starting { .. })
+            if observed.source == Source::Cache =>
+        {
             Step::Confirm
         }
         step => step,
@@ -27,18 +32,16 @@ fn plan(&Observed { now, member, group, .. }: &Observed) -> Result<Step, Wait> {
         }
         no_unwanted_revision(member, now)?;
     }
-    // Lowest first, as `OrderedReady` brings none back until those before it are up.
-    if let Some(broken) =
-        member.outdated().filter(|pod| member.is_broken(pod, now)).min_by_key(|pod| pod.ordinal)
-    {
-        return Ok(Step::Delete(broken.into()));
+    if let Some(step) = heal(&census, group)? {
+        return Ok(step);
     }
     let Some(pod) = next_outdated(&census) else { return conclude(&census) };
     group_allows(&census, group)?;
     room_for(&census, pod)?;
     not_scaling_down(member)?;
-    canary_allows(&census)?;
+    revision::allows_eviction(&census)?;
     nodes_allow(&census)?;
+    revision::canary_is_named(&census, pod)?;
     Ok(Step::Evict(pod.into()))
 }
 
@@ -59,6 +62,41 @@ fn no_unwanted_revision(member: &Member, now: Seconds) -> Result<(), Wait> {
     member.outdated().find(recent).map_or(Ok(()), |pod| {
         let wanted = member.set.update_revision.clone();
         Err(Wait::UnwantedRevision { pod: pod.name.clone(), got: pod.revision.clone(), wanted })
+    })
+}
+
+/// Replaces a broken outdated pod, if there is one. That takes no available pod down, so it needs no eviction.
+fn heal(census: &Census, group: &[Member]) -> Result<Option<Step>, Wait> {
+    let member = census.member;
+    let broken = member.outdated().filter(|pod| member.is_broken(pod, census.now));
+    let (mut replicas, surplus): (Vec<_>, Vec<_>) =
+        broken.partition(|pod| member.set.ordinals.contains(&pod.ordinal));
+    // It does not come back, so no revision can harm it.
+    if let Some(&pod) = surplus.iter().min_by_key(|pod| pod.ordinal) {
+        return Ok(Some(Step::Delete(pod.into())));
+    }
+    // `OrderedReady` needs the lowest first. Otherwise one that is merely unready goes last: it is the likeliest to
+    // recover, or to be on a dead node.
+    replicas.sort_by_key(|pod| (!member.set.ordered && pod.trouble.is_none(), pod.ordinal));
+    let Some(&first) = replicas.first() else { return Ok(None) };
+    could_return(census, first)?;
+    let pod = match revision::allows_deletion(census, first) {
+        Ok(()) => first,
+        Err(wait) => quorum::next_member(census, &replicas).ok_or(wait)?,
+    };
+    // A group often gets one change in all its sets, so a pod that fell since then waits for their new pods too.
+    if pod.was_ready && !member.failed_before_the_change(pod, census.now) {
+        peers_have_no_pod_down(census, group)?;
+    }
+    revision::canary_is_named(census, pod)?;
+    Ok(Some(Step::Delete(pod.into())))
+}
+
+fn peers_have_no_pod_down(census: &Census, group: &[Member]) -> Result<(), Wait> {
+    group.iter().filter(|peer| peer.set.name != census.member.set.name).try_for_each(|peer| {
+        self::census(peer, census.now)
+            .and_then(|peer| revision::has_no_pod_down(&peer))
+            .map_err(|why| Wait::Peer { set: peer.set.name.clone(), why: Box::new(why) })
     })
 }
 
@@ -103,21 +141,24 @@ fn group_allows(census: &Census, group: &[Member]) -> Result<(), Wait> {
     not_whole
 }
 
-/// The promise, and two cases in which a pod must wait for the others although the budget has room.
+/// The budget, and two cases in which a pod must wait for the others although the budget has room.
 fn room_for(census: &Census, pod: &Pod) -> Result<(), Wait> {
-    let set = &census.member.set;
     let others = || census.others_down(pod);
-    let budget = census.policy.max_unavailable.of(set.replicas());
-    let over_budget = others().count() + census.missing >= budget as usize;
+    let over_budget = others().count() + census.missing >= census.budget();
     // A missing pod, like one on an unlabelled node, could be in any zone.
     let across_zones = census.policy.zone_label.is_some()
         && (census.missing > 0
             || others().any(|other| other.zone.is_none() || other.zone != pod.zone));
-    let could_not_return = set.ordered
-        && others().any(|other| {
-            other.ordinal < pod.ordinal && other.ready_since.is_none() && !other.terminating
+    if over_budget || across_zones { whole(census) } else { could_return(census, pod) }
+}
+
+/// `OrderedReady` brings no pod back while a lower one is unready.
+fn could_return(census: &Census, pod: &Pod) -> Result<(), Wait> {
+    let is_blocked = census.member.set.ordered
+        && census.others_down(pod).any(|other| {
+            other.ordinal < pod.ordinal && other.ready_since.is_none() && !other.is_terminating()
         });
-    if over_budget || across_zones || could_not_return { whole(census) } else { Ok(()) }
+    if is_blocked { whole(census) } else { Ok(()) }
 }
 
 fn not_scaling_down(member: &Member) -> Result<(), Wait> {
@@ -125,26 +166,6 @@ fn not_scaling_down(member: &Member) -> Result<(), Wait> {
     surplus
         .max_by_key(|pod| pod.ordinal)
         .map_or(Ok(()), |pod| Err(Wait::ScalingDown { pod: pod.name.clone() }))
-}
-
-/// Until the new revision is proven, only one pod may have it or be about to get it.
-fn canary_allows(census: &Census) -> Result<(), Wait> {
-    if census.revision_is_proven() {
-        return Ok(());
-    }
-    let member = census.member;
-    let canary = member
-        .replicas()
-        .filter(|pod| member.is_updated(pod))
-        .min_by_key(|pod| (pod.created, pod.ordinal));
-    let on_its_way =
-        census.missing > 0 || census.down.iter().any(|(_, why)| *why == Down::Terminating);
-    if canary.is_some() || on_its_way {
-        whole(census)?;
-    }
-    canary.map_or(Ok(()), |pod| {
-        Err(Wait::Canary { pod: pod.name.clone(), seconds: census.policy.canary_seconds })
-    })
 }
 
 /// The pods that stay must take over the work of the one that goes, which a stalling node cannot.
@@ -174,7 +195,7 @@ fn conclude(census: &Census) -> Result<Step, Wait> {
     not_scaling_down(member)?;
     // In a set of one, the last pod is also the canary.
     if !recorded {
-        canary_allows(census)?;
+        revision::allows_eviction(census)?;
     }
     Ok(Step::Finish)
 }

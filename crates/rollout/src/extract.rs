@@ -21,6 +21,8 @@ impl From<&StatefulSet> for Set {
         let status = object.status.as_ref();
         let count = |value: Option<i32>| value.and_then(|value| u32::try_from(value).ok());
         let start = count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start)).unwrap_or(0);
+        let update_revision =
+            status.and_then(|status| status.update_revision.clone()).unwrap_or_default();
         Self {
             name: object.metadata.name.clone().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or(0),
@@ -31,9 +33,8 @@ impl From<&StatefulSet> for Set {
             current_revision: status
                 .and_then(|status| status.current_revision.clone())
                 .unwrap_or_default(),
-            update_revision: status
-                .and_then(|status| status.update_revision.clone())
-                .unwrap_or_default(),
+            canary: Report::canary_of(object, &update_revision),
+            update_revision,
             policy: policy(object),
             report: Report::of(object),
         }
@@ -79,9 +80,11 @@ impl Pod {
                 .cloned()
                 .unwrap_or_default(),
             created,
-            terminating: metadata.deletion_timestamp.is_some(),
+            terminates_at: metadata.deletion_timestamp.as_ref().map(seconds),
             ready_since: status.and_then(ready_since),
             unready_since: changed.map_or(created, seconds),
+            was_ready: status.is_some_and(was_ready),
+            running_since: status.and_then(running_since),
             restarted_at: status
                 .and_then(|status| containers(status).filter_map(restarted_at).max()),
             trouble: status.and_then(trouble),
@@ -109,6 +112,25 @@ fn ready_since(status: &PodStatus) -> Option<Seconds> {
         .then(|| ready.last_transition_time.as_ref().map_or(0, seconds))
 }
 
+/// The kubelet's first status sets the start time and a false Ready condition, so a later transition was one from true.
+fn was_ready(status: &PodStatus) -> bool {
+    let Some((ready, started)) = ready_condition(status).zip(status.start_time.as_ref()) else {
+        return false;
+    };
+    let changed = ready.last_transition_time.as_ref().map(seconds);
+    // The two times are taken moments apart, and rounded down.
+    ready.status == "True" || changed > Some(seconds(started) + 1)
+}
+
+fn running_since(status: &PodStatus) -> Option<Seconds> {
+    let since = |container: &ContainerStatus| {
+        let started = container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
+        (container.started == Some(true)).then(|| seconds(started))
+    };
+    let times: Option<Vec<_>> = status.container_statuses.iter().flatten().map(since).collect();
+    times?.into_iter().max()
+}
+
 fn restarted_at(container: &ContainerStatus) -> Option<Seconds> {
     let started = container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
     (container.restart_count > 0).then(|| seconds(started))
@@ -117,24 +139,22 @@ fn restarted_at(container: &ContainerStatus) -> Option<Seconds> {
 fn trouble(status: &PodStatus) -> Option<Trouble> {
     let unschedulable =
         status.conditions.iter().flatten().any(|it| it.reason.as_deref() == Some("Unschedulable"));
-    let failure =
-        containers(status).find_map(failure).map(|reason| Trouble::Failing(reason.to_owned()));
-    failure.or(unschedulable.then_some(Trouble::Unschedulable))
+    containers(status).find_map(failure).or(unschedulable.then_some(Trouble::Unschedulable))
 }
 
-fn failure(container: &ContainerStatus) -> Option<&str> {
-    const CRASH_LOOP: &str = "CrashLoopBackOff";
+fn failure(container: &ContainerStatus) -> Option<Trouble> {
     let state = container.state.as_ref()?;
-    let looping = (container.restart_count >= RESTARTS_OF_A_CRASH_LOOP).then_some(CRASH_LOOP);
+    let looping =
+        (container.restart_count >= RESTARTS_OF_A_CRASH_LOOP).then_some(Trouble::CrashLoop);
     // Between two attempts the kubelet shows either the exit or the back-off, and likewise for a pull.
     if state.terminated.is_some() && !container.ready {
         return looping;
     }
     match state.waiting.as_ref()?.reason.as_deref()? {
         "ContainerCreating" | "PodInitializing" => None,
-        CRASH_LOOP => looping,
-        "ErrImagePull" => Some("ImagePullBackOff"),
-        reason => Some(reason),
+        "CrashLoopBackOff" => looping,
+        "ErrImagePull" => Some(Trouble::CannotStart("ImagePullBackOff".to_owned())),
+        reason => Some(Trouble::CannotStart(reason.to_owned())),
     }
 }
 
@@ -169,6 +189,27 @@ mod tests {
     }
 
     #[test]
+    fn an_unready_pod_was_ready_if_the_condition_changed_after_its_start() {
+        let unready_since = |time: &str| {
+            let condition = json!({"type": "Ready", "status": "False", "lastTransitionTime": time});
+            let status = json!({"startTime": "1970-01-01T00:01:00Z", "conditions": [condition]});
+            was_ready(&from_value(status).unwrap())
+        };
+        assert!(!unready_since("1970-01-01T00:01:01Z"));
+        assert!(unready_since("1970-01-01T00:01:02Z"));
+        assert!(!was_ready(&PodStatus::default()));
+    }
+
+    #[test]
+    fn a_pod_runs_only_once_its_startup_probe_has_passed() {
+        let running = |started| {
+            let state = json!({"running": {"startedAt": "1970-01-01T00:02:00Z"}});
+            pod("set", &json!({"started": started, "state": state})).unwrap().running_since
+        };
+        assert_eq!([running(false), running(true)], [None, Some(120)]);
+    }
+
+    #[test]
     fn a_pod_of_another_owner_is_not_counted() {
         assert_eq!(pod("other", &json!({})), None);
     }
@@ -179,10 +220,10 @@ mod tests {
             pod("set", &json!({"restartCount": restarts, "state": state})).unwrap().trouble
         };
         let waiting = |reason| json!({"waiting": {"reason": reason}});
-        let failing = |reason: &str| Some(Trouble::Failing(reason.into()));
+        let failing = |reason: &str| Some(Trouble::CannotStart(reason.into()));
         assert_eq!(trouble(0, waiting("ContainerCreating")), None);
         assert_eq!(trouble(1, waiting("CrashLoopBackOff")), None);
-        assert_eq!(trouble(2, json!({"terminated": {"exitCode": 1}})), failing("CrashLoopBackOff"));
+        assert_eq!(trouble(2, json!({"terminated": {"exitCode": 1}})), Some(Trouble::CrashLoop));
         assert_eq!(trouble(0, waiting("ErrImagePull")), failing("ImagePullBackOff"));
     }
 

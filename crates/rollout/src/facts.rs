@@ -61,6 +61,8 @@ pub struct Set {
     pub policy: Result<Policy, PolicyError>,
     /// The last report on this generation.
     pub report: Option<Report>,
+    /// The ordinal that a report, of this generation or an earlier one, named as the first to get `update_revision`.
+    pub canary: Option<u32>,
 }
 
 impl Set {
@@ -90,12 +92,16 @@ pub struct Pod {
     pub revision: String,
     /// When it was created.
     pub created: Seconds,
-    /// Whether it is being deleted. It may still look Ready.
-    pub terminating: bool,
+    /// When its grace period ends, if it is being deleted. It may still look Ready.
+    pub terminates_at: Option<Seconds>,
     /// Since when it has been Ready, if it is.
     pub ready_since: Option<Seconds>,
     /// Since when it has not been Ready, if it is not.
     pub unready_since: Seconds,
+    /// Whether it is Ready, or has ever been.
+    pub was_ready: bool,
+    /// Since when all its containers have been running, if they are and have passed their startup probes.
+    pub running_since: Option<Seconds>,
     /// When one of its containers last started again.
     pub restarted_at: Option<Seconds>,
     /// What keeps it from running.
@@ -110,11 +116,20 @@ pub struct Pod {
     pub gate: GateAnswer,
 }
 
+impl Pod {
+    /// Whether it is being deleted.
+    pub fn is_terminating(&self) -> bool {
+        self.terminates_at.is_some()
+    }
+}
+
 /// What keeps a pod from running.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trouble {
     /// No node has room for it yet.
     Unschedulable,
-    /// A container cannot start or keeps crashing; this is the kubelet's word for it.
-    Failing(String),
+    /// A container cannot start; this is the kubelet's word for it.
+    CannotStart(String),
+    /// A container keeps crashing.
+    CrashLoop,
 }

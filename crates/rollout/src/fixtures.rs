@@ -11,8 +11,8 @@ pub fn policy(annotations: &[(&str, &str)]) -> Result<Policy, PolicyError> {
 }
 
 /// The set `db` on its way from revision `old` to `new`, with a word for each ordinal: `-` for no pod, or the
-/// revision followed by any of `,up=SECONDS` `,restarted=SECONDS` `,unready` `,failing` `,terminating` `,zone=NAME`
-/// and `,open`.
+/// revision followed by any of `,up=SECONDS` `,restarted=SECONDS` `,unready` `,fell=SECONDS` `,never` (been Ready)
+/// `,runs=SECONDS` `,failing` `,unpullable` `,terminating` `,stuck` `,zone=NAME` and `,open`.
 pub fn member(pods: &str, annotations: &[(&str, &str)]) -> Member {
     let words = || (0..).zip(pods.split_whitespace());
     let set = Set {
@@ -26,6 +26,7 @@ pub fn member(pods: &str, annotations: &[(&str, &str)]) -> Member {
         update_revision: "new".into(),
         policy: policy(annotations),
         report: None,
+        canary: None,
     };
     Member {
         set,
@@ -44,6 +45,8 @@ fn pod(ordinal: u32, word: &str) -> Pod {
         ordinal,
         revision,
         ready_since: Some(0),
+        was_ready: true,
+        created: 100,
         ..Pod::default()
     };
     for it in traits {
@@ -52,11 +55,18 @@ fn pod(ordinal: u32, word: &str) -> Pod {
             ("up", seconds) => pod.ready_since = ago(seconds),
             ("restarted", seconds) => pod.restarted_at = ago(seconds),
             ("unready", _) => pod.ready_since = None,
-            ("failing", _) => {
-                (pod.ready_since, pod.trouble) =
-                    (None, Some(Trouble::Failing("CrashLoopBackOff".into())));
+            ("fell", seconds) => {
+                (pod.ready_since, pod.unready_since) = (None, ago(seconds).unwrap())
             }
-            ("terminating", _) => pod.terminating = true,
+            ("never", _) => (pod.ready_since, pod.was_ready) = (None, false),
+            ("runs", seconds) => (pod.ready_since, pod.running_since) = (None, ago(seconds)),
+            ("failing", _) => (pod.ready_since, pod.trouble) = (None, Some(Trouble::CrashLoop)),
+            ("unpullable", _) => {
+                (pod.ready_since, pod.trouble) =
+                    (None, Some(Trouble::CannotStart("ImagePullBackOff".into())));
+            }
+            ("terminating", _) => pod.terminates_at = Some(NOW),
+            ("stuck", _) => pod.terminates_at = Some(0),
             ("zone", zone) => pod.zone = Some(zone.into()),
             ("open", _) => pod.gate = GateAnswer::Open,
             _ => panic!("unknown trait {it}"),

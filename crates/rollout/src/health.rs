@@ -62,14 +62,25 @@ impl Pod {
         Some(end_of(self.restarted_at.map_or(ready, |restart| restart.max(ready)), seconds))
     }
 
+    /// When it will have run for long enough to show that it does not crash.
+    pub(crate) fn has_run_at(&self, policy: &Policy) -> Option<Seconds> {
+        Some(end_of(self.running_since?, policy.canary_seconds.max(RECOVERY_SECONDS)))
+    }
+
+    /// Whether it has outlived its grace period, as on a dead node or with a finalizer.
+    pub(crate) fn is_stuck_terminating(&self, now: Seconds) -> bool {
+        self.terminates_at.is_some_and(|at| now >= end_of(at, RECOVERY_SECONDS))
+    }
+
     /// Why it is unavailable by the set's own standard, whatever its revision.
     pub fn down(&self, set: &Set, now: Seconds) -> Option<Down> {
-        if self.terminating {
+        if self.is_terminating() {
             return Some(Down::Terminating);
         }
         let Some(ready) = self.ready_since else {
             return Some(match &self.trouble {
-                Some(Trouble::Failing(reason)) => Down::Failing(reason.clone()),
+                Some(Trouble::CannotStart(reason)) => Down::Failing(reason.clone()),
+                Some(Trouble::CrashLoop) => Down::Failing("CrashLoopBackOff".to_owned()),
                 Some(Trouble::Unschedulable) => Down::Unschedulable,
                 None => Down::Unready,
             });
@@ -94,17 +105,28 @@ impl Member {
 
     /// The pods that have to be replaced, and are not already on their way out.
     pub(crate) fn outdated(&self) -> impl Iterator<Item = &Pod> {
-        self.pods.iter().filter(|pod| !self.is_updated(pod) && !pod.terminating)
+        self.pods.iter().filter(|pod| !self.is_updated(pod) && !pod.is_terminating())
     }
 
-    /// Whether a pod is past helping. The rest of a quorum may turn unready for a moment when one member leaves, and
+    /// Whether a pod has been down for too long to wait for. The rest of a quorum may turn unready for a moment when one member leaves, and
     /// replacing them for it would turn an election into an outage.
     pub(crate) fn is_broken(&self, pod: &Pod, now: Seconds) -> bool {
-        let started_at = self.set.report.as_ref().map_or(now, |report| report.started_at);
         pod.ready_since.is_none()
             && (pod.trouble.is_some()
-                || pod.unready_since <= started_at
+                || self.failed_before_the_change(pod, now)
                 || now >= end_of(pod.unready_since, RECOVERY_SECONDS))
+    }
+
+    /// Whether an unready pod was already so when this generation was first seen.
+    pub(crate) fn failed_before_the_change(&self, pod: &Pod, now: Seconds) -> bool {
+        pod.unready_since <= self.set.report.as_ref().map_or(now, |report| report.started_at)
+    }
+
+    /// Whether the pod that was named as the canary has since been taken down, and is to come back.
+    pub(crate) fn canary_is_taken(&self) -> bool {
+        self.set.canary.is_some_and(|canary| {
+            self.set.ordinals.contains(&canary) && self.outdated().all(|pod| pod.ordinal != canary)
+        })
     }
 
     /// Whether this generation's rollout has ended. What befalls its pods afterwards does not reopen it.
@@ -131,6 +153,8 @@ impl Member {
                     .map(|ready| end_of(ready, min_ready.saturating_add(policy.pause_seconds))),
                 pod.steady_at(policy.canary_seconds),
                 pod.ready_since.is_none().then(|| end_of(pod.unready_since, RECOVERY_SECONDS)),
+                pod.has_run_at(policy).filter(|_| pod.ready_since.is_none()),
+                pod.terminates_at.map(|at| end_of(at, RECOVERY_SECONDS)),
                 Some(end_of(pod.created, UNWANTED_HOLD_SECONDS)),
             ]
         };
@@ -169,7 +193,21 @@ impl<'a> Census<'a> {
         Self { member, policy, now, down: down.collect(), missing }
     }
 
-    pub fn is_down(&self, pod: &Pod) -> bool {
+    /// How many replicas may be down.
+    pub fn budget(&self) -> usize {
+        self.policy.max_unavailable.of(self.member.set.replicas()) as usize
+    }
+
+    /// The replicas that have the new revision and are up.
+    pub fn new_pods_up(&self) -> impl Iterator<Item = &'a Pod> {
+        self.member.replicas().filter(|pod| self.member.is_updated(pod) && !self.is_down(pod))
+    }
+
+    pub fn has_new_pod_up(&self) -> bool {
+        self.new_pods_up().next().is_some()
+    }
+
+    fn is_down(&self, pod: &Pod) -> bool {
         self.down.iter().any(|(down, _)| down.ordinal == pod.ordinal)
     }
 
@@ -178,18 +216,19 @@ impl<'a> Census<'a> {
         self.down.iter().map(|(down, _)| *down).filter(|down| down.ordinal != pod.ordinal)
     }
 
-    fn first_missing(&self) -> Option<u32> {
+    /// The name of the lowest replica that does not exist.
+    pub fn first_missing(&self) -> Option<(String, Down)> {
+        let set = &self.member.set;
         let absent = |ordinal: &u32| self.member.pods.iter().all(|pod| pod.ordinal != *ordinal);
-        (self.missing > 0).then(|| self.member.set.ordinals.clone().find(absent))?
+        let ordinal = (self.missing > 0).then(|| set.ordinals.clone().find(absent))??;
+        Some((format!("{}-{ordinal}", set.name), Down::Missing))
     }
 
     /// The name of the down pod that says most about the set, and why it is down.
     pub fn worst(&self) -> Option<(String, Down)> {
         match self.down.iter().min_by_key(|(pod, why)| (why, pod.ordinal)) {
             Some((pod, why)) => Some((pod.name.clone(), why.clone())),
-            None => {
-                Some((format!("{}-{}", self.member.set.name, self.first_missing()?), Down::Missing))
-            }
+            None => self.first_missing(),
         }
     }
 
@@ -197,11 +236,7 @@ impl<'a> Census<'a> {
     pub fn revision_is_proven(&self) -> bool {
         let steady =
             |pod: &Pod| pod.steady_at(self.policy.canary_seconds).is_some_and(|at| at <= self.now);
-        self.policy.canary_seconds == 0
-            || self
-                .member
-                .replicas()
-                .any(|pod| self.member.is_updated(pod) && steady(pod) && !self.is_down(pod))
+        self.policy.canary_seconds == 0 || self.new_pods_up().any(steady)
     }
 }
 

@@ -4,11 +4,15 @@
 //! StatefulSet, Pods ─extract─▶ Observed ─decide─▶ Step ─▶ Report
 //! ```
 //!
-//! **The promise:** [`decide`] never takes down an available pod when, by an uncached list read just before, that
-//! would leave more than the budget unavailable.
+//! **The promises,** of which the earlier wins in a conflict:
 //!
-//! Nothing here reads a clock, talks to a cluster or remembers an earlier call. `tests/model` checks the promise, and
-//! that a rollout ends, against every interleaving of a small cluster.
+//! 1. [`decide`] never takes down an available pod when, by an uncached list read just before, that would leave more
+//!    than the budget unavailable.
+//! 2. A bad revision costs at most one pod.
+//! 3. A corrected spec heals the set unaided.
+//!
+//! Nothing here reads a clock, talks to a cluster or remembers an earlier call. `tests/model` checks all three
+//! against every interleaving of a small cluster.
 
 pub mod annotation;
 mod decide;

@@ -7,7 +7,7 @@ use crate::{Down, Member, Policy, Seconds, Set, Wait, annotation, health::end_of
 
 const VERSION: u32 = 1;
 
-/// Where the rollout of one generation stands. It is the only memory that a rollout has, and the promise does not
+/// Where the rollout of one generation stands. It is the only memory that a rollout has, and the budget does not
 /// depend on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +29,15 @@ pub struct Report {
     pub started_at: Seconds,
     /// When the rollout last moved on.
     pub progressed_at: Seconds,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    canary: Option<Canary>,
+}
+
+/// The first pod to get a revision. It holds across generations, so that scaling gives a bad revision no second pod.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Canary {
+    revision: String,
+    ordinal: u32,
 }
 
 /// The state of a rollout.
@@ -47,11 +56,20 @@ pub enum State {
 impl Report {
     /// The report on a StatefulSet's present generation, if there is one.
     pub fn of(object: &StatefulSet) -> Option<Self> {
+        Self::stored(object).filter(|report| Some(report.generation) == object.metadata.generation)
+    }
+
+    /// The ordinal that was named as the first to get `revision`.
+    pub(crate) fn canary_of(object: &StatefulSet, revision: &str) -> Option<u32> {
+        let canary = Self::stored(object)?.canary?;
+        (canary.revision == revision).then_some(canary.ordinal)
+    }
+
+    fn stored(object: &StatefulSet) -> Option<Self> {
         let report: Self =
             serde_json::from_str(object.metadata.annotations.as_ref()?.get(annotation::STATUS)?)
                 .ok()?;
-        (report.version == VERSION && Some(report.generation) == object.metadata.generation)
-            .then_some(report)
+        (report.version == VERSION).then_some(report)
     }
 
     /// The report on a rollout that has ended.
@@ -67,7 +85,15 @@ impl Report {
             Wait::Invalid(_) | Wait::PodDown { why: Down::Failing(_), .. } => State::Stalled,
             _ => State::Progressing,
         };
-        let report = Self::new(member, now, state, wait.reason(), wait.to_string());
+        let ordinal = match wait {
+            Wait::Starting { ordinal, .. } => Some(*ordinal),
+            _ => member.set.canary,
+        };
+        let report = Self {
+            canary: ordinal
+                .map(|ordinal| Canary { revision: member.set.update_revision.clone(), ordinal }),
+            ..Self::new(member, now, state, wait.reason(), wait.to_string())
+        };
         match &member.set.policy {
             Ok(policy)
                 if state == State::Progressing
@@ -103,6 +129,7 @@ impl Report {
             replicas: set.replicas(),
             started_at: now,
             progressed_at: now,
+            canary: None,
         };
         if let Some(last) = &set.report {
             report.started_at = last.started_at;
@@ -174,6 +201,17 @@ mod tests {
             after(&Wait::Turn { set: "a".into() }, "old old new", 9000).1.state,
             State::Progressing
         );
+    }
+
+    #[test]
+    fn the_canary_outlasts_a_generation_but_not_its_revision() {
+        let starting = Wait::Starting { pod: "db-2".into(), ordinal: 2 };
+        let report = Report::waiting(&member("old old old", &[]), &starting, NOW);
+        let annotations = json!({annotation::STATUS: serde_json::to_string(&report).unwrap()});
+        let object = json!({"metadata": {"generation": 3, "annotations": annotations}});
+        let object = serde_json::from_value(object).unwrap();
+        let canaries = ["new", "newer"].map(|revision| Report::canary_of(&object, revision));
+        assert_eq!((Report::of(&object), canaries), (None, [Some(2), None]));
     }
 
     #[test]

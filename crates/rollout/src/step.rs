@@ -51,6 +51,8 @@ pub enum Wait {
     Paused,
     #[error("the StatefulSet controller has not yet seen the latest spec")]
     StaleStatus,
+    #[error("pod {pod} is the first to get the new revision")]
+    Starting { pod: String, ordinal: u32 },
     #[error("pod {pod} came back with revision {got:?}, not {wanted:?}")]
     UnwantedRevision { pod: String, got: String, wanted: String },
     #[error("pod {pod} is being scaled away")]
@@ -79,6 +81,7 @@ impl Wait {
             Self::Invalid(_) => "InvalidAnnotation",
             Self::Paused => "Paused",
             Self::StaleStatus => "StaleStatus",
+            Self::Starting { .. } => "Starting",
             Self::UnwantedRevision { .. } => "UnwantedRevision",
             Self::ScalingDown { .. } => "ScalingDown",
             Self::PodDown { why: Down::Failing(_), .. } => "PodFailing",

@@ -36,8 +36,8 @@ pub async fn report(context: &Context, set: &Tracked, report: &Report) {
         (State::Stalled, _) | (_, "UnwantedRevision" | "PodRestarted" | "TakedownRefused") => {
             Level::Warning
         }
-        // Every pod of every rollout goes through these.
-        (_, "PodUnavailable" | "StaleStatus") => return,
+        // Every rollout goes through these.
+        (_, "PodUnavailable" | "StaleStatus" | "Starting") => return,
         _ => Level::Normal,
     };
     publish(context, set, level, &report.reason, &report.message).await;

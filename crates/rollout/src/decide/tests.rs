@@ -9,6 +9,11 @@ fn in_group(member: &Member, group: &[Member]) -> String {
     match decide(&Observed { now: NOW, source: Source::Fresh, member, group }) {
         Step::Evict(pod) => format!("evict {}", pod.name),
         Step::Delete(pod) => format!("delete {}", pod.name),
+        // The operator writes that down, and decides again.
+        Step::Wait(Wait::Starting { ordinal, .. }) => {
+            let set = crate::Set { canary: Some(ordinal), ..member.set.clone() };
+            in_group(&Member { set, pods: member.pods.clone() }, group)
+        }
         Step::Wait(wait) => wait.to_string(),
         step => format!("{step:?}"),
     }
@@ -68,11 +73,86 @@ fn a_larger_budget_is_used_to_the_full() {
 }
 
 #[test]
-fn broken_outdated_pods_go_first_and_cost_nothing() {
-    assert_eq!(step("old old,failing old,failing -", &[]), "delete db-1");
+fn the_least_trusted_pod_goes_first() {
+    assert_eq!(step("old,unready old,failing old,failing old", &[]), "delete db-1");
     assert_eq!(step("old,restarted=2 old old", &[]), "evict db-0");
     assert_eq!(step("abandoned old old", &[]), "evict db-0");
     assert_eq!(step("old,restarted=2 new,unready", &[]), "pod db-1 is not ready");
+}
+
+#[test]
+fn a_broken_pod_gets_no_revision_that_is_failing_or_untried() {
+    let beside = |new| step(&format!("old,unready old,failing old old old {new}"), &[THREE]);
+    assert_eq!(beside("new,unpullable"), "pod db-5 is failing: ImagePullBackOff");
+    assert_eq!(beside("new,runs=999"), "pod db-5 is not ready");
+    assert_eq!(beside("old,terminating"), "pod db-5 is terminating");
+    assert_eq!(beside("-"), "pod db-5 does not exist yet");
+    assert_eq!(beside("new,up=30"), "pod db-5 is the canary and must stay up for 30 s");
+    assert_eq!(beside("new,up=31"), "delete db-1");
+    assert_eq!(beside("new new,failing"), "pod db-6 is failing: CrashLoopBackOff");
+}
+
+#[test]
+fn broken_pods_are_replaced_a_budget_at_a_time() {
+    let pods = "old,failing old,failing old,failing old,failing new,unready new";
+    assert_eq!(step(pods, &[]), "pod db-4 is not ready");
+    assert_eq!(step(pods, &[(MAX_UNAVAILABLE, "2")]), "delete db-0");
+    assert_eq!(step("old,failing new,unready", &[(CANARY_SECONDS, "0")]), "pod db-1 is not ready");
+}
+
+#[test]
+fn a_crash_after_the_canary_stops_the_rollout_whatever_the_budget() {
+    assert_eq!(step("old old new,failing new", &[THREE]), "pod db-2 is failing: CrashLoopBackOff");
+    assert_eq!(
+        step("old old new,restarted=2 new", &[THREE]),
+        "pod db-2 restarted and must stay up for 30 s"
+    );
+}
+
+#[test]
+fn the_canary_is_named_before_it_goes() {
+    let named = |canary, source| {
+        let mut member = member("old old", &[]);
+        member.set.canary = canary;
+        decide(&Observed { now: NOW, source, member: &member, group: &[] })
+    };
+    let starting = Step::Wait(Wait::Starting { pod: "db-1".into(), ordinal: 1 });
+    assert_eq!(named(None, Source::Cache), Step::Confirm);
+    assert_eq!(named(None, Source::Fresh), starting);
+    assert_eq!(named(Some(0), Source::Fresh), starting);
+    assert!(matches!(named(Some(1), Source::Fresh), Step::Evict(_)));
+}
+
+#[test]
+fn healing_does_not_wait_for_a_pod_that_cannot_return_unless_it_is_the_canary() {
+    let with = |pods, ordered, canary| {
+        step_with(pods, &[], |it| (it.set.ordered, it.set.canary) = (ordered, canary))
+    };
+    assert_eq!(with("old,failing old -", true, None), "delete db-0");
+    assert_eq!(with("old,failing old -", true, Some(2)), "pod db-2 does not exist yet");
+    assert_eq!(with("old,never old -", true, Some(2)), "delete db-0");
+    assert_eq!(with("old,failing new -", true, Some(2)), "delete db-0");
+    assert_eq!(with("old,failing old old,stuck", false, None), "delete db-0");
+    assert_eq!(with("old,failing old old,stuck", false, Some(2)), "pod db-2 is terminating");
+}
+
+#[test]
+fn a_lost_quorum_is_healed_with_pods_that_have_nothing_to_lose() {
+    let heals = |new, old| step(&format!("new,{new} old,{old} old,{old}"), &[]) == "delete db-1";
+    assert!(heals("runs=31", "never,runs=31"));
+    assert!(heals("runs=31", "never,unpullable"));
+    assert!(heals("failing", "never,failing"));
+    assert!(heals("runs=31", "failing"));
+
+    assert!(!heals("runs=30", "never,failing"));
+    assert!(!heals("unpullable", "never,failing"));
+    assert!(!heals("failing", "never,runs=31"));
+    assert!(!heals("runs=31", "never"), "it is still starting");
+    assert!(!heals("runs=31", "runs=999"), "it has worked, and may again");
+    assert!(!heals("failing", "failing"));
+    assert!(!heals("runs=31", "failing,fell=40"), "the new pod may be what crashes it");
+    assert_eq!(step("new,runs=31 old,never,failing old", &[]), "pod db-0 is not ready");
+    assert_eq!(step("new,runs=31 bad,never,failing old", &[]), "delete db-1");
 }
 
 #[test]
@@ -83,10 +163,11 @@ fn a_pod_that_falters_in_mid_rollout_has_time_to_recover() {
             it.pods[0].unready_since = NOW - seconds;
         })
     };
-    assert_eq!(unready_for("old,unready old -", 30, 60), "pod db-0 is not ready");
-    assert_eq!(unready_for("old,unready old -", 31, 60), "delete db-0");
-    assert_eq!(unready_for("old,unready old -", 5, 2), "delete db-0");
-    assert_eq!(unready_for("old,failing old -", 5, 60), "delete db-0");
+    let pods = "old,unready old,restarted=1 new";
+    assert_eq!(unready_for(pods, 30, 60), "pod db-0 is not ready");
+    assert_eq!(unready_for(pods, 31, 60), "delete db-0");
+    assert_eq!(unready_for(pods, 5, 2), "delete db-0");
+    assert_eq!(unready_for("old,failing old,restarted=1 new", 5, 60), "delete db-0");
     assert_eq!(unready_for("old,unready old new", 5, 60), "evict db-0");
 }
 
@@ -202,6 +283,19 @@ fn a_group_rolls_in_order_and_only_while_the_others_are_whole() {
             .starts_with("StatefulSet z of the same group is not whole")
     );
     assert_eq!(beside("old,failing", "a", "old", &[]), "delete db-0");
+}
+
+#[test]
+fn a_pod_that_falls_in_mid_rollout_waits_for_the_new_pods_of_its_group() {
+    let beside = |pods, peer_pods| {
+        let (mut member, mut peer) = (member(pods, &[]), member(peer_pods, &[]));
+        member.set.report = Some(Report::waiting(&member, &Wait::StaleStatus, NOW - 60));
+        peer.set.name = "a".into();
+        in_group(&member, &[peer])
+    };
+    assert!(beside("old,fell=45", "old new,failing").starts_with("StatefulSet a of the same"));
+    assert_eq!(beside("old,fell=45", "old,fell=45 new"), "delete db-0");
+    assert_eq!(beside("old,fell=90", "old new,failing"), "delete db-0");
 }
 
 #[test]

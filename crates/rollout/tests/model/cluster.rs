@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_rollout::{self as rollout, Member, Policy, Report, Seconds, Set, Wait, annotation};
+use portwarden_rollout::{
+    self as rollout, Member, Policy, Report, Seconds, Set, Trouble, Wait, annotation,
+};
 
 use crate::system::Scenario;
 
 pub const MAX_REPLICAS: usize = 4;
 pub const NOW: Seconds = 1000;
+/// When the present generation was first seen.
+const STARTED: Seconds = NOW - 200;
 const MIN_READY_SECONDS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +20,16 @@ pub enum Revision {
     New,
     /// Becomes Ready, then crashes before it has been up for the canary's time.
     Bad,
+    /// Runs, and is never Ready.
+    Hanging,
+    /// Its image does not exist.
+    Absent,
+}
+
+impl Revision {
+    pub fn is_good(self) -> bool {
+        matches!(self, Self::Old | Self::New)
+    }
 }
 
 /// Time is not counted. A pod passes these marks in order, at any pace.
@@ -23,7 +37,10 @@ pub enum Revision {
 pub enum Phase {
     /// Being deleted, and still Ready.
     Terminating,
+    /// In a crash loop, or unable to start.
     Crashed,
+    /// Running for long, and not Ready.
+    Unready,
     /// Unready, but only just.
     Faltering,
     Starting,
@@ -39,6 +56,17 @@ pub struct Pod {
     pub revision: Revision,
     pub phase: Phase,
     pub restarted: bool,
+    pub past: Past,
+}
+
+/// What a pod that is not Ready has behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Past {
+    NeverReady,
+    /// It has been down since before the template last changed.
+    FellBefore,
+    /// It is Ready, or has been since that change.
+    Ready,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +84,7 @@ pub struct StatefulSet {
     pub observed_generation: u8,
     pub current_revision: Revision,
     pub reported_complete: bool,
+    pub canary: Option<(Revision, u8)>,
 }
 
 impl Pods {
@@ -78,6 +107,8 @@ pub fn policy(scenario: &Scenario) -> Policy {
 
 /// The facts that the operator would extract.
 pub fn observe(scenario: &Scenario, policy: &Policy, set: StatefulSet, pods: Pods) -> Member {
+    let update_revision = scenario.spec(set.observed_generation).revision;
+    let canary = set.canary.filter(|(revision, _)| *revision == update_revision);
     let mut member = Member {
         set: Set {
             name: "db".into(),
@@ -87,23 +118,24 @@ pub fn observe(scenario: &Scenario, policy: &Policy, set: StatefulSet, pods: Pod
             ordered: scenario.ordered,
             observed_generation: set.observed_generation.into(),
             current_revision: name(set.current_revision),
-            update_revision: name(scenario.spec(set.observed_generation).revision),
+            update_revision: name(update_revision),
             policy: Ok(policy.clone()),
             report: None,
+            canary: canary.map(|(_, ordinal)| ordinal.into()),
         },
         pods: pods.iter().map(|(ordinal, pod)| facts(ordinal, pod)).collect(),
     };
     member.set.report = Some(if set.reported_complete {
         Report::complete(&member, NOW)
     } else {
-        Report::waiting(&member, &Wait::StaleStatus, NOW - 200)
+        Report::waiting(&member, &Wait::StaleStatus, STARTED)
     });
     member
 }
 
 pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
     let ready_since = match pod.phase {
-        Phase::Crashed | Phase::Faltering | Phase::Starting => None,
+        Phase::Crashed | Phase::Unready | Phase::Faltering | Phase::Starting => None,
         Phase::Warming => Some(NOW),
         Phase::Available => Some(NOW - 10),
         Phase::Steady | Phase::Terminating => Some(NOW - 100),
@@ -112,14 +144,25 @@ pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
         name: ["0", "1", "2", "3"][ordinal].into(),
         ordinal: ordinal.try_into().unwrap(),
         revision: name(pod.revision),
-        terminating: pod.phase == Phase::Terminating,
+        created: STARTED - 100,
+        terminates_at: (pod.phase == Phase::Terminating).then_some(NOW),
         ready_since,
-        unready_since: if pod.phase == Phase::Faltering { NOW } else { 0 },
+        unready_since: match (pod.phase, pod.past) {
+            (Phase::Faltering, Past::Ready) => NOW,
+            (_, Past::Ready) => NOW - 100,
+            _ => 0,
+        },
+        was_ready: pod.past != Past::NeverReady,
+        running_since: (pod.phase == Phase::Unready).then_some(0),
+        trouble: (pod.phase == Phase::Crashed).then(|| match pod.revision {
+            Revision::Absent => Trouble::CannotStart("ImagePullBackOff".into()),
+            _ => Trouble::CrashLoop,
+        }),
         restarted_at: ready_since.filter(|_| pod.restarted),
         ..rollout::Pod::default()
     }
 }
 
 fn name(revision: Revision) -> String {
-    ["old", "new", "bad"][revision as usize].into()
+    ["old", "new", "bad", "hanging", "absent"][revision as usize].into()
 }

@@ -8,7 +8,8 @@ mod operator;
 mod system;
 
 use cluster::{
-    Revision::{self, Bad, New, Old},
+    Past, Phase,
+    Revision::{self, Absent, Bad, Hanging, New, Old},
     Spec,
 };
 use guards::Guard;
@@ -23,6 +24,8 @@ fn scenario(specs: &[(Revision, u8)], faults: u8) -> Scenario {
         pod_order: "descending",
         ordered: false,
         min_ready: false,
+        quorum: false,
+        start: (Phase::Steady, Past::Ready),
         faults,
         without: None,
     }
@@ -35,16 +38,16 @@ fn check(scenario: Scenario) -> impl Checker<System> {
 /// Checks the scenario under both pod management policies.
 fn holds(scenario: &Scenario) {
     for ordered in [false, true] {
-        let scenario = Scenario { ordered, ..scenario.clone() };
-        let checker = check(scenario.clone());
-        let failures: Vec<_> = checker
-            .discoveries()
-            .into_iter()
-            .map(|(name, path)| (name, path.into_actions()))
-            .collect();
-        assert_eq!(failures, [], "{scenario:?}");
-        println!("{} states in {scenario:?}", checker.unique_state_count());
+        holds_as_it_is(&Scenario { ordered, ..scenario.clone() });
     }
+}
+
+fn holds_as_it_is(scenario: &Scenario) {
+    let checker = check(scenario.clone());
+    let failures: Vec<_> =
+        checker.discoveries().into_iter().map(|(name, path)| (name, path.into_actions())).collect();
+    assert_eq!(failures, [], "{scenario:?}");
+    println!("{} states in {scenario:?}", checker.unique_state_count());
 }
 
 #[test]
@@ -77,6 +80,38 @@ fn an_update_in_ascending_order() {
 fn a_bad_revision_and_its_fix() {
     holds(&scenario(&[(Old, 4), (Bad, 4), (New, 4)], 2));
     holds(&Scenario { budget: 2, min_ready: true, ..scenario(&[(Old, 3), (Bad, 3), (New, 3)], 1) });
+}
+
+#[test]
+fn old_pods_fall_while_a_bad_revision_is_out() {
+    for bad in [Bad, Hanging, Absent] {
+        holds(&scenario(&[(Old, 3), (bad, 3), (New, 3)], 2));
+    }
+}
+
+#[test]
+fn scaling_gives_a_bad_revision_no_second_pod() {
+    holds(&scenario(&[(Old, 2), (Absent, 2), (Absent, 3), (New, 3)], 1));
+}
+
+/// Every pod is down at the start. `OrderedReady` cannot form such a quorum in the first place.
+fn quorum(specs: &[Revision], start: (Phase, Past), faults: u8) -> Scenario {
+    let specs: Vec<_> = specs.iter().map(|&revision| (revision, 3)).collect();
+    Scenario { quorum: true, start, ..scenario(&specs, faults) }
+}
+
+#[test]
+fn a_quorum_that_is_wholly_down_heals() {
+    holds_as_it_is(&quorum(&[Hanging, New], (Phase::Unready, Past::NeverReady), 1));
+    holds_as_it_is(&quorum(&[Absent, Hanging, New], (Phase::Crashed, Past::NeverReady), 1));
+    holds_as_it_is(&quorum(&[Bad, New], (Phase::Crashed, Past::FellBefore), 1));
+}
+
+#[test]
+fn a_quorum_falls_while_a_bad_revision_is_out() {
+    for bad in [Hanging, Absent] {
+        holds_as_it_is(&quorum(&[Old, bad, New], (Phase::Steady, Past::Ready), 2));
+    }
 }
 
 #[test]
@@ -131,5 +166,8 @@ needed! {
     needs_to_read_pods_before_the_set: PodsBeforeSet, "spares up-to-date pods", through(New, Old);
     needs_to_count_restarted_pods: CountRestarted, "distrusts a restart", update(3);
     needs_the_canary: Canary, "contains a bad revision", through(Bad, New);
-    needs_to_replace_broken_pods_first: BrokenFirst, "completes", through(Bad, New);
+    needs_to_replace_broken_pods_first: BrokenFirst, "completes", Scenario { start: (Phase::Crashed, Past::FellBefore), ..update(2) };
+    needs_to_name_the_canary: NamedCanary, "contains a bad revision", Scenario { ordered: true, faults: 1, ..through(Absent, New) };
+    needs_the_rule_for_a_lost_quorum: LostQuorum, "completes", quorum(&[Hanging, New], (Phase::Unready, Past::NeverReady), 0);
+    needs_to_spare_pods_that_worked: SparePodsThatWorked, "contains a bad revision", quorum(&[Old, Hanging, New], (Phase::Unready, Past::FellBefore), 0);
 }

@@ -1,9 +1,9 @@
 //! The operator's pass around the real `decide`, one request at a time, and the judge of its takedowns.
 
-use portwarden_rollout::{Observed, Source, Step, decide};
+use portwarden_rollout::{Observed, Source, Step, Wait, decide};
 
 use crate::{
-    cluster::{self, NOW, Phase, Pods, Revision, StatefulSet},
+    cluster::{self, NOW, Past, Phase, Pods, StatefulSet},
     guards::{self, Guard},
     system::{System, World},
 };
@@ -30,7 +30,8 @@ pub struct Request {
     evict: bool,
     /// Whether the budget had room for this pod, by the truth at the time of the list.
     had_room: bool,
-    for_bad_revision: bool,
+    /// Whether the pod is lost to a bad revision.
+    is_cost: bool,
     version_changed: bool,
     uid_changed: bool,
 }
@@ -60,6 +61,18 @@ impl Operator {
             _ => {}
         }
     }
+}
+
+/// With the quorum lost, a pod costs nothing if it has never been Ready, or has crashed since before the change.
+fn has_nothing_to_lose(pods: Pods, ordinal: u8, replicas: u8) -> bool {
+    let up = (0..replicas.into()).filter(|i| pods.is_available(*i)).count();
+    up <= usize::from(replicas / 2)
+        && pods.0[usize::from(ordinal)].is_some_and(|pod| {
+            matches!(
+                (pod.phase, pod.past),
+                (_, Past::NeverReady) | (Phase::Crashed, Past::FellBefore)
+            )
+        })
 }
 
 impl System {
@@ -102,6 +115,9 @@ impl System {
     fn act(&self, world: &mut World, step: &Step, truth: Pods) {
         let spec = self.scenario.spec(world.set.generation);
         match step {
+            Step::Wait(Wait::Starting { ordinal, .. }) => {
+                world.set.canary = Some((spec.revision, (*ordinal).try_into().unwrap()));
+            }
             Step::Wait(_) | Step::Done => {}
             Step::Confirm if self.lacks(Guard::PodsBeforeSet) => {
                 world.operator = Operator::ReadSet(world.set);
@@ -111,6 +127,7 @@ impl System {
             }
             Step::Finish => {
                 (world.set.current_revision, world.set.reported_complete) = (spec.revision, true);
+                world.set.canary = None;
             }
             Step::Evict(target) | Step::Delete(target) => {
                 let ordinal: u8 = target.name.parse().unwrap();
@@ -126,12 +143,14 @@ impl System {
                 } else if evict && had_room && !self.has_room(world, ordinal, trusted) {
                     world.violation = Some(Violation::Hasty);
                 }
-                let for_bad_revision = evict && spec.revision == Revision::Bad;
+                let is_cost = !spec.revision.is_good()
+                    && ordinal < spec.replicas
+                    && !has_nothing_to_lose(truth, ordinal, spec.replicas);
                 world.operator = Operator::Requested(Request {
                     ordinal,
                     evict,
                     had_room,
-                    for_bad_revision,
+                    is_cost,
                     version_changed: false,
                     uid_changed: false,
                 });
@@ -167,7 +186,7 @@ impl System {
         } else if world.pods.is_available(ordinal) && (!request.had_room || retried_blindly) {
             world.violation = Some(Violation::OverBudget);
         }
-        world.evictions_for_bad_revision += u8::from(request.for_bad_revision);
+        world.lost_to_bad_revision += u8::from(request.is_cost);
         world.put(ordinal, Some(pod.terminating()));
     }
 }

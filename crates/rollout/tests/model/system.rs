@@ -4,7 +4,7 @@ use portwarden_rollout::Policy;
 use stateright::{Model, Property};
 
 use crate::{
-    cluster::{self, MAX_REPLICAS, Phase, Pod, Pods, Revision, Spec, StatefulSet},
+    cluster::{self, MAX_REPLICAS, Past, Phase, Pod, Pods, Revision, Spec, StatefulSet},
     guards::Guard,
     operator::{Operator, Violation},
 };
@@ -18,6 +18,10 @@ pub struct Scenario {
     pub pod_order: &'static str,
     pub ordered: bool,
     pub min_ready: bool,
+    /// Whether a pod becomes Ready only while most pods run a good revision.
+    pub quorum: bool,
+    /// The state of every pod at the start.
+    pub start: (Phase, Past),
     /// How often, in all, a pod may crash, a pod may be drained, or the operator's caches may fall behind.
     /// The controller manager may lag and the operator may crash without limit.
     pub faults: u8,
@@ -46,7 +50,7 @@ pub struct World {
     pub stale_pods: Option<Pods>,
     pub operator: Operator,
     faults: u8,
-    pub evictions_for_bad_revision: u8,
+    pub lost_to_bad_revision: u8,
     pub violation: Option<Violation>,
 }
 
@@ -63,6 +67,7 @@ pub enum Action {
     // These may never happen.
     BrokenPodComesBack(usize),
     PodCrashes(usize),
+    PodStaysUnready(usize),
     PodIsDrained(usize),
     SetCacheSticks,
     PodCacheSticks,
@@ -100,19 +105,54 @@ impl System {
         let in_turn = !self.scenario.ordered
             || (0..ordinal.min(replicas)).all(|i| world.pods.is_available(i));
         match world.pods.0[ordinal] {
-            None if in_turn && ordinal < replicas => {
-                Some(Pod { revision: spec.revision, phase: Phase::Starting, restarted: false })
-            }
+            None if in_turn && ordinal < replicas => Some(Pod {
+                revision: spec.revision,
+                phase: Phase::Starting,
+                restarted: false,
+                past: Past::NeverReady,
+            }),
             Some(pod) if in_turn && ordinal >= replicas => Some(pod.terminating()),
             _ => None,
         }
     }
 
-    fn ready(&self, pod: Pod) -> Pod {
-        Pod {
-            phase: if self.scenario.min_ready { Phase::Warming } else { Phase::Available },
-            ..pod
+    /// What becomes of a pod whose containers are started.
+    fn runs(&self, world: &World, pod: Pod) -> Pod {
+        let replicas = usize::from(self.scenario.spec(world.set.generation).replicas);
+        let members = world
+            .pods
+            .iter()
+            .filter(|(_, pod)| pod.revision.is_good() && pod.phase > Phase::Crashed);
+        let has_quorum = !self.scenario.quorum || members.count() > replicas / 2;
+        match pod.revision {
+            Revision::Absent => Pod { phase: Phase::Crashed, restarted: false, ..pod },
+            revision if revision == Revision::Hanging || !has_quorum => {
+                Pod { phase: Phase::Unready, restarted: false, ..pod }
+            }
+            _ => Pod {
+                phase: if self.scenario.min_ready { Phase::Warming } else { Phase::Available },
+                past: Past::Ready,
+                ..pod
+            },
         }
+    }
+
+    /// Whether healing would take a second pod that has worked, for a revision that has run nowhere. The first pod
+    /// cannot show more: `OrderedReady` does not make it, or it has no quorum.
+    fn is_in_conflict(&self, world: &World) -> bool {
+        let spec = *self.scenario.specs.last().unwrap();
+        let is_missing = |ordinal: u8| world.pods.0[usize::from(ordinal)].is_none();
+        let canary_is_blocked = self.scenario.ordered
+            && world.set.canary.is_some_and(|(_, ordinal)| is_missing(ordinal));
+        let pods = || world.pods.iter().map(|(_, pod)| pod);
+        let might_recover = |pod: Pod| match (pod.phase, pod.past) {
+            (Phase::Crashed, Past::FellBefore) => canary_is_blocked,
+            (Phase::Crashed | Phase::Unready, Past::Ready | Past::FellBefore) => true,
+            _ => false,
+        };
+        (canary_is_blocked || self.scenario.quorum)
+            && pods().all(|pod| pod.revision != spec.revision || pod.phase < Phase::Available)
+            && pods().any(|pod| pod.revision != spec.revision && might_recover(pod))
     }
 
     /// Only a good pod of the last revision is sure to recover: completion must not rely on any other.
@@ -120,25 +160,28 @@ impl System {
         pod.revision == self.scenario.specs.last().unwrap().revision
     }
 
-    fn move_on(&self, pod: Pod) -> Option<Pod> {
+    fn move_on(&self, world: &World, pod: Pod) -> Option<Pod> {
         Some(match pod.phase {
             Phase::Terminating => return None,
-            Phase::Starting => self.ready(pod),
+            Phase::Starting => self.runs(world, pod),
             Phase::Faltering => Pod { phase: Phase::Crashed, ..pod },
-            Phase::Crashed if self.will_recover(pod) => self.ready(Pod { restarted: true, ..pod }),
+            Phase::Crashed if self.will_recover(pod) => {
+                self.runs(world, Pod { restarted: true, ..pod })
+            }
+            Phase::Unready if self.will_recover(pod) => self.runs(world, pod),
             Phase::Warming => Pod { phase: Phase::Available, ..pod },
             Phase::Available if pod.revision == Revision::Bad => {
                 Pod { phase: Phase::Crashed, ..pod }
             }
             Phase::Available => Pod { phase: Phase::Steady, restarted: false, ..pod },
-            Phase::Crashed | Phase::Steady => pod,
+            Phase::Crashed | Phase::Unready | Phase::Steady => pod,
         })
     }
 }
 
 impl Pod {
     pub fn terminating(self) -> Self {
-        Self { phase: Phase::Terminating, restarted: false, ..self }
+        Self { phase: Phase::Terminating, restarted: false, past: Past::Ready, ..self }
     }
 }
 
@@ -147,6 +190,15 @@ impl World {
         if self.pods.0[ordinal] != pod {
             self.pods.0[ordinal] = pod;
             self.operator.pod_changed(ordinal, pod.is_none());
+        }
+    }
+
+    fn change_template(&mut self) {
+        self.lost_to_bad_revision = 0;
+        for pod in self.pods.0.iter_mut().flatten() {
+            if (Phase::Crashed..=Phase::Faltering).contains(&pod.phase) && pod.past == Past::Ready {
+                pod.past = Past::FellBefore;
+            }
         }
     }
 
@@ -162,13 +214,15 @@ impl Model for System {
 
     fn init_states(&self) -> Vec<World> {
         let Spec { revision, replicas } = self.scenario.spec(0);
-        let pod = Pod { revision, phase: Phase::Steady, restarted: false };
+        let (phase, past) = self.scenario.start;
+        let pod = Pod { revision, phase, restarted: false, past };
         vec![World {
             set: StatefulSet {
                 generation: 0,
                 observed_generation: 0,
                 current_revision: revision,
                 reported_complete: true,
+                canary: None,
             },
             pods: Pods(std::array::from_fn(|i| (i < usize::from(replicas)).then_some(pod))),
             manager_generation: 0,
@@ -176,13 +230,13 @@ impl Model for System {
             stale_pods: None,
             operator: Operator::Idle,
             faults: self.scenario.faults,
-            evictions_for_bad_revision: 0,
+            lost_to_bad_revision: 0,
             violation: None,
         }]
     }
 
     fn actions(&self, world: &World, actions: &mut Vec<Action>) {
-        if world.violation.is_some() || world.evictions_for_bad_revision > 1 {
+        if world.violation.is_some() || world.lost_to_bad_revision > 1 {
             return;
         }
         actions.extend(Self::certain_actions());
@@ -191,6 +245,7 @@ impl Model for System {
             actions.extend([
                 Action::BrokenPodComesBack(i),
                 Action::PodCrashes(i),
+                Action::PodStaysUnready(i),
                 Action::PodIsDrained(i),
             ]);
         }
@@ -200,7 +255,10 @@ impl Model for System {
         let mut world = *before;
         match action {
             Action::Apply => {
-                self.scenario.specs.get(usize::from(world.set.generation) + 1)?;
+                let next = self.scenario.specs.get(usize::from(world.set.generation) + 1)?;
+                if next.revision != self.scenario.spec(world.set.generation).revision {
+                    world.change_template();
+                }
                 world.set = StatefulSet {
                     generation: world.set.generation + 1,
                     reported_complete: false,
@@ -210,13 +268,18 @@ impl Model for System {
             Action::ManagerSeesSpec => world.manager_generation = world.set.generation,
             Action::ManagerWritesStatus => world.set.observed_generation = world.manager_generation,
             Action::ManagerScales(i) => world.put(i, Some(self.scale(before, i)?)),
-            Action::PodMovesOn(i) => world.put(i, self.move_on(world.pods.0[i]?)),
+            Action::PodMovesOn(i) => world.put(i, self.move_on(before, world.pods.0[i]?)),
             Action::CachesCatchUp => (world.stale_set, world.stale_pods) = (None, None),
             Action::Operator => self.operate(&mut world),
             Action::BrokenPodComesBack(i) => {
-                let pod = world.pods.0[i]
-                    .filter(|pod| matches!(pod.phase, Phase::Crashed | Phase::Faltering))?;
-                world.put(i, Some(self.ready(Pod { restarted: true, ..pod })));
+                let pod = world.pods.0[i].filter(|pod| {
+                    matches!(pod.phase, Phase::Crashed | Phase::Unready | Phase::Faltering)
+                })?;
+                world.put(i, Some(self.runs(before, Pod { restarted: true, ..pod })));
+            }
+            Action::PodStaysUnready(i) => {
+                let pod = world.pods.0[i].filter(|pod| pod.phase == Phase::Faltering)?;
+                world.put(i, Some(Pod { phase: Phase::Unready, ..pod }));
             }
             Action::PodCrashes(i) => {
                 let pod = world.pods.0[i].filter(|pod| pod.phase > Phase::Starting)?;
@@ -248,12 +311,13 @@ impl Model for System {
                 world.violation != Some(Violation::Hasty)
             }),
             Property::always("contains a bad revision", |_, world: &World| {
-                world.evictions_for_bad_revision <= 1
+                world.lost_to_bad_revision <= 1
             }),
             // stateright's `eventually` misses cycles, so completion is shown in two halves: takedowns run out, as
             // up-to-date pods are spared, and nothing comes to rest short of the goal.
             Property::always("completes", |system: &Self, world| {
                 system.is_complete(world)
+                    || system.is_in_conflict(world)
                     || Self::certain_actions().any(|it| system.next_state(world, it).is_some())
             }),
         ]

@@ -118,3 +118,24 @@ fn etcd_keeps_its_quorum_and_every_acknowledged_write() {
     assert_eq!(watcher.most_down(), 1);
     println!("{} writes were acknowledged", acknowledged.len());
 }
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_corrected_spec_heals_an_etcd_that_is_wholly_down() {
+    let t = Test::start();
+    t.apply(SERVICE);
+    let mut db = etcd(&t);
+    let script =
+        text(&db.manifest["spec"]["template"]["spec"]["containers"][0]["args"][0]).to_owned();
+    // Each member hangs in its entrypoint, so the first to be corrected finds no peer.
+    db.runs(&format!("trap exit TERM; sleep 99999 & wait; {script}")).apply();
+    eventually("every member runs", || {
+        let members = db.pods();
+        ensure!(members.iter().filter(|pod| !pod.ip.is_empty()).count() == 3, "{members:?}");
+        Ok(())
+    });
+    let watcher = Watcher::start(&t);
+
+    db.runs(&script).apply().completes();
+    assert_eq!(watcher.created().len(), 3);
+}

@@ -87,6 +87,36 @@ fn a_pod_that_is_already_unready_goes_first() {
     assert_eq!((watcher.most_down(), &*watcher.created()[0]), (1, "db-3"));
 }
 
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn old_pods_that_falter_beside_a_broken_image_are_kept() {
+    let t = Test::start();
+    let mut db = Db::new(&t, "db", 10);
+    let probe = json!({"httpGet": {"path": "/up", "port": "http"}, "periodSeconds": 1, "timeoutSeconds": 20});
+    db.without_settings().container("readinessProbe", probe).apply().completes();
+    let watcher = Watcher::start(&t);
+    db.container("image", ABSENT_IMAGE).apply().stalls();
+
+    let faltering = ["db-0", "db-4", "db-8"];
+    for pod in faltering {
+        t.exec(pod, "main", "rm /tmp/up").unwrap();
+    }
+    for pod in faltering {
+        t.condition(&format!("pod/{pod}"), "Ready", "False");
+    }
+    // The length of the fault, not a wait for anything.
+    sleep(Duration::from_secs(45));
+    assert_eq!(watcher.created(), ["db-9"]);
+    for pod in faltering {
+        t.exec(pod, "main", "touch /tmp/up").unwrap();
+    }
+    for pod in faltering {
+        t.condition(&format!("pod/{pod}"), "Ready", "True");
+    }
+    let down: Vec<_> = db.pods().into_iter().filter(|pod| !pod.ready).map(|pod| pod.name).collect();
+    assert_eq!(down, ["db-9"]);
+}
+
 fn crashes_six_seconds_after_ready(min_ready_seconds: u32) {
     let t = Test::start();
     let mut db = Db::new(&t, "db", 10);

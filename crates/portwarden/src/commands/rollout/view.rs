@@ -96,7 +96,7 @@ mod tests {
             ready_since: Some(0),
             ..Pod::default()
         };
-        let trouble = Some(Trouble::Failing("ImagePullBackOff".into()));
+        let trouble = Some(Trouble::CannotStart("ImagePullBackOff".into()));
         let set = Set {
             name: "db".into(),
             generation: 2,
@@ -108,6 +108,7 @@ mod tests {
             update_revision: "b".into(),
             policy: Ok(Policy::default()),
             report: None,
+            canary: None,
         };
         Member { set, pods: vec![Pod { ready_since: None, trouble, ..pod(10, "b") }, pod(8, "a")] }
     }
@@ -123,7 +124,7 @@ mod tests {
         db-10  new       node2  failing: ImagePullBackOff
         db: the operator has not yet reported on this spec
         ");
-        member.pods[1].terminating = true;
+        member.pods[1].terminates_at = Some(130);
         member.set.report = Some(Report::waiting(&member, &Wait::Paused, 100));
         insta::assert_snapshot!(View::new(&member, 100).changes_since(&first), @r"
         db-8  old  node2  terminating
