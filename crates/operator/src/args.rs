@@ -55,17 +55,12 @@ pub struct Args {
     #[arg(long)]
     pub(crate) external_certificate: bool,
 
-    /// Have the webhook and its Events name no object in another namespace
+    /// Have the webhook name no object in another namespace, even to those who may read it
     #[arg(long)]
     pub(crate) hide_other_namespaces: bool,
 }
 
 impl Args {
-    /// The one namespace whose names may be told to those in `namespace`, if there is such a limit.
-    pub(crate) fn audience<'a>(&self, namespace: &'a str) -> Option<&'a str> {
-        self.hide_other_namespaces.then_some(namespace)
-    }
-
     pub(crate) fn has(&self, part: Part) -> bool {
         self.parts.contains(&part)
     }

@@ -175,5 +175,15 @@ fn a_port_is_held_against_other_namespaces_too() {
 
     let elsewhere = t.second_namespace();
     elsewhere.apply(&host_agent("holder", port));
-    refused(&elsewhere, "holder", &[&port.to_string(), t.name()]);
+    refused(
+        &elsewhere,
+        "holder",
+        &["another namespace", &format!("ports --cluster --port {port}")],
+    );
+    let event = elsewhere.event("workload/holder", "tells of the refusal", |event| {
+        text(&event["message"]).contains("another namespace")
+    });
+    for told in [event, elsewhere.get("workload/holder")] {
+        assert!(!told.to_string().contains(&format!("/{}/", t.name())), "{told}");
+    }
 }

@@ -107,7 +107,7 @@ async fn reconcile(context: &Context, config_map: &ConfigMap) -> Result<(), Halt
     if findings.is_empty() {
         apply(context, &wanted).await
     } else {
-        Err(refusal(findings.iter().map(|it| describe(it, None))))
+        Err(refusal(findings.iter().map(|finding| describe(finding, Some(AGENT)))))
     }
 }
 

@@ -86,7 +86,7 @@ pub struct Options {
     #[arg(long)]
     pub(super) cert_manager: bool,
 
-    /// Have warnings, refusals and Events name no object in another namespace
+    /// Have the webhook name no object in another namespace, even to those who may read it
     #[arg(long)]
     pub(super) hide_other_namespaces: bool,
 

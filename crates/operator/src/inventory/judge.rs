@@ -154,9 +154,11 @@ pub(crate) fn describe(finding: &Finding, audience: Option<&str>) -> String {
         let visible: Vec<_> = visible.iter().map(ToString::to_string).collect();
         let ports: Vec<_> = finding.ports.iter().map(ToString::to_string).collect();
         return format!(
-            "{} and an object in another namespace are at odds over port {}",
+            "{} and an object in another namespace are at odds over port {} \
+            (help: use another port, or have an administrator run `portwarden ports --cluster --port {}`)",
             visible.join(", "),
-            ports.join(", ")
+            ports.join(", "),
+            ports.join(" --port ")
         );
     }
     let places =

@@ -76,7 +76,7 @@ async fn announce(context: &Context, finding: &Finding) {
         let Some((api_version, uid)) = context.inventory().known(&object).map(known) else {
             continue;
         };
-        let message = verdict::line(finding, context.args.audience(&namespace));
+        let message = verdict::line(finding, Some(&namespace));
         let regarding = ObjectReference {
             api_version: Some(api_version),
             kind: Some(object.kind.clone()),

@@ -1,13 +1,14 @@
-//! The admission webhooks. They answer from the inventory, and never call the API server.
+//! The admission webhooks. They judge from the inventory, and call the API server only to ask who may be told a name.
 
 pub(crate) mod certificate;
 pub(crate) mod conflicts;
+mod disclosure;
 mod lean;
 mod review;
 pub(crate) mod unrepaired;
 mod verdict;
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use axum::{
     Router,
@@ -17,9 +18,13 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use portwarden_model::Finding;
 use serde_json::json;
 
-use self::review::{Answer, Request};
+use self::{
+    disclosure::Disclosure,
+    review::{Answer, Request},
+};
 use crate::{
     context::Context,
     names::{REPAIR_PATH, VALIDATE_PATH},
@@ -29,29 +34,43 @@ use crate::{
 const LARGEST_REVIEW: usize = 7 << 20;
 const REPAIRED_ANNOTATION: &str = "portwarden.dev/repaired";
 
+#[derive(Clone, Copy)]
+enum Webhook {
+    Validate,
+    Repair,
+}
+
+impl Webhook {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Validate => "validate",
+            Self::Repair => "repair",
+        }
+    }
+}
+
 pub(crate) fn routes(context: Arc<Context>) -> Router {
     Router::new()
         .route(
             VALIDATE_PATH,
-            post(async |State(context), body| respond(&context, &body, "validate", validate)),
+            post(async |State(state), body| respond(state, body, Webhook::Validate).await),
         )
         .route(
             REPAIR_PATH,
-            post(async |State(context), body| respond(&context, &body, "repair", repair)),
+            post(async |State(state), body| respond(state, body, Webhook::Repair).await),
         )
         .layer(DefaultBodyLimit::max(LARGEST_REVIEW))
-        .with_state(context)
+        .with_state((context, Arc::default()))
 }
 
-fn respond(
-    context: &Arc<Context>,
-    body: &Bytes,
-    webhook: &'static str,
-    decide: fn(&Context, &Request) -> Answer,
+async fn respond(
+    (context, disclosure): (Arc<Context>, Arc<Disclosure>),
+    body: Bytes,
+    webhook: Webhook,
 ) -> Response {
     let start = Instant::now();
-    let Some(request) = Request::parse(body) else {
-        context.metrics.count_admission(webhook, "malformed", start);
+    let Some(request) = Request::parse(&body) else {
+        context.metrics.count_admission(webhook.name(), "malformed", start);
         return (StatusCode::BAD_REQUEST, "this is not an AdmissionReview with a request\n")
             .into_response();
     };
@@ -61,20 +80,36 @@ fn respond(
         && request.is_worth_judging()
         // It has judged its own writes already.
         && !request.is_from_operator_in(&context.args.namespace);
-    let answer = if judged { decide(context, &request) } else { Answer::default() };
-    context.metrics.count_admission(webhook, answer.outcome(), start);
+    let answer = match webhook {
+        _ if !judged => Answer::default(),
+        Webhook::Validate => validate(&context, &disclosure, &request).await,
+        Webhook::Repair => repair(&context, &request),
+    };
+    context.metrics.count_admission(webhook.name(), answer.outcome(), start);
     ([(CONTENT_TYPE, "application/json")], answer.review(&request.uid).to_string()).into_response()
 }
 
-fn validate(context: &Context, request: &Request) -> Answer {
+async fn validate(context: &Context, disclosure: &Disclosure, request: &Request) -> Answer {
+    let (findings, enforce) = judge(context, request);
+    let mut foreign = BTreeSet::new();
+    if !context.args.hide_other_namespaces && !request.is_from_a_controller() {
+        let objects =
+            findings.iter().flat_map(|finding| verdict::foreign(finding, &request.namespace));
+        foreign.extend(objects.cloned());
+    }
+    let readable = disclosure.readable(context, &request.user_info, foreign).await;
+    verdict::answer(&findings, enforce, &request.namespace, &readable)
+}
+
+/// What the request makes worse, and whether its namespace has errors denied.
+fn judge(context: &Context, request: &Request) -> (Vec<Finding>, bool) {
     let (inventory, config) = (context.inventory(), context.config());
     let mut findings = inventory.brought_by(&request.object, &config);
     // The inventory may lag behind the old object, or not hold its kind at all.
     if !findings.is_empty() && !request.old_object.is_null() {
         verdict::keep_worse(&mut findings, &inventory.brought_by(&request.old_object, &config));
     }
-    let audience = context.args.audience(&request.namespace);
-    verdict::answer(&findings, inventory.policy(&request.namespace).enforce, audience)
+    (findings, inventory.policy(&request.namespace).enforce)
 }
 
 fn repair(context: &Context, request: &Request) -> Answer {

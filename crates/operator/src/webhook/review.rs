@@ -1,5 +1,7 @@
 //! The two halves of an `AdmissionReview`.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,13 +21,16 @@ pub(super) struct Request {
     #[serde(default, deserialize_with = "without_managed_fields")]
     pub old_object: Value,
     #[serde(default)]
-    user_info: User,
+    pub user_info: User,
 }
 
-#[derive(Default, Deserialize)]
-struct User {
-    #[serde(default)]
-    username: String,
+#[derive(Clone, Default, Deserialize, Eq, Hash, PartialEq)]
+#[serde(default)]
+pub(super) struct User {
+    pub username: String,
+    pub uid: Option<String>,
+    pub groups: Option<Vec<String>>,
+    pub extra: Option<BTreeMap<String, Vec<String>>>,
 }
 
 impl Request {
@@ -53,6 +58,16 @@ impl Request {
     pub fn is_from_operator_in(&self, namespace: &str) -> bool {
         let account = self.user_info.username.strip_prefix("system:serviceaccount:");
         account.and_then(|account| account.split_once(':')) == Some((namespace, OPERATOR))
+    }
+
+    /// Whether a controller sent it. Those copy a denial into Events and statuses, which others read.
+    pub fn is_from_a_controller(&self) -> bool {
+        let name = &self.user_info.username;
+        let mut owners =
+            self.object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        name == "system:kube-controller-manager"
+            || name.starts_with("system:serviceaccount:kube-system:")
+            || owners.any(|owner| owner["controller"] == true)
     }
 
     /// Deleting always passes, and so do the edits of metadata that go with it, such as orphaning a `ReplicaSet`.
@@ -112,6 +127,19 @@ mod tests {
         for other in ["system:serviceaccount:shop:portwarden", "ops:portwarden", ""] {
             assert!(!is_operator(other), "{other}");
         }
+    }
+
+    #[test]
+    fn a_controller_is_known_by_its_account_or_by_what_it_owns() {
+        let is_controller = |username: &str, owners: Value| {
+            let object = json!({"metadata": {"ownerReferences": owners}});
+            let request = json!({"uid": "1", "userInfo": {"username": username}, "object": object});
+            let review = json!({"request": request}).to_string();
+            Request::parse(review.as_bytes()).unwrap().is_from_a_controller()
+        };
+        assert!(is_controller("system:serviceaccount:kube-system:job-controller", json!([])));
+        assert!(is_controller("system:serviceaccount:db:operator", json!([{"controller": true}])));
+        assert!(!is_controller("alice", Value::Null));
     }
 
     #[test]

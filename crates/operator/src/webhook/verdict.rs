@@ -21,13 +21,30 @@ pub(super) fn keep_worse(findings: &mut Vec<Finding>, before: &[Finding]) {
     });
 }
 
-/// `audience` is the one namespace whose names may be told, if there is such a limit.
-pub(super) fn answer(findings: &[Finding], enforce: bool, audience: Option<&str>) -> Answer {
+/// The finding's objects in other namespaces than this one.
+pub(super) fn foreign<'a>(
+    finding: &'a Finding,
+    namespace: &'a str,
+) -> impl Iterator<Item = &'a ObjectRef> {
+    let objects = finding.locations.iter().map(|location| &location.object);
+    objects
+        .filter(move |object| object.namespace.as_deref().is_some_and(|other| other != namespace))
+}
+
+/// Of the objects outside the request's `namespace`, only the `readable` ones are named.
+pub(super) fn answer(
+    findings: &[Finding],
+    enforce: bool,
+    namespace: &str,
+    readable: &BTreeSet<ObjectRef>,
+) -> Answer {
+    let tell = |finding: &Finding| {
+        let may_know_all = foreign(finding, namespace).all(|object| readable.contains(object));
+        line(finding, (!may_know_all).then_some(namespace))
+    };
     let (denials, warnings): (Vec<_>, Vec<_>) =
         findings.iter().partition(|finding| enforce && denies(finding));
-    let lines = |findings: Vec<&Finding>| {
-        findings.into_iter().map(|finding| line(finding, audience)).collect::<Vec<_>>()
-    };
+    let lines = |findings: Vec<&Finding>| findings.into_iter().map(tell).collect::<Vec<_>>();
     let denial = (!denials.is_empty()).then(|| format!("\n{}", lines(denials).join("\n")));
     Answer { denial, warnings: lines(warnings), patch: None }
 }
@@ -55,10 +72,8 @@ mod tests {
     use super::*;
 
     fn finding(rule: &'static str, ports: &[i64], objects: &[(&str, &str)]) -> Finding {
-        let finding = Finding {
-            ports: ports.to_vec(),
-            ..Finding::new(rule, Severity::Error, "secret-app clashes")
-        };
+        let finding =
+            Finding::new(rule, Severity::Error, "secret-app clashes").ports(ports.iter().copied());
         objects.iter().fold(finding, |finding, (namespace, name)| {
             finding.at(
                 &ObjectRef::new("DaemonSet", Some(namespace), name),
@@ -87,27 +102,36 @@ mod tests {
             finding("probe-port-mismatch", &[80], &pair[..1]),
             finding("service-target-mismatch", &[80], &pair),
         ];
-        let enforced = answer(&findings, true, None);
+        let enforced = answer(&findings, true, "ns", &BTreeSet::new());
         assert_eq!(enforced.denial.unwrap().trim().lines().count(), 2);
         assert!(
             matches!(&enforced.warnings[..], [only] if only.contains("service-target-mismatch"))
         );
-        let advised = answer(&findings, false, None);
+        let advised = answer(&findings, false, "ns", &BTreeSet::new());
         assert_eq!((advised.denial, advised.warnings.len()), (None, 3));
     }
 
     #[test]
     fn the_range_of_node_ports_is_left_to_the_api_server() {
-        let verdict = answer(&[finding("node-port-range", &[443], &[("ns", "a")])], true, None);
+        let verdict = answer(
+            &[finding("node-port-range", &[443], &[("ns", "a")])],
+            true,
+            "ns",
+            &BTreeSet::new(),
+        );
         assert_eq!((verdict.denial, verdict.warnings.len()), (None, 1));
     }
 
     #[test]
-    fn names_in_other_namespaces_can_be_hidden() {
+    fn an_object_in_another_namespace_is_named_only_if_it_is_readable() {
         let clash =
             finding("host-port-conflict", &[80], &[("mine", "web"), ("theirs", "secret-app")]);
-        let expected = "error[host-port-conflict]: DaemonSet/mine/web and an object in another namespace are at odds over port 80";
-        assert_eq!(line(&clash, Some("mine")), expected);
-        assert!(line(&clash, None).contains("DaemonSet/theirs/secret-app"));
+        let expected = "error[host-port-conflict]: DaemonSet/mine/web and an object in another namespace are at odds over port 80 \
+            (help: use another port, or have an administrator run `portwarden ports --cluster --port 80`)";
+        let holder = clash.locations[1].object.clone();
+        let findings = [clash];
+        assert_eq!(answer(&findings, false, "mine", &BTreeSet::new()).warnings, [expected]);
+        let told = answer(&findings, true, "mine", &BTreeSet::from([holder])).denial.unwrap();
+        assert!(told.contains("DaemonSet/theirs/secret-app"));
     }
 }

@@ -75,7 +75,7 @@ pub(super) async fn admit<'a>(
             &inventory,
             &desired.objects,
             removed,
-            audience(state, owner),
+            owner.id.namespace.as_deref(),
         )
     });
     if let Some(refusal) = orphaned.flatten() {
@@ -103,16 +103,13 @@ pub(super) fn weigh(
     let (errors, warnings): (Vec<_>, Vec<_>) = (inventory.as_reported(findings, &[own], &config))
         .into_iter()
         .partition(|finding| finding.severity == Severity::Error);
-    let audience = audience(state, owner);
+    // Nobody knows who reads a status, so it names nothing in other namespaces.
+    let audience = owner.id.namespace.as_deref();
     if let Some(refusal) = Refusal::of_findings(&errors, audience) {
         state.memory().queue.lost(&owner.id);
         return Err(refusal);
     }
     Ok(warnings.iter().map(|finding| describe(finding, audience)).collect())
-}
-
-fn audience<'a>(state: &State, owner: &'a Owner) -> Option<&'a str> {
-    owner.id.namespace.as_deref().and_then(|name| state.context.args.audience(name))
 }
 
 /// Whether a StatefulSet is to be made anew around pods that still run, and so still hold their ports.

@@ -92,7 +92,7 @@ fn scaling_adds_and_removes_services_and_keeps_the_ports_of_the_others() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn a_clashing_node_port_creates_nothing_and_names_its_holder() {
+fn a_clashing_node_port_creates_nothing_and_says_so() {
     let (t, pinning) = (
         Test::start(),
         |ports| json!({"type": "NodePort", "services": "PerReplica", "nodePorts": ports}),
@@ -100,7 +100,7 @@ fn a_clashing_node_port_creates_nothing_and_names_its_holder() {
     let elsewhere = t.second_namespace();
     let holder = json!({"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30061}]}});
     elsewhere.apply(&document("v1", "Service", "holder", holder));
-    let holder = format!("Service/{}/holder", elsewhere.name());
+    let holder = "an object in another namespace";
 
     t.apply(&members(5, &pinning(json!([30060, 30061, 30060, 8080])), &[]));
     refused(
@@ -108,14 +108,14 @@ fn a_clashing_node_port_creates_nothing_and_names_its_holder() {
         "web",
         &[
             "covers 4 of 5 replicas",
-            &holder,
+            holder,
             "both ask for node port 30060",
             "8080, which is outside",
         ],
     );
     t.apply(&members(2, &pinning(json!([30060, 30061])), &[]));
     assert_eq!(t.condition("workload/web", "Accepted", "False")["reason"], "NodePortConflict");
-    refused(&t, "web", &["30061", &holder]);
+    refused(&t, "web", &["30061", holder]);
     assert_eq!(changes_by_the_operator(&t), [""; 0]);
 
     elsewhere.delete("service/holder");

@@ -1,6 +1,7 @@
 //! The webhook, and the two replicas that serve it.
 
 mod admission;
+mod disclosure;
 mod endpoints;
 mod failover;
 mod options;
