@@ -1,5 +1,7 @@
 //! The pod template: the user's, with what follows from the listeners.
 
+mod sidecar_ports;
+
 use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodSpec, PodTemplateSpec};
 use portwarden_model::{
     ListenAddress, Protocol,
@@ -54,6 +56,7 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
     resources::set(context, &mut pod);
     access::set_account(context, &mut pod);
     add_listeners(context, listeners, &mut pod, &mut origins);
+    sidecar_ports::move_to_containers(listeners, &mut pod, &mut origins);
 
     let labels = metadata.labels.get_or_insert_default();
     labels.extend(context.spec.lowering.selector.clone());

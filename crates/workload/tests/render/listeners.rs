@@ -131,3 +131,29 @@ fn without_its_crd_there_is_no_pod_monitor() {
     assert_eq!(rendered.objects.len(), 1);
     assert_eq!(rendered.notes, ["the PodMonitor is left out, as its CRD was not found"]);
 }
+
+#[test]
+fn a_sidecars_port_is_declared_where_every_version_of_kubernetes_finds_it() {
+    let rendered = rendered(
+        "listeners:
+- {name: proxy, address: ':8081', container: side, hostPort: 18081, probes: {readiness: {}}}
+- {name: offered, address: ':8082', container: side, service: {}}
+- {name: private, address: ':8083', container: side}
+template:
+  spec:
+    initContainers:
+    - {name: side, image: side, restartPolicy: Always, livenessProbe: {httpGet: {port: offered}}}",
+    );
+    let declared = json!([
+        {"name": "proxy", "containerPort": 8081, "hostPort": 18081, "protocol": "TCP"},
+        {"name": "offered", "containerPort": 8082, "protocol": "TCP"},
+    ]);
+    assert_eq!(container(&rendered, 0)["ports"], declared);
+    let sidecar = &crate::template(&rendered)["spec"]["initContainers"][0];
+    assert_eq!(
+        sidecar["ports"],
+        json!([{"name": "private", "containerPort": 8083, "protocol": "TCP"}])
+    );
+    assert_eq!(sidecar["readinessProbe"]["tcpSocket"]["port"], 8081);
+    assert_eq!(sidecar["livenessProbe"]["httpGet"]["port"], 8082);
+}
