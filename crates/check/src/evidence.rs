@@ -8,7 +8,7 @@ use portwarden_model::{Edit, Finding, Fix, Port, Protocol, Severity, Span};
 use crate::{
     dial::{Dial, Dialler, dials},
     extract::is_mesh_port,
-    facts::{Certainty, Container, Named, Opening, Pods, Service, Sight},
+    facts::{CertainPort, Certainty, Container, Listener, Named, Opening, Pods, Service, Sight},
     world::World,
 };
 
@@ -111,9 +111,12 @@ impl<'a> Inquiry<'a> {
     }
 
     pub(crate) fn severity(&self, meant: Meant<'_>) -> Severity {
-        let told =
-            meant.opening.listener.is_some_and(|listener| listener.certainty == Certainty::Certain);
-        Severity::error_if(told && self.pods.is_fully_known() && !self.pods.host_network)
+        let Opening { container, listener, .. } = meant.opening;
+        // On the host's network, any process of the node may answer.
+        let may_be_served = container.may_serve_more()
+            || self.pods.others_may_serve(container)
+            || self.pods.host_network;
+        Severity::error_if(listener.is_some_and(Listener::is_certain) && !may_be_served)
     }
 
     /// Adds the port that was meant, and why; where no other could be, also a fix for the numbers at `spans`.
@@ -139,7 +142,8 @@ impl<'a> Inquiry<'a> {
             ),
             Reason::Other(reason) => return finding.note(reason),
         };
-        finding.fix = renumber(spans.iter().copied(), wrong, right);
+        let right = meant.opening.listener.and_then(CertainPort::of_listener);
+        finding.set_fix(right.and_then(|right| renumber(spans.iter().copied(), wrong, right)));
         finding
     }
 }
@@ -175,14 +179,14 @@ pub(crate) fn point_at(finding: Finding, pods: Named<'_, Pods>, opening: Opening
 pub(crate) fn renumber(
     spans: impl Iterator<Item = Option<Span>>,
     old: Port,
-    new: Port,
+    new: CertainPort,
 ) -> Option<Fix> {
     let mut spans: Vec<_> = spans.collect::<Option<_>>()?;
     spans.sort_unstable();
     spans.dedup();
     let edits: Vec<_> = spans
         .into_iter()
-        .map(|span| Edit::Replace { span, old: old.to_string(), new: new.to_string() })
+        .map(|span| Edit::Replace { span, old: old.to_string(), new: new.get().to_string() })
         .collect();
     (!edits.is_empty()).then_some(Fix { edits })
 }
@@ -198,6 +202,16 @@ pub(crate) fn choices<T: std::fmt::Display>(what: &str, items: impl Iterator<Ite
 }
 
 /// The first verdict, if all are findings. One workload that has the port is enough.
+///
+/// It is as sure as the least sure of them, and has a fix only if that suits them all.
 pub(crate) fn unanimous(mut verdicts: impl Iterator<Item = Option<Finding>>) -> Option<Finding> {
-    verdicts.next()?.filter(|_| verdicts.all(|verdict| verdict.is_some()))
+    let mut first = verdicts.next()??;
+    for verdict in verdicts {
+        let other = verdict?;
+        if other.fix() != first.fix() {
+            first.set_fix(None);
+        }
+        first.severity = first.severity.min(other.severity);
+    }
+    Some(first)
 }

@@ -10,7 +10,8 @@ use std::fmt;
 
 pub(crate) use container::{Check, Container, Declared, PROBES, Probe, ProbeKind, Sight, Stage};
 pub(crate) use listener::{
-    BadAddress, Call, Certainty, Channel, Flaw, Listener, Origin, Purpose, Upstream, UpstreamKind,
+    BadAddress, Call, CertainPort, Certainty, Channel, Flaw, Listener, Origin, Purpose, Upstream,
+    UpstreamKind,
 };
 pub(crate) use network::{
     Backend, Machine, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, Service,
@@ -48,6 +49,8 @@ pub enum UnknownReason {
     Missing,
     /// The object is a patch, not a whole workload.
     Partial,
+    /// It is a config file with more bytes or settings than are read.
+    PastLimit,
 }
 
 impl UnknownReason {
@@ -69,6 +72,7 @@ impl fmt::Display for Unknown {
             UnknownReason::Encrypted => "is encrypted",
             UnknownReason::Missing => "is not in the input",
             UnknownReason::Partial => "is incomplete",
+            UnknownReason::PastLimit => "is larger than 256 KiB or has over 2,000 settings",
         };
         write!(f, "{} {reason}", self.what)
     }

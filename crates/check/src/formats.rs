@@ -10,7 +10,7 @@ use portwarden_model::Protocol;
 
 use crate::text::range_in;
 
-/// Files larger than this hold data, such as dashboards, and are not read.
+/// Files larger than this are not read. Most hold data, such as dashboards.
 const LARGEST_FILE: usize = 256 << 10;
 
 /// How many settings of one file are read.
@@ -58,14 +58,10 @@ impl Entries<'_> {
 }
 
 pub(crate) fn read(name: &str, text: &str) -> Vec<ConfigEntry> {
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let extension = extension(name);
     let mut entries = Entries { text, found: Vec::new() };
     let content = text.trim();
-    if text.len() > LARGEST_FILE
-        || NOT_CONFIG.contains(&extension)
-        || content.starts_with("#!")
-        || content.starts_with("-----")
-    {
+    if text.len() > LARGEST_FILE || is_code(name, text) {
         return entries.found;
     }
     if !content.contains([' ', '\n', '=', '{']) {
@@ -84,6 +80,25 @@ pub(crate) fn read(name: &str, text: &str) -> Vec<ConfigEntry> {
         lines::read(&mut entries);
     }
     entries.found
+}
+
+/// Whether [`read`], which gave `entries`, stopped at a limit in a file that may say where to listen.
+pub(crate) fn is_cut_short(name: &str, text: &str, entries: &[ConfigEntry]) -> bool {
+    if text.len() <= LARGEST_FILE && entries.len() < MOST_ENTRIES {
+        return false;
+    }
+    let is_dashboard = text.contains("\"panels\"");
+    let is_rules = text.contains("groups:") && text.contains("expr:");
+    !is_code(name, text) && !is_dashboard && !is_rules && mentions_network(text)
+}
+
+fn is_code(name: &str, text: &str) -> bool {
+    NOT_CONFIG.contains(&extension(name))
+        || ["#!", "-----"].iter().any(|start| text.trim_start().starts_with(start))
+}
+
+fn extension(name: &str) -> &str {
+    name.rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 /// Saves parsing alerting rules and the like.

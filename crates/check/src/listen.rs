@@ -24,6 +24,7 @@ pub(crate) use reconcile::attribute_shared_settings;
 
 use self::{command::CommandLine, environment::Environment, files::Mounts, finder::Finder};
 use crate::{
+    Program, UnknownReason,
     catalogue::Image,
     context::Context,
     facts::{Container, Sight},
@@ -35,8 +36,7 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     let mounts = Mounts::read(cx, site.node, site.spec);
     let line = CommandLine::read(site.node, &mounts, &mut environment);
     let mut settings = line.settings();
-    let unseen_files =
-        mounts.add_settings(image.name, line.arguments(), &environment, &mut settings);
+    let unread = mounts.add_settings(image.name, line.arguments(), &environment, &mut settings);
     environment.add_settings(&mut settings);
 
     container.programs =
@@ -45,18 +45,26 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     container.checks = checks::find(site.node, &mounts);
     container.hints.clone_from(&line.numbers);
     let program = line.program(cx.catalogue, image, &settings);
-    let mut finder = Finder { cx, site, container };
+    if program.is_none_or(Program::may_listen_by_file) {
+        for (what, span) in &unread.past_limit {
+            cx.unknown(what.clone(), *span, UnknownReason::PastLimit);
+        }
+    }
+    // A hook may start a second process.
+    let has_hook = site.node.get("lifecycle").get("postStart").get("exec").exists();
+    let is_straightforward = line.is_straightforward() && !has_hook;
+    let mut finder = Finder { cx, site, container, is_straightforward };
     if let Some(program) = program {
         let unseen = known::Unseen {
             flags: line.is_open(),
             variables: environment.is_open,
-            files: unseen_files,
+            files: unread.is_missing || !unread.past_limit.is_empty(),
         };
         finder.apply_catalogue(program, &mut settings, unseen);
     }
     finder.apply_patterns(&settings, &environment, program.is_some());
     reconcile::within(container);
-    if line.is_open() && container.sight == Sight::Complete {
+    if !is_straightforward && container.sight == Sight::Complete {
         container.sight = Sight::Partial;
     }
     if environment.is_open {

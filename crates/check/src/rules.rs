@@ -44,8 +44,10 @@ mod scope;
 mod scrape_target_mismatch;
 mod service_link_collision;
 mod service_target_mismatch;
+mod sidecar_port_ignored;
 mod stale;
 mod tidy;
+mod unchecked_input;
 mod unreadable_manifest;
 mod unused_ignore;
 
@@ -64,6 +66,7 @@ const RULES: &[Rule] = &[
     backend_port_mismatch::RULE,
     client_port_mismatch::RULE,
     network_policy_port_mismatch::RULE,
+    sidecar_port_ignored::RULE,
     loopback_unreachable::RULE,
     invalid_listen_address::RULE,
     invalid_port::RULE,
@@ -78,6 +81,7 @@ const RULES: &[Rule] = &[
     ignored_chart_value::RULE,
     invalid_chart_value::RULE,
     unreadable_manifest::RULE,
+    unchecked_input::RULE,
     unused_ignore::RULE,
 ];
 

@@ -86,6 +86,7 @@ pub(crate) struct Item<'a> {
     /// The text, where it is not the node's own.
     decoded: Option<String>,
     entries: OnceLock<Vec<ConfigEntry>>,
+    is_cut_short: OnceLock<bool>,
 }
 
 impl<'a> Item<'a> {
@@ -98,7 +99,7 @@ impl<'a> Item<'a> {
             Some(_) => None,
             None => node.as_text().map(Into::into),
         };
-        Self { key, node, decoded, entries: OnceLock::new() }
+        Self { key, node, decoded, entries: OnceLock::new(), is_cut_short: OnceLock::new() }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -108,5 +109,12 @@ impl<'a> Item<'a> {
     /// Its settings, when read as a config file.
     pub(crate) fn entries(&self) -> &[ConfigEntry] {
         self.entries.get_or_init(|| formats::read(self.key, self.text()))
+    }
+
+    /// Whether [`Self::entries`] may lack a listener, because the file is past a limit.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        *self
+            .is_cut_short
+            .get_or_init(|| formats::is_cut_short(self.key, self.text(), self.entries()))
     }
 }

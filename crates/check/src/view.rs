@@ -157,7 +157,7 @@ fn row<'a>(pods: Named<'a, Pods>, opening: Opening<'a>, nodes: Option<NodeSet>) 
         declared: declared.is_some(),
         host_port: if pods.host_network { Some(port) } else { mapped },
         basis: match listener.map(|listener| listener.certainty) {
-            Some(Certainty::Certain) => Basis::Configured,
+            Some(Certainty::Certain | Certainty::Configured) => Basis::Configured,
             Some(Certainty::Likely) => Basis::Inferred,
             Some(Certainty::Default) => Basis::Default,
             None => Basis::Declared,

@@ -46,7 +46,7 @@ pub fn repair(
         match findings
             .iter()
             .filter(is_wanted)
-            .find_map(|finding| edited(&text, &finding.fix.as_ref()?.edits))
+            .find_map(|finding| edited(&text, &finding.fix()?.edits))
         {
             Some(next) => text = next,
             None => break,

@@ -5,7 +5,7 @@ use crate::{ObjectRef, Span};
 /// How sure a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
-    /// The fault is inferred.
+    /// The fault is inferred. Nothing is fixed, repaired or denied for it.
     Warning,
     /// The fault is certain.
     Error,
@@ -49,8 +49,16 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// What to do.
     pub help: String,
-    /// The repair, where there is one right answer.
-    pub fix: Option<Fix>,
+    /// Only [`Self::fix`] opens it, so a finding that is or becomes a warning gives nobody a repair to make.
+    pub fix: Option<SealedFix>,
+}
+
+/// A [`Fix`] that cannot be read without its finding's severity.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SealedFix {
+    fix: Fix,
+    /// The user asked for this change by name.
+    is_requested: bool,
 }
 
 impl Finding {
@@ -104,6 +112,34 @@ impl Finding {
         self.help = help.into();
         self
     }
+
+    /// The edits that may be made for it. A warning has none, unless the user asked for them.
+    pub fn fix(&self) -> Option<&Fix> {
+        let SealedFix { fix, is_requested } = self.fix.as_ref()?;
+        (self.severity == Severity::Error || *is_requested).then_some(fix)
+    }
+
+    /// Offers the one right answer, or withdraws it. It counts only while the finding is an error.
+    pub fn set_fix(&mut self, fix: Option<Fix>) {
+        self.fix = fix.map(|fix| SealedFix { fix, is_requested: false });
+    }
+
+    /// Adds edits that an option asks for, whatever the severity.
+    #[must_use]
+    pub fn requested_fix(mut self, fix: Option<Fix>) -> Self {
+        self.fix = fix.map(|fix| SealedFix { fix, is_requested: true });
+        self
+    }
+
+    /// The places of its edits, for moving them from rendered text to its source.
+    pub fn edited_spans_mut(&mut self) -> impl Iterator<Item = &mut Span> {
+        self.fix.iter_mut().flat_map(|sealed| &mut sealed.fix.edits).map(|edit| {
+            let (Edit::Replace { span, .. }
+            | Edit::AddEntry { before_key: span, .. }
+            | Edit::SwitchOff { at: span, .. }) = edit;
+            span
+        })
+    }
 }
 
 /// A place that a finding points at.
@@ -152,4 +188,18 @@ pub enum Edit {
         /// The new key, and those nested in it.
         path: Vec<String>,
     },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finding_that_becomes_a_warning_loses_its_fix() {
+        let mut finding = Finding::new("rule", Severity::Error, "");
+        finding.set_fix(Some(Fix { edits: Vec::new() }));
+        assert!(finding.fix().is_some());
+        finding.severity = Severity::Warning;
+        assert!(finding.fix().is_none());
+    }
 }

@@ -18,7 +18,7 @@ mod span;
 
 pub use address::{ListenAddress, ListenValue};
 pub use error::AddressError;
-pub use finding::{Edit, Finding, Fix, Location, Severity};
+pub use finding::{Edit, Finding, Fix, Location, SealedFix, Severity};
 pub use host::Host;
 pub use object::{ObjectName, ObjectRef};
 pub use port::Port;

@@ -81,7 +81,7 @@ impl Release<'_> {
                 Some("it takes values from a Secret, or a ConfigMap that is not in the input");
             for finding in &mut review.findings {
                 finding.severity = Severity::Warning;
-                finding.fix = None;
+                finding.set_fix(None);
                 finding
                     .notes
                     .push("its valuesFrom could not be read, and may change this".to_owned());
@@ -101,6 +101,7 @@ impl Review {
             port.reach == Reach::NodePort && finding.ports.contains(&port.port.into())
         };
         let port = self.ports.iter().filter(is_about).min_by_key(|port| port.remedy.is_some());
+        let mut remedy = None;
         for location in finding.locations.iter_mut().filter(|it| it.object == *service.reference())
         {
             location.object = self.object.reference().clone();
@@ -108,12 +109,14 @@ impl Review {
                 continue;
             };
             (location.label, location.span) = (port.origin.join(": "), port.place);
-            if let Some((help, fix)) = port.remedy.clone() {
-                (finding.help, finding.fix) = (help, fix);
-            }
+            remedy.clone_from(&port.remedy);
             if port.origin.last().is_some_and(|path| path.rsplit('.').next() == Some("port")) {
                 finding.notes.push("without advertisedPorts, the chart asks for the listener's port as its node port".to_owned());
             }
+        }
+        if let Some((help, fix)) = remedy {
+            finding.help = help;
+            finding.set_fix(fix);
         }
     }
 }

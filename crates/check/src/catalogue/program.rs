@@ -2,6 +2,7 @@ use portwarden_model::{Host, ListenValue, Port, Protocol};
 use serde::Deserialize;
 
 use super::{Condition, Pattern};
+use crate::facts::Channel;
 
 /// A catalogue entry: how to recognise a program, and where it listens. `docs/listeners.md` has the format.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -23,6 +24,12 @@ pub struct Program {
     #[serde(default)]
     pub(crate) complete: bool,
     #[serde(default)]
+    pub(crate) always_read: Vec<Pattern>,
+    #[serde(default)]
+    pub(crate) variables_when: Vec<Condition>,
+    #[serde(default)]
+    pub(crate) only_files_when: Vec<Condition>,
+    #[serde(default)]
     pub(crate) ipv4_only: bool,
     #[serde(default)]
     pub(crate) dual_stack_when: Vec<Condition>,
@@ -32,6 +39,14 @@ pub struct Program {
     pub(crate) upstreams: Vec<Pattern>,
     #[serde(default, rename = "listener")]
     pub(crate) listeners: Vec<KnownListener>,
+}
+
+impl Program {
+    /// Whether a config file can give it a listener.
+    pub(crate) fn may_listen_by_file(&self) -> bool {
+        let mut patterns = self.listeners.iter().flat_map(KnownListener::patterns);
+        !self.complete || patterns.any(|pattern| pattern.channel == Channel::File)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]

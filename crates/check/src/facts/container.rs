@@ -61,6 +61,14 @@ impl Container {
         self.listeners.iter().any(|listener| listener.socket.port == port)
     }
 
+    /// Whether it may serve a port that is not known: it may have further listeners, or one may be elsewhere.
+    pub(crate) fn may_serve_more(&self) -> bool {
+        let is_settled =
+            |listener: &Listener| listener.is_certain() || self.declares(listener.socket.port);
+        self.sight != Sight::Complete
+            || (self.stage != Stage::Injected && !self.listeners.iter().all(is_settled))
+    }
+
     /// Whether serving metrics is all that it does.
     pub(crate) fn is_exporter(&self) -> bool {
         self.programs.iter().any(|name| name.contains("exporter"))

@@ -1,6 +1,8 @@
 use compact_str::CompactString;
 use portwarden_model::{AddressError, Host, ObjectRef, Port, Socket, Span};
 
+use super::ServicePort;
+
 /// A socket that a container's program opens.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
@@ -53,11 +55,16 @@ impl Listener {
         }
     }
 
+    /// Whether a finding that rests on it may be an error.
+    pub(crate) fn is_certain(&self) -> bool {
+        self.certainty == Certainty::Certain
+    }
+
     /// Whether two address flags ask for one port for different purposes. Two port numbers may well share a server.
     pub(crate) fn is_separate_from(&self, other: &Self) -> bool {
         let is_address_flag = |it: &Self| {
             it.channel == Some(Channel::Flag)
-                && it.certainty == Certainty::Certain
+                && it.certainty >= Certainty::Configured
                 && it.origin.setting().contains("addr")
         };
         self.socket.port == other.socket.port
@@ -101,8 +108,28 @@ pub(crate) enum Certainty {
     Default,
     /// A setting's name suggests it.
     Likely,
-    /// The program is told to listen there.
+    /// A setting plainly asks for it, but may be overridden, ignored, or meant for another process.
+    Configured,
+    /// A catalogued setting asks for it, and nothing can override that. All the others are inferred.
     Certain,
+}
+
+/// A port that is beyond doubt. A fix can write no other number.
+#[derive(Clone, Copy)]
+pub(crate) struct CertainPort(Port);
+
+impl CertainPort {
+    pub(crate) fn of_listener(listener: &Listener) -> Option<Self> {
+        listener.is_certain().then_some(Self(listener.socket.port))
+    }
+
+    pub(crate) fn of_service(offer: &ServicePort) -> Option<Self> {
+        offer.port.port().map(Self)
+    }
+
+    pub(crate) fn get(self) -> Port {
+        self.0
+    }
 }
 
 /// What a port is for, as far as names tell.

@@ -200,6 +200,23 @@ impl Pods {
         on_host.chain(mapped).chain(inferred).filter(|_| self.replicas.value > 0)
     }
 
+    /// Whether only a native sidecar declares this host port. Kubernetes overlooks those in several places.
+    pub(crate) fn is_sidecars_alone(&self, claim: &HostClaim<'_>) -> bool {
+        let repeats = |declared: &Declared| {
+            declared.protocol == claim.protocol
+                && declared.on_host(self.host_network).is_some_and(|(port, _)| port == claim.port)
+        };
+        claim.declared.is_some()
+            && !self
+                .declared()
+                .any(|(container, declared)| container.stage == Stage::Main && repeats(declared))
+    }
+
+    /// Whether traffic to the node's port reaches the pod. The kubelet maps no `hostPort` of a sidecar.
+    pub(crate) fn opens(&self, claim: &HostClaim<'_>) -> bool {
+        self.host_network || !self.is_sidecars_alone(claim)
+    }
+
     /// A Service looks a port's name up in every container.
     pub(crate) fn port_named(&self, name: &str) -> Option<&Declared> {
         self.running().find_map(|container| container.port_named(name))
@@ -214,6 +231,12 @@ impl Pods {
         self.declared()
             .filter_map(|(_, it)| it.name())
             .any(|name| crate::UnknownReason::of(name).is_some())
+    }
+
+    /// Whether something in the pod other than `container` may serve a port that is not known.
+    pub(crate) fn others_may_serve(&self, container: &Container) -> bool {
+        self.injected
+            || self.running().any(|other| !std::ptr::eq(other, container) && other.may_serve_more())
     }
 
     /// Whether the pod has no listeners but the known ones.

@@ -92,6 +92,8 @@ pub(super) struct CommandLine<'a> {
     /// The numbers in its scripts, which may write them into files.
     pub numbers: Vec<Port>,
     scripts: usize,
+    /// Some script does more than set variables and run one command.
+    has_logic: bool,
 }
 
 impl<'a> CommandLine<'a> {
@@ -147,6 +149,9 @@ impl<'a> CommandLine<'a> {
                     .filter_map(|it| it.parse::<Port>().ok()),
             );
             let commands = shell::commands(&script, environment);
+            let mut programs = commands.iter().filter(|command| !command.sets_shell_options());
+            self.has_logic |=
+                programs.next().is_some_and(|only| only.conditional) || programs.next().is_some();
             let last = commands.iter().rposition(|command| {
                 command.words.first().is_some_and(|it| !is_utility(&base_name(it)))
             });
@@ -195,14 +200,20 @@ impl<'a> CommandLine<'a> {
         self.invocations.iter().flat_map(|invocation| &invocation.arguments).map(Text::as_str)
     }
 
-    /// Whether it may hold flags that cannot be seen.
+    /// Whether it surely runs one program, with no flags but those that are seen.
+    pub(super) fn is_straightforward(&self) -> bool {
+        !self.has_logic && !self.is_open()
+    }
+
+    /// Whether it may hold flags that cannot be seen, as in `$FLAGS` or `@file`.
     pub(super) fn is_open(&self) -> bool {
         let hides_flags = |arguments: &[Text<'_>]| {
             let mut after_flag = false;
             arguments.iter().map(Text::as_str).any(|word| {
                 let is_value =
                     std::mem::replace(&mut after_flag, is_flag(&word) && !word.contains('='));
-                !is_value && [COMPUTED, MISSING, "$"].iter().any(|start| word.starts_with(start))
+                !is_value
+                    && [COMPUTED, MISSING, "$", "@"].iter().any(|start| word.starts_with(start))
             })
         };
         self.lasting().count() > 1

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use portwarden_manifest::Node;
+use portwarden_model::Span;
 
 use super::{
     environment::Environment,
@@ -30,6 +31,9 @@ const CONFIG_EXTENSIONS: &[&str] = &[
     ".xml",
 ];
 
+/// Where a reloader finds what the operator keeps for it. No input has that, and it opens no port.
+const OPERATOR_STATE: &str = "/var/run/portwarden/operator";
+
 struct File<'a> {
     /// The mount's path, and the file's below it; empty if the mount is the file.
     path: (&'a str, &'a str),
@@ -55,6 +59,14 @@ impl<'a> File<'a> {
     }
 }
 
+/// What a container's config files leave open.
+pub(super) struct Unread {
+    /// The program may read a file that is not in the input.
+    pub is_missing: bool,
+    /// The files that are past a limit, and where the pod names each.
+    pub past_limit: Vec<(String, Option<Span>)>,
+}
+
 #[derive(Default)]
 pub(super) struct Mounts<'a> {
     files: Vec<File<'a>>,
@@ -67,7 +79,8 @@ pub(super) struct Mounts<'a> {
 impl<'a> Mounts<'a> {
     pub(super) fn read(cx: &mut Context<'a>, container: Node<'a>, spec: Node<'a>) -> Self {
         let mut mounts = Self::default();
-        for mount in container.get("volumeMounts").items() {
+        let is_config = |mount: &Node<'_>| mount.get("mountPath").as_str() != Some(OPERATOR_STATE);
+        for mount in container.get("volumeMounts").items().filter(is_config) {
             let mut volumes = spec.get("volumes").items();
             let volume = volumes
                 .find(|volume| volume.get("name").as_str() == mount.get("name").as_str())
@@ -165,15 +178,17 @@ impl<'a> Mounts<'a> {
             .map(File::text)
     }
 
-    /// Returns whether the program may read a config file that cannot be seen.
     pub(super) fn add_settings(
         &self,
         image: &str,
         arguments: impl Iterator<Item = Cow<'a, str>>,
         environment: &Environment<'a>,
         settings: &mut Vec<Setting<'a>>,
-    ) -> bool {
+    ) -> Unread {
+        let arguments: Vec<_> = arguments.collect();
+        let mut past_limit = Vec::new();
         let named: Vec<_> = arguments
+            .iter()
             .filter(|word| CONFIG_EXTENSIONS.iter().any(|it| word.ends_with(it)))
             .collect();
         let unseen: Vec<_> =
@@ -200,6 +215,17 @@ impl<'a> Mounts<'a> {
                 (_, true) => Weight::Hint,
                 _ => Weight::Firm,
             };
+            let is_config = || {
+                let key = file.item.key;
+                !key.contains('.')
+                    || CONFIG_EXTENSIONS.iter().any(|extension| key.ends_with(extension))
+                    || arguments.iter().any(|word| file.is_at(word))
+            };
+            if !passed_over && file.item.is_cut_short() && is_config() {
+                let holder = file.data.object.reference();
+                let what = format!("key {} of {} {}", file.item.key, holder.kind, holder.name);
+                past_limit.push((what, file.reference.span()));
+            }
             let text = file.text();
             settings.extend(file.item.entries().iter().map(|entry| {
                 let written = text.slice(entry.value.clone());
@@ -219,7 +245,7 @@ impl<'a> Mounts<'a> {
                 }
             }));
         }
-        self.is_open || !unseen.is_empty()
+        Unread { is_missing: self.is_open || !unseen.is_empty(), past_limit }
     }
 }
 

@@ -35,6 +35,8 @@ pub(super) struct Finder<'a, 's> {
     pub cx: &'s mut Context<'a>,
     pub site: Site<'a, 's>,
     pub container: &'s mut Container,
+    /// The container runs one process, whose arguments are all known.
+    pub is_straightforward: bool,
 }
 
 /// The parts of a listener, each with the setting that gives it.
@@ -63,6 +65,7 @@ impl Finder<'_, '_> {
         let known = self.container.port_variables.iter().any(|variable| variable.value.0 == name);
         if name.ends_with("_PORT") && !known {
             let span = self.site.node.get("image").span();
+            let certain = certain && self.is_straightforward;
             self.container.port_variables.push(At { value: (name.to_owned(), certain), span });
         }
     }
@@ -87,12 +90,12 @@ impl Finder<'_, '_> {
         }
         let written = host_setting.or(setting).map(|it| it.value.as_str()).unwrap_or_default();
         if written.contains(NODE_IP) && !self.site.host_network {
-            if certainty == Certainty::Certain {
+            if certainty >= Certainty::Configured {
                 let origin = host_setting.map_or(origin, |it| it.origin(""));
                 self.container.bad_addresses.push(BadAddress {
                     flaw: Flaw::NodeIp,
                     port: Some(port.into()),
-                    certain: true,
+                    certain: certainty == Certainty::Certain,
                     origin,
                 });
             }
@@ -144,7 +147,7 @@ impl Finder<'_, '_> {
         let written = setting.value.as_str();
         let digits = written.trim().rsplit(':').next().unwrap_or_default();
         let port = digits.parse().ok().filter(|_| !setting.value.is_secret());
-        let certain = certain && setting.weight == Weight::Firm;
+        let certain = certain && setting.weight == Weight::Firm && self.is_straightforward;
         self.container.bad_addresses.push(BadAddress {
             flaw,
             port,

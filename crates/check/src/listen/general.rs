@@ -100,7 +100,11 @@ impl Finder<'_, '_> {
                 // A bare number after `listen` or `bind` may be a queue's length or an account.
                 let is_address = name.part == Part::Port
                     || setting.value.as_str().contains(|c: char| !c.is_ascii_digit());
-                let certain = name.serving && is_address && setting.channel != Channel::File;
+                // `fd00::1:8080` is a whole address to a program that takes no port there.
+                let certain = name.serving
+                    && is_address
+                    && setting.channel != Channel::File
+                    && *error != AddressError::UnbracketedIpv6;
                 self.invalid_own(setting, *error, certain);
             }
             _ => {}

@@ -56,15 +56,57 @@ impl<'c, 'a> Case<'c, 'a> {
         };
         patterns.iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
     }
+
+    /// Whether every version of the program reads the setting, and nothing else can have the last word.
+    fn is_decisive(&self, setting: &Setting<'_>) -> bool {
+        let Self { program, known, settings, unseen } = *self;
+        let is_read = setting.channel == Channel::Flag
+            || program.always_read.iter().any(|pattern| setting.matches(pattern));
+        // Of a repeated setting some programs take the last value, and others all.
+        let is_contradicted = |other: &Setting<'_>| {
+            (other.channel == Channel::File && setting.channel != Channel::File
+                || other.bare_name() == setting.bare_name())
+                && other.value.as_str() != setting.value.as_str()
+                && known.patterns().any(|pattern| other.matches(pattern))
+        };
+        let file_keys = known.patterns().filter(|pattern| pattern.channel == Channel::File);
+        let switches = known.unless.iter().chain(&program.only_files_when);
+        is_read
+            && !settings.iter().any(is_contradicted)
+            && !unseen.hides(file_keys.chain(switches.map(|condition| &condition.setting)))
+    }
+}
+
+/// Takes out the settings of the program's listeners that it does not read as it is started here.
+fn drop_unread(program: &Program, settings: &mut Vec<Setting<'_>>, unseen: Unseen) {
+    let only_files = meet_any(settings, &program.only_files_when);
+    let reads_variables = program.variables_when.is_empty()
+        || unseen.flags
+        || meet_any(settings, &program.variables_when);
+    if reads_variables && !only_files {
+        return;
+    }
+    settings.retain(|setting| {
+        let is_read = match setting.channel {
+            Channel::Flag => !only_files,
+            Channel::Variable => false,
+            Channel::File => true,
+        };
+        let mut patterns = program.listeners.iter().flat_map(KnownListener::patterns);
+        is_read || !patterns.any(|pattern| setting.matches(pattern))
+    });
 }
 
 impl Finder<'_, '_> {
     pub(super) fn apply_catalogue(
         &mut self,
         program: &Program,
-        settings: &mut [Setting<'_>],
-        unseen: Unseen,
+        settings: &mut Vec<Setting<'_>>,
+        mut unseen: Unseen,
     ) {
+        drop_unread(program, settings, unseen);
+        // The file may be the image's own, and under any name.
+        unseen.files |= meet_any(settings, &program.only_files_when);
         self.container.programs.push(program.name.as_str().into());
         let patterns = || program.listeners.iter().flat_map(KnownListener::patterns);
         if program.complete && !unseen.hides(patterns()) {
@@ -169,7 +211,7 @@ impl Finder<'_, '_> {
         match value {
             Value::Off => {}
             Value::Unknown(reason) => self.blind(setting, reason),
-            Value::Invalid(error) => self.invalid_own(setting, error, true),
+            Value::Invalid(error) => self.invalid_own(setting, error, case.is_decisive(setting)),
             Value::Address(address) => {
                 if let Some(port) = address.port {
                     self.check_colon(setting, &address);
@@ -207,9 +249,17 @@ impl Finder<'_, '_> {
         let assumes_loopback =
             written_host.is_none() && default_host.as_ref().is_some_and(Host::is_loopback);
         let certainty = match setting {
-            Some(_) if !assumes_loopback => Certainty::Certain,
+            Some(_) if assumes_loopback => Certainty::Likely,
+            Some(setting)
+                if self.is_straightforward
+                    && case.is_decisive(setting)
+                    && host_setting.is_none_or(|host| case.is_decisive(host)) =>
+            {
+                Certainty::Certain
+            }
+            Some(_) => Certainty::Configured,
             None if host_setting.is_none() => Certainty::Default,
-            _ => Certainty::Likely,
+            None => Certainty::Likely,
         };
         let stated = address.and_then(|address| address.protocol).or_else(|| setting?.protocol);
         let protocols: Vec<Option<Protocol>> = match known.protocol.each() {

@@ -11,6 +11,24 @@ pub(super) struct Command<'a> {
     pub conditional: bool,
 }
 
+impl Command<'_> {
+    /// Such as `set -eu` and `set -o pipefail`, but not `set -- ARGUMENTS`.
+    pub(super) fn sets_shell_options(&self) -> bool {
+        let mut words = self.words.iter().map(Text::as_str);
+        words.next().is_some_and(|first| first == "set") && words.all(|word| word != "--")
+    }
+}
+
+/// How a command follows the one before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Link {
+    Always,
+    /// `&&`
+    OnSuccess,
+    /// `||`
+    OnFailure,
+}
+
 /// The simple commands of a script. Its assignments go into `environment`.
 pub(super) fn commands<'a>(
     script: &Text<'a>,
@@ -25,6 +43,9 @@ pub(super) fn commands<'a>(
         words: Vec::new(),
         heredoc: None,
         depth: 0,
+        subshells: 0,
+        link: Link::Always,
+        chained: Vec::new(),
         commands: Vec::new(),
     };
     reader.read();
@@ -39,8 +60,13 @@ struct Reader<'a, 's> {
     words: Vec<Text<'a>>,
     /// The line that ends a here-document, which starts after this line.
     heredoc: Option<String>,
-    /// How many `if`, `case` and `{` are open.
+    /// How many branches, loops and `{` are open.
     depth: usize,
+    /// How many `(` are open.
+    subshells: usize,
+    link: Link,
+    /// The variables set after `&&`, which are known only until that chain ends.
+    chained: Vec<(String, Text<'a>)>,
     commands: Vec<Command<'a>>,
 }
 
@@ -60,21 +86,48 @@ impl<'a, 's> Reader<'a, 's> {
                 [b'\\', b'\n', ..] => self.at += 2,
                 [b' ' | b'\t' | b'\r', ..] => self.at += 1,
                 [b'#', ..] => self.skip_line(),
-                [b'&', b'&', ..] => {
-                    self.at += 2;
-                    self.end_command(false);
-                }
+                [b'&', b'&', ..] => self.chain(Link::OnSuccess),
+                [b'|', b'|', ..] => self.chain(Link::OnFailure),
                 [b'<' | b'>', ..] | [b'&' | b'1' | b'2', b'>', ..] => self.redirection(),
                 [end @ (b'\n' | b';' | b'&' | b'|' | b'(' | b')'), ..] => {
                     self.at += 1;
                     self.end_command(*end == b'&');
-                    if *end == b'\n' {
-                        self.skip_heredoc();
+                    match end {
+                        b'\n' => self.skip_heredoc(),
+                        b'(' => self.subshells += 1,
+                        b')' => self.subshells = self.subshells.saturating_sub(1),
+                        _ => {}
                     }
                 }
-                _ => self.word(),
+                _ => {
+                    if self.link != Link::OnSuccess {
+                        self.forget_chained();
+                    }
+                    self.word();
+                }
             }
         }
+    }
+
+    fn chain(&mut self, link: Link) {
+        self.at += 2;
+        self.end_command(false);
+        self.link = link;
+    }
+
+    fn forget_chained(&mut self) {
+        for (name, value) in self.chained.drain(..) {
+            self.environment.set(name.into(), value.replaced(COMPUTED), true);
+        }
+    }
+
+    fn assign(&mut self, name: &str, value: Text<'a>) {
+        let is_unsure = self.depth + self.subshells > 0 || self.link == Link::OnFailure;
+        let value = if is_unsure { value.replaced(COMPUTED) } else { value };
+        if self.link == Link::OnSuccess {
+            self.chained.push((name.to_owned(), value.clone()));
+        }
+        self.environment.set(name.to_owned().into(), value, true);
     }
 
     fn redirection(&mut self) {
@@ -169,21 +222,23 @@ impl<'a, 's> Reader<'a, 's> {
     }
 
     fn end_command(&mut self, in_background: bool) {
+        // A line may end in `&&`.
+        if self.words.is_empty() {
+            return;
+        }
         let mut words = std::mem::take(&mut self.words).into_iter().peekable();
         let mut stays = in_background;
         while let Some(word) = words.peek() {
             let text = word.as_str();
             match text.as_ref() {
-                "if" | "case" | "{" => self.depth += 1,
-                "fi" | "esac" | "}" => self.depth = self.depth.saturating_sub(1),
+                "if" | "case" | "do" | "{" => self.depth += 1,
+                "fi" | "esac" | "done" | "}" => self.depth = self.depth.saturating_sub(1),
                 "exec" => stays = true,
-                "then" | "else" | "elif" | "while" | "until" | "do" | "done" | "!" | "export"
-                | "local" | "env" => {}
+                "then" | "else" | "elif" | "while" | "until" | "!" | "export" | "local" | "env" => {
+                }
                 text => match text.split_once('=') {
                     Some((name, value)) if !name.is_empty() && leading_name(name) == name => {
-                        let value = word.part(text, value);
-                        let value = if self.depth > 0 { value.replaced(COMPUTED) } else { value };
-                        self.environment.set(name.to_owned().into(), value, true);
+                        self.assign(name, word.part(text, value));
                     }
                     _ => break,
                 },
@@ -197,5 +252,6 @@ impl<'a, 's> Reader<'a, 's> {
                 conditional: self.depth > 0,
             });
         }
+        self.link = Link::Always;
     }
 }

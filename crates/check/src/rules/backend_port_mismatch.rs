@@ -4,7 +4,7 @@ use super::Scope;
 use crate::{
     UnknownReason,
     evidence::{choices, renumber},
-    facts::{Backend, Entry, Named, PortRef, Service, ServicePort},
+    facts::{Backend, CertainPort, Entry, Named, PortRef, Service, ServicePort},
 };
 
 rule! {
@@ -28,7 +28,7 @@ rule! {
     /// ```
     ///
     /// ## Fix
-    /// Replaces a `targetPort` with the Service's port that leads to it.
+    /// For an error, replaces a `targetPort` with the Service's port that leads to it.
     "backend-port-mismatch", check
 }
 
@@ -89,10 +89,10 @@ fn judge(
         ));
     if let Some((old, new)) = wanted
         .port()
-        .zip(meant.and_then(|it| it.port.port()))
+        .zip(meant.and_then(CertainPort::of_service))
         .filter(|_| targeting.next().is_none() && !backend.defaulted)
     {
-        finding.fix = renumber([wanted.span].into_iter(), old, new);
+        finding.set_fix(renumber([wanted.span].into_iter(), old, new));
     }
     Some(finding)
 }

@@ -12,7 +12,7 @@ use self::{
     meeting::Meeting,
     pools::{Pools, Taken},
 };
-use super::{Scope, stale};
+use super::{Scope, sidecar_port_ignored::on_older_versions, stale};
 use crate::facts::{HostClaim, Purpose};
 
 rule! {
@@ -26,7 +26,8 @@ rule! {
     /// ## Severity
     /// An error if both declare the port and a DaemonSet covers the other's nodes, or both are tied to one node.
     /// A warning if their selectors merely might meet, if a port is bound without being declared, or if the verdict
-    /// rests on today's number of Nodes. Deployments that declare one port are spread by the scheduler and are no fault.
+    /// rests on today's number of Nodes. Deployments that declare one port are spread by the scheduler and are no fault,
+    /// unless only a native sidecar declares it: the scheduler counts those from Kubernetes 1.33.6 on, so that is a warning.
     ///
     /// Without Nodes in the input, pods that name no OS are taken to run on Linux. Control-plane nodes are taken to be
     /// tainted, and so are nodes that a pod both selects and brings a toleration for.
@@ -113,12 +114,17 @@ impl<'h, 'a> Conflict<'h, 'a> {
         }
         let pairs = || ours.claims.iter().flat_map(|a| theirs.claims.iter().map(move |b| (*a, *b)));
         let declared = pairs().find(|(a, b)| scheduler_refuses(a, b));
-        let (a, b) = declared.or_else(|| pairs().find(|(a, b)| kernel_refuses(a, b)))?;
+        let bound = || {
+            pairs()
+                .find(|(a, b)| ours.pods.opens(a) && theirs.pods.opens(b) && kernel_refuses(a, b))
+        };
+        let (a, b) = declared.or_else(bound)?;
+        let is_spread = declared.is_some_and(|(a, b)| ours.is_kept_from(&a, theirs, &b));
         let has_daemon = ours.is_daemon() || theirs.is_daemon();
-        if !has_daemon && (declared.is_some() || ours.is_spread_from(theirs)) {
+        if !has_daemon && (is_spread || bound().is_none() || ours.is_spread_from(theirs)) {
             return None;
         }
-        let meeting = Meeting::of(scope.world, ours, theirs, declared.is_some())?;
+        let meeting = Meeting::of(scope.world, ours, theirs, is_spread)?;
         let severity = Severity::error_if(declared.is_some() && meeting.is_certain);
         Some(Self {
             sides: [(ours, a), (theirs, b)],
@@ -165,17 +171,27 @@ impl<'h, 'a> Conflict<'h, 'a> {
         };
         finding = locate(finding, theirs, other);
         finding.notes.extend(self.meeting.witness);
-        finding.note(match (self.scheduled, ours.pods.host_network && theirs.pods.host_network) {
-            (true, _) => "the second pod stays Pending: \"didn't have free ports\"",
-            (false, true) => {
-                "the scheduler sees no conflict; \
+        let older = on_older_versions(&ours.pods, &claim)
+            .or_else(|| on_older_versions(&theirs.pods, &other))
+            .filter(|_| self.scheduled);
+        finding = finding.note(
+            match (self.scheduled, ours.pods.host_network && theirs.pods.host_network) {
+                (true, _) if older.is_some() && !self.meeting.is_certain => {
+                    "a current scheduler keeps them apart, or leaves the second pod Pending"
+                }
+                (true, _) => "the second pod stays Pending: \"didn't have free ports\"",
+                (false, true) => {
+                    "the scheduler sees no conflict; \
                 the second program fails with \"address already in use\""
-            }
-            (false, false) => {
-                "the scheduler sees no conflict; \
+                }
+                (false, false) => {
+                    "the scheduler sees no conflict; \
                 the hostPort takes the traffic that was meant for the program on the host"
-            }
-        })
+                }
+            },
+        );
+        finding.notes.extend(older);
+        finding
     }
 }
 

@@ -3,7 +3,7 @@ use portwarden_model::{Collision, Finding, Severity, Socket};
 use super::Scope;
 use crate::{
     evidence::point_at,
-    facts::{Certainty, Controller, HostClaim, Named, Pods, Report},
+    facts::{Controller, HostClaim, Listener, Named, Pods, Report},
     world::World,
 };
 
@@ -42,7 +42,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     // A static pod runs before the API server hears of it.
     for pods in scope.pods().filter(|pods| pods.owners.iter().all(|(kind, _)| kind != "Node")) {
         let mut reported = Vec::new();
-        for claim in pods.fact.host_claims() {
+        for claim in pods.fact.host_claims().filter(|claim| pods.opens(claim)) {
             if reported.contains(&(claim.port, claim.protocol)) {
                 continue;
             }
@@ -119,8 +119,7 @@ fn severity(
     claim: HostClaim<'_>,
     obstacles: &[Obstacle<'_>],
 ) -> Severity {
-    let is_bound = claim.declared.is_some()
-        || claim.listener.is_some_and(|it| it.certainty == Certainty::Certain);
+    let is_bound = claim.declared.is_some() || claim.listener.is_some_and(Listener::is_certain);
     let is_sure = |it: &&Obstacle<'_>| {
         !it.may_be_its_own && claim.socket().collision(it.socket) == Collision::Certain
     };

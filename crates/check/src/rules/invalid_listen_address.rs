@@ -106,7 +106,7 @@ fn unbracketed<'a>(
         node.map(|node| format!("the pods of {node} have IPv6 addresses")).or_else(|| {
             Some(format!("{} is IPv6 only", service().filter(|_| world.node_table().is_none())?))
         })?;
-    let certain = node.is_some() && listener.certainty == Certainty::Certain;
+    let certain = node.is_some() && listener.is_certain();
     let finding =
         start(pods, container, &listener.origin, certain, "an IPv6 address needs brackets");
     Some(
@@ -125,7 +125,7 @@ fn foreign(pods: Named<'_, Pods>, container: &Container, listener: &Listener) ->
         && !ip.is_multicast()
         && !pods.host_network
         && !pods.injected;
-    (is_foreign && listener.certainty == Certainty::Certain).then(|| {
+    (is_foreign && listener.certainty >= Certainty::Configured).then(|| {
         let finding = start(
             pods,
             container,
@@ -147,7 +147,7 @@ fn lacking<'a>(
     let Host::Ip(ip) = listener.socket.host else { return None };
     let is_everywhere =
         ip.is_unspecified() || ip.is_multicast() || (ip.is_ipv4() && ip.is_loopback());
-    if is_everywhere || !pods.host_network || listener.certainty != Certainty::Certain {
+    if is_everywhere || !pods.host_network || listener.certainty < Certainty::Configured {
         return None;
     }
     let reports =

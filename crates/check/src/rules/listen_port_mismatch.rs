@@ -14,8 +14,8 @@ rule! {
     /// listener or the one left over from a repeated setting.
     ///
     /// ## Severity
-    /// An error if the program is told where to listen, the pairing is beyond doubt, and something uses the declared
-    /// port. Otherwise a warning.
+    /// An error if the listener is certain, the pairing is beyond doubt, something uses the declared port, and no other
+    /// container may serve it. Otherwise a warning.
     ///
     /// ## Example
     /// ```yaml

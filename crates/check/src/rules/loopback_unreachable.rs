@@ -3,7 +3,7 @@ use portwarden_model::{Edit, Finding, Fix, Host, Port, Protocol, Severity};
 use super::Scope;
 use crate::{
     dial::{Dial, Dialler, dials},
-    facts::{Certainty, Container, Listener, Named, Pods, ProbeKind, Purpose},
+    facts::{Container, Listener, Named, Pods, ProbeKind},
 };
 
 rule! {
@@ -15,7 +15,7 @@ rule! {
     /// interface, so an HTTP or TCP probe works with `host: 127.0.0.1`; on the pod network that dials the node instead.
     ///
     /// ## Severity
-    /// An error if the program is told to bind loopback. A warning if that is inferred or a default, and for IPv6, which
+    /// An error if the listener is certain and no other container may serve the port. Otherwise a warning, as for IPv6, which
     /// is known from a Service's `ipFamilies` or from the Nodes. Pods in a service mesh are not judged.
     ///
     /// ## Example
@@ -25,7 +25,7 @@ rule! {
     /// ```
     ///
     /// ## Fix
-    /// Under `hostNetwork`, gives the probes a `host`, if only probes are affected.
+    /// For an error under `hostNetwork`, gives the probes a `host`, if only probes are affected.
     "loopback-unreachable", check
 }
 
@@ -101,13 +101,9 @@ fn loopback(
     dials: &[&Dial<'_>],
 ) -> Option<Finding> {
     let (first, port, origin) = (dials.first()?, listener.socket.port, listener.host_origin());
-    // Another container that declares the port may serve it in a way that cannot be seen.
-    let is_doubtful = pods.injected
-        || (!listener.shared
-            && listener.purpose != Purpose::Health
-            && pods.running().any(|it| it.declares(port) && !std::ptr::eq(it, container)));
-    let is_sure = listener.certainty == Certainty::Certain
-        && !is_doubtful
+    // A proxy may have the same port on the pod's IP.
+    let is_sure = listener.is_certain()
+        && !pods.others_may_serve(container)
         && !dials.iter().all(|dial| dial.is_scrape() && pods.host_network);
     let message = format!(
         "container {} of {pods} listens on port {port} only on loopback, which {} cannot reach",
@@ -148,7 +144,7 @@ fn loopback(
         }
         _ => None,
     });
-    finding.fix = edits.collect::<Option<_>>().filter(|_| is_sure).map(|edits| Fix { edits });
+    finding.set_fix(edits.collect::<Option<_>>().map(|edits| Fix { edits }));
     let only_probes = pods.host_network
         && dials
             .iter()
@@ -216,7 +212,11 @@ fn probes_of_the_node(pods: Named<'_, Pods>) -> Vec<Finding> {
             if pods.declared().any(|(_, it)| it.host_port.port() == Some(port)) {
                 continue;
             }
-            let is_own = pods.openings().any(|it| it.port == port && it.protocol == Protocol::Tcp);
+            let is_own = pods.openings().any(|opening| {
+                (opening.port, opening.protocol) == (port, Protocol::Tcp)
+                    && (opening.declared.is_some()
+                        || opening.listener.is_some_and(Listener::is_certain))
+            });
             let message = format!(
                 "a probe of container {} in {pods} dials port {port} on the node's loopback, not the pod's",
                 container.name

@@ -3,7 +3,7 @@ use portwarden_model::{Collision, Finding, Host, Severity};
 use super::{Scope, stale};
 use crate::{
     evidence::point_at,
-    facts::{Certainty, Container, Listener, Named, Opening, Pods, Purpose, Sight, Stage},
+    facts::{Container, Listener, Named, Opening, Pods, Purpose, Sight, Stage},
 };
 
 rule! {
@@ -15,7 +15,7 @@ rule! {
     /// One number on two addresses, such as `127.0.0.1` and the pod's IP, is fine, and so is TCP beside UDP.
     ///
     /// ## Severity
-    /// An error if both programs are told to bind the socket. A warning if a listener is inferred, a default, or only
+    /// An error if both listeners are certain. A warning if one is inferred, a default, or only
     /// declared, and if two address flags of one program give the same socket.
     ///
     /// ## Example
@@ -78,11 +78,10 @@ fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
     }
     match (a.listener, b.listener) {
         (Some(a), Some(b)) => {
-            let is_told = a.certainty.min(b.certainty) == Certainty::Certain;
             let is_known = |it: &Listener| !matches!(it.socket.host, Host::Name(_));
             let clash = a.socket.collision(&b.socket) == Collision::Certain
                 && (a.socket.host.is_wildcard() || b.socket.host.is_wildcard() || is_known(a));
-            clash.then_some(Severity::error_if(is_told))
+            clash.then_some(Severity::error_if(a.is_certain() && b.is_certain()))
         }
         (Some(listener), None) => rivals_declaration(a, listener, b).then_some(Severity::Warning),
         (None, Some(listener)) => rivals_declaration(b, listener, a).then_some(Severity::Warning),
@@ -93,9 +92,11 @@ fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
     }
 }
 
-/// A container may declare a port that a helper serves for it, as CSI drivers do for their health checks.
+/// A container may declare a port that a helper serves for it, as CSI drivers do for their health checks, and as
+/// is best for a native sidecar's.
 fn rivals_declaration(bound: Opening<'_>, listener: &Listener, declared: Opening<'_>) -> bool {
     let is_helper = listener.shared
+        || (bound.container.stage == Stage::Sidecar && bound.declared.is_none())
         || (listener.purpose == Purpose::Health && declared.purpose() == Purpose::Health);
     let is_separate = bound.declared.is_some()
         || bound.container.stage == Stage::Injected

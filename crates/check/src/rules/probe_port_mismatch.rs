@@ -31,7 +31,7 @@ rule! {
     /// ```
     ///
     /// ## Fix
-    /// Replaces a Service's own port, or an overridden default, with the port that the pod has.
+    /// For an error, replaces a Service's own port, or an overridden default, with the port that the pod has.
     "probe-port-mismatch", check
 }
 

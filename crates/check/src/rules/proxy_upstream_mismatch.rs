@@ -28,7 +28,7 @@ rule! {
     /// ```
     ///
     /// ## Fix
-    /// Replaces a Service's own port, or an overridden default, with the port that the pod has.
+    /// For an error, replaces a Service's own port, or an overridden default, with the port that the pod has.
     "proxy-upstream-mismatch", check
 }
 

@@ -28,7 +28,7 @@ rule! {
     /// | 6443, 10257, 10259 | API server, controller manager, scheduler | control plane |
     ///
     /// ## Severity
-    /// An error if the port is declared or the program is told to bind it. A warning if that is inferred, or if the pod
+    /// An error if the port is declared or its listener is certain. A warning if that is inferred, or if the pod
     /// only may land on the control plane. The owner itself is recognised by its container's name, image or command.
     ///
     /// ## Example
@@ -50,7 +50,11 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     let reserved = scope.settings.reserved();
     for pods in scope.pods() {
         let mut seen = Vec::new();
-        for claim in pods.fact.host_claims().filter(|claim| claim.protocol == Protocol::Tcp) {
+        for claim in pods
+            .fact
+            .host_claims()
+            .filter(|claim| claim.protocol == Protocol::Tcp && pods.opens(claim))
+        {
             if let Some(reserved) =
                 reserved.iter().find(|it| it.port == claim.port.get() && !seen.contains(&it.port))
             {
@@ -81,8 +85,7 @@ fn judge<'a>(
     if declared.is_none() && listener.is_none_or(is_dubious) {
         return None;
     }
-    let is_bound =
-        declared.is_some() || listener.is_some_and(|it| it.certainty == Certainty::Certain);
+    let is_bound = declared.is_some() || listener.is_some_and(Listener::is_certain);
     let is_there = !reserved.control_plane || lands_on_control_plane(scope, &pods)?;
     let severity = Severity::error_if(is_bound && is_there);
     let nodes = if reserved.control_plane { "control-plane nodes" } else { "every node" };

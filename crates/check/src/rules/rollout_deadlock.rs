@@ -3,6 +3,7 @@ use portwarden_model::{Finding, Severity};
 use super::{
     Scope,
     room::{self, Room},
+    sidecar_port_ignored::on_older_versions,
 };
 use crate::{
     extract::HOSTNAME_LABEL,
@@ -74,7 +75,9 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
         } else {
             "the new pod fails with \"address already in use\""
         };
-        return Some(finding.at(object, span, "one pod a node can have this").note(note));
+        let mut finding = finding.at(object, span, "one pod a node can have this").note(note);
+        finding.notes.extend(on_older_versions(&pods, &claim));
+        return Some(finding);
     }
     room::repelling(pods, pods).filter(|term| !term.per_revision).find_map(|term| {
         let finding = start(

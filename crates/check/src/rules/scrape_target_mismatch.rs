@@ -34,7 +34,7 @@ rule! {
     /// ```
     ///
     /// ## Fix
-    /// In an annotation, replaces a Service's own port with the port that the pod has.
+    /// For an error in an annotation, replaces a Service's own port with the port that the pod has.
     "scrape-target-mismatch", check
 }
 

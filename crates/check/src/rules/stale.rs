@@ -1,12 +1,14 @@
 //! Declared ports that did not follow their listener. That is a fault in itself, and the cause of many clashes.
 
-use portwarden_model::{Finding, Port, Severity};
+use portwarden_model::{Finding, Host, Port, Severity};
 
 use crate::{
     dial::{Dial, Dialler, dials},
     evidence::{point_at, renumber},
     extract::is_mesh_port,
-    facts::{Certainty, Container, Declared, Listener, Named, Opening, Pods, Purpose, Sight},
+    facts::{
+        CertainPort, Certainty, Container, Declared, Listener, Named, Opening, Pods, Purpose, Sight,
+    },
     listen::names::squash,
     world::World,
 };
@@ -20,8 +22,8 @@ pub(super) struct Stale<'a> {
     declared: &'a Declared,
     /// Those that go to the declared port.
     dials: Vec<Dial<'a>>,
-    /// A Service among them also leads to pods that do not listen on the new port.
-    shares_a_service: bool,
+    /// No other listener fits as well, and no Service among the dials also leads to pods that have not moved.
+    has_one_answer: bool,
 }
 
 pub(super) fn stale<'a>(
@@ -61,26 +63,26 @@ pub(super) fn stale<'a>(
                 && is_credible(pairing, listener, &dials, !users.is_empty()))
             .then_some((pairing, owner, listener))
         };
-        let Some((pairing, owner, listener)) = strays
-            .iter()
-            .filter(|it| it.1.socket.port != port)
-            .filter_map(rate)
-            .max_by_key(|(pairing, ..)| *pairing)
+        let rated: Vec<_> =
+            strays.iter().filter(|(_, stray)| stray.socket.port != port).filter_map(rate).collect();
+        let Some(&(pairing, owner, listener)) = rated.iter().max_by_key(|(pairing, ..)| *pairing)
         else {
             continue;
         };
+        let has_rival = rated.iter().any(|(other_pairing, _, other)| {
+            *other_pairing == pairing && other.socket.port != listener.socket.port
+        });
         strays.retain(|(_, other)| other.socket.port != listener.socket.port);
-        // A container with no ports of its own may be the one that serves the declared port.
-        let has_stand_in = pods.injected
-            || pods.running().any(|it| {
-                it.sight != Sight::Complete && it.declared.is_empty() && it.listeners.is_empty()
-            });
+        // A program that was moved off its default is not there any more, whatever else it serves.
+        let may_be_served = pods.others_may_serve(owner)
+            || (owner.sight != Sight::Complete && listener.moved_from != Some(port));
         let is_used = !users.is_empty() || pods.host_network;
         let is_sure = pairing >= Pairing::Only
-            && listener.certainty == Certainty::Certain
+            && listener.is_certain()
             && is_used
             && !container.listens_on(port)
-            && !has_stand_in;
+            && !may_be_served
+            && !users.iter().any(is_for_another_host);
         let severity = Severity::error_if(is_sure);
         let bound = Opening {
             container: owner,
@@ -102,7 +104,7 @@ pub(super) fn stale<'a>(
             severity,
             declared,
             dials: users,
-            shares_a_service,
+            has_one_answer: !shares_a_service && !has_rival,
         });
     }
     found
@@ -116,6 +118,11 @@ pub(super) fn of_port<'a>(
     port: Port,
 ) -> Option<Stale<'a>> {
     stale(world, pods, container).into_iter().find(|it| it.declared_port == port)
+}
+
+fn is_for_another_host(dial: &Dial<'_>) -> bool {
+    let is_elsewhere = |host: &Host| !host.is_loopback();
+    matches!(dial.by, Dialler::Probe(probe) if probe.host.as_ref().is_some_and(is_elsewhere))
 }
 
 /// Whether the same setting, such as a repeated `bind`, also gives a port that is declared.
@@ -214,7 +221,7 @@ fn is_credible(
 ) -> bool {
     let mut to_listener = dials.iter().filter(|dial| dial.port == listener.socket.port);
     if listener.socket.host.is_loopback() {
-        let is_told = listener.certainty == Certainty::Certain
+        let is_told = listener.certainty >= Certainty::Configured
             || dials.iter().any(|dial| dial.is_probe() && !dial.is_from_outside());
         if !is_told || to_listener.clone().any(Dial::is_upstream) {
             return false;
@@ -245,7 +252,11 @@ impl Stale<'_> {
         }
         // If another container has that port too, a dial by number may be meant for it.
         let is_ambiguous = pods.running().filter(|it| it.declares(old)).count() > 1;
-        if self.severity == Severity::Error && !is_ambiguous && !self.shares_a_service {
+        if self.severity == Severity::Error
+            && !is_ambiguous
+            && self.has_one_answer
+            && let Some(new) = self.bound.listener.and_then(CertainPort::of_listener)
+        {
             let host_port = (pods.host_network && self.declared.host_port.port() == Some(old))
                 .then_some(self.declared.host_port.span);
             // In a Service without `targetPort`, the edit would change the port that its clients dial.
@@ -255,11 +266,8 @@ impl Stale<'_> {
                 .iter()
                 .filter(|dial| dial.by_number)
                 .map(|dial| dial.span.filter(|_| !is_offer(dial)));
-            finding.fix = renumber(
-                [self.declared.number.span].into_iter().chain(host_port).chain(dials),
-                old,
-                new,
-            );
+            let spans = [self.declared.number.span].into_iter().chain(host_port).chain(dials);
+            finding.set_fix(renumber(spans, old, new));
         }
         finding.help(format!("declare and dial {new}"))
     }

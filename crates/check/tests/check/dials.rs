@@ -15,7 +15,7 @@ fn meshed(annotation: &str, fields: &str) -> String {
 fn two_containers_on_one_socket() {
     expect(
         &[&deployment(&["args: ['--listen=:80']", "args: ['--listen=127.0.0.1:80']"])],
-        "error pod-port-conflict 80",
+        "warning pod-port-conflict 80",
     );
     expect(&[&deployment(&[HTTP, HTTP])], "warning pod-port-conflict 8080");
     expect(
@@ -66,7 +66,7 @@ fn a_declared_port_that_did_not_follow_its_listener() {
     let moved = "args: ['--metrics-bind-address=:81'], ports: [{name: metrics, containerPort: 80}, {name: webhook, containerPort: 9443}]";
     let users = service("web", "ports: [{port: 80, targetPort: metrics}]");
     expect(&[&deployment(&[moved])], "warning listen-port-mismatch 80 81");
-    expect(&[&deployment(&[moved]), &users], "error listen-port-mismatch 80 81");
+    expect(&[&deployment(&[moved]), &users], "warning listen-port-mismatch 80 81");
     expect(
         &[&deployment(&[
             "args: ['--metrics-bind-address=:81'], ports: [{name: webhook, containerPort: 9443}]",
@@ -254,7 +254,9 @@ fn a_monitors_port() {
     expect(&[&monitor("{port: metrics}")], "");
     expect(
         &[
-            &deployment(&[&format!("args: ['--listen=127.0.0.1:8080'], {HTTP}")]),
+            &deployment(&[&format!(
+                "command: [node_exporter, '--web.listen-address=127.0.0.1:8080'], {HTTP}"
+            )]),
             &monitor("{port: http}"),
         ],
         "error loopback-unreachable 8080",
@@ -339,7 +341,7 @@ fn a_policys_port() {
 
 #[test]
 fn loopback_and_ipv4_only() {
-    let bound = "args: ['--listen=127.0.0.1:80']";
+    let bound = "command: [node_exporter, '--web.listen-address=127.0.0.1:80']";
     expect(
         &[&deployment(&[&format!(
             "{bound}, livenessProbe: {{tcpSocket: {{host: 127.0.0.1, port: 80}}}}"

@@ -6,11 +6,11 @@ use crate::support::{containers, deployment, expect, service, workload};
 fn listen_addresses() {
     for (argument, expected) in [
         ("--listen=127.0.0.1:77777", "error invalid-listen-address 77777"),
-        ("--listen=fe80::1:9000", "error invalid-listen-address 9000"),
+        ("--listen=fe80::1:9000", "warning invalid-listen-address 9000"),
         ("--listen=[::1:9000", "error invalid-listen-address 9000"),
         ("--listen=127.0.0.256:80", "error invalid-listen-address 80"),
         ("--listen=192.0.2.1:80", "warning invalid-listen-address 80"),
-        ("--listen=$(NODE):80", "error invalid-listen-address 80"),
+        ("--listen=$(NODE):80", "warning invalid-listen-address 80"),
         ("--port=77777", "warning invalid-listen-address 77777"),
         ("--metrics-bind-address=random", "warning invalid-listen-address"),
         ("--metrics-bind-address=8080", "warning invalid-listen-address 8080"),
@@ -23,6 +23,15 @@ fn listen_addresses() {
     ] {
         let node = "env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]";
         expect(&[&deployment(&[&format!("{node}, args: [{argument:?}]")])], expected);
+    }
+}
+
+#[test]
+fn a_catalogued_flag_leaves_no_doubt_about_its_address() {
+    for address in ["fe80::1:9000", "$(NODE):9000"] {
+        let node = "env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]";
+        let fields = format!("{node}, command: [node_exporter, '--web.listen-address={address}']");
+        expect(&[&deployment(&[&fields])], "error invalid-listen-address 9000");
     }
 }
 

@@ -58,7 +58,15 @@ fn it_is_an_error_only_where_a_pod_is_sure_to_meet_the_socket() {
         (on_host("StatefulSet", "", DECLARES), warning),
         (on_host("DaemonSet", ON_A, DECLARES), ""),
         (on_host("DaemonSet", "", "ports: [{containerPort: 7000, protocol: UDP}]"), ""),
-        (on_host("DaemonSet", "", "args: ['--listen-address=192.0.2.2:7000']"), error),
+        (on_host("DaemonSet", "", "args: ['--listen-address=192.0.2.2:7000']"), warning),
+        (
+            on_host(
+                "DaemonSet",
+                "",
+                "command: [node_exporter, '--web.listen-address=192.0.2.2:7000']",
+            ),
+            error,
+        ),
         (workload("DaemonSet", "web", "", &containers(&[DECLARES])), ""),
     ] {
         assert_eq!(brief(&brought(&index(&[&cluster(HELD)]), &change)), expected, "{change}");

@@ -26,7 +26,8 @@ pub fn findings(yaml: &str) -> Vec<Finding> {
 pub fn report(yaml: &str) -> String {
     let (source, mut text) = (source(yaml), String::new());
     for finding in findings(yaml) {
-        let Finding { rule, severity, message, ports, locations, notes, help, fix } = finding;
+        let fix = finding.fix().cloned();
+        let Finding { rule, severity, message, ports, locations, notes, help, .. } = finding;
         writeln!(text, "{severity}[{rule}]: {message} {ports:?}").unwrap();
         for location in locations {
             let quoted = location.span.and_then(|span| source.slice(span)?.lines().next());

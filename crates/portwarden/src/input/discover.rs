@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -23,6 +24,8 @@ pub struct Entry {
 pub struct Found {
     pub entries: Vec<Entry>,
     pub skipped: Vec<Unchecked>,
+    /// The paths that could not be read, and why.
+    pub unreadable: Vec<(PathBuf, String)>,
 }
 
 pub fn discover(paths: &[PathBuf], excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Found> {
@@ -50,6 +53,10 @@ fn kind_of(path: &Path) -> UnitKind {
         Some(name) if kustomize::FILE_NAMES.contains(&name) => UnitKind::Kustomization,
         _ => UnitKind::File,
     }
+}
+
+fn is_input(path: &Path) -> bool {
+    kind_of(path) != UnitKind::File || has_extension(path, &["yaml", "yml", "json"])
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -86,13 +93,13 @@ fn walk(root: &Path, excluded: &dyn Fn(&Path) -> bool, found: &mut Found) {
         match entry {
             Ok(entry) if entry.file_type().is_some_and(|file_type| file_type.is_file()) => {
                 let kind = kind_of(entry.path());
-                if kind != UnitKind::File || has_extension(entry.path(), &["yaml", "yml", "json"]) {
+                if is_input(entry.path()) {
                     let named = kind != UnitKind::File && entry.depth() == 1;
                     found.entries.push(Entry { path: entry.into_path(), kind, named });
                 }
             }
             Ok(_) => {}
-            Err(error) => found.skipped.extend(unreadable(&error, excluded)),
+            Err(error) => found.unreadable.extend(unreadable(&error, excluded)),
         }
     }
     let links = links.try_iter().filter(|link| !excluded(link));
@@ -117,12 +124,17 @@ fn drop_chart_contents(entries: &mut Vec<Entry>) {
     });
 }
 
-/// Link loops and bad lines in a `.gitignore` hide nothing.
-fn unreadable(error: &ignore::Error, excluded: &dyn Fn(&Path) -> bool) -> Option<Unchecked> {
+/// Link loops and bad lines in a `.gitignore` hide nothing, and nor does a dangling link that is named like no manifest.
+fn unreadable(
+    error: &ignore::Error,
+    excluded: &dyn Fn(&Path) -> bool,
+) -> Option<(PathBuf, String)> {
     match error {
         ignore::Error::WithDepth { err, .. } => unreadable(err, excluded),
         ignore::Error::WithPath { path, err } if !excluded(path) => {
-            Some(Unchecked::path(path, format!("cannot be read: {}", err.io_error()?.kind())))
+            let kind = err.io_error()?.kind();
+            (kind != ErrorKind::NotFound || is_input(path))
+                .then(|| (path.clone(), format!("cannot be read: {kind}")))
         }
         _ => None,
     }

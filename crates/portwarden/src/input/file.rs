@@ -13,7 +13,7 @@ use portwarden_manifest::{
 use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
 use rayon::prelude::*;
 
-use super::Unchecked;
+use super::{UNCHECKED_INPUT, Unchecked};
 
 /// Where a file's text came from.
 #[derive(Clone)]
@@ -94,14 +94,29 @@ impl File {
             Err(error) if matches!(role, Role::Manifest | Role::Values) => {
                 Err(error).with_context(|| format!("cannot read {name}"))
             }
-            other => {
-                let mut file = Self::parse(Source::decode(id, name, b"")?, origin, role);
-                file.unchecked.extend(other.err().map(|error| {
-                    Unchecked::path(Path::new(name), format!("cannot be read: {error}"))
-                }));
-                Ok(file)
-            }
+            Err(error) => Self::unread(id, name, origin, format!("cannot be read: {error}")),
+            Ok(_) => Ok(Self::parse(Source::decode(id, name, b"")?, origin, role)),
         }
+    }
+
+    /// Stands for a path that could not be read or rendered, so that a finding can point at it.
+    pub fn unread(
+        id: SourceId,
+        name: &str,
+        origin: Origin,
+        reason: String,
+    ) -> anyhow::Result<Self> {
+        let mut file = Self::parse(Source::decode(id, name, b"")?, origin, Role::Text);
+        let finding = Finding::new(
+            UNCHECKED_INPUT,
+            Severity::Error,
+            format!("{name} was not checked: {reason}"),
+        )
+        .at(&ObjectRef::new("File", None, name), Some(Span { source: id, start: 0, end: 0 }), "")
+        .help("correct that, or exclude the path in portwarden.toml");
+        file.unreadable.push(finding);
+        file.unchecked.push(Unchecked::path(Path::new(name), reason));
+        Ok(file)
     }
 
     /// The same file with other contents.

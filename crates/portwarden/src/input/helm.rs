@@ -13,7 +13,7 @@ pub const CHART_FILE: &str = "Chart.yaml";
 const SOURCE_COMMENT: &str = "# Source: ";
 
 /// Runs `helm template` on a `Chart.yaml`'s directory or on a packaged chart.
-pub fn render(chart: &Path, values: &[PathBuf]) -> Result<Vec<u8>, String> {
+pub fn render(chart: &Path, values: &[PathBuf]) -> Result<Vec<u8>, tool::Failure> {
     let is_packaged = !chart.ends_with(CHART_FILE);
     if !is_packaged && is_library(chart) {
         return Ok(Vec::new());

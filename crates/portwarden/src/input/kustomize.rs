@@ -16,6 +16,7 @@ const PLAIN_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "resources", 
 
 /// A kustomization with all its bases.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub struct Recipe {
     /// Manifests, from the deepest base up.
     pub resources: Vec<PathBuf>,
@@ -27,6 +28,8 @@ pub struct Recipe {
     pub is_component: bool,
     /// It does more than list resources.
     pub transforms: bool,
+    /// Some resource is not on this disk.
+    pub has_absent: bool,
     has_remote: bool,
 }
 
@@ -70,7 +73,8 @@ impl Recipe {
     fn include_resource(&mut self, directory: &Path, name: &str) {
         let path = normalize(&directory.join(name));
         self.has_remote |= is_remote(&path, name);
-        let nested = FILE_NAMES.iter().map(|file| path.join(file)).find(|file| file.is_file());
+        let nested = in_directory(&path);
+        self.has_absent |= nested.is_none() && !path.is_file();
         match nested {
             Some(nested) if self.mark_used(&nested) => drop(self.include(&nested)),
             None if self.mark_used(&path) => self.resources.push(path),
@@ -97,13 +101,19 @@ impl Recipe {
         path.is_file() && path.canonicalize().is_ok_and(|real| self.used.insert(real))
     }
 
-    pub fn build(&self, path: &Path, remote_bases: bool) -> Result<Vec<u8>, String> {
+    pub fn build(&self, path: &Path, remote_bases: bool) -> Result<Vec<u8>, tool::Failure> {
         if self.has_remote && !remote_bases {
-            return Err("has a remote base, which only --remote-bases downloads".to_owned());
+            let reason = "has a remote base, which only --remote-bases downloads";
+            return Err(tool::Failure::Other(reason.to_owned()));
         }
         let directory = Path::new(".").join(directory_of(path));
         tool::output(Command::new("kubectl").arg("kustomize").arg(directory), "kubectl kustomize")
     }
+}
+
+/// The directory's kustomization file, if it has one.
+pub fn in_directory(directory: &Path) -> Option<PathBuf> {
+    FILE_NAMES.iter().map(|file| directory.join(file)).find(|file| file.is_file())
 }
 
 fn is_remote(path: &Path, name: &str) -> bool {

@@ -11,13 +11,14 @@ use rayon::prelude::*;
 use super::discover::{Entry, Found, STDIN};
 use super::file::{self, File, Origin, Role};
 use super::kustomize::Recipe;
+use super::tool::Failure;
 use super::{Args, Input, Unchecked, Unit, UnitKind, display, helm};
 
 /// An entry, after any program has run on it.
 enum Prepared {
     File,
-    Chart(Result<Vec<u8>, String>),
-    Kustomization(Result<Vec<u8>, String>, Recipe),
+    Chart(Result<Vec<u8>, Failure>),
+    Kustomization(Result<Vec<u8>, Failure>, Recipe),
 }
 
 /// A file to parse.
@@ -48,7 +49,12 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
     let prepared: Vec<_> =
         without_ingredients(found.entries).into_par_iter().map(prepare).collect();
 
-    let mut plan = Plan { skipped: found.skipped, stdin: args.stdin.clone(), ..Plan::default() };
+    let mut plan = Plan {
+        skipped: found.skipped,
+        unread: found.unreadable,
+        stdin: args.stdin.clone(),
+        ..Plan::default()
+    };
     for (entry, prepared) in prepared {
         let (first, is_values) =
             (plan.jobs.len(), args.chart.is_some() && entry.named && entry.kind == UnitKind::File);
@@ -58,11 +64,12 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
         }
     }
     let files = plan.jobs.into_par_iter().enumerate().map(|(index, job)| job.run(source_id(index)));
-    Ok(Input {
-        files: files.collect::<anyhow::Result<_>>()?,
-        units: plan.units,
-        skipped: plan.skipped,
-    })
+    let mut files: Vec<_> = files.collect::<anyhow::Result<_>>()?;
+    for (path, reason) in plan.unread {
+        let (id, name) = (source_id(files.len()), display(&path));
+        files.push(File::unread(id, &name, Origin::Disk(path), reason)?);
+    }
+    Ok(Input { files, units: plan.units, paths: args.paths.clone(), skipped: plan.skipped })
 }
 
 pub fn read_stdin() -> anyhow::Result<Vec<u8>> {
@@ -109,6 +116,8 @@ struct Plan {
     on_disk: HashMap<PathBuf, SourceId>,
     units: Vec<Unit>,
     skipped: Vec<Unchecked>,
+    /// The paths that could not be read or rendered, and why.
+    unread: Vec<(PathBuf, String)>,
     stdin: Option<Vec<u8>>,
 }
 
@@ -127,20 +136,23 @@ impl Plan {
                 ingredients.extend(self.all(&recipe.patches, Role::Patch));
                 (vec![self.memory(display(path), Origin::Kustomize, output)], ingredients)
             }
-            Prepared::Kustomization(Err(reason), recipe)
+            Prepared::Kustomization(Err(failure), recipe)
                 if !recipe.transforms && !recipe.resources.is_empty() =>
             {
-                self.skipped.push(Unchecked::path(
-                    path,
-                    format!("{reason} (its local files were checked)"),
-                ));
+                let reason = format!("{failure} (its local files were checked)");
+                // A mere list of files that are all here needs no kubectl.
+                if matches!(failure, Failure::NoProgram(_)) && !recipe.has_absent {
+                    self.skipped.push(Unchecked::path(path, reason));
+                } else {
+                    self.unread.push((path.clone(), reason));
+                }
                 (self.all(&recipe.resources, Role::Manifest), Vec::new())
             }
             Prepared::Chart(Err(reason)) | Prepared::Kustomization(Err(reason), _) => {
                 if entry.named {
                     bail!("cannot render {}: {reason}", display(path));
                 }
-                self.skipped.push(Unchecked::path(path, reason));
+                self.unread.push((path.clone(), reason.to_string()));
                 return Ok(());
             }
         };

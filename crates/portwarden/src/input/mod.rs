@@ -4,7 +4,7 @@ pub mod chart;
 mod discover;
 mod file;
 mod helm;
-mod kustomize;
+pub mod kustomize;
 mod load;
 mod path;
 mod tool;
@@ -16,6 +16,8 @@ use portwarden_model::{Finding, SourceId};
 
 pub use file::{File, Origin, read};
 pub use path::{directory_of, display, normalize, relative_to};
+
+pub const UNCHECKED_INPUT: &str = "unchecked-input";
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "input")]
@@ -66,7 +68,9 @@ pub struct Input {
     /// Indexed by [`SourceId`].
     pub files: Vec<File>,
     pub units: Vec<Unit>,
-    /// Charts, kustomizations and paths that could not be read.
+    /// The paths on the command line.
+    pub paths: Vec<PathBuf>,
+    /// What was passed over without being an error.
     pub skipped: Vec<Unchecked>,
 }
 
@@ -156,7 +160,7 @@ impl Input {
         self.units.iter().flat_map(|unit| self.objects_of(unit))
     }
 
-    /// A finding for each manifest that kubectl could not read either.
+    /// A finding for each path that could not be read or rendered, and each document that kubectl could not read either.
     pub fn unreadable(&self) -> Vec<Finding> {
         self.files.iter().flat_map(|file| &file.unreadable).cloned().collect()
     }

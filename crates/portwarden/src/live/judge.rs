@@ -41,7 +41,7 @@ impl Judgement {
         }
         // The edits were worked out on copies of the files' objects.
         for finding in &mut reported {
-            finding.fix = None;
+            finding.set_fix(None);
         }
         let findings = restate(findings);
         Self { expansion, overlay, facts, findings, reported }
@@ -65,8 +65,9 @@ fn of_change(overlay: &Overlay, findings: &[Finding], settings: &Settings) -> Ve
             .iter()
             .flat_map(|place| index.findings_about(&place.object, settings));
         if earlier.any(|old| overlap(&old, finding)) {
-            Finding { severity: Severity::Warning, ..finding.clone() }
-                .note("the cluster has this fault already")
+            let mut known = finding.clone().note("the cluster has this fault already");
+            known.severity = Severity::Warning;
+            known
         } else {
             finding.clone()
         }

@@ -51,10 +51,10 @@ impl<'a> Cluster<'a> {
         overlay.map_or_else(|| self.objects.clone(), |overlay| overlay.documents.iter().collect())
     }
 
-    pub fn reads(&self, source: SourceId) -> bool {
-        self.units
-            .iter()
-            .any(|unit| unit.files.contains(&source) || unit.ingredients.contains(&source))
+    /// Its units that hold this file, or are built from it.
+    pub fn readers(&self, source: SourceId) -> impl Iterator<Item = &'a Unit> {
+        let units = self.units.iter().copied();
+        units.filter(move |unit| unit.files.contains(&source) || unit.ingredients.contains(&source))
     }
 }
 

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use portwarden_check::{Unknown, UnknownReason};
 use portwarden_manifest::{Node, Object};
-use portwarden_model::{ObjectRef, Span};
+use portwarden_model::{Finding, ObjectRef, Severity, Span};
 
 use super::clusters::{are_equal, bears_on_ports};
 use super::{Cluster, Project};
-use crate::input::{Unchecked, normalize};
+use crate::input::{UNCHECKED_INPUT, Unchecked, normalize};
 use crate::live;
 
 const CHECKED_KINDS: [&str; 12] = [
@@ -71,6 +71,7 @@ impl Project {
                 UnknownReason::Templated => "a value is templated",
                 UnknownReason::Encrypted => "a value is encrypted",
                 UnknownReason::Missing => "it reads a ConfigMap or Secret that is not in the input",
+                UnknownReason::PastLimit => "a config file is past a limit",
                 _ => "it is incomplete",
             };
             let entry = entries
@@ -129,6 +130,33 @@ impl Project {
         };
         (!self.input.files.iter().any(|file| is_read(file.source.name())))
             .then_some("its path is not in the input")
+    }
+}
+
+impl Cluster<'_> {
+    /// An error for each config file past a limit. Laid over a live cluster, only those of the files' own objects count.
+    pub fn configs_past_limit(&self, project: &Project) -> Vec<Finding> {
+        let outcome = &self.outcome;
+        let is_asked_about = |object: &ObjectRef| match (&project.live, &outcome.overlay) {
+            (Some(live), Some(overlay)) if live.is_under_files => {
+                overlay.changed.iter().any(|changed| changed.reference() == object)
+            }
+            (Some(live), _) => live.is_in_focus(object),
+            (None, _) => true,
+        };
+        let unknowns = outcome.facts.unknowns().filter(|unknown| {
+            unknown.reason == UnknownReason::PastLimit && is_asked_about(&unknown.object)
+        });
+        let report = |unknown: &Unknown| {
+            Finding::new(
+                UNCHECKED_INPUT,
+                Severity::Error,
+                format!("{unknown}, so not all of it was checked"),
+            )
+            .at(outcome.expansion.owner(&unknown.object), unknown.span, "mounted from here")
+            .help("split the file, or ignore this finding if the file sets no port")
+        };
+        unknowns.map(report).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tells whether two findings of different runs are the same.
 
-use portwarden_model::Finding;
+use portwarden_model::{Finding, Severity};
 use serde::{Deserialize, Serialize};
 
 /// What stays the same about a finding when lines move, files are renamed or messages are reworded.
@@ -26,5 +26,9 @@ impl Identity {
             objects,
             ports,
         }
+    }
+
+    pub fn into_error(self) -> Self {
+        Self { severity: Severity::Error.to_string(), ..self }
     }
 }

@@ -100,7 +100,7 @@ impl<'a> Entry<'a> {
             ports,
             locations: locations.collect(),
             notes,
-            fixable: finding.fix.is_some(),
+            fixable: finding.fix().is_some(),
             clusters,
         }
     }

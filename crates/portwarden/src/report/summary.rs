@@ -81,11 +81,16 @@ impl Summary {
                 count(self.stale_baseline, "finding")
             );
         }
-        let found = if found.is_empty() { "no faults".to_owned() } else { found.join(" and ") };
+        let found = match (found.is_empty(), self.objects, unchecked) {
+            (false, ..) => format!("Found {}", found.join(" and ")),
+            (true, 0, _) => "Checked nothing".to_owned(),
+            (true, _, []) => "Found no faults".to_owned(),
+            (true, ..) => "Partly checked. Found no faults".to_owned(),
+        };
         let scope = if let (Some(live), 0) = (&self.live, self.files) {
             format!("in {} of {}", count(self.objects, "object"), inert::line(live))
         } else if self.objects == 0 {
-            "and no Kubernetes objects".to_owned()
+            "in an input with no Kubernetes objects".to_owned()
         } else {
             let over = self.live.as_ref().map(|live| format!(", laid over {}", inert::line(live)));
             let (objects, files) = (count(self.objects, "object"), count(self.files, "file"));
@@ -93,7 +98,7 @@ impl Summary {
         };
         let asides =
             if asides.is_empty() { String::new() } else { format!(" ({})", asides.join(", ")) };
-        format!("{text}Found {found} {scope}{asides}.\n")
+        format!("{text}{found} {scope}{asides}.\n")
     }
 }
 

@@ -30,7 +30,9 @@ impl Merged {
                 alike.iter().find(|&&index| self.findings[index].1.last() != Some(&cluster));
             if let Some(&index) = elsewhere {
                 let (earlier, clusters) = &mut self.findings[index];
-                earlier.fix.take_if(|fix| Some(&*fix) != finding.fix.as_ref());
+                if earlier.fix() != finding.fix() {
+                    earlier.set_fix(None);
+                }
                 clusters.push(cluster);
             } else {
                 alike.push(self.findings.len());

@@ -3,11 +3,11 @@
 mod ignores;
 mod merged;
 
-use portwarden_model::{Edit, Finding, Span};
+use portwarden_model::{Finding, Span};
 
 use self::ignores::Ignores;
 use self::merged::Merged;
-use crate::input::Origin;
+use crate::input::{Origin, UNCHECKED_INPUT};
 use crate::project::{Cluster, Project};
 
 pub struct Review {
@@ -23,8 +23,11 @@ impl Review {
         let mut ignores = Ignores::new(project);
         let (mut kept, mut silenced) = (Merged::default(), Merged::default());
         for (index, cluster) in clusters.iter().enumerate() {
-            let reported = cluster.outcome.reported.iter();
-            let findings = reported.map(|it| in_users_files(it.clone(), project)).collect();
+            let reported = cluster.outcome.reported.iter().cloned();
+            let findings = reported
+                .chain(cluster.configs_past_limit(project))
+                .map(|finding| in_users_files(finding, project))
+                .collect();
             let (covered, rest) = ignores.partition(findings, cluster);
             silenced.add(index, covered);
             kept.add(index, rest);
@@ -39,8 +42,10 @@ impl Review {
         Self { found, ignored: silenced.findings.len(), has_unreadable }
     }
 
-    pub fn into_findings(self) -> Vec<Finding> {
-        self.found.into_iter().map(|(finding, _)| finding).collect()
+    /// Without those about what could not be checked, for which the operator refuses nothing.
+    pub fn into_faults(self) -> Vec<Finding> {
+        let findings = self.found.into_iter().map(|(finding, _)| finding);
+        findings.filter(|finding| finding.rule != UNCHECKED_INPUT).collect()
     }
 }
 
@@ -62,10 +67,7 @@ fn in_users_files(mut finding: Finding, project: &Project) -> Finding {
             .file(span.source)
             .is_some_and(|file| matches!(file.origin, Origin::Template(_)))
     };
-    for edit in finding.fix.iter_mut().flat_map(|fix| &mut fix.edits) {
-        let (Edit::Replace { span, .. }
-        | Edit::AddEntry { before_key: span, .. }
-        | Edit::SwitchOff { at: span, .. }) = edit;
+    for span in finding.edited_spans_mut() {
         // A template's other uses cannot be seen, so it is never edited.
         if !from_chart(*span) {
             *span = project.relocate(*span);

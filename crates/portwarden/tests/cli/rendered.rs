@@ -92,7 +92,10 @@ fn remote_bases_are_not_downloaded_unasked() {
         ("a.yaml", &service("a", 80)),
     ]);
     let run = Run::of(project.command("check --format=json").env("PATH", ""));
-    assert_eq!(run.findings(), ["node-port-range a.yaml:6"]);
+    assert_eq!(
+        run.findings(),
+        ["node-port-range a.yaml:6", "unchecked-input kustomization.yaml:1"]
+    );
     assert!(run.unchecked()[0].contains("--remote-bases"));
 }
 

@@ -94,7 +94,7 @@ fn finding<'a>(
     } else {
         format!("chart default: the chart merges in {}", second.value.path)
     };
-    let finding = merged
+    let mut finding = merged
         .finding(rule, Severity::Error, message, &first.value, first.owner())
         .at(merged.release.object.reference(), second.span(), label)
         .port(first.port);
@@ -104,5 +104,7 @@ fn finding<'a>(
     let (help, fix) = defaults::remedy(other);
     let notes = defaults::weaker_than(merged, other)
         .map(|yours| format!("the default also lacks the authentication of {}", yours.describe()));
-    Finding { help, fix, notes: notes.into_iter().collect(), ..finding }
+    finding.notes.extend(notes);
+    finding.set_fix(fix);
+    finding.help(help)
 }

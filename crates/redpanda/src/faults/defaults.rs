@@ -79,7 +79,7 @@ fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding>
         .at(merged.release.object.reference(), yours.value.key_span(), label)
         .port(number.port)
         .help(format!("{help}{by_fix}, or to true if you want it"));
-    Some(Finding { fix: fix.filter(|_| is_replaced && merged.release.disable_defaults), ..finding })
+    Some(finding.requested_fix(fix.filter(|_| is_replaced && merged.release.disable_defaults)))
 }
 
 fn plaintext<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {

@@ -7,6 +7,7 @@ mod failover;
 mod options;
 mod redpanda;
 mod repair;
+mod sidecars;
 
 use anyhow::ensure;
 use portwarden_e2e::{Namespace, Run, cluster, eventually, operator};

@@ -39,7 +39,8 @@ impl Finder<'_, '_> {
         // Programs serve these about themselves, and hardly ever dial another's.
         let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health | Purpose::Debug);
         let own = name.is_own();
-        let (likely, certain) = if name.serving {
+        // A name is never certain: the program may hand the setting on, or not read it at all.
+        let (likely, explicit) = if name.serving {
             // `--listen-address`; a file may be meant for another program.
             (true, setting.channel != Channel::File)
         } else if address.is_url() {
@@ -71,7 +72,7 @@ impl Finder<'_, '_> {
             let own = own && (host.is_none() || is_port) && (is_flag || inward || !is_siblings);
             (own || (declared && is_port), is_flag && own && declared)
         };
-        likely.then_some(if certain { Certainty::Certain } else { Certainty::Likely })
+        likely.then_some(if explicit { Certainty::Configured } else { Certainty::Likely })
     }
 
     /// Whether a port setting with no host is named like one of the container's ports: `SHOP_GOSSIP_PORT` and `gossip`.

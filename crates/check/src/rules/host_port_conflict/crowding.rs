@@ -14,6 +14,7 @@ use crate::{
     rules::{
         Scope,
         room::{allowed_values, count, room},
+        sidecar_port_ignored::on_older_versions,
     },
 };
 
@@ -91,5 +92,7 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
     } else {
         "the rest fail with \"address already in use\""
     };
-    Some(finding.note(note).help("run fewer replicas, allow more nodes, or use different ports"))
+    finding = finding.note(note);
+    finding.notes.extend(on_older_versions(&first.pods, claim));
+    Some(finding.help("run fewer replicas, allow more nodes, or use different ports"))
 }

@@ -62,11 +62,22 @@ impl<'a> Holder<'a> {
     /// Whether some other port that both declare keeps them apart.
     pub(super) fn is_spread_from(&self, other: &Self) -> bool {
         self.pods.host_claims().any(|a| {
-            other
-                .pods
-                .host_claims()
-                .any(|b| (a.port, a.protocol) == (b.port, b.protocol) && scheduler_refuses(&a, &b))
+            other.pods.host_claims().any(|b| {
+                (a.port, a.protocol) == (b.port, b.protocol) && self.is_kept_from(&a, other, &b)
+            })
         })
+    }
+
+    /// Whether the scheduler of every version keeps them apart for these claims on one port.
+    pub(super) fn is_kept_from(
+        &self,
+        ours: &HostClaim<'_>,
+        other: &Self,
+        theirs: &HostClaim<'_>,
+    ) -> bool {
+        scheduler_refuses(ours, theirs)
+            && !self.pods.is_sidecars_alone(ours)
+            && !other.pods.is_sidecars_alone(theirs)
     }
 }
 

@@ -83,7 +83,8 @@ impl<'h, 'a> Pools<'h, 'a> {
 }
 
 fn is_spread(holder: &Holder<'_>) -> bool {
-    !holder.is_daemon() && holder.is_declared()
+    let is_counted = |claim| !holder.pods.is_sidecars_alone(claim);
+    !holder.is_daemon() && holder.is_declared() && holder.claims.iter().all(is_counted)
 }
 
 /// The nodes of the holders so far.

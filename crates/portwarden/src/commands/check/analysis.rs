@@ -1,9 +1,10 @@
 //! All that one run of `check` reports.
 
-use portwarden_model::{Finding, Fix, Severity};
+use portwarden_model::{Finding, Severity};
 
 use super::baseline::Baseline;
-use super::fix::splice::{splices, target};
+use super::fix::reach::Reach;
+use super::fix::splice::splices;
 use crate::input::Unchecked;
 use crate::live::Live;
 use crate::project::{Cluster, Project};
@@ -15,7 +16,7 @@ pub struct Analysis {
     pub raised: Vec<Raised>,
     pub unchecked: Vec<Unchecked>,
     pub summary: Summary,
-    /// There was something to read, and none of it could be.
+    /// No object was seen, so the run must not pass.
     pub read_nothing: bool,
 }
 
@@ -28,10 +29,17 @@ impl Analysis {
         let objects = live
             .and_then(Live::objects_in_focus)
             .unwrap_or_else(|| project.input.objects().count());
-        let read_nothing = objects == 0 && (review.has_unreadable || !unchecked.is_empty());
+        // A namespace may well be empty, whereas paths without objects are the wrong paths.
+        let read_nothing =
+            objects == 0 && (live.is_none() || review.has_unreadable || !unchecked.is_empty());
 
-        let mut raised: Vec<_> =
-            review.found.into_iter().map(|found| raise(found, &clusters, project)).collect();
+        let reach = Reach::new(&project.input, &clusters);
+
+        let mut raised: Vec<_> = review
+            .found
+            .into_iter()
+            .map(|found| raise(found, &clusters, &reach, project))
+            .collect();
         let (baselined, stale_baseline) = baseline.subtract(&mut raised);
 
         let tally = |fits: fn(&Finding) -> bool| {
@@ -40,7 +48,7 @@ impl Analysis {
         let summary = Summary {
             errors: tally(|finding| finding.severity == Severity::Error),
             warnings: tally(|finding| finding.severity == Severity::Warning),
-            fixable: tally(|finding| finding.fix.is_some()),
+            fixable: tally(|finding| finding.fix().is_some()),
             fixed: 0,
             ignored: review.ignored,
             baselined,
@@ -71,14 +79,16 @@ impl Analysis {
 fn raise(
     (mut finding, raised_in): (Finding, Vec<usize>),
     clusters: &[Cluster<'_>],
+    reach: &Reach<'_>,
     project: &Project,
 ) -> Raised {
-    // A shared file is right as it is for the clusters that have no such finding.
-    let others = || clusters.iter().enumerate().filter(|(index, _)| !raised_in.contains(index));
-    let disturbs = |fix: &Fix| {
-        fix.edits.iter().any(|edit| others().any(|(_, other)| other.reads(target(edit).source)))
-    };
-    finding.fix.take_if(|fix| disturbs(fix) || splices(fix, &project.input).is_none());
+    if finding.fix().is_some_and(|fix| splices(fix, &project.input).is_none()) {
+        finding.set_fix(None);
+    }
+    if let Some(objection) = reach.objection(&finding, &raised_in) {
+        finding.set_fix(None);
+        finding.notes.push(format!("--fix holds back: {objection}"));
+    }
     let names = raised_in.iter().map(|&index| clusters[index].name.clone());
     Raised { finding, clusters: names.filter(|name| !name.is_empty()).collect() }
 }

@@ -70,12 +70,12 @@ impl Baseline {
         let mut left = self.0.clone();
         let before = raised.len();
         if !left.is_empty() {
-            raised.retain(|raised| {
-                left.get_mut(&Identity::of(&raised.finding))
-                    .filter(|count| **count > 0)
-                    .map(|count| *count -= 1)
-                    .is_none()
-            });
+            let mut accept = |identity: Identity| {
+                left.get_mut(&identity).filter(|count| **count > 0).map(|count| *count -= 1)
+            };
+            raised.retain(|raised| accept(Identity::of(&raised.finding)).is_none());
+            // An accepted error stays accepted when it turns out to be less sure.
+            raised.retain(|raised| accept(Identity::of(&raised.finding).into_error()).is_none());
         }
         (before - raised.len(), left.values().sum())
     }

@@ -153,7 +153,9 @@ fn pass_through(args: &Args, baseline: &Baseline) -> anyhow::Result<Exit> {
         return Ok(Exit::Fine);
     }
     let project = load(&piped, args)?;
-    let analysis = Analysis::of(&project, baseline)?;
+    let mut analysis = Analysis::of(&project, baseline)?;
+    // Or only comments, where every template is switched off.
+    analysis.read_nothing &= !analysis.unchecked.is_empty() || !analysis.raised.is_empty();
     output::stderr(&report(&analysis, &project, args)?);
     let exit = exit_status(&analysis, args.fail_on);
     if exit == Exit::Fine {

@@ -35,7 +35,7 @@ pub fn diagnose(scene: &Scene, settings: &Settings) -> Vec<Finding> {
     for fault in &mut faults {
         fault.notes.extend(node_of(&scene.pod).map(|node| format!("the pod is on node {node}")));
         fault.help = format!("in {}, {}", workload_of(&scene.pod), fault.help);
-        fault.fix = None;
+        fault.set_fix(None);
     }
     if faults.is_empty() && seen.is_empty() {
         return probes::refused(scene, settings);

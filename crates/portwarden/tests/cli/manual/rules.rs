@@ -59,6 +59,7 @@ fn objects(rule: &str, first: &Value, second: &Value) -> Vec<Value> {
         "reserved-host-port"
         | "pod-port-conflict"
         | "proxy-upstream-mismatch"
+        | "sidecar-port-ignored"
         | "host-port-in-use" => vec![pods("web", first)],
         "fragile-host-path" => {
             let mounts =
@@ -129,6 +130,9 @@ fn manifests(rule: &str, example: &str) -> String {
     if rule == "unreadable-manifest" {
         return format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: web}}\nspec:\n  {example}");
     }
+    if rule == "unchecked-input" {
+        return example.replace("{}", "resources: [web.yaml]");
+    }
     let example = example.replace("\n#", "\n---\n#");
     let mut parts = example.split("\n---\n").map(yaml);
     let [first, second] = [(); 2].map(|()| parts.next().unwrap_or_default());
@@ -144,6 +148,14 @@ fn facts(manifests: &str) -> Facts {
 }
 
 fn is_raised(rule: &str, manifests: &str) -> bool {
+    if rule == "unchecked-input" {
+        let project = Project::new(&[
+            ("app/kustomization.yaml", manifests),
+            ("app/web.yaml", &crate::support::service("web", 30080)),
+        ]);
+        let findings = project.findings("check");
+        return findings.iter().any(|finding| finding.starts_with(rule));
+    }
     if rule != "host-port-in-use" {
         let findings = Project::new(&[]).pipe(manifests, "check - --format=json").findings();
         return findings.iter().any(|finding| finding.starts_with(rule));

@@ -3,6 +3,7 @@
 pub mod atomic;
 #[cfg(test)]
 mod fuzz;
+pub mod reach;
 pub mod splice;
 
 use std::collections::BTreeMap;
@@ -39,7 +40,7 @@ pub fn plan(
     for _ in 0..MOST_PASSES {
         let mut chosen: Vec<Splice> = Vec::new();
         for splices in
-            analysis.findings().filter_map(|finding| splices(finding.fix.as_ref()?, &project.input))
+            analysis.findings().filter_map(|finding| splices(finding.fix()?, &project.input))
         {
             if !splices.iter().any(|splice| chosen.iter().any(|other| splice.collides(other))) {
                 chosen.extend(splices);

@@ -1,0 +1,93 @@
+//! The files that `--fix` leaves alone, although it knows the answer.
+
+use crate::support::{NONE, Project, agent};
+
+const MOVES_THE_FLAG: &str = "apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: a}
+spec: {template: {spec: {containers: [{name: exporter, args: ['--web.listen-address=:9101']}]}}}
+";
+
+/// Only `staging` moves the listener.
+fn overlays(base: &str) -> Project {
+    Project::new(&[
+        ("base/kustomization.yaml", "resources: [a.yaml]\n"),
+        ("base/a.yaml", base),
+        ("overlays/prod/kustomization.yaml", "resources: [../../base]\n"),
+        (
+            "overlays/staging/kustomization.yaml",
+            "resources: [../../base]\npatches: [{path: port.yaml}]\n",
+        ),
+        ("overlays/staging/port.yaml", MOVES_THE_FLAG),
+    ])
+}
+
+#[track_caller]
+fn holds_back(project: &Project, paths: &str, why: &str) {
+    let before = project.read("base/a.yaml");
+    let run = project.run(&format!("check --fix {paths}"));
+    assert_eq!(
+        (run.status, project.read("base/a.yaml")),
+        (1, before),
+        "{}{}",
+        run.stdout,
+        run.stderr
+    );
+    assert!(run.stdout.contains("--fix holds back") && run.stdout.contains(why), "{}", run.stdout);
+    assert_eq!(project.run(&format!("check --diff {paths}")).stdout, "");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_base_does_not_follow_one_overlay() {
+    let project = overlays(&agent("a", 9100, 9100));
+    holds_back(&project, "overlays/staging", "base/a.yaml is outside the paths that were given");
+    holds_back(&project, ".", "base/a.yaml is also used by prod, which does not");
+    holds_back(&project, "base overlays/staging", "the fault comes from outside it");
+    project.write("portwarden.toml", "[[cluster]]\nname = 'one'\npaths = ['overlays']");
+    holds_back(&project, ".", "is shared by overlays/prod/kustomization.yaml and");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_base_is_fixed_only_with_all_its_overlays_in_view() {
+    let project = overlays(&agent("a", 9101, 9100));
+    project.write(
+        "overlays/staging/kustomization.yaml",
+        "resources: [../../base]\nnamespace: staging\n",
+    );
+    std::fs::remove_file(project.path("overlays/staging/port.yaml")).unwrap();
+    for has_git in [true, false] {
+        if !has_git {
+            std::fs::remove_dir(project.path(".git")).unwrap();
+        }
+        holds_back(&project, "base", "also used by overlays/prod/kustomization.yaml");
+        holds_back(&project, "base/a.yaml", "also used by overlays/prod/kustomization.yaml");
+        holds_back(
+            &project,
+            "base overlays/prod",
+            "also used by overlays/staging/kustomization.yaml",
+        );
+    }
+    assert_eq!(project.findings("check --fix base overlays"), NONE);
+    assert_eq!(project.read("base/a.yaml"), agent("a", 9101, 9101));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_in_a_directory_is_no_way_out_of_it() {
+    let project = Project::new(&[("base/a.yaml", &agent("a", 9101, 9100)), ("app/README", "")]);
+    std::os::unix::fs::symlink("../base/a.yaml", project.path("app/a.yaml")).unwrap();
+    holds_back(&project, "app", "app/a.yaml is outside the paths that were given");
+}
+
+#[test]
+fn a_warning_is_never_fixed_and_stays_in_a_baseline_that_had_it_as_an_error() {
+    let project = Project::new(&[("a.yaml", &agent("a", 9101, 9100))]);
+    assert_eq!(project.run("check --write-baseline=known").status, 0);
+    let unknown = agent("a", 9101, 9100).replace("prom/node-exporter", "acme/exporter");
+    project.write("a.yaml", &unknown);
+    assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:16"]);
+    assert_eq!(project.read("a.yaml"), unknown);
+    assert_eq!(project.findings("check --baseline=known"), NONE);
+}
