@@ -12,7 +12,11 @@ use self::{
     meeting::Meeting,
     pools::{Pools, Taken},
 };
-use super::{Scope, sidecar_port_ignored::on_older_versions, stale};
+use super::{
+    Scope,
+    sidecar_port_ignored::{DECLARE_ELSEWHERE, on_older_versions},
+    stale,
+};
 use crate::facts::{HostClaim, Purpose};
 
 rule! {
@@ -190,6 +194,9 @@ impl<'h, 'a> Conflict<'h, 'a> {
                 }
             },
         );
+        if older.is_some() && cause.is_none() && !self.meeting.is_certain {
+            finding.help = format!("{DECLARE_ELSEWHERE}; or {MOVE_ONE}");
+        }
         finding.notes.extend(older);
         finding
     }

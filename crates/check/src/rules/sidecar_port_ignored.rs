@@ -32,7 +32,7 @@ rule! {
     "sidecar-port-ignored", check
 }
 
-const DECLARE_ELSEWHERE: &str =
+pub(super) const DECLARE_ELSEWHERE: &str =
     "declare the port in one of `containers`; it still leads to the sidecar";
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {

@@ -73,6 +73,17 @@ fn a_base_is_fixed_only_with_all_its_overlays_in_view() {
     assert_eq!(project.read("base/a.yaml"), agent("a", 9101, 9101));
 }
 
+#[test]
+#[ignore = "needs kubectl"]
+fn the_number_by_which_a_patch_is_merged_stays() {
+    let project = overlays(&agent("a", 9100, 9100));
+    let patch =
+        MOVES_THE_FLAG.replace("args:", "ports: [{name: metrics, containerPort: 9100}], args:");
+    project.write("overlays/staging/port.yaml", &patch);
+    holds_back(&project, "overlays/staging", "port.yaml is a patch");
+    assert_eq!(project.read("overlays/staging/port.yaml"), patch);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_link_in_a_directory_is_no_way_out_of_it() {

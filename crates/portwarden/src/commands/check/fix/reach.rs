@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use ignore::WalkBuilder;
-use portwarden_model::{Finding, SourceId};
+use portwarden_model::{Finding, SourceId, Span};
 
 use super::splice::target;
 use crate::input::kustomize::{self, Recipe};
@@ -47,10 +47,12 @@ impl<'a> Reach<'a> {
     /// Why the finding's fix must not be made, if so. `raised_in` are the positions of the clusters that have it.
     pub fn objection(&self, finding: &Finding, raised_in: &[usize]) -> Option<String> {
         finding.fix()?.edits.iter().find_map(|edit| {
-            let source = target(edit).source;
+            let span = target(edit);
+            let source = span.source;
             let file = self.on_disk(source)?;
             let reason = self
                 .outside_the_paths(&file)
+                .or_else(|| self.merge_key(&file, span))
                 .or_else(|| self.right_for_another(source, raised_in))
                 .or_else(|| self.right_without_the_overlay(&file, finding))
                 .or_else(|| self.used_by_unchecked(&file))?;
@@ -61,6 +63,18 @@ impl<'a> Reach<'a> {
     fn outside_the_paths(&self, file: &Path) -> Option<String> {
         let is_given = self.given.iter().any(|path| file.starts_with(path));
         (!is_given).then(|| "is outside the paths that were given".to_owned())
+    }
+
+    /// Kustomize merges ports by their number, so another number in a patch adds a port beside the base's.
+    fn merge_key(&self, file: &Path, span: Span) -> Option<String> {
+        let before = self.input.file(span.source)?.source.text().get(..span.range().start)?;
+        let key = before.trim_end_matches(|c: char| c.is_whitespace() || "\"':".contains(c));
+        let is_file = |patch: &PathBuf| patch.canonicalize().is_ok_and(|patch| patch == file);
+        let is_patch =
+            || self.built.iter().any(|built| self.recipe(built).patches.iter().any(is_file));
+        (key.ends_with("containerPort") && is_patch()).then(|| {
+            "is a patch, where a new containerPort would be added beside the old one".to_owned()
+        })
     }
 
     fn right_for_another(&self, source: SourceId, raised_in: &[usize]) -> Option<String> {
