@@ -8,9 +8,11 @@
 )]
 
 mod addresses;
+mod adoption;
 mod agent;
 mod conflicts;
 mod diallers;
+mod drift;
 mod external;
 mod fixtures;
 mod guard;
@@ -21,6 +23,7 @@ mod manual;
 mod modes;
 mod ownership;
 mod predictions;
+mod refusals;
 mod reloader;
 mod rollout;
 mod stateful_sets;

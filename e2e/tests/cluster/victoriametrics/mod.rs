@@ -2,6 +2,7 @@
 
 mod agents;
 mod alerting;
+mod refusals;
 mod storage;
 mod takeover;
 
