@@ -97,7 +97,7 @@
 - {apiGroups: [monitoring.coreos.com], resources: [{{ include "portwarden.vm.prometheus" "" }}], verbs: [list, watch]}
 - {apiGroups: [operator.victoriametrics.com], resources: [vmpodscrapes, vmservicescrapes], verbs: {{ $own }}}
 - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: {{ $own }}}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create, delete]}
 {{- end }}
 {{- end }}
 

@@ -13,9 +13,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         request = review.pop("request")
         annotations = request["object"]["metadata"].get("annotations", {})
         changes = {"/metadata/annotations": {**annotations, "example.test/stamp": str(uuid.uuid4())}}
-        if request["kind"]["kind"] == "Service":
+        if request["object"]["spec"].get("ports"):
             changes["/spec/ports/0/targetPort"] = 15001
-        else:
+        elif "template" in request["object"]["spec"]:
             changes["/spec/template/spec/containers/0/image"] = "mirror.test/image"
         patch = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
         review["response"] = {

@@ -98,6 +98,7 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
     for set in sets {
         t.until(set, "is being deleted", |set| !set["metadata"]["deletionTimestamp"].is_null());
     }
+    t.condition("workload/db", "Accepted", "True");
     t.defer(|| _ = operator::start());
     operator::namespace().patch("deployment/portwarden", json!({"spec": {"replicas": 0}}));
     operator::namespace().kubectl(["delete", "pods", "--all"]).read();
@@ -109,11 +110,15 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
     t.delete("workload/deleted");
     t.until_gone("pod/deleted-0");
     t.apply(&web("changed", json!({"mode": "Deployment"})));
+    // With no StatefulSet to compare it to, this is refused by the record, which then brings the set back.
+    t.apply(&db(&t, &[("renamed", "1Mi")], "OrderedReady"));
 
     operator::start();
+    refused(&t, "db", &["claim data of db"]);
     t.until("statefulset/db", "is back", |set| {
         set["spec"]["podManagementPolicy"] == "OrderedReady"
     });
+    t.apply(&db(&t, &[("data", "1Mi")], "OrderedReady"));
     assert_eq!(ready(&t, "db", 2), pods);
     assert_eq!(t.list("persistentvolumeclaims", &of("db")), claims);
     t.until("pod/db-0", "has the StatefulSet as its only owner", |pod| {

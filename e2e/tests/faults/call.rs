@@ -40,9 +40,11 @@ impl Call {
         !self.is_read() && self.parameter("dryRun").is_none()
     }
 
-    /// Whether it holds only for one version of its object.
+    /// Whether it holds only for one version of its object. Version 1 marks a creation.
     pub fn is_conditional(&self) -> bool {
-        self.is_write() && self.body_has("\"resourceVersion\"")
+        self.is_write()
+            && self.body_has("\"resourceVersion\"")
+            && !self.body_has("\"resourceVersion\":\"1\"")
     }
 
     /// The Lease is renewed all the time, and an Event changes nothing.

@@ -129,7 +129,9 @@ fn make_timeless(status: &mut Value, generation: &Value) {
                     *value = json!(if value == generation { "current" } else { "outdated" });
                 }
                 if name == "message" {
-                    *value = json!(text(value).lines().collect::<BTreeSet<_>>());
+                    // A record's digest is salted with UIDs.
+                    let message = text(value).split(", with digest ").next().unwrap_or_default();
+                    *value = json!(message.lines().collect::<BTreeSet<_>>());
                 }
                 make_timeless(value, generation);
             }

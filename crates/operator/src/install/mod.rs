@@ -1,6 +1,7 @@
 //! The manifests that run the operator in a cluster.
 
 mod agent;
+mod claim_policy;
 mod options;
 mod pods;
 mod rbac;
@@ -57,6 +58,7 @@ pub fn removable(options: &Options) -> Result<Vec<Value>, OptionsError> {
 fn machinery(options: &Options) -> Result<Vec<Value>, OptionsError> {
     options.validate()?;
     Ok([
+        claim_policy::objects(options),
         rbac::objects(options),
         agent::objects(options),
         pods::objects(options),

@@ -139,7 +139,8 @@ impl Rights {
             of_group("monitoring.coreos.com", "", WATCH),
             rule(API_GROUP, &["vmpodscrapes", "vmservicescrapes"], OWN),
             rule("networking.k8s.io", &["ingresses"], OWN),
-            rule("", &["persistentvolumeclaims"], &["get", "create"]),
+            // `delete` only lets it change their owners: see `claim_policy`.
+            rule("", &["persistentvolumeclaims"], &["get", "create", "delete"]),
         ]);
     }
 

@@ -137,8 +137,10 @@ fn must_wait(memory: &mut Memory, inventory: &Inventory, claimant: &ObjectRef) -
         || memory.queue.must_wait(claimant)
 }
 
-/// Whether a resource has been admitted and lacks its controller. After a restart, no pod may be left to tell.
+/// Whether a resource has been admitted and lacks a controller. After a restart, no pod may be left to tell.
 fn is_halfway(memory: &Memory, resource: &ObjectRef) -> bool {
     let mut children = memory.children.of(resource).map(|(object, _)| object).peekable();
-    children.peek().is_some() && !children.any(|object| kinds::is_controller(&object.kind))
+    let wanted = memory.controller_counts.get(resource).copied().unwrap_or(1);
+    children.peek().is_some()
+        && children.filter(|object| kinds::is_controller(&object.kind)).count() < wanted
 }

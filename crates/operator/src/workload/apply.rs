@@ -1,9 +1,15 @@
 //! Brings a resource's objects into the cluster, and takes away those that it no longer has.
 
+mod claims;
+pub(super) mod fallback;
+pub(super) mod record;
+pub(super) mod reservations;
+
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use portwarden_workload::RenderedObject;
 
+use self::record::Record;
 use super::{
     State, admit,
     owner::Owner,
@@ -32,8 +38,13 @@ pub(super) async fn apply(
     state: &State,
     owner: &Owner<'_>,
     desired: &Desired<'_>,
+    record: &mut Record,
     arrange: impl FnOnce(&mut Vec<Write>),
 ) -> Result<(), Halt> {
+    claims::check(&state.context.client, owner, record, &desired.objects).await?;
+    let names = desired.objects.iter().map(|object| object.reference()).collect();
+    let reservations = state.memory().reservations.clone();
+    let _names = reservations.reserve(names).await;
     let removed: Vec<_> =
         stale_children(state, owner, desired).into_iter().map(|(object, _)| object).collect();
     let admission = admit::admit(state, owner, desired, &removed).await?;
@@ -48,10 +59,39 @@ pub(super) async fn apply(
             .publish(owner.regarding(), Level::Warning, "PossibleFault", warning)
             .await;
     }
-    Ok(())
+    drop(admission);
+    record.save(state, owner, &desired.objects).await
 }
 
-async fn perform(state: &State, owner: &Owner<'_>, writes: &[Write]) -> kube::Result<()> {
+/// Makes one object again that was accepted earlier and is missing.
+pub(super) async fn recreate(
+    state: &State,
+    owner: &Owner<'_>,
+    object: &RenderedObject,
+) -> Result<(), Halt> {
+    let desired = Desired {
+        objects: vec![object],
+        inputs: &[],
+        is_new_claim: false,
+        keeps_listeners: true,
+        holds_host_ports: false,
+    };
+    // Its host ports may have gone to another meanwhile.
+    let _admission = if kinds::is_controller(&object.reference().kind) {
+        Some(admit::admit(state, owner, &desired, &[]).await?)
+    } else {
+        None
+    };
+    let writes = plan::plan(&state.context.client, owner, &desired.objects).await?;
+    report_keys::provide(state, owner, &desired.objects).await?;
+    Ok(perform(state, owner, &writes).await?)
+}
+
+pub(super) async fn perform(
+    state: &State,
+    owner: &Owner<'_>,
+    writes: &[Write],
+) -> kube::Result<()> {
     for write in writes {
         if let Write::Release { object, uid } = write {
             let ties = tether::tie(&state.memory(), owner, object, uid);

@@ -7,12 +7,15 @@ use std::{
     hash::Hash,
 };
 
-use k8s_openapi::api::core::v1::NodeAddress;
+use k8s_openapi::{api::core::v1::NodeAddress, jiff::Timestamp};
 use portwarden_model::{ObjectRef, Socket};
 use portwarden_reloader::report::{Report, ReportKey};
 use portwarden_workload::{Input, Replica};
 
-use super::{queue::Queue, tether::Tethered};
+use super::{
+    apply::reservations::Reservations, queue::Queue, tether::Tethered,
+    watches::failed_creates::FailedCreate,
+};
 use crate::{kinds, watch::Key};
 
 /// A ConfigMap or Secret, and its namespace.
@@ -21,6 +24,7 @@ pub(super) type Place = (String, Input);
 #[derive(Default)]
 pub(super) struct Memory {
     pub queue: Queue,
+    pub reservations: Reservations,
     /// By the resource that controls them.
     pub children: Owned<ObjectRef, ObjectRef, Child>,
     /// By the `Workload` in their label, which may be a lowered one.
@@ -29,6 +33,12 @@ pub(super) struct Memory {
     pub report_keys: HashMap<Key, ReportKey>,
     /// By the resource that they are tethered to.
     pub tethered: Owned<ObjectRef, ObjectRef, Tethered>,
+    /// The Events, by the controller that they are about.
+    pub failed_creates: Owned<ObjectRef, Key, FailedCreate>,
+    /// The digest of the record that was last saved for a resource.
+    pub recorded: HashMap<ObjectRef, String>,
+    /// How many controllers a resource has according to its record.
+    pub controller_counts: HashMap<ObjectRef, usize>,
     /// The kinds of children whose CRD is established.
     pub custom_children: HashSet<String>,
     /// The StatefulSet that a resource last deleted in order to make it anew.
@@ -38,6 +48,8 @@ pub(super) struct Memory {
     /// The `Workload`s with external or advertised listeners.
     pub exposed: HashSet<Key>,
     inputs: HashMap<ObjectRef, BTreeSet<Place>>,
+    /// The inputs of a refused spec, which stay watched while an earlier spec is rendered.
+    retained: HashMap<ObjectRef, BTreeSet<Place>>,
     readers: HashMap<Place, BTreeSet<ObjectRef>>,
 }
 
@@ -54,6 +66,7 @@ pub(super) struct Child {
 pub(super) struct PodState {
     pub uid: String,
     pub report: Option<Report>,
+    pub created: Option<Timestamp>,
     pub trouble: Option<String>,
     pub replica: Replica,
     pub is_of_a_set: bool,
@@ -66,7 +79,17 @@ impl Memory {
         self.inputs.get(reader).cloned().unwrap_or_default()
     }
 
-    pub fn set_inputs(&mut self, reader: &ObjectRef, inputs: BTreeSet<Place>) {
+    /// Until they are released, its present inputs stay among those that are set.
+    pub fn retain_inputs(&mut self, reader: &ObjectRef) {
+        self.retained.insert(reader.clone(), self.inputs_of(reader));
+    }
+
+    pub fn release_inputs(&mut self, reader: &ObjectRef) {
+        self.retained.remove(reader);
+    }
+
+    pub fn set_inputs(&mut self, reader: &ObjectRef, mut inputs: BTreeSet<Place>) {
+        inputs.extend(self.retained.get(reader).into_iter().flatten().cloned());
         for place in self.inputs.remove(reader).into_iter().flatten() {
             if let Some(readers) = self.readers.get_mut(&place)
                 && readers.remove(reader)
@@ -98,7 +121,10 @@ impl Memory {
     }
 
     pub fn forget(&mut self, resource: &ObjectRef) -> Option<ObjectRef> {
+        self.release_inputs(resource);
         self.set_inputs(resource, BTreeSet::new());
+        self.recorded.remove(resource);
+        self.controller_counts.remove(resource);
         self.released.remove(resource);
         self.exposed.retain(|workload| workload.reference("Workload") != *resource);
         self.queue.remove(resource)

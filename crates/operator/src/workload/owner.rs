@@ -3,13 +3,16 @@
 use k8s_openapi::{
     api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use kube::api::{DynamicObject, ObjectMeta};
-use portwarden_model::ObjectRef;
+use kube::{
+    Client, ResourceExt,
+    api::{DynamicObject, ObjectMeta},
+};
+use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use portwarden_victoriametrics::{API_VERSION, KEEP_ANNOTATION, ParentKind};
 use serde_json::{Value, json};
 
-use super::{memory::Child, takeover::Predecessor};
-use crate::{Args, Part};
+use super::{memory::Child, observe, plan::HASH_ANNOTATION, takeover::Predecessor};
+use crate::{Args, Part, kinds};
 
 /// Stands in for the owner reference that a cluster-scoped object cannot have.
 const OWNER_ANNOTATION: &str = "portwarden.dev/owner";
@@ -73,8 +76,26 @@ impl<'a> Owner<'a> {
     pub fn may_overwrite(&self, live: &DynamicObject, desired: &Value) -> bool {
         let is_inherited = |predecessor: &Predecessor| predecessor.labelled(live, desired);
         self.controls(live)
-            || controller_of(&live.metadata).is_none() && self.predecessor.is_some_and(is_inherited)
+            || controller_of(&live.metadata).is_none()
+                && (is_orphan(live, desired) || self.predecessor.is_some_and(is_inherited))
     }
+
+    /// Asks the API server whether it is there now, and is not being deleted.
+    pub async fn still_exists(&self, client: &Client) -> kube::Result<bool> {
+        let kind = match self.id.kind.as_str() {
+            "Workload" => kinds::workload(),
+            kind => kinds::victoriametrics(kind),
+        };
+        let found = observe::resource(client, &kind, &self.id).await?;
+        Ok(found.is_some_and(|found| found["metadata"]["uid"] == self.uid()))
+    }
+}
+
+/// Whether the operator made `live` for an earlier resource of the same name. Only the operator writes the hash.
+fn is_orphan(live: &DynamicObject, desired: &Value) -> bool {
+    let workload = desired["metadata"]["labels"][WORKLOAD_LABEL].as_str();
+    live.annotations().contains_key(HASH_ANNOTATION)
+        && live.labels().get(WORKLOAD_LABEL).map(String::as_str) == workload
 }
 
 pub(super) fn controller_of(metadata: &ObjectMeta) -> Option<&OwnerReference> {

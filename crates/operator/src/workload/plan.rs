@@ -1,9 +1,14 @@
 //! Finds the writes that would bring the cluster to what was rendered, and tries each as a dry run.
 
+mod displaced;
+mod drift;
+pub(super) mod managed_fields;
+
 use futures::future::try_join_all;
 use kube::{
     Client, ResourceExt,
     api::{DynamicObject, PostParams},
+    core::Status,
 };
 use portwarden_model::ObjectRef;
 use portwarden_workload::RenderedObject;
@@ -42,6 +47,44 @@ impl Pair {
             }
         }
     }
+
+    fn apply(&self) -> Write {
+        let uid = self.live.as_ref().and_then(ResourceExt::uid);
+        Write::Apply { object: self.reference.clone(), json: self.desired.clone(), uid }
+    }
+
+    /// Whether the object needs an apply, by a dry run unless it plainly does not.
+    async fn try_apply(&self, client: &Client) -> kube::Result<bool> {
+        let live = json!(self.live);
+        if drift::is_subset(&self.desired, &live) {
+            return Ok(false);
+        }
+        let applied = json!(write::perform(client, &self.apply(), true).await?);
+        Ok(live.is_null() || drift::needs_write(&self.desired, &live, &applied))
+    }
+
+    /// Makes others' fields ours, as `entries` has it, so that the next apply removes them.
+    async fn reclaim(&mut self, client: &Client, entries: &[Value]) -> Result<(), Halt> {
+        if let Some(live) = &mut self.live {
+            let object = &self.reference;
+            *live = managed_fields::replace(client, object, live, entries, live.finalizers())
+                .await
+                .map_err(|error| Refusal::by_api_server(object, error))?;
+            tracing::info!("taking back the fields of {object} that others have replaced");
+        }
+        Ok(())
+    }
+
+    /// The `managedFields` that would clear others' fields away from those that `status` calls invalid.
+    fn without_obstacles(&self, status: &Status) -> Option<Vec<Value>> {
+        // What others have written to a claim binds it to its volume.
+        if !status.is_invalid() || self.reference.kind == "PersistentVolumeClaim" {
+            return None;
+        }
+        let invalid = status.details.iter().flat_map(|details| &details.causes);
+        let invalid = invalid.map(|cause| cause.field.as_str());
+        displaced::reclaim_around(&self.desired, &json!(self.live), invalid)
+    }
 }
 
 pub(super) async fn plan(
@@ -56,6 +99,14 @@ pub(super) async fn plan(
     let foreign: Vec<_> = foreign.map(|pair| pair.reference.clone()).collect();
     if !foreign.is_empty() {
         return Err(Refusal::name_taken(&foreign, &owner.id.kind).into());
+    }
+    // An owner that is being deleted orphans its objects. Adopted again, they would be deleted with it.
+    let is_adopted = |pair: &Pair| {
+        !pair.desired["metadata"]["ownerReferences"].is_null()
+            && pair.live.as_ref().is_some_and(|live| !owner.controls(live))
+    };
+    if pairs.iter().any(is_adopted) && !owner.still_exists(client).await? {
+        return Err(Halt::NotItsTurn);
     }
     // First, or a dry run would try our fields mixed with the old ones.
     if let Some(predecessor) = owner.predecessor {
@@ -79,7 +130,7 @@ async fn pair(client: &Client, owner: &Owner<'_>, object: &RenderedObject) -> ku
     Ok(Pair { reference, desired, live })
 }
 
-async fn writes_for(client: &Client, pair: Pair) -> Result<Vec<Write>, Halt> {
+async fn writes_for(client: &Client, mut pair: Pair) -> Result<Vec<Write>, Halt> {
     if pair.live.as_ref().is_some_and(|live| live.metadata.deletion_timestamp.is_some()) {
         // Its going wakes us, and it is then made anew.
         return Ok(Vec::new());
@@ -88,18 +139,19 @@ async fn writes_for(client: &Client, pair: Pair) -> Result<Vec<Write>, Halt> {
         pair.try_as_new(client).await?;
         return Ok(writes);
     }
-    let apply = Write::Apply {
-        object: pair.reference.clone(),
-        json: pair.desired.clone(),
-        uid: pair.live.as_ref().and_then(ResourceExt::uid),
-    };
-    let needed = match &pair.live {
-        Some(live) if is_subset(&pair.desired, &json!(live)) => Ok(false),
-        Some(live) => write::perform(client, &apply, true)
-            .await
-            .map(|result| result.is_none_or(|result| differs(live, &result))),
-        None => write::perform(client, &apply, true).await.map(|_| true),
-    };
+    if let Some(entries) = displaced::reclaim(&pair.desired, &json!(pair.live)) {
+        pair.reclaim(client, &entries).await?;
+    }
+    let mut needed = pair.try_apply(client).await;
+    if let Err(kube::Error::Api(status)) = &needed
+        && let Some(entries) = pair.without_obstacles(status)
+    {
+        // If it is valid as a new object, then it is invalid only together with what others have added.
+        pair.try_as_new(client).await?;
+        pair.reclaim(client, &entries).await?;
+        needed = pair.try_apply(client).await;
+    }
+    let apply = pair.apply();
     match needed {
         _ if pair.reference.kind == "StatefulSet" => {
             stateful_set::writes_for(client, &pair, apply, needed).await
@@ -112,81 +164,5 @@ async fn writes_for(client: &Client, pair: Pair) -> Result<Vec<Write>, Halt> {
             Ok(vec![apply])
         }
         Err(error) => Err(Refusal::by_api_server(&pair.reference, error)),
-    }
-}
-
-/// Whether `live` holds all of `desired`. It may say no wrongly, as the API server rewrites some values; a dry run then decides.
-fn is_subset(desired: &Value, live: &Value) -> bool {
-    match (desired, live) {
-        (Value::Object(fields), _) => fields.iter().all(|(name, value)| {
-            is_subset(value, &live[name]) || (live[name].is_null() && is_not_stored(name, value))
-        }),
-        (Value::Array(desired), Value::Array(live)) => {
-            desired.len() == live.len()
-                && desired.iter().zip(live).all(|(desired, live)| is_subset(desired, live))
-        }
-        _ => desired == live,
-    }
-}
-
-/// Whether the API server leaves this value out. Elsewhere a zero is kept, as in `replicas`, and its absence is drift.
-fn is_not_stored(field: &str, value: &Value) -> bool {
-    match field {
-        "hostIPC"
-        | "hostNetwork"
-        | "hostPID"
-        | "publishNotReadyAddresses"
-        | "readOnly"
-        | "stdin"
-        | "stdinOnce"
-        | "tty" => *value == false,
-        "initialDelaySeconds" | "minReadySeconds" => *value == 0,
-        "value" => *value == "",
-        _ => value.as_array().is_some_and(Vec::is_empty),
-    }
-}
-
-fn differs(live: &DynamicObject, applied: &DynamicObject) -> bool {
-    let content = |object: &DynamicObject| {
-        let mut data = object.data.clone();
-        data["status"] = Value::Null;
-        (
-            data,
-            object.labels().clone(),
-            object.annotations().clone(),
-            object.owner_references().to_vec(),
-        )
-    };
-    content(live) != content(applied)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_zero_may_be_missing_only_where_the_api_server_drops_it() {
-        let dropped = json!({"hostNetwork": false, "minReadySeconds": 0, "value": "", "args": []});
-        assert!(is_subset(&dropped, &json!({})));
-        assert!(!is_subset(&dropped, &json!({"hostNetwork": true})));
-        for kept in [json!({"automountServiceAccountToken": false}), json!({"replicas": 0})] {
-            assert!(!is_subset(&kept, &json!({})), "{kept}");
-        }
-    }
-
-    #[test]
-    fn defaults_are_no_drift_but_changed_values_are() {
-        let desired = json!({"ports": [{"port": 80}], "type": "ClusterIP"});
-        for (live, expected) in [
-            (
-                json!({"ports": [{"port": 80, "protocol": "TCP"}], "type": "ClusterIP", "clusterIP": "10.0.0.1"}),
-                true,
-            ),
-            (json!({"ports": [{"port": 81}], "type": "ClusterIP"}), false),
-            (json!({"ports": [], "type": "ClusterIP"}), false),
-            (json!({"ports": [{"port": 80}]}), false),
-        ] {
-            assert_eq!(is_subset(&desired, &live), expected, "{live}");
-        }
     }
 }

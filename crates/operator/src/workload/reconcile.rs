@@ -51,6 +51,7 @@ async fn pass(
         state.retire(resource);
         return Ok(Action::await_change());
     };
+    state.memory().release_inputs(resource);
     let released = state.memory().released.get(resource).cloned();
     let is_recreating = released.is_some_and(|set| state.context.inventory().known(&set).is_none());
     let outcome = match lowered {

@@ -13,7 +13,8 @@ use super::{
 
 pub(super) fn next(
     workload: &Workload,
-    outcome: Result<&Rendered, &Refusal>,
+    rendered: Option<&Rendered>,
+    refusal: Option<&Refusal>,
     progress: &Progress,
     config: Option<&ConfigSpread>,
     now: Timestamp,
@@ -21,14 +22,14 @@ pub(super) fn next(
     let last = workload.status.clone().unwrap_or_default();
     let succession =
         Succession { last: &last.conditions, generation: workload.metadata.generation, now };
-    let conditions = succession.standard(outcome.err(), progress, config);
+    let conditions = succession.standard(refusal, progress, config);
 
-    // After a refusal the pods still run what was applied last.
-    let (listeners, sidecar, notes) = match outcome {
-        Ok(rendered) => {
+    // If nothing was rendered, the pods still run what was applied last.
+    let (listeners, sidecar, notes) = match rendered {
+        Some(rendered) => {
             (rendered.listeners.clone(), rendered.sidecar.clone(), rendered.notes.clone())
         }
-        Err(_) => (last.listeners, last.sidecar, last.notes),
+        None => (last.listeners, last.sidecar, last.notes),
     };
     WorkloadStatus {
         observed_generation: workload.metadata.generation,
@@ -64,7 +65,8 @@ mod tests {
     ) -> Vec<(Level, String)> {
         let status = next(
             workload,
-            outcome,
+            outcome.ok(),
+            outcome.err(),
             &Progress::default(),
             None,
             Timestamp::from_second(second).unwrap(),

@@ -10,18 +10,21 @@ use kube::{
     runtime::watcher::Config as Selection,
 };
 use portwarden_manifest::Object;
-use portwarden_workload::{Observed, Rendered, Workload, WorkloadSpec, WorkloadStatus, render};
+use portwarden_workload::{
+    Mode, Observed, Rendered, Workload, WorkloadSpec, WorkloadStatus, render,
+};
 use serde_json::{Value, json};
 
 use super::{
     State, addresses,
-    apply::{self, Desired},
-    conditions::{self, ACCEPTED, READY},
+    apply::{self, Desired, fallback, record::Record},
+    conditions::{self, ACCEPTED, READY, Succession},
     node_ports, observe,
     owner::Owner,
     progress::{ConfigSpread, Wait},
     refusal::{Halt, Refusal},
-    status, watches,
+    status,
+    watches::{self, failed_creates},
     write::FIELD_MANAGER,
 };
 use crate::{
@@ -44,65 +47,113 @@ pub(super) async fn watch(state: &State) {
     );
 }
 
+/// A spec that passed, and whose objects are written.
+struct Applied {
+    workload: Workload,
+    rendered: Rendered,
+    /// Whether Services were left out, for a node port to move between them.
+    is_moving_ports: bool,
+}
+
 /// Returns how soon to look again, if no watch would tell.
 pub(super) async fn pass(state: &State, json: &Value) -> Result<Option<Duration>, Halt> {
     let owner = Owner::new(json, None);
-    let mut is_moving_ports = false;
-    let (workload, outcome, config) = match Workload::from_json(json) {
-        Ok(workload) => {
-            let inputs = observe::inputs(state, &workload).await?;
-            let config = config_spread(state, &workload, &inputs.observed);
-            let outcome =
-                state.sift(&owner.id, render_and_apply(state, &owner, &workload, inputs).await)?;
-            is_moving_ports = matches!(outcome, Ok((_, true)));
-            (workload, outcome.map(|(rendered, _)| rendered), config)
-        }
-        Err(faults) => (without_spec(json)?, Err(Refusal::of_faults(&faults)), None),
+    let mut record = Record::read(state, &owner).await?;
+    let mut config = None;
+    let outcome = render_and_apply(state, &owner, &mut record, &mut config).await;
+    let (applied, refusal) = match state.sift(&owner.id, outcome)? {
+        Ok(applied) => (Some(applied), None),
+        Err(refusal) => (fall_back(state, &owner, &mut record, &mut config).await?, Some(refusal)),
     };
+    let workload = match &applied {
+        Some(applied) => applied.workload.clone(),
+        None => last_applied(json, &record)?,
+    };
+
     let mut progress = observe::progress(state, &owner, &workload).await?;
+    failed_creates::explain(&mut state.memory(), &workload, &mut progress);
     let addresses = addresses::tell(state, &owner, &workload).await?;
     addresses::hold_back(&mut progress, &addresses);
-    if is_moving_ports {
+    if applied.as_ref().is_some_and(|applied| applied.is_moving_ports) {
         progress.wait = Some(Wait::new("Progressing", "a node port is moving to another Service"));
     }
+    let (rendered, now) = (applied.as_ref().map(|applied| &applied.rendered), Timestamp::now());
     let mut status =
-        status::next(&workload, outcome.as_ref(), &progress, config.as_ref(), Timestamp::now());
+        status::next(&workload, rendered, refusal.as_ref(), &progress, config.as_ref(), now);
+    let last = workload.status.as_ref().map(|status| &status.conditions[..]).unwrap_or_default();
+    let succession = Succession { last, generation: owner.generation(), now };
+    status.conditions.extend(record.condition(&owner, &succession));
     status.addresses = addresses.status;
     status.address_revision =
-        status.address_revision.max(Some(addresses.revision)).filter(|it| *it > 0);
+        status.address_revision.max(Some(addresses.revision)).filter(|revision| *revision > 0);
     publish(state, &owner, &workload, &status).await?;
-    apply::prune(state, &owner, &desired(&workload, &outcome?, &[]), progress.is_complete())
-        .await?;
-    Ok(None)
+    if let Some(rendered) = rendered {
+        let desired = desired(&workload, rendered, &[]);
+        apply::prune(state, &owner, &desired, progress.is_complete()).await?;
+    }
+    refusal.map_or(Ok(None), |refusal| Err(refusal.into()))
 }
 
-/// Also says whether Services were left out, for a node port to move between them.
+/// Sets `config` even if the spec is then refused, as the reloaders go on.
 async fn render_and_apply(
     state: &State,
     owner: &Owner<'_>,
-    workload: &Workload,
-    inputs: observe::Inputs,
-) -> Result<(Rendered, bool), Halt> {
+    record: &mut Record,
+    config: &mut Option<ConfigSpread>,
+) -> Result<Applied, Halt> {
+    let workload = Workload::from_json(owner.json).map_err(|faults| Refusal::of_faults(&faults))?;
+    let inputs = observe::inputs(state, &workload).await?;
+    *config = config_spread(state, &workload, &inputs.observed);
     let refuse =
-        |faults: Vec<_>| node_ports::refusal(state, owner, workload, &inputs.observed, &faults);
-    let mut rendered = render(workload, &inputs.observed).map_err(refuse)?;
+        |faults: Vec<_>| node_ports::refusal(state, owner, &workload, &inputs.observed, &faults);
+    let mut rendered = render(&workload, &inputs.observed).map_err(refuse)?;
     let is_moving_ports = node_ports::make_way(state, owner, &mut rendered).await?;
-    apply::apply(state, owner, &desired(workload, &rendered, &inputs.objects), |_| {}).await?;
-    Ok((rendered, is_moving_ports))
+    let desired = desired(&workload, &rendered, &inputs.objects);
+    apply::apply(state, owner, &desired, record, |_| {}).await?;
+    Ok(Applied { workload, rendered, is_moving_ports })
+}
+
+async fn fall_back(
+    state: &State,
+    owner: &Owner<'_>,
+    record: &mut Record,
+    config: &mut Option<ConfigSpread>,
+) -> Result<Option<Applied>, Halt> {
+    // A DaemonSet's `replicas` is only the default.
+    let spec = &owner.json["spec"];
+    let replicas = spec["replicas"].as_i64().filter(|_| spec["mode"] != Mode::DaemonSet.kind());
+    let counts: &[_] = if replicas.is_some() { &["/replicas"] } else { &[] };
+    for earlier in fallback::resources(record, owner.json, counts) {
+        state.memory().retain_inputs(&owner.id);
+        let outcome = render_and_apply(state, &Owner::new(&earlier, None), record, config).await;
+        if let Ok(applied) = state.sift(&owner.id, outcome)? {
+            return Ok(Some(applied));
+        }
+    }
+    fallback::restore(state, owner, record, replicas).await?;
+    Ok(None)
+}
+
+/// The `Workload` whose pods to report on when no spec could be applied.
+fn last_applied(json: &Value, record: &Record) -> kube::Result<Workload> {
+    let mut json = json.clone();
+    if let Some(accepted) = record.accepted() {
+        json["spec"] = accepted.spec.clone();
+    }
+    Workload::from_json(&json).or_else(|_| without_spec(&json))
 }
 
 fn desired<'a>(workload: &Workload, rendered: &'a Rendered, inputs: &'a [Object]) -> Desired<'a> {
     let keeps_listeners =
         workload.status.as_ref().is_some_and(|status| status.listeners == rendered.listeners);
-    let is_granted = keeps_listeners
-        && workload.status.as_ref().is_some_and(|status| {
-            conditions::is_true(&status.conditions, ACCEPTED)
-                && status.observed_generation == workload.metadata.generation
-        });
+    let is_accepted = workload.status.as_ref().is_some_and(|status| {
+        conditions::is_true(&status.conditions, ACCEPTED)
+            && status.observed_generation == workload.metadata.generation
+    });
     Desired {
         objects: rendered.objects.iter().collect(),
         inputs,
-        is_new_claim: !is_granted,
+        is_new_claim: !(keeps_listeners && is_accepted),
         keeps_listeners,
         holds_host_ports: rendered.holds_host_ports,
     }

@@ -1,16 +1,15 @@
 //! Takes over the fields that another operator wrote.
 //!
-//! Server-side apply removes only the fields that we own. Without this, the other operator's sidecar and ports would stay.
+//! Without this, the other operator's sidecar and ports would stay.
 
-use kube::{
-    Client, ResourceExt,
-    api::{DynamicObject, Patch, PatchParams},
-};
+use kube::{Client, ResourceExt, api::DynamicObject};
 use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
-use super::{plan::HASH_ANNOTATION, write::FIELD_MANAGER};
-use crate::kinds;
+use super::{
+    plan::managed_fields::{self, is_ours, unite},
+    write::FIELD_MANAGER,
+};
 
 /// How to know another operator's objects.
 pub(super) struct Predecessor {
@@ -42,21 +41,11 @@ impl Predecessor {
         // Elsewhere it goes with the first apply, but a StatefulSet may have to be made anew before that.
         let mut finalizers = live.finalizers().to_vec();
         finalizers.retain(|finalizer| object.kind != "StatefulSet" || finalizer != self.finalizer);
-        // Without its hash the object is applied, even if it has all that we want.
-        let patch = json!({"metadata": {
-            "resourceVersion": live.resource_version(),
-            "managedFields": managed,
-            "finalizers": finalizers,
-            "annotations": {HASH_ANNOTATION: null},
-        }});
-        let api = kinds::child_api(client, object);
-        api.patch(&object.name, &PatchParams::default(), &Patch::Merge(patch)).await
+        managed_fields::replace(client, object, &live, &managed, &finalizers).await
     }
 
     /// `managedFields` with its entries folded into ours; `None` if it has none.
     fn handed_over(&self, entries: &Value) -> Option<Vec<Value>> {
-        let is_ours =
-            |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply";
         let is_marked =
             |entry: &Value| self.marks.iter().any(|mark| entry["fieldsV1"].pointer(mark).is_some());
         let (folded, mut others): (Vec<_>, Vec<_>) =
@@ -71,13 +60,6 @@ impl Predecessor {
         ours["operation"] = json!("Apply");
         others.push(ours);
         Some(others)
-    }
-}
-
-fn unite(fields: &mut Value, more: &Value) {
-    let Some(fields) = fields.as_object_mut() else { return };
-    for (name, inner) in more.as_object().into_iter().flatten() {
-        unite(fields.entry(name).or_insert(json!({})), inner);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Feeds the controller's memory from the cluster.
 
+pub(super) mod failed_creates;
+
 use futures::{StreamExt, future::join_all};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::{
@@ -16,7 +18,9 @@ use portwarden_reloader::report::Report;
 use portwarden_workload::{Input, InputKind, Replica};
 
 use super::{
-    State, custom,
+    State,
+    apply::record,
+    custom,
     memory::{Memory, PodState},
     orphans,
     owner::{controller_of, served_owner},
@@ -40,6 +44,7 @@ pub(super) async fn run(state: &State) {
         own_pods(state),
         inputs::<ConfigMap>(state, InputKind::ConfigMap),
         inputs::<Secret>(state, InputKind::Secret),
+        failed_creates::watch(state),
         verdicts(state),
     );
 }
@@ -119,6 +124,7 @@ async fn own_pods(state: &State) {
                 PodState {
                     uid: pod.uid()?,
                     report,
+                    created: pod.creation_timestamp().map(|time| time.0),
                     trouble,
                     replica,
                     is_of_a_set: orphans::is_of_a_set(&pod),
@@ -154,12 +160,14 @@ async fn inputs<K: Watched<DynamicType = ()>>(state: &State, kind: InputKind) {
     );
     let handle = |event: Event<PartialObjectMeta<K>>| match event {
         Event::Apply(object) | Event::Delete(object) => {
+            record::note(state, &object.metadata);
             let Key { namespace, name } = Key::of(&object);
             state.update(|memory| memory.readers_of(namespace, Input { kind, name }));
         }
+        Event::InitApply(object) => record::note(state, &object.metadata),
         // Any of them may have changed while the watch was broken.
         Event::InitDone => state.update(everyone),
-        Event::Init | Event::InitApply(_) => {}
+        Event::Init => {}
     };
     events.map(handle).collect::<()>().await;
 }

@@ -14,6 +14,9 @@ use crate::kinds;
 
 pub(super) const FIELD_MANAGER: &str = "portwarden";
 
+/// No object of ours has this `resourceVersion`. An apply that names it can create an object, but never change one.
+const ONLY_IF_ABSENT: &str = "1";
+
 /// Each names the UID that was seen, so that it cannot hit a stranger that has since taken the name.
 #[derive(Clone, Debug)]
 pub(super) enum Write {
@@ -23,8 +26,10 @@ pub(super) enum Write {
     Prune { object: ObjectRef, uid: String },
     /// Deletes a StatefulSet but not its pods, so that it can be made anew around them.
     Release { object: ObjectRef, uid: String },
-    /// Adds an owner reference to a pod, or removes one.
+    /// Adds an owner reference, or removes one.
     Owners { object: ObjectRef, uid: String, change: Value },
+    /// Changes a controller's number of pods, and nothing else.
+    Scale { object: ObjectRef, uid: String, replicas: i64 },
     /// Asks for more storage.
     Grow { object: ObjectRef, uid: String, size: String },
 }
@@ -35,6 +40,7 @@ impl Write {
         | Self::Prune { object, .. }
         | Self::Release { object, .. }
         | Self::Owners { object, .. }
+        | Self::Scale { object, .. }
         | Self::Grow { object, .. }) = self;
         object
     }
@@ -49,12 +55,13 @@ impl fmt::Display for Write {
             Self::Prune { .. } => write!(f, "deleted {kind} {name}"),
             Self::Release { .. } => write!(f, "recreating {kind} {name} around its pods"),
             Self::Owners { .. } => write!(f, "changed the owners of {kind} {name}"),
+            Self::Scale { replicas, .. } => write!(f, "scaled {kind} {name} to {replicas}"),
             Self::Grow { size, .. } => write!(f, "grew {kind} {name} to {size}"),
         }
     }
 }
 
-/// Returns the resulting object of an [`Write::Apply`].
+/// Returns the resulting object of a [`Write::Apply`] or a [`Write::Scale`].
 pub(super) async fn perform(
     client: &Client,
     write: &Write,
@@ -74,8 +81,9 @@ pub(super) async fn perform(
     match write {
         Write::Apply { object, json, uid } => {
             let mut json = json.clone();
-            if let Some(uid) = uid {
-                json["metadata"]["uid"] = json!(uid);
+            match uid {
+                Some(uid) => json["metadata"]["uid"] = json!(uid),
+                None => json["metadata"]["resourceVersion"] = json!(ONLY_IF_ABSENT),
             }
             let params = PatchParams { force: uid.is_some(), ..patch };
             kinds::child_api(client, object)
@@ -97,6 +105,11 @@ pub(super) async fn perform(
                 }
                 result => result.map(|_| None),
             }
+        }
+        Write::Scale { object, uid, replicas } => {
+            let json = json!({"metadata": {"uid": uid}, "spec": {"replicas": replicas}});
+            let api = kinds::child_api(client, object);
+            api.patch(&object.name, &patch, &Patch::Merge(json)).await.map(Some)
         }
         Write::Grow { object, uid, size } => {
             let api = Api::<PersistentVolumeClaim>::namespaced(

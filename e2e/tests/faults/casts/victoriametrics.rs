@@ -88,7 +88,13 @@ fn resource(knobs: &Knobs, knob: &str, kind: &str, spec: Value) -> Option<Value>
     } else {
         "operator.victoriametrics.com/v1beta1"
     };
-    knobs.is_on(knob).then(|| object(group, kind, knob, spec))
+    let mut resource = object(group, kind, knob, spec);
+    if matches!(kind, "VMSingle" | "VMAlertmanager") {
+        // Their storage comes and goes.
+        let claims = "vmsingle-single,vmalertmanager-manager-db";
+        resource["metadata"]["annotations"] = json!({"portwarden.dev/allow-claim-change": claims});
+    }
+    knobs.is_on(knob).then_some(resource)
 }
 
 /// The fields that all programs have, beside `own`. A flaw is in every program at once.

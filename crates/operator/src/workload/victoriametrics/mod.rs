@@ -2,6 +2,8 @@
 
 mod catalogue;
 mod children;
+mod fallback;
+mod kept_claim;
 mod lower;
 mod order;
 mod revoke;
@@ -19,7 +21,8 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
 };
-use portwarden_victoriametrics::{Bundle, ParentKind, config::omission};
+use portwarden_model::ObjectRef;
+use portwarden_victoriametrics::{Bundle, Observed, ParentKind, config::omission};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -30,13 +33,17 @@ use self::{
 };
 use super::{
     State,
-    apply::{self, Desired},
-    conditions::{self, ACCEPTED},
+    apply::{
+        self, Desired,
+        record::{Accepted, Record},
+    },
+    conditions::{self, ACCEPTED, Succession},
     lock, observe,
     owner::Owner,
     progress::{Progress, Wait},
     refusal::Halt,
     takeover::Predecessor,
+    watches::failed_creates,
 };
 use crate::kinds;
 
@@ -83,25 +90,27 @@ pub(super) async fn pass(
         state.victoriametrics.catalogue().report(&owner.id, Report { revision, judgement });
         state.victoriametrics.statuses.notify_one();
     };
+    let mut record = Record::read(state, &owner).await?;
     if json["spec"]["paused"] == true {
         report(None);
-        publish(state, &owner, Standing::Paused).await?;
+        kept_claim::release(state, &owner).await?;
+        publish(state, &owner, &record, Standing::Paused).await?;
         revoke::old_logins(state, &owner).await?;
         return Ok(None);
     }
-    let outcome = async {
-        let mut lowered = lower::lower(state, kind, &owner, observed).await?;
-        let held = apply_in_order(state, &owner, &mut lowered).await?;
-        Ok((lowered, held))
+    let outcome = lower_and_apply(state, kind, &owner, observed, &mut record).await;
+    let (applied, refusal) = match state.sift(&owner.id, outcome)? {
+        Ok(applied) => (Some(applied), None),
+        Err(refusal) => (fallback::apply(state, kind, &owner, &mut record).await?, Some(refusal)),
     };
-    let (lowered, held) = match state.sift(&owner.id, outcome.await)? {
-        Ok(applied) => applied,
-        Err(refusal) => {
-            report(None);
-            publish(state, &owner, Standing::Refused(&refusal)).await?;
-            revoke::old_logins(state, &owner).await?;
-            return Err(refusal.into());
+    kept_claim::release(state, &owner).await?;
+    let Some((lowered, held)) = applied else {
+        report(None);
+        if let Some(refusal) = &refusal {
+            publish(state, &owner, &record, Standing::Refused(refusal)).await?;
         }
+        revoke::old_logins(state, &owner).await?;
+        return Ok(refusal.and_then(|refusal| refusal.recheck));
     };
 
     let bundle = &lowered.bundle;
@@ -119,9 +128,30 @@ pub(super) async fn pass(
         parts: bundle.parts.len(),
     };
     report(Some(Judgement::new(&bundle.verdicts, running.is_loaded())));
-    publish(state, &owner, Standing::Running(&running)).await?;
+    let standing = refusal.as_ref().map_or(Standing::Running(&running), Standing::Refused);
+    publish(state, &owner, &record, standing).await?;
     apply::prune(state, &owner, &desired(&owner, &lowered), running.progress.is_complete()).await?;
-    Ok(running.progress.is_rolling.then_some(WHILE_ROLLING).or(lowered.recheck))
+    let recheck = running.progress.is_rolling.then_some(WHILE_ROLLING).or(lowered.recheck);
+    Ok(recheck.or(refusal.and_then(|refusal| refusal.recheck)))
+}
+
+async fn lower_and_apply(
+    state: &State,
+    kind: ParentKind,
+    owner: &Owner<'_>,
+    mut observed: Observed,
+    record: &mut Record,
+) -> Result<(Lowered, Option<Wait>), Halt> {
+    // A program keeps the version that it runs. That of a live controller may be somebody's edit or rollback.
+    for controller in record.accepted().into_iter().flat_map(Accepted::controllers) {
+        let [kind, name] = [&controller["kind"], &controller["metadata"]["name"]]
+            .map(|text| text.as_str().unwrap_or_default());
+        let reference = ObjectRef::new(kind, owner.id.namespace.as_deref(), name);
+        observed.controllers.insert(reference, Some(controller.clone()));
+    }
+    let mut lowered = lower::lower(state, kind, owner, observed).await?;
+    let held = apply_in_order(state, owner, &mut lowered, record).await?;
+    Ok((lowered, held))
 }
 
 /// Says which part has to wait for an earlier one, if any.
@@ -129,6 +159,7 @@ async fn apply_in_order(
     state: &State,
     owner: &Owner<'_>,
     lowered: &mut Lowered,
+    record: &mut Record,
 ) -> Result<Option<Wait>, Halt> {
     let (user_secrets, bundle) = (std::mem::take(&mut lowered.user_secrets), &lowered.bundle);
     let before =
@@ -142,7 +173,7 @@ async fn apply_in_order(
         // They keep the generated passwords, so they go before the config that has those.
         writes.splice(..0, user_secrets);
     };
-    apply::apply(state, owner, &desired(owner, lowered), arrange).await?;
+    apply::apply(state, owner, &desired(owner, lowered), record, arrange).await?;
     Ok(held)
 }
 
@@ -165,16 +196,26 @@ async fn progress_of(
 ) -> kube::Result<Vec<(String, Progress)>> {
     let mut all = Vec::new();
     for part in &bundle.parts {
-        all.push((
-            part.workload.name_any(),
-            observe::progress(state, owner, &part.workload).await?,
-        ));
+        let mut progress = observe::progress(state, owner, &part.workload).await?;
+        failed_creates::explain(&mut state.memory(), &part.workload, &mut progress);
+        all.push((part.workload.name_any(), progress));
     }
     Ok(all)
 }
 
-async fn publish(state: &State, owner: &Owner<'_>, standing: Standing<'_>) -> kube::Result<()> {
-    let (last, next) = (&owner.json["status"], status::next(owner, standing, Timestamp::now()));
+async fn publish(
+    state: &State,
+    owner: &Owner<'_>,
+    record: &Record,
+    standing: Standing<'_>,
+) -> kube::Result<()> {
+    let (last, now) = (&owner.json["status"], Timestamp::now());
+    let succession =
+        Succession { last: &status::conditions_of(last), generation: owner.generation(), now };
+    let mut next = status::next(owner, standing, now);
+    if let Some(conditions) = next["conditions"].as_array_mut() {
+        conditions.extend(record.condition(owner, &succession).iter().map(status::for_upstream));
+    }
     if status::says(last, &next) {
         return Ok(());
     }

@@ -117,13 +117,15 @@ pub(super) fn in_upstreams_form(
     generation: Option<i64>,
     conditions: &[Condition],
 ) -> Value {
-    let conditions = conditions.iter().map(|condition| {
-        let mut json = json!(condition);
-        // Upstream's schema requires it.
-        json["lastUpdateTime"] = json["lastTransitionTime"].clone();
-        json
-    });
+    let conditions = conditions.iter().map(for_upstream);
     json!({"updateStatus": word, "reason": reason, "observedGeneration": generation, "conditions": conditions.collect::<Vec<_>>()})
+}
+
+/// With the further field that upstream's schema requires.
+pub(super) fn for_upstream(condition: &Condition) -> Value {
+    let mut json = json!(condition);
+    json["lastUpdateTime"] = json["lastTransitionTime"].clone();
+    json
 }
 
 pub(super) fn conditions_of(status: &Value) -> Vec<Condition> {
