@@ -106,7 +106,13 @@ fn refused(findings: &[Finding], expansion: &Expansion, overlay: &Overlay) -> BT
     });
     let unrendered = expansion.refusals.iter().flat_map(|it| &it.locations).map(|it| &it.object);
     let changing: BTreeSet<_> = written.chain(rendered).chain(unrendered).collect();
-    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
+    // The operator does apply a resource that only lacks some of what it selects.
+    let is_omission = |finding: &Finding| {
+        expansion.omissions.iter().any(|omission| omission.message == finding.message)
+    };
+    let errors = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error && !is_omission(finding));
     let blamed = errors.flat_map(|finding| &finding.locations).map(|place| &place.object);
     blamed.filter(|object| changing.contains(object)).cloned().collect()
 }
