@@ -34,6 +34,8 @@ enum Effect<'a> {
     BypassesProxy {
         in_oauth2: bool,
     },
+    /// Is part of the selector, which would take more targets without it.
+    Selects,
     None,
 }
 
@@ -74,6 +76,7 @@ impl Extra {
             }
             (Some(_), ["noProxy"]) => Effect::BypassesProxy { in_oauth2: false },
             (Some(_), ["oauth2", "noProxy"]) => Effect::BypassesProxy { in_oauth2: true },
+            (None, ["selector", ..]) => Effect::Selects,
             _ => Effect::None,
         };
         (index, effect)
@@ -138,6 +141,7 @@ pub(super) fn honour(
                         "scrape these hosts from an endpoint without `proxyUrl`",
                     ));
                 }
+                Effect::Selects => return Err(extra.unknown.clone()),
                 _ => {}
             }
         }

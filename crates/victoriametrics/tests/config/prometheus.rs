@@ -81,6 +81,7 @@ fn no_field_is_passed_over_where_that_would_widen_access() {
         podMetricsEndpoints: [{tlsConfig: {caFile: /etc/prometheus/secrets/a/ca}}] => applied
         podMetricsEndpoints: [{tlsConfig: {caFile: /etc/prometheus/secrets/../credentials/a}}] => spec.podMetricsEndpoints[0].tlsConfig.caFile: names a file that only
         podMetricsEndpoints: [{bearerTokenFile: /etc/prometheus/secrets/a/token}] => spec.podMetricsEndpoints[0].bearerTokenFile: sends a file of the agent
+        {selector: {app: a}, podMetricsEndpoints: [{port: a}]} => spec.selector.app: Portwarden does not implement
         {targetLimit: 1, podMetricsEndpoints: [{honorLabels: 1}]} => spec.podMetricsEndpoints[0].honorLabels: must be true or false
     ");
 }
