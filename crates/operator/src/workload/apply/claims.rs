@@ -188,7 +188,7 @@ fn refusal(before: &[Storage], after: &[Storage], allowed: &str) -> Option<Refus
         return None;
     }
     names.extend(allowed.into_iter().filter(|name| !name.is_empty()));
-    let names = Vec::from_iter(names).join(",");
+    let names = names.into_iter().collect::<Vec<_>>().join(",");
     lines.push(format!("set it back, or if you mean it, annotate with {ALLOW_ANNOTATION}={names}"));
     Some(Refusal::new("ClaimChanged", lines.join("\n")))
 }
