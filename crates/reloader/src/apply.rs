@@ -7,12 +7,13 @@ use tokio::{sync::watch, time::timeout};
 use crate::{
     Error,
     blocking::blocking,
-    config::Config,
+    config::{Config, Parts},
+    last_good::{CONFIG, LastGood},
     metrics::Metrics,
     output::{Files, Output},
     program::Program,
     progress::{Inputs, Outcome, Progress, Step},
-    report::{ConfigHash, Digest, Report},
+    report::{ConfigHash, Report},
     source::Wanted,
     state::{Slot, StateDir},
 };
@@ -21,41 +22,58 @@ pub struct Applier {
     output: Arc<Output>,
     state: StateDir,
     progress: Progress,
-    last_good: Arc<Config>,
+    last_good: Parts,
     /// What the files hold, so that a retry need not write them again.
-    written: Option<Digest>,
+    written: Option<Parts>,
 }
 
 impl Applier {
-    /// Goes on where the init container or an earlier sidecar stopped.
-    pub fn resume(wanted: &Wanted, output: Output, state: StateDir) -> Self {
-        let other = state
-            .load::<Config>(Slot::LastGood)
-            .filter(|config| config.digest() != wanted.config.digest());
-        let last_good = other.map_or(Arc::clone(&wanted.config), Arc::new);
-        let progress = state
+    /// Goes on where the init container or an earlier sidecar stopped, or else from what other pods accepted.
+    pub fn resume(
+        wanted: &Wanted,
+        output: Output,
+        state: StateDir,
+        of_other_pods: impl FnOnce() -> LastGood,
+    ) -> Self {
+        let own = state.load::<Parts>(Slot::LastGood);
+        let own = own.filter(|parts| parts.volumes.len() == wanted.parts.volumes.len());
+        let (last_good, is_suspect) = match own {
+            Some(parts) => (parts, false),
+            None => inherit(&of_other_pods(), &wanted.parts, &output),
+        };
+        // Holds no second copy of what has not changed.
+        let last_good = wanted.parts.or(&last_good, &last_good.digests());
+        let mut progress = state
             .load::<Progress>(Slot::Progress)
-            .filter(|progress| progress.last_good() == last_good.digest())
-            .unwrap_or_else(|| Progress::new(inputs(wanted), last_good.digest()));
+            .filter(|progress| progress.last_good() == last_good.digests())
+            .unwrap_or_else(|| Progress::new(inputs(wanted), last_good.digests()));
+        if is_suspect {
+            progress.suspect();
+        }
         Self { output: Arc::new(output), state, progress, last_good, written: None }
     }
 
     /// The init container's run. It runs again when a node restarts the pod, and must not then write a rejected config.
     pub fn write_first(mut self, wanted: &Wanted) -> Result<(), Error> {
-        let config = if self.progress.has_rejected(wanted.config.digest()) {
-            &self.last_good
-        } else {
-            &wanted.config
-        };
-        let files = Files::of(Arc::clone(config))
-            .map_err(|unusable| Error::Config(unusable.to_string()))?;
+        self.progress.start(inputs(wanted));
+        let files = Files::of(self.target(wanted).config).or_else(|_| {
+            self.progress.suspect();
+            self.progress.start(inputs(wanted));
+            Files::of(self.target(wanted).config)
+        });
+        let files = files.map_err(|unusable| Error::Config(unusable.to_string()))?;
+        let parts = self.target(wanted);
         self.output
-            .write(&files)
-            .map_err(|error| Error::Write(self.output.dir().to_owned(), error))?;
+            .write_changed(&files, &parts, None)
+            .map_err(|(dir, error)| Error::Write(dir, error))?;
         self.state.save(Slot::LastGood, &self.last_good);
-        self.progress.start_with(Inputs { config: config.digest(), watched: wanted.watched });
         self.state.save(Slot::Progress, &self.progress);
-        tracing::info!(config = %wanted.key.hash(config.digest()), "wrote the first config");
+        let config = wanted.key.hash(parts.config.digest());
+        if parts == wanted.parts {
+            tracing::info!(%config, "wrote the first config");
+        } else {
+            tracing::warn!(%config, "wrote the last good config, as the newest was rejected");
+        }
         Ok(())
     }
 
@@ -69,6 +87,7 @@ impl Applier {
         metrics: &Metrics,
     ) {
         self.state.save(Slot::LastGood, &self.last_good);
+        let (volumes, ports) = (self.output.volume_names(), self.output.ports());
         loop {
             let wanted = source.borrow_and_update().clone();
             self.progress.want(inputs(&wanted));
@@ -77,13 +96,20 @@ impl Applier {
                 None => Duration::MAX,
             };
             self.state.save(Slot::Progress, &self.progress);
-            let report = self.progress.report(&wanted.key);
-            metrics.show(&report, wanted.key.hash(wanted.config.digest()));
+            let mut report = self.progress.report(&wanted.key, &volumes);
+            if report.running.is_some() {
+                report.ports.clone_from(&ports);
+            }
+            metrics.show(&report, wanted.key.hash(wanted.parts.config.digest()));
             reports.send_if_modified(|last| std::mem::replace(last, report) != *last);
             if let Ok(Err(_closed)) = timeout(pause, source.changed()).await {
                 return;
             }
         }
+    }
+
+    fn target(&self, wanted: &Wanted) -> Parts {
+        wanted.parts.or(&self.last_good, &self.progress.target().parts)
     }
 
     async fn take(
@@ -93,50 +119,54 @@ impl Applier {
         program: &mut Program,
         metrics: &Metrics,
     ) -> Duration {
-        let config =
-            Arc::clone(if step == Step::LoadLastGood { &self.last_good } else { &wanted.config });
+        let parts = self.target(wanted);
         let outcome = if step == Step::AwaitStart {
             program.started().await
         } else {
-            let outcome = match self.write(&config).await {
-                Ok(()) => program.reload().await,
-                Err(outcome) => outcome,
+            // Before the write: a program that watches its files may crash on them unasked.
+            let before = program.reach().await;
+            let outcome = match (self.write(&parts).await, before) {
+                (Ok(()), Ok(())) => program.reload().await,
+                (Ok(()), Err(reason)) => Outcome::Down(reason),
+                (Err(outcome), _) => outcome,
             };
             metrics.count_reload(&outcome);
             outcome
         };
-        log(step, wanted.key.hash(config.digest()), &outcome);
+        log(step, wanted.key.hash(parts.config.digest()), &outcome);
         let pause = self.progress.record(outcome);
-        if self.progress.last_good() != self.last_good.digest() {
-            self.state.save(Slot::LastGood, &config);
-            self.last_good = config;
+        if self.progress.last_good() != self.last_good.digests() {
+            self.state.save(Slot::LastGood, &parts);
+            self.last_good = parts;
         }
         pause
     }
 
-    async fn write(&mut self, config: &Arc<Config>) -> Result<(), Outcome> {
-        if self.written == Some(config.digest()) {
+    async fn write(&mut self, parts: &Parts) -> Result<(), Outcome> {
+        if self.written.as_ref() == Some(parts) {
             self.unsettle();
             return Ok(());
         }
-        let (hash, config) = (config.digest(), Arc::clone(config));
+        let config = Arc::clone(&parts.config);
         let files = blocking(|| Files::of(config))
             .await
             .map_err(|why| Outcome::Unusable(why.to_string()))?;
         self.unsettle();
-        self.written = None;
-        let (output, last_good) = (Arc::clone(&self.output), Arc::clone(&self.last_good));
+        let (output, before) = (Arc::clone(&self.output), self.written.take());
+        let (next, last_good) = (parts.clone(), self.last_good.clone());
         blocking(move || {
-            // A program that restarts must not find half of each config.
-            output
-                .write(&files)
-                .inspect_err(|_| drop(Files::of(last_good).map(|files| output.write(&files))))
+            output.write_changed(&files, &next, before.as_ref()).inspect_err(|_| {
+                // A program that restarts must not find half of each config.
+                if let Ok(files) = Files::of(Arc::clone(&last_good.config)) {
+                    output.write_changed(&files, &last_good, None).ok();
+                }
+            })
         })
         .await
-        .map_err(|error| {
-            Outcome::Failed(format!("cannot write to {}: {error}", self.output.dir().display()))
+        .map_err(|(dir, error)| {
+            Outcome::Failed(format!("cannot write to {}: {error}", dir.display()))
         })?;
-        self.written = Some(hash);
+        self.written = Some(parts.clone());
         Ok(())
     }
 
@@ -146,15 +176,28 @@ impl Applier {
     }
 }
 
+/// What other pods accepted in place of `wanted`, and whether they rejected any of that.
+fn inherit(last_good: &LastGood, wanted: &Parts, output: &Output) -> (Parts, bool) {
+    let (names, ports, mut is_rejected) = (output.volume_names(), output.ports(), false);
+    let mut part = |name: &str, wanted: &Arc<Config>| {
+        is_rejected |= last_good.has_rejected(name, wanted.digest(), &ports);
+        Arc::clone(last_good.accepted(name).unwrap_or(wanted))
+    };
+    let config = part(CONFIG, &wanted.config);
+    let volumes =
+        names.iter().zip(&wanted.volumes).map(|(name, files)| part(name, files)).collect();
+    (Parts { config, volumes }, is_rejected)
+}
+
 fn inputs(wanted: &Wanted) -> Inputs {
-    Inputs { config: wanted.config.digest(), watched: wanted.watched }
+    Inputs { parts: wanted.parts.digests(), watched: wanted.watched }
 }
 
 fn log(step: Step, config: ConfigHash, outcome: &Outcome) {
     match (step, outcome) {
         (Step::AwaitStart, Outcome::Accepted) => tracing::info!("the program is up"),
-        (Step::AwaitStart, Outcome::Failed(reason)) => {
-            tracing::info!(reason, "waiting for the program");
+        (Step::AwaitStart, Outcome::Failed(reason)) | (_, Outcome::Down(reason)) => {
+            tracing::info!(%config, reason, "waiting for the program");
         }
         (Step::LoadLastGood, Outcome::Accepted) => {
             tracing::info!(%config, "the last good config is back");

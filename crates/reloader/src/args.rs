@@ -6,7 +6,7 @@ use http::{Method, Uri};
 use portwarden_model::ListenAddress;
 use rustix::process::Signal;
 
-use crate::source::Object;
+use crate::{output::CopyDir, source::Object};
 
 /// Write a program's config from a Secret or ConfigMap, and reload the program when it changes
 #[derive(Clone, Debug, clap::Args)]
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     pub(crate) state_dir: PathBuf,
 
-    /// The mounted Secret in which the operator keeps the key for reports
+    /// The mounted Secret in which the operator keeps the key for reports and the last good config
     #[arg(long, value_name = "DIR")]
     pub(crate) operator_dir: Option<PathBuf>,
 
@@ -48,6 +48,10 @@ pub struct Args {
     /// A directory that the program reads itself; a change reloads it (repeatable)
     #[arg(long = "watch-dir", value_name = "DIR", help_heading = "Source")]
     pub(crate) watch_dirs: Vec<PathBuf>,
+
+    /// A volume to copy for the program; a change reloads it, and is taken back if rejected (repeatable)
+    #[arg(long = "copy-dir", value_name = "FROM=TO", help_heading = "Source")]
+    pub(crate) copy_dirs: Vec<CopyDir>,
 
     /// Reach the API through this file instead of the pod's service account
     #[arg(long, value_name = "FILE", help_heading = "Source")]
@@ -187,7 +191,7 @@ impl Args {
 
     /// Whether the program's error text could quote a Secret, which any watched directory may be.
     pub(crate) fn is_confidential(&self) -> bool {
-        self.config_map.is_none() || !self.watch_dirs.is_empty()
+        self.config_map.is_none() || !self.watch_dirs.is_empty() || !self.copy_dirs.is_empty()
     }
 }
 

@@ -1,6 +1,6 @@
 //! A config as its Secret or ConfigMap holds it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{
     ByteString,
@@ -28,6 +28,37 @@ impl Config {
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.entries.iter().map(|(key, value)| (key.as_str(), value.0.as_slice()))
+    }
+}
+
+impl PartialEq for Config {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+/// All that the reloader writes for the program.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Parts {
+    pub config: Arc<Config>,
+    /// The files of each `--copy-dir`, by their paths.
+    pub volumes: Vec<Arc<Config>>,
+}
+
+impl Parts {
+    pub fn digests(&self) -> Vec<Digest> {
+        [&self.config].into_iter().chain(&self.volumes).map(|part| part.digest()).collect()
+    }
+
+    /// Each part from `self` if it is among `digests` in that place, and otherwise from `other`.
+    pub fn or(&self, other: &Self, digests: &[Digest]) -> Self {
+        let mut digests = digests.iter();
+        let mut choose = |own: &Arc<Config>, other: &Arc<Config>| {
+            Arc::clone(if digests.next() == Some(&own.digest()) { own } else { other })
+        };
+        let config = choose(&self.config, &other.config);
+        let pairs = self.volumes.iter().zip(&other.volumes);
+        Self { config, volumes: pairs.map(|(own, other)| choose(own, other)).collect() }
     }
 }
 

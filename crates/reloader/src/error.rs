@@ -9,7 +9,7 @@ pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// `--source-dir` could not be read.
+    /// `--source-dir` or a `--copy-dir` could not be read.
     #[error("cannot read the config in {}", .0.display())]
     Source(PathBuf, #[source] io::Error),
     /// `--output-dir` or `--state-dir` could not be written.

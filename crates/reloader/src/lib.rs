@@ -17,6 +17,7 @@ mod blocking;
 mod cluster;
 mod config;
 mod error;
+pub mod last_good;
 mod metrics;
 mod output;
 mod program;
@@ -55,8 +56,13 @@ pub async fn run(args: Args) -> Result<(), Error> {
 
     let state = StateDir::open(&args.state_dir)?;
     let source = Source::open(&args, state.clone())?;
-    let output = Output::open(&args.output_dir, Variables::from_env(), state.clone())?;
-    let applier = Applier::resume(&source.wanted(), output, state.clone());
+    let output = Output::open(
+        &args.output_dir,
+        args.copy_dirs.clone(),
+        Variables::from_env(),
+        state.clone(),
+    )?;
+    let applier = Applier::resume(&source.wanted(), output, state.clone(), || source.last_good());
     if args.once {
         return applier.write_first(&source.wanted());
     }

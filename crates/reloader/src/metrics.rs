@@ -61,7 +61,8 @@ impl Metrics {
         if let Some(hash) = report.running {
             self.running.get_or_create(&[("hash", hash.to_string())]).set(1);
         }
-        self.current.set((report.standing(wanted) == Standing::Current).into());
+        let is_current = report.standing(wanted) == Standing::Current;
+        self.current.set((is_current && report.rejected_volumes.is_empty()).into());
     }
 
     pub fn count_reload(&self, outcome: &Outcome) {
@@ -69,7 +70,7 @@ impl Metrics {
         let result = match outcome {
             Outcome::Accepted => accepted,
             Outcome::Refused(_) | Outcome::Unusable(_) => rejected,
-            Outcome::Failed(_) => failed,
+            Outcome::Failed(_) | Outcome::Down(_) => failed,
         };
         self.reloads.get_or_create(&[("result", result)]).inc();
     }

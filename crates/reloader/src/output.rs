@@ -1,5 +1,6 @@
 //! The files that the program reads.
 
+mod copy;
 mod expand;
 mod unpack;
 
@@ -9,30 +10,60 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::{expand::Variables, unpack::Files};
+pub use self::{copy::CopyDir, expand::Variables, unpack::Files};
 use crate::{
     Error, atomic,
+    config::Parts,
     state::{Slot, StateDir, create_writable},
 };
 
 pub struct Output {
     dir: PathBuf,
+    copies: Vec<CopyDir>,
     variables: Variables,
     state: StateDir,
 }
 
 impl Output {
-    pub fn open(dir: &Path, variables: Variables, state: StateDir) -> Result<Self, Error> {
+    pub fn open(
+        dir: &Path,
+        copies: Vec<CopyDir>,
+        variables: Variables,
+        state: StateDir,
+    ) -> Result<Self, Error> {
         create_writable(dir)?;
-        Ok(Self { dir: dir.to_owned(), variables, state })
+        copies.iter().try_for_each(|copy| create_writable(&copy.to))?;
+        Ok(Self { dir: dir.to_owned(), copies, variables, state })
     }
 
-    pub fn dir(&self) -> &Path {
-        &self.dir
+    pub fn volume_names(&self) -> Vec<String> {
+        self.copies.iter().map(|copy| copy.name.clone()).collect()
+    }
+
+    pub fn ports(&self) -> Vec<u16> {
+        self.variables.ports()
+    }
+
+    /// Writes those of `parts` that differ from `before`. `files` are those of its config. An error names the directory.
+    pub fn write_changed(
+        &self,
+        files: &Files,
+        parts: &Parts,
+        before: Option<&Parts>,
+    ) -> Result<(), (PathBuf, io::Error)> {
+        for (index, (copy, volume)) in self.copies.iter().zip(&parts.volumes).enumerate() {
+            if before.and_then(|before| before.volumes.get(index)) != Some(volume) {
+                copy.write(volume).map_err(|error| (copy.to.clone(), error))?;
+            }
+        }
+        if before.is_none_or(|before| before.config != parts.config) {
+            self.write(files).map_err(|error| (self.dir.clone(), error))?;
+        }
+        Ok(())
     }
 
     /// Writes `files`, and removes those of earlier configs. Files that somebody else put there stay.
-    pub fn write(&self, files: &Files) -> io::Result<()> {
+    fn write(&self, files: &Files) -> io::Result<()> {
         let names: BTreeSet<String> = files.iter().map(|file| file.name.to_owned()).collect();
         let earlier: BTreeSet<String> = self.state.load(Slot::FileNames).unwrap_or_default();
         self.state.save(Slot::FileNames, &(&earlier | &names));
@@ -66,13 +97,13 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let state = StateDir::open(&root.path().join("state")).unwrap();
         let variables = Variables::new([("LISTENER_A_PORT".to_owned(), "80".to_owned())]);
-        let output = Output::open(&root.path().join("out"), variables, state).unwrap();
+        let output = Output::open(&root.path().join("out"), Vec::new(), variables, state).unwrap();
         let write = |entries: &[(&str, &[u8])]| {
             let config: Config = entries.iter().copied().collect();
             output.write(&Files::of(config.into()).unwrap()).unwrap();
         };
-        let read = |name| fs::read(output.dir().join(name)).ok();
-        fs::write(output.dir().join("foreign"), "kept").unwrap();
+        let read = |name| fs::read(output.dir.join(name)).ok();
+        fs::write(output.dir.join("foreign"), "kept").unwrap();
 
         write(&[
             ("latin1", b"caf\xe9 $(LISTENER_A_PORT)\r\n"),

@@ -9,6 +9,7 @@ mod tls;
 use std::time::Duration;
 
 use ::http::{Method, StatusCode};
+use tokio::time::{Instant, sleep};
 
 use self::{
     confirm::Confirm,
@@ -19,11 +20,14 @@ use crate::{Args, Error, progress::Outcome};
 
 /// Programs open their port first, and exit over a bad config just after.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_QUOTED_BYTES: usize = 1024;
 
 pub struct Program {
     trigger: Trigger,
     confirm: Option<Confirm>,
+    /// The longest that a reload takes.
+    patience: Duration,
 }
 
 enum Trigger {
@@ -57,27 +61,54 @@ impl Program {
         let confirm = metrics
             .zip(args.confirm_metric.clone())
             .map(|(page, metric)| Confirm::new(page, metric, patience));
-        Ok(Self { trigger, confirm })
+        Ok(Self { trigger, confirm, patience })
+    }
+
+    /// Whether the program runs at this moment.
+    pub async fn reach(&mut self) -> Result<(), String> {
+        match &mut self.trigger {
+            Trigger::Call { endpoint, .. } => endpoint.connect().await,
+            Trigger::Signal(process) => process.settled().await.map(drop),
+        }
     }
 
     /// Whether the program came up with the files that it found.
     pub async fn started(&mut self) -> Outcome {
-        self.try_started().await.unwrap_or_else(Outcome::Failed)
-    }
-
-    pub async fn reload(&mut self) -> Outcome {
-        self.try_reload().await.unwrap_or_else(Outcome::Failed)
-    }
-
-    async fn try_started(&mut self) -> Result<Outcome, String> {
-        match &mut self.trigger {
-            Trigger::Call { endpoint, .. } => {
-                endpoint.connect().await?;
-                tokio::time::sleep(SETTLING_TIME).await;
-                endpoint.connect().await?;
-            }
-            Trigger::Signal(process) => drop(process.settled().await?),
+        match self.stays_up().await {
+            Ok(()) => self.judge_start().await.unwrap_or_else(Outcome::Failed),
+            Err(reason) => Outcome::Down(reason),
         }
+    }
+
+    /// Reloads a program that was just reached. One that ends over it, and does not come back, has refused the files.
+    pub async fn reload(&mut self) -> Outcome {
+        let outcome = self.try_reload().await.unwrap_or_else(Outcome::Failed);
+        let may_have_crashed = match (&outcome, &self.trigger) {
+            (_, Trigger::Signal(process)) if process.is_asked_to_end() => false,
+            (Outcome::Accepted, _) => self.confirm.is_none(),
+            (outcome, _) => matches!(outcome, Outcome::Failed(_)),
+        };
+        if !may_have_crashed || self.stays_up().await.is_ok() {
+            return outcome;
+        }
+        let deadline = Instant::now() + self.patience;
+        while Instant::now() < deadline {
+            sleep(POLL_INTERVAL).await;
+            match self.started().await {
+                Outcome::Down(_) => {}
+                restarted => return restarted,
+            }
+        }
+        Outcome::Refused("the program ended when it was reloaded; its last log says why".to_owned())
+    }
+
+    async fn stays_up(&mut self) -> Result<(), String> {
+        self.reach().await?;
+        sleep(SETTLING_TIME).await;
+        self.reach().await
+    }
+
+    async fn judge_start(&mut self) -> Result<Outcome, String> {
         match &self.confirm {
             // Some programs set the metric only at their first reload.
             Some(confirm) if !confirm.read().await?.is_success() => self.try_reload().await,

@@ -18,11 +18,16 @@ const RETRY: Backoff =
 const RETRY_START: Backoff = Backoff { longest: Duration::from_secs(3), ..RETRY };
 /// A program that is only starting or busy is no news; these tries take about six seconds.
 const UNREPORTED_FAILURES: u32 = 5;
+/// How long a program that is down keeps its files before it gets the others, at each turn. The kubelet restarts it
+/// after 10 s, doubling to 5 minutes; these grow faster, so that each later turn sees a restart.
+const TURN_SECONDS: [u64; 4] = [5, 40, 160, 400];
 
 /// All that a reload makes the program read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inputs {
-    pub config: Digest,
+    /// What we write, and so can take back: the config, and then each copied volume.
+    pub parts: Vec<Digest>,
+    /// The directories that the program reads in place.
     pub watched: Digest,
 }
 
@@ -30,24 +35,26 @@ pub struct Inputs {
 pub enum Step {
     /// See that the program has come up with the files that are there.
     AwaitStart,
-    /// Write the wanted config and reload.
+    /// Write what is wanted, or a part of it, and reload.
     LoadWanted,
-    /// Write the last good config and reload.
+    /// Write the last good files and reload.
     LoadLastGood,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Accepted,
-    /// The program said no.
+    /// The program said no, or ended over it.
     Refused(String),
     /// The config cannot become files; the program was not asked.
     Unusable(String),
     /// There is no verdict.
     Failed(String),
+    /// The program does not run, perhaps because of the files.
+    Down(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Phase {
     /// Written before the program started.
     Starting(Inputs),
@@ -57,18 +64,24 @@ enum Phase {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Rejection {
-    reason: String,
-    /// A program that is not known to accept anything may be refusing for reasons of its own.
-    certain: bool,
+enum Rejection {
+    /// The program was not known to accept anything, or it was another pod's. It is asked again once it does.
+    Suspected,
+    Certain {
+        reason: String,
+        /// Where several parts changed, those yet to be tried alone: a bad rule must not hold back a certificate.
+        untried: Vec<usize>,
+        trying: Option<usize>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Progress {
     wanted: Inputs,
-    /// What to fall back to: the config last accepted, or else the first.
-    last_good: Digest,
-    running: Option<Digest>,
+    /// What to fall back to: the parts last accepted, here or in another pod, or else the first.
+    last_good: Vec<Digest>,
+    /// Whether the program has accepted `last_good` since it started.
+    is_running: bool,
     phase: Phase,
     /// Whether the program's last verdict was a yes.
     accepting: bool,
@@ -76,54 +89,84 @@ pub struct Progress {
     rejection: Option<Rejection>,
     failing: Option<String>,
     failures: u32,
+    /// How long the program has been down with these files, and how often they were exchanged for that.
+    down_for: Duration,
+    turn: usize,
 }
 
 impl Progress {
     /// Knows nothing of the files or the program.
-    pub fn new(wanted: Inputs, last_good: Digest) -> Self {
+    pub fn new(wanted: Inputs, last_good: Vec<Digest>) -> Self {
         Self {
             wanted,
             last_good,
-            running: None,
+            is_running: false,
             phase: Phase::Unsure,
             accepting: false,
             rejection: None,
             failing: None,
             failures: 0,
+            down_for: Duration::ZERO,
+            turn: 0,
         }
     }
 
-    pub fn last_good(&self) -> Digest {
-        self.last_good
+    pub fn last_good(&self) -> &[Digest] {
+        &self.last_good
     }
 
-    pub fn has_rejected(&self, config: Digest) -> bool {
-        self.rejection.is_some() && self.wanted.config == config
+    /// Has the last good files go first.
+    pub fn suspect(&mut self) {
+        self.rejection.get_or_insert(Rejection::Suspected);
     }
 
-    /// `written` is there for a program that is yet to start.
-    pub fn start_with(&mut self, written: Inputs) {
-        *self = Self {
-            phase: Phase::Starting(written),
-            rejection: self.rejection.take(),
-            ..Self::new(self.wanted, self.last_good)
-        };
+    /// The program is yet to start, and will find [`Progress::target`].
+    pub fn start(&mut self, wanted: Inputs) {
+        let mut rejection = self.rejection.take().filter(|_| self.wanted.parts == wanted.parts);
+        if let Some(Rejection::Certain { untried, trying, .. }) = &mut rejection {
+            untried.extend(trying.take());
+        }
+        // A slow start is no reason to hurry back to files that were rejected.
+        let turn = usize::from(rejection.is_some());
+        *self = Self { rejection, turn, ..Self::new(wanted, self.last_good.clone()) };
+        self.phase = Phase::Starting(self.target());
     }
 
-    /// A change of either input gives a rejected config another chance: it may have lacked a watched file.
+    /// A change of any input gives a rejected config another chance: it may have lacked a watched file.
     pub fn want(&mut self, wanted: Inputs) {
-        if self.wanted != wanted {
-            (self.wanted, self.rejection, self.failing, self.failures) = (wanted, None, None, 0);
+        if self.wanted == wanted {
+            return;
         }
+        if self.is_running || self.wanted.parts != wanted.parts {
+            // For a program that stays down on the last good files this may be the fix, which must last until a restart.
+            let is_stuck =
+                self.changed_parts().is_empty() && self.down_for.as_secs() >= TURN_SECONDS[0];
+            self.turn = if is_stuck { TURN_SECONDS.len() } else { 0 };
+            (self.rejection, self.down_for) = (None, Duration::ZERO);
+        }
+        (self.wanted, self.failing, self.failures) = (wanted, None, 0);
     }
 
     pub fn next(&self) -> Option<Step> {
-        match self.phase {
-            Phase::Loaded(inputs) if inputs == self.target() => None,
-            Phase::Starting(inputs) if inputs == self.target() => Some(Step::AwaitStart),
-            _ if self.rejection.is_some() => Some(Step::LoadLastGood),
+        let target = self.target();
+        match &self.phase {
+            Phase::Loaded(inputs) if *inputs == target => None,
+            Phase::Starting(inputs) if *inputs == target => Some(Step::AwaitStart),
+            _ if self.rejection.is_some() && !self.has_fallback() => Some(Step::LoadLastGood),
             _ => Some(Step::LoadWanted),
         }
+    }
+
+    /// What the files are to hold for the next step.
+    pub fn target(&self) -> Inputs {
+        let is_wanted = |index| match &self.rejection {
+            None => true,
+            Some(Rejection::Suspected) => false,
+            Some(Rejection::Certain { trying, .. }) => *trying == Some(index),
+        };
+        let pairs = self.wanted.parts.iter().zip(&self.last_good).enumerate();
+        let parts = pairs.map(|(index, (new, good))| if is_wanted(index) { *new } else { *good });
+        Inputs { parts: parts.collect(), watched: self.wanted.watched }
     }
 
     /// The files are about to change.
@@ -133,14 +176,23 @@ impl Progress {
 
     /// Takes the outcome of the step that [`Progress::next`] gave, and returns how long to wait before the next.
     pub fn record(&mut self, outcome: Outcome) -> Duration {
-        let has_fallback = self.target().config != self.last_good;
+        let (has_fallback, is_start) = (self.has_fallback(), self.next() == Some(Step::AwaitStart));
         match outcome {
+            // Some programs start on anything. Only a reload's verdict may displace what other pods accepted.
+            Outcome::Accepted if is_start && has_fallback => self.unsettle(),
             Outcome::Accepted => self.accept(),
             Outcome::Unusable(reason) if has_fallback => {
-                self.rejection = Some(Rejection { reason, certain: true });
+                self.reject(reason);
+                if self.next().is_none() {
+                    self.try_next_part();
+                }
             }
             Outcome::Refused(reason) if has_fallback => {
-                self.rejection = Some(Rejection { reason, certain: self.accepting });
+                if self.accepting {
+                    self.reject(reason)
+                } else {
+                    self.rejection = Some(Rejection::Suspected)
+                }
                 (self.accepting, self.phase) = (false, Phase::Unsure);
             }
             Outcome::Refused(reason) | Outcome::Unusable(reason) => {
@@ -150,49 +202,111 @@ impl Progress {
                     None => reason,
                 };
                 self.accepting = false;
-                return self.fail(reason, 0);
+                return self.fail(reason, 0, RETRY);
             }
-            Outcome::Failed(reason) => return self.fail(reason, UNREPORTED_FAILURES),
+            Outcome::Failed(reason) => {
+                let backoff = if is_start { RETRY_START } else { RETRY };
+                return self.fail(reason, UNREPORTED_FAILURES, backoff);
+            }
+            Outcome::Down(reason) => return self.wait_for_program(reason),
         }
         Duration::ZERO
     }
 
     /// The report, without its sequence number. A rejection shows once the last good files are back.
-    pub fn report(&self, key: &ReportKey) -> Report {
-        let problem = |reason: &String| Problem::new(key.hash(self.wanted.config), reason);
-        let is_back = self.next() != Some(Step::LoadLastGood) || self.failing.is_some();
-        let rejection = self.rejection.as_ref().filter(|rejection| rejection.certain && is_back);
+    pub fn report(&self, key: &ReportKey, volumes: &[String]) -> Report {
+        let problem = |index: usize, reason: &String| {
+            Some(Problem::new(key.hash(*self.wanted.parts.get(index)?), reason))
+        };
+        let rejected = |index| match &self.rejection {
+            Some(Rejection::Certain { reason, untried, trying })
+                if self.changed_parts().contains(&index)
+                    && untried.is_empty()
+                    && trying.is_none()
+                    && (self.next() != Some(Step::LoadLastGood) || self.failing.is_some()) =>
+            {
+                problem(index, reason)
+            }
+            _ => None,
+        };
+        let running = |index: usize| {
+            self.last_good.get(index).filter(|_| self.is_running).map(|part| key.hash(*part))
+        };
+        let volumes = || volumes.iter().cloned().zip(1..);
         Report {
-            sequence: 0,
-            running: self.running.map(|config| key.hash(config)),
-            rejected: rejection.map(|rejection| problem(&rejection.reason)),
-            failing: self.failing.as_ref().map(problem),
+            running: running(0),
+            rejected: rejected(0),
+            failing: self.failing.as_ref().and_then(|reason| problem(0, reason)),
+            volumes: volumes().filter_map(|(name, index)| Some((name, running(index)?))).collect(),
+            rejected_volumes: volumes()
+                .filter_map(|(name, index)| Some((name, rejected(index)?)))
+                .collect(),
+            ..Report::default()
         }
     }
 
-    fn target(&self) -> Inputs {
-        if self.rejection.is_some() {
-            Inputs { config: self.last_good, ..self.wanted }
-        } else {
-            self.wanted
-        }
+    fn has_fallback(&self) -> bool {
+        self.target().parts != self.last_good
+    }
+
+    fn changed_parts(&self) -> Vec<usize> {
+        let indexes = 0..self.last_good.len();
+        indexes
+            .filter(|index| self.wanted.parts.get(*index) != self.last_good.get(*index))
+            .collect()
     }
 
     fn accept(&mut self) {
         let loaded = self.target();
-        (self.last_good, self.running, self.phase) =
-            (loaded.config, Some(loaded.config), Phase::Loaded(loaded));
-        (self.accepting, self.failing, self.failures) = (true, None, 0);
-        self.rejection.take_if(|rejection| !rejection.certain);
+        (self.last_good, self.phase) = (loaded.parts.clone(), Phase::Loaded(loaded));
+        (self.is_running, self.accepting, self.failing, self.failures) = (true, true, None, 0);
+        self.down_for = Duration::ZERO;
+        if matches!(self.rejection, Some(Rejection::Suspected)) || self.changed_parts().is_empty() {
+            self.rejection = None;
+        }
+        self.try_next_part();
     }
 
-    fn fail(&mut self, reason: String, unreported: u32) -> Duration {
+    fn reject(&mut self, reason: String) {
+        let untried = match self.rejection.take() {
+            Some(Rejection::Certain { untried, .. }) => untried,
+            _ => Some(self.changed_parts()).filter(|parts| parts.len() > 1).unwrap_or_default(),
+        };
+        self.rejection = Some(Rejection::Certain { reason, untried, trying: None });
+    }
+
+    /// The config comes last, as it may need a new file of a volume.
+    fn try_next_part(&mut self) {
+        if let Some(Rejection::Certain { untried, trying, .. }) = &mut self.rejection {
+            *trying = untried.pop();
+        }
+    }
+
+    /// The new files may be what it crashes on, or the fix for its crash, so they take turns with the last good ones.
+    fn wait_for_program(&mut self, reason: String) -> Duration {
+        self.accepting = false;
+        let pause = self.fail(reason, UNREPORTED_FAILURES, RETRY_START);
+        let seconds = TURN_SECONDS.get(self.turn).or(TURN_SECONDS.last());
+        if self.changed_parts().is_empty() || Some(&self.down_for.as_secs()) < seconds {
+            self.down_for = self.down_for.saturating_add(pause);
+            return pause;
+        }
+        (self.down_for, self.turn) = (Duration::ZERO, self.turn.saturating_add(1));
+        match &mut self.rejection {
+            None => self.suspect(),
+            Some(Rejection::Suspected) => self.rejection = None,
+            Some(Rejection::Certain { untried, trying, .. }) => untried.extend(trying.take()),
+        }
+        Duration::ZERO
+    }
+
+    fn fail(&mut self, reason: String, unreported: u32, backoff: Backoff) -> Duration {
         self.failures = self.failures.saturating_add(1);
         // A time or a port in the text must not make each try a new report.
         let gist = |reason: &str| reason.replace(|c: char| c.is_ascii_digit(), "");
         if self.failures > unreported && self.failing.as_deref().map(gist) != Some(gist(&reason)) {
             self.failing = Some(reason);
         }
-        if self.next() == Some(Step::AwaitStart) { RETRY_START } else { RETRY }.after(self.failures)
+        backoff.after(self.failures)
     }
 }

@@ -7,7 +7,7 @@ mod event;
 mod hash;
 mod key;
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -18,10 +18,11 @@ pub use key::ReportKey;
 /// The version of the JSON encoding. Fields may be added within a version.
 const VERSION: u32 = 1;
 const MAX_REASON_BYTES: usize = 400;
-const MAX_ENCODED_BYTES: usize = 4096;
+const MAX_ENCODED_BYTES: usize = 64 * 1024;
 
 /// Which config a pod's program runs, and what keeps it from the newest.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     /// Grows with each new report of one pod.
     pub sequence: u64,
@@ -34,6 +35,15 @@ pub struct Report {
     /// A reload keeps failing and is still being tried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failing: Option<Problem>,
+    /// As `running`, for each copied volume.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub volumes: BTreeMap<String, ConfigHash>,
+    /// As `rejected`, for each copied volume.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub rejected_volumes: BTreeMap<String, Problem>,
+    /// The ports of the pod's listeners, which a config may have to match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<u16>,
 }
 
 /// Why a config is not loaded.
@@ -77,7 +87,7 @@ impl Report {
         }
     }
 
-    /// The value of the pod's annotation: one line of JSON, under 2 KiB.
+    /// The value of the pod's annotation: one line of JSON.
     pub fn encode(&self) -> String {
         // Numbers and strings always serialize.
         serde_json::to_string(&Versioned { v: VERSION, report: self }).unwrap_or_default()
@@ -101,6 +111,9 @@ impl fmt::Display for Report {
         }
         if let Some(Problem { hash, reason }) = &self.rejected {
             write!(f, "; config {hash} was rejected: {reason}")?;
+        }
+        if let Some((name, Problem { reason, .. })) = self.rejected_volumes.first_key_value() {
+            write!(f, "; the change to volume {name} was rejected: {reason}")?;
         }
         if let Some(Problem { hash, reason }) = &self.failing {
             write!(f, "; still trying to load config {hash}: {reason}")?;
@@ -162,6 +175,7 @@ mod tests {
                 running: Some(hash("a")),
                 rejected: problem.clone(),
                 failing: problem,
+                ..Report::default()
             };
             assert!(report.encode().len() < 2048);
             assert!(report.to_string().len() <= 1024);

@@ -15,7 +15,8 @@ use crate::{
     Args, Error,
     blocking::blocking,
     cluster::Cluster,
-    config::Config,
+    config::{Config, Parts},
+    last_good::LastGood,
     metrics::Metrics,
     report::{Digest, ReportKey},
     state::{Slot, StateDir},
@@ -23,8 +24,8 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Wanted {
-    pub config: Arc<Config>,
-    /// The content of the watched directories.
+    pub parts: Parts,
+    /// The content of the directories that the program reads in place.
     pub watched: Digest,
     pub key: ReportKey,
 }
@@ -33,6 +34,7 @@ pub struct Source {
     volume: PathBuf,
     operator_dir: Option<PathBuf>,
     watch_dirs: Arc<[PathBuf]>,
+    copied_dirs: Arc<[PathBuf]>,
     state: StateDir,
     trail: Trail,
     api_answers: bool,
@@ -52,12 +54,15 @@ impl Source {
         let key = args.operator_dir.as_deref().and_then(volume::report_key);
         let key = key.or_else(ReportKey::generate).ok_or(Error::NoRandomness)?;
         let watched = volume::fingerprint(&args.watch_dirs);
-        let wanted = Wanted { config: Arc::new(config), watched, key };
+        let copied_dirs: Arc<[_]> = args.copy_dirs.iter().map(|copy| copy.from.clone()).collect();
+        let parts = Parts { config: Arc::new(config), volumes: read_all(&copied_dirs)? };
+        let wanted = Wanted { parts, watched, key };
         let watch_dirs = args.watch_dirs.as_slice().into();
         let mut source = Self {
             volume,
             operator_dir: args.operator_dir.clone(),
             watch_dirs,
+            copied_dirs,
             state,
             trail,
             api_answers: false,
@@ -72,13 +77,25 @@ impl Source {
         self.wanted.borrow().clone()
     }
 
+    /// What other pods accepted, as far as the operator has told this one.
+    pub fn last_good(&self) -> LastGood {
+        let mounted = self.operator_dir.as_deref().and_then(|dir| volume::read(dir).ok());
+        LastGood::from_entries(mounted.iter().flat_map(Config::entries))
+    }
+
     pub fn subscribe(&self) -> watch::Receiver<Wanted> {
         self.wanted.subscribe()
     }
 
     /// Keeps [`Source::wanted`] current, for ever.
     pub async fn follow(mut self, object: Option<Object>, cluster: &Cluster, metrics: &Metrics) {
-        let others: Vec<_> = self.watch_dirs.iter().chain(&self.operator_dir).cloned().collect();
+        let others: Vec<_> = self
+            .watch_dirs
+            .iter()
+            .chain(&*self.copied_dirs)
+            .chain(&self.operator_dir)
+            .cloned()
+            .collect();
         let changes = Changes::watch(&self.volume, &others);
         let mut changes = pin!(changes.into_stream());
         let mut updates = pin!(stream::iter(object).flat_map(|object| object.updates(cluster)));
@@ -139,23 +156,33 @@ impl Source {
     }
 
     async fn check_watch_dirs(&mut self) {
-        if self.watch_dirs.is_empty() {
-            return;
-        }
-        let dirs = Arc::clone(&self.watch_dirs);
-        let watched = blocking(move || volume::fingerprint(&dirs)).await;
-        if watched != self.wanted.borrow().watched {
+        let (in_place, copied) = (Arc::clone(&self.watch_dirs), Arc::clone(&self.copied_dirs));
+        let (watched, volumes) =
+            blocking(move || (volume::fingerprint(&in_place), read_all(&copied))).await;
+        let before = self.wanted();
+        let volumes = volumes.unwrap_or_else(|error| {
+            tracing::warn!(%error, "keeping the last copy");
+            before.parts.volumes.clone()
+        });
+        if watched != before.watched || volumes != before.parts.volumes {
             tracing::info!("a watched directory changed");
-            self.wanted.send_modify(|wanted| wanted.watched = watched);
+            self.wanted
+                .send_modify(|wanted| (wanted.watched, wanted.parts.volumes) = (watched, volumes));
         }
     }
 
     fn want(&self, config: Config, from: &str) {
-        if config.digest() != self.wanted.borrow().config.digest() {
+        if config.digest() != self.wanted.borrow().parts.config.digest() {
             let hash = self.wanted.borrow().key.hash(config.digest());
             tracing::info!(config = %hash, from, "the config changed");
             self.state.save(Slot::Wanted, &config);
-            self.wanted.send_modify(|wanted| wanted.config = Arc::new(config));
+            self.wanted.send_modify(|wanted| wanted.parts.config = Arc::new(config));
         }
     }
+}
+
+fn read_all(dirs: &[PathBuf]) -> Result<Vec<Arc<Config>>, Error> {
+    let read =
+        |dir: &PathBuf| volume::read_tree(dir).map_err(|error| Error::Source(dir.clone(), error));
+    dirs.iter().map(|dir| read(dir).map(Arc::new)).collect()
 }

@@ -26,8 +26,8 @@ impl Slot {
         match self {
             Self::Wanted => "wanted.v1.json",
             Self::Trail => "trail.v1.json",
-            Self::LastGood => "last-good.v1.json",
-            Self::Progress => "progress.v1.json",
+            Self::LastGood => "last-good.v2.json",
+            Self::Progress => "progress.v2.json",
             Self::FileNames => "file-names.v1.json",
             Self::Report => "report.v1.json",
         }

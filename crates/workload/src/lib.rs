@@ -25,7 +25,8 @@ pub use inputs::{Input, InputKind};
 pub use observed::{Contents, Namespace, Observed};
 pub use parse::Reader;
 pub use render::{
-    RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject, drop_nulls, field_variable,
-    node_port_claims, render, state_secret_name, state_secrets, variable_name,
+    Followed, Projection, RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject,
+    drop_nulls, field_variable, node_port_claims, render, state_secret_name, state_secrets,
+    variable_name,
 };
 pub use resource::*;

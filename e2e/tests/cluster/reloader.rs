@@ -8,10 +8,11 @@ use flate2::{Compression, write::GzEncoder};
 use portwarden_e2e::{Pod, Run, Test, cluster, eventually, find, text};
 use serde_json::{Value, json};
 
-use crate::fixtures::{config_map, document, merge, ready, secret};
+use crate::fixtures::{config_map, document, merge, of, ready, secret};
 
 const WORKLOAD: &str = "workload/app";
 const PORT: u16 = 8429;
+const REPORT: &str = "portwarden.dev/config-report";
 
 /// A vmagent that reloads `/etc/app/scrape.yaml` from the Secret `app`. `changes` is merged into its spec.
 fn agent(changes: Value) -> String {
@@ -137,6 +138,91 @@ fn a_rejected_config_is_taken_back_and_a_fix_heals_it() {
     until_evaluating(pod, "second");
     t.condition(WORKLOAD, "ConfigCurrent", "True");
     assert_eq!(ready(&t, "app", 1), pods);
+}
+
+/// Adds a pod beside the one that runs, and replaces that too, by a rollout.
+fn new_pods(t: &Test) -> Vec<Pod> {
+    t.patch(WORKLOAD, json!({"spec": {"replicas": 2}}));
+    let scaled = t.ready_pods(&of("app"), 2);
+    t.patch(WORKLOAD, json!({"spec": {"template": {"metadata": {"labels": {"new": "label"}}}}}));
+    let rolled = t.replaced_pods(&of("app"), 2, &scaled);
+    assert!(scaled.iter().chain(&rolled).all(|pod| pod.restarts == 0), "{scaled:?} {rolled:?}");
+    rolled
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn new_pods_start_on_the_last_good_config_and_the_last_good_watched_volume() {
+    let t = Test::start();
+    t.apply(
+        &(secret("app", &rules("own", "1"))
+            + &config_map("extra", &rules("first", "1"))
+            + &alerter()),
+    );
+    let pods = ready(&t, "app", 1);
+    t.apply(&config_map("extra", &rules("broken", "sum(")));
+    until_not_current(&t, "rejected the change to volume extra");
+    let file = t.exec(&pods[0].name, "app", "cat /etc/extra/rules.yaml").unwrap();
+    assert!(file.contains("first"), "{file}");
+    t.apply(&secret("app", &rules("broken", "sum(")));
+    until_not_current(&t, "rejected it");
+
+    let pods = new_pods(&t);
+    for pod in &pods {
+        until_evaluating(pod, "own");
+        until_evaluating(pod, "first");
+    }
+    t.apply(&(secret("app", &rules("fixed", "2")) + &config_map("extra", &rules("second", "2"))));
+    assert_eq!(ready(&t, "app", 2), pods);
+    until_evaluating(&pods[0], "fixed");
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_last_good_config_that_fills_its_secret_is_kept_whole() {
+    let t = Test::start();
+    let mut noise = vec![0; (1 << 20) - 512];
+    fastrand::Rng::with_seed(1).fill(&mut noise);
+    t.apply(&(scrape_secret("first") + &agent(json!({}))));
+    ready(&t, "app", 1);
+    t.patch("secret/app", json!({"data": {"noise": BASE64_STANDARD.encode(noise)}}));
+    t.until("secret/app-reloader-state-1", "holds the rest", |secret| secret.is_object());
+    t.patch("secret/app", json!({"data": {"noise": BASE64_STANDARD.encode(b"\x1f\x8b cut")}}));
+    until_not_current(&t, "key noise is not valid gzip");
+
+    t.patch(WORKLOAD, json!({"spec": {"replicas": 2}}));
+    for pod in t.ready_pods(&of("app"), 2) {
+        until_scraping(&pod, "first");
+    }
+    t.patch("secret/app", json!({"data": {"noise": null}}));
+    t.until_gone("secret/app-reloader-state-1");
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn only_a_report_that_the_pod_signed_is_noted_and_a_lost_key_is_replaced() {
+    let t = Test::start();
+    t.apply(&(scrape_secret("first") + &agent(json!({}))));
+    let pod = format!("pod/{}", ready(&t, "app", 1)[0].name);
+    let noted = |pod: &Value| -> Value {
+        serde_json::from_str(text(&pod["metadata"]["annotations"][REPORT])).unwrap()
+    };
+    let first = noted(&t.get(&pod));
+
+    // Had this been noted, the pod's next report would have to have a higher number.
+    let mut event = t.event(&pod, "is a report", |event| event["reason"] == "ConfigLoaded");
+    let mut annotations = event["metadata"]["annotations"].take();
+    annotations[REPORT] = json!(r#"{"v":1,"sequence":1000}"#);
+    event["metadata"] = json!({"name": "altered", "annotations": annotations});
+    merge(&mut event, json!({"apiVersion": "v1", "kind": "Event"}));
+    t.create(&event).unwrap();
+
+    t.delete("secret/app-reloader-state");
+    let renewed = t.until(&pod, "has another hash for the same config", |pod| {
+        noted(pod)["running"].is_string() && noted(pod)["running"] != first["running"]
+    });
+    assert!(noted(&renewed)["sequence"].as_u64().unwrap() < 1000, "{renewed}");
+    t.condition(WORKLOAD, "ConfigCurrent", "True");
 }
 
 #[test]

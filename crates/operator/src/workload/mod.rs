@@ -12,6 +12,7 @@ mod admit;
 mod apply;
 mod conditions;
 mod custom;
+mod last_good;
 mod memory;
 mod node_ports;
 mod observe;

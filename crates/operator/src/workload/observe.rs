@@ -118,6 +118,8 @@ pub(super) fn config_spread<'a>(
     workloads: impl IntoIterator<Item = &'a Workload>,
 ) -> ConfigSpread {
     let (wanted, memory) = (Digest::of(&config.data), state.memory());
-    let standings = |workload| reports::standings(&memory, &Key::of(workload), wanted);
-    ConfigSpread::of(workloads.into_iter().flat_map(standings))
+    let workloads: Vec<_> = workloads.into_iter().map(Key::of).collect();
+    let standings = workloads.iter().flat_map(|key| reports::standings(&memory, key, wanted));
+    let volume = workloads.iter().find_map(|key| reports::rejected_volume(&memory, key));
+    ConfigSpread::of(standings).or_rejected_volume(volume)
 }

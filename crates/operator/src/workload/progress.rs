@@ -213,6 +213,12 @@ impl ConfigSpread {
         });
         Self { counts, wait }
     }
+
+    /// A pod that runs the config may still hold back a watched volume.
+    pub fn or_rejected_volume(self, message: Option<String>) -> Self {
+        let rejected = message.map(|message| Wait::new("ConfigRejected", message));
+        Self { wait: self.wait.or(rejected), ..self }
+    }
 }
 
 #[cfg(test)]

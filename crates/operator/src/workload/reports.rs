@@ -11,8 +11,9 @@ use portwarden_model::names::{CONFIG_REPORT_ANNOTATION, WORKLOAD_LABEL};
 use portwarden_reloader::report::{Digest, FIELD_SELECTOR, Report, SignedReport, Standing};
 use portwarden_workload::state_secret_name;
 use serde_json::json;
+use tokio::sync::Mutex;
 
-use super::{State, memory::Memory, report_keys};
+use super::{State, last_good::Witness, memory::Memory, report_keys};
 use crate::watch::Key;
 
 const CONCURRENT_PATCHES: usize = 8;
@@ -31,6 +32,17 @@ pub(super) fn standings<'a>(
     })
 }
 
+/// The first pod of `workload` that rejects a change to a watched volume, in words.
+pub(super) fn rejected_volume(memory: &Memory, workload: &Key) -> Option<String> {
+    memory.pods.of(workload).find_map(|(name, pod)| {
+        let (volume, problem) = pod.report.as_ref()?.rejected_volumes.first_key_value()?;
+        Some(format!(
+            "pod {} rejected the change to volume {volume}: {}",
+            name.name, problem.reason
+        ))
+    })
+}
+
 pub(super) async fn run(state: &State) {
     tokio::join!(report_keys::watch(state), follow_events(state));
 }
@@ -40,12 +52,13 @@ async fn follow_events(state: &State) {
     let selection = watcher::Config::default().fields(FIELD_SELECTOR);
     let events =
         state.watches.merged_events_in(&state.context.args.scopes(), "reports", &api, &selection);
+    let turn = Mutex::default();
     events
         .for_each_concurrent(CONCURRENT_PATCHES, async |event| {
             if let watcher::Event::Apply(event) | watcher::Event::InitApply(event) = event
                 && let Some(signed) = SignedReport::from_event(&event)
                 && !is_noted(state, &signed)
-                && let Err(error) = note(state, &signed).await
+                && let Err(error) = note(state, &signed, &turn).await
             {
                 let pod = &signed.pod;
                 tracing::warn!(pod.namespace, pod.name, %error, "could not note the pod's report; it will be sent again");
@@ -62,7 +75,7 @@ fn is_noted(state: &State, signed: &SignedReport) -> bool {
 }
 
 /// Anybody can learn a pod's UID or repeat an old Event, so a report needs the signature and a higher number.
-async fn note(state: &State, signed: &SignedReport) -> kube::Result<()> {
+async fn note(state: &State, signed: &SignedReport, turn: &Mutex<()>) -> kube::Result<()> {
     let (client, claimed) = (&state.context.client, &signed.pod);
     let pods = Api::<Pod>::namespaced(client.clone(), &claimed.namespace);
     let pod = pods.get_opt(&claimed.name).await?;
@@ -79,10 +92,12 @@ async fn note(state: &State, signed: &SignedReport) -> kube::Result<()> {
     let secrets = Api::<Secret>::namespaced(client.clone(), &claimed.namespace);
     let secret = secrets.get_opt(&state_secret_name(workload)).await?;
     let key = secret.as_ref().and_then(report_keys::key_in);
-    let Some(report) = key.and_then(|key| signed.verify(&key)) else {
+    let Some((key, report)) = key.and_then(|key| Some((key, signed.verify(&key)?))) else {
         tracing::warn!(claimed.namespace, claimed.name, "ignoring a report with a wrong signature");
         return Ok(());
     };
+    // First, as the pod repeats only a report that is not noted.
+    Witness { client, pod: &pod, report, key: &key }.keep(turn).await?;
     let patch = json!({"metadata": {"uid": claimed.uid, "annotations": {CONFIG_REPORT_ANNOTATION: report.encode()}}});
     pods.patch_metadata(&claimed.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
     Ok(())

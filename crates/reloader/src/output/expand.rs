@@ -26,6 +26,15 @@ impl Variables {
         Self(references.collect())
     }
 
+    /// The ports that the pod's listeners bind, in the order of their names.
+    pub fn ports(&self) -> Vec<u16> {
+        let is_bound =
+            |name: &str| name.ends_with("_PORT)") && !name.ends_with("_ADVERTISED_PORT)");
+        let mut bound: Vec<_> = self.0.iter().filter(|(name, _)| is_bound(name)).collect();
+        bound.sort();
+        bound.into_iter().filter_map(|(_, value)| value.parse().ok()).collect()
+    }
+
     /// Copies `input` to `output` in constant memory.
     pub fn expand(&self, mut input: impl Read, output: &mut dyn Write) -> io::Result<()> {
         let mut pending = Vec::new();

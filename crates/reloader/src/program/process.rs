@@ -34,6 +34,11 @@ impl Process {
             .map_err(|error| format!("cannot signal {}: {error}", self.name))
     }
 
+    /// Whether the signal is one that a program takes by exiting, to be started again.
+    pub fn is_asked_to_end(&self) -> bool {
+        [Signal::INT, Signal::QUIT, Signal::TERM].contains(&self.signal)
+    }
+
     /// The program, once it has stayed up for a moment and is fit to be signalled.
     pub async fn settled(&mut self) -> Result<Pid, String> {
         let name = &self.name;

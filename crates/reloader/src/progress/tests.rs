@@ -12,7 +12,7 @@ fn digest(content: &str) -> Digest {
 }
 
 fn inputs(config: &str) -> Inputs {
-    Inputs { config: digest(config), watched: digest("") }
+    Inputs { parts: config.split('+').map(digest).collect(), watched: digest("") }
 }
 
 fn refused() -> Outcome {
@@ -34,8 +34,8 @@ fn answer(progress: &mut Progress, step: Step, outcome: Outcome) -> Duration {
 }
 
 fn starting() -> Progress {
-    let mut progress = Progress::new(inputs("a"), digest("a"));
-    progress.start_with(inputs("a"));
+    let mut progress = Progress::new(inputs("a"), inputs("a").parts);
+    progress.start(inputs("a"));
     progress
 }
 
@@ -49,7 +49,7 @@ fn rejected() -> Progress {
     let mut progress = running();
     progress.want(inputs("b"));
     answer(&mut progress, LoadWanted, refused());
-    assert_eq!(progress.report(KEY).rejected, None, "the last good files are not back yet");
+    assert_eq!(progress.report(KEY, &[]).rejected, None, "the last good files are not back yet");
     answer(&mut progress, LoadLastGood, Outcome::Accepted);
     progress
 }
@@ -58,9 +58,9 @@ fn rejected() -> Progress {
 fn the_first_config_is_current_once_the_program_is_up() {
     let mut progress = starting();
     answer(&mut progress, AwaitStart, failed());
-    assert_eq!(progress.report(KEY), Report::default());
+    assert_eq!(progress.report(KEY, &[]), Report::default());
     answer(&mut progress, AwaitStart, Outcome::Accepted);
-    assert_eq!(progress.report(KEY).standing(hash("a")), Standing::Current);
+    assert_eq!(progress.report(KEY, &[]).standing(hash("a")), Standing::Current);
     assert_eq!(progress.next(), None);
 }
 
@@ -69,12 +69,12 @@ fn a_rejected_config_is_not_tried_again_until_something_changes() {
     let mut progress = rejected();
     progress.want(inputs("b"));
     assert_eq!(progress.next(), None);
-    assert_eq!(progress.report(KEY).running, Some(hash("a")));
-    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Rejected("no"));
+    assert_eq!(progress.report(KEY, &[]).running, Some(hash("a")));
+    assert_eq!(progress.report(KEY, &[]).standing(hash("b")), Standing::Rejected("no"));
 
     progress.want(Inputs { watched: digest("certificate"), ..inputs("b") });
     answer(&mut progress, LoadWanted, Outcome::Accepted);
-    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Current);
+    assert_eq!(progress.report(KEY, &[]).standing(hash("b")), Standing::Current);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn reverting_a_rejected_config_needs_no_reload() {
     let mut progress = rejected();
     progress.want(inputs("a"));
     assert_eq!(progress.next(), None);
-    assert_eq!(progress.report(KEY), running().report(KEY));
+    assert_eq!(progress.report(KEY, &[]), running().report(KEY, &[]));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn an_unusable_config_leaves_the_program_alone() {
     progress.want(inputs("b"));
     answer(&mut progress, LoadWanted, Outcome::Unusable("bad gzip".into()));
     assert_eq!(progress.next(), None);
-    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Rejected("bad gzip"));
+    assert_eq!(progress.report(KEY, &[]).standing(hash("b")), Standing::Rejected("bad gzip"));
 }
 
 #[test]
@@ -109,9 +109,9 @@ fn failures_back_off_and_are_reported_when_they_last() {
     progress.want(inputs("b"));
     let delays = [(); 5].map(|()| answer(&mut progress, LoadWanted, failed()).as_millis());
     assert_eq!(delays, [200, 400, 800, 1600, 3200]);
-    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Behind);
+    assert_eq!(progress.report(KEY, &[]).standing(hash("b")), Standing::Behind);
     answer(&mut progress, LoadWanted, failed());
-    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Failing("down"));
+    assert_eq!(progress.report(KEY, &[]).standing(hash("b")), Standing::Failing("down"));
 
     progress.want(inputs("c"));
     assert_eq!(answer(&mut progress, LoadWanted, failed()).as_millis(), 200);
@@ -124,7 +124,7 @@ fn a_program_that_refuses_everything_condemns_no_config() {
     answer(&mut progress, LoadWanted, refused());
     assert!(!answer(&mut progress, LoadLastGood, refused()).is_zero());
     assert_eq!(
-        progress.report(KEY).standing(hash("b")),
+        progress.report(KEY, &[]).standing(hash("b")),
         Standing::Failing("the last good config is refused too: no")
     );
 
@@ -132,7 +132,7 @@ fn a_program_that_refuses_everything_condemns_no_config() {
     answer(&mut progress, LoadWanted, refused());
     answer(&mut progress, LoadLastGood, Outcome::Accepted);
     answer(&mut progress, LoadWanted, Outcome::Accepted);
-    assert_eq!(progress.report(KEY).standing(hash("b")), Standing::Current);
+    assert_eq!(progress.report(KEY, &[]).standing(hash("b")), Standing::Current);
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_bad_config_during_start_falls_back_to_the_first() {
         answer(&mut progress, LoadWanted, refused());
         answer(&mut progress, LoadLastGood, Outcome::Accepted);
     }
-    assert_eq!((progress.next(), progress.report(KEY)), (None, rejected().report(KEY)));
+    assert_eq!((progress.next(), progress.report(KEY, &[])), (None, rejected().report(KEY, &[])));
 }
 
 #[test]
@@ -152,14 +152,85 @@ fn a_refused_watched_directory_is_one_report_and_is_retried() {
     progress.want(Inputs { watched: digest("broken"), ..inputs("a") });
     answer(&mut progress, LoadWanted, Outcome::Refused("at 10:00: no".into()));
     answer(&mut progress, LoadWanted, Outcome::Refused("at 10:01: no".into()));
-    assert_eq!(progress.report(KEY).standing(hash("a")), Standing::Failing("at 10:00: no"));
+    assert_eq!(progress.report(KEY, &[]).standing(hash("a")), Standing::Failing("at 10:00: no"));
 }
 
 #[test]
 fn a_rejection_outlives_a_restart_of_the_pod() {
     let mut progress = rejected();
-    progress.start_with(inputs("a"));
-    assert_eq!(progress.report(KEY).running, None);
+    progress.start(inputs("b"));
+    assert_eq!(progress.report(KEY, &[]).running, None);
     answer(&mut progress, AwaitStart, Outcome::Accepted);
-    assert_eq!((progress.next(), progress.report(KEY)), (None, rejected().report(KEY)));
+    assert_eq!((progress.next(), progress.report(KEY, &[])), (None, rejected().report(KEY, &[])));
+}
+
+/// Has the program be down until it gets other files, and returns how many seconds that took.
+fn down_until_the_files_change(progress: &mut Progress) -> u64 {
+    let (files, mut waited) = (progress.target(), Duration::ZERO);
+    while progress.target() == files && waited < Duration::from_hours(1) {
+        waited += answer(progress, progress.next().unwrap(), Outcome::Down("down".into()));
+    }
+    waited.as_secs()
+}
+
+#[test]
+fn a_program_that_stays_down_gets_both_configs_in_ever_longer_turns() {
+    for (is_suspect, first, turns) in
+        [(false, "b", [6, 42, 162, 402]), (true, "a", [42, 162, 402, 402])]
+    {
+        let mut progress = Progress::new(inputs("b"), inputs("a").parts);
+        if is_suspect {
+            progress.suspect();
+        }
+        progress.start(inputs("b"));
+        assert_eq!(progress.target(), inputs(first));
+        assert_eq!([(); 4].map(|()| down_until_the_files_change(&mut progress)), turns);
+    }
+}
+
+#[test]
+fn the_fix_for_a_crash_loop_stays_longer_than_the_kubelet_waits() {
+    let mut progress = starting();
+    down_until_the_files_change(&mut progress);
+    progress.want(inputs("fix"));
+    assert!(down_until_the_files_change(&mut progress) > 300);
+}
+
+#[test]
+fn a_program_that_is_down_never_gets_what_it_rejected() {
+    let mut progress = rejected();
+    progress.start(inputs("b"));
+    down_until_the_files_change(&mut progress);
+    assert_eq!(progress.target(), inputs("a"));
+}
+
+#[test]
+fn a_start_alone_does_not_displace_what_other_pods_accepted() {
+    let mut progress = Progress::new(inputs("b"), inputs("a").parts);
+    progress.start(inputs("b"));
+    answer(&mut progress, AwaitStart, Outcome::Accepted);
+    assert_eq!((progress.next(), progress.report(KEY, &[]).running), (Some(LoadWanted), None));
+}
+
+#[test]
+fn of_parts_that_change_together_only_the_bad_ones_are_held_back() {
+    let names = ["rules".to_owned(), "tls".to_owned()];
+    for (wanted, runs, config_rejected, volumes_rejected) in [
+        ("bad+b+b", "a+b+b", true, &[][..]),
+        ("b+bad+b", "b+a+b", false, &["rules"]),
+        ("bad+b+bad", "a+b+a", true, &["tls"]),
+        ("a+bad+a", "a+a+a", false, &["rules"]),
+    ] {
+        let mut progress = Progress::new(inputs("a+a+a"), inputs("a+a+a").parts);
+        answer(&mut progress, LoadWanted, Outcome::Accepted);
+        progress.want(inputs(wanted));
+        while let Some(step) = progress.next() {
+            let is_bad = progress.target().parts.contains(&digest("bad"));
+            answer(&mut progress, step, if is_bad { refused() } else { Outcome::Accepted });
+        }
+        let report = progress.report(KEY, &names);
+        assert_eq!(progress.target(), inputs(runs), "{wanted}");
+        assert_eq!(report.rejected.is_some(), config_rejected, "{wanted}");
+        assert!(report.rejected_volumes.keys().eq(volumes_rejected), "{wanted}");
+    }
 }

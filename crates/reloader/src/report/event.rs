@@ -29,7 +29,9 @@ impl Report {
     /// The Event that carries this report: in words in its message, and encoded and signed in annotations.
     pub fn event(&self, pod: &PodIdentity, key: &ReportKey) -> Event {
         let (kind, reason) = match self {
-            Self { rejected: Some(_), .. } => ("Warning", "ConfigRejected"),
+            _ if self.rejected.is_some() || !self.rejected_volumes.is_empty() => {
+                ("Warning", "ConfigRejected")
+            }
             Self { failing: Some(_), .. } => ("Warning", "ReloadFailing"),
             Self { running: Some(_), .. } => ("Normal", "ConfigLoaded"),
             Self { running: None, .. } => ("Normal", "ConfigPending"),

@@ -29,19 +29,38 @@ const POLL_INTERVAL: Duration = Duration::from_secs(10);
 /// Also ends a loop of links.
 const MAX_DEPTH: u8 = 8;
 
-/// Reads one version of a volume, even while the kubelet replaces it.
+/// Reads one version of a volume's top directory, even while the kubelet replaces it.
 pub fn read(dir: &Path) -> io::Result<Config> {
+    read_to_depth(dir, 0)
+}
+
+/// The same with the files further down, each under its path.
+pub fn read_tree(dir: &Path) -> io::Result<Config> {
+    read_to_depth(dir, MAX_DEPTH)
+}
+
+fn read_to_depth(dir: &Path, depth: u8) -> io::Result<Config> {
     let version = || fs::read_link(dir.join(DATA_LINK)).unwrap_or_default();
     loop {
         let before = version();
-        let config = entries(&dir.join(&before)).and_then(|entries| {
-            let files = entries.filter(|(_, path)| path.is_file());
-            files.map(|(name, path)| Ok((name, fs::read(path)?))).collect()
-        });
+        let config = files(&dir.join(&before), depth).map(Config::from_iter);
         if version() == before {
             return config;
         }
     }
+}
+
+fn files(dir: &Path, depth: u8) -> io::Result<Vec<(String, Vec<u8>)>> {
+    let mut all = Vec::new();
+    for (name, path) in entries(dir)? {
+        if path.is_file() {
+            all.push((name, fs::read(path)?));
+        } else if path.is_dir() && depth > 0 {
+            let below = files(&path, depth - 1)?.into_iter();
+            all.extend(below.map(|(rest, content)| (format!("{name}/{rest}"), content)));
+        }
+    }
+    Ok(all)
 }
 
 /// The key in the operator's Secret, if that is mounted at `dir`.

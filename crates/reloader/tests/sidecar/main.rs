@@ -6,6 +6,7 @@
 mod access;
 mod api_server;
 mod cluster;
+mod last_good;
 mod pod;
 mod program;
 mod reload;

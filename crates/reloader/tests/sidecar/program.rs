@@ -24,7 +24,8 @@ const LAG: Duration = Duration::from_millis(900);
 #[derive(Clone)]
 pub struct Program {
     pub address: SocketAddr,
-    file: PathBuf,
+    /// The config, and a copied volume if there is one.
+    files: [PathBuf; 2],
     memory: Arc<Mutex<Memory>>,
     /// Held during a reload by `/later`, so that they run one at a time.
     turn: Arc<tokio::sync::Mutex<()>>,
@@ -54,7 +55,7 @@ impl Program {
         let address = listener.local_addr().unwrap();
         let program = Self {
             address,
-            file: pod.path("output").join(KEY),
+            files: ["output", "copy"].map(|dir| pod.path(dir).join(KEY)),
             memory: Arc::default(),
             turn: Arc::default(),
             brake: Arc::default(),
@@ -89,7 +90,8 @@ impl Program {
     }
 
     fn load(&self) -> (StatusCode, String) {
-        let content = fs::read_to_string(&self.file).unwrap();
+        let contents: Vec<_> = self.files.iter().flat_map(fs::read_to_string).collect();
+        let content = contents.join("+");
         let mut memory = self.memory();
         memory.read.push(content.clone());
         memory.rejected_last = content.contains("bad");

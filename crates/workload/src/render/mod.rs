@@ -33,7 +33,9 @@ pub use self::{
     container::field_variable,
     listener::variable_name,
     object::{RenderedObject, drop_nulls},
-    reloader::{RELOADER_ADDRESS, RELOADER_LISTENER, state_secret_name, state_secrets},
+    reloader::{
+        Followed, Projection, RELOADER_ADDRESS, RELOADER_LISTENER, state_secret_name, state_secrets,
+    },
 };
 use self::{context::Context, listener::Resolved};
 use crate::{Fault, ListenerStatus, Observed, SidecarPin, Workload};

@@ -89,6 +89,34 @@ fn a_rule_reaches_both_alertmanagers_and_a_new_user_gets_through() {
     a_user_is_applied_once_both_proxies_have_it(&t);
 }
 
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn an_alertmanager_that_is_replaced_starts_on_the_last_good_config() {
+    let t = Test::start();
+    load_images();
+    let manager = |receiver: &str| {
+        let config = json!({"route": {"receiver": receiver}, "receivers": [{"name": "known"}]});
+        let spec = json!({
+            "image": {"tag": "v0.25.0"},
+            "useDefaultResources": false,
+            "configRawYaml": config.to_string(),
+        });
+        resource("VMAlertmanager", "main", &spec)
+    };
+    t.apply(&manager("known"));
+    reaches(&t, "vmalertmanager/main", "operational");
+    let old = t.ready_pods(&app("vmalertmanager"), 1);
+    t.apply(&manager("unknown"));
+    let status = reaches(&t, "vmalertmanager/main", "failed");
+    assert!(status.to_string().contains("ConfigRejected"), "{status}");
+
+    t.delete(&format!("pod/{}", old[0].name));
+    let new = &t.replaced_pods(&app("vmalertmanager"), 1, &old)[0];
+    assert_eq!(new.restarts, 0);
+    let page = cluster::http_get("node1", &format!("http://{}:9093/api/v2/status", new.ip));
+    assert!(page.unwrap().contains("receiver: known"));
+}
+
 fn a_user_is_applied_once_both_proxies_have_it(t: &Test) {
     let proxies = eventually("both proxies have an address", || {
         let pods = t.pods(&app("vmauth"));

@@ -3,12 +3,16 @@
 mod arguments;
 mod state_secret;
 mod volumes;
+mod watched;
 
 use std::borrow::Cow;
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
-pub use self::state_secret::{state_secret_name, state_secrets};
+pub use self::{
+    state_secret::{state_secret_name, state_secrets},
+    watched::{Followed, Projection},
+};
 use super::{
     Context,
     container::{self, POD_FIELD, field_variable},
@@ -83,13 +87,27 @@ pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut Po
 
     let mut init = reloader_container(CONFIG_WRITER, config, user);
     init.args.get_or_insert_default().push("--once".into());
+    if let Some(reload) = &config.reload
+        && let Some(mut sidecar) = sidecar(context, config, listeners, user, pod)
+    {
+        watched::add(reload, &readers, &mut [&mut init, &mut sidecar], pod);
+        extend(&mut sidecar, context.spec.lowering.reloader.clone());
+        pod.containers.push(sidecar);
+        state_secret::add_volume(&context.name, pod);
+    }
     // First, so that the user's own init containers see the files.
     pod.init_containers.get_or_insert_default().insert(0, init);
+}
 
-    let Some(reload) = &config.reload else { return };
-    let Some(arguments) = arguments::for_sidecar(context, reload, listeners) else {
-        return;
-    };
+fn sidecar(
+    context: &mut Context,
+    config: &Config,
+    listeners: &[Resolved],
+    user: Option<i64>,
+    pod: &mut PodSpec,
+) -> Option<Container> {
+    let reload = config.reload.as_ref()?;
+    let arguments = arguments::for_sidecar(context, reload, listeners)?;
     if reload.signal.is_some() {
         share_processes(context, pod, user);
     }
@@ -101,9 +119,8 @@ pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut Po
         ("POD_UID", "metadata.uid"),
     ];
     sidecar.env = Some(identity.map(|(name, field)| field_variable(name, field)).into());
-    volumes::add_sidecar(reload, &mut sidecar, pod);
-    extend(&mut sidecar, context.spec.lowering.reloader.clone());
-    pod.containers.push(sidecar);
+    volumes::add_sidecar(&mut sidecar, pod);
+    Some(sidecar)
 }
 
 fn extend(sidecar: &mut Container, additions: ReloaderAdditions) {

@@ -1,9 +1,11 @@
-//! The Secrets in which the operator keeps what a `Workload`'s reloaders share.
+//! The Secrets in which the operator keeps what a `Workload`'s reloaders share: the report key and the last good config.
 
 use k8s_openapi::api::core::v1::{
-    ProjectedVolumeSource, SecretProjection, Volume, VolumeProjection,
+    PodSpec, ProjectedVolumeSource, SecretProjection, Volume, VolumeProjection,
 };
 use serde_json::Value;
+
+use super::Followed;
 
 const VOLUME: &str = "portwarden-operator";
 
@@ -20,14 +22,21 @@ pub fn state_secrets(pod: &Value) -> Vec<&str> {
     sources.filter_map(|source| source["secret"]["name"].as_str()).collect()
 }
 
-/// Optional, as rendered objects also run without an operator.
-pub(super) fn volume(workload: &str) -> Volume {
-    let secret =
-        SecretProjection { name: state_secret_name(workload), optional: Some(true), items: None };
-    let sources = vec![VolumeProjection { secret: Some(secret), ..VolumeProjection::default() }];
-    Volume {
+/// Mounts the first Secret, and one more for each object that the pod follows, so that a copy of all has room.
+///
+/// Each is optional: the further ones exist only for a large config, and rendered objects also run without an operator.
+pub(super) fn add_volume(workload: &str, pod: &mut PodSpec) {
+    let first = state_secret_name(workload);
+    let further =
+        (1..=Followed::of(pod).inputs().count()).map(|number| format!("{first}-{number}"));
+    let project = |name| VolumeProjection {
+        secret: Some(SecretProjection { name, optional: Some(true), items: None }),
+        ..VolumeProjection::default()
+    };
+    let sources = Some([first.clone()].into_iter().chain(further).map(project).collect());
+    pod.volumes.get_or_insert_default().push(Volume {
         name: VOLUME.to_owned(),
-        projected: Some(ProjectedVolumeSource { sources: Some(sources), ..Default::default() }),
+        projected: Some(ProjectedVolumeSource { sources, ..ProjectedVolumeSource::default() }),
         ..Volume::default()
-    }
+    });
 }

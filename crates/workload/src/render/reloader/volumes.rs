@@ -8,13 +8,12 @@ use k8s_openapi::api::core::v1::{
 };
 use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
 
-use super::state_secret;
 use crate::{
-    Config, Input, InputKind, Reload,
+    Config, Input, InputKind,
     render::{Context, container},
 };
 
-const ROOT: &str = "/var/run/portwarden";
+pub(super) const ROOT: &str = "/var/run/portwarden";
 /// Where Kubernetes clients look for their credentials.
 const ACCOUNT_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -85,22 +84,16 @@ pub(super) fn add_config(
     let empty_dir = Some(EmptyDirVolumeSource { medium, ..Default::default() });
     let scratch =
         ["output", "state"].map(|role| Volume { empty_dir: empty_dir.clone(), ..volume(role) });
-    let shared = config.reload.as_ref().map(|_| state_secret::volume(&context.name));
-    pod.volumes.get_or_insert_default().extend([mounted].into_iter().chain(scratch).chain(shared));
+    pod.volumes.get_or_insert_default().extend([mounted].into_iter().chain(scratch));
 }
 
-pub(super) fn add_sidecar(reload: &Reload, sidecar: &mut Container, pod: &mut PodSpec) {
+pub(super) fn add_sidecar(sidecar: &mut Container, pod: &mut PodSpec) {
     let (args, mounts) =
         (sidecar.args.get_or_insert_default(), sidecar.volume_mounts.get_or_insert_default());
     let api = api_volume();
     mounts.push(mount(&api.name, ACCOUNT_DIRECTORY.into(), true));
     args.push(format!("--noted-file={ACCOUNT_DIRECTORY}/noted-report"));
     pod.volumes.get_or_insert_default().push(api);
-    for name in &reload.watch_volumes {
-        let path = format!("{ROOT}/watched/{name}");
-        args.push(format!("--watch-dir={path}"));
-        mounts.push(mount(name, path, true));
-    }
 }
 
 /// The sidecar's own credentials, so that it works in a pod that mounts none, and the operator's answer to its report.
@@ -136,7 +129,7 @@ fn api_volume() -> Volume {
     }
 }
 
-fn volume_name(role: &str) -> String {
+pub(super) fn volume_name(role: &str) -> String {
     format!("portwarden-{role}")
 }
 
@@ -144,7 +137,7 @@ fn volume(role: &str) -> Volume {
     Volume { name: volume_name(role), ..Volume::default() }
 }
 
-fn mount(name: &str, mount_path: String, read_only: bool) -> VolumeMount {
+pub(super) fn mount(name: &str, mount_path: String, read_only: bool) -> VolumeMount {
     VolumeMount {
         name: name.into(),
         mount_path,
