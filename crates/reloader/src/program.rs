@@ -9,7 +9,7 @@ mod tls;
 use std::time::Duration;
 
 use ::http::{Method, StatusCode};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use self::{
     confirm::Confirm,
@@ -20,7 +20,6 @@ use crate::{Args, Error, progress::Outcome};
 
 /// Programs open their port first, and exit over a bad config just after.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_QUOTED_BYTES: usize = 1024;
 
 pub struct Program {
@@ -91,15 +90,14 @@ impl Program {
         if !may_have_crashed || self.stays_up().await.is_ok() {
             return outcome;
         }
-        let deadline = Instant::now() + self.patience;
-        while Instant::now() < deadline {
-            sleep(POLL_INTERVAL).await;
-            match self.started().await {
-                Outcome::Down(_) => {}
-                restarted => return restarted,
-            }
+        // Not at the first sight of it: a program that crashes on its files also comes back for a moment.
+        sleep(self.patience).await;
+        match self.started().await {
+            Outcome::Down(_) => Outcome::Refused(
+                "the program ended when it was reloaded; its last log says why".to_owned(),
+            ),
+            restarted => restarted,
         }
-        Outcome::Refused("the program ended when it was reloaded; its last log says why".to_owned())
     }
 
     async fn stays_up(&mut self) -> Result<(), String> {

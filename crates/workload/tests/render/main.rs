@@ -9,6 +9,7 @@ mod inputs;
 mod listeners;
 mod pods;
 mod resources;
+mod watched;
 
 use portwarden_workload::{Contents, Fault, Input, Observed, Rendered, Workload, render};
 use serde_json::{Value, json};
