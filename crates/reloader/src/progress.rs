@@ -189,9 +189,9 @@ impl Progress {
             }
             Outcome::Refused(reason) if has_fallback => {
                 if self.accepting {
-                    self.reject(reason)
+                    self.reject(reason);
                 } else {
-                    self.rejection = Some(Rejection::Suspected)
+                    self.rejection = Some(Rejection::Suspected);
                 }
                 (self.accepting, self.phase) = (false, Phase::Unsure);
             }
