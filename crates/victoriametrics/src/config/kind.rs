@@ -29,6 +29,9 @@ impl Kind {
         Self::ServiceMonitor,
         Self::PodMonitor,
         Self::PrometheusRule,
+        Self::Probe,
+        Self::ScrapeConfig,
+        Self::AlertmanagerConfig,
         Self::VMServiceScrape,
         Self::VMPodScrape,
         Self::VMNodeScrape,
@@ -38,9 +41,6 @@ impl Kind {
         Self::VMUser,
         Self::VMScrapeConfig,
         Self::VMAlertmanagerConfig,
-        Self::Probe,
-        Self::ScrapeConfig,
-        Self::AlertmanagerConfig,
     ];
 
     /// The object's `kind`.
