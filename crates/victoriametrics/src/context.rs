@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Observed, ParentKind, WARNING, Wanted,
-    config::{Lookup, Proposal, Verdict},
+    config::{Lookup, Verdict},
     spec::{Labels, Whole},
 };
 
@@ -30,7 +30,6 @@ pub struct Context<'a> {
     /// The data of the config Secrets among them, by name.
     pub generated: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
     pub verdicts: Vec<Verdict>,
-    pub proposal: Option<Proposal>,
     pub user_secrets: Vec<Secret>,
 }
 
@@ -52,7 +51,6 @@ impl<'a> Context<'a> {
             objects: Vec::new(),
             generated: BTreeMap::new(),
             verdicts: Vec::new(),
-            proposal: None,
             user_secrets: Vec::new(),
         }
     }

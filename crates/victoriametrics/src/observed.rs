@@ -6,7 +6,7 @@ use portwarden_model::ObjectRef;
 use portwarden_workload::Namespace;
 use serde_json::Value;
 
-use crate::config::{self, Backend, Lookup};
+use crate::config::{self, Backend, Lookup, Proposal};
 
 /// The surroundings of a resource.
 ///
@@ -44,12 +44,14 @@ impl Observed {
 }
 
 /// What one lowering asked of [`Observed`], whether or not it was there.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Wanted {
     /// ConfigMaps and Secrets.
     pub inputs: BTreeSet<Lookup>,
     /// Keys of [`Observed::controllers`].
     pub controllers: BTreeSet<ObjectRef>,
+    /// What it put to the ledger, if it has a generated config.
+    pub proposal: Option<Proposal>,
 }
 
 /// The variables from which upstream's operator takes its default versions, images, ports and resources.

@@ -37,8 +37,9 @@ impl Component {
                 context.wanted.borrow_mut().inputs.extend(generated.wanted);
                 context.verdicts.extend(generated.verdicts);
                 context.notes.extend(generated.notes);
-                context.proposal =
+                let proposal =
                     generated.proposal.map(|proposal| self.with_mounts(context, proposal));
+                context.wanted.borrow_mut().proposal = proposal;
                 context.user_secrets.extend(generated.user_secrets);
             }
             Err(faults) => context.faults.extend(faults),

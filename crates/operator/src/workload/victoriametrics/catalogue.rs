@@ -2,6 +2,8 @@
 //!
 //! A method that returns references returns the resources to reconcile.
 
+pub(super) mod vitals;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use portwarden_model::ObjectRef;
@@ -11,7 +13,8 @@ use portwarden_victoriametrics::{
 };
 use serde_json::{Value, json};
 
-use crate::context::Context;
+use self::vitals::Vitals;
+use crate::{context::Context, watch::Key, workload::memory::Owned};
 
 type Labels = BTreeMap<String, String>;
 
@@ -20,6 +23,8 @@ pub(super) struct Catalogue {
     parents: BTreeMap<ObjectRef, Parent>,
     children: BTreeMap<ChildId, Entry>,
     namespaces: BTreeMap<String, Labels>,
+    /// By the parent that their labels name, so those that upstream's operator made are here too.
+    pods: Owned<ObjectRef, Key, Vitals>,
     /// Counts the changes to `children`.
     revision: u64,
 }
@@ -130,6 +135,19 @@ impl Catalogue {
         let matters = has_changed && self.children.keys().any(|id| id.namespace == name);
         self.namespaces.extend(labels.map(|labels| (name, labels)));
         self.parents_that(|kind| matters && Kind::ALL.into_iter().any(|child| kind.selects(child)))
+    }
+
+    pub fn set_pod(&mut self, name: &Key, pod: Option<(ObjectRef, Vitals)>) -> Vec<ObjectRef> {
+        if self.pods.get(name) == pod.as_ref() {
+            return Vec::new();
+        }
+        let mut concerned = self.pods.set(name, pod);
+        concerned.retain(|parent| self.parents.contains_key(parent));
+        concerned
+    }
+
+    pub fn pods_of(&self, parent: &ObjectRef) -> BTreeMap<String, Vitals> {
+        self.pods.of(parent).map(|(key, pod)| (key.name.clone(), pod.clone())).collect()
     }
 
     pub fn report(&mut self, parent: &ObjectRef, report: Report) {

@@ -1,5 +1,7 @@
 //! Lowers a resource, looking up what it asks for until it asks for nothing new.
 
+mod isolation;
+
 use std::{collections::BTreeSet, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -9,7 +11,7 @@ use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::{
     API_VERSION, Bundle, Observed, ParentKind, Wanted,
-    config::{Lookup, Outcome, Verdict},
+    config::{Lookup, Outcome, Proposal, Verdict},
 };
 use portwarden_workload::{Fault, FaultKind, Input, InputKind, RenderedObject};
 use serde_json::{Value, json};
@@ -36,7 +38,7 @@ pub(super) struct Lowered {
     pub config_maps: Vec<Object>,
     /// The writes to the Secrets `vmuser-NAME`, tried already.
     pub user_secrets: Vec<Write>,
-    /// How soon to try again a user whose Secret could not be written.
+    /// How soon to try again a user whose Secret could not be written, or a rejected child.
     pub recheck: Option<Duration>,
 }
 
@@ -50,7 +52,9 @@ pub(super) async fn lower(
     observed.config.entropy = getrandom::fill(&mut entropy).ok().map(|()| entropy);
     let namespace = owner.id.namespace.as_deref().unwrap_or_default();
     observed.namespace = observe::namespace(&state.context.client, namespace).await?;
-    let mut lowering = Lowering { state, kind, owner, observed, config_maps: Vec::new() };
+    observed.config.ledger = isolation::load(&state.context.client, kind, owner).await?;
+    let mut lowering =
+        Lowering { state, kind, owner, observed, config_maps: Vec::new(), proposal: None };
     // What it read last time is likely all that it needs, which saves rendering twice.
     let known = state.memory().inputs_of(&owner.id);
     lowering
@@ -58,8 +62,11 @@ pub(super) async fn lower(
         .await?;
 
     let (mut refused, mut recheck) = (Vec::new(), None);
+    let mut bundle = lowering.render().await?;
+    if lowering.learn(&bundle) {
+        bundle = lowering.render().await?;
+    }
     loop {
-        let mut bundle = lowering.render().await?;
         let (mut user_secrets, before) = (Vec::new(), refused.len());
         for secret in &bundle.user_secrets {
             match state.sift(&owner.id, plan_user_secret(&state.context.client, secret).await)? {
@@ -73,13 +80,15 @@ pub(super) async fn lower(
         if refused.len() == before {
             bundle.verdicts.extend(refused);
             leave_out_undefined(state, &mut bundle);
+            let retry = lowering.record(&mut bundle).await?;
             return Ok(Lowered {
                 bundle,
                 config_maps: lowering.config_maps,
                 user_secrets,
-                recheck,
+                recheck: recheck.into_iter().chain(retry).min(),
             });
         }
+        bundle = lowering.render().await?;
     }
 }
 
@@ -89,12 +98,14 @@ struct Lowering<'a> {
     owner: &'a Owner<'a>,
     observed: Observed,
     config_maps: Vec<Object>,
+    /// That of the last rendering.
+    proposal: Option<Proposal>,
 }
 
 impl Lowering<'_> {
     async fn render(&mut self) -> Result<Bundle, Halt> {
         loop {
-            let (outcome, Wanted { inputs, mut controllers }) =
+            let (outcome, Wanted { inputs, mut controllers, proposal }) =
                 self.kind.render(self.owner.json, &self.observed);
             let unread: Vec<_> = inputs
                 .iter()
@@ -111,6 +122,7 @@ impl Lowering<'_> {
                 self.state
                     .memory()
                     .set_inputs(&self.owner.id, places(&inputs).chain(secrets).collect());
+                self.proposal = proposal;
                 return outcome.map_err(|faults| Refusal::of_faults(&faults).into());
             }
             self.read(unread).await?;

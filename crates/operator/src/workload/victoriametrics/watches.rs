@@ -1,7 +1,7 @@
 //! Feeds the catalogue from the cluster.
 
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject},
@@ -13,11 +13,14 @@ use portwarden_victoriametrics::{
     config::{ChildId, Kind},
 };
 
-use super::unsupported;
+use super::{
+    catalogue::vitals::{self, Vitals},
+    unsupported,
+};
 use crate::{
     inventory::watches::essentials,
     kinds,
-    watch::Change,
+    watch::{Change, UNFINISHED_PODS},
     workload::{State, custom, watches},
 };
 
@@ -31,6 +34,7 @@ pub(super) async fn run(state: &State) {
         join_all(kinds::self_scrapes().map(|kind| watches::custom_children(state, kind))),
         join_all(kinds::unsupported().map(|kind| unsupported::refuse(state, kind))),
         namespaces(state),
+        pods(state),
     );
 }
 
@@ -64,6 +68,18 @@ async fn selectable(state: &State, kind: Kind) {
 /// Upstream's finalizer may keep a deleted object for ever. A deleted user must be shut out all the same.
 fn is_staying(object: &DynamicObject) -> bool {
     object.metadata.deletion_timestamp.is_none()
+}
+
+async fn pods(state: &State) {
+    let handle = |(key, pod): Change<Pod>| {
+        let pod = pod.filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        let pod = pod.and_then(|pod| Some((vitals::parent_of(&pod)?, Vitals::of(&pod))));
+        let concerned = state.victoriametrics.catalogue().set_pod(&key, pod);
+        state.update(|_| concerned);
+    };
+    let (api, scopes) = (Api::all(state.context.client.clone()), state.context.args.scopes());
+    let selection = Selection::default().labels("managed-by=vm-operator").fields(UNFINISHED_PODS);
+    state.watches.follow_in(&scopes, "VictoriaMetrics pods", api, selection, handle).await;
 }
 
 async fn namespaces(state: &State) {

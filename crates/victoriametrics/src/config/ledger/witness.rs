@@ -3,13 +3,13 @@
 /// The pods of one parent.
 #[derive(Clone, Debug, Default)]
 pub struct Pods {
-    /// Those that report.
+    /// Each of them.
     pub witnesses: Vec<Witness>,
-    /// Whether the program is up in any pod, also in one that does not report.
+    /// Whether the program is up in any of them.
     pub is_serving: bool,
 }
 
-/// One pod that reports on its config. Configs go by their hashes.
+/// What one pod says. Configs go by their hashes.
 #[derive(Clone, Debug, Default)]
 pub struct Witness {
     /// The pod's name.
