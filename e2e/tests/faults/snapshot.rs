@@ -89,6 +89,11 @@ fn essence(name: &str, object: &Value) -> Value {
         "persistentvolumeclaim" => _ = object["spec"]["volumeName"].take(),
         // A random key, and whichever config the pods last had time to accept.
         "secret" if name.contains("-reloader-state") => _ = object["data"].take(),
+        // It tells which configs were published, and when.
+        "secret" if name.starts_with("secret/ledger-") => {
+            annotations.remove("portwarden.dev/rendered-hash");
+            object["data"].take();
+        }
         "secret" => {
             // It covers the UIDs and the passwords in the data, which is itself compared.
             annotations.remove("portwarden.dev/rendered-hash");

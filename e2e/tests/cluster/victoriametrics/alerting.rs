@@ -1,5 +1,7 @@
 //! VMAlert, VMAlertmanager and VMAuth, with the real programs.
 
+mod isolation;
+
 use anyhow::ensure;
 use portwarden_e2e::{Pod, Run, Test, cluster, eventually, items, text};
 use serde_json::{Value, json};

@@ -2,8 +2,6 @@
 //!
 //! A method that returns references returns the resources to reconcile.
 
-pub(super) mod vitals;
-
 use std::{collections::BTreeMap, sync::Arc};
 
 use portwarden_model::ObjectRef;
@@ -13,7 +11,7 @@ use portwarden_victoriametrics::{
 };
 use serde_json::{Value, json};
 
-use self::vitals::Vitals;
+use super::vitals::Vitals;
 use crate::{context::Context, watch::Key, workload::memory::Owned};
 
 type Labels = BTreeMap<String, String>;

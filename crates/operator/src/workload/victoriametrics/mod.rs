@@ -9,6 +9,7 @@ mod order;
 mod revoke;
 mod status;
 mod unsupported;
+mod vitals;
 mod watches;
 
 use std::{

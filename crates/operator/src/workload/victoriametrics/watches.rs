@@ -14,8 +14,8 @@ use portwarden_victoriametrics::{
 };
 
 use super::{
-    catalogue::vitals::{self, Vitals},
     unsupported,
+    vitals::{self, Vitals},
 };
 use crate::{
     inventory::watches::essentials,

@@ -18,7 +18,7 @@ use serde_json::json;
 use super::Lowering;
 use crate::{
     watch::Key,
-    workload::{observe, owner::Owner, reports, victoriametrics::catalogue::vitals::Vitals},
+    workload::{observe, owner::Owner, reports, victoriametrics::vitals::Vitals},
 };
 
 type Files = BTreeMap<String, Vec<u8>>;

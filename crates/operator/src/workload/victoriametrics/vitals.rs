@@ -9,7 +9,7 @@ use portwarden_victoriametrics::ParentKind;
 const START_SECONDS: i64 = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(in crate::workload) struct Vitals {
+pub(super) struct Vitals {
     /// The hash of the template that the pod was made from.
     pub revision: Option<String>,
     pub is_ready: bool,
@@ -35,7 +35,7 @@ impl Vitals {
 }
 
 /// The resource that a pod's labels name. The pods of a VMCluster, which has no config, name none.
-pub(in crate::workload) fn parent_of(pod: &Pod) -> Option<ObjectRef> {
+pub(super) fn parent_of(pod: &Pod) -> Option<ObjectRef> {
     let (app, name) = (
         pod.labels().get("app.kubernetes.io/name")?,
         pod.labels().get("app.kubernetes.io/instance")?,
