@@ -15,6 +15,8 @@ pub struct Assumptions {
     pub inputs_may_follow: bool,
     /// The ConfigMaps and Secrets that are known not to exist.
     pub absent: BTreeSet<ObjectRef>,
+    /// Stands in for the UID of a Secret that has none, which salts its hash.
+    pub salt: Option<String>,
     /// Which operator runs the VictoriaMetrics kinds.
     pub vm_operator: VmOperator,
     /// That operator's `VM_*` variables.

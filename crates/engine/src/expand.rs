@@ -33,7 +33,7 @@ pub fn expand<'a>(
         expansion.objects.extend(objects.into_iter().cloned());
         return expansion;
     }
-    let inputs = Inputs::among(&objects, &assumptions.absent);
+    let inputs = Inputs::among(&objects, assumptions);
     let pod_monitors = assumptions.pod_monitors
         || objects.iter().any(|object| object.reference().name == POD_MONITOR_CRD);
     for &object in &objects {

@@ -8,6 +8,8 @@ use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use portwarden_workload::{Contents, Input, Namespace, Workload, decode};
 
+use crate::Assumptions;
+
 /// The data of a ConfigMap or Secret, as a pod would see it.
 pub fn contents(object: &Object) -> Contents {
     let root = object.root();
@@ -39,14 +41,14 @@ pub fn contents(object: &Object) -> Contents {
 pub(crate) struct Inputs<'a> {
     /// By kind, namespace and name.
     present: HashMap<[&'a str; 3], &'a Object>,
-    absent: &'a BTreeSet<ObjectRef>,
+    assumptions: &'a Assumptions,
     namespaces: HashMap<&'a str, Namespace>,
     /// Those that were asked for, and are neither.
     pub unknown: RefCell<BTreeSet<ObjectRef>>,
 }
 
 impl<'a> Inputs<'a> {
-    pub fn among(objects: &[&'a Object], absent: &'a BTreeSet<ObjectRef>) -> Self {
+    pub fn among(objects: &[&'a Object], assumptions: &'a Assumptions) -> Self {
         let inputs = objects.iter().filter(|object| {
             object.group().is_empty() && matches!(object.kind(), "ConfigMap" | "Secret")
         });
@@ -56,7 +58,7 @@ impl<'a> Inputs<'a> {
         };
         Self {
             present: inputs.map(entry).collect(),
-            absent,
+            assumptions,
             namespaces: namespaces(objects),
             unknown: RefCell::default(),
         }
@@ -76,10 +78,12 @@ impl<'a> Inputs<'a> {
     #[expect(clippy::option_option, reason = "as in the renderer's `Observed::inputs`")]
     pub fn find(&self, namespace: &str, input: &Input) -> Option<Option<Contents>> {
         if let Some(object) = self.present.get(&[input.kind.as_str(), namespace, &input.name]) {
-            return Some(Some(contents(object)));
+            let mut contents = contents(object);
+            contents.uid = contents.uid.or_else(|| self.assumptions.salt.clone());
+            return Some(Some(contents));
         }
         let reference = ObjectRef::new(input.kind.as_str(), Some(namespace), &input.name);
-        if self.absent.contains(&reference) {
+        if self.assumptions.absent.contains(&reference) {
             return Some(None);
         }
         self.unknown.borrow_mut().insert(reference);

@@ -3,6 +3,7 @@
 //! Nothing here knows a Kubernetes type or does I/O.
 
 mod address;
+pub mod credentials;
 pub mod dns;
 mod error;
 mod finding;

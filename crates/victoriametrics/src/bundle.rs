@@ -64,8 +64,11 @@ impl ParentKind {
                 json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
             context.objects.insert(0, (account, "/metadata/name".to_owned()));
         }
-        let stages: Vec<_> =
-            components.into_iter().flat_map(|component| component.lower(&mut context)).collect();
+        let revision = revision(&json["metadata"]);
+        let stages: Vec<_> = components
+            .into_iter()
+            .flat_map(|component| component.lower(&mut context, &revision))
+            .collect();
         let parts =
             stages.into_iter().filter_map(|stage| render_stage(&mut context, stage)).collect();
         let wanted = context.wanted.take();
@@ -79,6 +82,13 @@ impl ParentKind {
         let components = self.describe(json, Reading::Lenient, &mut context);
         components.iter().flat_map(|component| component.as_upstream_runs_it(&context)).collect()
     }
+}
+
+/// The generation starts again when a resource is made anew, so a part of the UID goes with it.
+fn revision(metadata: &Value) -> String {
+    let uid = metadata["uid"].as_str().unwrap_or_default().chars();
+    let uid: String = uid.filter(char::is_ascii_alphanumeric).take(5).collect();
+    format!("{uid}{}", metadata["generation"].as_i64().unwrap_or(1))
 }
 
 fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {

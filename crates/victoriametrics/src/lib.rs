@@ -35,3 +35,6 @@ pub const API_VERSION: &str = "operator.victoriametrics.com/v1beta1";
 pub const KEEP_ANNOTATION: &str = "portwarden.dev/keep";
 /// What a note starts with when it is a warning.
 pub const WARNING: &str = "warning: ";
+
+/// In a scrape's parameter `authKey`, this followed by `NAME/KEY` stands for that key of a Secret.
+const SECRET_REFERENCE: &str = "portwarden-secret:";

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jsonptr::Pointer;
+use portwarden_model::credentials::redact;
 
 /// A reason why a `Workload` cannot be rendered.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +58,13 @@ impl Fault {
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Self {
-        Self { kind, field: field.into(), message: message.into(), help: help.into(), port: None }
+        Self {
+            kind,
+            field: field.into(),
+            message: redact(message.into()),
+            help: help.into(),
+            port: None,
+        }
     }
 
     pub(crate) fn on_port(self, port: impl Into<i64>) -> Self {

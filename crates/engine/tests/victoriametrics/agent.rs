@@ -157,18 +157,3 @@ fn no_label_can_aggregate_a_scrapers_rights_into_other_roles() {
     let role = outcome.object("ClusterRole", "monitoring:ns:vmagent-a");
     assert!(role.is_object() && role["metadata"]["labels"][label].is_null(), "{role:#}");
 }
-
-#[test]
-fn a_credential_that_is_written_into_an_argument_is_a_warning() {
-    for (spec, warns) in [
-        ("remoteWrite: [{url: 'http://a'}, {url: 'http://u:hunter2@b'}]", true),
-        ("remoteWrite: [{url: 'http://a', headers: ['Authorization: Bearer hunter2']}]", true),
-        ("remoteWrite: [{url: 'http://a'}], extraArgs: {httpAuth.password: hunter2}", true),
-        ("remoteWrite: [{url: 'http://a'}], extraArgs: {httpAuth.password: 'file:///a'}", false),
-        ("remoteWrite: [{url: 'http://a/b@c', headers: ['Authorization: $(TOKEN)']}]", false),
-    ] {
-        let notes = format!("{:?}", rendered(&resource("VMAgent", spec)).expansion.notes);
-        assert_eq!(notes.contains("shows a credential"), warns, "{spec}");
-        assert!(!notes.contains("hunter2"));
-    }
-}

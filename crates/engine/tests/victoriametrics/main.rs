@@ -6,6 +6,7 @@ mod addresses;
 mod agent;
 mod children;
 mod cluster;
+mod credentials;
 
 use portwarden_check::{Facts, Settings};
 use portwarden_engine::{Assumptions, Expansion, VmDefaults, VmOperator, expand};

@@ -1,5 +1,7 @@
 //! One pass over one resource, of whichever kind.
 
+mod accounts;
+
 use std::{sync::Arc, time::Duration};
 
 use kube::runtime::controller::Action;
@@ -7,7 +9,10 @@ use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::{API_VERSION, ParentKind};
 use tracing::Instrument;
 
-use super::{State, Ticket, apply, observe, refusal::Halt, resource_of, stored, victoriametrics};
+use super::{
+    State, Ticket, apply, observe, owner::Owner, refusal::Halt, resource_of, stored,
+    victoriametrics,
+};
 use crate::kinds;
 
 /// Watches drive everything; this only bounds the harm of a missed event.
@@ -58,6 +63,9 @@ async fn pass(
         Some(kind) => victoriametrics::pass(state, kind, &json).await,
         None => stored::pass(state, &json).await,
     };
+    if matches!(outcome, Err(Halt::Refused(_))) || json["spec"]["paused"] == true {
+        accounts::revoke_foreign(state, &Owner::new(&json, None)).await?;
+    }
     let recheck = match outcome {
         Ok(recheck) => recheck,
         Err(Halt::Refused(refusal)) => refusal.recheck,

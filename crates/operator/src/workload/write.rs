@@ -1,5 +1,7 @@
 //! Every write that the controller makes to a resource's objects.
 
+mod redact;
+
 use std::fmt;
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -87,9 +89,10 @@ pub(super) async fn perform(
             }
             let params = PatchParams { force: uid.is_some(), ..patch };
             kinds::child_api(client, object)
-                .patch(&object.name, &params, &Patch::Apply(json))
+                .patch(&object.name, &params, &Patch::Apply(&json))
                 .await
                 .map(Some)
+                .map_err(|error| redact::without_credentials(error, &json))
         }
         Write::Prune { object, uid } => delete(object, uid, PropagationPolicy::Background).await,
         Write::Release { object, uid } => delete(object, uid, PropagationPolicy::Orphan).await,

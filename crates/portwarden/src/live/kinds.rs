@@ -80,6 +80,8 @@ impl Kind {
                 all.push(Self::new(&format!("{}/{}", kind.group(), kind.version()), kind.as_str()));
             }
         }
+        // They bound the containers that we add.
+        all.extend(renders_victoriametrics.then(|| Self::new("v1", "LimitRange")));
         all
     }
 

@@ -37,6 +37,7 @@ impl<'a> Quote<'a> {
             .filter(|text| text.len() <= LONGEST_QUOTED_LINE)?;
         if location.object.kind == "Secret"
             || file.is_confidential(&bytes)
+            || portwarden_model::credentials::is_on_line(text)
             || text.contains(|c| c != '\t' && inert::is_active(c))
         {
             return None;

@@ -72,3 +72,54 @@ fn in_a_rendered_config() {
     assert_eq!(run.stderr.matches("holds credentials").count(), 2, "{}", run.stderr);
     assert!(!run.stdout.contains("hunter2") && !run.stderr.contains("hunter2"));
 }
+
+const AGENT: &str =
+    "apiVersion: operator.victoriametrics.com/v1beta1\nkind: VMAgent\nmetadata: {name: a}\nspec:\n";
+
+#[test]
+fn in_a_flag_beside_a_fault() {
+    let spec = "  remoteWrite: [{url: 'http://a'}]\n  extraArgs: {httpListenAddr: ':1', httpAuth.password: hunter2}\n";
+    assert_kept(&format!("{AGENT}{spec}"), "listen-port-mismatch");
+}
+
+#[test]
+fn in_a_url_that_is_at_fault() {
+    let url =
+        "env: [{name: A_URL, value: 'http://me:hunter2@a:81/?token=hunter2'}]\n        ports:";
+    let service = "---\napiVersion: v1\nkind: Service\nmetadata: {name: a}\n\
+        spec: {selector: {app: agent}, ports: [{port: 80, targetPort: 9100}]}\n";
+    assert_kept(&(agent("a", 9100, 9100).replace("ports:", url) + service), "client-port-mismatch");
+    // Here it is beside the line that `--diff` changes.
+    assert_kept(&agent("a", 9101, 9100).replace("ports:", url), "listen-port-mismatch");
+}
+
+#[test]
+fn in_rendered_flags() {
+    let spec = "  remoteWrite: [{url: 'http://me:hunter2@a', headers: ['X-Key: hunter2']}]\n  \
+        extraArgs: {reloadAuthKey: hunter2, metricsAuthKey: hunter2}\n";
+    let run = Project::new(&[("a.yaml", &format!("{AGENT}{spec}"))]).run("render");
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    assert!(run.stderr.contains("Secret/vmagent-a-credentials-1 holds credentials"));
+    // The second is the first in base64.
+    for form in ["hunter2", "aHVudGVyMg"] {
+        assert!(!run.stdout.contains(form) && !run.stderr.contains(form));
+    }
+}
+
+#[test]
+fn nor_a_hash_of_them_that_a_guess_could_be_tested_against() {
+    let pod = "{containers: [{name: a, image: a, envFrom: [{secretRef: {name: s}}]}]}";
+    let workload = format!(
+        "---\napiVersion: portwarden.dev/v1alpha1\nkind: Workload\nmetadata: {{name: a}}\nspec: {{template: {{spec: {pod}}}}}\n"
+    );
+    let render = |password: &str, args: &str| {
+        let manifest = SECRET.replace("hunter2", password) + &workload;
+        Project::new(&[("a.yaml", &manifest)]).run(args)
+    };
+    let unsalted = render("one", "render");
+    assert_eq!(unsalted.stdout, render("two", "render").stdout);
+    assert!(unsalted.stderr.contains("set PORTWARDEN_SALT"), "{}", unsalted.stderr);
+    let salted = render("one", "render --salt=a").stdout;
+    assert_ne!(salted, render("two", "render --salt=a").stdout);
+    assert_ne!(salted, render("one", "render --salt=b").stdout);
+}

@@ -47,7 +47,7 @@ impl Component {
     }
 
     /// The flags for one server, without their prefix. An empty value is a flag to leave out.
-    pub fn client_flags(&mut self, client: &Client) -> [(&'static str, String); 13] {
+    pub fn client_flags(&mut self, client: &Client) -> [(&'static str, String); 14] {
         let Client { basic_auth, tls_config: tls, oauth2, .. } = client;
         let secret = |key: &Option<SecretKey>| {
             key.clone().filter(SecretKey::is_set).map(|key| (InputKind::Secret, key))
@@ -59,6 +59,7 @@ impl Component {
         };
         let [username, client_id] = [secret(&basic_auth.username), either(&oauth2.client_id)]
             .map(|key| key.map(|(kind, key)| self.variable(kind, &key)).unwrap_or_default());
+        let (token, headers) = self.split_bearer_token(client);
         let mut file = |key: Option<(InputKind, SecretKey)>, path: &Option<String>| {
             key.map(|(kind, key)| self.file(kind, &key))
                 .or_else(|| path.clone())
@@ -86,7 +87,32 @@ impl Component {
             ),
             ("oauth2.tokenUrl", oauth2.token_url.clone()),
             ("oauth2.scopes", oauth2.scopes.join(";")),
-            ("headers", client.headers.join("^^")),
+            ("bearerToken", token.to_owned()),
+            ("headers", headers.join("^^")),
         ]
+    }
+
+    /// Every version masks the flag for a token, but not that for headers. The programs refuse a token beside
+    /// another way to authenticate, so it then stays a header.
+    fn split_bearer_token<'a>(&self, client: &'a Client) -> (&'a str, Vec<&'a str>) {
+        let mut headers: Vec<_> = client.headers.iter().map(String::as_str).collect();
+        let variables = self.common.extra_envs.iter().map(|variable| &variable.name);
+        let is_overridden = self.common.extra_args.keys().chain(variables).any(|name| {
+            ["basicAuth", "bearerToken", "oauth2", "headers"].iter().any(|word| name.contains(word))
+        });
+        let has_other_way = client.basic_auth != BasicAuth::default()
+            || client.bearer_token_secret.is_some()
+            || client.bearer_token_file.is_some()
+            || !client.oauth2.token_url.is_empty();
+        let found = headers.iter().enumerate().find_map(|(index, header)| {
+            let (name, value) = header.split_once(':')?;
+            let token = value.trim().strip_prefix("Bearer ")?;
+            name.eq_ignore_ascii_case("authorization").then_some((index, token.trim()))
+        });
+        let Some((index, token)) = found.filter(|_| !is_overridden && !has_other_way) else {
+            return ("", headers);
+        };
+        headers.remove(index);
+        (token, headers)
     }
 }

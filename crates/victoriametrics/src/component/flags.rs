@@ -79,22 +79,6 @@ impl Flags {
     pub(super) fn to_args(&self, dashes: &str) -> Vec<String> {
         self.all().map(|(name, value)| format!("{dashes}{name}={value}")).collect()
     }
-
-    /// The names of the flags in which the user has written a credential out.
-    pub(super) fn with_credentials(&self) -> impl Iterator<Item = &String> {
-        self.all().filter(|(name, value)| is_credential(name, value)).map(|(name, _)| name)
-    }
-}
-
-fn is_credential(name: &str, value: &str) -> bool {
-    let (name, value) = (name.to_lowercase(), value.to_lowercase());
-    let is_reference = value.starts_with("file://") || value.contains("$(") || value.contains("%{");
-    let is_named = ["password", "token", "authkey", "secret", "secretkey"]
-        .iter()
-        .any(|end| name.ends_with(end));
-    let mut authorities = value.split("://").skip(1).filter_map(|rest| rest.split('/').next());
-    let is_shown = value.contains("authorization:") || authorities.any(|it| it.contains('@'));
-    !value.is_empty() && !is_reference && (is_named || is_shown)
 }
 
 /// One value of a list flag. A variable's value may hold anything, so it is quoted too.

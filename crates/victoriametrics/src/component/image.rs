@@ -79,12 +79,21 @@ impl Component {
 
     /// Whether its tag is known to be version 1.`minor` or later.
     pub(super) fn is_at_least(&self, context: &Context, minor: u32) -> bool {
+        self.version(context).is_some_and(|version| version >= (1, minor))
+    }
+
+    /// Whether its tag is known to be a version before 1.`minor`.
+    pub(super) fn is_before(&self, context: &Context, minor: u32) -> bool {
+        self.version(context).is_some_and(|version| version < (1, minor))
+    }
+
+    fn version(&self, context: &Context) -> Option<(u32, u32)> {
         let tag = self.tag(context);
         let mut numbers = tag
             .trim_start_matches('v')
             .split(['.', '-'])
             .map_while(|part| part.parse::<u32>().ok());
-        numbers.next().zip(numbers.next()).is_some_and(|version| version >= (1, minor))
+        numbers.next().zip(numbers.next())
     }
 
     /// The value of one of the operator's variables for this program, by the end of its name.

@@ -40,3 +40,13 @@ pub fn merge_items(items: &mut Vec<Value>, patches: Vec<Value>, key: &str) {
         }
     }
 }
+
+/// Like [`merge_items`], for typed items.
+pub fn merge_by<T>(items: &mut Vec<T>, patches: Option<Vec<T>>, key: fn(&T) -> &String) {
+    for patch in patches.into_iter().flatten() {
+        match items.iter_mut().find(|item| key(item) == key(&patch)) {
+            Some(item) => *item = patch,
+            None => items.push(patch),
+        }
+    }
+}

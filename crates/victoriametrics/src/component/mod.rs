@@ -4,9 +4,13 @@
 //! [`Component::lower`] then gives the `Workload`s and the objects around them.
 
 mod client;
+mod credentials;
+mod expansion;
+mod exposure;
 mod files;
 mod flags;
 mod generate;
+mod guards;
 mod image;
 mod listeners;
 mod merge;
@@ -14,13 +18,15 @@ mod pod;
 mod reload;
 mod scrape;
 mod service;
+mod settings;
 mod upstream;
 mod volumes;
 mod workload;
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::EnvVar;
+use k8s_openapi::{ByteString, api::core::v1::EnvVar};
+use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_workload::{Mode, Rollout, Strategy};
 use serde_json::{Value, json};
 
@@ -212,6 +218,23 @@ impl Component {
         let mut object = json!({"metadata": {"name": self.name, "labels": self.selector(context)}});
         merge::merge(&mut object, json);
         object
+    }
+
+    fn add_secret(
+        &self,
+        context: &mut Context,
+        name: String,
+        data: BTreeMap<String, Vec<u8>>,
+        holds_credentials: bool,
+    ) {
+        let encoded: BTreeMap<_, _> =
+            data.iter().map(|(key, value)| (key, ByteString(value.clone()))).collect();
+        let annotations = holds_credentials.then(|| json!({CREDENTIALS_ANNOTATION: "true"}));
+        let metadata = json!({"name": name, "annotations": annotations});
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded});
+        context.add(self.object(context, secret), &self.field);
+        context.generated.insert(name, data);
     }
 
     /// The DNS name of one of a StatefulSet's pods, spelled as upstream does: vminsert spreads series by its hash.

@@ -1,20 +1,11 @@
 //! How Portwarden's reloader stands in for upstream's.
 
-use std::collections::BTreeMap;
-
 use jsonptr::Token;
-use k8s_openapi::{
-    ByteString,
-    api::core::v1::{Container, ResourceRequirements, VolumeMount},
-};
-use portwarden_model::names::CREDENTIALS_ANNOTATION;
-use portwarden_workload::{Config, Confirm, InputKind, Lowering, Reload, ReloaderAdditions};
+use k8s_openapi::api::core::v1::{Container, ResourceRequirements};
+use portwarden_workload::{Config, Confirm, Lowering, Reload, ReloaderAdditions};
 use serde_json::json;
 
-use super::{
-    Component,
-    volumes::{KEYS_DIRECTORY, KEYS_VOLUME},
-};
+use super::{Component, guards::Callers, merge::merge_by};
 use crate::context::Context;
 
 pub(super) const UPSTREAM_SIDECAR: &str = "config-reloader";
@@ -34,30 +25,12 @@ impl Component {
         format!("{}/configReloaderExtraArgs/{ADDRESS_ARGUMENT}", self.field)
     }
 
-    /// Has the program ask for the key, and returns what the reloader needs to send it.
-    pub(super) fn guard_reloads(&mut self) -> ReloaderAdditions {
-        let mut additions = ReloaderAdditions::default();
-        if let Some(key) = self.reloader.config_reload_auth_key_secret.clone() {
-            let path = self.file(InputKind::Secret, &key);
-            if self.is_native() {
-                self.flags.push("reloadAuthKey", format!("file://{path}"));
-            }
-            additions.args.push(format!("--reload-key-file={path}"));
-            let (name, mount_path) = (KEYS_VOLUME.to_owned(), KEYS_DIRECTORY.to_owned());
-            additions.volume_mounts.push(VolumeMount {
-                name,
-                mount_path,
-                ..VolumeMount::default()
-            });
-        }
-        additions
-    }
-
     /// Adds the config's Secrets to the context, and says how the `Workload` follows them.
     pub(super) fn config(
         &self,
         context: &mut Context,
         watch_volumes: Vec<String>,
+        callers: &Callers,
         lowering: &mut Lowering,
     ) -> Option<Config> {
         let Some(files) = &self.files else {
@@ -71,29 +44,18 @@ impl Component {
                 format!("{}-part-{index}", files.secret)
             };
             lowering.further_secrets.extend((index > 0).then(|| name.clone()));
-            let encoded: BTreeMap<_, _> =
-                data.iter().map(|(key, value)| (key, ByteString(value.clone()))).collect();
-            let annotations =
-                files.holds_credentials.then(|| json!({CREDENTIALS_ANNOTATION: "true"}));
-            let metadata = json!({"name": name, "annotations": annotations});
-            let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded});
-            context.add(self.object(context, secret), &self.field);
-            context.generated.insert(name, data);
+            self.add_secret(context, name, data, files.holds_credentials);
         }
+        lowering.reloader = callers.reloader.clone();
         self.translate_reloader_fields(context, &mut lowering.reloader);
         let patch = self.sidecar_patch(context, &mut lowering.reloader);
         let resources = patch.or_else(|| Some(self.reloader.config_reloader_resources.clone()));
-        let key = self.flags.get("reloadAuthKey").filter(|key| !key.starts_with("file://"));
-        let query = key.map(|key| {
-            format!(
-                "?authKey={}",
-                percent_encoding::utf8_percent_encode(key, percent_encoding::NON_ALPHANUMERIC)
-            )
-        });
         let reload = Reload {
             listener: Some(self.admin().name.to_owned()),
-            path: Some(self.path("/-/reload") + &query.unwrap_or_default()),
-            confirm: self.confirm(context).filter(|_| files.is_confirmed),
+            path: Some(self.path("/-/reload")),
+            confirm: self
+                .confirm(context)
+                .filter(|_| files.is_confirmed && callers.reloader_reads_metrics()),
             watch_volumes,
             ..Reload::default()
         };
@@ -109,13 +71,10 @@ impl Component {
     }
 
     fn confirm(&self, context: &Context) -> Option<Confirm> {
-        let is_guarded = ["metricsAuthKey", "httpAuth.username"]
-            .iter()
-            .any(|flag| self.flags.get(flag).is_some());
         // vmalert has always had its metric.
         let has_metric =
-            self.program.app == "vmalert" || self.is_at_least(context, REPORTS_RELOADS_SINCE);
-        let metric = self.program.reload_metric.filter(|_| has_metric && !is_guarded)?;
+            self.program.app == "vmalert" || !self.is_before(context, REPORTS_RELOADS_SINCE);
+        let metric = self.program.reload_metric.filter(|_| has_metric)?;
         Some(Confirm {
             metric: metric.to_owned(),
             listener: None,
@@ -177,8 +136,10 @@ impl Component {
         let (index, patch) =
             containers.find(|(_, container)| container.name == UPSTREAM_SIDECAR)?;
         let mut rest = Container { name: String::new(), ..patch.clone() };
-        additions.env.extend(rest.env.take().into_iter().flatten());
-        additions.volume_mounts.extend(rest.volume_mounts.take().into_iter().flatten());
+        merge_by(&mut additions.env, rest.env.take(), |variable| &variable.name);
+        merge_by(&mut additions.volume_mounts, rest.volume_mounts.take(), |mount| {
+            &mount.mount_path
+        });
         additions.security_context = rest.security_context.take();
         let resources = rest.resources.take();
         for field in json!(rest)

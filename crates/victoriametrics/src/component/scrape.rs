@@ -4,11 +4,15 @@ use portwarden_model::ListenAddress;
 use portwarden_workload::{Fault, Mode, RELOADER_ADDRESS, RELOADER_LISTENER};
 use serde_json::{Value, json};
 
-use super::{Component, Tls, merge::merge, service::ADDITIONAL_LABEL};
-use crate::{API_VERSION, config::Child, context::Context};
+use super::{Component, Tls, guards::Login, merge::merge, service::ADDITIONAL_LABEL};
+use crate::{API_VERSION, SECRET_REFERENCE, config::Child, context::Context};
+
+/// The fields of an endpoint that exclude each other.
+const AUTHENTICATION: [&str; 5] =
+    ["authorization", "basicAuth", "bearerTokenFile", "bearerTokenSecret", "oauth2"];
 
 impl Component {
-    pub(super) fn add_self_scrape(&self, context: &mut Context) {
+    pub(super) fn add_self_scrape(&self, context: &mut Context, login: &Login) {
         let by_default = context.observed.defaults.is_on("VM_DISABLESELFSERVICESCRAPECREATION");
         if self.common.disable_self_service_scrape.unwrap_or(by_default) {
             return;
@@ -24,7 +28,7 @@ impl Component {
         let written =
             spec.remove("endpoints").and_then(|list| list.as_array().cloned()).unwrap_or_default();
         let generated = self
-            .own_endpoint(context, by_pod)
+            .own_endpoint(context, by_pod, login)
             .into_iter()
             .chain(self.reloader_endpoint(context, by_pod));
         let endpoints = combine(written, generated);
@@ -50,7 +54,7 @@ impl Component {
         context.add(scrape, &field);
     }
 
-    fn own_endpoint(&self, context: &mut Context, by_pod: bool) -> Option<Value> {
+    fn own_endpoint(&self, context: &mut Context, by_pod: bool, login: &Login) -> Option<Value> {
         let admin = self.admin();
         let obstacle = match self.tls {
             _ if admin.is_loopback() => Some("it listens on loopback"),
@@ -60,6 +64,12 @@ impl Component {
             }
             _ => None,
         };
+        let obstacle = obstacle.map(str::to_owned).or_else(|| match login {
+            Login::Unknown(flag) if self.common.service_scrape_spec.is_empty() => {
+                Some(format!("its {flag} could not be looked up, and serviceScrapeSpec gives none"))
+            }
+            _ => None,
+        });
         if let Some(obstacle) = obstacle {
             context.note(format!("{} has no self-scrape: {obstacle}", self.name));
             return None;
@@ -71,11 +81,28 @@ impl Component {
                 json!({"scheme": "https", "tlsConfig": {"insecureSkipVerify": true}}),
             );
         }
-        merge(
-            &mut endpoint,
-            json!({"params": self.flags.get("metricsAuthKey").map(|key| json!({"authKey": [key]}))}),
-        );
+        merge(&mut endpoint, self.scrape_login(context, login));
         Some(endpoint)
+    }
+
+    /// The fields of an endpoint that refer to `login`. A scrape can refer only to whole keys, so they are copied.
+    fn scrape_login(&self, context: &mut Context, login: &Login) -> Value {
+        let name = format!("{}-self-scrape", self.name);
+        let key = |key| json!({"name": name, "key": key});
+        let (data, fields) = match login {
+            Login::Nothing | Login::Unknown(_) => return Value::Null,
+            Login::Basic { username, password } => (
+                vec![("username", username), ("password", password)],
+                json!({"basicAuth": {"username": key("username"), "password": key("password")}}),
+            ),
+            Login::Key(key) => (
+                vec![("authKey", key)],
+                json!({"params": {"authKey": [format!("{SECRET_REFERENCE}{name}/authKey")]}}),
+            ),
+        };
+        let data = data.into_iter().map(|(key, value)| (key.to_owned(), value.clone().into()));
+        self.add_secret(context, name, data.collect(), true);
+        fields
     }
 
     fn reloader_endpoint(&self, context: &mut Context, by_pod: bool) -> Option<Value> {
@@ -111,6 +138,9 @@ fn combine(mut endpoints: Vec<Value>, generated: impl Iterator<Item = Value>) ->
             Some(theirs) => {
                 if !theirs["tlsConfig"].is_null() {
                     ours["tlsConfig"] = Value::Null;
+                }
+                if AUTHENTICATION.iter().any(|field| !theirs[field].is_null()) {
+                    ours["basicAuth"] = Value::Null;
                 }
                 merge(&mut ours, theirs.take());
                 *theirs = ours;

@@ -1,5 +1,6 @@
 //! From a component to its `Workload`s.
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::api::ObjectMeta;
 use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec, decode};
 use serde_json::{Value, json};
@@ -40,27 +41,30 @@ impl Component {
     }
 
     /// Adds the objects around the `Workload`s to `context`, and returns the `Workload`s.
-    pub fn lower(mut self, context: &mut Context) -> Vec<Stage> {
+    ///
+    /// `revision` differs for each version of the spec.
+    pub fn lower(mut self, context: &mut Context, revision: &str) -> Vec<Stage> {
         self.enable_ipv6_if_needed(context);
+        self.guard_reloads(context);
+        let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
+        let template = self.template(context);
+        let mut template: PodTemplateSpec = self.typed(context, &template);
+        let pod = template.spec.get_or_insert_default();
+        if let Some(program) = pod.containers.first_mut() {
+            self.limit_exposure(context, program);
+        }
         let mut lowering = Lowering {
             selector: self.selector(context),
             brings_headless_service: true,
             brings_account: context.has_own_account(),
-            reloader: self.guard_reloads(),
+            versioned_secret: self.conceal_credentials(context, pod, revision),
             ..Lowering::default()
         };
-        let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
-        let config = self.config(context, inputs.clone(), &mut lowering);
+        let callers = self.callers(context, pod);
+        let config = self.config(context, inputs.clone(), &callers, &mut lowering);
         live_volumes.extend(inputs);
-        for flag in self.flags.with_credentials() {
-            context.warn(&format!(
-                "the flag {flag} of {} shows a credential to all who can read pods; \
-                 put it in a Secret, and refer to that in extraEnvs and as $(NAME)",
-                self.name
-            ));
-        }
         self.add_services(context);
-        self.add_self_scrape(context);
+        self.add_self_scrape(context, &callers.scraper);
 
         let stateful = self.mode == Mode::StatefulSet;
         let spec = WorkloadSpec {
@@ -77,7 +81,7 @@ impl Component {
             lowering,
             ..WorkloadSpec::default()
         };
-        let template = self.template(context).to_string();
+        let template = json!(template).to_string();
         let stage = |(shard, name): (i32, String)| {
             self.stage(context, name, shard, spec.clone(), &template)
         };

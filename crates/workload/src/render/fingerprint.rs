@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Context, container, hash::hash};
 use crate::{
-    Contents, Fault, FaultKind, InputKind,
+    Contents, Fault, FaultKind, Input, InputKind,
     inputs::{Read, reads},
 };
 
@@ -15,12 +15,7 @@ pub(super) fn of_start_only_inputs(context: &mut Context) -> Option<String> {
         let Some(contents) = look_up(context, &read).filter(|_| read.only_at_start) else {
             continue;
         };
-        // Whoever may read pods could test guesses against a bare hash of a password, but does not know the UID.
-        let salt = contents
-            .uid
-            .as_deref()
-            .filter(|_| read.input.kind == InputKind::Secret)
-            .unwrap_or_default();
+        let Some(salt) = salt(context, &read.input, contents) else { continue };
         let wanted = contents
             .data
             .iter()
@@ -29,6 +24,25 @@ pub(super) fn of_start_only_inputs(context: &mut Context) -> Option<String> {
     }
     (!values.is_empty())
         .then(|| hash(values.iter().flat_map(|(name, value)| [name.as_bytes(), value])))
+}
+
+/// Whoever may read pods could test guesses against a bare hash of a password, but does not know the Secret's UID.
+/// `None` for a Secret that is not hashed.
+fn salt<'a>(context: &mut Context, input: &Input, contents: &'a Contents) -> Option<&'a str> {
+    if input.kind == InputKind::ConfigMap {
+        return Some("");
+    }
+    if context.spec.lowering.versioned_secret.as_ref() == Some(&input.name) {
+        return None;
+    }
+    let salt = contents.uid.as_deref().filter(|uid| !uid.is_empty());
+    if salt.is_none() {
+        context.note(format!(
+            "{input} has no UID to salt its hash, so a change to it does not roll the pods; \
+             set PORTWARDEN_SALT, or use --cluster"
+        ));
+    }
+    salt
 }
 
 /// A missing input is a fault, or its loss would replace running pods with ones that cannot start.

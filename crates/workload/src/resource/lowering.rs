@@ -16,6 +16,8 @@ pub struct Lowering {
     /// Secrets whose keys join those of `config.secret`, for a config that one cannot hold.
     /// The reloader then follows their volume, not the API.
     pub further_secrets: Vec<String>,
+    /// A Secret whose name changes with its data, so that it needs no hash to roll the pods.
+    pub versioned_secret: Option<String>,
     /// What the reloader needs to reach the program.
     pub reloader: ReloaderAdditions,
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod alerting;
+mod credentials;
 mod refusals;
 mod storage;
 mod takeover;

@@ -30,6 +30,10 @@ pub struct Args {
     #[arg(long, env = "PORTWARDEN_SIDECAR_IMAGE", value_name = "IMAGE", default_value = portwarden_operator::DEFAULT_IMAGE)]
     sidecar_image: String,
 
+    /// A long random text that salts the hashes of Secrets, so that a changed Secret rolls its pods
+    #[arg(long, env = "PORTWARDEN_SALT", hide_env_values = true, value_name = "TEXT")]
+    salt: Option<String>,
+
     /// Assume that the cluster has the PodMonitor CRD
     #[arg(long)]
     pod_monitors: bool,
@@ -39,6 +43,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let mut project = Project::from_files(&args.project)?;
     project.assumptions = Assumptions {
         sidecar_image: args.sidecar_image.clone(),
+        salt: args.salt.clone(),
         pod_monitors: args.pod_monitors,
         vm_operator: VmOperator::Portwarden,
         ..project.assumptions

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::SECRET_REFERENCE;
 use crate::config::{
-    RelabelConfig, Text, Texts,
+    RelabelConfig, SecretKey, Text, Texts,
     client::Client,
     field::{Field, given},
     mapping::join,
@@ -125,7 +126,7 @@ impl Request {
         let keys = json!({
             "scheme": scheme(given(&self.scheme), &field.at("scheme"))?,
             "metrics_path": given(&self.path),
-            "params": self.params,
+            "params": self.params(scope, field)?,
             "scrape_interval": syntax::duration(self.scrape_interval.as_ref(), &field.at("scrape_interval"))?.or(interval),
             "scrape_timeout": syntax::duration(self.scrape_timeout.as_ref(), &field.at("scrapeTimeout"))?,
             "honor_labels": self.honor_labels.then_some(true),
@@ -138,6 +139,19 @@ impl Request {
         });
         let tuning = self.tuning.build(scope.version, &field.at("vm_scrape_params"))?;
         Ok(join([keys, tuning, self.client.build(scope, field)?]))
+    }
+
+    /// Upstream has no field that takes an `authKey` from a Secret, so the value itself names one.
+    fn params(&self, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+        let mut params = json!(self.params);
+        let reference = params["authKey"][0].as_str().and_then(|value| {
+            let (name, key) = value.strip_prefix(SECRET_REFERENCE)?.split_once('/')?;
+            Some(SecretKey { name: name.to_owned(), key: key.to_owned(), optional: false })
+        });
+        if let Some(key) = scope.secret(reference.as_ref(), &field.at("params/authKey"))? {
+            params["authKey"] = json!([key.text]);
+        }
+        Ok(params)
     }
 }
 

@@ -121,6 +121,7 @@ fn diff(old: &File, new: &File) -> String {
         let text =
             diff.old_slices().get(index).map_or("", |text| text.trim_end_matches(['\r', '\n']));
         old.source.line(index + 1).is_none_or(|line| !old.is_confidential(&line))
+            && !portwarden_model::credentials::is_on_line(text)
             && !text.contains(|c| c != '\t' && inert::is_active(c))
     };
     let name = inert::line(old.source.name());

@@ -1,0 +1,169 @@
+//! Moves the credentials that a spec writes out from the pod template into a Secret.
+//!
+//! Each becomes `$(PORTWARDEN_CREDENTIAL_N)`, which the kubelet expands for any version of any program.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::{Container, EnvVar, EnvVarSource, PodSpec, SecretKeySelector};
+use portwarden_model::credentials::in_setting;
+use portwarden_workload::Input;
+use serde_json::Value;
+
+use super::{
+    Component, SHARD,
+    expansion::{Piece, pieces, split_flag},
+};
+use crate::context::Context;
+
+const VARIABLE_PREFIX: &str = "PORTWARDEN_CREDENTIAL_";
+
+type Data = BTreeMap<String, Vec<u8>>;
+
+impl Component {
+    /// Returns the name of the Secret, if there is any credential.
+    pub(super) fn conceal_credentials(
+        &self,
+        context: &mut Context,
+        pod: &mut PodSpec,
+        revision: &str,
+    ) -> Option<String> {
+        let mut values = Vec::new();
+        let containers = pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten());
+        let concealed: Vec<_> =
+            containers.map(|container| (conceal(container, &mut values), container)).collect();
+        if values.is_empty() {
+            return None;
+        }
+        let data: Data = (0..).map(variable_name).zip(values.into_iter().map(Vec::from)).collect();
+        let secret = self.credentials_secret(context, &data, revision);
+        for (numbers, container) in concealed.into_iter().filter(|(numbers, _)| !numbers.is_empty())
+        {
+            let variables = numbers.into_iter().map(variable_name);
+            // First, as a variable can refer only to earlier ones.
+            let variables = variables.map(|name| secret_variable(&name, &secret, &name));
+            container.env.get_or_insert_default().splice(..0, variables);
+        }
+        self.add_secret(context, secret.clone(), data, true);
+        Some(secret)
+    }
+
+    /// Changed credentials get a new Secret. That rolls the pods with no hash to test guesses against, and an old
+    /// pod that restarts meanwhile still finds the values that go with its arguments.
+    fn credentials_secret(&self, context: &Context, data: &Data, revision: &str) -> String {
+        let running = self.names().iter().find_map(|name| context.running(self.mode, name));
+        let is_current = |name: &&str| match context.input(&Input::secret(name)) {
+            Some(found) => found.as_ref().is_some_and(|contents| contents.data == *data),
+            None => true,
+        };
+        let prefix = format!("{}-credentials-", self.name);
+        let in_use = running.and_then(secret_in_use).filter(|name| name.starts_with(&prefix));
+        in_use.filter(is_current).map_or_else(|| prefix + revision, str::to_owned)
+    }
+}
+
+fn secret_in_use(controller: &Value) -> Option<&str> {
+    let pod = &controller["spec"]["template"]["spec"];
+    let containers =
+        ["containers", "initContainers"].into_iter().filter_map(|list| pod[list].as_array());
+    let mut variables =
+        containers.flatten().filter_map(|container| container["env"].as_array()).flatten();
+    let first = variables.find(|variable| variable["name"] == variable_name(0))?;
+    first["valueFrom"]["secretKeyRef"]["name"].as_str()
+}
+
+fn variable_name(number: usize) -> String {
+    format!("{VARIABLE_PREFIX}{number}")
+}
+
+pub(super) fn secret_variable(name: &str, secret: &str, key: &str) -> EnvVar {
+    let key = SecretKeySelector { name: secret.to_owned(), key: key.to_owned(), optional: None };
+    let source = EnvVarSource { secret_key_ref: Some(key), ..EnvVarSource::default() };
+    EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
+}
+
+/// Adds the container's credentials to `values`, and returns the numbers of those that it now refers to.
+fn conceal(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usize> {
+    let mut concealer = Concealer {
+        defined: container.env.iter().flatten().map(|variable| variable.name.clone()).collect(),
+        imports_variables: container.env_from.is_some(),
+        secret_variables: BTreeSet::new(),
+        values,
+        used: BTreeSet::new(),
+    };
+    for argument in container.command.iter_mut().chain(&mut container.args).flatten() {
+        let (name, value) = split_flag(argument).unwrap_or(("", argument));
+        let start = argument.strip_suffix(value).unwrap_or_default();
+        *argument = format!("{start}{}", concealer.setting(name, value));
+    }
+    // Backwards, so that a variable is known to be secret before it is met.
+    for EnvVar { name, value, .. } in container.env.iter_mut().flatten().rev() {
+        if let Some(value) = value {
+            *value = if concealer.secret_variables.contains(name) && !value.starts_with("file://") {
+                concealer.credential(value)
+            } else {
+                concealer.setting(name, value)
+            };
+        }
+    }
+    concealer.used
+}
+
+struct Concealer<'a> {
+    defined: BTreeSet<String>,
+    imports_variables: bool,
+    /// Those that stand where a credential does.
+    secret_variables: BTreeSet<String>,
+    values: &'a mut Vec<String>,
+    used: BTreeSet<usize>,
+}
+
+impl Concealer<'_> {
+    fn setting(&mut self, name: &str, value: &str) -> String {
+        let (mut concealed, mut done) = (String::new(), 0);
+        for part in in_setting(name, value) {
+            concealed.extend(value.get(done..part.start));
+            done = part.end;
+            concealed.extend(value.get(part).map(|part| self.credential(part)));
+        }
+        concealed + value.get(done..).unwrap_or_default()
+    }
+
+    /// Replaces all but the references in it.
+    fn credential(&mut self, credential: &str) -> String {
+        // The kubelet defines further variables, all in upper case.
+        let is_upper_case = |name: &str| {
+            name.contains('_') && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'))
+        };
+        let is_variable = |name: &str| {
+            self.imports_variables || self.defined.contains(name) || is_upper_case(name)
+        };
+        let (mut concealed, mut text) = (String::new(), String::new());
+        for piece in pieces(credential, is_variable) {
+            let reference = match piece {
+                Piece::Text(more) => {
+                    text.push_str(more);
+                    continue;
+                }
+                Piece::Variable { name, written } => {
+                    self.secret_variables.insert(name.to_owned());
+                    written
+                }
+                Piece::Shard => SHARD,
+            };
+            concealed.extend([&self.store(std::mem::take(&mut text)), reference]);
+        }
+        concealed + &self.store(text)
+    }
+
+    fn store(&mut self, text: String) -> String {
+        // Such as the colon between two references.
+        if !text.chars().any(char::is_alphanumeric) && text.len() <= 1 && text != "$" {
+            return text;
+        }
+        // Equal values stay apart, or the template would show that they are equal.
+        let number = self.values.len();
+        self.values.push(text);
+        self.used.insert(number);
+        format!("$({})", variable_name(number))
+    }
+}
