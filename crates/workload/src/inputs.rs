@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use k8s_openapi::api::core::v1::{Container, KeyToPath, Volume};
 
-use crate::{Config, Workload, WorkloadSpec};
+use crate::{Config, Login, Workload, WorkloadSpec};
 
 /// A ConfigMap or Secret in the `Workload`'s namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -107,6 +107,10 @@ pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
             ..Read::new(source, vec![], None, "/spec/config")
         }));
     }
+    let login = spec.config.as_ref().and_then(|config| config.reload.as_ref()?.login.as_ref());
+    reads.extend(login.into_iter().flat_map(Login::keys).map(|(_, source)| {
+        Read::new(Input::secret(&source.name), vec![&source.key], None, "/spec/config/reload/login")
+    }));
     let Some(pod) = &spec.template.spec else { return reads };
     for (list, containers) in
         [("initContainers", pod.init_containers.as_ref()), ("containers", Some(&pod.containers))]

@@ -63,7 +63,8 @@ async fn pass(
         Some(kind) => victoriametrics::pass(state, kind, &json).await,
         None => stored::pass(state, &json).await,
     };
-    if matches!(outcome, Err(Halt::Refused(_))) || json["spec"]["paused"] == true {
+    // The pass of a lowered kind does not tell whether it was paused or refused.
+    if lowered.is_some() || matches!(outcome, Err(Halt::Refused(_))) {
         accounts::revoke_foreign(state, &Owner::new(&json, None)).await?;
     }
     let recheck = match outcome {

@@ -4,9 +4,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::{Container, EnvVar, EnvVarSource, PodSpec, SecretKeySelector};
+use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec};
 use portwarden_model::credentials::in_setting;
-use portwarden_workload::Input;
+use portwarden_workload::{Input, secret_variable};
 use serde_json::Value;
 
 use super::{
@@ -73,12 +73,6 @@ fn secret_in_use(controller: &Value) -> Option<&str> {
 
 fn variable_name(number: usize) -> String {
     format!("{VARIABLE_PREFIX}{number}")
-}
-
-pub(super) fn secret_variable(name: &str, secret: &str, key: &str) -> EnvVar {
-    let key = SecretKeySelector { name: secret.to_owned(), key: key.to_owned(), optional: None };
-    let source = EnvVarSource { secret_key_ref: Some(key), ..EnvVarSource::default() };
-    EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
 }
 
 /// Adds the container's credentials to `values`, and returns the numbers of those that it now refers to.

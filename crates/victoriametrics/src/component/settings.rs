@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume, VolumeMount};
-use portwarden_workload::Input;
+use portwarden_workload::{Input, secret_variable};
 
 use super::{
     SHARD,
-    credentials::secret_variable,
     expansion::{Piece, flag_variable, last_value, pieces},
 };
 use crate::context::Context;

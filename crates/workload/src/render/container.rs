@@ -1,6 +1,8 @@
 //! A pod's containers, as the steps that complete them see them.
 
-use k8s_openapi::api::core::v1::{Container, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec};
+use k8s_openapi::api::core::v1::{
+    Container, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec, SecretKeySelector,
+};
 
 use super::object::Origins;
 
@@ -34,4 +36,11 @@ pub fn field_variable(name: &str, field_path: &str) -> EnvVar {
         value: None,
         value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
     }
+}
+
+/// A variable that holds a key of a Secret.
+pub fn secret_variable(name: &str, secret: &str, key: &str) -> EnvVar {
+    let key = SecretKeySelector { name: secret.to_owned(), key: key.to_owned(), optional: None };
+    let source = EnvVarSource { secret_key_ref: Some(key), ..EnvVarSource::default() };
+    EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
 }

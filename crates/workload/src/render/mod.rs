@@ -30,7 +30,7 @@ mod withheld;
 use std::collections::HashSet;
 
 pub use self::{
-    container::field_variable,
+    container::{field_variable, secret_variable},
     listener::variable_name,
     object::{RenderedObject, drop_nulls},
     reloader::{

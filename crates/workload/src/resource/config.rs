@@ -62,9 +62,53 @@ pub struct Reload {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirm: Option<Confirm>,
 
+    /// What the program asks of those who reload it or read its metrics.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login: Option<Login>,
+
     /// Further volumes of the template, a change to which makes the program reload.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub watch_volumes: Vec<String>,
+}
+
+/// The reloader's credentials. A change to one rolls the pods.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Login {
+    /// The user name for HTTP basic authentication.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<SecretKey>,
+    /// That user's password.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<SecretKey>,
+    /// Sent with the reload request as the query parameter `authKey`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reload_key: Option<SecretKey>,
+    /// Sent in the same way when the metric of `confirm` is read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirm_key: Option<SecretKey>,
+}
+
+impl Login {
+    /// Each key that is given, with the reloader's variable for it.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = (&'static str, &SecretKey)> {
+        let all = [
+            ("PORTWARDEN_USERNAME", &self.username),
+            ("PORTWARDEN_PASSWORD", &self.password),
+            ("PORTWARDEN_RELOAD_KEY", &self.reload_key),
+            ("PORTWARDEN_CONFIRM_KEY", &self.confirm_key),
+        ];
+        all.into_iter().filter_map(|(variable, key)| Some((variable, key.as_ref()?)))
+    }
+}
+
+/// A key of a Secret in the same namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretKey {
+    /// The Secret's name.
+    pub name: String,
+    /// The key.
+    pub key: String,
 }
 
 /// An HTTP method.

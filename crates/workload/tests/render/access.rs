@@ -45,3 +45,17 @@ fn any_account_may_follow_a_config_map() {
     assert_eq!(object(&rendered, "Role")["rules"][0]["resources"], json!(["configmaps"]));
     assert!(container(&rendered, 1)["args"].to_string().contains("--config-map=s"));
 }
+
+#[test]
+fn the_reloader_logs_in_from_a_secret_that_must_exist() {
+    let spec = RELOADING
+        .replace("listener: http}", "listener: http, login: {password: {name: l, key: p}}}");
+    let source = json!({"secretKeyRef": {"name": "l", "key": "p"}});
+    let variable = json!({"name": "PORTWARDEN_PASSWORD", "valueFrom": source});
+    assert!(container(&rendered(&spec), 1)["env"].as_array().unwrap().contains(&variable));
+    let missing = crate::cluster_with(portwarden_workload::Input::secret("l"), None);
+    assert_eq!(
+        try_render(&workload(&spec), &missing).unwrap_err()[0].field,
+        "/spec/config/reload/login"
+    );
+}

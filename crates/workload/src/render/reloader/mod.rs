@@ -15,11 +15,11 @@ pub use self::{
 };
 use super::{
     Context,
-    container::{self, POD_FIELD, field_variable},
+    container::{self, POD_FIELD, field_variable, secret_variable},
     listener::{Resolved, container_of},
     own::{self, CONFIG_WRITER, RELOADER},
 };
-use crate::{Config, Listener, Probe, Probes, ReloaderAdditions};
+use crate::{Config, Listener, Login, Probe, Probes, ReloaderAdditions};
 
 /// The name of the reloader's listener.
 pub const RELOADER_LISTENER: &str = "reloader-http";
@@ -118,7 +118,10 @@ fn sidecar(
         ("POD_NAMESPACE", "metadata.namespace"),
         ("POD_UID", "metadata.uid"),
     ];
-    sidecar.env = Some(identity.map(|(name, field)| field_variable(name, field)).into());
+    let identity = identity.map(|(name, field)| field_variable(name, field));
+    let login = reload.login.iter().flat_map(Login::keys);
+    let login = login.map(|(name, source)| secret_variable(name, &source.name, &source.key));
+    sidecar.env = Some(identity.into_iter().chain(login).collect());
     volumes::add_sidecar(&mut sidecar, pod);
     Some(sidecar)
 }
