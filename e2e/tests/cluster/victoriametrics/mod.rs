@@ -3,6 +3,8 @@
 mod agents;
 mod alerting;
 mod credentials;
+mod delivery;
+mod logins;
 mod refusals;
 mod storage;
 mod takeover;

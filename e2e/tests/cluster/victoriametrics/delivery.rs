@@ -1,0 +1,179 @@
+//! Monitors and rules that are written for other programs, or that Portwarden lacks, in the hands of the real ones.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::ensure;
+use portwarden_e2e::{Run, Test, cluster, eventually, find, items, portwarden, text};
+use serde_json::{Value, json};
+
+use super::{NEWER_TAG, app, load_newer_images, reaches, resource};
+use crate::fixtures::{document, secret};
+
+const TARGET: &str = "
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: d, labels: {app: d}}
+spec:
+  containers:
+  - name: d
+    image: prom/node-exporter:v1.5.0
+    args: [--collector.disable-defaults]
+    ports: [{name: admin, containerPort: 9100}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: d, labels: {app: d}}
+spec: {selector: {app: d}, ports: [{name: a, port: 80, targetPort: admin}]}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {name: token}
+spec:
+  bodySizeLimit: 1MB
+  selector: {matchLabels: {app: d}}
+  endpoints: [{port: a, bearerTokenFile: /etc/prometheus/secrets/token/value}]
+";
+
+/// Installs the CRDs of other projects' kinds until the test ends.
+fn define(t: &Test, group: &str, kinds: &[&str]) {
+    let definition = |kind: &&str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let version = json!({
+            "name": "v1",
+            "served": true,
+            "storage": true,
+            "subresources": {"status": {}},
+            "schema": {"openAPIV3Schema": schema},
+        });
+        let names = json!({"kind": kind, "plural": plural});
+        let spec =
+            json!({"group": group, "scope": "Namespaced", "names": names, "versions": [version]});
+        let name = format!("{plural}.{group}");
+        document(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            &name,
+            json!({"spec": spec}),
+        )
+    };
+    let definitions: String = kinds.iter().map(definition).collect();
+    t.apply(&definitions);
+    t.kubectl(["wait", "--for=condition=Established", "--filename=-"]).input(&definitions).read();
+    let mut remove = t.kubectl(["delete", "--ignore-not-found", "--filename=-"]);
+    t.defer(move || _ = remove.input(&definitions).read());
+}
+
+fn get(url: &str) -> anyhow::Result<Value> {
+    Ok(serde_json::from_str(&cluster::http_get("node1", url)?)?)
+}
+
+/// Alone, as it installs CRDs and selects the monitors of every namespace.
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
+    let t = Test::start_alone();
+    load_newer_images();
+    define(&t, "monitoring.coreos.com", &["ServiceMonitor", "PodMonitor", "Probe"]);
+    define(&t, "operator.victoriametrics.com", &["VLSingle"]);
+    let settings = format!(
+        "spec: {{image: {{tag: {NEWER_TAG}}}, useDefaultResources: false, scrapeInterval: 2s, secrets: [token], selectAll"
+    );
+    let objects = include_str!("inputs/prometheus-objects-dropped.yaml")
+        .replace(", namespace: default", "")
+        .replace("http://x/", "http://127.0.0.1:1/")
+        .replace("spec: {selectAll", &settings);
+    t.apply(&secret("token", &json!({"value": "made-up"})));
+    t.apply(&(objects + TARGET));
+
+    let agent = &t.ready_pods(&app("vmagent"), 1)[0];
+    eventually("the target of each monitor is scraped", || {
+        let answer = get(&format!("http://{}:8429/api/v1/targets", agent.ip))?;
+        for (kind, name) in
+            [("pod", "dragonfly"), ("service", "h2"), ("service", "lim"), ("service", "token")]
+        {
+            let pool = format!("{kind}Scrape/{}/{name}/0", t.name());
+            let is_scraped = |target: &Value| {
+                target["discoveredLabels"]["job"] == pool
+                    && target["health"] == "up"
+                    && target["lastSamplesScraped"] != 0
+            };
+            ensure!(
+                items(&answer["data"]["activeTargets"]).iter().any(is_scraped),
+                "{pool}: {answer}"
+            );
+        }
+        Ok(())
+    });
+    let probe = format!("Probe {}/ping", t.name());
+    let status = reaches(&t, "vmagent/a", "failed");
+    assert!(text(&status["reason"]).contains(&probe), "{status:#}");
+    let remarks = text(&find(&status["conditions"], "type", "Remarks")["message"]);
+    assert!(remarks.contains("spec.fallbackScrapeProtocol"), "{remarks}");
+
+    let check_before_switching = || {
+        let resources = t.kubectl(["get", "vmagents,vlsingles", "--output=yaml"]).read();
+        let mut check = portwarden(["render", "--diff", "--cluster", "-"]);
+        check.input(&resources).try_read().map_err(|error| format!("{error:#}"))
+    };
+    assert!(check_before_switching().unwrap_err().contains(&probe));
+    t.delete("probe/ping");
+    reaches(&t, "vmagent/a", "operational");
+    check_before_switching().unwrap();
+
+    t.apply(&document("operator.victoriametrics.com/v1", "VLSingle", "logs", json!({"spec": {}})));
+    assert!(text(&reaches(&t, "vlsingle/logs", "failed")["reason"]).contains("VLSingle"));
+    assert!(check_before_switching().unwrap_err().contains("VLSingle logs"));
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn rules_with_built_in_templates_fire_beside_a_bad_one() {
+    let t = Test::start();
+    load_newer_images();
+    let alert = json!({
+        "image": {"tag": NEWER_TAG},
+        "useDefaultResources": false,
+        "evaluationInterval": "1s",
+        "datasource": {"url": "http://vmsingle-store:8429"},
+        "notifier": {"url": "http://127.0.0.1:9093"},
+        "ruleSelector": {},
+    });
+    let store = json!({"image": {"tag": NEWER_TAG}, "useDefaultResources": false});
+    let bad =
+        json!({"alert": "A", "expr": "up == 0", "annotations": {"summary": "{{ $$labels.job }}"}});
+    t.apply(
+        &[
+            include_str!("inputs/valid-query-refused.yaml").replace(", namespace: monitoring", ""),
+            resource("VMRule", "bad", &json!({"groups": [{"name": "bad", "rules": [bad]}]})),
+            resource("VMSingle", "store", &store),
+            resource("VMAlert", "main", &alert),
+        ]
+        .concat(),
+    );
+
+    // vmalert asks for a time half a minute back.
+    let time = (SystemTime::UNIX_EPOCH.elapsed().unwrap().saturating_sub(Duration::from_mins(1)))
+        .as_millis();
+    let store = &t.ready_pods(&app("vmsingle"), 1)[0];
+    cluster::on_network_of("node1", "curl")
+        .args(["--silent", "--fail", "--noproxy", "*", "--data-binary", "@-"])
+        .arg(format!("http://{}:8429/api/v1/import/prometheus", store.ip))
+        .input(&format!(
+            "node_filesystem_avail_bytes 5 {time}\nnode_filesystem_size_bytes 100 {time}\n"
+        ))
+        .read();
+    let vmalert = &t.ready_pods(&app("vmalert"), 1)[0];
+    eventually("both rules fire", || {
+        let answer = get(&format!("http://{}:8080/api/v1/alerts", vmalert.ip))?;
+        let firing =
+            items(&answer["data"]["alerts"]).iter().filter(|alert| alert["state"] == "firing");
+        let mut names: Vec<_> = firing.map(|alert| text(&alert["name"])).collect();
+        names.sort_unstable();
+        ensure!(names == ["DiskFull", "Watchdog"], "{answer}");
+        Ok(())
+    });
+    reaches(&t, "vmrule/disks", "operational");
+    assert!(text(&reaches(&t, "vmrule/bad", "failed")["reason"]).contains("annotations.summary"));
+}
