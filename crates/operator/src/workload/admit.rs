@@ -144,3 +144,20 @@ fn is_halfway(memory: &Memory, resource: &ObjectRef) -> bool {
     children.peek().is_some()
         && children.filter(|object| kinds::is_controller(&object.kind)).count() < wanted
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workload::memory::Child;
+
+    #[test]
+    fn a_resource_that_lacks_one_of_its_controllers_is_halfway() {
+        let (mut memory, cluster) = (Memory::default(), ObjectRef::new("VMCluster", None, "db"));
+        memory.controller_counts.insert(cluster.clone(), 2);
+        for (name, expected) in [("vmselect-db", true), ("vmstorage-db", false)] {
+            let child = (cluster.clone(), Child { uid: String::new(), owner_uid: None });
+            memory.children.set(&ObjectRef::new("StatefulSet", None, name), Some(child));
+            assert_eq!(is_halfway(&memory, &cluster), expected, "{name}");
+        }
+    }
+}

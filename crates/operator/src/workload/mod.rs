@@ -1,8 +1,8 @@
 //! The controller of `Workload`s, and of the kinds that are lowered to them in memory.
 //!
 //! ```text
-//! observe ─▶ render ─▶ admit ─▶ plan (dry runs) ─▶ write ─▶ status
-//!              └─────────┴─────────┴── a refusal skips the writes
+//! observe ─▶ render ─▶ admit ─▶ plan (dry runs) ─▶ write ─▶ record ─▶ status
+//!              └─────────┴─────────┴── a refusal starts again from the record
 //! ```
 //!
 //! `stored` and `victoriametrics` each observe, render and report in their own way, and share all the rest.

@@ -58,6 +58,12 @@ fn a_cluster_whose_storage_is_removed_is_refused_and_still_scales() {
     });
     t.apply(&resource("VMCluster", "db", &spec));
     reaches(&t, "vmcluster/db", "operational");
+    // No tag is set, so it keeps the version that it runs, but not one that somebody slips in.
+    let template = t.get("statefulset/vmstorage-db")["spec"]["template"].take();
+    t.kubectl(["set", "image", "statefulset/vmstorage-db", "vmstorage=other:v1.1.0"]).read();
+    t.until("statefulset/vmstorage-db", "has its version", |set| {
+        set["spec"]["template"] == template
+    });
 
     t.patch("vmcluster/db", json!({"spec": {"vmstorage": {"storage": null}}}));
     assert_eq!(t.condition("vmcluster/db", "Accepted", "False")["reason"], "ClaimChanged");
