@@ -110,7 +110,10 @@ fn of_claims_made_at_once_only_one_is_applied() {
     for name in &names[1..] {
         refused(&t, name, &[&port.to_string()]);
     }
-    assert_eq!(changes_by_the_operator(&t), ["patch daemonsets/a"]);
+    assert_eq!(
+        changes_by_the_operator(&t),
+        ["patch daemonsets/a", "patch secrets/workload-a.accepted"]
+    );
 }
 
 #[test]
@@ -137,7 +140,10 @@ fn of_two_new_claims_the_older_wins_and_the_other_is_next() {
 
     ready(&t, "z-older", WORKERS.len());
     refused(&t, "a-newer", &[&port.to_string(), "z-older"]);
-    assert_eq!(changes_by_the_operator(&t), ["patch daemonsets/z-older"]);
+    assert_eq!(
+        changes_by_the_operator(&t),
+        ["patch daemonsets/z-older", "patch secrets/workload-z-older.accepted"]
+    );
 
     t.delete("workload/z-older");
     ready(&t, "a-newer", WORKERS.len());
