@@ -124,7 +124,7 @@ impl<'a> Cluster<'a> {
                     controllers.insert(ObjectRef::new(kind, namespace, name), *object);
                 }
                 "monitoring.coreos.com" => {
-                    children.extend(Child::from_json(&object.root().to_json()))
+                    children.extend(Child::from_json(&object.root().to_json()));
                 }
                 API_GROUP if parent_kind(object).is_none() => {
                     let child = Child::from_json(&object.root().to_json());

@@ -12,6 +12,9 @@ pub const REPAIR_LABEL: &str = "portwarden.dev/repair";
 /// Pod annotation in which the operator notes the last report of the pod's reloader.
 pub const CONFIG_REPORT_ANNOTATION: &str = "portwarden.dev/config-report";
 
+/// Where a reloader mounts the Secret in which the operator keeps its key and the last good config.
+pub const RELOADER_STATE_MOUNT: &str = "/var/run/portwarden/operator";
+
 /// Prefix of the variables through which a `Workload`'s containers learn their addresses.
 pub const LISTENER_VARIABLE_PREFIX: &str = "LISTENER_";
 

@@ -186,7 +186,7 @@ fn a_last_good_config_that_fills_its_secret_is_kept_whole() {
     t.apply(&(scrape_secret("first") + &agent(json!({}))));
     ready(&t, "app", 1);
     t.patch("secret/app", json!({"data": {"noise": BASE64_STANDARD.encode(noise)}}));
-    t.until("secret/app-reloader-state-1", "holds the rest", |secret| secret.is_object());
+    t.until("secret/app-reloader-state-1", "holds the rest", Value::is_object);
     t.patch("secret/app", json!({"data": {"noise": BASE64_STANDARD.encode(b"\x1f\x8b cut")}}));
     until_not_current(&t, "key noise is not valid gzip");
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use portwarden_manifest::Node;
-use portwarden_model::Span;
+use portwarden_model::{Span, names::RELOADER_STATE_MOUNT};
 
 use super::{
     environment::Environment,
@@ -30,9 +30,6 @@ const CONFIG_EXTENSIONS: &[&str] = &[
     ".hcl",
     ".xml",
 ];
-
-/// Where a reloader finds what the operator keeps for it. No input has that, and it opens no port.
-const OPERATOR_STATE: &str = "/var/run/portwarden/operator";
 
 struct File<'a> {
     /// The mount's path, and the file's below it; empty if the mount is the file.
@@ -79,7 +76,9 @@ pub(super) struct Mounts<'a> {
 impl<'a> Mounts<'a> {
     pub(super) fn read(cx: &mut Context<'a>, container: Node<'a>, spec: Node<'a>) -> Self {
         let mut mounts = Self::default();
-        let is_config = |mount: &Node<'_>| mount.get("mountPath").as_str() != Some(OPERATOR_STATE);
+        // Only the operator makes that Secret, so no input has it, and it opens no port.
+        let is_config =
+            |mount: &Node<'_>| mount.get("mountPath").as_str() != Some(RELOADER_STATE_MOUNT);
         for mount in container.get("volumeMounts").items().filter(is_config) {
             let mut volumes = spec.get("volumes").items();
             let volume = volumes

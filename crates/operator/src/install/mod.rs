@@ -76,9 +76,7 @@ fn namespace(options: &Options) -> Option<Value> {
         let level = if options.host_network { "privileged" } else { "restricted" };
         namespace["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": level});
     }
-    // Applied over one that exists, it would remove the labels that an earlier `kubectl apply` gave that.
-    let is_wanted = name == DEFAULT_NAMESPACE || options.create_namespace;
-    (is_wanted && !options.existing_namespace).then_some(namespace)
+    (!options.existing_namespace && !matches!(name, "default" | "kube-system")).then_some(namespace)
 }
 
 fn labels() -> Value {

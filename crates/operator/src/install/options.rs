@@ -42,11 +42,7 @@ pub struct Options {
     #[arg(long, short, default_value = DEFAULT_NAMESPACE, value_parser = namespace_name)]
     pub(super) namespace: String,
 
-    /// Print the Namespace, also if it is not portwarden-system
-    #[arg(long, conflicts_with = "existing_namespace")]
-    pub(super) create_namespace: bool,
-
-    /// Print no Namespace, not even portwarden-system
+    /// Print no Namespace: applying one would remove the labels that an earlier `kubectl apply` gave it
     #[arg(long)]
     pub(super) existing_namespace: bool,
 

@@ -61,7 +61,7 @@ async fn pass(
     let is_recreating = released.is_some_and(|set| state.context.inventory().known(&set).is_none());
     let outcome = match lowered {
         Some(kind) => victoriametrics::pass(state, kind, &json).await,
-        None => stored::pass(state, &json).await,
+        None => Box::pin(stored::pass(state, &json)).await,
     };
     // The pass of a lowered kind does not tell whether it was paused or refused.
     if lowered.is_some() || matches!(outcome, Err(Halt::Refused(_))) {

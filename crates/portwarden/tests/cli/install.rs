@@ -70,8 +70,7 @@ fn uninstalling_leaves_what_users_objects_depend_on() {
 #[test]
 fn a_namespace_that_exists_is_left_alone() {
     let has_one = |options| install(options).iter().any(|object| object["kind"] == "Namespace");
-    assert!(!has_one("-n ops") && has_one("-n ops --create-namespace"));
-    assert!(has_one("-n portwarden-system") && !has_one("--existing-namespace"));
+    assert!(has_one("-n ops") && !has_one("-n ops --existing-namespace"));
 }
 
 #[test]

@@ -68,14 +68,15 @@ impl Outcome {
     pub fn obstacle(&self) -> Option<String> {
         match self {
             Self::Applied | Self::Waiting => None,
-            Self::Rejected { reason, keeps_last: false } => Some(reason.clone()),
+            Self::Rejected { reason, keeps_last: false } | Self::LeftOut(reason) => {
+                Some(reason.clone())
+            }
             Self::Rejected { reason, keeps_last: true } => {
                 Some(format!("{reason}; its last accepted version stays in use"))
             }
             Self::Refused(faults) => {
                 Some(faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
             }
-            Self::LeftOut(reason) => Some(reason.clone()),
             Self::Unknown => Some("something that it refers to could not be looked up".to_owned()),
         }
     }

@@ -84,7 +84,7 @@ fn guarded_programs_reload_and_are_scraped_and_show_no_credential() {
     let store = "http://vmsingle-store:8429";
     let login = format!("Authorization: Basic {}", BASE64_STANDARD.encode("me:hunter-one"));
     let route = json!({"static": {"url": store}, "headers": [login]});
-    let rule = json!({"name": "a", "rules": [{"record": "recorded", "expr": "vector(1)"}]});
+    let on_secret = json!({"name": "a", "rules": [{"record": "recorded", "expr": "vector(1)"}]});
     let scrape =
         json!({"selector": {"matchLabels": {"no": "such"}}, "endpoints": [{"port": "http"}]});
     // The user before the rule, as this vmauth answers an unknown token by quoting it, and vmalert logs the answer.
@@ -130,8 +130,8 @@ fn a_paused_resource_does_not_leave_the_default_account_its_secret() {
     reaches(&t, "vmauth/main", "paused");
 
     // The rule that a Role had when any account got it.
-    let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["vmauth-config-main"], "verbs": ["get"]});
-    t.patch(role, json!({"rules": [rule, rules[0]]}));
+    let on_secret = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["vmauth-config-main"], "verbs": ["get"]});
+    t.patch(role, json!({"rules": [on_secret, rules[0]]}));
     t.until(role, "has only its own rules", |role| role["rules"] == rules);
 }
 

@@ -16,11 +16,11 @@ use crate::{
 
 pub(super) async fn revoke_foreign(state: &State, owner: &Owner<'_>) -> kube::Result<()> {
     let client = &state.context.client;
-    let roles: Vec<_> = (state.memory().children.of(&owner.id))
+    let references: Vec<_> = (state.memory().children.of(&owner.id))
         .filter(|(object, _)| object.kind == "Role")
         .map(|(object, _)| object.clone())
         .collect();
-    for reference in roles {
+    for reference in references {
         let role = observe::child(client, &reference).await?.filter(|role| owner.controls(role));
         let Some(role) = role else { continue };
         let rules = role.data["rules"].as_array().into_iter().flatten();

@@ -54,8 +54,8 @@ pub(super) async fn old_logins(state: &State, owner: &Owner<'_>) -> Result<(), H
     let mut reviser = Reviser { state, owner, published, parent, observed: observed.config };
 
     reviser.write_user_secrets().await?;
-    let Some(revised) = reviser.revise().await?.parts else { return Ok(()) };
-    store.replace(&parts, &revised).await?;
+    let Some(new_parts) = reviser.revise().await?.parts else { return Ok(()) };
+    store.replace(&parts, &new_parts).await?;
     let message = format!("updated the logins in Secret {}", auth_secret_name(&owner.id.name));
     state.context.events.publish(owner.regarding(), Level::Normal, "Applied", &message).await;
     Ok(())

@@ -97,8 +97,8 @@ impl PublishedUsers {
         // A config that we did not generate has no headings.
         if !entries.is_empty() && write(true) != self.text {
             // One user's huge password must not keep the others' old ones valid.
-            let text = [true, false].into_iter().map(write);
-            let fitting = text.filter_map(|text| Some((self.pack(&text)?, text))).next();
+            let mut texts = [true, false].into_iter().map(write);
+            let fitting = texts.find_map(|text| Some((self.pack(&text)?, text)));
             revision.parts = fitting.filter(|(_, text)| *text != self.text).map(|(parts, _)| parts);
         }
         revision

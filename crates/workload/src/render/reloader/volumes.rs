@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{
     ProjectedVolumeSource, SecretProjection, SecretVolumeSource, ServiceAccountTokenProjection,
     Volume, VolumeMount, VolumeProjection,
 };
-use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
+use portwarden_model::names::{CONFIG_REPORT_ANNOTATION, RELOADER_STATE_MOUNT};
 
 use crate::{
     Config, Input, InputKind,
@@ -19,15 +19,15 @@ const ACCOUNT_DIRECTORY: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// The flags and mounts that the init container and the sidecar have in common.
 pub(super) fn directories(config: &Config) -> (Vec<String>, Vec<VolumeMount>) {
-    let directory = |role| {
-        let path = format!("{ROOT}/{role}");
+    let own = ["source", "output", "state"].map(|role| (role, format!("{ROOT}/{role}")));
+    let shared = config.reload.as_ref().map(|_| ("operator", RELOADER_STATE_MOUNT.to_owned()));
+    let directory = |(role, path)| {
         (
             format!("--{role}-dir={path}"),
             mount(&volume_name(role), path, matches!(role, "source" | "operator")),
         )
     };
-    let shared = config.reload.as_ref().map(|_| "operator");
-    ["source", "output", "state"].into_iter().chain(shared).map(directory).unzip()
+    own.into_iter().chain(shared).map(directory).unzip()
 }
 
 pub(super) fn add_config(

@@ -118,7 +118,7 @@ impl Lowering<'_> {
                 match standing {
                     Standing::Current => pod.running = Some(config.to_owned()),
                     Standing::Rejected(why) => {
-                        pod.rejected = Some((config.to_owned(), why.to_owned()))
+                        pod.rejected = Some((config.to_owned(), why.to_owned()));
                     }
                     Standing::Failing(_) => pod.failing = Some(config.to_owned()),
                     Standing::Behind => {}
