@@ -18,9 +18,9 @@ pub struct Page {
 }
 
 impl Page {
-    /// The README, and every page under `docs/` and `examples/`.
+    /// The README, the changelog, and every page under `docs/` and `examples/`.
     pub fn all() -> Vec<Self> {
-        let mut names = vec!["README.md".to_owned()];
+        let mut names = vec!["README.md".to_owned(), "CHANGELOG.md".to_owned()];
         for directory in ["docs", "examples"] {
             find_pages(directory, &mut names);
         }

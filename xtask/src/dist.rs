@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::shell::{ROOT, Run, command, step};
 use crate::{cargo, image};
 
-const SHIPPED: [&str; 5] = ["LICENSE", "README.md", "deploy", "docs", "examples"];
+const SHIPPED: [&str; 6] = ["CHANGELOG.md", "LICENSE", "README.md", "deploy", "docs", "examples"];
 /// Each shell, and the name under which it looks for a completion.
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "portwarden.bash"), ("fish", "portwarden.fish"), ("zsh", "_portwarden")];
