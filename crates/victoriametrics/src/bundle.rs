@@ -7,7 +7,10 @@ use portwarden_workload::{
 use serde_json::{Value, json};
 
 use crate::{
-    Observed, ParentKind, Wanted, component::Stage, config::Verdict, context::Context,
+    Observed, ParentKind, Wanted,
+    component::Stage,
+    config::{Outcome, Verdict},
+    context::Context,
     kinds::Reading,
 };
 
@@ -39,10 +42,12 @@ pub struct Part {
 }
 
 impl Bundle {
-    /// The notes, and a line for each child that is left out.
+    /// The notes, and a line for each child that is left out or kept at an earlier version.
     pub fn remarks(&self) -> Vec<String> {
         let left_out = |verdict: &Verdict| {
-            Some(format!("{} is left out: {}", verdict.child, verdict.outcome.obstacle()?))
+            let is_kept = matches!(verdict.outcome, Outcome::Rejected { keeps_last: true, .. });
+            let fate = if is_kept { "is not updated" } else { "is left out" };
+            Some(format!("{} {fate}: {}", verdict.child, verdict.outcome.obstacle()?))
         };
         self.notes.iter().cloned().chain(self.verdicts.iter().filter_map(left_out)).collect()
     }
