@@ -84,7 +84,7 @@ fn guarded_programs_reload_and_are_scraped_and_show_no_credential() {
     let store = "http://vmsingle-store:8429";
     let login = format!("Authorization: Basic {}", BASE64_STANDARD.encode("me:hunter-one"));
     let route = json!({"static": {"url": store}, "headers": [login]});
-    let on_secret = json!({"name": "a", "rules": [{"record": "recorded", "expr": "vector(1)"}]});
+    let rule = json!({"name": "a", "rules": [{"record": "recorded", "expr": "vector(1)"}]});
     let scrape =
         json!({"selector": {"matchLabels": {"no": "such"}}, "endpoints": [{"port": "http"}]});
     // The user before the rule, as this vmauth answers an unknown token by quoting it, and vmalert logs the answer.
