@@ -181,7 +181,7 @@ mod tests {
             {"manager": manager, "operation": "Update", "fieldsV1": {"f:spec": theirs}},
         ]);
         let live = json!({"metadata": {"managedFields": managed}, "spec": live});
-        json!(reclaim(&json!({"spec": desired}), &live))[1]["fieldsV1"]["f:spec"].take()
+        json!(reclaim(&json!({"spec": desired}), &live))[1]["fieldsV1"]["f:spec"].clone()
     }
 
     #[test]
