@@ -56,7 +56,7 @@ fn pod(ordinal: u32, word: &str) -> Pod {
             ("restarted", seconds) => pod.restarted_at = ago(seconds),
             ("unready", _) => pod.ready_since = None,
             ("fell", seconds) => {
-                (pod.ready_since, pod.unready_since) = (None, ago(seconds).unwrap())
+                (pod.ready_since, pod.unready_since) = (None, ago(seconds).unwrap());
             }
             ("never", _) => (pod.ready_since, pod.was_ready) = (None, false),
             ("runs", seconds) => (pod.ready_since, pod.running_since) = (None, ago(seconds)),

@@ -314,7 +314,9 @@ fn a_new_release_is_asked_again_and_may_refuse_what_the_old_one_ran() {
 #[test]
 fn a_config_from_before_the_ledger_keeps_running_through_the_search() {
     let mut world = World::running("VMUser");
-    ["b", "c", "d"].into_iter().for_each(|name| world.set(name, "good"));
+    for name in ["b", "c", "d"] {
+        world.set(name, "good");
+    }
     world.settle();
     world.stored.clear();
     world.set("a", POISON);
