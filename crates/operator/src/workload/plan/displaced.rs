@@ -176,11 +176,11 @@ mod tests {
 
     /// What we take of the `theirs` that `manager` owns of the spec.
     fn taken(manager: &str, desired: &Value, live: &Value, theirs: &Value) -> Value {
-        let managed = json!([
+        let entries = json!([
             {"manager": "portwarden", "operation": "Apply", "fieldsV1": {}},
             {"manager": manager, "operation": "Update", "fieldsV1": {"f:spec": theirs}},
         ]);
-        let live = json!({"metadata": {"managedFields": managed}, "spec": live});
+        let live = json!({"metadata": {"managedFields": entries}, "spec": live});
         json!(reclaim(&json!({"spec": desired}), &live))[1]["fieldsV1"]["f:spec"].clone()
     }
 
