@@ -34,13 +34,12 @@ impl Reader {
         let search_path = env::join_paths(programs).unwrap();
         let reader = Self { home, search_path, namespace: "shop".to_owned() };
 
-        let sources = ["manual/project", "examples", "deploy"].map(path);
+        let sources = ["manual/project", "manual/chart", "examples", "deploy"].map(path);
         let copied = Command::new("cp").arg("-R").args(sources).arg(reader.home()).status();
         assert!(copied.unwrap().success());
-        // As links, these are no part of what `portwarden check` finds in the project.
-        for directory in
-            [reader.home().join("examples"), reader.home().join("deploy"), path("cluster")]
-        {
+        // As links, these are no part of what `portwarden check` finds in the project, which so needs no Helm.
+        let copies = ["chart", "examples", "deploy"].map(|name| reader.home().join(name));
+        for directory in copies.into_iter().chain([path("cluster")]) {
             symlink(&directory, reader.project().join(directory.file_name().unwrap())).unwrap();
         }
         for block in &page.blocks {
