@@ -36,6 +36,7 @@ pub struct Common {
     pub readiness_probe: Option<core::Probe>,
     pub startup_probe: Option<core::Probe>,
     pub min_ready_seconds: Option<i32>,
+    pub pre_stop_sleep_seconds: Option<u32>,
     pub pod_disruption_budget: Option<DisruptionBudget>,
     pub service_spec: Option<ServiceSpec>,
     /// Checked as the spec of the scrape object that it becomes.

@@ -104,3 +104,27 @@ fn a_huge_replica_count_takes_no_memory() {
         assert!(refusals[0].contains("replicaCount"), "{refusals:?}");
     }
 }
+
+#[test]
+fn a_program_behind_a_service_goes_on_serving_while_its_pod_is_dropped() {
+    let hook = |outcome: &crate::Outcome, kind, name| {
+        outcome.container(kind, name, 0)["lifecycle"]["preStop"].clone()
+    };
+    let sleep = |seconds: u32| json!({"sleep": {"seconds": seconds}});
+    let cluster = rendered(TEN_NODES);
+    assert_eq!(hook(&cluster, "Deployment", "vminsert-large"), sleep(15));
+    assert_eq!(hook(&cluster, "StatefulSet", "vmstorage-large"), Value::Null);
+
+    let single = |spec| hook(&rendered(&resource("VMSingle", spec)), "Deployment", "vmsingle-a");
+    assert_eq!(single("preStopSleepSeconds: 3"), sleep(3));
+    assert_eq!(single("preStopSleepSeconds: 0"), Value::Null);
+    assert_eq!(single("terminationGracePeriodSeconds: 15"), Value::Null);
+    assert_eq!(
+        single("containers: [{name: vmsingle, lifecycle: {preStop: {exec: {command: [drain]}}}}]"),
+        json!({"exec": {"command": ["drain"]}})
+    );
+    let off = [("VM_ENABLE_DEFAULT_PRESTOP_HOOK", "false")];
+    let off = judge(&resource("VMSingle", ""), VmOperator::Portwarden, &off);
+    assert_eq!(hook(&off, "Deployment", "vmsingle-a"), Value::Null);
+    assert_eq!(refusals(&resource("VMSingle", "preStopSleepSeconds: 30")).len(), 1);
+}

@@ -54,6 +54,8 @@ pub struct Program {
     pub port: u16,
     /// Whether it gets a liveness probe. A store must not be killed while it recovers.
     pub liveness: bool,
+    /// Whether clients reach it through a Service, which goes on sending requests for a moment after a pod is deleted.
+    pub behind_service: bool,
     /// The default CPU and memory.
     pub requests: [&'static str; 2],
     pub limits: [&'static str; 2],

@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{context::Context, spec::or};
 
+const PRE_STOP_SECONDS: u32 = 15;
+const KUBERNETES_GRACE_SECONDS: i64 = 30;
+
 impl Component {
     pub(super) fn template(&self, context: &mut Context) -> Value {
         let common = &self.common;
@@ -28,6 +31,11 @@ impl Component {
         }
         for (index, container) in common.init_containers.iter().enumerate() {
             require_image(context, container, &format!("{}/initContainers/{index}", self.field));
+        }
+        if main["lifecycle"]["preStop"].is_null()
+            && let Some(seconds) = self.pre_stop_seconds(context)
+        {
+            main["lifecycle"]["preStop"] = json!({"sleep": {"seconds": seconds}});
         }
         let mut volumes = self.volumes.clone();
         merge_items(
@@ -70,6 +78,29 @@ impl Component {
         });
         merge(&mut container, written);
         container
+    }
+
+    /// How long the program goes on serving after its pod is deleted, while Services and load balancers drop the pod.
+    fn pre_stop_seconds(&self, context: &mut Context) -> Option<u32> {
+        let grace = self.common.pod.termination_grace_period_seconds;
+        let grace = grace.unwrap_or(KUBERNETES_GRACE_SECONDS);
+        let fits = |seconds: u32| i64::from(seconds) < grace;
+        let Some(seconds) = self.common.pre_stop_sleep_seconds else {
+            let is_off =
+                context.observed.defaults.get("VM_ENABLE_DEFAULT_PRESTOP_HOOK") == Some("false");
+            return (self.program.behind_service && !is_off && fits(PRE_STOP_SECONDS))
+                .then_some(PRE_STOP_SECONDS);
+        };
+        if seconds > 0 && !fits(seconds) {
+            context.invalid(
+                format!("{}/preStopSleepSeconds", self.field),
+                format!(
+                    "a sleep of {seconds} s leaves none of the grace period of {grace} s to stop in"
+                ),
+                "raise terminationGracePeriodSeconds",
+            );
+        }
+        (seconds > 0).then_some(seconds)
     }
 
     /// A resource gets its defaults only when neither its request nor its limit is given.

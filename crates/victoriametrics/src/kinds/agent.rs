@@ -32,6 +32,7 @@ static VMAGENT: Program = Program {
     version_suffix: "",
     port: 8429,
     liveness: true,
+    behind_service: true,
     requests: ["50m", "200Mi"],
     limits: ["200m", "500Mi"],
     reload_metric: Some("vm_promscrape_config_last_reload_successful"),

@@ -25,6 +25,7 @@ static VMALERT: Program = Program {
     version_suffix: "",
     port: 8080,
     liveness: true,
+    behind_service: true,
     requests: ["50m", "200Mi"],
     limits: ["200m", "500Mi"],
     reload_metric: Some("vmalert_config_last_reload_successful"),

@@ -33,6 +33,7 @@ static ALERTMANAGER: Program = Program {
     version_suffix: "",
     port: 9093,
     liveness: true,
+    behind_service: true,
     requests: ["30m", "56Mi"],
     limits: ["100m", "256Mi"],
     // It answers a reload only once it has accepted the config.

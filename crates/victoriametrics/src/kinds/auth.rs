@@ -23,6 +23,7 @@ static VMAUTH: Program = Program {
     version_suffix: "",
     port: 8427,
     liveness: true,
+    behind_service: true,
     requests: ["50m", "100Mi"],
     limits: ["200m", "300Mi"],
     reload_metric: Some("vmauth_config_last_reload_successful"),

@@ -23,6 +23,7 @@ static VMSTORAGE: Program = Program {
     version_suffix: "-cluster",
     port: 8482,
     liveness: false,
+    behind_service: false,
     requests: ["250m", "500Mi"],
     limits: ["1000m", "1500Mi"],
     reload_metric: None,
@@ -35,6 +36,7 @@ static VMSELECT: Program = Program {
     variables: "VM_VMCLUSTERDEFAULT_VMSELECTDEFAULT_",
     port: 8481,
     liveness: true,
+    behind_service: true,
     requests: ["100m", "500Mi"],
     limits: ["500m", "1000Mi"],
     ..VMSTORAGE
@@ -47,6 +49,7 @@ static VMINSERT: Program = Program {
     variables: "VM_VMCLUSTERDEFAULT_VMINSERTDEFAULT_",
     port: 8480,
     liveness: true,
+    behind_service: true,
     requests: ["150m", "200Mi"],
     limits: ["500m", "500Mi"],
     ..VMSTORAGE

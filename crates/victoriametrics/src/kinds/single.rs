@@ -24,6 +24,7 @@ static VMSINGLE: Program = Program {
     version_suffix: "",
     port: 8429,
     liveness: false,
+    behind_service: true,
     requests: ["150m", "500Mi"],
     limits: ["1200m", "1500Mi"],
     reload_metric: Some("vm_promscrape_config_last_reload_successful"),
