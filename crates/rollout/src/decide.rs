@@ -75,9 +75,12 @@ fn heal(census: &Census, group: &[Member]) -> Result<Option<Step>, Wait> {
     if let Some(&pod) = surplus.iter().min_by_key(|pod| pod.ordinal) {
         return Ok(Some(Step::Delete(pod.into())));
     }
-    // `OrderedReady` needs the lowest first. Otherwise one that is merely unready goes last: it is the likeliest to
-    // recover, or to be on a dead node.
-    replicas.sort_by_key(|pod| (!member.set.ordered && pod.trouble.is_none(), pod.ordinal));
+    // `OrderedReady` needs the lowest first. Otherwise those go first that an earlier revision has already cost, and one
+    // that is merely unready goes last: it is the likeliest to recover, or to be on a dead node.
+    let trust = |pod: &Pod| {
+        (pod.revision == member.set.current_revision, pod.was_ready, pod.trouble.is_none())
+    };
+    replicas.sort_by_key(|pod| ((!member.set.ordered).then(|| trust(pod)), pod.ordinal));
     let Some(&first) = replicas.first() else { return Ok(None) };
     could_return(census, first)?;
     let pod = match revision::allows_deletion(census, first) {

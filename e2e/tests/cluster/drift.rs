@@ -80,6 +80,7 @@ fn what_is_put_in_place_of_our_fields_goes_and_what_is_added_stays() {
     let selector = t.get("poddisruptionbudget/web")["spec"]["selector"].take();
     for (object, path, value) in [
         ("service/web", "/spec/ports/0/port".to_owned(), json!(81)),
+        ("service/web", "/spec/selector/added".to_owned(), json!("term")),
         ("deployment/web", format!("{container}/ports/0/containerPort"), json!(81)),
         ("deployment/web", format!("{container}/env"), variables),
         (

@@ -75,6 +75,8 @@ fn a_larger_budget_is_used_to_the_full() {
 #[test]
 fn the_least_trusted_pod_goes_first() {
     assert_eq!(step("old,unready old,failing old,failing old", &[]), "delete db-1");
+    assert_eq!(step("old,failing old abandoned,unready", &[]), "delete db-2");
+    assert_eq!(step("old,failing old old,never", &[]), "delete db-2");
     assert_eq!(step("old,restarted=2 old old", &[]), "evict db-0");
     assert_eq!(step("abandoned old old", &[]), "evict db-0");
     assert_eq!(step("old,restarted=2 new,unready", &[]), "pod db-1 is not ready");

@@ -11,7 +11,9 @@ use super::{
 pub(super) fn is_subset(desired: &Value, live: &Value) -> bool {
     match (desired, live) {
         (Value::Object(fields), _) => fields.iter().all(|(name, value)| {
-            is_subset(value, &live[name]) || (live[name].is_null() && is_not_stored(name, value))
+            let found = &live[name];
+            (is_subset(value, found) && !is_narrowed(name, value, found))
+                || (found.is_null() && is_not_stored(name, value))
         }),
         (Value::Array(desired), Value::Array(live)) => {
             desired.len() == live.len()
@@ -19,6 +21,12 @@ pub(super) fn is_subset(desired: &Value, live: &Value) -> bool {
         }
         _ => desired == live,
     }
+}
+
+/// Whether a selector has gained a term. That is no harmless addition: a Service loses its endpoints by it.
+fn is_narrowed(field: &str, desired: &Value, live: &Value) -> bool {
+    let terms = |selector: &Value| selector.as_object().map_or(0, serde_json::Map::len);
+    matches!(field, "selector" | "matchLabels" | "nodeSelector") && terms(live) > terms(desired)
 }
 
 /// Whether the API server leaves this value out. Elsewhere a zero is kept, as in `replicas`, and its absence is drift.
@@ -116,6 +124,14 @@ mod tests {
         for kept in [json!({"automountServiceAccountToken": false}), json!({"replicas": 0})] {
             assert!(!is_subset(&kept, &json!({})), "{kept}");
         }
+    }
+
+    #[test]
+    fn a_label_may_be_added_but_not_to_a_selector() {
+        let holds = |field: &str| {
+            is_subset(&json!({field: {"app": "a"}}), &json!({field: {"app": "a", "x": "y"}}))
+        };
+        assert_eq!(["labels", "selector", "nodeSelector"].map(holds), [true, false, false]);
     }
 
     #[test]
