@@ -3,7 +3,7 @@
 use portwarden_model::{ObjectRef, Port, Protocol, Span};
 
 use crate::{
-    facts::{At, Container, Named, Pods, PortRef, Probe, Service, ServicePort},
+    facts::{At, Container, Named, Pods, PortRef, Probe, ProbeKind, Service, ServicePort},
     store::Class,
     world::World,
 };
@@ -52,6 +52,15 @@ impl Dial<'_> {
             Dialler::Upstream(..) => false,
             _ => true,
         }
+    }
+
+    /// Whether it would get through if it went to `port`, at once or after the fix that gives a probe its `host`.
+    pub(crate) fn could_reach(&self, pods: &Pods, port: Port) -> bool {
+        let takes_host = matches!(self.by, Dialler::Probe(probe)
+            if pods.host_network && probe.kind != ProbeKind::Grpc && probe.port_key.is_some());
+        !self.is_from_outside()
+            || takes_host
+            || pods.openings().any(|opening| opening.port == port && !opening.is_loopback())
     }
 
     pub(crate) fn subject(&self) -> String {

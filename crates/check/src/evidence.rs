@@ -142,10 +142,19 @@ impl<'a> Inquiry<'a> {
             ),
             Reason::Other(reason) => return finding.note(reason),
         };
+        let mut moving = self.dials.iter().filter(|dial| spans.contains(&dial.span));
+        if moving.any(|dial| !dial.could_reach(&self.pods, right)) {
+            return finding.note(only_on_loopback(right));
+        }
         let right = meant.opening.listener.and_then(CertainPort::of_listener);
         finding.set_fix(right.and_then(|right| renumber(spans.iter().copied(), wrong, right)));
         finding
     }
+}
+
+/// Why the right number alone does not help.
+pub(crate) fn only_on_loopback(port: Port) -> String {
+    format!("{port} is open only on loopback, so the listener's address must change too")
 }
 
 /// Adds the place that gives the pod this port.
@@ -214,4 +223,22 @@ pub(crate) fn unanimous(mut verdicts: impl Iterator<Item = Option<Finding>>) -> 
         first.severity = first.severity.min(other.severity);
     }
     Some(first)
+}
+
+/// The same for the pods behind a Service, among which those of an unknown kind may have the port.
+pub(crate) fn unanimous_behind(
+    world: &World<'_>,
+    service: Named<'_, Service>,
+    verdicts: impl Iterator<Item = Option<Finding>>,
+) -> Option<Finding> {
+    let mut finding = unanimous(verdicts)?;
+    if let Some(foreign) = world.foreign_behind(service.object) {
+        finding.set_fix(None);
+        finding.severity = Severity::Warning;
+        finding.notes.push(format!(
+            "it also selects the pods of {} {}, which were not checked and may have the port",
+            foreign.kind, foreign.name
+        ));
+    }
+    Some(finding)
 }

@@ -2,6 +2,7 @@
 
 mod container;
 mod fields;
+mod foreign;
 mod mesh;
 mod network;
 mod report;
@@ -10,6 +11,7 @@ mod scheduling;
 mod workload;
 
 use compact_str::CompactString;
+pub use foreign::holds_foreign_pods;
 pub(crate) use mesh::{is_mesh_port, is_mesh_port_name};
 use portwarden_manifest::Object;
 
@@ -52,11 +54,7 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
     let object = context.object;
     let cx = &mut context;
     let fact = match (object.group(), object.kind()) {
-        ("", "Pod" | "ReplicationController")
-        | ("apps" | "extensions", "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet")
-        | ("batch", "Job" | "CronJob")
-        | ("argoproj.io", "Rollout")
-        | ("apps.openshift.io", "DeploymentConfig") => workload::read(cx)?,
+        _ if workload::is_known(object) => workload::read(cx)?,
         ("", "Service") => Fact::Service(Box::new(network::service(cx))),
         ("", "Node") => Fact::Node(Box::new(scheduling::node(object))),
         ("portwarden.dev", "NodeReport") => Fact::Report(report::read(object.root())),
@@ -65,7 +63,10 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
         | ("operator.victoriametrics.com", "VMServiceScrape" | "VMPodScrape") => {
             Fact::Monitor(Box::new(network::monitor(cx)?))
         }
-        _ => Fact::Backends(Some(network::backends(cx)).filter(|backends| !backends.is_empty())?),
+        _ => match network::backends(cx) {
+            backends if !backends.is_empty() => Fact::Backends(backends),
+            _ => Fact::ForeignPods(Some(foreign::labels(object)).filter(|all| !all.is_empty())?),
+        },
     };
     Some(Entry {
         object: object.reference().clone(),

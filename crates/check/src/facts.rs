@@ -20,7 +20,7 @@ pub(crate) use network::{
 pub(crate) use pods::{AntiAffinity, Controller, HostClaim, HostPath, Opening, Pods};
 
 use compact_str::CompactString;
-use portwarden_model::{ObjectRef, Port, Span};
+use portwarden_model::{ObjectRef, Port, Span, placement::Labels};
 pub(crate) use report::Report;
 
 /// Something that the input does not reveal. Displays as a phrase that holds no value.
@@ -99,6 +99,8 @@ pub(crate) enum Fact {
     Monitor(Box<Monitor>),
     Policy(Vec<PolicyRule>),
     Backends(Vec<Backend>),
+    /// The labels of the pod templates in a kind that no rule knows.
+    ForeignPods(Vec<Labels>),
     /// Only its unknowns matter.
     Unreadable,
 }

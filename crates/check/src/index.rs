@@ -196,6 +196,10 @@ fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
             found
         }
         Fact::Node(_) => world.find(Key::Every(Class::Pods, None)).collect(),
-        Fact::Policy(_) | Fact::Backends(_) | Fact::Report(_) | Fact::Unreadable => Vec::new(),
+        Fact::Policy(_)
+        | Fact::Backends(_)
+        | Fact::Report(_)
+        | Fact::ForeignPods(_)
+        | Fact::Unreadable => Vec::new(),
     }
 }

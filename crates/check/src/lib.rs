@@ -35,6 +35,7 @@ mod view;
 mod world;
 
 pub use catalogue::Program;
+pub use extract::holds_foreign_pods;
 pub use facts::{Unknown, UnknownReason};
 pub use gather::Facts;
 pub use index::Index;

@@ -64,6 +64,9 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     }
     finder.apply_patterns(&settings, &environment, program.is_some());
     reconcile::within(container);
+    for address in &mut container.bad_addresses {
+        address.certain &= !address.origin.overridable;
+    }
     if !is_straightforward && container.sight == Sight::Complete {
         container.sight = Sight::Partial;
     }

@@ -33,6 +33,7 @@ pub(crate) enum Key<'a> {
     Nodes,
     Ipv6Nodes,
     Reports,
+    ForeignPods,
     /// In a namespace, or with `None` in any.
     Every(Class, Option<&'a str>),
     Labelled(Class, &'a str, (&'a str, &'a str)),
@@ -125,8 +126,11 @@ impl Store {
 
     fn position_of_twin(&self, other: &Entry) -> Option<usize> {
         let (kind, name) = (&other.object.kind, &other.object.name);
+        let is_foreign = |entry: &Entry| matches!(entry.fact, Fact::ForeignPods(_));
         let same = |it: &Entry| {
             (&it.object.kind, &it.namespace, &it.object.name) == (kind, &other.namespace, name)
+                // Knative has a Service of its own, and OpenKruise a StatefulSet.
+                && is_foreign(it) == is_foreign(other)
         };
         let candidates = self.posted(Key::Name { kind, namespace: &other.namespace, name });
         candidates
@@ -239,6 +243,7 @@ impl Store {
                 keys.push(Key::Reports);
                 keys.extend(report.sockets.iter().map(|socket| Key::Bound(socket.port)));
             }
+            Fact::ForeignPods(_) => keys.push(Key::ForeignPods),
             Fact::Unreadable => {}
         }
         let mut digests: Vec<_> = keys.iter().map(|key| key.digest()).collect();

@@ -34,6 +34,8 @@ struct Piece<'a> {
     via: Vec<Cow<'a, str>>,
     /// It stands in for the innermost variable, which the pod does not set.
     unset: bool,
+    /// An `envFrom` source that is not in the input may give it another value.
+    overridable: bool,
 }
 
 impl<'a> Text<'a> {
@@ -127,6 +129,16 @@ impl<'a> Text<'a> {
         text
     }
 
+    pub(crate) fn mark_overridable(&mut self) {
+        for piece in [&mut self.first].into_iter().chain(&mut self.rest) {
+            piece.overridable = true;
+        }
+    }
+
+    pub(crate) fn is_overridable(&self) -> bool {
+        self.pieces().any(|piece| piece.overridable)
+    }
+
     pub(crate) fn unset_variables(&self) -> impl Iterator<Item = &str> {
         let visible = self.pieces().filter(|piece| piece.unset && !piece.is_secret());
         visible.filter_map(|piece| piece.via.first().map(AsRef::as_ref))
@@ -164,7 +176,13 @@ impl<'a> Text<'a> {
                 .map(|(object, key)| format!("key {key} of {} {}", object.kind, object.name)),
         );
         let holder = piece.holder.filter(|_| !piece.is_secret()).map(|(object, _)| object.clone());
-        Origin { steps, holder, span: piece.span(part), secret: self.is_secret() }
+        Origin {
+            steps,
+            holder,
+            span: piece.span(part),
+            secret: self.is_secret(),
+            overridable: self.is_overridable(),
+        }
     }
 }
 

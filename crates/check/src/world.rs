@@ -10,7 +10,7 @@ use portwarden_model::{
 };
 
 use crate::{
-    facts::{Controller, Entry, Machine, Monitor, Named, Namespaces, Pods, Service},
+    facts::{Controller, Entry, Fact, Machine, Monitor, Named, Namespaces, Pods, Service},
     store::{Class, Key, Store},
 };
 
@@ -74,7 +74,10 @@ impl<'a> World<'a> {
     pub(crate) fn named(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Entry> {
         let mut candidates = self.posted(Key::Name { kind, namespace, name });
         candidates.find(|it| {
-            it.object.kind == kind && it.namespace == namespace && it.object.name == name
+            it.object.kind == kind
+                && it.namespace == namespace
+                && it.object.name == name
+                && !matches!(it.fact, Fact::ForeignPods(_))
         })
     }
 
@@ -150,6 +153,35 @@ impl<'a> World<'a> {
             .selector
             .iter()
             .flat_map(move |selector| self.pods_matching(service.namespace, selector))
+    }
+
+    /// An object of an unknown kind whose pods this Service or monitor also leads to.
+    pub(crate) fn foreign_behind(&self, object: &ObjectRef) -> Option<&'a ObjectRef> {
+        let selects = |entry: &Entry, namespace: &str, labels: &Labels| {
+            entry.service().is_some_and(|service| {
+                service.namespace == namespace
+                    && service.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+            })
+        };
+        let leads_to = |entry: &Entry, namespace: &str, labels: &Labels| match entry.monitor() {
+            Some(monitor) if monitor.selects_services => self
+                .monitored(&monitor)
+                .into_iter()
+                .any(|service| selects(service, namespace, labels)),
+            Some(monitor) => {
+                monitor.namespaces.contains(namespace) && monitor.selector.matches(labels)
+            }
+            None => selects(entry, namespace, labels),
+        };
+        self.find(Key::ForeignPods).find_map(|foreign| {
+            let Fact::ForeignPods(templates) = &foreign.fact else { return None };
+            let mut selectors = self.find(Key::Reference(object));
+            selectors
+                .any(|entry| {
+                    templates.iter().any(|labels| leads_to(entry, &foreign.namespace, labels))
+                })
+                .then_some(&foreign.object)
+        })
     }
 
     /// The Services or the workloads that a monitor picks.

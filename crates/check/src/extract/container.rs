@@ -2,7 +2,7 @@ use compact_str::CompactString;
 use portwarden_manifest::Node;
 use portwarden_model::Host;
 
-use super::fields;
+use super::{fields, mesh};
 use crate::{
     context::Context,
     facts::{At, Container, Declared, PROBES, Probe, ProbeKind, Stage},
@@ -42,7 +42,27 @@ fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {
     let probes =
         PROBES.into_iter().filter_map(|(role, key)| probe(cx, role, node.get(key))).collect();
     let (span, unprivileged) = (node.get("name").span(), unprivileged(node.get("securityContext")));
-    Container { name, span, stage, declared, probes, unprivileged, ..Container::default() }
+    let may_redirect =
+        administers_network(node.get("securityContext")) && !mesh::is_own_container(&name);
+    Container {
+        name,
+        span,
+        stage,
+        declared,
+        probes,
+        unprivileged,
+        may_redirect,
+        ..Container::default()
+    }
+}
+
+fn administers_network(context: Node<'_>) -> bool {
+    let mut added = context.get("capabilities").get("add").items().filter_map(Node::as_str);
+    context.get("privileged").as_bool() == Some(true)
+        || added.any(|name| {
+            let name = name.to_ascii_uppercase();
+            name == "ALL" || name.ends_with("NET_ADMIN")
+        })
 }
 
 fn unprivileged(context: Node<'_>) -> Option<At<()>> {

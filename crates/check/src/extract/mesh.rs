@@ -8,6 +8,7 @@ use crate::facts::{Certainty, Container, Listener, Origin, Pods, Purpose, Sight,
 struct Mesh {
     name: &'static str,
     container: &'static str,
+    init_container: &'static str,
     /// Each port, with the annotation that moves it.
     ports: &'static [(u16, &'static str)],
     port_names: &'static [&'static str],
@@ -17,6 +18,7 @@ struct Mesh {
 const ISTIO: Mesh = Mesh {
     name: "Istio",
     container: "istio-proxy",
+    init_container: "istio-init",
     ports: &[
         (15000, ""),
         (15001, ""),
@@ -33,6 +35,7 @@ const ISTIO: Mesh = Mesh {
 const LINKERD: Mesh = Mesh {
     name: "Linkerd",
     container: "linkerd-proxy",
+    init_container: "linkerd-init",
     ports: &[
         (4140, "config.linkerd.io/outbound-port"),
         (4143, "config.linkerd.io/inbound-port"),
@@ -50,6 +53,11 @@ pub(crate) fn is_mesh_port_name(name: &str) -> bool {
 /// Whether a mesh's proxy has this port.
 pub(crate) fn is_mesh_port(port: Port) -> bool {
     [ISTIO, LINKERD].iter().flat_map(|mesh| mesh.ports).any(|(number, _)| *number == port.get())
+}
+
+/// Whether a mesh adds a container of this name. Its redirects hand traffic on to the port that was dialled.
+pub(super) fn is_own_container(name: &str) -> bool {
+    [ISTIO, LINKERD].iter().any(|mesh| name == mesh.container || name == mesh.init_container)
 }
 
 pub(super) fn inject(pods: &mut Pods, metadata: Node<'_>, namespace: Node<'_>) {

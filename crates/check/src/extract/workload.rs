@@ -1,6 +1,6 @@
 //! Pods, and the kinds that make them.
 
-use portwarden_manifest::Node;
+use portwarden_manifest::{Node, Object};
 
 use super::{container, fields, mesh, scheduling};
 use crate::{
@@ -8,6 +8,17 @@ use crate::{
     context::Context,
     facts::{At, Controller, Fact, HostPath, Pods},
 };
+
+pub(super) fn is_known(object: &Object) -> bool {
+    matches!(
+        (object.group(), object.kind()),
+        ("", "Pod" | "ReplicationController")
+            | ("apps" | "extensions", "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet")
+            | ("batch", "Job" | "CronJob")
+            | ("argoproj.io", "Rollout")
+            | ("apps.openshift.io", "DeploymentConfig")
+    )
+}
 
 /// Absent if the object will run no pod again.
 pub(super) fn read(cx: &mut Context<'_>) -> Option<Fact> {

@@ -25,6 +25,8 @@ pub(crate) struct Container {
     pub sight: Sight,
     /// Present if it drops the capability to bind ports below 1024.
     pub unprivileged: Option<At<()>>,
+    /// It is allowed to change the pod's packet rules, and so to send one port's traffic to another.
+    pub may_redirect: bool,
 }
 
 /// When a container runs.

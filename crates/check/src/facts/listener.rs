@@ -157,6 +157,8 @@ pub(crate) struct Origin {
     pub span: Option<Span>,
     /// Some of the value comes from a Secret.
     pub secret: bool,
+    /// An `envFrom` source that is not in the input may give it another value.
+    pub overridable: bool,
 }
 
 impl Origin {

@@ -233,10 +233,13 @@ impl Pods {
             .any(|name| crate::UnknownReason::of(name).is_some())
     }
 
-    /// Whether something in the pod other than `container` may serve a port that is not known.
+    /// Whether something in the pod other than `container` may serve or redirect a port that is not known.
     pub(crate) fn others_may_serve(&self, container: &Container) -> bool {
+        let mut others = self.containers.iter().filter(|other| !std::ptr::eq(*other, container));
         self.injected
-            || self.running().any(|other| !std::ptr::eq(other, container) && other.may_serve_more())
+            || others.any(|other| {
+                other.may_redirect || (other.stage != Stage::Init && other.may_serve_more())
+            })
     }
 
     /// Whether the pod has no listeners but the known ones.

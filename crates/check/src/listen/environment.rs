@@ -56,12 +56,18 @@ impl<'a> Environment<'a> {
     fn import(&mut self, cx: &mut Context<'a>, source: Node<'a>) {
         let secret = source.get("secretRef").exists();
         let name = source.get(if secret { "secretRef" } else { "configMapRef" }).get("name");
+        let prefix = source.get("prefix").as_str();
         let Some(data) = cx.sources.data(secret, cx.namespace, name) else {
             cx.lacks(secret, name);
             self.is_open = true;
+            // Of two sources that have a key, the later wins.
+            for earlier in &mut self.variables {
+                if earlier.name.starts_with(prefix.unwrap_or_default()) {
+                    earlier.value.mark_overridable();
+                }
+            }
             return;
         };
-        let prefix = source.get("prefix").as_str();
         for item in data.items() {
             let variable =
                 prefix.map_or(item.key.into(), |prefix| format!("{prefix}{}", item.key).into());

@@ -71,8 +71,14 @@ impl<'c, 'a> Case<'c, 'a> {
         };
         let file_keys = known.patterns().filter(|pattern| pattern.channel == Channel::File);
         let switches = known.unless.iter().chain(&program.only_files_when);
+        let may_change = |other: &Setting<'_>| {
+            let conditions = known.when.iter().chain(switches.clone());
+            let mut patterns =
+                known.patterns().chain(conditions.map(|condition| &condition.setting));
+            other.value.is_overridable() && patterns.any(|pattern| other.matches(pattern))
+        };
         is_read
-            && !settings.iter().any(is_contradicted)
+            && !settings.iter().any(|other| is_contradicted(other) || may_change(other))
             && !unseen.hides(file_keys.chain(switches.map(|condition| &condition.setting)))
     }
 }

@@ -4,7 +4,7 @@ use super::Scope;
 use crate::{
     UnknownReason,
     dial::Dial,
-    evidence::{Inquiry, choices, may_listen, unanimous},
+    evidence::{Inquiry, choices, may_listen, unanimous_behind},
     extract::{is_mesh_port, is_mesh_port_name},
     facts::{
         At, Controller, Entry, Monitor, MonitorTarget, Named, Namespaces, Opening, Pods, PortRef,
@@ -47,7 +47,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             .world
             .pods_behind(service)
             .map(|pods| annotation(scope, service.object, &service.scrape, pods));
-        findings.extend(unanimous(verdicts));
+        findings.extend(unanimous_behind(scope.world, service, verdicts));
     }
     for monitor in scope.entries().filter_map(Entry::monitor) {
         let selected = scope.world.monitored(&monitor);

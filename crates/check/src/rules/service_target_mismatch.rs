@@ -3,7 +3,7 @@ use portwarden_model::{Finding, Port, Severity, dns::is_port_name};
 use super::Scope;
 use crate::{
     dial::{Dial, Dialler},
-    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at, unanimous},
+    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at, unanimous_behind},
     extract::is_mesh_port_name,
     facts::{Named, Opening, Pods, Purpose, Service, ServicePort},
     listen::names,
@@ -21,6 +21,7 @@ rule! {
     /// An undeclared number is no fault in itself. It is a
     /// warning when the pod has the port only for another protocol, or has a fitting port that no Service targets; an
     /// error if the catalogue knows all the pod's listeners. A Service that selects nothing in the input is not judged.
+    /// One that also selects the pods of an unknown kind gets at most a warning.
     ///
     /// ## Example
     /// ```yaml
@@ -37,7 +38,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         for offer in &service.fact.ports {
             let verdicts =
                 scope.world.pods_behind(service).map(|pods| judge(scope, service, offer, pods));
-            findings.extend(unanimous(verdicts));
+            findings.extend(unanimous_behind(scope.world, service, verdicts));
         }
     }
 }

@@ -4,7 +4,7 @@ use portwarden_model::{Finding, Host, Port, Severity};
 
 use crate::{
     dial::{Dial, Dialler, dials},
-    evidence::{point_at, renumber},
+    evidence::{only_on_loopback, point_at, renumber},
     extract::is_mesh_port,
     facts::{
         CertainPort, Certainty, Container, Declared, Listener, Named, Opening, Pods, Purpose, Sight,
@@ -22,7 +22,7 @@ pub(super) struct Stale<'a> {
     declared: &'a Declared,
     /// Those that go to the declared port.
     dials: Vec<Dial<'a>>,
-    /// No other listener fits as well, and no Service among the dials also leads to pods that have not moved.
+    /// No other listener fits as well, and no Service among the dials also leads to pods that may not have moved.
     has_one_answer: bool,
 }
 
@@ -97,6 +97,8 @@ pub(super) fn stale<'a>(
                     .pods_behind(service)
                     .any(|it| !it.running().any(|it| it.listens_on(bound.port)))
         });
+        let shares_with_foreign_pods =
+            users.iter().any(|dial| dial.by_number && world.foreign_behind(dial.object).is_some());
         found.push(Stale {
             declared_port: port,
             container,
@@ -104,7 +106,7 @@ pub(super) fn stale<'a>(
             severity,
             declared,
             dials: users,
-            has_one_answer: !shares_a_service && !has_rival,
+            has_one_answer: !shares_a_service && !shares_with_foreign_pods && !has_rival,
         });
     }
     found
@@ -252,7 +254,12 @@ impl Stale<'_> {
         }
         // If another container has that port too, a dial by number may be meant for it.
         let is_ambiguous = pods.running().filter(|it| it.declares(old)).count() > 1;
+        let is_reachable = self.dials.iter().all(|dial| dial.could_reach(&pods, new));
+        if !is_reachable {
+            finding = finding.note(only_on_loopback(new));
+        }
         if self.severity == Severity::Error
+            && is_reachable
             && !is_ambiguous
             && self.has_one_answer
             && let Some(new) = self.bound.listener.and_then(CertainPort::of_listener)

@@ -216,3 +216,86 @@ fn an_ingress_that_its_controller_accepts_is_not_rewritten() {
     expect(&[&yaml], "warning backend-port-mismatch 8080");
     is_left_alone(&yaml);
 }
+
+#[test]
+fn a_variable_that_a_later_unseen_source_may_override() {
+    let with = |port: &str, sources: &str, fields: &str| {
+        let fields =
+            format!("args: ['--web.listen-address=:$(PORT)'], envFrom: [{sources}], {fields}");
+        pod(&[&exporter(&fields)])
+            + &object("v1", "ConfigMap", "seen", &format!("data: {{PORT: '{port}'}}"))
+    };
+    let seen = "{configMapRef: {name: seen}}";
+    for unseen in ["{configMapRef: {name: site}}", "{secretRef: {name: site}}"] {
+        let overridden = format!("{seen}, {unseen}");
+        expect(&[&with("9101", &overridden, "")], "warning listen-port-mismatch 9100 9101");
+        is_left_alone(&with("99999", &overridden, ""));
+        is_fixed(&with("9101", &format!("{unseen}, {seen}"), ""));
+        is_fixed(&with("9101", &overridden, "env: [{name: PORT, value: '9102'}]"));
+    }
+    is_fixed(&with("9101", &format!("{seen}, {{prefix: DB_, secretRef: {{name: site}}}}"), ""));
+}
+
+#[test]
+fn a_container_that_may_redirect_the_port() {
+    let after = |name: &str, context: &str| {
+        let init = format!("{{name: {name}, image: alpine, securityContext: {{{context}}}}}");
+        let moved = exporter("args: ['--web.listen-address=:9101']");
+        workload(
+            "Deployment",
+            "web",
+            "",
+            &format!("initContainers: [{init}], containers: [{moved}]"),
+        )
+    };
+    for context in
+        ["privileged: true", "capabilities: {add: [NET_ADMIN]}", "capabilities: {add: [ALL]}"]
+    {
+        expect(&[&after("setup", context)], "warning listen-port-mismatch 9100 9101");
+        is_fixed(&after("istio-init", context));
+    }
+    is_fixed(&after("setup", "capabilities: {add: [CHOWN]}"));
+}
+
+#[test]
+fn no_fix_leads_to_a_listener_on_loopback() {
+    let with = |fields: &str| {
+        let args = "args: ['--web.listen-address=127.0.0.1:9101']";
+        pod(&[&format!("{{name: a, image: prom/node-exporter, {args}, {fields}}}")])
+    };
+    for yaml in [
+        with(PROBED),
+        with("readinessProbe: {tcpSocket: {port: 9100}}"),
+        with("") + &service("web", "ports: [{port: 80, targetPort: 9100}]"),
+    ] {
+        assert!(
+            matches!(&findings(&yaml)[..], [only] if only.fix().is_none()),
+            "{}",
+            report(&yaml)
+        );
+    }
+}
+
+#[test]
+fn a_service_that_also_leads_to_pods_of_an_unknown_kind() {
+    let stale = service("web", "ports: [{port: 80, targetPort: 9100}]");
+    let args = "args: ['--web.listen-address=:9101']";
+    let undeclared = pod(&[&format!("{{name: a, image: prom/node-exporter, {args}}}")]);
+    // Its kind and name are those of the Deployment.
+    let foreign = pod(&["{name: a, image: acme/a}"]).replace("apps/v1", "acme.example/v1");
+    for moved in [&undeclared, &pod(&[&exporter(args)])] {
+        is_fixed(&format!("{moved}{stale}{}", foreign.replace("web", "other")));
+        let yaml = format!("{moved}{stale}{foreign}");
+        assert!(
+            matches!(&findings(&yaml)[..], [only] if only.fix().is_none()),
+            "{}",
+            report(&yaml)
+        );
+    }
+    is_left_alone(&format!("{undeclared}{stale}{foreign}"));
+    let annotations = "annotations: {prometheus.io/scrape: 'true', prometheus.io/port: '9100'}";
+    let scraped =
+        service("web", "ports: [{port: 9101}]").replace("labels: {app: web}", annotations);
+    is_fixed(&format!("{undeclared}{scraped}"));
+    is_left_alone(&format!("{undeclared}{scraped}{foreign}"));
+}

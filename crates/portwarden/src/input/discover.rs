@@ -42,8 +42,15 @@ pub fn discover(paths: &[PathBuf], excluded: &dyn Fn(&Path) -> bool) -> anyhow::
             found.entries.push(Entry { path: path.clone(), kind, named: true });
         }
     }
+    // An archive in a directory may hold anything, or be one of a chart repository's many versions.
+    let is_archive = |entry: &mut Entry| !entry.named && has_extension(&entry.path, &["tgz"]);
+    let archives: Vec<_> = found.entries.extract_if(.., is_archive).collect();
     let mut seen = HashSet::new();
     found.entries.retain(|entry| seen.insert(super::normalize(&entry.path)));
+    for archive in archives.iter().filter(|entry| seen.insert(super::normalize(&entry.path))) {
+        let reason = "a packaged chart is checked only when it is named";
+        found.skipped.push(Unchecked::path(&archive.path, reason));
+    }
     Ok(found)
 }
 
@@ -56,7 +63,11 @@ fn kind_of(path: &Path) -> UnitKind {
 }
 
 fn is_input(path: &Path) -> bool {
-    kind_of(path) != UnitKind::File || has_extension(path, &["yaml", "yml", "json"])
+    kind_of(path) != UnitKind::File || has_manifest_extension(path) || has_extension(path, &["tgz"])
+}
+
+pub fn has_manifest_extension(path: &Path) -> bool {
+    has_extension(path, &["yaml", "yml", "json"])
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

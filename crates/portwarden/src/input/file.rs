@@ -245,7 +245,17 @@ impl File {
 }
 
 fn looks_like_manifest(text: &str) -> bool {
-    text.contains("apiVersion") && text.contains("kind")
+    let has_key = |key: &str| {
+        if text.trim_start().starts_with('{') {
+            text.contains(&format!("\"{key}\""))
+        } else {
+            text.lines()
+                .any(|line| line.strip_prefix(key).is_some_and(|rest| rest.starts_with(':')))
+        }
+    };
+    // One that lacks its type is parsed too, to be listed as not checked.
+    (text.contains("apiVersion") && text.contains("kind"))
+        || (has_key("metadata") && ["apiVersion", "kind", "spec"].into_iter().any(has_key))
 }
 
 /// Of Go, Jinja, a shell or ERB.

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, SourceId};
 
+pub use discover::has_manifest_extension;
 pub use file::{File, Origin, read};
 pub use path::{directory_of, display, normalize, relative_to};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use portwarden_check::{Unknown, UnknownReason};
+use portwarden_check::{Unknown, UnknownReason, holds_foreign_pods};
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{Finding, ObjectRef, Severity, Span};
 
@@ -114,7 +114,11 @@ impl Project {
             ("bitnami.com", "SealedSecret") => "its values are encrypted",
             ("external-secrets.io", "ExternalSecret") => "its values are fetched in the cluster",
             ("" | "apps" | "batch", kind) if is_misspelt(kind) => "Kubernetes has no such kind",
+            ("template.openshift.io" | "", "Template") => {
+                "its objects are made when it is processed"
+            }
             _ if object.root().get("sops").is_mapping() => "its values are encrypted",
+            _ if holds_foreign_pods(object) => "it holds a pod template, but its kind is not known",
             _ => return None,
         })
     }

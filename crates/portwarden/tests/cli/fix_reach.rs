@@ -102,3 +102,69 @@ fn a_warning_is_never_fixed_and_stays_in_a_baseline_that_had_it_as_an_error() {
     assert_eq!(project.read("a.yaml"), unknown);
     assert_eq!(project.findings("check --baseline=known"), NONE);
 }
+
+fn faulty_base() -> Project {
+    Project::new(&[
+        ("base/kustomization.yaml", "resources: [a.yaml]\n"),
+        ("base/a.yaml", &agent("a", 9101, 9100)),
+    ])
+}
+
+fn flux(spec: &str) -> String {
+    format!(
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: prod}}\nspec: {spec}\n"
+    )
+}
+
+fn argo(kind: &str, spec: &str) -> String {
+    format!(
+        "apiVersion: argoproj.io/v1alpha1\nkind: {kind}\nmetadata: {{name: prod}}\nspec: {spec}\n"
+    )
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn a_base_that_flux_or_argo_changes() {
+    let project = faulty_base();
+    for user in [
+        flux("{path: ./base, patches: [{patch: x}]}"),
+        flux("{postBuild: {substitute: {a: b}}}"),
+        argo("Application", "{source: {path: base, kustomize: {patches: [{patch: x}]}}}"),
+        argo("Application", "{sources: [{path: base, plugin: {name: x}}]}"),
+        argo(
+            "ApplicationSet",
+            "{template: {spec: {source: {path: '{{path}}', kustomize: {components: [x]}}}}}",
+        ),
+    ] {
+        project.write("deploy/prod.yaml", &user);
+        holds_back(&project, ".", "is changed in the cluster by");
+        holds_back(&project, "base", "prod of deploy/prod.yaml");
+    }
+    let harmless = [flux("{path: ./base}"), flux("{path: ./other, patches: [{patch: x}]}")];
+    project.write("deploy/prod.yaml", harmless.join("---\n"));
+    assert_eq!(project.findings("check --fix base"), NONE);
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn an_overlay_that_git_ignores() {
+    let project = faulty_base();
+    project.write(".gitignore", "local\n");
+    project.write("local/kustomization.yaml", "resources: [../base]\nnamespace: local\n");
+    holds_back(&project, ".", "also used by local/kustomization.yaml");
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn an_overlay_above_the_paths_without_git() {
+    let faulty = agent("a", 9101, 9100);
+    let project = Project::new(&[
+        ("apps/a/kustomization.yaml", "resources: [a.yaml]\n"),
+        ("apps/a/a.yaml", &faulty),
+        ("clusters/prod/kustomization.yaml", "resources: [../../apps/a]\n"),
+    ]);
+    std::fs::remove_dir(project.path(".git")).unwrap();
+    let run = project.run("check --fix apps");
+    assert!(run.stdout.contains("also used by clusters/prod/kustomization.yaml"), "{}", run.stdout);
+    assert_eq!(project.read("apps/a/a.yaml"), faulty);
+}

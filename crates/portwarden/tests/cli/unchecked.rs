@@ -121,3 +121,40 @@ fn a_broken_document_keeps_its_rule() {
         .write("portwarden.toml", "[[ignore]]\nrule = 'unreadable-manifest'\nreason = 'a fixture'");
     assert_eq!(project.findings("check"), NONE);
 }
+
+#[test]
+fn what_no_rule_reads_is_listed() {
+    let pods = "spec: {template: {spec: {containers: [{name: a, image: a}]}}}";
+    let named = |head: &str, rest: &str| format!("{head}\nmetadata: {{name: a}}\n{rest}\n");
+    for (file, text, reason) in [
+        ("c-1.0.0.tgz", "not even gzip".to_owned(), "a packaged chart"),
+        ("a.yaml", named("kind: Deployment", pods), "lacks `apiVersion`"),
+        ("a.yaml", named("apiVersion: apps/v1", pods), "lacks `apiVersion`"),
+        ("a.json", json!({"kind": "Pod", "metadata": {}}).to_string(), "lacks `apiVersion`"),
+        (
+            "a.yaml",
+            named("apiVersion: template.openshift.io/v1\nkind: Template", "objects: []"),
+            "its objects",
+        ),
+        (
+            "a.yaml",
+            named("apiVersion: apps.kruise.io/v1alpha1\nkind: CloneSet", pods),
+            "it holds a pod template",
+        ),
+    ] {
+        let project = beside_a_good_file(&[(file, &text)]);
+        let listed = project.run("check --format=json").unchecked();
+        let expected = format!("{file}: {reason}");
+        assert!(matches!(&listed[..], [only] if only.starts_with(&expected)), "{text}\n{listed:?}");
+        let run = project.run("check");
+        assert!(run.status == 0 && run.stdout.contains("Partly checked."), "{}", run.stdout);
+    }
+}
+
+#[test]
+fn the_dependencies_of_a_chart_are_not_listed_apart() {
+    let project =
+        beside_a_good_file(&[("chart/Chart.yaml", CHART), ("chart/charts/d-1.0.0.tgz", "")]);
+    let listed = Run::of(project.command("check --format=json").env("PATH", "")).unchecked();
+    assert!(matches!(&listed[..], [only] if only.starts_with("chart/Chart.yaml")), "{listed:?}");
+}

@@ -3,8 +3,10 @@
 pub mod atomic;
 #[cfg(test)]
 mod fuzz;
+mod gitops;
 pub mod reach;
 pub mod splice;
+mod survey;
 
 use std::collections::BTreeMap;
 

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ignore::WalkBuilder;
 use portwarden_model::{Finding, SourceId, Span};
 
+use super::gitops::ClusterOverlay;
 use super::splice::target;
+use super::survey::Survey;
 use crate::input::kustomize::{self, Recipe};
 use crate::input::{Input, Origin, UnitKind, directory_of, display, relative_to};
 use crate::project::Cluster;
@@ -16,8 +17,8 @@ use crate::project::Cluster;
 /// Overlays usually lie beside a directory of one of these names, however deep the base is in it.
 const BASE_HOLDERS: [&str; 3] = ["base", "bases", "components"];
 
-/// Outside a repository nothing says where a project ends, so the search for overlays goes only this deep.
-const DEPTH_WITHOUT_GIT: usize = 6;
+/// Outside a repository, the search for overlays starts this far above the directory that holds the base and the input.
+const LEVELS_WITHOUT_GIT: usize = 2;
 
 /// All paths in it are canonical.
 pub struct Reach<'a> {
@@ -26,8 +27,10 @@ pub struct Reach<'a> {
     given: Vec<PathBuf>,
     /// The kustomizations that were built and checked.
     built: Vec<PathBuf>,
-    /// The kustomizations below each directory that has been searched.
-    searched: RefCell<HashMap<PathBuf, Rc<[PathBuf]>>>,
+    /// Those in the input.
+    cluster_overlays: Vec<ClusterOverlay>,
+    /// By the directory that was searched.
+    surveys: RefCell<HashMap<PathBuf, Rc<Survey>>>,
     recipes: RefCell<HashMap<PathBuf, Rc<Recipe>>>,
 }
 
@@ -39,7 +42,8 @@ impl<'a> Reach<'a> {
             clusters,
             given: input.paths.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             built: built.filter_map(|unit| unit.path.canonicalize().ok()).collect(),
-            searched: RefCell::default(),
+            cluster_overlays: input.objects().flat_map(ClusterOverlay::all_of).collect(),
+            surveys: RefCell::default(),
             recipes: RefCell::default(),
         }
     }
@@ -55,7 +59,8 @@ impl<'a> Reach<'a> {
                 .or_else(|| self.merge_key(&file, span))
                 .or_else(|| self.right_for_another(source, raised_in))
                 .or_else(|| self.right_without_the_overlay(&file, finding))
-                .or_else(|| self.used_by_unchecked(&file))?;
+                .or_else(|| self.used_by_unchecked(&file))
+                .or_else(|| self.changed_in_the_cluster(&file))?;
             Some(format!("{} {reason}", self.input.file(source)?.source.name()))
         })
     }
@@ -117,15 +122,45 @@ impl<'a> Reach<'a> {
                     .iter()
                     .any(|built| built == user || self.recipe(built).used.contains(user))
         };
-        let nearby = self.kustomizations_near(file)?;
-        let user = nearby
-            .iter()
-            .find(|user| self.recipe(user).used.contains(file) && !is_checked(user))?;
-        let here = Path::new(".").canonicalize().unwrap_or_default();
-        Some(format!(
-            "is also used by {}, which was not checked",
-            display(&relative_to(&here, user))
-        ))
+        let survey = self.survey_around(file)?;
+        let mut nearby = survey.kustomizations.iter();
+        match nearby.find(|user| self.recipe(user).used.contains(file) && !is_checked(user)) {
+            Some(user) => {
+                Some(format!("is also used by {}, which was not checked", from_here(user)))
+            }
+            None => survey.is_cut_short.then(|| {
+                "is in no Git repository, and among too many files to find its overlays".to_owned()
+            }),
+        }
+    }
+
+    /// Flux and Argo CD name a path from the top of a repository, which may be any directory above the file.
+    fn changed_in_the_cluster(&self, file: &Path) -> Option<String> {
+        let survey = self.survey_around(file).unwrap_or_default();
+        let tops = || file.ancestors().skip(1).filter(|top| top.starts_with(&survey.root));
+        let takes = |overlay: &ClusterOverlay, top: &Path| {
+            let directory = top.join(&overlay.path);
+            let directory = directory.canonicalize().unwrap_or(directory);
+            let uses = |kustomization: &PathBuf| self.recipe(kustomization).used.contains(file);
+            match kustomize::in_directory(&directory).filter(|_| !overlay.is_templated) {
+                Some(kustomization) => uses(&kustomization),
+                None => {
+                    let mut nearby = survey.kustomizations.iter();
+                    file.starts_with(&directory)
+                        || nearby.any(|user| user.starts_with(&directory) && uses(user))
+                }
+            }
+        };
+        let elsewhere = survey.cluster_overlays.iter().find_map(|(place, overlay)| {
+            tops()
+                .any(|top| place.starts_with(top) && takes(overlay, top))
+                .then(|| format!("{} of {}", overlay.name, from_here(place)))
+        });
+        let user = elsewhere.or_else(|| {
+            let mut given = self.cluster_overlays.iter();
+            Some(given.find(|overlay| tops().any(|top| takes(overlay, top)))?.name.clone())
+        })?;
+        Some(format!("is changed in the cluster by {user}, whose result was not checked"))
     }
 
     /// The nearest kustomization above the file that uses it.
@@ -134,13 +169,15 @@ impl<'a> Reach<'a> {
         above.find(|kustomization| self.recipe(kustomization).used.contains(file))
     }
 
-    /// Those of the file's Git repository. Without one, those around its base.
-    fn kustomizations_near(&self, file: &Path) -> Option<Rc<[PathBuf]>> {
+    /// Of the file's Git repository. Without one, of the directories around its base.
+    fn survey_around(&self, file: &Path) -> Option<Rc<Survey>> {
         let repository = file.ancestors().find(|directory| directory.join(".git").exists());
         let root = repository.map(Path::to_owned).or_else(|| self.around_base(file))?;
-        let depth = repository.is_none().then_some(DEPTH_WITHOUT_GIT);
-        let mut searched = self.searched.borrow_mut();
-        Some(Rc::clone(searched.entry(root).or_insert_with_key(|root| kustomizations(root, depth))))
+        let mut surveys = self.surveys.borrow_mut();
+        let entry = surveys.entry(root);
+        Some(Rc::clone(
+            entry.or_insert_with_key(|root| Rc::new(Survey::of(root, repository.is_some()))),
+        ))
     }
 
     fn around_base(&self, file: &Path) -> Option<PathBuf> {
@@ -150,7 +187,15 @@ impl<'a> Reach<'a> {
         let holder = base.ancestors().find(holds_bases).unwrap_or(directory_of(&base));
         let holds_input =
             |directory: &&Path| self.given.iter().all(|path| path.starts_with(directory));
-        holder.ancestors().skip(1).find(holds_input).map(Path::to_owned)
+        let nearest = holder.ancestors().skip(1).find(holds_input)?;
+        let wider = nearest.ancestors().skip(1).take(LEVELS_WITHOUT_GIT);
+        Some(
+            wider
+                .take_while(|directory| !is_common_ground(directory))
+                .last()
+                .unwrap_or(nearest)
+                .to_owned(),
+        )
     }
 
     fn recipe(&self, kustomization: &Path) -> Rc<Recipe> {
@@ -165,16 +210,13 @@ impl<'a> Reach<'a> {
     }
 }
 
-fn kustomizations(root: &Path, depth: Option<usize>) -> Rc<[PathBuf]> {
-    let walk = WalkBuilder::new(root)
-        .hidden(false)
-        .git_global(false)
-        .max_depth(depth)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| !matches!(entry.file_name().to_str(), Some(".git" | "node_modules")))
-        .build();
-    walk.flatten()
-        .filter(|entry| kustomize::FILE_NAMES.iter().any(|name| entry.file_name() == *name))
-        .filter_map(|entry| entry.path().canonicalize().ok())
-        .collect()
+/// Such a directory holds many projects that have nothing to do with each other.
+fn is_common_ground(directory: &Path) -> bool {
+    let mut common = std::env::home_dir().into_iter().chain([std::env::temp_dir()]);
+    directory.parent().is_none()
+        || common.any(|path| path.canonicalize().is_ok_and(|path| path.starts_with(directory)))
+}
+
+fn from_here(path: &Path) -> String {
+    display(&relative_to(&Path::new(".").canonicalize().unwrap_or_default(), path))
 }
