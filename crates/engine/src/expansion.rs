@@ -22,10 +22,12 @@ pub struct Expansion {
     pub rendered: Vec<Value>,
     /// Why some resources were not rendered.
     pub refusals: Vec<Finding>,
-    /// Those of the refusals whose resource is rendered all the same, without some objects that it selects.
+    /// Those of the refusals that are about selected objects, without which a resource is rendered all the same.
     pub omissions: Vec<Finding>,
     /// The resources that were not rendered because a value is still a template or encrypted.
     pub templated: Vec<Object>,
+    /// The scrapes, rules and users that were left out because they need something that is not among the documents.
+    pub incomplete: Vec<Object>,
     /// What was left out or could not be looked up.
     pub notes: Vec<(ObjectRef, String)>,
     /// The ConfigMaps and Secrets that rendering asked for, and that are not among the documents.
@@ -66,6 +68,35 @@ impl Expansion {
         self.refusals.push(finding);
     }
 
+    /// Blames `child` for the faults over which `parent` leaves it out, each once however many parents do.
+    pub(crate) fn leave_out(
+        &mut self,
+        child: &Object,
+        parent: &Object,
+        faults: &[Fault],
+        assumptions: &Assumptions,
+    ) {
+        if faults.iter().any(is_about_a_placeholder) {
+            add_once(&mut self.templated, child);
+            return;
+        }
+        for fault in faults {
+            let finding = finding(child, fault, assumptions);
+            let is_same = |known: &Finding| {
+                known.message == finding.message && known.locations == finding.locations
+            };
+            if !self.refusals.iter().any(is_same) {
+                let finding = finding.note(format!("{} runs without it", parent.reference()));
+                self.omissions.push(finding.clone());
+                self.refusals.push(finding);
+            }
+        }
+    }
+
+    pub(crate) fn postpone(&mut self, child: &Object) {
+        add_once(&mut self.incomplete, child);
+    }
+
     /// Notes that an object of the cluster was rendered from `owner` earlier.
     pub fn set_owner(&mut self, object: ObjectRef, owner: ObjectRef) {
         self.owners.entry(object).or_insert(owner);
@@ -93,6 +124,12 @@ impl Expansion {
         }
         let of_charts = self.charts.iter().flat_map(|chart| &chart.findings);
         self.refusals.iter().chain(of_charts).cloned().chain(findings).collect()
+    }
+}
+
+fn add_once(objects: &mut Vec<Object>, object: &Object) {
+    if objects.iter().all(|known| known.reference() != object.reference()) {
+        objects.push(object.clone());
     }
 }
 

@@ -9,7 +9,7 @@ use portwarden_manifest::Object;
 use portwarden_model::{ObjectName, ObjectRef};
 use portwarden_victoriametrics::{
     API_GROUP, API_VERSION, Bundle, Observed, ParentKind,
-    config::{Child, ChildId, omission, unsupported},
+    config::{Child, ChildId, Outcome, omission, unsupported},
 };
 use portwarden_workload::{Fault, RenderedObject};
 use serde_json::{Value, json};
@@ -64,6 +64,7 @@ pub(crate) fn expand(
                 if let Some(fault) = omission(&bundle.verdicts) {
                     expansion.omit(object, &fault, assumptions);
                 }
+                cluster.report_children(object, &bundle, assumptions, expansion);
                 add(object, bundle, has_crds, expansion);
             }
             Err(faults) => expansion.refuse(object, &faults, assumptions),
@@ -97,6 +98,8 @@ struct Cluster<'a> {
     observed: Observed,
     inputs: &'a Inputs<'a>,
     controllers: HashMap<ObjectRef, &'a Object>,
+    /// The document behind each child. A self-scrape has none.
+    documents: BTreeMap<ChildId, &'a Object>,
 }
 
 impl<'a> Cluster<'a> {
@@ -124,21 +127,48 @@ impl<'a> Cluster<'a> {
                     controllers.insert(ObjectRef::new(kind, namespace, name), *object);
                 }
                 "monitoring.coreos.com" => {
-                    children.extend(Child::from_json(&object.root().to_json()));
+                    let child = Child::from_json(&object.root().to_json());
+                    children.extend(child.map(|child| (child, *object)));
                 }
                 API_GROUP if parent_kind(object).is_none() => {
                     let child = Child::from_json(&object.root().to_json());
                     let faults =
                         child.as_ref().map_or_else(|| vec![unsupported(kind)], Child::faults);
                     expansion.refuse(object, &faults, assumptions);
-                    children.extend(child);
+                    children.extend(child.map(|child| (child, *object)));
                 }
                 _ => {}
             }
         }
-        let mut cluster = Self { observed, inputs, controllers };
-        cluster.add_children(children.into_iter());
+        let documents =
+            children.iter().map(|(child, object)| (child.id.clone(), *object)).collect();
+        let mut cluster = Self { observed, inputs, controllers, documents };
+        cluster.add_children(children.into_iter().map(|(child, _)| child));
         cluster
+    }
+
+    /// Keeps the children that `parent` selects and does not run from looking clean.
+    fn report_children(
+        &self,
+        parent: &Object,
+        bundle: &Bundle,
+        assumptions: &Assumptions,
+        expansion: &mut Expansion,
+    ) {
+        // At admission, a child's fault must deny neither its parent nor a ConfigMap that both read.
+        if assumptions.inputs_may_follow {
+            return;
+        }
+        // A kind that we lack is the parent's omission.
+        for verdict in bundle.verdicts.iter().filter(|verdict| verdict.child.kind.is_supported()) {
+            match (self.documents.get(&verdict.child), &verdict.outcome) {
+                (Some(child), Outcome::Refused(faults)) => {
+                    expansion.leave_out(child, parent, faults, assumptions);
+                }
+                (Some(child), Outcome::Unknown) => expansion.postpone(child),
+                _ => {}
+            }
+        }
     }
 
     /// Of two with one name, the later counts.

@@ -1,6 +1,8 @@
 //! What `render` makes of the scrapes, rules and users among the documents.
 
-use portwarden_engine::VmOperator;
+use portwarden_engine::{Assumptions, VmOperator, expand};
+use portwarden_manifest::Source;
+use portwarden_model::{Severity, SourceId};
 
 use crate::{AGENT, judge, refusals, resource};
 
@@ -86,4 +88,60 @@ fn a_kind_that_we_lack_is_refused_by_name_where_it_is_ours_to_run() {
         // One of Prometheus' that nobody selects may be meant for a Prometheus.
         assert_eq!(refusals(&with(false)).len(), usize::from(kind.starts_with("VM")), "{kind}");
     }
+}
+
+const ALERT: &str =
+    "selectAllByDefault: true, datasource: {url: 'http://a'}, remoteWrite: {url: 'http://a'}";
+
+fn monitor(endpoint: &str) -> String {
+    format!(
+        "---\n{{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {{name: s, namespace: team}}, spec: {{selector: {{}}, endpoints: [{{{endpoint}}}]}}}}\n"
+    )
+}
+
+#[test]
+fn a_child_that_its_parents_refuse_gets_one_error_and_they_get_none() {
+    let agent = format!("{AGENT}, selectAllByDefault: true");
+    let prometheus_rule = rule("sum((")
+        .replace("operator.victoriametrics.com/v1beta1", "monitoring.coreos.com/v1")
+        .replace("VMRule", "PrometheusRule");
+    for (kind, spec, child, blamed) in [
+        ("VMAlert", ALERT, rule("rat(x[5m])"), "VMRule"),
+        ("VMAlert", ALERT, rule("sum(("), "VMRule"),
+        ("VMAlert", ALERT, prometheus_rule, "PrometheusRule"),
+        ("VMAgent", &agent, monitor("bearerTokenFile: /token"), "ServiceMonitor"),
+    ] {
+        let parent = resource(kind, spec);
+        let yaml = parent.replace("name: a,", "name: b,") + &parent + &child;
+        let expansion = judge(&yaml, VmOperator::Portwarden, &[]).expansion;
+        let [refusal] = &expansion.refusals[..] else { panic!("{:#?}", expansion.refusals) };
+        let places: Vec<_> = refusal.locations.iter().map(|place| &place.object.kind).collect();
+        assert_eq!(places, [blamed]);
+        assert_eq!(refusal.severity, Severity::Error);
+        assert!(!expansion.rendered.is_empty());
+    }
+}
+
+#[test]
+fn a_child_whose_secret_is_not_in_the_input_is_neither_refused_nor_clean() {
+    let yaml = resource("VMAgent", &format!("{AGENT}, selectAllByDefault: true"))
+        + &monitor("bearerTokenSecret: {name: s, key: k}");
+    let secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: team}, stringData: {k: v}}";
+    for (more, incomplete) in [("", 1), (secret, 0)] {
+        let expansion = judge(&(yaml.clone() + more), VmOperator::Portwarden, &[]).expansion;
+        assert_eq!((expansion.refusals.len(), expansion.incomplete.len()), (0, incomplete));
+    }
+}
+
+#[test]
+fn admission_denies_nothing_for_what_a_parent_leaves_out() {
+    let yaml = resource("VMAlert", ALERT) + &rule("rat(x[5m])");
+    let objects = Source::decode(SourceId(0), "input", yaml.as_bytes()).unwrap().read().objects;
+    let assumptions = Assumptions {
+        inputs_may_follow: true,
+        vm_operator: VmOperator::Portwarden,
+        sidecar_image: "portwarden:1".into(),
+        ..Assumptions::default()
+    };
+    assert_eq!(expand(&objects, &assumptions).refusals, []);
 }
