@@ -41,6 +41,10 @@ const LANGUAGES: [Language; 5] = [
             [\012-\015]\101
             a(?i)*[[:a]
             a{01,00}
+            \p{Any}\p{Cs}\p{^Han}\PN[\p{Sc}\p{Cf}\p{Co}\p{C}\p{Yi}\p{Common}\p{Inherited}]
+            ((a{100}){0}){100}
+            (a{100})b{11}(c{500}|d{2}){2}
+            (a{100}b){10}(c{2}){2,}
         ",
         newer: "(?<name>a)",
         invalid: r"
@@ -56,6 +60,17 @@ const LANGUAGES: [Language; 5] = [
             a{2}{3}
             a{2,1}
             a{1001}
+            (a{100}){11,}
+            ((a{100}){0,}b){0,11}
+            (a{100}|b){11}
+            a{100}(?i){11}
+            \p{Foo}
+            [\P{^Foo}]
+            \pX
+            \p{}
+            \p{Alphabetic}
+            \p{IsGreek}
+            \p{sc=Greek}
             (?=a)
             (?<!a)
             (?x)a
@@ -115,6 +130,9 @@ const LANGUAGES: [Language; 5] = [
             a[5m
             a offset
             sum by job (a)
+            sum by ("a.b") (a)
+            a + on ("a.b") c
+            a{b=~"\\p{Foo}"}
             rate(a[5m]) by (job)
             a and on (b) group_left c
             a > $threshold
@@ -212,6 +230,17 @@ fn a_name_that_we_do_not_know_is_refused_only_for_a_release_that_we_know() {
         assert_eq!(we_accept(tag, templates, "{{ $new | newer }}"), expected, "{tag}");
         assert!(we_accept(tag, queries, "a + on (b) fill_left(0) fill_right(-Inf) c + fill(0) d"));
         assert!(!we_accept(tag, templates, "{{ $$labels.job }}"));
+    }
+}
+
+#[test]
+fn what_later_releases_take_passes_for_them() {
+    let [patterns, queries, ..] = &LANGUAGES;
+    let classes =
+        r"\p{greek}\p{Letter}\p{old italic}\p{LC}\p{Cn}\p{ASCII}\p{Assigned}\p{Tai_Yo}\pl";
+    assert!(we_accept("v1.150.0", patterns, classes));
+    for tag in ["v1.110.7", "v1.117.0", "latest"] {
+        assert!(we_accept(tag, queries, r#"sum by ("a.b") (a)"#), "{tag}");
     }
 }
 

@@ -11,6 +11,9 @@ use crate::config::{emit::has_variable, field::Field, version::Version};
 const FUNCTIONS: &str = include_str!("functions.txt");
 /// Before it, vmalert leaves the names of functions to its datasource.
 const CHECKS_FUNCTIONS_SINCE: Version = Version(94);
+/// The release that brought `by ("a.b")`, and the long-term one whose later patches have it too.
+const QUOTED_GROUPING_SINCE: Version = Version(117);
+const QUOTED_GROUPING_BACKPORT: Version = Version(110);
 /// What nests deeper is left to the program.
 const MAX_DEPTH: usize = 100;
 const MAX_NUMBER_BYTES: usize = 100;
@@ -215,7 +218,17 @@ impl<'a> Parser<'a> {
         if !self.eat("(") {
             return self.expected("`(`");
         }
-        self.list(")", |parser| if parser.eat("*") { Ok(()) } else { parser.label() })
+        self.list(")", Self::grouping_label)
+    }
+
+    fn grouping_label(&mut self) -> Checked {
+        let takes_quotes =
+            self.version >= QUOTED_GROUPING_SINCE || self.version == QUOTED_GROUPING_BACKPORT;
+        if !takes_quotes && self.rest.starts_with(['"', '\'', '`']) {
+            let since = QUOTED_GROUPING_SINCE.0;
+            return Err(format!("a quoted label in a list of labels needs v1.{since} or later"));
+        }
+        if self.eat("*") { Ok(()) } else { self.label() }
     }
 
     fn selector(&mut self) -> Checked {

@@ -7,11 +7,14 @@ use portwarden_workload::Fault;
 use super::take_while;
 use crate::config::field::Field;
 
-/// Go's limit on a count.
+/// Go's limit on a count, and on the product of nested ones.
 const MAX_REPEAT: u32 = 1000;
 
 const POSIX_CLASSES: &str =
     "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit";
+
+/// What Go has and `regex-syntax` may lack: the surrogates, and the scripts of Unicode 17.
+const FURTHER_UNICODE_CLASSES: &str = "cs surrogate beriaerfe sidetic taiyo tolongsiki";
 
 type Checked<T> = Result<T, &'static str>;
 
@@ -26,6 +29,16 @@ pub(super) fn check(pattern: &str) -> Checked<()> {
     Scanner(pattern)
         .pattern()
         .or_else(|why| Scanner(&format!("(?:{pattern})")).pattern().map_err(|_| why))
+}
+
+/// Whether any release of Go may know it. From 1.25 on, Go takes aliases and ignores case and separators.
+fn is_unicode_class(name: &str) -> bool {
+    let name = name.strip_prefix('^').unwrap_or(name).replace(['_', '-', ' '], "").to_lowercase();
+    let is_value_of = |property| regex_syntax::parse(&format!(r"\p{{{property}={name}}}")).is_ok();
+    // Go lacks the `Is` of `IsGreek`.
+    let is_plain = name.chars().all(|c| c.is_ascii_alphabetic()) && !name.starts_with("is");
+    FURTHER_UNICODE_CLASSES.split(' ').any(|known| known == name)
+        || is_plain && ["gc", "sc"].into_iter().any(is_value_of)
 }
 
 struct Scanner<'a>(&'a str);
@@ -49,63 +62,70 @@ impl Scanner<'_> {
     }
 
     fn pattern(&mut self) -> Checked<()> {
-        let (mut open, mut has_operand, mut is_repeated) = (0_usize, false, false);
+        // The most copies that counts make of anything: in the last operand, in what precedes it in its group, and
+        // in each group around that.
+        let (mut operand, mut earlier, mut outer) = (None::<u32>, 1, Vec::new());
+        let mut is_repeated = false;
         loop {
-            if self.repetition()? {
-                if !has_operand || is_repeated {
+            if let Some(count) = self.repetition()? {
+                let Some(copies) = operand.filter(|_| !is_repeated) else {
                     return Err("a `*`, `+`, `?` or count has nothing to repeat");
+                };
+                if copies * count > MAX_REPEAT {
+                    return Err("its nested counts repeat more than 1000 times");
                 }
+                operand = Some((copies * count).max(1));
                 self.eat("?");
                 is_repeated = true;
                 continue;
             }
             is_repeated = false;
-            has_operand = match self.next() {
-                None if open == 0 => return Ok(()),
+            let most = earlier.max(operand.unwrap_or(1));
+            (operand, earlier) = match self.next() {
+                None if outer.is_empty() => return Ok(()),
                 None => return Err("a `(` is not closed"),
-                Some('|') => false,
+                Some('|') => (None, most),
                 Some('(') if self.opens_group()? => {
-                    open += 1;
-                    false
+                    outer.push(most);
+                    (None, 1)
                 }
-                Some('(') => has_operand,
-                Some(')') => {
-                    open = open.checked_sub(1).ok_or("a `)` closes nothing")?;
-                    true
-                }
-                Some('[') => self.class().map(|()| true)?,
+                Some('(') => (operand, earlier),
+                Some(')') => (Some(most), outer.pop().ok_or("a `)` closes nothing")?),
+                Some('[') => self.class().map(|()| (Some(1), most))?,
                 Some('\\') if self.eat("Q") => {
                     let (literal, rest) = self.0.split_once("\\E").unwrap_or((self.0, ""));
                     self.0 = rest;
-                    has_operand || !literal.is_empty()
+                    if literal.is_empty() { (operand, earlier) } else { (Some(1), most) }
                 }
                 Some('\\') if !["A", "b", "B", "z"].iter().any(|anchor| self.eat(anchor)) => {
-                    self.escape().map(|_| true)?
+                    self.escape().map(|_| (Some(1), most))?
                 }
-                Some(_) => true,
+                Some(_) => (Some(1), most),
             };
         }
     }
 
-    /// Takes a `*`, a `+`, a `?` or a count, if one is next.
-    fn repetition(&mut self) -> Checked<bool> {
+    /// Takes a `*`, a `+`, a `?` or a count, if one is next, and says how many copies Go makes for it.
+    fn repetition(&mut self) -> Checked<Option<u32>> {
         if self.eat("*") || self.eat("+") || self.eat("?") {
-            return Ok(true);
+            return Ok(Some(1));
         }
         // A brace that starts no count stands for itself.
-        let Some(inside) = self.0.strip_prefix('{') else { return Ok(false) };
+        let Some(inside) = self.0.strip_prefix('{') else { return Ok(None) };
         let (counts, rest) = take_while(inside, |c| c.is_ascii_digit() || c == ',');
+        let is_open = counts.ends_with(',');
         let (least, most) = counts.split_once(',').unwrap_or((counts, ""));
         let counts = [least, if most.is_empty() { least } else { most }].map(|count| {
             count.parse::<u32>().ok().filter(|_| count == "0" || !count.starts_with('0'))
         });
         let (Some(rest), [Some(least), Some(most)]) = (rest.strip_prefix('}'), counts) else {
-            return Ok(false);
+            return Ok(None);
         };
         self.0 = rest;
         match most {
             _ if least > most => Err("a count runs backwards"),
-            ..=MAX_REPEAT => Ok(true),
+            0 if is_open => Ok(Some(1)),
+            ..=MAX_REPEAT => Ok(Some(most)),
             _ => Err("it repeats more than 1000 times"),
         }
     }
@@ -170,8 +190,8 @@ impl Scanner<'_> {
         }
         let escaped = match self.next().ok_or("it ends with a backslash")? {
             'd' | 'D' | 's' | 'S' | 'w' | 'W' => return Ok(None),
-            // Each release of Go knows more Unicode classes.
-            'p' | 'P' => return self.argument(1).map(|_| None).ok_or(UNKNOWN),
+            'p' | 'P' if self.argument(1).is_some_and(is_unicode_class) => return Ok(None),
+            'p' | 'P' => return Err("it names an unknown Unicode class"),
             'x' => self.argument(2).and_then(|digits| u32::from_str_radix(digits, 16).ok()),
             letter @ ('a' | 't' | 'n' | 'v' | 'f' | 'r') => "a.tnvfr"
                 .chars()
