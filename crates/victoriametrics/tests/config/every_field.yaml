@@ -127,6 +127,7 @@ kinds:
         notifier_headers: ["X-Alert: b"]
         eval_offset: 10s
         eval_alignment: false
+        debug: true
         rules:
         - alert: Down
           expr: up == 0

@@ -18,6 +18,14 @@ fn groups_of_one_name_keep_it_in_separate_files() {
 }
 
 #[test]
+fn a_group_can_log_all_rules_but_one_where_the_release_has_that() {
+    let spec = "groups: [{name: a, debug: true, rules: [{alert: A, expr: up, debug: false}]}]";
+    let with_tag = |tag| Cluster::with(&[object("VMRule", "a/x", spec)]).tag(tag).rules(ALL);
+    assert_eq!(parse(text(&with_tag("v1.117.0"), "rules.yaml")), parse(spec));
+    assert!(verdicts(&with_tag("v1.116.0"))[0].starts_with("x: spec.groups[0].debug: v1.116"));
+}
+
+#[test]
 fn a_converted_copy_does_not_fire_twice() {
     let generated =
         Cluster::with(&[object("VMRule", "a/x", DOWN), object("PrometheusRule", "a/x", DOWN)])

@@ -67,6 +67,8 @@ struct Group {
     eval_delay: Option<Text>,
     /// Aligns the time of queries with the interval. Defaults to true.
     eval_alignment: Option<bool>,
+    /// Logs each evaluation of every rule.
+    debug: bool,
 }
 
 /// One alerting or recording rule.
@@ -87,8 +89,8 @@ struct Rule {
     labels: BTreeMap<String, Text>,
     /// The alert's annotations, as templates.
     annotations: BTreeMap<String, Text>,
-    /// Logs each evaluation.
-    debug: bool,
+    /// Logs each evaluation. Defaults to the group's `debug`.
+    debug: Option<bool>,
     /// How many evaluations to keep for the web page.
     update_entries_limit: Option<u32>,
 }
@@ -128,11 +130,12 @@ impl Group {
                 ("eval_offset", offset.is_some(), 94),
                 ("eval_delay", delay.is_some(), 95),
                 ("eval_alignment", self.eval_alignment.is_some(), 95),
+                ("debug", self.debug, 117),
             ],
         )?;
         let (mut rules, mut seen) = (Vec::new(), BTreeSet::new());
         for (rule, field) in field.each("rules", &self.rules) {
-            rules.push(rule.build(sinks, version, &field)?);
+            rules.push(rule.build(self, sinks, version, &field)?);
             // `-rule.defaultRuleType` decides what a group without a type is written in.
             if language.map_or(!syntax::may_be_logsql(&rule.expr.0), |name| name == "prometheus") {
                 syntax::expression(&rule.expr.0, version, &field.at("expr"))?;
@@ -161,6 +164,7 @@ impl Group {
             "eval_offset": offset,
             "eval_delay": delay,
             "eval_alignment": self.eval_alignment,
+            "debug": self.debug.then_some(true),
         })))
     }
 
@@ -192,7 +196,13 @@ impl Group {
 }
 
 impl Rule {
-    fn build(&self, sinks: Sinks, version: Version, field: &Field) -> Result<Value, Fault> {
+    fn build(
+        &self,
+        group: &Group,
+        sinks: Sinks,
+        version: Version,
+        field: &Field,
+    ) -> Result<Value, Fault> {
         match (given(&self.alert), given(&self.record)) {
             (Some(_), None) if !sinks.alerts => {
                 return Err(field
@@ -227,10 +237,11 @@ impl Rule {
         }
         let keep_firing_for =
             syntax::duration(self.keep_firing_for.as_ref(), &field.at("keep_firing_for"))?;
+        let debug = self.debug.filter(|debug| *debug || group.debug);
         version.require_fields(
             field,
             &[
-                ("debug", self.debug, 82),
+                ("debug", debug.is_some(), 82),
                 ("update_entries_limit", self.update_entries_limit.is_some(), 86),
                 ("keep_firing_for", keep_firing_for.is_some(), 92),
             ],
@@ -243,7 +254,7 @@ impl Rule {
             "keep_firing_for": keep_firing_for,
             "labels": self.labels,
             "annotations": self.annotations,
-            "debug": self.debug.then_some(true),
+            "debug": debug,
             "update_entries_limit": self.update_entries_limit,
         })))
     }
