@@ -2,11 +2,16 @@
 //!
 //! Each part that is found is a slice of the text that was searched. It may be a mere reference, such as `$(TOKEN)`.
 
+mod command;
+
 use std::ops::Range;
 
+pub use self::command::in_argument;
+
 /// The endings of names whose whole value is secret, in lower case and without punctuation.
-const SECRET_NAMES: [&str; 13] = [
+const SECRET_NAMES: [&str; 19] = [
     "password",
+    "passphrase",
     "passwd",
     "token",
     "authkey",
@@ -17,12 +22,32 @@ const SECRET_NAMES: [&str; 13] = [
     "license",
     "clientsecret",
     "cookiesecret",
+    "apisecret",
+    "appsecret",
+    "jwtsecret",
+    "sessionsecret",
+    "webhooksecret",
     "endpointparams",
     "authorization",
 ];
+/// Endings that count only as a word of their own, as in `DB_PASS` and unlike in `bypass`.
+const SECRET_WORDS: [&str; 3] = ["pass", "pwd", "jwt"];
 /// Words in the names of secret query parameters.
-const SECRET_PARAMETERS: [&str; 7] =
-    ["token", "key", "secret", "pass", "auth", "sig", "credential"];
+const SECRET_PARAMETERS: [&str; 11] = [
+    "token",
+    "key",
+    "secret",
+    "pass",
+    "pwd",
+    "auth",
+    "sig",
+    "credential",
+    "jwt",
+    "assertion",
+    "cookie",
+];
+/// The password in the Influx protocol, and an Azure function's key. With a short number they are a page and a status.
+const AMBIGUOUS_PARAMETERS: [&str; 2] = ["p", "code"];
 /// Words in the names of headers that only route or describe a request. Any other header counts as secret.
 const PUBLIC_HEADERS: [&str; 11] = [
     "orgid",
@@ -41,20 +66,28 @@ const AUTHORIZATION_SCHEMES: [&str; 4] = ["Bearer", "Basic", "Token", "ApiKey"];
 const QUOTES: [char; 2] = ['"', '\''];
 /// A path segment this long, of digits and letters of both cases, is taken for a token.
 const SHORTEST_TOKEN: usize = 24;
+/// So is one of this many hexadecimal digits or more, unless it is as long as the name of a Git commit.
+const SHORTEST_HEX_TOKEN: usize = 32;
+const COMMIT_LENGTH: usize = 40;
 
 /// Where the value of the flag or variable `name` holds credentials, in order.
 pub fn in_setting(name: &str, value: &str) -> Vec<Range<usize>> {
-    let name = name.to_ascii_lowercase();
     let is_source = ["file://", "http://", "https://"].iter().any(|start| value.starts_with(start));
-    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default();
-    let parts = if is_secret_name(&name) && !is_source && !is_boolean(value) {
+    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default().to_ascii_lowercase();
+    let parts = if is_secret_name(name) && !is_source && !is_boolean(value) {
         vec![value]
-    } else if matches!(last_word, "header" | "headers") && value.contains(':') {
-        in_headers(value)
+    } else if matches!(last_word.as_str(), "header" | "headers") {
+        Some(in_headers(value)).filter(|parts| !parts.is_empty()).unwrap_or_else(|| in_text(value))
     } else {
-        in_text(value)
+        [in_text(value), command::in_script(value)].concat()
     };
     ranges(value, parts)
+}
+
+/// Whether the name of a query parameter or a header says that `value` is a credential.
+pub fn is_parameter(name: &str, value: &str) -> bool {
+    let is_short_number = value.len() <= 3 && value.bytes().all(|byte| byte.is_ascii_digit());
+    has_any(name, &SECRET_PARAMETERS) || AMBIGUOUS_PARAMETERS.contains(&name) && !is_short_number
 }
 
 /// Whether a line of YAML or JSON shows a credential.
@@ -75,7 +108,15 @@ pub fn is_on_line(line: &str) -> bool {
             || name.ends_with("headers")
                 && !in_headers(value.trim_start_matches([' ', '['])).is_empty()
     });
-    sets_a_secret || in_text(&line).into_iter().any(is_literal)
+    // A relabeling step, or a target's labels.
+    let sets_a_parameter = line.split("__param_").skip(1).any(|rest| {
+        let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next();
+        name.is_some_and(|name| is_parameter(name, rest))
+    });
+    let arguments = line.replace([',', '[', ']'], " ");
+    sets_a_secret
+        || sets_a_parameter
+        || in_text(&line).into_iter().chain(command::in_script(&arguments)).any(is_literal)
 }
 
 /// A message without the credentials that it quotes.
@@ -90,10 +131,7 @@ pub fn redact(mut message: String) -> String {
 fn in_text(text: &str) -> Vec<&str> {
     let words = text.split(|c: char| c.is_whitespace() || c == '"');
     let urls = words.clone().flat_map(|word| word.split("://").skip(1)).flat_map(in_url);
-    let settings = words.filter(|word| !word.contains("://")).filter_map(|word| {
-        let (name, value) = word.split_once('=')?;
-        (is_secret_name(name) && !is_boolean(value)).then(|| value.trim_matches(QUOTES))
-    });
+    let settings = words.filter(|word| !word.contains("://")).flat_map(in_word);
     let headers = text.split("uthorization:").skip(1).filter_map(|value| {
         // Without a scheme it may be a field of that name, after which a message goes on with its own words.
         Some(without_scheme(value))
@@ -102,6 +140,38 @@ fn in_text(text: &str) -> Vec<&str> {
             .next()
     });
     urls.chain(settings).chain(headers).collect()
+}
+
+/// `word` may be `name=value`, a list of those, a DSN, or a URL without a scheme.
+fn in_word(word: &str) -> Vec<&str> {
+    let (start, query) = word.split_once('?').unwrap_or((word, ""));
+    let setting = start.match_indices('=').find_map(|(index, _)| {
+        let (name, value) = (word.get(..index)?, word.get(index + 1..)?);
+        let is_secret = is_secret_name(last_name(name.trim_end_matches(QUOTES)));
+        (is_secret && !is_boolean(value)).then(|| value.trim_matches(QUOTES))
+    });
+    setting
+        .into_iter()
+        .chain(bare_login(word).into_iter().flatten())
+        .chain(in_query(query))
+        .collect()
+}
+
+/// The user and password of `user:password@host`.
+fn bare_login(word: &str) -> Option<[&str; 2]> {
+    let (login, address) = word.rsplit_once('@')?;
+    let (before, password) = login.split_once(':')?;
+    let user = last_name(before);
+    let is_image = ["sha256:", "sha512:"].iter().any(|digest| address.starts_with(digest));
+    let is_login =
+        !is_image && !address.is_empty() && user != "mailto" && !before.ends_with(QUOTES);
+    is_login.then(|| secret_login(user, password))
+}
+
+/// The name is often the token, unless the password is kept elsewhere.
+fn secret_login<'a>(user: &'a str, password: &'a str) -> [&'a str; 2] {
+    let is_elsewhere = password.starts_with("$(") || password.starts_with("%{");
+    [if is_elsewhere { "" } else { user }, password]
 }
 
 /// `url` is what follows `://`, up to the next one.
@@ -113,17 +183,19 @@ fn in_url(url: &str) -> Vec<&str> {
     });
     if let Some((login, address)) = login {
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        // The name is often the token, unless the password is kept elsewhere.
-        parts.extend((!password.starts_with("$(") && !password.starts_with("%{")).then_some(user));
-        parts.push(password);
+        parts.extend(secret_login(user, password));
         rest = address;
     }
     let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
     parts.extend(path.split(['/', ',']).skip(1).filter(|segment| looks_random(segment)));
-    let parameters = query.split(['&', ',']).filter_map(|parameter| parameter.split_once('='));
-    let secret = parameters.filter(|(name, _)| has_any(name, &SECRET_PARAMETERS));
-    parts.extend(secret.map(|(_, value)| value.trim_end_matches(QUOTES)));
+    parts.extend(in_query(query));
     parts
+}
+
+fn in_query(query: &str) -> impl Iterator<Item = &str> {
+    let parameters = query.split(['&', ',']).filter_map(|parameter| parameter.split_once('='));
+    let parameters = parameters.map(|(name, value)| (name, value.trim_end_matches(QUOTES)));
+    parameters.filter(|(name, value)| is_parameter(name, value)).map(|(_, value)| value)
 }
 
 /// `^^` separates the headers for one server, and a comma those for the next, or goes on with a value.
@@ -133,6 +205,11 @@ fn in_headers(list: &str) -> Vec<&str> {
     let values = pieces.filter_map(|piece| {
         let piece = piece.trim().trim_matches(QUOTES);
         let header = piece.split_once(':').filter(|(name, _)| last_name(name) == *name);
+        // One whose colon was forgotten is as secret.
+        let header = header.or_else(|| {
+            let is_telling = |name| has_any(name, &SECRET_PARAMETERS) || is_scheme(name);
+            piece.split_once([' ', '=']).filter(|(name, _)| !is_secret && is_telling(name))
+        });
         if let Some((name, _)) = header {
             is_secret = has_any(name, &SECRET_PARAMETERS) || !has_any(name, &PUBLIC_HEADERS);
         }
@@ -141,9 +218,11 @@ fn in_headers(list: &str) -> Vec<&str> {
     values.collect()
 }
 
+fn is_scheme(word: &str) -> bool {
+    AUTHORIZATION_SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(word))
+}
+
 fn without_scheme(value: &str) -> &str {
-    let is_scheme =
-        |word: &str| AUTHORIZATION_SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(word));
     match value.trim().split_once(' ') {
         Some((scheme, rest)) if is_scheme(scheme) => rest.trim(),
         _ => value.trim(),
@@ -159,8 +238,13 @@ fn letters(name: &str) -> String {
 }
 
 fn is_secret_name(name: &str) -> bool {
-    let name = letters(name);
-    SECRET_NAMES.iter().any(|ending| name.ends_with(ending))
+    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default();
+    let last_hump = last_word.rfind(char::is_uppercase).and_then(|start| last_word.get(start..));
+    let is_secret_word = |word: &str| SECRET_WORDS.contains(&letters(word).as_str());
+    let all = letters(name);
+    SECRET_NAMES.iter().any(|ending| all.ends_with(ending))
+        // `PWD` is the working directory.
+        || name != "PWD" && (is_secret_word(last_word) || last_hump.is_some_and(is_secret_word))
 }
 
 fn has_any(name: &str, words: &[&str]) -> bool {
@@ -174,8 +258,10 @@ fn is_boolean(value: &str) -> bool {
 
 fn looks_random(segment: &str) -> bool {
     let classes = [char::is_ascii_digit, char::is_ascii_lowercase, char::is_ascii_uppercase];
-    segment.len() >= SHORTEST_TOKEN
-        && classes.iter().all(|is_of_class| segment.chars().any(|c| is_of_class(&c)))
+    let is_mixed = classes.iter().all(|is_of_class| segment.chars().any(|c| is_of_class(&c)));
+    let is_hex = segment.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_mixed && segment.len() >= SHORTEST_TOKEN
+        || is_hex && segment.len() >= SHORTEST_HEX_TOKEN && segment.len() != COMMIT_LENGTH
 }
 
 /// Where `parts` stand in `text`. Those that overlap become one.
@@ -231,6 +317,27 @@ mod tests {
             ("pushmetrics.header", "X-Tenant-Key:k", &["k"]),
             ("http.header.csp", "default-src: self", &[]),
             ("", "run --token=t --verbose=true", &["t"]),
+            ("url", "https://a/w?u=me&p=x&jwt=y&pwd=z&code=200", &["x", "y", "z"]),
+            ("url", "a/w?db=b&token=t&c=d", &["t"]),
+            (
+                "url",
+                "http://a/0123456789abcdef0123456789abcdef/w",
+                &["0123456789abcdef0123456789abcdef"],
+            ),
+            ("url", "http://a/0123456789abcdef0123456789abcdef01234567/w?p=2", &[]),
+            ("HTTPS_PROXY", "me:pw@proxy:3128", &["me", "pw"]),
+            ("", "run --dsn=me:p@w@tcp(db:3306)/x", &["me", "p@w"]),
+            ("DSN", "Server=a;Pwd=pw", &["pw"]),
+            ("", "nginx:1@sha256:0a mailto:me@a git@a:b", &[]),
+            ("DB_PASS", "pw", &["pw"]),
+            ("redis.pass", "pw", &["pw"]),
+            ("dbPass", "pw", &["pw"]),
+            ("CACHE_BYPASS", "all", &[]),
+            ("PWD", "/srv", &[]),
+            ("remoteWrite.headers", "Accept: a, b^^Authorization Bearer t", &["t"]),
+            ("auth-header", "X-Auth-User", &[]),
+            ("", "curl -u me:pw -H 'X-Api-Key: k' --token 'a b' http://a", &["pw", "k", "a b"]),
+            ("", r#"run -u 1000:1000 --token "$T" --password $(cat /p) --no-password db"#, &[]),
         ] {
             let parts = in_setting(name, value).into_iter().map(|part| value.get(part).unwrap());
             assert_eq!(parts.collect::<Vec<_>>(), expected, "{name}={value}");
@@ -261,6 +368,13 @@ mod tests {
             ("args: [--port=1, --client-secret=s]", true),
             ("headers: ['X-Custom: t']", true),
             ("- url: http://me:pw@127.0.0.1:8428", true),
+            ("args: [--password, pw]", true),
+            (r#"command: [sh, -c, "curl -u me:pw a"]"#, true),
+            ("- url: me:pw@a/write", true),
+            ("relabelings: [{targetLabel: __param_token, replacement: t}]", true),
+            ("relabelings: [{targetLabel: __param_target, replacement: t}]", false),
+            ("args: [--password, $(PASSWORD)]", false),
+            ("image: nginx:1@sha256:0a", false),
             ("password: {name: s, key: password}", false),
             ("args: [--password=$(PASSWORD)]", false),
             ("automountServiceAccountToken: false", false),

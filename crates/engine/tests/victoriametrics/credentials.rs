@@ -55,6 +55,13 @@ fn a_credential_reaches_the_program_whole_and_no_pod_template() {
             "remoteWrite_url",
             "http://a,http://b?token=hunter2",
         ),
+        (remote("url: 'u:hunter2@b/w'"), "remoteWrite_url", "http://a,u:hunter2@b/w"),
+        (remote("url: 'http://b?p=hunter2'"), "remoteWrite_url", "http://a,http://b?p=hunter2"),
+        (
+            remote("url: 'http://b', headers: ['Authorization Bearer hunter2']"),
+            "remoteWrite_headers",
+            ",Authorization Bearer hunter2",
+        ),
         (
             remote("url: 'http://b', proxyURL: 'socks5://u:hunter2@c'"),
             "remoteWrite_proxyURL",
@@ -116,6 +123,35 @@ fn a_misspelt_flag_still_stops_the_program_and_a_sidecar_is_covered() {
     let [agent, proxy] = [0, 1].map(|index| outcome.container("Deployment", "vmagent-a", index));
     assert_args(&agent, &["-httpauth.password=$(PORTWARDEN_CREDENTIAL_0)"]);
     assert_args(&proxy, &["--client-secret=$(PORTWARDEN_CREDENTIAL_1)"]);
+}
+
+#[test]
+fn a_credential_apart_from_its_flag_is_moved_and_its_neighbours_stay() {
+    let sidecar = "containers: [{name: s, image: p, command: [sh, -c, 'curl -u me:hunter2 a'], args: [--password, hunter2, db, --token, --port, '1']}]";
+    let outcome = rendered(&resource("VMAgent", &format!("{AGENT}, {sidecar}")));
+    assert_kept(&outcome);
+    let sidecar = outcome.container("Deployment", "vmagent-a", 1);
+    assert_eq!(sidecar["command"][2], "curl -u me:$(PORTWARDEN_CREDENTIAL_0) a");
+    assert_eq!(
+        sidecar["args"],
+        json!(["--password", "$(PORTWARDEN_CREDENTIAL_1)", "db", "--token", "--port", "1"])
+    );
+}
+
+#[test]
+fn a_credential_in_a_probe_gets_a_warning() {
+    for (handler, warns) in [
+        ("httpGet: {path: '/metrics?authKey=hunter2'}", true),
+        ("httpGet: {port: 8429, httpHeaders: [{name: Authorization, value: hunter2}]}", true),
+        ("exec: {command: [curl, -u, 'me:hunter2', a]}", true),
+        ("exec: {command: [sh, -c, 'curl -u me:$P a']}", false),
+        ("httpGet: {path: '/health?a=b', httpHeaders: [{name: X-Probe, value: a}]}", false),
+    ] {
+        let spec = format!("{AGENT}, readinessProbe: {{{handler}}}");
+        let notes = format!("{:?}", rendered(&resource("VMAgent", &spec)).expansion.notes);
+        assert_eq!(notes.contains("stays in the pod template"), warns, "{handler}");
+        assert!(!notes.contains("hunter2"));
+    }
 }
 
 #[test]
@@ -194,14 +230,18 @@ fn the_reloader_and_the_self_scrape_get_the_password_from_wherever_it_is() {
 
 #[test]
 fn a_scrapers_config_with_a_key_in_it_is_marked() {
-    let scrape =
-        "selector: {}, endpoints: [{port: http, params: {authKey: ['portwarden-secret:s/p']}}]";
-    let agent = resource("VMAgent", &format!("{AGENT}, selectAllByDefault: true"));
-    let outcome = rendered(
-        &(agent + &resource("VMServiceScrape", scrape).replace("name: a,", "name: b,") + KEYS),
-    );
-    let annotations = &outcome.object("Secret", "vmagent-a")["metadata"]["annotations"];
-    assert_eq!(annotations["portwarden.dev/holds-credentials"], "true");
+    for fields in [
+        "params: {authKey: ['portwarden-secret:s/p']}",
+        "relabelConfigs: [{targetLabel: __param_token, replacement: hunter2}]",
+    ] {
+        let scrape = &format!("selector: {{}}, endpoints: [{{port: http, {fields}}}]");
+        let agent = resource("VMAgent", &format!("{AGENT}, selectAllByDefault: true"));
+        let outcome = rendered(
+            &(agent + &resource("VMServiceScrape", scrape).replace("name: a,", "name: b,") + KEYS),
+        );
+        let annotations = &outcome.object("Secret", "vmagent-a")["metadata"]["annotations"];
+        assert_eq!(annotations["portwarden.dev/holds-credentials"], "true");
+    }
 }
 
 #[test]

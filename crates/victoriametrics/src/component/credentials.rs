@@ -2,10 +2,13 @@
 //!
 //! Each becomes `$(PORTWARDEN_CREDENTIAL_N)`, which the kubelet expands for any version of any program.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
-use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec};
-use portwarden_model::credentials::in_setting;
+use k8s_openapi::api::core::v1::{Container, EnvVar, ExecAction, HTTPGetAction, PodSpec};
+use portwarden_model::credentials::{in_argument, in_setting, is_parameter};
 use portwarden_workload::{Input, secret_variable};
 use serde_json::Value;
 
@@ -27,6 +30,7 @@ impl Component {
         pod: &mut PodSpec,
         revision: &str,
     ) -> Option<String> {
+        self.warn_of_handlers(context, pod);
         let mut values = Vec::new();
         let containers = pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten());
         let concealed: Vec<_> =
@@ -47,6 +51,31 @@ impl Component {
         Some(secret)
     }
 
+    /// The kubelet fills no Secret into a probe or a hook, so a credential there has to stay.
+    fn warn_of_handlers(&self, context: &mut Context, pod: &PodSpec) {
+        let containers = || pod.containers.iter().chain(pod.init_containers.iter().flatten());
+        let common = &self.common;
+        let probes = containers()
+            .flat_map(|each| [&each.startup_probe, &each.readiness_probe, &each.liveness_probe])
+            .chain([&common.startup_probe, &common.readiness_probe, &common.liveness_probe])
+            .flatten()
+            .map(|probe| (&probe.http_get, &probe.exec));
+        let hooks = containers()
+            .filter_map(|container| container.lifecycle.as_ref())
+            .flat_map(|hooks| hooks.post_start.iter().chain(&hooks.pre_stop))
+            .map(|hook| (&hook.http_get, &hook.exec));
+        if probes.chain(hooks).any(|(request, command)| {
+            request.as_ref().is_some_and(is_in_request)
+                || command.as_ref().is_some_and(is_in_command)
+        }) {
+            context.warn(&format!(
+                "a probe or hook of {} has a credential, which stays in the pod template, as Kubernetes cannot take \
+                 it from a Secret; use a path that needs none, or a command that reads it from a variable",
+                self.name
+            ));
+        }
+    }
+
     /// Changed credentials get a new Secret. That rolls the pods with no hash to test guesses against, and an old
     /// pod that restarts meanwhile still finds the values that go with its arguments.
     fn credentials_secret(&self, context: &Context, data: &Data, revision: &str) -> String {
@@ -59,6 +88,23 @@ impl Component {
         let in_use = running.and_then(secret_in_use).filter(|name| name.starts_with(&prefix));
         in_use.filter(is_current).map_or_else(|| prefix + revision, str::to_owned)
     }
+}
+
+fn is_in_request(request: &HTTPGetAction) -> bool {
+    request.path.iter().any(|path| !in_setting("", path).is_empty())
+        || request
+            .http_headers
+            .iter()
+            .flatten()
+            .any(|header| is_parameter(&header.name, &header.value))
+}
+
+fn is_in_command(action: &ExecAction) -> bool {
+    let command = action.command.as_deref().unwrap_or_default();
+    command.iter().zip(command.iter().skip(1)).any(|(previous, argument)| {
+        let mut parts = in_argument(previous, argument).into_iter();
+        parts.any(|part| argument.get(part).is_some_and(|part| !part.starts_with('$')))
+    })
 }
 
 fn secret_in_use(controller: &Value) -> Option<&str> {
@@ -84,10 +130,16 @@ fn conceal(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usiz
         values,
         used: BTreeSet::new(),
     };
+    let mut previous = String::new();
     for argument in container.command.iter_mut().chain(&mut container.args).flatten() {
-        let (name, value) = split_flag(argument).unwrap_or(("", argument));
-        let start = argument.strip_suffix(value).unwrap_or_default();
-        *argument = format!("{start}{}", concealer.setting(name, value));
+        let concealed = match split_flag(argument) {
+            Some((name, value)) => {
+                let start = argument.strip_suffix(value).unwrap_or_default();
+                format!("{start}{}", concealer.parts(value, in_setting(name, value)))
+            }
+            None => concealer.parts(argument, in_argument(&previous, argument)),
+        };
+        previous = std::mem::replace(argument, concealed);
     }
     // Backwards, so that a variable is known to be secret before it is met.
     for EnvVar { name, value, .. } in container.env.iter_mut().flatten().rev() {
@@ -95,7 +147,7 @@ fn conceal(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usiz
             *value = if concealer.secret_variables.contains(name) && !value.starts_with("file://") {
                 concealer.credential(value)
             } else {
-                concealer.setting(name, value)
+                concealer.parts(value, in_setting(name, value))
             };
         }
     }
@@ -112,9 +164,9 @@ struct Concealer<'a> {
 }
 
 impl Concealer<'_> {
-    fn setting(&mut self, name: &str, value: &str) -> String {
+    fn parts(&mut self, value: &str, parts: Vec<Range<usize>>) -> String {
         let (mut concealed, mut done) = (String::new(), 0);
-        for part in in_setting(name, value) {
+        for part in parts {
             concealed.extend(value.get(done..part.start));
             done = part.end;
             concealed.extend(value.get(part).map(|part| self.credential(part)));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use portwarden_model::credentials::is_parameter;
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
@@ -177,9 +178,17 @@ fn holds_credentials(value: &Value) -> bool {
                 || rest.contains("authKey=")
         }),
         Value::Array(items) => items.iter().any(holds_credentials),
+        Value::Object(_) if relabels_in_a_credential(value) => true,
         Value::Object(entries) => entries.iter().any(|(key, value)| {
             ENDINGS.iter().any(|ending| key.ends_with(ending)) || holds_credentials(value)
         }),
         _ => false,
     }
+}
+
+/// Whether a relabeling step writes out the value of a secret query parameter.
+fn relabels_in_a_credential(step: &Value) -> bool {
+    let name = step["target_label"].as_str().and_then(|label| label.strip_prefix("__param_"));
+    let value = step["replacement"].as_str().filter(|value| !value.starts_with('$'));
+    name.zip(value).is_some_and(|(name, value)| is_parameter(name, value))
 }
