@@ -50,6 +50,9 @@ impl Project {
                     .iter()
                     .map(|object| whole(object, "a value is templated or encrypted")),
             );
+            all.extend(outcome.expansion.incomplete.iter().map(|object| {
+                whole(object, "it needs a Secret, ConfigMap or component that is not in the input")
+            }));
             let charts = outcome.expansion.charts.iter();
             all.extend(charts.filter_map(|chart| Some(whole(&chart.object, chart.unchecked?))));
             all.extend(
