@@ -38,8 +38,8 @@ impl Reader {
         let copied = Command::new("cp").arg("-R").args(sources).arg(reader.home()).status();
         assert!(copied.unwrap().success());
         // As links, these are no part of what `portwarden check` finds in the project, which so needs no Helm.
-        let copies = ["chart", "examples", "deploy"].map(|name| reader.home().join(name));
-        for directory in copies.into_iter().chain([path("cluster")]) {
+        let linked = ["chart", "examples", "deploy"].map(|name| reader.home().join(name));
+        for directory in linked.into_iter().chain([path("cluster")]) {
             symlink(&directory, reader.project().join(directory.file_name().unwrap())).unwrap();
         }
         for block in &page.blocks {

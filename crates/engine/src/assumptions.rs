@@ -13,6 +13,8 @@ pub struct Assumptions {
     pub pod_monitors: bool,
     /// Whether a key that a ConfigMap lacks may still be on its way, which makes that a warning.
     pub inputs_may_follow: bool,
+    /// Whether a scrape, rule or user that a parent leaves out gets only a note, so that it holds nothing else back.
+    pub skips_bad_children: bool,
     /// The ConfigMaps and Secrets that are known not to exist.
     pub absent: BTreeSet<ObjectRef>,
     /// Stands in for the UID of a Secret that has none, which salts its hash.

@@ -1,6 +1,6 @@
 //! What documents stand for, and the way back from findings on that to what the user wrote.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef, Severity};
@@ -27,7 +27,7 @@ pub struct Expansion {
     /// The resources that were not rendered because a value is still a template or encrypted.
     pub templated: Vec<Object>,
     /// The scrapes, rules and users that were left out because they need something that is not among the documents.
-    pub incomplete: Vec<Object>,
+    pub incomplete: BTreeMap<ObjectRef, Object>,
     /// What was left out or could not be looked up.
     pub notes: Vec<(ObjectRef, String)>,
     /// The ConfigMaps and Secrets that rendering asked for, and that are not among the documents.
@@ -77,7 +77,10 @@ impl Expansion {
         assumptions: &Assumptions,
     ) {
         if faults.iter().any(is_about_a_placeholder) {
-            add_once(&mut self.templated, child);
+            let reference = child.reference();
+            if self.templated.iter().all(|known| known.reference() != reference) {
+                self.templated.push(child.clone());
+            }
             return;
         }
         for fault in faults {
@@ -94,7 +97,7 @@ impl Expansion {
     }
 
     pub(crate) fn postpone(&mut self, child: &Object) {
-        add_once(&mut self.incomplete, child);
+        self.incomplete.insert(child.reference().clone(), child.clone());
     }
 
     /// Notes that an object of the cluster was rendered from `owner` earlier.
@@ -124,12 +127,6 @@ impl Expansion {
         }
         let of_charts = self.charts.iter().flat_map(|chart| &chart.findings);
         self.refusals.iter().chain(of_charts).cloned().chain(findings).collect()
-    }
-}
-
-fn add_once(objects: &mut Vec<Object>, object: &Object) {
-    if objects.iter().all(|known| known.reference() != object.reference()) {
-        objects.push(object.clone());
     }
 }
 

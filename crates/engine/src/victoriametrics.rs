@@ -155,8 +155,7 @@ impl<'a> Cluster<'a> {
         assumptions: &Assumptions,
         expansion: &mut Expansion,
     ) {
-        // At admission, a child's fault must deny neither its parent nor a ConfigMap that both read.
-        if assumptions.inputs_may_follow {
+        if assumptions.skips_bad_children {
             return;
         }
         // A kind that we lack is the parent's omission.

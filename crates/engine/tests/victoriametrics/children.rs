@@ -134,11 +134,11 @@ fn a_child_whose_secret_is_not_in_the_input_is_neither_refused_nor_clean() {
 }
 
 #[test]
-fn admission_denies_nothing_for_what_a_parent_leaves_out() {
+fn what_a_parent_leaves_out_need_hold_nothing_back() {
     let yaml = resource("VMAlert", ALERT) + &rule("rat(x[5m])");
     let objects = Source::decode(SourceId(0), "input", yaml.as_bytes()).unwrap().read().objects;
     let assumptions = Assumptions {
-        inputs_may_follow: true,
+        skips_bad_children: true,
         vm_operator: VmOperator::Portwarden,
         sidecar_image: "portwarden:1".into(),
         ..Assumptions::default()

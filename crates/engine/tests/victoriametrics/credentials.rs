@@ -167,6 +167,12 @@ fn a_flag_that_the_program_would_log_is_masked_or_else_not_logged() {
 }
 
 #[test]
+fn a_credential_in_a_query_gets_a_warning() {
+    let agent = resource("VMAgent", "remoteWrite: [{url: 'http://a/?token=hunter2'}]");
+    rendered(&agent).assert_note("quotes the query of remoteWrite.url");
+}
+
+#[test]
 fn only_a_changed_credential_gets_a_new_secret_and_rolls_the_pods() {
     let agent = |generation: u32, password: &str| {
         resource("VMAgent", &format!("{AGENT}, extraArgs: {{httpAuth.password: {password}}}"))

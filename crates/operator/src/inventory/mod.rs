@@ -59,6 +59,7 @@ impl Inventory {
         let vm_operator = VmOperator::Portwarden;
         let assumptions = Assumptions {
             inputs_may_follow: true,
+            skips_bad_children: true,
             vm_operator,
             vm_defaults,
             ..Assumptions::default()

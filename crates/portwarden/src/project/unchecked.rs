@@ -50,7 +50,7 @@ impl Project {
                     .iter()
                     .map(|object| whole(object, "a value is templated or encrypted")),
             );
-            all.extend(outcome.expansion.incomplete.iter().map(|object| {
+            all.extend(outcome.expansion.incomplete.values().map(|object| {
                 whole(object, "it needs a Secret, ConfigMap or component that is not in the input")
             }));
             let charts = outcome.expansion.charts.iter();

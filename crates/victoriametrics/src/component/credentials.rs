@@ -132,14 +132,14 @@ fn conceal(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usiz
     };
     let mut previous = String::new();
     for argument in container.command.iter_mut().chain(&mut container.args).flatten() {
-        let concealed = match split_flag(argument) {
+        let hidden = match split_flag(argument) {
             Some((name, value)) => {
                 let start = argument.strip_suffix(value).unwrap_or_default();
                 format!("{start}{}", concealer.parts(value, in_setting(name, value)))
             }
             None => concealer.parts(argument, in_argument(&previous, argument)),
         };
-        previous = std::mem::replace(argument, concealed);
+        previous = std::mem::replace(argument, hidden);
     }
     // Backwards, so that a variable is known to be secret before it is met.
     for EnvVar { name, value, .. } in container.env.iter_mut().flatten().rev() {

@@ -57,6 +57,13 @@ impl Component {
         if secret.is_empty() || !self.is_native() {
             return;
         }
+        for (flag, _) in args.iter().filter_map(|argument| split_flag(argument)).filter(is_in_query)
+        {
+            context.warn(&format!(
+                "{} quotes the query of {flag} when it logs a failed request; use basicAuth or bearerTokenSecret",
+                self.name
+            ));
+        }
         if last_value(args, "envflag.enable").is_none() {
             args.push("-envflag.enable=true".to_owned());
         }
@@ -107,6 +114,12 @@ impl Component {
         MASKED_NAMES.iter().any(|name| lower.contains(name))
             || matches!(flag, "notifier.url" | "pushmetrics.url") && self.is_at_least(context, 112)
     }
+}
+
+/// Whether a flag is a URL with a credential among its parameters.
+fn is_in_query(&(name, value): &(&str, &str)) -> bool {
+    let query = value.find('?').filter(|_| name.rsplit('.').next() == Some("url"));
+    query.is_some_and(|start| in_setting(name, value).iter().any(|range| range.start > start))
 }
 
 fn is_known(flag: &str) -> bool {

@@ -45,6 +45,8 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         sidecar_image: args.sidecar_image.clone(),
         salt: args.salt.clone(),
         pod_monitors: args.pod_monitors,
+        // As the operator does. The diff is the check before a switch, and must fail on what would be lost.
+        skips_bad_children: !args.diff,
         vm_operator: VmOperator::Portwarden,
         ..project.assumptions
     };

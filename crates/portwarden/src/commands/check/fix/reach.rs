@@ -142,14 +142,16 @@ impl<'a> Reach<'a> {
             let directory = top.join(&overlay.path);
             let directory = directory.canonicalize().unwrap_or(directory);
             let uses = |kustomization: &PathBuf| self.recipe(kustomization).used.contains(file);
-            match kustomize::in_directory(&directory).filter(|_| !overlay.is_templated) {
-                Some(kustomization) => uses(&kustomization),
-                None => {
-                    let mut nearby = survey.kustomizations.iter();
-                    file.starts_with(&directory)
-                        || nearby.any(|user| user.starts_with(&directory) && uses(user))
-                }
+            if let Some(kustomization) =
+                kustomize::in_directory(&directory).filter(|_| !overlay.is_templated)
+            {
+                return uses(&kustomization);
             }
+            file.starts_with(&directory)
+                || survey
+                    .kustomizations
+                    .iter()
+                    .any(|user| user.starts_with(&directory) && uses(user))
         };
         let elsewhere = survey.cluster_overlays.iter().find_map(|(place, overlay)| {
             tops()
