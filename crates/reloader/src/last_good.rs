@@ -97,6 +97,12 @@ impl LastGood {
         serde_json::from_reader(BufReader::new(json)).unwrap_or_default()
     }
 
+    /// The keys of the config that a pod last accepted.
+    pub fn config(&self) -> Option<BTreeMap<String, Vec<u8>>> {
+        let entries = self.accepted(CONFIG)?.entries();
+        Some(entries.map(|(key, value)| (key.to_owned(), value.to_vec())).collect())
+    }
+
     pub(crate) fn accepted(&self, name: &str) -> Option<&Arc<Config>> {
         self.0.get(name).map(|part| &part.accepted)
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{
     ByteString,
-    api::core::v1::{Pod, Secret},
+    api::core::v1::{Pod, PodSpec, Secret},
 };
 use kube::{
     Api, Client, ResourceExt,
@@ -37,6 +37,31 @@ pub(super) struct Witness<'a> {
 /// The Secrets that a pod mounts, by name. The first exists before the pods do; the others only for a large config.
 type Stored = Vec<(String, Option<Secret>)>;
 
+/// The keys of the config that pods with this spec last accepted.
+pub(super) async fn config(
+    client: &Client,
+    namespace: &str,
+    spec: &PodSpec,
+) -> kube::Result<Option<BTreeMap<String, Vec<u8>>>> {
+    let (_, last_good) = read(&Api::namespaced(client.clone(), namespace), spec).await?;
+    Ok(last_good.config())
+}
+
+async fn read(secrets: &Api<Secret>, spec: &PodSpec) -> kube::Result<(Stored, LastGood)> {
+    let mut stored = Stored::new();
+    for name in state_secrets(&json!({"volumes": spec.volumes})) {
+        let secret = secrets.get_opt(name).await?;
+        let is_last = secret.is_none();
+        stored.push((name.to_owned(), secret));
+        if is_last {
+            break;
+        }
+    }
+    let data = stored.iter().filter_map(|(_, secret)| secret.as_ref()?.data.as_ref()).flatten();
+    let last_good = LastGood::from_entries(data.map(|(name, value)| (name.as_str(), &value.0[..])));
+    Ok((stored, last_good))
+}
+
 impl Witness<'_> {
     /// `turn` keeps the chunks of two archives from being mixed. Only the first pod to report a change needs it.
     pub async fn keep(&self, turn: &Mutex<()>) -> kube::Result<()> {
@@ -58,19 +83,7 @@ impl Witness<'_> {
 
     async fn change(&self) -> kube::Result<Option<(Stored, LastGood)>> {
         let Some(spec) = &self.pod.spec else { return Ok(None) };
-        let mut stored = Stored::new();
-        for name in state_secrets(&json!({"volumes": spec.volumes})) {
-            let secret = self.secrets().get_opt(name).await?;
-            let is_last = secret.is_none();
-            stored.push((name.to_owned(), secret));
-            if is_last {
-                break;
-            }
-        }
-        let data = stored.iter().filter_map(|(_, secret)| secret.as_ref()?.data.as_ref()).flatten();
-        let before =
-            LastGood::from_entries(data.map(|(name, value)| (name.as_str(), &value.0[..])));
-
+        let (stored, before) = read(&self.secrets(), spec).await?;
         let Followed { config, volumes } = Followed::of(spec);
         let mut current = Vec::new();
         for (name, sources) in [(CONFIG.to_owned(), config)].into_iter().chain(volumes) {

@@ -21,7 +21,7 @@ pub(super) struct Refusal {
 #[derive(Debug)]
 pub(super) enum Halt {
     Refused(Refusal),
-    /// An older resource is judged first, or this one has just been deleted.
+    /// An older resource is judged first, or this one or something that it has read has just changed or gone.
     NotItsTurn,
     Failed(kube::Error),
     /// The API server answered 500, as it does both when it falters and to some objects that it will never take.

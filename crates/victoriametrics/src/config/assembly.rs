@@ -122,11 +122,16 @@ impl<'a> Assembly<'a> {
     }
 
     /// Has the ledger choose among what was proposed, and returns the entries to [`Self::append`], each an item of
-    /// a YAML list. The parent's own share must be written by now.
+    /// a YAML list. The parent's own share must be written by now, and may be replaced by its last accepted version.
     pub fn choose(&mut self) -> Vec<(&'a Child, String)> {
-        let own = Digest::of(self.generated.configs.values());
+        let own = self.generated.configs.values().cloned().collect();
+        let own = Part::own(own, self.generated.quotes_credentials);
         let (children, parts): (Vec<_>, _) = std::mem::take(&mut self.proposed).into_iter().unzip();
-        let (choices, proposal) = self.observed.ledger.choose(own, parts);
+        let (own, choices, proposal) = self.observed.ledger.choose(own, parts);
+        self.generated.quotes_credentials |= own.quotes_credentials;
+        for (file, text) in self.generated.configs.values_mut().zip(own.entries) {
+            *file = text;
+        }
         self.generated.proposal = Some(proposal);
         let (mut entries, mut outcomes) = (Vec::new(), BTreeMap::new());
         for (child, Choice { part, outcome }) in children.into_iter().zip(choices) {

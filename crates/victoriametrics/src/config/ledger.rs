@@ -8,6 +8,9 @@
 //! pods' reports ─learn─▶ Ledger ─choose─▶ Proposal, config ─record─▶ Ledger, stored before the config
 //! ```
 //!
+//! The parent's own share is a part like a child's, so that a fault in it keeps no child's change from the pods. But no
+//! config can do without it, so it is a suspect only if an accepted version can stand in.
+//!
 //! An empty ledger chooses everything, so `render` publishes what the operator tries first.
 
 mod inherit;
@@ -23,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::part::{Digest, Part};
 pub use self::witness::{Pods, Witness};
-use self::{retry::Circumstances, step::Step, witness::Answer};
+use self::{part::OWN, retry::Circumstances, step::Step, witness::Answer};
 use super::Outcome;
 
 /// A pod may accept a config after newer ones were published. So many are remembered.
@@ -68,6 +71,7 @@ struct Offer {
 pub struct Proposal {
     /// Stands for the parent's own share of the config.
     own: Digest,
+    /// That share, and then the children's.
     parts: Vec<Part>,
     changes: BTreeSet<Digest>,
     mounts: Vec<Digest>,
@@ -104,7 +108,19 @@ impl Ledger {
         let crash = || pods.crash(&offer.config, offer.published_at).filter(|_| heeds_crashes);
         let Some(answer) = pods.answer(&offer.config).or_else(crash) else { return };
         let children = offer.changes.iter().filter_map(|version| self.parts.get(version));
-        let changes = children.map(|part| (part.child.clone(), part.version)).collect();
+        let suspects = children.filter(|part| part.child != OWN || self.accepted.contains_key(OWN));
+        let changes: BTreeMap<_, _> =
+            suspects.map(|part| (part.child.clone(), part.version)).collect();
+        // A new pod template may lack what the stand-in needs, such as a variable, and have what the new share needs.
+        if answer == Answer::Accepted
+            && self.step == Step::Everything
+            && changes.is_empty()
+            && pods.crash(&offer.config, offer.published_at).is_some()
+            && self.pardon_own()
+        {
+            self.step = Step::Blameless;
+            return;
+        }
         if answer == Answer::Accepted {
             self.accept(self.offers.len() - 1);
             match &self.step {
@@ -112,7 +128,7 @@ impl Ledger {
                     let rejection = Rejection { reason: reason.clone(), is_stale: false };
                     self.rejected.insert(*version, rejection);
                 }
-                Step::Bare => self.accepted.clear(),
+                Step::Bare => self.accepted.retain(|child, _| child == OWN),
                 _ => {}
             }
         }
@@ -134,13 +150,19 @@ impl Ledger {
         }
     }
 
-    /// Decides on each of `parts`, in their order.
-    pub(super) fn choose(&self, own: Digest, parts: Vec<Part>) -> (Vec<Choice>, Proposal) {
+    /// Decides on the parent's own share, and on each of `children` in their order.
+    pub(super) fn choose(&self, own: Part, children: Vec<Part>) -> (Part, Vec<Choice>, Proposal) {
+        let parts: Vec<_> = [own.clone()].into_iter().chain(children).collect();
         let is_untried = |part: &&Part| {
             self.accepted.get(&part.child) != Some(&part.version)
                 && self.rejected.get(&part.version).is_none_or(|rejection| rejection.is_stale)
         };
-        let changes = self.step.pick(parts.iter().filter(is_untried).collect());
+        let stand_in = self.last_accepted(&own).filter(|_| self.step != Step::Bare);
+        let candidates = parts.iter().skip(usize::from(stand_in.is_none()));
+        let mut changes = self.step.pick(candidates.filter(is_untried).collect());
+        if stand_in.is_none() && self.accepted.get(OWN) != Some(&own.version) {
+            changes.insert(own.version);
+        }
         let choose = |wanted: &Part| {
             let part = if changes.contains(&wanted.version) {
                 Some(wanted)
@@ -157,7 +179,9 @@ impl Ledger {
             };
             Choice { part: part.cloned(), outcome }
         };
-        (parts.iter().map(choose).collect(), Proposal { own, parts, changes, mounts: Vec::new() })
+        let choices = parts.iter().skip(1).map(choose).collect();
+        let share = stand_in.filter(|_| !changes.contains(&own.version)).unwrap_or(&own).clone();
+        (share, choices, Proposal { own: own.version, parts, changes, mounts: Vec::new() })
     }
 
     fn last_accepted(&self, wanted: &Part) -> Option<&Part> {
@@ -204,6 +228,6 @@ impl Proposal {
 
     /// Whether no child asks for anything.
     pub fn is_empty(&self) -> bool {
-        self.parts.is_empty()
+        self.parts.iter().all(|part| part.child == OWN)
     }
 }

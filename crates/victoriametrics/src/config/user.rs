@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+pub(super) use self::revoke::before_users;
 pub use self::revoke::{PublishedUsers, Revision};
 use self::spec::{Anonymous, User};
 use super::{

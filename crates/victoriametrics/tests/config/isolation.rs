@@ -186,6 +186,10 @@ impl World {
         self.loaded.contains(text)
     }
 
+    fn blames_parent(&self) -> bool {
+        Ledger::unpack(&self.stored).own_rejection().is_some()
+    }
+
     fn blamed(&self) -> Vec<&str> {
         let verdicts = self.published.verdicts.iter();
         let blamed = verdicts.filter(|verdict| matches!(verdict.outcome, Outcome::Rejected { .. }));
@@ -262,15 +266,81 @@ fn a_fault_of_the_parent_blames_no_child() {
         (0..count).for_each(|index| world.set(&format!("c{index}"), "good"));
         world.settings = format!("{ALL}\nexternalLabels: {{a: {POISON}}}");
         world.settle();
-        assert!(world.blamed().is_empty() && world.pod.rejected.is_some());
+        assert!(world.blamed().is_empty() && world.blames_parent() && world.runs("<c0:good>"));
 
         world.set("bad", POISON);
         world.settle();
-        assert!(world.blamed().is_empty());
+        assert!(world.blamed() == ["bad"] && world.blames_parent());
         world.settings = ALL.to_owned();
         world.settle();
-        assert!(world.blamed() == ["bad"] && world.runs("<c0:good>"));
+        assert!(world.blamed() == ["bad"] && !world.blames_parent() && world.runs("<c0:good>"));
     }
+}
+
+fn anonymous(host: &str) -> String {
+    format!("{ALL}\nunauthorizedUserAccessSpec: {{url_prefix: 'http://{host}'}}")
+}
+
+#[test]
+fn logins_are_revoked_on_top_of_the_parents_last_accepted_share() {
+    for loses_ledger in [false, true] {
+        let mut world = World::running("VMUser");
+        world.settings = anonymous("accepted");
+        world.set("a", "good");
+        world.set("b", "good");
+        world.settle();
+        world.settings = anonymous(POISON);
+        world.settle();
+        if loses_ledger {
+            world.stored.clear();
+        }
+        world.children.remove("b");
+        world.set_with_password("a", "good", "second-password");
+        assert!(world.settle().iter().all(|config| config.contains("http://accepted")));
+        world.replace_pod();
+        world.settle();
+        assert!(world.runs("second-password") && !world.runs("first-password"));
+        assert!(world.blames_parent() && world.blamed().is_empty() && world.crashes == 0);
+
+        world.settings = anonymous("mended");
+        world.settle();
+        assert!(world.runs("http://mended") && !world.blames_parent());
+    }
+}
+
+#[test]
+fn a_new_pod_that_exits_on_the_parents_old_share_is_offered_the_new_one() {
+    let mut world = World::running("VMUser");
+    world.settings = anonymous(POISON);
+    world.settle();
+    let (failing, crashed_at) = (Some(hash_of(&world.published)), Some(world.now));
+    let new_pod = Witness { failing, crashed_at, ..Witness::default() };
+    let mut ledger = Ledger::unpack(&world.stored);
+    ledger.learn(&Pods { witnesses: vec![world.pod.clone(), new_pod], is_serving: true });
+    let offer = world.generate(&ledger);
+    ledger.record(offer.proposal.as_ref().unwrap(), hash_of(&offer), world.now);
+    world.stored = ledger.pack();
+    world.settle();
+    assert!(config_of(&world.published).contains(POISON));
+    world.set("a", "good");
+    world.settle();
+    assert!(world.runs("<a:good>"));
+}
+
+#[test]
+fn what_pods_once_accepted_outlasts_the_loss_of_both_ledger_and_pod() {
+    let mut world = World::running("VMRule");
+    world.set("a", "good");
+    world.set("b", POISON);
+    world.settle();
+    let mut ledger = Ledger::default();
+    let proposal = world.generate(&ledger).proposal.unwrap();
+    ledger.inherit(&proposal, hash_of(&world.published), &files_of(&world.published));
+    ledger.accept_inherited();
+    world.stored = ledger.pack();
+    world.replace_pod();
+    assert!(world.settle().iter().all(|config| config.is_empty() || config.contains("<a:good>")));
+    assert_eq!(world.blamed(), ["b"]);
 }
 
 #[test]

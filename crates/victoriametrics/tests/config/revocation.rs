@@ -7,7 +7,7 @@ use flate2::{
     Compression,
     bufread::{GzDecoder, GzEncoder},
 };
-use portwarden_victoriametrics::config::PublishedUsers;
+use portwarden_victoriametrics::config::{Outcome, PublishedUsers};
 use portwarden_workload::Input;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -18,17 +18,24 @@ fn generated(cluster: &Cluster) -> String {
     text(&cluster.users(ALL), "config.yaml").to_owned()
 }
 
-/// `config` as it is published in three parts, revised for `cluster`. `None` if it stays.
-fn revised(config: &str, cluster: &Cluster) -> Option<String> {
-    let (mut packed, mut text) = (Vec::new(), String::new());
+/// `config` as it is published in three parts.
+fn published(config: &str) -> PublishedUsers {
+    let mut packed = Vec::new();
     GzEncoder::new(config.as_bytes(), Compression::default()).read_to_end(&mut packed).unwrap();
     let parts: Vec<_> = packed.chunks(packed.len().div_ceil(3)).map(<[u8]>::to_vec).collect();
     assert!(PublishedUsers::unpack(&parts[..2]).is_none());
-    let published = PublishedUsers::unpack(&parts).unwrap();
+    PublishedUsers::unpack(&parts).unwrap()
+}
+
+/// `None` if it stays.
+fn revision(published: &PublishedUsers, cluster: &Cluster) -> Option<String> {
     let parts = published.revise(&cluster.parent(), &cluster.observed).parts?;
     assert_eq!(parts.len(), 3);
-    GzDecoder::new(parts.concat().as_slice()).read_to_string(&mut text).unwrap();
-    Some(text)
+    Some(std::io::read_to_string(GzDecoder::new(parts.concat().as_slice())).unwrap())
+}
+
+fn revised(config: &str, cluster: &Cluster) -> Option<String> {
+    revision(&published(config), cluster)
 }
 
 fn logins(config: &str) -> Vec<String> {
@@ -99,4 +106,38 @@ fn a_config_that_we_did_not_generate_stays() {
         revised("users:\n- username: a\n  url_prefix: http://a\n", &Cluster::with(&[])),
         None
     );
+}
+
+#[test]
+fn a_new_login_that_vmauth_might_reject_is_shut_out_and_each_user_is_told() {
+    let kept = user("monitoring/kept", "password: '%{KEPT}'");
+    let old = |name| user(&format!("monitoring/{name}"), "password: old");
+    let before = [old("ada"), old("bob"), old("eve"), old("gone"), kept.clone()];
+    let before = generated(&Cluster::with(&before));
+    let now = Cluster::with(&[
+        user("monitoring/ada", "password: 'a%{b}c'"),
+        user("monitoring/bob", "password: new"),
+        user("monitoring/eve", "password: new, headers: ['X-Waits: yes']"),
+        kept,
+    ]);
+    assert_eq!(logins(&revised(&before, &now).unwrap()), ["bob:new", "eve:new", "kept:%{KEPT}"]);
+    let verdicts = published(&before).revise(&now.parent(), &now.observed).verdicts;
+    let applied: Vec<_> = verdicts
+        .iter()
+        .map(|verdict| (verdict.child.name.as_str(), verdict.outcome == Outcome::Applied))
+        .collect();
+    assert_eq!(applied, [("ada", false), ("bob", true), ("kept", true)]);
+}
+
+#[test]
+fn a_config_that_is_lost_or_rejected_comes_back_without_its_deleted_users() {
+    let [ada, bob] = ["shop/ada", "shop/bob"].map(|name| user(name, "password: a"));
+    let all = Cluster::with(&[ada.clone(), bob]);
+    let accepted = generated(&all);
+    for now in [all, Cluster::with(&[ada]), Cluster::with(&[])] {
+        let rejected = published(&format!("bad: true\n{accepted}")).back_to(published(&accepted));
+        for config in [rejected, published(&accepted).lost(), published(&generated(&now)).lost()] {
+            assert_eq!(revision(&config, &now), Some(generated(&now)));
+        }
+    }
 }

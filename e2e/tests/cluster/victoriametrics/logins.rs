@@ -149,3 +149,69 @@ fn logins_change_in_a_large_config_while_its_vmauth_is_paused_or_refused() {
     until_replaced(&proxy, "bob:3", "eve:1");
     assert_eq!(t.pods(&app("vmauth")), [proxy]);
 }
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn no_fault_of_the_vmauth_or_of_another_user_keeps_a_login_valid() {
+    let t = Test::start();
+    let spec = json!({"password": "1", "targetRefs": [{"static": {"url": "http://backend"}}]});
+    let users = ["ada", "bob", "cat", "dan", "eve"].map(|name| resource("VMUser", name, &spec));
+    let proxy = start_proxy(&t, &users.concat());
+    until_replaced(&proxy, "eve:1", "eve:2");
+
+    let anonymous = json!({"url_prefix": "http://backend", "headers": ["X-A: %{NOPE}"]});
+    t.patch("vmauth/a", json!({"spec": {"unauthorizedUserAccessSpec": anonymous}}));
+    reaches(&t, "vmauth/a", "failed");
+    t.delete("vmuser/eve");
+    t.patch("vmuser/ada", json!({"spec": {"password": "2"}}));
+    until_replaced(&proxy, "ada:2", "ada:1");
+    until_replaced(&proxy, "ada:2", "eve:1");
+    reaches(&t, "vmuser/ada", "operational");
+    let status = reaches(&t, "vmauth/a", "failed");
+    assert!(text(&status["reason"]).starts_with("its own part of the config"), "{status}");
+
+    t.patch("vmauth/a", json!({"spec": {"paused": true}}));
+    reaches(&t, "vmauth/a", "paused");
+    t.patch("vmuser/bob", json!({"spec": {"password": "a%{b}c"}}));
+    reaches(&t, "vmuser/bob", "failed");
+    t.delete("vmuser/cat");
+    until_replaced(&proxy, "ada:2", "bob:1");
+    until_replaced(&proxy, "ada:2", "cat:1");
+
+    t.delete("secret/vmauth-config-a");
+    t.delete("vmuser/dan");
+    t.patch("vmuser/ada", json!({"spec": {"password": "3"}}));
+    until_replaced(&proxy, "ada:3", "dan:1");
+    reaches(&t, "vmuser/ada", "operational");
+
+    t.patch("vmauth/a", json!({"spec": {"paused": false, "unauthorizedUserAccessSpec": null}}));
+    t.patch("vmuser/bob", json!({"spec": {"password": "2"}}));
+    until_replaced(&proxy, "bob:2", "bob:1");
+    reaches(&t, "vmauth/a", "operational");
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn deleting_its_secret_during_a_reconcile_always_rotates_a_generated_password() {
+    let t = Test::start();
+    let routes = json!([{"static": {"url": "http://backend"}}]);
+    t.apply(
+        &[
+            resource("VMUser", "ada", &json!({"generatePassword": true, "targetRefs": routes})),
+            resource("VMUser", "bob", &json!({"password": "first", "targetRefs": routes})),
+            resource("VMAuth", "a", &json!({"replicaCount": 0, "userSelector": {}})),
+        ]
+        .concat(),
+    );
+    let password = || {
+        eventually("the Secret exists", || {
+            t.kubectl(["get", "secret/vmuser-ada", "--output=jsonpath={.data.password}"]).try_read()
+        })
+    };
+    for round in 0..15 {
+        let old = password();
+        t.patch("vmuser/bob", json!({"spec": {"password": round.to_string()}}));
+        t.delete("secret/vmuser-ada");
+        assert_ne!(password(), old, "round {round}");
+    }
+}

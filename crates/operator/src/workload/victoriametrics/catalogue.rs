@@ -55,13 +55,19 @@ pub(super) struct Judgement {
     outcomes: BTreeMap<ChildId, Outcome>,
     /// Whether every pod runs the config that these outcomes are about.
     is_loaded: bool,
+    /// Whether it says nothing of the other children, rather than that they are not selected.
+    is_partial: bool,
 }
 
 impl Judgement {
     pub fn new(verdicts: &[Verdict], is_loaded: bool) -> Self {
         let outcomes =
             verdicts.iter().map(|verdict| (verdict.child.clone(), verdict.outcome.clone()));
-        Self { outcomes: outcomes.collect(), is_loaded }
+        Self { outcomes: outcomes.collect(), is_loaded, is_partial: false }
+    }
+
+    pub fn partial(verdicts: &[Verdict], is_loaded: bool) -> Self {
+        Self { is_partial: true, ..Self::new(verdicts, is_loaded) }
     }
 }
 
@@ -178,9 +184,13 @@ impl Parent {
         match self.report.as_ref().filter(|report| report.revision >= entry.changed_at) {
             None => Opinion::Awaited,
             Some(Report { judgement: None, .. }) => Opinion::Unchanged,
-            Some(Report { judgement: Some(Judgement { outcomes, is_loaded }), .. }) => {
-                outcomes.get(&entry.child.id).map_or(Opinion::NotSelected, |outcome| {
-                    Opinion::Selected { outcome, is_loaded: *is_loaded }
+            Some(Report {
+                judgement: Some(Judgement { outcomes, is_loaded, is_partial }), ..
+            }) => {
+                let otherwise = if *is_partial { Opinion::Unchanged } else { Opinion::NotSelected };
+                outcomes.get(&entry.child.id).map_or(otherwise, |outcome| Opinion::Selected {
+                    outcome,
+                    is_loaded: *is_loaded,
                 })
             }
         }

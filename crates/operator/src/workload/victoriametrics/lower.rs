@@ -11,7 +11,7 @@ use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::{
     API_VERSION, Bundle, Observed, ParentKind, Wanted,
-    config::{Lookup, Outcome, Proposal, Verdict},
+    config::{self, Lookup, Outcome, Proposal, Verdict},
 };
 use portwarden_workload::{Fault, FaultKind, Input, InputKind, RenderedObject};
 use serde_json::{Value, json};
@@ -40,6 +40,8 @@ pub(super) struct Lowered {
     pub user_secrets: Vec<Write>,
     /// How soon to try again a user whose Secret could not be written, or a rejected child.
     pub recheck: Option<Duration>,
+    /// What a pod said, if the program rejects the resource's own share of the config.
+    pub own_rejection: Option<String>,
 }
 
 pub(super) async fn lower(
@@ -69,7 +71,9 @@ pub(super) async fn lower(
     loop {
         let (mut user_secrets, before) = (Vec::new(), refused.len());
         for secret in &bundle.user_secrets {
-            match state.sift(&owner.id, plan_user_secret(&state.context.client, secret).await)? {
+            let planned =
+                plan_user_secret(&state.context.client, secret, &lowering.observed.config).await;
+            match state.sift(&owner.id, planned)? {
                 Ok(writes) => user_secrets.extend(writes),
                 Err(refusal) => {
                     recheck = recheck.or(refusal.recheck);
@@ -83,6 +87,7 @@ pub(super) async fn lower(
             let retry = lowering.record(&mut bundle).await?;
             return Ok(Lowered {
                 bundle,
+                own_rejection: lowering.observed.config.ledger.own_rejection().map(str::to_owned),
                 config_maps: lowering.config_maps,
                 user_secrets,
                 recheck: recheck.into_iter().chain(retry).min(),
@@ -181,13 +186,30 @@ fn places<'a>(lookups: impl IntoIterator<Item = &'a Lookup>) -> impl Iterator<It
 }
 
 /// The Secret belongs to its VMUser, which may be in another namespace than the VMAuth.
-pub(super) async fn plan_user_secret(client: &Client, secret: &Secret) -> Result<Vec<Write>, Halt> {
+pub(super) async fn plan_user_secret(
+    client: &Client,
+    secret: &Secret,
+    observed: &config::Observed,
+) -> Result<Vec<Write>, Halt> {
     let Some(user) = secret.owner_references().first() else { return Ok(Vec::new()) };
     let metadata =
         json!({"namespace": secret.metadata.namespace, "name": user.name, "uid": user.uid});
     let user = json!({"apiVersion": user.api_version, "kind": user.kind, "metadata": metadata});
-    let secret = RenderedObject::beside("vmuser", json!(secret), Vec::new());
-    plan::plan(client, &Owner::new(&user, Some(&UPSTREAM)), &[&secret]).await
+    let rendered = RenderedObject::beside("vmuser", json!(secret), Vec::new());
+    let writes = plan::plan(client, &Owner::new(&user, Some(&UPSTREAM)), &[&rendered]).await?;
+
+    // A generated password was read from this very Secret. If that has gone or changed since, writing it would undo a
+    // rotation. The change wakes us again, and a deletion from here on fails the write, which names the UID.
+    let (namespace, name) = (secret.namespace().unwrap_or_default(), secret.name_any());
+    let lookup = Lookup { namespace, input: Input::secret(&name) };
+    if let Some(read) = observed.inputs.get(&lookup).filter(|_| !writes.is_empty()) {
+        let live = observe::read_input(client, &lookup.namespace, &lookup.input).await?;
+        let live = live.as_ref().map(portwarden_engine::contents);
+        if live.as_ref().map(|live| &live.data) != read.as_ref().map(|read| &read.data) {
+            return Err(Halt::NotItsTurn);
+        }
+    }
+    Ok(writes)
 }
 
 /// The controller whose version a program is to keep. While its mode changes, that is one of another kind, and while

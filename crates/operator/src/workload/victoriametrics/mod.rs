@@ -96,7 +96,7 @@ pub(super) async fn pass(
         report(None);
         kept_claim::release(state, &owner).await?;
         publish(state, &owner, &record, Standing::Paused).await?;
-        revoke::old_logins(state, &owner).await?;
+        report(revoke::old_logins(state, &owner).await?);
         return Ok(None);
     }
     let outcome = lower_and_apply(state, kind, &owner, observed, &mut record).await;
@@ -110,7 +110,7 @@ pub(super) async fn pass(
         if let Some(refusal) = &refusal {
             publish(state, &owner, &record, Standing::Refused(refusal)).await?;
         }
-        revoke::old_logins(state, &owner).await?;
+        report(revoke::old_logins(state, &owner).await?);
         return Ok(refusal.and_then(|refusal| refusal.recheck));
     };
 
@@ -121,7 +121,7 @@ pub(super) async fn pass(
     let config = bundle.parts.iter().find_map(|part| part.config.as_ref()).map(|config| {
         observe::config_spread(state, config, bundle.parts.iter().map(|part| &part.workload))
     });
-    let running = Running {
+    let mut running = Running {
         progress,
         config,
         omission: omission(&bundle.verdicts),
@@ -129,6 +129,11 @@ pub(super) async fn pass(
         parts: bundle.parts.len(),
     };
     report(Some(Judgement::new(&bundle.verdicts, running.is_loaded())));
+    if let Some((config, why)) = running.config.as_mut().zip(lowered.own_rejection.as_ref()) {
+        let message =
+            format!("its own part of the config stays as the program last accepted it: {why}");
+        config.wait = Some(Wait::new("ConfigRejected", message));
+    }
     let standing = refusal.as_ref().map_or(Standing::Running(&running), Standing::Refused);
     publish(state, &owner, &record, standing).await?;
     apply::prune(state, &owner, &desired(&owner, &lowered), running.progress.is_complete()).await?;

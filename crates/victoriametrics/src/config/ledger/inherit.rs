@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Ledger, Offer, Part, Pods, Proposal, storage::gunzip};
+use super::{Ledger, Offer, Part, Pods, Proposal, part::OWN, storage::gunzip};
+use crate::config::user::before_users;
 
 /// The keys of a config's Secrets.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -13,11 +14,27 @@ impl Ledger {
     pub fn inherit(&mut self, proposal: &Proposal, config: String, live: &Files) {
         let texts = unpack(live);
         let entries: BTreeSet<_> = texts.iter().flat_map(|text| entries_of(text)).collect();
-        let is_live = |part: &&Part| part.entries.iter().all(|entry| entries.contains(&**entry));
-        let parts: Vec<_> = proposal.parts.iter().filter(is_live).collect();
+        let is_live = |part: &&Part| {
+            part.entries.iter().all(|entry| match part.child.as_str() {
+                OWN => texts.iter().any(|text| text.starts_with(entry)),
+                _ => entries.contains(&**entry),
+            })
+        };
+        let mut parts: Vec<_> = proposal.parts.iter().filter(is_live).collect();
+        // Revocations depend on a VMAuth's own share, so that is taken over even if the spec has another by now.
+        let own = texts.iter().find_map(|text| before_users(text));
+        let own = own.map(|text| Part::own(vec![text.to_owned()], true));
+        if parts.iter().all(|part| part.child != OWN) {
+            parts.extend(&own);
+        }
         self.parts.extend(parts.iter().map(|&part| (part.version, part.clone())));
         let changes = parts.iter().map(|part| part.version).collect();
         self.offers.push(Offer { config, published_at: 0, changes });
+    }
+
+    /// Takes that word from pods that may be gone by now.
+    pub fn accept_inherited(&mut self) {
+        self.accept(0);
     }
 
     /// Does without that word if the pods serve but cannot give it, and `next` has all that `live` has.

@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+/// The `child` of the part that is the parent's own share.
+pub(super) const OWN: &str = "";
+
 /// Stands for some texts. It is stored only beside those texts, in a Secret.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(in crate::config) struct Digest(u64);
@@ -42,6 +45,11 @@ impl Part {
     ) -> Self {
         let version = Digest::of([&child].into_iter().chain(&entries));
         Self { child, version, access, entries, quotes_credentials }
+    }
+
+    /// The parent's own share, whose entries are the beginnings of its files.
+    pub fn own(entries: Vec<String>, quotes_credentials: bool) -> Self {
+        Self::new(OWN.to_owned(), entries, Digest::default(), quotes_credentials)
     }
 
     /// An old part must not keep alive a password or a permission that its child has lost.

@@ -44,6 +44,16 @@ impl Ledger {
         !self.rejected.is_empty()
     }
 
+    /// What a pod said, if the program rejects the parent's own share as it was last recorded.
+    pub fn own_rejection(&self) -> Option<&str> {
+        self.rejected.get(&self.circumstances.own).map(|rejection| rejection.reason.as_str())
+    }
+
+    /// Forgets that rejection, and returns whether there was one.
+    pub(super) fn pardon_own(&mut self) -> bool {
+        self.rejected.remove(&self.circumstances.own).is_some()
+    }
+
     /// The seconds after which there is something to try again, though nothing else happens.
     pub fn retry_in(&self, now: i64) -> Option<u64> {
         self.circumstances.mounted_at.map(|time| time.abs_diff(now))

@@ -1,7 +1,7 @@
 //! Keeps the logins current in a config that cannot be generated anew, as its VMAuth is paused or refused.
 //!
-//! Only credentials change, so vmauth has no cause to reject what it accepted before. A user that a running VMAuth would
-//! skip is commented out, and so gets its routes back once it is mended.
+//! Only credentials change, and only to plain text, so vmauth has no cause to reject what it accepted before. A user
+//! whose login cannot be had that way is commented out, and so gets its routes back once it is mended.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,10 +16,10 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::json;
 
 use crate::config::{
-    Child, Lookup, Observed, Parent,
+    Child, Lookup, Observed, Outcome, Parent, Verdict,
     child::Spec,
     compact,
-    emit::{Variables, emit},
+    emit::{Variables, emit, has_variable},
     scope::Scope,
 };
 
@@ -34,9 +34,16 @@ pub(super) fn heading(user: &Child) -> String {
     format!("{HEADING}{}", crate::config::yaml(&json!(id.trim_end())))
 }
 
+/// The VMAuth's own share of a generated config that has users.
+pub(in crate::config) fn before_users(config: &str) -> Option<&str> {
+    config.get(..=config.find(&format!("\n{HEADING}"))?)
+}
+
 /// The config that a VMAuth's pods follow. It has no `Debug`, as it holds credentials.
 pub struct PublishedUsers {
     text: String,
+    /// What to revise in its place.
+    accepted: Option<String>,
     /// How many Secrets it is spread over. The pods mount them by name, so the number must stay.
     parts: usize,
 }
@@ -48,6 +55,8 @@ pub struct Revision {
     pub wanted: BTreeSet<Lookup>,
     /// The `vmuser-NAME` Secrets of the users that stay.
     pub user_secrets: Vec<Secret>,
+    /// On the users that are shut out, and those that are in the config just as they ask.
+    pub verdicts: Vec<Verdict>,
     /// The compressed config, in as many parts as before. `None` if it is current.
     pub parts: Option<Vec<Vec<u8>>>,
 }
@@ -65,13 +74,26 @@ impl PublishedUsers {
     pub fn unpack(parts: &[Vec<u8>]) -> Option<Self> {
         let mut text = String::new();
         GzDecoder::new(parts.concat().as_slice()).read_to_string(&mut text).ok()?;
-        Some(Self { text, parts: parts.len() })
+        Some(Self { text, accepted: None, parts: parts.len() })
+    }
+
+    /// Goes back to what the pods last accepted, as they would reject any revision of this config too.
+    #[must_use]
+    pub fn back_to(self, accepted: Self) -> Self {
+        Self { accepted: Some(accepted.text), ..self }
+    }
+
+    /// The same config, which its Secrets no longer hold.
+    #[must_use]
+    pub fn lost(self) -> Self {
+        Self { text: String::new(), accepted: Some(self.text), ..self }
     }
 
     /// Takes out the users that are deleted, and gives the others the credentials that they have now.
     pub fn revise(&self, parent: &Parent, observed: &Observed) -> Revision {
         let nobody = super::nobody();
-        let (head, entries) = split(self.text.strip_suffix(&nobody).unwrap_or(&self.text));
+        let base = self.accepted.as_ref().unwrap_or(&self.text);
+        let (head, entries) = split(base.strip_suffix(&nobody).unwrap_or(base));
         let users: BTreeMap<_, _> =
             observed.children.iter().map(|user| (heading(user), user)).collect();
         let (mut revision, mut taken, mut logins) =
@@ -79,15 +101,16 @@ impl PublishedUsers {
         for entry in &entries {
             let Some(user) = users.get(entry.heading) else { continue };
             let mut scope = Scope::new(parent, observed, &user.id.namespace);
-            let login = login(user, &mut scope, &mut taken, &mut revision.user_secrets);
+            let login = login(user, entry, &mut scope, &mut taken, &mut revision.user_secrets);
             revision.wanted.append(&mut scope.wanted);
-            logins.push((entry, login));
+            logins.push((entry, *user, login));
         }
 
         let write = |admits_changes: bool| {
             let (mut text, mut has_users) = (head.to_owned(), false);
-            for (entry, login) in &logins {
-                let login = login.as_deref().filter(|login| admits_changes || entry.has(login));
+            for (entry, _, login) in &logins {
+                let login =
+                    login.as_deref().ok().filter(|login| admits_changes || entry.has(login));
                 has_users |= login.is_some();
                 entry.write(login, &mut text);
             }
@@ -95,11 +118,28 @@ impl PublishedUsers {
             text
         };
         // A config that we did not generate has no headings.
-        if !entries.is_empty() && write(true) != self.text {
+        let is_generated = !entries.is_empty() || base.ends_with(&nobody);
+        let mut admits_changes = true;
+        if is_generated && write(true) != self.text {
             // One user's huge password must not keep the others' old ones valid.
-            let mut texts = [true, false].into_iter().map(write);
-            let fitting = texts.find_map(|text| Some((self.pack(&text)?, text)));
+            let fitting = [true, false].into_iter().find_map(|admits| {
+                admits_changes = admits;
+                let text = write(admits);
+                Some((self.pack(&text)?, text))
+            });
             revision.parts = fitting.filter(|(_, text)| *text != self.text).map(|(parts, _)| parts);
+        }
+        for (entry, user, login) in logins {
+            let outcome = match login {
+                Err(outcome) => outcome,
+                Ok(login) if !admits_changes && !entry.has(&login) => {
+                    shut_out("the changed logins do not fit the config's Secrets")
+                }
+                Ok(_) if entry.has_routes_of(user, parent, observed) => Outcome::Applied,
+                Ok(_) => continue,
+            };
+            let (child, generation) = (user.id.clone(), user.generation);
+            revision.verdicts.push(Verdict { child, generation, outcome });
         }
         revision
     }
@@ -115,27 +155,44 @@ impl PublishedUsers {
     }
 }
 
-/// The lines of a user's credentials, unless a running VMAuth would skip it for them.
+/// The lines of a user's credentials, unless a running VMAuth would skip it for them, or vmauth might reject them.
 fn login(
     user: &Child,
+    entry: &Entry,
     scope: &mut Scope,
     taken: &mut BTreeSet<String>,
     secrets: &mut Vec<Secret>,
-) -> Option<String> {
-    let Ok(Spec::User(spec)) = &user.spec else { return None };
-    let variables = match user.variable {
-        None => Variables::Literal,
-        Some(_) if scope.is_trusted() => Variables::Expanded,
-        Some(_) => return None,
-    };
-    let (login, secret) = spec.login(user, scope).ok().filter(|_| !scope.incomplete)?;
+) -> Result<String, Outcome> {
+    let spec = user.spec.as_ref().map_err(|faults| Outcome::Refused(faults.clone()))?;
+    let Spec::User(spec) = spec else { return Err(Outcome::Unknown) };
+    if user.variable.is_some() && !scope.is_trusted() {
+        return Err(shut_out("it has a `%{NAME}`, which would read vmauth's environment"));
+    }
+    let (login, secret) = spec.login(user, scope).map_err(|fault| Outcome::Refused(vec![fault]))?;
+    if scope.incomplete {
+        return Err(Outcome::Unknown);
+    }
+    let lines = emit(&compact(login.keys()), variables_of(user));
+    if !entry.has(&lines) && (has_variable(&lines) || lines.contains("$(LISTENER_")) {
+        return Err(shut_out(
+            "its new login names a variable, which is not tried while the VMAuth is paused or refused",
+        ));
+    }
     let claims = login.claims(scope.version);
     if claims.iter().any(|claim| taken.contains(claim)) {
-        return None;
+        return Err(shut_out("vmauth could not tell it from an older VMUser"));
     }
     taken.extend(claims);
     secrets.extend(secret);
-    Some(emit(&compact(login.keys()), variables))
+    Ok(lines)
+}
+
+fn variables_of(user: &Child) -> Variables {
+    if user.variable.is_some() { Variables::Expanded } else { Variables::Literal }
+}
+
+fn shut_out(why: &str) -> Outcome {
+    Outcome::Rejected { reason: format!("it is shut out: {why}"), keeps_last: false }
 }
 
 /// What comes before the first user, and the users.
@@ -160,6 +217,16 @@ fn is_login(line: &str) -> bool {
 impl Entry<'_> {
     fn has(&self, login: &str) -> bool {
         self.lines.iter().copied().filter(|line| is_login(line)).eq(login.split_inclusive('\n'))
+    }
+
+    /// Whether the user asks for nothing else than this entry has, apart from its login.
+    fn has_routes_of(&self, user: &Child, parent: &Parent, observed: &Observed) -> bool {
+        let Ok(Spec::User(spec)) = &user.spec else { return false };
+        spec.build(user, &mut Scope::new(parent, observed, &user.id.namespace)).is_ok_and(|built| {
+            let wanted = emit(&built.entry, variables_of(user));
+            let wanted = wanted.split_inclusive('\n').filter(|line| !is_login(line));
+            wanted.eq(self.lines.iter().copied().filter(|line| !is_login(line)))
+        })
     }
 
     /// Writes it with this login, or without one as a comment.

@@ -18,7 +18,7 @@ use serde_json::json;
 use super::Lowering;
 use crate::{
     watch::Key,
-    workload::{observe, owner::Owner, reports, victoriametrics::vitals::Vitals},
+    workload::{last_good, observe, owner::Owner, reports, victoriametrics::vitals::Vitals},
 };
 
 type Files = BTreeMap<String, Vec<u8>>;
@@ -72,6 +72,9 @@ impl Lowering<'_> {
                 live.extend(read(&self.state.context.client, self.owner, name).await?);
             }
             self.observed.config.ledger.inherit(&proposal, hash(&live), &live);
+            if self.last_good(part).await?.is_some_and(|accepted| accepted == live) {
+                self.observed.config.ledger.accept_inherited();
+            }
             let pods = self.pods(bundle);
             self.observed.config.ledger.presume_accepted(&pods, &live, &config.data);
         }
@@ -93,6 +96,16 @@ impl Lowering<'_> {
         let chunks: Vec<_> = chunks.collect();
         bundle.objects.splice(..0, chunks);
         Ok(ledger.retry_in(now).map(Duration::from_secs))
+    }
+
+    async fn last_good(&self, part: &Part) -> kube::Result<Option<Files>> {
+        let controller = part.rendered.objects.last();
+        let pod = controller.map(|controller| controller.json["spec"]["template"]["spec"].clone());
+        let Some(pod) = pod.and_then(|pod| serde_json::from_value(pod).ok()) else {
+            return Ok(None);
+        };
+        let namespace = self.owner.id.namespace.as_deref().unwrap_or_default();
+        last_good::config(&self.state.context.client, namespace, &pod).await
     }
 
     fn pods(&self, bundle: &Bundle) -> Pods {
