@@ -127,7 +127,7 @@ impl<'a> Assembly<'a> {
         let own = self.generated.configs.values().cloned().collect();
         let own = Part::own(own, self.generated.quotes_credentials);
         let (children, parts): (Vec<_>, _) = std::mem::take(&mut self.proposed).into_iter().unzip();
-        let (own, choices, proposal) = self.observed.ledger.choose(own, parts);
+        let (own, choices, proposal) = self.observed.ledger.choose(&own, parts);
         self.generated.quotes_credentials |= own.quotes_credentials;
         for (file, text) in self.generated.configs.values_mut().zip(own.entries) {
             *file = text;

@@ -151,13 +151,13 @@ impl Ledger {
     }
 
     /// Decides on the parent's own share, and on each of `children` in their order.
-    pub(super) fn choose(&self, own: Part, children: Vec<Part>) -> (Part, Vec<Choice>, Proposal) {
+    pub(super) fn choose(&self, own: &Part, children: Vec<Part>) -> (Part, Vec<Choice>, Proposal) {
         let parts: Vec<_> = [own.clone()].into_iter().chain(children).collect();
         let is_untried = |part: &&Part| {
             self.accepted.get(&part.child) != Some(&part.version)
                 && self.rejected.get(&part.version).is_none_or(|rejection| rejection.is_stale)
         };
-        let stand_in = self.last_accepted(&own).filter(|_| self.step != Step::Bare);
+        let stand_in = self.last_accepted(own).filter(|_| self.step != Step::Bare);
         let candidates = parts.iter().skip(usize::from(stand_in.is_none()));
         let mut changes = self.step.pick(candidates.filter(is_untried).collect());
         if stand_in.is_none() && self.accepted.get(OWN) != Some(&own.version) {
@@ -180,7 +180,7 @@ impl Ledger {
             Choice { part: part.cloned(), outcome }
         };
         let choices = parts.iter().skip(1).map(choose).collect();
-        let share = stand_in.filter(|_| !changes.contains(&own.version)).unwrap_or(&own).clone();
+        let share = stand_in.filter(|_| !changes.contains(&own.version)).unwrap_or(own).clone();
         (share, choices, Proposal { own: own.version, parts, changes, mounts: Vec::new() })
     }
 
