@@ -84,10 +84,12 @@ fn reloader(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) ->
     let reloader = spawn(reloader.arg("--kubeconfig").arg(cluster.state()?.join("kubeconfig")))?;
     let (watch, sightings) = api.watch(SECRETS, "config")?;
     sightings.recv_timeout(TIMEOUT)?;
-    eventually("the first config to count as loaded", || {
+    let shows = |sample: &str| {
         reloader.memory()?;
-        Ok(scrape("http://127.0.0.1:19536").is_ok_and(|it| it.contains("config_current 1")))
-    })?;
+        let page = scrape("http://127.0.0.1:19536");
+        Ok(page.is_ok_and(|page| page.lines().any(|line| line.ends_with(sample))))
+    };
+    eventually("the first config to count as loaded", || shows("config_current 1"))?;
 
     let (mut to_watch, mut to_program) = (Vec::new(), Vec::new());
     for round in 1..=rounds {
@@ -99,6 +101,10 @@ fn reloader(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) ->
         }
         let written = fs::read_to_string(home.path().join("output/config.yaml"))?;
         ensure!(written == config(round), "the program was reloaded with another config");
+        // The reloader now watches the program for a second, and the next change would wait for that.
+        // With no init container, the first config was a reload too.
+        let accepted = format!("reloads_total{{result=\"accepted\"}} {}", u32::from(round) + 1);
+        eventually("the reload to count as accepted", || shows(&accepted))?;
     }
     let (seen, loaded, memory) = (median(&to_watch), median(&to_program), reloader.memory()?);
     println!("A change reaches a bare watch in {seen:.1} ms, and the program in {loaded:.1} ms");
