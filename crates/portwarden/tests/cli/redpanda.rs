@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::{NONE, Project, service};
 
 /// The user's listeners on 30082 and 30081 are on lines 26 and 30.
-const VALUES: &str = include_str!("values.yaml");
+const VALUES: &str = include_str!("redpanda/values.yaml");
 
 fn nested(head: &str, values: &str) -> String {
     values.lines().fold(head.to_owned(), |text, line| text + "    " + line + "\n")
