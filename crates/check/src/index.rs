@@ -150,7 +150,7 @@ impl Index {
     }
 }
 
-fn identity(finding: &Finding) -> (&'static str, BTreeSet<ObjectRef>, BTreeSet<i64>) {
+fn identity(finding: &Finding) -> (portwarden_model::Rule, BTreeSet<ObjectRef>, BTreeSet<i64>) {
     // Whether a ConfigMap is at hand differs from one caller to the next.
     let objects = finding
         .locations

@@ -1,17 +1,17 @@
 //! The rules, one a file. Each file's `rule!` holds its manual page.
 
-use portwarden_model::Finding;
+use portwarden_model::{Finding, Rule};
 use rayon::prelude::*;
 pub use room::CONTROL_PLANE_LABELS;
 pub(crate) use scope::Scope;
 pub(crate) use tidy::tidy;
 
 macro_rules! rule {
-    ($(#[doc = $line:literal])+ $name:literal, $check:expr) => {
-        const NAME: &str = $name;
+    ($(#[doc = $line:literal])+ $name:ident, $check:expr) => {
+        const RULE: portwarden_model::Rule = portwarden_model::Rule::$name;
 
         $(#[doc = $line])+
-        pub(super) const RULE: super::Rule = super::Rule { name: NAME, lines: &[$($line),+], check: $check };
+        pub(super) const PAGE: super::Page = super::Page { rule: RULE, lines: &[$($line),+], check: $check };
     };
 }
 
@@ -51,52 +51,52 @@ mod unchecked_input;
 mod unreadable_manifest;
 mod unused_ignore;
 
-const RULES: &[Rule] = &[
-    host_port_conflict::RULE,
-    reserved_host_port::RULE,
-    host_port_in_use::RULE,
-    pod_port_conflict::RULE,
-    node_port_conflict::RULE,
-    node_port_range::RULE,
-    listen_port_mismatch::RULE,
-    probe_port_mismatch::RULE,
-    service_target_mismatch::RULE,
-    scrape_target_mismatch::RULE,
-    proxy_upstream_mismatch::RULE,
-    backend_port_mismatch::RULE,
-    client_port_mismatch::RULE,
-    network_policy_port_mismatch::RULE,
-    sidecar_port_ignored::RULE,
-    loopback_unreachable::RULE,
-    invalid_listen_address::RULE,
-    invalid_port::RULE,
-    invalid_workload::RULE,
-    service_link_collision::RULE,
-    fragile_host_path::RULE,
-    no_eligible_node::RULE,
-    rollout_deadlock::RULE,
-    chart_default_listener::RULE,
-    advertised_port_mismatch::RULE,
-    plaintext_listener::RULE,
-    ignored_chart_value::RULE,
-    invalid_chart_value::RULE,
-    unreadable_manifest::RULE,
-    unchecked_input::RULE,
-    unused_ignore::RULE,
+const RULES: &[Page] = &[
+    host_port_conflict::PAGE,
+    reserved_host_port::PAGE,
+    host_port_in_use::PAGE,
+    pod_port_conflict::PAGE,
+    node_port_conflict::PAGE,
+    node_port_range::PAGE,
+    listen_port_mismatch::PAGE,
+    probe_port_mismatch::PAGE,
+    service_target_mismatch::PAGE,
+    scrape_target_mismatch::PAGE,
+    proxy_upstream_mismatch::PAGE,
+    backend_port_mismatch::PAGE,
+    client_port_mismatch::PAGE,
+    network_policy_port_mismatch::PAGE,
+    sidecar_port_ignored::PAGE,
+    loopback_unreachable::PAGE,
+    invalid_listen_address::PAGE,
+    invalid_port::PAGE,
+    invalid_workload::PAGE,
+    service_link_collision::PAGE,
+    fragile_host_path::PAGE,
+    no_eligible_node::PAGE,
+    rollout_deadlock::PAGE,
+    chart_default_listener::PAGE,
+    advertised_port_mismatch::PAGE,
+    plaintext_listener::PAGE,
+    ignored_chart_value::PAGE,
+    invalid_chart_value::PAGE,
+    unreadable_manifest::PAGE,
+    unchecked_input::PAGE,
+    unused_ignore::PAGE,
 ];
 
 /// Below this many objects, threads cost more than they save.
 const PARALLEL_FROM: usize = 2_000;
 
-/// A kind of fault.
+/// A rule with its manual page.
 #[derive(Debug)]
-pub struct Rule {
-    name: &'static str,
+pub struct Page {
+    rule: Rule,
     lines: &'static [&'static str],
     check: fn(&Scope<'_, '_>, &mut Vec<Finding>),
 }
 
-impl Rule {
+impl Page {
     /// Every rule, in the manual's order.
     pub fn all() -> &'static [Self] {
         RULES
@@ -104,12 +104,12 @@ impl Rule {
 
     /// The rule of this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        RULES.iter().find(|rule| rule.name == name)
+        RULES.iter().find(|page| page.name() == name)
     }
 
     /// Such as `host-port-conflict`.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.rule.name()
     }
 
     /// One sentence.
@@ -124,7 +124,7 @@ impl Rule {
 }
 
 pub(crate) fn run(scope: &Scope<'_, '_>) -> Vec<Finding> {
-    let check = |rule: &Rule| {
+    let check = |rule: &Page| {
         let mut findings = Vec::new();
         (rule.check)(scope, &mut findings);
         findings

@@ -57,7 +57,7 @@ impl Ignore {
         finding: &Finding,
         path_of: impl Fn(&Location) -> Option<&'a Path>,
     ) -> bool {
-        self.rule().is_none_or(|rule| rule == finding.rule)
+        self.rule().is_none_or(|rule| rule == finding.rule.name())
             && self.port.is_none_or(|port| finding.ports.contains(&port))
             && (!self.is_scoped()
                 || finding
@@ -113,7 +113,7 @@ impl IgnoreAnnotation {
     /// Whether it silences a finding, which it does from any object that the finding points at.
     pub fn covers(&self, finding: &Finding) -> bool {
         self.has_reason
-            && self.rule == finding.rule
+            && self.rule == finding.rule.name()
             && finding.locations.iter().any(|location| location.object == self.object)
     }
 }
@@ -127,7 +127,7 @@ mod tests {
     use crate::Config;
 
     fn conflict() -> Finding {
-        Finding::new("host-port-conflict", Severity::Error, "")
+        Finding::new(portwarden_model::Rule::HostPortConflict, Severity::Error, "")
             .port(9100)
             .at(&ObjectRef::new("DaemonSet", Some("monitoring"), "agent"), None, "")
             .at(&ObjectRef::new("Deployment", None, "web"), None, "")

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::{ObjectRef, Span};
+use crate::{ObjectRef, Rule, Span};
 
 /// How sure a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,7 +36,7 @@ impl fmt::Display for Severity {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     /// The rule that raised it.
-    pub rule: &'static str,
+    pub rule: Rule,
     /// How sure it is.
     pub severity: Severity,
     /// What breaks, in one line.
@@ -63,7 +63,7 @@ pub struct SealedFix {
 
 impl Finding {
     /// A finding with no details yet.
-    pub fn new(rule: &'static str, severity: Severity, message: impl Into<String>) -> Self {
+    pub fn new(rule: Rule, severity: Severity, message: impl Into<String>) -> Self {
         Self {
             rule,
             severity,
@@ -196,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_finding_that_becomes_a_warning_loses_its_fix() {
-        let mut finding = Finding::new("rule", Severity::Error, "");
+        let mut finding = Finding::new(Rule::InvalidPort, Severity::Error, "");
         finding.set_fix(Some(Fix { edits: Vec::new() }));
         assert!(finding.fix().is_some());
         finding.severity = Severity::Warning;

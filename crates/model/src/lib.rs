@@ -14,6 +14,7 @@ pub mod placement;
 mod port;
 mod protocol;
 mod quantity;
+mod rule;
 mod socket;
 mod span;
 
@@ -25,5 +26,6 @@ pub use object::{ObjectName, ObjectRef};
 pub use port::Port;
 pub use protocol::Protocol;
 pub use quantity::quantity_value;
+pub use rule::Rule;
 pub use socket::{Collision, Socket};
 pub use span::{SourceId, Span};

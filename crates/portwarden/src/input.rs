@@ -12,13 +12,13 @@ mod tool;
 use std::path::{Path, PathBuf};
 
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, SourceId};
+use portwarden_model::{Finding, Rule, SourceId};
 
 pub use discover::has_manifest_extension;
 pub use file::{File, Origin, read};
 pub use path::{directory_of, display, normalize, relative_to};
 
-pub const UNCHECKED_INPUT: &str = "unchecked-input";
+pub const UNCHECKED_INPUT: Rule = Rule::UncheckedInput;
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "input")]

@@ -93,7 +93,7 @@ impl<'a> Entry<'a> {
         });
         let Finding { rule, severity, message, help, ports, notes, .. } = finding;
         Self {
-            rule,
+            rule: rule.name(),
             severity: *severity,
             message,
             help,

@@ -7,15 +7,15 @@ pub(crate) mod ignored;
 mod names;
 pub(crate) mod shape;
 
-use portwarden_model::Finding;
+use portwarden_model::{Finding, Rule};
 
 use crate::merged::Merged;
 
-const ADVERTISED: &str = "advertised-port-mismatch";
-const DEFAULT: &str = "chart-default-listener";
-const IGNORED: &str = "ignored-chart-value";
-pub(crate) const INVALID: &str = "invalid-chart-value";
-const PLAINTEXT: &str = "plaintext-listener";
+const ADVERTISED: Rule = Rule::AdvertisedPortMismatch;
+const DEFAULT: Rule = Rule::ChartDefaultListener;
+const IGNORED: Rule = Rule::IgnoredChartValue;
+pub(crate) const INVALID: Rule = Rule::InvalidChartValue;
+const PLAINTEXT: Rule = Rule::PlaintextListener;
 
 /// `None` if a value that matters is still a template.
 pub(crate) fn all(merged: &Merged) -> Option<Vec<Finding>> {

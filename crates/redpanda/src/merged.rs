@@ -1,6 +1,6 @@
 //! What the chart makes of a release's values.
 
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 use crate::{
     Release, Version,
@@ -137,7 +137,7 @@ impl<'a> Merged<'a> {
     /// A finding whose first place is `value`.
     pub fn finding(
         &self,
-        rule: &'static str,
+        rule: Rule,
         severity: Severity,
         message: String,
         value: &Value,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use portwarden_manifest::{Object, Step};
-use portwarden_model::{Finding, Fix, Port, Severity, Span, dns::is_label};
+use portwarden_model::{Finding, Fix, Port, Rule, Severity, Span, dns::is_label};
 use serde_json::json;
 
 use crate::{
@@ -105,7 +105,9 @@ impl Review {
         for location in finding.locations.iter_mut().filter(|it| it.object == *service.reference())
         {
             location.object = self.object.reference().clone();
-            let Some(port) = port.filter(|_| finding.rule.starts_with("node-port-")) else {
+            let Some(port) = port
+                .filter(|_| matches!(finding.rule, Rule::NodePortConflict | Rule::NodePortRange))
+            else {
                 continue;
             };
             (location.label, location.span) = (port.origin.join(": "), port.place);

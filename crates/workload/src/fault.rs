@@ -3,7 +3,7 @@
 use std::fmt;
 
 use jsonptr::Pointer;
-use portwarden_model::credentials::redact;
+use portwarden_model::{Rule, credentials::redact};
 
 /// A reason why a `Workload` cannot be rendered.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,13 +39,13 @@ pub enum FaultKind {
 
 impl FaultKind {
     /// The rule under which `check` reports it.
-    pub fn rule(self) -> &'static str {
+    pub fn rule(self) -> Rule {
         match self {
-            Self::Invalid | Self::MissingInput => "invalid-workload",
-            Self::Address => "invalid-listen-address",
-            Self::Port => "invalid-port",
-            Self::Collision => "pod-port-conflict",
-            Self::Loopback => "loopback-unreachable",
+            Self::Invalid | Self::MissingInput => Rule::InvalidWorkload,
+            Self::Address => Rule::InvalidListenAddress,
+            Self::Port => Rule::InvalidPort,
+            Self::Collision => Rule::PodPortConflict,
+            Self::Loopback => Rule::LoopbackUnreachable,
         }
     }
 }

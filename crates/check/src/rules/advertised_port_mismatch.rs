@@ -14,5 +14,5 @@ rule! {
     /// ```yaml
     /// listeners: {kafka: {external: {default: {advertisedPorts: [31092, 31093, 31094]}}}}
     /// ```
-    "advertised-port-mismatch", |_, _| {}
+    AdvertisedPortMismatch, |_, _| {}
 }

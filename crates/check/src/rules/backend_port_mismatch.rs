@@ -29,7 +29,7 @@ rule! {
     ///
     /// ## Fix
     /// For an error, replaces a `targetPort` with the Service's port that leads to it.
-    "backend-port-mismatch", check
+    BackendPortMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -67,7 +67,7 @@ fn judge(
     let severity =
         if backend.lenient && meant.is_some() { Severity::Warning } else { Severity::Error };
     let finding = Finding::new(
-        NAME,
+        RULE,
         severity,
         format!("{owner} refers to port {} of {service}, which has no such port", wanted.value),
     );

@@ -14,5 +14,5 @@ rule! {
     /// ```yaml
     /// listeners: {kafka: {external: {public: {port: 9095, advertisedPorts: [30095], authenticationMethod: sasl}}}}
     /// ```
-    "chart-default-listener", |_, _| {}
+    ChartDefaultListener, |_, _| {}
 }

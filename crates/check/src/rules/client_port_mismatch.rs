@@ -25,7 +25,7 @@ rule! {
     /// # Its client:
     /// env: [{name: CART_URL, value: "http://cart:8080"}]
     /// ```
-    "client-port-mismatch", check
+    ClientPortMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -63,7 +63,7 @@ fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Opt
             choices("Service's ports", service.ports.iter().map(|it| &it.port.value))
         ),
     };
-    let finding = Finding::new(NAME, Severity::Warning, message)
+    let finding = Finding::new(RULE, Severity::Warning, message)
         .port(*port)
         .at(holder, origin.span, format!("{} dials {port}", origin.setting()))
         .at(service.object, offer.port.span, "the Service offers this");

@@ -27,7 +27,7 @@ rule! {
     /// ```
     ///
     /// Mount `/proc` itself, and let the program cope with a missing file.
-    "fragile-host-path", check
+    FragileHostPath, check
 }
 
 /// The entries of `/proc` that every kernel has.
@@ -114,7 +114,7 @@ fn is_under(path: &str, directory: &str) -> bool {
 
 fn start(pods: Named<'_, Pods>, volume: &HostPath, severity: Severity, fault: &str) -> Finding {
     let At { value: path, span } = &volume.path;
-    Finding::new(NAME, severity, format!("{pods} mounts {path}, which {fault}")).at(
+    Finding::new(RULE, severity, format!("{pods} mounts {path}, which {fault}")).at(
         pods.object,
         *span,
         "needed on every node that the pod lands on",

@@ -45,7 +45,7 @@ rule! {
     /// ```
     ///
     /// Move one to another port (`portwarden ports --free` suggests one), or give them disjoint node selectors.
-    "host-port-conflict", check
+    HostPortConflict, check
 }
 
 /// Once a holder has a warning, this many more rivals are searched for an error.
@@ -164,7 +164,7 @@ impl<'h, 'a> Conflict<'h, 'a> {
             (false, false) => "may both bind",
         };
         let mut finding = Finding::new(
-            NAME,
+            RULE,
             self.severity,
             format!("{who} {verb} {protocol} port {port} on {place}"),
         )

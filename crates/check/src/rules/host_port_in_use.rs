@@ -31,7 +31,7 @@ rule! {
     /// ```
     ///
     /// `ss -lptun` on the node names the process.
-    "host-port-in-use", check
+    HostPortInUse, check
 }
 
 /// How many sockets a finding points at.
@@ -91,7 +91,7 @@ fn judge(
     let nodes = Report::nodes(obstacles.iter().map(|it| it.report))?;
     let message = format!("{pods} wants {protocol} port {port}, which is in use on {nodes}");
     let mut finding =
-        Finding::new(NAME, severity(world, pods, claim, obstacles), message).port(port);
+        Finding::new(RULE, severity(world, pods, claim, obstacles), message).port(port);
     finding = if pods.host_network && (declared.is_some() || listener.is_some()) {
         point_at(finding, pods, claim.opening())
     } else {

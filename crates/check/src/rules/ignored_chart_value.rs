@@ -13,5 +13,5 @@ rule! {
     /// ```yaml
     /// listeners: {kafka: {external: {default: {nodePort: 32000}}}}
     /// ```
-    "ignored-chart-value", |_, _| {}
+    IgnoredChartValue, |_, _| {}
 }

@@ -14,5 +14,5 @@ rule! {
     /// statefulset: {replicas: 3}
     /// external: {addresses: [one, two]}
     /// ```
-    "invalid-chart-value", |_, _| {}
+    InvalidChartValue, |_, _| {}
 }

@@ -22,7 +22,7 @@ rule! {
     /// ```
     ///
     /// Write `[$(POD_IP)]:9094`, which Go programs take for both families.
-    "invalid-listen-address", check
+    InvalidListenAddress, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -56,7 +56,7 @@ fn start(
         container.name,
         origin.setting()
     );
-    let mut finding = Finding::new(NAME, Severity::error_if(certain), message).at(
+    let mut finding = Finding::new(RULE, Severity::error_if(certain), message).at(
         origin.object(pods.object),
         origin.span,
         "the listen address",

@@ -31,7 +31,7 @@ rule! {
     /// ```yaml
     /// ports: [{name: failure-detector, containerPort: 57800}]
     /// ```
-    "invalid-port", check
+    InvalidPort, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -82,7 +82,7 @@ impl Refusals<'_> {
             self.object.kind, self.object.name
         );
         let finding =
-            Finding::new(NAME, Severity::Error, message).ports(ports.into_iter().flatten());
+            Finding::new(RULE, Severity::Error, message).ports(ports.into_iter().flatten());
         self.findings.push(finding.at(self.object, span, "refused").help(help));
     }
 

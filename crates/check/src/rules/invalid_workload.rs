@@ -14,5 +14,5 @@ rule! {
     /// listeners:
     /// - {name: http, adress: ":8080"}
     /// ```
-    "invalid-workload", |_, _| {}
+    InvalidWorkload, |_, _| {}
 }

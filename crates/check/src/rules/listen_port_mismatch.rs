@@ -25,7 +25,7 @@ rule! {
     ///
     /// ## Fix
     /// For an error, declares and dials the port that is bound.
-    "listen-port-mismatch", check
+    ListenPortMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -36,7 +36,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 "container {} of {pods} declares port {declared} but listens on {bound}",
                 stale.container.name
             );
-            let finding = stale.explain(Finding::new(NAME, stale.severity, message), pods);
+            let finding = stale.explain(Finding::new(RULE, stale.severity, message), pods);
             // In a clash, going back to the old port would mend nothing; here it does.
             let help = format!("{}, or make the program listen on {declared}", finding.help);
             findings.push(finding.help(help));

@@ -26,7 +26,7 @@ rule! {
     ///
     /// ## Fix
     /// For an error under `hostNetwork`, gives the probes a `host`, if only probes are affected.
-    "loopback-unreachable", check
+    LoopbackUnreachable, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -110,7 +110,7 @@ fn loopback(
         container.name,
         first.subject()
     );
-    let mut finding = Finding::new(NAME, Severity::error_if(is_sure), message).port(port);
+    let mut finding = Finding::new(RULE, Severity::error_if(is_sure), message).port(port);
     finding = finding.at(
         origin.object(pods.object),
         origin.span,
@@ -182,7 +182,7 @@ fn over_ipv6<'a>(
         container.name,
         dial.subject()
     );
-    let finding = Finding::new(NAME, Severity::Warning, message).port(port).at(
+    let finding = Finding::new(RULE, Severity::Warning, message).port(port).at(
         origin.object(pods.object),
         origin.span,
         "IPv4 only",
@@ -221,7 +221,7 @@ fn probes_of_the_node(pods: Named<'_, Pods>) -> Vec<Finding> {
                 "a probe of container {} in {pods} dials port {port} on the node's loopback, not the pod's",
                 container.name
             );
-            let finding = Finding::new(NAME, Severity::error_if(is_own), message)
+            let finding = Finding::new(RULE, Severity::error_if(is_own), message)
                 .port(port)
                 .at(pods.object, probe.port.span, "the kubelet dials this from the node")
                 .note(probe.consequence())

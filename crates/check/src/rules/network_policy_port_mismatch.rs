@@ -30,7 +30,7 @@ rule! {
     ///
     /// ## Fix
     /// None: opening a port is for a person to decide.
-    "network-policy-port-mismatch", check
+    NetworkPolicyPortMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -74,7 +74,7 @@ fn judge<'a>(
             "{policy} opens {} port {}, which {pods} {fault}",
             opened.protocol, opened.port.value
         );
-        Finding::new(NAME, Severity::Warning, message)
+        Finding::new(RULE, Severity::Warning, message)
             .at(policy.object, opened.port.span, "opened here")
             .note("connections to the port that stays closed time out")
     };

@@ -30,14 +30,14 @@ rule! {
     /// # The cloud controller, which would remove that taint:
     /// tolerations: []
     /// ```
-    "no-eligible-node", check
+    NoEligibleNode, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods().filter(|pods| pods.replicas.value > 0) {
         let placement = &pods.placement.value;
         let start = |severity, fault: &str| {
-            Finding::new(NAME, severity, format!("{pods} can run on no node: {fault}")).at(
+            Finding::new(RULE, severity, format!("{pods} can run on no node: {fault}")).at(
                 pods.object,
                 pods.placement.span,
                 "no node is eligible",
@@ -108,7 +108,7 @@ fn too_few(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
             };
             let severity = Severity::error_if(room.is_fixed);
             let finding = Finding::new(
-                NAME,
+                RULE,
                 severity,
                 format!("{pods} has {replicas} replicas that must stay apart, and only {places}"),
             );

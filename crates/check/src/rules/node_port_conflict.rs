@@ -26,7 +26,7 @@ rule! {
     /// ```
     ///
     /// Choose another number, or leave `nodePort` out and the API server picks one.
-    "node-port-conflict", check
+    NodePortConflict, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -34,7 +34,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         for (position, (field, protocol)) in service.node_ports().enumerate() {
             let Some(number) = field.number() else { continue };
             let conflict = |message: String| {
-                Finding::new(NAME, Severity::Error, message)
+                Finding::new(RULE, Severity::Error, message)
                     .port(number)
                     .at(service.object, field.span, "asked for again")
                     .help("choose another node port, or leave it out to have one allocated")

@@ -23,7 +23,7 @@ rule! {
     /// ```toml
     /// node-port-range = "80-32767"
     /// ```
-    "node-port-range", check
+    NodePortRange, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -33,7 +33,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         for (field, _) in service.node_ports() {
             if let Some(number) = field.number().filter(|number| !range.contains(*number)) {
                 let finding = Finding::new(
-                    NAME,
+                    RULE,
                     Severity::Error,
                     format!("{service} asks for node port {number}, which is outside {range}"),
                 );

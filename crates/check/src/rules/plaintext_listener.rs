@@ -13,5 +13,5 @@ rule! {
     /// ```yaml
     /// listeners: {kafka: {external: {public: {port: 9095, advertisedPorts: [30095]}}}}
     /// ```
-    "plaintext-listener", |_, _| {}
+    PlaintextListener, |_, _| {}
 }

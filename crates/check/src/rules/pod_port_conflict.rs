@@ -26,7 +26,7 @@ rule! {
     /// ```
     ///
     /// Bind the first to `127.0.0.1:9500`, or move one to another port.
-    "pod-port-conflict", check
+    PodPortConflict, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -128,7 +128,7 @@ fn report<'a>(
         format!("containers {} and {} of", theirs.container.name, ours.container.name)
     };
     let message = format!("{who} {pods} both {verb} {protocol} port {port}");
-    let finding = Finding::new(NAME, severity, message).port(port);
+    let finding = Finding::new(RULE, severity, message).port(port);
     if let Some(stale) = stale {
         return stale.explain(finding, pods);
     }

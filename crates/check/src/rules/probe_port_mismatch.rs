@@ -32,7 +32,7 @@ rule! {
     ///
     /// ## Fix
     /// For an error, replaces a Service's own port, or an overridden default, with the port that the pod has.
-    "probe-port-mismatch", check
+    ProbePortMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -69,7 +69,7 @@ fn judge<'a>(
             "a probe of container {} in {pods} dials port {}, {fault}",
             container.name, probe.port.value
         );
-        let located = alike.clone().fold(Finding::new(NAME, severity, message), |finding, it| {
+        let located = alike.clone().fold(Finding::new(RULE, severity, message), |finding, it| {
             finding.at(pods.object, it.port.span, format!("the {} probe dials this", it.role))
         });
         located.note(probe.consequence())
@@ -160,7 +160,7 @@ fn judge_command<'a>(
         container.name
     );
     let label = format!("the {role} probe dials this");
-    let finding = Finding::new(NAME, Severity::Warning, message).at(
+    let finding = Finding::new(RULE, Severity::Warning, message).at(
         origin.object(pods.object),
         origin.span,
         label,

@@ -29,7 +29,7 @@ rule! {
     ///
     /// ## Fix
     /// For an error, replaces a Service's own port, or an overridden default, with the port that the pod has.
-    "proxy-upstream-mismatch", check
+    ProxyUpstreamMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -63,7 +63,7 @@ fn judge<'a>(
         } else {
             "its requests fail while the pod looks healthy"
         };
-        Finding::new(NAME, severity, message)
+        Finding::new(RULE, severity, message)
             .at(
                 origin.object(pods.object),
                 origin.span,

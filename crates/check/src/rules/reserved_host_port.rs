@@ -43,7 +43,7 @@ rule! {
     /// reserved-host-ports = [{ port = 9100, owner = "the host's node_exporter", control-plane = false }]
     /// unreserved-host-ports = [22]
     /// ```
-    "reserved-host-port", check
+    ReservedHostPort, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -90,7 +90,7 @@ fn judge<'a>(
     let severity = Severity::error_if(is_bound && is_there);
     let nodes = if reserved.control_plane { "control-plane nodes" } else { "every node" };
     let mut finding = Finding::new(
-        NAME,
+        RULE,
         severity,
         format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner),
     )

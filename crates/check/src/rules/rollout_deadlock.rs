@@ -32,7 +32,7 @@ rule! {
     /// ```
     ///
     /// Set `maxSurge: 0` and `maxUnavailable: 1`.
-    "rollout-deadlock", check
+    RolloutDeadlock, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -49,7 +49,7 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
     };
     let start = |is_sure: bool, obstacle: String| {
         let severity = Severity::error_if(is_sure);
-        Finding::new(NAME, severity, format!("an update of {pods} cannot finish: {obstacle}"))
+        Finding::new(RULE, severity, format!("an update of {pods} cannot finish: {obstacle}"))
             .at(pods.object, surge.span, "a new pod must be ready before an old one stops")
             .help("set `maxUnavailable: 1` and `maxSurge: 0`")
     };

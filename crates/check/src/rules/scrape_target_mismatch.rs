@@ -35,7 +35,7 @@ rule! {
     ///
     /// ## Fix
     /// For an error in an annotation, replaces a Service's own port with the port that the pod has.
-    "scrape-target-mismatch", check
+    ScrapeTargetMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -107,7 +107,7 @@ fn annotation<'a>(
         })
         .or_else(|| inquiry.exhausted())?;
     let message = format!("prometheus.io/port is {port}, where {pods} is not known to listen");
-    let finding = Finding::new(NAME, inquiry.severity(meant), message)
+    let finding = Finding::new(RULE, inquiry.severity(meant), message)
         .at(object, field.span, "dialled on the pod")
         .note("every scrape is refused");
     Some(inquiry.explain(finding, meant, &[field.span]))
@@ -128,7 +128,7 @@ fn endpoint<'a>(
     }
     let start = |severity, owner: String| {
         let finding = Finding::new(
-            NAME,
+            RULE,
             severity,
             format!("{monitor} scrapes port {}, which {owner} does not have", wanted.value),
         );

@@ -22,7 +22,7 @@ rule! {
     /// ```
     ///
     /// Set `enableServiceLinks: false` on the pod, set the variable, or rename the Service.
-    "service-link-collision", check
+    ServiceLinkCollision, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -43,7 +43,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     "{service} sets {variable} to a URL, which container {} of {pods} reads as its port",
                     container.name
                 );
-                let finding = Finding::new(NAME, Severity::error_if(*certain), message);
+                let finding = Finding::new(RULE, Severity::error_if(*certain), message);
                 let finding = finding.ports(service.ports.first().and_then(|it| it.port.number()));
                 findings.push(
                     finding

@@ -30,7 +30,7 @@ rule! {
     /// # The Service, which defaults to TCP:
     /// ports: [{port: 8125}]
     /// ```
-    "service-target-mismatch", check
+    ServiceTargetMismatch, check
 }
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
@@ -52,7 +52,7 @@ fn judge<'a>(
     let (target, protocol) = (&offer.target, offer.protocol);
     let start = |severity, fault: String| {
         let finding = Finding::new(
-            NAME,
+            RULE,
             severity,
             format!("{service} targets {protocol} port {}, {fault}", target.value),
         );

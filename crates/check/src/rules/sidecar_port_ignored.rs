@@ -29,7 +29,7 @@ rule! {
     /// ```
     ///
     /// Declare the port in a regular container. The containers share one network, so it still leads to the sidecar.
-    "sidecar-port-ignored", check
+    SidecarPortIgnored, check
 }
 
 pub(super) const DECLARE_ELSEWHERE: &str =
@@ -71,7 +71,7 @@ fn never_opens(pods: Named<'_, Pods>, claim: HostClaim<'_>) -> Finding {
         "host port {} of sidecar {} in {pods} never opens",
         claim.port, claim.container.name
     );
-    Finding::new(NAME, Severity::Error, message)
+    Finding::new(RULE, Severity::Error, message)
         .port(claim.port)
         .at(pods.object, claim.span, "the kubelet maps only the host ports of regular containers")
         .help(DECLARE_ELSEWHERE)
@@ -90,7 +90,7 @@ fn replicas_may_meet(pods: Named<'_, Pods>) -> Option<Finding> {
         claim.port
     );
     Some(
-        Finding::new(NAME, Severity::Warning, message)
+        Finding::new(RULE, Severity::Warning, message)
             .port(claim.port)
             .at(pods.object, claim.span, "an older scheduler does not count a sidecar's port")
             .note("the second program fails with \"address already in use\"")
@@ -115,7 +115,7 @@ fn named_target(
         "before Kubernetes 1.33, {service} has no endpoints for port {name:?}, which only a sidecar of {pods} declares"
     );
     Some(
-        Finding::new(NAME, Severity::Warning, message)
+        Finding::new(RULE, Severity::Warning, message)
             .ports(declared.number.number())
             .at(service.object, offer.target.span, "the target")
             .at(

@@ -2,12 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use portwarden_model::{Finding, Severity};
-
-use super::{
-    host_port_conflict, host_port_in_use, listen_port_mismatch, pod_port_conflict,
-    reserved_host_port,
-};
+use portwarden_model::{Finding, Rule, Severity};
 
 /// Leaves one finding for one cause, in a stable order.
 pub(crate) fn tidy(mut findings: Vec<Finding>) -> Vec<Finding> {
@@ -29,11 +24,7 @@ fn order(finding: &Finding) -> impl Ord {
 
 /// A clash that names a second port has a stale declaration as its cause, and says all that the mismatch would.
 fn drop_explained_mismatches(findings: &mut Vec<Finding>) {
-    let clashes = [
-        host_port_conflict::RULE.name,
-        reserved_host_port::RULE.name,
-        pod_port_conflict::RULE.name,
-    ];
+    let clashes = [Rule::HostPortConflict, Rule::ReservedHostPort, Rule::PodPortConflict];
     let cause = |it: &Finding, severity| {
         (it.locations.first().map(|first| first.object.clone()), it.ports.clone(), severity)
     };
@@ -45,7 +36,7 @@ fn drop_explained_mismatches(findings: &mut Vec<Finding>) {
                 .into_iter()
                 .any(|severity| explained.contains(&cause(it, severity)))
         };
-        it.rule != listen_port_mismatch::RULE.name || !is_explained()
+        it.rule != Rule::ListenPortMismatch || !is_explained()
     });
 }
 
@@ -53,11 +44,10 @@ fn drop_explained_mismatches(findings: &mut Vec<Finding>) {
 fn drop_sockets_with_known_owners(findings: &mut Vec<Finding>) {
     let claim =
         |it: &Finding| (it.locations.first().map(|first| first.object.clone()), it.ports.clone());
-    let reserved = findings.iter().filter(|it| it.rule == reserved_host_port::RULE.name);
+    let reserved = findings.iter().filter(|it| it.rule == Rule::ReservedHostPort);
     let known: HashMap<_, _> = reserved.map(|it| (claim(it), it.severity)).collect();
-    findings.retain(|it| {
-        it.rule != host_port_in_use::RULE.name || known.get(&claim(it)) < Some(&it.severity)
-    });
+    findings
+        .retain(|it| it.rule != Rule::HostPortInUse || known.get(&claim(it)) < Some(&it.severity));
 }
 
 /// The same workloads that clash on several host ports have one thing wrong with them.
@@ -65,8 +55,7 @@ fn merge_clashes(findings: Vec<Finding>) -> Vec<Finding> {
     let mut merged = Vec::<Finding>::with_capacity(findings.len());
     let mut positions = HashMap::new();
     for finding in findings {
-        if let (true, &[port]) = (finding.rule == host_port_conflict::RULE.name, &finding.ports[..])
-        {
+        if let (true, &[port]) = (finding.rule == Rule::HostPortConflict, &finding.ports[..]) {
             let parties: BTreeSet<_> =
                 finding.locations.iter().map(|it| it.object.clone()).collect();
             let position = *positions.entry((parties, finding.severity)).or_insert(merged.len());

@@ -15,5 +15,5 @@ rule! {
     /// # A kustomization.yaml:
     /// resources: [missing.yaml]
     /// ```
-    "unchecked-input", |_, _| {}
+    UncheckedInput, |_, _| {}
 }

@@ -13,5 +13,5 @@ rule! {
     /// ```yaml
     /// ports: [{containerPort: 8080}
     /// ```
-    "unreadable-manifest", |_, _| {}
+    UnreadableManifest, |_, _| {}
 }

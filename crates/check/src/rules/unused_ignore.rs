@@ -14,5 +14,5 @@ rule! {
     /// annotations:
     ///   ignore.portwarden.dev/host-port-conflict: ""
     /// ```
-    "unused-ignore", |_, _| {}
+    UnusedIgnore, |_, _| {}
 }

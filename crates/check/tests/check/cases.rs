@@ -26,7 +26,7 @@ fn files(name: &str) -> Vec<(String, String)> {
 fn is_caught(yaml: &str) -> bool {
     let expected: Vec<_> = yaml.lines().next().unwrap().split_whitespace().skip(2).collect();
     findings(yaml).iter().any(|finding| {
-        finding.rule == expected[0]
+        finding.rule.name() == expected[0]
             && (expected[1] == "-" || finding.ports.contains(&expected[1].parse().unwrap()))
             && expected.get(2).is_none_or(|severity| finding.severity.as_str() == *severity)
     })

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use portwarden_check::Rule;
+use portwarden_check::Page;
 use portwarden_manual::generated;
 
 const INTRODUCTION: &str = "\
@@ -21,10 +21,10 @@ What is certain is an error, what is inferred is a warning, and what is unknown 
 #[test]
 fn the_manual_is_current() {
     let mut manual = INTRODUCTION.to_owned();
-    for rule in Rule::all() {
+    for rule in Page::all() {
         writeln!(manual, "| [`{0}`](#{0}) | {1} |", rule.name(), rule.summary()).unwrap();
     }
-    for rule in Rule::all() {
+    for rule in Page::all() {
         write!(manual, "\n## {}\n\n{}", rule.name(), rule.page().replace("\n## ", "\n### "))
             .unwrap();
     }
@@ -33,7 +33,7 @@ fn the_manual_is_current() {
 
 #[test]
 fn every_page_has_a_summary_and_the_same_sections() {
-    for rule in Rule::all() {
+    for rule in Page::all() {
         assert!(rule.summary().ends_with('.'), "{}", rule.name());
         for section in ["## Why it matters", "## Severity", "## Example"] {
             assert!(rule.page().contains(section), "{} lacks {section}", rule.name());

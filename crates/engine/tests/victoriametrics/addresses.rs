@@ -10,7 +10,8 @@ const TWO_AGENTS: &str = include_str!("../../../../examples/victoriametrics/two-
 #[test]
 fn upstream_puts_both_reloaders_on_8435() {
     let findings = judge(TWO_AGENTS, VmOperator::Upstream, &[]).findings;
-    let clash = findings.iter().find(|finding| finding.rule == "host-port-conflict").unwrap();
+    let clash =
+        findings.iter().find(|finding| finding.rule.name() == "host-port-conflict").unwrap();
     assert!(clash.ports.contains(&8435));
     let mut agents: Vec<_> = clash.locations.iter().map(|place| place.object.to_string()).collect();
     agents.sort();

@@ -9,7 +9,7 @@ use kube::{
     runtime::watcher::Config as Selection,
 };
 use portwarden_agent::Settings;
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -116,7 +116,7 @@ fn stops_an_agent(finding: &Finding) -> bool {
     finding.severity == Severity::Error
         || matches!(
             finding.rule,
-            "host-port-conflict" | "host-port-in-use" | "invalid-listen-address"
+            Rule::HostPortConflict | Rule::HostPortInUse | Rule::InvalidListenAddress
         )
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use portwarden_check::Facts;
 use portwarden_engine::{Config, IgnoreAnnotation, Repair, expand, repair};
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, ObjectRef};
+use portwarden_model::{Finding, ObjectRef, Rule};
 use serde_json::Value;
 
 use super::Inventory;
@@ -139,7 +139,10 @@ impl Inventory {
 pub(crate) fn is_conflict(finding: &Finding) -> bool {
     matches!(
         finding.rule,
-        "host-port-conflict" | "host-port-in-use" | "node-port-conflict" | "reserved-host-port"
+        Rule::HostPortConflict
+            | Rule::HostPortInUse
+            | Rule::NodePortConflict
+            | Rule::ReservedHostPort
     )
 }
 

@@ -13,7 +13,7 @@ use crate::{context::Context, events::Level, inventory::Known};
 const SETTLING_TIME: Duration = Duration::from_secs(1);
 
 /// A conflict is known by its rule, its objects and its ports.
-type Identity = (&'static str, Vec<ObjectRef>, Vec<i64>);
+type Identity = (portwarden_model::Rule, Vec<ObjectRef>, Vec<i64>);
 
 /// Runs on the leader only.
 pub(crate) async fn report(context: &Context) {
@@ -26,7 +26,10 @@ pub(crate) async fn report(context: &Context) {
         gauges.clear();
         for conflict in standing.values() {
             gauges
-                .get_or_create(&[("rule", conflict.rule), ("severity", conflict.severity.as_str())])
+                .get_or_create(&[
+                    ("rule", conflict.rule.name()),
+                    ("severity", conflict.severity.as_str()),
+                ])
                 .inc();
         }
         for finding in new {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use portwarden_model::{Finding, ObjectRef, Severity};
+use portwarden_model::{Finding, ObjectRef, Rule, Severity};
 
 use super::review::Answer;
 use crate::inventory::{describe, is_conflict};
@@ -53,9 +53,9 @@ pub(super) fn answer(
 /// neither could change; so only a clash, or a fault that no other object could mend, denies.
 fn denies(finding: &Finding) -> bool {
     let stands_alone = objects(finding).len() <= 1
-        || matches!(finding.rule, "invalid-listen-address" | "pod-port-conflict");
+        || matches!(finding.rule, Rule::InvalidListenAddress | Rule::PodPortConflict);
     // Only the API server knows its range, and it refuses what is outside by itself.
-    let is_sure = finding.severity == Severity::Error && finding.rule != "node-port-range";
+    let is_sure = finding.severity == Severity::Error && finding.rule != Rule::NodePortRange;
     is_sure && (stands_alone || is_conflict(finding))
 }
 
@@ -71,7 +71,7 @@ pub(super) fn line(finding: &Finding, audience: Option<&str>) -> String {
 mod tests {
     use super::*;
 
-    fn finding(rule: &'static str, ports: &[i64], objects: &[(&str, &str)]) -> Finding {
+    fn finding(rule: Rule, ports: &[i64], objects: &[(&str, &str)]) -> Finding {
         let finding =
             Finding::new(rule, Severity::Error, "secret-app clashes").ports(ports.iter().copied());
         objects.iter().fold(finding, |finding, (namespace, name)| {
@@ -86,7 +86,7 @@ mod tests {
     #[test]
     fn only_what_goes_beyond_the_old_faults_is_kept() {
         let [a, b, c] = [("ns", "a"), ("ns", "b"), ("ns", "c")];
-        let conflict = |ports, objects| finding("host-port-conflict", ports, objects);
+        let conflict = |ports, objects| finding(Rule::HostPortConflict, ports, objects);
         let (pair, other_pair) = ([a, b], [a, c]);
         let worse = [conflict(&[81], &pair), conflict(&[80], &other_pair)];
         let mut findings = [&worse[..], &[conflict(&[80], &pair)]].concat();
@@ -98,9 +98,9 @@ mod tests {
     fn a_partner_that_may_yet_change_only_warns() {
         let pair = [("ns", "a"), ("ns", "b")];
         let findings = [
-            finding("host-port-conflict", &[80], &pair),
-            finding("probe-port-mismatch", &[80], &pair[..1]),
-            finding("service-target-mismatch", &[80], &pair),
+            finding(Rule::HostPortConflict, &[80], &pair),
+            finding(Rule::ProbePortMismatch, &[80], &pair[..1]),
+            finding(Rule::ServiceTargetMismatch, &[80], &pair),
         ];
         let enforced = answer(&findings, true, "ns", &BTreeSet::new());
         assert_eq!(enforced.denial.unwrap().trim().lines().count(), 2);
@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn the_range_of_node_ports_is_left_to_the_api_server() {
         let verdict = answer(
-            &[finding("node-port-range", &[443], &[("ns", "a")])],
+            &[finding(Rule::NodePortRange, &[443], &[("ns", "a")])],
             true,
             "ns",
             &BTreeSet::new(),
@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn an_object_in_another_namespace_is_named_only_if_it_is_readable() {
         let clash =
-            finding("host-port-conflict", &[80], &[("mine", "web"), ("theirs", "secret-app")]);
+            finding(Rule::HostPortConflict, &[80], &[("mine", "web"), ("theirs", "secret-app")]);
         let expected = "error[host-port-conflict]: DaemonSet/mine/web and an object in another namespace are at odds over port 80 \
             (help: use another port, or have an administrator run `portwarden ports --cluster --port 80`)";
         let holder = clash.locations[1].object.clone();

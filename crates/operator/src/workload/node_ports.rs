@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Service;
 use portwarden_check::Facts;
 use portwarden_manifest::Object;
+use portwarden_model::Rule;
 use portwarden_workload::{Fault, Observed, Rendered, RenderedObject, Workload, node_port_claims};
 use serde_json::Value;
 
@@ -38,7 +39,7 @@ fn judge(state: &State, owner: &Owner, services: &[RenderedObject]) -> Option<Re
         state.memory().children.of(&owner.id).map(|(child, _)| child.clone()).collect();
     let inventory = state.context.inventory();
     let mut findings = inventory.brought_by_facts(&facts, &own, &config);
-    findings.retain(|finding| finding.rule.starts_with("node-port-"));
+    findings.retain(|finding| matches!(finding.rule, Rule::NodePortConflict | Rule::NodePortRange));
     admit::weigh(state, &inventory, owner, &services.iter().collect::<Vec<_>>(), findings).err()
 }
 

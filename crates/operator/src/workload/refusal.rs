@@ -63,15 +63,17 @@ impl Refusal {
 
     pub fn of_faults(faults: &[Fault]) -> Self {
         let invalid = faults.iter().find(|fault| fault.kind != FaultKind::MissingInput);
-        let reason = invalid
-            .map_or_else(|| "MissingInput".to_owned(), |fault| camel_case(fault.kind.rule()));
+        let reason = invalid.map_or_else(
+            || "MissingInput".to_owned(),
+            |fault| camel_case(fault.kind.rule().name()),
+        );
         Self::new(&reason, faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n"))
     }
 
     /// `None` if there are no findings.
     pub fn of_findings(findings: &[Finding], audience: Option<&str>) -> Option<Self> {
         Some(Self::new(
-            &camel_case(findings.first()?.rule),
+            &camel_case(findings.first()?.rule.name()),
             findings
                 .iter()
                 .map(|finding| describe(finding, audience))

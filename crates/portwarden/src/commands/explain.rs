@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use portwarden_check::Rule;
+use portwarden_check::Page;
 
 use crate::exit::Exit;
 use crate::output;
@@ -12,12 +12,12 @@ use crate::output;
 pub struct Args {
     /// The rule's name, as a finding shows it
     #[arg(value_parser = rule_names(), hide_possible_values = true)]
-    rule: Option<&'static Rule>,
+    rule: Option<&'static Page>,
 }
 
-fn rule_names() -> impl TypedValueParser<Value = &'static Rule> {
-    PossibleValuesParser::new(Rule::all().iter().map(Rule::name))
-        .try_map(|name| Rule::named(&name).ok_or("no such rule"))
+fn rule_names() -> impl TypedValueParser<Value = &'static Page> {
+    PossibleValuesParser::new(Page::all().iter().map(Page::name))
+        .try_map(|name| Page::named(&name).ok_or("no such rule"))
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
@@ -30,8 +30,8 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 }
 
 fn list() -> String {
-    let width = Rule::all().iter().map(|rule| rule.name().len()).max().unwrap_or_default();
-    Rule::all().iter().fold(String::new(), |mut text, rule| {
+    let width = Page::all().iter().map(|rule| rule.name().len()).max().unwrap_or_default();
+    Page::all().iter().fold(String::new(), |mut text, rule| {
         let _ = writeln!(text, "{:width$}  {}", rule.name(), rule.summary());
         text
     })

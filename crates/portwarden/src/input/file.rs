@@ -10,7 +10,7 @@ use anyhow::Context;
 use portwarden_manifest::{
     Contents, DecodeError, Document, MAX_SOURCE_BYTES, Node, Object, ParseError, Source,
 };
-use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
+use portwarden_model::{Finding, ObjectRef, Rule, Severity, SourceId, Span};
 use rayon::prelude::*;
 
 use super::{UNCHECKED_INPUT, Unchecked};
@@ -164,7 +164,7 @@ impl File {
             return self.skip(Some(line), None, "templated, so not YAML until it is rendered");
         }
         let span = Span { source: self.source.id(), start: error.offset, end: error.offset };
-        let finding = Finding::new("unreadable-manifest", Severity::Error, error.to_string())
+        let finding = Finding::new(Rule::UnreadableManifest, Severity::Error, error.to_string())
             .at(&ObjectRef::new("File", None, self.source.name()), Some(span), "")
             .note("nothing in this document was checked")
             .help(if is_templated {

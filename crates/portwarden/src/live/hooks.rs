@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 const HOOK_ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
 /// The release has no other object at these moments.
@@ -20,7 +20,7 @@ pub fn excuse(findings: &mut [Finding], release: &[Object]) {
     let (alone, rest): (Vec<_>, Vec<_>) = release.iter().partition(|it| runs_alone(it));
     let [alone, rest] =
         [alone, rest].map(|all| all.into_iter().map(Object::reference).collect::<HashSet<_>>());
-    for finding in findings.iter_mut().filter(|it| it.rule == "host-port-conflict") {
+    for finding in findings.iter_mut().filter(|it| it.rule == Rule::HostPortConflict) {
         let objects: HashSet<_> = finding.locations.iter().map(|it| &it.object).collect();
         let others: Vec<_> = objects.iter().filter(|it| !alone.contains(**it)).collect();
         if objects.len() == 2 && matches!(others[..], [only] if rest.contains(*only)) {

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use portwarden_check::Rule;
 use portwarden_engine::{Expansion, is_expanded};
 use portwarden_manifest::Object;
+use portwarden_model::Rule;
 use portwarden_model::{Finding, Severity};
 
 use super::Live;
 use super::owner::{controller_of, is_ours, key};
 
-const RULE: &str = "invalid-workload";
+const RULE: Rule = Rule::InvalidWorkload;
 
 /// Those of `objects` that a `Workload` renders.
 pub fn children<'a>(
@@ -75,11 +75,10 @@ pub fn in_status(resource: &Object) -> Option<Finding> {
     let [reason, details] =
         ["reason", "message"].map(|it| refusal.get(it).as_str().unwrap_or_default());
     // `HostPortConflict` stands for `host-port-conflict`.
-    let rule =
-        Rule::all().iter().find(|it| it.name().replace('-', "").eq_ignore_ascii_case(reason));
+    let rule = Rule::ALL.iter().find(|it| it.name().replace('-', "").eq_ignore_ascii_case(reason));
     let name = &resource.reference().name;
     let message = format!("the operator refuses {} {name} ({reason})", resource.kind());
-    let finding = Finding::new(rule.map_or(RULE, Rule::name), Severity::Error, message).at(
+    let finding = Finding::new(rule.copied().unwrap_or(RULE), Severity::Error, message).at(
         resource.reference(),
         None,
         "what it ran before stays as it is",

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use portwarden_check::{Facts, Listening, Settings};
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Host, ObjectRef, Port, Protocol, Severity};
+use portwarden_model::{Finding, Host, ObjectRef, Port, Protocol, Rule, Severity};
 use serde_json::{Value, json};
 
 use super::Overlay;
@@ -106,7 +106,7 @@ impl Remnants {
             finding.notes.push(format!(
                 "Pod {pod} still holds it, though the template of {workload} does not"
             ));
-            finding.rule == "host-port-conflict"
+            finding.rule == Rule::HostPortConflict
         });
         findings
     }

@@ -21,7 +21,7 @@ impl Identity {
         let mut ports = finding.ports.clone();
         ports.sort_unstable();
         Self {
-            rule: finding.rule.to_owned(),
+            rule: finding.rule.to_string(),
             severity: finding.severity.to_string(),
             objects,
             ports,

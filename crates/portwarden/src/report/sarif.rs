@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Entry, Mention, Report, inert};
 
 pub fn log(report: &Report<'_>) -> Value {
-    let rules: Vec<_> = portwarden_check::Rule::all()
+    let rules: Vec<_> = portwarden_check::Page::all()
         .iter()
         .map(|rule| json!({"id": rule.name(), "shortDescription": {"text": rule.summary()}, "help": {"text": rule.page(), "markdown": rule.page()}}))
         .collect();

@@ -62,11 +62,12 @@ fn finding(finding: &Finding, clusters: Option<String>, input: &Input) -> String
     let remarks =
         finding.notes.iter().chain(&context).map(|note| Level::NOTE.message(inert::line(note)));
     let help = (!finding.help.is_empty()).then(|| Level::HELP.message(inert::line(&finding.help)));
-    let group =
-        Group::with_title(level.primary_title(inert::line(&finding.message)).id(finding.rule))
-            .elements(quotes.iter().map(Quote::snippet))
-            .elements(unquoted.into_iter().flat_map(|location| mention(location, input)))
-            .elements(remarks.chain(help));
+    let group = Group::with_title(
+        level.primary_title(inert::line(&finding.message)).id(finding.rule.name()),
+    )
+    .elements(quotes.iter().map(Quote::snippet))
+    .elements(unquoted.into_iter().flat_map(|location| mention(location, input)))
+    .elements(remarks.chain(help));
     Renderer::styled().render(&[group]) + "\n\n"
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use portwarden_engine::IgnoreAnnotation;
-use portwarden_model::{Finding, Location, ObjectRef, Severity, SourceId, Span};
+use portwarden_model::{Finding, Location, ObjectRef, Rule, Severity, SourceId, Span};
 
 use crate::project::{Cluster, Project};
 
@@ -109,11 +109,11 @@ impl<'a> Ignores<'a> {
     }
 }
 
-const RULE: &str = "unused-ignore";
+const RULE: Rule = Rule::UnusedIgnore;
 
 fn unused(rule: Option<&str>, object: &ObjectRef, span: Option<Span>) -> Finding {
     let (message, help) = match rule {
-        Some(rule) if portwarden_check::Rule::named(rule).is_none() => {
+        Some(rule) if rule.parse::<Rule>().is_err() => {
             (format!("there is no rule `{rule}` to ignore"), "`portwarden explain` lists the rules")
         }
         Some(rule) => (format!("the ignore for {rule} silences nothing"), "remove it"),

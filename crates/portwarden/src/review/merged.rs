@@ -24,7 +24,7 @@ impl Merged {
             places.sort();
             let alike = self
                 .by_cause
-                .entry((finding.rule, finding.severity, finding.ports.clone(), places))
+                .entry((finding.rule.name(), finding.severity, finding.ports.clone(), places))
                 .or_default();
             let elsewhere =
                 alike.iter().find(|&&index| self.findings[index].1.last() != Some(&cluster));

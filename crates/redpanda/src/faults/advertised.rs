@@ -1,6 +1,6 @@
 //! Addresses that lead clients to a port which is closed, or to the wrong listener.
 
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 use super::{ADVERTISED, INVALID};
 use crate::{Version, chart::Api, listener::Listener, merged::Merged, values::Value};
@@ -94,7 +94,8 @@ fn wrong_admin_target<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Optio
         own.port
     );
     let place = if own.value.is_written() { own.value } else { merged.values.at("external.type") };
-    let finding = merged.finding("service-target-mismatch", Severity::Warning, message, &place, "");
+    let finding =
+        merged.finding(Rule::ServiceTargetMismatch, Severity::Warning, message, &place, "");
     let finding = finding
         .port(own.port)
         .port(internal.port)

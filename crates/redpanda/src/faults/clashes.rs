@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 use super::defaults;
 use crate::{
@@ -29,14 +29,14 @@ pub(super) fn check<'a>(merged: &Merged<'a>, findings: &mut Vec<Finding>) -> Vec
         }
     };
     report(
-        "node-port-conflict",
+        Rule::NodePortConflict,
         "node port",
         "the API server refuses the Service, \"provided port is already allocated\", and the install stops halfway",
         &|listener| merged.node_port(listener),
     );
-    report("pod-port-conflict", "port", "the broker cannot bind it twice", &bound);
+    report(Rule::PodPortConflict, "port", "the broker cannot bind it twice", &bound);
     report(
-        "invalid-port",
+        Rule::InvalidPort,
         "load balancer port",
         "the API server refuses the Services",
         &|listener| merged.balancer_port(listener),
@@ -52,7 +52,7 @@ pub(super) fn check<'a>(merged: &Merged<'a>, findings: &mut Vec<Finding>) -> Vec
             listener.describe()
         );
         let finding = merged.finding(
-            "pod-port-conflict",
+            Rule::PodPortConflict,
             Severity::Error,
             message,
             &number.value,
@@ -82,7 +82,7 @@ fn pairs<'m, 'a>(
 
 fn finding<'a>(
     merged: &Merged<'a>,
-    rule: &'static str,
+    rule: Rule,
     what: &str,
     (one, first): &Claim<'_, 'a>,
     (other, second): &Claim<'_, 'a>,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use portwarden_model::{
-    Finding, Severity,
+    Finding, Rule, Severity,
     dns::{is_label, is_port_name},
 };
 
@@ -44,14 +44,14 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             let fault =
                 format!("gets the container port name {short:?}, which the API server refuses");
             let help = "rename it: its first eight characters must be letters, digits and single hyphens, and not end in one";
-            findings.push(refuse("invalid-port", fault, help));
+            findings.push(refuse(Rule::InvalidPort, fault, help));
         } else if let Some(other) = taken.get(&short).filter(|_| is_declared) {
             let fault = format!(
                 "and {} are both shortened to the container port name {short:?}",
                 other.describe()
             );
             let finding = refuse(
-                "invalid-port",
+                Rule::InvalidPort,
                 fault,
                 "make the names differ in their first eight characters",
             );
@@ -61,7 +61,7 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             let fault =
                 format!("gets the Service port name {long:?}, which the API server refuses");
             findings.push(refuse(
-                "invalid-port",
+                Rule::InvalidPort,
                 fault,
                 "rename it, with lower-case letters, digits and hyphens",
             ));

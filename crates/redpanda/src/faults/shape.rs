@@ -1,6 +1,6 @@
 //! Values of the wrong type, and those that are missing.
 
-use portwarden_model::{Finding, Port, Severity};
+use portwarden_model::{Finding, Port, Rule, Severity};
 
 use super::INVALID;
 use crate::{chart::Api, listener::Listener, merged::Merged, values::Value};
@@ -82,7 +82,7 @@ impl Shapes<'_, '_> {
         if !self.require(value, "a port number from 1 to 65535", is_port)
             && let Some((number, finding)) = value.as_i64().zip(self.findings.last_mut())
         {
-            finding.rule = "invalid-port";
+            finding.rule = Rule::InvalidPort;
             finding.ports.push(number);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use portwarden_model::{Finding, Severity};
 
 use super::{
-    NAME,
+    RULE,
     holder::{Holder, locate},
 };
 use crate::{
@@ -74,7 +74,7 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
         count(room.count, "node")
     );
     let severity = Severity::error_if(room.is_fixed && first.is_declared());
-    let mut finding = Finding::new(NAME, severity, message).port(claim.port);
+    let mut finding = Finding::new(RULE, severity, message).port(claim.port);
     for (position, holder) in
         crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial() || *position < 8)
     {

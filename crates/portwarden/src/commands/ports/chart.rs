@@ -1,5 +1,6 @@
 //! The ports of a chart's release, each marked as the user's or the chart's.
 
+use portwarden_model::Rule;
 use portwarden_redpanda::{ChartPort, Reach, Review};
 
 use super::listing::{Clash, Row, Scope};
@@ -12,8 +13,8 @@ pub fn row<'a>(review: &Review, port: &'a ChartPort, mut clashes: Vec<Clash<'a>>
         Reach::LoadBalancer => Scope::LoadBalancer,
     };
     clashes.retain(|clash| match scope {
-        Scope::Pod => clash.rule == "pod-port-conflict",
-        _ => clash.rule == "node-port-conflict",
+        Scope::Pod => clash.rule == Rule::PodPortConflict.name(),
+        _ => clash.rule == Rule::NodePortConflict.name(),
     });
     Row {
         port: port.port.get(),

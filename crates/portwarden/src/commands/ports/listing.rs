@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use portwarden_check::{Facts, Listening, NodePort};
 use portwarden_model::placement::Placement;
-use portwarden_model::{Finding, ObjectRef, Span};
+use portwarden_model::{Finding, ObjectRef, Rule, Span};
 use serde::Serialize;
 
 use crate::project::{Cluster, Outcome, Project};
 use crate::report::{Place, count};
 
 /// The rules about two claims on one port.
-const CLASH_RULES: [&str; 4] =
-    ["host-port-conflict", "reserved-host-port", "node-port-conflict", "pod-port-conflict"];
+const CLASH_RULES: [Rule; 4] =
+    [Rule::HostPortConflict, Rule::ReservedHostPort, Rule::NodePortConflict, Rule::PodPortConflict];
 
 /// The basis of a socket that an agent found.
 const OBSERVED: &str = "observed";
@@ -178,7 +178,7 @@ fn clashes(findings: &[Finding]) -> Clashes<'_> {
         findings.iter().enumerate().filter(|(_, finding)| CLASH_RULES.contains(&finding.rule))
     {
         let clash = Clash {
-            rule: finding.rule,
+            rule: finding.rule.name(),
             severity: finding.severity.as_str(),
             message: &finding.message,
             id,

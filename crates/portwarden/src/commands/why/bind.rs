@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use portwarden_check::{CONTROL_PLANE_LABELS, Listening, Settings};
 use portwarden_manifest::{Node, Object};
-use portwarden_model::{Collision, Finding, Host, Port, Protocol, Severity, Socket};
+use portwarden_model::{Collision, Finding, Host, Port, Protocol, Rule, Severity, Socket};
 
 use super::advice::{free_port, holding};
 use super::log::complaints;
@@ -123,10 +123,10 @@ fn holder(
         let rival = rivals.find(|it| !(is_own && *it == container) && is_running(pod, it));
         let Some(rival) = rival else { continue };
         return Some(if is_own {
-            start("pod-port-conflict", &format!("container {rival} of the same pod"))
+            start(Rule::PodPortConflict, &format!("container {rival} of the same pod"))
                 .help(format!("in {own}, have one of the two containers listen on another port"))
         } else {
-            let finding = start("host-port-conflict", &workload_of(pod).to_string());
+            let finding = start(Rule::HostPortConflict, &workload_of(pod).to_string());
             let help = if workload_of(pod) == own {
                 format!(
                     "declare {port} as a containerPort in {own}, so that the scheduler keeps its pods apart"
@@ -149,7 +149,7 @@ fn holder(
         .into_iter()
         .filter(|_| is_tcp && is_on_host_network(&scene.pod))
         .find(|it| it.port == port.get() && (is_control_plane || !it.control_plane))?;
-    Some(start("reserved-host-port", &reserved.owner).help(free_port(&own)))
+    Some(start(Rule::ReservedHostPort, &reserved.owner).help(free_port(&own)))
 }
 
 fn declaring(pod: &Object, port: Port) -> impl Iterator<Item = &str> {
@@ -186,12 +186,12 @@ fn unknown_holder(scene: &Scene, container: &str, ports: &BTreeSet<Port>) -> Fin
             "run `ss -ltunp` on {node} to see the process; stop it, or {}",
             free_port(&own)
         );
-        ("host-port-conflict", "; no pod is known to hold it", help)
+        (Rule::HostPortConflict, "; no pod is known to hold it", help)
     } else {
         let help = format!(
             "in {own}, see that no two containers, and no two settings of one, use that port"
         );
-        ("pod-port-conflict", ", inside the pod itself", help)
+        (Rule::PodPortConflict, ", inside the pod itself", help)
     };
     let finding =
         Finding::new(rule, Severity::Error, format!("{what} was in use on node {node}{holder}"))

@@ -1,21 +1,21 @@
 //! From a scene to the faults that explain it, the likeliest first.
 
 use portwarden_check::Settings;
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 use super::scene::Scene;
 use super::{bind, probes, scheduling};
 use crate::live::{pods::node_of, workload_of};
 
 /// The faults that keep a pod from getting a node, and those that keep it from becoming Ready there.
-const UNPLACED: [&str; 1] = ["no-eligible-node"];
-const UNREADY: [&str; 6] = [
-    "fragile-host-path",
-    "invalid-listen-address",
-    "listen-port-mismatch",
-    "loopback-unreachable",
-    "probe-port-mismatch",
-    "service-link-collision",
+const UNPLACED: [Rule; 1] = [Rule::NoEligibleNode];
+const UNREADY: [Rule; 6] = [
+    Rule::FragileHostPath,
+    Rule::InvalidListenAddress,
+    Rule::ListenPortMismatch,
+    Rule::LoopbackUnreachable,
+    Rule::ProbePortMismatch,
+    Rule::ServiceLinkCollision,
 ];
 
 pub fn diagnose(scene: &Scene, settings: &Settings) -> Vec<Finding> {
@@ -48,9 +48,11 @@ pub fn diagnose(scene: &Scene, settings: &Settings) -> Vec<Finding> {
 fn fits(fault: &Finding, scene: &Scene) -> bool {
     let has_run = !scene.runs().is_empty();
     match fault.rule {
-        "no-eligible-node" | "fragile-host-path" => !has_run || fault.severity == Severity::Error,
+        Rule::NoEligibleNode | Rule::FragileHostPath => {
+            !has_run || fault.severity == Severity::Error
+        }
         // These rules also speak of Services, which no pod waits for.
-        "listen-port-mismatch" | "loopback-unreachable" => {
+        Rule::ListenPortMismatch | Rule::LoopbackUnreachable => {
             let labels = fault.locations.iter().map(|place| &place.label);
             has_run && labels.chain(&fault.notes).any(|words| words.contains(" probe"))
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use portwarden_check::Settings;
 use portwarden_manifest::{Node, Object};
-use portwarden_model::{Finding, Port, Severity};
+use portwarden_model::{Finding, Port, Rule, Severity};
 
 use super::log::ports_in;
 use super::scene::Scene;
@@ -22,7 +22,7 @@ pub fn refused(scene: &Scene, settings: &Settings) -> Vec<Finding> {
             facts.listening().into_iter().filter(|it| it.container == container && it.port != port);
         let others: Vec<_> = others.map(|it| it.port.to_string()).collect();
         let message = format!("port {port} of the pod on node {node} refuses the kubelet's probe");
-        let mut finding = Finding::new("probe-port-mismatch", Severity::Warning, message)
+        let mut finding = Finding::new(Rule::ProbePortMismatch, Severity::Warning, message)
             .port(port)
             .at(scene.pod.reference(), None, format!("container {container} is probed there"))
             .note("the program may still be starting, or listen on another port or on loopback")

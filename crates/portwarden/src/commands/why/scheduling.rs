@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use portwarden_check::Settings;
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 use super::advice::{free_port, holding};
 use super::scene::Scene;
@@ -12,7 +12,7 @@ use crate::live::pods::{HostPort, host_ports, node_of};
 use crate::live::workload_of;
 use crate::report::list;
 
-const RULE: &str = "host-port-conflict";
+const RULE: Rule = Rule::HostPortConflict;
 const MOST_HOLDERS: usize = 5;
 const PORTS_ARE_TAKEN: &str = "free ports";
 /// What the scheduler says of nodes that were never meant for the pod.
@@ -114,7 +114,7 @@ fn conflict(
     for pod in parties {
         let mut faults = scene.faults_of(pod, settings).into_iter();
         let stale = faults.find(|it| {
-            it.rule == "listen-port-mismatch" && it.ports.first() == Some(&(*port).into())
+            it.rule == Rule::ListenPortMismatch && it.ports.first() == Some(&(*port).into())
         });
         if let Some((bound, message)) = stale.and_then(|it| Some((*it.ports.get(1)?, it.message))) {
             let help =

@@ -1,6 +1,6 @@
 //! Each rule's example is a few fields. Here they are put into whole objects, which must raise that rule.
 
-use portwarden_check::{Facts, Index, Rule, Settings};
+use portwarden_check::{Facts, Index, Settings};
 use portwarden_engine::Config;
 use portwarden_manifest::Source;
 use portwarden_manual::Page;
@@ -166,13 +166,13 @@ fn is_raised(rule: &str, manifests: &str) -> bool {
     let mut cluster = Index::default();
     cluster.insert(&facts(&format!("---\n{}\n---\n{report}", node(&json!({})))));
     let findings = cluster.brought_by(&facts(manifests), &[], &Settings::default());
-    findings.iter().any(|finding| finding.rule == rule)
+    findings.iter().any(|finding| finding.rule.name() == rule)
 }
 
 #[test]
 fn each_example_raises_its_rule_and_the_objects_around_it_do_not() {
     for block in Page::named("docs/rules.md").blocks {
-        let rule = Rule::named(&block.section).unwrap().name();
+        let rule = portwarden_check::Page::named(&block.section).unwrap().name();
         if block.language == "toml" {
             Config::parse(&block.text).unwrap();
         } else {
