@@ -26,7 +26,7 @@ impl Facts {
     pub fn findings(&self, settings: &Settings) -> Vec<Finding> {
         let world = World::of(&self.store);
         let scope = rules::Scope::whole(&world, settings);
-        rules::tidy(rules::run(&scope))
+        rules::dedup(rules::run(&scope))
     }
 
     /// The values that could not be read, and about which the rules are therefore silent.

@@ -96,7 +96,7 @@ impl Index {
     pub fn findings_about(&self, object: &ObjectRef, settings: &Settings) -> Vec<Finding> {
         let world = World::of(&self.store);
         let subjects = world.find(Key::Reference(object)).collect();
-        rules::tidy(rules::run(&Scope::part(&world, subjects, settings)))
+        rules::dedup(rules::run(&Scope::part(&world, subjects, settings)))
     }
 
     /// The port numbers that Services dial on the pods in `facts`. Unlike a name, a number does not follow its port.
@@ -146,7 +146,7 @@ impl Index {
         new.retain(|finding| {
             known.get(&identity(finding)).is_none_or(|worst| *worst < finding.severity)
         });
-        rules::tidy(new)
+        rules::dedup(new)
     }
 }
 

@@ -1,10 +1,10 @@
 //! The rules, one a file. Each file's `rule!` holds its manual page.
 
+pub use capacity::CONTROL_PLANE_LABELS;
+pub(crate) use dedup::dedup;
 use portwarden_model::{Finding, Rule};
 use rayon::prelude::*;
-pub use room::CONTROL_PLANE_LABELS;
 pub(crate) use scope::Scope;
-pub(crate) use tidy::tidy;
 
 macro_rules! rule {
     ($(#[doc = $line:literal])+ $name:ident, $check:expr) => {
@@ -17,8 +17,10 @@ macro_rules! rule {
 
 mod advertised_port_mismatch;
 mod backend_port_mismatch;
+mod capacity;
 mod chart_default_listener;
 mod client_port_mismatch;
+mod dedup;
 mod fragile_host_path;
 mod host_port_conflict;
 mod host_port_in_use;
@@ -39,14 +41,12 @@ mod probe_port_mismatch;
 mod proxy_upstream_mismatch;
 mod reserved_host_port;
 mod rollout_deadlock;
-mod room;
 mod scope;
 mod scrape_target_mismatch;
 mod service_link_collision;
 mod service_target_mismatch;
 mod sidecar_port_ignored;
 mod stale;
-mod tidy;
 mod unchecked_input;
 mod unreadable_manifest;
 mod unused_ignore;

@@ -5,7 +5,7 @@ use portwarden_model::{
 
 use super::{
     Scope,
-    room::{self, count},
+    capacity::{self, count},
 };
 use crate::{
     extract::{HOSTNAME_LABEL, OS_LABEL},
@@ -96,17 +96,18 @@ fn obstacle(
 
 fn too_few(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
     let replicas = pods.replicas.value as usize;
-    room::repelling(pods, pods)
+    capacity::repelling(pods, pods)
         .filter(|_| replicas > 1 && pods.controller == Controller::Replicated)
         .find_map(|term| {
             let key = &term.topology_key.value;
-            let room = room::room(scope.world, &pods, key).filter(|room| room.count < replicas)?;
+            let capacity = capacity::capacity(scope.world, &pods, key)
+                .filter(|capacity| capacity.count < replicas)?;
             let places = if key == HOSTNAME_LABEL {
-                count(room.count, "node")
+                count(capacity.count, "node")
             } else {
-                format!("{} of {key}", count(room.count, "value"))
+                format!("{} of {key}", count(capacity.count, "value"))
             };
-            let severity = Severity::error_if(room.is_fixed);
+            let severity = Severity::error_if(capacity.is_fixed);
             let finding = Finding::new(
                 RULE,
                 severity,

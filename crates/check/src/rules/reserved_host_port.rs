@@ -2,7 +2,7 @@ use portwarden_model::{Finding, Protocol, Severity};
 
 use super::{
     Scope,
-    room::{self, CONTROL_PLANE_LABELS},
+    capacity::{self, CONTROL_PLANE_LABELS},
     stale,
 };
 use crate::{
@@ -122,8 +122,8 @@ fn lands_on_control_plane(scope: &Scope<'_, '_>, pods: &Pods) -> Option<bool> {
             .then_some(count == nodes.len() || pods.controller == Controller::Daemon);
     }
     let excludes = placement.terms.iter().all(|term| term.0.iter().any(|it| it.key != OS_LABEL));
-    let tolerates = CONTROL_PLANE_LABELS.iter().any(|key| room::tolerates_key(placement, key));
-    if room::wants_control_plane(placement) {
+    let tolerates = CONTROL_PLANE_LABELS.iter().any(|key| capacity::tolerates_key(placement, key));
+    if capacity::wants_control_plane(placement) {
         Some(true)
     } else {
         (tolerates && !excludes).then_some(false)

@@ -2,7 +2,7 @@ use portwarden_model::{Finding, Severity};
 
 use super::{
     Scope,
-    room::{self, Room},
+    capacity::{self, Capacity},
     sidecar_port_ignored::on_older_versions,
 };
 use crate::{
@@ -41,11 +41,11 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 
 fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
     let surge = pods.surge.as_ref()?;
-    // With more replicas than room, another rule has more to say.
+    // With more replicas than capacity, another rule has more to say.
     let full = |key: &str| match pods.controller {
-        Controller::Daemon => Some(Room { count: 1, is_fixed: true }),
-        _ => room::room(scope.world, &pods, key)
-            .filter(|room| room.count == pods.replicas.value as usize),
+        Controller::Daemon => Some(Capacity { count: 1, is_fixed: true }),
+        _ => capacity::capacity(scope.world, &pods, key)
+            .filter(|capacity| capacity.count == pods.replicas.value as usize),
     };
     let start = |is_sure: bool, obstacle: String| {
         let severity = Severity::error_if(is_sure);
@@ -60,9 +60,9 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
         .host_claims()
         .find(|claim| claim.declared.is_some())
         .or_else(|| bound.min_by_key(|claim| claim.port));
-    if let Some((claim, room)) = claim.and_then(|claim| Some((claim, full(HOSTNAME_LABEL)?))) {
+    if let Some((claim, capacity)) = claim.and_then(|claim| Some((claim, full(HOSTNAME_LABEL)?))) {
         let finding = start(
-            room.is_fixed && claim.declared.is_some(),
+            capacity.is_fixed && claim.declared.is_some(),
             format!("the old pods hold host port {} on all its nodes", claim.port),
         );
         let finding = finding.port(claim.port).ports(pods.host_claims().map(|it| it.port));
@@ -79,7 +79,7 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
         finding.notes.extend(on_older_versions(&pods, &claim));
         return Some(finding);
     }
-    room::repelling(pods, pods).filter(|term| !term.per_revision).find_map(|term| {
+    capacity::repelling(pods, pods).filter(|term| !term.per_revision).find_map(|term| {
         let finding = start(
             full(&term.topology_key.value)?.is_fixed,
             "the old pods' anti-affinity leaves no node for a new one".to_owned(),

@@ -1,6 +1,6 @@
 use portwarden_model::{Finding, Severity};
 
-use super::{Scope, room};
+use super::{Scope, capacity};
 use crate::{
     evidence::unanimous,
     extract::is_mesh_port_name,
@@ -83,7 +83,7 @@ fn replicas_may_meet(pods: Named<'_, Pods>) -> Option<Finding> {
         && pods.controller == Controller::Replicated
         && pods.replicas.value > 1
         && declared().all(|claim| pods.is_sidecars_alone(&claim))
-        && room::repelling(pods, pods).next().is_none();
+        && capacity::repelling(pods, pods).next().is_none();
     let claim = declared().next().filter(|_| may_share_a_node)?;
     let message = format!(
         "before Kubernetes 1.33.6, two pods of {pods} may land on one node and both bind port {}",

@@ -13,7 +13,7 @@ use crate::{
     facts::Controller,
     rules::{
         Scope,
-        room::{allowed_values, count, room},
+        capacity::{allowed_values, capacity, count},
         sidecar_port_ignored::on_older_versions,
     },
 };
@@ -64,16 +64,17 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
     let first = crowd.first()?;
     let claim = first.claims.first()?;
     let wanted: usize = crowd.iter().map(|holder| holder.pods.replicas.value as usize).sum();
-    let room = room(scope.world, &first.pods, HOSTNAME_LABEL).filter(|room| wanted > room.count)?;
+    let capacity = capacity(scope.world, &first.pods, HOSTNAME_LABEL)
+        .filter(|capacity| wanted > capacity.count)?;
     let who =
         if crowd.len() == 1 { first.pods.to_string() } else { count(crowd.len(), "workload") };
     let message = format!(
         "{wanted} pods of {who} need {} port {} on only {}",
         claim.protocol,
         claim.port,
-        count(room.count, "node")
+        count(capacity.count, "node")
     );
-    let severity = Severity::error_if(room.is_fixed && first.is_declared());
+    let severity = Severity::error_if(capacity.is_fixed && first.is_declared());
     let mut finding = Finding::new(RULE, severity, message).port(claim.port);
     for (position, holder) in
         crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial() || *position < 8)

@@ -7,7 +7,7 @@ use portwarden_model::placement::{
 use super::holder::Holder;
 use crate::{
     extract::{HOSTNAME_LABEL, OS_LABEL},
-    rules::room::{self, CONTROL_PLANE_LABELS},
+    rules::capacity::{self, CONTROL_PLANE_LABELS},
     world::World,
 };
 
@@ -25,7 +25,11 @@ impl Meeting {
         b: &Holder<'_>,
         scheduled: bool,
     ) -> Option<Self> {
-        if room::repelling(a.pods, b.pods).chain(room::repelling(b.pods, a.pods)).next().is_some() {
+        if capacity::repelling(a.pods, b.pods)
+            .chain(capacity::repelling(b.pods, a.pods))
+            .next()
+            .is_some()
+        {
             return None;
         }
         // From here on, `a` is a DaemonSet if either is.
@@ -77,7 +81,7 @@ impl Meeting {
         };
         let is_certain = covers(a, b) || covers(b, a);
         let labels = describe(&labels);
-        let place = if [ours, theirs].into_iter().any(room::wants_control_plane) {
+        let place = if [ours, theirs].into_iter().any(capacity::wants_control_plane) {
             "control-plane nodes"
         } else if labels.is_empty() && b.is_daemon() {
             "every node"
@@ -94,15 +98,16 @@ impl Meeting {
 fn is_fenced_off(dedicated: &Placement, other: &Placement) -> bool {
     let selects_too =
         |key: &str| other.terms.iter().flat_map(|term| &term.0).any(|it| it.key == key);
-    if room::wants_control_plane(dedicated) {
-        let tolerant =
-            |placement| CONTROL_PLANE_LABELS.iter().any(|key| room::tolerates_key(placement, key));
-        return tolerant(dedicated) && !tolerant(other) && !room::wants_control_plane(other);
+    if capacity::wants_control_plane(dedicated) {
+        let tolerant = |placement| {
+            CONTROL_PLANE_LABELS.iter().any(|key| capacity::tolerates_key(placement, key))
+        };
+        return tolerant(dedicated) && !tolerant(other) && !capacity::wants_control_plane(other);
     }
     let mut fences = dedicated
         .tolerations
         .iter()
-        .filter(|it| it.key.as_deref().is_some_and(|key| !room::tolerates_key(other, key)));
+        .filter(|it| it.key.as_deref().is_some_and(|key| !capacity::tolerates_key(other, key)));
     let picks = |fence: &Toleration, it: &Requirement| {
         let same_value = matches!((&it.operator, &fence.value),
             (Operator::In(values), Some(value)) if values.iter().any(|it| it == value) && value != "true");
@@ -119,9 +124,9 @@ fn tolerates_as_much(daemon: &Placement, other: &Placement) -> bool {
         Some(key) => {
             key.starts_with("node.kubernetes.io/")
                 || key == "CriticalAddonsOnly"
-                || room::tolerates_key(daemon, key)
+                || capacity::tolerates_key(daemon, key)
         }
-        None => room::tolerates_key(daemon, ""),
+        None => capacity::tolerates_key(daemon, ""),
     })
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use portwarden_model::placement::{NODE_NAME, NodeSet, Operator};
 
 use super::holder::Holder;
-use crate::{extract::HOSTNAME_LABEL, rules::room::allowed_values};
+use crate::{extract::HOSTNAME_LABEL, rules::capacity::allowed_values};
 
 /// Holders, sorted by the values that they allow for the label which tells most of them apart.
 pub(super) struct Pools<'h, 'a> {

@@ -1,4 +1,4 @@
-//! How many of a workload's pods the nodes have room for. Several rules ask.
+//! How many of a workload's pods the nodes can hold. Several rules ask.
 
 use portwarden_model::placement::{NODE_NAME, Operator, Placement};
 
@@ -17,18 +17,18 @@ pub const CONTROL_PLANE_LABELS: [&str; 3] = [
 
 /// A number of nodes, or of zones.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct Capacity {
     pub count: usize,
     /// The manifest names them, so that adding nodes does not help.
     pub is_fixed: bool,
 }
 
 /// How many values of the label `key` there are among the pods' nodes.
-pub(super) fn room(world: &World<'_>, pods: &Pods, key: &str) -> Option<Room> {
+pub(super) fn capacity(world: &World<'_>, pods: &Pods, key: &str) -> Option<Capacity> {
     let named = allowed_values(&pods.placement.value, key)
-        .map(|values| Room { count: values.len(), is_fixed: true });
+        .map(|values| Capacity { count: values.len(), is_fixed: true });
     let counted = world.eligible(pods).and_then(|nodes| {
-        Some(Room {
+        Some(Capacity {
             count: if key == HOSTNAME_LABEL {
                 nodes.len()
             } else {
@@ -37,7 +37,11 @@ pub(super) fn room(world: &World<'_>, pods: &Pods, key: &str) -> Option<Room> {
             is_fixed: false,
         })
     });
-    named.into_iter().chain(counted).filter(|room| room.count > 0).min_by_key(|room| room.count)
+    named
+        .into_iter()
+        .chain(counted)
+        .filter(|capacity| capacity.count > 0)
+        .min_by_key(|capacity| capacity.count)
 }
 
 /// The values that the placement allows for a label, if it lists them. A node's name counts as its hostname.
