@@ -2,7 +2,6 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use portwarden_manifest::{Node, Object};
 
 use crate::{
@@ -93,8 +92,8 @@ impl<'a> Item<'a> {
     fn new(key: &'a str, node: Node<'a>, base64: bool) -> Self {
         let decoded = match node.as_str() {
             Some(text) if base64 && UnknownReason::of(text).is_none() => {
-                let bytes = STANDARD.decode(text.split_whitespace().collect::<String>());
-                Some(bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default())
+                let bytes = portwarden_model::base64::decode(text);
+                Some(bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default())
             }
             Some(_) => None,
             None => node.as_text().map(Into::into),

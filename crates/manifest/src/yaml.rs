@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use granit_parser::{ErrorKind, Event, Parser, ScanError, StructureStyle, Tag};
+use portwarden_model::base64;
 
 use crate::builder::Builder;
 use crate::error::{Failure, Problem};
@@ -153,9 +152,7 @@ impl Reader {
         };
         match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
             Some("binary") => {
-                let bytes = BASE64_STANDARD
-                    .decode(text.replace(['\r', '\n'], ""))
-                    .map_err(|_| Problem::Tag)?;
+                let bytes = base64::decode(text).ok_or(Problem::Tag)?;
                 Ok(self.builder.string(&String::from_utf8_lossy(&bytes), written))
             }
             Some(name @ ("null" | "bool" | "int" | "float")) => {

@@ -3,10 +3,12 @@
 //! Nothing here knows a Kubernetes type or does I/O.
 
 mod address;
+pub mod base64;
 pub mod credentials;
 pub mod dns;
 mod error;
 mod finding;
+pub mod hash;
 mod host;
 pub mod names;
 mod object;

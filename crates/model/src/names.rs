@@ -23,3 +23,15 @@ pub const CREDENTIALS_ANNOTATION: &str = "portwarden.dev/holds-credentials";
 
 /// On a pod template: a hash of the ConfigMaps and Secrets that its pods read only at start.
 pub const INPUTS_HASH_ANNOTATION: &str = "portwarden.dev/inputs-hash";
+
+/// The reloader's variable for the user name with which it logs in to its program.
+pub const USERNAME_VARIABLE: &str = "PORTWARDEN_USERNAME";
+
+/// The reloader's variable for that user's password.
+pub const PASSWORD_VARIABLE: &str = "PORTWARDEN_PASSWORD";
+
+/// The reloader's variable for the key that guards the program's reload URL.
+pub const RELOAD_KEY_VARIABLE: &str = "PORTWARDEN_RELOAD_KEY";
+
+/// The reloader's variable for the key that guards the URL at which it confirms a reload.
+pub const CONFIRM_KEY_VARIABLE: &str = "PORTWARDEN_CONFIRM_KEY";

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use http::{Method, Uri};
-use portwarden_model::ListenAddress;
+use portwarden_model::{ListenAddress, names};
 use rustix::process::Signal;
 
 use crate::{output::CopyDir, source::Object};
@@ -125,7 +125,7 @@ pub(crate) struct Login {
     /// The user name for HTTP basic authentication with the program
     #[arg(
         long,
-        env = "PORTWARDEN_USERNAME",
+        env = names::USERNAME_VARIABLE,
         hide_env_values = true,
         value_name = "NAME",
         help_heading = "Login"
@@ -135,7 +135,7 @@ pub(crate) struct Login {
     /// That user's password
     #[arg(
         long,
-        env = "PORTWARDEN_PASSWORD",
+        env = names::PASSWORD_VARIABLE,
         hide_env_values = true,
         value_name = "TEXT",
         help_heading = "Login"
@@ -149,7 +149,7 @@ pub(crate) struct Login {
     /// Sent to --reload-url as the query parameter `authKey`
     #[arg(
         long,
-        env = "PORTWARDEN_RELOAD_KEY",
+        env = names::RELOAD_KEY_VARIABLE,
         hide_env_values = true,
         value_name = "TEXT",
         help_heading = "Login"
@@ -163,7 +163,7 @@ pub(crate) struct Login {
     /// Sent to --confirm-url as the query parameter `authKey`
     #[arg(
         long,
-        env = "PORTWARDEN_CONFIRM_KEY",
+        env = names::CONFIRM_KEY_VARIABLE,
         hide_env_values = true,
         value_name = "TEXT",
         help_heading = "Login"

@@ -2,13 +2,13 @@
 
 use std::{error::Error, fmt, fs, path::PathBuf, time::Duration};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{Method, Request, StatusCode, Uri, header::AUTHORIZATION};
 use http_body_util::{BodyExt, Empty};
 use hyper::body::Bytes;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use portwarden_model::base64;
 use tokio::time::timeout;
 
 use super::{dialler::Dialler, tls};
@@ -81,7 +81,7 @@ impl Endpoint {
     fn authorization(&self) -> Result<Option<String>, BoxError> {
         let username = self.access.username.read()?;
         let login = [&username[..], b":", &self.access.password.read()?].concat();
-        Ok((!username.is_empty()).then(|| format!("Basic {}", BASE64_STANDARD.encode(login))))
+        Ok((!username.is_empty()).then(|| format!("Basic {}", base64::encode(login))))
     }
 
     /// Whether anything listens, without a request that would reload it.

@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 /// Identifies files by their content. Anybody could test a guess against it, so it is as secret as they are,
 /// and does not print. [`super::ReportKey::hash`] gives the name that may be shown.
@@ -15,14 +14,10 @@ impl Digest {
     pub fn of<N: AsRef<str> + Ord, B: AsRef<[u8]>>(
         files: impl IntoIterator<Item = (N, B)>,
     ) -> Self {
-        let mut hasher = Sha256::new();
-        for (name, content) in files.into_iter().collect::<BTreeMap<_, _>>() {
-            for part in [name.as_ref().as_bytes(), content.as_ref()] {
-                hasher.update((part.len() as u64).to_be_bytes());
-                hasher.update(part);
-            }
-        }
-        Self(first_64_bits(&hasher.finalize()))
+        let files: BTreeMap<_, _> = files.into_iter().collect();
+        let parts =
+            files.iter().flat_map(|(name, content)| [name.as_ref().as_bytes(), content.as_ref()]);
+        Self(portwarden_model::hash::of_parts(parts))
     }
 }
 
@@ -30,10 +25,6 @@ impl fmt::Debug for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Digest").finish_non_exhaustive()
     }
-}
-
-pub(super) fn first_64_bits(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
 /// A [`Digest`] under a key, which tells nothing to those who lack the key. It prints as 16 hexadecimal digits.

@@ -1,12 +1,12 @@
 //! The secret that the operator shares with the reloaders of one `Workload`.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use portwarden_model::{base64, hash::first_64_bits};
 use ring::{
     hmac,
     rand::{SecureRandom, SystemRandom},
 };
 
-use super::hash::{ConfigHash, Digest, first_64_bits};
+use super::hash::{ConfigHash, Digest};
 
 /// Hashes configs and signs reports. It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,11 +39,11 @@ impl ReportKey {
     }
 
     pub(super) fn sign(&self, pod_uid: &str, report: &str) -> String {
-        BASE64_STANDARD.encode(hmac::sign(&self.hmac(), signed_text(pod_uid, report).as_bytes()))
+        base64::encode(hmac::sign(&self.hmac(), signed_text(pod_uid, report).as_bytes()))
     }
 
     pub(super) fn has_signed(&self, pod_uid: &str, report: &str, signature: &str) -> bool {
-        BASE64_STANDARD.decode(signature).is_ok_and(|signature| {
+        base64::decode(signature).is_some_and(|signature| {
             hmac::verify(&self.hmac(), signed_text(pod_uid, report).as_bytes(), &signature).is_ok()
         })
     }

@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use portwarden_model::base64;
 use rustls::{
     RootCertStore, ServerConfig, ServerConnection, StreamOwned, server::WebPkiClientVerifier,
 };
@@ -15,7 +15,7 @@ use rustls::{
 use crate::pod::Pod;
 
 fn pem(label: &str, der: &[u8]) -> String {
-    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", STANDARD.encode(der))
+    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", base64::encode(der))
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! What a program asks of its callers, and how its reloader and its self-scrape come by that.
 
 use k8s_openapi::api::core::v1::{EnvVar, PodSpec, VolumeMount};
+use portwarden_model::names;
 use portwarden_workload::{InputKind, ReloaderAdditions};
 
 use super::{
@@ -24,20 +25,20 @@ struct Guard {
 }
 
 const USERNAME: Guard =
-    Guard { flag: "httpAuth.username", variable: "PORTWARDEN_USERNAME", file_flag: None };
+    Guard { flag: "httpAuth.username", variable: names::USERNAME_VARIABLE, file_flag: None };
 const PASSWORD: Guard = Guard {
     flag: "httpAuth.password",
-    variable: "PORTWARDEN_PASSWORD",
+    variable: names::PASSWORD_VARIABLE,
     file_flag: Some("password-file"),
 };
 const RELOAD_KEY: Guard = Guard {
     flag: "reloadAuthKey",
-    variable: "PORTWARDEN_RELOAD_KEY",
+    variable: names::RELOAD_KEY_VARIABLE,
     file_flag: Some("reload-key-file"),
 };
 const METRICS_KEY: Guard = Guard {
     flag: "metricsAuthKey",
-    variable: "PORTWARDEN_CONFIRM_KEY",
+    variable: names::CONFIRM_KEY_VARIABLE,
     file_flag: Some("confirm-key-file"),
 };
 

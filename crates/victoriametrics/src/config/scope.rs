@@ -6,7 +6,6 @@ use std::{
 };
 
 use portwarden_workload::{Contents, Fault, FaultKind, Input};
-use sha2::{Digest, Sha256};
 
 use super::{
     Lookup, Observed, Parent, SecretKey, SecretOrConfigMap, field::Field, prometheus,
@@ -190,12 +189,9 @@ impl<'a> Scope<'a> {
         }
         // A running vmagent reads a certificate again only when its job changes.
         let public = value.text.contains("BEGIN CERTIFICATE").then_some(value.text);
-        let digest = Sha256::new()
-            .chain_update(&value.origin)
-            .chain_update(public.unwrap_or_default())
-            .finalize();
-        let digest = digest.iter().take(16).fold(0_u128, |sum, byte| sum << 8 | u128::from(*byte));
-        let name = format!("{}_{digest:032x}", self.namespace);
+        let hashed = format!("{}{}", value.origin, public.unwrap_or_default());
+        let digest = portwarden_model::hash::hex_prefix(hashed, 32);
+        let name = format!("{}_{digest}", self.namespace);
         let path = format!("{}/{name}", self.parent.directory.trim_end_matches('/'));
         self.assets.insert(name, value.text.to_owned());
         Ok(path)

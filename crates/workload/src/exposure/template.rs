@@ -2,8 +2,7 @@
 
 use std::net::IpAddr;
 
-use portwarden_model::dns::is_label;
-use sha2::{Digest, Sha256};
+use portwarden_model::{dns::is_label, hash};
 
 const MAX_HOST_LENGTH: usize = 253;
 
@@ -47,9 +46,7 @@ pub(crate) fn fill<E>(
 
 /// As `printf %s ADDRESS | sha256sum | head -c 7`.
 pub(crate) fn short_hash(address: &str) -> String {
-    let digest = Sha256::digest(address);
-    let leading = digest.iter().take(4).fold(0_u32, |number, byte| number << 8 | u32::from(*byte));
-    format!("{:07x}", leading >> 4)
+    hash::hex_prefix(address, 7)
 }
 
 /// `text` as it stands before `:PORT`, if it is an IP address or a DNS name.

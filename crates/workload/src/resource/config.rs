@@ -1,4 +1,5 @@
 use k8s_openapi::api::core::v1::ResourceRequirements;
+use portwarden_model::names;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -93,10 +94,10 @@ impl Login {
     /// Each key that is given, with the reloader's variable for it.
     pub(crate) fn keys(&self) -> impl Iterator<Item = (&'static str, &SecretKey)> {
         let all = [
-            ("PORTWARDEN_USERNAME", &self.username),
-            ("PORTWARDEN_PASSWORD", &self.password),
-            ("PORTWARDEN_RELOAD_KEY", &self.reload_key),
-            ("PORTWARDEN_CONFIRM_KEY", &self.confirm_key),
+            (names::USERNAME_VARIABLE, &self.username),
+            (names::PASSWORD_VARIABLE, &self.password),
+            (names::RELOAD_KEY_VARIABLE, &self.reload_key),
+            (names::CONFIRM_KEY_VARIABLE, &self.confirm_key),
         ];
         all.into_iter().filter_map(|(variable, key)| Some((variable, key.as_ref()?)))
     }

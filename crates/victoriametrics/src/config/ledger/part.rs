@@ -1,7 +1,6 @@
 //! One child's share of a config.
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 /// The `child` of the part that is the parent's own share.
 pub(super) const OWN: &str = "";
@@ -12,12 +11,7 @@ pub(in crate::config) struct Digest(u64);
 
 impl Digest {
     pub fn of(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        let mut hasher = Sha256::new();
-        for text in texts {
-            hasher.update((text.as_ref().len() as u64).to_be_bytes());
-            hasher.update(text);
-        }
-        Self(hasher.finalize().iter().take(8).fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+        Self(portwarden_model::hash::of_parts(texts))
     }
 
     pub(super) fn bytes(self) -> [u8; 8] {
