@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     Observed, ParentKind, Wanted,
     component::Stage,
-    config::{Outcome, Verdict},
+    config::{Kind, Outcome, Selectors, Verdict},
     context::Context,
     kinds::Reading,
 };
@@ -78,6 +78,18 @@ impl ParentKind {
             stages.into_iter().filter_map(|stage| render_stage(&mut context, stage)).collect();
         let wanted = context.wanted.take();
         (finish(context, parts), wanted)
+    }
+
+    /// Which children can affect a resource of this kind. If it is paused or faulty, an earlier spec may be in use, so
+    /// that is every child of the kinds that it has selectors for.
+    pub fn selectors(self, json: &Value) -> Selectors {
+        let observed = Observed::default();
+        let mut context = Context::new(self, json, &observed);
+        self.describe(json, Reading::Strict, &mut context);
+        if context.faults.is_empty() && !context.whole.paused {
+            return context.selectors;
+        }
+        Selectors::all_of(Kind::ALL.into_iter().filter(|kind| self.selects(*kind)))
     }
 
     /// The controllers that upstream's operator would make of it, as far as ports go. Fields that we lack are passed over.

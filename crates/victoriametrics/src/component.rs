@@ -30,7 +30,13 @@ use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_workload::{Mode, Rollout, Strategy};
 use serde_json::{Value, json};
 
-pub use self::{client::Client, files::Files, flags::Flags, listeners::Port, workload::Stage};
+pub use self::{
+    client::Client,
+    files::{Files, config_secret_name},
+    flags::Flags,
+    listeners::Port,
+    workload::Stage,
+};
 use crate::{
     context::Context,
     spec::{

@@ -33,6 +33,7 @@ mod unsupported;
 mod user;
 mod version;
 
+pub(crate) use assembly::refuse_selected;
 pub use child::{Child, ChildId};
 pub(crate) use emit::yaml;
 pub use generated::{Generated, Outcome, Verdict};
@@ -47,6 +48,6 @@ pub use relabel::RelabelConfig;
 pub(crate) use relabel::{relabel_file, relabel_rules};
 pub use rule::{RuleSettings, Sinks, rule_files};
 pub use scrape::{NODE_SELECTOR_ANNOTATION, SCRAPE_FILE, ScrapeSettings, scrape_config};
-pub(crate) use select::Selection;
+pub use select::Selectors;
 pub use unsupported::{UNSUPPORTED_KINDS, omission, unsupported};
 pub use user::{AUTH_FILE, PublishedUsers, Revision, UserSettings, auth_config};

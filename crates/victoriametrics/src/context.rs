@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Observed, ParentKind, WARNING, Wanted,
-    config::{Lookup, Verdict},
+    config::{Lookup, Selectors, Verdict},
     spec::{Labels, Whole},
 };
 
@@ -29,6 +29,7 @@ pub struct Context<'a> {
     pub objects: Vec<(Value, String)>,
     /// The data of the config Secrets among them, by name.
     pub generated: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    pub selectors: Selectors,
     pub verdicts: Vec<Verdict>,
     pub user_secrets: Vec<Secret>,
 }
@@ -50,6 +51,7 @@ impl<'a> Context<'a> {
             notes: Vec::new(),
             objects: Vec::new(),
             generated: BTreeMap::new(),
+            selectors: Selectors::default(),
             verdicts: Vec::new(),
             user_secrets: Vec::new(),
         }

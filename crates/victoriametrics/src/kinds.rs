@@ -126,20 +126,11 @@ impl ParentKind {
 
     /// Whether it has selectors for that kind.
     pub fn selects(self, child: Kind) -> bool {
-        match child {
-            Kind::VMRule | Kind::PrometheusRule => self == Self::VMAlert,
-            Kind::VMUser => self == Self::VMAuth,
-            Kind::VMAlertmanagerConfig | Kind::AlertmanagerConfig => self == Self::VMAlertmanager,
-            Kind::ServiceMonitor
-            | Kind::PodMonitor
-            | Kind::VMServiceScrape
-            | Kind::VMPodScrape
-            | Kind::VMNodeScrape
-            | Kind::VMStaticScrape
-            | Kind::VMProbe
-            | Kind::Probe
-            | Kind::VMScrapeConfig
-            | Kind::ScrapeConfig => matches!(self, Self::VMAgent | Self::VMSingle),
+        match child.selector_prefix() {
+            "rule" => self == Self::VMAlert,
+            "user" => self == Self::VMAuth,
+            "config" => self == Self::VMAlertmanager,
+            _ => matches!(self, Self::VMAgent | Self::VMSingle),
         }
     }
 }

@@ -22,6 +22,7 @@ mod read;
 mod spec;
 
 pub use bundle::{Bundle, Part};
+pub use component::config_secret_name;
 pub use crd::custom_resource_definitions;
 pub use kinds::{ParentKind, auth_secret_name, discovery_rules};
 pub use observed::{Defaults, Observed, Peer, Wanted};

@@ -50,6 +50,11 @@ impl Files {
     }
 }
 
+/// The name of a config's Secret number `index`, where `first` is that of number 0.
+pub fn config_secret_name(first: &str, index: usize) -> String {
+    if index == 0 { first.to_owned() } else { format!("{first}-part-{index}") }
+}
+
 /// The data of as many Secrets as `data` needs. A large archive is cut into parts, which the reloader joins.
 fn split(data: &Data) -> Vec<Data> {
     let pieces = data.iter().flat_map(|(key, value)| -> Vec<(String, &[u8])> {

@@ -16,7 +16,7 @@ impl Component {
         &self,
         context: &mut Context,
         files: &mut Files,
-        generator: impl FnOnce(&config::Parent, &config::Observed) -> Result<Generated, Vec<Fault>>,
+        generator: impl FnOnce(&config::Parent, &config::Observed) -> Result<Generated, Fault>,
     ) {
         let image_tag = self.tag(context);
         let mounts = self.common.volume_mounts.iter();
@@ -35,6 +35,7 @@ impl Component {
                     files.add(name, content);
                 }
                 context.wanted.borrow_mut().inputs.extend(generated.wanted);
+                context.selectors = generated.selectors;
                 context.verdicts.extend(generated.verdicts);
                 context.notes.extend(generated.notes);
                 let proposal =
@@ -42,7 +43,7 @@ impl Component {
                 context.wanted.borrow_mut().proposal = proposal;
                 context.user_secrets.extend(generated.user_secrets);
             }
-            Err(faults) => context.faults.extend(faults),
+            Err(fault) => context.faults.push(fault),
         }
     }
 

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{Container, ResourceRequirements};
 use portwarden_workload::{Config, Confirm, Lowering, Reload, ReloaderAdditions};
 use serde_json::json;
 
-use super::{Component, guards::Callers, merge::merge_by};
+use super::{Component, config_secret_name, guards::Callers, merge::merge_by};
 use crate::context::Context;
 
 pub(super) const UPSTREAM_SIDECAR: &str = "config-reloader";
@@ -38,11 +38,7 @@ impl Component {
             return None;
         };
         for (index, data) in files.secrets().into_iter().enumerate() {
-            let name = if index == 0 {
-                files.secret.clone()
-            } else {
-                format!("{}-part-{index}", files.secret)
-            };
+            let name = config_secret_name(&files.secret, index);
             lowering.further_secrets.extend((index > 0).then(|| name.clone()));
             self.add_secret(context, name, data, files.holds_credentials);
         }

@@ -13,6 +13,7 @@ use super::{
     field::Field,
     ledger::{Choice, Digest, Part},
     scope::{FilePolicy, Scope},
+    select::{SelectorFields, Selectors},
 };
 
 /// Keeps one child's credential files from filling the memory of every pod.
@@ -40,6 +41,22 @@ impl<'a> Assembly<'a> {
             latest_assets: Vec::new(),
             proposed: Vec::new(),
         }
+    }
+
+    /// The selected children, oldest first, so that the older of two conflicting children stays.
+    pub fn select(
+        &mut self,
+        fields: &[SelectorFields],
+        all_by_default: bool,
+    ) -> Result<Vec<&'a Child>, Fault> {
+        self.generated.selectors = Selectors::parse(fields, all_by_default, self.parent.namespace)?;
+        let mut children: Vec<_> = self.observed.children.iter().map(|child| &**child).collect();
+        children.retain(|Child { id, labels, .. }| {
+            let namespace_labels = self.observed.namespaces.get(&id.namespace);
+            self.generated.selectors.matches(id.kind, &id.namespace, labels, namespace_labels)
+        });
+        children.sort_by_key(|child| (child.created.is_none(), &child.created, &child.id));
+        Ok(children)
     }
 
     /// Builds something from the parent's own fields. `None` if it depends on what was not looked up.
@@ -161,6 +178,20 @@ impl<'a> Assembly<'a> {
     pub fn open_list(&mut self, file: &str, key: &str) {
         self.append(file, &format!("{key}:\n"));
     }
+}
+
+/// Generates no file, only a refusal of each selected child, as its kind is not implemented.
+pub(crate) fn refuse_selected(
+    parent: &Parent,
+    fields: SelectorFields,
+    all_by_default: bool,
+    observed: &Observed,
+) -> Result<Generated, Fault> {
+    let mut assembly = Assembly::new(parent, observed);
+    for child in assembly.select(&[fields], all_by_default)? {
+        assembly.child(child, |_, _| Ok(()));
+    }
+    Ok(assembly.generated)
 }
 
 /// Whether a config has a key under which the programs take credentials, or a URL with a password.

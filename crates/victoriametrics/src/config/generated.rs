@@ -8,7 +8,7 @@ use std::{
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::Fault;
 
-use super::{ChildId, Lookup, Proposal};
+use super::{ChildId, Lookup, Proposal, Selectors};
 
 /// The config of one parent.
 #[derive(Clone, Default)]
@@ -23,6 +23,7 @@ pub struct Generated {
     pub user_secrets: Vec<Secret>,
     /// What the ledger is to record before the config is published.
     pub proposal: Option<Proposal>,
+    pub(crate) selectors: Selectors,
     pub(super) configs: BTreeMap<String, String>,
     /// Whether the configs themselves hold a credential.
     pub(super) quotes_credentials: bool,

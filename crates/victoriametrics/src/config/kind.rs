@@ -64,6 +64,21 @@ impl Kind {
         }
     }
 
+    /// What the names of a parent's selectors for it start with: `rule` for `ruleSelector`.
+    pub(crate) fn selector_prefix(self) -> &'static str {
+        match self {
+            Self::VMServiceScrape | Self::ServiceMonitor => "serviceScrape",
+            Self::VMPodScrape | Self::PodMonitor => "podScrape",
+            Self::VMNodeScrape => "nodeScrape",
+            Self::VMStaticScrape => "staticScrape",
+            Self::VMProbe | Self::Probe => "probe",
+            Self::VMScrapeConfig | Self::ScrapeConfig => "scrapeConfig",
+            Self::VMRule | Self::PrometheusRule => "rule",
+            Self::VMUser => "user",
+            Self::VMAlertmanagerConfig | Self::AlertmanagerConfig => "config",
+        }
+    }
+
     pub(super) fn is_prometheus(self) -> bool {
         !self.as_str().starts_with("VM")
     }

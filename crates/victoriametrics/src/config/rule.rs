@@ -11,12 +11,7 @@ use serde::Deserialize;
 
 pub use self::spec::Sinks;
 use super::{
-    Generated, Kind, Observed, Parent,
-    assembly::Assembly,
-    child::Spec,
-    field::Field,
-    prometheus,
-    select::{Selection, select},
+    Generated, Observed, Parent, assembly::Assembly, child::Spec, field::Field, prometheus,
 };
 
 /// The first rule file, which always exists. Any others are `rules-1.yaml` and so on.
@@ -40,19 +35,12 @@ pub fn rule_files(
     settings: &RuleSettings,
     sinks: Sinks,
     observed: &Observed,
-) -> Result<Generated, Vec<Fault>> {
-    let selection = Selection {
-        kinds: &[Kind::VMRule, Kind::PrometheusRule],
-        stem: "rule",
-        objects: settings.rule_selector.as_ref(),
-        namespaces: settings.rule_namespace_selector.as_ref(),
-    };
-    let children = select(&[selection], settings.select_all_by_default, parent.namespace, observed)
-        .map_err(|fault| vec![fault])?;
+) -> Result<Generated, Fault> {
     let mut assembly = Assembly::new(parent, observed);
+    let selectors = ("rule", &settings.rule_selector, &settings.rule_namespace_selector);
     assembly.open_list(RULES_FILE, "groups");
     let mut taken = BTreeMap::new();
-    for child in children {
+    for child in assembly.select(&[selectors], settings.select_all_by_default)? {
         let key = (&child.id.namespace, &child.id.name);
         let groups = assembly.child(child, |spec, scope| match (spec, taken.get(&key)) {
             // Upstream's operator leaves a converted copy of each PrometheusRule behind.

@@ -16,15 +16,9 @@ use serde_json::{Value, json};
 
 pub(super) use self::targets::{Reach, jobs};
 use super::{
-    Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text,
-    assembly::Assembly,
-    emit::Variables,
-    field::Field,
-    mapping::compact,
-    prometheus,
-    scope::FilePolicy,
-    select::{Selection, select},
-    syntax,
+    Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text, assembly::Assembly,
+    emit::Variables, field::Field, mapping::compact, prometheus, scope::FilePolicy,
+    select::SelectorFields, syntax,
 };
 
 /// The name of the file that `-promscrape.config` points at.
@@ -92,51 +86,19 @@ pub struct FileAccess {
 }
 
 impl ScrapeSettings {
-    fn selections(&self) -> [Selection<'_>; 6] {
-        let pairs: [(&[Kind], _, _, _); 6] = [
+    fn selectors(&self) -> [SelectorFields<'_>; 6] {
+        [
             (
-                &[Kind::VMServiceScrape, Kind::ServiceMonitor],
                 "serviceScrape",
                 &self.service_scrape_selector,
                 &self.service_scrape_namespace_selector,
             ),
-            (
-                &[Kind::VMPodScrape, Kind::PodMonitor],
-                "podScrape",
-                &self.pod_scrape_selector,
-                &self.pod_scrape_namespace_selector,
-            ),
-            (
-                &[Kind::VMNodeScrape],
-                "nodeScrape",
-                &self.node_scrape_selector,
-                &self.node_scrape_namespace_selector,
-            ),
-            (
-                &[Kind::VMStaticScrape],
-                "staticScrape",
-                &self.static_scrape_selector,
-                &self.static_scrape_namespace_selector,
-            ),
-            (
-                &[Kind::VMProbe, Kind::Probe],
-                "probe",
-                &self.probe_selector,
-                &self.probe_namespace_selector,
-            ),
-            (
-                &[Kind::VMScrapeConfig, Kind::ScrapeConfig],
-                "scrapeConfig",
-                &self.scrape_config_selector,
-                &self.scrape_config_namespace_selector,
-            ),
-        ];
-        pairs.map(|(kinds, stem, objects, namespaces)| Selection {
-            kinds,
-            stem,
-            objects: objects.as_ref(),
-            namespaces: namespaces.as_ref(),
-        })
+            ("podScrape", &self.pod_scrape_selector, &self.pod_scrape_namespace_selector),
+            ("nodeScrape", &self.node_scrape_selector, &self.node_scrape_namespace_selector),
+            ("staticScrape", &self.static_scrape_selector, &self.static_scrape_namespace_selector),
+            ("probe", &self.probe_selector, &self.probe_namespace_selector),
+            ("scrapeConfig", &self.scrape_config_selector, &self.scrape_config_namespace_selector),
+        ]
     }
 
     fn global(&self, parent: &Parent) -> Result<Value, Fault> {
@@ -164,15 +126,6 @@ pub fn scrape_config(
     settings: &ScrapeSettings,
     daemon_set_mode: bool,
     observed: &Observed,
-) -> Result<Generated, Vec<Fault>> {
-    generate(parent, settings, daemon_set_mode, observed).map_err(|fault| vec![fault])
-}
-
-fn generate(
-    parent: &Parent,
-    settings: &ScrapeSettings,
-    daemon_set_mode: bool,
-    observed: &Observed,
 ) -> Result<Generated, Fault> {
     let mut assembly = Assembly::new(parent, observed);
     assembly.files = match settings.file_access.deny {
@@ -187,9 +140,7 @@ fn generate(
         Reach { own_node: daemon_set_mode, own_namespace: settings.ignore_namespace_selectors };
     let access =
         [json!([settings.file_access.deny, reach.own_node, reach.own_namespace]).to_string()];
-    for child in
-        select(&settings.selections(), settings.select_all_by_default, parent.namespace, observed)?
-    {
+    for child in assembly.select(&settings.selectors(), settings.select_all_by_default)? {
         if let Some(reason) = why_left_out(child, daemon_set_mode) {
             assembly.record(child, Outcome::LeftOut(reason.to_owned()));
             continue;

@@ -1,4 +1,4 @@
-//! Which children a parent takes.
+//! Which children a parent selects.
 
 use std::collections::BTreeMap;
 
@@ -6,79 +6,73 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use portwarden_workload::Fault;
 
-use super::{Child, Generated, Kind, Observed, Parent, assembly::Assembly, field::Field};
+use super::{Kind, field::Field};
 
-/// A parent's pair of selectors for some kinds.
-pub(crate) struct Selection<'a> {
-    pub kinds: &'a [Kind],
-    /// What the names of the two fields start with: `rule` for `ruleSelector` and `ruleNamespaceSelector`.
-    pub stem: &'a str,
-    pub objects: Option<&'a LabelSelector>,
-    pub namespaces: Option<&'a LabelSelector>,
-}
+type Labels = BTreeMap<String, String>;
 
-impl Selection<'_> {
-    /// No files, but a verdict on each child of these kinds, which we lack.
-    pub fn only_named(
-        self,
-        all_by_default: bool,
-        parent: &Parent,
-        observed: &Observed,
-    ) -> Result<Generated, Vec<Fault>> {
-        let mut assembly = Assembly::new(parent, observed);
-        for child in select(&[self], all_by_default, parent.namespace, observed)
-            .map_err(|fault| vec![fault])?
-        {
-            assembly.child(child, |_, _| Ok(()));
-        }
-        Ok(assembly.generated)
-    }
-}
+/// A [prefix](Kind::selector_prefix), and the parent's fields `PREFIXSelector` and `PREFIXNamespaceSelector`.
+pub(crate) type SelectorFields<'a> =
+    (&'static str, &'a Option<LabelSelector>, &'a Option<LabelSelector>);
 
-/// The selected children, oldest first: where two cannot both be had, the one that was there stays.
-pub(super) fn select<'a>(
-    selections: &[Selection],
+/// All the selectors of one parent. The default selects nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selectors {
+    parent_namespace: String,
     all_by_default: bool,
-    home: &str,
-    observed: &'a Observed,
-) -> Result<Vec<&'a Child>, Fault> {
-    let mut selected = Vec::new();
-    for selection in selections {
-        let parse = |selector: Option<&LabelSelector>, suffix| {
-            let field = Field::spec().at(format_args!("{}{suffix}", selection.stem));
-            selector.map(|selector| parse(selector, &field)).transpose()
-        };
-        let objects = parse(selection.objects, "Selector")?;
-        let namespaces = parse(selection.namespaces, "NamespaceSelector")?;
-        let in_reach = |namespace: &str| match (&namespaces, &objects) {
-            (Some(selector), _) => matches_namespace(selector, namespace, observed),
-            (None, Some(_)) => namespace == home,
-            (None, None) => all_by_default,
-        };
-        selected.extend(observed.children.iter().map(|child| &**child).filter(|child| {
-            selection.kinds.contains(&child.id.kind)
-                && in_reach(&child.id.namespace)
-                && objects.as_ref().is_none_or(|selector| selector.matches(&child.labels))
-        }));
+    /// The selectors for objects and for namespaces, by prefix.
+    pairs: BTreeMap<&'static str, (Option<Selector>, Option<Selector>)>,
+}
+
+impl Selectors {
+    pub(super) fn parse(
+        fields: &[SelectorFields],
+        all_by_default: bool,
+        parent_namespace: &str,
+    ) -> Result<Self, Fault> {
+        let mut pairs = BTreeMap::new();
+        for &(prefix, objects, namespaces) in fields {
+            let [objects, namespaces] =
+                [(objects, ""), (namespaces, "Namespace")].map(|(selector, infix)| {
+                    let field = Field::spec().at(format!("{prefix}{infix}Selector"));
+                    selector.as_ref().map(|selector| parse(selector, &field)).transpose()
+                });
+            pairs.insert(prefix, (objects?, namespaces?));
+        }
+        Ok(Self { parent_namespace: parent_namespace.to_owned(), all_by_default, pairs })
     }
-    selected.sort_by_key(|child| (child.created.is_none(), &child.created, &child.id));
-    Ok(selected)
+
+    /// Selects every object of these kinds.
+    pub(crate) fn all_of(kinds: impl Iterator<Item = Kind>) -> Self {
+        let pairs = kinds.map(|kind| (kind.selector_prefix(), (None, None))).collect();
+        Self { all_by_default: true, pairs, ..Self::default() }
+    }
+
+    /// Whether the parent selects such a child. A namespace whose labels are unknown has only that of its name.
+    pub fn matches(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        labels: &Labels,
+        namespace_labels: Option<&Labels>,
+    ) -> bool {
+        let Some((objects, namespaces)) = self.pairs.get(kind.selector_prefix()) else {
+            return false;
+        };
+        let namespace_matches = match (namespaces, namespace_labels) {
+            (Some(selector), Some(labels)) => selector.matches(labels),
+            (Some(selector), None) => {
+                selector.matches(&[("kubernetes.io/metadata.name".into(), namespace.into())].into())
+            }
+            (None, _) if objects.is_some() => namespace == self.parent_namespace,
+            (None, _) => self.all_by_default,
+        };
+        namespace_matches && objects.as_ref().is_none_or(|selector| selector.matches(labels))
+    }
 }
 
 pub(super) fn parse(selector: &LabelSelector, field: &Field) -> Result<Selector, Fault> {
     Selector::try_from(selector.clone()).map_err(|_| {
-        field.at("matchExpressions").fault(
-            "has an expression that is not valid",
-            "use In or NotIn with values, or Exists or DoesNotExist",
-        )
+        let help = "use In or NotIn with values, or Exists or DoesNotExist";
+        field.at("matchExpressions").fault("has an expression that is not valid", help)
     })
-}
-
-fn matches_namespace(selector: &Selector, name: &str, observed: &Observed) -> bool {
-    match observed.namespaces.get(name) {
-        Some(labels) => selector.matches(labels),
-        None => {
-            selector.matches(&BTreeMap::from([("kubernetes.io/metadata.name".into(), name.into())]))
-        }
-    }
 }

@@ -18,12 +18,7 @@ pub(super) use self::revoke::before_users;
 pub use self::revoke::{PublishedUsers, Revision};
 use self::spec::{Anonymous, User};
 use super::{
-    Generated, Kind, Observed, Parent,
-    assembly::Assembly,
-    child::Spec,
-    emit::Variables,
-    field::Field,
-    select::{Selection, select},
+    Generated, Observed, Parent, assembly::Assembly, child::Spec, emit::Variables, field::Field,
 };
 
 /// The name of the file that `-auth.config` points at.
@@ -48,14 +43,6 @@ pub fn auth_config(
     parent: &Parent,
     settings: &UserSettings,
     observed: &Observed,
-) -> Result<Generated, Vec<Fault>> {
-    generate(parent, settings, observed).map_err(|fault| vec![fault])
-}
-
-fn generate(
-    parent: &Parent,
-    settings: &UserSettings,
-    observed: &Observed,
 ) -> Result<Generated, Fault> {
     let mut assembly = Assembly::new(parent, observed);
     let anonymous = settings
@@ -68,14 +55,9 @@ fn generate(
         assembly.write(AUTH_FILE, &json!({"unauthorized_user": entry}), Variables::Expanded);
     }
     assembly.open_list(AUTH_FILE, "users");
-    let selection = Selection {
-        kinds: &[Kind::VMUser],
-        stem: "user",
-        objects: settings.user_selector.as_ref(),
-        namespaces: settings.user_namespace_selector.as_ref(),
-    };
+    let selectors = ("user", &settings.user_selector, &settings.user_namespace_selector);
     let mut taken = BTreeSet::new();
-    for child in select(&[selection], settings.select_all_by_default, parent.namespace, observed)? {
+    for child in assembly.select(&[selectors], settings.select_all_by_default)? {
         let user = assembly.child(child, |spec, scope| {
             let Spec::User(spec) = spec else { return Ok(None) };
             let user = spec.build(child, scope)?;

@@ -103,10 +103,11 @@ impl Cluster {
 
     fn try_scrapes(&self, settings: &Value) -> Result<Generated, Vec<Fault>> {
         scrape_config(&self.parent(), &read(settings)?, self.daemon_set_mode, &self.observed)
+            .map_err(|fault| vec![fault])
     }
 
     fn try_users(&self, settings: &Value) -> Result<Generated, Vec<Fault>> {
-        auth_config(&self.parent(), &read(settings)?, &self.observed)
+        auth_config(&self.parent(), &read(settings)?, &self.observed).map_err(|fault| vec![fault])
     }
 
     fn scrapes(&self, settings: &str) -> Generated {

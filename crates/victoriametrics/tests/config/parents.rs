@@ -1,12 +1,12 @@
 //! VMAlert, VMAlertmanager and VMAuth, which read the rules, the routes and the users.
 
-use std::{io::Read, sync::Arc};
+use std::{collections::BTreeMap, io::Read, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_victoriametrics::{
     Bundle, Defaults, Observed, ParentKind,
-    config::{Child, Outcome, omission},
+    config::{Child, Kind, Outcome, omission},
 };
 use portwarden_workload::{Fault, Input};
 use serde_json::{Value, json};
@@ -208,5 +208,35 @@ fn what_could_not_run_is_refused_by_its_field() {
     ] {
         let refusal = refusal(kind, spec);
         assert!(refusal.starts_with(expected), "{refusal}");
+    }
+}
+
+#[test]
+fn selectors_name_the_children_that_can_affect_a_parent() {
+    let team = BTreeMap::from([("team".to_owned(), "a".to_owned())]);
+    // An unlabelled and a labelled user beside the parent, then one in an unlabelled and one in a labelled namespace.
+    let none = BTreeMap::new();
+    let users = [
+        ("monitoring", &none, &none),
+        ("monitoring", &team, &none),
+        ("x", &team, &none),
+        ("y", &none, &team),
+    ];
+    for (spec, expected) in [
+        ("{}", [false; 4]),
+        ("selectAllByDefault: true", [true; 4]),
+        ("user_selector: {matchLabels: {team: a}}", [false, true, false, false]),
+        ("userNamespaceSelector: {matchLabels: {team: a}}", [false, false, false, true]),
+        ("{selectAllByDefault: true, configSecret: own}", [false; 4]),
+        ("paused: true", [true; 4]),
+        ("userSelector: 7", [true; 4]),
+        ("userSelector: {matchExpressions: [{key: a, operator: Near}]}", [true; 4]),
+    ] {
+        let selectors = ParentKind::VMAuth.selectors(&resource(spec));
+        let selected = users.map(|(namespace, labels, of_namespace)| {
+            selectors.matches(Kind::VMUser, namespace, labels, Some(of_namespace))
+        });
+        assert_eq!(selected, expected, "{spec}");
+        assert!(!selectors.matches(Kind::VMRule, "monitoring", &team, None), "{spec}");
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     component::{Component, Files},
-    config::{self, Kind, SecretKey, Selection},
+    config::{self, SecretKey},
     context::Context,
     spec::or,
 };
@@ -32,14 +32,9 @@ pub(super) struct Routing {
 
 impl Routing {
     pub fn apply(&self, context: &mut Context, manager: &mut Component, files: &mut Files) {
-        let selection = Selection {
-            kinds: &[Kind::VMAlertmanagerConfig, Kind::AlertmanagerConfig],
-            stem: "config",
-            objects: self.config_selector.as_ref(),
-            namespaces: self.config_namespace_selector.as_ref(),
-        };
+        let selectors = ("config", &self.config_selector, &self.config_namespace_selector);
         manager.generate(context, files, |parent, observed| {
-            selection.only_named(self.select_all_by_default, parent, observed)
+            config::refuse_selected(parent, selectors, self.select_all_by_default, observed)
         });
 
         let templates = self.add_templates(context, files);
