@@ -39,6 +39,6 @@ pub use extract::holds_foreign_pods;
 pub use facts::{Unknown, UnknownReason};
 pub use gather::Facts;
 pub use index::Index;
-pub use rules::{CONTROL_PLANE_LABELS, Page};
+pub use rules::{CONTROL_PLANE_LABELS, pages};
 pub use settings::{PortRange, ReservedPort, Settings};
 pub use view::{Basis, HeldSocket, Listening, NodePort};

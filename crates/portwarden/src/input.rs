@@ -8,17 +8,20 @@ pub mod kustomize;
 mod load;
 mod path;
 mod tool;
+pub mod unchecked;
 
 use std::path::{Path, PathBuf};
 
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Rule, SourceId};
+use portwarden_model::{Finding, Page, SourceId};
 
 pub use discover::has_manifest_extension;
 pub use file::{File, Origin, read};
 pub use path::{directory_of, display, normalize, relative_to};
+pub use unchecked::Unchecked;
 
-pub const UNCHECKED_INPUT: Rule = Rule::UncheckedInput;
+/// The manual pages of the rules about input that cannot be used.
+pub const RULES: &[Page] = &[file::PAGE, unchecked::PAGE];
 
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "input")]
@@ -93,32 +96,6 @@ pub enum UnitKind {
     File,
     Chart,
     Kustomization,
-}
-
-/// Something that may hold faults which Portwarden cannot see.
-#[derive(Clone, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
-pub struct Unchecked {
-    pub reason: String,
-    pub file: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<String>,
-    /// Its parts that the reason is about, such as `flag --listen`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub parts: Vec<String>,
-}
-
-impl Unchecked {
-    fn path(path: &Path, reason: impl Into<String>) -> Self {
-        Self {
-            reason: reason.into(),
-            file: display(path),
-            line: None,
-            object: None,
-            parts: Vec::new(),
-        }
-    }
 }
 
 impl Input {

@@ -3,12 +3,14 @@
 mod ignores;
 mod merged;
 
-use portwarden_model::{Finding, Span};
+use portwarden_model::{Finding, Page, Rule, Span};
 
 use self::ignores::Ignores;
 use self::merged::Merged;
-use crate::input::{Origin, UNCHECKED_INPUT};
+use crate::input::Origin;
 use crate::project::{Cluster, Project};
+
+pub const RULES: &[Page] = &[ignores::PAGE];
 
 pub struct Review {
     /// By file and position, each with the positions of the clusters that have it.
@@ -45,7 +47,7 @@ impl Review {
     /// Without those about what could not be checked, for which the operator refuses nothing.
     pub fn into_faults(self) -> Vec<Finding> {
         let findings = self.found.into_iter().map(|(finding, _)| finding);
-        findings.filter(|finding| finding.rule != UNCHECKED_INPUT).collect()
+        findings.filter(|finding| finding.rule != Rule::UncheckedInput).collect()
     }
 }
 

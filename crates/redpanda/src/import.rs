@@ -10,7 +10,7 @@ mod security;
 use portwarden_model::{Finding, Severity};
 use serde_json::{Value as Json, json};
 
-use crate::{Release, faults, merged::Merged, values::Value};
+use crate::{Release, merged::Merged, rules::invalid_chart_value, values::Value};
 
 /// A release, converted.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ impl Release<'_> {
     pub fn import(&self, with_defaults: bool) -> Result<Import, Vec<Finding>> {
         let merged = Merged::of(self);
         let mut importer = Importer { merged: &merged, refusals: Vec::new(), notes: Vec::new() };
-        match faults::shape::check(&merged).filter(|_| !self.is_partial) {
+        match invalid_chart_value::check(&merged).filter(|_| !self.is_partial) {
             Some(findings) => importer.refusals = findings,
             None => importer.refuse(
                 &merged.values,
@@ -81,8 +81,10 @@ impl Importer<'_, '_> {
     fn refuse(&mut self, value: &Value, why: &str, help: &str) {
         let what = if value.path.is_empty() { "the values" } else { &value.path };
         let message = format!("{what} cannot be imported: {why}");
-        let refusal =
-            self.merged.finding(faults::INVALID, Severity::Error, message, value, "").help(help);
+        let refusal = self
+            .merged
+            .finding(invalid_chart_value::RULE, Severity::Error, message, value, "")
+            .help(help);
         if !self.refusals.contains(&refusal) {
             self.refusals.push(refusal);
         }

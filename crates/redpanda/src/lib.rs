@@ -8,15 +8,16 @@
 //! The chart is never run: what it makes of its values is modelled here, for 5.7 and for the newest version.
 
 mod chart;
-mod faults;
 mod import;
 mod listener;
 mod merged;
 mod release;
 mod review;
+mod rules;
 mod values;
 
 pub use chart::Version;
 pub use import::Import;
 pub use release::{Options, Release, VALUES_TYPE, holds_values, secrets};
 pub use review::{ChartPort, Reach, Review};
+pub use rules::RULES;

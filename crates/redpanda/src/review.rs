@@ -9,9 +9,9 @@ use serde_json::json;
 use crate::{
     Release, Version,
     chart::SIDECAR_PORT,
-    faults,
     listener::{Listener, Number},
     merged::Merged,
+    rules,
 };
 
 /// Where a port is open.
@@ -72,7 +72,7 @@ impl Release<'_> {
             service: None,
             unchecked: None,
         };
-        let Some(findings) = faults::all(&merged) else {
+        let Some(findings) = rules::all(&merged) else {
             return Review { unchecked: Some("a value is templated or encrypted"), ..review };
         };
         (review.findings, review.ports) = (findings, ports(&merged));
@@ -132,7 +132,9 @@ fn ports(merged: &Merged) -> Vec<ChartPort> {
         origin: vec![number.owner().to_owned(), number.value.path.clone()],
         span: number.span().filter(|_| number.value.is_written()),
         place: number.span(),
-        remedy: listener.is_chart_default().then(|| faults::defaults::remedy(listener)),
+        remedy: listener
+            .is_chart_default()
+            .then(|| rules::chart_default_listener::remedy(listener)),
     };
     let mut ports = Vec::new();
     for listener in &merged.listeners {

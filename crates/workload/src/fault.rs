@@ -5,6 +5,19 @@ use std::fmt;
 use jsonptr::Pointer;
 use portwarden_model::{Rule, credentials::redact};
 
+portwarden_model::page! {
+    /// A `Workload` cannot be rendered.
+    ///
+    /// **Error** for an unknown field, a wrong type or contradictory settings. The operator refuses it and leaves running
+    /// pods alone.
+    ///
+    /// ```yaml
+    /// listeners:
+    /// - {name: http, adress: ":8080"}
+    /// ```
+    InvalidWorkload
+}
+
 /// A reason why a `Workload` cannot be rendered.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -41,7 +54,7 @@ impl FaultKind {
     /// The rule under which `check` reports it.
     pub fn rule(self) -> Rule {
         match self {
-            Self::Invalid | Self::MissingInput => Rule::InvalidWorkload,
+            Self::Invalid | Self::MissingInput => RULE,
             Self::Address => Rule::InvalidListenAddress,
             Self::Port => Rule::InvalidPort,
             Self::Collision => Rule::PodPortConflict,

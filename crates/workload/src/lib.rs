@@ -30,3 +30,6 @@ pub use render::{
     state_secrets, variable_name,
 };
 pub use resource::*;
+
+/// The manual pages of the rules that only this crate raises.
+pub const RULES: &[portwarden_model::Page] = &[fault::PAGE];

@@ -10,25 +10,18 @@ use crate::{
 rule! {
     /// An Ingress, route, webhook or APIService names a port that its Service lacks.
     ///
-    /// ## Why it matters
-    /// These refer to the Service's `port`, not to the pod's. An Ingress or a Gateway API route then answers with an
-    /// error. A webhook or an APIService, whose port is 443 unless it says otherwise, can block writes or discovery for the
+    /// These take the Service's `port`, not the pod's. A broken webhook or APIService (default port 443) can block the
     /// whole cluster.
     ///
-    /// ## Severity
-    /// An error if the Service is in the input. A warning for an Ingress of an nginx class that gives the `targetPort`, which
-    /// that controller accepts and others do not.
+    /// **Error** if the Service is in the input; `--fix` replaces a `targetPort` with its `port`. **Warning** for a
+    /// `targetPort` in an nginx Ingress, which accepts it.
     ///
-    /// ## Example
     /// ```yaml
     /// # The Service:
     /// ports: [{port: 80, targetPort: 8080}]
     /// # The Ingress:
     /// backend: {service: {name: web, port: {number: 8080}}}
     /// ```
-    ///
-    /// ## Fix
-    /// For an error, replaces a `targetPort` with the Service's port that leads to it.
     BackendPortMismatch, check
 }
 

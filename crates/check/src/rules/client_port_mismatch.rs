@@ -7,18 +7,13 @@ use crate::{
 };
 
 rule! {
-    /// A flag, variable or config file gives a Service's name with a port that the Service lacks.
+    /// A flag, variable or config file names a Service with a port that it lacks.
     ///
-    /// ## Why it matters
-    /// A cluster IP answers only on the Service's `port`, not on the pod's. The client times out while both sides look
-    /// healthy. The addresses read are `NAME:PORT`, `NAME.NAMESPACE:PORT` and `NAME.NAMESPACE.svc...:PORT`; a URL without a
-    /// port, which means 80 or 443; and pairs such as `DB_HOST` and `DB_PORT`.
+    /// The client times out. Recognised are `NAME[.NAMESPACE[.svc...]]:PORT`, URLs (80 or 443 by default), and pairs such as
+    /// `DB_HOST` and `DB_PORT`.
     ///
-    /// ## Severity
-    /// A warning, as the program may not use the setting. Headless and `ExternalName` Services take any port and are not
-    /// judged. Nor is an address in a Secret.
+    /// **Warning.** Headless and `ExternalName` Services, and addresses in Secrets, are skipped.
     ///
-    /// ## Example
     /// ```yaml
     /// # The Service `cart`:
     /// ports: [{port: 80, targetPort: 8080}]

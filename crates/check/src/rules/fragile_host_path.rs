@@ -6,27 +6,19 @@ use super::Scope;
 use crate::facts::{At, HostPath, Machine, Named, Pods};
 
 rule! {
-    /// A `hostPath` is one that some eligible node lacks or cannot create.
+    /// An eligible node lacks a `hostPath`, or cannot create it.
     ///
-    /// ## Why it matters
-    /// On such a node the pod stays in `ContainerCreating` or `CreateContainerError`. Three kinds are known:
+    /// The container does not start there. Checked are optional paths under `/proc` and, given Nodes with
+    /// `status.nodeInfo`, another runtime's socket and read-only paths of Container-Optimized OS, Talos, Bottlerocket,
+    /// Flatcar and CoreOS.
     ///
-    /// - a path under `/proc` that not every kernel has, such as `/proc/pressure`;
-    /// - the socket of another container runtime than the node's;
-    /// - a path that would have to be created on the read-only part of Container-Optimized OS, Talos, Bottlerocket,
-    ///   Flatcar or CoreOS.
+    /// **Error** for a `type: Socket` that no eligible node has. **Warning** otherwise.
     ///
-    /// The last two need Nodes, with their `status.nodeInfo`, in the input.
-    ///
-    /// ## Severity
-    /// An error for a socket of `type: Socket` if no eligible node has that runtime; otherwise a warning.
-    ///
-    /// ## Example
     /// ```yaml
     /// volumes: [{name: pressure, hostPath: {path: /proc/pressure}}]
     /// ```
     ///
-    /// Mount `/proc` itself, and let the program cope with a missing file.
+    /// Mount `/proc` itself.
     FragileHostPath, check
 }
 

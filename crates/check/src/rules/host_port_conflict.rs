@@ -22,21 +22,16 @@ use crate::facts::{HostClaim, Purpose};
 rule! {
     /// Two workloads, or more replicas than nodes, need one port on the same node.
     ///
-    /// ## Why it matters
-    /// The scheduler sees declared ports: each `hostPort` and, under `hostNetwork`, each `containerPort`. It leaves the
-    /// second pod Pending. The kernel sees what programs bind, declared or not, and refuses the second with
-    /// "address already in use".
+    /// If the port is declared (a `hostPort`, or a `containerPort` under `hostNetwork`), the second pod stays Pending.
+    /// If not, it fails with "address already in use".
     ///
-    /// ## Severity
-    /// An error if both declare the port and a DaemonSet covers the other's nodes, or both are tied to one node.
-    /// A warning if their selectors merely might meet, if a port is bound without being declared, or if the verdict
-    /// rests on today's number of Nodes. Deployments that declare one port are spread by the scheduler and are no fault,
-    /// unless only a native sidecar declares it: the scheduler counts those from Kubernetes 1.33.6 on, so that is a warning.
+    /// **Error** if both declare the port, and a DaemonSet covers the other's nodes or both are tied to one node.
+    /// **Warning** if selectors merely may overlap, the port is undeclared, or today's node count decides.
+    /// Deployments that declare the port are spread by the scheduler, and pass unless only a native sidecar declares it.
     ///
-    /// Without Nodes in the input, pods that name no OS are taken to run on Linux. Control-plane nodes are taken to be
-    /// tainted, and so are nodes that a pod both selects and brings a toleration for.
+    /// Without Nodes in the input, pods default to Linux, and control-plane nodes count as tainted, as do nodes that a pod
+    /// both selects and tolerates.
     ///
-    /// ## Example
     /// ```yaml
     /// # In two DaemonSets:
     /// hostNetwork: true
@@ -44,7 +39,7 @@ rule! {
     /// - ports: [{containerPort: 9100}]
     /// ```
     ///
-    /// Move one to another port (`portwarden ports --free` suggests one), or give them disjoint node selectors.
+    /// Move one (`portwarden ports --free` suggests a port), or use disjoint node selectors.
     HostPortConflict, check
 }
 

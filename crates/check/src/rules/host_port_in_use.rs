@@ -8,21 +8,14 @@ use crate::{
 };
 
 rule! {
-    /// A new claim on a host port meets a socket that is really bound on the node.
+    /// A new host port is already bound on the node.
     ///
-    /// ## Why it matters
-    /// No manifest shows the ports of a host's own daemons, or those that another pod binds without saying so. The node
-    /// agent reports them, and a socket that matches no listener of that node's pods counts as held. The scheduler does not
-    /// know of it, so the pod is placed and fails to bind; with `hostPort` it takes the holder's traffic instead.
+    /// The node agent reports a socket that no pod accounts for. The pod fails to bind, or with `hostPort` takes the
+    /// holder's traffic. Only changes are checked: by the operator, the webhook, or `check --cluster` with files.
     ///
-    /// Only a change is judged: by the operator, the webhook, or `check --cluster` with files.
+    /// **Error** if the port is declared or configured and a pod is sure to land there. **Warning** otherwise, or if the
+    /// socket may be the workload's own.
     ///
-    /// ## Severity
-    /// An error if the port is declared or the program is told to bind it, and some pod is sure to land on such a node.
-    /// Otherwise a warning. Nothing says who owns a socket, so it is also only a warning for a workload that may run on
-    /// that node already: the socket may be its own.
-    ///
-    /// ## Example
     /// ```yaml
     /// # In a new DaemonSet, while systemd runs node_exporter on one of its nodes:
     /// hostNetwork: true

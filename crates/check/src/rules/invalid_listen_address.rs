@@ -4,24 +4,19 @@ use super::Scope;
 use crate::facts::{BadAddress, Certainty, Container, Flaw, Listener, Named, Origin, Pods, Report};
 
 rule! {
-    /// The program could not parse or bind its listen address.
+    /// The program cannot parse or bind its listen address.
     ///
-    /// ## Why it matters
-    /// The program exits at start, on every node at once. The usual causes are a port above 65535, an IPv6 address without
-    /// brackets (also `$(POD_IP):8080` where pods have IPv6 addresses), and an address that the pod does not have, such as
-    /// the node's without `hostNetwork`. On the host's network a port below 1024 also needs `NET_BIND_SERVICE`.
+    /// It exits at start. Causes: a port above 65535, IPv6 without brackets, an address that the pod lacks, or a port below
+    /// 1024 under `hostNetwork` without `NET_BIND_SERVICE`.
     ///
-    /// ## Severity
-    /// An error if the setting is certainly a listen address and no program takes that value; a warning if either is
-    /// inferred. A syntax that is merely unfamiliar is not reported. An address that the node agent does not find on a
-    /// node is a warning, since the program or a failover daemon may yet add it.
+    /// **Error** if the setting is certain and no program accepts the value. **Warning** if inferred, or if the node agent
+    /// does not find the address.
     ///
-    /// ## Example
     /// ```yaml
     /// args: ["--cluster.listen-address=$(POD_IP):9094"]
     /// ```
     ///
-    /// Write `[$(POD_IP)]:9094`, which Go programs take for both families.
+    /// With IPv6 pods, write `[$(POD_IP)]:9094`.
     InvalidListenAddress, check
 }
 

@@ -12,22 +12,16 @@ use crate::{
 };
 
 rule! {
-    /// The API server would refuse a port's number, name or protocol, on the object or on its pods.
+    /// The API server would refuse a port's number, name or protocol.
     ///
-    /// ## Why it matters
-    /// The object is not applied; or it is, and its controller can create no pod. The API server asks that:
+    /// **Error**, unless:
     ///
-    /// - numbers lie between 1 and 65535 and are not quoted, and protocols are `TCP`, `UDP` or `SCTP`;
-    /// - a container port's name has at most 15 lower-case letters, digits and single hyphens, with at least one letter,
-    ///   and is unique in its container;
-    /// - under `hostNetwork`, `hostPort` equals `containerPort`, and no pod asks for one host port twice;
-    /// - a Service's ports are unique, have names if there are several, and have a `nodePort` only if its type has those;
-    /// - only a `LoadBalancer` with `externalTrafficPolicy: Local` has a `healthCheckNodePort`.
+    /// - numbers are unquoted, from 1 to 65535, and protocols `TCP`, `UDP` or `SCTP`;
+    /// - container port names are unique, with at most 15 lower-case letters (one at least), digits and single hyphens;
+    /// - host ports are unique, and equal `containerPort` under `hostNetwork`;
+    /// - a Service's ports are unique, and named if several;
+    /// - `nodePort` and `healthCheckNodePort` suit the Service's type and traffic policy.
     ///
-    /// ## Severity
-    /// Always an error.
-    ///
-    /// ## Example
     /// ```yaml
     /// ports: [{name: failure-detector, containerPort: 57800}]
     /// ```

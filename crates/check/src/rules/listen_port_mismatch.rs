@@ -3,28 +3,18 @@ use portwarden_model::Finding;
 use super::{Scope, stale::stale};
 
 rule! {
-    /// The declared port is not the one that the program is told to bind.
+    /// The declared port is not the one that the program binds.
     ///
-    /// ## Why it matters
-    /// `containerPort` opens nothing. Probes, Services and scrapes that follow it are refused, and under `hostNetwork`
-    /// the scheduler sets the wrong port aside.
+    /// Probes, Services and scrapes that follow `containerPort` are refused, and under `hostNetwork` the scheduler reserves
+    /// the wrong port. The port is paired with an undeclared listener by purpose, by name, or as the only one left.
     ///
-    /// A declared port that no setting accounts for is paired with a listener that is not declared: one for the same
-    /// purpose (`metrics` with `--metrics-bind-address`), one named like it, or, if nothing dials it, the program's main
-    /// listener or the one left over from a repeated setting.
+    /// **Error** if the listener and the pairing are certain, the port is in use, and no other container may serve it;
+    /// `--fix` then declares and dials the bound port. **Warning** otherwise.
     ///
-    /// ## Severity
-    /// An error if the listener is certain, the pairing is beyond doubt, something uses the declared port, and no other
-    /// container may serve it. Otherwise a warning.
-    ///
-    /// ## Example
     /// ```yaml
     /// args: ["--web.listen-address=:9115"]
     /// ports: [{name: http, containerPort: 80}]
     /// ```
-    ///
-    /// ## Fix
-    /// For an error, declares and dials the port that is bound.
     ListenPortMismatch, check
 }
 

@@ -7,25 +7,18 @@ use crate::{
 };
 
 rule! {
-    /// A loopback listener is dialled at the pod's or node's address, or an IPv4-only one over IPv6.
+    /// A loopback listener is dialled from outside, or an IPv4-only one over IPv6.
     ///
-    /// ## Why it matters
-    /// Probes, Services, scrapes and host ports dial the pod's IP, where a listener on `127.0.0.1` is not. Only
-    /// `kubectl port-forward` and the pod's own containers reach it. Under `hostNetwork` the kubelet shares the loopback
-    /// interface, so an HTTP or TCP probe works with `host: 127.0.0.1`; on the pod network that dials the node instead.
+    /// Probes, Services, scrapes and host ports dial the pod's IP. A probe's `host: 127.0.0.1` works only under
+    /// `hostNetwork`, where `--fix` adds it if only probes are affected.
     ///
-    /// ## Severity
-    /// An error if the listener is certain and no other container may serve the port. Otherwise a warning, as for IPv6, which
-    /// is known from a Service's `ipFamilies` or from the Nodes. Pods in a service mesh are not judged.
+    /// **Error** if the listener is certain and no other container may serve the port. **Warning** otherwise, and for IPv6
+    /// (known from `ipFamilies` or the Nodes). Meshed pods are skipped.
     ///
-    /// ## Example
     /// ```yaml
     /// args: ["--health-probe-bind-address=127.0.0.1:8081"]
     /// livenessProbe: {httpGet: {path: /healthz, port: 8081}}
     /// ```
-    ///
-    /// ## Fix
-    /// For an error under `hostNetwork`, gives the probes a `host`, if only probes are affected.
     LoopbackUnreachable, check
 }
 

@@ -12,24 +12,17 @@ use crate::{
 rule! {
     /// A NetworkPolicy opens a port that its pods do not have.
     ///
-    /// ## Why it matters
-    /// A policy applies to the pod's port, after the Service's port has been translated. With the wrong name, number or
-    /// protocol the real port stays closed, and connections time out.
+    /// Policies apply to the pod's port, not the Service's, so the real port stays closed.
     ///
-    /// ## Severity
-    /// A warning, and only if a port that the pods do have is left closed by every policy. Policies for all pods of a
-    /// namespace are not judged. An egress rule is judged if its one peer is a pod selector in the same namespace.
+    /// **Warning**, if no policy opens that port. Namespace-wide policies are skipped, as are egress rules whose peer is not
+    /// one local pod selector.
     ///
-    /// ## Example
     /// ```yaml
     /// # The Service:
     /// ports: [{port: 80, targetPort: 8080}]
     /// # The NetworkPolicy:
     /// ingress: [{ports: [{port: 80}]}]
     /// ```
-    ///
-    /// ## Fix
-    /// None: opening a port is for a person to decide.
     NetworkPolicyPortMismatch, check
 }
 

@@ -15,15 +15,11 @@ use crate::{
 rule! {
     /// Selectors, affinity and taints leave no node for a pod.
     ///
-    /// ## Why it matters
-    /// The pod stays Pending, and a DaemonSet quietly runs nowhere. Replicas that must not share a node or zone need as many
-    /// of those as there are replicas.
+    /// The pod stays Pending, as do replicas that anti-affinity leaves no node or zone for.
     ///
-    /// ## Severity
-    /// An error if the terms contradict each other. A warning if it rests on the Nodes in the input, as pools scale from
-    /// zero. Taints that pass, such as a cordon, are left out, and a DaemonSet for another OS or architecture is no fault.
+    /// **Error** if the terms contradict each other. **Warning** if the Nodes in the input decide. Transient taints, and
+    /// DaemonSets for another OS or architecture, are ignored.
     ///
-    /// ## Example
     /// ```yaml
     /// # Every Node:
     /// taints: [{key: node.cloudprovider.kubernetes.io/uninitialized, effect: NoSchedule}]

@@ -7,25 +7,19 @@ use crate::{
 };
 
 rule! {
-    /// A node port is asked for twice.
+    /// A node port is requested twice.
     ///
-    /// ## Why it matters
-    /// The API server refuses the second Service: "provided port is already allocated". It allocates by number alone, so
-    /// TCP and UDP can share a node port only within one Service, and in a new one only under the same `port`.
-    /// `healthCheckNodePort` shares with nothing.
+    /// The API server refuses the second Service. TCP and UDP share a node port only within one Service, and in a new one
+    /// only under the same `port`. `healthCheckNodePort` never shares.
     ///
-    /// ## Severity
-    /// Always an error.
+    /// **Error.** Choose another number, or omit `nodePort`.
     ///
-    /// ## Example
     /// ```yaml
     /// type: NodePort
     /// ports:
     /// - {name: http, port: 80, nodePort: 30080}
     /// - {name: admin, port: 81, nodePort: 30080}
     /// ```
-    ///
-    /// Choose another number, or leave `nodePort` out and the API server picks one.
     NodePortConflict, check
 }
 

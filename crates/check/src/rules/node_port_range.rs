@@ -5,20 +5,14 @@ use super::Scope;
 rule! {
     /// A node port is outside the cluster's range.
     ///
-    /// ## Why it matters
-    /// The API server refuses the whole Service: "provided port is not in the valid range".
+    /// **Error:** the API server refuses the Service.
     ///
-    /// ## Severity
-    /// Always an error.
-    ///
-    /// ## Example
     /// ```yaml
     /// type: NodePort
     /// ports: [{port: 443, nodePort: 443}]
     /// ```
     ///
-    /// ## Settings
-    /// If the API server runs with another `--service-node-port-range`, say so:
+    /// If your `--service-node-port-range` differs:
     ///
     /// ```toml
     /// node-port-range = "80-32767"

@@ -7,25 +7,20 @@ use crate::{
 };
 
 rule! {
-    /// Two containers that run together bind one socket.
+    /// Two containers of a pod bind one socket.
     ///
-    /// ## Why it matters
-    /// The containers of a pod share a network namespace, so the second to start fails with "address already in use".
-    /// Native sidecars count, and so does the proxy that Istio or Linkerd injects; finished init containers do not.
-    /// One number on two addresses, such as `127.0.0.1` and the pod's IP, is fine, and so is TCP beside UDP.
+    /// The second fails with "address already in use". Native sidecars and injected Istio or Linkerd proxies count.
+    /// Different addresses or protocols do not conflict.
     ///
-    /// ## Severity
-    /// An error if both listeners are certain. A warning if one is inferred, a default, or only
-    /// declared, and if two address flags of one program give the same socket.
+    /// **Error** if both listeners are certain. **Warning** otherwise, or if one program has both.
     ///
-    /// ## Example
     /// ```yaml
     /// containers:
     /// - {name: app, args: ["--metrics-bind-address=:9500"]}
     /// - {name: proxy, args: ["--listen-address=[$(POD_IP)]:9500"]}
     /// ```
     ///
-    /// Bind the first to `127.0.0.1:9500`, or move one to another port.
+    /// Bind the first to `127.0.0.1:9500`, or move one.
     PodPortConflict, check
 }
 

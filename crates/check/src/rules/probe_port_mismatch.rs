@@ -10,28 +10,18 @@ use crate::{
 };
 
 rule! {
-    /// A probe's port name or number leads nowhere.
+    /// A probe's port leads nowhere.
     ///
-    /// ## Why it matters
-    /// A failing readiness probe keeps the pod out of its Services; a failing liveness or startup probe restarts the
-    /// container for ever. The kubelet looks a name up only among the ports of the probe's own container.
+    /// The pod never becomes Ready, or keeps restarting. The kubelet resolves a name only in the probe's own container.
     ///
-    /// ## Severity
-    /// An error for a name that the container lacks. An undeclared number is no fault in itself. It is a warning when
-    /// another port is plainly meant: the number is a Service's own port or the program's overridden default, a twin probe
-    /// dials another, or a listener goes undialled. It is an error if the catalogue knows all the pod's listeners.
+    /// **Error** for an unknown name, or a number if the catalogue knows all the pod's listeners; `--fix` replaces a
+    /// Service's port or an overridden default. **Warning** if another port is evidently intended (in `exec` probes too), or
+    /// two probes dial different unknown ports. An undeclared number alone passes.
     ///
-    /// Also a warning: two probes of one container on different unknown ports, and an `exec` probe whose `localhost:PORT`
-    /// or `-p PORT` plainly misses the container's port.
-    ///
-    /// ## Example
     /// ```yaml
     /// ports: [{containerPort: 8082}]
     /// readinessProbe: {httpGet: {path: /ready, port: web}}
     /// ```
-    ///
-    /// ## Fix
-    /// For an error, replaces a Service's own port, or an overridden default, with the port that the pod has.
     ProbePortMismatch, check
 }
 

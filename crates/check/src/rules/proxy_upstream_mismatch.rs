@@ -11,24 +11,16 @@ use crate::{
 rule! {
     /// A container dials a port of its own pod where nothing listens.
     ///
-    /// ## Why it matters
-    /// A proxy's upstream, a reloader's URL or an exporter's target often stays behind when the program moves. The pod
-    /// looks healthy while requests fail or the config is never reloaded. Under `hostNetwork` they may reach some other
-    /// program on the node.
+    /// A proxy, reloader or exporter fails while the pod looks healthy.
     ///
-    /// ## Severity
-    /// A warning when another container has a fitting listener that nothing in the pod dials, or has the port only on an
-    /// address that the dial does not reach. An error if the catalogue knows all the pod's listeners.
+    /// **Error** if the catalogue knows all the pod's listeners; `--fix` replaces a Service's port or an overridden default.
+    /// **Warning** if another container has a fitting, unused listener, or binds the port on another address.
     ///
-    /// ## Example
     /// ```yaml
     /// containers:
     /// - {name: manager, args: ["--metrics-bind-address=127.0.0.1:8082"]}
     /// - {name: proxy, args: ["--upstream=http://127.0.0.1:8080/"]}
     /// ```
-    ///
-    /// ## Fix
-    /// For an error, replaces a Service's own port, or an overridden default, with the port that the pod has.
     ProxyUpstreamMismatch, check
 }
 

@@ -13,34 +13,26 @@ use crate::{
 };
 
 rule! {
-    /// A pod takes a host port that belongs to the node's own programs.
+    /// A pod takes a host port of the node's own programs.
     ///
-    /// ## Why it matters
-    /// The scheduler does not know of these ports, so the pod is placed and its program fails to bind. Should it start
-    /// first, or use `hostPort`, it takes the port away from the node.
+    /// The pod fails to bind, or takes the port from its owner.
     ///
-    /// | Ports | Owner | Nodes |
-    /// |---|---|---|
-    /// | 22 | sshd | all |
-    /// | 10248, 10250 | kubelet | all |
-    /// | 10249, 10256 | kube-proxy, or what replaces it | all |
-    /// | 2379, 2380, 2381 | etcd | control plane |
-    /// | 6443, 10257, 10259 | API server, controller manager, scheduler | control plane |
+    /// | Nodes | Ports |
+    /// |---|---|
+    /// | All | sshd 22; kubelet 10248, 10250; kube-proxy 10249, 10256 |
+    /// | Control plane | etcd 2379-2381; API server 6443; controller manager 10257; scheduler 10259 |
     ///
-    /// ## Severity
-    /// An error if the port is declared or its listener is certain. A warning if that is inferred, or if the pod
-    /// only may land on the control plane. The owner itself is recognised by its container's name, image or command.
+    /// **Error** if the port is declared or certain. **Warning** if it is inferred, or the pod only may land on the control
+    /// plane. The owner is exempt, by container name, image or command.
     ///
-    /// ## Example
     /// ```yaml
     /// hostNetwork: true
     /// containers:
     /// - args: [--secure-port=10250]
     /// ```
     ///
-    /// ## Settings
     /// ```toml
-    /// reserved-host-ports = [{ port = 9100, owner = "the host's node_exporter", control-plane = false }]
+    /// reserved-host-ports = [{ port = 9100, owner = "node_exporter", control-plane = false }]
     /// unreserved-host-ports = [22]
     /// ```
     ReservedHostPort, check

@@ -13,16 +13,12 @@ use crate::{
 rule! {
     /// An update needs a surge pod that can never be placed.
     ///
-    /// ## Why it matters
-    /// The first install works, and the first update hangs: the new pod waits for a host port, or for a node without its
-    /// kind, while the old pod waits for the new one. A Deployment's default `maxUnavailable` of 25% rounds down to 0 for up
-    /// to three replicas.
+    /// Old pods block it through a host port or anti-affinity. A Deployment's default `maxUnavailable` rounds to 0 for up to
+    /// three replicas.
     ///
-    /// ## Severity
-    /// An error for a DaemonSet with `maxSurge` and a declared host port or anti-affinity to itself, and for a Deployment
-    /// that fills the nodes it names. A warning if it rests on today's number of Nodes, or on a port that is not declared.
+    /// **Error** for a DaemonSet with `maxSurge`, or a Deployment that fills the nodes it names. **Warning** if today's node
+    /// count decides, or the port is undeclared.
     ///
-    /// ## Example
     /// ```yaml
     /// updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
     /// template:

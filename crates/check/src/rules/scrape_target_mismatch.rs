@@ -13,28 +13,21 @@ use crate::{
 };
 
 rule! {
-    /// A monitor's or a `prometheus.io/port` annotation's port leads nowhere.
+    /// The port of a monitor or a `prometheus.io/port` annotation leads nowhere.
     ///
-    /// ## Why it matters
-    /// Metrics go missing, often with no failing target to show for it. A ServiceMonitor's `port` names a port of the
-    /// Service. A PodMonitor's `port`, and any `targetPort` or `portNumber`, must be declared by the pod. An annotation's
-    /// number is dialled on the pod, even when the annotation is on a Service. `VMServiceScrape` and `VMPodScrape` are read
-    /// in the same way.
+    /// Metrics go missing, often silently. A ServiceMonitor's `port` names a Service port. A PodMonitor's `port`, and any
+    /// `targetPort` or `portNumber`, must be declared by the pod. Other operators' equivalents count too. An annotation's
+    /// number is always dialled on the pod.
     ///
-    /// ## Severity
-    /// An error if a monitor selects something and none of its endpoints yields a target; a warning if others do, or if it
-    /// looks in all namespaces. For an annotation, a warning when another port is plainly meant.
+    /// **Error** if no endpoint yields a target. **Warning** if some do, or the monitor spans all namespaces.
+    /// Annotations are checked and fixed like probes.
     ///
-    /// ## Example
     /// ```yaml
     /// # The Service:
     /// ports: [{name: http-metrics, port: 9121, targetPort: metrics}]
     /// # The ServiceMonitor:
     /// endpoints: [{port: metrics}]
     /// ```
-    ///
-    /// ## Fix
-    /// For an error in an annotation, replaces a Service's own port with the port that the pod has.
     ScrapeTargetMismatch, check
 }
 

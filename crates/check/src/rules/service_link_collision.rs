@@ -6,22 +6,17 @@ use crate::facts::Entry;
 rule! {
     /// A Service's injected `NAME_PORT` variable overrides one that the program reads as its port.
     ///
-    /// ## Why it matters
-    /// For each Service with a cluster IP, the kubelet sets `NAME_PORT=tcp://10.96.0.7:8000` in the pods of that namespace.
-    /// A program that reads the same variable as a number fails at start. Its first pod often works, as it starts before the
-    /// Service exists.
+    /// Pods that start after the Service exists get `NAME_PORT=tcp://...` and fail.
     ///
-    /// ## Severity
-    /// An error if the catalogue lists the variable, or a port setting expands it, and the pod does not set it. A warning
-    /// if it is inferred from `NAME_HOST=0.0.0.0`.
+    /// **Error** if the catalogue lists the variable or a port setting expands it. **Warning** if inferred from
+    /// `NAME_HOST=0.0.0.0`.
     ///
-    /// ## Example
     /// ```yaml
     /// # Beside a Service named "shop":
     /// command: [sh, -c, "exec server --port ${SHOP_PORT:-8000}"]
     /// ```
     ///
-    /// Set `enableServiceLinks: false` on the pod, set the variable, or rename the Service.
+    /// Set `enableServiceLinks: false`, set the variable, or rename the Service.
     ServiceLinkCollision, check
 }
 

@@ -10,20 +10,14 @@ use crate::{
 };
 
 rule! {
-    /// A Service's target port, by name, number or protocol, leads nowhere.
+    /// A Service's target port leads nowhere.
     ///
-    /// ## Why it matters
-    /// A name that the pods lack, or have for another protocol, leaves that port of the Service without endpoints. A wrong
-    /// number has endpoints that refuse every connection. Without `targetPort`, the target is the Service's own port.
+    /// A wrong name or protocol leaves no endpoints; a wrong number refuses connections. `targetPort` defaults to `port`.
     ///
-    /// ## Severity
-    /// An error for a name that none of the selected workloads has, unless it is a spare port of a headless Service.
-    /// An undeclared number is no fault in itself. It is a
-    /// warning when the pod has the port only for another protocol, or has a fitting port that no Service targets; an
-    /// error if the catalogue knows all the pod's listeners. A Service that selects nothing in the input is not judged.
-    /// One that also selects the pods of an unknown kind gets at most a warning.
+    /// **Error** for a name that no selected workload has, or a number if the catalogue knows all the pod's listeners.
+    /// **Warning** for a number with the wrong protocol or an untargeted alternative, a headless Service's spare port, or
+    /// selected pods of an unknown kind. A Service that selects nothing passes.
     ///
-    /// ## Example
     /// ```yaml
     /// # The pod:
     /// ports: [{containerPort: 8125, protocol: UDP}]

@@ -8,27 +8,18 @@ use crate::{
 };
 
 rule! {
-    /// Kubernetes overlooks a port that only a native sidecar declares.
+    /// Kubernetes ignores a port that only a native sidecar declares.
     ///
-    /// ## Why it matters
-    /// The pod becomes Ready all the same.
+    /// - **Error:** a `hostPort` without `hostNetwork` never opens.
+    /// - **Warning:** before 1.33, a Service that targets it by name has no endpoints.
+    /// - **Warning:** before 1.33.6, two `hostNetwork` replicas may share a node.
     ///
-    /// | A sidecar's port | Is overlooked by | In |
-    /// |---|---|---|
-    /// | `hostPort`, without `hostNetwork` | the kubelet, which never opens it | every version |
-    /// | named as a Service's `targetPort` | the EndpointSlice controller, so that port has no endpoints | versions before 1.33 |
-    /// | under `hostNetwork` | the scheduler, which may put two replicas on one node | versions before 1.33.6 |
-    ///
-    /// ## Severity
-    /// An error for a `hostPort`. A warning for the others, which depend on the version.
-    ///
-    /// ## Example
     /// ```yaml
     /// initContainers:
     /// - {name: proxy, restartPolicy: Always, ports: [{containerPort: 8081, hostPort: 18081}]}
     /// ```
     ///
-    /// Declare the port in a regular container. The containers share one network, so it still leads to the sidecar.
+    /// Declare the port in a regular container; it still reaches the sidecar.
     SidecarPortIgnored, check
 }
 

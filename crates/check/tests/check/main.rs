@@ -10,7 +10,6 @@ mod evidence;
 mod hostile;
 mod index;
 mod listeners;
-mod manual;
 mod nodes;
 mod refusals;
 mod reports;

@@ -12,6 +12,7 @@ use portwarden_model::Severity;
 
 use self::analysis::Analysis;
 use self::baseline::Baseline;
+use super::explain::pages;
 use crate::exit::Exit;
 use crate::input::display;
 use crate::output;
@@ -196,7 +197,7 @@ fn report(analysis: &Analysis, project: &Project, args: &Args) -> anyhow::Result
     Ok(match args.format {
         Format::Text => report::text::report(raised, unchecked, summary, &project.input),
         Format::Json => report::inert::json(&report())?,
-        Format::Sarif => report::inert::json(&report::sarif::log(&report()))?,
+        Format::Sarif => report::inert::json(&report::sarif::log(&report(), &pages()))?,
         Format::Github => report::github::commands(&report()),
         Format::Junit => {
             report::junit::document(&report(), |severity| args.fail_on.includes(severity))

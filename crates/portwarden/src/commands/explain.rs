@@ -1,38 +1,78 @@
 //! `portwarden explain`.
 
-use std::fmt::Write;
-
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use portwarden_check::Page;
+use portwarden_model::{Page, Rule};
 
 use crate::exit::Exit;
-use crate::output;
+use crate::{input, output, review};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The rule's name, as a finding shows it
+    /// The rule's name
     #[arg(value_parser = rule_names(), hide_possible_values = true)]
-    rule: Option<&'static Page>,
+    rule: Option<Rule>,
 }
 
-fn rule_names() -> impl TypedValueParser<Value = &'static Page> {
-    PossibleValuesParser::new(Page::all().iter().map(Page::name))
-        .try_map(|name| Page::named(&name).ok_or("no such rule"))
+fn rule_names() -> impl TypedValueParser<Value = Rule> {
+    PossibleValuesParser::new(Rule::ALL.iter().map(|rule| rule.name())).try_map(|name| name.parse())
+}
+
+/// Every rule's page, in the manual's order.
+pub fn pages() -> Vec<&'static Page> {
+    let others =
+        [portwarden_workload::RULES, portwarden_redpanda::RULES, input::RULES, review::RULES];
+    portwarden_check::pages().chain(others.into_iter().flatten()).collect()
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    output::data(
-        &args
-            .rule
-            .map_or_else(list, |rule| format!("# {}\n\n{}\n", rule.name(), rule.page().trim())),
-    )?;
+    let pages = pages();
+    let width = Rule::ALL.iter().map(|rule| rule.name().len()).max().unwrap_or_default();
+    let line = |page: &&Page| format!("{:width$}  {}\n", page.rule.name(), page.summary());
+    output::data(&match pages.iter().find(|page| Some(page.rule) == args.rule) {
+        Some(page) => format!("# {}\n\n{}", page.rule, page.markdown()),
+        None => pages.iter().map(line).collect(),
+    })?;
     Ok(Exit::Fine)
 }
 
-fn list() -> String {
-    let width = Page::all().iter().map(|rule| rule.name().len()).max().unwrap_or_default();
-    Page::all().iter().fold(String::new(), |mut text, rule| {
-        let _ = writeln!(text, "{:width$}  {}", rule.name(), rule.summary());
-        text
-    })
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTRODUCTION: &str = "\
+<!-- Generated: `cargo xtask docs` rewrites this page. -->
+<!-- Run by: crates/portwarden/tests/cli/manual/rules.rs -->
+
+# Rules
+
+Certain faults are errors, inferred ones are warnings, and unknowns are not reported. `portwarden explain [RULE]`
+prints these pages. [Listeners](listeners.md) says how ports are found.
+";
+
+    #[test]
+    fn every_rule_has_exactly_one_page() {
+        let mut described: Vec<_> = pages().iter().map(|page| page.rule).collect();
+        described.sort();
+        assert_eq!(described, Rule::ALL);
+    }
+
+    #[test]
+    fn every_page_has_a_summary_a_severity_and_an_example() {
+        for page in pages() {
+            let (rule, text) = (page.rule, page.markdown());
+            assert!(page.summary().ends_with('.'), "{rule}");
+            assert!(text.contains("**Error") || text.contains("**Warning"), "{rule}");
+            assert!(text.contains("```yaml"), "{rule}");
+        }
+    }
+
+    #[test]
+    fn the_manual_is_current() {
+        let link = |rule: &Rule| format!("[`{rule}`](#{rule})");
+        let index = Rule::ALL.iter().map(link).collect::<Vec<_>>().join(",\n");
+        let section = |page: &Page| format!("\n## {}\n\n{}", page.rule, page.markdown());
+        let sections: String = pages().into_iter().map(section).collect();
+        let manual = format!("{INTRODUCTION}\n{index}\n{sections}");
+        portwarden_manual::generated::file("docs/rules.md", &manual);
+    }
 }

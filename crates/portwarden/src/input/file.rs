@@ -10,10 +10,21 @@ use anyhow::Context;
 use portwarden_manifest::{
     Contents, DecodeError, Document, MAX_SOURCE_BYTES, Node, Object, ParseError, Source,
 };
-use portwarden_model::{Finding, ObjectRef, Rule, Severity, SourceId, Span};
+use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
 use rayon::prelude::*;
 
-use super::{UNCHECKED_INPUT, Unchecked};
+use super::unchecked::{Unchecked, unread_path};
+
+portwarden_model::page! {
+    /// A document cannot be parsed, or exceeds a size limit.
+    ///
+    /// **Error.** The other documents are still checked.
+    ///
+    /// ```yaml
+    /// ports: [{containerPort: 8080}
+    /// ```
+    UnreadableManifest
+}
 
 /// Where a file's text came from.
 #[derive(Clone)]
@@ -107,14 +118,7 @@ impl File {
         reason: String,
     ) -> anyhow::Result<Self> {
         let mut file = Self::parse(Source::decode(id, name, b"")?, origin, Role::Text);
-        let finding = Finding::new(
-            UNCHECKED_INPUT,
-            Severity::Error,
-            format!("{name} was not checked: {reason}"),
-        )
-        .at(&ObjectRef::new("File", None, name), Some(Span { source: id, start: 0, end: 0 }), "")
-        .help("correct that, or exclude the path in portwarden.toml");
-        file.unreadable.push(finding);
+        file.unreadable.push(unread_path(id, name, &reason));
         file.unchecked.push(Unchecked::path(Path::new(name), reason));
         Ok(file)
     }
@@ -164,7 +168,7 @@ impl File {
             return self.skip(Some(line), None, "templated, so not YAML until it is rendered");
         }
         let span = Span { source: self.source.id(), start: error.offset, end: error.offset };
-        let finding = Finding::new(Rule::UnreadableManifest, Severity::Error, error.to_string())
+        let finding = Finding::new(RULE, Severity::Error, error.to_string())
             .at(&ObjectRef::new("File", None, self.source.name()), Some(span), "")
             .note("nothing in this document was checked")
             .help(if is_templated {

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use portwarden_check::{Unknown, UnknownReason, holds_foreign_pods};
 use portwarden_manifest::{Node, Object};
-use portwarden_model::{Finding, ObjectRef, Severity, Span};
+use portwarden_model::{Finding, ObjectRef, Span};
 
 use super::clusters::{are_equal, bears_on_ports};
 use super::{Cluster, Project};
-use crate::input::{UNCHECKED_INPUT, Unchecked, normalize};
+use crate::input::{Unchecked, normalize, unchecked::oversized_config};
 use crate::live;
 
 const CHECKED_KINDS: [&str; 12] = [
@@ -154,16 +154,9 @@ impl Cluster<'_> {
         let unknowns = outcome.facts.unknowns().filter(|unknown| {
             unknown.reason == UnknownReason::PastLimit && is_asked_about(&unknown.object)
         });
-        let report = |unknown: &Unknown| {
-            Finding::new(
-                UNCHECKED_INPUT,
-                Severity::Error,
-                format!("{unknown}, so not all of it was checked"),
-            )
-            .at(outcome.expansion.owner(&unknown.object), unknown.span, "mounted from here")
-            .help("split the file, or ignore this finding if the file sets no port")
-        };
-        unknowns.map(report).collect()
+        unknowns
+            .map(|unknown| oversized_config(unknown, outcome.expansion.owner(&unknown.object)))
+            .collect()
     }
 }
 

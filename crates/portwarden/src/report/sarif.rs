@@ -3,14 +3,15 @@
 use std::path::{Path, is_separator};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use portwarden_model::Page;
 use serde_json::{Value, json};
 
 use super::{Entry, Mention, Report, inert};
 
-pub fn log(report: &Report<'_>) -> Value {
-    let rules: Vec<_> = portwarden_check::Page::all()
+pub fn log(report: &Report<'_>, pages: &[&Page]) -> Value {
+    let rules: Vec<_> = pages
         .iter()
-        .map(|rule| json!({"id": rule.name(), "shortDescription": {"text": rule.summary()}, "help": {"text": rule.page(), "markdown": rule.page()}}))
+        .map(|page| json!({"id": page.rule.name(), "shortDescription": {"text": page.summary()}, "help": {"text": page.markdown(), "markdown": page.markdown()}}))
         .collect();
     let notifications: Vec<_> = (report.unchecked.iter())
         .map(|unchecked| json!({"level": "note", "message": message(&format!("not checked: {unchecked}: {}", inert::line(&unchecked.reason)))}))

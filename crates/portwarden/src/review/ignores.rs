@@ -8,6 +8,18 @@ use portwarden_model::{Finding, Location, ObjectRef, Rule, Severity, SourceId, S
 
 use crate::project::{Cluster, Project};
 
+portwarden_model::page! {
+    /// An ignore silences nothing, names no rule, or gives no reason.
+    ///
+    /// **Warning:** a stale annotation or `[[ignore]]` would hide the next finding.
+    ///
+    /// ```yaml
+    /// annotations:
+    ///   ignore.portwarden.dev/host-port-conflict: ""
+    /// ```
+    UnusedIgnore
+}
+
 pub struct Ignores<'a> {
     project: &'a Project,
     /// Indices into the configuration's ignores.
@@ -108,8 +120,6 @@ impl<'a> Ignores<'a> {
         annotations.chain(tables).collect()
     }
 }
-
-const RULE: Rule = Rule::UnusedIgnore;
 
 fn unused(rule: Option<&str>, object: &ObjectRef, span: Option<Span>) -> Finding {
     let (message, help) = match rule {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use portwarden_model::{Finding, ObjectRef, Severity, Span};
+use portwarden_model::{Finding, ObjectRef, Rule, Severity, Span};
 
 #[derive(Default)]
 pub struct Merged {
@@ -11,7 +11,7 @@ pub struct Merged {
     by_cause: HashMap<Cause, Vec<usize>>,
 }
 
-type Cause = (&'static str, Severity, Vec<i64>, Vec<Result<Span, ObjectRef>>);
+type Cause = (Rule, Severity, Vec<i64>, Vec<Result<Span, ObjectRef>>);
 
 impl Merged {
     pub fn add(&mut self, cluster: usize, findings: Vec<Finding>) {
@@ -24,7 +24,7 @@ impl Merged {
             places.sort();
             let alike = self
                 .by_cause
-                .entry((finding.rule.name(), finding.severity, finding.ports.clone(), places))
+                .entry((finding.rule, finding.severity, finding.ports.clone(), places))
                 .or_default();
             let elsewhere =
                 alike.iter().find(|&&index| self.findings[index].1.last() != Some(&cluster));

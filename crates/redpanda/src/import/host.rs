@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::Importer;
-use crate::{faults::advertised::too_short, listener::Listener, values::Value};
+use crate::{listener::Listener, rules::invalid_chart_value::too_short, values::Value};
 
 const VARIABLES: [(&str, &str); 4] = [
     ("POD_ORDINAL", "{ordinal}"),

@@ -1,7 +1,7 @@
 //! Lists the settings that the import does not carry over. Only their names are shown.
 
 use super::{Importer, security::is_guarding};
-use crate::{faults, values::Value};
+use crate::{rules, values::Value};
 
 const CARRIED: [&str; 18] = [
     "auth.sasl.enabled",
@@ -28,7 +28,7 @@ const PARTLY_CARRIED: [&str; 3] = ["config.cluster.", "config.tunable.", "tls.ce
 
 pub(super) fn list(importer: &mut Importer) {
     let mut ignored = Vec::new();
-    faults::ignored::check(importer.merged, &mut ignored);
+    rules::ignored_chart_value::check(importer.merged, &mut ignored);
     // What is said of a Service is said of the chart's, which the import does not have.
     for finding in ignored.into_iter().filter(|finding| finding.message.contains(" is ignored")) {
         importer.note(format!("left out, as in the chart: {}", finding.message));

@@ -5,8 +5,8 @@ use serde_json::{Value as Json, json};
 use super::{Importer, host, unless_empty};
 use crate::{
     chart::{Api, INTERNAL_LISTENER},
-    faults::advertised::too_short,
     listener::Listener,
+    rules::invalid_chart_value::too_short,
 };
 
 const MAX_NAME_LENGTH: usize = 15;

@@ -4,7 +4,7 @@ use portwarden_check::{Facts, Index, Settings};
 use portwarden_engine::Config;
 use portwarden_manifest::Source;
 use portwarden_manual::Page;
-use portwarden_model::SourceId;
+use portwarden_model::{Rule, SourceId};
 use serde_json::{Value, json};
 
 use super::yaml;
@@ -56,11 +56,7 @@ fn objects(rule: &str, first: &Value, second: &Value) -> Vec<Value> {
     let web = json!({"matchLabels": {"app": "web"}});
     match rule {
         "host-port-conflict" => vec![pods("one", first), pods("two", first)],
-        "reserved-host-port"
-        | "pod-port-conflict"
-        | "proxy-upstream-mismatch"
-        | "sidecar-port-ignored"
-        | "host-port-in-use" => vec![pods("web", first)],
+
         "fragile-host-path" => {
             let mounts =
                 json!([{"volumeMounts": [{"name": "pressure", "mountPath": "/pressure"}]}]);
@@ -122,7 +118,8 @@ fn objects(rule: &str, first: &Value, second: &Value) -> Vec<Value> {
             let spec = json!({"clusterSpec": or(first, json!({}))});
             vec![object("cluster.redpanda.com/v1alpha2", "Redpanda", "redpanda", &spec)]
         }
-        _ => panic!("say here which objects the example of {rule} is part of"),
+        // The example is part of a pod's spec.
+        _ => vec![pods("web", first)],
     }
 }
 
@@ -172,7 +169,7 @@ fn is_raised(rule: &str, manifests: &str) -> bool {
 #[test]
 fn each_example_raises_its_rule_and_the_objects_around_it_do_not() {
     for block in Page::named("docs/rules.md").blocks {
-        let rule = portwarden_check::Page::named(&block.section).unwrap().name();
+        let rule = block.section.parse::<Rule>().unwrap().name();
         if block.language == "toml" {
             Config::parse(&block.text).unwrap();
         } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use portwarden_model::{Finding, Rule, Severity};
 
-use super::defaults;
+use super::chart_default_listener;
 use crate::{
     Version,
     chart::SIDECAR_PORT,
@@ -101,8 +101,8 @@ fn finding<'a>(
     if !other.is_chart_default() {
         return finding.help("give one of them another port");
     }
-    let (help, fix) = defaults::remedy(other);
-    let notes = defaults::weaker_than(merged, other)
+    let (help, fix) = chart_default_listener::remedy(other);
+    let notes = chart_default_listener::weaker_than(merged, other)
         .map(|yours| format!("the default also lacks the authentication of {}", yours.describe()));
     finding.notes.extend(notes);
     finding.set_fix(fix);

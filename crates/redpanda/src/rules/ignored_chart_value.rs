@@ -1,9 +1,18 @@
-//! Settings that have no effect where they stand, or less than they seem to.
-
 use portwarden_model::{Finding, Severity};
 
-use super::IGNORED;
 use crate::{Version, chart::Api, listener::Listener, merged::Merged, values::Value};
+
+portwarden_model::page! {
+    /// The Redpanda chart ignores a setting.
+    ///
+    /// **Warning** for a misspelt key, `nodePort` or `sourceRanges` with `NodePort`, an unused `prefixTemplate`, or a disabled
+    /// API that keeps its node port.
+    ///
+    /// ```yaml
+    /// listeners: {kafka: {external: {default: {nodePort: 32000}}}}
+    /// ```
+    IgnoredChartValue
+}
 
 const EXTERNAL_KEYS: &str =
     "enabled type service domain addresses prefixTemplate annotations sourceRanges externalDns";
@@ -61,7 +70,7 @@ impl<'a> Ignored<'_, 'a> {
         help: &str,
         ports: impl IntoIterator<Item = i64>,
     ) {
-        let finding = Finding::new(IGNORED, Severity::Warning, format!("{} {fault}", value.path));
+        let finding = Finding::new(RULE, Severity::Warning, format!("{} {fault}", value.path));
         let finding =
             finding.at(self.merged.release.object.reference(), value.key_span(), "").help(help);
         self.findings.push(ports.into_iter().fold(finding, Finding::port));

@@ -1,9 +1,18 @@
-//! Values of the wrong type, and those that are missing.
-
 use portwarden_model::{Finding, Port, Rule, Severity};
 
-use super::INVALID;
 use crate::{chart::Api, listener::Listener, merged::Merged, values::Value};
+
+portwarden_model::page! {
+    /// The Redpanda chart, or `import`, cannot use a value.
+    ///
+    /// **Error** for a missing or mistyped value, a list with fewer items than brokers, or a listener named `internal`.
+    ///
+    /// ```yaml
+    /// statefulset: {replicas: 3}
+    /// external: {addresses: [one, two]}
+    /// ```
+    InvalidChartValue
+}
 
 const MAX_LISTENERS: usize = 256;
 
@@ -17,7 +26,7 @@ struct Shapes<'m, 'a> {
 pub(crate) fn check(merged: &Merged) -> Option<Vec<Finding>> {
     let mut shapes = Shapes { merged, findings: Vec::new(), is_templated: false };
     if let Some(root) = merged.release.malformed_layer() {
-        let finding = Finding::new(INVALID, Severity::Error, "the values are not a mapping");
+        let finding = Finding::new(RULE, Severity::Error, "the values are not a mapping");
         let finding = finding.at(merged.release.object.reference(), root.span(), "");
         return Some(vec![finding.help("give the file that you give to `helm --values`")]);
     }
@@ -46,6 +55,18 @@ pub(crate) fn check(merged: &Merged) -> Option<Vec<Finding>> {
         merged.listeners.iter().for_each(|listener| shapes.listener(listener));
     }
     (!shapes.is_templated).then_some(shapes.findings)
+}
+
+/// One item serves every broker; several must be one for each.
+pub(crate) fn too_short(merged: &Merged, list: &Value) -> Option<Finding> {
+    let (length, replicas) = (list.items().len(), merged.replicas());
+    (2..replicas).contains(&length).then(|| {
+        let message = format!("{} covers {length} of {replicas} brokers", list.path);
+        merged
+            .finding(RULE, Severity::Error, message, list, "")
+            .note("Helm stops with an index error")
+            .help("give one item for all brokers, or one for each")
+    })
 }
 
 impl Shapes<'_, '_> {
@@ -107,7 +128,7 @@ impl Shapes<'_, '_> {
             .is_some_and(|text| ["${", "{{", "ENC["].iter().any(|it| text.contains(it)));
         let fault = if value.exists() { "is not what the chart takes" } else { "is missing" };
         let finding = self.merged.finding(
-            INVALID,
+            RULE,
             Severity::Error,
             format!("{} {fault}", value.path),
             value,

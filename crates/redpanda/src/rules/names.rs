@@ -7,7 +7,6 @@ use portwarden_model::{
     dns::{is_label, is_port_name},
 };
 
-use super::INVALID;
 use crate::{chart::INTERNAL_LISTENER, listener::Listener, merged::Merged};
 
 /// How much of a listener's name is left in its container port's.
@@ -31,7 +30,7 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
         };
         if listener.name == INTERNAL_LISTENER && listener.is_bound() {
             findings.push(refuse(
-                INVALID,
+                Rule::InvalidChartValue,
                 "repeats the name of the API's own listener".to_owned(),
                 "rename it",
             ));

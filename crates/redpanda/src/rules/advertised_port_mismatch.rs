@@ -1,9 +1,21 @@
-//! Addresses that lead clients to a port which is closed, or to the wrong listener.
-
 use portwarden_model::{Finding, Rule, Severity};
 
-use super::{ADVERTISED, INVALID};
-use crate::{Version, chart::Api, listener::Listener, merged::Merged, values::Value};
+use super::invalid_chart_value::too_short;
+use crate::{Version, chart::Api, listener::Listener, merged::Merged};
+
+portwarden_model::page! {
+    /// Redpanda's brokers advertise a port that their Service does not open.
+    ///
+    /// The chart opens only the first of `advertisedPorts`. With `LoadBalancer`, `nodePort` moves only the Service's port,
+    /// and the newest chart defaults to the internal listener's.
+    ///
+    /// **Error.** **Warning** for a disabled listener, which is still advertised.
+    ///
+    /// ```yaml
+    /// listeners: {kafka: {external: {default: {advertisedPorts: [31092, 31093, 31094]}}}}
+    /// ```
+    AdvertisedPortMismatch
+}
 
 pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
     findings.extend(too_short(merged, &merged.values.at("external.addresses")));
@@ -14,18 +26,6 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             findings.extend(disabled(merged, listener).or_else(|| closed(merged, listener)));
         }
     }
-}
-
-/// One item serves every broker; several must be one for each.
-pub(crate) fn too_short(merged: &Merged, list: &Value) -> Option<Finding> {
-    let (length, replicas) = (list.items().len(), merged.replicas());
-    (2..replicas).contains(&length).then(|| {
-        let message = format!("{} covers {length} of {replicas} brokers", list.path);
-        merged
-            .finding(INVALID, Severity::Error, message, list, "")
-            .note("Helm stops with an index error")
-            .help("give one item for all brokers, or one for each")
-    })
 }
 
 fn disabled<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
@@ -43,7 +43,7 @@ fn disabled<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding>
         "write `default: null` in its place to remove it everywhere, if another listener stands beside it"
     };
     let finding =
-        merged.finding(ADVERTISED, Severity::Warning, message, &listener.value.get("enabled"), "");
+        merged.finding(RULE, Severity::Warning, message, &listener.value.get("enabled"), "");
     Some(finding.port(number.port).help(help))
 }
 
@@ -75,10 +75,8 @@ fn closed<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
         numbers.join(", "),
         open.port
     );
-    let finding = merged
-        .finding(ADVERTISED, Severity::Error, message, &place.value, "")
-        .port(open.port)
-        .help(help);
+    let finding =
+        merged.finding(RULE, Severity::Error, message, &place.value, "").port(open.port).help(help);
     Some(closed.iter().fold(finding, |finding, number| finding.port(number.port)))
 }
 

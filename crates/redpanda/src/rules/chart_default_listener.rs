@@ -1,15 +1,24 @@
-//! What the chart decides unasked: its `default` listeners, and whether a listener has TLS.
-
 use portwarden_model::{Finding, Fix, Severity};
 
-use super::{DEFAULT, PLAINTEXT};
-use crate::{Version, chart::DEFAULT_LISTENER, listener::Listener, merged::Merged};
+use crate::{chart::DEFAULT_LISTENER, listener::Listener, merged::Merged};
+
+portwarden_model::page! {
+    /// A `default` listener of the Redpanda chart stays open beside yours.
+    ///
+    /// Helm merges listeners, so the default is published without your authentication.
+    ///
+    /// **Warning.** `check --fix --disable-defaults` disables it; `enabled: true` keeps it.
+    ///
+    /// ```yaml
+    /// listeners: {kafka: {external: {public: {port: 9095, advertisedPorts: [30095], authenticationMethod: sasl}}}}
+    /// ```
+    ChartDefaultListener
+}
 
 /// `clashing` defaults have a finding already.
 pub(super) fn check(merged: &Merged, clashing: &[String], findings: &mut Vec<Finding>) {
     for listener in merged.external() {
         if !listener.is_chart_default() {
-            findings.extend(plaintext(merged, listener));
             // Changing some setting of a default is no decision to let everybody in.
             let is_unasked = listener.name == DEFAULT_LISTENER && listener.enabled().is_none();
             if is_unasked && weaker_than(merged, listener).is_some() {
@@ -75,21 +84,9 @@ fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding>
     } else {
         "this is for the internal listener alone"
     };
-    let finding = Finding::new(DEFAULT, Severity::Warning, message)
+    let finding = Finding::new(RULE, Severity::Warning, message)
         .at(merged.release.object.reference(), yours.value.key_span(), label)
         .port(number.port)
         .help(format!("{help}{by_fix}, or to true if you want it"));
     Some(finding.requested_fix(fix.filter(|_| is_replaced && merged.release.disable_defaults)))
-}
-
-fn plaintext<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
-    let inherited = merged.tls(listener, Version::V5_7).filter(|_| listener.is_bound())?;
-    merged.tls(listener, merged.version).is_none().then(|| {
-        let message = format!("{} is plaintext, although TLS is on", listener.describe());
-        let finding = merged
-            .finding(PLAINTEXT, Severity::Warning, message, &listener.value, "it has no tls block")
-            .note(format!("chart 5.7 gave such a listener the certificate {:?}; the newest chart gives it none", inherited.cert))
-            .help("add `tls: {cert: external}`, or `tls: {enabled: false}` if plaintext is meant");
-        listener.port().into_iter().fold(finding, |finding, number| finding.port(number.port))
-    })
 }

@@ -1,0 +1,61 @@
+//! What was not checked. It is always listed, and is a finding if the user can correct it.
+
+use std::path::Path;
+
+use portwarden_check::Unknown;
+use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
+
+use super::path::display;
+
+portwarden_model::page! {
+    /// Part of the input could not be checked.
+    ///
+    /// **Error** for an unreadable path, a chart or kustomization that does not render, or a config file above 256 KiB or
+    /// 2,000 settings that may define a listener. `exclude` the path in `portwarden.toml`, or ignore the finding.
+    ///
+    /// ```yaml
+    /// # A kustomization.yaml:
+    /// resources: [missing.yaml]
+    /// ```
+    UncheckedInput
+}
+
+/// For a path that could not be read or rendered.
+pub(super) fn unread_path(source: SourceId, name: &str, reason: &str) -> Finding {
+    Finding::new(RULE, Severity::Error, format!("{name} was not checked: {reason}"))
+        .at(&ObjectRef::new("File", None, name), Some(Span { source, start: 0, end: 0 }), "")
+        .help("correct that, or exclude the path in portwarden.toml")
+}
+
+/// For a config file of `owner` that is past a limit.
+pub fn oversized_config(unknown: &Unknown, owner: &ObjectRef) -> Finding {
+    Finding::new(RULE, Severity::Error, format!("{unknown}, so not all of it was checked"))
+        .at(owner, unknown.span, "mounted from here")
+        .help("split the file, or ignore this finding if the file sets no port")
+}
+
+/// Something that may hold faults which Portwarden cannot see.
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
+pub struct Unchecked {
+    pub reason: String,
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<String>,
+    /// Its parts that the reason is about, such as `flag --listen`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
+}
+
+impl Unchecked {
+    pub(super) fn path(path: &Path, reason: impl Into<String>) -> Self {
+        Self {
+            reason: reason.into(),
+            file: display(path),
+            line: None,
+            object: None,
+            parts: Vec::new(),
+        }
+    }
+}
