@@ -23,8 +23,3 @@ pub fn part(page: &str, wanted: &str) {
     let (written, _) = text.split_once(BEGIN).unwrap_or_else(|| panic!("{page} lacks {BEGIN}"));
     file(page, &format!("{written}{BEGIN}\n{}", wanted.trim_start()));
 }
-
-/// Markdown that fits in a table's cell.
-pub fn cell(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").replace('|', "\\|")
-}

@@ -43,7 +43,7 @@ fn a_missing_file_or_heading_is_noticed() {
     let (pages, readme) = (Page::all(), Page::named("README.md"));
     for (link, leads) in [
         ("#limits", true),
-        ("docs/cluster.md#render---diff", true),
+        ("docs/check.md#portwardentoml", true),
         ("docs/cluster.md#limits", false),
         ("docs/absent.md", false),
     ] {

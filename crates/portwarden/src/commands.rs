@@ -10,8 +10,6 @@ mod install;
 mod nodes;
 mod operator;
 mod ports;
-#[cfg(test)]
-mod reference;
 mod reloader;
 mod render;
 mod rollout;
@@ -80,6 +78,23 @@ impl Cli {
             Command::AwaitAddresses(args) => await_addresses::run(&args),
             Command::Rollout(args) => rollout::run(&args),
             Command::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_and_option_has_help() {
+        let mut commands = vec![super::Cli::command()];
+        while let Some(command) = commands.pop() {
+            assert!(command.get_about().is_some(), "{command} has no help");
+            for arg in command.get_arguments().filter(|arg| !arg.is_hide_set()) {
+                assert!(arg.get_help().is_some(), "{command}: {} has no help", arg.get_id());
+            }
+            commands.extend(command.get_subcommands().filter(|sub| !sub.is_hide_set()).cloned());
         }
     }
 }

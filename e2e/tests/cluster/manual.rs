@@ -10,8 +10,7 @@ use serde_json::json;
 use crate::fixtures::web;
 
 /// These install Portwarden, each over what the last has left.
-const INSTALLING: [&str; 3] =
-    ["docs/install.md", "docs/nodes.md", "docs/victoriametrics-operator.md"];
+const INSTALLING: [&str; 3] = ["docs/install.md", "docs/nodes.md", "docs/victoriametrics.md"];
 /// The test of that example goes on with its page.
 pub const TWO_AGENTS: &str = "examples/two-agents/README.md";
 
@@ -22,25 +21,26 @@ fn for_the_cluster(page: &Page) -> impl Iterator<Item = &Block> {
 /// Gives the reader what a section takes for granted.
 fn prepare(reader: &Reader, block: &Block) {
     let script = match (&*block.page, &*block.section) {
-        ("docs/cluster.md", "Working with a live cluster") => {
+        ("docs/cluster.md", "Inspect a live cluster") => {
             "kubectl apply -f app.yaml; kubectl wait --for=condition=Ready --timeout=3m -f app.yaml"
         }
         ("docs/redpanda.md", "An installed release") => {
             "helm install redpanda ./chart --values=prod.yaml"
         }
-        ("docs/rollouts.md", "Rollouts") => {
+        ("docs/rollouts.md", "Roll out StatefulSets") => {
             "kubectl apply -f set.yaml; kubectl rollout status --timeout=3m -f set.yaml"
         }
-        ("docs/workload.md", "Rendering without the operator") => {
+        ("docs/workload.md", "Without the operator") => {
             "kubectl delete --cascade=foreground --timeout=3m -f store.yaml"
         }
         ("docs/install.md", "Helm") => "kubectl delete --timeout=3m crd workloads.portwarden.dev",
         // Or the new operator would wait until the one that Helm left has run out.
-        ("docs/nodes.md", "The node agent") => {
+        ("docs/nodes.md", "See what is bound on nodes") => {
             "kubectl delete --ignore-not-found -n portwarden-system lease/portwarden"
         }
-        ("docs/victoriametrics-operator.md", "Running VictoriaMetrics") => {
-            "portwarden install --victoriametrics-crds | kubectl delete --timeout=3m -f -"
+        ("docs/victoriametrics.md", "Run with the operator") => {
+            "portwarden render monitoring/ | kubectl delete --timeout=3m -f -
+            portwarden install --victoriametrics-crds | kubectl delete --timeout=3m -f -"
         }
         _ => return,
     };

@@ -5,7 +5,7 @@
 //! plan ─▶ faults ───────▶ operator ─▶ proxy ─────────▶
 //! ```
 //!
-//! `cargo xtask faults` runs them, on a cluster that has our CRDs and no other operator. See docs/reliability.md.
+//! `cargo xtask faults` runs them, on a cluster that has our CRDs and no other operator. See docs/performance.md.
 
 #![allow(
     clippy::expect_used,

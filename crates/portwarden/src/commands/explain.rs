@@ -46,7 +46,7 @@ mod tests {
 # Rules
 
 Certain faults are errors, inferred ones are warnings, and unknowns are not reported. `portwarden explain [RULE]`
-prints these pages. [Listeners](listeners.md) says how ports are found.
+prints these pages. [Checking](check.md#how-listeners-are-found) says what counts as certain.
 ";
 
     #[test]

@@ -46,9 +46,9 @@ fn bash_completes_commands_options_and_values() {
 #[test]
 #[ignore = "needs pre-commit"]
 fn the_hook_refuses_a_commit_that_clashes_with_an_older_file() {
-    let page = Page::named("docs/ci.md");
+    let page = Page::named("docs/check.md");
     let reader = with_repositories(&page);
-    let [config, commands] = page.blocks_in("Before a commit");
+    let [config, commands] = page.blocks_in("Hooks and editors");
     let url = yaml(&config.text)["repos"][0]["repo"].as_str().unwrap().to_owned();
     reader.shell(&format!("git config --global url.file://$HOME/portwarden.insteadOf {url}"));
     reader.follow(commands);
@@ -65,7 +65,7 @@ fn the_hook_refuses_a_commit_that_clashes_with_an_older_file() {
 #[test]
 #[ignore = "needs actionlint"]
 fn actionlint_accepts_the_workflow_and_knows_the_actions_inputs() {
-    let page = Page::named("docs/ci.md");
+    let page = Page::named("docs/check.md");
     let reader = with_repositories(&page);
     reader.shell("mkdir action; cp ~/portwarden/action.yml action");
     // It reads the definition of a local action only.
@@ -99,7 +99,7 @@ fn run_action(reader: &Reader, with: &Value) -> Run {
 
 #[test]
 fn the_action_annotates_the_line_and_takes_its_inputs_as_text() {
-    let page = Page::named("docs/ci.md");
+    let page = Page::named("docs/check.md");
     let reader = reader(&page);
     let workflow = yaml(&page.blocks_in::<1>("GitHub Actions")[0].text);
     reader.write("project/clusters/one.yaml", &agent("one", 9100, 9100));

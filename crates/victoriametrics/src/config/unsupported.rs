@@ -41,7 +41,6 @@ pub fn omission(verdicts: &[Verdict]) -> Option<Fault> {
         "selects objects of a kind that Portwarden does not implement: {}",
         names.join(", ")
     );
-    let help =
-        "replace them as docs/victoriametrics-config.md says, or leave them out with a selector";
+    let help = "replace them as docs/victoriametrics.md says, or leave them out with a selector";
     (!names.is_empty()).then(|| Fault::new(FaultKind::Invalid, "/spec", message, help))
 }

@@ -7,26 +7,21 @@ use super::yaml;
 use crate::support::Project;
 
 #[test]
-fn each_config_gives_a_workload_its_reloader() {
-    let workloads = Page::named("docs/workload.md");
-    for (page, section) in
-        [("docs/workload.md", "Config files"), ("docs/reloader.md", "The reloader")]
-    {
-        let mut workload = yaml(&workloads.blocks[0].text);
-        let page = Page::named(page);
-        let fragment = page.blocks.iter().find(|block| block.section == section).unwrap();
-        workload["spec"]["config"] = yaml(&fragment.text)["config"].take();
-        let name = &workload["spec"]["config"]["secret"];
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
+fn the_config_example_gives_a_workload_its_reloader() {
+    let page = Page::named("docs/workload.md");
+    let [fragment] = page.blocks_in("Config files");
+    let mut workload = yaml(&page.blocks[0].text);
+    workload["spec"]["config"] = yaml(&fragment.text)["config"].take();
+    let name = &workload["spec"]["config"]["secret"];
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}});
 
-        let run = Project::new(&[]).pipe(&format!("---\n{secret}\n---\n{workload}"), "render -");
-        assert_eq!(run.status, 0, "{}: {}", fragment.place(), run.stderr);
-        assert!(run.stdout.contains("--confirm-metric="), "{}", run.stdout);
-    }
+    let run = Project::new(&[]).pipe(&format!("---\n{secret}\n---\n{workload}"), "render -");
+    assert_eq!(run.status, 0, "{}: {}", fragment.place(), run.stderr);
+    assert!(run.stdout.contains("--confirm-metric="), "{}", run.stdout);
 }
 
 #[test]
-fn the_gates_annotations_are_a_policy_with_a_gate() {
+fn the_gate_example_configures_a_gate() {
     let page = Page::named("docs/rollouts.md");
     let [annotations] = page.blocks_in("Settings");
     let set = json!({

@@ -1,8 +1,8 @@
-//! `docs/resources.md` is made of the CRDs' own descriptions.
+//! `docs/resources.md` is generated from the CRDs' own descriptions.
 
 use std::fmt::Write;
 
-use portwarden_manual::generated::{self, cell};
+use portwarden_manual::generated;
 use serde_json::Value;
 
 use crate::install::install;
@@ -10,50 +10,65 @@ use crate::install::install;
 /// Kubernetes documents what is inside these.
 const BORROWED: [&str; 4] = ["template", "volumeClaimTemplates", "reloaderResources", "conditions"];
 
+/// A nested list of fields, shaped like the YAML.
 #[derive(Default)]
 struct Reference {
     text: String,
-    /// The rows of each table so far, and its heading.
-    tables: Vec<(String, String)>,
+    /// The name and the children of each field listed so far, so that a repeated shape is listed once.
+    listed: Vec<(String, Value)>,
 }
 
 impl Reference {
-    fn add(&mut self, path: &str, object: &Value) {
-        let Some(fields) = object["properties"].as_object() else { return };
-        let rows: String = fields.iter().map(|(name, field)| row(name, field, object)).collect();
-        if let Some((_, earlier)) = self.tables.iter().find(|(known, _)| *known == rows) {
-            write!(self.text, "\n### {path}\n\nAs `{earlier}`.\n").unwrap();
-            return;
-        }
-        write!(self.text, "\n### {path}\n\n| Field | Type | Meaning |\n|---|---|---|\n{rows}")
-            .unwrap();
-        self.tables.push((rows, path.to_owned()));
-        for (name, field) in fields.iter().filter(|(name, _)| !BORROWED.contains(&name.as_str())) {
-            self.add(&format!("{path}.{name}"), field.get("items").unwrap_or(field));
+    fn add_fields(&mut self, object: &Value, depth: usize) {
+        let required = object["required"].as_array().cloned().unwrap_or_default();
+        for (name, field) in object["properties"].as_object().into_iter().flatten() {
+            let details = details(field, required.contains(&name.as_str().into()));
+            let words = field["description"].as_str().unwrap_or_default().split_whitespace();
+            let description = words.collect::<Vec<_>>().join(" ");
+            write!(self.text, "{}- `{name}`{details}: {description}", "  ".repeat(depth)).unwrap();
+
+            let inner = field.get("items").unwrap_or(field);
+            let children = &inner["properties"];
+            if children.is_null() || BORROWED.contains(&name.as_str()) {
+                self.text.push('\n');
+            } else if let Some((same, _)) = self.listed.iter().find(|(_, known)| known == children)
+            {
+                writeln!(self.text, " Same fields as `{same}`.").unwrap();
+            } else {
+                self.text.push('\n');
+                self.listed.push((name.clone(), children.clone()));
+                self.add_fields(inner, depth + 1);
+            }
         }
     }
 }
 
-fn row(name: &str, field: &Value, object: &Value) -> String {
-    let mut kind = type_of(field);
-    if let Some(default) = field.get("default") {
-        write!(kind, "; default `{}`", default.to_string().trim_matches('"')).unwrap();
-    } else if object["required"].as_array().is_some_and(|names| names.contains(&name.into())) {
-        kind += "; required";
+/// The type, and the default or "required", in parentheses.
+fn details(field: &Value, is_required: bool) -> String {
+    let mut details = Vec::from_iter(type_of(field));
+    match field.get("default") {
+        Some(Value::Array(_) | Value::Object(_)) => {}
+        Some(default) => {
+            details.push(format!("default `{}`", default.to_string().trim_matches('"')));
+        }
+        None => details.extend(is_required.then(|| "required".to_owned())),
     }
-    format!("| `{name}` | {kind} | {} |\n", cell(field["description"].as_str().unwrap_or_default()))
+    if details.is_empty() { String::new() } else { format!(" ({})", details.join("; ")) }
 }
 
-fn type_of(field: &Value) -> String {
+/// `None` for a string or an object, which the page leaves unmarked.
+fn type_of(field: &Value) -> Option<String> {
     if let Some(choices) = field["enum"].as_array() {
         let names = choices.iter().filter_map(Value::as_str).map(|name| format!("`{name}`"));
-        names.collect::<Vec<_>>().join(", ")
-    } else if let Some(item) = field.get("items") {
-        format!("list of {}", type_of(item))
-    } else if let Some(value) = field.get("additionalProperties") {
-        format!("map of {}", type_of(value))
-    } else {
-        field["type"].as_str().unwrap_or("number or string").to_owned()
+        return Some(names.collect::<Vec<_>>().join(", "));
+    }
+    if let Some(item) = field.get("items") {
+        return Some(type_of(item).map_or("list".to_owned(), |item| format!("list of {item}")));
+    }
+    match field["type"].as_str() {
+        Some("object") if field.get("additionalProperties").is_some() => Some("map".to_owned()),
+        Some("object" | "string") => None,
+        other => Some(other.unwrap_or("int-or-string").to_owned()),
     }
 }
 
@@ -62,11 +77,10 @@ fn the_reference_of_resources_is_current() {
     let mut reference = Reference::default();
     for definition in install("--crds --with=agent") {
         let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-        let [kind, about] = [&definition["spec"]["names"]["kind"], &schema["description"]]
-            .map(|text| text.as_str().unwrap());
-        write!(reference.text, "\n## {kind}\n\n{about}\n").unwrap();
+        let kind = definition["spec"]["names"]["kind"].as_str().unwrap();
         for part in ["spec", "status"] {
-            reference.add(&format!("{}.{part}", kind.to_lowercase()), &schema["properties"][part]);
+            write!(reference.text, "\n## {kind} {part}\n\n").unwrap();
+            reference.add_fields(&schema["properties"][part], 0);
         }
     }
     generated::part("docs/resources.md", &reference.text);
