@@ -125,13 +125,13 @@ impl Namespace {
         self.list("pods", selector).iter().map(Pod::from).collect()
     }
 
-    /// Waits until there are exactly so many pods and all are ready.
+    /// Waits until there are exactly `count` pods and all are ready.
     #[track_caller]
     pub fn ready_pods(&self, selector: &str, count: usize) -> Vec<Pod> {
         self.replaced_pods(selector, count, &[])
     }
 
-    /// Waits until there are exactly so many pods, all ready, and none of the `old` ones is left.
+    /// Waits until there are exactly `count` pods, all ready, and none of the `old` ones is left.
     #[track_caller]
     pub fn replaced_pods(&self, selector: &str, count: usize, old: &[Pod]) -> Vec<Pod> {
         eventually(&format!("{count} new pods [{selector}] are ready"), || {

@@ -1,4 +1,4 @@
-//! The Portwarden that is installed in the cluster. Only a test that runs alone may disturb it.
+//! The operator that is installed in the cluster. Only a test that runs alone may disturb it.
 
 use std::process::Command;
 
@@ -32,7 +32,7 @@ pub fn pod() -> Pod {
         pods()
             .into_iter()
             .find(|pod| pod.name == holder || on_its_node(pod))
-            .with_context(|| format!("{holder:?} does"))
+            .with_context(|| format!("the holder is {holder:?}"))
     })
 }
 
@@ -50,10 +50,10 @@ pub fn start() -> Pod {
     pod()
 }
 
-/// Applies what `portwarden install` prints with every part and these arguments, and waits until that runs.
+/// Applies what `portwarden install` prints with these arguments, and waits until that runs.
 #[track_caller]
 pub fn install(args: &[&str]) -> Pod {
-    let manifests = portwarden(["install", "--with=victoriametrics"]).args(args).read();
+    let manifests = portwarden(["install"]).args(args).read();
     Command::new("kubectl")
         .args(["apply", "--server-side", "--force-conflicts", "--filename=-"])
         .input(&manifests)

@@ -7,7 +7,7 @@ use crate::{find, items, text};
 pub struct Pod {
     /// Its name.
     pub name: String,
-    /// What tells it from a successor of the same name.
+    /// Distinguishes it from a replacement of the same name.
     pub uid: String,
     /// Empty until it is scheduled.
     pub node: String,
@@ -15,7 +15,7 @@ pub struct Pod {
     pub ip: String,
     /// Whether it is Ready and not being deleted.
     pub ready: bool,
-    /// Of all its containers together.
+    /// Summed over its containers.
     pub restarts: u64,
 }
 

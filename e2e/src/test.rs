@@ -43,7 +43,7 @@ impl Test {
         test
     }
 
-    /// A further fresh namespace, which also goes with the test.
+    /// A further fresh namespace, which is also deleted with the test.
     pub fn second_namespace(&self) -> Namespace {
         let namespace = create_namespace();
         self.remove_later(namespace.clone());
@@ -68,7 +68,7 @@ impl Test {
         cluster::script(["pause"]).read();
     }
 
-    /// Thaws kube-controller-manager.
+    /// Resumes kube-controller-manager.
     pub fn resume_controllers(&self) {
         cluster::script(["resume"]).read();
     }

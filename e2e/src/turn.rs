@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 /// More than this, and two cores spend their time starting pods for all of them and finishing none.
-const MOST_AT_ONCE: usize = 6;
+const MAX_PARALLEL: usize = 6;
 
 struct Queue {
     running: usize,
@@ -21,14 +21,14 @@ pub(crate) struct Turn {
 impl Turn {
     pub(crate) fn shared() -> Self {
         QUEUE.lock().unwrap_or_else(PoisonError::into_inner).waiting_to_share += 1;
-        let turn = Self::take(1, |queue| queue.running < MOST_AT_ONCE);
+        let turn = Self::take(1, |queue| queue.running < MAX_PARALLEL);
         QUEUE.lock().unwrap_or_else(PoisonError::into_inner).waiting_to_share -= 1;
         turn
     }
 
-    /// Goes after all who would share, so that the cluster is not drained of tests again and again.
+    /// Waits for all the shared tests, so that they are not interrupted repeatedly.
     pub(crate) fn alone() -> Self {
-        Self::take(MOST_AT_ONCE, |queue| queue.running == 0 && queue.waiting_to_share == 0)
+        Self::take(MAX_PARALLEL, |queue| queue.running == 0 && queue.waiting_to_share == 0)
     }
 
     fn take(places: usize, free: impl Fn(&Queue) -> bool) -> Self {

@@ -3,22 +3,22 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 /// Long enough for a pod to start on a machine that is busy with other things.
-const PATIENCE: Duration = Duration::from_secs(150);
+const TIMEOUT: Duration = Duration::from_secs(150);
 
 /// Observes until the observation succeeds, and returns it. On timeout, panics with the last error.
 #[track_caller]
 pub fn eventually<T>(what: &str, observe: impl FnMut() -> Result<T>) -> T {
-    eventually_within(PATIENCE, what, observe)
+    eventually_within(TIMEOUT, what, observe)
 }
 
 /// [`eventually`], for what takes longer than a few pods do to start.
 #[track_caller]
 pub fn eventually_within<T>(
-    patience: Duration,
+    timeout: Duration,
     what: &str,
     observe: impl FnMut() -> Result<T>,
 ) -> T {
-    match observe_for(patience, what, observe) {
+    match observe_for(timeout, what, observe) {
         Ok(value) => value,
         Err(error) => panic!("{error}"),
     }
@@ -26,11 +26,11 @@ pub fn eventually_within<T>(
 
 /// [`eventually`], with an error in place of the panic.
 pub fn try_eventually<T>(what: &str, observe: impl FnMut() -> Result<T>) -> Result<T> {
-    observe_for(PATIENCE, what, observe)
+    observe_for(TIMEOUT, what, observe)
 }
 
 fn observe_for<T>(
-    patience: Duration,
+    timeout: Duration,
     what: &str,
     mut observe: impl FnMut() -> Result<T>,
 ) -> Result<T> {
@@ -38,10 +38,10 @@ fn observe_for<T>(
     loop {
         match observe() {
             Ok(value) => return Ok(value),
-            Err(last) if start.elapsed() > patience => {
-                bail!("waited {patience:?} until {what}; last seen: {last:#}")
+            Err(last) if start.elapsed() > timeout => {
+                bail!("waited {timeout:?} until {what}; last seen: {last:#}")
             }
-            // The longer it has taken, the less there is to gain from asking often.
+            // Poll less often as the wait grows.
             Err(_) => std::thread::sleep(
                 (start.elapsed() / 5).clamp(Duration::from_millis(100), Duration::from_secs(2)),
             ),

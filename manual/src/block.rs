@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use crate::{Step, path};
 
 const ADVICE: &str = "Do one of these (docs/contributing.md, \"Examples in the manual\"):
-  - fence commands as `sh`, or as `console` with `$ ` before each and its output after, and a test will type them;
+  - fence commands as `sh`, or as `console` with `$ ` before each and its output after, and a test will run them;
   - fence whole objects as `yaml`, a portwarden.toml as `toml`, and a diagram or bare output as `text` or `json`;
   - if a test of yours runs it, put `<!-- Run by: PATH/OF/TEST.rs -->` on the line above the fence;
   - if no test can, put `<!-- Not run: REASON -->` there.";
@@ -45,7 +45,7 @@ pub enum Kind {
     Illustration,
     /// Marked as having a test of its own.
     RunElsewhere,
-    /// Marked as beyond the reach of tests.
+    /// Marked as impossible to test.
     NotRun,
 }
 

@@ -16,7 +16,7 @@ pub fn file(name: &str, wanted: &str) {
     fs::write(path(name), wanted).unwrap();
 }
 
-/// The same, for the end of a page whose beginning is written by hand.
+/// The same, for the end of a page whose beginning is not generated.
 #[track_caller]
 pub fn part(page: &str, wanted: &str) {
     let text = fs::read_to_string(path(page)).unwrap();

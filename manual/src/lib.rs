@@ -1,4 +1,4 @@
-//! The manual as its tests see it: the [`Page`]s, the [`Block`]s of examples in them, and a [`Reader`] who types those.
+//! The manual as its tests see it: the [`Page`]s, the [`Block`]s of examples in them, and a [`Reader`] that runs them.
 //!
 //! [`Block::kind`] gives every block to a test, or fails. `docs/contributing.md` says how to write one.
 

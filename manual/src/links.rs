@@ -16,8 +16,9 @@ fn follow(from: &Page, link: &str, pages: &[Page]) -> Option<PathBuf> {
     let here = path(&from.name);
     let target = if file.is_empty() { here } else { here.with_file_name(file) };
     let target = target.canonicalize().ok()?;
-    let mut headings = pages.iter().filter(|it| location(it) == target).flat_map(|it| &it.headings);
-    (fragment.is_empty() || headings.any(|it| anchor(it) == fragment)).then_some(target)
+    let mut headings =
+        pages.iter().filter(|page| location(page) == target).flat_map(|page| &page.headings);
+    (fragment.is_empty() || headings.any(|heading| anchor(heading) == fragment)).then_some(target)
 }
 
 fn location(page: &Page) -> PathBuf {
@@ -54,7 +55,8 @@ fn a_missing_file_or_heading_is_noticed() {
 #[test]
 fn the_readme_lists_every_page() {
     let (pages, readme) = (Page::all(), Page::named("README.md"));
-    let listed: Vec<_> = readme.links.iter().filter_map(|it| follow(&readme, it, &pages)).collect();
+    let listed: Vec<_> =
+        readme.links.iter().filter_map(|link| follow(&readme, link, &pages)).collect();
     for page in pages.iter().filter(|page| page.name != readme.name) {
         assert!(
             listed.contains(&location(page)),

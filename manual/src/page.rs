@@ -50,7 +50,7 @@ impl Page {
             match event {
                 Event::Html(html) => {
                     let inside =
-                        html.trim().strip_prefix("<!--").and_then(|it| it.strip_suffix("-->"));
+                        html.trim().strip_prefix("<!--").and_then(|rest| rest.strip_suffix("-->"));
                     comment = inside.map(|inside| inside.trim().to_owned());
                 }
                 Event::Start(Tag::Paragraph | Tag::Table(_) | Tag::List(_)) => comment = None,

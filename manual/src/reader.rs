@@ -11,14 +11,14 @@ use crate::{Block, Page, Step, path};
 
 const ADVICE: &str =
     "A command in an `sh` block must exit with 0, or with 1 if its comment begins `# exits 1`.
-One in a `console` block must print what follows it, where `...` stands for any text.
+One in a `console` block must print what follows it, where `...` matches any text.
 Put a file that it needs in manual/project/, or in a block of the page whose first line is `# NAME`.
 If no test can run it, put `<!-- Not run: REASON -->` on the line above the fence.";
 
-/// Somebody who follows one page, in a home and a project of their own.
+/// Runs one page's commands as a reader would, in a temporary home directory and project.
 ///
-/// The project is a copy of `manual/project`, which has the files that the pages take for granted, and of the page's
-/// own [named blocks](Block::file_name). No cluster is in reach until a kubeconfig is written to `~/.kube/config`.
+/// The project is a copy of `manual/project`, which has the files that the pages assume, and of the page's
+/// own [named blocks](Block::file_name). No cluster is reachable until a kubeconfig is written to `~/.kube/config`.
 pub struct Reader {
     home: TempDir,
     search_path: OsString,
@@ -26,7 +26,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// One who has not installed Portwarden yet.
+    /// A reader who has not installed Portwarden yet.
     pub fn of(page: &Page) -> Self {
         let home = TempDir::new().unwrap();
         let rest = env::var_os("PATH").unwrap();
@@ -37,7 +37,7 @@ impl Reader {
         let sources = ["manual/project", "manual/chart", "examples", "deploy"].map(path);
         let copied = Command::new("cp").arg("-R").args(sources).arg(reader.home()).status();
         assert!(copied.unwrap().success());
-        // As links, these are no part of what `portwarden check` finds in the project, which so needs no Helm.
+        // `portwarden check` does not follow these links, so checking the project needs no Helm.
         let linked = ["chart", "examples", "deploy"].map(|name| reader.home().join(name));
         for directory in linked.into_iter().chain([path("cluster")]) {
             symlink(&directory, reader.project().join(directory.file_name().unwrap())).unwrap();
@@ -50,7 +50,7 @@ impl Reader {
         reader
     }
 
-    /// Puts this binary on their `PATH`.
+    /// Puts this binary on `PATH`.
     #[must_use]
     pub fn with(self, binary: impl AsRef<Path>) -> Self {
         let directory = self.home().join(".local/bin");
@@ -59,30 +59,30 @@ impl Reader {
         self
     }
 
-    /// Has them type this wherever a page says `shop`, its name for the reader's own namespace.
+    /// Substitutes this namespace for `shop`, the pages' example namespace.
     #[must_use]
     pub fn in_namespace(self, namespace: &str) -> Self {
         Self { namespace: namespace.to_owned(), ..self }
     }
 
-    /// Their home directory.
+    /// The home directory.
     pub fn home(&self) -> &Path {
         self.home.path()
     }
 
-    /// The directory in which they type.
+    /// The working directory of the commands.
     pub fn project(&self) -> PathBuf {
         self.home().join("project")
     }
 
-    /// Writes a file under their home.
+    /// Writes a file under the home directory.
     pub fn write(&self, name: &str, text: &str) {
         let file = self.home().join(name);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, text).unwrap();
     }
 
-    /// A command in their project, with none of this process's settings but the choice of a test cluster.
+    /// A command in the project, with none of this process's settings but the choice of a test cluster.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.project()).env_clear();
@@ -106,16 +106,16 @@ impl Reader {
         printed
     }
 
-    /// Types a block's commands, each of which must end as the page says.
+    /// Runs a block's commands, each of which must end as the page says.
     #[track_caller]
     pub fn follow(&self, block: &Block) {
         for step in block.steps() {
-            self.take(block, &step).unwrap_or_else(|error| panic!("{error}"));
+            self.run_step(block, &step).unwrap_or_else(|error| panic!("{error}"));
         }
     }
 
-    /// Types one of a block's commands, unless it [builds](Step::builds).
-    pub fn take(&self, block: &Block, step: &Step) -> Result<()> {
+    /// Runs one of a block's commands, unless it [builds](Step::builds).
+    pub fn run_step(&self, block: &Block, step: &Step) -> Result<()> {
         if step.builds() {
             return Ok(());
         }
@@ -148,7 +148,7 @@ mod tests {
         ] {
             let page = Page::parse("page.md", &format!("```{language}\n{text}\n```\n"));
             let block = &page.blocks[0];
-            assert_eq!(reader.take(block, &block.steps()[0]).is_ok(), passes, "{text}");
+            assert_eq!(reader.run_step(block, &block.steps()[0]).is_ok(), passes, "{text}");
         }
     }
 }

@@ -8,7 +8,7 @@ const NEED_A_CLUSTER: [&str; 7] = [
     "portwarden why",
 ];
 
-/// One command of a block. A line that ends in `\` or `|` goes on.
+/// One command of a block. A line that ends in `\` or `|` continues on the next.
 #[derive(Debug, PartialEq)]
 pub struct Step {
     /// As written, with its comment.
@@ -48,7 +48,7 @@ impl Step {
         self.command.split_once(" # ").map_or(&*self.command, |(words, _)| words).trim_end()
     }
 
-    /// Whether it runs cargo, as the tests that would type it do.
+    /// Whether it runs cargo, which a test running under cargo cannot do.
     pub fn builds(&self) -> bool {
         self.words().split_whitespace().find(|word| !word.contains('=')) == Some("cargo")
     }
@@ -71,7 +71,7 @@ impl Step {
     }
 }
 
-/// In the pattern, `...` stands for any text.
+/// In the pattern, `...` matches any text.
 fn fits(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once("...") else { return pattern == text };
     text.strip_prefix(start).is_some_and(|text| {
@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn commands_go_on_over_lines_and_keep_their_output() {
+    fn commands_continue_over_lines_and_keep_their_output() {
         let step = |command: &str, output: &str| Step {
             command: command.into(),
             output: Some(output.into()),

@@ -1,4 +1,4 @@
-//! Benchmarks. Those of speed and memory compare with a baseline in the same run.
+//! Benchmarks. The speed and memory ones compare with a baseline in the same run.
 
 mod api;
 mod check;
@@ -20,7 +20,7 @@ use clap::Parser;
 use self::goals::Goals;
 use crate::shell::step;
 
-/// Those that need no input of the user's.
+/// The benchmarks that need no input.
 const STANDARD: [&str; 6] = ["check", "scale", "sidecars", "scrapes", "webhook", "rollout"];
 
 #[derive(Parser)]

@@ -30,7 +30,7 @@ fn state_directory() -> Result<String> {
     Ok(cluster(["run", "printenv", "TEST_CLUSTER_STATE"]).read()?.trim().to_owned())
 }
 
-/// The sole use of a test cluster. Each run installs its own build, so two must not overlap.
+/// Exclusive use of a test cluster. Each run installs its own build, so two must not overlap.
 pub struct Cluster {
     _lock: File,
 }
@@ -47,7 +47,7 @@ impl Cluster {
         Ok(Self { _lock: lock })
     }
 
-    pub fn start_afresh(&self) -> Result<()> {
+    pub fn start_fresh(&self) -> Result<()> {
         step("Starting the test cluster");
         cluster(["up"]).read().map(drop)
     }
@@ -71,10 +71,15 @@ impl Cluster {
         self.kubectl(apply).input(manifests)?.read().map(drop)
     }
 
-    /// Starts it if need be; otherwise clears away what an interrupted run left behind.
+    /// Installs Portwarden's versions of other projects' CRDs.
+    pub fn apply_product_crds(&self, binary: &Path) -> Result<()> {
+        self.apply(&command(binary).args(["install", "--victoriametrics-crds"]).read()?)
+    }
+
+    /// Starts the cluster if needed; otherwise deletes what an interrupted run left behind.
     pub fn reuse(&self) -> Result<()> {
         if cluster(["running"]).run().is_err() {
-            return self.start_afresh();
+            return self.start_fresh();
         }
         cluster(["resume"]).run()?;
         self.kubectl(["delete", "namespaces", "--selector=test-cluster/e2e", "--wait=false"])
@@ -135,9 +140,8 @@ impl Cluster {
         let template =
             "--output=jsonpath=test-cluster/image={.metadata.annotations.test-cluster/image}";
         let before = self.kubectl(["get", "--ignore-not-found", template]).args(OPERATOR).read()?;
-        let crds = command(binary).args(["install", "--victoriametrics-crds"]).read()?;
-        let operator = command(binary).args(["install", "--with=victoriametrics"]).read()?;
-        self.apply(&format!("{crds}\n---\n{operator}"))?;
+        self.apply_product_crds(binary)?;
+        self.apply(&command(binary).args(["install", "--with=victoriametrics"]).read()?)?;
         if before != stamp {
             if !before.is_empty() {
                 self.kubectl(["rollout", "restart"]).args(OPERATOR).read()?;
@@ -147,7 +151,7 @@ impl Cluster {
         self.kubectl(["rollout", "status", "--timeout=2m"]).args(OPERATOR).read().map(drop)
     }
 
-    /// Prints the state of the cluster and the operator's log. Either may be beyond reach, which is no further error.
+    /// Prints the state of the cluster and the operator's log. Failures to read either are ignored.
     pub fn report(&self) {
         step("The state of the test cluster");
         _ = cluster(["report"]).run();

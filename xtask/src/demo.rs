@@ -25,7 +25,7 @@ pub fn run() -> Result<()> {
 }
 
 fn show(cluster: &Cluster, image: &Image) -> Result<()> {
-    cluster.start_afresh()?;
+    cluster.start_fresh()?;
     cluster.install_image(image)?;
 
     step("Applying examples/two-agents");

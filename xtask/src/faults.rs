@@ -8,17 +8,17 @@ use crate::cargo;
 use crate::cluster::{self, Cluster};
 use crate::shell::{Run, command, step};
 
-/// The module of those that need the cluster.
+/// The module of the tests that need the cluster.
 pub const TESTS: &str = "fault_runs::";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Only these: a run such as `workload/seed-7`, or the set `quick` or `scripted` [default: `scripted` and 10 seeds]
     runs: Vec<String>,
-    /// Play so many random stories with each cast
+    /// Make this many random runs of each scenario
     #[arg(long, value_name = "COUNT")]
     seeds: Option<u64>,
-    /// The seed of the first
+    /// The seed of the first random run
     #[arg(long, value_name = "SEED", default_value_t = 1)]
     first_seed: u64,
 }
@@ -46,18 +46,14 @@ pub fn quick(cluster: &Cluster, binary: &Path) -> Result<()> {
 
 fn test(cluster: &Cluster, binary: &Path, runs: &str, filter: &str) -> Result<()> {
     step("Running the operator under faults");
-    // Each run starts an operator of its own, whose work an installed one would do for it.
+    // Each run starts an operator of its own, and an installed one would compete with it.
     let installed = "deployments,mutatingwebhookconfigurations,validatingwebhookconfigurations";
     cluster
         .kubectl(["delete", installed, "portwarden", "--namespace=portwarden-system"])
         .args(["--ignore-not-found", "--cascade=foreground"])
         .read()?;
-    for crds in ["--crds", "--victoriametrics-crds"] {
-        cluster
-            .kubectl(["apply", "--server-side", "--force-conflicts", "--filename=-"])
-            .input(&command(binary).args(["install", crds]).read()?)?
-            .read()?;
-    }
+    cluster.apply(&command(binary).args(["install", "--crds"]).read()?)?;
+    cluster.apply_product_crds(binary)?;
     cluster
         .command(["cargo", "test"])
         .args(cargo::FAULT_TESTS)

@@ -1,4 +1,4 @@
-//! The project's chores, run as `cargo xtask`.
+//! The project's development tasks, run as `cargo xtask`.
 
 mod bench;
 mod cargo;
@@ -36,7 +36,7 @@ enum Task {
     Faults(faults::Options),
     /// Start a test cluster that runs examples/two-agents, and leave it running
     Demo,
-    /// Run a benchmark, or with no name all those of speed and memory
+    /// Run a benchmark, or without a name all the speed and memory benchmarks
     Bench {
         #[command(subcommand)]
         chosen: Option<bench::Bench>,

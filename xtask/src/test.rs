@@ -33,7 +33,7 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
         );
         command("skopeo").args(["copy", "--insecure-policy", "--quiet", &from, &to]).run()?;
     }
-    cluster.start_afresh()?;
+    cluster.start_fresh()?;
     cluster.install_image(image)?;
     step("Running the tests that need the cluster");
     ignored_tests(cluster, &["--workspace", "--tests"], &image.binary)
@@ -43,7 +43,7 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
     faults::quick(cluster, &image.binary)
 }
 
-/// The end-to-end tests alone, with as little building and starting as will do.
+/// The end-to-end tests alone, with a debug build and any cluster that is already running.
 pub fn quickly(filters: &[String], with_operator: bool) -> Result<()> {
     cluster::prepare()?;
     let binary = cargo::debug_binary()?;

@@ -1,4 +1,4 @@
-//! Holds the crates to the order in which docs/architecture.md lists them.
+//! Checks that crates depend on each other only in the order in which docs/architecture.md lists them.
 
 #![cfg(test)]
 
@@ -15,7 +15,7 @@ fn documented() -> Vec<&'static str> {
     rows.map(|row| row.split('`').nth(1).unwrap()).collect()
 }
 
-/// Each crate under `crates/` with all that it or its tests depend on. Ours go by their names in the table.
+/// Each crate under `crates/` with all that it or its tests depend on. Ours are named as in the table.
 fn dependencies() -> BTreeMap<String, Vec<String>> {
     let output = Command::new(env!("CARGO"))
         .args(["metadata", "--format-version=1", "--no-deps", "--offline"])
@@ -25,8 +25,9 @@ fn dependencies() -> BTreeMap<String, Vec<String>> {
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
     let crates = format!("{}/crates/", metadata["workspace_root"].as_str().unwrap());
 
-    let name =
-        |it: &Value| it["name"].as_str().unwrap().trim_start_matches("portwarden-").to_owned();
+    let name = |package: &Value| {
+        package["name"].as_str().unwrap().trim_start_matches("portwarden-").to_owned()
+    };
     let packages = metadata["packages"].as_array().unwrap().iter();
     packages
         .filter(|package| package["manifest_path"].as_str().unwrap().starts_with(&crates))

@@ -4,8 +4,8 @@ use portwarden_e2e::{Pod, Test, cluster, eventually, find, text};
 use serde_json::json;
 
 use crate::fixtures::{
-    changes_by_the_operator, config_map, greeting, http, http_with, let_the_operator_catch_up, of,
-    page, page_on, ready, refused, web,
+    changes_by_the_operator, config_map, greeting, http, http_with, of, page, page_on, ready,
+    refused, wait_for_the_operator, web,
 };
 
 /// The real node-exporter on the host network, with a sidecar that is told where to find it.
@@ -87,7 +87,7 @@ fn an_address_in_a_config_map_moves_everything_together() {
 
     set(&address);
     assert_eq!(ready(&t, "exporter", 1), new);
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(changes_by_the_operator(&t), changes);
 }
 

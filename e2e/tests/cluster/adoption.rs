@@ -8,10 +8,10 @@ use crate::fixtures::{http_with, of, ready, web};
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn of_several_that_want_the_same_names_at_once_one_gets_them_all() {
+fn one_of_several_racing_resources_gets_all_the_names() {
     let t = Test::start();
     let services = t.record("services", "");
-    // Each waits for this ConfigMap, so that all are woken together.
+    // Each waits for this ConfigMap, so that all are reconciled together.
     let from = json!({"configMapKeyRef": {"name": "start", "key": "address"}});
     let rival = |(name, [first, second]): (&str, [&str; 2])| {
         let listeners = json!([

@@ -12,6 +12,8 @@ use anyhow::ensure;
 use portwarden_e2e::{Namespace, Pod, Run, Test, eventually, find, operator, portwarden};
 use serde_json::{Value, json};
 
+use crate::fixtures::install_operator;
+
 type Step = fn(&Test);
 
 const AGENT: &str = "portwarden-agent";
@@ -22,7 +24,7 @@ const CONDITION: &str = "OverMemoryLimit";
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn agents_report_what_manifests_cannot_show() {
     let t = Test::start_alone();
-    t.defer(|| _ = operator::install(&[]));
+    t.defer(|| _ = install_operator(&[]));
     t.defer(uninstall);
     t.defer(|| {
         if std::thread::panicking() {
@@ -34,12 +36,12 @@ fn agents_report_what_manifests_cannot_show() {
     let steps: [(&str, Step); 8] = [
         ("sockets", sockets::a_plain_process_blocks_a_new_claim_and_no_update),
         ("reports", access::an_agent_writes_only_its_own_report),
-        ("metrics", access::metrics_need_a_token_and_the_right),
+        ("metrics", access::metrics_need_a_token_and_permission),
         ("addresses", addresses::the_config_map_moves_process_port_and_probes),
         ("pressure", pressure::figures_are_the_hosts_and_null_is_never_over),
         ("staleness", pressure::a_stale_report_is_unknown),
         ("labels", placement::agents_and_reports_follow_the_labels),
-        ("node", placement::a_report_goes_with_its_node),
+        ("node", placement::a_report_is_deleted_with_its_node),
     ];
     for (name, step) in steps {
         let start = Instant::now();
@@ -59,10 +61,10 @@ fn install(node_labels: &[&str]) {
         "--agent-setting=HEARTBEAT_SECONDS=20",
     ];
     options.extend(node_labels.iter().flat_map(|label| ["--agent-node-label", label]));
-    operator::install(&options);
+    install_operator(&options);
 }
 
-/// As the manual says to.
+/// Follows the steps in the manual.
 fn uninstall() {
     let objects = portwarden(["install", "--uninstall", "--with=agent"]).read();
     Command::new("kubectl")
@@ -81,7 +83,7 @@ fn uninstall() {
     }
 }
 
-/// Waits until just these nodes have one ready agent each, of the DaemonSet as it stands.
+/// Waits until just these nodes have one ready agent each, of the DaemonSet's current revision.
 #[track_caller]
 fn agents_on(nodes: &[&str]) -> Vec<Pod> {
     eventually(&format!("agents run on {nodes:?}"), || {

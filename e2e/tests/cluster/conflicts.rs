@@ -1,4 +1,4 @@
-//! Who gets a host port that two want.
+//! Conflicts over a host port.
 
 use anyhow::ensure;
 use portwarden_e2e::cluster::WORKERS;
@@ -6,8 +6,8 @@ use portwarden_e2e::{Run, Test, eventually, find, operator, text};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    changes_by_the_operator, config_map, document, greeting, host_agent, http,
-    let_the_operator_catch_up, of, page_on, ready, refused, web,
+    changes_by_the_operator, config_map, document, greeting, host_agent, http, of, page_on, ready,
+    refused, wait_for_the_operator, web,
 };
 
 /// A plain DaemonSet that declares a port of every worker.
@@ -43,13 +43,13 @@ fn a_foreign_daemon_set_holds_its_port_until_it_leaves() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn a_conflict_that_someone_else_brought_does_not_block_a_change() {
+fn a_conflict_that_someone_else_caused_does_not_block_a_change() {
     let t = Test::start();
     let port = t.port();
     t.apply(&host_agent("ours", port));
     ready(&t, "ours", WORKERS.len());
     t.apply(&foreign_agent(port));
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
 
     t.patch("workload/ours", json!({"spec": greeting("new")}));
     t.condition("workload/ours", "Accepted", "True");
@@ -74,7 +74,7 @@ fn a_running_holder_keeps_its_port_against_an_older_workload() {
         (older.clone(), holder)
     );
 
-    // The holder moves on, and the one that waited follows without being asked again.
+    // Once the holder moves, the refused Workload is accepted without another edit.
     t.apply(&host_agent("holder", t.port()));
     for pod in t.replaced_pods(&of("a-older"), WORKERS.len(), &older) {
         page_on(&pod, second);
@@ -100,7 +100,7 @@ fn one_port_is_shared_by_workloads_that_never_meet() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn of_claims_made_at_once_only_one_is_applied() {
+fn only_one_of_several_concurrent_claims_is_applied() {
     let t = Test::start();
     let port = t.port();
     let names = ["a", "b", "c", "d", "e"];
@@ -118,13 +118,13 @@ fn of_claims_made_at_once_only_one_is_applied() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn of_two_new_claims_the_older_wins_and_the_other_is_next() {
+fn the_older_of_two_new_claims_wins_and_the_other_is_next() {
     let t = Test::start_alone();
     let port = t.port();
     t.defer(|| _ = operator::start());
     operator::stop();
 
-    // Ages are counted in seconds, and between equals the name would decide the other way.
+    // Ages are counted in seconds, and in a tie the name would decide the other way.
     let born = |name: &str| -> Value {
         t.get(&format!("workload/{name}"))["metadata"]["creationTimestamp"].clone()
     };
@@ -167,7 +167,7 @@ fn an_ignore_in_the_operators_config_map_lets_a_claim_through() {
     operator::namespace().apply(&config_map("portwarden", &json!({"portwarden.toml": toml})));
     t.condition("workload/second", "Accepted", "True");
     t.until("daemonset/second", "exists", |_| true);
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     refused(&t, "fourth", &["third"]);
 }
 
@@ -186,7 +186,7 @@ fn a_port_is_held_against_other_namespaces_too() {
         "holder",
         &["another namespace", &format!("ports --cluster --port {port}")],
     );
-    let event = elsewhere.event("workload/holder", "tells of the refusal", |event| {
+    let event = elsewhere.event("workload/holder", "reports the refusal", |event| {
         text(&event["message"]).contains("another namespace")
     });
     for told in [event, elsewhere.get("workload/holder")] {

@@ -12,8 +12,8 @@ use portwarden_e2e::{Run, Test, cluster, eventually, find, items, text};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    changes_by_the_operator, document, greeting, http_with, let_the_operator_catch_up, merge,
-    ready, web,
+    changes_by_the_operator, document, greeting, http_with, merge, ready, wait_for_the_operator,
+    web,
 };
 
 const MODES: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
@@ -58,7 +58,7 @@ fn a_rollback_is_undone_and_a_restart_is_not() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn what_is_put_in_place_of_our_fields_goes_and_what_is_added_stays() {
+fn replaced_fields_are_restored_and_added_fields_stay() {
     let t = Test::start();
     let mut spec = greeting("hello");
     let listeners = [http_with(json!({"service": {}}))];
@@ -101,7 +101,7 @@ fn what_is_put_in_place_of_our_fields_goes_and_what_is_added_stays() {
         });
     }
 
-    // An addition goes too once a later spec is invalid with it.
+    // An added field is removed too if it makes a later spec invalid.
     edit("deployment/web", &format!("{container}/resources/limits"), json!({"cpu": "1"}));
     let mut containers = t.get("workload/web")["spec"]["template"]["spec"]["containers"].take();
     containers[0]["resources"] = json!({"requests": {"cpu": "2"}});
@@ -110,7 +110,7 @@ fn what_is_put_in_place_of_our_fields_goes_and_what_is_added_stays() {
     assert!(t.get("deployment/web").to_string().contains("ADDED"));
 }
 
-/// Where an entry that is put back lands among those of others is the API server's choice.
+/// The API server decides where a restored entry goes among those of other managers.
 fn in_any_order(mut spec: Value) -> Value {
     if let Some(ports) = spec.get_mut("ports").and_then(Value::as_array_mut) {
         ports.sort_by_key(Value::to_string);
@@ -169,7 +169,7 @@ fn a_webhook_that_changes_each_write_causes_no_more_writes() {
     let listeners = [http_with(json!({"service": {}}))];
     t.apply(&idle("StatefulSet", json!({"listeners": listeners})));
     t.condition("workload/statefulset", "Accepted", "True");
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     let writes = changes_by_the_operator(&t);
     let count = |object| writes.iter().filter(|write| write.ends_with(object)).count();
     assert_eq!(count("services/statefulset"), 1, "{writes:#?}");

@@ -11,8 +11,8 @@ use portwarden_e2e::{Namespace, Run, Test, eventually, find, items, text};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    changes_by_the_operator, config_map, document, http_with, let_the_operator_catch_up, of, ready,
-    refused, web, web_container,
+    changes_by_the_operator, config_map, document, http_with, of, ready, refused,
+    wait_for_the_operator, web, web_container,
 };
 
 /// A StatefulSet whose pods serve `POD at HOST:PORT`, from their config file, on the listener `http`.
@@ -67,7 +67,7 @@ fn port_of(address: &str) -> u16 {
 fn service_names(t: &Test) -> Vec<String> {
     t.list("services", &of("web"))
         .iter()
-        .map(|it| text(&it["metadata"]["name"]).to_owned())
+        .map(|service| text(&service["metadata"]["name"]).to_owned())
         .collect()
 }
 
@@ -86,7 +86,7 @@ fn scaling_adds_and_removes_services_and_keeps_the_ports_of_the_others() {
     assert_eq!((reach_each(&t, 1), t.pods(&of("web"))), (first, pod));
 
     let writes = changes_by_the_operator(&t);
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(changes_by_the_operator(&t), writes);
 }
 
@@ -119,7 +119,9 @@ fn a_clashing_node_port_creates_nothing_and_says_so() {
     assert_eq!(changes_by_the_operator(&t), [""; 0]);
 
     elsewhere.delete("service/holder");
-    let ports = |addresses: Vec<String>| addresses.iter().map(|it| port_of(it)).collect::<Vec<_>>();
+    let ports = |addresses: Vec<String>| {
+        addresses.iter().map(|address| port_of(address)).collect::<Vec<_>>()
+    };
     assert_eq!(ports(reach_each(&t, 2)), [30060, 30061]);
 
     // Between its own Services a port may move.

@@ -118,11 +118,11 @@ pub fn page_on(pod: &Pod, port: u16) -> String {
     cluster::http_get(&pod.node, &format!("http://{}:{port}/", pod.ip)).unwrap()
 }
 
-/// Lets the operator catch up, so that a test can go on to say what it did not do.
+/// Waits for the operator to catch up, so that a test can assert what it did not do.
 ///
-/// It takes changes in the order in which they come, and here it sees a later `Workload` all the way to Ready.
+/// It creates a later `Workload` and waits until that is Ready, by when earlier changes have been handled.
 #[track_caller]
-pub fn let_the_operator_catch_up(t: &Test) {
+pub fn wait_for_the_operator(t: &Test) {
     let (aside, name) = (Namespace::new("kube-public"), t.name());
     aside.apply(&web(name, json!({})));
     ready(&aside, name, 1);
@@ -135,4 +135,35 @@ pub fn changes_by_the_operator(namespace: &Namespace) -> Vec<String> {
     let mut writes = operator::writes_in(namespace);
     writes.retain(|write| !write.ends_with("/status") && !write.contains(" events"));
     writes
+}
+
+/// Reinstalls the operator with the parts that all tests expect, and these further options.
+#[track_caller]
+pub fn install_operator(options: &[&str]) -> Pod {
+    operator::install(&[&["--with=victoriametrics"], options].concat())
+}
+
+/// Installs CRDs that accept any content for other projects' kinds, until the test ends.
+pub fn install_stand_in_crds(t: &Test, group: &str, version: &str, kinds: &[&str]) {
+    let definition = |kind: &&str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let version = json!({
+            "name": version,
+            "served": true,
+            "storage": true,
+            "subresources": {"status": {}},
+            "schema": {"openAPIV3Schema": schema},
+        });
+        let names = json!({"kind": kind, "plural": plural});
+        let spec =
+            json!({"group": group, "scope": "Namespaced", "names": names, "versions": [version]});
+        let (name, body) = (format!("{plural}.{group}"), json!({"spec": spec}));
+        document("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, body)
+    };
+    let definitions: String = kinds.iter().map(definition).collect();
+    t.apply(&definitions);
+    t.kubectl(["wait", "--for=condition=Established", "--filename=-"]).input(&definitions).read();
+    let mut remove = t.kubectl(["delete", "--ignore-not-found", "--filename=-"]);
+    t.defer(move || _ = remove.input(&definitions).read());
 }

@@ -4,8 +4,8 @@ use portwarden_e2e::Test;
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    changes_by_the_operator, config_map, let_the_operator_catch_up, of, page, ready, refused,
-    secret, web, web_container,
+    changes_by_the_operator, config_map, of, page, ready, refused, secret, wait_for_the_operator,
+    web, web_container,
 };
 
 fn greeting_from(source: &Value) -> String {
@@ -24,7 +24,7 @@ fn a_variable_from_a_config_map_rolls_the_pods_when_its_key_changes() {
 
     let changes = changes_by_the_operator(&t);
     t.patch("configmap/texts", json!({"data": {"unread": "key"}}));
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(changes_by_the_operator(&t), changes);
 
     t.patch("configmap/texts", json!({"data": {"greeting": "two"}}));
@@ -99,7 +99,7 @@ fn pods_are_not_rolled_into_a_variable_that_breaks_a_listener() {
 
     set("[::1]:77777");
     refused(&t, "web", &["METRICS_BIND_ADDRESS", "not between 1 and 65535"]);
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(t.get("deployment/web")["metadata"]["generation"], 1);
     set(":9090");
     assert_eq!(ready(&t, "web", 1), pods);

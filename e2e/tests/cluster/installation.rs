@@ -7,7 +7,8 @@ use portwarden_e2e::{Run, Test, eventually, items, operator, portwarden, text};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    config_map, greeting, http_with, let_the_operator_catch_up, merge, of, page, ready, web,
+    config_map, greeting, http_with, install_operator, merge, of, page, ready,
+    wait_for_the_operator, web,
 };
 
 fn settings() -> String {
@@ -58,15 +59,15 @@ fn a_restart_or_an_upgrade_writes_nothing_and_restarts_no_pod() {
     t.apply(&web_with_everything("Deployment"));
     t.apply(&web_with_everything("StatefulSet"));
     let pods = names.map(|name| ready(&t, name, 1));
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     let writes = operator::writes_in(&t);
     let assert_nothing_happened = || {
-        let_the_operator_catch_up(&t);
+        wait_for_the_operator(&t);
         assert_eq!(operator::writes_in(&t), writes);
         assert_eq!(names.map(|name| t.pods(&of(name))), pods);
     };
 
-    t.defer(|| _ = operator::install(&[]));
+    t.defer(|| _ = install_operator(&[]));
     operator::stop();
     operator::start();
     assert_nothing_happened();
@@ -84,7 +85,7 @@ fn a_restart_or_an_upgrade_writes_nothing_and_restarts_no_pod() {
         ];
         cluster::script(["exec", node]).args(tag).read();
     }
-    operator::install(&["--image", UPGRADE]);
+    install_operator(&["--image", UPGRADE]);
     assert_nothing_happened();
 
     t.patch("workload/deployment", json!({"spec": greeting("new")}));
@@ -104,7 +105,7 @@ fn it_runs_outside_the_cluster_with_only_a_kubeconfig() {
     t.defer(|| _ = operator::start());
     operator::stop();
 
-    // A node's network stands for a laptop's, and keeps the default port free for other test clusters.
+    // A node's network stands in for a laptop's, and keeps the default port free for other test clusters.
     let mut outside = cluster::on_network_of(CONTROL_PLANE, "env");
     let kubeconfig = format!("KUBECONFIG={}", std::env::var("KUBECONFIG").unwrap());
     outside

@@ -25,7 +25,7 @@ impl Ended {
     fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { status: output.status.code().unwrap(), stdout, stderr }
     }
 

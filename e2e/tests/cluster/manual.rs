@@ -1,4 +1,4 @@
-//! The manual's commands that need a cluster, typed as they stand.
+//! The manual's commands that need a cluster, run as written.
 
 use std::thread;
 
@@ -7,18 +7,18 @@ use portwarden_e2e::{Namespace, Run, Test, eventually, operator, portwarden};
 use portwarden_manual::{Block, Kind, Page, Reader};
 use serde_json::json;
 
-use crate::fixtures::web;
+use crate::fixtures::{install_operator, web};
 
-/// These install Portwarden, each over what the last has left.
+/// These pages install Portwarden, each on top of what the previous one left.
 const INSTALLING: [&str; 3] = ["docs/install.md", "docs/nodes.md", "docs/victoriametrics.md"];
-/// The test of that example goes on with its page.
+/// That example's own test follows this page.
 pub const TWO_AGENTS: &str = "examples/two-agents/README.md";
 
 fn for_the_cluster(page: &Page) -> impl Iterator<Item = &Block> {
     page.blocks.iter().filter(|block| block.kind() == Kind::ClusterCommands)
 }
 
-/// Gives the reader what a section takes for granted.
+/// Sets up what a section assumes.
 fn prepare(reader: &Reader, block: &Block) {
     let script = match (&*block.page, &*block.section) {
         ("docs/cluster.md", "Inspect a live cluster") => {
@@ -34,7 +34,7 @@ fn prepare(reader: &Reader, block: &Block) {
             "kubectl delete --cascade=foreground --timeout=3m -f store.yaml"
         }
         ("docs/install.md", "Helm") => "kubectl delete --timeout=3m crd workloads.portwarden.dev",
-        // Or the new operator would wait until the one that Helm left has run out.
+        // Otherwise the new operator would wait for the Helm release's Lease to expire.
         ("docs/nodes.md", "See what is bound on nodes") => {
             "kubectl delete --ignore-not-found -n portwarden-system lease/portwarden"
         }
@@ -75,12 +75,12 @@ fn follow_as(reader: &Reader, page: &Page) {
         for step in block.steps() {
             if step.is_shown() {
                 // A session shows what the reader sees once the cluster has caught up.
-                eventually("the page's output appears", || reader.take(block, &step));
+                eventually("the page's output appears", || reader.run_step(block, &step));
             } else if step.words() == "portwarden check --cluster" {
                 // Other tests make faults on purpose.
                 let (status, printed) = reader.run(step.words());
                 assert!(matches!(status, Some(0 | 1)) && printed.contains("Found"), "{printed}");
-            } else if let Err(error) = reader.take(block, &step) {
+            } else if let Err(error) = reader.run_step(block, &step) {
                 panic!(
                     "{error}\nIf it needs objects in the cluster, add them to `prepare` in {}.",
                     file!()
@@ -101,7 +101,8 @@ fn each_page_works_in_a_fresh_namespace() {
     pages.retain(|page| for_the_cluster(page).next().is_some());
     thread::scope(|scope| {
         for page in &pages {
-            let installs = for_the_cluster(page).any(|it| it.text.contains("portwarden install"));
+            let installs =
+                for_the_cluster(page).any(|block| block.text.contains("portwarden install"));
             assert!(!installs, "add {} to INSTALLING in {}", page.name, file!());
             let name = page.name.to_lowercase();
             let test = move || {
@@ -134,7 +135,7 @@ fn the_pages_that_install_work_on_a_cluster_without_portwarden() {
             "portwarden install --victoriametrics-crds | kubectl apply --server-side --force-conflicts -f -
             kubectl delete --ignore-not-found -f examples/victoriametrics/two-agents.yaml",
         );
-        operator::install(&[]);
+        install_operator(&[]);
         home.ready_pods("", 0);
     });
     for page in INSTALLING {

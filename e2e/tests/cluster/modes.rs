@@ -1,11 +1,11 @@
-//! Deployments, StatefulSets and DaemonSets, as kubectl and Kubernetes' controllers meet them.
+//! Deployments, StatefulSets and DaemonSets, as kubectl and Kubernetes' controllers see them.
 
 use portwarden_e2e::cluster::WORKERS;
 use portwarden_e2e::{Run, Test, find, text};
 use serde_json::json;
 
 use crate::fixtures::{
-    document, greeting, http, let_the_operator_catch_up, merge, of, page, ready, web, web_container,
+    document, greeting, http, merge, of, page, ready, wait_for_the_operator, web, web_container,
 };
 
 #[test]
@@ -192,7 +192,7 @@ fn claims_and_their_data_outlive_the_workload() {
 
     t.delete("workload/db");
     t.until_gone("pod/db-0");
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(t.get("persistentvolumeclaim/data-db-0"), claim);
 
     t.apply(&workload);

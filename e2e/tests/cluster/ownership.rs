@@ -4,8 +4,8 @@ use portwarden_e2e::{Run, Test, items, operator, text};
 use serde_json::json;
 
 use crate::fixtures::{
-    changes_by_the_operator, document, greeting, http_with, let_the_operator_catch_up, merge, of,
-    page, ready, refused, web,
+    changes_by_the_operator, document, greeting, http_with, merge, of, page, ready, refused,
+    wait_for_the_operator, web,
 };
 
 fn web_with_service_and_budget() -> String {
@@ -16,7 +16,7 @@ const OWNED: [&str; 3] = ["deployment/web", "service/web", "poddisruptionbudget/
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn objects_are_applied_server_side_and_go_with_their_owner() {
+fn objects_are_applied_server_side_and_deleted_with_their_owner() {
     let t = Test::start();
     t.apply(&web_with_service_and_budget());
     ready(&t, "web", 1);
@@ -45,7 +45,7 @@ fn a_reconcile_with_nothing_to_change_writes_nothing() {
     let t = Test::start();
     t.apply(&web_with_service_and_budget());
     let pods = ready(&t, "web", 1);
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     let writes = operator::writes_in(&t);
     assert!(writes.contains(&"patch deployments/web".to_owned()), "{writes:#?}");
 
@@ -54,7 +54,7 @@ fn a_reconcile_with_nothing_to_change_writes_nothing() {
         t.patch(object, json!({"metadata": {"labels": {"example.test/seen": "yes"}}}));
     }
     t.patch("workload/web", json!({"metadata": {"annotations": {"example.test/seen": "yes"}}}));
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(operator::writes_in(&t), writes);
     assert_eq!(t.pods(&of("web")), pods);
 }
@@ -131,7 +131,7 @@ fn an_object_of_someone_else_is_never_overwritten() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn a_change_that_the_api_server_would_refuse_in_part_is_not_begun() {
+fn a_change_that_the_api_server_would_partly_refuse_writes_nothing() {
     let t = Test::start();
     t.apply(&web("web", greeting("old")));
     let pods = ready(&t, "web", 1);

@@ -53,7 +53,7 @@ fn service(name: &str, spec: Value) -> String {
 
 fn rules_raised(manifest: &str) -> Vec<String> {
     let mut rules: Vec<_> =
-        findings(manifest).iter().map(|it| text(&it["rule"]).to_owned()).collect();
+        findings(manifest).iter().map(|finding| text(&finding["rule"]).to_owned()).collect();
     rules.dedup();
     rules
 }
@@ -105,24 +105,27 @@ fn stays_pending(t: &Test, app: &str, words: &str) {
     });
 }
 
-/// Waits until a container of some pod has exited with these last words.
+/// Waits until a container of some pod has exited with these words at the end of its log.
 #[track_caller]
 fn crashes(t: &Test, words: &str) {
     eventually(&format!("a container exits with {words:?}"), || {
         let pods = t.list("pods", "");
         let statuses = pods.iter().flat_map(|pod| items(&pod["status"]["containerStatuses"]));
-        let mut states = statuses.flat_map(|it| [&it["state"], &it["lastState"]]);
-        ensure!(states.any(|it| text(&it["terminated"]["message"]).contains(words)), "{pods:#?}");
+        let mut states = statuses.flat_map(|status| [&status["state"], &status["lastState"]]);
+        ensure!(
+            states.any(|state| text(&state["terminated"]["message"]).contains(words)),
+            "{pods:#?}"
+        );
         Ok(())
     });
 }
 
 /// The changes to a container that let [`crashes`] see the end of its log.
-fn last_words() -> Value {
+fn log_on_exit() -> Value {
     json!({"terminationMessagePolicy": "FallbackToLogsOnError"})
 }
 
-/// Waits until the program is up at `serving`, and sees that the probe of pod `broken` is refused at `probed`.
+/// Waits until the program is up at `serving`, and checks that the probe of pod `broken` is refused at `probed`.
 #[track_caller]
 fn is_never_ready(t: &Test, serving: &str, probed: u16) {
     eventually("the program is up", || {
@@ -154,7 +157,7 @@ fn host_port_conflict_leaves_a_pod_pending() {
 fn host_port_conflict_on_an_undeclared_port_crashes_a_pod() {
     let t = Test::start();
     let container =
-        exporter("main", &[&format!("--web.listen-address=:{}", t.port())], last_words());
+        exporter("main", &[&format!("--web.listen-address=:{}", t.port())], log_on_exit());
     let agents = ["first", "second"].map(|name| agent(name, &container, json!({})));
     apply_reported(&t, "host-port-conflict", &agents.concat());
     crashes(&t, "address already in use");
@@ -164,7 +167,7 @@ fn host_port_conflict_on_an_undeclared_port_crashes_a_pod() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn reserved_host_port_cannot_be_bound() {
     let t = Test::start();
-    let container = exporter("main", &["--web.listen-address=:10250"], last_words());
+    let container = exporter("main", &["--web.listen-address=:10250"], log_on_exit());
     let spec = json!({"hostNetwork": true, "restartPolicy": "Never", "containers": [container]});
     apply_reported(&t, "reserved-host-port", &pod("broken", spec));
     crashes(&t, "address already in use");
@@ -174,7 +177,7 @@ fn reserved_host_port_cannot_be_bound() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn pod_port_conflict_on_a_default_port_crashes_a_container() {
     let t = Test::start();
-    let containers = ["first", "second"].map(|name| exporter(name, &[], last_words()));
+    let containers = ["first", "second"].map(|name| exporter(name, &[], log_on_exit()));
     apply_reported(&t, "pod-port-conflict", &pod("broken", json!({"containers": containers})));
     crashes(&t, ":9100: bind: address already in use");
 }
@@ -183,7 +186,7 @@ fn pod_port_conflict_on_a_default_port_crashes_a_container() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn invalid_listen_address_crashes_the_program() {
     let t = Test::start();
-    let container = exporter("main", &["--web.listen-address=:77777"], last_words());
+    let container = exporter("main", &["--web.listen-address=:77777"], log_on_exit());
     apply_reported(
         &t,
         "invalid-listen-address",
@@ -258,7 +261,7 @@ fn service_target_mismatch_refuses_connections() {
     eventually("the broken Service has a ready endpoint", || {
         let slices = t.list("endpointslices", "kubernetes.io/service-name=broken");
         ensure!(
-            slices.iter().any(|it| it["endpoints"][0]["conditions"]["ready"] == true),
+            slices.iter().any(|slice| slice["endpoints"][0]["conditions"]["ready"] == true),
             "{slices:#?}"
         );
         Ok(())
@@ -423,7 +426,7 @@ fn backend_port_mismatch_fails_the_webhook() {
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"generateName": "probe-"}});
         let outcome = t.create(&secret);
         ensure!(
-            outcome.as_ref().is_err_and(|it| it.contains("no service port 443 found")),
+            outcome.as_ref().is_err_and(|error| error.contains("no service port 443 found")),
             "{outcome:?}"
         );
         Ok(())
@@ -472,7 +475,7 @@ fn node_port_range_is_refused() {
 fn service_link_collision_crashes_the_program() {
     let t = Test::start();
     let shop = |name, links: bool| {
-        let mut container = exporter("main", &[], last_words());
+        let mut container = exporter("main", &[], log_on_exit());
         let script = "exec node_exporter --web.listen-address=:${SHOP_PORT:-8080}";
         merge(&mut container, json!({"command": ["sh", "-c", script], "args": []}));
         service("shop", json!({"ports": [{"port": 8080}]}))

@@ -1,4 +1,4 @@
-//! What goes on while a `Workload` is refused, and the changes to claims that are.
+//! What keeps working while a `Workload` is refused, and which changes to claims are refused.
 
 use portwarden_e2e::{Run, Test, find};
 use serde_json::{Value, json};

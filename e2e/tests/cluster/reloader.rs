@@ -83,6 +83,21 @@ fn rules(group: &str, expression: &str) -> Value {
     json!({"rules.yaml": json!({"groups": groups}).to_string()})
 }
 
+/// Starts [`agent`] with the job `first`, and returns its ready pod.
+#[track_caller]
+fn start_agent(t: &Test, changes: Value) -> Vec<Pod> {
+    t.apply(&(scrape_secret("first") + &agent(changes)));
+    ready(t, "app", 1)
+}
+
+/// Starts [`alerter`] with the group `own` in its Secret and `first` in its watched volume.
+#[track_caller]
+fn start_alerter_with_watched_volume(t: &Test) -> Vec<Pod> {
+    let inputs = secret("app", &rules("own", "1")) + &config_map("extra", &rules("first", "1"));
+    t.apply(&(inputs + &alerter()));
+    ready(t, "app", 1)
+}
+
 #[track_caller]
 fn until_page_has(pod: &Pod, url: &str, words: &str) {
     eventually(&format!("{url} shows {words}"), || {
@@ -116,7 +131,7 @@ fn until_not_current(t: &Test, because: &str) {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn a_rejected_config_is_taken_back_and_a_fix_heals_it() {
+fn a_rejected_config_is_rolled_back_and_a_fix_heals_it() {
     let t = Test::start();
     t.apply(&(secret("app", &rules("first", "1")) + &alerter()));
     let pods = ready(&t, "app", 1);
@@ -126,7 +141,7 @@ fn a_rejected_config_is_taken_back_and_a_fix_heals_it() {
     until_not_current(&t, "vmalert_config_last_reload_successful is 0");
     let file = t.exec(&pod.name, "app", "ls -A /etc/app; cat /etc/app/rules.yaml").unwrap();
     assert_eq!(file.trim(), format!("rules.yaml\n{}", text(&rules("first", "1")["rules.yaml"])));
-    t.event(&format!("pod/{}", pod.name), "tells of the rejection", |event| {
+    t.event(&format!("pod/{}", pod.name), "reports the rejection", |event| {
         event["reason"] == "ConfigRejected"
     });
     let log = t.kubectl(["logs", &pod.name, "--container=portwarden-reloader"]).read();
@@ -154,12 +169,7 @@ fn new_pods(t: &Test) -> Vec<Pod> {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn new_pods_start_on_the_last_good_config_and_the_last_good_watched_volume() {
     let t = Test::start();
-    t.apply(
-        &(secret("app", &rules("own", "1"))
-            + &config_map("extra", &rules("first", "1"))
-            + &alerter()),
-    );
-    let pods = ready(&t, "app", 1);
+    let pods = start_alerter_with_watched_volume(&t);
     t.apply(&config_map("extra", &rules("broken", "sum(")));
     until_not_current(&t, "rejected the change to volume extra");
     let file = t.exec(&pods[0].name, "app", "cat /etc/extra/rules.yaml").unwrap();
@@ -183,8 +193,7 @@ fn a_last_good_config_that_fills_its_secret_is_kept_whole() {
     let t = Test::start();
     let mut noise = vec![0; (1 << 20) - 512];
     fastrand::Rng::with_seed(1).fill(&mut noise);
-    t.apply(&(scrape_secret("first") + &agent(json!({}))));
-    ready(&t, "app", 1);
+    start_agent(&t, json!({}));
     t.patch("secret/app", json!({"data": {"noise": BASE64_STANDARD.encode(noise)}}));
     t.until("secret/app-reloader-state-1", "holds the rest", Value::is_object);
     t.patch("secret/app", json!({"data": {"noise": BASE64_STANDARD.encode(b"\x1f\x8b cut")}}));
@@ -200,16 +209,15 @@ fn a_last_good_config_that_fills_its_secret_is_kept_whole() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn only_a_report_that_the_pod_signed_is_noted_and_a_lost_key_is_replaced() {
+fn only_a_report_that_the_pod_signed_is_accepted_and_a_lost_key_is_replaced() {
     let t = Test::start();
-    t.apply(&(scrape_secret("first") + &agent(json!({}))));
-    let pod = format!("pod/{}", ready(&t, "app", 1)[0].name);
-    let noted = |pod: &Value| -> Value {
+    let pod = format!("pod/{}", start_agent(&t, json!({}))[0].name);
+    let report = |pod: &Value| -> Value {
         serde_json::from_str(text(&pod["metadata"]["annotations"][REPORT])).unwrap()
     };
-    let first = noted(&t.get(&pod));
+    let first = report(&t.get(&pod));
 
-    // Had this been noted, the pod's next report would have to have a higher number.
+    // If this forged report were accepted, the pod's next one would need a higher sequence number.
     let mut event = t.event(&pod, "is a report", |event| event["reason"] == "ConfigLoaded");
     let mut annotations = event["metadata"]["annotations"].take();
     annotations[REPORT] = json!(r#"{"v":1,"sequence":1000}"#);
@@ -219,9 +227,9 @@ fn only_a_report_that_the_pod_signed_is_noted_and_a_lost_key_is_replaced() {
 
     t.delete("secret/app-reloader-state");
     let renewed = t.until(&pod, "has another hash for the same config", |pod| {
-        noted(pod)["running"].is_string() && noted(pod)["running"] != first["running"]
+        report(pod)["running"].is_string() && report(pod)["running"] != first["running"]
     });
-    assert!(noted(&renewed)["sequence"].as_u64().unwrap() < 1000, "{renewed}");
+    assert!(report(&renewed)["sequence"].as_u64().unwrap() < 1000, "{renewed}");
     t.condition(WORKLOAD, "ConfigCurrent", "True");
 }
 
@@ -229,12 +237,7 @@ fn only_a_report_that_the_pod_signed_is_noted_and_a_lost_key_is_replaced() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn a_watched_volume_reloads_the_program() {
     let t = Test::start();
-    t.apply(
-        &(secret("app", &rules("own", "1"))
-            + &config_map("extra", &rules("first", "1"))
-            + &alerter()),
-    );
-    let pods = ready(&t, "app", 1);
+    let pods = start_alerter_with_watched_volume(&t);
     until_evaluating(&pods[0], "first");
 
     t.apply(&config_map("extra", &rules("second", "2")));
@@ -246,14 +249,11 @@ fn a_watched_volume_reloads_the_program() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn a_signal_reloads_the_program() {
     let t = Test::start();
-    t.apply(
-        &(scrape_secret("first")
-            + &agent(json!({
-                "config": {"reload": {"listener": null, "signal": "SIGHUP", "process": "vmagent"}},
-                "template": {"spec": {"securityContext": {"runAsUser": 1000}}},
-            }))),
-    );
-    let pods = ready(&t, "app", 1);
+    let changes = json!({
+        "config": {"reload": {"listener": null, "signal": "SIGHUP", "process": "vmagent"}},
+        "template": {"spec": {"securityContext": {"runAsUser": 1000}}},
+    });
+    let pods = start_agent(&t, changes);
 
     t.apply(&scrape_secret("second"));
     until_scraping(&pods[0], "second");
@@ -291,15 +291,12 @@ fn gzip_is_unpacked_and_a_broken_archive_is_reported() {
 fn the_program_and_its_reloader_may_listen_on_ipv6() {
     let t = Test::start();
     let (program, reloader) = (format!("[::1]:{}", t.port()), format!("[::1]:{}", t.port()));
-    t.apply(
-        &(scrape_secret("first")
-            + &agent(json!({
-                "listeners": [listener(&program)],
-                "config": {"reloaderAddress": reloader},
-                "template": {"spec": {"hostNetwork": true}},
-            }))),
-    );
-    let pods = ready(&t, "app", 1);
+    let changes = json!({
+        "listeners": [listener(&program)],
+        "config": {"reloaderAddress": reloader},
+        "template": {"spec": {"hostNetwork": true}},
+    });
+    let pods = start_agent(&t, changes);
 
     t.apply(&scrape_secret("second"));
     until_page_has(&pods[0], &format!("http://{program}/targets"), "job=second (1/1 up)");
@@ -315,10 +312,8 @@ fn the_program_and_its_reloader_may_listen_on_ipv6() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn the_pods_account_may_follow_its_own_secret_and_nothing_more() {
     let t = Test::start();
-    t.apply(
-        &(scrape_secret("first") + &secret("other", &json!({"key": "value"})) + &agent(json!({}))),
-    );
-    let pod = &ready(&t, "app", 1)[0];
+    t.apply(&secret("other", &json!({"key": "value"})));
+    let pod = &start_agent(&t, json!({}))[0];
     t.apply(&scrape_secret("second"));
     until_scraping(pod, "second");
     until_page_has(pod, &format!("http://{}:8435/metrics", pod.ip), "api_errors_total 0\n");

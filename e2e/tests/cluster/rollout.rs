@@ -26,7 +26,7 @@ struct Db<'a> {
 }
 
 impl<'a> Db<'a> {
-    /// Without the canary's wait, which only the tests that are about it can afford.
+    /// Without the canary's wait, which would slow the tests that are not about it.
     fn new(t: &'a Test, name: &'static str, replicas: usize) -> Self {
         let manifest = json!({
             "apiVersion": "apps/v1",
@@ -110,7 +110,7 @@ impl<'a> Db<'a> {
         self.t.apply(&budget.to_string());
     }
 
-    /// The operator's report on the present generation, or null.
+    /// The operator's report on the current generation, or null.
     fn report(&self) -> Value {
         let metadata = &self.t.get(&self.object())["metadata"];
         let report = text(&metadata["annotations"]["portwarden.dev/rollout-status"]);
@@ -134,7 +134,7 @@ impl<'a> Db<'a> {
     /// Waits until the report gives this reason, and returns its message.
     #[track_caller]
     fn reports(&self, reason: &str) -> String {
-        text(&self.until(&format!("reports {reason}"), |it| it["reason"] == reason)["message"])
+        text(&self.until(&format!("reports {reason}"), |report| report["reason"] == reason)["message"])
             .into()
     }
 
@@ -143,7 +143,7 @@ impl<'a> Db<'a> {
         self.until("has begun", |report| report["updated"].as_u64() >= Some(pods));
     }
 
-    /// Waits for the operator to say so, checks that it is true, and returns the pods.
+    /// Waits until the operator reports completion, verifies it, and returns the pods.
     #[track_caller]
     fn completes(&self) -> Vec<Pod> {
         self.reports("Complete");
@@ -197,7 +197,7 @@ impl<'a> Watcher<'a> {
         Self { t, selector, recording: t.record("pods", selector) }
     }
 
-    /// All states up to the present.
+    /// All states so far.
     fn states(&self) -> Vec<Vec<Pod>> {
         eventually("the watcher has caught up", || {
             let states: Vec<Vec<_>> = self

@@ -73,7 +73,7 @@ fn claims_grow_with_no_restart_and_a_new_claim_rolls_the_pods() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next() {
+fn a_recreation_survives_a_restart_of_the_operator() {
     let t = Test::start_alone();
     provide_storage(&t);
     let others = ["deleted", "changed"];
@@ -132,7 +132,7 @@ fn a_recreation_that_the_operator_does_not_live_through_is_finished_by_the_next(
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn a_host_port_stays_with_a_set_that_is_made_anew_though_no_pod_holds_it() {
+fn a_host_port_stays_with_a_set_that_is_recreated_though_no_pod_holds_it() {
     let t = Test::start_alone();
     let listeners = [http_with(json!({"hostPort": t.port()}))];
     let holder = |policy| {
@@ -148,7 +148,7 @@ fn a_host_port_stays_with_a_set_that_is_made_anew_though_no_pod_holds_it() {
     t.apply(&web("a-rival", json!({"mode": "DaemonSet", "listeners": listeners})));
     refused(&t, "a-rival", &["db"]);
 
-    // What an operator leaves that dies between an eviction and a recreation.
+    // The state left by an operator that dies between an eviction and a recreation.
     t.defer(|| _ = operator::start());
     operator::namespace().patch("deployment/portwarden", json!({"spec": {"replicas": 0}}));
     operator::namespace().kubectl(["delete", "pods", "--all"]).read();
@@ -202,7 +202,7 @@ fn a_recreation_keeps_its_host_port_and_waits_out_a_pause() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn an_admission_policy_is_not_got_around_by_recreating() {
+fn recreating_does_not_bypass_an_admission_policy() {
     let t = Test::start();
     let sets = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["statefulsets"]});
     let here = json!({"matchLabels": {"kubernetes.io/metadata.name": t.name()}});

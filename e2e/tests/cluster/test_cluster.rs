@@ -1,4 +1,4 @@
-//! The parts of the test cluster that are our own, and that other tests lean on.
+//! The parts of the test cluster that are our own, and that other tests rely on.
 
 use anyhow::ensure;
 use portwarden_e2e::{Pod, Test, cluster, eventually};

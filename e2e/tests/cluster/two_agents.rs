@@ -8,9 +8,7 @@ use portwarden_e2e::{Namespace, Run, Test, eventually, items, text};
 use portwarden_manual::Page;
 use serde_json::{Value, json};
 
-use crate::fixtures::{
-    changes_by_the_operator, let_the_operator_catch_up, of, ready, refused, secret,
-};
+use crate::fixtures::{changes_by_the_operator, of, ready, refused, secret, wait_for_the_operator};
 use crate::manual;
 
 const EXAMPLE: &str = concat!("--filename=", env!("CARGO_MANIFEST_DIR"), "/../examples/two-agents");
@@ -61,7 +59,7 @@ fn an_edited_secret_is_loaded_without_a_restart(t: &Test, example: &Namespace) {
     example.apply(&secret("agent-node", &json!({"scrape.yaml": config})));
 
     until_up(example, "renamed", &NODES);
-    let_the_operator_catch_up(t);
+    wait_for_the_operator(t);
     example.condition("workload/agent-node", "ConfigCurrent", "True");
     assert_eq!(
         example.get("workload/agent-node")["status"]["config"],
@@ -87,7 +85,7 @@ fn a_move_onto_the_other_reloader_is_refused(t: &Test, example: &Namespace) {
 
     move_to("127.0.0.1:8435");
     refused(example, "agent-control-plane", &["8435", "agent-node", "agent-control-plane"]);
-    let_the_operator_catch_up(t);
+    wait_for_the_operator(t);
     example.condition("workload/agent-node", "Ready", "True");
 
     move_to("127.0.0.1:8436");

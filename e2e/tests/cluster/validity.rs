@@ -99,7 +99,7 @@ fn pod(ports: [u16; 2]) -> impl Strategy<Value = Value> {
             container["name"] = format!("c{position}").into();
         }
         // Only a sidecar may have a probe.
-        for sidecar in init.iter_mut().filter(|it| it.get("readinessProbe").is_some()) {
+        for sidecar in init.iter_mut().filter(|init| init.get("readinessProbe").is_some()) {
             sidecar["restartPolicy"] = "Always".into();
         }
         json!({"apiVersion": "v1", "kind": "Pod", "spec": {
@@ -193,7 +193,7 @@ fn assert_agreement(t: &Test, cases: impl Iterator<Item = (Vec<Value>, Option<Va
         let refusal = refusal(t, &objects);
         *(if refusal.is_some() { &mut refused } else { &mut accepted }) += 1;
         if refusal.is_some() != finding.is_some() {
-            let ours = finding.map(|it| text(&it["message"]).to_owned());
+            let ours = finding.map(|finding| text(&finding["message"]).to_owned());
             disagreements
                 .push(format!("{}\n  check: {ours:?}\n  API server: {refusal:?}", json!(objects)));
         }
@@ -205,15 +205,16 @@ fn assert_agreement(t: &Test, cases: impl Iterator<Item = (Vec<Value>, Option<Va
     );
 }
 
-/// For objects that do not bear on each other, and so can share one run of `check`.
+/// For objects that do not affect each other, and so can share one run of `check`.
 #[track_caller]
 fn assert_agreement_on_each(t: &Test, objects: Vec<Value>) {
     let objects = named(objects);
     let findings = predicted(&objects);
     let cases = objects.into_iter().map(|object| {
         let name = format!("/{}", text(&object["metadata"]["name"]));
-        let finding =
-            findings.iter().find(|it| text(&it["locations"][0]["object"]).ends_with(&name));
+        let finding = findings
+            .iter()
+            .find(|finding| text(&finding["locations"][0]["object"]).ends_with(&name));
         (vec![object], finding.cloned())
     });
     assert_agreement(t, cases);
@@ -221,34 +222,35 @@ fn assert_agreement_on_each(t: &Test, objects: Vec<Value>) {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn verdicts_on_container_ports_are_the_api_servers() {
+fn check_and_the_api_server_agree_on_container_ports() {
     let t = Test::start();
     assert_agreement_on_each(&t, generate(&pod([t.port(), t.port()]), 500));
 }
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn verdicts_on_service_ports_are_the_api_servers() {
+fn check_and_the_api_server_agree_on_service_ports() {
     let t = Test::start();
     assert_agreement_on_each(&t, generate(&cluster_service(), 300));
 }
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn verdicts_on_node_ports_are_the_api_servers() {
+fn check_and_the_api_server_agree_on_node_ports() {
     // Alone, so that a port which is free stays free.
     let t = Test::start_alone();
     let namespaces = t.list("namespaces", "");
-    let namespaces = namespaces.iter().map(|it| Namespace::new(text(&it["metadata"]["name"])));
+    let namespaces =
+        namespaces.iter().map(|object| Namespace::new(text(&object["metadata"]["name"])));
     let services: Vec<_> =
         namespaces.flat_map(|namespace| namespace.list("services", "")).collect();
     let held: BTreeSet<_> = services
         .iter()
-        .flat_map(|it| {
-            items(&it["spec"]["ports"])
+        .flat_map(|service| {
+            items(&service["spec"]["ports"])
                 .iter()
                 .map(|port| &port["nodePort"])
-                .chain([&it["spec"]["healthCheckNodePort"]])
+                .chain([&service["spec"]["healthCheckNodePort"]])
         })
         .filter_map(Value::as_u64)
         .collect();

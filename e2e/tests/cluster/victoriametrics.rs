@@ -23,12 +23,27 @@ fn resource(kind: &str, name: &str, spec: &Value) -> String {
     document(API_VERSION, kind, name, json!({"spec": spec}))
 }
 
+/// A node-exporter pod and its Service, both labelled `app: NAME`, with these names for their ports.
+fn exporter(name: &str, pod_port: &str, service_port: &str) -> String {
+    let metadata = json!({"labels": {"app": name}});
+    let pod = json!({"containers": [{
+        "name": name,
+        "image": "prom/node-exporter:v1.5.0",
+        "args": ["--collector.disable-defaults"],
+        "ports": [{"name": pod_port, "containerPort": 9100}],
+    }]});
+    let port = json!({"name": service_port, "port": 80, "targetPort": pod_port});
+    let service = json!({"selector": {"app": name}, "ports": [port]});
+    document("v1", "Pod", name, json!({"metadata": metadata, "spec": pod}))
+        + &document("v1", "Service", name, json!({"metadata": metadata, "spec": service}))
+}
+
 /// Selects the pods of a program.
 fn app(name: &str) -> String {
     format!("app.kubernetes.io/name={name}")
 }
 
-/// Waits until the status of the present generation has this word, and returns the status.
+/// Waits until the status of the current generation has this `updateStatus`, and returns the status.
 #[track_caller]
 fn reaches(namespace: &Namespace, object: &str, word: &str) -> Value {
     let holds = |seen: &Value| {

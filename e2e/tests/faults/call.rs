@@ -1,4 +1,4 @@
-//! One request of the operator's.
+//! One request from the operator.
 
 use axum::body::Bytes;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
@@ -58,7 +58,7 @@ impl Call {
         pod.strip_suffix("/eviction").or((self.head.method == Method::DELETE).then_some(pod))
     }
 
-    /// What tells it from other requests, and is the same in every run.
+    /// Identifies the request, and is the same in every run.
     pub fn key(&self, namespace: &str) -> String {
         let marks = ["watch", "dryRun", "labelSelector", "fieldSelector"]
             .into_iter()

@@ -12,11 +12,11 @@ use portwarden_e2e::{Run as _, api::RUNTIME, eventually};
 use serde_json::json;
 
 use crate::call::Call;
-use crate::casts;
 use crate::plan::{self, Plan, Run};
 use crate::proxy::{Counts, KILLS};
-use crate::stage::{self, Stage};
-use crate::story;
+use crate::scenarios;
+use crate::steps;
+use crate::testbed::{self, Testbed};
 
 /// A run mostly waits, for a pod or for the operator's next try.
 const AT_ONCE: u16 = 4;
@@ -33,7 +33,7 @@ fn every_run_ends_as_a_clean_start_does() {
     let names = std::env::var("FAULT_RUNS").expect("FAULT_RUNS, which `cargo xtask faults` sets");
     let runs = names.split_whitespace().map(runs_named).collect::<Result<Vec<_>>>();
     let (alone, together): (Vec<_>, Vec<_>) =
-        runs.unwrap().concat().into_iter().partition(|run| run.plan.upsets_the_cluster());
+        runs.unwrap().concat().into_iter().partition(|run| run.plan.disrupts_the_cluster());
     let (_crds, tally) = (PrometheusCrds::install(), Mutex::new(Tally::default()));
     perform_all(together, AT_ONCE, &tally);
     perform_all(alone, 1, &tally);
@@ -48,23 +48,24 @@ fn every_run_ends_as_a_clean_start_does() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask faults"]
-fn the_oracle_sees_each_kind_of_harm() {
+fn the_oracle_detects_each_kind_of_violation() {
     let _crds = PrometheusCrds::install();
-    let cast = &casts::DATABASE;
-    let mut stage = Stage::new(cast, story::tour(cast).into_iter().take(1).collect(), 0);
-    stage.start_cleanly().unwrap();
-    let mut play = stage.open(Plan::Nothing).unwrap();
-    play.tell_the_story(Plan::Nothing).unwrap();
-    play.conclude().unwrap();
+    let scenario = &scenarios::DATABASE;
+    let mut testbed =
+        Testbed::new(scenario, steps::script(scenario).into_iter().take(1).collect(), 0);
+    testbed.start_cleanly().unwrap();
+    let mut session = testbed.open(Plan::Nothing).unwrap();
+    session.apply_steps(Plan::Nothing).unwrap();
+    session.conclude().unwrap();
 
-    // The test now plays an operator gone wrong. With the controllers frozen, no pod comes back in between.
-    play.operator = None;
-    let t = &stage.t;
+    // The test now acts as a faulty operator. With the controllers frozen, no pod comes back in between.
+    session.operator = None;
+    let t = &testbed.t;
     t.pause_controllers();
     for pod in ["db-1", "db-0"] {
         let request = Request::delete(format!("/api/v1/namespaces/{}/pods/{pod}", t.name()));
         let call = Call { head: request.body(()).unwrap().into_parts().0, body: "".into() };
-        RUNTIME.block_on(play.proxy.write(&call, pod));
+        RUNTIME.block_on(session.proxy.write(&call, pod));
     }
     t.delete("persistentvolumeclaim/data-db-1");
     t.delete("service/db-headless");
@@ -72,22 +73,22 @@ fn the_oracle_sees_each_kind_of_harm() {
     t.patch("statefulset/db", json!({"spec": {"minReadySeconds": 9}}));
     let stray =
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "stray"}});
-    stage::apply(t.name(), &stray).unwrap();
+    testbed::apply(t.name(), &stray).unwrap();
 
-    let (differences, harm) = play.verdict().unwrap();
+    let (differences, violations) = session.verdict().unwrap();
     for expected in [
         "service/db-headless is missing",
         "serviceaccount/stray is left over",
         "statefulset/db.spec.minReadySeconds is 9, not null",
     ] {
-        assert!(differences.iter().any(|it| it == expected), "{expected}: {differences:#?}");
+        assert!(differences.iter().any(|line| line == expected), "{expected}: {differences:#?}");
     }
     let expected = [
         "the claim data-db-1 is lost",
         "a foreign object has changed: service/foreign.metadata.labels.touched is \"yes\", not null",
-        "the promise is broken: db-0 was taken down while db-1 was down",
+        "the budget is exceeded: db-0 was taken down while db-1 was down",
     ];
-    assert_eq!(harm, expected);
+    assert_eq!(violations, expected);
 }
 
 fn runs_named(name: &str) -> Result<Vec<Run>> {
@@ -105,36 +106,36 @@ fn perform_all(runs: Vec<Run>, at_once: u16, tally: &Mutex<Tally>) {
     thread::scope(|scope| {
         for lane in 0..at_once {
             let work = move || std::iter::from_fn(next).for_each(|run| perform(run, lane, tally));
-            // Its namespaces are named after it.
+            // Namespaces are named after the thread.
             thread::Builder::new().name("faults".into()).spawn_scoped(scope, work).unwrap();
         }
     });
 }
 
 fn perform(mut run: Run, lane: u16, tally: &Mutex<Tally>) {
-    let outcome = catch_unwind(AssertUnwindSafe(|| on_a_new_stage(&mut run, lane, tally)));
+    let outcome = catch_unwind(AssertUnwindSafe(|| on_a_new_testbed(&mut run, lane, tally)));
     if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
         println!("FAILED {run}: {error:#}\nto repeat it: cargo xtask faults {run}");
         tally.lock().unwrap().failed.push(run.to_string());
     }
 }
 
-/// Of several runs in turn, `run` is left at the one that failed.
-fn on_a_new_stage(run: &mut Run, lane: u16, tally: &Mutex<Tally>) -> Result<()> {
-    let story = match run.plan {
-        Plan::Seed(seed) => story::random(run.cast, seed),
-        _ => story::tour(run.cast),
+/// For `KillInTurn`, `run` is left at the `KillAt` that failed.
+fn on_a_new_testbed(run: &mut Run, lane: u16, tally: &Mutex<Tally>) -> Result<()> {
+    let steps = match run.plan {
+        Plan::Seed(seed) => steps::random(run.scenario, seed),
+        _ => steps::script(run.scenario),
     };
-    let mut stage = Stage::new(run.cast, story, lane);
-    let log = stage.log();
+    let mut testbed = Testbed::new(run.scenario, steps, lane);
+    let log = testbed.log();
     let mut all = || {
-        stage.start_cleanly()?;
+        testbed.start_cleanly()?;
         if run.plan != Plan::KillInTurn {
-            return play(&stage, *run, tally).map(drop);
+            return attempt(&testbed, *run, tally).map(drop);
         }
         for write in 1.. {
             run.plan = Plan::KillAt(write);
-            if !play(&stage, *run, tally)?.contains_key(KILLS) {
+            if !attempt(&testbed, *run, tally)?.contains_key(KILLS) {
                 break;
             }
         }
@@ -142,15 +143,15 @@ fn on_a_new_stage(run: &mut Run, lane: u16, tally: &Mutex<Tally>) -> Result<()> 
     };
     let outcome = all().with_context(|| format!("see {}", log.display()));
     // The cluster-scoped objects would outlive the namespace.
-    outcome.and(stage.clear())?;
+    outcome.and(testbed.clear())?;
     Ok(std::fs::remove_file(log)?)
 }
 
-fn play(stage: &Stage, run: Run, tally: &Mutex<Tally>) -> Result<Counts> {
-    let (start, mut play) = (Instant::now(), stage.open(run.plan)?);
-    play.proxy.count("runs");
-    let outcome = play.tell_the_story(run.plan).and_then(|()| play.conclude());
-    let counts = play.proxy.counts.lock().unwrap().clone();
+fn attempt(testbed: &Testbed, run: Run, tally: &Mutex<Tally>) -> Result<Counts> {
+    let (start, mut session) = (Instant::now(), testbed.open(run.plan)?);
+    session.proxy.count("runs");
+    let outcome = session.apply_steps(run.plan).and_then(|()| session.conclude());
+    let counts = session.proxy.counts.lock().unwrap().clone();
     for (what, count) in &counts {
         *tally.lock().unwrap().counts.entry(what.clone()).or_default() += count;
     }

@@ -12,8 +12,8 @@ use fastrand::Rng;
 use crate::call::Call;
 use crate::plan::Plan;
 
-/// The operator backs off exponentially, so without an end to the errors a step would take minutes.
-const ERRORS_A_STEP: usize = 5;
+/// The operator backs off exponentially, so without a limit on errors a step would take minutes.
+const MAX_ERRORS_PER_STEP: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -54,7 +54,7 @@ impl Faults {
     }
 
     pub fn for_request(&mut self, call: &Call, key: &str) -> Option<Fault> {
-        let turn = self.turn_of(key);
+        let turn = self.next_occurrence(key);
         self.writes += usize::from(call.is_write());
         match self.plan {
             Plan::KillEach => call.is_write().then_some(Fault::Kill),
@@ -62,12 +62,12 @@ impl Faults {
             Plan::Conflicts => {
                 (call.is_conditional() && turn % 2 == 1).then_some(Fault::Refuse(409))
             }
-            Plan::Handicap if call.head.method == "DELETE" => Some(Fault::Kill),
-            Plan::Handicap if call.path().ends_with("/workloads/db") => {
+            Plan::SlowHolder if call.head.method == "DELETE" => Some(Fault::Kill),
+            Plan::SlowHolder if call.path().ends_with("/workloads/db") => {
                 Some(Fault::Delay(Duration::from_secs(1)))
             }
             Plan::Seed(seed) => {
-                let fault = self.at_random(call, &mut self.dice(seed, key, turn))?;
+                let fault = self.at_random(call, &mut self.rng(seed, key, turn))?;
                 self.within_the_limit(fault)
             }
             _ => None,
@@ -76,16 +76,16 @@ impl Faults {
 
     pub fn for_event(&mut self, watch: &str) -> Option<Fault> {
         let key = format!("an event of {watch}");
-        let turn = self.turn_of(&key);
+        let turn = self.next_occurrence(&key);
         match self.plan {
             // The watches across all namespaces are those that know who holds which port.
             Plan::Lag if !watch.contains("NAMESPACE") && turn <= 4 => {
                 Some(Fault::Delay(Duration::from_millis(700)))
             }
             Plan::Seed(seed) => {
-                let mut dice = self.dice(seed, &key, turn);
-                match dice.u8(..100) {
-                    0..15 => Some(Fault::Delay(Duration::from_millis(dice.u64(100..1500)))),
+                let mut rng = self.rng(seed, &key, turn);
+                match rng.u8(..100) {
+                    0..15 => Some(Fault::Delay(Duration::from_millis(rng.u64(100..1500)))),
                     15..22 => Some(Fault::Expire),
                     22..26 => Some(Fault::Cut),
                     _ => None,
@@ -95,9 +95,9 @@ impl Faults {
         }
     }
 
-    fn at_random(&self, call: &Call, dice: &mut Rng) -> Option<Fault> {
-        let (roll, late) = (dice.u8(..100), Fault::Delay(Duration::from_millis(dice.u64(50..600))));
-        let mut refuse = |codes: &[u16]| Some(Fault::Refuse(codes[dice.usize(..codes.len())]));
+    fn at_random(&self, call: &Call, rng: &mut Rng) -> Option<Fault> {
+        let (roll, late) = (rng.u8(..100), Fault::Delay(Duration::from_millis(rng.u64(50..600))));
+        let mut refuse = |codes: &[u16]| Some(Fault::Refuse(codes[rng.usize(..codes.len())]));
         if call.is_write() {
             match roll {
                 0..15 => refuse(&[409, 429, 500]),
@@ -125,14 +125,14 @@ impl Faults {
     fn within_the_limit(&mut self, fault: Fault) -> Option<Fault> {
         let is_error = matches!(fault, Fault::Refuse(_) | Fault::LoseAnswer);
         self.errors += usize::from(is_error);
-        (!is_error || self.errors <= ERRORS_A_STEP).then_some(fault)
+        (!is_error || self.errors <= MAX_ERRORS_PER_STEP).then_some(fault)
     }
 
-    fn turn_of(&mut self, key: &str) -> usize {
+    fn next_occurrence(&mut self, key: &str) -> usize {
         *self.asked.entry(key.to_owned()).and_modify(|turn| *turn += 1).or_insert(1)
     }
 
-    fn dice(&self, seed: u64, key: &str, turn: usize) -> Rng {
+    fn rng(&self, seed: u64, key: &str, turn: usize) -> Rng {
         let mut hasher = DefaultHasher::new();
         (seed, self.step, key, turn).hash(&mut hasher);
         Rng::with_seed(hasher.finish())

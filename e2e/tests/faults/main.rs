@@ -1,8 +1,8 @@
-//! The real operator and the real API server, with a proxy between them that makes things go wrong.
+//! The real operator and the real API server, with a proxy between them that injects faults.
 //!
 //! ```text
-//! cast ─▶ story ─▶ stage: user ─────────────────────▶ API server ─▶ snapshot ─▶ oracle
-//! plan ─▶ faults ───────▶ operator ─▶ proxy ─────────▶
+//! scenario ─▶ steps ─▶ testbed: user ───────────────▶ API server ─▶ snapshot ─▶ oracle
+//! plan ─▶ faults ─────────────▶ operator ─▶ proxy ──▶
 //! ```
 //!
 //! `cargo xtask faults` runs them, on a cluster that has our CRDs and no other operator. See docs/performance.md.
@@ -15,13 +15,13 @@
 )]
 
 mod call;
-mod casts;
 mod fault_runs;
 mod faults;
 mod operator;
 mod oracle;
 mod plan;
 mod proxy;
+mod scenarios;
 mod snapshot;
-mod stage;
-mod story;
+mod steps;
+mod testbed;

@@ -8,7 +8,7 @@ use portwarden_e2e::{api::RUNTIME, portwarden};
 use serde_json::json;
 use tokio::{net::TcpListener, process::Command, sync::oneshot, task::JoinHandle};
 
-use crate::proxy::{Life, Proxy};
+use crate::proxy::{Gateway, Proxy};
 
 /// It is killed when this is dropped.
 pub struct Operator {
@@ -19,11 +19,11 @@ impl Operator {
     pub fn start(proxy: &Arc<Proxy>, parts: &'static str) -> Self {
         let (proxy, (stop, mut stopped)) = (Arc::clone(proxy), oneshot::channel());
         let task =
-            RUNTIME.spawn(async move { while live_once(&proxy, parts, &mut stopped).await {} });
+            RUNTIME.spawn(async move { while run_once(&proxy, parts, &mut stopped).await {} });
         Self { running: Some((stop, task)) }
     }
 
-    pub fn has_ended_by_itself(&self) -> bool {
+    pub fn has_exited(&self) -> bool {
         self.running.as_ref().is_some_and(|(_, task)| task.is_finished())
     }
 }
@@ -37,16 +37,16 @@ impl Drop for Operator {
     }
 }
 
-/// Returns whether it is to start again.
-async fn live_once(proxy: &Arc<Proxy>, parts: &str, stopped: &mut oneshot::Receiver<()>) -> bool {
+/// Runs one operator process, and returns whether to restart it.
+async fn run_once(proxy: &Arc<Proxy>, parts: &str, stopped: &mut oneshot::Receiver<()>) -> bool {
     let (starting, namespace) = (proxy.busy(), &proxy.namespace);
-    // Or each life would begin by waiting 15 seconds for the last one's Lease to expire.
+    // Otherwise each process would wait 15 seconds for its predecessor's Lease to expire.
     let leases = Api::<Lease>::namespaced(proxy.client.clone(), namespace);
     _ = leases.delete("portwarden", &DeleteParams::default()).await;
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    // Nobody listens on this port of every address, or the proxy would not have got it.
+    // No wildcard listener has this port, or the proxy could not have bound it.
     let metrics = format!("--metrics-address=127.0.0.2:{}", address.port());
     let kubeconfig = tempfile::NamedTempFile::new().unwrap();
     let config = json!({
@@ -67,10 +67,10 @@ async fn live_once(proxy: &Arc<Proxy>, parts: &str, stopped: &mut oneshot::Recei
         .unwrap();
     drop(starting);
 
-    let life = Life::new(proxy);
+    let gateway = Gateway::new(proxy);
     let goes_on = tokio::select! {
-        () = Arc::clone(&life).serve(listener) => false,
-        () = life.ended.notified() => true,
+        () = Arc::clone(&gateway).serve(listener) => false,
+        () = gateway.ended.notified() => true,
         _ = stopped => false,
         status = process.wait() => {
             proxy.note(&format!("{status:?}"));
@@ -79,6 +79,6 @@ async fn live_once(proxy: &Arc<Proxy>, parts: &str, stopped: &mut oneshot::Recei
     };
     let _busy = proxy.busy();
     _ = process.kill().await;
-    life.end().await;
+    gateway.end().await;
     goes_on
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::snapshot::Objects;
 
-/// Where the end of a run differs from a clean start. Claims and passwords are meant to outlive their use.
+/// Where the end of a run differs from a clean start. Claims and generated passwords may be left over.
 pub fn differences(clean: &Objects, run: &Objects) -> Vec<String> {
     let mut found = Vec::new();
     for name in clean.keys().chain(run.keys()).collect::<BTreeSet<_>>() {
@@ -46,16 +46,16 @@ fn compare(place: &str, expected: &Value, seen: &Value, found: &mut Vec<String>)
 /// The claims that were there at some time, and are gone or going at the `end`.
 pub fn lost_claims(states: &[Vec<Value>], end: &Objects) -> Vec<String> {
     let ever = states.iter().flatten().map(|claim| &claim["metadata"]);
-    let ever: BTreeMap<_, _> = ever.map(|it| (text(&it["uid"]), text(&it["name"]))).collect();
+    let ever: BTreeMap<_, _> = ever.map(|meta| (text(&meta["uid"]), text(&meta["name"]))).collect();
     let is_kept = |uid: &str| {
         let mut all = end.values().map(|object| &object["metadata"]);
-        all.any(|it| it["uid"] == uid && it["deletionTimestamp"].is_null())
+        all.any(|meta| meta["uid"] == uid && meta["deletionTimestamp"].is_null())
     };
     let lost = ever.into_iter().filter(|(uid, _)| !is_kept(uid));
     lost.map(|(_, name)| format!("the claim {name} is lost")).collect()
 }
 
-/// How the objects that are not the operator's to write have changed, their status apart.
+/// Changes, other than to status, in objects that the operator must not write.
 pub fn foreign_changes(before: &Objects, end: &Objects) -> Vec<String> {
     let content = |object: &Value| {
         let mut object = object.clone();
@@ -82,9 +82,9 @@ pub async fn pods(client: &Client, namespace: &str) -> kube::Result<Vec<Pod>> {
 }
 
 /// Why `target` must not be taken down now, if so. Every budget here is one pod.
-pub fn broken_promise(target: &str, pods: &[Pod], replicas: usize) -> Option<String> {
+pub fn budget_violation(target: &str, pods: &[Pod], replicas: usize) -> Option<String> {
     let is_up = |name: &str| pods.iter().any(|pod| pod.name == name && pod.ready);
     let (set, _) = target.rsplit_once('-').filter(|_| is_up(target))?;
     let down = (0..replicas).map(|ordinal| format!("{set}-{ordinal}")).find(|name| !is_up(name))?;
-    Some(format!("the promise is broken: {target} was taken down while {down} was down"))
+    Some(format!("the budget is exceeded: {target} was taken down while {down} was down"))
 }

@@ -4,13 +4,13 @@ use std::{fmt, ops::Range, str::FromStr};
 
 use anyhow::{Context, Error, Result};
 
-use crate::casts::{self, Cast};
+use crate::scenarios::{self, Scenario};
 
 /// What goes wrong in a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plan {
     Nothing,
-    /// The operator is killed after every write, so each of its lives makes one.
+    /// The operator is killed after every write, so each process makes one.
     KillEach,
     /// It is killed once, after the write with this number.
     KillAt(usize),
@@ -20,13 +20,13 @@ pub enum Plan {
     Conflicts,
     /// The inventory lags behind the other watches.
     Lag,
-    /// The operator is killed after each deletion, and hears late of the `Workload` `db`, so that its rival goes first.
-    Handicap,
+    /// The operator is killed after each deletion, and reads the port's holder `db` late, so that its rival goes first.
+    SlowHolder,
     /// The API server is killed while pods are being replaced.
     ApiServer,
-    /// So is a node with one of those pods, and it stays away until Kubernetes has noticed.
+    /// A node with one of those pods is stopped until Kubernetes has noticed.
     Node,
-    /// A random story, with faults of every kind at random.
+    /// Random steps, with faults of every kind at random.
     Seed(u64),
 }
 
@@ -36,20 +36,20 @@ const NAMES: [(&str, Plan); 8] = [
     ("kill-in-turn", Plan::KillInTurn),
     ("conflicts", Plan::Conflicts),
     ("lag", Plan::Lag),
-    ("handicap", Plan::Handicap),
+    ("slow-holder", Plan::SlowHolder),
     ("api-server", Plan::ApiServer),
     ("node", Plan::Node),
 ];
 
 impl Plan {
-    pub fn upsets_the_cluster(self) -> bool {
+    pub fn disrupts_the_cluster(self) -> bool {
         matches!(self, Self::ApiServer | Self::Node)
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Run {
-    pub cast: &'static Cast,
+    pub scenario: &'static Scenario,
     pub plan: Plan,
 }
 
@@ -63,33 +63,38 @@ pub fn quick() -> Vec<Run> {
         "workload/kill-each",
         "sets/conflicts",
         "scraping/conflicts",
-        "rivals/handicap",
+        "rivals/slow-holder",
         "sets/api-server",
     ];
     names.map(|name| name.parse().unwrap()).into()
 }
 
 pub fn scripted() -> Vec<Run> {
-    let mut runs = for_every_cast(&[Plan::KillEach, Plan::Conflicts, Plan::Lag, Plan::KillInTurn]);
-    for name in
-        ["rivals/handicap", "sets/api-server", "database/api-server", "sets/node", "database/node"]
-    {
+    let mut runs =
+        for_every_scenario(&[Plan::KillEach, Plan::Conflicts, Plan::Lag, Plan::KillInTurn]);
+    for name in [
+        "rivals/slow-holder",
+        "sets/api-server",
+        "database/api-server",
+        "sets/node",
+        "database/node",
+    ] {
         runs.push(name.parse().unwrap());
     }
     runs
 }
 
 pub fn seeded(seeds: Range<u64>) -> Vec<Run> {
-    for_every_cast(&seeds.map(Plan::Seed).collect::<Vec<_>>())
+    for_every_scenario(&seeds.map(Plan::Seed).collect::<Vec<_>>())
 }
 
-fn for_every_cast(plans: &[Plan]) -> Vec<Run> {
-    plans.iter().flat_map(|&plan| casts::ALL.map(|cast| Run { cast, plan })).collect()
+fn for_every_scenario(plans: &[Plan]) -> Vec<Run> {
+    plans.iter().flat_map(|&plan| scenarios::ALL.map(|scenario| Run { scenario, plan })).collect()
 }
 
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/", self.cast.name)?;
+        write!(f, "{}/", self.scenario.name)?;
         match self.plan {
             Plan::KillAt(write) => write!(f, "kill-at-{write}"),
             Plan::Seed(seed) => write!(f, "seed-{seed}"),
@@ -102,18 +107,21 @@ impl FromStr for Run {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let run = name.split_once('/').and_then(|(cast, plan)| {
+        let run = name.split_once('/').and_then(|(scenario, plan)| {
             let plan = match plan.rsplit_once('-') {
                 Some(("kill-at", write)) => Plan::KillAt(write.parse().ok()?),
                 Some(("seed", seed)) => Plan::Seed(seed.parse().ok()?),
                 _ => NAMES.iter().find(|(name, _)| *name == plan)?.1,
             };
-            Some(Self { cast: casts::ALL.into_iter().find(|it| it.name == cast)?, plan })
+            Some(Self {
+                scenario: scenarios::ALL.into_iter().find(|known| known.name == scenario)?,
+                plan,
+            })
         });
         run.with_context(|| {
             format!(
-                "{name:?} is not CAST/PLAN; the casts are {}, and the plans {}, kill-at-N and seed-N",
-                casts::ALL.map(|cast| cast.name).join(", "),
+                "{name:?} is not SCENARIO/PLAN; the scenarios are {}, and the plans {}, kill-at-N and seed-N",
+                scenarios::ALL.map(|scenario| scenario.name).join(", "),
                 NAMES.map(|(name, _)| name).join(", ")
             )
         })
@@ -122,10 +130,10 @@ impl FromStr for Run {
 
 #[test]
 fn the_name_that_a_failure_prints_gives_the_same_run() {
-    let once = Run { cast: casts::ALL[0], plan: Plan::KillAt(7) };
+    let once = Run { scenario: scenarios::ALL[0], plan: Plan::KillAt(7) };
     for run in [quick(), scripted(), seeded(8..11), vec![once]].concat() {
         let again: Run = run.to_string().parse().unwrap();
-        assert_eq!((again.cast.name, again.plan), (run.cast.name, run.plan));
+        assert_eq!((again.scenario.name, again.plan), (run.scenario.name, run.plan));
     }
     assert!("workload/seed-x".parse::<Run>().is_err());
 }

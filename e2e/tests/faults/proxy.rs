@@ -32,7 +32,7 @@ pub const TAKEDOWNS: &str = "pods taken down";
 pub struct Proxy {
     pub namespace: String,
     pub client: Client,
-    /// Shared with the operator's own log, so that one file tells the whole run.
+    /// Shared with the operator's own log, so that one file covers the whole run.
     pub log: File,
     pub faults: Mutex<Faults>,
     pub counts: Mutex<Counts>,
@@ -46,8 +46,8 @@ pub struct Proxy {
     traffic: Mutex<(usize, Instant)>,
 }
 
-/// The proxy as one process of the operator sees it. Nothing that a dead one has sent gets through.
-pub struct Life {
+/// The proxy as one process of the operator sees it. Requests from a killed process are dropped.
+pub struct Gateway {
     proxy: Arc<Proxy>,
     is_over: AtomicBool,
     pub ended: Notify,
@@ -119,7 +119,7 @@ impl Proxy {
         });
     }
 
-    /// The whole answer. While the API server is away it is a load balancer's.
+    /// The whole response, or a 503 while the API server is down.
     async fn forward(&self, call: &Call) -> (StatusCode, Bytes) {
         let answer = async {
             let (head, body) = self.client.send(call.for_the_api_server()).await.ok()?.into_parts();
@@ -128,14 +128,14 @@ impl Proxy {
         answer.await.unwrap_or_else(|| failure(503))
     }
 
-    /// Forwards a write, and holds a takedown to the promise of rollouts.
+    /// Forwards a write, and checks that an eviction or deletion keeps to the rollout budget.
     pub async fn write(&self, call: &Call, key: &str) -> (StatusCode, Bytes) {
-        let breach = match call.takedown() {
+        let violation = match call.takedown() {
             Some(pod) => {
                 let Ok(pods) = oracle::pods(&self.client, &self.namespace).await else {
                     return failure(503);
                 };
-                oracle::broken_promise(pod, &pods, self.steady_replicas)
+                oracle::budget_violation(pod, &pods, self.steady_replicas)
             }
             None => None,
         };
@@ -143,7 +143,7 @@ impl Proxy {
         self.note(&format!("{} for {key}", answer.0.as_u16()));
         if answer.0.is_success() {
             self.count(WRITES);
-            self.violations.lock().unwrap().extend(breach);
+            self.violations.lock().unwrap().extend(violation);
             if call.takedown().is_some() {
                 self.count(TAKEDOWNS);
             }
@@ -175,7 +175,7 @@ impl Proxy {
         let events = stream::unfold(Some((lines, self, key)), |state| async {
             let (mut lines, proxy, key) = state?;
             let event = lines.next().await?.ok()?;
-            let (event, goes_on) = match proxy.hold_up(&event, &key).await {
+            let (event, goes_on) = match proxy.delay_event(&event, &key).await {
                 Some(Fault::Cut) => return None,
                 Some(Fault::Expire) => {
                     (json!({"type": "ERROR", "object": status(410)}).to_string(), false)
@@ -187,8 +187,8 @@ impl Proxy {
         (head.status, Body::from_stream(events)).into_response()
     }
 
-    /// Takes as long as the event's fault lasts, and returns that.
-    async fn hold_up(&self, event: &str, key: &str) -> Option<Fault> {
+    /// Picks the event's fault, waits out its delay, and returns it.
+    async fn delay_event(&self, event: &str, key: &str) -> Option<Fault> {
         // The events of other runs would make this one's faults depend on them.
         let mut after_the_name = event.split(&self.namespace).skip(1);
         if after_the_name.all(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
@@ -202,20 +202,20 @@ impl Proxy {
     }
 }
 
-impl Life {
+impl Gateway {
     pub fn new(proxy: &Arc<Proxy>) -> Arc<Self> {
         let proxy = Arc::clone(proxy);
         Arc::new(Self { proxy, is_over: AtomicBool::new(false), ended: Notify::new() })
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
-        let relay = async |State(life): State<Arc<Self>>, request: Request| {
+        let relay = async |State(gateway): State<Arc<Self>>, request: Request| {
             let (head, body) = request.into_parts();
             let Ok(body) = to_bytes(body, usize::MAX).await else {
                 return failure(400).into_response();
             };
             // In a task of its own, as a write goes on when its sender hangs up.
-            let mut answer = tokio::spawn(life.answer(Call { head, body })).await.unwrap();
+            let mut answer = tokio::spawn(gateway.answer(Call { head, body })).await.unwrap();
             answer.headers_mut().insert(CONTENT_TYPE, "application/json".parse().unwrap());
             answer
         };
@@ -280,5 +280,5 @@ fn status(code: u16) -> Value {
         503 => "ServiceUnavailable",
         _ => "InternalError",
     };
-    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason, "message": "the proxy says no"})
+    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason, "message": "injected by the fault proxy"})
 }

@@ -1,4 +1,4 @@
-//! The objects of a run, and what of them two runs must have in common.
+//! The objects of a run, normalized so that two runs can be compared.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -17,7 +17,7 @@ pub type Objects = BTreeMap<String, Value>;
 
 pub const ROLLOUT_STATUS: &str = "portwarden.dev/rollout-status";
 
-/// The annotations that tell an object's past rather than its present.
+/// Annotations that depend on an object's history.
 const HISTORY: [&str; 2] =
     ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 
@@ -47,8 +47,8 @@ pub fn take<'a>(namespace: &str, kinds: impl IntoIterator<Item = &'a str>) -> Re
     Ok(RUNTIME.block_on(try_join_all(lists))?.into_iter().flatten().filter(is_of_the_run).collect())
 }
 
-/// Without what Kubernetes allocates, counts or dates. A UID or a generated password gives way to the name of the object
-/// that has it, so one that points to nothing still shows.
+/// Drops allocated values, counters and times. A UID or generated password is replaced by the name of its object, so a
+/// dangling reference still shows.
 pub fn comparable(objects: &Objects) -> Objects {
     let mut aliases = Vec::new();
     for (name, object) in objects {
@@ -64,11 +64,11 @@ pub fn comparable(objects: &Objects) -> Objects {
         serde_json::from_str(&json).unwrap()
     };
     let all =
-        objects.iter().map(|(name, object)| (name.clone(), with_aliases(essence(name, object))));
+        objects.iter().map(|(name, object)| (name.clone(), with_aliases(normalize(name, object))));
     all.collect()
 }
 
-fn essence(name: &str, object: &Value) -> Value {
+fn normalize(name: &str, object: &Value) -> Value {
     let (kind, old) = (name.split('/').next().unwrap(), &object["metadata"]);
     let mut annotations = old["annotations"].as_object().cloned().unwrap_or_default();
     annotations.retain(|key, _| !HISTORY.contains(&key.as_str()));
@@ -78,7 +78,9 @@ fn essence(name: &str, object: &Value) -> Value {
         "pod" => {
             status = json!({"ready": Pod::from(&json!({"metadata": old, "status": status})).ready});
             let containers = items(&object["spec"]["containers"]).iter();
-            let runs = |it: &Value| json!([it["image"], it["args"], it["env"], it["ports"]]);
+            let runs = |container: &Value| {
+                json!(["image", "args", "env", "ports"].map(|key| &container[key]))
+            };
             object["spec"] = containers.map(runs).collect();
         }
         "service" if object["spec"]["clusterIP"] != "None" => {
@@ -89,13 +91,13 @@ fn essence(name: &str, object: &Value) -> Value {
         "persistentvolumeclaim" => _ = object["spec"]["volumeName"].take(),
         // A random key, and whichever config the pods last had time to accept.
         "secret" if name.contains("-reloader-state") => _ = object["data"].take(),
-        // It tells which configs were published, and when.
+        // The ledger records which configs were published, and when.
         "secret" if name.starts_with("secret/ledger-") => {
             annotations.remove("portwarden.dev/rendered-hash");
             object["data"].take();
         }
         "secret" => {
-            // It covers the UIDs and the passwords in the data, which is itself compared.
+            // The hash covers the UIDs and the passwords in the data, which is itself compared.
             annotations.remove("portwarden.dev/rendered-hash");
             for (_, value) in object["data"].as_object_mut().into_iter().flatten() {
                 *value = entries(&decoded(value)).into();
@@ -104,14 +106,14 @@ fn essence(name: &str, object: &Value) -> Value {
         _ => {}
     }
     if kind == "workload" || kind == "pod" || kind.starts_with("vm") {
-        make_timeless(&mut status, &old["generation"]);
+        strip_times(&mut status, &old["generation"]);
         object["status"] = status;
     }
     // Its hashes are under a random key. The resource's status shows what it says.
     annotations.remove("portwarden.dev/config-report");
     if let Some(report) = annotations.get_mut(ROLLOUT_STATUS) {
         *report = serde_json::from_str(text(report)).unwrap();
-        make_timeless(report, &old["generation"]);
+        strip_times(report, &old["generation"]);
     }
     object["metadata"] = json!({
         "labels": old["labels"],
@@ -123,10 +125,10 @@ fn essence(name: &str, object: &Value) -> Value {
     object
 }
 
-/// Without times, generations, or the order of remarks, which goes by the age of their objects.
-fn make_timeless(status: &mut Value, generation: &Value) {
+/// Drops times, generations, and the order of remarks, which depends on their objects' ages.
+fn strip_times(status: &mut Value, generation: &Value) {
     match status {
-        Value::Array(all) => all.iter_mut().for_each(|it| make_timeless(it, generation)),
+        Value::Array(all) => all.iter_mut().for_each(|item| strip_times(item, generation)),
         Value::Object(fields) => {
             fields.retain(|name, _| !name.ends_with("Time") && !name.ends_with("At"));
             for (name, value) in fields {
@@ -138,7 +140,7 @@ fn make_timeless(status: &mut Value, generation: &Value) {
                     let message = text(value).split(", with digest ").next().unwrap_or_default();
                     *value = json!(message.lines().collect::<BTreeSet<_>>());
                 }
-                make_timeless(value, generation);
+                strip_times(value, generation);
             }
         }
         _ => {}

@@ -16,10 +16,10 @@ use crate::cluster::Cluster;
 use crate::shell::Run;
 
 const MERGE_PATCH: &str = "Content-Type: application/merge-patch+json";
-/// Ample for curl to start and shake hands.
+/// Enough for curl to start and finish its TLS handshake.
 const CONNECTING: Duration = Duration::from_millis(300);
 
-/// What the API server made of one request.
+/// The API server's response to one request.
 pub struct Reply {
     pub milliseconds: f64,
     /// The first warning, or nothing.
@@ -65,7 +65,7 @@ impl<'a> Api<'a> {
         self.send(&requests.collect::<Result<Vec<_>>>()?).map(drop)
     }
 
-    /// Sends a merge patch over a connection that is open already, and returns the moment at which it left.
+    /// Sends a merge patch over a connection that is open already, and returns the time at which it was sent.
     pub fn timed_patch(&self, path: &str, change: &Value) -> Result<Instant> {
         let mut curl = self.curl(path);
         curl.args(["--request", "PATCH", "--header", MERGE_PATCH, "--header", "Expect:"]);
@@ -80,7 +80,7 @@ impl<'a> Api<'a> {
         Ok(start)
     }
 
-    /// A bare watch of one object: the moments at which it shows, starting with its present state.
+    /// A bare watch of one object: the arrival time of each event, starting with the current state.
     pub fn watch(&self, collection: &str, name: &str) -> Result<(Process, Receiver<Instant>)> {
         let query = format!("watch&resourceVersion=0&fieldSelector=metadata.name={name}");
         let mut curl = self.curl(&format!("{collection}?{query}"));

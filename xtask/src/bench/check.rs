@@ -25,7 +25,7 @@ pub struct Args {
 
 struct Bench {
     binary: PathBuf,
-    /// The program that only passes over the YAML parser's events.
+    /// The program that only iterates over the YAML parser's events.
     events: PathBuf,
     inputs: PathBuf,
     runs: u16,

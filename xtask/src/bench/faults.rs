@@ -41,7 +41,8 @@ struct Tally {
 type Verdict = (String, Option<u64>, bool);
 
 pub fn run(args: &Args) -> Result<()> {
-    let binary = args.binary.as_ref().map_or_else(debug_binary, |it| Ok(fs::canonicalize(it)?))?;
+    let binary =
+        args.binary.as_ref().map_or_else(debug_binary, |path| Ok(fs::canonicalize(path)?))?;
     let mut faults = BTreeMap::<Kind, Tally>::new();
     let (mut all, mut others) = (Tally::default(), Tally::default());
     for input in &args.inputs {
@@ -50,7 +51,7 @@ pub fn run(args: &Args) -> Result<()> {
         let text = source.text();
         let before = check(&binary, text).with_context(|| input.display().to_string())?;
         let unused =
-            (23_456..30_000).map(|port: u16| port.to_string()).find(|it| !text.contains(it));
+            (23_456..30_000).map(|port: u16| port.to_string()).find(|port| !text.contains(port));
         let unused = unused.context("the input uses every port")?;
         for Change { range, kind, is_name, breaks } in changes::find(&source.read().objects) {
             let mut changed = text.to_string();
@@ -65,7 +66,8 @@ pub fn run(args: &Args) -> Result<()> {
             }
             if args.list && worst == if breaks { None } else { Some(true) } {
                 let line = source.position(range.start.try_into()?).line;
-                let quoted = source.line(line).and_then(|it| text.get(it)).unwrap_or_default();
+                let quoted =
+                    source.line(line).and_then(|range| text.get(range)).unwrap_or_default();
                 let verdict = if breaks { "missed" } else { "error" };
                 println!("{verdict}: {}:{line}: {kind:?}: {:.100}", input.display(), quoted.trim());
             }
@@ -102,8 +104,9 @@ fn read(path: &Path) -> Result<String> {
     }
     let paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
     let paths: BTreeSet<_> = paths.collect::<Result<_>>()?;
-    let is_yaml = |path: &Path| path.extension().is_some_and(|it| it == "yaml" || it == "yml");
-    let texts = paths.iter().filter(|it| it.is_dir() || is_yaml(it)).map(|it| read(it));
+    let is_yaml =
+        |path: &Path| path.extension().is_some_and(|suffix| suffix == "yaml" || suffix == "yml");
+    let texts = paths.iter().filter(|path| path.is_dir() || is_yaml(path)).map(|path| read(path));
     Ok(texts.collect::<Result<Vec<_>>>()?.join("\n---\n"))
 }
 

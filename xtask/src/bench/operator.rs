@@ -15,7 +15,7 @@ const ACCOUNT: &str = "system:serviceaccount:portwarden-system:portwarden";
 const METRICS: &str = "127.0.0.1:19535";
 const WEBHOOK: &str = "127.0.0.1:19534";
 
-/// Applies what `install` prints with these options, but for the webhooks' registrations, which would lead nowhere.
+/// Applies what `install` prints with these options, except the webhook configurations, which would have no endpoints.
 pub fn install(cluster: &Cluster, binary: &Path, options: &[&str]) -> Result<()> {
     cluster.apply(&command(binary).arg("install").args(options).read()?)?;
     let registrations = "validatingwebhookconfiguration,mutatingwebhookconfiguration";

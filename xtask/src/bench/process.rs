@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 /// Longer than the operator lets a burst of changes settle.
 const QUIET_PERIOD: Duration = Duration::from_millis(1500);
-/// Room for renewing a Lease.
+/// Allows for renewing the Lease.
 const QUIET_CPU: Duration = Duration::from_millis(4);
 const PATIENCE: Duration = Duration::from_mins(10);
 
@@ -35,12 +35,13 @@ impl Process {
         Memory::from_status(&fs::read_to_string(format!("/proc/{}/status", self.0.id()))?)
     }
 
-    /// The time for which its present threads have run.
+    /// The CPU time of its current threads.
     pub fn cpu_time(&self) -> Result<Duration> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.0.id()))?.flatten();
-        let times = threads.filter_map(|it| fs::read_to_string(it.path().join("schedstat")).ok());
+        let times =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
         Ok(Duration::from_nanos(
-            times.filter_map(|it| it.split(' ').next()?.parse::<u64>().ok()).sum(),
+            times.filter_map(|stats| stats.split(' ').next()?.parse::<u64>().ok()).sum(),
         ))
     }
 

@@ -1,4 +1,4 @@
-//! The time from an edit of one scrape object to the VMAgent's new config, among few and among many.
+//! The time from an edit of one scrape object to the VMAgent's new config, with few and with many scrapes.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -14,7 +14,7 @@ use super::process::{Process, eventually};
 use super::{operator, populate};
 use crate::cargo;
 use crate::cluster::{self, Cluster};
-use crate::shell::{Run, command, step};
+use crate::shell::{Run, step};
 
 const GROUP: &str = "operator.victoriametrics.com/v1beta1";
 const ROUNDS: usize = 7;
@@ -36,7 +36,7 @@ pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
 
 fn measure(cluster: &Cluster, binary: &Path, few: usize, goals: &mut Goals) -> Result<()> {
     let api = Api::new(cluster)?;
-    cluster.apply(&command(binary).args(["install", "--victoriametrics-crds"]).read()?)?;
+    cluster.apply_product_crds(binary)?;
     operator::install(cluster, binary, &["--with=victoriametrics"])?;
     let running = operator::start(cluster, binary)?;
     println!("With no resource, the operator has {}", running.memory()?);

@@ -1,4 +1,4 @@
-//! The two programs that run many times over: their memory, and how soon a config reaches its program.
+//! The reloader and the agent: their memory, and how soon a config reaches its program.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -96,7 +96,8 @@ fn reloader(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) ->
         let start = api.timed_patch(&format!("{SECRETS}/config"), &data(round))?;
         for (moments, times) in [(&sightings, &mut to_watch), (&reloads, &mut to_program)] {
             let mut moments = iter::from_fn(|| moments.recv_timeout(TIMEOUT).ok());
-            let moment = moments.find(|it| *it > start).context("the change did not arrive")?;
+            let moment =
+                moments.find(|moment| *moment > start).context("the change did not arrive")?;
             times.push(moment.duration_since(start).as_secs_f64() * 1e3);
         }
         let written = fs::read_to_string(home.path().join("output/config.yaml"))?;
@@ -114,7 +115,7 @@ fn reloader(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) ->
     Ok(())
 }
 
-/// A program that accepts every reload: its URL, and the moments at which it is asked.
+/// A program that accepts every reload: its URL, and the times of the reload requests.
 fn program() -> Result<(String, Receiver<Instant>)> {
     let (listener, (sender, reloads)) = (TcpListener::bind("127.0.0.1:0")?, mpsc::channel());
     let url = format!("http://{}/-/reload", listener.local_addr()?);

@@ -37,8 +37,8 @@ pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
     let image = image::build_default()?;
     let idle = cargo::baseline("portwarden-server", "idle_webhook")?;
     let cluster = Cluster::acquire()?;
-    cluster.start_afresh()?;
-    // The cluster cannot be used again: thawed, its controllers would make every pod.
+    cluster.start_fresh()?;
+    // The cluster cannot be used again: once resumed, its controllers would create every pod.
     measure(&cluster, &image, &idle, args, goals).and(cluster.stop())
 }
 
@@ -103,7 +103,7 @@ fn install_baseline(cluster: &Cluster, program: &Path) -> Result<()> {
     cluster.kubectl(["patch", ours, "--type=json", "--patch", &patch.to_string()]).read().map(drop)
 }
 
-/// Leaves the Services out: the nodes' kube-proxies would take the processor for them.
+/// Leaves the Services out: the nodes' kube-proxies would use up the CPU on them.
 fn fill(api: &Api, shape: &Shape) -> Result<()> {
     step("Creating the workloads");
     populate::nodes(api, shape.nodes)?;
@@ -128,10 +128,10 @@ fn config_and_workload(index: usize, shape: &Shape, namespace: Option<&str>) -> 
         .map(|part| part.unwrap_or_default().replace(&own, namespace.unwrap_or(&own)))
 }
 
-/// The times of writing one workload through each webhook by turns.
+/// The times of writing one workload through each webhook alternately.
 ///
-/// Which goes first is drawn for each pair: in bursts the API server stalls every fourth request or so, and a
-/// fixed order can lay all of those stalls on one side.
+/// The order within each pair is random: in bursts the API server stalls every fourth request or so, and a
+/// fixed order can put all of those stalls on one side.
 fn time(api: &Api, index: usize, shape: &Shape, writes: usize) -> Result<[Vec<f64>; 2]> {
     let [[idle_config, idle], [our_config, ours]] =
         NAMESPACES.map(|namespace| config_and_workload(index, shape, Some(namespace)));

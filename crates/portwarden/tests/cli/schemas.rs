@@ -38,7 +38,7 @@ fn the_schema_of_a_workload_is_current() {
     let definition = install("--crds").remove(0)["spec"].take();
     let version = &definition["versions"][0];
     let mut schema = version["schema"]["openAPIV3Schema"].clone();
-    let [group, name] = [&definition["group"], &version["name"]].map(|it| it.as_str().unwrap());
+    let [group, name] = [&definition["group"], &version["name"]].map(|text| text.as_str().unwrap());
     schema["properties"]["apiVersion"] = json!({"const": format!("{group}/{name}")});
     schema["properties"]["kind"] = json!({"const": definition["names"]["kind"]});
     schema["properties"]["metadata"] = json!({"type": "object"});

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{AGENT, agent_of, home, report};
 use crate::{
     fixtures::document,
-    guard::{bearer, https, metrics_reader},
+    webhook::{bearer, https, metrics_reader},
 };
 
 pub fn an_agent_writes_only_its_own_report(t: &Test) {
@@ -54,7 +54,7 @@ pub fn an_agent_writes_only_its_own_report(t: &Test) {
     assert!(!t.get(&report("node3")).is_null());
 }
 
-pub fn metrics_need_a_token_and_the_right(t: &Test) {
+pub fn metrics_need_a_token_and_permission(t: &Test) {
     let address = format!("{}:19435/metrics", agent_of("node2").ip);
     assert_eq!(https(&address, &[]).0, "401");
     assert_eq!(https(&address, &["--header", &bearer(t, "default")]).0, "403");

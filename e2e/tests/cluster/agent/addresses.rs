@@ -11,7 +11,7 @@ fn container(pod: &Pod) -> Value {
     home().get(&format!("pod/{}", pod.name))["spec"]["containers"][0].clone()
 }
 
-/// Without a token, 401 is the answer of an agent's metrics.
+/// An agent's metrics answer 401 to a request without a token.
 fn serves_metrics(pod: &Pod, address: &str) -> bool {
     cluster::http_get(&pod.node, &format!("https://{address}/metrics"))
         .is_err_and(|error| error.to_string().contains("Unauthorized"))
@@ -28,8 +28,9 @@ pub fn the_config_map_moves_process_port_and_probes(t: &Test) {
         (":10250", "kubelet"),
     ] {
         home().patch("configmap/portwarden-agent", json!({"data": {METRICS: value}}));
-        home()
-            .event("configmap/portwarden-agent", words, |it| text(&it["message"]).contains(words));
+        home().event("configmap/portwarden-agent", words, |event| {
+            text(&event["message"]).contains(words)
+        });
     }
     assert_eq!((daemon_set(), agents_on(&NODES)), (generation, pods));
 
@@ -51,7 +52,7 @@ pub fn the_config_map_moves_process_port_and_probes(t: &Test) {
             );
             assert_eq!(container["readinessProbe"]["httpGet"]["host"], probe_host);
             let serving: Vec<_> =
-                candidates.into_iter().filter(|it| serves_metrics(&pod, it)).collect();
+                candidates.into_iter().filter(|address| serves_metrics(&pod, address)).collect();
             assert_eq!(serving, served.as_slice());
             assert_eq!(pod.restarts, 0);
         }

@@ -1,4 +1,4 @@
-//! Where agents run, and when a report goes.
+//! Where agents run, and when a report is deleted.
 
 use std::fs;
 
@@ -24,13 +24,13 @@ fn label(node: &str, wanted: &[&str]) {
 /// Installs with another list of labels, and waits until the DaemonSet has it.
 fn choose(eligible: &str) {
     install(&[&format!("{VOTER}=true"), &format!("{eligible}=true")]);
-    home().until("daemonset/portwarden-agent", "has the list", |it| {
-        it["spec"].to_string().contains(eligible)
+    home().until("daemonset/portwarden-agent", "has the list", |set| {
+        set["spec"].to_string().contains(eligible)
     });
 }
 
 /// Takes the node's labels away, and returns its agent's log once that has exited cleanly.
-fn dismiss(t: &Test, node: &str) -> String {
+fn remove_labels(t: &Test, node: &str) -> String {
     let (agent, pods) = (agent_of(node), home().record("pods", ""));
     let log = tempfile::NamedTempFile::new().unwrap();
     let mut follower = home()
@@ -65,20 +65,20 @@ pub fn agents_and_reports_follow_the_labels(t: &Test) {
         }
     });
     for eligible in [ELIGIBLE, RENAMED] {
-        // In the second round, node3 has a label that has ceased to count.
+        // In the second round, node3 has a label that no longer counts.
         label("node1", &[VOTER]);
         label("node2", &[ELIGIBLE, eligible]);
         label("node3", if eligible == RENAMED { &[ELIGIBLE] } else { &[] });
         choose(eligible);
         agents_on(&NODES[..2]);
-        // Its agent went by the old list, and so left the report to the operator.
+        // Its agent used the old list, and so left the report to the operator.
         t.until_gone(&report("node3"));
         label("node3", &[VOTER, eligible]);
         agents_on(&NODES);
     }
     assert_eq!(row("node3")["roles"], json!(["etcd", "standby"]));
 
-    let log = dismiss(t, "node3");
+    let log = remove_labels(t, "node3");
     assert!(log.contains("removed the report"), "{log}");
     let writes = cluster::writes_by(AGENT, AGENT);
     let last = writes.iter().rfind(|write| write["objectRef"]["name"] == "node3").unwrap();
@@ -87,11 +87,11 @@ pub fn agents_and_reports_follow_the_labels(t: &Test) {
     let mut role = t.get("clusterrole/portwarden-agent");
     role["rules"][1]["verbs"] = json!(["create", "patch"]);
     t.patch("clusterrole/portwarden-agent", json!({"rules": role["rules"]}));
-    let log = dismiss(t, "node2");
+    let log = remove_labels(t, "node2");
     assert!(log.contains("could not remove the report") && log.contains("forbidden"), "{log}");
 }
 
-pub fn a_report_goes_with_its_node(t: &Test) {
+pub fn a_report_is_deleted_with_its_node(t: &Test) {
     label("node3", &[VOTER]);
     agents_on(&["node1", "node3"]);
     let node = t.get("node/node3");
@@ -99,7 +99,7 @@ pub fn a_report_goes_with_its_node(t: &Test) {
         t.get(&report("node3"))["metadata"]["ownerReferences"][0]["uid"],
         node["metadata"]["uid"]
     );
-    // A kubelet registers only when it starts, but takes up a Node that is made for it.
+    // A kubelet registers only when it starts, but adopts a Node that is created for it.
     let metadata = json!({"name": "node3", "labels": node["metadata"]["labels"], "annotations": node["metadata"]["annotations"]});
     let again =
         json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": node["spec"]});

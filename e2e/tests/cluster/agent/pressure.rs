@@ -14,7 +14,7 @@ fn check_memory(agent: &Pod) -> Value {
     serde_json::from_str(&home().kubectl(command).read()).unwrap()
 }
 
-/// Covers the directory in this one container, which then looks like a kernel without it.
+/// Mounts over the directory in this one container, which then looks like a kernel without it.
 fn hide_pressure_files(agent: &Pod) {
     let status = &home().get(&format!("pod/{}", agent.name))["status"]["containerStatuses"][0];
     let container = text(&status["containerID"]).trim_start_matches("containerd://");
@@ -49,7 +49,7 @@ pub fn figures_are_the_hosts_and_null_is_never_over(t: &Test) {
 
     if host_has_them {
         let node =
-            t.until("node/node3", "is over the limit", |it| condition(it)["status"] == "True");
+            t.until("node/node3", "is over the limit", |node| condition(node)["status"] == "True");
         assert!(
             text(&condition(&node)["message"]).contains("% is available (limit 100%)"),
             "{node:#}"

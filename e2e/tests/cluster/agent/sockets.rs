@@ -74,7 +74,7 @@ pub fn a_plain_process_blocks_a_new_claim_and_no_update(t: &Test) {
         let mut apply = strict.kubectl(["apply", "--dry-run=server", "--filename=-"]);
         let reply = apply.input(&manifest).try_read().map_err(|error| error.to_string());
         ensure!(
-            reply.as_ref().is_err_and(|it| words.iter().all(|word| it.contains(word))),
+            reply.as_ref().is_err_and(|error| words.iter().all(|word| error.contains(word))),
             "{reply:?}"
         );
         Ok(())

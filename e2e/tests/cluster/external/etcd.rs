@@ -66,11 +66,13 @@ fn discover(t: &Test) -> Vec<String> {
         let report =
             etcdctl(&addresses[0], &["endpoint", "status", "--cluster", "--write-out=json"])?;
         let report: Value = serde_json::from_str(&report)?;
-        let dialled: BTreeSet<_> =
-            items(&report).iter().map(|it| text(&it["Endpoint"]).replace("http://", "")).collect();
+        let dialled: BTreeSet<_> = items(&report)
+            .iter()
+            .map(|member| text(&member["Endpoint"]).replace("http://", ""))
+            .collect();
         let members: BTreeSet<_> = items(&report)
             .iter()
-            .map(|it| it["Status"]["header"]["member_id"].to_string())
+            .map(|member| member["Status"]["header"]["member_id"].to_string())
             .collect();
         ensure!(dialled == addresses.iter().cloned().collect() && members.len() == 3, "{report:#}");
         Ok(())

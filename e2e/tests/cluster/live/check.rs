@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Ended, installed_as, run_in};
 use crate::fixtures::{document, refused, secret, web, web_container};
-use crate::guard::{agent, declaring};
+use crate::webhook::{agent, declaring};
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]

@@ -1,4 +1,4 @@
-//! `render --diff --cluster`, held against what the operator then does.
+//! `render --diff --cluster`, compared with what the operator then does.
 
 use portwarden_e2e::{Run, Test};
 use serde_json::json;
@@ -7,11 +7,11 @@ use super::{Ended, run_in};
 use crate::fixtures::{
     config_map, document, host_agent, http_with, of, ready, secret, web, web_container,
 };
-use crate::guard::{agent, declaring};
+use crate::webhook::{agent, declaring};
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn the_diff_foretells_moves_restarts_and_refusals() {
+fn the_diff_predicts_moves_restarts_and_refusals() {
     let t = Test::start();
     let address = |port: u16| config_map("ports", &json!({"http": format!("0.0.0.0:{port}")}));
     let from = json!({"address": null, "addressFrom": {"configMapKeyRef": {"name": "ports", "key": "http"}}, "service": {}});
@@ -62,13 +62,13 @@ fn the_diff_foretells_moves_restarts_and_refusals() {
     diff(&unsized_workload).expect(0, &["Deployment web: stops 1 pod"]);
     let scale = || {
         t.kubectl(["scale", "workload/web", "--replicas=3"]).read();
-        t.until("deployment/web", "is scaled", |it| it["spec"]["replicas"] == 3);
+        t.until("deployment/web", "is scaled", |seen| seen["spec"]["replicas"] == 3);
     };
     // kubectl removes what it applied the last time, even if another has set it since.
     scale();
     diff(&unsized_workload).expect(0, &["Deployment web: stops 2 pods"]);
     t.apply(&unsized_workload);
-    t.until("deployment/web", "is scaled down", |it| it["spec"]["replicas"] == 1);
+    t.until("deployment/web", "is scaled down", |seen| seen["spec"]["replicas"] == 1);
     scale();
     assert_eq!(diff(&unsized_workload).stdout, "The change moves 0 ports and restarts 0 pods.\n");
 }
@@ -103,7 +103,7 @@ fn the_diff_knows_what_an_apply_leaves_in_place() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn the_diff_serves_victoriametrics_kinds() {
+fn the_diff_covers_victoriametrics_kinds() {
     let t = Test::start();
     let resource = |kind, spec| {
         document("operator.victoriametrics.com/v1beta1", kind, "main", json!({"spec": spec}))
@@ -119,7 +119,7 @@ fn the_diff_serves_victoriametrics_kinds() {
         )
     };
     t.apply(&agent("8429"));
-    t.until("deployment/vmagent-main", "has a pod", |it| it["status"]["replicas"] == 1);
+    t.until("deployment/vmagent-main", "has a pod", |seen| seen["status"]["replicas"] == 1);
     let diff = |yaml: &str| Ended::of(run_in(&t, "render --diff --cluster -").input(yaml));
     let scrape = resource("VMStaticScrape", json!({"targetEndpoints": [{"targets": ["db:9100"]}]}));
     for harmless in [agent("8429"), scrape] {

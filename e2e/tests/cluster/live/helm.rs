@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{Ended, installed_as};
 use crate::fixtures::{config_map, document};
-use crate::guard::{DENIED, agent, declaring, expect_reply, label};
+use crate::webhook::{DENIED, agent, declaring, expect_reply, label};
 
 const PLUGIN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/helm-plugin");
 const CHECKED: &str = "--post-renderer portwarden";
@@ -67,7 +67,7 @@ fn the_post_renderer_stops_a_release_before_its_first_object() {
     let written = || {
         ["configmaps", "daemonsets", "secrets"].map(|kind| {
             let all = t.list(kind, "");
-            all.iter().filter(|it| it["metadata"]["name"] != "kube-root-ca.crt").count()
+            all.iter().filter(|object| object["metadata"]["name"] != "kube-root-ca.crt").count()
         })
     };
 

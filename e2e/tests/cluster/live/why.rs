@@ -1,4 +1,4 @@
-//! `why`, on pods that really are in trouble.
+//! `why`, on pods that really fail.
 
 use anyhow::{Context, ensure};
 use portwarden_e2e::{Run, Test, cluster, eventually};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Ended, run_in};
 use crate::fixtures::{document, merge};
-use crate::guard::TWO_AGENTS;
+use crate::webhook::TWO_AGENTS;
 
 #[track_caller]
 fn explained(t: &Test, pod: &str, status: i32, words: &[&str]) -> Ended {

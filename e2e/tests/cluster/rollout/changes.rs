@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Db, SLOW_TO_STOP, Watcher};
 
 /// A canary that outlasts any test holds the rollout after its first pod.
-const FOR_EVER: &str = "9999";
+const FOREVER: &str = "9999";
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
@@ -15,7 +15,7 @@ fn a_rollback_replaces_only_what_had_changed() {
     let mut db = Db::new(&t, "db", 3);
     let before = db.apply().completes();
     let watcher = Watcher::start(&t);
-    let why = db.setting("canary-seconds", FOR_EVER).version("2").apply().reports("Canary");
+    let why = db.setting("canary-seconds", FOREVER).version("2").apply().reports("Canary");
     assert_eq!(why, "pod db-2 is the canary and must stay up for 9999 s");
 
     db.kubectl(&["rollout", "undo"]);
@@ -34,7 +34,7 @@ fn scaling_up_and_down_in_mid_rollout() {
     let t = Test::start();
     let mut db = Db::new(&t, "db", 3);
     db.apply().completes();
-    db.setting("canary-seconds", FOR_EVER).version("2").apply().reports("Canary");
+    db.setting("canary-seconds", FOREVER).version("2").apply().reports("Canary");
     db.spec("replicas", 4).apply().has_updated(2);
     t.ready_pods("", 4);
 
@@ -94,12 +94,13 @@ fn a_pod_that_comes_back_with_an_unwanted_revision() {
     let t = Test::start();
     let mut db = Db::new(&t, "db", 2);
     let before = db.runs(SLOW_TO_STOP).apply().completes();
-    db.setting("canary-seconds", FOR_EVER).version("2").apply();
+    db.setting("canary-seconds", FOREVER).version("2").apply();
 
     // What a mutating webhook might do.
     t.until("pod/db-1", "is back", |pod| pod["metadata"]["uid"] != *before[1].uid);
     t.patch("pod/db-1", json!({"metadata": {"labels": {"controller-revision-hash": "stray"}}}));
-    let event = t.event("statefulset/db", "tells of it", |it| it["reason"] == "UnwantedRevision");
+    let event =
+        t.event("statefulset/db", "reports the pod", |event| event["reason"] == "UnwantedRevision");
     assert!(text(&event["message"]).starts_with(r#"pod db-1 came back with revision "stray""#));
     t.until("pod/db-1", "is replaced again", |pod| {
         pod["metadata"]["labels"]["controller-revision-hash"] != "stray"

@@ -25,8 +25,8 @@ fn a_clean_update_replaces_each_pod_once() {
     assert!(code == Some(0) && printed.contains("db: Complete, 10 of 10 updated"), "{printed}");
     db.completes();
     assert_eq!((watcher.most_down(), watcher.created()), (1, descending(10)));
-    t.event("statefulset/db", "names the last pod", |it| {
-        text(&it["message"]).starts_with("evicted pod db-0 ")
+    t.event("statefulset/db", "names the last pod", |event| {
+        text(&event["message"]).starts_with("evicted pod db-0 ")
     });
 }
 
@@ -62,8 +62,8 @@ fn a_broken_image_and_then_a_fix() {
 
     let stall = db.container("image", ABSENT_IMAGE).apply().stalls();
     assert_eq!(stall, "db: Stalled, 1 of 10 updated: pod db-9 is failing: ErrImageNeverPull");
-    t.event("statefulset/db", "warns", |it| {
-        it["reason"] == "PodFailing" && it["type"] == "Warning"
+    t.event("statefulset/db", "warns", |event| {
+        event["reason"] == "PodFailing" && event["type"] == "Warning"
     });
     db.container("image", IMAGE).version("2").apply().completes();
     assert_eq!(
@@ -89,7 +89,7 @@ fn a_pod_that_is_already_unready_goes_first() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn old_pods_that_falter_beside_a_broken_image_are_kept() {
+fn old_pods_that_flap_beside_a_broken_image_are_kept() {
     let t = Test::start();
     let mut db = Db::new(&t, "db", 10);
     let probe = json!({"httpGet": {"path": "/up", "port": "http"}, "periodSeconds": 1, "timeoutSeconds": 20});

@@ -117,7 +117,9 @@ fn a_bad_annotation_or_strategy_is_reported_and_evicts_nothing() {
         why,
         r#"annotation portwarden.dev/max-unavailable is "half", but must be a number from 1, or 1% to 100%"#
     );
-    t.event("statefulset/db", "says so", |it| it["type"] == "Warning" && it["message"] == *why);
+    t.event("statefulset/db", "says so", |event| {
+        event["type"] == "Warning" && event["message"] == *why
+    });
     assert!(db.stalls().ends_with(&why));
 
     let held = json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 1}});

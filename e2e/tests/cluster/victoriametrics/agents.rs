@@ -10,29 +10,12 @@ use portwarden_e2e::{
 };
 use serde_json::{Value, json};
 
-use super::{EXAMPLES, app, reaches, resource};
-use crate::fixtures::{changes_by_the_operator, let_the_operator_catch_up};
+use super::{EXAMPLES, app, exporter, reaches, resource};
+use crate::fixtures::{changes_by_the_operator, wait_for_the_operator};
 
 /// The agents, with the port and the number of pods of each.
 const AGENTS: [(&str, u16, usize); 3] =
     [("node", 8429, 3), ("control-plane", 8430, 1), ("cluster", 8429, 1)];
-
-const SHOP: &str = "
-apiVersion: v1
-kind: Pod
-metadata: {name: shop, labels: {app: shop}}
-spec:
-  containers:
-  - name: shop
-    image: prom/node-exporter:v1.5.0
-    args: [--collector.disable-defaults]
-    ports: [{name: metrics, containerPort: 9100}]
----
-apiVersion: v1
-kind: Service
-metadata: {name: shop, labels: {app: shop}}
-spec: {selector: {app: shop}, ports: [{name: metrics, port: 80, targetPort: metrics}]}
-";
 
 const LIMITED: &str = "
 apiVersion: operator.victoriametrics.com/v1beta1
@@ -63,7 +46,11 @@ fn three_agents_scrape_every_target_once() {
         home.until_gone("clusterrole/monitoring:default:vmagent-node");
     });
     home.kubectl(["apply"]).args(&files).read();
-    t.apply(&[SHOP, &resource("VMServiceScrape", "shop", &json!({"selector": {"matchLabels": {"app": "shop"}}, "endpoints": [{"port": "metrics"}]}))].concat());
+    let scrape =
+        json!({"selector": {"matchLabels": {"app": "shop"}}, "endpoints": [{"port": "metrics"}]});
+    t.apply(
+        &(exporter("shop", "metrics", "metrics") + &resource("VMServiceScrape", "shop", &scrape)),
+    );
     t.apply(&resource(
         "VMServiceScrape",
         "bad",
@@ -114,7 +101,7 @@ fn three_agents_scrape_every_target_once() {
 
 fn refusals_change_nothing(t: &Test, home: &Namespace) {
     const SECOND: &str = "vmagent/control-plane";
-    let_the_operator_catch_up(t);
+    wait_for_the_operator(t);
     let before = changes_by_the_operator(home);
     let reloader = |address| json!({"configReloaderExtraArgs": {"http.listenAddr": address}});
     for (wrong, right, word) in [

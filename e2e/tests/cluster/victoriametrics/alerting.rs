@@ -7,7 +7,7 @@ use portwarden_e2e::{Pod, Run, Test, cluster, eventually, items, text};
 use serde_json::{Value, json};
 
 use super::{app, reaches, resource};
-use crate::fixtures::{let_the_operator_catch_up, secret};
+use crate::fixtures::{secret, wait_for_the_operator};
 
 const STACK: &str = r#"
 apiVersion: operator.victoriametrics.com/v1beta1
@@ -152,7 +152,7 @@ fn a_user_is_applied_once_both_proxies_have_it(t: &Test) {
     t.until("vmauth/main", "has one current pod", |auth| {
         auth["status"].to_string().contains("1 of 2 pods run the current config")
     });
-    let_the_operator_catch_up(t);
+    wait_for_the_operator(t);
     reaches(t, "vmuser/ada", "expanding");
 
     start(&proxies[1]);
@@ -169,7 +169,7 @@ fn a_user_is_applied_once_both_proxies_have_it(t: &Test) {
     let public = json!(["vmauths", "vmusers", "pods", "events"].map(|kind| t.list(kind, "")));
     assert!(!public.to_string().contains(&password));
 
-    // A fault in the proxy's own spec must not keep the door open.
+    // A fault in the proxy's own spec must not keep an old login valid.
     t.patch("vmauth/main", json!({"spec": {"port": "77777"}}));
     reaches(t, "vmauth/main", "failed");
     query(&proxies[0], &password).unwrap();

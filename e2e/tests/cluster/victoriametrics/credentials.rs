@@ -67,7 +67,7 @@ spec:
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn guarded_programs_reload_and_are_scraped_and_show_no_credential() {
+fn programs_with_logins_reload_and_are_scraped_and_show_no_credential() {
     let t = Test::start();
     load_newer_images();
     cluster::image("victoriametrics/vmauth:v1.79.5", "/usr/bin/vmauth", &["/usr/bin/vmauth"]);

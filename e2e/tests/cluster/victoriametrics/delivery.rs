@@ -1,4 +1,4 @@
-//! Monitors and rules that are written for other programs, or that Portwarden lacks, in the hands of the real ones.
+//! Monitors and rules that are written for other programs, or that Portwarden lacks, run by the real programs.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,25 +6,10 @@ use anyhow::ensure;
 use portwarden_e2e::{Run, Test, cluster, eventually, find, items, portwarden, text};
 use serde_json::{Value, json};
 
-use super::{NEWER_TAG, app, load_newer_images, reaches, resource};
-use crate::fixtures::{document, secret};
+use super::{NEWER_TAG, app, exporter, load_newer_images, reaches, resource};
+use crate::fixtures::{document, install_stand_in_crds, secret};
 
-const TARGET: &str = "
----
-apiVersion: v1
-kind: Pod
-metadata: {name: d, labels: {app: d}}
-spec:
-  containers:
-  - name: d
-    image: prom/node-exporter:v1.5.0
-    args: [--collector.disable-defaults]
-    ports: [{name: admin, containerPort: 9100}]
----
-apiVersion: v1
-kind: Service
-metadata: {name: d, labels: {app: d}}
-spec: {selector: {app: d}, ports: [{name: a, port: 80, targetPort: admin}]}
+const MONITOR: &str = "
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -34,36 +19,6 @@ spec:
   selector: {matchLabels: {app: d}}
   endpoints: [{port: a, bearerTokenFile: /etc/prometheus/secrets/token/value}]
 ";
-
-/// Installs the CRDs of other projects' kinds until the test ends.
-fn define(t: &Test, group: &str, kinds: &[&str]) {
-    let definition = |kind: &&str| {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let version = json!({
-            "name": "v1",
-            "served": true,
-            "storage": true,
-            "subresources": {"status": {}},
-            "schema": {"openAPIV3Schema": schema},
-        });
-        let names = json!({"kind": kind, "plural": plural});
-        let spec =
-            json!({"group": group, "scope": "Namespaced", "names": names, "versions": [version]});
-        let name = format!("{plural}.{group}");
-        document(
-            "apiextensions.k8s.io/v1",
-            "CustomResourceDefinition",
-            &name,
-            json!({"spec": spec}),
-        )
-    };
-    let definitions: String = kinds.iter().map(definition).collect();
-    t.apply(&definitions);
-    t.kubectl(["wait", "--for=condition=Established", "--filename=-"]).input(&definitions).read();
-    let mut remove = t.kubectl(["delete", "--ignore-not-found", "--filename=-"]);
-    t.defer(move || _ = remove.input(&definitions).read());
-}
 
 fn get(url: &str) -> anyhow::Result<Value> {
     Ok(serde_json::from_str(&cluster::http_get("node1", url)?)?)
@@ -75,8 +30,13 @@ fn get(url: &str) -> anyhow::Result<Value> {
 fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
     let t = Test::start_alone();
     load_newer_images();
-    define(&t, "monitoring.coreos.com", &["ServiceMonitor", "PodMonitor", "Probe"]);
-    define(&t, "operator.victoriametrics.com", &["VLSingle"]);
+    install_stand_in_crds(
+        &t,
+        "monitoring.coreos.com",
+        "v1",
+        &["ServiceMonitor", "PodMonitor", "Probe"],
+    );
+    install_stand_in_crds(&t, "operator.victoriametrics.com", "v1", &["VLSingle"]);
     let settings = format!(
         "spec: {{image: {{tag: {NEWER_TAG}}}, useDefaultResources: false, scrapeInterval: 2s, secrets: [token], selectAll"
     );
@@ -85,7 +45,7 @@ fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
         .replace("http://x/", "http://127.0.0.1:1/")
         .replace("spec: {selectAll", &settings);
     t.apply(&secret("token", &json!({"value": "made-up"})));
-    t.apply(&(objects + TARGET));
+    t.apply(&(objects + &exporter("d", "admin", "a") + MONITOR));
 
     let agent = &t.ready_pods(&app("vmagent"), 1)[0];
     eventually("the target of each monitor is scraped", || {

@@ -1,4 +1,4 @@
-//! Whom the real vmauth lets through, and as which tenant.
+//! Which users the real vmauth admits, and as which tenant.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -125,7 +125,7 @@ fn logins_change_in_a_large_config_while_its_vmauth_is_paused_or_refused() {
     t.apply(&secret("bob", &json!({"password": "2"})));
     until_replaced(&proxy, "bob:2", "bob:1");
 
-    // What an operator leaves that is killed between the writes of two parts.
+    // The state left by an operator that is killed between the writes of two parts.
     let owner = &t.get("secret/vmauth-config-a")["metadata"]["ownerReferences"];
     for name in PARTS {
         t.until_gone(&format!("secret/{name}.next"));

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use portwarden_e2e::{Run, Test, eventually_within, operator, text};
+use portwarden_e2e::{Run, Test, eventually_within, text};
 
 use super::{CLUSTER_TAGS, EXAMPLES, app, load_cluster_images, provide_volumes, reaches};
 use crate::rollout::Watcher;
+
+use crate::fixtures::install_operator;
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
@@ -22,11 +24,11 @@ fn a_new_default_version_replaces_ten_storage_pods_one_by_one_and_then_the_rest(
     t.ready_pods(&selector, 10);
     let (storage, all) = (Watcher::of(&t, &selector), Watcher::of(&t, ""));
 
-    t.defer(|| _ = operator::install(&[]));
+    t.defer(|| _ = install_operator(&[]));
     let tag = CLUSTER_TAGS[1];
     let variables = ["VMSTORAGE", "VMINSERT"]
         .map(|part| format!("--vm-env=VM_VMCLUSTERDEFAULT_{part}DEFAULT_VERSION={tag}"));
-    operator::install(&[&variables[0], &variables[1]]);
+    install_operator(&[&variables[0], &variables[1]]);
     eventually_within(Duration::from_mins(8), "vminsert has the new version", || {
         let insert = t.get("deployment/vminsert-large");
         let image = text(&insert["spec"]["template"]["spec"]["containers"][0]["image"]);

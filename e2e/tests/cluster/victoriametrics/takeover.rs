@@ -1,4 +1,4 @@
-//! Objects in the shape that upstream's operator gives them. That operator itself cannot be had here.
+//! Objects in the shape that upstream's operator gives them. That operator itself is not available to the tests.
 
 use anyhow::ensure;
 use portwarden_e2e::{
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{fixtures::merge, rollout::Watcher};
 
-/// Writes objects for a resource called `old`, which is paused so that our operator keeps away.
+/// Writes objects for a resource called `old`, which is paused so that our operator leaves it alone.
 struct Upstream<'a> {
     t: &'a Test,
     owner: Value,
@@ -110,8 +110,8 @@ fn a_single_store_keeps_its_data_and_version_and_loses_the_old_reloader() {
     let containers = &deployment["spec"]["template"]["spec"]["containers"];
     let ports: Vec<_> = items(containers)
         .iter()
-        .flat_map(|it| items(&it["ports"]))
-        .map(|it| &it["containerPort"])
+        .flat_map(|container| items(&container["ports"]))
+        .map(|port| &port["containerPort"])
         .collect();
     assert_eq!(json!(ports), json!([8429, 8436]));
     assert_eq!(containers[0]["image"], store["image"]);
@@ -143,7 +143,7 @@ fn storage_nodes_keep_their_disks_and_version_and_can_be_left_to_kubernetes() {
         "name": "vmstorage", "image": image, "args": ["-httpListenAddr=:8482", "-storageDataPath=/vm-data"],
         "volumeMounts": [{"name": "vmstorage-db", "mountPath": "/vm-data"}],
     });
-    // The policy is not ours and cannot change, so the StatefulSet is made anew around its pods.
+    // The policy is not ours and cannot change, so the StatefulSet is recreated around its pods.
     upstream.run("StatefulSet", json!({
         "replicas": 2, "serviceName": "vmstorage-old", "podManagementPolicy": "OrderedReady", "updateStrategy": {"type": "OnDelete"},
         "volumeClaimTemplates": [{"metadata": {"name": "vmstorage-db"}, "spec": claim()}],

@@ -16,7 +16,7 @@ pub struct Cost {
     pub memory: f64,
 }
 
-/// Runs the commands by turns, so that a change in the machine's load meets them all.
+/// Interleaves the commands, so that a change in the machine's load affects them equally.
 pub fn medians<const N: usize>(mut commands: [Command; N], runs: u16) -> Result<[Cost; N]> {
     let mut samples = [const { Vec::new() }; N];
     for _ in 0..runs {

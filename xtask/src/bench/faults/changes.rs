@@ -1,7 +1,19 @@
 //! Every place where a port is written, and whether changing it alone breaks something.
 //!
 //! The manifests are taken to work: whatever they dial is served. A change breaks them if it is at either end of such
-//! a connection. `docs/accuracy.md` has the rule as a table.
+//! a connection:
+//!
+//! | Changed | Breaks if |
+//! |---|---|
+//! | a probe's port | always |
+//! | a Service's target, a monitor's port, `prometheus.io/port` | it leads to a workload in the input |
+//! | `containerPort`, or its name | one of those reaches it by name, or it has a `hostPort` |
+//! | a Service's port, or its name | a backend, a monitor or a client's address refers to it |
+//! | a backend's port, or `SERVICE:PORT` in a setting | that Service is in the input |
+//! | any other local port in a setting | the pod is dialled there, also by one of its own containers |
+//! | a NetworkPolicy's ingress port | traffic leads there, and no other entry opens it to those peers |
+//!
+//! Numbers are recognised by value, so some harmless changes count too, such as one in a script that never runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -17,7 +29,7 @@ pub enum Kind {
     Declared,
     Probe,
     Target,
-    Offer,
+    ServicePort,
     Backend,
     Client,
     Scrape,
@@ -33,7 +45,7 @@ impl Kind {
             Self::Declared => "containerPort",
             Self::Probe => "probe",
             Self::Target => "Service's target",
-            Self::Offer => "Service's port",
+            Self::ServicePort => "Service's port",
             Self::Backend => "backend",
             Self::Client => "client's address",
             Self::Scrape => "scrape",
@@ -80,8 +92,9 @@ impl<'a> Survey<'a> {
 
     pub fn field(&mut self, node: Node<'_>, kind: Kind, breaks: bool) {
         let is_name = number(node).is_none();
-        let range = node.as_str().map_or(node.range(), |it| node.range_of(0..it.len()));
-        if let Some(range) = range.filter(|_| node.as_text().is_some_and(|it| !it.is_empty())) {
+        let range = node.as_str().map_or(node.range(), |value| node.range_of(0..value.len()));
+        if let Some(range) = range.filter(|_| node.as_text().is_some_and(|value| !value.is_empty()))
+        {
             let kind = if is_name { Kind::Name } else { kind };
             self.add(Change { range, kind, is_name, breaks });
         }
@@ -91,7 +104,7 @@ impl<'a> Survey<'a> {
     fn dial(&mut self, pods: Target<'a>, port: Node<'a>, kind: Kind) -> Option<i64> {
         let reached = number(port).or_else(|| {
             let wanted = port.as_str()?;
-            let declared = pods.declared().find(|it| text(it.get("name")) == wanted)?;
+            let declared = pods.declared().find(|declared| text(declared.get("name")) == wanted)?;
             self.field(declared.get("name"), Kind::Name, true);
             self.field(declared.get("containerPort"), Kind::Declared, true);
             number(declared.get("containerPort"))
@@ -101,11 +114,12 @@ impl<'a> Survey<'a> {
     }
 
     fn probed(&mut self, pods: Target<'a>) -> Vec<i64> {
-        let probes = pods.containers().flat_map(|it| {
-            ["livenessProbe", "readinessProbe", "startupProbe"].map(|key| it.get(key))
+        let probes = pods.containers().flat_map(|container| {
+            ["livenessProbe", "readinessProbe", "startupProbe"].map(|key| container.get(key))
         });
-        let ports = probes.flat_map(|it| ["httpGet", "tcpSocket", "grpc"].map(|key| it.get(key)));
-        ports.filter_map(|it| self.dial(pods, it.get("port"), Kind::Probe)).collect()
+        let ports =
+            probes.flat_map(|probe| ["httpGet", "tcpSocket", "grpc"].map(|key| probe.get(key)));
+        ports.filter_map(|handler| self.dial(pods, handler.get("port"), Kind::Probe)).collect()
     }
 
     /// The ports that Services, scrapes and host ports lead to.
@@ -124,15 +138,16 @@ impl<'a> Survey<'a> {
         }
         for service in self.services.clone() {
             let selector = service.spec.get("selector");
-            let is_near = namespace(service.object) == namespace(pods.object);
-            if !is_near || selector.entries().len() == 0 || !pods.has_labels(selector) {
+            let is_in_scope = namespace(service.object) == namespace(pods.object);
+            if !is_in_scope || selector.entries().len() == 0 || !pods.has_labels(selector) {
                 continue;
             }
             used.extend(self.dial(pods, service.scrape(), Kind::Scrape));
-            for offer in service.spec.get("ports").items() {
-                self.field(offer.get("port"), Kind::Offer, false);
-                let key = if offer.get("targetPort").exists() { "targetPort" } else { "port" };
-                used.extend(self.dial(pods, offer.get(key), Kind::Target));
+            for service_port in service.spec.get("ports").items() {
+                self.field(service_port.get("port"), Kind::ServicePort, false);
+                let key =
+                    if service_port.get("targetPort").exists() { "targetPort" } else { "port" };
+                used.extend(self.dial(pods, service_port.get(key), Kind::Target));
             }
             for endpoint in self.endpoints("ServiceMonitor", "endpoints", service) {
                 self.refer(service, endpoint.get("port"), Kind::Scrape);
@@ -145,27 +160,30 @@ impl<'a> Survey<'a> {
     fn endpoints(&self, kind: &str, key: &str, target: Target<'_>) -> Vec<Node<'a>> {
         let picks = |monitor: &&Object| {
             let spec = monitor.root().get("spec");
-            let (scope, home) = (spec.get("namespaceSelector"), namespace(target.object));
-            let is_near = if scope.get("matchNames").exists() {
-                scope.get("matchNames").items().any(|it| text(it) == home)
+            let (scope, target_namespace) =
+                (spec.get("namespaceSelector"), namespace(target.object));
+            let is_in_scope = if scope.get("matchNames").exists() {
+                scope.get("matchNames").items().any(|listed| text(listed) == target_namespace)
             } else {
-                scope.get("any").as_bool() == Some(true) || namespace(monitor) == home
+                scope.get("any").as_bool() == Some(true) || namespace(monitor) == target_namespace
             };
-            monitor.kind() == kind && is_near && target.matches(spec.get("selector"))
+            monitor.kind() == kind && is_in_scope && target.matches(spec.get("selector"))
         };
         self.objects
             .iter()
             .filter(picks)
-            .flat_map(|it| it.root().get("spec").get(key).items())
+            .flat_map(|monitor| monitor.root().get("spec").get(key).items())
             .collect()
     }
 
     /// Follows a number or a name to the Service's port.
     fn refer(&mut self, service: Target<'a>, port: Node<'a>, kind: Kind) {
         let key = if number(port).is_some() { "port" } else { "name" };
-        let mut offers = service.spec.get("ports").items().map(|it| it.get(key));
-        if let Some(offer) = offers.find(|it| it.exists() && it.as_text() == port.as_text()) {
-            self.field(offer, Kind::Offer, true);
+        let mut service_ports = service.spec.get("ports").items().map(|entry| entry.get(key));
+        if let Some(service_port) = service_ports
+            .find(|service_port| service_port.exists() && service_port.as_text() == port.as_text())
+        {
+            self.field(service_port, Kind::ServicePort, true);
             self.field(port, kind, true);
         }
     }
@@ -177,47 +195,53 @@ impl<'a> Survey<'a> {
             kind if kind.ends_with("WebhookConfiguration") => "service",
             _ => return,
         };
-        let holders = descendants(object.root()).into_iter().map(|it| it.get(key));
-        for reference in holders.flat_map(|it| it.items().chain([it])) {
-            let home = reference.get("namespace").as_str().unwrap_or(namespace(object));
-            let is_meant = |it: &&Target<'_>| {
-                name(it.object) == text(reference.get("name")) && namespace(it.object) == home
+        let holders = descendants(object.root()).into_iter().map(|node| node.get(key));
+        for reference in holders.flat_map(|holder| holder.items().chain([holder])) {
+            let target_namespace = reference.get("namespace").as_str().unwrap_or(namespace(object));
+            let is_referenced = |service: &&Target<'_>| {
+                name(service.object) == text(reference.get("name"))
+                    && namespace(service.object) == target_namespace
             };
-            let Some(&service) = self.services.iter().find(is_meant) else { continue };
+            let Some(&service) = self.services.iter().find(is_referenced) else { continue };
             let port = reference.get("port");
             for port in descendants(port) {
                 self.refer(service, port, Kind::Backend);
             }
-            let offers = service.spec.get("ports").items().map(|it| it.get("port"));
-            for offer in offers.filter(|it| !port.exists() && number(*it) == Some(443)) {
-                self.field(offer, Kind::Offer, true);
+            let service_ports = service.spec.get("ports").items().map(|entry| entry.get("port"));
+            for service_port in service_ports
+                .filter(|service_port| !port.exists() && number(*service_port) == Some(443))
+            {
+                self.field(service_port, Kind::ServicePort, true);
             }
         }
     }
 
     fn policies(&mut self, pods: Target<'a>, served: &BTreeSet<i64>) {
-        let applies = |it: &&Object| {
-            it.kind() == "NetworkPolicy"
-                && namespace(it) == namespace(pods.object)
-                && pods.matches(it.root().get("spec").get("podSelector"))
+        let applies = |policy: &&Object| {
+            policy.kind() == "NetworkPolicy"
+                && namespace(policy) == namespace(pods.object)
+                && pods.matches(policy.root().get("spec").get("podSelector"))
         };
         let policies = self.objects.iter().filter(applies);
         let rules: Vec<_> =
-            policies.flat_map(|it| it.root().get("spec").get("ingress").items()).collect();
+            policies.flat_map(|policy| policy.root().get("spec").get("ingress").items()).collect();
         for rule in &rules {
             for opened in rule.get("ports").items() {
                 let port = opened.get("port");
-                let is_twin =
-                    |it: Node<'_>| it.range() != opened.range() && it.to_json() == opened.to_json();
+                let is_duplicate = |other: Node<'_>| {
+                    other.range() != opened.range() && other.to_json() == opened.to_json()
+                };
                 let stays_open = rules.iter().any(|other| {
                     let (peers, mut ports) = (other.get("from"), other.get("ports").items());
                     (peers.items().len() == 0 || peers.to_json() == rule.get("from").to_json())
-                        && (ports.len() == 0 || ports.any(is_twin))
+                        && (ports.len() == 0 || ports.any(is_duplicate))
                 });
-                let named =
-                    || pods.declared().find(|it| it.get("name").as_text() == port.as_text());
+                let named = || {
+                    pods.declared()
+                        .find(|declared| declared.get("name").as_text() == port.as_text())
+                };
                 let reached = number(port).or_else(|| number(named()?.get("containerPort")));
-                let is_served = reached.is_some_and(|it| served.contains(&it));
+                let is_served = reached.is_some_and(|port| served.contains(&port));
                 self.field(port, Kind::Policy, is_served && !stays_open);
             }
         }
@@ -229,7 +253,7 @@ mod tests {
     use portwarden_manifest::Source;
     use portwarden_model::SourceId;
 
-    use super::Kind::{Client, Declared, Name, Offer, Probe, Setting, Target};
+    use super::Kind::{Client, Declared, Name, Probe, ServicePort, Setting, Target};
 
     #[test]
     fn a_change_breaks_only_what_is_connected() {
@@ -252,7 +276,7 @@ spec: {selector: {app: web}, ports: [{port: 80, targetPort: http}, {port: 90, ta
         let changes = super::find(&source.read().objects);
         let seen: Vec<_> = changes
             .into_iter()
-            .map(|it| (it.kind, yaml.get(it.range).unwrap(), it.breaks))
+            .map(|change| (change.kind, yaml.get(change.range).unwrap(), change.breaks))
             .collect();
         let expected = [
             (Setting, "81", true),
@@ -262,9 +286,9 @@ spec: {selector: {app: web}, ports: [{port: 80, targetPort: http}, {port: 90, ta
             (Declared, "81", true),
             (Declared, "82", false),
             (Probe, "82", true),
-            (Offer, "80", true),
+            (ServicePort, "80", true),
             (Name, "http", true),
-            (Offer, "90", false),
+            (ServicePort, "90", false),
             (Target, "81", true),
         ];
         assert_eq!(seen, expected);

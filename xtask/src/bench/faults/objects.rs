@@ -30,13 +30,13 @@ impl<'a> Target<'a> {
     }
 
     pub fn containers(self) -> impl Iterator<Item = Node<'a>> {
-        let is_sidecar = |it: &Node<'_>| it.get("restartPolicy").as_str() == Some("Always");
+        let is_sidecar = |init: &Node<'_>| init.get("restartPolicy").as_str() == Some("Always");
         let sidecars = self.spec.get("initContainers").items().filter(is_sidecar);
         self.spec.get("containers").items().chain(sidecars)
     }
 
     pub fn declared(self) -> impl Iterator<Item = Node<'a>> {
-        self.containers().flat_map(|it| it.get("ports").items())
+        self.containers().flat_map(|container| container.get("ports").items())
     }
 
     pub fn scrape(self) -> Node<'a> {
@@ -54,7 +54,7 @@ impl<'a> Target<'a> {
     pub fn matches(self, selector: Node<'_>) -> bool {
         let holds = |term: Node<'_>| {
             let label = self.metadata.get("labels").get(text(term.get("key")));
-            let is_in = term.get("values").items().any(|it| it.as_text() == label.as_text());
+            let is_in = term.get("values").items().any(|value| value.as_text() == label.as_text());
             match text(term.get("operator")) {
                 "In" => is_in,
                 "NotIn" => !is_in,

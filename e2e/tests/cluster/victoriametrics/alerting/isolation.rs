@@ -4,7 +4,7 @@ use anyhow::ensure;
 use portwarden_e2e::{Pod, Test, cluster, eventually, items, text};
 use serde_json::{Value, json};
 
-use crate::fixtures::{changes_by_the_operator, let_the_operator_catch_up, merge};
+use crate::fixtures::{changes_by_the_operator, merge, wait_for_the_operator};
 use crate::victoriametrics::{NEWER_TAG, app, load_newer_images, reaches, resource};
 
 fn program(kind: &str, mut spec: Value) -> String {
@@ -79,7 +79,7 @@ fn good_rules_fire_beside_those_that_vmalert_rejects() {
     reaches(&t, "vmalert/main", "operational");
     let before = changes_by_the_operator(&t);
     t.patch("vmalert/main", json!({"metadata": {"annotations": {"wake": "up"}}}));
-    let_the_operator_catch_up(&t);
+    wait_for_the_operator(&t);
     assert_eq!(changes_by_the_operator(&t), before);
     assert_eq!(t.pods(&app("vmalert")), [pod]);
 }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Cast, Site, secret, workload};
-use crate::story::Knobs;
+use super::{Reservation, Scenario, secret, workload};
+use crate::steps::Knobs;
 
-pub const WORKLOAD: Cast = Cast {
+pub const WORKLOAD: Scenario = Scenario {
     name: "workload",
     knobs: &[
         ("mode", 3),
@@ -21,30 +21,30 @@ pub const WORKLOAD: Cast = Cast {
         ("presence", 4),
     ],
     flaws: 6,
-    tour: &[
+    script: &[
         &[("service", 1), ("external", 1), ("config", 2)],
         &[("mode", 1), ("external", 2), ("config", 1), ("metrics", 1)],
         &[("flaw", 3)],
         &[("flaw", 0), ("ordered", 1), ("address", 2), ("budget", 1), ("service", 3)],
     ],
     objects,
-    ..Cast::PLAIN
+    ..Scenario::PLAIN
 };
 
-fn objects(knobs: &Knobs, site: &Site) -> Vec<Value> {
-    let port = if knobs.is_on("host") { site.host_port } else { 8080 };
+fn objects(knobs: &Knobs, reserved: &Reservation) -> Vec<Value> {
+    let port = if knobs.is_on("host") { reserved.host_port } else { 8080 };
     let content = format!("version {}", knobs.at("content"));
     let data = json!({"address": format!("0.0.0.0:{port}"), "file": content});
     let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "input"}, "data": data});
     let mut all = vec![config_map, secret(&content)];
     if knobs.at("presence") < 3 {
-        all.push(workload("db", flawed(spec(knobs, site, port), knobs, site)));
+        all.push(workload("db", flawed(spec(knobs, reserved, port), knobs, reserved)));
     }
     all
 }
 
-fn spec(knobs: &Knobs, site: &Site, port: u16) -> Value {
-    let external = |name| json!({"type": "NodePort", "name": name, "nodePort": site.node_port});
+fn spec(knobs: &Knobs, reserved: &Reservation, port: u16) -> Value {
+    let external = |name| json!({"type": "NodePort", "name": name, "nodePort": reserved.node_port});
     let listener = json!({
         "name": "http",
         "address": knobs.pick("address", [Some(format!(":{port}")), Some(format!("0.0.0.0:{port}")), None]),
@@ -75,7 +75,7 @@ fn spec(knobs: &Knobs, site: &Site, port: u16) -> Value {
     })
 }
 
-fn flawed(mut spec: Value, knobs: &Knobs, site: &Site) -> Value {
+fn flawed(mut spec: Value, knobs: &Knobs, reserved: &Reservation) -> Value {
     let mut add_listener = |listener| spec["listeners"].as_array_mut().unwrap().push(listener);
     match knobs.at("flaw") {
         1 => ["one", "two"]
@@ -87,11 +87,13 @@ fn flawed(mut spec: Value, knobs: &Knobs, site: &Site) -> Value {
             );
         }
         3 => {
-            add_listener(json!({"name": "other", "address": ":99", "hostPort": site.taken_port}));
+            add_listener(
+                json!({"name": "other", "address": ":99", "hostPort": reserved.taken_port}),
+            );
             spec["template"]["spec"]["nodeSelector"].take();
         }
         4 => spec["config"] = json!({"configMap": "absent", "mountPath": "/etc/db"}),
-        // Only the API server minds this.
+        // Only the API server rejects this.
         5 => spec["template"]["spec"]["hostname"] = json!("Not A Name"),
         6 => spec["template"]["spec"]["containers"][0]["args"] = json!(["$(LISTENER_NONE_PORT)"]),
         _ => {}

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Cast, Site, object, secret};
-use crate::story::Knobs;
+use super::{Reservation, Scenario, object, secret};
+use crate::steps::Knobs;
 
 const PARTS: &str = "rollouts,victoriametrics";
 
-pub const SCRAPING: Cast = Cast {
+pub const SCRAPING: Scenario = Scenario {
     name: "scraping",
     parts: PARTS,
     knobs: &[
@@ -24,13 +24,13 @@ pub const SCRAPING: Cast = Cast {
         ("monitors", 4),
     ],
     flaws: 4,
-    tour: &[
+    script: &[
         &[("agent", 1), ("single", 2), ("static", 1)],
         &[("agent", 2), ("single", 0), ("services", 1), ("probe", 3)],
         &[("single", 2), ("account", 1), ("static", 2)],
     ],
     objects: scraping,
-    further_kinds: &[
+    extra_kinds: &[
         "vmagent",
         "vmsingle",
         "vmservicescrape",
@@ -42,10 +42,10 @@ pub const SCRAPING: Cast = Cast {
         "clusterrole",
         "clusterrolebinding",
     ],
-    ..Cast::PLAIN
+    ..Scenario::PLAIN
 };
 
-pub const ALERTING: Cast = Cast {
+pub const ALERTING: Scenario = Scenario {
     name: "alerting",
     parts: PARTS,
     knobs: &[
@@ -62,12 +62,12 @@ pub const ALERTING: Cast = Cast {
         ("generated", 2),
     ],
     flaws: 4,
-    tour: &[
+    script: &[
         &[("cluster", 1), ("alert", 1), ("auth", 2), ("rule", 1), ("generated", 1)],
         &[("cluster", 2), ("size", 1), ("manager", 1), ("auth", 1), ("user", 1), ("rule", 3)],
     ],
     objects: alerting,
-    further_kinds: &[
+    extra_kinds: &[
         "vmcluster",
         "vmalert",
         "vmalertmanager",
@@ -78,10 +78,10 @@ pub const ALERTING: Cast = Cast {
         "prometheusrule",
         "ingress",
     ],
-    ..Cast::PLAIN
+    ..Scenario::PLAIN
 };
 
-/// The object of a knob, which is absent at position 0.
+/// The resource that a knob controls; absent at position 0.
 fn resource(knobs: &Knobs, knob: &str, kind: &str, spec: Value) -> Option<Value> {
     let group = if knob == "monitors" {
         "monitoring.coreos.com/v1"
@@ -97,7 +97,7 @@ fn resource(knobs: &Knobs, knob: &str, kind: &str, spec: Value) -> Option<Value>
     knobs.is_on(knob).then_some(resource)
 }
 
-/// The fields that all programs have, beside `own`. A flaw is in every program at once.
+/// Adds the fields that all programs share to `own`. A flaw is in every program at once.
 fn program(knobs: &Knobs, mut own: Value) -> Value {
     own["replicaCount"] = json!(0);
     own["nodeSelector"] = json!({"example.test/pool": "empty"});
@@ -107,19 +107,19 @@ fn program(knobs: &Knobs, mut own: Value) -> Value {
         1 => own["unheardOf"] = json!(true),
         2 => own["extraArgs"] = json!({"httpListenAddr": "nowhere"}),
         3 => own["secrets"] = json!(["absent"]),
-        // Only the API server minds this.
+        // Only the API server rejects this.
         4 => own["priorityClassName"] = json!("Not A Name"),
         _ => {}
     }
     own
 }
 
-/// Position 3 of a scrape, a rule or a user is invalid. It is left out whatever came before, so it may stay so to the end.
+/// Position 3 of a scrape, a rule or a user is invalid. It is skipped regardless of history, so a run may end with it.
 fn interval(knobs: &Knobs, knob: &str) -> &'static str {
     knobs.pick(knob, ["", "10s", "20s", "soon"])
 }
 
-fn scraping(knobs: &Knobs, _: &Site) -> Vec<Value> {
+fn scraping(knobs: &Knobs, _: &Reservation) -> Vec<Value> {
     let agent = json!({
         "remoteWrite": [{"url": "http://store.test/write"}],
         "selectAllByDefault": true,
@@ -159,8 +159,8 @@ fn scraping(knobs: &Knobs, _: &Site) -> Vec<Value> {
     all.into_iter().flatten().collect()
 }
 
-fn alerting(knobs: &Knobs, site: &Site) -> Vec<Value> {
-    let storage = json!({"volumeClaimTemplate": {"spec": super::claim(knobs, site)}});
+fn alerting(knobs: &Knobs, reserved: &Reservation) -> Vec<Value> {
+    let storage = json!({"volumeClaimTemplate": {"spec": super::claim(knobs, reserved)}});
     let cluster = json!({
         "retentionPeriod": "1",
         "clusterVersion": if knobs.at("cluster") == 2 { "v1.149.0-cluster" } else { "v1.150.0-cluster" },
@@ -170,7 +170,7 @@ fn alerting(knobs: &Knobs, site: &Site) -> Vec<Value> {
     });
     let alert = json!({
         "datasource": {"url": "http://store.test"},
-        "notifiers": [{"url": "http://pager.test"}, {"selector": {"namespaceSelector": {"matchNames": [site.namespace]}}}],
+        "notifiers": [{"url": "http://pager.test"}, {"selector": {"namespaceSelector": {"matchNames": [reserved.namespace]}}}],
         "selectAllByDefault": true,
     });
     let manager = json!({"storage": (knobs.at("manager") == 2).then_some(&storage)});

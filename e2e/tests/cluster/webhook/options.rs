@@ -6,7 +6,7 @@ use portwarden_e2e::{Namespace, Run, Test, operator, portwarden};
 use serde_json::json;
 
 use super::{DENIED, agent, declaring, expect_reply, label};
-use crate::fixtures::{host_agent, of, page, ready, refused, web};
+use crate::fixtures::{host_agent, install_operator, of, page, ready, refused, web};
 
 fn uninstall(options: &[&str]) {
     let objects = portwarden(["install", "--uninstall"]).args(options).read();
@@ -29,7 +29,7 @@ fn may(verb: &str, resource: &str, namespace: &str) -> bool {
 fn a_narrow_install_on_the_host_network_works_and_uninstalls_without_loss() {
     let t = Test::start_alone();
     let (port, system) = (t.port(), Namespace::new("kube-system"));
-    t.defer(|| _ = operator::install(&[]));
+    t.defer(|| _ = install_operator(&[]));
     system.apply(&agent("hidden-holder", declaring(&[port])));
     t.defer(|| Namespace::new("kube-system").delete("daemonset/hidden-holder"));
     let gone = t.second_namespace();
@@ -41,7 +41,7 @@ fn a_narrow_install_on_the_host_network_works_and_uninstalls_without_loss() {
         "--watch-namespaces",
         &watched,
     ];
-    operator::install(&options);
+    install_operator(&options);
     // The replicas that start after this have no rights there, and must become ready all the same.
     gone.kubectl(["delete", "rolebindings", "--all"]).read();
     operator::stop();

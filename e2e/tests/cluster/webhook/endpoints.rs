@@ -1,4 +1,4 @@
-//! The operator's two ports, as their clients meet them.
+//! The operator's two ports, as clients see them.
 
 use std::fs;
 
@@ -10,7 +10,7 @@ use crate::fixtures::web;
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn metrics_need_a_token_and_the_right() {
+fn metrics_need_a_token_and_permission() {
     let t = Test::start();
     let address = format!("{}:9435/metrics", operator::pod().ip);
     assert_eq!(https(&address, &[]).0, "401");

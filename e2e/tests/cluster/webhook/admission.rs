@@ -113,7 +113,7 @@ fn a_standing_conflict_is_reported_and_blocks_nothing_that_makes_it_no_worse() {
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn partners_may_change_one_at_a_time() {
+fn related_objects_may_change_one_at_a_time() {
     let t = Test::start();
     label(&t, "enforce");
     let port = t.port();

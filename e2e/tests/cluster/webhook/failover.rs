@@ -22,19 +22,19 @@ fn no_write_is_blocked_and_only_the_holder_of_the_lease_acts() {
     let (home, earlier_writes) = (operator::namespace(), audit_log().len());
 
     while_writing(&t, || {
-        // A leader that stands still and wakes up is worse than a dead one.
+        // A leader that freezes and resumes is more dangerous than a dead one.
         let frozen = operator::pod();
         signal(&frozen, "STOP");
         home.until("lease/portwarden", "changes hands", |lease| {
             !text(&lease["spec"]["holderIdentity"]).starts_with(&frozen.name)
         });
         signal(&frozen, "CONT");
-        is_at_work(&t, 1);
+        is_reconciling(&t, 1);
 
         kill(&[operator::pod()]);
-        is_at_work(&t, 2);
+        is_reconciling(&t, 2);
         kill(&operator::pods());
-        is_at_work(&t, 3);
+        is_reconciling(&t, 3);
     });
     assert_only_the_holder_wrote(&audit_log()[earlier_writes..]);
 }
@@ -57,7 +57,7 @@ fn a_new_certificate_needs_no_restart_and_leaves_no_gap() {
         let old = served(&pods[0]);
         rotate();
         eventually("both replicas serve a new certificate", || {
-            // As the webhook fails open, a gap in trust would let this through.
+            // The webhook fails open, so a gap in the CA bundle would let this through.
             assert!(!try_apply(&t, &clashing).admitted);
             ensure!(pods.iter().all(|pod| served(pod) != old));
             Ok(())
@@ -99,7 +99,7 @@ fn while_writing(namespace: &Namespace, trouble: impl FnOnce()) {
 }
 
 /// Waits until some replica has applied a change.
-fn is_at_work(t: &Test, seconds: u32) {
+fn is_reconciling(t: &Test, seconds: u32) {
     t.patch("workload/web", json!({"spec": {"minReadySeconds": seconds}}));
     t.until("deployment/web", "follows its Workload", |seen| {
         seen["spec"]["minReadySeconds"] == seconds

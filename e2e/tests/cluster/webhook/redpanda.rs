@@ -5,26 +5,9 @@ use portwarden_e2e::{Run, Test, eventually, items, portwarden, text};
 use serde_json::{Value, json};
 
 use super::{DENIED, expect_reply, label};
-use crate::fixtures::{document, of};
+use crate::fixtures::{install_stand_in_crds, of};
 
 const VALUES: &str = include_str!("../../../../crates/portwarden/tests/cli/redpanda/values.yaml");
-
-/// A CRD without a schema stands in for the real one.
-fn define(t: &Test, group: &str, version: &str, kind: &str) {
-    let plural = format!("{}s", kind.to_lowercase());
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let versions = json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
-    let name = format!("{plural}.{group}");
-    t.apply(&document(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        &name,
-        json!({"spec": spec}),
-    ));
-    let mut delete = t.kubectl(["delete", "crd", &name]);
-    t.defer(move || _ = delete.read());
-}
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
@@ -41,7 +24,7 @@ fn redpandas_values_are_denied_and_their_import_runs() {
             "chart: {spec: {chart: redpanda}}\n  values:",
         ),
     ] {
-        define(&t, group, version, kind);
+        install_stand_in_crds(&t, group, version, &[kind]);
         let clashing = format!(
             "apiVersion: {group}/{version}\nkind: {kind}\nmetadata: {{name: rp}}\nspec:\n  {spec}\n    {values}"
         );
@@ -50,12 +33,12 @@ fn redpandas_values_are_denied_and_their_import_runs() {
             "schemaRegistry.external.default both ask for node port 30081",
         ];
         expect_reply(&t, &clashing, false, &[DENIED, defaults[0], defaults[1]]);
-        let mended = clashing
+        let fixed = clashing
             .replace("      external:\n", "      external:\n          default: {enabled: false}\n");
-        expect_reply(&t, &mended, true, &[]);
+        expect_reply(&t, &fixed, true, &[]);
     }
 
-    // No Redpanda image is at hand, so busybox runs all of the start script but its last line.
+    // No Redpanda image is available, so busybox runs all of the start script but its last line.
     let local = "image: {repository: local/busybox, tag: '1'}\nstorage: {persistentVolume: {enabled: false}}\n";
     let import = portwarden(["import", "redpanda", "-"]).input(&format!("{VALUES}{local}")).read();
     t.apply(&import.replace("rpk redpanda start", "sleep 3600"));
@@ -85,7 +68,7 @@ fn redpandas_values_are_denied_and_their_import_runs() {
     };
     assert_eq!([clashes("redpanda"), clashes("other")], [0, 2]);
 
-    // Two of the three brokers find a worker to themselves.
+    // Two of the three brokers get a worker each.
     let (pod, config) = eventually("a broker has its config", || {
         let mut pods = t.pods(&of("redpanda")).into_iter().filter(|pod| !pod.ip.is_empty());
         let pod = pods.next().context("none runs")?;

@@ -1,4 +1,4 @@
-//! A namespace in which one story is played, as often as there are plans for it.
+//! A namespace in which one sequence of steps is applied, once for each plan.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -12,36 +12,36 @@ use portwarden_e2e::api::{RUNTIME, api, to_json};
 use portwarden_e2e::{Recording, Run as _, Test, cluster, find, text, try_eventually};
 use serde_json::Value;
 
-use crate::casts::{self, Cast, Site};
 use crate::faults::Faults;
 use crate::operator::Operator;
 use crate::oracle;
 use crate::plan::Plan;
 use crate::proxy::{Proxy, TAKEDOWNS, WRITES};
+use crate::scenarios::{self, Reservation, Scenario};
 use crate::snapshot::{self, Objects, ROLLOUT_STATUS, name_of};
-use crate::story::{Pace, Step};
+use crate::steps::{Pace, Step};
 
-/// How long the operator must have been silent before its work is looked at.
-const LULL: Duration = Duration::from_millis(300);
-/// The same where the look is final. It is longer than the operator puts off any write when nothing fails.
-const SILENCE: Duration = Duration::from_millis(1500);
-/// No story needs nearly so many, so an operator that gets there goes round in circles.
-const MOST_WRITES: usize = 500;
+/// How long the operator must be idle before its work is checked.
+const SHORT_IDLE: Duration = Duration::from_millis(300);
+/// The same for the final check. The operator never delays a write this long unless something fails.
+const LONG_IDLE: Duration = Duration::from_millis(1500);
+/// Far more than any run needs, so an operator that gets here is looping.
+const MAX_WRITES: usize = 500;
 
-pub struct Stage {
+pub struct Testbed {
     pub t: Test,
-    cast: &'static Cast,
-    story: Vec<Step>,
-    site: Site,
-    /// As they were made.
+    scenario: &'static Scenario,
+    steps: Vec<Step>,
+    reserved: Reservation,
+    /// The foreign objects, as first stored.
     foreign: Objects,
-    /// What a clean start from the last step comes to.
+    /// The result of a clean start from the last step.
     expected: Objects,
 }
 
-/// One playing of the story.
-pub struct Play<'a> {
-    stage: &'a Stage,
+/// One pass through the steps, under one plan.
+pub struct Session<'a> {
+    testbed: &'a Testbed,
     pub proxy: Arc<Proxy>,
     pub operator: Option<Operator>,
     claims: Recording,
@@ -50,52 +50,52 @@ pub struct Play<'a> {
     stored: Objects,
 }
 
-impl Stage {
-    pub fn new(cast: &'static Cast, story: Vec<Step>, lane: u16) -> Self {
+impl Testbed {
+    pub fn new(scenario: &'static Scenario, steps: Vec<Step>, lane: u16) -> Self {
         let t = Test::start();
-        let site = Site::new(&t, lane);
+        let reserved = Reservation::new(&t, lane);
         let mut leftovers =
             t.kubectl(["delete", "storageclasses,persistentvolumes", "--wait=false"]);
         leftovers.arg(format!("--selector=test-cluster/of={}", t.name()));
-        if !cast.claims.is_empty() {
+        if !scenario.claims.is_empty() {
             t.defer(move || _ = leftovers.read());
-            apply(t.name(), &casts::storage_class(&site)).unwrap();
+            apply(t.name(), &scenarios::storage_class(&reserved)).unwrap();
         }
         let made = |object: &Value| (name_of(object), apply(t.name(), object).unwrap());
-        let foreign = casts::foreign(&site).iter().map(made).collect();
-        Self { t, cast, story, site, foreign, expected: Objects::new() }
+        let foreign = scenarios::foreign(&reserved).iter().map(made).collect();
+        Self { t, scenario, steps, reserved, foreign, expected: Objects::new() }
     }
 
     pub fn log(&self) -> PathBuf {
         Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.log", self.t.name()))
     }
 
-    /// Gives a new operator the last step alone, with no fault, and notes what comes of it.
+    /// Gives a new operator the last step alone, with no fault, and records the result.
     pub fn start_cleanly(&mut self) -> Result<()> {
-        let mut play = self.open(Plan::Nothing)?;
-        play.take(self.story.last().unwrap())?;
-        play.start_operator();
-        let expected = play.after(SILENCE, "a clean start is ready", || {
-            play.has_settled(true)?;
+        let mut session = self.open(Plan::Nothing)?;
+        session.apply_step(self.steps.last().unwrap())?;
+        session.start_operator();
+        let expected = session.after(LONG_IDLE, "a clean start is ready", || {
+            session.has_settled(true)?;
             let objects = self.objects()?;
-            ensure!(play.proxy.is_idle_for(SILENCE), "the operator is at work again");
+            ensure!(session.proxy.is_idle_for(LONG_IDLE), "the operator is busy again");
             Ok(snapshot::comparable(&objects))
         })?;
-        drop(play);
+        drop(session);
         self.expected = expected;
         Ok(())
     }
 
-    /// Clears away the last play, and begins one in which no operator runs yet.
-    pub fn open(&self, plan: Plan) -> Result<Play<'_>> {
+    /// Empties the namespace and begins a session, without starting the operator.
+    pub fn open(&self, plan: Plan) -> Result<Session<'_>> {
         self.clear()?;
-        for claim in self.cast.claims {
-            self.t.create(&casts::volume(&self.site, claim)).map_err(anyhow::Error::msg)?;
+        for claim in self.scenario.claims {
+            self.t.create(&scenarios::volume(&self.reserved, claim)).map_err(anyhow::Error::msg)?;
         }
-        let replicas = self.story.iter().map(|step| (self.cast.replicas)(&step.knobs)).min();
-        let faults = Faults::new(plan, self.cast.bears_old_lists);
-        Ok(Play {
-            stage: self,
+        let replicas = self.steps.iter().map(|step| (self.scenario.replicas)(&step.knobs)).min();
+        let faults = Faults::new(plan, self.scenario.allows_old_lists);
+        Ok(Session {
+            testbed: self,
             proxy: Proxy::new(self.t.name(), faults, replicas.unwrap(), File::create(self.log())?),
             operator: None,
             claims: self.t.record("persistentvolumeclaims", ""),
@@ -119,38 +119,38 @@ impl Stage {
     }
 
     fn objects(&self) -> Result<Objects> {
-        snapshot::take(self.t.name(), self.cast.kinds())
+        snapshot::take(self.t.name(), self.scenario.kinds())
     }
 }
 
-impl Play<'_> {
+impl Session<'_> {
     fn start_operator(&mut self) {
-        self.operator = Some(Operator::start(&self.proxy, self.stage.cast.parts));
+        self.operator = Some(Operator::start(&self.proxy, self.testbed.scenario.parts));
     }
 
-    pub fn tell_the_story(&mut self, plan: Plan) -> Result<()> {
+    pub fn apply_steps(&mut self, plan: Plan) -> Result<()> {
         self.start_operator();
-        for (index, step) in self.stage.story.iter().enumerate() {
+        for (index, step) in self.testbed.steps.iter().enumerate() {
             self.proxy.faults.lock().unwrap().next_step();
             self.proxy.count("changes");
             if step.knobs.is_on("flaw") {
                 self.proxy.count("changes that are invalid");
             }
             let writes = self.proxy.count_of(WRITES);
-            self.take(step)?;
-            if index == 1 && plan.upsets_the_cluster() {
-                self.upset(plan)?;
+            self.apply_step(step)?;
+            if index == 1 && plan.disrupts_the_cluster() {
+                self.disrupt(plan)?;
             }
-            let what = format!("step {index} is taken up");
+            let what = format!("step {index} is reconciled");
             match step.then {
-                // Kubernetes tells ages in seconds, and what comes first is to be the older.
-                Pace::AtRest if index == 0 => {
-                    self.after(SILENCE, &what, || self.has_settled(false))?;
+                // Creation times are in whole seconds, and the first objects must be older than later ones.
+                Pace::WhenSettled if index == 0 => {
+                    self.after(LONG_IDLE, &what, || self.has_settled(false))?;
                 }
-                Pace::AtRest => self.after(LULL, &what, || self.has_settled(false))?,
+                Pace::WhenSettled => self.after(SHORT_IDLE, &what, || self.has_settled(false))?,
                 Pace::AfterWrites(more) => self.after(Duration::ZERO, &what, || {
                     if self.proxy.count_of(WRITES) < writes + more {
-                        ensure!(self.proxy.is_idle_for(LULL), "the operator is at work");
+                        ensure!(self.proxy.is_idle_for(SHORT_IDLE), "the operator is busy");
                         self.has_settled(false)?;
                     }
                     Ok(())
@@ -160,22 +160,14 @@ impl Play<'_> {
         Ok(())
     }
 
-    /// Waits until an observation succeeds that is made after the operator has been silent for this long.
-    fn after<T>(
-        &self,
-        silence: Duration,
-        what: &str,
-        observe: impl Fn() -> Result<T>,
-    ) -> Result<T> {
+    /// Retries `observe` until it succeeds while the operator has been idle for `idle`.
+    fn after<T>(&self, idle: Duration, what: &str, observe: impl Fn() -> Result<T>) -> Result<T> {
         let mut last = String::new();
         let mut look = || {
-            if self.operator.as_ref().is_none_or(Operator::has_ended_by_itself) {
+            if self.operator.as_ref().is_none_or(Operator::has_exited) {
                 return Ok(None);
             }
-            ensure!(
-                silence.is_zero() || self.proxy.is_idle_for(silence),
-                "the operator is at work"
-            );
+            ensure!(idle.is_zero() || self.proxy.is_idle_for(idle), "the operator is busy");
             observe().map(Some).inspect_err(|error| {
                 if std::mem::replace(&mut last, error.to_string()) != last {
                     self.proxy.note(&format!("waiting until {what}: {error}"));
@@ -185,19 +177,19 @@ impl Play<'_> {
         loop {
             let writes = self.proxy.count_of(WRITES);
             match try_eventually(what, &mut look) {
-                // On a busy machine, a step with a new process for each write outlasts any fixed patience.
-                Err(_) if (writes + 1..MOST_WRITES).contains(&self.proxy.count_of(WRITES)) => {}
-                outcome => return outcome?.context("the operator has ended by itself"),
+                // On a busy machine, restarting after each write outlasts any fixed timeout, so wait while there is progress.
+                Err(_) if (writes + 1..MAX_WRITES).contains(&self.proxy.count_of(WRITES)) => {}
+                outcome => return outcome?.context("the operator exited unexpectedly"),
             }
         }
     }
 
-    /// Applies the objects that have changed, and deletes those that are no more.
-    fn take(&mut self, step: &Step) -> Result<()> {
-        let (Stage { t, cast, site, .. }, _busy) = (self.stage, self.proxy.busy());
+    /// Applies the objects that have changed, and deletes those that the step drops.
+    fn apply_step(&mut self, step: &Step) -> Result<()> {
+        let (Testbed { t, scenario, reserved, .. }, _busy) = (self.testbed, self.proxy.busy());
         self.proxy.note(&format!("{step:?}"));
-        let objects = (cast.objects)(&step.knobs, site);
-        for object in objects.iter().filter(|it| self.sent.get(&name_of(it)) != Some(it)) {
+        let objects = (scenario.objects)(&step.knobs, reserved);
+        for object in objects.iter().filter(|new| self.sent.get(&name_of(new)) != Some(new)) {
             self.stored.insert(name_of(object), apply(t.name(), object)?);
         }
         self.sent = objects.into_iter().map(|object| (name_of(&object), object)).collect();
@@ -207,8 +199,8 @@ impl Play<'_> {
         Ok(())
     }
 
-    /// Strikes once the first pod of a rollout has been taken down.
-    fn upset(&self, plan: Plan) -> Result<()> {
+    /// Stops the API server or a node once the first pod of a rollout has been taken down.
+    fn disrupt(&self, plan: Plan) -> Result<()> {
         try_eventually("a pod is taken down", || {
             ensure!(self.proxy.count_of(TAKEDOWNS) > 0, "none is");
             Ok(())
@@ -218,29 +210,30 @@ impl Play<'_> {
             return cluster::script(["restart-api-server"]).try_read().map(drop);
         }
         self.proxy.count("stopped nodes");
-        let pod = self.stage.t.get("pod/db-0");
+        let pod = self.testbed.t.get("pod/db-0");
         let node = text(&pod["spec"]["nodeName"]);
         cluster::script(["stop-node", node]).try_read()?;
-        let noticed = try_eventually("Kubernetes misses the node", || {
-            let status = &self.stage.t.get(&format!("node/{node}"))["status"];
+        let noticed = try_eventually("the node is NotReady", || {
+            let status = &self.testbed.t.get(&format!("node/{node}"))["status"];
             ensure!(find(&status["conditions"], "type", "Ready")["status"] != "True", "not yet");
             Ok(())
         });
         cluster::script(["start-node", node]).try_read().and(noticed)
     }
 
-    /// Whether each of the user's objects says that no more will come of its spec; or, `happily`, that it runs.
-    fn has_settled(&self, happily: bool) -> Result<()> {
-        let kinds: BTreeSet<_> = self.sent.keys().filter_map(|it| it.split('/').next()).collect();
+    /// Whether each of the user's objects has reached a final status. With `must_be_ready`, a refusal or stall does not count.
+    fn has_settled(&self, must_be_ready: bool) -> Result<()> {
+        let kinds: BTreeSet<_> =
+            self.sent.keys().filter_map(|name| name.split('/').next()).collect();
         let reporting = kinds
             .into_iter()
             .filter(|kind| ["workload", "statefulset"].contains(kind) || kind.starts_with("vm"));
-        for (name, object) in snapshot::take(self.stage.t.name(), reporting)? {
+        for (name, object) in snapshot::take(self.testbed.t.name(), reporting)? {
             let (metadata, status) = (&object["metadata"], &object["status"]);
             let report = text(&metadata["annotations"][ROLLOUT_STATUS]);
             let report: Value = serde_json::from_str(report).unwrap_or_default();
             let condition = |name| find(&status["conditions"], "type", name);
-            let (generation, is_happy, is_stuck) = if name.starts_with("statefulset/") {
+            let (generation, is_ready, is_stuck) = if name.starts_with("statefulset/") {
                 (
                     &report["generation"],
                     report["state"] == "Complete",
@@ -258,7 +251,7 @@ impl Play<'_> {
                 )
             };
             let is_settled =
-                *generation == metadata["generation"] && (is_happy || is_stuck && !happily);
+                *generation == metadata["generation"] && (is_ready || is_stuck && !must_be_ready);
             ensure!(is_settled || !self.sent.contains_key(&name), "{name}: {report} {status}");
         }
         Ok(())
@@ -266,29 +259,29 @@ impl Play<'_> {
 
     /// Waits until the objects are those of a clean start and the operator leaves them so, and then judges the run.
     pub fn conclude(&self) -> Result<()> {
-        let outcome = self.after(SILENCE, "the objects are those of a clean start", || {
-            let (differences, harm) = self.verdict()?;
-            ensure!(differences.is_empty(), "\n{}", [differences, harm].concat().join("\n"));
-            Ok(harm)
+        let outcome = self.after(LONG_IDLE, "the objects are those of a clean start", || {
+            let (differences, violations) = self.verdict()?;
+            ensure!(differences.is_empty(), "\n{}", [differences, violations].concat().join("\n"));
+            Ok(violations)
         })?;
         ensure!(outcome.is_empty(), "{}", outcome.join("\n"));
         Ok(())
     }
 
-    /// What differs from a clean start, and the harm that no waiting mends.
+    /// What differs from a clean start, and the violations, which waiting cannot undo.
     pub fn verdict(&self) -> Result<(Vec<String>, Vec<String>)> {
-        let (claims, objects) = (self.claims.states(), self.stage.objects()?);
-        let mut foreign = self.stage.foreign.clone();
+        let (claims, objects) = (self.claims.states(), self.testbed.objects()?);
+        let mut foreign = self.testbed.foreign.clone();
         // The operator writes nothing of a user's object but its status, which a StatefulSet has in an annotation.
         foreign
             .extend(self.stored.clone().into_iter().filter(|(name, _)| name != "statefulset/db"));
-        let harm = [
+        let violations = [
             oracle::lost_claims(&claims, &objects),
             oracle::foreign_changes(&foreign, &objects),
             self.proxy.violations.lock().unwrap().clone(),
         ];
         let comparable = snapshot::comparable(&objects);
-        Ok((oracle::differences(&self.stage.expected, &comparable), harm.concat()))
+        Ok((oracle::differences(&self.testbed.expected, &comparable), violations.concat()))
     }
 }
 

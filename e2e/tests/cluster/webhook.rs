@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 pub use self::repair::TWO_AGENTS;
 use crate::fixtures::{document, merge};
 
-/// What kubectl made of a write.
+/// kubectl's result for a write.
 #[derive(Debug)]
 struct Reply {
     admitted: bool,

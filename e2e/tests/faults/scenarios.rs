@@ -1,6 +1,6 @@
 //! The objects that a user applies, as functions of a few knobs.
 //!
-//! The knob `flaw` makes a spec invalid, each of its positions in another way. Only the casts that are about pods have any.
+//! Each position of the knob `flaw` makes a spec invalid in a different way. Only the scenarios in `pods` run pods.
 
 mod pods;
 mod victoriametrics;
@@ -11,9 +11,9 @@ use portwarden_e2e::Test;
 use serde_json::{Value, json};
 
 pub use self::pods::DATABASE;
-use crate::story::Knobs;
+use crate::steps::Knobs;
 
-pub const ALL: [&Cast; 6] = [
+pub const ALL: [&Scenario; 6] = [
     &workload::WORKLOAD,
     &DATABASE,
     &pods::RIVALS,
@@ -22,7 +22,7 @@ pub const ALL: [&Cast; 6] = [
     &victoriametrics::ALERTING,
 ];
 
-/// Those that any cast may have or cause.
+/// The kinds that any scenario may apply or render.
 const KINDS: [&str; 14] = [
     "workload",
     "deployment",
@@ -40,59 +40,59 @@ const KINDS: [&str; 14] = [
     "persistentvolumeclaim",
 ];
 
-pub struct Cast {
+pub struct Scenario {
     pub name: &'static str,
-    /// Of the operator.
+    /// The operator's `--parts`.
     pub parts: &'static str,
-    /// Each with the number of its positions.
+    /// Each knob's name and number of positions.
     pub knobs: &'static [(&'static str, usize)],
     pub flaws: usize,
-    /// The knobs to turn at each step. In a cast with pods, the second step replaces them.
-    pub tour: &'static [&'static [(&'static str, usize)]],
-    /// How many of those steps a random story begins with.
-    pub prelude: usize,
-    pub objects: fn(&Knobs, &Site) -> Vec<Value>,
-    pub further_kinds: &'static [&'static str],
-    /// Those that need a volume.
+    /// The knobs to turn at each step. In a scenario with pods, the second step replaces them.
+    pub script: &'static [&'static [(&'static str, usize)]],
+    /// How many scripted steps precede the random ones.
+    pub setup_steps: usize,
+    pub objects: fn(&Knobs, &Reservation) -> Vec<Value>,
+    pub extra_kinds: &'static [&'static str],
+    /// The PersistentVolumeClaims that need a volume.
     pub claims: &'static [&'static str],
-    /// Of the StatefulSet `db`.
+    /// The replicas of the StatefulSet `db`.
     pub replicas: fn(&Knobs) -> usize,
-    /// Who holds a port cannot be judged on a list that is older than the holder, and no API server gives one.
-    pub bears_old_lists: bool,
+    /// False where a list older than a port's holder would give the port away. A real API server never returns one.
+    pub allows_old_lists: bool,
 }
 
-impl Cast {
+impl Scenario {
     const PLAIN: Self = Self {
         name: "",
         parts: "rollouts,workloads",
         knobs: &[],
         flaws: 0,
-        tour: &[],
-        prelude: 1,
+        script: &[],
+        setup_steps: 1,
         objects: |_, _| Vec::new(),
-        further_kinds: &[],
+        extra_kinds: &[],
         claims: &[],
         replicas: |_| 0,
-        bears_old_lists: true,
+        allows_old_lists: true,
     };
 
     pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
-        KINDS.into_iter().chain(self.further_kinds.iter().copied())
+        KINDS.into_iter().chain(self.extra_kinds.iter().copied())
     }
 }
 
-/// What a stage has to itself.
-pub struct Site {
+/// The namespace and ports reserved for one testbed.
+pub struct Reservation {
     namespace: String,
     host_port: u16,
     /// A foreign DaemonSet holds it.
     taken_port: u16,
-    /// Kubernetes allocates none that is so low.
+    /// Low enough that Kubernetes never allocates it.
     node_port: u16,
 }
 
-impl Site {
-    /// No two sites have the same `lane` at one time.
+impl Reservation {
+    /// Concurrent runs must use different `lane`s.
     pub fn new(t: &Test, lane: u16) -> Self {
         let (host_port, taken_port) = (t.port(), t.port());
         Self { namespace: t.name().into(), host_port, taken_port, node_port: 30_040 + lane }
@@ -100,12 +100,12 @@ impl Site {
 }
 
 /// Objects that are in the operator's way, or look like its own. Each is called `foreign`.
-pub fn foreign(site: &Site) -> Vec<Value> {
+pub fn foreign(reserved: &Reservation) -> Vec<Value> {
     let (own, alike) = (
         json!({"app": "foreign"}),
         json!({"portwarden.dev/workload": "db", "app.kubernetes.io/managed-by": "portwarden"}),
     );
-    let container = json!({"name": "a", "image": "local/busybox:1", "ports": [{"containerPort": site.taken_port}]});
+    let container = json!({"name": "a", "image": "local/busybox:1", "ports": [{"containerPort": reserved.taken_port}]});
     let pod = json!({"hostNetwork": true, "schedulingGates": [{"name": "example.test/never"}], "containers": [container]});
     let holder = json!({"selector": {"matchLabels": own}, "template": {"metadata": {"labels": own}, "spec": pod}});
     let mut service = object("v1", "Service", "foreign", json!({"ports": [{"port": 1}]}));
@@ -114,15 +114,15 @@ pub fn foreign(site: &Site) -> Vec<Value> {
 }
 
 /// Nothing here can grow a disk, so only the claims' requests change.
-pub fn storage_class(site: &Site) -> Value {
+pub fn storage_class(reserved: &Reservation) -> Value {
     json!({
         "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass",
-        "metadata": {"name": site.namespace, "labels": {"test-cluster/of": site.namespace}},
+        "metadata": {"name": reserved.namespace, "labels": {"test-cluster/of": reserved.namespace}},
         "provisioner": "kubernetes.io/no-provisioner", "allowVolumeExpansion": true,
     })
 }
 
-pub fn volume(Site { namespace, .. }: &Site, claim: &str) -> Value {
+pub fn volume(Reservation { namespace, .. }: &Reservation, claim: &str) -> Value {
     json!({
         "apiVersion": "v1", "kind": "PersistentVolume",
         "metadata": {"generateName": format!("{namespace}-"), "labels": {"test-cluster/of": namespace}},
@@ -163,7 +163,7 @@ fn secret(value: &str) -> Value {
 }
 
 /// A claim whose size follows the knob `size`, in mebibytes from 2 up.
-fn claim(knobs: &Knobs, site: &Site) -> Value {
+fn claim(knobs: &Knobs, reserved: &Reservation) -> Value {
     let storage = format!("{}Mi", 2 + knobs.at("size"));
-    json!({"storageClassName": site.namespace, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage}}})
+    json!({"storageClassName": reserved.namespace, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage}}})
 }

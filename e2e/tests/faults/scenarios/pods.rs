@@ -1,47 +1,47 @@
-//! The casts whose pods run.
+//! The scenarios whose pods run.
 
 use serde_json::{Value, json};
 
-use super::{Cast, Site, claim, object, workload};
-use crate::story::Knobs;
+use super::{Reservation, Scenario, claim, object, workload};
+use crate::steps::Knobs;
 
-/// A `Workload` with claims, which is rolled, grown, scaled and made anew around its pods.
-pub const DATABASE: Cast = Cast {
+/// A `Workload` with claims, which is rolled, grown, scaled and recreated around its pods.
+pub const DATABASE: Scenario = Scenario {
     name: "database",
     knobs: &[("version", 3), ("size", 4), ("ordered", 2), ("third", 2), ("budget", 2)],
     flaws: 2,
-    tour: &[&[], &[("version", 1)], &[("size", 1)]],
+    script: &[&[], &[("version", 1)], &[("size", 1)]],
     objects: database,
     claims: &["data-db-0", "data-db-1", "data-db-2"],
     replicas: database_replicas,
-    ..Cast::PLAIN
+    ..Scenario::PLAIN
 };
 
-/// A `Workload` that holds a host port while its StatefulSet is made anew, and an older one that wants the port.
-pub const RIVALS: Cast = Cast {
+/// A `Workload` that holds a host port while its StatefulSet is recreated, and an older one that wants the port.
+pub const RIVALS: Scenario = Scenario {
     name: "rivals",
     knobs: &[("ordered", 2), ("version", 2), ("rival", 3)],
-    tour: &[&[], &[("holder", 1)], &[("rival", 1)], &[("ordered", 1)]],
-    prelude: 2,
+    script: &[&[], &[("holder", 1)], &[("rival", 1)], &[("ordered", 1)]],
+    setup_steps: 2,
     objects: rivals,
     replicas: |_| 1,
-    bears_old_lists: false,
-    ..Cast::PLAIN
+    allows_old_lists: false,
+    ..Scenario::PLAIN
 };
 
 /// A plain StatefulSet that has opted in to rollouts.
-pub const SETS: Cast = Cast {
+pub const SETS: Scenario = Scenario {
     name: "sets",
     parts: "rollouts",
     knobs: &[("version", 4), ("budget", 2), ("ascending", 2)],
     flaws: 3,
-    tour: &[&[], &[("version", 1)], &[("flaw", 1)], &[("flaw", 0)]],
+    script: &[&[], &[("version", 1)], &[("flaw", 1)], &[("flaw", 0)]],
     objects: sets,
     replicas: |_| 3,
-    ..Cast::PLAIN
+    ..Scenario::PLAIN
 };
 
-/// It stops at once when asked to. The first flaw is an image that no node has.
+/// A pod that exits at once on SIGTERM. The first flaw is an image that no node has.
 fn pod(knobs: &Knobs) -> Value {
     json!({
         "terminationGracePeriodSeconds": 2,
@@ -72,8 +72,8 @@ fn database_replicas(knobs: &Knobs) -> usize {
     2 + knobs.at("third")
 }
 
-fn database(knobs: &Knobs, site: &Site) -> Vec<Value> {
-    let (mut spec, mut claim) = (stateful(knobs, database_replicas(knobs)), claim(knobs, site));
+fn database(knobs: &Knobs, reserved: &Reservation) -> Vec<Value> {
+    let (mut spec, mut claim) = (stateful(knobs, database_replicas(knobs)), claim(knobs, reserved));
     if knobs.at("flaw") == 2 {
         claim["resources"]["requests"]["storage"] = json!("1Mi");
     }
@@ -83,8 +83,8 @@ fn database(knobs: &Knobs, site: &Site) -> Vec<Value> {
     vec![workload("db", spec)]
 }
 
-fn rivals(knobs: &Knobs, site: &Site) -> Vec<Value> {
-    let listeners = json!([{"name": "http", "address": ":8080", "hostPort": site.host_port}]);
+fn rivals(knobs: &Knobs, reserved: &Reservation) -> Vec<Value> {
+    let listeners = json!([{"name": "http", "address": ":8080", "hostPort": reserved.host_port}]);
     let mut holder = stateful(knobs, 1);
     holder["listeners"] = listeners.clone();
     let mut rival =
@@ -96,7 +96,7 @@ fn rivals(knobs: &Knobs, site: &Site) -> Vec<Value> {
     holder.into_iter().chain([workload("rival", rival)]).collect()
 }
 
-fn sets(knobs: &Knobs, _: &Site) -> Vec<Value> {
+fn sets(knobs: &Knobs, _: &Reservation) -> Vec<Value> {
     let (labels, selector) = (json!({"app": "db"}), json!({"matchLabels": {"app": "db"}}));
     let spec = json!({
         "replicas": 3,

@@ -13,7 +13,7 @@ fn a_holder_in_another_namespace_is_named_only_to_those_who_may_read_it() {
     theirs.apply(&agent("secret-holder", declaring(&[port])));
     let holder = format!("DaemonSet/{}/secret-holder", theirs.name());
     t.apply(&agent("early", declaring(&[port])));
-    let event = t.event("daemonset/early", "tells of the conflict", |event| {
+    let event = t.event("daemonset/early", "reports the conflict", |event| {
         event["reason"] == "PortConflict"
     });
     let message = text(&event["message"]);
