@@ -4,25 +4,17 @@
 //! documents ─expand─▶ plain objects ─Facts::gather─▶ facts ─rules─▶ findings ─attribute─▶ the user's findings
 //! ```
 
-mod assumptions;
 mod config;
 mod expand;
-mod expansion;
 mod ignore;
-mod inputs;
 mod pattern;
-mod pointer;
-mod redpanda;
+pub mod products;
 mod repair;
-mod victoriametrics;
-mod workload;
 
-pub use assumptions::{Assumptions, VmOperator};
 pub use config::{Cluster, Config, ConfigError};
 pub use expand::{expand, is_expanded};
-pub use expansion::Expansion;
 pub use ignore::{Ignore, IgnoreAnnotation};
-pub use inputs::contents;
 pub use pattern::PathPattern;
-pub use portwarden_victoriametrics::Defaults as VmDefaults;
+pub use portwarden_plan::contents;
+pub use portwarden_product::{Assumptions, Expansion};
 pub use repair::{Repair, repair};

@@ -67,7 +67,7 @@ impl Args {
 
     /// Whether some part turns resources into pods.
     pub(crate) fn renders(&self) -> bool {
-        self.parts.iter().any(|part| part.renders())
+        self.parts.iter().any(|part| part.product().is_some())
     }
 
     /// The namespaces to watch, where `None` stands for all.

@@ -4,7 +4,8 @@ use std::{
 };
 
 use kube::Client;
-use portwarden_engine::{Config, VmDefaults};
+use portwarden_engine::{Config, products};
+use portwarden_victoriametrics::Defaults as VmDefaults;
 use tokio::sync::watch;
 
 use crate::{
@@ -40,7 +41,8 @@ impl Context {
     pub fn new(mut cluster: kube::Config, args: Args) -> Result<Self, kube::Error> {
         cluster.default_retry = false;
         let (client, metrics) = (Client::try_from(cluster)?, Metrics::new());
-        let vm_defaults = VmDefaults::from_environment();
+        let environment = products::defaults_among(std::env::vars_os());
+        let vm_defaults = VmDefaults::new(environment.clone());
         Ok(Self {
             events: Events::new(client.clone()),
             watches: Watches::new(&metrics),
@@ -52,7 +54,7 @@ impl Context {
             certificate: watch::Sender::default(),
             standings: watch::Sender::default(),
             inventory_changes: watch::Sender::default(),
-            inventory: Mutex::new(Inventory::new(vm_defaults.clone())),
+            inventory: Mutex::new(Inventory::new(environment)),
             vm_defaults,
         })
     }

@@ -2,33 +2,32 @@
 
 mod agent;
 mod claim_policy;
+mod object;
 mod options;
 mod pods;
+mod products;
 mod rbac;
+mod rules;
 mod webhook;
 
 use serde_json::{Value, json};
 
-pub use self::options::{Options, OptionsError};
+pub use self::{
+    options::{Options, OptionsError},
+    products::for_the_chart,
+};
 use crate::{
     Part,
     args::DEFAULT_NAMESPACE,
     names::{CERTIFICATE_SECRET, OPERATOR},
 };
 
-const MEMORY_REQUEST: &str = "64Mi";
-
 /// The CRDs of the chosen parts.
 pub fn custom_resource_definitions(options: &Options) -> Vec<Value> {
-    let workloads =
-        options.has(Part::Workloads).then(portwarden_workload::custom_resource_definition);
+    let native = options.products().filter(|(_, part)| part.is_native);
     let reports = options.has(Part::Agent).then(portwarden_agent::custom_resource_definition);
-    workloads.into_iter().chain(reports).map(|definition| json!(definition)).collect()
-}
-
-/// The CRDs of the VictoriaMetrics kinds. They have the names of upstream's, so they are never among the rest.
-pub fn victoriametrics_definitions() -> Vec<Value> {
-    portwarden_victoriametrics::custom_resource_definitions()
+    let reports = reports.map(|definition| json!(definition));
+    native.flat_map(|(_, part)| (part.definitions)()).chain(reports).collect()
 }
 
 /// Everything, in the order in which to apply it.
@@ -77,25 +76,4 @@ fn namespace(options: &Options) -> Option<Value> {
         namespace["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": level});
     }
     (!options.existing_namespace && !matches!(name, "default" | "kube-system")).then_some(namespace)
-}
-
-fn labels() -> Value {
-    json!({"app.kubernetes.io/name": OPERATOR, "app.kubernetes.io/component": "operator"})
-}
-
-/// `fields`, with a type, a name and our labels.
-fn cluster_object(api_version: &str, kind: &str, name: &str, mut fields: Value) -> Value {
-    fields["apiVersion"] = json!(api_version);
-    fields["kind"] = json!(kind);
-    fields["metadata"] = json!({"name": name, "labels": labels()});
-    fields
-}
-
-impl Options {
-    /// The same, in the operator's namespace.
-    fn object(&self, api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
-        let mut object = cluster_object(api_version, kind, name, fields);
-        object["metadata"]["namespace"] = json!(self.namespace);
-        object
-    }
 }

@@ -9,7 +9,7 @@ pub(crate) mod watches;
 use std::collections::{BTreeSet, HashMap};
 
 use portwarden_check::{Facts, Index};
-use portwarden_engine::{Assumptions, Config, IgnoreAnnotation, VmDefaults, VmOperator};
+use portwarden_engine::{Assumptions, Config, IgnoreAnnotation, products};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, names::INPUTS_HASH_ANNOTATION};
 use serde_json::Value;
@@ -54,14 +54,14 @@ pub(crate) struct NamespacePolicy {
 
 /// A method that returns `bool` tells whether a verdict may have changed.
 impl Inventory {
-    pub fn new(vm_defaults: VmDefaults) -> Self {
-        // The webhook is sent the VictoriaMetrics kinds only where we run them.
-        let vm_operator = VmOperator::Portwarden;
+    pub fn new(environment: std::collections::BTreeMap<String, String>) -> Self {
+        // The webhook is sent a product's kinds only where we run them.
+        let taken_over = products::all().map(|table| table.name).collect();
         let assumptions = Assumptions {
             inputs_may_follow: true,
             skips_bad_children: true,
-            vm_operator,
-            vm_defaults,
+            taken_over,
+            environment,
             ..Assumptions::default()
         };
         Self { assumptions, ..Self::default() }

@@ -1,40 +1,80 @@
 //! The parts of the operator, each of which works without the others.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
 
-use clap::ValueEnum;
+use clap::{ValueEnum, builder::PossibleValue};
+use portwarden_engine::products;
+use portwarden_product::Table;
 
 /// One job of the operator.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// Roll the StatefulSets that opt in
+    /// Rolls the StatefulSets that opt in.
     Rollouts,
-    /// Run Workloads
-    Workloads,
-    /// Check and repair objects at admission, and report standing conflicts
+    /// Runs the resources of the product with this name.
+    Product(&'static str),
+    /// Judges objects at admission.
     Webhook,
-    /// Run the kinds of the VictoriaMetrics operator, in its place
-    #[value(name = "victoriametrics")]
-    VictoriaMetrics,
-    /// Run the node agent, and judge by its reports
+    /// Runs the node agent.
     Agent,
 }
 
+/// The default parts come first.
+static ALL: LazyLock<Vec<Part>> = LazyLock::new(|| {
+    let products = |is_native| {
+        let chosen = products::parts().filter(move |(_, part)| part.is_native == is_native);
+        chosen.map(|(table, _)| Part::Product(table.name))
+    };
+    let defaults = [Part::Rollouts].into_iter().chain(products(true)).chain([Part::Webhook]);
+    defaults.chain(products(false)).chain([Part::Agent]).collect()
+});
+
 impl Part {
+    /// Whether it is installed unless it is left out.
+    pub(crate) fn is_default(self) -> bool {
+        match self.product() {
+            Some((_, part)) => part.is_native,
+            None => self != Self::Agent,
+        }
+    }
+
     /// Whether it needs to know who holds which port.
     pub(crate) fn judges(self) -> bool {
         self != Self::Rollouts
     }
 
-    /// Whether it turns resources into pods.
-    pub(crate) fn renders(self) -> bool {
-        matches!(self, Self::Workloads | Self::VictoriaMetrics)
+    pub(crate) fn product(self) -> Option<(&'static Table, &'static portwarden_product::Part)> {
+        products::parts().find(|(table, _)| self == Self::Product(table.name))
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Rollouts => "rollouts",
+            Self::Product(name) => name,
+            Self::Webhook => "webhook",
+            Self::Agent => "agent",
+        }
+    }
+}
+
+impl ValueEnum for Part {
+    fn value_variants<'a>() -> &'a [Self] {
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let help = match self {
+            Self::Rollouts => "Roll the StatefulSets that opt in",
+            Self::Product(_) => self.product()?.1.help,
+            Self::Webhook => "Check and repair objects at admission, and report standing conflicts",
+            Self::Agent => "Run the node agent, and judge by its reports",
+        };
+        Some(PossibleValue::new(self.name()).help(help))
     }
 }
 
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+        f.write_str(self.name())
     }
 }

@@ -151,8 +151,11 @@ pub(crate) async fn run(context: &Arc<Context>) {
         .for_each(|_| future::ready(()));
     tokio::join!(
         watches::run(&state),
-        when(context.args.has(Part::Workloads), stored::watch(&state)),
-        when(context.args.has(Part::VictoriaMetrics), Box::pin(victoriametrics::run(&state))),
+        when(context.args.has(Part::Product("workloads")), stored::watch(&state)),
+        when(
+            context.args.has(Part::Product("victoriametrics")),
+            Box::pin(victoriametrics::run(&state))
+        ),
         reports::run(&state),
         controller
     );

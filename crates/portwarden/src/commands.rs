@@ -40,7 +40,7 @@ enum Command {
     Nodes(nodes::Args),
     /// Describe a rule, or list them all
     Explain(explain::Args),
-    /// Print the plain objects that Workloads and VictoriaMetrics resources stand for
+    /// Print the plain objects that Workloads and other operators' resources stand for
     Render(render::Args),
     /// Turn a chart's values into a Workload
     Import(import::Args),

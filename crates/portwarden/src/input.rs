@@ -104,7 +104,7 @@ impl Input {
         let input = load::load(args, discover::discover(&args.paths, excluded)?)?;
         anyhow::ensure!(
             args.chart.is_none()
-                || input.objects().any(portwarden_redpanda::holds_values)
+                || input.objects().any(portwarden_engine::products::holds_values)
                 || !input.unreadable().is_empty(),
             "--chart needs a values file; name it on the command line"
         );

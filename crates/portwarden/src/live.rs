@@ -33,7 +33,7 @@ use std::fmt;
 use anyhow::ensure;
 use futures::future::try_join_all;
 use portwarden_check::Settings;
-use portwarden_engine::{Assumptions, Expansion, VmOperator};
+use portwarden_engine::{Assumptions, Expansion};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
@@ -132,7 +132,7 @@ impl Live {
                 live.server,
                 live.namespace
             );
-            let kinds = Kind::all(assumptions.vm_operator == VmOperator::Portwarden);
+            let kinds = Kind::all(assumptions);
             let lists = try_join_all(kinds.iter().map(|kind| reader.list(kind))).await?;
             live.objects.extend(lists.into_iter().flatten());
             reports::drop_stale(&mut live.objects, &reader);

@@ -10,7 +10,7 @@ mod variants;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use portwarden_engine::{Assumptions, Config, VmDefaults, VmOperator};
+use portwarden_engine::{Assumptions, Config, products};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, SourceId};
 
@@ -44,7 +44,7 @@ pub struct Args {
     live: live::Args,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Operator {
     Upstream,
     Portwarden,
@@ -112,13 +112,11 @@ impl Project {
                 .paths
                 .iter()
                 .any(|path| root.relative(path).iter().all(|part| part == ".."));
+        let taken_over = args.vm_operator == Some(Operator::Portwarden);
         let assumptions = Assumptions {
-            vm_operator: match args.vm_operator {
-                Some(Operator::Portwarden) => VmOperator::Portwarden,
-                Some(Operator::Upstream) | None => VmOperator::Upstream,
-            },
-            vm_defaults: VmDefaults::from_environment(),
-            redpanda: args.input.release.options(),
+            taken_over: taken_over.then_some("victoriametrics").into_iter().collect(),
+            environment: products::defaults_among(std::env::vars_os()),
+            chart: args.input.release.options(),
             ..Assumptions::default()
         };
         Ok(Self { input, live: None, config, assumptions, config_source, is_whole, root })

@@ -11,6 +11,7 @@ mod chart;
 mod import;
 mod listener;
 mod merged;
+mod product;
 mod release;
 mod review;
 mod rules;
@@ -18,6 +19,5 @@ mod values;
 
 pub use chart::Version;
 pub use import::Import;
-pub use release::{Options, Release, VALUES_TYPE, holds_values, secrets};
-pub use review::{ChartPort, Reach, Review};
-pub use rules::RULES;
+pub use product::TABLE;
+pub use release::Release;

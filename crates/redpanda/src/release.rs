@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use portwarden_manifest::{Document, Node, Object};
+use portwarden_product::ChartOptions;
 
 use crate::{
     Version,
@@ -10,24 +11,11 @@ use crate::{
 };
 
 /// The `apiVersion` and `kind` that the reader of a values file gives it, as it has none.
-pub const VALUES_TYPE: (&str, &str) = ("redpanda.chart.portwarden.dev/v1", "Values");
+pub(crate) const VALUES_TYPE: (&str, &str) = ("redpanda.chart.portwarden.dev/v1", "Values");
 
 const CHART: &str = "redpanda";
 /// A key that holds one of these words may hold a credential.
 const SECRET_WORDS: [&str; 5] = ["password", "secret", "license", "token", "key"];
-
-/// What values files cannot say.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The chart's version, for a release that names none.
-    pub version: Option<Version>,
-    /// The name of the release that values files are for. Defaults to `redpanda`.
-    pub name: Option<String>,
-    /// Its namespace.
-    pub namespace: Option<String>,
-    /// Whether a default that merely stands beside a listener of the user's gets a fix.
-    pub disable_defaults: bool,
-}
 
 /// One installation of the chart.
 #[derive(Debug)]
@@ -77,12 +65,12 @@ fn is_of_the_chart(spec: Node<'_>) -> bool {
 }
 
 /// Whether an object is a values file, a `Redpanda` resource, or a HelmRelease of the chart.
-pub fn holds_values(object: &Object) -> bool {
+pub(crate) fn holds_values(object: &Object) -> bool {
     holder(object).is_some()
 }
 
 /// The stretches of an object's text that may hold a credential among the chart's values.
-pub fn secrets(object: &Object) -> Vec<Range<usize>> {
+pub(crate) fn secrets(object: &Object) -> Vec<Range<usize>> {
     fn visit(node: Node<'_>, is_secret: bool, found: &mut Vec<Range<usize>>) {
         found.extend(node.range().filter(|_| is_secret && node.as_text().is_some()));
         node.items().for_each(|item| visit(item, is_secret, found));
@@ -100,7 +88,7 @@ pub fn secrets(object: &Object) -> Vec<Range<usize>> {
 
 impl<'a> Release<'a> {
     /// Each resource and HelmRelease is one release. All values files are one more, the later over the earlier.
-    pub fn among(objects: &[&'a Object], options: &Options) -> Vec<Self> {
+    pub fn among(objects: &[&'a Object], options: &ChartOptions) -> Vec<Self> {
         let (mut releases, mut of_files) = (Vec::new(), None::<Self>);
         for &object in objects {
             let Some((holder, values)) = holder(object) else { continue };
@@ -109,7 +97,7 @@ impl<'a> Release<'a> {
                 object,
                 name: own.name.clone(),
                 namespace: own.namespace.clone(),
-                version: options.version,
+                version: options.version.as_deref().and_then(|text| text.parse().ok()),
                 disable_defaults: options.disable_defaults,
                 is_partial: false,
                 embedded: Vec::new(),

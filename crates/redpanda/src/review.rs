@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use portwarden_manifest::{Object, Step};
-use portwarden_model::{Finding, Fix, Port, Rule, Severity, Span, dns::is_label};
+use portwarden_model::{Port, Severity, dns::is_label};
+use portwarden_product::{ChartPort, Reach, Review};
 use serde_json::json;
 
 use crate::{
@@ -14,52 +15,8 @@ use crate::{
     rules,
 };
 
-/// Where a port is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    /// In each broker's pod.
-    Pod,
-    /// On every node.
-    NodePort,
-    /// On each broker's load balancer.
-    LoadBalancer,
-}
-
-/// A port that a release opens.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ChartPort {
-    /// The number.
-    pub port: Port,
-    /// Where it is open.
-    pub reach: Reach,
-    /// Such as `kafka-default`.
-    pub name: String,
-    /// Whether the user chose the number.
-    pub is_yours: bool,
-    /// `yours` or `chart default`, then its place in the values.
-    pub origin: Vec<String>,
-    /// Where it is written, if it is.
-    pub span: Option<Span>,
-    place: Option<Span>,
-    remedy: Option<(String, Option<Fix>)>,
-}
-
-/// The ports and faults of a release.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Review {
-    /// The resource, or the first values file.
-    pub object: Object,
-    /// The faults within the release.
-    pub findings: Vec<Finding>,
-    /// Its ports, with those that clash.
-    pub ports: Vec<ChartPort>,
-    /// Its NodePort Service, less the ports that are at fault already, for the rules to hold against the cluster.
-    pub service: Option<Object>,
-    /// Why the review may be incomplete.
-    pub unchecked: Option<&'static str>,
-}
+const PORT_AS_NODE_PORT: &str =
+    "without advertisedPorts, the chart asks for the listener's port as its node port";
 
 impl Release<'_> {
     /// Merges the values with the chart's, and judges the result.
@@ -93,36 +50,6 @@ impl Release<'_> {
     }
 }
 
-impl Review {
-    /// Adds what only the chart explains to a finding that a general rule made about [`Self::service`].
-    pub fn explain(&self, finding: &mut Finding) {
-        let Some(service) = &self.service else { return };
-        let is_about = |port: &&ChartPort| {
-            port.reach == Reach::NodePort && finding.ports.contains(&port.port.into())
-        };
-        let port = self.ports.iter().filter(is_about).min_by_key(|port| port.remedy.is_some());
-        let mut remedy = None;
-        for location in finding.locations.iter_mut().filter(|it| it.object == *service.reference())
-        {
-            location.object = self.object.reference().clone();
-            let Some(port) = port
-                .filter(|_| matches!(finding.rule, Rule::NodePortConflict | Rule::NodePortRange))
-            else {
-                continue;
-            };
-            (location.label, location.span) = (port.origin.join(": "), port.place);
-            remedy.clone_from(&port.remedy);
-            if port.origin.last().is_some_and(|path| path.rsplit('.').next() == Some("port")) {
-                finding.notes.push("without advertisedPorts, the chart asks for the listener's port as its node port".to_owned());
-            }
-        }
-        if let Some((help, fix)) = remedy {
-            finding.help = help;
-            finding.set_fix(fix);
-        }
-    }
-}
-
 fn ports(merged: &Merged) -> Vec<ChartPort> {
     let chart_port = |listener: &Listener, number: Number, reach| ChartPort {
         port: number.port,
@@ -132,6 +59,7 @@ fn ports(merged: &Merged) -> Vec<ChartPort> {
         origin: vec![number.owner().to_owned(), number.value.path.clone()],
         span: number.span().filter(|_| number.value.is_written()),
         place: number.span(),
+        note: (number.value.path.rsplit('.').next() == Some("port")).then_some(PORT_AS_NODE_PORT),
         remedy: listener
             .is_chart_default()
             .then(|| rules::chart_default_listener::remedy(listener)),
@@ -158,6 +86,7 @@ fn ports(merged: &Merged) -> Vec<ChartPort> {
             origin: vec!["chart default".to_owned(), "the sidecar".to_owned()],
             span: None,
             place: None,
+            note: None,
             remedy: None,
         },
     ));

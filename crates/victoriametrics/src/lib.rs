@@ -18,6 +18,7 @@ mod fields;
 mod kinds;
 mod observed;
 mod peer;
+mod product;
 mod read;
 mod spec;
 
@@ -26,6 +27,7 @@ pub use component::config_secret_name;
 pub use crd::custom_resource_definitions;
 pub use kinds::{ParentKind, auth_secret_name, discovery_rules};
 pub use observed::{Defaults, Observed, Peer, Wanted};
+pub use product::TABLE;
 pub use read::read;
 
 /// The API group of the kinds.

@@ -69,14 +69,6 @@ impl Defaults {
         )
     }
 
-    /// Those of this process.
-    pub fn from_environment() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            name.into_string().ok().zip(value.into_string().ok())
-        };
-        Self::new(std::env::vars_os().filter_map(text))
-    }
-
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

@@ -18,6 +18,15 @@ metadata:
 {{- with .Values.digest }}@{{ . }}{{ end }}
 {{- end }}
 
+{{- /* The chosen products, from the table that `cargo xtask docs` generates. */}}
+{{- define "portwarden.products" -}}
+{{- $chosen := list }}
+{{- range .Files.Get "products.json" | fromJsonArray }}
+{{- if get $.Values.parts .name }}{{ $chosen = append $chosen . }}{{ end }}
+{{- end }}
+{{- toJson $chosen }}
+{{- end }}
+
 {{- define "portwarden.parts" -}}
 {{- $parts := list }}
 {{- range list "rollouts" "workloads" "webhook" "victoriametrics" "agent" }}

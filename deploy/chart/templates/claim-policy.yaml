@@ -1,4 +1,6 @@
-{{- if .Values.parts.victoriametrics }}
+{{- $hasStorage := false }}
+{{- range include "portwarden.products" . | fromJsonArray }}{{ $hasStorage = or $hasStorage .hasStorage }}{{ end }}
+{{- if $hasStorage }}
 {{- $metadata := include "portwarden.metadata" (list "portwarden-keeps-claims" "") }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,33 +1,12 @@
-{{- /* Takes a suffix for each name. */}}
-{{- define "portwarden.vm.programs" }}
-{{- range list "vmagents" "vmalerts" "vmalertmanagers" "vmauths" "vmclusters" "vmsingles" }}{{ . }}{{ $ }}, {{ end }}
-{{- end }}
-
-{{- define "portwarden.vm.prometheus" }}
-{{- range list "servicemonitors" "podmonitors" "prometheusrules" "probes" "scrapeconfigs" "alertmanagerconfigs" }}{{ . }}{{ $ }}, {{ end }}
-{{- end }}
-
-{{- define "portwarden.vm.others" }}
-{{- $scrapes := list "vmservicescrapes" "vmpodscrapes" "vmnodescrapes" "vmstaticscrapes" "vmprobes" }}
-{{- $unsupported := list "vlagents" "vlclusters" "vldistributed" "vlogs" "vlsingles" "vmanomalies" "vmanomalyconfigs" "vmdistributed" "vtclusters" "vtsingles" }}
-{{- range concat $scrapes (list "vmrules" "vmusers" "vmscrapeconfigs" "vmalertmanagerconfigs") $unsupported }}{{ . }}{{ $ }}, {{ end }}
-{{- end }}
-
 {{- define "portwarden.rights.everywhere" }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- if or .parts.workloads .parts.webhook .parts.victoriametrics .parts.agent }}
+{{- if or .products .parts.webhook .parts.agent }}
 - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes, pods, services], verbs: [list, watch]}
 {{- end }}
 {{- if .parts.rollouts }}
 - {apiGroups: [""], resources: [nodes], verbs: [get]}
-{{- end }}
-{{- if .parts.workloads }}
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  resourceNames: [podmonitors.monitoring.coreos.com]
-  verbs: [list, watch]
 {{- end }}
 {{- if .parts.webhook }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
@@ -38,30 +17,19 @@
   verbs: [get, list, watch, patch]
 {{- end }}
 {{- end }}
-{{- if .parts.victoriametrics }}
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  resourceNames: [
-    {{ include "portwarden.vm.programs" ".operator.victoriametrics.com" }}
-    {{ include "portwarden.vm.prometheus" ".monitoring.coreos.com" }}
-    {{ include "portwarden.vm.others" ".operator.victoriametrics.com" }}]
-  verbs: [list, watch]
-- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings, clusterroles], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [endpoints, namespaces, nodes, nodes/metrics, pods, services], verbs: [get, list, watch]}
-- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
-- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
-- {nonResourceURLs: [/metrics, /metrics/resources, /metrics/slis], verbs: [get]}
-{{- end }}
 {{- if .parts.agent }}
 - {apiGroups: [portwarden.dev], resources: [nodereports], verbs: [list, watch, delete]}
 - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
 {{- end }}
+{{- range .products }}{{ range .everywhere }}
+- {{ toJson . }}
+{{- end }}{{ end }}
 {{- end }}
 
 {{- define "portwarden.rights.watched" }}
 {{- $own := "[get, list, watch, create, patch, delete]" }}
 - {apiGroups: [""], resources: [events], verbs: [create]}
-{{- if or .parts.workloads .parts.victoriametrics }}
+{{- if .products }}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: {{ $own }}}
 - {apiGroups: [""], resources: [secrets, serviceaccounts, services], verbs: {{ $own }}}
@@ -79,32 +47,18 @@
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
 {{- end }}
-{{- if .parts.workloads }}
-- {apiGroups: [portwarden.dev], resources: [workloads], verbs: [get, list, watch]}
-- {apiGroups: [portwarden.dev], resources: [workloads/status], verbs: [patch]}
-- {apiGroups: [monitoring.coreos.com], resources: [podmonitors], verbs: {{ $own }}}
-{{- end }}
 {{- if .parts.webhook }}
 - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
 {{- end }}
-{{- if .parts.victoriametrics }}
-- apiGroups: [operator.victoriametrics.com]
-  resources: [{{ include "portwarden.vm.programs" "" }}{{ include "portwarden.vm.others" "" }}]
-  verbs: [get, list, watch]
-- apiGroups: [operator.victoriametrics.com]
-  resources: [{{ include "portwarden.vm.programs" "/status" }}{{ include "portwarden.vm.others" "/status" }}]
-  verbs: [patch]
-- {apiGroups: [monitoring.coreos.com], resources: [{{ include "portwarden.vm.prometheus" "" }}], verbs: [list, watch]}
-- {apiGroups: [operator.victoriametrics.com], resources: [vmpodscrapes, vmservicescrapes], verbs: {{ $own }}}
-- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: {{ $own }}}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, create, delete]}
-{{- end }}
+{{- range .products }}{{ range .watched }}
+- {{ toJson . }}
+{{- end }}{{ end }}
 {{- end }}
 
 {{- define "portwarden.rights.atHome" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [portwarden], verbs: [get, update]}
-{{- if or .parts.workloads .parts.webhook .parts.victoriametrics .parts.agent }}
+{{- if or .products .parts.webhook .parts.agent }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
@@ -124,11 +78,12 @@
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 
+{{- $chosen := merge (dict "products" (include "portwarden.products" . | fromJsonArray)) .Values }}
 {{- $home := .Release.Namespace }}
-{{- $watched := include "portwarden.rights.watched" .Values }}
-{{- $everywhere := print (include "portwarden.rights.everywhere" .Values) (ternary $watched "" (empty .Values.watchNamespaces)) }}
+{{- $watched := include "portwarden.rights.watched" $chosen }}
+{{- $everywhere := print (include "portwarden.rights.everywhere" $chosen) (ternary $watched "" (empty .Values.watchNamespaces)) }}
 {{- $grants := list (dict "name" "portwarden" "namespace" "" "rules" $everywhere) }}
-{{- $grants = append $grants (dict "name" "portwarden" "namespace" $home "rules" (include "portwarden.rights.atHome" .Values)) }}
+{{- $grants = append $grants (dict "name" "portwarden" "namespace" $home "rules" (include "portwarden.rights.atHome" $chosen)) }}
 {{- range .Values.watchNamespaces }}
 {{- $grants = append $grants (dict "name" "portwarden-watched" "namespace" . "rules" $watched) }}
 {{- end }}

@@ -55,15 +55,10 @@ webhooks:
   - {apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, statefulsets], {{ $written }}}
   - {apiGroups: [batch], apiVersions: [v1], resources: [cronjobs], {{ $written }}}
   - {apiGroups: [""], apiVersions: [v1], resources: [configmaps, replicationcontrollers], {{ $written }}}
-  - {apiGroups: [cluster.redpanda.com], apiVersions: ["*"], resources: [redpandas], {{ $written }}}
-  - {apiGroups: [helm.toolkit.fluxcd.io], apiVersions: ["*"], resources: [helmreleases], {{ $written }}}
-  {{- if .Values.parts.workloads }}
-  - {apiGroups: [portwarden.dev], apiVersions: [v1alpha1], resources: [workloads], {{ $written }}}
+  {{- range .Files.Get "products.json" | fromJsonArray }}
+  {{- range ternary .validated.on .validated.off (eq (toString (get $.Values.parts .name)) "true") }}
+  - {{ toJson . }}
   {{- end }}
-  {{- if .Values.parts.victoriametrics }}
-  - {apiGroups: [operator.victoriametrics.com], apiVersions: [v1beta1], {{ $written }}, resources: [
-      vmagents, vmalerts, vmalertmanagers, vmauths, vmclusters, vmsingles,
-      vmservicescrapes, vmpodscrapes, vmnodescrapes, vmstaticscrapes, vmprobes, vmrules, vmusers]}
   {{- end }}
 - name: pods.portwarden.dev
   {{- include "portwarden.webhook" (list . "/validate") }}

@@ -1,6 +1,5 @@
 //! Every address has one source.
 
-use portwarden_engine::VmOperator;
 use serde_json::json;
 
 use crate::{AGENT, assert_args, judge, refusals, rendered, resource};
@@ -9,7 +8,7 @@ const TWO_AGENTS: &str = include_str!("../../../../examples/victoriametrics/two-
 
 #[test]
 fn upstream_puts_both_reloaders_on_8435() {
-    let findings = judge(TWO_AGENTS, VmOperator::Upstream, &[]).findings;
+    let findings = judge(TWO_AGENTS, crate::UPSTREAM, &[]).findings;
     let clash =
         findings.iter().find(|finding| finding.rule.name() == "host-port-conflict").unwrap();
     assert!(clash.ports.contains(&8435));
@@ -108,7 +107,7 @@ fn an_alertmanagers_address_cannot_read_the_environment_of_those_who_select_it()
     let alert = resource("VMAlert", "datasource: {url: 'http://a'}, notifier: {selector: {}}");
     for (prefix, is_taken) in [("/plain", true), ("/$(TOKEN)", false), ("/%{TOKEN}", false)] {
         let manager = resource("VMAlertmanager", &format!("routePrefix: '{prefix}'"));
-        let outcome = judge(&format!("{alert}{manager}"), VmOperator::Portwarden, &[]);
+        let outcome = judge(&format!("{alert}{manager}"), crate::OURS, &[]);
         let args = outcome.container("Deployment", "vmalert-a", 0)["args"].to_string();
         assert_eq!(args.contains(prefix), is_taken, "{args}");
     }

@@ -1,6 +1,6 @@
 //! What `render` makes of the scrapes, rules and users among the documents.
 
-use portwarden_engine::{Assumptions, VmOperator, expand};
+use portwarden_engine::{Assumptions, expand};
 use portwarden_manifest::Source;
 use portwarden_model::{Severity, SourceId};
 
@@ -23,7 +23,7 @@ fn a_query_is_a_template_only_where_a_variable_could_mend_it() {
         ("rate(${PREFIX}_total[5${UNIT}])", true),
         ("rate(a_${NAME}[5m])", true),
     ] {
-        let expansion = judge(&rule(expression), VmOperator::Portwarden, &[]).expansion;
+        let expansion = judge(&rule(expression), crate::OURS, &[]).expansion;
         let verdict = (expansion.templated.len(), expansion.refusals.len());
         assert_eq!(verdict, if is_template { (1, 0) } else { (0, 1) }, "{expression}");
     }
@@ -58,7 +58,7 @@ fn a_kind_that_we_lack_is_refused_by_name_where_it_is_ours_to_run() {
     };
     let logs = other("operator.victoriametrics.com/v1", "VLSingle");
     assert_eq!(refusals(&logs), ["kind: VLSingle b: Portwarden does not implement VLSingle"]);
-    assert_eq!(judge(&logs, VmOperator::Upstream, &[]).findings, []);
+    assert_eq!(judge(&logs, crate::UPSTREAM, &[]).findings, []);
 
     for (parent, spec, version, kind) in [
         ("VMAgent", AGENT, "monitoring.coreos.com/v1", "Probe"),
@@ -80,7 +80,7 @@ fn a_kind_that_we_lack_is_refused_by_name_where_it_is_ours_to_run() {
         let with = |all: bool| {
             resource(parent, &format!("{spec}, selectAllByDefault: {all}")) + &other(version, kind)
         };
-        let expansion = judge(&with(true), VmOperator::Portwarden, &[]).expansion;
+        let expansion = judge(&with(true), crate::OURS, &[]).expansion;
         assert!(expansion.omissions[0].message.ends_with(&format!(": {kind} ns/b")), "{kind}");
         assert!(
             expansion.refusals.contains(&expansion.omissions[0]) && !expansion.rendered.is_empty()
@@ -113,7 +113,7 @@ fn a_child_that_its_parents_refuse_gets_one_error_and_they_get_none() {
     ] {
         let parent = resource(kind, spec);
         let yaml = parent.replace("name: a,", "name: b,") + &parent + &child;
-        let expansion = judge(&yaml, VmOperator::Portwarden, &[]).expansion;
+        let expansion = judge(&yaml, crate::OURS, &[]).expansion;
         let [refusal] = &expansion.refusals[..] else { panic!("{:#?}", expansion.refusals) };
         let places: Vec<_> = refusal.locations.iter().map(|place| &place.object.kind).collect();
         assert_eq!(places, [blamed]);
@@ -128,7 +128,7 @@ fn a_child_whose_secret_is_not_in_the_input_is_neither_refused_nor_clean() {
         + &monitor("bearerTokenSecret: {name: s, key: k}");
     let secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: team}, stringData: {k: v}}";
     for (more, incomplete) in [("", 1), (secret, 0)] {
-        let expansion = judge(&(yaml.clone() + more), VmOperator::Portwarden, &[]).expansion;
+        let expansion = judge(&(yaml.clone() + more), crate::OURS, &[]).expansion;
         assert_eq!((expansion.refusals.len(), expansion.incomplete.len()), (0, incomplete));
     }
 }
@@ -139,7 +139,7 @@ fn what_a_parent_leaves_out_need_hold_nothing_back() {
     let objects = Source::decode(SourceId(0), "input", yaml.as_bytes()).unwrap().read().objects;
     let assumptions = Assumptions {
         skips_bad_children: true,
-        vm_operator: VmOperator::Portwarden,
+        taken_over: ["victoriametrics"].into(),
         sidecar_image: "portwarden:1".into(),
         ..Assumptions::default()
     };

@@ -1,6 +1,5 @@
 //! VMCluster, and the versions that programs get.
 
-use portwarden_engine::VmOperator;
 use serde_json::{Value, json};
 
 use crate::{assert_args, judge, refusals, rendered, resource};
@@ -67,8 +66,7 @@ fn a_budget_that_replication_cannot_cover_is_a_warning() {
 #[test]
 fn running_pods_keep_their_version_until_the_variables_ask_for_another() {
     let storage = |running: &Value, variables: &[(&str, &str)]| {
-        let outcome =
-            judge(&format!("{TEN_NODES}---\n{running}"), VmOperator::Portwarden, variables);
+        let outcome = judge(&format!("{TEN_NODES}---\n{running}"), crate::OURS, variables);
         outcome
             .expansion
             .rendered
@@ -124,7 +122,7 @@ fn a_program_behind_a_service_goes_on_serving_while_its_pod_is_dropped() {
         json!({"exec": {"command": ["drain"]}})
     );
     let off = [("VM_ENABLE_DEFAULT_PRESTOP_HOOK", "false")];
-    let off = judge(&resource("VMSingle", ""), VmOperator::Portwarden, &off);
+    let off = judge(&resource("VMSingle", ""), crate::OURS, &off);
     assert_eq!(hook(&off, "Deployment", "vmsingle-a"), Value::Null);
     assert_eq!(refusals(&resource("VMSingle", "preStopSleepSeconds: 30")).len(), 1);
 }

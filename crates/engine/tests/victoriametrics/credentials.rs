@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use crate::{AGENT, Outcome, assert_args, rendered, resource};
@@ -27,7 +26,8 @@ fn environment(outcome: &Outcome, index: usize) -> BTreeMap<String, String> {
 }
 
 fn key(secret: &Value, key: &str) -> String {
-    let decoded = || BASE64_STANDARD.decode(secret["data"][key].as_str().unwrap()).unwrap();
+    let decoded =
+        || portwarden_model::base64::decode(secret["data"][key].as_str().unwrap()).unwrap();
     let plain = secret["stringData"][key].as_str();
     plain.map_or_else(|| String::from_utf8(decoded()).unwrap(), str::to_owned)
 }
@@ -188,7 +188,7 @@ fn only_a_changed_credential_gets_a_new_secret_and_rolls_the_pods() {
     };
     let next = |password| {
         let yaml = agent(2, password) + &running.concat();
-        template(&crate::judge(&yaml, portwarden_engine::VmOperator::Portwarden, &[]))
+        template(&crate::judge(&yaml, crate::OURS, &[]))
     };
     assert_eq!(next("hunter2"), template(&first));
     assert_eq!(next("hunter3"), template(&first).replace("credentials-1", "credentials-2"));

@@ -9,7 +9,7 @@ mod cluster;
 mod credentials;
 
 use portwarden_check::{Facts, Settings};
-use portwarden_engine::{Assumptions, Expansion, VmDefaults, VmOperator, expand};
+use portwarden_engine::{Assumptions, Expansion, expand};
 use portwarden_manifest::Source;
 use portwarden_model::{Finding, SourceId};
 use serde_json::Value;
@@ -28,13 +28,14 @@ fn resource(kind: &str, spec: &str) -> String {
     )
 }
 
-fn judge(yaml: &str, vm_operator: VmOperator, variables: &[(&str, &str)]) -> Outcome {
+const OURS: &[&str] = &["victoriametrics"];
+const UPSTREAM: &[&str] = &[];
+
+fn judge(yaml: &str, taken_over: &[&'static str], variables: &[(&str, &str)]) -> Outcome {
     let objects = Source::decode(SourceId(0), "input", yaml.as_bytes()).unwrap().read().objects;
-    let vm_defaults =
-        VmDefaults::new(variables.iter().map(|&(name, value)| (name.into(), value.into())));
     let assumptions = Assumptions {
-        vm_operator,
-        vm_defaults,
+        taken_over: taken_over.iter().copied().collect(),
+        environment: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
         sidecar_image: "portwarden:1".into(),
         ..Assumptions::default()
     };
@@ -47,14 +48,14 @@ fn judge(yaml: &str, vm_operator: VmOperator, variables: &[(&str, &str)]) -> Out
 /// Our rendering, in which the rules must find nothing.
 #[track_caller]
 fn rendered(yaml: &str) -> Outcome {
-    let outcome = judge(yaml, VmOperator::Portwarden, &[]);
+    let outcome = judge(yaml, OURS, &[]);
     assert_eq!(outcome.findings, []);
     outcome
 }
 
 /// Each refusal as `FIELD: MESSAGE`.
 fn refusals(yaml: &str) -> Vec<String> {
-    let refusals = judge(yaml, VmOperator::Portwarden, &[]).expansion.refusals;
+    let refusals = judge(yaml, OURS, &[]).expansion.refusals;
     refusals
         .iter()
         .map(|finding| format!("{}: {}", finding.locations[0].label, finding.message))
@@ -101,7 +102,7 @@ fn what_we_lack_is_refused_by_its_path_but_only_in_our_own_rendering() {
     let expected = ["spec.requestsLoadBalancer", "spec.vmstorage.vmBackup"]
         .map(|field| format!("{field}: VMCluster a: Portwarden does not implement this field"));
     assert_eq!(refusals(&yaml), expected);
-    let upstream = judge(&yaml, VmOperator::Upstream, &[]);
+    let upstream = judge(&yaml, UPSTREAM, &[]);
     assert_eq!(upstream.findings, []);
     assert!(upstream.object("StatefulSet", "vmstorage-a").is_object());
 }
@@ -168,7 +169,7 @@ fn a_fault_under_a_key_with_a_slash_points_at_its_value() {
         (resource("VMSingle", "nodeSelector: {a.io/b: 7}"), "spec.nodeSelector.a.io/b", "7"),
         (resource("VMRule", rule), "spec.groups[0].rules[0].labels.a.io/b", "{{ end }}"),
     ] {
-        let findings = judge(&yaml, VmOperator::Portwarden, &[]).findings;
+        let findings = judge(&yaml, OURS, &[]).findings;
         let location = &findings[0].locations[0];
         let marked = yaml.get(location.span.unwrap().range()).unwrap().trim_matches('\'');
         assert_eq!((location.label.as_str(), marked), (label, text));

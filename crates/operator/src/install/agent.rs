@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{
-    Options, cluster_object,
-    rbac::{RBAC, for_protected_metrics, rule},
+    object::cluster_object,
+    options::Options,
+    rbac::{RBAC, for_protected_metrics},
+    rules::rule,
 };
 use crate::{Part, names::AGENT};
 

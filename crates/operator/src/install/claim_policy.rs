@@ -1,18 +1,18 @@
 //! The admission policy that keeps the operator from deleting a claim.
 //!
 //! Under `OwnerReferencesPermissionEnforcement`, only those who may delete an object may change its owners. The operator
-//! must change those of a VMSingle's claim, or the claim would go with its resource. So it has the right, and cannot use it.
+//! must change those of a claim that it made, or the claim would be deleted with its resource. So it has the right, and cannot use it.
 
 use serde_json::{Value, json};
 
-use super::{Options, cluster_object};
-use crate::{Part, names::OPERATOR};
+use super::{object::cluster_object, options::Options, products::has_storage};
+use crate::names::OPERATOR;
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const NAME: &str = "portwarden-keeps-claims";
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
-    if !options.has(Part::VictoriaMetrics) {
+    if !options.products().any(|(table, _)| has_storage(table)) {
         return Vec::new();
     }
     let claims = json!({

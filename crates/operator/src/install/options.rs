@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use clap::ValueEnum;
 use portwarden_agent::{NodeLabel, SettingError, Settings};
 use portwarden_model::{ListenAddress, quantity_value};
+use portwarden_product::Table;
 
-use super::MEMORY_REQUEST;
 use crate::{
     Part,
     args::{
@@ -15,7 +16,7 @@ use crate::{
     names::AGENT,
 };
 
-const DEFAULT_PARTS: [Part; 3] = [Part::Rollouts, Part::Workloads, Part::Webhook];
+pub(super) const MEMORY_REQUEST: &str = "64Mi";
 
 /// What an installation may choose.
 #[derive(Clone, Debug, clap::Args)]
@@ -58,7 +59,7 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', value_name = "PART")]
     without: Vec<Part>,
 
-    /// A default of the victoriametrics part, such as `VM_METRICS_VERSION=v1.150.0`; may be repeated
+    /// A default of the part that reads it, such as `VM_METRICS_VERSION=v1.150.0`; may be repeated
     #[arg(long, value_name = "VM_NAME=VALUE", value_parser = vm_variable)]
     pub(super) vm_env: Vec<(String, String)>,
 
@@ -159,23 +160,17 @@ impl Options {
     }
 
     pub(super) fn parts(&self) -> Vec<Part> {
-        let mut parts: Vec<_> = DEFAULT_PARTS
-            .iter()
-            .chain(&self.with)
-            .filter(|part| !self.without.contains(part))
-            .copied()
-            .collect();
-        parts.sort();
-        parts.dedup();
-        parts
+        Part::value_variants().iter().copied().filter(|part| self.has(*part)).collect()
     }
 
     pub(super) fn has(&self, part: Part) -> bool {
-        self.parts().contains(&part)
+        (part.is_default() || self.with.contains(&part)) && !self.without.contains(&part)
     }
 
-    pub(super) fn renders(&self) -> bool {
-        self.parts().into_iter().any(Part::renders)
+    pub(super) fn products(
+        &self,
+    ) -> impl Iterator<Item = (&'static Table, &'static portwarden_product::Part)> {
+        self.parts().into_iter().filter_map(Part::product)
     }
 
     pub(super) fn image(&self) -> String {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{MEMORY_REQUEST, Options, labels};
+use super::{
+    object::labels,
+    options::{MEMORY_REQUEST, Options},
+};
 use crate::{Part, names::OPERATOR};
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {

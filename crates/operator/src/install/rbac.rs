@@ -1,19 +1,20 @@
 //! The operator's rights: those that the chosen parts use, each as narrowly as it is used.
 
-use kube::api::ApiResource;
-use portwarden_victoriametrics::{API_GROUP, config::Kind, discovery_rules};
+use portwarden_product::{Table, workload};
 use serde_json::{Value, json};
 
-use super::{Options, cluster_object};
+use super::{
+    object::cluster_object,
+    options::Options,
+    products,
+    rules::{OWN, READ, WATCH, rule},
+};
 use crate::{
-    Part, kinds,
+    Part,
     names::{AGENT, CERTIFICATE_SECRET, OPERATOR},
 };
 
 pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
-const WATCH: &[&str] = &["list", "watch"];
-const READ: &[&str] = &["get", "list", "watch"];
-const OWN: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 const CONTROLLERS: &[&str] = &["daemonsets", "deployments", "statefulsets"];
 
 #[derive(Default)]
@@ -43,7 +44,7 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
     }
     let metrics = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
     objects.push(cluster_object(RBAC, "ClusterRole", "portwarden-metrics-reader", metrics));
-    if options.has(Part::Workloads) {
+    if options.has(Part::Product(workload::TABLE.name)) {
         objects.push(for_users("view", READ));
         objects
             .push(for_users("edit", &["create", "update", "patch", "delete", "deletecollection"]));
@@ -59,18 +60,19 @@ impl Rights {
         if options.parts().into_iter().any(Part::judges) {
             rights.add_for_the_inventory();
         }
-        if options.renders() {
+        if options.products().next().is_some() {
             rights.add_for_rendering();
         }
-        for part in options.parts() {
-            match part {
-                Part::Rollouts => rights.add_for_rollouts(),
-                Part::Workloads => rights.add_for_workloads(),
-                Part::Webhook => rights.add_for_the_webhook(options.cert_manager),
-                Part::VictoriaMetrics => rights.add_for_victoriametrics(),
-                Part::Agent => rights.add_for_the_agents(),
-            }
+        if options.has(Part::Rollouts) {
+            rights.add_for_rollouts();
         }
+        if options.has(Part::Webhook) {
+            rights.add_for_the_webhook(options.cert_manager);
+        }
+        if options.has(Part::Agent) {
+            rights.add_for_the_agents();
+        }
+        options.products().for_each(|(table, _)| rights.add_for_a_product(table));
         rights
     }
 
@@ -104,44 +106,10 @@ impl Rights {
         ]);
     }
 
-    fn add_for_workloads(&mut self) {
-        let crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], WATCH);
-        self.everywhere.push(only("podmonitors.monitoring.coreos.com", crds));
-        self.watched.extend([
-            rule("portwarden.dev", &["workloads"], READ),
-            rule("portwarden.dev", &["workloads/status"], &["patch"]),
-            rule("monitoring.coreos.com", &["podmonitors"], OWN),
-        ]);
-    }
-
-    fn add_for_victoriametrics(&mut self) {
-        let served: Vec<_> = kinds::parents()
-            .chain(Kind::ALL.map(kinds::selected))
-            .chain(kinds::unsupported())
-            .collect();
-        let mut crds = rule("apiextensions.k8s.io", &["customresourcedefinitions"], WATCH);
-        crds["resourceNames"] = served.iter().map(kinds::crd_name).collect();
-        self.everywhere.extend([
-            crds,
-            rule("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles"], OWN),
-        ]);
-        // They are granted to each scraper.
-        self.everywhere.extend(discovery_rules().as_array().into_iter().flatten().cloned());
-        let of_group = |group: &str, suffix: &str, verbs| {
-            let resources = served.iter().filter(|resource| resource.group == group);
-            let names: Vec<_> =
-                resources.map(|ApiResource { plural, .. }| format!("{plural}{suffix}")).collect();
-            rule(group, &names.iter().map(String::as_str).collect::<Vec<_>>(), verbs)
-        };
-        self.watched.extend([
-            of_group(API_GROUP, "", READ),
-            of_group(API_GROUP, "/status", &["patch"]),
-            of_group("monitoring.coreos.com", "", WATCH),
-            rule(API_GROUP, &["vmpodscrapes", "vmservicescrapes"], OWN),
-            rule("networking.k8s.io", &["ingresses"], OWN),
-            // `delete` only lets it change their owners: see `claim_policy`.
-            rule("", &["persistentvolumeclaims"], &["get", "create", "delete"]),
-        ]);
+    fn add_for_a_product(&mut self, table: &Table) {
+        let products::Rights { everywhere, watched } = products::rights(table);
+        self.everywhere.extend(everywhere);
+        self.watched.extend(watched);
     }
 
     fn add_for_the_agents(&mut self) {
@@ -190,10 +158,6 @@ impl Rights {
             ]);
         }
     }
-}
-
-pub(super) fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> Value {
-    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
 }
 
 pub(super) fn for_protected_metrics() -> [Value; 2] {

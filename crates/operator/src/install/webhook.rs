@@ -1,9 +1,13 @@
 //! Registers the webhooks. Their CA bundle is filled in later, by the operator or by cert-manager.
 
-use portwarden_victoriametrics::API_GROUP;
 use serde_json::{Value, json};
 
-use super::{Options, cluster_object, labels};
+use super::{
+    object::{cluster_object, labels},
+    options::Options,
+    products,
+    rules::{WRITTEN, admission_rule as rule},
+};
 use crate::{
     Part,
     names::{
@@ -17,7 +21,6 @@ const TIMEOUT_SECONDS: u8 = 3;
 /// What Kubernetes' own controllers make was judged when its template was written.
 const NOT_FROM_A_TEMPLATE: &str = "!has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, \
     owner.apiVersion in ['apps/v1', 'batch/v1'] || owner.kind == 'ReplicationController')";
-const WRITTEN: [&str; 2] = ["CREATE", "UPDATE"];
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
     if !options.has(Part::Webhook) {
@@ -52,21 +55,12 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
 
 fn validating(options: &Options) -> Value {
     let mut rules = vec![
-        rule("apps", "v1", &["daemonsets", "deployments", "statefulsets"], &WRITTEN),
-        rule("batch", "v1", &["cronjobs"], &WRITTEN),
-        rule("", "v1", &["configmaps", "replicationcontrollers"], &WRITTEN),
-        rule("cluster.redpanda.com", "*", &["redpandas"], &WRITTEN),
-        rule("helm.toolkit.fluxcd.io", "*", &["helmreleases"], &WRITTEN),
+        rule("apps", "v1", &["daemonsets", "deployments", "statefulsets"], WRITTEN),
+        rule("batch", "v1", &["cronjobs"], WRITTEN),
+        rule("", "v1", &["configmaps", "replicationcontrollers"], WRITTEN),
     ];
-    rules.extend(
-        options
-            .has(Part::Workloads)
-            .then(|| rule("portwarden.dev", "v1alpha1", &["workloads"], &WRITTEN)),
-    );
-    if options.has(Part::VictoriaMetrics) {
-        let definitions = super::victoriametrics_definitions();
-        let plurals = definitions.iter().filter_map(|crd| crd["spec"]["names"]["plural"].as_str());
-        rules.push(rule(API_GROUP, "v1beta1", &plurals.collect::<Vec<_>>(), &WRITTEN));
+    for table in portwarden_engine::products::all() {
+        rules.extend(products::admission_rules(table, options.has(Part::Product(table.name))));
     }
     webhook(options, "validate.portwarden.dev", VALIDATE_PATH, &rules)
 }
@@ -75,8 +69,8 @@ fn validating(options: &Options) -> Value {
 fn validating_pods(options: &Options) -> Value {
     let rules = [
         rule("", "v1", &["pods"], &["CREATE"]),
-        rule("apps", "v1", &["replicasets"], &WRITTEN),
-        rule("batch", "v1", &["jobs"], &WRITTEN),
+        rule("apps", "v1", &["replicasets"], WRITTEN),
+        rule("batch", "v1", &["jobs"], WRITTEN),
     ];
     let mut webhook = webhook(options, "pods.portwarden.dev", VALIDATE_PATH, &rules);
     webhook["matchConditions"] =
@@ -87,7 +81,7 @@ fn validating_pods(options: &Options) -> Value {
 /// It changes nothing. The API server allocates node ports before it calls validating webhooks, and would refuse a
 /// clash without naming the holder; only a mutating one is called earlier.
 fn validating_services(options: &Options) -> Value {
-    let rules = [rule("", "v1", &["services"], &WRITTEN)];
+    let rules = [rule("", "v1", &["services"], WRITTEN)];
     webhook(options, "services.portwarden.dev", VALIDATE_PATH, &rules)
 }
 
@@ -121,10 +115,6 @@ fn webhook(options: &Options, name: &str, path: &str, rules: &[Value]) -> Value 
         "sideEffects": "None",
         "timeoutSeconds": TIMEOUT_SECONDS,
     })
-}
-
-fn rule(group: &str, version: &str, resources: &[&str], operations: &[&str]) -> Value {
-    json!({"apiGroups": [group], "apiVersions": [version], "resources": resources, "operations": operations, "scope": "Namespaced"})
 }
 
 fn certificate(options: &Options) -> [Value; 2] {

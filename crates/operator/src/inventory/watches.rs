@@ -43,7 +43,8 @@ async fn for_the_webhook(context: &Context) {
     if !context.args.has(Part::Webhook) {
         return;
     }
-    let scopes = context.args.scopes().into_iter().filter(|_| context.args.has(Part::Workloads));
+    let scopes =
+        context.args.scopes().into_iter().filter(|_| context.args.has(Part::Product("workloads")));
     let workloads = scopes.map(|scope| {
         objects(context, ApiResource::erase::<Workload>(&()), Selection::default(), scope)
     });

@@ -105,9 +105,10 @@ pub(super) fn controller_of(metadata: &ObjectMeta) -> Option<&OwnerReference> {
 /// The part that runs resources of this type.
 pub(super) fn serving_part(api_version: &str, kind: &str) -> Option<Part> {
     if ParentKind::of(api_version, kind).is_some() {
-        return Some(Part::VictoriaMetrics);
+        return Some(Part::Product("victoriametrics"));
     }
-    (api_version.starts_with("portwarden.dev/") && kind == "Workload").then_some(Part::Workloads)
+    (api_version.starts_with("portwarden.dev/") && kind == "Workload")
+        .then_some(Part::Product("workloads"))
 }
 
 /// The resource that an object belongs to, if this operator serves it.

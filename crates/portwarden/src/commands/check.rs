@@ -105,7 +105,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         return pass_through(args, &baseline);
     }
     let mut project = load(&args.project, args)?;
-    project.assumptions.redpanda.disable_defaults = args.disable_defaults;
+    project.assumptions.chart.disable_defaults = args.disable_defaults;
     let mut analysis = Analysis::of(&project, &baseline)?;
 
     if let Some(path) = &args.write_baseline {

@@ -19,9 +19,8 @@ fn rule_names() -> impl TypedValueParser<Value = Rule> {
 
 /// Every rule's page, in the manual's order.
 pub fn pages() -> Vec<&'static Page> {
-    let others =
-        [portwarden_workload::RULES, portwarden_redpanda::RULES, input::RULES, review::RULES];
-    portwarden_check::pages().chain(others.into_iter().flatten()).collect()
+    let of_products = portwarden_engine::products::all().flat_map(|table| table.rules);
+    portwarden_check::pages().chain(of_products).chain(input::RULES).chain(review::RULES).collect()
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {

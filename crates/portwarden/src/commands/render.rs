@@ -3,7 +3,7 @@
 mod diff;
 
 use annotate_snippets::Level;
-use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
+use portwarden_engine::{Assumptions, Expansion, expand, is_expanded, products};
 use portwarden_model::{Finding, Severity, names::CREDENTIALS_ANNOTATION};
 use serde_json::Value;
 
@@ -47,7 +47,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         pod_monitors: args.pod_monitors,
         // As the operator does. The diff is the check before a switch, and must fail on what would be lost.
         skips_bad_children: !args.diff,
-        vm_operator: VmOperator::Portwarden,
+        taken_over: products::all().map(|table| table.name).collect(),
         ..project.assumptions
     };
     project.read_cluster(&args.project)?;

@@ -1,42 +1,74 @@
 //! Values files, for the charts whose listeners Portwarden knows.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use portwarden_engine::products;
 use portwarden_manifest::{Contents, Document, Object};
-use portwarden_redpanda::{Options, VALUES_TYPE, Version};
+use portwarden_product::ChartOptions;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Chart {
-    Redpanda,
+/// A chart whose values files are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Chart {
+    name: &'static str,
+    values_type: (&'static str, &'static str),
+}
+
+impl clap::builder::ValueParserFactory for Chart {
+    type Parser = clap::builder::ValueParser;
+
+    fn value_parser() -> Self::Parser {
+        let find = |name: String| {
+            let found = products::charts().find(|(table, _)| table.name == name);
+            let (table, chart) = found.ok_or("no such chart")?;
+            Ok::<_, &str>(Self { name: table.name, values_type: chart.values_type })
+        };
+        let names = products::charts().map(|(table, _)| table.name);
+        PossibleValuesParser::new(names).try_map(find).into()
+    }
 }
 
 /// What values files cannot say about their release.
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "chart-release")]
 pub struct Release {
-    /// The version of the Redpanda chart, where the input names none [default: the newest]
-    #[arg(long, value_name = "VERSION")]
-    chart_version: Option<Version>,
+    /// The version of the chart, where the input names none [default: the newest]
+    #[arg(long, value_name = "VERSION", value_parser = version)]
+    chart_version: Option<String>,
 
-    /// The Helm release that the values files are for [default: redpanda]
+    /// The Helm release that the values files are for [default: the chart's name]
     #[arg(long, value_name = "[NAMESPACE/]NAME")]
     release: Option<String>,
 }
 
 impl Release {
-    pub fn options(&self) -> Options {
-        let (namespace, name) = match self.release.as_deref().and_then(|it| it.split_once('/')) {
+    pub fn options(&self) -> ChartOptions {
+        let (namespace, name) = match self.release.as_deref().and_then(|text| text.split_once('/'))
+        {
             Some((namespace, name)) => (Some(namespace.to_owned()), Some(name.to_owned())),
             None => (None, self.release.clone()),
         };
-        Options { version: self.chart_version, name, namespace, disable_defaults: false }
+        ChartOptions {
+            version: self.chart_version.clone(),
+            name,
+            namespace,
+            disable_defaults: false,
+        }
     }
 }
 
+fn version(text: &str) -> Result<String, String> {
+    products::charts().try_for_each(|(_, chart)| (chart.check_version)(text))?;
+    Ok(text.to_owned())
+}
+
 /// Makes values of the documents that are no Kubernetes objects. An empty file asks for the chart's defaults.
-pub(super) fn adopt(contents: &mut Contents) {
+pub(super) fn adopt(chart: Chart, contents: &mut Contents) {
     if contents.objects.is_empty() && contents.others.is_empty() && contents.errors.is_empty() {
         contents.others.extend(Document::parse(""));
     }
-    let values = contents.others.drain(..).map(|it| Object::typed(&it, VALUES_TYPE, "redpanda"));
+    let values = contents
+        .others
+        .drain(..)
+        .map(|values| Object::typed(&values, chart.values_type, chart.name));
     contents.objects.extend(values);
     contents.objects.sort_by_key(|object| object.root().span());
 }

@@ -49,7 +49,7 @@ impl Origin {
 pub enum Role {
     Manifest,
     /// A chart's values, and perhaps manifests too.
-    Values,
+    Values(super::chart::Chart),
     /// Found in a directory, so it may be any YAML or JSON.
     Candidate,
     /// Of a kustomization; read only to point findings at it.
@@ -102,7 +102,7 @@ impl File {
             Ok(source) if role != Role::Candidate || looks_like_manifest(source.text()) => {
                 Ok(Self::parse(source, origin, role))
             }
-            Err(error) if matches!(role, Role::Manifest | Role::Values) => {
+            Err(error) if matches!(role, Role::Manifest | Role::Values(_)) => {
                 Err(error).with_context(|| format!("cannot read {name}"))
             }
             Err(error) => Self::unread(id, name, origin, format!("cannot be read: {error}")),
@@ -134,8 +134,8 @@ impl File {
         let parts: Vec<_> =
             sections.par_iter().with_min_len(32).map(portwarden_manifest::Section::read).collect();
         let mut contents: Contents = parts.into_iter().collect();
-        if role == Role::Values {
-            super::chart::adopt(&mut contents);
+        if let Role::Values(chart) = role {
+            super::chart::adopt(chart, &mut contents);
         }
         let mut file = Self {
             source,
@@ -238,7 +238,7 @@ impl File {
                     .flat_map(move |field| root.get(field).entries());
                 values.map(|(_, value)| value).chain([root])
             });
-            let in_values = self.objects.iter().flat_map(portwarden_redpanda::secrets);
+            let in_values = self.objects.iter().flat_map(portwarden_engine::products::secrets);
             parts.filter_map(Node::range).chain(in_values).collect()
         });
         secrets

@@ -56,11 +56,11 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
         ..Plan::default()
     };
     for (entry, prepared) in prepared {
-        let (first, is_values) =
-            (plan.jobs.len(), args.chart.is_some() && entry.named && entry.kind == UnitKind::File);
+        let chart = args.chart.filter(|_| entry.named && entry.kind == UnitKind::File);
+        let first = plan.jobs.len();
         plan.add(entry, prepared)?;
-        for job in plan.jobs.iter_mut().skip(first).filter(|_| is_values) {
-            job.role = Role::Values;
+        if let Some(chart) = chart {
+            plan.jobs.iter_mut().skip(first).for_each(|job| job.role = Role::Values(chart));
         }
     }
     let files = plan.jobs.into_par_iter().enumerate().map(|(index, job)| job.run(source_id(index)));

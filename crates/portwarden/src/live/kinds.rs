@@ -1,8 +1,9 @@
 //! The kinds that are listed. ConfigMaps and Secrets are not: they are read by name.
 
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
+use portwarden_engine::{Assumptions, products};
 use portwarden_manifest::Object;
-use portwarden_victoriametrics::{API_VERSION, ParentKind, config};
+use portwarden_product::Role;
 
 use super::pods::may_hold_a_host_port;
 
@@ -24,8 +25,7 @@ const READ_BY_RULES: &[(&str, &[&str])] = &[
     ("monitoring.coreos.com/v1", &["PodMonitor", "ServiceMonitor"]),
     ("argoproj.io/v1alpha1", &["Rollout"]),
     ("apps.openshift.io/v1", &["DeploymentConfig"]),
-    ("portwarden.dev/v1alpha1", &["NodeReport", "Workload"]),
-    (API_VERSION, &["VMPodScrape", "VMServiceScrape"]),
+    ("portwarden.dev/v1alpha1", &["NodeReport"]),
 ];
 
 /// A kind, and which of its objects are wanted.
@@ -39,7 +39,10 @@ pub struct Kind {
 impl Kind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
+        Self::of(ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)))
+    }
+
+    fn of(resource: ApiResource) -> Self {
         Self { resource, selection: ListParams::default(), is_wanted: |_| true }
     }
 
@@ -68,20 +71,25 @@ impl Kind {
         ]
     }
 
-    /// Those that the rules read and, to render VictoriaMetrics' kinds, all that those select.
-    pub(super) fn all(renders_victoriametrics: bool) -> Vec<Self> {
-        let for_rules = READ_BY_RULES
+    /// Those that the rules read, the products' resources, and what those select if they are to be rendered.
+    pub(super) fn all(assumptions: &Assumptions) -> Vec<Self> {
+        let mut all: Vec<_> = READ_BY_RULES
             .iter()
-            .flat_map(|(api_version, kinds)| kinds.iter().map(|kind| Self::new(api_version, kind)));
-        let parents = ParentKind::ALL.iter().map(|kind| Self::new(API_VERSION, kind.as_str()));
-        let mut all: Vec<_> = for_rules.chain(parents).chain(Self::made()).collect();
-        for kind in config::Kind::ALL.into_iter().filter(|_| renders_victoriametrics) {
-            if all.iter().all(|known| known.resource.kind != kind.as_str()) {
-                all.push(Self::new(&format!("{}/{}", kind.group(), kind.version()), kind.as_str()));
+            .flat_map(|(api_version, kinds)| kinds.iter().map(|kind| Self::new(api_version, kind)))
+            .chain(Self::made())
+            .collect();
+        for table in products::all() {
+            for kind in &table.kinds {
+                let is_needed = matches!(kind.role, Role::Resource | Role::Child)
+                    || kind.is_selected() && table.is_run(assumptions);
+                let is_listed = all.iter().any(|known| known.resource == kind.api);
+                if kind.is_custom && is_needed && !is_listed {
+                    all.push(Self::of(kind.api.clone()));
+                }
             }
         }
         // They bound the containers that we add.
-        all.extend(renders_victoriametrics.then(|| Self::new("v1", "LimitRange")));
+        all.extend((!assumptions.taken_over.is_empty()).then(|| Self::new("v1", "LimitRange")));
         all
     }
 

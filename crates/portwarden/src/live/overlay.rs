@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use portwarden_engine::{Assumptions, Expansion, VmOperator, expand, is_expanded};
+use portwarden_engine::{Assumptions, Expansion, expand, is_expanded, products};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, Severity};
+use portwarden_product::Table;
 
 use super::adopt::adopt;
 use super::inputs::{is_input, mentions, promised_by};
@@ -41,7 +42,7 @@ impl Overlay {
 
         let mut assumptions = assumptions.clone();
         assumptions.pod_monitors |= live.installed.contains(&"PodMonitor");
-        assumptions.redpanda.namespace.get_or_insert_with(|| live.namespace.clone());
+        assumptions.chart.namespace.get_or_insert_with(|| live.namespace.clone());
         assumptions.absent = live.absent.union(&leftovers.deleted).cloned().collect();
         for secret in own.iter().filter_map(promised_by) {
             assumptions.absent.remove(&secret);
@@ -61,7 +62,7 @@ impl Overlay {
 
         let owners: HashSet<_> =
             rendered.iter().map(|it| expansion.owner(it.reference()).clone()).collect();
-        let kept: HashSet<_> = products(&expansion).map(|it| it.reference().clone()).collect();
+        let kept: HashSet<_> = rendered_in(&expansion).map(|it| it.reference().clone()).collect();
         let mut removed = Vec::new();
         for object in live.objects.iter().filter(|object| is_ours(object)) {
             let Some(owner) =
@@ -70,8 +71,10 @@ impl Overlay {
                 continue;
             };
             // Where upstream's operator is assumed, only controllers are predicted.
-            let is_complete =
-                owner.kind == "Workload" || assumptions.vm_operator == VmOperator::Portwarden;
+            let is_complete = products::all().any(|table| {
+                table.is_run(&assumptions)
+                    && table.kinds.iter().any(|kind| kind.api.kind == owner.kind)
+            });
             if is_complete && owners.contains(&owner) && !kept.contains(object.reference()) {
                 removed.push(object.reference().clone());
             }
@@ -109,29 +112,33 @@ fn render(
     let reads_files = |object: &Object| {
         own.iter().any(|input| is_input(input) && mentions(object, input.reference()))
     };
-    // These refer to each other by selector and across namespaces, so they are rendered all or none.
-    let is_monitoring = |object: &Object| {
-        matches!(object.group(), "operator.victoriametrics.com" | "monitoring.coreos.com")
+    // Resources that select other objects do so across namespaces, so those of a product are rendered all or none.
+    let is_selecting = |table: &Table, object: &Object| {
+        table.kinds.iter().any(|kind| kind.is_selected() && kind.api.group == object.group())
     };
-    let alters_monitoring = assumptions.vm_operator == VmOperator::Portwarden
-        && (own.iter().any(is_monitoring)
-            || live.objects.iter().any(|object| is_monitoring(object) && reads_files(object)));
+    let is_altered = |table: &&Table| {
+        own.iter().any(|object| is_selecting(table, object))
+            || live.objects.iter().any(|object| is_selecting(table, object) && reads_files(object))
+    };
+    let altered: Vec<_> =
+        products::all().filter(|table| table.is_run(assumptions)).filter(is_altered).collect();
     let in_files: HashSet<_> = own.iter().map(Object::reference).collect();
     let takes_part = |object: &&Object| {
         !is_expanded(object)
             || in_files.contains(object.reference())
-            || if is_monitoring(object) { alters_monitoring } else { reads_files(object) }
+            || altered.iter().any(|table| is_selecting(table, object))
+            || !products::all().any(|table| is_selecting(table, object)) && reads_files(object)
     };
     let earlier = expand(live.objects.iter().filter(takes_part), assumptions);
     let mut expansion = expand(documents.iter().filter(takes_part), assumptions);
 
     let before: HashMap<_, _> =
-        products(&earlier).map(|it| (it.reference(), it.root().to_json())).collect();
+        rendered_in(&earlier).map(|it| (it.reference(), it.root().to_json())).collect();
     let is_new =
         |object: &&Object| before.get(object.reference()) != Some(&object.root().to_json());
     // What a live resource renders as before is not the files' doing, even if it has been refused.
     let is_own = |object: &&Object| in_files.contains(expansion.owner(object.reference()));
-    let rendered = products(&expansion).filter(|it| is_own(it) || is_new(it)).cloned().collect();
+    let rendered = rendered_in(&expansion).filter(|it| is_own(it) || is_new(it)).cloned().collect();
     if live.is_under_files {
         expansion.refusals.retain(|refusal| {
             refusal.locations.iter().any(|place| in_files.contains(&place.object))
@@ -146,7 +153,7 @@ fn render(
 }
 
 /// What was rendered, as opposed to its live version.
-fn products(expansion: &Expansion) -> impl Iterator<Item = &Object> {
+fn rendered_in(expansion: &Expansion) -> impl Iterator<Item = &Object> {
     expansion.objects.iter().filter(|object| {
         expansion.owner(object.reference()) != object.reference()
             && !object.root().get("metadata").get("uid").exists()

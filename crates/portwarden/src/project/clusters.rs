@@ -171,7 +171,7 @@ fn has_ports(object: &Object) -> bool {
         (object.group(), object.kind()),
         ("", "Pod" | "ReplicationController" | "Service")
             | ("apps" | "batch" | "portwarden.dev", _)
-    ) || portwarden_redpanda::holds_values(object)
+    ) || portwarden_engine::products::holds_values(object)
 }
 
 pub(super) fn bears_on_ports(object: &Object) -> bool {

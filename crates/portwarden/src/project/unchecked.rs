@@ -104,7 +104,7 @@ impl Project {
     /// Why an object's effect is known only in the cluster.
     fn opaque(&self, object: &Object) -> Option<&'static str> {
         Some(match (object.group(), object.kind()) {
-            _ if portwarden_redpanda::holds_values(object) => return None,
+            _ if portwarden_engine::products::holds_values(object) => return None,
             ("argoproj.io", "Application" | "ApplicationSet") => {
                 "Argo CD renders it in the cluster"
             }

@@ -103,6 +103,12 @@ fn the_charts_crd_is_current() {
     }
 }
 
+#[test]
+fn the_charts_table_of_products_is_current() {
+    let products = portwarden_operator::install::for_the_chart();
+    generated::file("deploy/chart/products.json", &format!("{products:#}\n"));
+}
+
 fn chart(values: &str) -> Run {
     let mut helm = Command::new("helm");
     helm.args(["template", "release", "--namespace=ops", "--kube-version=1.34", "--set", values]);

@@ -2,7 +2,8 @@
 
 use portwarden_fuzz::Fuzzer;
 use portwarden_manifest::Object;
-use portwarden_redpanda::{Options, Release, VALUES_TYPE};
+use portwarden_product::ChartOptions;
+use portwarden_redpanda::{Release, TABLE};
 use portwarden_victoriametrics::{API_VERSION, config::Child};
 use portwarden_workload::{Fault, Observed, Workload, render};
 use serde_json::{Value, json};
@@ -88,9 +89,9 @@ fn fuzz_redpanda_shell_addresses() {
         "$SERVICE_NAME.$KUBERNETES_NODE_NAME",
     ];
     Fuzzer::of_text(seeds).inputs(100).run(|text| {
-        let values = json!({"apiVersion": VALUES_TYPE.0, "kind": VALUES_TYPE.1,
+        let values = json!({"apiVersion": TABLE.chart.as_ref().unwrap().values_type.0, "kind": "Values",
             "external": {"addresses": ["$PREFIX_TEMPLATE", text, "a"], "prefixTemplate": text}});
         let object = Object::from_json(&values);
-        Release::among(&[&object], &Options::default()).pop().unwrap().import(true).err()
+        Release::among(&[&object], &ChartOptions::default()).pop().unwrap().import(true).err()
     });
 }

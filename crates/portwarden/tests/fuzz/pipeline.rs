@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 
 use portwarden_check::{Facts, Index, Settings};
-use portwarden_engine::{Assumptions, Config, VmOperator, expand, repair};
+use portwarden_engine::{Assumptions, Config, expand, repair};
 use portwarden_fuzz::{Fuzzer, files};
 use portwarden_model::Finding;
-use portwarden_redpanda::{Options, Release};
+use portwarden_product::ChartOptions;
+use portwarden_redpanda::Release;
 
 use crate::{assert_places_exist, source};
 
-fn check(bytes: &[u8], vm_operator: VmOperator) -> Option<Vec<Finding>> {
+fn check(bytes: &[u8], taken_over: Option<&'static str>) -> Option<Vec<Finding>> {
     let (source, settings) = (source(bytes)?, Settings::default());
-    let assumptions = Assumptions { vm_operator, ..Assumptions::default() };
+    let assumptions =
+        Assumptions { taken_over: taken_over.into_iter().collect(), ..Assumptions::default() };
     let expansion = expand(&source.read().objects, &assumptions);
     let facts = Facts::gather(&expansion.objects, &settings);
     let mut findings = expansion.attribute(facts.findings(&settings));
@@ -26,25 +28,24 @@ fn check(bytes: &[u8], vm_operator: VmOperator) -> Option<Vec<Finding>> {
 fn fuzz_rules() {
     Fuzzer::of_manifests(files("crates/check/tests/cases"))
         .inputs(200)
-        .run_on_bytes(|bytes| check(bytes, VmOperator::Upstream));
+        .run_on_bytes(|bytes| check(bytes, None));
 }
 
 #[test]
 fn fuzz_resources() {
     Fuzzer::of_manifests([files("fuzz/seeds/resources"), files("examples")].concat())
         .inputs(30)
-        .run_on_bytes(|bytes| {
-            [VmOperator::Upstream, VmOperator::Portwarden].map(|it| check(bytes, it))
-        });
+        .run_on_bytes(|bytes| [None, Some("victoriametrics")].map(|it| check(bytes, it)));
 }
 
 #[test]
 fn fuzz_redpanda_values() {
     Fuzzer::of_manifests(files("fuzz/seeds/redpanda")).inputs(100).run_on_bytes(|bytes| {
         let objects = source(bytes)?.read().objects;
-        let releases = Release::among(&objects.iter().collect::<Vec<_>>(), &Options::default());
+        let releases =
+            Release::among(&objects.iter().collect::<Vec<_>>(), &ChartOptions::default());
         let refusals: Vec<_> = releases.iter().map(|release| release.import(true).err()).collect();
-        Some((check(bytes, VmOperator::Upstream), refusals))
+        Some((check(bytes, None), refusals))
     });
 }
 

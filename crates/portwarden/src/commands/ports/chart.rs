@@ -1,7 +1,7 @@
 //! The ports of a chart's release, each marked as the user's or the chart's.
 
 use portwarden_model::Rule;
-use portwarden_redpanda::{ChartPort, Reach, Review};
+use portwarden_product::{ChartPort, Reach, Review};
 
 use super::listing::{Clash, Row, Scope};
 

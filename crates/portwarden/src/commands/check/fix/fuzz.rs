@@ -19,7 +19,7 @@ struct Check {
 /// A file as `check` sees it; absent if it is not text.
 fn load(args: &Args) -> Option<(Project, Analysis)> {
     let mut project = Project::load(&args.project).ok()?;
-    project.assumptions.redpanda.disable_defaults = true;
+    project.assumptions.chart.disable_defaults = true;
     let analysis = Analysis::of(&project, &Baseline::default()).unwrap();
     Some((project, analysis))
 }

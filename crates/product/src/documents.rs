@@ -1,54 +1,31 @@
-//! ConfigMaps and Secrets as the renderer reads them.
+//! Documents standing in for a cluster.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
-use portwarden_workload::{Contents, Input, Namespace, Workload, decode};
+use portwarden_plan::contents;
+use portwarden_workload::{Contents, Input, Namespace, decode};
 
-use crate::Assumptions;
+use crate::assumptions::Assumptions;
 
-/// The data of a ConfigMap or Secret, as a pod would see it.
-pub fn contents(object: &Object) -> Contents {
-    let root = object.root();
-    let (encoded, plain) =
-        if object.kind() == "Secret" { ("data", "stringData") } else { ("binaryData", "data") };
-    let entries = |field| {
-        root.get(field)
-            .entries()
-            .map(|(key, value)| (key.to_owned(), value.as_text().unwrap_or_default()))
-    };
-    // What is not base64, such as an encrypted value, still counts when it changes.
-    let decoded = entries(encoded).map(|(key, text)| {
-        (
-            key,
-            STANDARD
-                .decode(text.replace(['\r', '\n'], ""))
-                .unwrap_or_else(|_| text.as_bytes().to_vec()),
-        )
-    });
-    Contents {
-        uid: root.get("metadata").get("uid").as_str().map(str::to_owned),
-        data: decoded
-            .chain(entries(plain).map(|(key, text)| (key, text.as_bytes().to_vec())))
-            .collect(),
-    }
-}
-
-/// What rendering looks up among some documents.
-pub(crate) struct Inputs<'a> {
-    /// By kind, namespace and name.
+/// Some objects, in which rendering looks up what it would otherwise ask a cluster.
+pub struct Documents<'a> {
+    /// All of them.
+    pub objects: &'a [&'a Object],
+    /// What they cannot say.
+    pub assumptions: &'a Assumptions,
+    /// The ConfigMaps and Secrets, by kind, namespace and name.
     present: HashMap<[&'a str; 3], &'a Object>,
-    assumptions: &'a Assumptions,
     namespaces: HashMap<&'a str, Namespace>,
-    /// Those that were asked for, and are neither.
-    pub unknown: RefCell<BTreeSet<ObjectRef>>,
+    /// Those that were asked for, and are neither present nor known to be absent.
+    unknown: RefCell<BTreeSet<ObjectRef>>,
 }
 
-impl<'a> Inputs<'a> {
-    pub fn among(objects: &[&'a Object], assumptions: &'a Assumptions) -> Self {
+impl<'a> Documents<'a> {
+    /// Indexes the objects.
+    pub fn new(objects: &'a [&'a Object], assumptions: &'a Assumptions) -> Self {
         let inputs = objects.iter().filter(|object| {
             object.group().is_empty() && matches!(object.kind(), "ConfigMap" | "Secret")
         });
@@ -57,6 +34,7 @@ impl<'a> Inputs<'a> {
             ([object.kind(), or_default(reference.namespace.as_deref()), &reference.name], *object)
         };
         Self {
+            objects,
             present: inputs.map(entry).collect(),
             assumptions,
             namespaces: namespaces(objects),
@@ -64,18 +42,22 @@ impl<'a> Inputs<'a> {
         }
     }
 
+    /// The ConfigMaps and Secrets that were looked up in vain.
+    pub fn into_unknown(self) -> BTreeSet<ObjectRef> {
+        self.unknown.into_inner()
+    }
+
+    /// Whether the CRD of this name is among them.
+    pub fn defines(&self, crd: &str) -> bool {
+        self.objects.iter().any(|object| object.reference().name == crd)
+    }
+
+    /// What a namespace holds.
     pub fn namespace(&self, name: Option<&str>) -> Namespace {
         self.namespaces.get(or_default(name)).cloned().unwrap_or_default()
     }
 
-    /// One that is not among the documents may well be in the cluster, so it stays unknown.
-    pub fn of(&self, workload: &Workload) -> BTreeMap<Input, Option<Contents>> {
-        let namespace = or_default(workload.metadata.namespace.as_deref());
-        let found = |input| self.find(namespace, &input).map(|contents| (input, contents));
-        workload.inputs().into_iter().filter_map(found).collect()
-    }
-
-    #[expect(clippy::option_option, reason = "as in the renderer's `Observed::inputs`")]
+    /// `Some(None)` if it is known not to exist. One that is merely not among the documents stays unknown.
     pub fn find(&self, namespace: &str, input: &Input) -> Option<Option<Contents>> {
         if let Some(object) = self.present.get(&[input.kind.as_str(), namespace, &input.name]) {
             let mut contents = contents(object);

@@ -1,4 +1,4 @@
-//! Expands the VictoriaMetrics operator's kinds.
+//! Renders the resources among some documents.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -7,57 +7,52 @@ use std::{
 
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectName, ObjectRef};
-use portwarden_victoriametrics::{
-    API_GROUP, API_VERSION, Bundle, Observed, ParentKind,
-    config::{Child, ChildId, Outcome, omission, unsupported},
-};
+use portwarden_product::{Assumptions, Documents, Expansion};
 use portwarden_workload::{Fault, RenderedObject};
 use serde_json::{Value, json};
 
-use crate::{Assumptions, Expansion, VmOperator, inputs::Inputs};
+use crate::{
+    API_GROUP, API_VERSION,
+    bundle::Bundle,
+    config::{Child, ChildId, Outcome, omission, unsupported},
+    kinds::ParentKind,
+    observed::{Defaults, Observed},
+};
 
 const SCRAPE_CRD: &str = "vmservicescrapes.operator.victoriametrics.com";
 
-pub(crate) fn parent_kind(object: &Object) -> Option<ParentKind> {
+fn parent_kind(object: &Object) -> Option<ParentKind> {
     ParentKind::of(object.api_version(), object.kind())
 }
 
-pub(crate) fn is_served(object: &Object) -> bool {
-    object.group() == API_GROUP
+fn parents<'a>(documents: &Documents<'a>) -> Vec<(&'a Object, ParentKind, Value)> {
+    let parent =
+        |object: &&'a Object| Some((*object, parent_kind(object)?, object.root().to_json()));
+    documents.objects.iter().filter_map(parent).collect()
 }
 
-/// Adds what the resources among `objects` stand for.
-pub(crate) fn expand(
-    objects: &[&Object],
-    inputs: &Inputs,
-    assumptions: &Assumptions,
-    expansion: &mut Expansion,
-) {
-    let parents = objects
-        .iter()
-        .filter_map(|object| Some((*object, parent_kind(object)?, object.root().to_json())));
-    let parents: Vec<_> = parents.collect();
-    if assumptions.vm_operator == VmOperator::Upstream {
-        for (object, kind, json) in &parents {
-            kind.as_upstream_runs_it(json)
-                .iter()
-                .for_each(|predicted| expansion.derive(object, predicted));
+/// Adds the controllers that upstream's operator would make, for the rules alone.
+pub(super) fn predict(documents: &Documents, expansion: &mut Expansion) {
+    for (object, kind, json) in parents(documents) {
+        for predicted in kind.as_upstream_runs_it(&json) {
+            expansion.derive(object, &predicted);
         }
-        return;
     }
-    let mut cluster = Cluster::of(objects, inputs, assumptions, expansion);
-    cluster.observed.set_peers(
-        parents
-            .iter()
-            .flat_map(|(_, kind, json)| kind.peers(json, &assumptions.vm_defaults))
-            .collect(),
-    );
+}
+
+/// Adds what Portwarden makes of the resources.
+pub(super) fn render(documents: &Documents, defaults: &Defaults, expansion: &mut Expansion) {
+    let (parents, assumptions) = (parents(documents), documents.assumptions);
+    let mut cluster = Cluster::of(documents, defaults, expansion);
+    cluster
+        .observed
+        .set_peers(parents.iter().flat_map(|(_, kind, json)| kind.peers(json, defaults)).collect());
     // In a cluster, a scraper also finds the self-scrapes that the resources bring.
     let bundles: Vec<_> =
         parents.iter().filter_map(|(_, kind, json)| cluster.render(*kind, json).ok()).collect();
     let brought = bundles.iter().flat_map(|bundle| &bundle.objects);
     cluster.add_children(brought.filter_map(|object| Child::from_json(&object.json)));
-    let has_crds = objects.iter().any(|object| object.reference().name == SCRAPE_CRD);
+    let has_crds = documents.defines(SCRAPE_CRD);
     for (object, kind, json) in &parents {
         match cluster.render(*kind, json) {
             Ok(bundle) => {
@@ -96,7 +91,7 @@ fn add(parent: &Object, bundle: Bundle, has_crds: bool, expansion: &mut Expansio
 /// The documents, standing in for a cluster.
 struct Cluster<'a> {
     observed: Observed,
-    inputs: &'a Inputs<'a>,
+    inputs: &'a Documents<'a>,
     controllers: HashMap<ObjectRef, &'a Object>,
     /// The document behind each child. A self-scrape has none.
     documents: BTreeMap<ChildId, &'a Object>,
@@ -104,16 +99,11 @@ struct Cluster<'a> {
 
 impl<'a> Cluster<'a> {
     /// Also refuses the scrapes, rules and users that no parent could take, and the kinds that we lack.
-    fn of(
-        objects: &[&'a Object],
-        inputs: &'a Inputs<'a>,
-        assumptions: &Assumptions,
-        expansion: &mut Expansion,
-    ) -> Self {
-        let mut observed =
-            Observed::new(assumptions.vm_defaults.clone(), assumptions.sidecar_image.clone());
+    fn of(inputs: &'a Documents<'a>, defaults: &Defaults, expansion: &mut Expansion) -> Self {
+        let assumptions = inputs.assumptions;
+        let mut observed = Observed::new(defaults.clone(), assumptions.sidecar_image.clone());
         let (mut controllers, mut children) = (HashMap::new(), Vec::new());
-        for object in objects {
+        for object in inputs.objects {
             let ObjectName { kind, namespace, name } = &**object.reference();
             match object.group() {
                 "" if kind == "Namespace" => {

@@ -8,7 +8,8 @@ use portwarden_workload::{Fault, FaultKind, RenderedObject};
 use serde_json::Value;
 
 use crate::{
-    Assumptions,
+    assumptions::Assumptions,
+    chart::Review,
     pointer::{pointer, span_at},
 };
 
@@ -33,7 +34,7 @@ pub struct Expansion {
     /// The ConfigMaps and Secrets that rendering asked for, and that are not among the documents.
     pub wanted: BTreeSet<ObjectRef>,
     /// What was found in each release of a chart that we know.
-    pub charts: Vec<portwarden_redpanda::Review>,
+    pub charts: Vec<Review>,
     /// The resource behind each rendered object.
     owners: HashMap<ObjectRef, ObjectRef>,
     /// The `Workload`s with an address that a ConfigMap, still on its way, may yet move.
@@ -41,20 +42,31 @@ pub struct Expansion {
 }
 
 impl Expansion {
-    pub(crate) fn add(&mut self, owner: &Object, child: RenderedObject) {
+    /// Adds a chart's release, and its predicted Service for the rules.
+    pub fn add_chart(&mut self, review: Review) {
+        if let Some(service) = &review.service {
+            self.set_owner(service.reference().clone(), review.object.reference().clone());
+            self.objects.push(service.clone());
+        }
+        self.charts.push(review);
+    }
+
+    /// Adds an object that `owner` renders.
+    pub fn add(&mut self, owner: &Object, child: RenderedObject) {
         self.derive(owner, &child);
         self.rendered.push(child.json);
     }
 
     /// Adds an object for the rules alone.
-    pub(crate) fn derive(&mut self, owner: &Object, child: &RenderedObject) {
+    pub fn derive(&mut self, owner: &Object, child: &RenderedObject) {
         let object =
             owner.derive(&child.json, |path| span_at(owner.root(), &child.origin(&pointer(path))));
         self.owners.insert(object.reference().clone(), owner.reference().clone());
         self.objects.push(object);
     }
 
-    pub(crate) fn refuse(&mut self, object: &Object, faults: &[Fault], assumptions: &Assumptions) {
+    /// Notes why a resource is not rendered.
+    pub fn refuse(&mut self, object: &Object, faults: &[Fault], assumptions: &Assumptions) {
         if faults.iter().any(is_about_a_placeholder) {
             self.templated.push(object.clone());
         } else {
@@ -62,14 +74,15 @@ impl Expansion {
         }
     }
 
-    pub(crate) fn omit(&mut self, object: &Object, fault: &Fault, assumptions: &Assumptions) {
+    /// Notes that a resource is rendered without some of the objects that it selects.
+    pub fn omit(&mut self, object: &Object, fault: &Fault, assumptions: &Assumptions) {
         let finding = finding(object, fault, assumptions);
         self.omissions.push(finding.clone());
         self.refusals.push(finding);
     }
 
     /// Blames `child` for the faults over which `parent` leaves it out, each once however many parents do.
-    pub(crate) fn leave_out(
+    pub fn leave_out(
         &mut self,
         child: &Object,
         parent: &Object,
@@ -96,7 +109,8 @@ impl Expansion {
         }
     }
 
-    pub(crate) fn postpone(&mut self, child: &Object) {
+    /// Notes that a selected object needs something that is not among the documents.
+    pub fn postpone(&mut self, child: &Object) {
         self.incomplete.insert(child.reference().clone(), child.clone());
     }
 

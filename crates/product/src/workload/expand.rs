@@ -3,30 +3,34 @@
 use portwarden_manifest::Object;
 use portwarden_workload::{Input, Observed, Workload, node_port_claims, render};
 
-use crate::{Assumptions, Expansion, inputs::Inputs};
+use crate::{documents::Documents, expansion::Expansion};
 
-const WORKLOAD_API_GROUP: &str = "portwarden.dev";
+const POD_MONITOR_CRD: &str = "podmonitors.monitoring.coreos.com";
 const NEEDS_THE_OPERATOR: &str = "its pods wait to be told their advertised addresses, which the operator does only for a Workload that it runs";
 
-pub(crate) fn is_workload(object: &Object) -> bool {
-    object.kind() == "Workload" && object.group() == WORKLOAD_API_GROUP
+/// Replaces each `Workload` by what it renders, in its place: of two objects that clash, the later is blamed.
+pub(super) fn all(documents: &Documents, expansion: &mut Expansion) {
+    let pod_monitors = documents.assumptions.pod_monitors || documents.defines(POD_MONITOR_CRD);
+    for object in std::mem::take(&mut expansion.objects) {
+        if object.kind() == "Workload" && object.group() == "portwarden.dev" {
+            expand(&object, documents, pod_monitors, expansion);
+        } else {
+            expansion.objects.push(object);
+        }
+    }
 }
 
-/// Adds what the `Workload` in `object` stands for, or why it is refused.
-pub(crate) fn expand(
-    object: &Object,
-    inputs: &Inputs,
-    assumptions: &Assumptions,
-    pod_monitors: bool,
-    expansion: &mut Expansion,
-) {
+fn expand(object: &Object, documents: &Documents, pod_monitors: bool, expansion: &mut Expansion) {
+    let assumptions = documents.assumptions;
     let workload = match Workload::from_json(&object.root().to_json()) {
         Ok(workload) => workload,
         Err(faults) => return expansion.refuse(object, &faults, assumptions),
     };
+    let namespace = workload.metadata.namespace.as_deref().unwrap_or("default");
+    let look_up = |input| documents.find(namespace, &input).map(|contents| (input, contents));
     let observed = Observed {
-        inputs: inputs.of(&workload),
-        namespace: inputs.namespace(workload.metadata.namespace.as_deref()),
+        inputs: workload.inputs().into_iter().filter_map(look_up).collect(),
+        namespace: documents.namespace(Some(namespace)),
         pod_monitors,
         sidecar_image: assumptions.sidecar_image.clone(),
         ..Observed::default()
@@ -51,7 +55,8 @@ pub(crate) fn expand(
 }
 
 fn has_unknown_address(workload: &Workload, observed: &Observed) -> bool {
-    let sources = workload.spec.listeners.iter().filter_map(|it| it.address_from.as_ref());
+    let sources =
+        workload.spec.listeners.iter().filter_map(|listener| listener.address_from.as_ref());
     sources
         .map(|source| Input::config_map(&source.config_map_key_ref.name))
         .any(|input| !observed.inputs.contains_key(&input))

@@ -1,0 +1,5 @@
+//! The pure parts of a reconcile.
+
+mod contents;
+
+pub use contents::contents;

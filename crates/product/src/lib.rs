@@ -1,0 +1,22 @@
+//! What a product is: a set of kinds that Portwarden understands, such as `Workload` or another operator's resources.
+//!
+//! A product is a [`Table`] of its kinds and one implementation of [`Product`]. All of it is pure.
+//! [`workload`] is the smallest example.
+
+mod assumptions;
+mod chart;
+mod documents;
+mod expansion;
+mod kind;
+mod pointer;
+mod product;
+mod table;
+pub mod workload;
+
+pub use assumptions::{Assumptions, ChartOptions};
+pub use chart::{Chart, ChartPort, Reach, Review};
+pub use documents::Documents;
+pub use expansion::Expansion;
+pub use kind::{Kind, Role};
+pub use product::Product;
+pub use table::{Part, Table};
