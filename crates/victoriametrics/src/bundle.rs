@@ -1,23 +1,24 @@
-//! From a resource to everything that it stands for.
+//! Renders a resource.
 
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::{
-    Contents, Fault, Input, InputKind, Rendered, RenderedObject, Workload, WorkloadStatus, render,
+    Contents, Fault, Input, Rendered, RenderedObject, Workload, WorkloadStatus, render,
 };
 use serde_json::{Value, json};
 
 use crate::{
     Observed, ParentKind, Wanted,
-    component::Stage,
+    component::Lowered,
     config::{Kind, Outcome, Selectors, Verdict},
     context::Context,
-    kinds::Reading,
+    kinds::describe,
+    read::{LENIENT, STRICT},
 };
 
-/// Holds what a `Workload` keeps in its status, for which upstream's CRDs have no room.
+/// Holds what a `Workload` keeps in its status, as upstream's CRDs have no such field.
 const SIDECAR_ANNOTATION: &str = "portwarden.dev/sidecar";
 
-/// What a resource stands for. It has no `Debug`, as its Secrets hold credentials.
+/// All that a resource renders to. It has no `Debug`, as its Secrets hold credentials.
 pub struct Bundle {
     /// The objects around the `Workload`s, to be written before them.
     pub objects: Vec<RenderedObject>,
@@ -62,7 +63,7 @@ impl ParentKind {
     /// Lowers and renders a resource of this kind, or says everything that is wrong with it.
     pub fn render(self, json: &Value, observed: &Observed) -> (Result<Bundle, Vec<Fault>>, Wanted) {
         let mut context = Context::new(self, json, observed);
-        let components = self.describe(json, Reading::Strict, &mut context);
+        let components = describe(json, &STRICT, &mut context);
         if context.has_own_account() {
             let metadata = json!({"name": context.group(), "labels": context.selector(&self.as_str().to_lowercase())});
             let account =
@@ -70,12 +71,12 @@ impl ParentKind {
             context.objects.insert(0, (account, "/metadata/name".to_owned()));
         }
         let revision = revision(&json["metadata"]);
-        let stages: Vec<_> = components
+        let lowered: Vec<_> = components
             .into_iter()
             .flat_map(|component| component.lower(&mut context, &revision))
             .collect();
         let parts =
-            stages.into_iter().filter_map(|stage| render_stage(&mut context, stage)).collect();
+            lowered.into_iter().filter_map(|part| render_part(&mut context, part)).collect();
         let wanted = context.wanted.take();
         (finish(context, parts), wanted)
     }
@@ -85,31 +86,31 @@ impl ParentKind {
     pub fn selectors(self, json: &Value) -> Selectors {
         let observed = Observed::default();
         let mut context = Context::new(self, json, &observed);
-        self.describe(json, Reading::Strict, &mut context);
-        if context.faults.is_empty() && !context.whole.paused {
+        describe(json, &STRICT, &mut context);
+        if context.faults.is_empty() && !context.resource.paused {
             return context.selectors;
         }
         Selectors::all_of(Kind::ALL.into_iter().filter(|kind| self.selects(*kind)))
     }
 
-    /// The controllers that upstream's operator would make of it, as far as ports go. Fields that we lack are passed over.
+    /// The controllers that upstream's operator would make of it, as far as ports go. Unsupported fields are ignored.
     pub fn as_upstream_runs_it(self, json: &Value) -> Vec<RenderedObject> {
         let observed = Observed::default();
         let mut context = Context::new(self, json, &observed);
-        let components = self.describe(json, Reading::Lenient, &mut context);
+        let components = describe(json, &LENIENT, &mut context);
         components.iter().flat_map(|component| component.as_upstream_runs_it(&context)).collect()
     }
 }
 
-/// The generation starts again when a resource is made anew, so a part of the UID goes with it.
+/// The generation restarts when a resource is recreated, so a part of the UID is included.
 fn revision(metadata: &Value) -> String {
     let uid = metadata["uid"].as_str().unwrap_or_default().chars();
     let uid: String = uid.filter(char::is_ascii_alphanumeric).take(5).collect();
     format!("{uid}{}", metadata["generation"].as_i64().unwrap_or(1))
 }
 
-fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {
-    let workload = &mut stage.workload;
+fn render_part(context: &mut Context, mut part: Lowered) -> Option<Part> {
+    let workload = &mut part.workload;
     let running = context.running(workload.spec.mode, workload.metadata.name.as_deref()?);
     let pin = running
         .and_then(|controller| controller["metadata"]["annotations"][SIDECAR_ANNOTATION].as_str());
@@ -119,47 +120,33 @@ fn render_stage(context: &mut Context, mut stage: Stage) -> Option<Part> {
         inputs: workload
             .inputs()
             .into_iter()
-            .filter_map(|input| Some((input.clone(), look_up(context, &input)?)))
+            .filter_map(|input| Some((input.clone(), context.input_or_generated(&input)?.cloned())))
             .collect(),
         namespace: context.observed.namespace.clone(),
         sidecar_image: context.observed.sidecar_image.clone(),
         sidecar_pull_secrets: context.observed.sidecar_pull_secrets.clone(),
         ..portwarden_workload::Observed::default()
     };
-    let mut rendered = match render(&stage.workload, &observed) {
+    let mut rendered = match render(&part.workload, &observed) {
         Ok(rendered) => rendered,
         Err(faults) => {
-            context.faults.extend(
-                faults
-                    .into_iter()
-                    .map(|fault| Fault { field: stage.origin(&fault.field), ..fault }),
-            );
+            let traced = |fault: Fault| Fault { field: part.origin(&fault.field), ..fault };
+            context.faults.extend(faults.into_iter().map(traced));
             return None;
         }
     };
-    rendered.objects.iter_mut().for_each(|object| object.trace(|pointer| stage.origin(pointer)));
+    rendered.objects.iter_mut().for_each(|object| object.trace(|pointer| part.origin(pointer)));
     rendered.notes.drain(..).for_each(|note| context.note(note));
     let annotations = &mut rendered.objects.last_mut()?.json["metadata"]["annotations"];
     let pin = rendered.sidecar.as_ref().map(|pin| (SIDECAR_ANNOTATION, json!(pin).to_string()));
-    for (key, value) in stage.annotations.into_iter().chain(pin) {
+    for (key, value) in [part.annotation].into_iter().chain(pin) {
         annotations[key] = json!(value);
     }
     Some(Part {
-        config: followed_keys(&stage.workload, &observed),
-        workload: stage.workload,
+        config: followed_keys(&part.workload, &observed),
+        workload: part.workload,
         rendered,
     })
-}
-
-/// `None` if it is unknown, and `Some(None)` if it does not exist.
-#[expect(clippy::option_option, reason = "as in the renderer's `Observed::inputs`")]
-fn look_up(context: &Context, input: &Input) -> Option<Option<Contents>> {
-    if let Some(data) =
-        context.generated.get(&input.name).filter(|_| input.kind == InputKind::Secret)
-    {
-        return Some(Some(Contents { uid: None, data: data.clone() }));
-    }
-    context.input(input).cloned()
 }
 
 fn followed_keys(
@@ -194,7 +181,7 @@ fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Faul
     };
     let mut objects: Vec<_> =
         std::mem::take(&mut context.objects).into_iter().map(beside).collect();
-    let managed = &context.whole.managed_metadata;
+    let managed = &context.resource.managed_metadata;
     for object in
         objects.iter_mut().chain(parts.iter_mut().flat_map(|part| &mut part.rendered.objects))
     {
@@ -212,7 +199,7 @@ fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Faul
             }
         }
     }
-    if context.whole.paused {
+    if context.resource.paused {
         context.note("it is paused, so the operator writes none of its objects".to_owned());
     }
     let Context { notes, verdicts, user_secrets, .. } = context;

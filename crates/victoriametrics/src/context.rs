@@ -4,13 +4,14 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_model::ObjectRef;
-use portwarden_workload::{Contents, Fault, FaultKind, Input, Mode};
+use portwarden_workload::{Contents, Fault, FaultKind, Input, InputKind, Mode};
 use serde_json::Value;
 
 use crate::{
     Observed, ParentKind, WARNING, Wanted,
     config::{Lookup, Selectors, Verdict},
-    spec::{Labels, Whole},
+    names::upstream_labels,
+    spec::{Labels, ResourceFields},
 };
 
 pub struct Context<'a> {
@@ -19,7 +20,7 @@ pub struct Context<'a> {
     pub namespace: &'a str,
     /// Absent when the manifest leaves it to `kubectl`.
     pub written_namespace: Option<&'a str>,
-    pub whole: Whole,
+    pub resource: ResourceFields,
     pub cluster_domain: Option<String>,
     pub observed: &'a Observed,
     pub wanted: RefCell<Wanted>,
@@ -27,8 +28,8 @@ pub struct Context<'a> {
     pub notes: Vec<String>,
     /// The objects around the `Workload`s, each with the field behind it.
     pub objects: Vec<(Value, String)>,
-    /// The data of the config Secrets among them, by name.
-    pub generated: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    /// The Secrets among them, by name.
+    pub generated: BTreeMap<String, Contents>,
     pub selectors: Selectors,
     pub verdicts: Vec<Verdict>,
     pub user_secrets: Vec<Secret>,
@@ -43,7 +44,7 @@ impl<'a> Context<'a> {
             name: json["metadata"]["name"].as_str().unwrap_or_default(),
             namespace: written_namespace.unwrap_or("default"),
             written_namespace,
-            whole: Whole::default(),
+            resource: ResourceFields::default(),
             cluster_domain: observed.defaults.get("VM_CLUSTERDOMAINNAME").map(str::to_owned),
             observed,
             wanted: RefCell::default(),
@@ -88,21 +89,19 @@ impl<'a> Context<'a> {
     }
 
     pub fn has_own_account(&self) -> bool {
-        self.whole.service_account_name.is_empty()
+        self.resource.service_account_name.is_empty()
     }
 
     pub fn account(&self) -> String {
-        if self.has_own_account() { self.group() } else { self.whole.service_account_name.clone() }
+        if self.has_own_account() {
+            self.group()
+        } else {
+            self.resource.service_account_name.clone()
+        }
     }
 
     pub fn selector(&self, app: &str) -> Labels {
-        let labels = [
-            ("app.kubernetes.io/name", app),
-            ("app.kubernetes.io/instance", self.name),
-            ("app.kubernetes.io/component", "monitoring"),
-            ("managed-by", "vm-operator"),
-        ];
-        labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into()
+        upstream_labels(app, self.name)
     }
 
     /// `None` if it is unknown, and `Some(None)` if it does not exist.
@@ -113,10 +112,18 @@ impl<'a> Context<'a> {
         found
     }
 
+    /// Like [`Self::input`], but knows the Secrets that were generated so far.
+    #[expect(clippy::option_option, reason = "as in the renderer's `Observed::inputs`")]
+    pub fn input_or_generated(&self, input: &Input) -> Option<Option<&Contents>> {
+        let generated = self.generated.get(&input.name).filter(|_| input.kind == InputKind::Secret);
+        generated.map(Some).or_else(|| self.input(input).map(Option::as_ref))
+    }
+
     /// Whether a ConfigMap or Secret, or its `key`, is known not to exist.
     pub fn lacks(&self, input: &Input, key: &str) -> bool {
-        self.input(input)
-            .is_some_and(|found| found.as_ref().is_none_or(|it| !it.data.contains_key(key)))
+        self.input(input).is_some_and(|found| {
+            found.as_ref().is_none_or(|contents| !contents.data.contains_key(key))
+        })
     }
 
     /// The text under `key` of a ConfigMap or Secret that `field` asks for. Its absence is a fault, or offline a note.
@@ -127,8 +134,7 @@ impl<'a> Context<'a> {
         };
         let value = contents.as_ref().and_then(|contents| contents.data.get(key));
         if value.is_none() {
-            let message = format!("key {key} of {input} does not exist");
-            self.faults.push(Fault::new(FaultKind::MissingInput, field, message, "create it"));
+            self.faults.push(Fault::missing(field, format_args!("key {key} of {input}")));
         }
         value.map(|bytes| String::from_utf8_lossy(bytes).into_owned())
     }

@@ -1,6 +1,6 @@
 //! Our own CRDs for the kinds, for a cluster that does not have upstream's.
 //!
-//! They keep every field. A narrower schema would have the API server drop, in silence, what we refuse by name.
+//! They keep every field. With a narrower schema the API server would silently drop the fields that we refuse by name.
 
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ fn definition(kind: &str) -> Value {
     let (singular, plural) = (kind.to_lowercase(), format!("{}s", kind.to_lowercase()));
     let anything = |description: &str| json!({"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": true});
     let fields = json!({
-        "spec": anything("As for the VictoriaMetrics operator. A field that Portwarden lacks is refused by name."),
+        "spec": anything("As for the VictoriaMetrics operator. A field that Portwarden does not implement is refused by name."),
         "status": anything("What Portwarden last saw and did."),
     });
     let columns = json!([

@@ -1,6 +1,6 @@
-//! Holds the manual and the code to one list of supported fields: the specs' schemas.
+//! Tests the manual and the code against one list of supported fields: the specs' schemas.
 
-mod effect;
+mod coverage;
 mod table;
 
 use serde_json::Value;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::config::{self, Backend, Lookup, Proposal};
 
-/// The surroundings of a resource.
+/// The cluster state that a resource depends on.
 ///
 /// Which ConfigMaps, Secrets and controllers matter shows only while lowering, so the caller looks up what
 /// [`Wanted`] names and lowers again. One that stays unlisted is unknown, as when rendering offline.
@@ -30,7 +30,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// Surroundings of which nothing is known yet.
+    /// A cluster of which nothing is known yet.
     pub fn new(defaults: Defaults, sidecar_image: String) -> Self {
         Self { defaults, sidecar_image, ..Self::default() }
     }
@@ -50,7 +50,7 @@ pub struct Wanted {
     pub inputs: BTreeSet<Lookup>,
     /// Keys of [`Observed::controllers`].
     pub controllers: BTreeSet<ObjectRef>,
-    /// What it put to the ledger, if it has a generated config.
+    /// What it proposes to the ledger, if it has a generated config.
     pub proposal: Option<Proposal>,
 }
 

@@ -9,7 +9,8 @@ use crate::{
     component::Component,
     config::Backend,
     context::Context,
-    kinds::{MAX_ALERTMANAGERS, Reading},
+    kinds::{MAX_ALERTMANAGERS, describe},
+    read::LENIENT,
 };
 
 impl ParentKind {
@@ -17,7 +18,7 @@ impl ParentKind {
     pub fn peers(self, json: &Value, defaults: &Defaults) -> Vec<Peer> {
         let observed = Observed { defaults: defaults.clone(), ..Observed::default() };
         let mut context = Context::new(self, json, &observed);
-        let components = self.describe(json, Reading::Lenient, &mut context);
+        let components = describe(json, &LENIENT, &mut context);
         let labels = serde_json::from_value(json["metadata"]["labels"].clone()).unwrap_or_default();
         components.iter().filter_map(|component| peer(&context, component, &labels)).collect()
     }
@@ -32,7 +33,7 @@ fn peer(
     let domain =
         context.cluster_domain.as_ref().map(|domain| format!(".{domain}")).unwrap_or_default();
     let host = format!("{}.{}.svc{domain}", component.name, context.namespace);
-    // Nothing has judged this resource yet, and only Alertmanagers are dialled pod by pod.
+    // The resource is not validated yet, and only Alertmanagers are dialled pod by pod.
     let pods = match context.kind {
         ParentKind::VMAlertmanager => component.replicas().min(MAX_ALERTMANAGERS),
         _ => 0,

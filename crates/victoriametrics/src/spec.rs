@@ -5,14 +5,28 @@ use std::collections::BTreeMap;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
 use portwarden_workload::{DisruptionBudget, decode};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeOwned, Error},
+};
 use serde_json::{Map, Value};
 
 use crate::config::{SecretKey, Text};
 
 pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// The fields of every kind that runs one program.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Base {
+    #[serde(flatten)]
+    pub resource: ResourceFields,
+    #[serde(flatten, deserialize_with = "flattened")]
+    pub common: Common,
+    #[serde(flatten, deserialize_with = "flattened")]
+    pub reloader: Reloader,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Common {
     pub image: Image,
@@ -42,21 +56,21 @@ pub struct Common {
     /// Checked as the spec of the scrape object that it becomes.
     pub service_scrape_spec: Map<String, Value>,
     pub disable_self_service_scrape: Option<bool>,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "flattened")]
     pub pod: PodFields,
 }
 
 /// The fields of a whole resource, which a VMCluster's parts share.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Whole {
+pub struct ResourceFields {
     pub paused: bool,
     pub service_account_name: String,
     pub managed_metadata: Metadata,
 }
 
 /// Copied to the pod as they are.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodFields {
     pub affinity: Option<core::Affinity>,
@@ -75,7 +89,7 @@ pub struct PodFields {
     pub topology_spread_constraints: Option<Vec<core::TopologySpreadConstraint>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Image {
     pub repository: String,
@@ -83,14 +97,14 @@ pub struct Image {
     pub pull_policy: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Metadata {
     pub labels: Labels,
     pub annotations: Labels,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NamedMetadata {
     pub name: String,
@@ -99,15 +113,15 @@ pub struct NamedMetadata {
 }
 
 /// The keys of a pod's and of a container's security context, in one object.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub struct SecurityContext {
     #[serde(flatten)]
     pub container: ContainerSecurity,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "flattened")]
     pub pod: core::PodSecurityContext,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerSecurity {
     allow_privilege_escalation: Option<bool>,
@@ -117,7 +131,7 @@ pub struct ContainerSecurity {
     read_only_root_filesystem: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServiceSpec {
     pub metadata: NamedMetadata,
@@ -127,25 +141,29 @@ pub struct ServiceSpec {
 }
 
 /// The fields of a program that reloads its config.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Reloader {
-    pub config_reloader_image: String,
-    pub config_reloader_resources: core::ResourceRequirements,
-    pub config_reloader_extra_args: BTreeMap<String, Text>,
-    pub config_reload_auth_key_secret: Option<SecretKey>,
+    #[serde(rename = "configReloaderImage")]
+    pub image: String,
+    #[serde(rename = "configReloaderResources")]
+    pub resources: core::ResourceRequirements,
+    #[serde(rename = "configReloaderExtraArgs")]
+    pub extra_args: BTreeMap<String, Text>,
+    #[serde(rename = "configReloadAuthKeySecret")]
+    pub auth_key: Option<SecretKey>,
     #[serde(rename = "useVMConfigReloader")]
     pub uses_own_program: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Storage {
     pub volume_claim_template: Option<Claim>,
     pub empty_dir: Option<core::EmptyDirVolumeSource>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Claim {
     pub metadata: NamedMetadata,
@@ -153,7 +171,7 @@ pub struct Claim {
 }
 
 /// Who replaces a StatefulSet's pods: with `OnDelete`, our rollout controller.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum StatefulStrategy {
     #[default]
     #[serde(alias = "")]
@@ -161,28 +179,28 @@ pub enum StatefulStrategy {
     RollingUpdate,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct StatefulBehavior {
     pub max_unavailable: Option<IntOrString>,
 }
 
 /// How a Deployment's pods are replaced.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Updates {
     pub update_strategy: DeploymentStrategy,
     pub rolling_update: RollingUpdate,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 pub enum DeploymentStrategy {
     #[default]
     RollingUpdate,
     Recreate,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RollingUpdate {
     pub max_unavailable: Option<IntOrString>,
@@ -194,8 +212,8 @@ pub fn or<'a>(written: &'a str, default: &'a str) -> &'a str {
     if written.is_empty() { default } else { written }
 }
 
-/// For a flattened [`Common`], which serde would read with a deserializer of its own. That takes
-/// another copy of the code for a pod's types, which [`decode`] spares.
-pub fn common<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Common, D::Error> {
-    decode(&Value::deserialize(deserializer)?).map_err(|error| D::Error::custom(error.message))
+/// Reads a flattened field through [`decode`]. Serde would use a deserializer of its own, and compile another copy of
+/// the code for every type below it.
+pub fn flattened<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+    decode(&Value::deserialize(from)?).map_err(|error| D::Error::custom(error.message))
 }

@@ -71,13 +71,13 @@ impl Fault {
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Self {
-        Self {
-            kind,
-            field: field.into(),
-            message: redact(message.into()),
-            help: help.into(),
-            port: None,
-        }
+        let message = redact(message.into());
+        Self { kind, field: field.into(), message, help: help.into(), port: None }
+    }
+
+    /// The fault of a field that refers to something that does not exist.
+    pub fn missing(field: impl Into<String>, what: impl fmt::Display) -> Self {
+        Self::new(FaultKind::MissingInput, field, format!("{what} does not exist"), "create it")
     }
 
     pub(crate) fn on_port(self, port: impl Into<i64>) -> Self {

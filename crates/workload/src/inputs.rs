@@ -16,7 +16,7 @@ pub struct Input {
 }
 
 /// The kinds of [`Input`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
 #[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
 pub enum InputKind {
     ConfigMap,
@@ -26,10 +26,7 @@ pub enum InputKind {
 impl InputKind {
     /// The object's `kind`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "ConfigMap",
-            Self::Secret => "Secret",
-        }
+        self.into()
     }
 }
 
@@ -86,13 +83,8 @@ pub(crate) struct Read<'a> {
 
 impl<'a> Read<'a> {
     fn new(input: Input, keys: Vec<&'a str>, optional: Option<bool>, field: &str) -> Self {
-        Self {
-            input,
-            keys,
-            optional: optional.unwrap_or(false),
-            only_at_start: true,
-            field: field.to_owned(),
-        }
+        let optional = optional.unwrap_or(false);
+        Self { input, keys, optional, only_at_start: true, field: field.to_owned() }
     }
 }
 
@@ -120,8 +112,13 @@ pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
         }
     }
     for (index, volume) in pod.volumes.iter().flatten().enumerate() {
-        if !spec.followed_volumes().any(|name| *name == volume.name) {
-            volume_reads(volume, &format!("/spec/template/spec/volumes/{index}"), &mut reads);
+        if spec.followed_volumes().any(|name| *name == volume.name) {
+            continue;
+        }
+        let field = format!("/spec/template/spec/volumes/{index}");
+        for (input, items, optional) in volume_sources(volume) {
+            let keys = items.iter().map(|item| item.key.as_str()).collect();
+            reads.push(Read::new(input, keys, optional, &field));
         }
     }
     reads
@@ -140,12 +137,8 @@ fn variable_reads<'a>(container: &'a Container, field: &str, reads: &mut Vec<Rea
         let Some(source) = &variable.value_from else { continue };
         let field = format!("{field}/env/{index}");
         if let Some(key) = &source.config_map_key_ref {
-            reads.push(Read::new(
-                Input::config_map(&key.name),
-                vec![&key.key],
-                key.optional,
-                &field,
-            ));
+            let input = Input::config_map(&key.name);
+            reads.push(Read::new(input, vec![&key.key], key.optional, &field));
         }
         if let Some(key) = &source.secret_key_ref {
             reads.push(Read::new(Input::secret(&key.name), vec![&key.key], key.optional, &field));
@@ -162,33 +155,43 @@ fn variable_reads<'a>(container: &'a Container, field: &str, reads: &mut Vec<Rea
     }
 }
 
-fn volume_reads<'a>(volume: &'a Volume, field: &str, reads: &mut Vec<Read<'a>>) {
-    let mut read = |input, items: &'a Option<Vec<KeyToPath>>, optional| {
-        reads.push(Read::new(
-            input,
-            items.iter().flatten().map(|item| item.key.as_str()).collect(),
-            optional,
-            field,
-        ));
+/// One Secret or ConfigMap in a volume.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Projection {
+    /// The object.
+    pub input: Input,
+    /// The keys that become files, with their paths. If empty, every key does, under its own name.
+    pub items: Vec<KeyToPath>,
+}
+
+impl Projection {
+    /// The Secrets and ConfigMaps in a volume of any type.
+    pub fn all(volume: &Volume) -> Vec<Self> {
+        let projection = |(input, items, _): (_, &[_], _)| Self { input, items: items.to_vec() };
+        volume_sources(volume).into_iter().map(projection).collect()
+    }
+}
+
+/// Each with its items, and whether it is optional.
+fn volume_sources<'a>(volume: &'a Volume) -> Vec<(Input, &'a [KeyToPath], Option<bool>)> {
+    let mut sources = Vec::new();
+    let mut add = |input, items: &'a Option<Vec<_>>, optional| {
+        sources.push((input, items.as_deref().unwrap_or_default(), optional));
     };
     if let Some(source) = &volume.config_map {
-        read(Input::config_map(&source.name), &source.items, source.optional);
+        add(Input::config_map(&source.name), &source.items, source.optional);
     }
     if let Some(source) = &volume.secret {
-        read(
-            Input::secret(source.secret_name.as_deref().unwrap_or_default()),
-            &source.items,
-            source.optional,
-        );
+        let name = source.secret_name.as_deref().unwrap_or_default();
+        add(Input::secret(name), &source.items, source.optional);
     }
-    for projection in
-        volume.projected.iter().flat_map(|projected| projected.sources.iter().flatten())
-    {
+    for projection in volume.projected.iter().flat_map(|volume| &volume.sources).flatten() {
         if let Some(source) = &projection.config_map {
-            read(Input::config_map(&source.name), &source.items, source.optional);
+            add(Input::config_map(&source.name), &source.items, source.optional);
         }
         if let Some(source) = &projection.secret {
-            read(Input::secret(&source.name), &source.items, source.optional);
+            add(Input::secret(&source.name), &source.items, source.optional);
         }
     }
+    sources
 }

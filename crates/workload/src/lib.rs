@@ -21,13 +21,13 @@ pub use crd::custom_resource_definition;
 pub use decode::{Undecodable, decode};
 pub use exposure::{Addresses, Exposure, Replica, Site};
 pub use fault::{Fault, FaultKind};
-pub use inputs::{Input, InputKind};
+pub use inputs::{Input, InputKind, Projection};
 pub use observed::{Contents, Namespace, Observed};
 pub use parse::Reader;
 pub use render::{
-    Followed, Projection, RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject,
-    drop_nulls, field_variable, node_port_claims, render, secret_variable, state_secret_name,
-    state_secrets, variable_name,
+    Followed, RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject, drop_nulls,
+    field_variable, node_port_claims, render, secret_variable, state_secret_name, state_secrets,
+    variable_name,
 };
 pub use resource::*;
 

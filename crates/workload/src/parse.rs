@@ -1,4 +1,4 @@
-//! Reads a resource against its schema, so that a field is never dropped in silence.
+//! Reads a resource against its schema, so that no field is dropped silently.
 
 use std::{
     any::TypeId,
@@ -11,21 +11,25 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Fault, FaultKind, Workload, decode};
+use crate::{Fault, FaultKind, Workload, WorkloadSpec, decode};
 
 impl Workload {
     /// Reads a `Workload`, refusing a field of its spec that has the wrong type or does not exist.
     pub fn from_json(json: &Value) -> Result<Self, Vec<Fault>> {
-        Reader {
+        let reader = Reader {
             unknown: |_| Some("there is no such field"),
             same_name: |_, _| false,
             help: "see `kubectl explain workload.spec --recursive`",
+        };
+        let mut json = json.clone();
+        if let Some(spec) = json.get_mut("spec") {
+            reader.normalize(&schema_of::<WorkloadSpec>(), spec)?;
         }
-        .read(json)
+        decode(&json).map_err(|error| vec![reader.fault(&error.field, error.message)])
     }
 }
 
-/// Reads resources, holding their `spec` to the schema of their type. A null counts as left out.
+/// Reads resources, checking their `spec` against the schema of their type. A null counts as left out.
 ///
 /// Serde alone cannot tell an unknown field beside a flattened one, and its errors quote the value.
 #[derive(Clone, Copy, Debug)]
@@ -39,21 +43,22 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Reads a whole object, or names every field at fault.
-    pub fn read<T>(&self, json: &Value) -> Result<T, Vec<Fault>>
+    /// Reads an object's `spec`, or names every field at fault. An absent one is empty.
+    pub fn read_spec<T>(&self, spec: Option<&Value>) -> Result<T, Vec<Fault>>
     where
         T: DeserializeOwned + JsonSchema + 'static,
     {
-        let schema = schema_of::<T>();
+        let mut spec = spec.cloned().unwrap_or_else(|| Map::new().into());
+        self.normalize(&schema_of::<T>(), &mut spec)?;
+        decode(&spec)
+            .map_err(|error| vec![self.fault(&format!("/spec{}", error.field), error.message)])
+    }
+
+    /// Checks `spec` against its schema, drops its nulls, and spells its names as the schema does.
+    fn normalize(&self, schema: &Schema, spec: &mut Value) -> Result<(), Vec<Fault>> {
         let mut walk = Walk { reader: self, root: schema.as_value(), faults: Vec::new() };
-        let mut json = json.clone();
-        if let Some(spec) = json.get_mut("spec") {
-            walk.value(&schema.as_value()["properties"]["spec"], spec, "/spec");
-        }
-        if !walk.faults.is_empty() {
-            return Err(walk.faults);
-        }
-        decode(&json).map_err(|error| vec![self.fault(&error.field, error.message)])
+        walk.value(schema.as_value(), spec, "/spec");
+        if walk.faults.is_empty() { Ok(()) } else { Err(walk.faults) }
     }
 
     fn fault(&self, field: &str, message: impl Into<String>) -> Fault {

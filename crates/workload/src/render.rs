@@ -1,7 +1,7 @@
 //! From a `Workload` to plain objects.
 //!
 //! Listeners are resolved first; every other step reads them and adds its objects, faults and notes.
-//! A step that meets a fault goes on, so that the user hears of all of them at once.
+//! A step continues after a fault, so that all faults are reported at once.
 
 mod access;
 mod advertised;
@@ -33,14 +33,12 @@ pub use self::{
     container::{field_variable, secret_variable},
     listener::variable_name,
     object::{RenderedObject, drop_nulls},
-    reloader::{
-        Followed, Projection, RELOADER_ADDRESS, RELOADER_LISTENER, state_secret_name, state_secrets,
-    },
+    reloader::{Followed, RELOADER_ADDRESS, RELOADER_LISTENER, state_secret_name, state_secrets},
 };
 use self::{context::Context, listener::Resolved};
 use crate::{Fault, ListenerStatus, Observed, SidecarPin, Workload};
 
-/// What a `Workload` stands for.
+/// The objects that a `Workload` renders to.
 #[derive(Clone, Debug)]
 pub struct Rendered {
     /// The objects in the order in which to apply them: what the pods need, then their controller.

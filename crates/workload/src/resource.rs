@@ -13,10 +13,12 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaimTemplate, PodTemplateSpec}
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with_macros::skip_serializing_none;
 
 pub use self::{config::*, external::*, listener::*, lowering::*, rollout::*, status::*};
 
 /// Pods whose listeners are declared once. Ports, probes, Services, scrape targets and reloads follow from them.
+#[skip_serializing_none]
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "portwarden.dev",
@@ -56,66 +58,47 @@ pub use self::{config::*, external::*, listener::*, lowering::*, rollout::*, sta
 )]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadSpec {
-    /// The kind of controller that runs the pods.
+    /// Controller kind.
     #[serde(default)]
     pub mode: Mode,
-
-    /// The number of pods. A DaemonSet runs one on each node and takes no other number.
+    /// Pod count. A DaemonSet runs one per node and accepts only 1.
     #[serde(default = "one")]
     #[schemars(range(min = 0))]
     pub replicas: i32,
-
-    /// The sockets that the pod's programs listen on.
+    /// Sockets that the programs listen on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_LISTENERS))]
     pub listeners: Vec<Listener>,
-
-    /// Config files, in which `$(LISTENER_...)` is expanded, and how the program reloads them.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Config files and their reloading. `$(LISTENER_...)` in them is expanded.
     pub config: Option<Config>,
-
-    /// An ordinary pod template, without the ports and probes that follow from listeners.
+    /// Pod template, without the listeners' ports and probes.
     pub template: PodTemplateSpec,
-
-    /// Volumes of the template whose files the program reads again by itself. A change to any other
-    /// ConfigMap or Secret that the pod uses rolls the pods.
+    /// Volumes that the program rereads itself. Changing any other ConfigMap or Secret in use rolls the pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub live_volumes: Vec<String>,
-
-    /// For how many seconds a new pod must be Ready before it counts as available.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Seconds a new pod must be Ready to count as available.
     #[schemars(range(min = 0))]
     pub min_ready_seconds: Option<i32>,
-
-    /// How pods are replaced after a change.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// How pods are replaced.
     pub rollout: Option<Rollout>,
-
-    /// Limits evictions with a PodDisruptionBudget. Not for a DaemonSet.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Adds a PodDisruptionBudget. Not for DaemonSets.
     pub disruption_budget: Option<DisruptionBudget>,
-
-    /// A claim for each pod of a StatefulSet. Claims may grow, and outlive the `Workload`.
+    /// A StatefulSet's per-pod claims. They can grow, and outlive the `Workload`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub volume_claim_templates: Vec<PersistentVolumeClaimTemplate>,
-
-    /// Whether a StatefulSet starts its pods together (the default) or one after another.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Starts a StatefulSet's pods together (default) or in order.
     pub pod_management_policy: Option<PodManagementPolicy>,
-
-    /// The name of the headless Service that gives pods their DNS names. Defaults to `NAME-headless`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Headless Service for the pods' DNS names. Default: `NAME-headless`.
     pub headless_service_name: Option<String>,
-
     /// Set only in memory, by a kind that is lowered to this `Workload`.
     #[serde(skip)]
     pub lowering: Lowering,
 }
 
 impl Workload {
-    /// Whether its pods wait for the operator to tell them an address.
+    /// Whether its pods wait for the operator to annotate them with an address.
     pub fn advertises(&self) -> bool {
-        self.spec.listeners.iter().any(|it| it.is_enabled() && it.advertise.is_some())
+        self.spec.listeners.iter().any(|spec| spec.is_enabled() && spec.advertise.is_some())
     }
 }
 
@@ -127,7 +110,18 @@ fn one() -> i32 {
 }
 
 /// The kind of controller that runs the pods.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
+)]
 #[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
 pub enum Mode {
     #[default]
@@ -139,11 +133,7 @@ pub enum Mode {
 impl Mode {
     /// The controller's `kind`.
     pub fn kind(self) -> &'static str {
-        match self {
-            Self::Deployment => "Deployment",
-            Self::StatefulSet => "StatefulSet",
-            Self::DaemonSet => "DaemonSet",
-        }
+        self.into()
     }
 }
 

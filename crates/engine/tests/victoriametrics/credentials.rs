@@ -235,6 +235,16 @@ fn the_reloader_and_the_self_scrape_get_the_password_from_wherever_it_is() {
 }
 
 #[test]
+fn the_self_scrape_gets_a_password_from_a_projected_config_map() {
+    let fields = "extraArgs: {httpAuth.username: me, httpAuth.password: 'file:///login/password'}, \
+        volumeMounts: [{name: login, mountPath: /login}], \
+        volumes: [{name: login, projected: {sources: [{configMap: {name: c, items: [{key: p, path: password}]}}]}}]";
+    let config_map = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: ns}, data: {p: hunter2}}\n";
+    let outcome = rendered(&(resource("VMAgent", &format!("{AGENT}, {fields}")) + config_map));
+    assert_eq!(key(&outcome.object("Secret", "vmagent-a-self-scrape"), "password"), "hunter2");
+}
+
+#[test]
 fn a_scrapers_config_with_a_key_in_it_is_marked() {
     for fields in [
         "params: {authKey: ['portwarden-secret:s/p']}",

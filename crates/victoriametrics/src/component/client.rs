@@ -4,10 +4,10 @@ use portwarden_workload::InputKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Component;
+use super::{Component, Row, if_true};
 use crate::config::{BasicAuth, SecretKey, SecretOrConfigMap, TlsConfig};
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Client {
     basic_auth: BasicAuth,
@@ -19,8 +19,8 @@ pub struct Client {
     headers: Vec<String>,
 }
 
-/// What flags can say of OAuth 2.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// The OAuth 2 settings that flags support.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct OAuth2 {
     client_id: Option<SecretOrConfigMap>,
@@ -36,19 +36,11 @@ impl Component {
     /// Adds the flags under `prefix` for several servers, lined up with their URLs.
     pub fn add_clients<'a>(&mut self, prefix: &str, clients: impl IntoIterator<Item = &'a Client>) {
         let rows: Vec<_> = clients.into_iter().map(|client| self.client_flags(client)).collect();
-        for (column, (name, _)) in rows.first().into_iter().flatten().enumerate() {
-            let gap = if *name == INSECURE { "false" } else { "" };
-            self.flags.list(
-                &format!("{prefix}.{name}"),
-                rows.iter().map(|row| row[column].1.clone()),
-                gap,
-            );
-        }
+        self.flags.list_rows(prefix, &rows, &[(INSECURE, "false")]);
     }
 
-    /// The flags for one server, without their prefix. An empty value is a flag to leave out.
-    pub fn client_flags(&mut self, client: &Client) -> [(&'static str, String); 14] {
-        let Client { basic_auth, tls_config: tls, oauth2, .. } = client;
+    pub fn client_flags(&mut self, client: &Client) -> Row {
+        let Client { basic_auth: basic, tls_config: tls, oauth2, .. } = client;
         let secret = |key: &Option<SecretKey>| {
             key.clone().filter(SecretKey::is_set).map(|key| (InputKind::Secret, key))
         };
@@ -57,7 +49,7 @@ impl Component {
             secret(&value.secret)
                 .or_else(|| Some((InputKind::ConfigMap, secret(&value.config_map)?.1)))
         };
-        let [username, client_id] = [secret(&basic_auth.username), either(&oauth2.client_id)]
+        let [username, client_id] = [secret(&basic.username), either(&oauth2.client_id)]
             .map(|key| key.map(|(kind, key)| self.variable(kind, &key)).unwrap_or_default());
         let (token, headers) = self.split_bearer_token(client);
         let mut file = |key: Option<(InputKind, SecretKey)>, path: &Option<String>| {
@@ -65,12 +57,9 @@ impl Component {
                 .or_else(|| path.clone())
                 .unwrap_or_default()
         };
-        [
+        vec![
             ("basicAuth.username", username),
-            (
-                "basicAuth.passwordFile",
-                file(secret(&basic_auth.password), &basic_auth.password_file),
-            ),
+            ("basicAuth.passwordFile", file(secret(&basic.password), &basic.password_file)),
             (
                 "bearerTokenFile",
                 file(secret(&client.bearer_token_secret), &client.bearer_token_file),
@@ -79,7 +68,7 @@ impl Component {
             ("tlsCertFile", file(either(&tls.cert), &tls.cert_file)),
             ("tlsKeyFile", file(secret(&tls.key_secret), &tls.key_file)),
             ("tlsServerName", tls.server_name.clone().unwrap_or_default()),
-            (INSECURE, if tls.insecure_skip_verify { "true".to_owned() } else { String::new() }),
+            (INSECURE, if_true(tls.insecure_skip_verify)),
             ("oauth2.clientID", client_id),
             (
                 "oauth2.clientSecretFile",

@@ -24,23 +24,23 @@ type Data = BTreeMap<String, Vec<u8>>;
 
 impl Component {
     /// Returns the name of the Secret, if there is any credential.
-    pub(super) fn conceal_credentials(
+    pub(super) fn extract_credentials(
         &self,
         context: &mut Context,
         pod: &mut PodSpec,
         revision: &str,
     ) -> Option<String> {
-        self.warn_of_handlers(context, pod);
+        self.warn_about_handlers(context, pod);
         let mut values = Vec::new();
         let containers = pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten());
-        let concealed: Vec<_> =
-            containers.map(|container| (conceal(container, &mut values), container)).collect();
+        let rewritten: Vec<_> =
+            containers.map(|container| (extract(container, &mut values), container)).collect();
         if values.is_empty() {
             return None;
         }
         let data: Data = (0..).map(variable_name).zip(values.into_iter().map(Vec::from)).collect();
         let secret = self.credentials_secret(context, &data, revision);
-        for (numbers, container) in concealed.into_iter().filter(|(numbers, _)| !numbers.is_empty())
+        for (numbers, container) in rewritten.into_iter().filter(|(numbers, _)| !numbers.is_empty())
         {
             let variables = numbers.into_iter().map(variable_name);
             // First, as a variable can refer only to earlier ones.
@@ -52,7 +52,7 @@ impl Component {
     }
 
     /// The kubelet fills no Secret into a probe or a hook, so a credential there has to stay.
-    fn warn_of_handlers(&self, context: &mut Context, pod: &PodSpec) {
+    fn warn_about_handlers(&self, context: &mut Context, pod: &PodSpec) {
         let containers = || pod.containers.iter().chain(pod.init_containers.iter().flatten());
         let common = &self.common;
         let probes = containers()
@@ -122,8 +122,8 @@ fn variable_name(number: usize) -> String {
 }
 
 /// Adds the container's credentials to `values`, and returns the numbers of those that it now refers to.
-fn conceal(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usize> {
-    let mut concealer = Concealer {
+fn extract(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usize> {
+    let mut extractor = Extractor {
         defined: container.env.iter().flatten().map(|variable| variable.name.clone()).collect(),
         imports_variables: container.env_from.is_some(),
         secret_variables: BTreeSet::new(),
@@ -135,43 +135,43 @@ fn conceal(container: &mut Container, values: &mut Vec<String>) -> BTreeSet<usiz
         let hidden = match split_flag(argument) {
             Some((name, value)) => {
                 let start = argument.strip_suffix(value).unwrap_or_default();
-                format!("{start}{}", concealer.parts(value, in_setting(name, value)))
+                format!("{start}{}", extractor.parts(value, in_setting(name, value)))
             }
-            None => concealer.parts(argument, in_argument(&previous, argument)),
+            None => extractor.parts(argument, in_argument(&previous, argument)),
         };
         previous = std::mem::replace(argument, hidden);
     }
     // Backwards, so that a variable is known to be secret before it is met.
     for EnvVar { name, value, .. } in container.env.iter_mut().flatten().rev() {
         if let Some(value) = value {
-            *value = if concealer.secret_variables.contains(name) && !value.starts_with("file://") {
-                concealer.credential(value)
+            *value = if extractor.secret_variables.contains(name) && !value.starts_with("file://") {
+                extractor.credential(value)
             } else {
-                concealer.parts(value, in_setting(name, value))
+                extractor.parts(value, in_setting(name, value))
             };
         }
     }
-    concealer.used
+    extractor.used
 }
 
-struct Concealer<'a> {
+struct Extractor<'a> {
     defined: BTreeSet<String>,
     imports_variables: bool,
-    /// Those that stand where a credential does.
+    /// The variables that are used as credentials.
     secret_variables: BTreeSet<String>,
     values: &'a mut Vec<String>,
     used: BTreeSet<usize>,
 }
 
-impl Concealer<'_> {
+impl Extractor<'_> {
     fn parts(&mut self, value: &str, parts: Vec<Range<usize>>) -> String {
-        let (mut concealed, mut done) = (String::new(), 0);
+        let (mut rewritten, mut done) = (String::new(), 0);
         for part in parts {
-            concealed.extend(value.get(done..part.start));
+            rewritten.extend(value.get(done..part.start));
             done = part.end;
-            concealed.extend(value.get(part).map(|part| self.credential(part)));
+            rewritten.extend(value.get(part).map(|part| self.credential(part)));
         }
-        concealed + value.get(done..).unwrap_or_default()
+        rewritten + value.get(done..).unwrap_or_default()
     }
 
     /// Replaces all but the references in it.
@@ -183,7 +183,7 @@ impl Concealer<'_> {
         let is_variable = |name: &str| {
             self.imports_variables || self.defined.contains(name) || is_upper_case(name)
         };
-        let (mut concealed, mut text) = (String::new(), String::new());
+        let (mut rewritten, mut text) = (String::new(), String::new());
         for piece in pieces(credential, is_variable) {
             let reference = match piece {
                 Piece::Text(more) => {
@@ -196,9 +196,9 @@ impl Concealer<'_> {
                 }
                 Piece::Shard => SHARD,
             };
-            concealed.extend([&self.store(std::mem::take(&mut text)), reference]);
+            rewritten.extend([&self.store(std::mem::take(&mut text)), reference]);
         }
-        concealed + &self.store(text)
+        rewritten + &self.store(text)
     }
 
     fn store(&mut self, text: String) -> String {

@@ -6,8 +6,15 @@ use serde_json::json;
 
 use crate::config::Text;
 
-/// The flags that we generate, each of which gives way to an entry of `extraArgs` with its name.
-#[derive(Debug)]
+/// The flags for one server, without their prefix. An empty value leaves the flag out.
+pub type Row = Vec<(&'static str, String)>;
+
+/// A boolean as a value of a [`Row`].
+pub fn if_true(is_on: bool) -> String {
+    if is_on { "true".to_owned() } else { String::new() }
+}
+
+/// The generated flags. An entry of `extraArgs` replaces those with its name.
 pub struct Flags {
     generated: Vec<(String, String)>,
     extra: BTreeMap<String, String>,
@@ -50,6 +57,30 @@ impl Flags {
                 .iter()
                 .map(|value| if value.is_empty() { gap.to_owned() } else { item(value) });
             self.push(name, items.collect::<Vec<_>>().join(","));
+        }
+    }
+
+    /// A list of `name=value`.
+    pub fn pairs(&mut self, name: &str, pairs: &BTreeMap<String, Text>) {
+        self.list(name, pairs.iter().map(|(key, value)| format!("{key}={}", value.0)), "");
+    }
+
+    /// [`Self::set`] for each flag of `row`, under `prefix`.
+    pub fn set_row(&mut self, prefix: &str, row: Row) {
+        for (name, value) in row {
+            self.set(&format!("{prefix}.{name}"), value);
+        }
+    }
+
+    /// [`Self::list`] for each flag of `rows`, under `prefix`. `gaps` has the gaps that are not empty, by flag.
+    pub fn list_rows(&mut self, prefix: &str, rows: &[Row], gaps: &[(&str, &str)]) {
+        for (column, (name, _)) in rows.first().into_iter().flatten().enumerate() {
+            let gap = gaps.iter().find(|(flag, _)| flag == name).map_or("", |(_, gap)| gap);
+            self.list(
+                &format!("{prefix}.{name}"),
+                rows.iter().map(|row| row[column].1.clone()),
+                gap,
+            );
         }
     }
 

@@ -3,11 +3,13 @@
 use serde_json::Value;
 
 use super::Component;
-use crate::context::Context;
+use crate::{
+    context::Context,
+    version::{DEFAULT_TAG, Version},
+};
 
 /// Holds the version that the operator's variables asked for when the controller was last written.
-pub(super) const ASKED_ANNOTATION: &str = "portwarden.dev/asked-version";
-const DEFAULT_VERSION: &str = "v1.150.0";
+pub(super) const REQUESTED_ANNOTATION: &str = "portwarden.dev/asked-version";
 
 impl Component {
     /// The tag in the spec. Without one, running pods keep theirs until the operator's variables ask for another,
@@ -17,34 +19,29 @@ impl Component {
         if !written.is_empty() {
             return written.clone();
         }
-        let asked = self.asked_version(context);
+        let asked = self.requested_version(context);
         let running = self.names().iter().find_map(|name| context.running(self.mode, name));
         let kept = running.filter(|controller| {
-            let before = controller["metadata"]["annotations"][ASKED_ANNOTATION].as_str();
+            let before = controller["metadata"]["annotations"][REQUESTED_ANNOTATION].as_str();
             before.is_none_or(|before| before == asked)
         });
-        kept.and_then(|controller| self.running_tag(controller)).unwrap_or_else(|| {
-            match asked.as_str() {
-                "" => self
-                    .program
-                    .dialect
-                    .own_version
-                    .map_or_else(|| self.with_suffix(DEFAULT_VERSION), str::to_owned),
-                _ => asked,
-            }
-        })
+        match kept.and_then(|controller| self.running_tag(controller)) {
+            Some(tag) => tag,
+            None if !asked.is_empty() => asked,
+            None => self.with_suffix(self.program.dialect.own_version.unwrap_or(DEFAULT_TAG)),
+        }
     }
 
-    pub(super) fn asked_annotation(&self, context: &Context) -> String {
+    pub(super) fn requested_annotation(&self, context: &Context) -> String {
         if self.common.image.tag.0.is_empty() {
-            self.asked_version(context)
+            self.requested_version(context)
         } else {
             "spec".to_owned()
         }
     }
 
     /// Empty if no variable says.
-    fn asked_version(&self, context: &Context) -> String {
+    fn requested_version(&self, context: &Context) -> String {
         let [_, variable] = self.program.dialect.image_variables;
         let shared =
             context.observed.defaults.get("VM_METRICS_VERSION").filter(|_| self.is_native());
@@ -77,23 +74,8 @@ impl Component {
         format!("{}{repository}:{}", registry.unwrap_or_default(), self.tag(context))
     }
 
-    /// Whether its tag is known to be version 1.`minor` or later.
-    pub(super) fn is_at_least(&self, context: &Context, minor: u32) -> bool {
-        self.version(context).is_some_and(|version| version >= (1, minor))
-    }
-
-    /// Whether its tag is known to be a version before 1.`minor`.
-    pub(super) fn is_before(&self, context: &Context, minor: u32) -> bool {
-        self.version(context).is_some_and(|version| version < (1, minor))
-    }
-
-    fn version(&self, context: &Context) -> Option<(u32, u32)> {
-        let tag = self.tag(context);
-        let mut numbers = tag
-            .trim_start_matches('v')
-            .split(['.', '-'])
-            .map_while(|part| part.parse::<u32>().ok());
-        numbers.next().zip(numbers.next())
+    pub(super) fn version(&self, context: &Context) -> Version {
+        Version::guess(&self.tag(context))
     }
 
     /// The value of one of the operator's variables for this program, by the end of its name.

@@ -4,61 +4,12 @@ use std::net::IpAddr;
 
 use jsonptr::Token;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
-use portwarden_model::ListenAddress;
-use portwarden_workload::{Listener, Probe, Probes, Transport, variable_name};
+use portwarden_workload::{Listener, Probe, Probes, Transport};
 
-use super::{Component, Tls};
+use super::{Component, Port, Tls};
 use crate::{context::Context, spec::or};
 
-#[derive(Clone, Debug)]
-pub struct Port {
-    pub name: &'static str,
-    /// Its name in the Service.
-    pub service_name: &'static str,
-    pub protocol: Transport,
-    /// As written; the renderer says what is wrong with it.
-    pub address: String,
-    /// The field that decided the address.
-    pub field: String,
-    /// The number in the spec's own field, or the default. Upstream declares this one, whatever `extraArgs` say.
-    pub declared: String,
-    /// Whether the user wrote that number.
-    pub is_written: bool,
-    pub proxy_protocol: bool,
-}
-
-impl Port {
-    pub fn parsed(&self) -> Option<ListenAddress> {
-        self.address.parse().ok()
-    }
-
-    /// The number that the program binds; 0 if the address is refused.
-    pub fn number(&self) -> u16 {
-        self.parsed().map_or(0, |address| address.port().get())
-    }
-
-    pub(super) fn is_loopback(&self) -> bool {
-        self.parsed().is_some_and(|address| address.host().is_loopback())
-    }
-
-    pub(super) fn variable(&self) -> String {
-        format!("$({})", variable_name(self.name, "ADDRESS"))
-    }
-}
-
 impl Component {
-    pub(super) fn listen_on_main_port(&mut self, context: &Context) {
-        let dialect = self.program.dialect;
-        let default = self
-            .operator_default(context, "PORT")
-            .map_or_else(|| self.program.port.to_string(), str::to_owned);
-        let written = self.common.port.0.clone();
-        let proxy_protocol = self.flags.is_on("httpListenAddr.useProxyProtocol");
-        let port =
-            self.listen(dialect.port_name, dialect.listen_flag, ("port", &written), &default);
-        (port.service_name, port.proxy_protocol) = ("http", proxy_protocol);
-    }
-
     /// Adds a TCP port that the program learns from `flag`. An entry of `extraArgs` for that flag decides the
     /// address; otherwise the number in the spec's `field` does, or else `default`.
     pub fn listen(
@@ -90,18 +41,18 @@ impl Component {
     }
 
     /// Like [`Self::listen`], for a port that exists only when the field or the flag is given.
-    pub fn listen_if_asked(
+    pub fn listen_if_set(
         &mut self,
         name: &'static str,
         flag: &str,
         (field, written): (&str, &str),
     ) -> bool {
-        let is_asked =
+        let is_set =
             self.flags.get(flag).map_or(!written.is_empty(), |address| !address.is_empty());
-        if is_asked {
+        if is_set {
             self.listen(name, flag, (field, written), "");
         }
-        is_asked
+        is_set
     }
 
     pub(super) fn admin(&self) -> &Port {
@@ -140,7 +91,7 @@ impl Component {
         }
         let written =
             [&self.common.startup_probe, &self.common.readiness_probe, &self.common.liveness_probe];
-        let following = written.into_iter().flatten().filter(|probe| !stands_alone(probe));
+        let following = written.into_iter().flatten().filter(|probe| !has_own_handler(probe));
         if following
             .filter_map(|probe| probe.http_get.as_ref())
             .any(|get| get.host.is_some() || get.scheme.is_some())
@@ -148,7 +99,7 @@ impl Component {
             context.note(format!("a probe's host and scheme are not used without its port: they follow the address of {}", self.name));
         }
         let probe = |written: &Option<core::Probe>, by_default: bool| match written {
-            Some(written) if stands_alone(written) => None,
+            Some(written) if has_own_handler(written) => None,
             Some(written) => Some(self.probe(written.clone())),
             None => by_default.then(|| self.probe(core::Probe::default())),
         };
@@ -179,8 +130,8 @@ impl Component {
     }
 }
 
-/// Whether a probe says by itself what to run or dial.
-pub(super) fn stands_alone(probe: &core::Probe) -> bool {
+/// Whether a probe has its own command or port.
+pub(super) fn has_own_handler(probe: &core::Probe) -> bool {
     let ports = probe
         .http_get
         .iter()

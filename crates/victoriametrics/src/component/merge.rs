@@ -1,4 +1,4 @@
-//! Lays the user's patch over a generated object.
+//! Applies the user's patch to a generated object.
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ pub fn merge(base: &mut Value, patch: Value) {
             for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
                 match (merge_key(&name), &mut base[&name], value) {
                     (Some(key), Value::Array(items), Value::Array(patches)) => {
-                        merge_items(items, patches, key);
+                        merge_by(items, patches, |a, b| !b[key].is_null() && a[key] == b[key]);
                     }
                     (_, field, value) => merge(field, value),
                 }
@@ -31,20 +31,10 @@ fn merge_key(list: &str) -> Option<&'static str> {
     }
 }
 
-/// Each patch replaces the item with the same `key`, or else joins the list.
-pub fn merge_items(items: &mut Vec<Value>, patches: Vec<Value>, key: &str) {
+/// Each patch replaces the item that is the `same`, or else is appended.
+pub fn merge_by<T>(items: &mut Vec<T>, patches: Vec<T>, same: impl Fn(&T, &T) -> bool) {
     for patch in patches {
-        match items.iter_mut().find(|item| !patch[key].is_null() && item[key] == patch[key]) {
-            Some(item) => *item = patch,
-            None => items.push(patch),
-        }
-    }
-}
-
-/// Like [`merge_items`], for typed items.
-pub fn merge_by<T>(items: &mut Vec<T>, patches: Option<Vec<T>>, key: fn(&T) -> &String) {
-    for patch in patches.into_iter().flatten() {
-        match items.iter_mut().find(|item| key(item) == key(&patch)) {
+        match items.iter_mut().find(|item| same(item, &patch)) {
             Some(item) => *item = patch,
             None => items.push(patch),
         }

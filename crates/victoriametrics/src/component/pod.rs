@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::{
     Component,
-    listeners::stands_alone,
-    merge::{merge, merge_items},
+    listeners::has_own_handler,
+    merge::{merge, merge_by},
     reload::UPSTREAM_SIDECAR,
 };
-use crate::{context::Context, spec::or};
+use crate::{context::Context, program::Program, spec::or};
 
 const PRE_STOP_SECONDS: u32 = 15;
 const KUBERNETES_GRACE_SECONDS: i64 = 30;
@@ -38,11 +38,8 @@ impl Component {
             main["lifecycle"]["preStop"] = json!({"sleep": {"seconds": seconds}});
         }
         let mut volumes = self.volumes.clone();
-        merge_items(
-            &mut volumes,
-            common.volumes.iter().map(|volume| json!(volume)).collect(),
-            "name",
-        );
+        let written = common.volumes.iter().map(|volume| json!(volume)).collect();
+        merge_by(&mut volumes, written, |a, b| a["name"] == b["name"]);
         let mut pod = json!({
             "serviceAccountName": context.account(),
             "securityContext": common.security_context.as_ref().map(|both| &both.pod),
@@ -57,7 +54,7 @@ impl Component {
 
     fn main_container(&self, context: &Context) -> Value {
         let common = &self.common;
-        let own = |probe: &Option<Probe>| probe.clone().filter(stands_alone);
+        let own = |probe: &Option<Probe>| probe.clone().filter(has_own_handler);
         let mut container = json!({
             "name": self.program.container,
             "image": self.image(context),
@@ -92,13 +89,11 @@ impl Component {
                 .then_some(PRE_STOP_SECONDS);
         };
         if seconds > 0 && !fits(seconds) {
-            context.invalid(
-                format!("{}/preStopSleepSeconds", self.field),
-                format!(
-                    "a sleep of {seconds} s leaves none of the grace period of {grace} s to stop in"
-                ),
-                "raise terminationGracePeriodSeconds",
+            let message = format!(
+                "a sleep of {seconds} s leaves none of the grace period of {grace} s to stop in"
             );
+            let field = format!("{}/preStopSleepSeconds", self.field);
+            context.invalid(field, message, "raise terminationGracePeriodSeconds");
         }
         (seconds > 0).then_some(seconds)
     }
@@ -110,21 +105,17 @@ impl Component {
         if !self.common.use_default_resources.unwrap_or(by_default) {
             return resources;
         }
-        let sides = [
-            ("requests", "REQUEST", self.program.requests),
-            ("limits", "LIMIT", self.program.limits),
-        ];
-        for (index, (resource, suffix)) in
-            [("cpu", "CPU"), ("memory", "MEM")].into_iter().enumerate()
-        {
-            if sides.iter().all(|(side, ..)| resources[side][resource].is_null()) {
-                for (side, word, amounts) in sides {
-                    let amount = self
-                        .operator_default(context, &format!("RESOURCE_{word}_{suffix}"))
-                        .unwrap_or(amounts[index]);
-                    if amount != "unlimited" {
-                        resources[side][resource] = json!(amount);
-                    }
+        let Program { requests, limits, .. } = self.program;
+        let sides = [("requests", "REQUEST", requests), ("limits", "LIMIT", limits)];
+        for (index, resource, suffix) in [(0, "cpu", "CPU"), (1, "memory", "MEM")] {
+            if sides.iter().any(|(side, ..)| !resources[side][resource].is_null()) {
+                continue;
+            }
+            for (side, infix, amounts) in sides {
+                let amount = self.operator_default(context, &format!("RESOURCE_{infix}_{suffix}"));
+                let amount = amount.unwrap_or(amounts[index]);
+                if amount != "unlimited" {
+                    resources[side][resource] = json!(amount);
                 }
             }
         }

@@ -1,24 +1,19 @@
-//! How Portwarden's reloader stands in for upstream's.
+//! Replaces upstream's config reloader with Portwarden's.
 
 use jsonptr::Token;
 use k8s_openapi::api::core::v1::{Container, ResourceRequirements};
 use portwarden_workload::{Config, Confirm, Lowering, Reload, ReloaderAdditions};
 use serde_json::json;
 
-use super::{Component, config_secret_name, guards::Callers, merge::merge_by};
-use crate::context::Context;
+use super::{Component, auth::Access, config_secret_name, merge::merge_by};
+use crate::{context::Context, version::Feature};
 
 pub(super) const UPSTREAM_SIDECAR: &str = "config-reloader";
 pub(super) const ADDRESS_ARGUMENT: &str = "http.listenAddr";
-/// From this version on, vmagent, vmalert and vmauth all say whether they accepted a config.
-const REPORTS_RELOADS_SINCE: u32 = 100;
 
 impl Component {
     pub(super) fn reloader_address(&self) -> Option<&str> {
-        self.reloader
-            .config_reloader_extra_args
-            .get(ADDRESS_ARGUMENT)
-            .map(|address| address.0.as_str())
+        Some(&self.reloader.extra_args.get(ADDRESS_ARGUMENT)?.0)
     }
 
     pub(super) fn reloader_address_field(&self) -> String {
@@ -30,7 +25,7 @@ impl Component {
         &self,
         context: &mut Context,
         watch_volumes: Vec<String>,
-        callers: &Callers,
+        access: &Access,
         lowering: &mut Lowering,
     ) -> Option<Config> {
         let Some(files) = &self.files else {
@@ -42,16 +37,16 @@ impl Component {
             lowering.further_secrets.extend((index > 0).then(|| name.clone()));
             self.add_secret(context, name, data, files.holds_credentials);
         }
-        lowering.reloader = callers.reloader.clone();
+        lowering.reloader = access.reloader.clone();
         self.translate_reloader_fields(context, &mut lowering.reloader);
         let patch = self.sidecar_patch(context, &mut lowering.reloader);
-        let resources = patch.or_else(|| Some(self.reloader.config_reloader_resources.clone()));
+        let resources = patch.or_else(|| Some(self.reloader.resources.clone()));
         let reload = Reload {
             listener: Some(self.admin().name.to_owned()),
             path: Some(self.path("/-/reload")),
             confirm: self
                 .confirm(context)
-                .filter(|_| files.is_confirmed && callers.reloader_reads_metrics()),
+                .filter(|_| files.is_confirmed && access.reloader_reads_metrics()),
             watch_volumes,
             ..Reload::default()
         };
@@ -67,20 +62,16 @@ impl Component {
     }
 
     fn confirm(&self, context: &Context) -> Option<Confirm> {
-        // vmalert has always had its metric.
         let has_metric =
-            self.program.app == "vmalert" || !self.is_before(context, REPORTS_RELOADS_SINCE);
+            self.program.app == "vmalert" || self.version(context).may_have(Feature::ReloadMetric);
         let metric = self.program.reload_metric.filter(|_| has_metric)?;
-        Some(Confirm {
-            metric: metric.to_owned(),
-            listener: None,
-            path: Some(self.path("/metrics")),
-        })
+        let path = Some(self.path("/metrics"));
+        Some(Confirm { metric: metric.to_owned(), listener: None, path })
     }
 
     fn translate_reloader_fields(&self, context: &mut Context, additions: &mut ReloaderAdditions) {
         let mut proxy_protocol = self.admin().proxy_protocol;
-        for (name, value) in &self.reloader.config_reloader_extra_args {
+        for (name, value) in &self.reloader.extra_args {
             match name.as_str() {
                 // Ours listens on both IP families anyway.
                 ADDRESS_ARGUMENT | "enableTCP6" => {}
@@ -100,7 +91,7 @@ impl Component {
         }
         additions.args.extend(proxy_protocol.then(|| "--proxy-protocol".to_owned()));
         let choices = [
-            ("configReloaderImage", !self.reloader.config_reloader_image.is_empty()),
+            ("configReloaderImage", !self.reloader.image.is_empty()),
             ("useVMConfigReloader", self.reloader.uses_own_program.is_some()),
         ];
         for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {
@@ -110,12 +101,9 @@ impl Component {
 
     fn note_unused_reloader_fields(&self, context: &mut Context) {
         let choices = [
-            ("configReloaderExtraArgs", !self.reloader.config_reloader_extra_args.is_empty()),
-            ("configReloaderImage", !self.reloader.config_reloader_image.is_empty()),
-            (
-                "configReloaderResources",
-                self.reloader.config_reloader_resources != ResourceRequirements::default(),
-            ),
+            ("configReloaderExtraArgs", !self.reloader.extra_args.is_empty()),
+            ("configReloaderImage", !self.reloader.image.is_empty()),
+            ("configReloaderResources", self.reloader.resources != ResourceRequirements::default()),
         ];
         for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {
             context.note(format!("{field} is not used: {} has no config to reload", self.name));
@@ -132,19 +120,15 @@ impl Component {
         let (index, patch) =
             containers.find(|(_, container)| container.name == UPSTREAM_SIDECAR)?;
         let mut rest = Container { name: String::new(), ..patch.clone() };
-        merge_by(&mut additions.env, rest.env.take(), |variable| &variable.name);
-        merge_by(&mut additions.volume_mounts, rest.volume_mounts.take(), |mount| {
-            &mount.mount_path
+        let (env, mounts) = (rest.env.take(), rest.volume_mounts.take());
+        merge_by(&mut additions.env, env.unwrap_or_default(), |a, b| a.name == b.name);
+        merge_by(&mut additions.volume_mounts, mounts.unwrap_or_default(), |a, b| {
+            a.mount_path == b.mount_path
         });
         additions.security_context = rest.security_context.take();
         let resources = rest.resources.take();
-        for field in json!(rest)
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(field, _)| field)
-            .filter(|field| *field != "name")
-        {
+        let rest = json!(rest);
+        for (field, _) in rest.as_object()?.iter().filter(|(field, _)| *field != "name") {
             context.invalid(
                 format!("{}/containers/{index}/{field}", self.field),
                 "this cannot be changed on Portwarden's reloader",

@@ -4,8 +4,8 @@ use portwarden_model::ListenAddress;
 use portwarden_workload::{Fault, Mode, RELOADER_ADDRESS, RELOADER_LISTENER};
 use serde_json::{Value, json};
 
-use super::{Component, Tls, guards::Login, merge::merge, service::ADDITIONAL_LABEL};
-use crate::{API_VERSION, SECRET_REFERENCE, config::Child, context::Context};
+use super::{Component, Tls, auth::Login, merge::merge, service::ADDITIONAL_LABEL};
+use crate::{API_VERSION, config::Child, context::Context, names::SECRET_REFERENCE};
 
 /// The fields of an endpoint that exclude each other.
 const AUTHENTICATION: [&str; 5] =
@@ -56,30 +56,27 @@ impl Component {
 
     fn own_endpoint(&self, context: &mut Context, by_pod: bool, login: &Login) -> Option<Value> {
         let admin = self.admin();
-        let obstacle = match self.tls {
-            _ if admin.is_loopback() => Some("it listens on loopback"),
-            _ if admin.proxy_protocol => Some("it expects the PROXY protocol"),
-            Tls::Mutual if self.common.service_scrape_spec.is_empty() => {
-                Some("serviceScrapeSpec gives no client certificate")
+        let has_spec = !self.common.service_scrape_spec.is_empty();
+        let obstacle = match login {
+            _ if admin.is_loopback() => Some("it listens on loopback".to_owned()),
+            _ if admin.proxy_protocol => Some("it expects the PROXY protocol".to_owned()),
+            _ if has_spec => None,
+            _ if self.tls == Tls::Mutual => {
+                Some("serviceScrapeSpec gives no client certificate".to_owned())
             }
-            _ => None,
-        };
-        let obstacle = obstacle.map(str::to_owned).or_else(|| match login {
-            Login::Unknown(flag) if self.common.service_scrape_spec.is_empty() => {
+            Login::Unknown(flag) => {
                 Some(format!("its {flag} could not be looked up, and serviceScrapeSpec gives none"))
             }
             _ => None,
-        });
+        };
         if let Some(obstacle) = obstacle {
             context.note(format!("{} has no self-scrape: {obstacle}", self.name));
             return None;
         }
         let mut endpoint = json!({"port": if by_pod { admin.name } else { admin.service_name }, "path": self.path("/metrics")});
         if self.tls != Tls::Off {
-            merge(
-                &mut endpoint,
-                json!({"scheme": "https", "tlsConfig": {"insecureSkipVerify": true}}),
-            );
+            endpoint["scheme"] = json!("https");
+            endpoint["tlsConfig"] = json!({"insecureSkipVerify": true});
         }
         merge(&mut endpoint, self.scrape_login(context, login));
         Some(endpoint)

@@ -1,9 +1,9 @@
-//! What a flag of the program's container comes to, whether it is an argument, a variable or a file.
+//! The value of a flag of the program's container, whether it is an argument, a variable or a file.
 
 use std::path::Path;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume, VolumeMount};
-use portwarden_workload::{Input, secret_variable};
+use portwarden_workload::{Input, Projection, secret_variable};
 
 use super::{
     SHARD,
@@ -88,19 +88,10 @@ impl<'a> Settings<'a> {
         let below = Path::new(path).strip_prefix(&mount.mount_path).ok()?;
         let within = Path::new(mount.sub_path.as_deref().unwrap_or_default()).join(below);
         let volume = self.volumes.iter().find(|volume| volume.name == mount.name)?;
-        let secret = volume.secret.iter().filter_map(|source| {
-            Some((Input::secret(source.secret_name.as_deref()?), &source.items))
-        });
-        let config_map =
-            volume.config_map.iter().map(|source| (Input::config_map(&source.name), &source.items));
-        let projections =
-            volume.projected.iter().flat_map(|projected| projected.sources.iter().flatten());
-        let projected = projections.filter_map(|projection| projection.secret.as_ref());
-        let projected = projected.map(|source| (Input::secret(&source.name), &source.items));
-        secret.chain(config_map).chain(projected).find_map(|(input, items)| {
-            let key = match items {
-                Some(items) => &items.iter().find(|item| Path::new(&item.path) == within)?.key,
-                None => within.file_name()?.to_str()?,
+        Projection::all(volume).into_iter().find_map(|Projection { input, items }| {
+            let key = match items.as_slice() {
+                [] => within.file_name()?.to_str()?,
+                items => &items.iter().find(|item| Path::new(&item.path) == within)?.key,
             };
             self.key(&input, key)
         })
@@ -174,10 +165,7 @@ impl<'a> Settings<'a> {
     }
 
     fn key(&self, input: &Input, key: &str) -> Option<String> {
-        let data = match self.context.generated.get(&input.name) {
-            Some(generated) if *input == Input::secret(&input.name) => generated,
-            _ => &self.context.input(input)?.as_ref()?.data,
-        };
+        let data = &self.context.input_or_generated(input)??.data;
         Some(String::from_utf8_lossy(data.get(key)?).into_owned())
     }
 }

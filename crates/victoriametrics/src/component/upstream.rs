@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     Component, Port,
-    listeners::stands_alone,
+    listeners::has_own_handler,
     merge::merge,
     reload::{ADDRESS_ARGUMENT, UPSTREAM_SIDECAR},
 };
@@ -97,7 +97,7 @@ impl Component {
             "env": self.common.extra_envs,
             "volumeMounts": self.common.volume_mounts,
             "ports": self.ports.iter().map(declare).collect::<Vec<_>>(),
-            "readinessProbe": self.common.readiness_probe.clone().filter(stands_alone).map_or(generated, |probe| json!(probe)),
+            "readinessProbe": self.common.readiness_probe.clone().filter(has_own_handler).map_or(generated, |probe| json!(probe)),
         })
     }
 

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::{Component, merge};
 use crate::{
     config::SecretKey,
-    spec::{Claim, Labels, Storage},
+    spec::{Claim, Labels, Storage, or},
 };
 
-pub(super) const KEYS_VOLUME: &str = "credentials";
-pub(super) const KEYS_DIRECTORY: &str = "/etc/vm/credentials";
+const KEYS_VOLUME: &str = "credentials";
+const KEYS_DIRECTORY: &str = "/etc/vm/credentials";
 
 impl Component {
     /// Mounts a volume, whose `source` is such as `{"emptyDir": {}}`. The user's volume of that name replaces it,
@@ -27,26 +27,26 @@ impl Component {
         }
     }
 
-    /// Mounts a StatefulSet's claim, or else an `emptyDir`. Returns the mount.
+    /// Mounts a StatefulSet's claim at `path`, or else an `emptyDir` unless the user has a volume there. Returns the mount.
     pub fn store(
         &mut self,
         storage: Option<&Storage>,
-        default_name: &str,
+        volume: &str,
         path: &str,
-    ) -> &mut Value {
-        let claim = storage.and_then(|storage| {
-            storage.volume_claim_template.as_ref().filter(|_| storage.empty_dir.is_none())
-        });
-        let name = claim.map(|claim| claim.metadata.name.as_str()).filter(|name| !name.is_empty());
-        let name = name.unwrap_or(default_name);
-        if let Some(claim) = claim {
+    ) -> Option<&mut Value> {
+        if storage.is_none() && self.has_users_volume_at(path) {
+            return None;
+        }
+        let mut name = volume;
+        if let Some(Storage { volume_claim_template: Some(claim), empty_dir: None }) = storage {
+            name = or(&claim.metadata.name, volume);
             self.add_claim(name, claim);
         } else {
             let empty_dir =
                 storage.and_then(|storage| storage.empty_dir.clone()).unwrap_or_default();
             self.volumes.push(json!({"name": name, "emptyDir": empty_dir}));
         }
-        self.mounts.push_mut(json!({"name": name, "mountPath": path}))
+        Some(self.mounts.push_mut(json!({"name": name, "mountPath": path})))
     }
 
     /// Whether one of the user's own mounts holds `path`. Ours must not hide it.
@@ -110,30 +110,25 @@ impl Component {
 
     /// Mounts `secrets`, `configMaps` and the single keys, and returns the names of the first two's volumes.
     pub(super) fn mount_inputs(&mut self) -> Vec<String> {
-        let secrets = self.common.secrets.iter().map(|name| {
-            (
-                volume_name("secret", name),
-                format!("/etc/vm/secrets/{name}"),
-                json!({"secret": {"secretName": name}}),
-            )
-        });
-        let config_maps = self.common.config_maps.iter().map(|name| {
-            (
-                volume_name("configmap", name),
-                format!("/etc/vm/configs/{name}"),
-                json!({"configMap": {"name": name}}),
-            )
-        });
-        let inputs: Vec<_> = secrets.chain(config_maps).collect();
-        for (name, path, source) in &inputs {
-            self.mount(name, path, source.clone());
+        let mut volumes = Vec::new();
+        for name in self.common.secrets.clone() {
+            let (volume, source) =
+                (volume_name("secret", &name), json!({"secret": {"secretName": name}}));
+            self.mount(&volume, &format!("/etc/vm/secrets/{name}"), source);
+            volumes.push(volume);
+        }
+        for name in self.common.config_maps.clone() {
+            let (volume, source) =
+                (volume_name("configmap", &name), json!({"configMap": {"name": name}}));
+            self.mount(&volume, &format!("/etc/vm/configs/{name}"), source);
+            volumes.push(volume);
         }
         if !self.keys.is_empty() {
             let sources: Vec<_> = self.keys.values().collect();
             self.mount(KEYS_VOLUME, KEYS_DIRECTORY, json!({"projected": {"sources": sources}}));
         }
-        let is_mounted = |name: &String| self.volumes.iter().any(|volume| volume["name"] == *name);
-        inputs.into_iter().map(|(name, ..)| name).filter(is_mounted).collect()
+        volumes.retain(|name| self.volumes.iter().any(|volume| volume["name"] == *name));
+        volumes
     }
 
     /// The user's own volumes. As upstream, a change in one restarts nothing, unless the kubelet would never show it.

@@ -3,24 +3,25 @@
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::api::ObjectMeta;
 use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec, decode};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Component, SHARD};
+use super::{Component, SHARD, image::REQUESTED_ANNOTATION};
 use crate::context::Context;
 
 const SHARD_LABEL: &str = "shard-num";
 
-/// A `Workload`, and where its values stand in the resource.
-pub struct Stage {
+/// A `Workload`, and the fields of the resource behind it.
+pub struct Lowered {
     pub workload: Workload,
-    /// What to note on its controller.
-    pub annotations: [(&'static str, String); 1],
+    /// For its controller.
+    pub annotation: (&'static str, String),
     /// Pairs of JSON pointers: a part of the `Workload`, and the field behind it. The first that fits counts.
     origins: Vec<(String, String)>,
     field: String,
 }
 
-impl Stage {
+impl Lowered {
     /// The field of the resource behind a field of the `Workload`.
     pub fn origin(&self, pointer: &str) -> String {
         let is_within = |part: &str| {
@@ -32,39 +33,31 @@ impl Stage {
 }
 
 impl Component {
-    /// The names of its controllers.
-    pub fn names(&self) -> Vec<String> {
-        match self.shards {
-            Some(count) => (0..count).map(|shard| format!("{}-{shard}", self.name)).collect(),
-            None => vec![self.name.clone()],
-        }
-    }
-
     /// Adds the objects around the `Workload`s to `context`, and returns the `Workload`s.
     ///
     /// `revision` differs for each version of the spec.
-    pub fn lower(mut self, context: &mut Context, revision: &str) -> Vec<Stage> {
+    pub fn lower(mut self, context: &mut Context, revision: &str) -> Vec<Lowered> {
         self.enable_ipv6_if_needed(context);
-        self.guard_reloads(context);
+        self.require_reload_key(context);
         let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
         let template = self.template(context);
         let mut template: PodTemplateSpec = self.typed(context, &template);
         let pod = template.spec.get_or_insert_default();
         if let Some(program) = pod.containers.first_mut() {
-            self.limit_exposure(context, program);
+            self.mask_credentials(context, program);
         }
         let mut lowering = Lowering {
             selector: self.selector(context),
             brings_headless_service: true,
             brings_account: context.has_own_account(),
-            versioned_secret: self.conceal_credentials(context, pod, revision),
+            versioned_secret: self.extract_credentials(context, pod, revision),
             ..Lowering::default()
         };
-        let callers = self.callers(context, pod);
-        let config = self.config(context, inputs.clone(), &callers, &mut lowering);
+        let access = self.access(context, pod);
+        let config = self.config(context, inputs.clone(), &access, &mut lowering);
         live_volumes.extend(inputs);
         self.add_services(context);
-        self.add_self_scrape(context, &callers.scraper);
+        self.add_self_scrape(context, &access.scraper);
 
         let stateful = self.mode == Mode::StatefulSet;
         let spec = WorkloadSpec {
@@ -82,20 +75,18 @@ impl Component {
             ..WorkloadSpec::default()
         };
         let template = json!(template).to_string();
-        let stage = |(shard, name): (i32, String)| {
-            self.stage(context, name, shard, spec.clone(), &template)
-        };
-        (0..).zip(self.names()).map(stage).collect()
+        let lower = |(shard, name)| self.shard(context, name, shard, spec.clone(), &template);
+        (0..).zip(self.names()).map(lower).collect()
     }
 
-    fn stage(
+    fn shard(
         &self,
         context: &mut Context,
         name: String,
         shard: i32,
         mut spec: WorkloadSpec,
         template: &str,
-    ) -> Stage {
+    ) -> Lowered {
         let template = serde_json::from_str(&template.replace(SHARD, &shard.to_string()));
         spec.template = self.typed(context, &template.unwrap_or_default());
         if self.shards.is_some() {
@@ -112,19 +103,15 @@ impl Component {
             namespace: context.written_namespace.map(str::to_owned),
             ..ObjectMeta::default()
         };
-        Stage {
+        Lowered {
             workload: Workload { metadata, spec, status: None },
-            annotations: [(super::image::ASKED_ANNOTATION, self.asked_annotation(context))],
+            annotation: (REQUESTED_ANNOTATION, self.requested_annotation(context)),
             origins: self.origins(),
             field: self.field.clone(),
         }
     }
 
-    fn typed<T: serde::de::DeserializeOwned + Default>(
-        &self,
-        context: &mut Context,
-        json: &Value,
-    ) -> T {
+    fn typed<T: DeserializeOwned + Default>(&self, context: &mut Context, json: &Value) -> T {
         decode(json).unwrap_or_else(|error| {
             context.invalid(
                 &self.field,
@@ -136,23 +123,20 @@ impl Component {
     }
 
     fn origins(&self) -> Vec<(String, String)> {
-        let ports = self
-            .ports
-            .iter()
-            .enumerate()
-            .map(|(index, port)| (format!("/spec/listeners/{index}"), port.field.clone()));
-        let renamed = [
-            ("/spec/replicas", "replicaCount"),
-            ("/spec/disruptionBudget", "podDisruptionBudget"),
-            ("/spec/template/spec/volumes", "volumes"),
-            ("/spec/template/spec/initContainers", "initContainers"),
-        ];
-        let renamed =
-            renamed.map(|(part, field)| (part.to_owned(), format!("{}/{field}", self.field)));
-        let fixed = [
-            ("/spec/config/reloaderAddress".to_owned(), self.reloader_address_field()),
-            ("/metadata/name".to_owned(), "/metadata/name".to_owned()),
-        ];
-        ports.chain(renamed).chain(fixed).collect()
+        let mut origins = Vec::new();
+        for (index, port) in self.ports.iter().enumerate() {
+            origins.push((format!("/spec/listeners/{index}"), port.field.clone()));
+        }
+        for (part, field) in [
+            ("replicas", "replicaCount"),
+            ("disruptionBudget", "podDisruptionBudget"),
+            ("template/spec/volumes", "volumes"),
+            ("template/spec/initContainers", "initContainers"),
+        ] {
+            origins.push((format!("/spec/{part}"), format!("{}/{field}", self.field)));
+        }
+        origins.push(("/spec/config/reloaderAddress".to_owned(), self.reloader_address_field()));
+        origins.push(("/metadata/name".to_owned(), "/metadata/name".to_owned()));
+        origins
     }
 }

@@ -10,11 +10,13 @@ use super::{
     Child, Generated, Observed, Outcome, Parent, Verdict,
     child::Spec,
     emit::{Variables, emit},
-    field::Field,
+    field::{Field, bail},
     ledger::{Choice, Digest, Part},
+    prometheus,
     scope::{FilePolicy, Scope},
     select::{SelectorFields, Selectors},
 };
+use crate::version::Version;
 
 /// Keeps one child's credential files from filling the memory of every pod.
 const MAX_ASSET_BYTES: usize = 512 << 10;
@@ -64,7 +66,7 @@ impl<'a> Assembly<'a> {
         &mut self,
         build: impl FnOnce(&mut Scope<'a>) -> Result<T, Fault>,
     ) -> Result<Option<T>, Fault> {
-        let mut scope = Scope::new(self.parent, self.observed, self.parent.namespace);
+        let mut scope = self.observed.scope(self.parent, self.parent.namespace);
         let part = build(&mut scope)?;
         self.generated.wanted.append(&mut scope.wanted);
         self.generated.assets.append(&mut scope.assets);
@@ -77,7 +79,7 @@ impl<'a> Assembly<'a> {
         child: &'a Child,
         build: impl FnOnce(&'a Spec, &mut Scope<'a>) -> Result<T, Fault>,
     ) -> Option<T> {
-        let mut scope = Scope::new(self.parent, self.observed, &child.id.namespace);
+        let mut scope = self.observed.scope(self.parent, &child.id.namespace);
         scope.files = self.files;
         let part = match (&child.spec, &child.variable) {
             (Err(faults), _) => Err(Outcome::Refused(faults.clone())),
@@ -108,7 +110,7 @@ impl<'a> Assembly<'a> {
                 "its credentials and certificates do not fit the {} KiB that all children share",
                 MAX_ASSET_BYTES >> 10
             );
-            return Err(Field::spec().fault(message, "refer to fewer or smaller keys"));
+            bail!(Field::spec(), message, "refer to fewer or smaller keys");
         }
         self.asset_bytes += bytes;
         self.generated.assets.extend(std::mem::take(&mut scope.assets));
@@ -123,15 +125,15 @@ impl<'a> Assembly<'a> {
         });
     }
 
-    /// Puts forward the entries of a child that [`Self::child`] has just built. `access` stands for its credentials and
-    /// for what the parent allows it: once that changes, an earlier version of the child is of no more use.
+    /// Proposes the entries of a child that [`Self::child`] has just built. `access` identifies its credentials and
+    /// its permissions: once they change, an earlier version of the child must not be used.
     pub fn propose(&mut self, child: &'a Child, entries: &[Value], access: &[String]) {
-        let variables =
-            if child.variable.is_some() { Variables::Expanded } else { Variables::Literal };
+        let version = Version::of_tag(self.parent.image_tag);
+        self.generated.notes.extend(prometheus::note(&child.id, &child.extras, version));
         let assets = std::mem::take(&mut self.latest_assets);
         let part = Part::new(
             child.id.to_string(),
-            entries.iter().map(|entry| emit(&json!([entry]), variables)).collect(),
+            entries.iter().map(|entry| emit(&json!([entry]), child.variables())).collect(),
             Digest::of(child.uid.iter().chain(access).chain(&assets)),
             entries.iter().any(holds_credentials),
         );
@@ -139,7 +141,7 @@ impl<'a> Assembly<'a> {
     }
 
     /// Has the ledger choose among what was proposed, and returns the entries to [`Self::append`], each an item of
-    /// a YAML list. The parent's own share must be written by now, and may be replaced by its last accepted version.
+    /// a YAML list. The parent's own part must be written by now, and may be replaced by its last accepted version.
     pub fn choose(&mut self) -> Vec<(&'a Child, String)> {
         let own = self.generated.configs.values().cloned().collect();
         let own = Part::own(own, self.generated.quotes_credentials);
@@ -196,8 +198,7 @@ pub(crate) fn refuse_selected(
 
 /// Whether a config has a key under which the programs take credentials, or a URL with a password.
 fn holds_credentials(value: &Value) -> bool {
-    const ENDINGS: [&str; 10] = [
-        "authKey",
+    const ENDINGS: [&str; 9] = [
         "username",
         "password",
         "token",

@@ -2,47 +2,22 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use portwarden_model::ObjectRef;
 use portwarden_workload::Fault;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Kind, NODE_SELECTOR_ANNOTATION,
-    emit::find_variable,
+    ChildId, Kind,
+    emit::{Variables, find_variable},
     field::Field,
     prometheus::{self, Extra},
     rule::spec::RuleSpec,
     scrape::spec::{NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ServiceScrapeSpec, StaticScrapeSpec},
     user::spec::UserSpec,
 };
-use crate::read::{read, read_leniently};
-
-/// Names a [`Child`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ChildId {
-    /// Its kind.
-    pub kind: Kind,
-    /// Its namespace.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-}
-
-impl ChildId {
-    /// The same name, as findings give it.
-    pub fn reference(&self) -> ObjectRef {
-        ObjectRef::new(self.kind.as_str(), Some(&self.namespace), &self.name)
-    }
-}
-
-impl fmt::Display for ChildId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind.as_str(), self.namespace, self.name)
-    }
-}
+use crate::names::NODE_SELECTOR_ANNOTATION;
+use crate::read::{LENIENT, STRICT};
 
 /// A scrape, rule or user, read once for all the parents that may select it.
 pub struct Child {
@@ -113,16 +88,8 @@ impl Child {
         })
     }
 
-    pub(super) fn as_owner(&self) -> Option<OwnerReference> {
-        let kind = self.id.kind;
-        Some(OwnerReference {
-            api_version: format!("{}/{}", kind.group(), kind.version()),
-            kind: kind.as_str().to_owned(),
-            name: self.id.name.clone(),
-            uid: self.uid.clone()?,
-            controller: Some(true),
-            block_owner_deletion: None,
-        })
+    pub(super) fn variables(&self) -> Variables {
+        if self.variable.is_some() { Variables::Expanded } else { Variables::Literal }
     }
 }
 
@@ -155,23 +122,18 @@ struct Source<'a> {
 impl Source<'_> {
     fn read<S>(&mut self) -> Result<Box<S>, Vec<Fault>>
     where
-        S: Default + DeserializeOwned + JsonSchema + 'static,
+        S: DeserializeOwned + JsonSchema + 'static,
     {
-        #[derive(Deserialize, JsonSchema)]
-        struct Object<S> {
-            spec: Option<S>,
+        if !self.kind.is_prometheus() {
+            return STRICT.read_spec(self.json.get("spec")).map(Box::new);
         }
-        let object: Object<S> = if self.kind.is_prometheus() {
-            let json = prometheus::renamed(self.json);
-            // Where only the strict reading fails, each of its faults is a field that the twin lacks.
-            read(&json).or_else(|unknown| {
-                self.extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json)));
-                read_leniently(&json)
-            })?
-        } else {
-            read(self.json)?
-        };
-        Ok(Box::new(object.spec.unwrap_or_default()))
+        let json = prometheus::renamed(self.json);
+        // If only the strict reading fails, each of its faults is a field that only Prometheus has.
+        let spec = STRICT.read_spec(json.get("spec")).or_else(|unknown| {
+            self.extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json)));
+            LENIENT.read_spec(json.get("spec"))
+        });
+        spec.map(Box::new)
     }
 }
 

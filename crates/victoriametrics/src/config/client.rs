@@ -1,4 +1,4 @@
-//! The keys with which vmagent proves who it is, and checks whom it talks to.
+//! Authentication and TLS for a scrape.
 
 use portwarden_workload::Fault;
 use rustls::{
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     Authorization, BasicAuth, OAuth2, SecretKey, TlsConfig,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::compact,
     scope::Scope,
     syntax,
@@ -49,7 +49,7 @@ impl Client {
         }));
         if keys.as_object().is_some_and(|ways| ways.len() > 1) {
             let help = "keep one of the bearer token, `basicAuth`, `authorization` and `oauth2`";
-            return Err(field.fault("authenticates in more than one way", help));
+            bail!(field, "authenticates in more than one way", help);
         }
         keys["tls_config"] = tls(self.tls_config.as_ref(), scope, &field.at("tlsConfig"))?;
         Ok(keys)
@@ -63,9 +63,7 @@ fn basic_auth(auth: &BasicAuth, scope: &mut Scope, field: &Field) -> Result<Valu
     let password = scope.path(password, given(&auth.password_file), &field.at("password_file"))?;
     let username = username.filter(|name| !name.is_empty());
     if username.is_none() && password.is_some() {
-        return Err(field
-            .at("username")
-            .fault("is missing or empty", "refer to a Secret key that holds it"));
+        bail!(field.at("username"), "is missing or empty", "refer to a Secret key that holds it");
     }
     Ok(compact(json!({"username": username, "password_file": password})))
 }
@@ -76,7 +74,7 @@ fn authorization(auth: &Authorization, scope: &mut Scope, field: &Field) -> Resu
         scope.path(credentials, given(&auth.credentials_file), &field.at("credentialsFile"))?;
     if given(&auth.r#type).is_some_and(|scheme| !scheme.bytes().all(|byte| byte.is_ascii_graphic()))
     {
-        return Err(field.at("type").fault("is not one word", "write a scheme such as Bearer"));
+        bail!(field.at("type"), "is not one word", "write a scheme such as Bearer");
     }
     Ok(path
         .map(|path| compact(json!({"type": given(&auth.r#type), "credentials_file": path})))
@@ -116,9 +114,7 @@ fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<V
     let cert = scope.path(cert, given(&config.cert_file), &field.at("certFile"))?;
     let key = scope.path(key, given(&config.key_file), &field.at("keyFile"))?;
     if cert.is_some() != key.is_some() {
-        return Err(
-            field.fault("has only one of a client certificate and its key", "give both or neither")
-        );
+        bail!(field, "has only one of a client certificate and its key", "give both or neither");
     }
     Ok(compact(json!({
         "ca_file": scope.local_path(ca, given(&config.ca_file), &field.at("caFile"))?,

@@ -1,5 +1,6 @@
 //! The place of a value in its object.
 
+use crate::version::{Feature, Version};
 use std::fmt::Display;
 
 use jsonptr::Token;
@@ -38,7 +39,33 @@ impl Field {
     }
 }
 
-/// A string that says something: Helm charts write `""` for one that is left out.
+impl Version {
+    /// Refuses `what` unless this release may have the feature.
+    pub(super) fn require(self, feature: Feature, what: &str, field: &Field) -> Result<(), Fault> {
+        if self.may_have(feature) {
+            return Ok(());
+        }
+        let help = format!("remove it, or run {} or later", feature.since());
+        Err(field.fault(format!("{self} of the program does not know {what}"), help))
+    }
+
+    /// A check for the fields of `parent`: it takes a field's name, whether it is set, and its feature.
+    pub(super) fn gate(self, parent: &Field) -> impl Fn(&str, bool, Feature) -> Result<(), Fault> {
+        move |name, is_set, feature| {
+            if is_set { self.require(feature, "this field", &parent.at(name)) } else { Ok(()) }
+        }
+    }
+}
+
+/// Returns the [fault](Field::fault) of a field.
+macro_rules! bail {
+    ($field:expr, $message:expr, $help:expr $(,)?) => {
+        return Err($field.fault($message, $help))
+    };
+}
+pub(super) use bail;
+
+/// A string, unless it is empty: Helm charts write `""` for one that is left out.
 #[expect(clippy::ref_option, reason = "spares every caller an `as_deref`")]
 pub(super) fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())

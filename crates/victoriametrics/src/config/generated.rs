@@ -1,4 +1,4 @@
-//! What a generator answers.
+//! The output of a config generator.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,9 +6,8 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::Secret;
-use portwarden_workload::Fault;
 
-use super::{ChildId, Lookup, Proposal, Selectors};
+use super::{Lookup, Proposal, Selectors, Verdict};
 
 /// The config of one parent.
 #[derive(Clone, Default)]
@@ -31,58 +30,6 @@ pub struct Generated {
     pub(super) assets: BTreeMap<String, String>,
 }
 
-/// What became of one child.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    /// Which child.
-    pub child: ChildId,
-    /// The generation that was judged.
-    pub generation: Option<i64>,
-    /// The judgement.
-    pub outcome: Outcome,
-}
-
-/// The judgements of a [`Verdict`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It is in the config.
-    Applied,
-    /// It is skipped for these faults of its own.
-    Refused(Vec<Fault>),
-    /// The program rejects it.
-    Rejected {
-        /// What a pod said.
-        reason: String,
-        /// Whether its last accepted version stays in the config.
-        keeps_last: bool,
-    },
-    /// It is held back while the child that the program rejects is being found.
-    Waiting,
-    /// This parent does not run its like, for the reason given.
-    LeftOut(String),
-    /// It is skipped since it depends on something that was not looked up.
-    Unknown,
-}
-
-impl Outcome {
-    /// Why the child will not be in the config as it stands, unless it will.
-    pub fn obstacle(&self) -> Option<String> {
-        match self {
-            Self::Applied | Self::Waiting => None,
-            Self::Rejected { reason, keeps_last: false } | Self::LeftOut(reason) => {
-                Some(reason.clone())
-            }
-            Self::Rejected { reason, keeps_last: true } => {
-                Some(format!("{reason}; its last accepted version stays in use"))
-            }
-            Self::Refused(faults) => {
-                Some(faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
-            }
-            Self::Unknown => Some("something that it refers to could not be looked up".to_owned()),
-        }
-    }
-}
-
 impl Generated {
     /// Every file by its name, as the program sees it.
     pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -98,8 +45,7 @@ impl Generated {
 /// Leaves out the contents, which may be secret.
 impl fmt::Debug for Generated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut generated = f.debug_struct("Generated");
-        generated
+        f.debug_struct("Generated")
             .field("wanted", &self.wanted)
             .field("verdicts", &self.verdicts)
             .finish_non_exhaustive()

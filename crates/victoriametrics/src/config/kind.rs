@@ -1,9 +1,15 @@
-//! The kinds that a parent selects.
+//! The kinds that a parent selects, and the names of their objects.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use portwarden_model::ObjectRef;
+use strum::IntoStaticStr;
 
 use crate::API_GROUP;
 
-/// The kinds of [`Child`](super::Child). The last five are only recognised, so that a parent can say that it lacks them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// The kinds of [`Child`](super::Child). The last five are only recognised, so that a parent can report them as unsupported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
 #[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
 pub enum Kind {
     ServiceMonitor,
@@ -45,23 +51,7 @@ impl Kind {
 
     /// The object's `kind`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ServiceMonitor => "ServiceMonitor",
-            Self::PodMonitor => "PodMonitor",
-            Self::PrometheusRule => "PrometheusRule",
-            Self::VMServiceScrape => "VMServiceScrape",
-            Self::VMPodScrape => "VMPodScrape",
-            Self::VMNodeScrape => "VMNodeScrape",
-            Self::VMStaticScrape => "VMStaticScrape",
-            Self::VMProbe => "VMProbe",
-            Self::VMRule => "VMRule",
-            Self::VMUser => "VMUser",
-            Self::VMScrapeConfig => "VMScrapeConfig",
-            Self::VMAlertmanagerConfig => "VMAlertmanagerConfig",
-            Self::Probe => "Probe",
-            Self::ScrapeConfig => "ScrapeConfig",
-            Self::AlertmanagerConfig => "AlertmanagerConfig",
-        }
+        self.into()
     }
 
     /// What the names of a parent's selectors for it start with: `rule` for `ruleSelector`.
@@ -117,5 +107,40 @@ impl Kind {
     /// Whether Portwarden provides its CRD.
     pub(crate) fn has_own_definition(self) -> bool {
         !self.is_prometheus() && self.is_supported()
+    }
+}
+
+/// Names a [`Child`](super::Child).
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChildId {
+    /// Its kind.
+    pub kind: Kind,
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl ChildId {
+    /// The same name, as findings give it.
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef::new(self.kind.as_str(), Some(&self.namespace), &self.name)
+    }
+
+    pub(super) fn owner_reference(&self, uid: &str) -> OwnerReference {
+        OwnerReference {
+            api_version: format!("{}/{}", self.kind.group(), self.kind.version()),
+            kind: self.kind.as_str().to_owned(),
+            name: self.name.clone(),
+            uid: uid.to_owned(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        }
+    }
+}
+
+impl fmt::Display for ChildId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind.as_str(), self.namespace, self.name)
     }
 }

@@ -8,13 +8,14 @@
 //! pods' reports ─learn─▶ Ledger ─choose─▶ Proposal, config ─record─▶ Ledger, stored before the config
 //! ```
 //!
-//! The parent's own share is a part like a child's, so that a fault in it keeps no child's change from the pods. But no
-//! config can do without it, so it is a suspect only if an accepted version can stand in.
+//! The parent's own settings are a part too, so that a fault in them does not block the children's changes. But every
+//! config needs that part, so it is a suspect only if there is an accepted version to fall back on.
 //!
 //! An empty ledger chooses everything, so `render` publishes what the operator tries first.
 
 mod inherit;
 mod part;
+mod record;
 mod retry;
 mod step;
 mod storage;
@@ -26,13 +27,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::part::{Digest, Part};
 pub use self::witness::{Pods, Witness};
-use self::{part::OWN, retry::Circumstances, step::Step, witness::Answer};
+use self::{part::OWN, step::Step, witness::Answer};
 use super::Outcome;
 
-/// A pod may accept a config after newer ones were published. So many are remembered.
-const MAX_OFFERS: usize = 16;
-
-/// What one parent's program has made of its children. It has no `Debug`, as it holds credentials.
+/// Which parts one parent's program has accepted and rejected. It has no `Debug`, as it holds credentials.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
     /// Each part that is accepted or on offer, by its version.
@@ -44,7 +42,7 @@ pub struct Ledger {
     offers: Vec<Offer>,
     step: Step,
     circumstances: Circumstances,
-    /// Whether `accepted` began as all that some pods were given whose reports we cannot read.
+    /// Whether `accepted` was taken from the config of pods whose reports cannot be read.
     is_inherited: bool,
 }
 
@@ -53,6 +51,23 @@ struct Rejection {
     reason: String,
     /// Whether it is to be tried again, as the circumstances have changed.
     is_stale: bool,
+}
+
+/// What a verdict may depend on besides the part itself, as last seen.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Circumstances {
+    /// The parent's own part of the config.
+    own: Digest,
+    /// The parts that the children ask for.
+    wanted: Digest,
+    /// The revisions of the pods.
+    revisions: Digest,
+    /// The same, when no rollout was under way.
+    settled_revisions: Digest,
+    /// The files that the parent mounts, while something is rejected.
+    mounts: Option<Digest>,
+    /// When the pods are sure to have those files.
+    mounted_at: Option<i64>,
 }
 
 /// A config that was published.
@@ -66,12 +81,12 @@ struct Offer {
     changes: BTreeSet<Digest>,
 }
 
-/// All that a parent's children ask for, and what of that is new in its config.
+/// The parts that a parent's children want, and which of them are new in its config.
 #[derive(Clone)]
 pub struct Proposal {
-    /// Stands for the parent's own share of the config.
+    /// The version of the parent's own part.
     own: Digest,
-    /// That share, and then the children's.
+    /// That part, and then the children's.
     parts: Vec<Part>,
     changes: BTreeSet<Digest>,
     mounts: Vec<Digest>,
@@ -90,12 +105,12 @@ impl Ledger {
         self.offers.is_empty()
     }
 
-    /// The configs on which the pods' word matters.
+    /// The configs whose reports matter.
     pub fn configs(&self) -> impl Iterator<Item = &str> {
         self.offers.iter().map(|offer| offer.config.as_str())
     }
 
-    /// Takes in what the pods say of the published configs.
+    /// Applies the pods' reports on the published configs.
     pub fn learn(&mut self, pods: &Pods) {
         let superseded = self.offers.split_last().map_or(&[][..], |(_, earlier)| earlier);
         let is_run = |offer: &Offer| pods.run(&offer.config);
@@ -103,20 +118,20 @@ impl Ledger {
             self.accept(index);
         }
         let Some(offer) = self.offers.last() else { return };
-        // A crash leads back to the accepted parts, which must not rob pods that serve.
-        let heeds_crashes = !pods.is_serving || self.is_inherited && pods.are_silent();
-        let crash = || pods.crash(&offer.config, offer.published_at).filter(|_| heeds_crashes);
+        // A crash rolls back to the accepted parts, which must not remove config from serving pods.
+        let counts_crashes = !pods.is_serving || self.is_inherited && pods.are_silent();
+        let crash = || pods.crash(&offer.config, offer.published_at).filter(|_| counts_crashes);
         let Some(answer) = pods.answer(&offer.config).or_else(crash) else { return };
         let children = offer.changes.iter().filter_map(|version| self.parts.get(version));
         let suspects = children.filter(|part| part.child != OWN || self.accepted.contains_key(OWN));
         let changes: BTreeMap<_, _> =
             suspects.map(|part| (part.child.clone(), part.version)).collect();
-        // A new pod template may lack what the stand-in needs, such as a variable, and have what the new share needs.
+        // A new pod template may lack what the old part needs, such as a variable, and have what the new one needs.
         if answer == Answer::Accepted
             && self.step == Step::Everything
             && changes.is_empty()
             && pods.crash(&offer.config, offer.published_at).is_some()
-            && self.pardon_own()
+            && self.rejected.remove(&self.circumstances.own).is_some()
         {
             self.step = Step::Blameless;
             return;
@@ -150,17 +165,17 @@ impl Ledger {
         }
     }
 
-    /// Decides on the parent's own share, and on each of `children` in their order.
+    /// Decides on the parent's own part, and on each of `children` in their order.
     pub(super) fn choose(&self, own: &Part, children: Vec<Part>) -> (Part, Vec<Choice>, Proposal) {
         let parts: Vec<_> = [own.clone()].into_iter().chain(children).collect();
         let is_untried = |part: &&Part| {
             self.accepted.get(&part.child) != Some(&part.version)
                 && self.rejected.get(&part.version).is_none_or(|rejection| rejection.is_stale)
         };
-        let stand_in = self.last_accepted(own).filter(|_| self.step != Step::Bare);
-        let candidates = parts.iter().skip(usize::from(stand_in.is_none()));
+        let fallback = self.last_accepted(own).filter(|_| self.step != Step::Bare);
+        let candidates = parts.iter().skip(usize::from(fallback.is_none()));
         let mut changes = self.step.pick(candidates.filter(is_untried).collect());
-        if stand_in.is_none() && self.accepted.get(OWN) != Some(&own.version) {
+        if fallback.is_none() && self.accepted.get(OWN) != Some(&own.version) {
             changes.insert(own.version);
         }
         let choose = |wanted: &Part| {
@@ -180,42 +195,13 @@ impl Ledger {
             Choice { part: part.cloned(), outcome }
         };
         let choices = parts.iter().skip(1).map(choose).collect();
-        let share = stand_in.filter(|_| !changes.contains(&own.version)).unwrap_or(own).clone();
+        let share = fallback.filter(|_| !changes.contains(&own.version)).unwrap_or(own).clone();
         (share, choices, Proposal { own: own.version, parts, changes, mounts: Vec::new() })
     }
 
     fn last_accepted(&self, wanted: &Part) -> Option<&Part> {
         let accepted = self.parts.get(self.accepted.get(&wanted.child)?)?;
-        accepted.may_stand_in_for(wanted).then_some(accepted)
-    }
-
-    /// Notes that the config made from `proposal` is about to be published under the hash `config`.
-    pub fn record(&mut self, proposal: &Proposal, config: String, now: i64) {
-        let published = self.offers.last().filter(|offer| offer.config == config);
-        let published_at = published.map_or(now, |offer| offer.published_at);
-        self.offers.retain(|offer| offer.config != config);
-        self.offers.push(Offer { config, published_at, changes: proposal.changes.clone() });
-        self.offers.drain(..self.offers.len().saturating_sub(MAX_OFFERS));
-        self.parts.extend(proposal.parts.iter().map(|part| (part.version, part.clone())));
-        self.forget_all_but(&proposal.parts);
-        self.note_proposal(proposal, now);
-    }
-
-    /// Drops what can never be published again, so that a deleted child or an old password leaves no trace.
-    fn forget_all_but(&mut self, wanted: &[Part]) {
-        let wanted: BTreeMap<_, _> = wanted.iter().map(|part| (&part.child, part)).collect();
-        let offered = self.offers.iter().flat_map(|offer| &offer.changes);
-        let in_use: BTreeSet<_> = offered.chain(self.accepted.values()).collect();
-        self.parts.retain(|version, part| {
-            in_use.contains(version)
-                && wanted.get(&part.child).is_some_and(|wanted| part.may_stand_in_for(wanted))
-        });
-        self.accepted.retain(|_, version| self.parts.contains_key(version));
-        for offer in &mut self.offers {
-            offer.changes.retain(|version| self.parts.contains_key(version));
-        }
-        let versions: BTreeSet<_> = wanted.values().map(|part| part.version).collect();
-        self.rejected.retain(|version, _| versions.contains(version));
+        accepted.may_replace(wanted).then_some(accepted)
     }
 }
 

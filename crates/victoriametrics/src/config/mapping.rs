@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-/// Drops the keys of a mapping that say nothing: nulls, and empty lists and mappings.
+/// Drops the empty values of a mapping: nulls, and empty lists and mappings.
 pub(crate) fn compact(mut value: Value) -> Value {
     if let Value::Object(entries) = &mut value {
         entries.retain(|_, value| match value {
@@ -17,9 +17,11 @@ pub(crate) fn compact(mut value: Value) -> Value {
 
 /// The keys of several mappings, [`compact`]ed.
 pub(super) fn join(parts: impl IntoIterator<Item = Value>) -> Value {
-    let entries = parts.into_iter().flat_map(|part| match compact(part) {
-        Value::Object(entries) => entries,
-        _ => Map::new(),
-    });
-    Value::Object(entries.collect())
+    let mut joined = Map::new();
+    for part in parts {
+        if let Value::Object(mut entries) = compact(part) {
+            joined.append(&mut entries);
+        }
+    }
+    Value::Object(joined)
 }

@@ -1,34 +1,19 @@
-//! What a generator is told.
+//! The input of a config generator.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use portwarden_workload::{Contents, Input};
+use portwarden_workload::Contents;
 
-use super::{Child, Ledger};
+use super::{
+    Backend, Child, Ledger, Lookup, Parent,
+    scope::{FilePolicy, Scope},
+};
+use crate::version::Version;
 
-/// The object whose program will read the files.
-#[derive(Clone, Copy, Debug)]
-pub struct Parent<'a> {
-    /// Its namespace.
-    pub namespace: &'a str,
-    /// Its name.
-    pub name: &'a str,
-    /// The tag of the program's image. One that is no version may be any release.
-    pub image_tag: &'a str,
-    /// The directory in which the program finds the files.
-    pub directory: &'a str,
-    /// Where the program has the volumes that its spec mounts.
-    pub mount_paths: &'a [&'a str],
-}
-
-impl<'a> Parent<'a> {
-    /// One for a task that names no file.
-    pub fn without_files(namespace: &'a str, name: &'a str, image_tag: &'a str) -> Self {
-        Self { namespace, name, image_tag, directory: "", mount_paths: &[] }
-    }
-}
-
-/// What is known of the cluster.
+/// What is known of the cluster. It has no `Debug`, as the entropy gives away new passwords.
 #[derive(Clone, Default)]
 pub struct Observed {
     /// The children that a parent may select, in any order.
@@ -46,33 +31,20 @@ pub struct Observed {
     pub ledger: Ledger,
 }
 
-/// Leaves out the entropy, which gives away the new passwords.
-impl fmt::Debug for Observed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut observed = f.debug_struct("Observed");
-        observed
-            .field("children", &self.children)
-            .field("inputs", &self.inputs)
-            .finish_non_exhaustive()
+impl Observed {
+    /// What an object in `namespace` may read of it.
+    pub(super) fn scope<'a>(&'a self, parent: &'a Parent<'a>, namespace: &'a str) -> Scope<'a> {
+        Scope {
+            parent,
+            inputs: &self.inputs,
+            backends: &self.backends,
+            entropy: self.entropy,
+            namespace,
+            version: Version::of_tag(parent.image_tag),
+            files: FilePolicy::default(),
+            wanted: BTreeSet::new(),
+            assets: BTreeMap::new(),
+            incomplete: false,
+        }
     }
-}
-
-/// A Secret or ConfigMap of some namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Lookup {
-    /// Its namespace.
-    pub namespace: String,
-    /// Its kind and name.
-    pub input: Input,
-}
-
-/// A component as a VMUser's `crd` names it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Backend {
-    /// Such as `VMSingle` or `VMCluster/vmselect`.
-    pub kind: String,
-    /// The namespace of the object.
-    pub namespace: String,
-    /// The name of the object.
-    pub name: String,
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 /// The value of `text`, or what is wrong with it in words that quote none of it.
 ///
-/// Go reads a bare scalar into a string letter for letter. So a number such as `1.10` or `010` stays as it is
+/// Go reads an unquoted scalar into a string verbatim. So a number such as `1.10` or `010` stays as it is
 /// written, and below the `text_keys` so does every other scalar, such as `no`.
 pub(crate) fn parse_yaml(text: &str, text_keys: &[&str]) -> Result<Value, String> {
     let document = Document::parse(text).map_err(|error| {

@@ -1,45 +1,41 @@
 //! The fields that only Prometheus' kinds have.
 //!
-//! A chart writes its monitor for Prometheus, so no such field costs the whole object. One with an equivalent is
-//! honoured, and the others are named in a note.
+//! A chart writes its monitor for Prometheus, so such a field does not refuse the object. One with an equivalent is
+//! translated, and the others are named in a note.
 
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
-use super::{Child, Parent, Text, field::Field, syntax, version::Version};
-
-/// Where Prometheus' operator mounts its `secrets` and `configMaps`, and where a VMAgent has them.
-pub(super) const DIRECTORIES: [(&str, &str); 2] = [
-    ("/etc/prometheus/secrets/", "/etc/vm/secrets/"),
-    ("/etc/prometheus/configmaps/", "/etc/vm/configs/"),
-];
+use super::{
+    ChildId, Text,
+    field::{Field, bail},
+    syntax,
+};
+use crate::version::{Feature, Version};
 
 const CREDENTIALS: [&str; 4] = ["bearer_token_file", "basic_auth", "authorization", "oauth2"];
 
-/// A field that the VictoriaMetrics twin of its kind lacks.
+/// A field that the equivalent VictoriaMetrics kind does not have.
 pub(super) struct Extra {
-    /// The fault that the twin would have for it.
+    /// The fault that the VictoriaMetrics kind would have for it.
     unknown: Fault,
     value: Value,
 }
 
-/// What an [`Extra`] does.
-enum Effect<'a> {
+/// What an [`Extra`] becomes in the config.
+enum Mapping {
     /// Sets this key of its jobs or its group, in the releases that have it.
-    Set {
-        key: &'a [&'a str],
-        since: u32,
-    },
-    /// Keeps some hosts from the proxy, which vmagent cannot.
+    Set(&'static [&'static str], Option<Feature>),
+    /// Exempts some hosts from the proxy, which vmagent cannot do.
     BypassesProxy {
         in_oauth2: bool,
     },
     /// Is part of the selector, which would take more targets without it.
     Selects,
-    None,
+    Ignored,
 }
 
-/// Gives a field whose equivalent is another field that one's name.
+/// Renames `serviceDiscoveryRole` to its VictoriaMetrics equivalent.
 pub(super) fn renamed(json: &Value) -> Value {
     let mut json = json.clone();
     if let Some(spec) = json.get_mut("spec").and_then(Value::as_object_mut)
@@ -56,8 +52,8 @@ impl Extra {
         Self { value: object.pointer(&unknown.field).cloned().unwrap_or_default(), unknown }
     }
 
-    /// The index of the endpoint or group that it is in, and its effect there.
-    fn effect(&self) -> (Option<usize>, Effect<'static>) {
+    /// The index of the endpoint or group that it is in, and its mapping there.
+    fn mapping(&self) -> (Option<usize>, Mapping) {
         let steps: Vec<_> = self.unknown.field.split('/').skip(2).collect();
         let (index, steps) = match steps.as_slice() {
             ["endpoints" | "podMetricsEndpoints" | "groups", index, rest @ ..] => {
@@ -65,21 +61,28 @@ impl Extra {
             }
             steps => (None, steps),
         };
-        let set = |key, since| Effect::Set { key, since };
-        let effect = match (index, steps) {
-            (None, ["labelLimit"]) => set(&["label_limit"], 121),
-            (None, ["bodySizeLimit"]) => set(&["max_scrape_size"], 102),
-            (Some(_), ["query_offset"]) => set(&["eval_delay"], 95),
-            (Some(_), ["tlsConfig", "minVersion"]) => set(&["tls_config", "min_version"], 0),
-            (Some(_), ["oauth2", "tlsConfig", "minVersion"]) => {
-                set(&["oauth2", "tls_config", "min_version"], 0)
+        let mapping = match (index, steps) {
+            (None, ["labelLimit"]) => Mapping::Set(&["label_limit"], Some(Feature::LabelLimit)),
+            (None, ["bodySizeLimit"]) => {
+                Mapping::Set(&["max_scrape_size"], Some(Feature::MaxScrapeSize))
             }
-            (Some(_), ["noProxy"]) => Effect::BypassesProxy { in_oauth2: false },
-            (Some(_), ["oauth2", "noProxy"]) => Effect::BypassesProxy { in_oauth2: true },
-            (None, ["selector", ..]) => Effect::Selects,
-            _ => Effect::None,
+            (Some(_), ["query_offset"]) => Mapping::Set(&["eval_delay"], Some(Feature::EvalDelay)),
+            (Some(_), ["tlsConfig", "minVersion"]) => {
+                Mapping::Set(&["tls_config", "min_version"], None)
+            }
+            (Some(_), ["oauth2", "tlsConfig", "minVersion"]) => {
+                Mapping::Set(&["oauth2", "tls_config", "min_version"], None)
+            }
+            (Some(_), ["noProxy"]) => Mapping::BypassesProxy { in_oauth2: false },
+            (Some(_), ["oauth2", "noProxy"]) => Mapping::BypassesProxy { in_oauth2: true },
+            (None, ["selector", ..]) => Mapping::Selects,
+            _ => Mapping::Ignored,
         };
-        (index, effect)
+        (index, mapping)
+    }
+
+    fn is_mapped(&self, version: Version) -> bool {
+        matches!(self.mapping().1, Mapping::Set(_, feature) if feature.is_none_or(|feature| version.may_have(feature)))
     }
 
     /// Its value as the program writes `key`. `None` for one that sets no limit.
@@ -90,7 +93,7 @@ impl Extra {
         Ok(match key {
             ["label_limit"] => match text.0.parse::<u32>() {
                 Ok(limit) => (limit > 0).then_some(json!(limit)),
-                Err(_) => return Err(field.fault("must be a whole number, 0 or more", "write one")),
+                Err(_) => bail!(field, "must be a whole number, 0 or more", "write one"),
             },
             ["max_scrape_size"] => {
                 let bytes = bytes(&text.0)
@@ -101,7 +104,7 @@ impl Extra {
             _ if ["TLS10", "TLS11", "TLS12", "TLS13"].contains(&text.0.as_str()) => {
                 Some(json!(text))
             }
-            _ => return Err(field.fault("is not a version of TLS", "write TLS12 or TLS13")),
+            _ => bail!(field, "is not a version of TLS", "write TLS12 or TLS13"),
         })
     }
 }
@@ -118,30 +121,31 @@ fn bytes(size: &str) -> Option<f64> {
 }
 
 /// Adds the equivalents of `extras` to an object's jobs or groups.
-pub(super) fn honour(
+pub(super) fn apply(
     extras: &[Extra],
     mut entries: Vec<Value>,
     version: Version,
 ) -> Result<Vec<Value>, Fault> {
     for extra in extras {
-        let (index, effect) = extra.effect();
+        let (index, mapping) = extra.mapping();
         let concerned = entries.iter_mut().enumerate();
         for (_, entry) in concerned.filter(|(place, _)| index.is_none_or(|index| index == *place)) {
-            match effect {
-                Effect::Set { key, since } if version >= Version(since) => {
+            match mapping {
+                Mapping::Set(key, _) if extra.is_mapped(version) => {
                     if let Some(value) = extra.converted(key)? {
                         *key.iter().fold(entry, |entry, step| &mut entry[*step]) = value;
                     }
                 }
-                Effect::BypassesProxy { in_oauth2 }
+                Mapping::BypassesProxy { in_oauth2 }
                     if shows_proxy_credentials(entry, in_oauth2) =>
                 {
-                    return Err(Field(extra.unknown.field.clone()).fault(
+                    bail!(
+                        Field(extra.unknown.field.clone()),
                         "has no equivalent, so credentials for these hosts would go through the proxy",
-                        "scrape these hosts from an endpoint without `proxyUrl`",
-                    ));
+                        "scrape these hosts from an endpoint without `proxyUrl`"
+                    );
                 }
-                Effect::Selects => return Err(extra.unknown.clone()),
+                Mapping::Selects => return Err(extra.unknown.clone()),
                 _ => {}
             }
         }
@@ -156,13 +160,9 @@ fn shows_proxy_credentials(job: &Value, in_oauth2: bool) -> bool {
     job.get("proxy_url").is_some() && CREDENTIALS.iter().any(|key| job.get(key).is_some())
 }
 
-/// Names the fields of a child that its parent's program has no equivalent for, if any.
-pub(super) fn note(child: &Child, parent: &Parent) -> Option<String> {
-    let version = Version::of_tag(parent.image_tag);
-    let unused = child.extras.iter().filter(
-        |extra| !matches!(extra.effect().1, Effect::Set { since, .. } if version >= Version(since)),
-    );
+/// Names the fields that this release has no equivalent for, if any.
+pub(super) fn note(child: &ChildId, extras: &[Extra], version: Version) -> Option<String> {
+    let unused = extras.iter().filter(|extra| !extra.is_mapped(version));
     let fields = unused.map(|extra| extra.unknown.field_path()).collect::<Vec<_>>().join(", ");
-    (!fields.is_empty())
-        .then(|| format!("{} runs without what only Prometheus has: {fields}", child.id))
+    (!fields.is_empty()).then(|| format!("{child} runs without what only Prometheus has: {fields}"))
 }

@@ -9,15 +9,14 @@ use serde_json::{Value, json};
 
 use super::{
     Text, Texts,
-    emit::yaml,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::compact,
     syntax,
-    version::Version,
 };
+use crate::version::{Feature, Version};
 
 /// One step of relabeling.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RelabelConfig {
     /// What to do. Defaults to `replace`.
@@ -42,13 +41,7 @@ pub struct RelabelConfig {
     pub labels: BTreeMap<String, String>,
 }
 
-/// A parent's own rules as a YAML list, to which another can be appended. `pointer` is the list's field.
-pub fn relabel_file(rules: &[RelabelConfig], pointer: &str) -> Result<String, Fault> {
-    let steps = relabel_rules(rules, pointer)?;
-    Ok(if steps.is_empty() { String::new() } else { yaml(&steps.into()) })
-}
-
-/// The same rules as values, for a list within another file.
+/// A parent's own rules, which stand in the list at `pointer`.
 pub(crate) fn relabel_rules(rules: &[RelabelConfig], pointer: &str) -> Result<Vec<Value>, Fault> {
     steps(rules, Version::NEWEST, &Field(pointer.to_owned()))
 }
@@ -62,28 +55,26 @@ pub(super) fn steps(
     rules.map(|(index, rule)| rule.build(version, &list.at(index))).collect()
 }
 
-/// The fields that an action needs, those that it cannot have, and the release that brought it.
-type Demands = (&'static [&'static str], &'static [&'static str], u32);
+/// The fields that an action needs, and those that it cannot have.
+type ActionFields = (&'static [&'static str], &'static [&'static str]);
 
 impl RelabelConfig {
-    fn demands(&self, action: &str) -> Option<Demands> {
+    fn action_fields(&self, action: &str) -> Option<ActionFields> {
         const BOTH: &[&str] = &["sourceLabels", "targetLabel"];
         let has_condition = !self.r#if.0.is_empty();
         Some(match action {
-            "replace" => (&["targetLabel"], &[], 0),
-            "replace_all" | "uppercase" | "lowercase" => (BOTH, &[], 0),
-            "keep" | "drop" if !has_condition => (&["sourceLabels"], &[], 0),
-            "keep" | "drop" | "labelmap" | "labelmap_all" | "labeldrop" | "labelkeep" => {
-                (&[], &[], 0)
-            }
-            "hashmod" => (&["sourceLabels", "targetLabel", "modulus"], &[], 0),
-            "keep_if_equal" | "drop_if_equal" => (&["sourceLabels"], &["targetLabel", "regex"], 0),
-            "keep_if_contains" | "drop_if_contains" => (BOTH, &["regex"], 96),
-            "keepequal" | "dropequal" => (&["targetLabel"], &["regex"], 86),
-            "keep_metrics" | "drop_metrics" if has_condition => (&[], &["sourceLabels"], 0),
-            "keep_metrics" | "drop_metrics" => (&["regex"], &["sourceLabels"], 0),
+            "replace" => (&["targetLabel"], &[]),
+            "replace_all" | "uppercase" | "lowercase" => (BOTH, &[]),
+            "keep" | "drop" if !has_condition => (&["sourceLabels"], &[]),
+            "keep" | "drop" | "labelmap" | "labelmap_all" | "labeldrop" | "labelkeep" => (&[], &[]),
+            "hashmod" => (&["sourceLabels", "targetLabel", "modulus"], &[]),
+            "keep_if_equal" | "drop_if_equal" => (&["sourceLabels"], &["targetLabel", "regex"]),
+            "keep_if_contains" | "drop_if_contains" => (BOTH, &["regex"]),
+            "keepequal" | "dropequal" => (&["targetLabel"], &["regex"]),
+            "keep_metrics" | "drop_metrics" if has_condition => (&[], &["sourceLabels"]),
+            "keep_metrics" | "drop_metrics" => (&["regex"], &["sourceLabels"]),
             "graphite" => {
-                (&["match", "labels"], &["sourceLabels", "targetLabel", "replacement", "regex"], 0)
+                (&["match", "labels"], &["sourceLabels", "targetLabel", "replacement", "regex"])
             }
             _ => return None,
         })
@@ -108,36 +99,36 @@ impl RelabelConfig {
         version: Version,
         field: &Field,
     ) -> Result<&'static [&'static str], Fault> {
-        let (needed, barred, since) = self.demands(action).ok_or_else(|| {
-            field.at("action").fault(
-                "is not a relabeling action",
-                "use one such as replace, keep, drop or labelmap",
-            )
-        })?;
-        version.require(since, "this action", &field.at("action"))?;
+        let Some((needed, forbidden)) = self.action_fields(action) else {
+            let help = "use one such as replace, keep, drop or labelmap";
+            bail!(field.at("action"), "is not a relabeling action", help);
+        };
+        let feature = match action {
+            "keepequal" | "dropequal" => Some(Feature::KeepEqualAction),
+            "keep_if_contains" | "drop_if_contains" => Some(Feature::KeepIfContainsAction),
+            _ => None,
+        };
+        if let Some(feature) = feature {
+            version.require(feature, "this action", &field.at("action"))?;
+        }
         if let Some(name) = needed.iter().find(|name| !self.has(name)) {
-            return Err(field
-                .at(name)
-                .fault(format!("is needed by the action {action}"), "add it"));
+            bail!(field.at(name), format!("is needed by the action {action}"), "add it");
         }
         let graphite_only: &[&str] = if action == "graphite" { &[] } else { &["match", "labels"] };
-        if let Some(name) = barred.iter().chain(graphite_only).find(|name| self.has(name)) {
-            return Err(field
-                .at(name)
-                .fault(format!("cannot be used with the action {action}"), "remove it"));
+        if let Some(name) = forbidden.iter().chain(graphite_only).find(|name| self.has(name)) {
+            bail!(field.at(name), format!("cannot be used with the action {action}"), "remove it");
         }
         if action.ends_with("_if_equal") && self.source_labels.len() < 2 {
-            return Err(field
-                .at("sourceLabels")
-                .fault("has nothing to compare", "list two labels or more"));
+            bail!(field.at("sourceLabels"), "has nothing to compare", "list two labels or more");
         }
-        Ok(barred)
+        Ok(forbidden)
     }
 
     fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
         let action = given(&self.action).map(str::to_lowercase);
-        let barred = self.check_action(action.as_deref().unwrap_or("replace"), version, field)?;
-        let regex = (!self.regex.0.is_empty() && !barred.contains(&"regex"))
+        let forbidden =
+            self.check_action(action.as_deref().unwrap_or("replace"), version, field)?;
+        let regex = (!self.regex.0.is_empty() && !forbidden.contains(&"regex"))
             .then(|| self.regex.0.join("|"));
         regex.as_deref().map(|regex| syntax::regex(regex, &field.at("regex"))).transpose()?;
         for selector in &self.r#if.0 {
@@ -147,7 +138,7 @@ impl RelabelConfig {
             [] => Value::Null,
             [only] => json!(only),
             several => version
-                .require(92, "a list of selectors", &field.at("if"))
+                .require(Feature::RelabelSelectorList, "a list of selectors", &field.at("if"))
                 .map(|()| json!(several))?,
         };
         Ok(compact(json!({

@@ -18,7 +18,7 @@ use super::{
 const RULES_FILE: &str = "rules.yaml";
 
 /// Which rules a VMAlert evaluates.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RuleSettings {
     /// Takes every VMRule and PrometheusRule in the cluster if neither selector is set.
@@ -47,13 +47,12 @@ pub fn rule_files(
             (_, Some(other)) => Err(Field("/metadata/name".to_owned())
                 .fault(format!("is also the name of {other}"), "rename or delete one of them")),
             (Spec::Rule(spec), None) => {
-                prometheus::honour(&child.extras, spec.build(sinks, scope.version)?, scope.version)
+                prometheus::apply(&child.extras, spec.build(sinks, scope.version)?, scope.version)
             }
             _ => Ok(Vec::new()),
         });
         let Some(groups) = groups else { continue };
         taken.insert(key, &child.id);
-        assembly.generated.notes.extend(prometheus::note(child, parent));
         assembly.propose(child, &groups, &[]);
     }
     let (groups, mut uses) = (assembly.choose(), BTreeMap::<_, usize>::new());

@@ -1,4 +1,4 @@
-//! All that one object can reach while its part of a config is built.
+//! All that one object may read while its part of a config is built.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,15 +8,64 @@ use std::{
 use portwarden_workload::{Contents, Fault, FaultKind, Input};
 
 use super::{
-    Lookup, Observed, Parent, SecretKey, SecretOrConfigMap, field::Field, prometheus,
-    version::Version,
+    SecretKey, SecretOrConfigMap,
+    field::{Field, bail},
 };
+use crate::version::Version;
 
 /// Where a container has its environment, the generated files and its parent's Secrets.
 const PRIVATE_DIRECTORIES: [&str; 5] = ["/proc/", "/dev/", "/sys/", "/etc/vm/", "/etc/vmagent"];
 
-/// Stands for a value that was not looked up, in a part that is then thrown away.
+/// Where Prometheus' operator mounts its `secrets` and `configMaps`, and where a VMAgent has them.
+const PROMETHEUS_DIRECTORIES: [(&str, &str); 2] = [
+    ("/etc/prometheus/secrets/", "/etc/vm/secrets/"),
+    ("/etc/prometheus/configmaps/", "/etc/vm/configs/"),
+];
+
+/// Replaces a value that was not looked up, in a part that is then discarded.
 const UNKNOWN: &str = "unknown";
+
+/// The object whose program will read the files.
+#[derive(Clone, Copy, Debug)]
+pub struct Parent<'a> {
+    /// Its namespace.
+    pub namespace: &'a str,
+    /// Its name.
+    pub name: &'a str,
+    /// The tag of the program's image. One that is no version may be any release.
+    pub image_tag: &'a str,
+    /// The directory in which the program finds the files.
+    pub directory: &'a str,
+    /// Where the program has the volumes that its spec mounts.
+    pub mount_paths: &'a [&'a str],
+}
+
+impl<'a> Parent<'a> {
+    /// One for a task that names no file.
+    pub fn without_files(namespace: &'a str, name: &'a str, image_tag: &'a str) -> Self {
+        Self { namespace, name, image_tag, directory: "", mount_paths: &[] }
+    }
+}
+
+/// A Secret or ConfigMap of some namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lookup {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its kind and name.
+    pub input: Input,
+}
+
+/// A component as a VMUser's `crd` names it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Backend {
+    /// Such as `VMSingle` or `VMCluster/vmselect`.
+    pub kind: String,
+    /// The namespace of the object.
+    pub namespace: String,
+    /// The name of the object.
+    pub name: String,
+}
 
 /// Which children may name files in the program's container.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -25,13 +74,15 @@ pub(super) enum FilePolicy {
     /// Only those of the parent's namespace may name a file that is sent to a target. The pod's token is such a
     /// file, and it reads the config Secret, which has the credentials of every namespace.
     #[default]
-    SentFromHome,
+    SentFromParentNamespace,
     SentFromAnywhere,
 }
 
 pub(super) struct Scope<'a> {
     pub parent: &'a Parent<'a>,
-    pub observed: &'a Observed,
+    pub inputs: &'a BTreeMap<Lookup, Option<Contents>>,
+    pub backends: &'a BTreeMap<Backend, String>,
+    pub entropy: Option<[u8; 32]>,
     /// The only namespace whose Secrets and ConfigMaps it reads.
     pub namespace: &'a str,
     pub version: Version,
@@ -45,24 +96,11 @@ pub(super) struct Scope<'a> {
 /// The value of one key.
 pub(super) struct Loaded<'a> {
     pub text: &'a str,
-    /// Tells the key from all others of the namespace.
+    /// Identifies the key within its namespace.
     origin: String,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(parent: &'a Parent<'a>, observed: &'a Observed, namespace: &'a str) -> Self {
-        Self {
-            parent,
-            observed,
-            namespace,
-            version: Version::of_tag(parent.image_tag),
-            files: FilePolicy::default(),
-            wanted: BTreeSet::new(),
-            assets: BTreeMap::new(),
-            incomplete: false,
-        }
-    }
-
     /// Whoever writes objects in the parent's namespace can have its Secrets read anyway.
     pub fn is_trusted(&self) -> bool {
         self.namespace == self.parent.namespace && self.files != FilePolicy::Denied
@@ -71,7 +109,7 @@ impl<'a> Scope<'a> {
     /// The object, if it is known to exist, and whether it was looked up at all.
     pub fn look_up(&mut self, input: Input) -> (Option<&'a Contents>, bool) {
         let lookup = Lookup { namespace: self.namespace.to_owned(), input };
-        let answer = self.observed.inputs.get(&lookup);
+        let answer = self.inputs.get(&lookup);
         self.wanted.insert(lookup);
         self.incomplete |= answer.is_none();
         (answer.and_then(Option::as_ref), answer.is_some())
@@ -95,7 +133,7 @@ impl<'a> Scope<'a> {
         let config_map =
             self.load(Input::config_map, source.config_map.as_ref(), &field.at("configMap"))?;
         if secret.is_some() && config_map.is_some() {
-            return Err(field.fault("has both `secret` and `configMap`", "keep one"));
+            bail!(field, "has both `secret` and `configMap`", "keep one");
         }
         Ok(secret.or(config_map))
     }
@@ -111,9 +149,11 @@ impl<'a> Scope<'a> {
             |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
         let starts_well = key.name.starts_with(|first: char| first.is_ascii_alphanumeric());
         if !starts_well || key.name.len() > 253 || !key.name.bytes().all(is_name) {
-            return Err(field
-                .at("name")
-                .fault("is not the name of an object", "name one in this object's own namespace"));
+            bail!(
+                field.at("name"),
+                "is not the name of an object",
+                "name one in this object's own namespace"
+            );
         }
         let input = kind(&key.name);
         let origin = format!("key {} of {input}", key.key);
@@ -146,7 +186,7 @@ impl<'a> Scope<'a> {
                 self.parent.namespace
             );
             let help = "refer to a Secret in this object's namespace, or set `arbitraryFSAccessThroughSMs.deny` to false on the agent";
-            return Err(field.fault(message, help));
+            bail!(field, message, help);
         }
         Ok(path)
     }
@@ -168,11 +208,11 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Where the program has a file that is named as Prometheus has it, unless the parent mounts a volume right there.
+    /// Translates a path of Prometheus' operator, unless the parent mounts a volume there.
     fn located(&self, path: &str) -> String {
         let is_mounted =
             self.parent.mount_paths.iter().any(|mount| Path::new(path).starts_with(mount));
-        let moved = prometheus::DIRECTORIES
+        let moved = PROMETHEUS_DIRECTORIES
             .iter()
             .find_map(|(theirs, ours)| Some(format!("{ours}{}", path.strip_prefix(theirs)?)));
         moved.filter(|_| !is_mounted).unwrap_or_else(|| path.to_owned())
@@ -185,7 +225,7 @@ impl<'a> Scope<'a> {
                 "{} contains `$(LISTENER_`, which the reloader would replace",
                 value.origin
             );
-            return Err(field.fault(message, "choose another value"));
+            bail!(field, message, "choose another value");
         }
         // A running vmagent reads a certificate again only when its job changes.
         let public = value.text.contains("BEGIN CERTIFICATE").then_some(value.text);
@@ -200,9 +240,7 @@ impl<'a> Scope<'a> {
     fn allow_file(&self, path: &str, field: &Field) -> Result<(), Fault> {
         const HELP: &str = "refer to a Secret in this object's namespace instead";
         if self.files == FilePolicy::Denied {
-            return Err(
-                field.fault("names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP)
-            );
+            bail!(field, "names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP);
         }
         let is_plain = path
             .strip_prefix('/')

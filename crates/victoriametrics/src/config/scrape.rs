@@ -14,21 +14,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(super) use self::targets::{Reach, jobs};
+pub use self::raw::SCRAPE_FILE;
+pub(super) use self::targets::{Confinement, jobs};
 use super::{
     Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text, assembly::Assembly,
-    emit::Variables, field::Field, mapping::compact, prometheus, scope::FilePolicy,
-    select::SelectorFields, syntax,
+    emit::Variables, field::Field, mapping::compact, scope::FilePolicy, select::SelectorFields,
+    syntax,
 };
 
-/// The name of the file that `-promscrape.config` points at.
-pub const SCRAPE_FILE: &str = "vmagent.yaml";
-
-/// On a VMStaticScrape: the labels of the nodes on which an agent in `daemonSetMode` runs it.
-pub const NODE_SELECTOR_ANNOTATION: &str = "portwarden.dev/node-selector";
-
 /// What a VMAgent or VMSingle scrapes.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ScrapeSettings {
     /// Takes every scrape object in the cluster of each kind that has neither selector.
@@ -77,7 +72,7 @@ pub struct ScrapeSettings {
 }
 
 /// Whether scrape objects may name files in the agent's container.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FileAccess {
     /// `true` skips every scrape object that names a file or an environment variable. `false` lets those of other
@@ -129,24 +124,31 @@ pub fn scrape_config(
 ) -> Result<Generated, Fault> {
     let mut assembly = Assembly::new(parent, observed);
     assembly.files = match settings.file_access.deny {
-        None => FilePolicy::SentFromHome,
+        None => FilePolicy::SentFromParentNamespace,
         Some(true) => FilePolicy::Denied,
         Some(false) => FilePolicy::SentFromAnywhere,
     };
     assembly.write(SCRAPE_FILE, &json!({"global": settings.global(parent)?}), Variables::Expanded);
     assembly.open_list(SCRAPE_FILE, "scrape_configs");
-    let mut owners = raw::add_jobs(settings, &mut assembly)?;
-    let reach =
-        Reach { own_node: daemon_set_mode, own_namespace: settings.ignore_namespace_selectors };
+    let mut owners = raw::add_jobs(
+        settings.inline_scrape_config.as_deref(),
+        settings.additional_scrape_configs.as_ref(),
+        &mut assembly,
+    )?;
+    let confinement = Confinement {
+        own_node: daemon_set_mode,
+        own_namespace: settings.ignore_namespace_selectors,
+    };
     let access =
-        [json!([settings.file_access.deny, reach.own_node, reach.own_namespace]).to_string()];
+        [json!([settings.file_access.deny, confinement.own_node, confinement.own_namespace])
+            .to_string()];
     for child in assembly.select(&settings.selectors(), settings.select_all_by_default)? {
         if let Some(reason) = why_left_out(child, daemon_set_mode) {
             assembly.record(child, Outcome::LeftOut(reason.to_owned()));
             continue;
         }
         let jobs = assembly.child(child, |spec, scope| {
-            let jobs = jobs(child, spec, reach, scope)?;
+            let jobs = jobs(child, spec, confinement, scope)?;
             jobs.iter()
                 .try_for_each(|job| owners.check(job, &Field("/metadata/name".to_owned())))?;
             Ok(jobs)
@@ -155,7 +157,6 @@ pub fn scrape_config(
         for job in &jobs {
             owners.claim(job, child.id.to_string());
         }
-        assembly.generated.notes.extend(prometheus::note(child, parent));
         assembly.propose(child, &jobs, &access);
     }
     for (_, job) in assembly.choose() {
@@ -173,25 +174,5 @@ fn why_left_out(child: &Child, daemon_set_mode: bool) -> Option<&'static str> {
         (Kind::VMStaticScrape, true) if is_node_limited => None,
         (Kind::VMPodScrape | Kind::PodMonitor, _) | (_, false) => None,
         (_, true) => Some("daemonSetMode runs only pod scrapes and node-limited static scrapes"),
-    }
-}
-
-/// Who has each job name.
-#[derive(Default)]
-struct Owners(BTreeMap<String, String>);
-
-impl Owners {
-    fn check(&self, job: &Value, field: &Field) -> Result<(), Fault> {
-        match job["job_name"].as_str().and_then(|name| self.0.get(name)) {
-            Some(owner) => Err(field.fault(
-                format!("gives a job the same name as {owner} does"),
-                "rename or delete one of them",
-            )),
-            None => Ok(()),
-        }
-    }
-
-    fn claim(&mut self, job: &Value, owner: String) {
-        self.0.extend(job["job_name"].as_str().map(|name| (name.to_owned(), owner)));
     }
 }

@@ -1,4 +1,4 @@
-//! The kinds of upstream's operator that Portwarden does not run. They are refused by name, never passed over.
+//! The kinds of upstream's operator that Portwarden does not run. They are refused by name, never ignored.
 
 use portwarden_workload::{Fault, FaultKind};
 

@@ -1,5 +1,6 @@
 //! vmauth's config.
 
+mod layout;
 mod login;
 mod options;
 mod revoke;
@@ -14,18 +15,22 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-pub(super) use self::revoke::before_users;
+pub(super) use self::layout::before_users;
 pub use self::revoke::{PublishedUsers, Revision};
 use self::spec::{Anonymous, User};
 use super::{
-    Generated, Observed, Parent, assembly::Assembly, child::Spec, emit::Variables, field::Field,
+    Generated, Observed, Parent,
+    assembly::Assembly,
+    child::Spec,
+    emit::Variables,
+    field::{Field, bail},
 };
 
 /// The name of the file that `-auth.config` points at.
 pub const AUTH_FILE: &str = "config.yaml";
 
-/// Whom a VMAuth lets through.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+/// Which users a VMAuth has.
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct UserSettings {
     /// Takes every VMUser in the cluster if neither selector is set.
@@ -60,13 +65,14 @@ pub fn auth_config(
     for child in assembly.select(&[selectors], settings.select_all_by_default)? {
         let user = assembly.child(child, |spec, scope| {
             let Spec::User(spec) = spec else { return Ok(None) };
-            let user = spec.build(child, scope)?;
+            let user = spec.build(&child.id, child.uid.as_deref(), scope)?;
             if !scope.incomplete && user.claims.iter().any(|claim| taken.contains(claim)) {
                 // Naming the other user would say whose credentials these are.
-                return Err(Field::spec().fault(
+                bail!(
+                    Field::spec(),
                     "vmauth could not tell it from an older VMUser",
-                    "choose another user name or token",
-                ));
+                    "choose another user name or token"
+                );
             }
             Ok(Some(user))
         });
@@ -78,18 +84,11 @@ pub fn auth_config(
     }
     let users = assembly.choose();
     for (child, entry) in &users {
-        assembly.append(AUTH_FILE, &revoke::heading(child));
+        assembly.append(AUTH_FILE, &layout::heading(&child.id, child.uid.as_deref()));
         assembly.append(AUTH_FILE, entry);
     }
     if users.is_empty() {
-        assembly.append(AUTH_FILE, &nobody());
+        assembly.append(AUTH_FILE, &layout::nobody());
     }
     Ok(assembly.generated)
-}
-
-/// Older releases refuse a config without users, and would go on letting the last one through.
-/// This user's one route matches no path, so its name is no credential.
-fn nobody() -> String {
-    let route = json!({"src_paths": [r"[^\s\S]"], "url_prefix": "http://nowhere.invalid"});
-    super::yaml(&json!([{"username": "nobody", "url_map": [route]}]))
 }

@@ -8,7 +8,8 @@ use super::Place;
 use crate::{
     ParentKind,
     config::Kind,
-    spec::{Common, Reloader, Whole},
+    kinds::spec_schema,
+    spec::{Common, Reloader, ResourceFields},
 };
 
 const HEAD: &str = "| In | Fields |\n|---|---|\n";
@@ -50,7 +51,7 @@ impl Table {
 fn table() -> String {
     let mut table = Table::default();
     let groups = [
-        ("resource", schema_for!(Whole)),
+        ("resource", schema_for!(ResourceFields)),
         ("program", schema_for!(Common)),
         ("reloader", schema_for!(Reloader)),
     ];
@@ -61,7 +62,7 @@ fn table() -> String {
             .groups
             .push((group, place.fields().iter().map(|(name, _)| (*name).to_owned()).collect()));
     }
-    let parents = ParentKind::ALL.iter().map(|kind| (kind.as_str(), kind.spec_schema()));
+    let parents = ParentKind::ALL.iter().map(|kind| (kind.as_str(), spec_schema(*kind)));
     let children = Kind::ALL.iter().filter_map(|kind| Some((kind.as_str(), kind.spec_schema()?)));
     for (kind, schema) in parents.chain(children) {
         table.add(format!("**{kind}**"), Place::of(schema.as_value()));

@@ -9,33 +9,18 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    Describe,
     aggregation::{self, Aggregation},
     ingestion::{self, Ingestion},
 };
 use crate::{
-    component::{Client, Component, Files, NATIVE, Program, SHARD},
+    component::{Client, Component, Files, SHARD, if_true},
     config::{RelabelConfig, SecretKey, Text},
     context::Context,
+    program::VMAGENT,
     spec::{
-        Claim, Common, Reloader, RollingUpdate, StatefulBehavior, StatefulStrategy, Storage,
-        Updates, or,
+        Base, Claim, RollingUpdate, StatefulBehavior, StatefulStrategy, Storage, Updates,
+        flattened, or,
     },
-};
-
-static VMAGENT: Program = Program {
-    app: "vmagent",
-    container: "vmagent",
-    dialect: &NATIVE,
-    repository: "victoriametrics/vmagent",
-    variables: "VM_VMAGENTDEFAULT_",
-    version_suffix: "",
-    port: 8429,
-    liveness: true,
-    behind_service: true,
-    requests: ["50m", "200Mi"],
-    limits: ["200m", "500Mi"],
-    reload_metric: Some("vm_promscrape_config_last_reload_successful"),
 };
 
 const QUEUE_VOLUME: &str = "persistent-queue-data";
@@ -44,16 +29,13 @@ const MAX_SHARDS: i32 = 256;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(rename = "VMAgentSpec")]
 pub struct Spec {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
-    common: Common,
-    #[serde(flatten)]
-    reloader: Reloader,
+    #[serde(flatten, deserialize_with = "flattened")]
+    base: Base,
     #[serde(flatten)]
     ingestion: Ingestion,
     #[serde(flatten)]
-    shape: Shape,
+    controller: Controller,
     remote_write: Vec<RemoteWrite>,
     remote_write_settings: RemoteWriteSettings,
 }
@@ -61,7 +43,7 @@ pub struct Spec {
 /// Which controller runs the pods, and how it replaces them.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Shape {
+struct Controller {
     #[serde(flatten)]
     updates: Updates,
     shard_count: Option<i32>,
@@ -106,12 +88,11 @@ struct RemoteWriteSettings {
     use_multi_tenant_mode: bool,
 }
 
-impl Describe for Spec {
-    fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut agent = Component::new(context, &VMAGENT, "/spec", self.common);
-        agent.reloader = self.reloader;
-        self.shape.apply(context, &mut agent);
-        add_queue(&mut agent, &self.shape, &self.remote_write_settings, &self.remote_write);
+impl Spec {
+    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut agent = Component::of_resource(context, &VMAGENT, self.base);
+        self.controller.apply(context, &mut agent);
+        add_queue(&mut agent, &self.controller, &self.remote_write_settings, &self.remote_write);
         self.remote_write_settings.apply(&mut agent);
 
         let mut files = Files::new(agent.name.clone(), "/etc/vmagent/config_out");
@@ -121,7 +102,7 @@ impl Describe for Spec {
     }
 }
 
-impl Shape {
+impl Controller {
     fn apply(&self, context: &mut Context, agent: &mut Component) {
         if !self.stateful_mode
             && (self.stateful_storage.is_some() || !self.claim_templates.is_empty())
@@ -132,16 +113,16 @@ impl Shape {
         }
         self.note_other_modes_rollouts(context);
         if self.daemon_set_mode {
-            return self.run_on_each_node(context, agent);
+            return self.run_per_node(context, agent);
         }
         if self.stateful_mode {
             agent.roll_as_stateful_set(
                 self.stateful_rolling_update_strategy,
-                self.stateful_rolling_update_strategy_behavior.clone(),
+                &self.stateful_rolling_update_strategy_behavior,
             );
             agent.add_claims(&self.claim_templates);
         } else {
-            agent.roll_as_deployment(self.updates.clone());
+            agent.roll_as_deployment(&self.updates);
         }
         match self.shard_count {
             None | Some(0) => {}
@@ -161,8 +142,7 @@ impl Shape {
     fn note_other_modes_rollouts(&self, context: &mut Context) {
         let stateful = self.stateful_rolling_update_strategy != StatefulStrategy::default()
             || self.stateful_rolling_update_strategy_behavior != StatefulBehavior::default();
-        let on_each_node =
-            self.daemon_set_rolling_update_strategy_behavior != RollingUpdate::default();
+        let per_node = self.daemon_set_rolling_update_strategy_behavior != RollingUpdate::default();
         for (fields, is_set, applies) in [
             (
                 "updateStrategy and rollingUpdate are",
@@ -170,7 +150,7 @@ impl Shape {
                 !self.stateful_mode && !self.daemon_set_mode,
             ),
             ("statefulRollingUpdateStrategy and its behavior are", stateful, self.stateful_mode),
-            ("daemonSetRollingUpdateStrategyBehavior is", on_each_node, self.daemon_set_mode),
+            ("daemonSetRollingUpdateStrategyBehavior is", per_node, self.daemon_set_mode),
         ] {
             if is_set && !applies {
                 context.note(format!("{fields} not used in this mode"));
@@ -178,9 +158,9 @@ impl Shape {
         }
     }
 
-    fn run_on_each_node(&self, context: &mut Context, agent: &mut Component) {
+    fn run_per_node(&self, context: &mut Context, agent: &mut Component) {
         agent.mode = Mode::DaemonSet;
-        agent.limit_rolling_update(self.daemon_set_rolling_update_strategy_behavior.clone());
+        agent.limit_rolling_update(&self.daemon_set_rolling_update_strategy_behavior);
         agent.env.push(field_variable("KUBE_NODE_NAME", "spec.nodeName"));
         if self.stateful_mode {
             context.invalid(
@@ -207,19 +187,15 @@ impl RemoteWriteSettings {
         flags.set_some("remoteWrite.maxBlockSize", self.max_block_size);
         flags.set("remoteWrite.flushInterval", &self.flush_interval);
         flags.set_some("remoteWrite.showURL", self.show_url);
-        flags.list(
-            "remoteWrite.label",
-            self.label.iter().map(|(name, value)| format!("{name}={}", value.0)),
-            "",
-        );
+        flags.pairs("remoteWrite.label", &self.label);
         flags.switch("enableMultitenantHandlers", self.use_multi_tenant_mode);
     }
 }
 
-/// The data that waits for an unreachable storage: where it lies, and how much of it there may be.
+/// Sets the path and the size limit of the queue for unreachable storage.
 fn add_queue(
     agent: &mut Component,
-    shape: &Shape,
+    controller: &Controller,
     settings: &RemoteWriteSettings,
     remotes: &[RemoteWrite],
 ) {
@@ -231,7 +207,7 @@ fn add_queue(
     };
     let path = or(&settings.tmp_data_path, usual);
     agent.flags.push("remoteWrite.tmpDataPath", path);
-    let storage = shape.stateful_storage.as_ref().filter(|_| stateful);
+    let storage = controller.stateful_storage.as_ref().filter(|_| stateful);
     if storage.is_some() || !agent.has_users_volume_at(path) {
         // Upstream mounts the volume at the usual path, so a queue below that is in a directory of the volume.
         let root = if Path::new(path).starts_with(usual) { usual } else { path };
@@ -283,36 +259,18 @@ fn add_remotes(
             (&remote.inline_url_relabel_config, &format!("{field}/inlineUrlRelabelConfig")),
             (remote.url_relabel_config.as_ref(), &format!("{field}/urlRelabelConfig")),
         );
-        relabelings.push(
-            rules
-                .map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules))
-                .unwrap_or_default(),
-        );
-        let name = format!("url_aggregation-{index}.yaml");
-        aggregations.push(remote.stream_aggr_config.flags(
-            context,
-            files,
-            &name,
-            &format!("{field}/streamAggrConfig"),
-        ));
+        let path = rules.map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules));
+        relabelings.push(path.unwrap_or_default());
+        let (name, field) = (format!("url_aggregation-{index}.yaml"), field + "/streamAggrConfig");
+        aggregations.push(remote.stream_aggr_config.flags(context, files, &name, &field));
     }
     let each = |value: fn(&RemoteWrite) -> String| remotes.iter().map(value);
     let flags = &mut agent.flags;
     flags.list("remoteWrite.url", each(|remote| remote.url.clone()), "");
     flags.list("remoteWrite.sendTimeout", each(|remote| remote.send_timeout.clone()), "1m");
     flags.list("remoteWrite.proxyURL", each(|remote| remote.proxy_url.clone()), "");
-    flags.list(
-        "remoteWrite.forceVMProto",
-        each(|remote| aggregation::on(remote.force_vm_proto)),
-        "false",
-    );
+    flags.list("remoteWrite.forceVMProto", each(|remote| if_true(remote.force_vm_proto)), "false");
     flags.list("remoteWrite.urlRelabelConfig", relabelings, "");
-    for (column, (name, gap)) in aggregation::FLAGS.into_iter().enumerate() {
-        flags.list(
-            &format!("remoteWrite.streamAggr.{name}"),
-            aggregations.iter().map(|row| row[column].clone()),
-            gap,
-        );
-    }
+    flags.list_rows("remoteWrite.streamAggr", &aggregations, &aggregation::GAPS);
     agent.add_clients("remoteWrite", remotes.iter().map(|remote| &remote.client));
 }

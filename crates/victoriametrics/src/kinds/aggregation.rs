@@ -1,19 +1,18 @@
 //! `streamAggrConfig`: a file of rules, and flags.
 
-use portwarden_workload::Input;
+use portwarden_workload::{Input, drop_nulls};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    component::Files,
+    component::{Files, Row, if_true},
     config::{RelabelConfig, SecretKey, Texts, relabel_rules, yaml},
     context::Context,
 };
 
-/// The ends of the flags' names, each with the value that stands for an unset one in a list.
-pub const FLAGS: [(&str, &str); 7] = [
-    ("config", ""),
+/// What stands for an unset value in a list of these flags.
+pub const GAPS: [(&str, &str); 6] = [
     ("keepInput", "false"),
     ("dropInput", "false"),
     ("dedupInterval", "0s"),
@@ -61,42 +60,27 @@ struct Rule {
     output_relabel_configs: Vec<RelabelConfig>,
 }
 
-pub fn on(is_on: bool) -> String {
-    if is_on { "true".to_owned() } else { String::new() }
-}
-
 impl Aggregation {
-    /// Adds the rules to `files` as `name`, and returns the values of [`FLAGS`]; an unset one is empty.
-    pub fn flags(
-        &self,
-        context: &mut Context,
-        files: &mut Files,
-        name: &str,
-        field: &str,
-    ) -> [String; 7] {
-        let rules = self
-            .rules
-            .iter()
-            .enumerate()
-            .map(|(index, rule)| rule.to_json(context, &format!("{field}/rules/{index}")));
+    /// Adds the rules to `files` as `name`, and returns the flags.
+    pub fn flags(&self, context: &mut Context, files: &mut Files, name: &str, field: &str) -> Row {
+        let rules = self.rules.iter().enumerate();
+        let rules =
+            rules.map(|(index, rule)| rule.to_json(context, &format!("{field}/rules/{index}")));
         let rules: Vec<_> = rules.collect();
         let mut text = (!rules.is_empty()).then(|| yaml(&json!(rules)));
         if let Some(key) = &self.configmap {
-            let more = context.text(
-                &Input::config_map(&key.name),
-                &key.key,
-                &format!("{field}/configmap"),
-            );
-            text.get_or_insert_default().extend(more);
+            let (input, field) = (Input::config_map(&key.name), format!("{field}/configmap"));
+            text.get_or_insert_default().extend(context.text(&input, &key.key, &field));
         }
-        [
-            text.map(|text| files.add(name, text)).unwrap_or_default(),
-            on(self.keep_input),
-            on(self.drop_input),
-            self.dedup_interval.clone(),
-            self.ignore_first_intervals.map(|count| count.to_string()).unwrap_or_default(),
-            on(self.ignore_old_samples),
-            on(self.enable_windows),
+        let ignored_intervals = self.ignore_first_intervals.map(|count| count.to_string());
+        vec![
+            ("config", text.map(|text| files.add(name, text)).unwrap_or_default()),
+            ("keepInput", if_true(self.keep_input)),
+            ("dropInput", if_true(self.drop_input)),
+            ("dedupInterval", self.dedup_interval.clone()),
+            ("ignoreFirstIntervals", ignored_intervals.unwrap_or_default()),
+            ("ignoreOldSamples", if_true(self.ignore_old_samples)),
+            ("enableWindows", if_true(self.enable_windows)),
         ]
     }
 }
@@ -122,9 +106,7 @@ impl Rule {
                 Err(fault) => context.faults.push(fault),
             }
         }
-        if let Some(fields) = json.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-        }
+        drop_nulls(&mut json);
         json
     }
 }

@@ -8,37 +8,20 @@ use portwarden_workload::InputKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Describe, ParentKind};
+use super::ParentKind;
 use crate::{
-    component::{Client, Component, Files, NATIVE, Program},
+    component::{Client, Component, Files},
     config::{RuleSettings, SecretKey, Sinks, Text, rule_files},
     context::Context,
-    spec::{Common, Reloader, Updates},
-};
-
-static VMALERT: Program = Program {
-    app: "vmalert",
-    container: "vmalert",
-    dialect: &NATIVE,
-    repository: "victoriametrics/vmalert",
-    variables: "VM_VMALERTDEFAULT_",
-    version_suffix: "",
-    port: 8080,
-    liveness: true,
-    behind_service: true,
-    requests: ["50m", "200Mi"],
-    limits: ["200m", "500Mi"],
-    reload_metric: Some("vmalert_config_last_reload_successful"),
+    program::VMALERT,
+    spec::{Base, Updates, flattened},
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(rename = "VMAlertSpec")]
 pub struct Spec {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
-    common: Common,
-    #[serde(flatten)]
-    reloader: Reloader,
+    #[serde(flatten, deserialize_with = "flattened")]
+    base: Base,
     #[serde(flatten)]
     updates: Updates,
     #[serde(flatten)]
@@ -120,16 +103,14 @@ struct Namespaces {
     match_names: Vec<String>,
 }
 
-impl Describe for Spec {
-    fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut alert = Component::new(context, &VMALERT, "/spec", self.common);
-        alert.reloader = self.reloader;
-        alert.roll_as_deployment(self.updates);
+impl Spec {
+    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut alert = Component::of_resource(context, &VMALERT, self.base);
+        alert.roll_as_deployment(&self.updates);
         self.stores.apply(context, &mut alert);
         self.notifiers.apply(context, &mut alert);
         alert.flags.set("evaluationInterval", self.evaluation_interval);
-        let labels = self.external_labels.iter().map(|(name, value)| format!("{name}={}", value.0));
-        alert.flags.list("external.label", labels, "");
+        alert.flags.pairs("external.label", &self.external_labels);
 
         // The flag may be repeated, so the user's files come beside the selected rules and not in their place.
         if let Some(paths) = alert.flags.take("rule") {
@@ -184,9 +165,8 @@ impl Server {
         if alert.flags.get(&url).is_none() {
             context.invalid(format!("/spec/{name}/url"), "the URL is missing", "add it");
         }
-        for (flag, value) in alert.client_flags(&self.client) {
-            alert.flags.set(&format!("{name}.{flag}"), value);
-        }
+        let row = alert.client_flags(&self.client);
+        alert.flags.set_row(name, row);
     }
 }
 
@@ -197,12 +177,8 @@ impl Notifiers {
             self.several.iter().zip((0..).map(|index: usize| format!("/spec/notifiers/{index}")));
         let mut targets = Vec::new();
         for (notifier, field) in one.chain(several) {
-            targets.extend(
-                notifier
-                    .urls(context, &field)
-                    .into_iter()
-                    .map(|url| (url, &notifier.server.client)),
-            );
+            let urls = notifier.urls(context, &field).into_iter();
+            targets.extend(urls.map(|url| (url, &notifier.server.client)));
         }
         alert.flags.list("notifier.url", targets.iter().map(|(url, _)| url.clone()), "");
         alert.add_clients("notifier", targets.iter().map(|(_, client)| *client));

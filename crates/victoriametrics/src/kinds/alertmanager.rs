@@ -9,50 +9,23 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::{routing::Routing, web::WebConfig};
-use super::Describe;
 use crate::{
-    component::{Component, Dialect, Files, Port, Program},
+    component::{Component, Files, Port},
     context::Context,
-    spec::{Claim, Common, Reloader, StatefulBehavior, StatefulStrategy, Storage, or},
-};
-
-static ALERTMANAGER: Program = Program {
-    app: "vmalertmanager",
-    container: "alertmanager",
-    dialect: &Dialect {
-        dashes: "--",
-        port_name: "web",
-        listen_flag: "web.listen-address",
-        prefix_flag: "web.route-prefix",
-        health_path: "/-/healthy",
-        image_variables: ["ALERTMANAGERDEFAULTBASEIMAGE", "ALERTMANAGERVERSION"],
-        own_version: Some("v0.31.0"),
-    },
-    repository: "prom/alertmanager",
-    variables: "VM_VMALERTMANAGER_",
-    version_suffix: "",
-    port: 9093,
-    liveness: true,
-    behind_service: true,
-    requests: ["30m", "56Mi"],
-    limits: ["100m", "256Mi"],
-    // It answers a reload only once it has accepted the config.
-    reload_metric: None,
+    program::ALERTMANAGER,
+    spec::{Base, Claim, StatefulBehavior, StatefulStrategy, Storage, flattened, or},
 };
 
 const DATA_DIRECTORY: &str = "/alertmanager";
 const GOSSIP_FLAG: &str = "cluster.listen-address";
-/// Each is named in an argument of every other.
+/// Every replica has an argument for each of its peers.
 pub const MAX_REPLICAS: i32 = 100;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(rename = "VMAlertmanagerSpec")]
 pub struct Spec {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
-    common: Common,
-    #[serde(flatten)]
-    reloader: Reloader,
+    #[serde(flatten, deserialize_with = "flattened")]
+    base: Base,
     #[serde(flatten)]
     routing: Routing,
     #[serde(flatten)]
@@ -83,12 +56,11 @@ struct Disk {
     retention: String,
 }
 
-impl Describe for Spec {
-    fn describe(mut self, context: &mut Context) -> Vec<Component> {
-        self.common.pod.termination_grace_period_seconds.get_or_insert(120);
-        let mut manager = Component::new(context, &ALERTMANAGER, "/spec", self.common);
-        manager.reloader = self.reloader;
-        manager.roll_as_stateful_set(self.rolling_update_strategy, StatefulBehavior::default());
+impl Spec {
+    pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
+        self.base.common.pod.termination_grace_period_seconds.get_or_insert(120);
+        let mut manager = Component::of_resource(context, &ALERTMANAGER, self.base);
+        manager.roll_as_stateful_set(self.rolling_update_strategy, &StatefulBehavior::default());
         manager.has_peers = true;
         if self.listen_local && manager.ports[0].address.starts_with(':') {
             manager.ports[0].address.insert_str(0, "127.0.0.1");
@@ -113,12 +85,8 @@ impl Disk {
     fn apply(&self, manager: &mut Component) {
         manager.flags.push("storage.path", DATA_DIRECTORY);
         manager.flags.push("data.retention", or(&self.retention, "120h"));
-        if self.storage.is_some() || !manager.has_users_volume_at(DATA_DIRECTORY) {
-            let mount = manager.store(
-                self.storage.as_ref(),
-                &format!("{}-db", manager.name),
-                DATA_DIRECTORY,
-            );
+        let volume = format!("{}-db", manager.name);
+        if let Some(mount) = manager.store(self.storage.as_ref(), &volume, DATA_DIRECTORY) {
             // Where upstream's pods keep their silences.
             mount["subPath"] = json!(self.storage.as_ref().map(|_| "alertmanager-db"));
         }
@@ -131,8 +99,8 @@ impl Gossip {
         if !self.cluster_domain_name.is_empty() {
             context.cluster_domain = Some(self.cluster_domain_name);
         }
-        let has_company = manager.replicas() > 1 || !self.additional_peers.is_empty();
-        if !manager.flags.get(GOSSIP_FLAG).map_or(has_company, |address| !address.is_empty()) {
+        let has_peers = manager.replicas() > 1 || !self.additional_peers.is_empty();
+        if !manager.flags.get(GOSSIP_FLAG).map_or(has_peers, |address| !address.is_empty()) {
             return manager.flags.push(GOSSIP_FLAG, "");
         }
         if manager.replicas() > MAX_REPLICAS {
@@ -143,7 +111,7 @@ impl Gossip {
             );
         }
         let port = listen_for_gossip(manager);
-        if has_company && port.parsed().is_some_and(|address| address.host().is_loopback()) {
+        if has_peers && port.is_loopback() {
             context.invalid(&port.field, "its peers cannot reach loopback", "write :PORT");
         }
         manager.env.push(field_variable("POD_IP", "status.podIP"));
@@ -155,10 +123,11 @@ impl Gossip {
         );
 
         context.note_assumed_namespace();
-        let replicas = (0..manager.replicas())
-            .map(|ordinal| format!("{}:{}", manager.pod_host(context, ordinal), port.number()));
-        let peers: Vec<_> = replicas.chain(self.additional_peers).collect();
-        for peer in peers {
+        for ordinal in 0..manager.replicas() {
+            let peer = format!("{}:{}", manager.pod_host(context, ordinal), port.number());
+            manager.flags.push("cluster.peer", peer);
+        }
+        for peer in self.additional_peers {
             manager.flags.push("cluster.peer", peer);
         }
     }

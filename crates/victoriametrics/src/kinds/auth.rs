@@ -1,4 +1,4 @@
-//! VMAuth: the proxy that lets its users through.
+//! VMAuth: the authenticating proxy.
 
 use k8s_openapi::api::networking::v1::{IngressRule, IngressTLS};
 use portwarden_workload::InputKind;
@@ -6,37 +6,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Describe;
 use crate::{
-    component::{Component, Files, NATIVE, Program},
+    component::{Component, Files},
     config::{AUTH_FILE, SecretKey, Text, UserSettings, auth_config},
     context::Context,
-    spec::{Common, Metadata, Reloader, Updates},
-};
-
-static VMAUTH: Program = Program {
-    app: "vmauth",
-    container: "vmauth",
-    dialect: &NATIVE,
-    repository: "victoriametrics/vmauth",
-    variables: "VM_VMAUTHDEFAULT_",
-    version_suffix: "",
-    port: 8427,
-    liveness: true,
-    behind_service: true,
-    requests: ["50m", "100Mi"],
-    limits: ["200m", "300Mi"],
-    reload_metric: Some("vmauth_config_last_reload_successful"),
+    program::VMAUTH,
+    spec::{Base, Metadata, Updates, flattened},
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(rename = "VMAuthSpec")]
 pub struct Spec {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
-    common: Common,
-    #[serde(flatten)]
-    reloader: Reloader,
+    #[serde(flatten, deserialize_with = "flattened")]
+    base: Base,
     #[serde(flatten)]
     updates: Updates,
     #[serde(flatten)]
@@ -62,18 +44,14 @@ struct Ingress {
     extra_tls: Vec<IngressTLS>,
 }
 
-impl Describe for Spec {
-    fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut auth = Component::new(context, &VMAUTH, "/spec", self.common);
-        auth.reloader = self.reloader;
-        auth.roll_as_deployment(self.updates);
+impl Spec {
+    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut auth = Component::of_resource(context, &VMAUTH, self.base);
+        auth.roll_as_deployment(&self.updates);
         auth.flags.switch("httpListenAddr.useProxyProtocol", self.use_proxy_protocol);
         auth.ports[0].proxy_protocol = auth.flags.is_on("httpListenAddr.useProxyProtocol");
-        if auth.listen_if_asked(
-            "internal",
-            "httpInternalListenAddr",
-            ("internalListenPort", &self.internal_listen_port.0),
-        ) {
+        let field = ("internalListenPort", self.internal_listen_port.0.as_str());
+        if auth.listen_if_set("internal", "httpInternalListenAddr", field) {
             auth.admin_port = 1;
         }
         add_config(context, &mut auth, &self.users, self.config_secret);
@@ -114,7 +92,7 @@ fn add_config(
 
 impl Ingress {
     fn add(self, context: &mut Context, auth: &Component) {
-        if auth.ports[0].parsed().is_some_and(|address| address.host().is_loopback()) {
+        if auth.ports[0].is_loopback() {
             return context.invalid(
                 "/spec/ingress",
                 "vmauth listens on loopback, which no Ingress can reach",
@@ -123,10 +101,8 @@ impl Ingress {
         }
         let backend = json!({"service": {"name": auth.name, "port": {"name": "http"}}});
         let paths = if self.paths.is_empty() { vec!["/".to_owned()] } else { self.paths };
-        let paths: Vec<_> = paths
-            .iter()
-            .map(|path| json!({"path": path, "pathType": "Prefix", "backend": backend}))
-            .collect();
+        let route = |path| json!({"path": path, "pathType": "Prefix", "backend": backend});
+        let paths: Vec<_> = paths.iter().map(route).collect();
 
         let has_tls = !self.tls_secret_name.is_empty();
         if has_tls == self.tls_hosts.is_empty() {

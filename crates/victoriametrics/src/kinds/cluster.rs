@@ -6,53 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Describe;
 use crate::{
-    component::{Component, NATIVE, Program},
+    component::Component,
     config::Text,
     context::Context,
-    spec::{Claim, Common, StatefulBehavior, StatefulStrategy, Storage, Updates, or},
-};
-
-static VMSTORAGE: Program = Program {
-    app: "vmstorage",
-    container: "vmstorage",
-    dialect: &NATIVE,
-    repository: "victoriametrics/vmstorage",
-    variables: "VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_",
-    version_suffix: "-cluster",
-    port: 8482,
-    liveness: false,
-    behind_service: false,
-    requests: ["250m", "500Mi"],
-    limits: ["1000m", "1500Mi"],
-    reload_metric: None,
-};
-
-static VMSELECT: Program = Program {
-    app: "vmselect",
-    container: "vmselect",
-    repository: "victoriametrics/vmselect",
-    variables: "VM_VMCLUSTERDEFAULT_VMSELECTDEFAULT_",
-    port: 8481,
-    liveness: true,
-    behind_service: true,
-    requests: ["100m", "500Mi"],
-    limits: ["500m", "1000Mi"],
-    ..VMSTORAGE
-};
-
-static VMINSERT: Program = Program {
-    app: "vminsert",
-    container: "vminsert",
-    repository: "victoriametrics/vminsert",
-    variables: "VM_VMCLUSTERDEFAULT_VMINSERTDEFAULT_",
-    port: 8480,
-    liveness: true,
-    behind_service: true,
-    requests: ["150m", "200Mi"],
-    limits: ["500m", "500Mi"],
-    ..VMSTORAGE
+    program::{Program, VMINSERT, VMSELECT, VMSTORAGE},
+    spec::{
+        Claim, Common, ResourceFields, StatefulBehavior, StatefulStrategy, Storage, Updates,
+        flattened, or,
+    },
 };
 
 /// Each is named in the arguments of vmselect and vminsert, and one argument holds 128 KiB.
@@ -60,10 +22,11 @@ const MAX_STORAGE_NODES: i32 = 500;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(rename = "VMClusterSpec")]
 pub struct Spec {
     #[serde(flatten)]
     shared: Shared,
+    #[serde(flatten)]
+    resource: ResourceFields,
     cluster_domain_name: String,
     vmstorage: Option<StorageSpec>,
     vmselect: Option<SelectSpec>,
@@ -82,7 +45,7 @@ struct Shared {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Stateful {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
+    #[serde(flatten, deserialize_with = "flattened")]
     common: Common,
     storage: Option<Storage>,
     claim_templates: Vec<Claim>,
@@ -116,7 +79,7 @@ struct SelectSpec {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct InsertSpec {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
+    #[serde(flatten, deserialize_with = "flattened")]
     common: Common,
     #[serde(flatten)]
     updates: Updates,
@@ -130,16 +93,14 @@ struct Nodes {
     for_selects: Vec<String>,
 }
 
-impl Describe for Spec {
-    fn describe(self, context: &mut Context) -> Vec<Component> {
+impl Spec {
+    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
         if !self.cluster_domain_name.is_empty() {
             context.cluster_domain = Some(self.cluster_domain_name);
         }
-        context
-            .whole
-            .managed_metadata
-            .labels
-            .insert("app.kubernetes.io/part-of".to_owned(), "vmcluster".to_owned());
+        context.resource = self.resource;
+        let labels = &mut context.resource.managed_metadata.labels;
+        labels.insert("app.kubernetes.io/part-of".to_owned(), "vmcluster".to_owned());
         let shared = self.shared;
         let (storage, nodes) = self.vmstorage.map(|spec| shared.storage(context, spec)).unzip();
         let Nodes { for_inserts, for_selects } = nodes.unwrap_or_default();
@@ -174,18 +135,15 @@ impl Shared {
         let mut part = self.part(context, program, spec.common);
         part.roll_as_stateful_set(
             spec.rolling_update_strategy,
-            spec.rolling_update_strategy_behavior,
+            &spec.rolling_update_strategy_behavior,
         );
         part.has_peers = true;
-        if spec.storage.is_some() || !part.has_users_volume_at(path) {
-            part.store(spec.storage.as_ref(), volume, path);
-        }
+        part.store(spec.storage.as_ref(), volume, path);
         part.add_claims(&spec.claim_templates);
         // Copies of a sample have the same timestamp.
-        part.flags.set_some(
-            "dedup.minScrapeInterval",
-            (self.replication_factor > Some(1)).then_some("1ms"),
-        );
+        if self.replication_factor > Some(1) {
+            part.flags.push("dedup.minScrapeInterval", "1ms");
+        }
         part
     }
 
@@ -203,34 +161,25 @@ impl Shared {
                 "use fewer, or several clusters",
             );
         }
-        self.warn_of_uncovered_budget(context, &storage);
+        self.warn_about_uncovered_budget(context, &storage);
         context.note_assumed_namespace();
 
-        let mut nodes =
-            |name, (field, written): (&str, &Text), (variable, default), resting: &[i32]| {
-                let default = storage.operator_default(context, variable).unwrap_or(default);
-                let port = storage
-                    .listen(name, &format!("{name}Addr"), (field, &written.0), default)
-                    .number();
-                let serving = (0..storage.replicas().min(MAX_STORAGE_NODES))
-                    .filter(|ordinal| !resting.contains(ordinal));
-                serving
-                    .map(|ordinal| format!("{}:{port}", storage.pod_host(context, ordinal)))
-                    .collect()
-            };
+        let insert_port = storage.operator_default(context, "VMINSERTPORT").unwrap_or("8400");
+        let select_port = storage.operator_default(context, "VMSELECTPORT").unwrap_or("8401");
+        let field = ("vmInsertPort", spec.vm_insert_port.0.as_str());
+        let insert_port = storage.listen("vminsert", "vminsertAddr", field, insert_port).number();
+        let field = ("vmSelectPort", spec.vm_select_port.0.as_str());
+        let select_port = storage.listen("vmselect", "vmselectAddr", field, select_port).number();
+        let addresses = |port: u16, in_maintenance: &[i32]| {
+            let ordinals = 0..storage.replicas().min(MAX_STORAGE_NODES);
+            let serving = ordinals.filter(|ordinal| !in_maintenance.contains(ordinal));
+            serving
+                .map(|ordinal| format!("{}:{port}", storage.pod_host(context, ordinal)))
+                .collect()
+        };
         let nodes = Nodes {
-            for_inserts: nodes(
-                "vminsert",
-                ("vmInsertPort", &spec.vm_insert_port),
-                ("VMINSERTPORT", "8400"),
-                &spec.maintenance_insert_node_ids,
-            ),
-            for_selects: nodes(
-                "vmselect",
-                ("vmSelectPort", &spec.vm_select_port),
-                ("VMSELECTPORT", "8401"),
-                &spec.maintenance_select_node_ids,
-            ),
+            for_inserts: addresses(insert_port, &spec.maintenance_insert_node_ids),
+            for_selects: addresses(select_port, &spec.maintenance_select_node_ids),
         };
         (storage, nodes)
     }
@@ -247,7 +196,7 @@ impl Shared {
 
     fn insert(&self, context: &mut Context, spec: InsertSpec, nodes: Vec<String>) -> Component {
         let mut insert = self.part(context, &VMINSERT, spec.common);
-        insert.roll_as_deployment(spec.updates);
+        insert.roll_as_deployment(&spec.updates);
         self.connect(&mut insert, nodes, &spec.cluster_native_listen_port);
         insert
     }
@@ -255,15 +204,12 @@ impl Shared {
     fn connect(&self, part: &mut Component, nodes: Vec<String>, native_port: &Text) {
         part.flags.list("storageNode", nodes, "");
         part.flags.set_some("replicationFactor", self.replication_factor);
-        part.listen_if_asked(
-            "clusternative",
-            "clusternativeListenAddr",
-            ("clusterNativeListenPort", &native_port.0),
-        );
+        let field = ("clusterNativeListenPort", native_port.0.as_str());
+        part.listen_if_set("clusternative", "clusternativeListenAddr", field);
     }
 
-    /// With N copies of each sample, queries are whole while fewer than N nodes are down.
-    fn warn_of_uncovered_budget(&self, context: &mut Context, storage: &Component) {
+    /// With N copies of each sample, queries are complete while fewer than N nodes are down.
+    fn warn_about_uncovered_budget(&self, context: &mut Context, storage: &Component) {
         let down = match &storage.rollout.max_unavailable {
             None => return,
             Some(IntOrString::Int(count)) => *count,

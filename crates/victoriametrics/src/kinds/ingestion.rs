@@ -5,10 +5,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::aggregation::{self, Aggregation};
+use super::aggregation::Aggregation;
 use crate::{
     component::{Component, Files},
-    config::{RelabelConfig, SCRAPE_FILE, ScrapeSettings, SecretKey, relabel_file, scrape_config},
+    config::{
+        RelabelConfig, SCRAPE_FILE, ScrapeSettings, SecretKey, relabel_rules, scrape_config, yaml,
+    },
     context::Context,
 };
 
@@ -38,25 +40,18 @@ impl Ingestion {
             (&self.inline_relabel_config, "/spec/inlineRelabelConfig"),
             (self.relabel_config.as_ref(), "/spec/relabelConfig"),
         );
-        program
-            .flags
-            .set_some(relabel_flag, rules.map(|rules| files.add("relabeling.yaml", rules)));
-        let values = self.stream_aggr_config.flags(
-            context,
-            &mut files,
-            "aggregation.yaml",
-            "/spec/streamAggrConfig",
-        );
-        for ((name, _), value) in aggregation::FLAGS.into_iter().zip(values) {
-            program.flags.set(&format!("streamAggr.{name}"), value);
-        }
+        let path = rules.map(|rules| files.add("relabeling.yaml", rules));
+        program.flags.set_some(relabel_flag, path);
+        let field = "/spec/streamAggrConfig";
+        let row = self.stream_aggr_config.flags(context, &mut files, "aggregation.yaml", field);
+        program.flags.set_row("streamAggr", row);
 
         let scrapes = self.ingest_only_mode.map_or(scrapes_by_default, |only| !only);
         files.is_confirmed = scrapes;
         if scrapes {
-            let on_each_node = program.mode == Mode::DaemonSet;
+            let per_node = program.mode == Mode::DaemonSet;
             program.generate(context, &mut files, |parent, observed| {
-                scrape_config(parent, &self.scrapes, on_each_node, observed)
+                scrape_config(parent, &self.scrapes, per_node, observed)
             });
             program.flags.push("promscrape.config", format!("{}/{SCRAPE_FILE}", files.directory));
             allow_discovery(context, program);
@@ -71,16 +66,17 @@ impl Ingestion {
 pub fn relabeling(
     context: &mut Context,
     inline: (&[RelabelConfig], &str),
-    kept: (Option<&SecretKey>, &str),
+    in_config_map: (Option<&SecretKey>, &str),
 ) -> Option<String> {
-    let rules =
-        relabel_file(inline.0, inline.1).map_err(|fault| context.faults.push(fault)).ok()?;
+    let steps =
+        relabel_rules(inline.0, inline.1).map_err(|fault| context.faults.push(fault)).ok()?;
+    let rules = if steps.is_empty() { String::new() } else { yaml(&steps.into()) };
     let mut text = (!inline.0.is_empty()).then_some(rules);
-    if let Some(key) = kept.0 {
+    if let Some(key) = in_config_map.0 {
         let input = Input::config_map(&key.name);
         let text = text.get_or_insert_default();
         if !(key.optional && context.lacks(&input, &key.key)) {
-            text.extend(context.text(&input, &key.key, kept.1));
+            text.extend(context.text(&input, &key.key, in_config_map.1));
         }
     }
     text

@@ -6,28 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Describe, ingestion::Ingestion};
+use super::ingestion::Ingestion;
 use crate::{
     KEEP_ANNOTATION,
-    component::{Component, Files, NATIVE, Program},
+    component::{Component, Files},
     config::Text,
     context::Context,
-    spec::{Common, Metadata, Reloader, or},
-};
-
-static VMSINGLE: Program = Program {
-    app: "vmsingle",
-    container: "vmsingle",
-    dialect: &NATIVE,
-    repository: "victoriametrics/victoria-metrics",
-    variables: "VM_VMSINGLEDEFAULT_",
-    version_suffix: "",
-    port: 8429,
-    liveness: false,
-    behind_service: true,
-    requests: ["150m", "500Mi"],
-    limits: ["1200m", "1500Mi"],
-    reload_metric: Some("vm_promscrape_config_last_reload_successful"),
+    program::VMSINGLE,
+    spec::{Base, Metadata, flattened, or},
 };
 
 /// The port of the bare program, which clients expect.
@@ -36,12 +22,9 @@ const VOLUME: &str = "data";
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(rename = "VMSingleSpec")]
 pub struct Spec {
-    #[serde(flatten, deserialize_with = "crate::spec::common")]
-    common: Common,
-    #[serde(flatten)]
-    reloader: Reloader,
+    #[serde(flatten, deserialize_with = "flattened")]
+    base: Base,
     #[serde(flatten)]
     ingestion: Ingestion,
     #[serde(flatten)]
@@ -58,10 +41,9 @@ struct Disk {
     remove_pvc_after_delete: bool,
 }
 
-impl Describe for Spec {
-    fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut single = Component::new(context, &VMSINGLE, "/spec", self.common);
-        single.reloader = self.reloader;
+impl Spec {
+    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
+        let mut single = Component::of_resource(context, &VMSINGLE, self.base);
         single.alias = Some(ALIAS);
         // Two processes cannot share the data directory.
         single.rollout.strategy = Some(Strategy::Recreate);
@@ -79,17 +61,12 @@ impl Disk {
         single.flags.push("storageDataPath", path);
         let storage = self.storage.filter(|claim| *claim != PersistentVolumeClaimSpec::default());
         let Some(mut claim) = storage else {
-            if !single.has_users_volume_at(path) {
-                single.store(None, VOLUME, path);
-            }
+            single.store(None, VOLUME, path);
             return;
         };
         let mount_point = single.mount_point(VOLUME, path);
-        single.mount(
-            VOLUME,
-            &mount_point,
-            json!({"persistentVolumeClaim": {"claimName": single.name}}),
-        );
+        let source = json!({"persistentVolumeClaim": {"claimName": single.name}});
+        single.mount(VOLUME, &mount_point, source);
         claim.access_modes.get_or_insert_with(|| vec!["ReadWriteOnce".to_owned()]);
         let Metadata { labels, mut annotations } = self.storage_metadata;
         if !self.remove_pvc_after_delete {

@@ -134,7 +134,7 @@ fn faults(kind: &str, spec: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_field_that_we_lack_is_refused_by_its_path() {
+fn an_unsupported_field_is_refused_by_its_path() {
     let spec = "{scrapeClass: a, endpoints: [{port: web}, {enableHttp2: false, tlsConfig: {minVersion: TLS13}}]}";
     let lacking = [
         "spec.endpoints[1].enableHttp2",
@@ -148,7 +148,7 @@ fn a_field_that_we_lack_is_refused_by_its_path() {
 }
 
 #[test]
-fn what_charts_and_go_clients_write_for_nothing_is_nothing() {
+fn empty_values_from_charts_and_go_clients_count_as_unset() {
     let endpoint = "{port: web, interval: '', params: null, tlsConfig: {ca: {}}, bearerTokenSecret: {key: ''}, basicAuth: {}}";
     assert_eq!(
         faults("VMServiceScrape", &format!("{{scrapeClass: '', endpoints: [{endpoint}]}}")),

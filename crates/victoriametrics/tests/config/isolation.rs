@@ -198,7 +198,7 @@ impl World {
 }
 
 #[test]
-fn a_bad_edit_leaves_the_last_accepted_version_until_it_is_mended() {
+fn a_bad_edit_leaves_the_last_accepted_version_until_it_is_fixed() {
     for kind in ["VMRule", "VMUser", "VMStaticScrape"] {
         let mut world = World::running(kind);
         world.set("a", "old");
@@ -282,7 +282,7 @@ fn anonymous(host: &str) -> String {
 }
 
 #[test]
-fn logins_are_revoked_on_top_of_the_parents_last_accepted_share() {
+fn logins_are_revoked_on_top_of_the_parents_last_accepted_part() {
     for loses_ledger in [false, true] {
         let mut world = World::running("VMUser");
         world.settings = anonymous("accepted");
@@ -309,7 +309,7 @@ fn logins_are_revoked_on_top_of_the_parents_last_accepted_share() {
 }
 
 #[test]
-fn a_new_pod_that_exits_on_the_parents_old_share_is_offered_the_new_one() {
+fn a_new_pod_that_exits_on_the_parents_old_part_is_offered_the_new_one() {
     let mut world = World::running("VMUser");
     world.settings = anonymous(POISON);
     world.settle();
@@ -415,7 +415,7 @@ fn a_crash_beside_pods_that_do_not_report_takes_nothing_from_them() {
 }
 
 #[test]
-fn a_yes_counts_only_when_every_ready_pod_has_answered() {
+fn a_config_is_accepted_only_when_every_ready_pod_has_answered() {
     let mut world = World::running("VMRule");
     world.set("a", "disputed");
     world.reconcile();

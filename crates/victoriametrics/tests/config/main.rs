@@ -137,11 +137,7 @@ fn read<S>(spec: &Value) -> Result<S, Vec<Fault>>
 where
     S: serde::de::DeserializeOwned + schemars::JsonSchema + 'static,
 {
-    #[derive(serde::Deserialize, schemars::JsonSchema)]
-    struct Object<S> {
-        spec: S,
-    }
-    portwarden_victoriametrics::read::<Object<S>>(&json!({"spec": spec})).map(|object| object.spec)
+    portwarden_victoriametrics::SPEC_READER.read_spec(Some(spec))
 }
 
 fn text<'a>(generated: &'a Generated, file: &str) -> &'a str {

@@ -1,4 +1,4 @@
-//! The generated files in the hands of the real vmagent, vmalert and vmauth.
+//! Runs the generated files through the real vmagent, vmalert and vmauth.
 
 use std::{
     fs,
@@ -154,7 +154,7 @@ fn the_programs_accept_the_odd_configs() {
 
 #[test]
 #[ignore = "needs vmagent: cargo xtask test"]
-fn vmagent_sends_a_tenants_credentials_letter_for_letter() {
+fn vmagent_sends_a_tenants_credentials_verbatim() {
     let (directory, (target, heads), (store, _writes)) =
         (tempfile::tempdir().unwrap(), backend(), backend());
     let auth = json!({"username": {"name": "s", "key": "user"}, "password": {"name": "s", "key": "password"}});

@@ -30,7 +30,7 @@ fn unused(generated: &Generated) -> Vec<&str> {
 }
 
 #[test]
-fn a_field_is_honoured_where_the_program_can_and_else_named() {
+fn a_field_is_translated_if_possible_and_otherwise_noted() {
     let generated = Cluster::with(&[monitor()]).scrapes(ALL);
     let both = jobs(&generated);
     for job in &both {
@@ -70,7 +70,7 @@ fn the_programs_accept_the_equivalents() {
 }
 
 #[test]
-fn no_field_is_passed_over_where_that_would_widen_access() {
+fn no_field_is_ignored_where_that_would_widen_access() {
     let good = object("PodMonitor", "shop/good", "podMetricsEndpoints: [{port: a}]");
     let cluster = Cluster::with(&[]).secret("shop/s", &[("token", "hunter2")]);
     assert_verdicts(&cluster, &good, "shop", "

@@ -1,4 +1,4 @@
-//! The logins in a config that cannot be generated anew.
+//! The logins in a config that cannot be regenerated.
 
 use std::io::Read;
 
@@ -109,7 +109,7 @@ fn a_config_that_we_did_not_generate_stays() {
 }
 
 #[test]
-fn a_new_login_that_vmauth_might_reject_is_shut_out_and_each_user_is_told() {
+fn a_new_login_that_vmauth_might_reject_is_shut_out_and_each_user_gets_a_verdict() {
     let kept = user("monitoring/kept", "password: '%{KEPT}'");
     let old = |name| user(&format!("monitoring/{name}"), "password: old");
     let before = [old("ada"), old("bob"), old("eve"), old("gone"), kept.clone()];

@@ -1,61 +1,21 @@
-//! The addresses of all pods: what to tell them, and what to report.
+//! The addresses of all pods: what to annotate them with, and what to report.
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{NodeAddress, Pod, Service};
-
 use super::{
-    ADVERTISED_PREFIX, Exposure, REVISION_ANNOTATION, Route, advertised_annotations,
-    way::{Lack, Lookup},
+    Exposure, Replica, Route, Site, advertised_annotations,
+    lookup::{Lookup, Unresolved},
 };
 use crate::{AddressStatus, MAX_EXPOSED_REPLICAS, ReplicaAddress};
 
 const BOOTSTRAP_ADDRESSES: usize = 3;
-
-/// What addresses depend on in a cluster.
-#[derive(Clone, Debug, Default)]
-pub struct Site {
-    /// The `Workload`'s namespace.
-    pub namespace: String,
-    /// Its Services, by name.
-    pub services: BTreeMap<String, Service>,
-    /// Its pods, by name.
-    pub pods: BTreeMap<String, Replica>,
-    /// The addresses of their nodes, by the node's name.
-    pub nodes: BTreeMap<String, Vec<NodeAddress>>,
-}
-
-/// What matters of a pod.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Replica {
-    /// Absent until it is scheduled.
-    pub node: Option<String>,
-    /// Absent if its template advertises nothing.
-    revision: Option<i64>,
-    /// The annotations that hold what it was told.
-    told: BTreeMap<String, String>,
-}
-
-impl Replica {
-    /// Reads a pod.
-    pub fn of(pod: &Pod) -> Self {
-        let annotations = || pod.metadata.annotations.iter().flatten();
-        let revision = annotations().find(|(key, _)| *key == REVISION_ANNOTATION);
-        let told = annotations().filter(|(key, _)| key.starts_with(ADVERTISED_PREFIX));
-        Self {
-            node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
-            revision: revision.and_then(|(_, number)| number.parse().ok()),
-            told: told.map(|(key, value)| (key.clone(), value.clone())).collect(),
-        }
-    }
-}
 
 /// What follows from an [`Exposure`] in a [`Site`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Addresses {
     /// For `status.addresses`.
     pub status: Vec<AddressStatus>,
-    /// The annotations that pods are waiting for, by pod. One that a pod has is never changed: it says how the pod runs.
+    /// The annotations that pods are waiting for, by pod. An existing one is never changed, as the pod runs with it.
     pub to_tell: BTreeMap<String, BTreeMap<String, String>>,
     /// The least `status.addressRevision` that replaces every pod whose address has changed.
     pub revision: i64,
@@ -82,13 +42,8 @@ impl Exposure {
         let lookup = |(name, pod): (&'a String, &'a Replica)| {
             let ordinal = self.replicas.and_then(|_| name.rsplit_once('-')?.1.parse().ok());
             let stays = ordinal.zip(self.replicas).is_none_or(|(own, replicas)| own < replicas);
-            stays.then(|| Lookup {
-                site,
-                route,
-                pod: Some(name),
-                ordinal,
-                node: pod.node.as_deref(),
-            })
+            let node = pod.node.as_deref();
+            stays.then_some(Lookup { site, route, pod: Some(name), ordinal, node })
         };
         let mut lookups: Vec<_> = site.pods.iter().filter_map(lookup).collect();
         lookups.sort_by_key(|lookup| lookup.ordinal);
@@ -99,8 +54,9 @@ impl Exposure {
 impl Addresses {
     fn add(&mut self, route: &Route, pods: &[Lookup], site: &Site) -> AddressStatus {
         let mut replicas = Vec::new();
-        for (lookup, way) in pods.iter().filter_map(|pod| Some((pod, route.replica.as_ref()?))) {
-            let found = self.known(route, lookup.address(way));
+        for (lookup, endpoint) in pods.iter().filter_map(|pod| Some((pod, route.replica.as_ref()?)))
+        {
+            let found = self.known(route, lookup.address(endpoint));
             let Some((pod, (host, port))) = lookup.pod.zip(found) else { continue };
             replicas
                 .push(ReplicaAddress { pod: pod.to_owned(), address: format!("{host}:{port}") });
@@ -112,10 +68,11 @@ impl Addresses {
 
         let candidates: Vec<_> = match &route.bootstrap {
             None => replicas.iter().map(|replica| replica.address.clone()).collect(),
-            Some(way) => {
+            Some(endpoint) => {
                 let anyone = Lookup { site, route, pod: None, ordinal: None, node: None };
                 let lookups = [&anyone].into_iter().chain(pods);
-                let found = lookups.filter_map(|lookup| self.known(route, lookup.address(way)));
+                let found =
+                    lookups.filter_map(|lookup| self.known(route, lookup.address(endpoint)));
                 found.map(|(host, port)| format!("{host}:{port}")).collect()
             }
         };
@@ -128,8 +85,8 @@ impl Addresses {
         AddressStatus { listener: route.listener.clone(), bootstrap, replicas }
     }
 
-    fn known<T>(&mut self, route: &Route, found: Result<T, Lack>) -> Option<T> {
-        if let Err(Lack::Other(why)) = &found {
+    fn known<T>(&mut self, route: &Route, found: Result<T, Unresolved>) -> Option<T> {
+        if let Err(Unresolved::Other(why)) = &found {
             self.missing.get_or_insert_with(|| format!("listener {}: {why}", route.listener));
         }
         found.ok()
@@ -138,9 +95,9 @@ impl Addresses {
     fn compare(&mut self, route: &Route, name: &str, pod: &Replica, address: &[String; 2]) {
         let Some(revision) = pod.revision else { return };
         for (key, value) in advertised_annotations(&route.listener).into_iter().zip(address) {
-            match pod.told.get(&key) {
+            match pod.advertised.get(&key) {
                 None => _ = self.to_tell.entry(name.into()).or_default().insert(key, value.clone()),
-                Some(told) if told == value => {}
+                Some(current) if current == value => {}
                 Some(_) => {
                     self.revision = self.revision.max(revision.saturating_add(1));
                     self.outdated.get_or_insert_with(|| {

@@ -26,13 +26,13 @@ pub(crate) const PLACEHOLDERS: [(&str, Placeholder); 6] = [
 ];
 
 impl Placeholder {
-    pub fn is_of_the_node(self) -> bool {
+    pub fn depends_on_node(self) -> bool {
         matches!(self, Self::Node | Self::NodeAddress | Self::NodeAddressHash)
     }
 }
 
 pub(crate) fn placeholders(template: &str) -> impl Iterator<Item = Placeholder> {
-    PLACEHOLDERS.into_iter().filter(|(text, _)| template.contains(text)).map(|(_, it)| it)
+    PLACEHOLDERS.into_iter().filter(|(text, _)| template.contains(text)).map(|(_, name)| name)
 }
 
 /// Asks for the value of each placeholder that occurs. Other braces stay, and then make no valid host.
@@ -41,7 +41,9 @@ pub(crate) fn fill<E>(
     value: impl Fn(Placeholder) -> Result<String, E>,
 ) -> Result<String, E> {
     let mut used = PLACEHOLDERS.into_iter().filter(|(text, _)| template.contains(text));
-    used.try_fold(template.to_owned(), |filled, (text, it)| Ok(filled.replace(text, &value(it)?)))
+    used.try_fold(template.to_owned(), |filled, (text, name)| {
+        Ok(filled.replace(text, &value(name)?))
+    })
 }
 
 /// As `printf %s ADDRESS | sha256sum | head -c 7`.

@@ -3,15 +3,12 @@
 //! The operator annotates the pod. A first init container waits until the kubelet has seen that, and the variables of
 //! every later container are read from the annotations.
 
-use k8s_openapi::api::core::v1::{
-    DownwardAPIVolumeFile, DownwardAPIVolumeSource, EnvVar, ObjectFieldSelector, PodSpec, Volume,
-    VolumeMount,
-};
+use k8s_openapi::api::core::v1::{DownwardAPIVolumeSource, EnvVar, PodSpec, Volume};
 use kube::api::ObjectMeta;
 
 use super::{
     Context,
-    container::field_variable,
+    container::{field_file, field_variable, mount},
     listener::Resolved,
     own::{self, WAITER},
 };
@@ -57,14 +54,7 @@ pub(super) fn add_to(
     annotations.insert(REVISION_ANNOTATION.to_owned(), revision.unwrap_or_default().to_string());
 
     // Host and port arrive together, so one file for each listener is enough.
-    let file = |listener: &&Resolved| {
-        let [field_path, _] = field_paths(listener);
-        DownwardAPIVolumeFile {
-            path: listener.spec.name.clone(),
-            field_ref: Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path }),
-            ..DownwardAPIVolumeFile::default()
-        }
-    };
+    let file = |listener: &&Resolved| field_file(&listener.spec.name, &field_paths(listener)[0]);
     let items = Some(advertised.iter().map(file).collect());
     pod.volumes.get_or_insert_default().push(Volume {
         name: WAITER.into(),
@@ -76,12 +66,7 @@ pub(super) fn add_to(
     let mut waiter = own::container(WAITER, user, false);
     let files = advertised.iter().map(|listener| format!("{DIRECTORY}/{}", listener.spec.name));
     waiter.args = Some(["await-addresses".to_owned()].into_iter().chain(files).collect());
-    waiter.volume_mounts = Some(vec![VolumeMount {
-        name: WAITER.into(),
-        mount_path: DIRECTORY.into(),
-        read_only: Some(true),
-        ..VolumeMount::default()
-    }]);
+    waiter.volume_mounts = Some(vec![mount(WAITER, DIRECTORY.into(), true)]);
     pod.init_containers.get_or_insert_default().insert(0, waiter);
 }
 

@@ -1,7 +1,8 @@
 //! A pod's containers, as the steps that complete them see them.
 
 use k8s_openapi::api::core::v1::{
-    Container, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec, SecretKeySelector,
+    Container, DownwardAPIVolumeFile, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec,
+    SecretKeySelector, VolumeMount,
 };
 
 use super::object::Origins;
@@ -29,13 +30,8 @@ pub(super) fn all_mut(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container>
 
 /// A variable that holds one of the pod's own fields, such as `status.podIP`.
 pub fn field_variable(name: &str, field_path: &str) -> EnvVar {
-    let field_ref =
-        Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path: field_path.into() });
-    EnvVar {
-        name: name.into(),
-        value: None,
-        value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }),
-    }
+    let source = EnvVarSource { field_ref: Some(pod_field(field_path)), ..EnvVarSource::default() };
+    EnvVar { name: name.into(), value: None, value_from: Some(source) }
 }
 
 /// A variable that holds a key of a Secret.
@@ -43,4 +39,23 @@ pub fn secret_variable(name: &str, secret: &str, key: &str) -> EnvVar {
     let key = SecretKeySelector { name: secret.to_owned(), key: key.to_owned(), optional: None };
     let source = EnvVarSource { secret_key_ref: Some(key), ..EnvVarSource::default() };
     EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
+}
+
+/// A file of a downward API volume that holds one of the pod's own fields.
+pub(super) fn field_file(path: &str, field_path: &str) -> DownwardAPIVolumeFile {
+    let field_ref = Some(pod_field(field_path));
+    DownwardAPIVolumeFile { path: path.into(), field_ref, ..DownwardAPIVolumeFile::default() }
+}
+
+fn pod_field(path: &str) -> ObjectFieldSelector {
+    ObjectFieldSelector { api_version: Some("v1".into()), field_path: path.into() }
+}
+
+pub(super) fn mount(name: &str, mount_path: String, read_only: bool) -> VolumeMount {
+    VolumeMount {
+        name: name.into(),
+        mount_path,
+        read_only: read_only.then_some(true),
+        ..VolumeMount::default()
+    }
 }

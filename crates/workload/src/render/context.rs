@@ -1,5 +1,7 @@
 //! What every step of rendering reads, and where it reports.
 
+use std::collections::BTreeMap;
+
 use kube::ResourceExt;
 use portwarden_model::names::WORKLOAD_LABEL;
 use serde_json::{Value, json};
@@ -18,14 +20,8 @@ pub(super) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(workload: &'a Workload, observed: &'a Observed) -> Self {
-        Self {
-            workload,
-            spec: &workload.spec,
-            observed,
-            name: workload.name_any(),
-            faults: vec![],
-            notes: vec![],
-        }
+        let name = workload.name_any();
+        Self { workload, spec: &workload.spec, observed, name, faults: vec![], notes: vec![] }
     }
 
     pub fn host_network(&self) -> bool {
@@ -53,9 +49,13 @@ impl<'a> Context<'a> {
     }
 
     /// The labels that select this `Workload`'s pods.
-    pub fn selector(&self) -> Value {
-        let given = &self.spec.lowering.selector;
-        if given.is_empty() { json!({WORKLOAD_LABEL: self.name}) } else { json!(given) }
+    pub fn selector(&self) -> BTreeMap<String, String> {
+        let given = self.spec.lowering.selector.clone();
+        if given.is_empty() {
+            [(WORKLOAD_LABEL.to_owned(), self.name.clone())].into()
+        } else {
+            given
+        }
     }
 
     /// Completes `json` with the namespace and our labels. Nulls and empty metadata stand for absent fields.
@@ -64,6 +64,6 @@ impl<'a> Context<'a> {
         for (key, value) in &self.spec.lowering.selector {
             json["metadata"]["labels"][key] = json!(value);
         }
-        RenderedObject::labelled(&self.name, json, origins)
+        RenderedObject::beside(&self.name, json, origins.0)
     }
 }

@@ -7,6 +7,7 @@ pub(super) mod routes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::api::core::v1::ServicePort;
 use serde_json::{Value, json};
 
 use super::{
@@ -23,11 +24,6 @@ const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";
 
 type Member<'a> = member::Member<'a, External>;
 
-/// The name of the shared Service, and the stem of the replicas'.
-fn stem(context: &Context, external: &External) -> String {
-    external.name.clone().unwrap_or_else(|| format!("{}-external", context.name))
-}
-
 /// `others` are the Services whose names are taken.
 pub(super) fn objects(
     context: &mut Context,
@@ -43,7 +39,10 @@ pub(super) fn objects(
             [(false, service.services.has_shared()), (true, service.services.is_per_replica())]
         {
             if wanted && service.creates_services() && listener.address.is_some() {
-                groups.entry((stem(context, service), per_replica)).or_default().push(member());
+                groups
+                    .entry((service.base_name(&context.name), per_replica))
+                    .or_default()
+                    .push(member());
             }
         }
     }
@@ -56,10 +55,10 @@ pub(super) fn objects(
             _ if !per_replica => vec![None],
             replicas => (0..replicas.unwrap_or(0).min(MAX_EXPOSED_REPLICAS)).map(Some).collect(),
         };
-        let mut named_well = true;
+        let mut names_are_valid = true;
         for ordinal in ordinals {
-            let name = ordinal.map_or_else(|| stem.clone(), |it| ServiceName::of_replica(stem, it));
-            named_well = named_well && claim_name(context, &name, members, &mut taken);
+            let name = ordinal.map_or_else(|| stem.clone(), |n| ServiceName::of_replica(stem, n));
+            names_are_valid = names_are_valid && claim_name(context, &name, members, &mut taken);
             objects.push(object(context, &name, ordinal, members, common.clone()));
         }
     }
@@ -92,33 +91,35 @@ fn field_of<'a>(members: &'a [Member]) -> &'a str {
 
 /// What is the same for every replica's Service.
 fn common(context: &mut Context, members: &[Member], per_replica: bool) -> Value {
-    let policy = agreed(context, members, "externalTrafficPolicy", |it| it.external_traffic_policy);
-    let publish =
-        agreed(context, members, "publishNotReadyAddresses", |it| it.publish_not_ready_addresses);
-    // Even to leave them out is a statement, or one listener's ranges would shut another's clients out.
-    let ranges = agreed(context, members, "sourceRanges", |it| Some(it.source_ranges.clone()));
+    let policy =
+        agreed(context, members, "externalTrafficPolicy", |spec| spec.external_traffic_policy);
+    let publish = agreed(context, members, "publishNotReadyAddresses", |spec| {
+        spec.publish_not_ready_addresses
+    });
+    // An empty list must agree too, or one listener's ranges would block another's clients.
+    let ranges = agreed(context, members, "sourceRanges", |spec| Some(spec.source_ranges.clone()));
     json!({
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": {
-            "labels": merged(context, members, "labels", |it| &it.labels),
-            "annotations": merged(context, members, "annotations", |it| &it.annotations),
+            "labels": merged(context, members, "labels", |spec| &spec.labels),
+            "annotations": merged(context, members, "annotations", |spec| &spec.annotations),
         },
         "spec": {
-            "type": agreed(context, members, "type", |it| Some(it.type_)),
+            "type": agreed(context, members, "type", |spec| Some(spec.type_)),
             "selector": context.selector(),
             "ports": ports(context, members),
             "externalTrafficPolicy": policy.unwrap_or_default(),
             "loadBalancerSourceRanges": ranges.filter(|ranges| !ranges.is_empty()),
-            "ipFamilies": agreed(context, members, "ipFamilies", |it| it.ip_families.clone()),
-            "ipFamilyPolicy": agreed(context, members, "ipFamilyPolicy", |it| it.ip_family_policy),
+            "ipFamilies": agreed(context, members, "ipFamilies", |spec| spec.ip_families.clone()),
+            "ipFamilyPolicy": agreed(context, members, "ipFamilyPolicy", |spec| spec.ip_family_policy),
             // A replica may have to be reached at its own address in order to become Ready.
             "publishNotReadyAddresses": publish.unwrap_or(per_replica).then_some(true),
         },
     })
 }
 
-fn ports(context: &mut Context, members: &[Member]) -> Vec<Value> {
+fn ports(context: &mut Context, members: &[Member]) -> Vec<ServicePort> {
     let mut ports = Vec::new();
     for member @ Member { listener, service, .. } in members {
         let Some(number) = service.port.or(listener.port()) else { continue };
@@ -147,7 +148,7 @@ fn object(
         if let Some(ordinal) = ordinal {
             origins.add(format!("{place}/nodePort"), format!("{field}/nodePorts/{ordinal}"));
         }
-        let pinned = ordinal.map_or(service.node_port, |it| service.node_ports.get(it).copied());
+        let pinned = ordinal.map_or(service.node_port, |n| service.node_ports.get(n).copied());
         json["spec"]["ports"][index]["nodePort"] =
             json!(pinned.filter(|_| service.type_ == ExternalType::NodePort));
         if service.external_dns == Some(true) {

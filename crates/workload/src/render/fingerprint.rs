@@ -1,10 +1,10 @@
-//! A hash of what pods read only at start. It stands in the pod template, so a change rolls them.
+//! A hash of what pods read only at start. It is part of the pod template, so a change rolls them.
 
 use std::collections::BTreeMap;
 
 use super::{Context, container, hash::hash};
 use crate::{
-    Contents, Fault, FaultKind, Input, InputKind,
+    Contents, Fault, Input, InputKind,
     inputs::{Read, reads},
 };
 
@@ -65,8 +65,7 @@ fn look_up<'a>(context: &mut Context<'a>, read: &Read) -> Option<&'a Contents> {
             .map(|key| format!("key {key} of {input}")),
     };
     if let Some(missing) = missing.filter(|_| !read.optional) {
-        let message = format!("{missing} does not exist");
-        context.faults.push(Fault::new(FaultKind::MissingInput, &read.field, message, "create it"));
+        context.faults.push(Fault::missing(&read.field, missing));
     }
     contents.as_ref()
 }

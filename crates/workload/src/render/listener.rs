@@ -7,10 +7,13 @@ use portwarden_model::{
     names::LISTENER_VARIABLE_PREFIX as PREFIX,
 };
 
-use super::Context;
+use super::{Context, object::Origins};
 use crate::{
     ConfigMapKey, Fault, FaultKind, Input, Listener, ListenerStatus, MAX_LISTENERS, Transport,
 };
+
+/// The field behind the reloader's own listener.
+pub(super) const RELOAD_FIELD: &str = "/spec/config/reload";
 
 /// A listener, with its address looked up.
 pub(super) struct Resolved<'a> {
@@ -23,10 +26,10 @@ pub(super) struct Resolved<'a> {
     pub address_field: String,
 }
 
-/// The spec's enabled listeners, then `unwritten`.
+/// The spec's enabled listeners, then `implicit`.
 pub(super) fn resolve<'a>(
     context: &mut Context<'a>,
-    unwritten: Option<Resolved<'a>>,
+    implicit: Option<Resolved<'a>>,
 ) -> Vec<Resolved<'a>> {
     if context.spec.listeners.len() > MAX_LISTENERS {
         context.invalid(
@@ -36,18 +39,14 @@ pub(super) fn resolve<'a>(
         );
         return Vec::new();
     }
-    let enabled = context.spec.listeners.iter().enumerate().filter(|(_, it)| it.is_enabled());
+    let enabled = context.spec.listeners.iter().enumerate().filter(|(_, spec)| spec.is_enabled());
     let written = enabled.map(|(index, listener)| {
         let field = format!("/spec/listeners/{index}");
-        Resolved {
-            spec: Cow::Borrowed(listener),
-            address: None,
-            address_field: format!("{field}/address"),
-            field,
-        }
+        let address_field = format!("{field}/address");
+        Resolved { spec: Cow::Borrowed(listener), address: None, address_field, field }
     });
     let mut resolved = Vec::new();
-    for mut listener in written.chain(unwritten) {
+    for mut listener in written.chain(implicit) {
         listener.look_up_address(context);
         listener.check_fields(context);
         context.faults.extend(resolved.iter().find_map(|earlier| listener.clash(earlier)));
@@ -95,16 +94,17 @@ impl Resolved<'_> {
         self.address.as_ref().map(ListenAddress::host)
     }
 
+    pub fn is_reloader(&self) -> bool {
+        self.field == RELOAD_FIELD
+    }
+
     pub fn is_loopback(&self) -> bool {
         self.host().is_some_and(Host::is_loopback)
     }
 
     pub fn scheme(&self) -> &str {
-        self.spec.scheme.as_deref().unwrap_or(if self.spec.protocol == Transport::Udp {
-            "udp"
-        } else {
-            "http"
-        })
+        let default = if self.spec.protocol == Transport::Udp { "udp" } else { "http" };
+        self.spec.scheme.as_deref().unwrap_or(default)
     }
 
     pub fn speaks_http(&self) -> bool {
@@ -115,16 +115,23 @@ impl Resolved<'_> {
         variable_name(&self.spec.name, suffix)
     }
 
+    /// Traces the container port at `pointer` back to this listener.
+    pub fn add_port_origins(&self, origins: &mut Origins, pointer: &str) {
+        origins.add(pointer, &self.address_field);
+        if self.spec.host_port.is_some() {
+            origins.add(format!("{pointer}/hostPort"), format!("{}/hostPort", self.field));
+        }
+    }
+
     pub fn status(&self) -> Option<ListenerStatus> {
         let address = self.address.as_ref()?.to_string();
         Some(ListenerStatus { name: self.spec.name.clone(), address, protocol: self.spec.protocol })
     }
 
-    /// Refuses `dialler`, asked for at `field`, if this listener is on loopback.
-    pub fn refuse_if_loopback(&self, context: &mut Context, field: String, dialler: &str) {
+    /// Refuses `client`, asked for at `field`, if this listener is on loopback.
+    pub fn refuse_if_loopback(&self, context: &mut Context, field: String, client: &str) {
         if let Some(address) = self.address.as_ref().filter(|_| self.is_loopback()) {
-            let message =
-                format!("{dialler} cannot reach listener {} on {address}", self.spec.name);
+            let message = format!("{client} cannot reach listener {} on {address}", self.spec.name);
             let help = format!("listen on :{}, or do without it", address.port());
             context.faults.push(
                 Fault::new(FaultKind::Loopback, field, message, help).on_port(address.port()),
@@ -177,21 +184,14 @@ impl Resolved<'_> {
         match contents.as_ref().and_then(|contents| contents.data.get(&source.key)) {
             Some(value) => {
                 self.address_field = field;
-                self.parse(
-                    context,
-                    &String::from_utf8_lossy(value),
-                    &format!(" in key {} of {input}", source.key),
-                )
+                let place = format!(" in key {} of {input}", source.key);
+                self.parse(context, &String::from_utf8_lossy(value), &place)
             }
             None if source.optional => fallback,
             None => {
-                let message = format!("key {} of {input} does not exist", source.key);
-                context.faults.push(Fault::new(
-                    FaultKind::MissingInput,
-                    field,
-                    message,
-                    "create it",
-                ));
+                context
+                    .faults
+                    .push(Fault::missing(field, format_args!("key {} of {input}", source.key)));
                 None
             }
         }
@@ -238,12 +238,8 @@ impl Resolved<'_> {
         let (name, other) = (&self.spec.name, &earlier.spec.name);
         if name == other {
             let message = format!("two listeners are called {name}");
-            return Some(Fault::new(
-                FaultKind::Port,
-                format!("{}/name", earlier.field),
-                message,
-                "rename one",
-            ));
+            let field = format!("{}/name", earlier.field);
+            return Some(Fault::new(FaultKind::Port, field, message, "rename one"));
         }
         let (socket, held) = (self.socket()?, earlier.socket()?);
         (socket.collision(&held) == Collision::Certain).then(|| {
@@ -256,10 +252,7 @@ impl Resolved<'_> {
 
     fn socket(&self) -> Option<Socket> {
         let address = self.address.as_ref()?;
-        Some(Socket {
-            host: address.host().clone(),
-            port: address.port(),
-            protocol: self.spec.protocol.into(),
-        })
+        let host = address.host().clone();
+        Some(Socket { host, port: address.port(), protocol: self.spec.protocol.into() })
     }
 }

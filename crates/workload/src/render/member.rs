@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_model::Host;
-use serde_json::{Value, json};
+use k8s_openapi::{api::core::v1::ServicePort, apimachinery::pkg::util::intstr::IntOrString};
+use portwarden_model::{Host, Protocol};
 
 use super::{Context, listener::Resolved};
 use crate::{Fault, FaultKind, IpFamily};
@@ -20,22 +20,24 @@ impl<S> Member<'_, S> {
     pub fn add_port(
         &self,
         context: &mut Context,
-        ports: &mut Vec<Value>,
+        ports: &mut Vec<ServicePort>,
         number: i32,
         app_protocol: Option<&str>,
     ) {
-        let (name, protocol) = (&self.listener.spec.name, json!(self.listener.spec.protocol));
-        if ports.iter().any(|port| port["port"] == number && port["protocol"] == protocol) {
+        let spec = &self.listener.spec;
+        let protocol = Some(Protocol::from(spec.protocol).as_str().to_owned());
+        if ports.iter().any(|port| port.port == number && port.protocol == protocol) {
             let message = format!("the Service has port {number} twice");
             self.refuse_port(context, number, message, "choose another port, or another Service");
         }
-        ports.push(json!({
-            "name": name,
-            "port": number,
-            "targetPort": name,
-            "protocol": protocol,
-            "appProtocol": app_protocol,
-        }));
+        ports.push(ServicePort {
+            name: Some(spec.name.clone()),
+            port: number,
+            target_port: Some(IntOrString::String(spec.name.clone())),
+            protocol,
+            app_protocol: app_protocol.map(str::to_owned),
+            node_port: None,
+        });
     }
 
     pub fn refuse_port(&self, context: &mut Context, number: i32, message: String, help: &str) {
@@ -64,7 +66,7 @@ pub(super) fn check_reachable(
     }
 }
 
-/// The value of a setting of the whole Service, on which all who state it must agree.
+/// The value of a setting of the whole Service, on which the listeners that set it must agree.
 pub(super) fn agreed<S, T: PartialEq>(
     context: &mut Context,
     members: &[Member<S>],

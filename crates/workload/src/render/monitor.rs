@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Context, RenderedObject, listener::Resolved, object::Origins, reloader};
+use super::{Context, RenderedObject, listener::Resolved, object::Origins};
 use crate::Metrics;
 
 pub(super) fn object(context: &mut Context, listeners: &[Resolved]) -> Option<RenderedObject> {
@@ -32,7 +32,7 @@ pub(super) fn object(context: &mut Context, listeners: &[Resolved]) -> Option<Re
         context.note("the PodMonitor is left out, as its CRD was not found".to_owned());
         return None;
     }
-    match listeners.iter().find(|listener| reloader::is_its_listener(listener)) {
+    match listeners.iter().find(|listener| listener.is_reloader()) {
         Some(own) if own.is_loopback() => {
             context.note("the reloader is not scraped: it listens on loopback".to_owned());
         }

@@ -16,11 +16,7 @@ pub struct RenderedObject {
 impl RenderedObject {
     /// An object that goes with the `Workload` called `workload`. Nulls stand for absent fields.
     /// `origins` pairs its parts with the fields behind them, as JSON pointers.
-    pub fn beside(workload: &str, json: Value, origins: Vec<(String, String)>) -> Self {
-        Self::labelled(workload, json, Origins(origins))
-    }
-
-    pub(super) fn labelled(workload: &str, mut json: Value, origins: Origins) -> Self {
+    pub fn beside(workload: &str, mut json: Value, origins: Vec<(String, String)>) -> Self {
         let metadata = &mut json["metadata"];
         metadata["labels"][WORKLOAD_LABEL] = json!(workload);
         metadata["labels"]["app.kubernetes.io/managed-by"] = json!("portwarden");
@@ -28,7 +24,7 @@ impl RenderedObject {
             metadata["annotations"] = Value::Null;
         }
         drop_nulls(&mut json);
-        Self { json, origins }
+        Self { json, origins: Origins(origins) }
     }
 
     /// Follows the origins one step further back, to the resource that was lowered to the `Workload`.
@@ -66,7 +62,7 @@ impl RenderedObject {
 
 /// Pairs of JSON pointers: a part of a rendered object, and the part of the `Workload` behind it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Origins(Vec<(String, String)>);
+pub(super) struct Origins(pub Vec<(String, String)>);
 
 impl Origins {
     pub fn add(&mut self, rendered: impl Into<String>, source: impl Into<String>) {

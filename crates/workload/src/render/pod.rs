@@ -61,24 +61,19 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
     let labels = metadata.labels.get_or_insert_default();
     labels.extend(context.spec.lowering.selector.clone());
     labels.insert(WORKLOAD_LABEL.to_owned(), context.name.clone());
-    if let Some(hash) = fingerprint::of_start_only_inputs(context) {
-        metadata
-            .annotations
-            .get_or_insert_default()
-            .insert(INPUTS_HASH_ANNOTATION.to_owned(), hash);
-    }
-    if context.spec.mode == Mode::StatefulSet {
-        metadata
-            .annotations
-            .get_or_insert_default()
-            .insert(IDENTITY_ANNOTATION.to_owned(), identity(context));
+    let hash = fingerprint::of_start_only_inputs(context);
+    let identity = (context.spec.mode == Mode::StatefulSet).then(|| identity(context));
+    for (key, value) in [(INPUTS_HASH_ANNOTATION, hash), (IDENTITY_ANNOTATION, identity)] {
+        if let Some(value) = value {
+            metadata.annotations.get_or_insert_default().insert(key.to_owned(), value);
+        }
     }
     let mut template = PodTemplateSpec { metadata: Some(metadata), spec: Some(pod) };
     let sidecar = own::set_image(context, &mut template);
     Pod { template, origins, sidecar }
 }
 
-/// What a StatefulSet gives its pods from outside their template. Stated in it, a change replaces them.
+/// What a StatefulSet gives its pods from outside their template. As an annotation, a change replaces them.
 fn identity(context: &Context) -> String {
     let claims = context
         .spec
@@ -136,7 +131,7 @@ fn check_containers_exist(context: &mut Context, listeners: &[Resolved], pod: &P
         .filter(|init| init.restart_policy.as_deref() == Some("Always"));
     let running: Vec<_> =
         sidecars.chain(&pod.containers).map(|container| &container.name).collect();
-    for listener in listeners.iter().filter(|listener| !reloader::is_its_listener(listener)) {
+    for listener in listeners.iter().filter(|listener| !listener.is_reloader()) {
         if let Some(name) = listener.spec.container.as_ref().filter(|name| !running.contains(name))
         {
             let (field, message) =
@@ -208,11 +203,8 @@ impl Slot<'_> {
                 .push(Fault::new(FaultKind::Port, &listener.field, message, help).on_port(number));
         }
         let pointer = format!("{}/ports/{}", self.pointer, ports.len());
-        self.origins.add(&pointer, &listener.address_field);
-        if listener.spec.host_port.is_some() {
-            self.origins.add(format!("{pointer}/hostPort"), format!("{}/hostPort", listener.field));
-        }
-        // With a `hostIP` the scheduler judges as the kernel will: other addresses of that port stay free.
+        listener.add_port_origins(self.origins, &pointer);
+        // With a `hostIP` the scheduler agrees with the kernel: other addresses of that port stay free.
         let host_ip =
             address.host().ip().filter(|ip| context.host_network() && !ip.is_unspecified());
         ports.push(ContainerPort {

@@ -6,7 +6,7 @@ use k8s_openapi::{
 };
 use portwarden_model::ListenAddress;
 
-use super::{Context, container::Slot, listener::Resolved, reloader};
+use super::{Context, container::Slot, listener::Resolved};
 use crate::{Probe, Transport};
 
 pub(super) fn add_to(
@@ -16,7 +16,7 @@ pub(super) fn add_to(
     slot: &mut Slot,
 ) {
     let Some(probes) = &listener.spec.probes else { return };
-    if reloader::is_its_listener(listener) && listener.is_loopback() && !context.host_network() {
+    if listener.is_reloader() && listener.is_loopback() && !context.host_network() {
         context.note(format!(
             "the reloader has no probes, as the kubelet cannot reach {address} on the pod network"
         ));

@@ -11,12 +11,12 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 pub use self::{
     state_secret::{state_secret_name, state_secrets},
-    watched::{Followed, Projection},
+    watched::Followed,
 };
 use super::{
     Context,
     container::{self, POD_FIELD, field_variable, secret_variable},
-    listener::{Resolved, container_of},
+    listener::{RELOAD_FIELD, Resolved, container_of},
     own::{self, CONFIG_WRITER, RELOADER},
 };
 use crate::{Config, Listener, Login, Probe, Probes, ReloaderAdditions};
@@ -25,7 +25,6 @@ use crate::{Config, Listener, Login, Probe, Probes, ReloaderAdditions};
 pub const RELOADER_LISTENER: &str = "reloader-http";
 /// Its address, unless `config.reloaderAddress` gives one.
 pub const RELOADER_ADDRESS: &str = ":8435";
-const LISTENER_FIELD: &str = "/spec/config/reload";
 
 /// The one listener that the user does not write.
 pub(super) fn listener(context: &Context) -> Option<Resolved<'static>> {
@@ -47,14 +46,10 @@ pub(super) fn listener(context: &Context) -> Option<Resolved<'static>> {
     let address_field = if config.reloader_address.is_some() {
         "/spec/config/reloaderAddress"
     } else {
-        LISTENER_FIELD
+        RELOAD_FIELD
     };
-    let (field, address_field) = (LISTENER_FIELD.into(), address_field.into());
+    let (field, address_field) = (RELOAD_FIELD.into(), address_field.into());
     Some(Resolved { spec: Cow::Owned(listener), address: None, field, address_field })
-}
-
-pub(super) fn is_its_listener(listener: &Resolved) -> bool {
-    listener.field == LISTENER_FIELD
 }
 
 pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut PodSpec) {

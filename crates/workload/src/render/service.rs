@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use k8s_openapi::api::core::v1::ServicePort;
+use serde_json::json;
 
 use super::{
     Context, RenderedObject,
@@ -87,7 +88,7 @@ fn object(context: &mut Context, name: &str, members: &[Member]) -> RenderedObje
     context.object(json, origins)
 }
 
-fn ports(context: &mut Context, members: &[Member], origins: &mut Origins) -> Vec<Value> {
+fn ports(context: &mut Context, members: &[Member], origins: &mut Origins) -> Vec<ServicePort> {
     let mut ports = Vec::new();
     for member @ Member { listener, service, field } in members {
         let Some(own) = listener.port() else { continue };

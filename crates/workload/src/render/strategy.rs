@@ -80,7 +80,7 @@ pub(super) fn add_to(
     }
 }
 
-/// A pod that holds a host port must leave before its successor can start, so it gets no surge unasked.
+/// A pod that holds a host port must leave before its successor can start, so by default it gets no surge.
 fn rolling_update(rollout: &Rollout, surges_by_default: bool) -> Value {
     let (surge, unavailable) = match &rollout.max_surge {
         _ if surges_by_default => (json!("25%"), json!("25%")),

@@ -1,6 +1,6 @@
 //! Uses of the variables that a listener does not have, because it is disabled or not advertised.
 //!
-//! Kubernetes would hand such a `$(VARIABLE)` to the program as it stands.
+//! Kubernetes would pass such a `$(VARIABLE)` to the program unexpanded.
 
 use k8s_openapi::api::core::v1::{Container, EnvVar};
 use portwarden_model::names::LISTENER_VARIABLE_PREFIX;
@@ -18,8 +18,9 @@ impl<'a> Withheld<'a> {
     pub fn of(context: &Context<'a>, set: &[(EnvVar, String)]) -> Self {
         let variables = |listener: &'a Listener| {
             let bound = BOUND_SUFFIXES.into_iter().filter(|_| !listener.is_enabled());
-            let is_told = listener.is_enabled() && listener.advertise.is_some();
-            let suffixes = bound.chain(advertised::SUFFIXES.into_iter().filter(move |_| !is_told));
+            let is_advertised = listener.is_enabled() && listener.advertise.is_some();
+            let suffixes =
+                bound.chain(advertised::SUFFIXES.into_iter().filter(move |_| !is_advertised));
             suffixes.map(move |suffix| (variable_name(&listener.name, suffix), listener))
         };
         let all = context.spec.listeners.iter().take(crate::MAX_LISTENERS).flat_map(variables);
@@ -32,8 +33,9 @@ impl<'a> Withheld<'a> {
 
     /// Whether a setting's value is one address, of a disabled listener, so that it can go without harm to others.
     fn is_only_disabled(&self, value: &str) -> bool {
-        let is_disabled =
-            |name| self.0.iter().any(|(it, listener)| it == name && !listener.is_enabled());
+        let is_disabled = |name| {
+            self.0.iter().any(|(variable, listener)| variable == name && !listener.is_enabled())
+        };
         self.used_in(value).is_some()
             && references(value).all(is_disabled)
             && !value.contains(|c: char| c == ',' || c == ';' || c.is_whitespace())
@@ -50,12 +52,12 @@ impl<'a> Withheld<'a> {
         context.invalid(field, message, help);
     }
 
-    /// Drops each `--flag=VALUE` that is a disabled listener's alone, and refuses any other use in the command line.
+    /// Drops each `--flag=VALUE` that refers only to a disabled listener, and refuses any other use in the command line.
     pub fn clean_arguments(&self, context: &mut Context, slot: &mut Slot) {
         let Container { name, command, args, env, .. } = &mut *slot.container;
         let is_own = |text: &str| {
             self.used_in(text)
-                .is_some_and(|(used, _)| env.iter().flatten().any(|it| it.name == *used))
+                .is_some_and(|(used, _)| env.iter().flatten().any(|other| other.name == *used))
         };
         for (list, words) in [("command", command), ("args", args)] {
             let Some(words) = words else { continue };
@@ -77,7 +79,7 @@ impl<'a> Withheld<'a> {
         }
     }
 
-    /// Whether a variable of the template stays. One that is a disabled listener's alone goes, unless it is used in turn.
+    /// Whether a variable of the template stays. One that refers only to a disabled listener is dropped, unless something uses it.
     pub fn keeps(
         &self,
         context: &mut Context,
@@ -87,11 +89,11 @@ impl<'a> Withheld<'a> {
     ) -> bool {
         let value = variable.value.as_deref().unwrap_or_default();
         let env = || container.env.iter().flatten();
-        if self.used_in(value).is_none_or(|(used, _)| env().any(|it| it.name == *used)) {
+        if self.used_in(value).is_none_or(|(used, _)| env().any(|other| other.name == *used)) {
             return true;
         }
         let words = container.command.iter().chain(&container.args).flatten();
-        let mut texts = words.chain(env().filter_map(|it| it.value.as_ref()));
+        let mut texts = words.chain(env().filter_map(|other| other.value.as_ref()));
         if self.is_only_disabled(value)
             && !texts.any(|text| text.contains(&format!("$({})", variable.name)))
         {

@@ -2,91 +2,67 @@ use k8s_openapi::api::core::v1::ResourceRequirements;
 use portwarden_model::names;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with_macros::skip_serializing_none;
+use strum::Display;
 
 /// Config files from a Secret or a ConfigMap, one for each key.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Config {
-    /// The Secret that holds the files. Give this or `configMap`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Secret with the files. Set this or `configMap`.
     pub secret: Option<String>,
-
-    /// The ConfigMap that holds the files. Give this or `secret`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// ConfigMap with the files. Set this or `secret`.
     pub config_map: Option<String>,
-
-    /// The directory in which the files appear.
+    /// Directory for the files.
     pub mount_path: String,
-
-    /// The containers that see the files. Defaults to that of the reload listener, or else the first.
+    /// Containers that mount the files. Default: the reload listener's, else the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<String>,
-
-    /// Has the running program load a change. Without it, a change rolls the pods.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Reloads the program on a change, instead of rolling the pods.
     pub reload: Option<Reload>,
-
-    /// The address of the reloader's own listener, `reloader-http`. Defaults to `:8435`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Address of the reloader's listener, `reloader-http`. Default: `:8435`.
     pub reloader_address: Option<String>,
-
-    /// The reloader's requests and limits.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Reloader requests and limits.
     pub reloader_resources: Option<ResourceRequirements>,
 }
 
 /// How a program is told to reload: by a request to a `listener`, or by a `signal`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Reload {
-    /// The listener that takes the request.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Listener for the reload request.
     pub listener: Option<String>,
-
-    /// The path of the request. Defaults to `/-/reload`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Request path. Default: `/-/reload`.
     pub path: Option<String>,
-
-    /// The method of the request. Defaults to `POST`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Request method. Default: `POST`.
     pub method: Option<ReloadMethod>,
-
-    /// The signal to send to `process`. The program's container needs a `runAsUser`, which the reloader shares.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Signal for `process`. Its container needs a `runAsUser`, which the reloader shares.
     pub signal: Option<Signal>,
-
-    /// The name of the process that gets the signal.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Process name to signal.
     pub process: Option<String>,
-
-    /// Checks that the program accepted the config, as many answer 200 for a broken one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Verifies the reload, as many programs answer 200 for a broken config.
     pub confirm: Option<Confirm>,
-
-    /// What the program asks of those who reload it or read its metrics.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Credentials for reloading and reading metrics.
     pub login: Option<Login>,
-
-    /// Further volumes of the template, a change to which makes the program reload.
+    /// More template volumes whose changes trigger a reload.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub watch_volumes: Vec<String>,
 }
 
 /// The reloader's credentials. A change to one rolls the pods.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Login {
-    /// The user name for HTTP basic authentication.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Basic auth user name.
     pub username: Option<SecretKey>,
-    /// That user's password.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Basic auth password.
     pub password: Option<SecretKey>,
-    /// Sent with the reload request as the query parameter `authKey`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The reload request's `authKey` query parameter.
     pub reload_key: Option<SecretKey>,
-    /// Sent in the same way when the metric of `confirm` is read.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The same for reading the `confirm` metric.
     pub confirm_key: Option<SecretKey>,
 }
 
@@ -106,15 +82,18 @@ impl Login {
 /// A key of a Secret in the same namespace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretKey {
-    /// The Secret's name.
+    /// Secret name.
     pub name: String,
-    /// The key.
+    /// Key.
     pub key: String,
 }
 
 /// An HTTP method.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
 #[expect(missing_docs, reason = "as in HTTP")]
 pub enum ReloadMethod {
     #[default]
@@ -123,19 +102,10 @@ pub enum ReloadMethod {
     Put,
 }
 
-impl ReloadMethod {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Post => "POST",
-            Self::Get => "GET",
-            Self::Put => "PUT",
-        }
-    }
-}
-
 /// A signal that programs take as a request to reload.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
 #[expect(missing_docs, reason = "as in POSIX")]
 pub enum Signal {
     SigHup,
@@ -143,25 +113,14 @@ pub enum Signal {
     SigUsr2,
 }
 
-impl Signal {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::SigHup => "SIGHUP",
-            Self::SigUsr1 => "SIGUSR1",
-            Self::SigUsr2 => "SIGUSR2",
-        }
-    }
-}
-
 /// A metric that must be 1 after a reload.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Confirm {
-    /// The metric's name, such as `prometheus_config_last_reload_successful`.
+    /// Metric name, such as `prometheus_config_last_reload_successful`.
     pub metric: String,
-    /// The listener that serves it. Defaults to the one that takes the reload request.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Listener that serves it. Default: the reload listener.
     pub listener: Option<String>,
-    /// The path of the metrics. Defaults to the listener's metrics path, or `/metrics`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Default: the listener's metrics path, else `/metrics`.
     pub path: Option<String>,
 }

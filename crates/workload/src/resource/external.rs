@@ -2,73 +2,67 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use super::{IpFamily, IpFamilyPolicy};
+use serde_with_macros::skip_serializing_none;
 
 /// The most replicas that may each have a Service, and the most that status lists.
 pub const MAX_EXPOSED_REPLICAS: usize = 1000;
 
 /// A listener's place in the Services that open it to clients outside the cluster. Listeners that give the same name
 /// share them.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct External {
-    /// The type of the Services.
+    /// Service type.
     #[serde(rename = "type")]
     pub type_: ExternalType,
-    /// One Service for all replicas, one for each replica of a StatefulSet, or both.
+    /// One Service for all replicas, one per StatefulSet replica, or both.
     #[serde(default)]
     pub services: ServiceLayout,
-    /// Set it to false to manage the Services yourself. The listener is still bound and advertised.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// False leaves the Services to you. The listener stays bound and advertised.
     pub create_services: Option<bool>,
-    /// The name of the shared Service, to which a replica's adds its ordinal. Defaults to `NAME-external`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Shared Service's name; per-replica Services append their ordinal. Default: `NAME-external`.
     pub name: Option<String>,
-    /// The Services' own port, which clients of a load balancer dial. Defaults to the listener's.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Service port, which load balancer clients dial. Default: the listener's.
     #[schemars(range(min = 1, max = 65535))]
     pub port: Option<i32>,
-    /// The node port of the shared Service. Without it, Kubernetes allocates one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Shared Service's node port. Default: allocated.
     #[schemars(range(min = 1, max = 65535))]
     pub node_port: Option<i32>,
-    /// The node port of each replica's Service, by ordinal. Without them, Kubernetes allocates.
+    /// Per-replica node ports, by ordinal. Default: allocated.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub node_ports: Vec<i32>,
-    /// Whether any node forwards to the pods (the default), or only to those on itself.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Whether a node forwards to any pod (default) or only its own.
     pub external_traffic_policy: Option<TrafficPolicy>,
-    /// The clients that a load balancer admits, such as `192.0.2.0/24`.
+    /// Clients that a load balancer admits, such as `192.0.2.0/24`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source_ranges: Vec<String>,
-    /// The host name by which clients know the shared Service.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Clients' host name for the shared Service.
     pub bootstrap_host: Option<String>,
-    /// Asks external-dns to publish `bootstrapHost` for the shared Service, and a replica's advertised host for its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Has external-dns publish `bootstrapHost`, and each replica's advertised host, for their Services.
     pub external_dns: Option<bool>,
-    /// The port's application protocol, for meshes and load balancers.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Application protocol, for meshes and load balancers.
     pub app_protocol: Option<String>,
-    /// The Services' IP families, the primary one first.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// IP families, primary first.
     pub ip_families: Option<Vec<IpFamily>>,
-    /// Whether the Services have one IP family or both.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// One IP family or both.
     pub ip_family_policy: Option<IpFamilyPolicy>,
-    /// Whether pods that are not Ready get traffic. True by default for a replica's Service only.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Routes to unready pods. Default: only for per-replica Services.
     pub publish_not_ready_addresses: Option<bool>,
-    /// Labels for the Services.
+    /// Service labels.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
-    /// Annotations for the Services.
+    /// Service annotations.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
 }
 
 impl External {
+    /// The name of the shared Service, and the prefix of the replicas'.
+    pub(crate) fn base_name(&self, workload: &str) -> String {
+        self.name.clone().unwrap_or_else(|| format!("{workload}-external"))
+    }
+
     pub(crate) fn creates_services(&self) -> bool {
         self.create_services != Some(false)
     }
@@ -113,27 +107,24 @@ pub enum TrafficPolicy {
 }
 
 /// The address at which clients reach one replica. What is not given follows from how the listener is exposed.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Advertise {
-    /// The host of each replica of a StatefulSet, by ordinal.
+    /// StatefulSet replicas' hosts, by ordinal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
-    /// The host of every replica. It may hold `{ordinal}`, `{pod}`, `{namespace}`, `{node}`, `{nodeAddress}` and
-    /// `{nodeAddressHash}`, the first seven hexadecimal digits of that address's SHA-256.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Every replica's host. Placeholders: `{ordinal}`, `{pod}`, `{namespace}`, `{node}`, `{nodeAddress}`,
+    /// `{nodeAddressHash}` (first seven hex digits of its SHA-256).
     pub host_template: Option<String>,
-    /// Appended to the host, after a dot. Given alone, it is appended to the pod's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Appended after a dot to the host, or else to the pod name.
     pub domain: Option<String>,
-    /// Which of a node's addresses is meant.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Which node address to use.
     pub node_address: Option<NodeAddressChoice>,
-    /// The port of every replica, where something in front of the cluster changes it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Every replica's port, if translated outside the cluster.
     #[schemars(range(min = 1, max = 65535))]
     pub port: Option<i32>,
-    /// The port of each replica of a StatefulSet, by ordinal.
+    /// StatefulSet replicas' ports, by ordinal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ports: Vec<i32>,
 }
@@ -141,16 +132,18 @@ pub struct Advertise {
 /// Picks one of a node's addresses.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NodeAddressChoice {
-    /// The types of address, the best first. Defaults to `ExternalIP`, then `InternalIP`.
+    /// Address types, preferred first. Default: `ExternalIP`, `InternalIP`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub types: Vec<NodeAddressType>,
-    /// The family that an IP address must have. Defaults to the first of `external.ipFamilies`, or else the node's first.
+    /// IP family. Default: the first of `external.ipFamilies`, else the node's first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub family: Option<IpFamily>,
 }
 
 /// A type of address in a Node's status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[expect(missing_docs, reason = "as in a Node")]
 pub enum NodeAddressType {
     ExternalIP,
@@ -160,14 +153,19 @@ pub enum NodeAddressType {
     Hostname,
 }
 
-impl NodeAddressType {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::ExternalIP => "ExternalIP",
-            Self::InternalIP => "InternalIP",
-            Self::ExternalDNS => "ExternalDNS",
-            Self::InternalDNS => "InternalDNS",
-            Self::Hostname => "Hostname",
-        }
-    }
+/// An IP family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "as in a Service")]
+pub enum IpFamily {
+    IPv4,
+    IPv6,
+}
+
+/// How many IP families a Service has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "as in a Service")]
+pub enum IpFamilyPolicy {
+    SingleStack,
+    PreferDualStack,
+    RequireDualStack,
 }

@@ -3,65 +3,44 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::HTTPHeader;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with_macros::skip_serializing_none;
 
-use super::{Advertise, External};
+use super::{Advertise, External, IpFamily, IpFamilyPolicy};
 
 /// A socket that a container listens on. Every container learns it through the variables
 /// `LISTENER_<NAME>_ADDRESS`, `_HOST`, `_PORT` and `_URL`.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Listener {
-    /// Names the port and its variables: at most 15 lower-case letters, digits and hyphens.
+    /// Names the port and its variables. Up to 15 lower-case letters, digits and hyphens.
     pub name: String,
-
-    /// Set it to false to remove the listener everywhere: its variables, port, probes, Services and advertisement.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// False removes its variables, port, probes, Services and advertisement.
     pub enabled: Option<bool>,
-
-    /// The container that binds it. Defaults to the first.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Container that binds it. Default: the first.
     pub container: Option<String>,
-
-    /// `HOST:PORT`, where the host is an IP address (IPv6 in brackets), `localhost`, `$(POD_IP)`, or empty
-    /// for every address. With an optional `addressFrom`, this is the fallback.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// `HOST:PORT`. The host is an IP (IPv6 in brackets), `localhost`, `$(POD_IP)`, or empty for all addresses.
+    /// Fallback for an optional `addressFrom`.
     pub address: Option<String>,
-
-    /// Reads the address from elsewhere. A change rolls the pods; a bad value is refused.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Address source. A change rolls the pods; a bad value is refused.
     pub address_from: Option<AddressSource>,
-
-    /// The transport protocol.
+    /// Transport protocol.
     #[serde(default)]
     pub protocol: Transport,
-
-    /// The scheme of its URL. Defaults to `http`, or `udp`. With `https`, probes and scrapes use TLS.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// URL scheme. Default: `http` or `udp`. With `https`, probes and scrapes use TLS.
     pub scheme: Option<String>,
-
-    /// Forwards this port of the node to the listener. Not needed under `hostNetwork`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Port of the node to forward here. Unneeded with `hostNetwork`.
     #[schemars(range(min = 1, max = 65535))]
     pub host_port: Option<i32>,
-
-    /// The container's probes that dial this listener.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Probes of this listener.
     pub probes: Option<Probes>,
-
-    /// Puts the listener behind a Service.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Puts it behind a Service.
     pub service: Option<ListenerService>,
-
-    /// Opens the listener to clients outside the cluster, through node ports or load balancers.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Exposes it outside the cluster, through node ports or load balancers.
     pub external: Option<External>,
-
-    /// Tells each pod, before it starts, where clients reach it: `LISTENER_<NAME>_ADVERTISED_HOST` and `_PORT`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Gives each pod its client-facing address at start: `LISTENER_<NAME>_ADVERTISED_HOST` and `_PORT`.
     pub advertise: Option<Advertise>,
-
-    /// Has Prometheus scrape the listener, through a PodMonitor where that CRD exists.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Adds a Prometheus PodMonitor, if that CRD exists.
     pub metrics: Option<Metrics>,
 }
 
@@ -94,104 +73,90 @@ impl From<Transport> for portwarden_model::Protocol {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AddressSource {
-    /// A key of a ConfigMap in the same namespace.
+    /// ConfigMap key in this namespace.
     pub config_map_key_ref: ConfigMapKey,
 }
 
 /// A key of a ConfigMap.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfigMapKey {
-    /// The ConfigMap's name.
+    /// ConfigMap name.
     pub name: String,
-    /// The key.
+    /// Key.
     pub key: String,
-    /// Whether `address` applies while the ConfigMap or the key is missing.
+    /// Uses `address` while the ConfigMap or key is missing.
     #[serde(default)]
     pub optional: bool,
 }
 
 /// Probes of a listener. A container has at most one of each kind.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Probes {
-    /// Holds back the other probes until the program has started.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Delays the other probes until it passes.
     pub startup: Option<Probe>,
-    /// Decides whether the pod is Ready.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Decides pod readiness.
     pub readiness: Option<Probe>,
-    /// Restarts the container when it fails.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Restarts the container on failure.
     pub liveness: Option<Probe>,
 }
 
 /// An HTTP probe if it has a `path`, a gRPC probe if it has `grpc`, and otherwise a TCP probe.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Probe {
-    /// The path to get.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// HTTP path.
     pub path: Option<String>,
-    /// Headers to send with the request for `path`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// HTTP request headers.
     pub http_headers: Option<Vec<HTTPHeader>>,
-    /// Calls the gRPC health service.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// gRPC health check.
     pub grpc: Option<GrpcProbe>,
-    /// Seconds before the first probe.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Delay before the first probe.
     pub initial_delay_seconds: Option<i32>,
-    /// Seconds between probes.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Probe interval.
     pub period_seconds: Option<i32>,
-    /// Seconds after which a probe has failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Probe timeout.
     pub timeout_seconds: Option<i32>,
-    /// Successes in a row that end a failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Consecutive successes to recover.
     pub success_threshold: Option<i32>,
-    /// Failures in a row that count as a failure.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Consecutive failures to fail.
     pub failure_threshold: Option<i32>,
 }
 
 /// A call to the gRPC health service.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct GrpcProbe {
-    /// The service to ask about. Defaults to the whole server.
+    /// Service to check. Default: the whole server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service: Option<String>,
 }
 
 /// A listener's place in a Service. Listeners that name the same Service share it.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ListenerService {
-    /// Whether the Service has a virtual IP, or resolves to the pods.
+    /// A virtual IP, or DNS records for the pods.
     #[serde(default, rename = "type")]
     pub type_: ServiceType,
-    /// The Service's name. Defaults to the `Workload`'s, or for a headless one to `headlessServiceName`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Default: the `Workload`'s name, or `headlessServiceName` if headless.
     pub name: Option<String>,
-    /// The port that clients dial. Defaults to the listener's, and then moves with it.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Port that clients dial. Default: follows the listener's.
     #[schemars(range(min = 1, max = 65535))]
     pub port: Option<i32>,
-    /// The port's application protocol, for meshes and gateways.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Application protocol, for meshes and gateways.
     pub app_protocol: Option<String>,
-    /// The Service's IP families, the primary one first.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// IP families, primary first.
     pub ip_families: Option<Vec<IpFamily>>,
-    /// Whether the Service has one IP family or both.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// One IP family or both.
     pub ip_family_policy: Option<IpFamilyPolicy>,
-    /// Whether pods that are not Ready are listed. True by default for a StatefulSet's headless Service only.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Lists unready pods. Default: only for a StatefulSet's headless Service.
     pub publish_not_ready_addresses: Option<bool>,
-    /// Labels for the Service.
+    /// Service labels.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
-    /// Annotations for the Service.
+    /// Service annotations.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
 }
@@ -205,33 +170,15 @@ pub enum ServiceType {
     Headless,
 }
 
-/// An IP family.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "as in a Service")]
-pub enum IpFamily {
-    IPv4,
-    IPv6,
-}
-
-/// How many IP families a Service has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[expect(missing_docs, reason = "as in a Service")]
-pub enum IpFamilyPolicy {
-    SingleStack,
-    PreferDualStack,
-    RequireDualStack,
-}
-
 /// How a listener is scraped.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Metrics {
-    /// The path of the metrics. Defaults to `/metrics`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Metrics path. Default: `/metrics`.
     pub path: Option<String>,
-    /// The time between scrapes, such as `30s`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Scrape interval, such as `30s`.
     pub interval: Option<String>,
-    /// Labels for the PodMonitor, by which a Prometheus selects it.
+    /// PodMonitor labels, for Prometheus to select by.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvVar, SecurityContext, VolumeMount};
 
-/// What a `Workload` needs in order to stand in for another operator's objects.
+/// What a `Workload` needs in order to replace another operator's objects.
 ///
 /// It is no part of the API: only a kind that is lowered to `Workload`s in memory can set it.
 #[derive(Clone, Debug, Default, PartialEq)]

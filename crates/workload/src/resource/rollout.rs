@@ -1,60 +1,39 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with_macros::skip_serializing_none;
 
 /// How pods are replaced after a change.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rollout {
-    /// Who replaces the pods. Defaults to `Portwarden` for a StatefulSet, and otherwise to `RollingUpdate`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Default: `Portwarden` for StatefulSets, else `RollingUpdate`.
     pub strategy: Option<Strategy>,
-
-    /// How many pods may be down: a number or a percentage.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Number or percentage of pods that may be down.
     pub max_unavailable: Option<IntOrString>,
-
-    /// How many extra pods a Deployment or DaemonSet may start. Defaults to none when the pod holds a host port.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Extra pods a Deployment or DaemonSet may start. Default with a host port: none.
     pub max_surge: Option<IntOrString>,
-
-    /// StatefulSets of one group roll one at a time. Defaults to the `Workload`'s name.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// A group's StatefulSets roll one at a time. Default: the `Workload`'s name.
     pub group: Option<String>,
-
-    /// The place in the group; lower goes first.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Position in the group, lowest first.
     pub order: Option<i32>,
-
-    /// For how long the first new pod must stay up before a second is touched. Defaults to 30.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// How long the first new pod must stay up before the next. Default: 30.
     #[schemars(range(min = 0))]
     pub canary_seconds: Option<i32>,
-
-    /// The rest after each new pod.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Pause after each new pod.
     #[schemars(range(min = 0))]
     pub pause_seconds: Option<i32>,
-
-    /// After how long without progress the rollout counts as stalled. Defaults to 600.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Time without progress that counts as stalled. Default: 600.
     #[schemars(range(min = 1))]
     pub progress_deadline_seconds: Option<i32>,
-
-    /// A Node label; pods that are down together stay within one of its values.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Node label; pods that are down together share its value.
     pub zone_label: Option<String>,
-
-    /// Waits while a node that hosts one of the pods is over the memory limit. Needs the node agent.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Waits while any pod's node exceeds the memory limit. Needs the node agent.
     pub wait_for_memory: Option<bool>,
-
-    /// A check that each new pod must pass, for programs that are Ready before they have recovered.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Check for each new pod, for programs that are Ready before they recover.
     pub gate: Option<Gate>,
-
-    /// Holds the rollout where it is.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Pauses the rollout.
     pub paused: Option<bool>,
 }
 
@@ -70,26 +49,24 @@ pub enum Strategy {
 }
 
 /// A request that a new pod must answer well before the rollout goes on.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gate {
-    /// The listener to ask.
+    /// Listener to query.
     pub listener: String,
-    /// The path to get. Defaults to `/`, or with a metric to `/metrics`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Default: `/`, or `/metrics` with `metric`.
     pub path: Option<String>,
-    /// A comparison that must hold, such as `replication_lag_seconds <= 10`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Required comparison, such as `replication_lag_seconds <= 10`.
     pub metric: Option<String>,
 }
 
 /// A limit on evictions. With neither field, one pod may be down.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DisruptionBudget {
-    /// How many pods may be down: a number or a percentage.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Number or percentage of pods that may be down.
     pub max_unavailable: Option<IntOrString>,
-    /// How many pods must stay up: a number or a percentage.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Number or percentage of pods that must stay up.
     pub min_available: Option<IntOrString>,
 }

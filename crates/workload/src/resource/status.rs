@@ -1,64 +1,49 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with_macros::skip_serializing_none;
 
 use super::Transport;
 
 /// What the operator last saw and did.
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkloadStatus {
-    /// The generation that this status describes.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Generation described here.
     pub observed_generation: Option<i64>,
-
-    /// `Accepted`: the spec passed every check and is applied. `ConfigCurrent`: every pod runs the current
-    /// config. `Ready`: both hold, and every pod is up to date and available.
+    /// `Accepted`: the spec passed all checks and is applied. `ConfigCurrent`: all pods run the current config.
+    /// `Ready`: both, and all pods are updated and available.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-
-    /// The number of pods.
+    /// Pod count.
     #[serde(default)]
     pub replicas: i32,
-
-    /// The number of pods that have the current template.
+    /// Pods with the current template.
     #[serde(default)]
     pub updated_replicas: i32,
-
-    /// The number of pods that are Ready.
+    /// Ready pods.
     #[serde(default)]
     pub ready_replicas: i32,
-
-    /// The number of pods that have been Ready for `minReadySeconds`.
+    /// Pods Ready for `minReadySeconds`.
     #[serde(default)]
     pub available_replicas: i32,
-
-    /// The label selector of the pods, for autoscalers.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Pod selector, for autoscalers.
     pub selector: Option<String>,
-
-    /// The listeners as last applied.
+    /// Listeners as last applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub listeners: Vec<ListenerStatus>,
-
-    /// Where clients reach the listeners that are external or advertised.
+    /// Client addresses of external or advertised listeners.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<AddressStatus>,
-
-    /// Counts up when the address of a running pod changes, which rolls the pods.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Increases, rolling the pods, when a running pod's address changes.
     pub address_revision: Option<i64>,
-
-    /// How far the current config has spread.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Config delivery progress.
     pub config: Option<ConfigStatus>,
-
-    /// The reloader's image, which changes only together with something else in the pod.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Reloader image; updated only with another pod change.
     pub sidecar: Option<SidecarPin>,
-
-    /// What was left out and why, and warnings.
+    /// Warnings, and omissions with reasons.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
@@ -66,11 +51,11 @@ pub struct WorkloadStatus {
 /// A listener with its address resolved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ListenerStatus {
-    /// The listener's name.
+    /// Listener name.
     pub name: String,
-    /// The address that it binds.
+    /// Bound address.
     pub address: String,
-    /// Its transport protocol.
+    /// Transport protocol.
     pub protocol: Transport,
 }
 
@@ -78,9 +63,9 @@ pub struct ListenerStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigStatus {
-    /// The number of pods.
+    /// Pod count.
     pub pods: i32,
-    /// The number of pods whose program has accepted the current config.
+    /// Pods that accepted the current config.
     pub current_pods: i32,
 }
 
@@ -88,24 +73,24 @@ pub struct ConfigStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SidecarPin {
-    /// The image.
+    /// Image.
     pub image: String,
-    /// The Secrets with which it is pulled.
+    /// Image pull Secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pull_secrets: Vec<String>,
-    /// A hash of everything else in the pod template.
+    /// Hash of the remaining pod template.
     pub template_hash: String,
 }
 
 /// Where clients reach a listener that is external or advertised.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AddressStatus {
-    /// The listener's name.
+    /// Listener name.
     pub listener: String,
-    /// Up to three addresses, any of which a client may dial first.
+    /// Up to three addresses to dial first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bootstrap: Vec<String>,
-    /// The pods whose own address is known.
+    /// Pods with known addresses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<ReplicaAddress>,
 }
@@ -113,7 +98,7 @@ pub struct AddressStatus {
 /// Where clients reach one pod.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplicaAddress {
-    /// The pod's name.
+    /// Pod name.
     pub pod: String,
     /// `HOST:PORT`.
     pub address: String,

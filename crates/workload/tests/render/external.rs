@@ -91,7 +91,8 @@ fn each_way_of_exposing_gives_its_addresses() {
     ] {
         let rendered = db(fields);
         let found = addresses(&rendered, &site(&rendered));
-        let own: Vec<_> = found.status[0].replicas.iter().map(|it| it.address.clone()).collect();
+        let own: Vec<_> =
+            found.status[0].replicas.iter().map(|replica| replica.address.clone()).collect();
         let mut text = own.join(" ");
         if found.status[0].bootstrap != own {
             text.extend([" / ", &found.status[0].bootstrap.join(" ")]);
@@ -106,7 +107,7 @@ fn each_way_of_exposing_gives_its_addresses() {
 }
 
 #[test]
-fn a_pod_is_told_nothing_until_its_address_is_known() {
+fn a_pod_is_not_annotated_until_its_address_is_known() {
     let rendered = db(
         "external: {type: NodePort, services: PerReplica}, advertise: {nodeAddress: {family: IPv6}}",
     );
@@ -192,8 +193,9 @@ fn a_disabled_listener_leaves_no_trace() {
         "'--b=http://$(LISTENER_B_ADVERTISED_HOST):$(LISTENER_B_PORT)',",
         "{name: B, value: '$(LISTENER_B_ADDRESS)'}",
     );
-    let json =
-        |rendered: &Rendered| rendered.objects.iter().map(|it| it.json.clone()).collect::<Vec<_>>();
+    let json = |rendered: &Rendered| {
+        rendered.objects.iter().map(|object| object.json.clone()).collect::<Vec<_>>()
+    };
     assert_eq!(json(&disabled), json(&with("", "", "")));
     assert_eq!(disabled.notes.len(), 2, "{:?}", disabled.notes);
     assert_eq!(container(&disabled, 0)["args"], json!(["--a=$(LISTENER_A_PORT)"]));

@@ -45,7 +45,7 @@ const REFUSED: &[&str] = &[
 ];
 
 #[test]
-fn each_fault_names_its_field_its_cause_and_the_way_out() {
+fn each_fault_names_its_field_its_cause_and_the_fix() {
     let report = |spec: &&str| {
         let faults = try_render(&workload(spec), &offline()).expect_err(spec);
         let lines: Vec<_> =

@@ -34,7 +34,7 @@ template: {spec: {volumes: [{name: rules, configMap: {name: rules}}]}}",
 }
 
 #[test]
-fn a_pod_that_holds_a_host_port_gets_no_surge_unasked() {
+fn a_pod_that_holds_a_host_port_gets_no_surge_by_default() {
     let limits = |extra: &str| {
         let rendered = rendered(&format!("listeners: [{{name: http, address: ':80'{extra}"));
         let limits = &object(&rendered, "Deployment")["spec"]["strategy"]["rollingUpdate"];

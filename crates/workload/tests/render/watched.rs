@@ -16,7 +16,7 @@ template:
 }
 
 #[test]
-fn only_what_a_copy_can_stand_in_for_is_copied() {
+fn a_volume_is_copied_only_if_the_copy_is_equivalent() {
     for (source, is_copied) in [
         ("configMap: {name: a, defaultMode: 493}", true),
         ("projected: {sources: [{secret: {name: a}}, {configMap: {name: b}}]}", true),

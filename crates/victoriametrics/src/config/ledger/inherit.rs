@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Ledger, Offer, Part, Pods, Proposal, part::OWN, storage::gunzip};
-use crate::config::user::before_users;
+use super::{Ledger, Offer, Part, Pods, Proposal, part::OWN};
+use crate::{config::user::before_users, gzip};
 
 /// The keys of a config's Secrets.
 type Files = BTreeMap<String, Vec<u8>>;
 
 impl Ledger {
-    /// Takes over the config `live`, whose hash is `config`. The parts that it has word for word count as accepted once
+    /// Takes over the config `live`, whose hash is `config`. The parts that it contains verbatim count as accepted once
     /// a pod says that it runs it.
     pub fn inherit(&mut self, proposal: &Proposal, config: String, live: &Files) {
         let texts = unpack(live);
@@ -21,7 +21,7 @@ impl Ledger {
             })
         };
         let mut parts: Vec<_> = proposal.parts.iter().filter(is_live).collect();
-        // Revocations depend on a VMAuth's own share, so that is taken over even if the spec has another by now.
+        // Revocations depend on a VMAuth's own part, so that is taken over even if the spec has another by now.
         let own = texts.iter().find_map(|text| before_users(text));
         let own = own.map(|text| Part::own(vec![text.to_owned()], true));
         if parts.iter().all(|part| part.child != OWN) {
@@ -32,13 +32,13 @@ impl Ledger {
         self.offers.push(Offer { config, published_at: 0, changes });
     }
 
-    /// Takes that word from pods that may be gone by now.
+    /// Accepts those parts, as pods that may be gone by now have accepted them.
     pub fn accept_inherited(&mut self) {
         self.accept(0);
     }
 
-    /// Does without that word if the pods serve but cannot give it, and `next` has all that `live` has.
-    /// Going back to those parts then takes nothing from them.
+    /// Accepts them without a report, if the pods serve but cannot report and `next` contains all of `live`.
+    /// Rolling back to those parts then removes nothing.
     pub fn presume_accepted(&mut self, pods: &Pods, live: &Files, next: &Files) {
         let (live, next) = (unpack(live), unpack(next));
         let kept: BTreeSet<_> = next.iter().flat_map(|text| entries_of(text)).collect();
@@ -59,7 +59,7 @@ fn unpack(files: &Files) -> Vec<String> {
             archives.entry(name).or_default().extend(bytes);
         }
     }
-    archives.values().filter_map(|packed| gunzip(packed)).collect()
+    archives.values().filter_map(|packed| gzip::unpack(packed)).collect()
 }
 
 /// Cuts a generated file before each line that is not indented.

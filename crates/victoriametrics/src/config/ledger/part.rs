@@ -1,11 +1,11 @@
-//! One child's share of a config.
+//! One child's part of a config.
 
 use serde::{Deserialize, Serialize};
 
-/// The `child` of the part that is the parent's own share.
+/// The `child` of the part that is the parent's own part.
 pub(super) const OWN: &str = "";
 
-/// Stands for some texts. It is stored only beside those texts, in a Secret.
+/// A hash of some texts. It is stored only beside those texts, in a Secret.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(in crate::config) struct Digest(u64);
 
@@ -23,7 +23,7 @@ impl Digest {
 pub(in crate::config) struct Part {
     pub(super) child: String,
     pub(super) version: Digest,
-    /// Stands for the child's identity, credentials and permissions.
+    /// A hash of the child's identity, credentials and permissions.
     access: Digest,
     /// Each is one item of a YAML list.
     pub entries: Vec<String>,
@@ -41,13 +41,13 @@ impl Part {
         Self { child, version, access, entries, quotes_credentials }
     }
 
-    /// The parent's own share, whose entries are the beginnings of its files.
+    /// The parent's own part, whose entries are the beginnings of its files.
     pub fn own(entries: Vec<String>, quotes_credentials: bool) -> Self {
         Self::new(OWN.to_owned(), entries, Digest::default(), quotes_credentials)
     }
 
     /// An old part must not keep alive a password or a permission that its child has lost.
-    pub(super) fn may_stand_in_for(&self, wanted: &Self) -> bool {
+    pub(super) fn may_replace(&self, wanted: &Self) -> bool {
         self.version == wanted.version || self.access == wanted.access
     }
 }

@@ -2,32 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Digest, Ledger, Proposal, step::Step};
 
 /// A kubelet takes up to a minute and a half to show a changed ConfigMap or Secret in a volume.
 const VOLUME_LAG_SECONDS: i64 = 120;
 
-/// What a verdict may depend on besides the part itself, as last seen.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Circumstances {
-    /// The parent's own share of the config.
-    own: Digest,
-    /// The parts that the children ask for.
-    wanted: Digest,
-    /// The revisions of the pods.
-    revisions: Digest,
-    /// The same, when no rollout was under way.
-    settled_revisions: Digest,
-    /// The files that the parent mounts, while something is rejected.
-    mounts: Option<Digest>,
-    /// When the pods are sure to have those files.
-    mounted_at: Option<i64>,
-}
-
 impl Ledger {
-    /// Takes in the revisions of the pods' templates. A new program may accept more, but it is asked only once it is
+    /// Records the revisions of the pods' templates. A new program may accept more, but it is asked only once it is
     /// rolled out, as a pod might not start on a config that it rejects.
     pub fn note_revisions(&mut self, revisions: &BTreeSet<String>, is_rolled_out: bool) {
         let revisions = Digest::of(revisions);
@@ -39,19 +20,14 @@ impl Ledger {
         }
     }
 
-    /// Whether any part stands rejected.
+    /// Whether any part is rejected.
     pub fn has_rejections(&self) -> bool {
         !self.rejected.is_empty()
     }
 
-    /// What a pod said, if the program rejects the parent's own share as it was last recorded.
+    /// What a pod said, if the program rejects the parent's own part as it was last recorded.
     pub fn own_rejection(&self) -> Option<&str> {
         self.rejected.get(&self.circumstances.own).map(|rejection| rejection.reason.as_str())
-    }
-
-    /// Forgets that rejection, and returns whether there was one.
-    pub(super) fn pardon_own(&mut self) -> bool {
-        self.rejected.remove(&self.circumstances.own).is_some()
     }
 
     /// The seconds after which there is something to try again, though nothing else happens.
@@ -78,7 +54,7 @@ impl Ledger {
         }
     }
 
-    /// The cause that no child had may be gone.
+    /// A cause outside the children may be gone.
     fn reopen(&mut self) {
         if self.step == Step::Blameless {
             self.step = Step::Everything;

@@ -1,4 +1,4 @@
-//! What the pods say of a config.
+//! The pods' reports on configs.
 
 /// The pods of one parent.
 #[derive(Clone, Debug, Default)]
@@ -9,7 +9,7 @@ pub struct Pods {
     pub is_serving: bool,
 }
 
-/// What one pod says. Configs go by their hashes.
+/// What one pod reports. Configs are named by their hashes.
 #[derive(Clone, Debug, Default)]
 pub struct Witness {
     /// The pod's name.
@@ -35,7 +35,7 @@ impl Witness {
         self.failing.as_deref() == Some(config)
     }
 
-    /// Whether it speaks of none of the ledger's configs, as a pod of an earlier release does.
+    /// Whether it reports on none of the ledger's configs, like a pod of an earlier release.
     fn is_silent(&self) -> bool {
         self.running.is_none() && self.rejected.is_none() && self.failing.is_none()
     }
@@ -66,7 +66,7 @@ impl Pods {
         self.witnesses.iter().filter(|pod| pod.is_ready && !pod.is_silent())
     }
 
-    /// One pod is enough for a no. A yes takes every Ready pod, since pods of two releases may disagree.
+    /// One pod can reject a config. Accepting it takes every Ready pod, since pods of two releases may disagree.
     pub(super) fn answer(&self, config: &str) -> Option<Answer> {
         let rejection = self.witnesses.iter().find_map(|pod| {
             let (_, why) = pod.rejected.as_ref().filter(|(rejected, _)| rejected == config)?;

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use crate::config::{
     Text, Texts,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::compact,
     syntax,
-    version::Version,
 };
+use crate::version::{Feature, Version};
 
 /// Where a vmalert can send results. It refuses all its rules if one has nowhere to go.
 #[derive(Clone, Copy, Debug)]
@@ -101,10 +101,11 @@ impl RuleSpec {
         let mut names = BTreeSet::new();
         let groups = Field::spec().each("groups", &self.groups).map(|(group, field)| {
             if group.name.is_empty() || !names.insert(&group.name) {
-                return Err(field.at("name").fault(
+                bail!(
+                    field.at("name"),
                     "is missing, or that of an earlier group",
-                    "give each group its own name",
-                ));
+                    "give each group its own name"
+                );
             }
             group.build(sinks, version, &field)
         });
@@ -116,23 +117,21 @@ impl Group {
     fn build(&self, sinks: Sinks, version: Version, field: &Field) -> Result<Value, Fault> {
         let language = given(&self.r#type);
         if !matches!(language, None | Some("prometheus" | "graphite" | "vlogs")) {
-            return Err(field
-                .at("type")
-                .fault("is not a query language", "write prometheus, graphite or vlogs"));
+            bail!(
+                field.at("type"),
+                "is not a query language",
+                "write prometheus, graphite or vlogs"
+            );
         }
         let [interval, offset, delay] = self.timing(version, field)?;
-        version.require_fields(
-            field,
-            &[
-                ("type", language == Some("vlogs"), 106),
-                ("headers", !self.headers.is_empty(), 80),
-                ("notifier_headers", !self.notifier_headers.is_empty(), 91),
-                ("eval_offset", offset.is_some(), 94),
-                ("eval_delay", delay.is_some(), 95),
-                ("eval_alignment", self.eval_alignment.is_some(), 95),
-                ("debug", self.debug, 117),
-            ],
-        )?;
+        let gate = version.gate(field);
+        gate("type", language == Some("vlogs"), Feature::LogsQueries)?;
+        gate("headers", !self.headers.is_empty(), Feature::GroupHeaders)?;
+        gate("notifier_headers", !self.notifier_headers.is_empty(), Feature::NotifierHeaders)?;
+        gate("eval_offset", offset.is_some(), Feature::EvalOffset)?;
+        gate("eval_delay", delay.is_some(), Feature::EvalDelay)?;
+        gate("eval_alignment", self.eval_alignment.is_some(), Feature::EvalAlignment)?;
+        gate("debug", self.debug, Feature::GroupDebug)?;
         let (mut rules, mut seen) = (Vec::new(), BTreeSet::new());
         for (rule, field) in field.each("rules", &self.rules) {
             rules.push(rule.build(self, sinks, version, &field)?);
@@ -144,10 +143,11 @@ impl Group {
                 json!([given(&rule.alert), given(&rule.record), rule.expr, rule.labels])
                     .to_string(),
             ) {
-                return Err(field.fault(
+                bail!(
+                    field,
                     "has the name, expression and labels of an earlier rule",
-                    "remove one of them",
-                ));
+                    "remove one of them"
+                );
             }
         }
         Ok(compact(json!({
@@ -173,23 +173,30 @@ impl Group {
         let interval = syntax::duration(self.interval.as_ref(), &field.at("interval"))?;
         let offset = syntax::duration(self.eval_offset.as_ref(), &field.at("eval_offset"))?;
         let delay = syntax::duration(self.eval_delay.as_ref(), &field.at("eval_delay"))?;
-        if offset.is_some() && delay.is_some() && version.is_known_since(113) {
-            return Err(field
-                .at("eval_offset")
-                .fault("cannot be used with `eval_delay`", "keep one"));
+        if offset.is_some()
+            && delay.is_some()
+            && version.certainly_has(Feature::RejectsOffsetWithDelay)
+        {
+            bail!(field.at("eval_offset"), "cannot be used with `eval_delay`", "keep one");
         }
         // `None` for one that comes from the environment.
         let [period, shift] = [interval, offset].map(|text| syntax::seconds(text.unwrap_or("0")));
         if period.is_some_and(|period| period < 0.0) {
-            return Err(field.at("interval").fault("is negative", "write one such as 1m"));
+            bail!(field.at("interval"), "is negative", "write one such as 1m");
         }
         if shift.is_some_and(|shift| shift < 0.0) {
-            version.require(138, "a negative offset", &field.at("eval_offset"))?;
+            version.require(
+                Feature::NegativeEvalOffset,
+                "a negative offset",
+                &field.at("eval_offset"),
+            )?;
         }
         if shift.zip(period).is_some_and(|(shift, period)| shift.abs() > period) {
-            return Err(field
-                .at("eval_offset")
-                .fault("must not exceed the group's `interval`", "set a longer `interval`"));
+            bail!(
+                field.at("eval_offset"),
+                "must not exceed the group's `interval`",
+                "set a longer `interval`"
+            );
         }
         Ok([interval, offset, delay])
     }
@@ -205,30 +212,30 @@ impl Rule {
     ) -> Result<Value, Fault> {
         match (given(&self.alert), given(&self.record)) {
             (Some(_), None) if !sinks.alerts => {
-                return Err(field
-                    .at("alert")
-                    .fault("needs a notifier, and the VMAlert has none", "set its `notifiers`"));
+                bail!(
+                    field.at("alert"),
+                    "needs a notifier, and the VMAlert has none",
+                    "set its `notifiers`"
+                );
             }
             (None, Some(_)) if !sinks.recordings => {
-                return Err(field.at("record").fault(
+                bail!(
+                    field.at("record"),
                     "needs a place to write to, and the VMAlert has none",
-                    "set its `remoteWrite`",
-                ));
+                    "set its `remoteWrite`"
+                );
             }
             (Some(_), None) | (None, Some(_)) => {}
             _ => {
-                return Err(
-                    field.fault("must have exactly one of `alert` and `record`", "keep or add one")
-                );
+                bail!(field, "must have exactly one of `alert` and `record`", "keep or add one");
             }
         }
         if self.expr.0.is_empty() {
-            return Err(field.at("expr").fault("is missing", "add the query"));
+            bail!(field.at("expr"), "is missing", "add the query");
         }
-        if self.labels.contains_key("__name__") && version.is_known_since(141) {
-            return Err(field
-                .at("labels/__name__")
-                .fault("cannot be set", "name the series in `record`"));
+        if self.labels.contains_key("__name__") && version.certainly_has(Feature::RejectsNameLabel)
+        {
+            bail!(field.at("labels/__name__"), "cannot be set", "name the series in `record`");
         }
         for (name, templates) in [("labels", &self.labels), ("annotations", &self.annotations)] {
             templates.iter().try_for_each(|(key, text)| {
@@ -238,14 +245,14 @@ impl Rule {
         let keep_firing_for =
             syntax::duration(self.keep_firing_for.as_ref(), &field.at("keep_firing_for"))?;
         let debug = self.debug.filter(|debug| *debug || group.debug);
-        version.require_fields(
-            field,
-            &[
-                ("debug", debug.is_some(), 82),
-                ("update_entries_limit", self.update_entries_limit.is_some(), 86),
-                ("keep_firing_for", keep_firing_for.is_some(), 92),
-            ],
+        let gate = version.gate(field);
+        gate("debug", debug.is_some(), Feature::RuleDebug)?;
+        gate(
+            "update_entries_limit",
+            self.update_entries_limit.is_some(),
+            Feature::UpdateEntriesLimit,
         )?;
+        gate("keep_firing_for", keep_firing_for.is_some(), Feature::KeepFiringFor)?;
         Ok(compact(json!({
             "alert": given(&self.alert),
             "record": given(&self.record),

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::SECRET_REFERENCE;
 use crate::config::{
     RelabelConfig, SecretKey, Text, Texts,
     client::Client,
@@ -16,8 +15,9 @@ use crate::config::{
     relabel,
     scope::Scope,
     syntax,
-    version::Version,
 };
+use crate::names::SECRET_REFERENCE;
+use crate::version::{Feature, Version};
 
 /// The request of a scrape.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -114,14 +114,15 @@ impl Request {
         let sample_limit = limit(self.limits.sample_limit, defaults.sample_limit);
         let series_limit = limit(self.limits.series_limit, defaults.series_limit);
         if self.tuning.stream_parse == Some(true) && sample_limit.or(series_limit).is_some() {
+            let (what, field) = ("this field together with a limit", field.at("vm_scrape_params"));
             scope.version.require(
-                85,
-                "this field together with a limit",
-                &field.at("vm_scrape_params/stream_parse"),
+                Feature::StreamParseWithLimits,
+                what,
+                &field.at("stream_parse"),
             )?;
         }
         let max_size = syntax::size(self.max_scrape_size.as_ref(), &field.at("max_scrape_size"))?;
-        scope.version.require_fields(field, &[("max_scrape_size", max_size.is_some(), 102)])?;
+        scope.version.gate(field)("max_scrape_size", max_size.is_some(), Feature::MaxScrapeSize)?;
         let interval = syntax::duration(self.interval.as_ref(), &field.at("interval"))?;
         let keys = json!({
             "scheme": scheme(given(&self.scheme), &field.at("scheme"))?,
@@ -166,8 +167,11 @@ pub(super) fn scheme(scheme: Option<&str>, field: &Field) -> Result<Option<Strin
 
 impl Tuning {
     fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
-        version
-            .require_fields(field, &[("no_stale_markers", self.no_stale_markers.is_some(), 83)])?;
+        version.gate(field)(
+            "no_stale_markers",
+            self.no_stale_markers.is_some(),
+            Feature::NoStaleMarkers,
+        )?;
         Ok(json!({
             "disable_compression": self.disable_compression,
             "disable_keepalive": self.disable_keep_alive,

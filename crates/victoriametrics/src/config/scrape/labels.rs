@@ -5,7 +5,10 @@ use kube::core::{Expression, Selector};
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
-use crate::config::{field::Field, select};
+use crate::config::{
+    field::{Field, bail},
+    select,
+};
 
 /// A label of Kubernetes discovery.
 pub(super) fn meta(name: &str) -> String {
@@ -95,10 +98,11 @@ fn requirements(role: &str, selector: Selector, field: &Field) -> Result<Vec<Val
         let is_label =
             |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
         if key.is_empty() || !is_label(&key) || !values.iter().all(is_label) {
-            return Err(field.fault(
+            bail!(
+                field,
                 "has a key or value that no label can have",
-                "use letters, digits, `-`, `_` and `.`",
-            ));
+                "use letters, digits, `-`, `_` and `.`"
+            );
         }
         let (label, present) =
             (object_label(role, &key), meta(&format!("{role}_labelpresent_{}", sanitize(&key))));

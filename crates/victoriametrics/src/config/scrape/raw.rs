@@ -1,12 +1,22 @@
-//! The jobs that a parent writes out in vmagent's own format.
+//! The jobs that a parent gives in vmagent's own format, and the names that all jobs compete for.
+
+use std::collections::BTreeMap;
 
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
-use super::{Owners, SCRAPE_FILE, ScrapeSettings};
-use crate::config::{assembly::Assembly, emit::Variables, field::Field, parse_yaml};
+use crate::config::{
+    SecretKey,
+    assembly::Assembly,
+    emit::Variables,
+    field::{Field, bail},
+    parse_yaml,
+};
 
-/// Below these keys vmagent takes a bare `1.10`, `010` or `no` letter for letter.
+/// The name of the file that `-promscrape.config` points at.
+pub const SCRAPE_FILE: &str = "vmagent.yaml";
+
+/// Below these keys vmagent takes a bare `1.10`, `010` or `no` verbatim.
 const TEXT_KEYS: [&str; 11] = [
     "job_name",
     "labels",
@@ -22,17 +32,16 @@ const TEXT_KEYS: [&str; 11] = [
 ];
 
 pub(super) fn add_jobs(
-    settings: &ScrapeSettings,
+    inline: Option<&str>,
+    in_secret: Option<&SecretKey>,
     assembly: &mut Assembly,
 ) -> Result<Owners, Fault> {
     let mut owners = Owners::default();
-    if let Some(text) = &settings.inline_scrape_config {
+    if let Some(text) = inline {
         add(text, "inlineScrapeConfig", &mut owners, assembly)?;
     }
     let name = "additionalScrapeConfigs";
-    let loaded = assembly.own(|scope| {
-        scope.secret(settings.additional_scrape_configs.as_ref(), &Field::spec().at(name))
-    })?;
+    let loaded = assembly.own(|scope| scope.secret(in_secret, &Field::spec().at(name)))?;
     if let Some(loaded) = loaded.flatten() {
         add(loaded.text, name, &mut owners, assembly)?;
         assembly.generated.quotes_credentials = true;
@@ -47,15 +56,35 @@ fn add(text: &str, name: &str, owners: &mut Owners, assembly: &mut Assembly) -> 
     let jobs = match parse_yaml(text, &TEXT_KEYS).map_err(|why| field.fault(why, HELP))? {
         Value::Array(jobs) => jobs,
         Value::Null => Vec::new(),
-        _ => return Err(field.fault("is not a list of jobs", HELP)),
+        _ => bail!(field, "is not a list of jobs", HELP),
     };
     for (index, job) in jobs.into_iter().enumerate() {
         if job["job_name"].as_str().is_none_or(str::is_empty) {
-            return Err(field.fault(format!("job {} has no `job_name`", index + 1), HELP));
+            bail!(field, format!("job {} has no `job_name`", index + 1), HELP);
         }
         owners.check(&job, &field)?;
         owners.claim(&job, format!("job {} of {name}", index + 1));
         assembly.write(SCRAPE_FILE, &json!([job]), Variables::Expanded);
     }
     Ok(())
+}
+
+/// Who has each job name.
+#[derive(Default)]
+pub(super) struct Owners(BTreeMap<String, String>);
+
+impl Owners {
+    pub fn check(&self, job: &Value, field: &Field) -> Result<(), Fault> {
+        match job["job_name"].as_str().and_then(|name| self.0.get(name)) {
+            Some(owner) => Err(field.fault(
+                format!("gives a job the same name as {owner} does"),
+                "rename or delete one of them",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn claim(&mut self, job: &Value, owner: String) {
+        self.0.extend(job["job_name"].as_str().map(|name| (name.to_owned(), owner)));
+    }
 }

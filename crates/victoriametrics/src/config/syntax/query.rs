@@ -5,15 +5,14 @@
 
 use portwarden_workload::Fault;
 
-use super::{quoted, regex, seconds, take_while};
-use crate::config::{emit::has_variable, field::Field, version::Version};
+use super::{
+    lex::{quoted, seconds, take_while},
+    regex,
+};
+use crate::config::{emit::has_variable, field::Field};
+use crate::version::{Feature, Version};
 
 const FUNCTIONS: &str = include_str!("functions.txt");
-/// Before it, vmalert leaves the names of functions to its datasource.
-const CHECKS_FUNCTIONS_SINCE: Version = Version(94);
-/// The release that brought `by ("a.b")`, and the long-term one whose later patches have it too.
-const QUOTED_GROUPING_SINCE: Version = Version(117);
-const QUOTED_GROUPING_BACKPORT: Version = Version(110);
 /// What nests deeper is left to the program.
 const MAX_DEPTH: usize = 100;
 const MAX_NUMBER_BYTES: usize = 100;
@@ -222,11 +221,10 @@ impl<'a> Parser<'a> {
     }
 
     fn grouping_label(&mut self) -> Checked {
-        let takes_quotes =
-            self.version >= QUOTED_GROUPING_SINCE || self.version == QUOTED_GROUPING_BACKPORT;
-        if !takes_quotes && self.rest.starts_with(['"', '\'', '`']) {
-            let since = QUOTED_GROUPING_SINCE.0;
-            return Err(format!("a quoted label in a list of labels needs v1.{since} or later"));
+        let feature = Feature::QuotedGroupingLabels;
+        if !self.version.may_have(feature) && self.rest.starts_with(['"', '\'', '`']) {
+            let since = feature.since();
+            return Err(format!("a quoted label in a list of labels needs {since} or later"));
         }
         if self.eat("*") { Ok(()) } else { self.label() }
     }
@@ -366,7 +364,8 @@ impl<'a> Parser<'a> {
     fn call(&mut self, name: &str, is_grouped: bool) -> Checked {
         let line =
             FUNCTIONS.lines().find(|line| line.split(' ').skip(1).any(|known| known == name));
-        if line.is_none() && (CHECKS_FUNCTIONS_SINCE..=Version::NEWEST).contains(&self.version) {
+        let is_checked = self.version.may_have(Feature::RejectsUnknownFunctions);
+        if line.is_none() && is_checked && self.version.is_covered() {
             return Err(format!("there is no function {name:?}"));
         }
         self.list(")", Self::expression)?;

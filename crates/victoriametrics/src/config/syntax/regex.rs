@@ -4,7 +4,7 @@
 
 use portwarden_workload::Fault;
 
-use super::take_while;
+use super::lex::take_while;
 use crate::config::field::Field;
 
 /// Go's limit on a count, and on the product of nested ones.

@@ -6,27 +6,26 @@ use std::collections::BTreeSet;
 
 use portwarden_workload::Fault;
 
-use super::{quoted, take_while};
-use crate::config::{emit::has_variable, field::Field, version::Version};
+use super::lex::{quoted, take_while};
+use crate::config::{emit::has_variable, field::Field};
+use crate::version::{Feature, Version};
 
-/// The keywords, functions and variables, by the release that brought them.
-const NAMES: [(u32, &str); 8] = [
-    (
-        0,
-        "if else end range with define block template break continue nil true false \
-         and call eq ge gt html index js le len lt ne not or print printf println slice urlquery \
-         args crlfEscape externalURL first htmlEscape humanize humanize1024 humanizeDuration humanizePercentage \
-         humanizeTimestamp jsonEscape label match parseDuration pathEscape pathPrefix query queryEscape quotesEscape \
-         reReplaceAll safeHtml sortByLabel stripDomain stripPort strvalue title toLower toUpper value \
-         $ $value $labels $expr $externalLabels $externalURL",
-    ),
-    (81, "toTime parseDurationTime $alertID $groupID $activeAt"),
-    (86, "$for"),
-    (117, "$type"),
-    (129, "now"),
-    (134, "$isPartial"),
-    (143, "formatTime"),
-    (149, "$interval"),
+/// The keywords, functions and variables of every release.
+const NAMES: &str = "if else end range with define block template break continue nil true false \
+     and call eq ge gt html index js le len lt ne not or print printf println slice urlquery \
+     args crlfEscape externalURL first htmlEscape humanize humanize1024 humanizeDuration humanizePercentage \
+     humanizeTimestamp jsonEscape label match parseDuration pathEscape pathPrefix query queryEscape quotesEscape \
+     reReplaceAll safeHtml sortByLabel stripDomain stripPort strvalue title toLower toUpper value \
+     $ $value $labels $expr $externalLabels $externalURL";
+
+const LATER_NAMES: [(Feature, &str); 7] = [
+    (Feature::TemplateAlertIdAndTimes, "toTime parseDurationTime $alertID $groupID $activeAt"),
+    (Feature::TemplateFor, "$for"),
+    (Feature::TemplateType, "$type"),
+    (Feature::TemplateNow, "now"),
+    (Feature::TemplateIsPartial, "$isPartial"),
+    (Feature::TemplateFormatTime, "formatTime"),
+    (Feature::TemplateInterval, "$interval"),
 ];
 
 pub(in crate::config) fn template(
@@ -34,8 +33,8 @@ pub(in crate::config) fn template(
     version: Version,
     field: &Field,
 ) -> Result<(), Fault> {
-    // From v1.108 on, a text without both brackets is no template.
-    if has_variable(text) || (version >= Version(108) && !text.contains("}}")) {
+    let is_plain = version.may_have(Feature::TemplateNeedsBothBrackets) && !text.contains("}}");
+    if has_variable(text) || is_plain {
         return Ok(());
     }
     let mut template = Template { version, open_blocks: 0, declared: BTreeSet::new() };
@@ -115,11 +114,14 @@ impl<'a> Template<'a> {
         {
             return Ok(());
         }
-        match NAMES.iter().find(|(_, names)| names.split(' ').any(|known| known == name)) {
-            Some((since, _)) if self.version < Version(*since) => {
-                Err(format!("{name} needs vmalert v1.{since} or later"))
+        let is_among = |names: &str| names.split(' ').any(|known| known == name);
+        match LATER_NAMES.iter().find(|(_, names)| is_among(names)) {
+            Some((feature, _)) if !self.version.may_have(*feature) => {
+                Err(format!("{name} needs vmalert {} or later", feature.since()))
             }
-            None if self.version <= Version::NEWEST => Err(format!("{name} is not defined")),
+            None if self.version.is_covered() && !is_among(NAMES) => {
+                Err(format!("{name} is not defined"))
+            }
             _ => Ok(()),
         }
     }

@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use k8s_openapi::{
     ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use portwarden_model::names::CREDENTIALS_ANNOTATION;
+use portwarden_model::{dns::MAX_LABEL_LENGTH, names::CREDENTIALS_ANNOTATION};
 use portwarden_workload::{Fault, Input};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::config::{
-    Child, SecretKey,
-    field::{Field, given},
+    ChildId, SecretKey,
+    field::{Field, bail, given},
     scope::Scope,
-    version::Version,
 };
+use crate::names::upstream_labels;
+use crate::version::{Feature, Version};
 
 /// 144 bits, in base64.
 const PASSWORD_LENGTH: usize = 24;
@@ -31,13 +32,13 @@ pub(super) struct Credentials {
     password: Option<String>,
     /// The Secret key that holds the password.
     password_ref: Option<SecretKey>,
-    /// Makes up a password if none is given, and keeps it in the Secret `vmuser-NAME`.
+    /// Generates a password if none is given, and keeps it in the Secret `vmuser-NAME`.
     generate_password: bool,
     /// A bearer token, in place of a user name and password.
     bearer_token: Option<String>,
     /// The Secret key that holds the bearer token.
     token_ref: Option<SecretKey>,
-    /// Does without the Secret `vmuser-NAME`.
+    /// Does not create the Secret `vmuser-NAME`.
     #[serde(rename = "disable_secret_creation")]
     disable_secret_creation: bool,
 }
@@ -48,63 +49,63 @@ pub(super) enum Login {
 }
 
 impl Credentials {
-    pub fn login(&self, child: &Child, scope: &mut Scope) -> Result<Login, Fault> {
+    pub fn login(&self, child: &ChildId, scope: &mut Scope) -> Result<Login, Fault> {
         let root = Field::spec();
-        let password = either(
-            given(&self.password),
-            self.password_ref.as_ref(),
-            scope,
-            &root.at("passwordRef"),
-        )?;
-        let token = either(
-            given(&self.bearer_token),
-            self.token_ref.as_ref(),
-            scope,
-            &root.at("tokenRef"),
-        )?;
+        let mut value = |written, reference: &Option<_>, name| {
+            either(given(written), reference.as_ref(), scope, &root.at(name))
+        };
+        let password = value(&self.password, &self.password_ref, "passwordRef")?;
+        let token = value(&self.bearer_token, &self.token_ref, "tokenRef")?;
         let username = given(&self.username);
         if let Some(token) = token {
             if username.is_some() || password.is_some() || self.generate_password {
-                return Err(root.fault(
+                bail!(
+                    root,
                     "has both a bearer token and a user name or password",
-                    "keep one of the two",
-                ));
+                    "keep one of the two"
+                );
             }
             return Ok(Login::Bearer(token));
         }
         if username.is_some_and(|name| name.contains(':')) {
-            return Err(root
-                .at("username")
-                .fault("has a colon, which ends the name in basic authentication", "remove it"));
+            bail!(
+                root.at("username"),
+                "has a colon, which ends the name in basic authentication",
+                "remove it"
+            );
         }
         let password = match password {
             None if self.generate_password => Some(self.generated_password(child, scope)?),
             password => password,
         };
-        Ok(Login::Basic { username: username.unwrap_or(&child.id.name).to_owned(), password })
+        Ok(Login::Basic { username: username.unwrap_or(&child.name).to_owned(), password })
     }
 
-    fn generated_password(&self, child: &Child, scope: &mut Scope) -> Result<String, Fault> {
+    fn generated_password(&self, child: &ChildId, scope: &mut Scope) -> Result<String, Fault> {
         if self.disable_secret_creation {
             let field = Field::spec().at("generatePassword");
-            return Err(
-                field.fault("has nowhere to keep the password", "remove `disable_secret_creation`")
-            );
+            bail!(field, "has nowhere to keep the password", "remove `disable_secret_creation`");
         }
         let (secret, _) = scope.look_up(Input::secret(&secret_name(child)));
         let kept = secret.and_then(|secret| str::from_utf8(secret.data.get("password")?).ok());
         if let Some(password) = kept.filter(|password| !password.is_empty()) {
             return Ok(password.to_owned());
         }
-        scope.incomplete |= scope.observed.entropy.is_none();
+        scope.incomplete |= scope.entropy.is_none();
         let digest = Sha256::new()
-            .chain_update(scope.observed.entropy.unwrap_or_default())
-            .chain_update(child.id.to_string())
+            .chain_update(scope.entropy.unwrap_or_default())
+            .chain_update(child.to_string())
             .finalize();
         Ok(BASE64_URL_SAFE_NO_PAD.encode(digest).chars().take(PASSWORD_LENGTH).collect())
     }
 
-    pub fn secret(&self, child: &Child, name: Option<&str>, login: &Login) -> Option<Secret> {
+    pub fn secret(
+        &self,
+        child: &ChildId,
+        uid: Option<&str>,
+        name: Option<&str>,
+        login: &Login,
+    ) -> Option<Secret> {
         let own_name = secret_name(child);
         // A Secret that the user refers to is the user's, whatever its name.
         let is_source = [&self.password_ref, &self.token_ref]
@@ -124,27 +125,15 @@ impl Credentials {
             .into_iter()
             .chain([("name", name)])
             .filter_map(|(key, value)| Some((key.to_owned(), ByteString(value?.into()))));
-        let labels = [
-            ("app.kubernetes.io/name", Some("vmuser")),
-            (
-                "app.kubernetes.io/instance",
-                Some(child.id.name.as_str()).filter(|name| name.len() <= 63),
-            ),
-            ("app.kubernetes.io/component", Some("monitoring")),
-            ("managed-by", Some("vm-operator")),
-        ];
+        let mut labels = upstream_labels("vmuser", &child.name);
+        labels.retain(|_, value| value.len() <= MAX_LABEL_LENGTH);
         Some(Secret {
             metadata: ObjectMeta {
                 name: Some(own_name),
-                namespace: Some(child.id.namespace.clone()),
-                labels: Some(
-                    labels
-                        .into_iter()
-                        .filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())))
-                        .collect(),
-                ),
+                namespace: Some(child.namespace.clone()),
+                labels: Some(labels),
                 annotations: Some([(CREDENTIALS_ANNOTATION.to_owned(), "true".to_owned())].into()),
-                owner_references: child.as_owner().map(|owner| vec![owner]),
+                owner_references: uid.map(|uid| vec![child.owner_reference(uid)]),
                 ..ObjectMeta::default()
             },
             data: Some(data.collect()),
@@ -153,11 +142,11 @@ impl Credentials {
     }
 }
 
-fn secret_name(child: &Child) -> String {
-    format!("vmuser-{}", child.id.name)
+fn secret_name(child: &ChildId) -> String {
+    format!("vmuser-{}", child.name)
 }
 
-/// A value that is written out or referred to. A reference that yields nothing must not open the door.
+/// A value that is written out or referred to. An empty reference must not allow a login without a password.
 fn either(
     written: Option<&str>,
     reference: Option<&SecretKey>,
@@ -168,7 +157,7 @@ fn either(
         return Ok(written.map(str::to_owned));
     }
     if written.is_some() {
-        return Err(field.fault("is also written out", "keep one of the two"));
+        bail!(field, "is also written out", "keep one of the two");
     }
     match scope.secret(reference, field)?.map(|value| value.text.trim()) {
         None | Some("") => {
@@ -194,7 +183,8 @@ impl Login {
             Self::Bearer(token) => vec![format!("login {token}:")],
             Self::Basic { username, password } => {
                 let login = format!("login {username}:{}", password.as_deref().unwrap_or_default());
-                let name = (version < Version(83)).then(|| format!("name {username}"));
+                let name = (!version.may_have(Feature::SharedUsernames))
+                    .then(|| format!("name {username}"));
                 name.into_iter().chain([login]).collect()
             }
         }

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use crate::config::{
     Texts,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::{compact, join},
     syntax,
-    version::Version,
 };
+use crate::version::{Feature, Version};
 
 /// What a user and a route can both set.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Forwarding {
     /// Headers to set on the request, each as `Name: value`.
@@ -35,7 +35,7 @@ pub(super) struct Forwarding {
 }
 
 /// What only a user can set.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct UserOptions {
     /// The backends of requests that match no route.
@@ -52,19 +52,25 @@ impl Forwarding {
     pub fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
         let policy = given(&self.load_balancing_policy);
         if !matches!(policy, None | Some("least_loaded" | "first_available")) {
-            return Err(field
-                .at("load_balancing_policy")
-                .fault("is not a policy", "write least_loaded or first_available"));
+            bail!(
+                field.at("load_balancing_policy"),
+                "is not a policy",
+                "write least_loaded or first_available"
+            );
         }
-        version.require_fields(
-            field,
-            &[
-                ("response_headers", !self.response_headers.is_empty(), 94),
-                ("retry_status_codes", !self.retry_status_codes.is_empty(), 94),
-                ("drop_src_path_prefix_parts", self.drop_src_path_prefix_parts.is_some(), 95),
-                ("load_balancing_policy", policy.is_some(), 96),
-                ("discover_backend_ips", self.discover_backend_ips.is_some(), 100),
-            ],
+        let gate = version.gate(field);
+        gate("response_headers", !self.response_headers.is_empty(), Feature::ResponseHeaders)?;
+        gate("retry_status_codes", !self.retry_status_codes.is_empty(), Feature::RetryStatusCodes)?;
+        gate(
+            "drop_src_path_prefix_parts",
+            self.drop_src_path_prefix_parts.is_some(),
+            Feature::DropPathPrefix,
+        )?;
+        gate("load_balancing_policy", policy.is_some(), Feature::LoadBalancingPolicy)?;
+        gate(
+            "discover_backend_ips",
+            self.discover_backend_ips.is_some(),
+            Feature::DiscoverBackendIps,
         )?;
         Ok(json!({
             "headers": headers(&self.headers, version, &field.at("headers"))?,
@@ -85,22 +91,24 @@ impl UserOptions {
         version: Version,
         field: &Field,
     ) -> Result<Value, Fault> {
-        version.require_fields(
-            field,
-            &[
-                ("max_concurrent_requests", self.max_concurrent_requests.is_some(), 88),
-                ("default_url", !self.default_url.0.is_empty(), 91),
-                ("metric_labels", !self.metric_labels.is_empty(), 97),
-            ],
+        let gate = version.gate(field);
+        gate(
+            "max_concurrent_requests",
+            self.max_concurrent_requests.is_some(),
+            Feature::MaxConcurrentRequests,
         )?;
+        gate("default_url", !self.default_url.0.is_empty(), Feature::DefaultUrl)?;
+        gate("metric_labels", !self.metric_labels.is_empty(), Feature::UserMetricLabels)?;
         let is_name = |name: &&String| {
             name.starts_with(|c: char| !c.is_ascii_digit())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_:.".contains(c))
         };
         if let Some(name) = self.metric_labels.keys().find(|name| !is_name(name)) {
-            return Err(field
-                .at("metric_labels")
-                .fault(format!("{name:?} is not a label name"), "use letters, digits and `_`"));
+            bail!(
+                field.at("metric_labels"),
+                format!("{name:?} is not a label name"),
+                "use letters, digits and `_`"
+            );
         }
         let keys = json!({
             "default_url": urls(&self.default_url.0, version, &field.at("default_url"))?,
@@ -152,11 +160,13 @@ fn headers<'a>(lines: &'a [String], version: Version, list: &Field) -> Result<&'
 
 /// From v1.137 on, vmauth refuses its whole file for any `{{`. Before, it would send a `{{.Claim}}` as it stands.
 fn refuse_placeholder(text: &str, version: Version, field: &Field) -> Result<(), Fault> {
-    if text.contains(if version.is_known_since(137) { "{{" } else { "{{." }) {
-        return Err(field.fault(
+    if text.contains(if version.certainly_has(Feature::RejectsPlaceholders) { "{{" } else { "{{." })
+    {
+        bail!(
+            field,
             "has a `{{`, which vmauth fills in only for a user with a JWT",
-            "write the value out",
-        ));
+            "write the value out"
+        );
     }
     Ok(())
 }

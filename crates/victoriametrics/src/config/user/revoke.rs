@@ -1,43 +1,26 @@
-//! Keeps the logins current in a config that cannot be generated anew, as its VMAuth is paused or refused.
+//! Keeps the logins current in a config that cannot be regenerated, as its VMAuth is paused or refused.
 //!
 //! Only credentials change, and only to plain text, so vmauth has no cause to reject what it accepted before. A user
-//! whose login cannot be had that way is commented out, and so gets its routes back once it is mended.
+//! whose login cannot be read is commented out, so that it gets its routes back once it is fixed.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io::Read,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use flate2::{
-    Compression,
-    bufread::{GzDecoder, GzEncoder},
-};
+use flate2::Compression;
 use k8s_openapi::api::core::v1::Secret;
-use serde_json::json;
 
+use super::layout::{HEADING, heading, nobody};
 use crate::config::{
     Child, Lookup, Observed, Outcome, Parent, Verdict,
     child::Spec,
     compact,
-    emit::{Variables, emit, has_variable},
+    emit::{emit, has_variable},
     scope::Scope,
 };
+use crate::gzip;
 
-const HEADING: &str = "# from ";
 const LOGIN_KEYS: [&str; 3] = ["bearer_token: ", "password: ", "username: "];
 /// A Secret holds 1 MiB. A generated config leaves over 100 KiB of that free.
 const MAX_PART_BYTES: usize = 1000 << 10;
-
-/// The comment before a user's entry. No value spans lines, so none can pass for one.
-pub(super) fn heading(user: &Child) -> String {
-    let id = format!("{} {}", user.id, user.uid.as_deref().unwrap_or_default());
-    format!("{HEADING}{}", crate::config::yaml(&json!(id.trim_end())))
-}
-
-/// The VMAuth's own share of a generated config that has users.
-pub(in crate::config) fn before_users(config: &str) -> Option<&str> {
-    config.get(..=config.find(&format!("\n{HEADING}"))?)
-}
 
 /// The config that a VMAuth's pods follow. It has no `Debug`, as it holds credentials.
 pub struct PublishedUsers {
@@ -48,20 +31,20 @@ pub struct PublishedUsers {
     parts: usize,
 }
 
-/// What [`PublishedUsers::revise`] comes to. It has no `Debug`, as it holds credentials.
+/// The result of [`PublishedUsers::revise`]. It has no `Debug`, as it holds credentials.
 #[derive(Default)]
 pub struct Revision {
-    /// The Secrets that it depends on. A user whose Secret is not observed is shut out.
+    /// The Secrets that it depends on. A user whose Secret is not observed is locked out.
     pub wanted: BTreeSet<Lookup>,
     /// The `vmuser-NAME` Secrets of the users that stay.
     pub user_secrets: Vec<Secret>,
-    /// On the users that are shut out, and those that are in the config just as they ask.
+    /// For the users that are locked out, and those whose entries are current.
     pub verdicts: Vec<Verdict>,
     /// The compressed config, in as many parts as before. `None` if it is current.
     pub parts: Option<Vec<Vec<u8>>>,
 }
 
-/// One user's share of a config.
+/// One user's part of a config.
 struct Entry<'a> {
     heading: &'a str,
     /// Without their indentation and comment marks.
@@ -72,9 +55,7 @@ struct Entry<'a> {
 impl PublishedUsers {
     /// Joins the parts of a compressed config. `None` if they do not belong together.
     pub fn unpack(parts: &[Vec<u8>]) -> Option<Self> {
-        let mut text = String::new();
-        GzDecoder::new(parts.concat().as_slice()).read_to_string(&mut text).ok()?;
-        Some(Self { text, accepted: None, parts: parts.len() })
+        Some(Self { text: gzip::unpack(&parts.concat())?, accepted: None, parts: parts.len() })
     }
 
     /// Goes back to what the pods last accepted, as they would reject any revision of this config too.
@@ -91,26 +72,29 @@ impl PublishedUsers {
 
     /// Takes out the users that are deleted, and gives the others the credentials that they have now.
     pub fn revise(&self, parent: &Parent, observed: &Observed) -> Revision {
-        let nobody = super::nobody();
+        let nobody = nobody();
         let base = self.accepted.as_ref().unwrap_or(&self.text);
         let (head, entries) = split(base.strip_suffix(&nobody).unwrap_or(base));
-        let users: BTreeMap<_, _> =
-            observed.children.iter().map(|user| (heading(user), user)).collect();
+        let users: BTreeMap<_, _> = observed
+            .children
+            .iter()
+            .map(|user| (heading(&user.id, user.uid.as_deref()), user))
+            .collect();
         let (mut revision, mut taken, mut logins) =
             (Revision::default(), BTreeSet::new(), Vec::new());
         for entry in &entries {
             let Some(user) = users.get(entry.heading) else { continue };
-            let mut scope = Scope::new(parent, observed, &user.id.namespace);
+            let mut scope = observed.scope(parent, &user.id.namespace);
             let login = login(user, entry, &mut scope, &mut taken, &mut revision.user_secrets);
             revision.wanted.append(&mut scope.wanted);
             logins.push((entry, *user, login));
         }
 
-        let write = |admits_changes: bool| {
+        let write = |allows_changes: bool| {
             let (mut text, mut has_users) = (head.to_owned(), false);
             for (entry, _, login) in &logins {
                 let login =
-                    login.as_deref().ok().filter(|login| admits_changes || entry.has(login));
+                    login.as_deref().ok().filter(|login| allows_changes || entry.has(login));
                 has_users |= login.is_some();
                 entry.write(login, &mut text);
             }
@@ -119,11 +103,11 @@ impl PublishedUsers {
         };
         // A config that we did not generate has no headings.
         let is_generated = !entries.is_empty() || base.ends_with(&nobody);
-        let mut admits_changes = true;
+        let mut allows_changes = true;
         if is_generated && write(true) != self.text {
             // One user's huge password must not keep the others' old ones valid.
             let fitting = [true, false].into_iter().find_map(|admits| {
-                admits_changes = admits;
+                allows_changes = admits;
                 let text = write(admits);
                 Some((self.pack(&text)?, text))
             });
@@ -132,8 +116,8 @@ impl PublishedUsers {
         for (entry, user, login) in logins {
             let outcome = match login {
                 Err(outcome) => outcome,
-                Ok(login) if !admits_changes && !entry.has(&login) => {
-                    shut_out("the changed logins do not fit the config's Secrets")
+                Ok(login) if !allows_changes && !entry.has(&login) => {
+                    locked_out("the changed logins do not fit the config's Secrets")
                 }
                 Ok(_) if entry.has_routes_of(user, parent, observed) => Outcome::Applied,
                 Ok(_) => continue,
@@ -146,8 +130,7 @@ impl PublishedUsers {
 
     /// `None` if it does not fit.
     fn pack(&self, text: &str) -> Option<Vec<Vec<u8>>> {
-        let mut packed = Vec::new();
-        GzEncoder::new(text.as_bytes(), Compression::default()).read_to_end(&mut packed).ok()?;
+        let packed = gzip::pack(text.as_bytes(), Compression::default());
         let size = packed.len().div_ceil(self.parts);
         let mut parts: Vec<_> = packed.chunks(size).map(<[u8]>::to_vec).collect();
         parts.resize(self.parts, Vec::new());
@@ -166,32 +149,30 @@ fn login(
     let spec = user.spec.as_ref().map_err(|faults| Outcome::Refused(faults.clone()))?;
     let Spec::User(spec) = spec else { return Err(Outcome::Unknown) };
     if user.variable.is_some() && !scope.is_trusted() {
-        return Err(shut_out("it has a `%{NAME}`, which would read vmauth's environment"));
+        return Err(locked_out("it has a `%{NAME}`, which would read vmauth's environment"));
     }
-    let (login, secret) = spec.login(user, scope).map_err(|fault| Outcome::Refused(vec![fault]))?;
+    let (login, secret) = spec
+        .login(&user.id, user.uid.as_deref(), scope)
+        .map_err(|fault| Outcome::Refused(vec![fault]))?;
     if scope.incomplete {
         return Err(Outcome::Unknown);
     }
-    let lines = emit(&compact(login.keys()), variables_of(user));
+    let lines = emit(&compact(login.keys()), user.variables());
     if !entry.has(&lines) && (has_variable(&lines) || lines.contains("$(LISTENER_")) {
-        return Err(shut_out(
+        return Err(locked_out(
             "its new login names a variable, which is not tried while the VMAuth is paused or refused",
         ));
     }
     let claims = login.claims(scope.version);
     if claims.iter().any(|claim| taken.contains(claim)) {
-        return Err(shut_out("vmauth could not tell it from an older VMUser"));
+        return Err(locked_out("vmauth could not tell it from an older VMUser"));
     }
     taken.extend(claims);
     secrets.extend(secret);
     Ok(lines)
 }
 
-fn variables_of(user: &Child) -> Variables {
-    if user.variable.is_some() { Variables::Expanded } else { Variables::Literal }
-}
-
-fn shut_out(why: &str) -> Outcome {
+fn locked_out(why: &str) -> Outcome {
     Outcome::Rejected { reason: format!("it is shut out: {why}"), keeps_last: false }
 }
 
@@ -222,8 +203,9 @@ impl Entry<'_> {
     /// Whether the user asks for nothing else than this entry has, apart from its login.
     fn has_routes_of(&self, user: &Child, parent: &Parent, observed: &Observed) -> bool {
         let Ok(Spec::User(spec)) = &user.spec else { return false };
-        spec.build(user, &mut Scope::new(parent, observed, &user.id.namespace)).is_ok_and(|built| {
-            let wanted = emit(&built.entry, variables_of(user));
+        let mut scope = observed.scope(parent, &user.id.namespace);
+        spec.build(&user.id, user.uid.as_deref(), &mut scope).is_ok_and(|built| {
+            let wanted = emit(&built.entry, user.variables());
             let wanted = wanted.split_inclusive('\n').filter(|line| !is_login(line));
             wanted.eq(self.lines.iter().copied().filter(|line| !is_login(line)))
         })

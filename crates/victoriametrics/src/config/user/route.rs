@@ -1,6 +1,6 @@
 //! Which requests go to which backends.
 
-use portwarden_workload::{Fault, FaultKind};
+use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::options::{Forwarding, urls};
 use crate::config::{
     Backend, Texts,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::join,
     scope::Scope,
     syntax,
-    version::Version,
 };
+use crate::version::{Feature, Version};
 
 const BACKEND_KINDS: [&str; 7] = [
     "VMAgent",
@@ -37,7 +37,7 @@ const TENANT_READS: [&str; 5] = [
 ];
 
 /// A route to a component or to fixed URLs.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct TargetRef {
     /// The component to send to. Give this or `static`.
@@ -55,7 +55,7 @@ pub(super) struct TargetRef {
 }
 
 /// A component that this operator runs.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Component {
     /// Such as `VMSingle` or `VMCluster/vmselect`.
@@ -67,7 +67,7 @@ struct Component {
 }
 
 /// Fixed URLs.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Fixed {
     /// One URL.
@@ -77,7 +77,7 @@ struct Fixed {
 }
 
 /// A route in vmauth's own format.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Route {
     /// The paths to match, as regular expressions.
@@ -91,7 +91,7 @@ pub(super) struct Route {
 }
 
 /// What both forms of a route have.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Common {
     /// The headers to match, each as `Name: value`.
@@ -109,7 +109,7 @@ pub(super) fn routes(
     field: &Field,
 ) -> Result<Value, Fault> {
     if targets.is_empty() {
-        return Err(field.at("targetRefs").fault("is empty", "add a route"));
+        bail!(field.at("targetRefs"), "is empty", "add a route");
     }
     let map = field
         .each("targetRefs", targets)
@@ -133,7 +133,7 @@ impl TargetRef {
             ([] | ["/" | "/*" | "/.*"], ..) => &[".*"],
             (paths, ..) => paths,
         };
-        scope.version.require_fields(field, &[("hosts", !self.hosts.is_empty(), 97)])?;
+        scope.version.gate(field)("hosts", !self.hosts.is_empty(), Feature::HostRouting)?;
         patterns(&self.paths, "paths", field)?;
         let keys = json!({
             "src_paths": paths,
@@ -175,17 +175,14 @@ impl Component {
             namespace: namespace.to_owned(),
             name: self.name.clone(),
         };
-        match scope.observed.backends.get(&backend) {
+        match scope.backends.get(&backend) {
             Some(url) => Ok(url.clone()),
             // Offline, it may well exist in the cluster.
-            None if scope.observed.entropy.is_none() => {
+            None if scope.entropy.is_none() => {
                 scope.incomplete = true;
                 Ok("http://unknown.invalid".to_owned())
             }
-            None => {
-                let message = format!("{kind} {namespace}/{} does not exist", self.name);
-                Err(Fault::new(FaultKind::MissingInput, &field.0, message, "create it"))
-            }
+            None => Err(Fault::missing(&field.0, format!("{kind} {namespace}/{}", self.name))),
         }
     }
 }
@@ -199,11 +196,9 @@ impl Route {
             &self.common.src_query_args,
         ];
         if conditions.iter().all(|list| list.is_empty()) || self.url_prefix.0.is_empty() {
-            return Err(
-                field.fault("lacks a condition or a backend", "give `src_paths` and `url_prefix`")
-            );
+            bail!(field, "lacks a condition or a backend", "give `src_paths` and `url_prefix`");
         }
-        version.require_fields(field, &[("src_hosts", !self.src_hosts.is_empty(), 97)])?;
+        version.gate(field)("src_hosts", !self.src_hosts.is_empty(), Feature::HostRouting)?;
         let keys = json!({
             "src_paths": patterns(&self.src_paths, "src_paths", field)?,
             "src_hosts": patterns(&self.src_hosts, "src_hosts", field)?,
@@ -215,13 +210,9 @@ impl Route {
 
 impl Common {
     fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
-        version.require_fields(
-            field,
-            &[
-                ("src_headers", !self.src_headers.is_empty(), 100),
-                ("src_query_args", !self.src_query_args.is_empty(), 100),
-            ],
-        )?;
+        let gate = version.gate(field);
+        gate("src_headers", !self.src_headers.is_empty(), Feature::HeaderAndQueryRouting)?;
+        gate("src_query_args", !self.src_query_args.is_empty(), Feature::HeaderAndQueryRouting)?;
         for (argument, field) in field.each("src_query_args", &self.src_query_args) {
             let pattern = argument.split_once('=').and_then(|(_, value)| value.strip_prefix('~'));
             pattern.map(|pattern| syntax::regex(pattern, &field)).transpose()?;

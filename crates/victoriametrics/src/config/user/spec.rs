@@ -1,4 +1,4 @@
-//! The spec of a VMUser, and of the user who shows no credentials.
+//! The spec of a VMUser, and of unauthenticated access.
 
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::Fault;
@@ -12,13 +12,14 @@ use super::{
     route::{self, Route, TargetRef},
 };
 use crate::config::{
-    Child, Texts,
-    field::{Field, given},
+    ChildId, Texts,
+    field::{Field, bail, given},
     mapping::join,
     scope::Scope,
 };
+use crate::version::Feature;
 
-/// What a VMUser comes to.
+/// What is generated for a VMUser.
 pub(in crate::config) struct User {
     /// Its entry in vmauth's config.
     pub entry: Value,
@@ -28,7 +29,7 @@ pub(in crate::config) struct User {
     pub secret: Option<Secret>,
 }
 
-/// Someone who may pass a VMAuth, and where to.
+/// A user of a VMAuth, and its routes.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(in crate::config) struct UserSpec {
@@ -46,17 +47,23 @@ impl UserSpec {
     /// Its credentials, and the Secret in which its clients find them.
     pub(super) fn login(
         &self,
-        child: &Child,
+        child: &ChildId,
+        uid: Option<&str>,
         scope: &mut Scope,
     ) -> Result<(Login, Option<Secret>), Fault> {
         let login = self.credentials.login(child, scope)?;
-        let secret = self.credentials.secret(child, given(&self.name), &login);
+        let secret = self.credentials.secret(child, uid, given(&self.name), &login);
         Ok((login, secret))
     }
 
-    pub fn build(&self, child: &Child, scope: &mut Scope) -> Result<User, Fault> {
+    pub fn build(
+        &self,
+        child: &ChildId,
+        uid: Option<&str>,
+        scope: &mut Scope,
+    ) -> Result<User, Fault> {
         let root = Field::spec();
-        let (login, secret) = self.login(child, scope)?;
+        let (login, secret) = self.login(child, uid, scope)?;
         let routes = route::routes(&self.target_refs, scope, &root)?;
         let entry = join([
             json!({"name": given(&self.name)}),
@@ -68,7 +75,7 @@ impl UserSpec {
 }
 
 /// Where requests without credentials go.
-#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Anonymous {
     /// The routes, as a VMUser has them. Give this, or `url_map` and `url_prefix`.
@@ -85,7 +92,7 @@ pub(super) struct Anonymous {
 impl Anonymous {
     pub fn build(&self, scope: &mut Scope) -> Result<Value, Fault> {
         let field = Field::spec().at("unauthorizedUserAccessSpec");
-        scope.version.require(91, "this field", &field)?;
+        scope.version.require(Feature::UnauthorizedUser, "this field", &field)?;
         let routes = if self.url_map.is_empty() && self.url_prefix.0.is_empty() {
             route::routes(&self.target_refs, scope, &field)?
         } else if self.target_refs.is_empty() {
@@ -97,9 +104,11 @@ impl Anonymous {
                 "url_prefix": options::urls(&self.url_prefix.0, scope.version, &field.at("url_prefix"))?,
             })
         } else {
-            return Err(field
-                .at("targetRefs")
-                .fault("cannot be used with `url_map` or `url_prefix`", "keep one form"));
+            bail!(
+                field.at("targetRefs"),
+                "cannot be used with `url_map` or `url_prefix`",
+                "keep one form"
+            );
         };
         self.options.build(routes, scope.version, &field)
     }

@@ -1,4 +1,4 @@
-//! Alertmanager's config, which is the user's own but for the list of templates.
+//! Alertmanager's config: the user's, with the templates added to its list.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use portwarden_workload::Input;
@@ -16,7 +16,7 @@ use crate::{
 const FILE: &str = "alertmanager.yaml";
 const DISCARD_ALL: &str = "route: {receiver: blackhole}\nreceivers: [{name: blackhole}]\n";
 
-/// The mappings in which Alertmanager takes a bare `no` or `1.10` letter for letter.
+/// The mappings in which Alertmanager takes a bare `no` or `1.10` verbatim.
 const TEXT_KEYS: [&str; 4] = ["match", "match_re", "details", "headers"];
 
 #[derive(Default, Deserialize, JsonSchema)]

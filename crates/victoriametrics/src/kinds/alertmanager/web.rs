@@ -91,7 +91,7 @@ impl ServerTls {
             _ => Tls::On,
         };
         if manager.tls == Tls::Mutual
-            && !manager.reloader.config_reloader_extra_args.contains_key("reload.tlsCertFile")
+            && !manager.reloader.extra_args.contains_key("reload.tlsCertFile")
         {
             context.warn("no config can be reloaded until configReloaderExtraArgs has reload.tlsCertFile and reload.tlsKeyFile");
         }

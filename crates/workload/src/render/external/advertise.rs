@@ -24,8 +24,8 @@ pub(super) fn check(context: &mut Context, listener: &Resolved, advertise: &Adve
         if length > 0 && has_single {
             context.invalid(&place, format!("both {list} and {single} are given"), "keep one");
         } else if length > 0 && context.ordinals().is_none() {
-            let message = format!("the pods of a {} have no ordinals", context.spec.mode.kind());
-            context.invalid(&place, message, format!("use {single}, or mode: StatefulSet"));
+            let help = format!("use {single}, or mode: StatefulSet");
+            context.invalid(&place, no_ordinals(context), help);
         }
         fields::check_covers_replicas(context, &place, length);
     }
@@ -35,43 +35,37 @@ pub(super) fn check(context: &mut Context, listener: &Resolved, advertise: &Adve
 }
 
 fn check_hosts(context: &mut Context, advertise: &Advertise, field: &str) {
-    let mut refuse = Vec::new();
+    let not_a_host = |text: &str| format!("{text:?} gives neither a host name nor an IP address");
     match hosts::stated(advertise) {
         Some(HostSource::ByOrdinal(hosts)) => {
-            let bad =
-                hosts.into_iter().enumerate().filter(|(_, it)| template::as_host(it).is_none());
-            refuse.extend(bad.map(|(index, host)| {
-                (format!("hosts/{index}"), host, "give the host alone".to_owned())
-            }));
+            for (index, host) in hosts.iter().enumerate() {
+                if template::as_host(host).is_none() {
+                    let field = format!("{field}/hosts/{index}");
+                    context.invalid(field, not_a_host(host), "give the host alone");
+                }
+            }
         }
         Some(HostSource::Template(text)) => {
-            let place = if advertise.host_template.is_some() { "hostTemplate" } else { "domain" };
+            let name = if advertise.host_template.is_some() { "hostTemplate" } else { "domain" };
+            let field = format!("{field}/{name}");
             let last = context.ordinals().map(|replicas| replicas.saturating_sub(1));
-            if last.is_none() && template::placeholders(&text).any(|it| it == Placeholder::Ordinal)
-            {
-                let message =
-                    format!("the pods of a {} have no ordinals", context.spec.mode.kind());
-                context.invalid(
-                    format!("{field}/{place}"),
-                    message,
-                    "use {pod}, or mode: StatefulSet",
-                );
+            let uses_ordinal =
+                template::placeholders(&text).any(|name| name == Placeholder::Ordinal);
+            if last.is_none() && uses_ordinal {
+                context.invalid(&field, no_ordinals(context), "use {pod}, or mode: StatefulSet");
             }
             if template::as_host(&hosts::example(context, &text, last.unwrap_or(0))).is_none() {
                 let names = PLACEHOLDERS.map(|(name, _)| name).join(", ");
-                refuse.push((
-                    place.to_owned(),
-                    text,
-                    format!("no shell runs; the placeholders are {names}"),
-                ));
+                let help = format!("no shell runs; the placeholders are {names}");
+                context.invalid(field, not_a_host(&text), help);
             }
         }
         _ => {}
     }
-    for (place, text, help) in refuse {
-        let message = format!("{text:?} gives neither a host name nor an IP address");
-        context.invalid(format!("{field}/{place}"), message, help);
-    }
+}
+
+fn no_ordinals(context: &Context) -> String {
+    format!("the pods of a {} have no ordinals", context.spec.mode.kind())
 }
 
 /// Behind a shared Service, an address leads to one replica only if it is a node's and nothing is forwarded.

@@ -4,12 +4,17 @@ use std::net::IpAddr;
 
 use portwarden_model::Port;
 
-use super::{Member, hosts};
+use super::hosts;
 use crate::{
-    ExternalType, Fault, FaultKind, MAX_EXPOSED_REPLICAS,
+    External, ExternalType, Fault, FaultKind, MAX_EXPOSED_REPLICAS,
     exposure::template::as_host,
-    render::{Context, member::check_reachable},
+    render::{
+        Context,
+        member::{self, check_reachable},
+    },
 };
+
+type Member<'a> = member::Member<'a, External>;
 
 pub(super) fn check(context: &mut Context, member: &Member) {
     let Member { listener, service, field } = member;
@@ -19,51 +24,33 @@ pub(super) fn check(context: &mut Context, member: &Member) {
 
     let (balanced, layout) = (service.type_ == ExternalType::LoadBalancer, service.services);
     let (has_one, has_list) = (service.node_port.is_some(), !service.node_ports.is_empty());
-    let (has_ranges, has_host) =
-        (!service.source_ranges.is_empty(), service.bootstrap_host.is_some());
-    for (name, misplaced, owner, help) in [
-        ("nodePort", has_one && balanced, "type NodePort", "clients of a load balancer dial port"),
-        (
-            "nodePorts",
-            has_list && balanced,
-            "type NodePort",
-            "clients of a load balancer dial port",
-        ),
-        (
-            "sourceRanges",
-            has_ranges && !balanced,
-            "type LoadBalancer",
-            "use a NetworkPolicy or a firewall",
-        ),
-        (
-            "nodePort",
-            has_one && !balanced && !layout.has_shared(),
-            "a shared Service",
-            "use nodePorts, or services: Both",
-        ),
-        (
-            "nodePorts",
-            has_list && !balanced && !layout.is_per_replica(),
-            "per-replica Services",
-            "use nodePort, or services: PerReplica",
-        ),
-        (
-            "bootstrapHost",
-            has_host && !layout.has_shared(),
-            "a shared Service",
-            "remove it, or set services: Both",
-        ),
-    ] {
-        if misplaced {
-            context.invalid(format!("{field}/{name}"), format!("{name} is only for {owner}"), help);
+    let mut refuse = |name: &str, owner: &str, help: &str| {
+        context.invalid(format!("{field}/{name}"), format!("{name} is only for {owner}"), help);
+    };
+    for (name, is_set) in [("nodePort", has_one), ("nodePorts", has_list)] {
+        if is_set && balanced {
+            refuse(name, "type NodePort", "clients of a load balancer dial port");
         }
+    }
+    if !service.source_ranges.is_empty() && !balanced {
+        refuse("sourceRanges", "type LoadBalancer", "use a NetworkPolicy or a firewall");
+    }
+    if has_one && !balanced && !layout.has_shared() {
+        refuse("nodePort", "a shared Service", "use nodePorts, or services: Both");
+    }
+    if has_list && !balanced && !layout.is_per_replica() {
+        refuse("nodePorts", "per-replica Services", "use nodePort, or services: PerReplica");
+    }
+    if service.bootstrap_host.is_some() && !layout.has_shared() {
+        refuse("bootstrapHost", "a shared Service", "remove it, or set services: Both");
     }
     if !balanced && layout.is_per_replica() {
         check_covers_replicas(context, &format!("{field}/nodePorts"), service.node_ports.len());
     }
     check_ports(context, field, "port", service.port, &[]);
     check_ports(context, field, "nodePort", service.node_port, &service.node_ports);
-    for (index, range) in service.source_ranges.iter().enumerate().filter(|(_, it)| !is_cidr(it)) {
+    let ranges = service.source_ranges.iter().enumerate();
+    for (index, range) in ranges.filter(|(_, range)| !is_cidr(range)) {
         let message = format!("{range:?} is not a range of addresses");
         context.invalid(
             format!("{field}/sourceRanges/{index}"),
@@ -123,7 +110,7 @@ pub(super) fn check_covers_replicas(context: &mut Context, field: &str, length: 
     }
 }
 
-/// Of the field `name` and its plural.
+/// Checks the numbers in the field `name` and in its plural.
 pub(super) fn check_ports(
     context: &mut Context,
     field: &str,

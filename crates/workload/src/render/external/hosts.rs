@@ -12,8 +12,9 @@ use crate::{
 pub(super) fn stated(
     Advertise { hosts, host_template, domain, .. }: &Advertise,
 ) -> Option<HostSource> {
-    let in_domain =
-        |host: &str| domain.as_ref().map_or_else(|| host.to_owned(), |it| format!("{host}.{it}"));
+    let in_domain = |host: &str| {
+        domain.as_ref().map_or_else(|| host.to_owned(), |domain| format!("{host}.{domain}"))
+    };
     if !hosts.is_empty() {
         return Some(HostSource::ByOrdinal(hosts.iter().map(|host| in_domain(host)).collect()));
     }
@@ -26,7 +27,7 @@ pub(super) fn fixed(context: &Context, listener: &Resolved, ordinal: usize) -> O
     match stated(listener.spec.advertise.as_ref()?)? {
         HostSource::ByOrdinal(hosts) => hosts.get(ordinal).cloned(),
         HostSource::Template(text)
-            if !template::placeholders(&text).any(Placeholder::is_of_the_node) =>
+            if !template::placeholders(&text).any(Placeholder::depends_on_node) =>
         {
             Some(example(context, &text, ordinal))
         }

@@ -1,9 +1,9 @@
 //! Decides where each listener's addresses will come from.
 
-use super::{advertise, hosts, stem};
+use super::{advertise, hosts};
 use crate::{
     Advertise, Exposure, External, ExternalType, IpFamilyPolicy, NodeAddressChoice,
-    exposure::{HostSource, PortSource, Route, ServiceName, Way},
+    exposure::{Endpoint, HostSource, PortSource, Route, ServiceName},
     render::{Context, listener::Resolved, service::headless_name},
 };
 
@@ -47,7 +47,7 @@ fn route(context: &mut Context, listener: &Resolved) -> Option<Route> {
         }
     }
     let replica = host.zip(port).filter(|_| advertise.is_some() || per_replica);
-    // What a replica advertises of a shared Service is also the best way to that Service.
+    // What a replica advertises of a shared Service is also the best address of that Service.
     let bootstrap = external.filter(|external| {
         external.services.has_shared()
             && (per_replica || advertise.is_none() || external.bootstrap_host.is_some())
@@ -60,17 +60,19 @@ fn route(context: &mut Context, listener: &Resolved) -> Option<Route> {
         listener: listener.spec.name.clone(),
         advertised: advertise.is_some(),
         node_address: node_address(context, listener),
-        replica: replica.map(|(host, port)| Way { host, port }),
-        bootstrap: bootstrap.map(|(host, port)| Way { host, port }),
+        replica: replica.map(|(host, port)| Endpoint { host, port }),
+        bootstrap: bootstrap.map(|(host, port)| Endpoint { host, port }),
     })
 }
 
 /// A node port is open only in the families of its Service.
 fn node_address(context: &mut Context, listener: &Resolved) -> NodeAddressChoice {
-    let stated = listener.spec.advertise.as_ref().and_then(|it| it.node_address.clone());
+    let stated = listener.spec.advertise.as_ref().and_then(|spec| spec.node_address.clone());
     let mut choice = stated.unwrap_or_default();
-    let node_port = listener.spec.external.as_ref().filter(|it| it.type_ == ExternalType::NodePort);
-    let Some((external, families)) = node_port.and_then(|it| Some((it, it.ip_families.as_ref()?)))
+    let node_port =
+        listener.spec.external.as_ref().filter(|spec| spec.type_ == ExternalType::NodePort);
+    let Some((external, families)) =
+        node_port.and_then(|spec| Some((spec, spec.ip_families.as_ref()?)))
     else {
         return choice;
     };
@@ -100,7 +102,7 @@ fn through_service(
     own_port: i32,
 ) -> Sources {
     let name = if per_replica { ServiceName::PerReplica } else { ServiceName::Shared };
-    let service = external.creates_services().then(|| name(stem(context, external)));
+    let service = external.creates_services().then(|| name(external.base_name(&context.name)));
     if external.type_ == ExternalType::LoadBalancer {
         let port = PortSource::Fixed(external.port.unwrap_or(own_port));
         return (service.map(HostSource::LoadBalancer), Some(port));

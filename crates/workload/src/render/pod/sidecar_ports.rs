@@ -11,14 +11,14 @@ use k8s_openapi::{
 
 use crate::render::{container::POD_FIELD, listener::Resolved, object::Origins};
 
-/// Moves the ports that are on the node or behind a Service. One that no container has room for stays, and the rules report it.
+/// Moves the ports that are on the node or behind a Service. One that conflicts in every container stays, and the rules report it.
 pub(super) fn move_to_containers(listeners: &[Resolved], pod: &mut PodSpec, origins: &mut Origins) {
     for sidecar in pod.init_containers.iter_mut().flatten() {
         for listener in listeners {
             let Some(port) = needed_elsewhere(sidecar, listener) else { continue };
             let mut containers = pod.containers.iter_mut().enumerate();
             let Some((index, container)) =
-                containers.find(|(_, container)| has_room(container, &port))
+                containers.find(|(_, container)| can_declare(container, &port))
             else {
                 continue;
             };
@@ -28,10 +28,7 @@ pub(super) fn move_to_containers(listeners: &[Resolved], pod: &mut PodSpec, orig
 
             let ports = container.ports.get_or_insert_default();
             let pointer = format!("{POD_FIELD}/containers/{index}/ports/{}", ports.len());
-            origins.add(&pointer, &listener.address_field);
-            if listener.spec.host_port.is_some() {
-                origins.add(format!("{pointer}/hostPort"), format!("{}/hostPort", listener.field));
-            }
+            listener.add_port_origins(origins, &pointer);
             ports.push(port);
         }
     }
@@ -46,7 +43,7 @@ fn needed_elsewhere(sidecar: &Container, listener: &Resolved) -> Option<Containe
 }
 
 /// A container has each name once, and each number once for each protocol.
-fn has_room(container: &Container, port: &ContainerPort) -> bool {
+fn can_declare(container: &Container, port: &ContainerPort) -> bool {
     let key = |port: &ContainerPort| {
         (port.container_port, port.protocol.clone().unwrap_or_else(|| "TCP".to_owned()))
     };

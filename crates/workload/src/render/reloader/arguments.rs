@@ -1,15 +1,12 @@
 //! The sidecar's command line.
 
-use super::is_its_listener;
 use crate::{
     Confirm, InputKind, Reload,
     render::{
         Context, access,
-        listener::{Resolved, find_http},
+        listener::{RELOAD_FIELD as FIELD, Resolved, find_http},
     },
 };
-
-const FIELD: &str = "/spec/config/reload";
 
 /// `None` when there is a fault, or an address that could not be looked up.
 pub(super) fn for_sidecar(
@@ -20,7 +17,7 @@ pub(super) fn for_sidecar(
     let trigger = trigger(context, reload, listeners);
     let confirm =
         reload.confirm.as_ref().map(|confirm| confirmation(context, reload, confirm, listeners));
-    let own = listeners.iter().find(|listener| is_its_listener(listener))?;
+    let own = listeners.iter().find(|listener| listener.is_reloader())?;
     let mut arguments = vec![format!("--listen-address=$({})", own.variable("ADDRESS"))];
     if let Some(source) = access::watched_source(context) {
         let source_flag = if source.kind == InputKind::Secret { "secret" } else { "config-map" };
@@ -40,7 +37,7 @@ fn trigger(context: &mut Context, reload: &Reload, listeners: &[Resolved]) -> Op
             let url = url(context, listener, path.as_deref().unwrap_or("/-/reload"), FIELD)?;
             Some([
                 format!("--reload-url={url}"),
-                format!("--reload-method={}", method.unwrap_or_default().as_str()),
+                format!("--reload-method={}", method.unwrap_or_default()),
             ])
         }
         Reload {
@@ -50,10 +47,7 @@ fn trigger(context: &mut Context, reload: &Reload, listeners: &[Resolved]) -> Op
             path: None,
             method: None,
             ..
-        } => Some([
-            format!("--signal={}", signal.as_str()),
-            format!("--process={}", literal(process)),
-        ]),
+        } => Some([format!("--signal={signal}"), format!("--process={}", literal(process))]),
         _ => {
             let help = "set either listener (with path and method), or signal and process";
             context.invalid(FIELD, "a reload is either a request or a signal", help);

@@ -22,7 +22,7 @@ pub fn state_secrets(pod: &Value) -> Vec<&str> {
     sources.filter_map(|source| source["secret"]["name"].as_str()).collect()
 }
 
-/// Mounts the first Secret, and one more for each object that the pod follows, so that a copy of all has room.
+/// Mounts the first Secret, and one more for each object that the pod follows, so that a copy of all of them fits.
 ///
 /// Each is optional: the further ones exist only for a large config, and rendered objects also run without an operator.
 pub(super) fn add_volume(workload: &str, pod: &mut PodSpec) {

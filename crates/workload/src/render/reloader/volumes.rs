@@ -2,15 +2,17 @@
 
 use k8s_openapi::api::core::v1::{
     ConfigMapProjection, ConfigMapVolumeSource, Container, DownwardAPIProjection,
-    DownwardAPIVolumeFile, EmptyDirVolumeSource, KeyToPath, ObjectFieldSelector, PodSpec,
-    ProjectedVolumeSource, SecretProjection, SecretVolumeSource, ServiceAccountTokenProjection,
-    Volume, VolumeMount, VolumeProjection,
+    EmptyDirVolumeSource, KeyToPath, PodSpec, ProjectedVolumeSource, SecretProjection,
+    SecretVolumeSource, ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
 };
 use portwarden_model::names::{CONFIG_REPORT_ANNOTATION, RELOADER_STATE_MOUNT};
 
 use crate::{
     Config, Input, InputKind,
-    render::{Context, container},
+    render::{
+        Context,
+        container::{self, field_file, mount},
+    },
 };
 
 pub(super) const ROOT: &str = "/var/run/portwarden";
@@ -22,10 +24,8 @@ pub(super) fn directories(config: &Config) -> (Vec<String>, Vec<VolumeMount>) {
     let own = ["source", "output", "state"].map(|role| (role, format!("{ROOT}/{role}")));
     let shared = config.reload.as_ref().map(|_| ("operator", RELOADER_STATE_MOUNT.to_owned()));
     let directory = |(role, path)| {
-        (
-            format!("--{role}-dir={path}"),
-            mount(&volume_name(role), path, matches!(role, "source" | "operator")),
-        )
+        let read_only = matches!(role, "source" | "operator");
+        (format!("--{role}-dir={path}"), mount(&volume_name(role), path, read_only))
     };
     own.into_iter().chain(shared).map(directory).unzip()
 }
@@ -98,11 +98,6 @@ pub(super) fn add_sidecar(sidecar: &mut Container, pod: &mut PodSpec) {
 
 /// The sidecar's own credentials, so that it works in a pod that mounts none, and the operator's answer to its report.
 fn api_volume() -> Volume {
-    let field = |path: &str, field_path: String| DownwardAPIVolumeFile {
-        path: path.into(),
-        field_ref: Some(ObjectFieldSelector { api_version: Some("v1".into()), field_path }),
-        ..Default::default()
-    };
     let token = ServiceAccountTokenProjection { path: "token".into(), ..Default::default() };
     let certificate =
         KeyToPath { key: "ca.crt".into(), path: "ca.crt".into(), ..Default::default() };
@@ -112,8 +107,8 @@ fn api_volume() -> Volume {
         optional: None,
     };
     let fields = vec![
-        field("namespace", "metadata.namespace".into()),
-        field("noted-report", format!("metadata.annotations['{CONFIG_REPORT_ANNOTATION}']")),
+        field_file("namespace", "metadata.namespace"),
+        field_file("noted-report", &format!("metadata.annotations['{CONFIG_REPORT_ANNOTATION}']")),
     ];
     let sources = vec![
         VolumeProjection { service_account_token: Some(token), ..Default::default() },
@@ -135,13 +130,4 @@ pub(super) fn volume_name(role: &str) -> String {
 
 fn volume(role: &str) -> Volume {
     Volume { name: volume_name(role), ..Volume::default() }
-}
-
-pub(super) fn mount(name: &str, mount_path: String, read_only: bool) -> VolumeMount {
-    VolumeMount {
-        name: name.into(),
-        mount_path,
-        read_only: read_only.then_some(true),
-        ..VolumeMount::default()
-    }
 }

@@ -1,21 +1,15 @@
 //! The volumes in `reload.watchVolumes`.
 //!
-//! Only the kubelet can write a Secret's or ConfigMap's volume. So that a change to one can be taken back, the
+//! Only the kubelet can write a Secret's or ConfigMap's volume. So that a change to one can be rolled back, the
 //! program is given a copy in its place, which the reloader fills.
 
-use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, KeyToPath, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, PodSpec, Volume};
 
-use super::volumes::{ROOT, mount, volume_name};
-use crate::{Input, InputKind, Reload, render::container};
-
-/// One Secret or ConfigMap in a volume.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Projection {
-    /// The object.
-    pub input: Input,
-    /// The keys that become files, with their paths. If empty, every key does, under its own name.
-    pub items: Vec<KeyToPath>,
-}
+use super::volumes::{ROOT, volume_name};
+use crate::{
+    Input, InputKind, Projection, Reload,
+    render::container::{self, mount},
+};
 
 /// What a pod's reloader writes for its program.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -69,7 +63,7 @@ pub(super) fn add(
     }
 }
 
-/// Returns whether it did.
+/// Returns whether the volume can be copied and a reader mounts it.
 fn replace_by_copy(name: &str, copy: &str, readers: &[String], pod: &mut PodSpec) -> bool {
     let volume = find(pod, name).filter(|volume| is_readable_by_all(volume));
     let Some(sources) = volume.and_then(projections) else { return false };
@@ -105,7 +99,7 @@ fn find<'a>(pod: &'a PodSpec, name: &str) -> Option<&'a Volume> {
     pod.volumes.iter().flatten().find(|volume| volume.name == name)
 }
 
-/// A copy belongs to the reloader's user, so it cannot stand in for files whose owner matters.
+/// A copy belongs to the reloader's user, so it cannot replace files whose owner matters.
 fn is_readable_by_all(volume: &Volume) -> bool {
     const READ_BY_OTHERS: i32 = 0o004;
     let default = (volume.secret.as_ref().and_then(|source| source.default_mode))
@@ -117,22 +111,9 @@ fn is_readable_by_all(volume: &Volume) -> bool {
 
 /// `None` if the volume holds anything but Secrets and ConfigMaps.
 fn projections(volume: &Volume) -> Option<Vec<Projection>> {
-    let of = |input, items: &Option<Vec<KeyToPath>>| Projection {
-        input,
-        items: items.clone().unwrap_or_default(),
-    };
-    if let Some(source) = &volume.secret {
-        return Some(vec![of(Input::secret(source.secret_name.as_ref()?), &source.items)]);
-    }
-    if let Some(source) = &volume.config_map {
-        return Some(vec![of(Input::config_map(&source.name), &source.items)]);
-    }
-    let sources = volume.projected.as_ref()?.sources.iter().flatten();
-    sources
-        .map(|source| match (&source.secret, &source.config_map) {
-            (Some(secret), _) => Some(of(Input::secret(&secret.name), &secret.items)),
-            (_, Some(map)) => Some(of(Input::config_map(&map.name), &map.items)),
-            _ => None,
-        })
-        .collect()
+    let count =
+        volume.projected.as_ref().map_or(1, |volume| volume.sources.iter().flatten().count());
+    let mut all = Projection::all(volume);
+    all.retain(|projection| !projection.input.name.is_empty());
+    (all.len() == count).then_some(all)
 }

@@ -3,11 +3,11 @@
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
-use super::{Jobs, at_least_one};
+use super::builder::{Jobs, at_least_one};
 use crate::config::{
     Text,
     emit::POD_ON_THIS_NODE,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::{compact, join},
     scrape::{
         endpoint::Limits,
@@ -18,6 +18,7 @@ use crate::config::{
     },
     syntax,
 };
+use crate::version::Feature;
 
 impl Jobs<'_, '_> {
     pub(super) fn services(&mut self, spec: &ServiceScrapeSpec) -> Result<Vec<Value>, Fault> {
@@ -42,30 +43,24 @@ impl Jobs<'_, '_> {
         labels.push(copy(&meta("service_name"), "job"));
         labels.extend(job_from_label("service", given(&discovery.job_label)));
 
-        let jobs = root.each("endpoints", &spec.endpoints).enumerate().map(
-            |(index, (endpoint, field))| {
-                let port = match (text(endpoint.port.as_ref()), text(endpoint.target_port.as_ref()))
-                {
-                    (Some(port), _) => {
-                        Some(named_port(port, &format!("{prefix}_port_name"), &field)?)
-                    }
-                    (None, Some(port)) if has_pods => Some(container_port(port, &field)?),
-                    (None, Some(_)) => {
-                        return Err(field.at("targetPort").fault(
-                            "needs pods, which the role `service` does not find",
-                            "use `port`",
-                        ));
-                    }
-                    (None, None) => None,
-                };
-                let steps =
-                    selector.iter().cloned().chain(port).chain(labels.iter().cloned()).collect();
-                let name =
-                    json!({"job_name": format!("serviceScrape/{}/{index}", self.full_name())});
-                Ok(join([name, self.endpoint(role, discovery, endpoint, steps, &field)?]))
-            },
-        );
-        jobs.collect()
+        let mut jobs = Vec::new();
+        for (endpoint, field) in root.each("endpoints", &spec.endpoints) {
+            let mut steps = selector.clone();
+            if let Some(port) = text(endpoint.port.as_ref()) {
+                steps.push(named_port(port, &format!("{prefix}_port_name"), &field)?);
+            } else if let Some(port) = text(endpoint.target_port.as_ref()) {
+                if !has_pods {
+                    let message = "needs pods, which the role `service` does not find";
+                    bail!(field.at("targetPort"), message, "use `port`");
+                }
+                steps.push(container_port(port, &field)?);
+            }
+            steps.extend_from_slice(&labels);
+            let name =
+                json!({"job_name": format!("serviceScrape/{}/{}", self.full_name(), jobs.len())});
+            jobs.push(join([name, self.endpoint(role, discovery, endpoint, steps, &field)?]));
+        }
+        Ok(jobs)
     }
 
     pub(super) fn pods(&mut self, spec: &PodScrapeSpec) -> Result<Vec<Value>, Fault> {
@@ -81,34 +76,25 @@ impl Jobs<'_, '_> {
         labels.push(set("job", &self.full_name()));
         labels.extend(job_from_label("pod", given(&discovery.job_label)));
 
-        let jobs = root.each("podMetricsEndpoints", &spec.pod_metrics_endpoints).enumerate().map(
-            |(index, (pod, field))| {
-                let endpoint = &pod.endpoint;
-                let number =
-                    pod.port_number.filter(|number| *number > 0).map(|number| number.to_string());
-                let port = match text(endpoint.port.as_ref()) {
-                    Some(port) => Some(named_port(port, "pod_container_port_name", &field)?),
-                    None => number
-                        .as_deref()
-                        .or(text(endpoint.target_port.as_ref()))
-                        .map(|port| container_port(port, &field))
-                        .transpose()?,
-                };
-                let finished = pod
-                    .filter_running
-                    .unwrap_or(true)
-                    .then(|| discard(&meta("pod_phase"), "(Failed|Succeeded)"));
-                let steps = finished
-                    .into_iter()
-                    .chain(selector.iter().cloned())
-                    .chain(port)
-                    .chain(labels.iter().cloned())
-                    .collect();
-                let name = json!({"job_name": format!("podScrape/{}/{index}", self.full_name())});
-                Ok(join([name, self.endpoint("pod", discovery, endpoint, steps, &field)?]))
-            },
-        );
-        jobs.collect()
+        let mut jobs = Vec::new();
+        for (pod, field) in root.each("podMetricsEndpoints", &spec.pod_metrics_endpoints) {
+            let (endpoint, mut steps) = (&pod.endpoint, selector.clone());
+            if pod.filter_running != Some(false) {
+                steps.insert(0, discard(&meta("pod_phase"), "(Failed|Succeeded)"));
+            }
+            if let Some(port) = text(endpoint.port.as_ref()) {
+                steps.push(named_port(port, "pod_container_port_name", &field)?);
+            } else if let Some(number @ 1..) = pod.port_number {
+                steps.push(container_port(&number.to_string(), &field)?);
+            } else if let Some(port) = text(endpoint.target_port.as_ref()) {
+                steps.push(container_port(port, &field)?);
+            }
+            steps.extend_from_slice(&labels);
+            let name =
+                json!({"job_name": format!("podScrape/{}/{}", self.full_name(), jobs.len())});
+            jobs.push(join([name, self.endpoint("pod", discovery, endpoint, steps, &field)?]));
+        }
+        Ok(jobs)
     }
 
     fn endpoint(
@@ -122,15 +108,17 @@ impl Jobs<'_, '_> {
         let (own, shared) = (&endpoint.attach_metadata, &discovery.attach_metadata);
         let node = own.node.or(shared.node).filter(|wanted| *wanted);
         let namespace = own.namespace.or(shared.namespace).filter(|wanted| *wanted);
-        let asker = if own.namespace.is_some() { field } else { &Field::spec() };
-        self.scope
-            .version
-            .require_fields(asker, &[("attach_metadata/namespace", namespace.is_some(), 130)])?;
+        let owner = if own.namespace.is_some() { field } else { &Field::spec() };
+        self.scope.version.gate(owner)(
+            "attach_metadata/namespace",
+            namespace.is_some(),
+            Feature::NamespaceMetadata,
+        )?;
         let source = join([
             self.discover(role, &discovery.namespace_selector, &Field::spec())?,
             json!({
                 "attach_metadata": compact(json!({"node": node, "namespace": namespace})),
-                "selectors": self.reach.own_node.then(|| json!([{"role": "pod", "field": POD_ON_THIS_NODE}])),
+                "selectors": self.confinement.own_node.then(|| json!([{"role": "pod", "field": POD_ON_THIS_NODE}])),
             }),
         ]);
         let port = text(endpoint.port.as_ref()).or(text(endpoint.target_port.as_ref()));
@@ -202,10 +190,7 @@ fn named_port(port: &str, label: &str, field: &Field) -> Result<Value, Fault> {
 }
 
 fn container_port(port: &str, field: &Field) -> Result<Value, Fault> {
-    let label = if number(port).is_some() {
-        "pod_container_port_number"
-    } else {
-        "pod_container_port_name"
-    };
-    syntax::regex(port, &field.at("targetPort")).map(|()| keep(&meta(label), port))
+    let suffix = if number(port).is_some() { "number" } else { "name" };
+    let label = meta(&format!("pod_container_port_{suffix}"));
+    syntax::regex(port, &field.at("targetPort")).map(|()| keep(&label, port))
 }

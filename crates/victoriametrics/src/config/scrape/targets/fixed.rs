@@ -3,10 +3,10 @@
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
-use super::{Jobs, at_least_one, node_selector_field};
+use super::builder::{Jobs, at_least_one, node_selector_field};
 use crate::config::{
     emit::THIS_NODE,
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::{compact, join},
     scrape::{
         labels::{copy, matching_text, meta, set},
@@ -31,11 +31,8 @@ impl Jobs<'_, '_> {
             let request = endpoint.request.build(spec.limits, self.scope, &field)?;
             for (source, mut steps) in sources {
                 steps.extend(given(&spec.job_name).map(|job| set("job", job)));
-                jobs.push(join([
-                    source,
-                    request.clone(),
-                    endpoint.relabeling.build(steps, self.scope.version, &field)?,
-                ]));
+                let relabeling = endpoint.relabeling.build(steps, self.scope.version, &field)?;
+                jobs.push(join([source, request.clone(), relabeling]));
             }
         }
         Ok(jobs)
@@ -46,7 +43,7 @@ impl Addresses {
     pub(super) fn static_configs(&self, field: &Field) -> Result<Value, Fault> {
         at_least_one(&self.targets, &field.at("targets"))?;
         if let Some(index) = self.targets.iter().position(|target| target.trim().is_empty()) {
-            return Err(field.at("targets").at(index).fault("is empty", "write HOST:PORT"));
+            bail!(field.at("targets").at(index), "is empty", "write HOST:PORT");
         }
         Ok(json!([compact(json!({"targets": self.targets, "labels": self.labels}))]))
     }

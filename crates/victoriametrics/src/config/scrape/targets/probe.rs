@@ -3,11 +3,11 @@
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
-use super::Jobs;
+use super::builder::Jobs;
 use crate::config::{
-    field::{Field, given},
+    field::{Field, bail, given},
     mapping::join,
-    relabel,
+    relabel::{self, RelabelConfig},
     scrape::{
         endpoint::{Limits, scheme},
         labels::{copy, copy_if_set, matching, meta, set},
@@ -22,18 +22,13 @@ impl Jobs<'_, '_> {
     pub(super) fn probe(&mut self, spec: &ProbeSpec) -> Result<Value, Fault> {
         let (root, prober) = (Field::spec(), &spec.vm_prober_spec);
         if prober.url.is_empty() {
-            return Err(root
-                .at("vmProberSpec/url")
-                .fault("is missing", "give the prober's HOST:PORT"));
+            bail!(root.at("vmProberSpec/url"), "is missing", "give the prober's HOST:PORT");
         }
         let (source, mut steps) = self.probe_source(&spec.targets, &root.at("targets"))?;
         steps.extend(given(&spec.job_name).map(|job| set("job", job)));
         steps.extend([copy("__param_target", "instance"), set("__address__", &prober.url)]);
-        let series = relabel::steps(
-            &spec.metric_relabel_configs,
-            self.scope.version,
-            &root.at("metricRelabelConfigs"),
-        )?;
+        let series =
+            self.relabel(&spec.metric_relabel_configs, &root.at("metricRelabelConfigs"))?;
         let mut job = join([
             json!({"job_name": format!("probe/{}", self.full_name()), "metrics_path": "/probe"}),
             source,
@@ -68,22 +63,20 @@ impl Jobs<'_, '_> {
         }
     }
 
+    fn relabel(&self, rules: &[RelabelConfig], list: &Field) -> Result<Vec<Value>, Fault> {
+        relabel::steps(rules, self.scope.version, list)
+    }
+
     fn fixed_probe(&self, probe: &StaticProbe, field: &Field) -> Result<Source, Fault> {
         let mut steps = vec![copy("__address__", "__param_target")];
-        steps.extend(relabel::steps(
-            &probe.relabeling_configs,
-            self.scope.version,
-            &field.at("relabelingConfigs"),
-        )?);
+        steps.extend(self.relabel(&probe.relabeling_configs, &field.at("relabelingConfigs"))?);
         Ok((json!({"static_configs": probe.addresses.static_configs(field)?}), steps))
     }
 
     fn discovered_probe(&self, probe: &DiscoveredProbe, field: &Field) -> Result<Source, Fault> {
         let role = given(&probe.role).unwrap_or("ingress");
         if !["ingress", "service", "pod", "node"].contains(&role) {
-            return Err(field
-                .at("role")
-                .fault("is not a role", "write ingress, service, pod or node"));
+            bail!(field.at("role"), "is not a role", "write ingress, service, pod or node");
         }
         let of_role = |name: &str| meta(&format!("{role}_{name}"));
         let mut steps = matching(role, &probe.selector, &field.at("selector"))?;
@@ -91,10 +84,8 @@ impl Jobs<'_, '_> {
             for (part, default) in [("scheme", "http"), ("path", "/")] {
                 let annotation =
                     of_role(&format!("annotation_operator_victoriametrics_com_probe_{part}"));
-                steps.extend([
-                    set(&of_role(part), default),
-                    copy_if_set(&annotation, &of_role(part)),
-                ]);
+                steps.push(set(&of_role(part), default));
+                steps.push(copy_if_set(&annotation, &of_role(part)));
             }
         }
         steps.extend([
@@ -108,14 +99,8 @@ impl Jobs<'_, '_> {
             copy(&meta("namespace"), "namespace"),
             copy(&of_role("name"), role),
         ]);
-        steps.extend(relabel::steps(
-            &probe.relabeling_configs,
-            self.scope.version,
-            &field.at("relabelingConfigs"),
-        )?);
-        Ok((
-            json!({"kubernetes_sd_configs": [self.discover(role, &probe.namespace_selector, field)?]}),
-            steps,
-        ))
+        steps.extend(self.relabel(&probe.relabeling_configs, &field.at("relabelingConfigs"))?);
+        let source = self.discover(role, &probe.namespace_selector, field)?;
+        Ok((json!({"kubernetes_sd_configs": [source]}), steps))
     }
 }

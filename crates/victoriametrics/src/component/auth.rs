@@ -1,4 +1,4 @@
-//! What a program asks of its callers, and how its reloader and its self-scrape come by that.
+//! The credentials that a program requires, and how its reloader and its self-scrape get them.
 
 use k8s_openapi::api::core::v1::{EnvVar, PodSpec, VolumeMount};
 use portwarden_model::names;
@@ -8,15 +8,12 @@ use super::{
     Component,
     settings::{Setting, Settings},
 };
-use crate::context::Context;
-
-/// From this version on, a password or key that starts with `file://` or `http://` says where to read it.
-const READS_PASSWORDS_SINCE: u32 = 97;
+use crate::{context::Context, version::Feature};
 
 const RELOADERS_OWN_VARIABLES: [&str; 3] = ["POD_NAME", "POD_NAMESPACE", "POD_UID"];
 
-/// A flag with which the program guards its HTTP port.
-struct Guard {
+/// A flag that protects the program's HTTP port.
+struct AuthFlag {
     flag: &'static str,
     /// The reloader's variable for the value.
     variable: &'static str,
@@ -24,19 +21,19 @@ struct Guard {
     file_flag: Option<&'static str>,
 }
 
-const USERNAME: Guard =
-    Guard { flag: "httpAuth.username", variable: names::USERNAME_VARIABLE, file_flag: None };
-const PASSWORD: Guard = Guard {
+const USERNAME: AuthFlag =
+    AuthFlag { flag: "httpAuth.username", variable: names::USERNAME_VARIABLE, file_flag: None };
+const PASSWORD: AuthFlag = AuthFlag {
     flag: "httpAuth.password",
     variable: names::PASSWORD_VARIABLE,
     file_flag: Some("password-file"),
 };
-const RELOAD_KEY: Guard = Guard {
+const RELOAD_KEY: AuthFlag = AuthFlag {
     flag: "reloadAuthKey",
     variable: names::RELOAD_KEY_VARIABLE,
     file_flag: Some("reload-key-file"),
 };
-const METRICS_KEY: Guard = Guard {
+const METRICS_KEY: AuthFlag = AuthFlag {
     flag: "metricsAuthKey",
     variable: names::CONFIRM_KEY_VARIABLE,
     file_flag: Some("confirm-key-file"),
@@ -48,16 +45,16 @@ enum Source {
     Url,
 }
 
-/// What a program's guards mean for those who call it.
+/// What the reloader and the self-scrape need in order to call the program.
 #[derive(Default)]
-pub(super) struct Callers {
+pub(super) struct Access {
     pub reloader: ReloaderAdditions,
     /// The flags whose values the reloader cannot get.
-    beyond_reloader: Vec<&'static str>,
+    unreadable_by_reloader: Vec<&'static str>,
     pub scraper: Login,
 }
 
-/// What a scraper must show. It has no `Debug`, as it holds credentials.
+/// What a scraper must send. It has no `Debug`, as it holds credentials.
 #[derive(Default)]
 pub(super) enum Login {
     #[default]
@@ -71,20 +68,20 @@ pub(super) enum Login {
     Unknown(&'static str),
 }
 
-impl Callers {
+impl Access {
     pub fn reloader_reads_metrics(&self) -> bool {
-        !self.beyond_reloader.contains(&METRICS_KEY.flag)
+        !self.unreadable_by_reloader.contains(&METRICS_KEY.flag)
     }
 }
 
 impl Component {
-    /// Has the program ask for `configReloadAuthKeySecret`.
-    pub(super) fn guard_reloads(&mut self, context: &mut Context) {
-        let Some(key) = self.reloader.config_reload_auth_key_secret.clone() else { return };
+    /// Makes the program require `configReloadAuthKeySecret`.
+    pub(super) fn require_reload_key(&mut self, context: &mut Context) {
+        let Some(key) = self.reloader.auth_key.clone() else { return };
         if !self.is_native() {
             context
                 .note(format!("configReloadAuthKeySecret is not used: {} takes no key", self.name));
-        } else if self.is_before(context, READS_PASSWORDS_SINCE) {
+        } else if !self.version(context).may_have(Feature::PasswordUrls) {
             let reference = self.variable(InputKind::Secret, &key);
             self.flags.push(RELOAD_KEY.flag, reference);
         } else {
@@ -93,33 +90,33 @@ impl Component {
         }
     }
 
-    pub(super) fn callers(&self, context: &mut Context, pod: &PodSpec) -> Callers {
+    pub(super) fn access(&self, context: &mut Context, pod: &PodSpec) -> Access {
         let Some(settings) = Settings::of(context, pod).filter(|_| self.is_native()) else {
-            return Callers::default();
+            return Access::default();
         };
-        let is_literal = self.is_before(context, READS_PASSWORDS_SINCE);
-        let guards = Guards { settings, is_literal };
-        let callers = Callers { scraper: guards.login(), ..guards.for_reloader() };
-        for flag in callers.beyond_reloader.iter().filter(|_| self.files.is_some()) {
+        let is_literal = !self.version(context).may_have(Feature::PasswordUrls);
+        let flags = AuthFlags { settings, is_literal };
+        let access = Access { scraper: flags.login(), ..flags.for_reloader() };
+        for flag in access.unreadable_by_reloader.iter().filter(|_| self.files.is_some()) {
             context.warn(&format!(
                 "the reloader of {} cannot read {flag}; give it as a value, a variable, or a file in a volume",
                 self.name
             ));
         }
-        callers
+        access
     }
 }
 
-struct Guards<'a> {
+struct AuthFlags<'a> {
     settings: Settings<'a>,
-    /// Whether the program takes every value as it stands.
+    /// Whether the program takes every value literally.
     is_literal: bool,
 }
 
-impl Guards<'_> {
-    fn source(&self, guard: &Guard) -> Option<Source> {
-        let setting = self.settings.get(guard.flag)?;
-        let may_point = guard.file_flag.is_some() && !self.is_literal;
+impl AuthFlags<'_> {
+    fn source(&self, auth: &AuthFlag) -> Option<Source> {
+        let setting = self.settings.get(auth.flag)?;
+        let may_point = auth.file_flag.is_some() && !self.is_literal;
         let value = setting.value.as_deref().filter(|_| may_point).unwrap_or_default();
         Some(match value.split_once("://") {
             Some(("file", path)) => Source::File(path.to_owned()),
@@ -129,14 +126,14 @@ impl Guards<'_> {
     }
 
     /// The reloader gets the program's own variables and mounts, so that the two agree in every pod.
-    fn for_reloader(&self) -> Callers {
-        let mut callers = Callers::default();
-        let ReloaderAdditions { args, env, volume_mounts, .. } = &mut callers.reloader;
-        for guard in [USERNAME, PASSWORD, RELOAD_KEY, METRICS_KEY] {
-            match (self.source(&guard), guard.file_flag) {
+    fn for_reloader(&self) -> Access {
+        let mut access = Access::default();
+        let ReloaderAdditions { args, env, volume_mounts, .. } = &mut access.reloader;
+        for auth in [USERNAME, PASSWORD, RELOAD_KEY, METRICS_KEY] {
+            match (self.source(&auth), auth.file_flag) {
                 (None, _) => {}
                 (Some(Source::Value(setting)), _) => {
-                    env.push(EnvVar { name: guard.variable.to_owned(), ..setting.variable });
+                    env.push(EnvVar { name: auth.variable.to_owned(), ..setting.variable });
                 }
                 (Some(Source::File(path)), Some(flag))
                     if let Some(mount) = self.settings.mount(&path) =>
@@ -145,26 +142,26 @@ impl Guards<'_> {
                     let mount = VolumeMount { read_only: Some(true), ..mount.clone() };
                     volume_mounts.extend((!volume_mounts.contains(&mount)).then_some(mount));
                 }
-                _ => callers.beyond_reloader.push(guard.flag),
+                _ => access.unreadable_by_reloader.push(auth.flag),
             }
         }
         let mut dependencies = self.settings.dependencies(env);
         dependencies.retain(|variable| !RELOADERS_OWN_VARIABLES.contains(&variable.name.as_str()));
         env.splice(..0, dependencies);
-        callers
+        access
     }
 
     /// A key for the metrics takes the place of the password.
     fn login(&self) -> Login {
-        let value = |guard: &Guard| {
-            let value = self.source(guard).map(|source| match source {
+        let value = |auth: &AuthFlag| {
+            let value = self.source(auth).map(|source| match source {
                 Source::Value(setting) => setting.value,
                 Source::File(path) => {
                     self.settings.file(&path).map(|text| text.trim_end().to_owned())
                 }
                 Source::Url => None,
             });
-            value.map(|value| value.ok_or(guard.flag)).transpose()
+            value.map(|value| value.ok_or(auth.flag)).transpose()
         };
         let login = || {
             if let Some(key) = value(&METRICS_KEY)? {

@@ -1,4 +1,4 @@
-//! Values that people write in more than one way.
+//! Strings that may be unquoted, and lists that may be a single string.
 
 use std::borrow::Cow;
 

@@ -3,10 +3,9 @@
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Service;
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Route, Site,
+    Endpoint, HostSource, PortSource, Route, ServiceName, Site,
     template::{self, Placeholder},
 };
 use crate::{IpFamily, NodeAddressChoice, NodeAddressType};
@@ -14,50 +13,14 @@ use crate::{IpFamily, NodeAddressChoice, NodeAddressType};
 const DEFAULT_ADDRESS_TYPES: [NodeAddressType; 2] =
     [NodeAddressType::ExternalIP, NodeAddressType::InternalIP];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Way {
-    pub host: HostSource,
-    pub port: PortSource,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum HostSource {
-    Template(String),
-    ByOrdinal(Vec<String>),
-    LoadBalancer(ServiceName),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum PortSource {
-    Fixed(i32),
-    ByOrdinal(Vec<i32>),
-    NodePort(ServiceName),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum ServiceName {
-    Shared(String),
-    /// Without the ordinal.
-    PerReplica(String),
-}
-
-impl ServiceName {
-    pub fn of_replica(stem: &str, ordinal: usize) -> String {
-        format!("{stem}-{ordinal}")
-    }
-}
-
 /// Why an address is not known.
-pub(super) enum Lack {
-    /// The pod is not there or not scheduled, of which status tells anyway.
-    Pod,
+pub(super) enum Unresolved {
+    /// The pod does not exist or is not scheduled, which status reports anyway.
+    PodPending,
     Other(String),
 }
 
-/// Whose address is looked for.
+/// The pod whose address is wanted.
 pub(super) struct Lookup<'a> {
     pub site: &'a Site,
     pub route: &'a Route,
@@ -68,8 +31,8 @@ pub(super) struct Lookup<'a> {
 
 impl Lookup<'_> {
     /// The host, in brackets if it is an IPv6 address, and the port.
-    pub fn address(&self, way: &Way) -> Result<(String, i32), Lack> {
-        let port = match &way.port {
+    pub fn address(&self, endpoint: &Endpoint) -> Result<(String, i32), Unresolved> {
+        let port = match &endpoint.port {
             PortSource::Fixed(port) => *port,
             PortSource::ByOrdinal(ports) => *self.own(ports)?,
             PortSource::NodePort(service) => self.read(service, "node port", |service| {
@@ -77,8 +40,8 @@ impl Lookup<'_> {
                 ports.find(|port| port.name.as_ref() == Some(&self.route.listener))?.node_port
             })?,
         };
-        let host = match &way.host {
-            HostSource::Template(text) => template::fill(text, |it| self.value(it))?,
+        let host = match &endpoint.host {
+            HostSource::Template(text) => template::fill(text, |name| self.value(name))?,
             HostSource::ByOrdinal(hosts) => self.own(hosts)?.clone(),
             HostSource::LoadBalancer(service) => {
                 self.read(service, "load balancer address", |service| {
@@ -88,12 +51,13 @@ impl Lookup<'_> {
                 })?
             }
         };
-        let invalid = || Lack::Other(format!("{host:?} is neither a host name nor an IP address"));
+        let invalid =
+            || Unresolved::Other(format!("{host:?} is neither a host name nor an IP address"));
         Ok((template::as_host(&host).ok_or_else(invalid)?, port))
     }
 
-    fn own<'l, T>(&self, list: &'l [T]) -> Result<&'l T, Lack> {
-        self.ordinal.and_then(|ordinal| list.get(ordinal)).ok_or(Lack::Pod)
+    fn own<'l, T>(&self, list: &'l [T]) -> Result<&'l T, Unresolved> {
+        self.ordinal.and_then(|ordinal| list.get(ordinal)).ok_or(Unresolved::PodPending)
     }
 
     fn read<T>(
@@ -101,31 +65,31 @@ impl Lookup<'_> {
         service: &ServiceName,
         what: &str,
         value: impl Fn(&Service) -> Option<T>,
-    ) -> Result<T, Lack> {
+    ) -> Result<T, Unresolved> {
         let name = match service {
             ServiceName::Shared(name) => name.clone(),
             ServiceName::PerReplica(stem) => {
-                ServiceName::of_replica(stem, self.ordinal.ok_or(Lack::Pod)?)
+                ServiceName::of_replica(stem, self.ordinal.ok_or(Unresolved::PodPending)?)
             }
         };
         let found = self.site.services.get(&name).and_then(value);
-        found.ok_or_else(|| Lack::Other(format!("Service {name} has no {what} yet")))
+        found.ok_or_else(|| Unresolved::Other(format!("Service {name} has no {what} yet")))
     }
 
-    fn value(&self, placeholder: Placeholder) -> Result<String, Lack> {
+    fn value(&self, placeholder: Placeholder) -> Result<String, Unresolved> {
         Ok(match placeholder {
-            Placeholder::Ordinal => self.ordinal.ok_or(Lack::Pod)?.to_string(),
-            Placeholder::Pod => self.pod.ok_or(Lack::Pod)?.to_owned(),
+            Placeholder::Ordinal => self.ordinal.ok_or(Unresolved::PodPending)?.to_string(),
+            Placeholder::Pod => self.pod.ok_or(Unresolved::PodPending)?.to_owned(),
             Placeholder::Namespace => self.site.namespace.clone(),
-            Placeholder::Node => self.node.ok_or(Lack::Pod)?.to_owned(),
+            Placeholder::Node => self.node.ok_or(Unresolved::PodPending)?.to_owned(),
             Placeholder::NodeAddress => self.node_address()?.to_owned(),
             Placeholder::NodeAddressHash => template::short_hash(self.node_address()?),
         })
     }
 
-    fn node_address(&self) -> Result<&str, Lack> {
+    fn node_address(&self) -> Result<&str, Unresolved> {
         let (node, NodeAddressChoice { types, family }) =
-            (self.node.ok_or(Lack::Pod)?, &self.route.node_address);
+            (self.node.ok_or(Unresolved::PodPending)?, &self.route.node_address);
         let types = if types.is_empty() { &DEFAULT_ADDRESS_TYPES } else { types.as_slice() };
         let fits = |address: &str| match (address.parse::<IpAddr>(), family) {
             (Ok(ip), Some(family)) => ip.is_ipv6() == (*family == IpFamily::IPv6),
@@ -133,12 +97,14 @@ impl Lookup<'_> {
         };
         let addresses = self.site.nodes.get(node).map_or(&[][..], Vec::as_slice);
         let found = types.iter().find_map(|type_| {
-            addresses.iter().find(|it| it.type_ == type_.as_str() && fits(&it.address))
+            addresses
+                .iter()
+                .find(|entry| entry.type_ == <&str>::from(type_) && fits(&entry.address))
         });
-        found.map(|it| it.address.as_str()).ok_or_else(|| {
-            let types: Vec<_> = types.iter().map(|type_| type_.as_str()).collect();
+        found.map(|entry| entry.address.as_str()).ok_or_else(|| {
+            let types: Vec<_> = types.iter().map(<&str>::from).collect();
             let family = family.map(|family| format!(" in {family:?}")).unwrap_or_default();
-            Lack::Other(format!("node {node} has no {}{family}", types.join(" or ")))
+            Unresolved::Other(format!("node {node} has no {}{family}", types.join(" or ")))
         })
     }
 }

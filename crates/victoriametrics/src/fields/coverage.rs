@@ -1,6 +1,6 @@
-//! Sets each supported field of each kind that runs programs, and sees that the output changes.
+//! Sets each supported field of each kind that runs programs, and checks that the output changes.
 //!
-//! `effect.yaml` has the resources to start from, and values for the fields that cannot take just any.
+//! `coverage.yaml` has the resources to start from, and values for the fields that cannot take just any.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use portwarden_workload::Contents;
 use serde_json::{Value, json};
 
 use super::Place;
-use crate::{Defaults, Observed, ParentKind, config::Child};
+use crate::{Defaults, Observed, ParentKind, config::Child, kinds::spec_schema};
 
 /// Types whose own fields are tested where they are defined.
 const TESTED_ELSEWHERE: &[&str] = &["SecretKey", "RelabelConfig"];
@@ -21,7 +21,7 @@ struct Trial {
 
 impl Trial {
     fn new() -> Self {
-        let fixture = Document::parse(include_str!("effect.yaml")).unwrap().root().to_json();
+        let fixture = Document::parse(include_str!("coverage.yaml")).unwrap().root().to_json();
         let objects = fixture["surroundings"].as_array().unwrap();
         let mut observed = Observed::default();
         observed.config.children =
@@ -84,24 +84,24 @@ impl Trial {
         })
     }
 
-    fn find_idle<'a>(
+    fn find_unused<'a>(
         &mut self,
         kind: ParentKind,
         path: &mut Vec<&'a str>,
         place: Place<'a>,
-        idle: &mut Vec<String>,
+        unused: &mut Vec<String>,
     ) {
         let inner = place.item().unwrap_or(place);
         if inner.fields().is_empty() || TESTED_ELSEWHERE.contains(&inner.name) {
             if !self.has_effect(kind, path, place) {
-                idle.push(format!("{}.{}", kind.as_str(), path.join(".")));
+                unused.push(format!("{}.{}", kind.as_str(), path.join(".")));
             }
             return;
         }
         let depth = path.len();
         for (name, field) in inner.fields() {
             path.extend(place.item().map(|_| "0").into_iter().chain([name]));
-            self.find_idle(kind, path, field, idle);
+            self.find_unused(kind, path, field, unused);
             path.truncate(depth);
         }
     }
@@ -121,14 +121,14 @@ fn slot<'a>(spec: &'a mut Value, path: &[&str]) -> &'a mut Value {
 
 #[test]
 fn every_supported_field_changes_the_output() {
-    let (mut trial, mut idle) = (Trial::new(), Vec::new());
+    let (mut trial, mut unused) = (Trial::new(), Vec::new());
     for kind in ParentKind::ALL {
-        trial.find_idle(
+        trial.find_unused(
             *kind,
             &mut Vec::new(),
-            Place::of(kind.spec_schema().as_value()),
-            &mut idle,
+            Place::of(spec_schema(*kind).as_value()),
+            &mut unused,
         );
     }
-    assert!(idle.is_empty(), "no value of these changes anything:\n{}", idle.join("\n"));
+    assert!(unused.is_empty(), "no value of these changes anything:\n{}", unused.join("\n"));
 }

@@ -9,10 +9,11 @@ use super::{
     Component,
     expansion::{flag_variable, last_value, split_flag},
 };
-use crate::context::Context;
+use crate::{
+    context::Context,
+    version::{Feature, Version},
+};
 
-/// From this version on, the flags that `-secret.flags` lists are masked.
-const SECRET_FLAGS_SINCE: u32 = 128;
 /// Every version masks a flag that has one of these in its name.
 const MASKED_NAMES: [&str; 7] =
     ["pass", "key", "secret", "token", "remotewrite.url", "remoteread.url", "datasource.url"];
@@ -48,7 +49,7 @@ const SERVER_FLAGS: [&str; 13] = [
 ];
 
 impl Component {
-    pub(super) fn limit_exposure(&self, context: &mut Context, program: &mut Container) {
+    pub(super) fn mask_credentials(&self, context: &mut Context, program: &mut Container) {
         let (args, env) = (program.args.get_or_insert_default(), &mut program.env);
         let flags = args.iter().filter_map(|argument| split_flag(argument));
         let secret = flags.filter(|(name, value)| !in_setting(name, value).is_empty());
@@ -81,25 +82,24 @@ impl Component {
             env.retain(|variable| variable.name != name);
             env.push(EnvVar { name, value: Some(values.join(",")), value_from: None });
         };
-        // The program would pass over a misspelt variable, and run unprotected. A misspelt flag stops it.
+        // The program would ignore a misspelt variable, and run unprotected. A misspelt flag stops it.
         for flag in secret.iter().filter(|flag| reads_variables && is_known(flag)) {
             set(args, flag);
         }
 
-        secret.retain(|flag| !self.is_masked(context, flag));
+        let version = self.version(context);
+        secret.retain(|flag| !is_masked(flag, version));
         if secret.is_empty() {
             return;
         }
         let list = secret.join(",");
-        if self.is_before(context, SECRET_FLAGS_SINCE) {
+        if !version.may_have(Feature::SecretFlags) {
             if last_value(args, "loggerLevel").is_none() {
                 args.push("-loggerLevel=WARN".to_owned());
             }
             context.warn(&format!(
-                "before v1.{SECRET_FLAGS_SINCE}, {} shows {list} at /metrics, at /flags and at the log level INFO, \
-                 so its default level is WARN; use a later version, or basicAuth or bearerTokenSecret",
-                self.name
-            ));
+                "before {}, {} shows {list} at /metrics, at /flags and at the log level INFO, \
+                 so its default level is WARN; use a later version, or basicAuth or bearerTokenSecret", Feature::SecretFlags.since(), self.name));
         } else if reads_variables {
             // As a variable, since a tag that is no version may be that of a program without the flag.
             args.extend(
@@ -108,12 +108,13 @@ impl Component {
             set(args, "secret.flags");
         }
     }
+}
 
-    fn is_masked(&self, context: &Context, flag: &str) -> bool {
-        let lower = flag.to_lowercase();
-        MASKED_NAMES.iter().any(|name| lower.contains(name))
-            || matches!(flag, "notifier.url" | "pushmetrics.url") && self.is_at_least(context, 112)
-    }
+fn is_masked(flag: &str, version: Version) -> bool {
+    let lower = flag.to_lowercase();
+    MASKED_NAMES.iter().any(|name| lower.contains(name))
+        || matches!(flag, "notifier.url" | "pushmetrics.url")
+            && version.certainly_has(Feature::MasksNotifierAndPushUrls)
 }
 
 /// Whether a flag is a URL with a credential among its parameters.
