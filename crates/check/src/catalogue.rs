@@ -41,55 +41,55 @@ static BUILT_IN: LazyLock<Vec<Program>> = LazyLock::new(|| {
     files.flat_map(|file| file.program).collect()
 });
 
-static BUILT_IN_SHELF: LazyLock<Shelf<'static>> = LazyLock::new(|| Shelf::new(&BUILT_IN));
+static BUILT_IN_LOOKUP: LazyLock<Lookup<'static>> = LazyLock::new(|| Lookup::new(&BUILT_IN));
 
 /// The user's entries, and then the built-in ones.
 pub(crate) struct Catalogue<'a> {
-    own: Shelf<'a>,
+    own: Lookup<'a>,
 }
 
 impl<'a> Catalogue<'a> {
     pub(crate) fn new(own: &'a [Program]) -> Self {
-        Self { own: Shelf::new(own) }
+        Self { own: Lookup::new(own) }
     }
 
     pub(crate) fn with_command(&self, command: &str) -> impl Iterator<Item = &'a Program> {
-        self.shelves().filter_map(move |shelf| shelf.by_command.get(command)).flatten().copied()
+        self.lookups().filter_map(move |lookup| lookup.by_command.get(command)).flatten().copied()
     }
 
     pub(crate) fn with_image(&self, image: Image<'_>) -> impl Iterator<Item = &'a Program> {
         let candidates =
-            self.shelves().filter_map(move |shelf| shelf.by_image.get(image.name)).flatten();
+            self.lookups().filter_map(move |lookup| lookup.by_image.get(image.name)).flatten();
         candidates.filter(move |(pattern, _)| image.matches(pattern)).map(|(_, program)| *program)
     }
 
-    fn shelves(&self) -> impl Iterator<Item = &Shelf<'a>> {
-        [&self.own, &*BUILT_IN_SHELF].into_iter()
+    fn lookups(&self) -> impl Iterator<Item = &Lookup<'a>> {
+        [&self.own, &*BUILT_IN_LOOKUP].into_iter()
     }
 }
 
 /// Some entries, indexed.
 #[derive(Default)]
-struct Shelf<'a> {
+struct Lookup<'a> {
     by_command: HashMap<&'a str, Vec<&'a Program>>,
     /// Under the last segment of the image's path, the most specific pattern first.
     by_image: HashMap<&'a str, Vec<(&'a str, &'a Program)>>,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> Lookup<'a> {
     fn new(programs: &'a [Program]) -> Self {
-        let (mut shelf, mut images) = (Self::default(), Vec::new());
+        let (mut lookup, mut images) = (Self::default(), Vec::new());
         for program in programs {
             images.extend(program.images.iter().map(|image| (image.as_str(), program)));
             for command in &program.commands {
-                shelf.by_command.entry(command).or_default().push(program);
+                lookup.by_command.entry(command).or_default().push(program);
             }
         }
         images.sort_by_key(|(pattern, _)| std::cmp::Reverse(pattern.len()));
         for (pattern, program) in images {
-            shelf.by_image.entry(Image::new(pattern).name).or_default().push((pattern, program));
+            lookup.by_image.entry(Image::new(pattern).name).or_default().push((pattern, program));
         }
-        shelf
+        lookup
     }
 }
 
@@ -132,11 +132,7 @@ mod tests {
             let file: File = toml::from_str(text).unwrap_or_else(|error| panic!("{name}: {error}"));
             for program in file.program {
                 assert!(program.source.starts_with("https://"), "{}", program.name);
-                assert!(
-                    !program.images.is_empty() || !program.commands.is_empty(),
-                    "{}",
-                    program.name
-                );
+                assert!(program.images.len() + program.commands.len() > 0, "{}", program.name);
             }
         }
     }

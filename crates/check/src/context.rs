@@ -3,7 +3,7 @@ use portwarden_model::Span;
 
 use crate::{Unknown, UnknownReason, catalogue::Catalogue, sources::Sources};
 
-/// What is at hand while one object is read.
+/// What reading one object needs.
 pub(crate) struct Context<'a> {
     pub object: &'a Object,
     pub namespace: &'a str,
@@ -15,12 +15,8 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     pub(crate) fn unknown(&mut self, what: String, span: Option<Span>, reason: UnknownReason) {
         if self.unknowns.iter().rev().take(32).all(|unknown| unknown.what != what) {
-            self.unknowns.push(Unknown {
-                object: self.object.reference().clone(),
-                span,
-                what,
-                reason,
-            });
+            let object = self.object.reference().clone();
+            self.unknowns.push(Unknown { object, span, what, reason });
         }
     }
 

@@ -76,82 +76,49 @@ impl Dial<'_> {
 
 /// Every dial to these pods whose port number is known.
 pub(crate) fn dials<'a>(world: &World<'a>, pods: Named<'a, Pods>) -> Vec<Dial<'a>> {
+    use Protocol::Tcp;
     let mut dials = Vec::new();
     let mut add = |by, object, field: &At<PortRef>, port: Option<Port>, protocol| {
-        let by_number = port == field.port();
-        dials.extend(port.map(|port| Dial {
-            by,
-            port,
-            protocol,
-            object,
-            span: field.span,
-            by_number,
-        }));
+        let (span, by_number) = (field.span, port == field.port());
+        dials.extend(port.map(|port| Dial { by, port, protocol, object, span, by_number }));
     };
     for container in pods.fact.running() {
         for probe in &container.probes {
-            add(
-                Dialler::Probe(probe),
-                pods.object,
-                &probe.port,
-                container.probed_port(probe),
-                Protocol::Tcp,
-            );
+            add(Dialler::Probe(probe), pods.object, &probe.port, container.probed_port(probe), Tcp);
         }
-        for mapped in container
-            .declared
-            .iter()
-            .filter(|it| it.host_port.port().is_some() && !pods.host_network)
-        {
-            let field = At { value: PortRef::Unknown, span: mapped.host_port.span };
-            add(Dialler::HostPort, pods.object, &field, mapped.number.port(), mapped.protocol);
+        for declared in &container.declared {
+            let field = At { value: PortRef::Unknown, span: declared.host_port.span };
+            let is_mapped = declared.host_port.port().is_some() && !pods.host_network;
+            let port = declared.number.port().filter(|_| is_mapped);
+            add(Dialler::HostPort, pods.object, &field, port, declared.protocol);
         }
     }
-    add(Dialler::Scrape, pods.object, &pods.scrape, pods.scrape.port(), Protocol::Tcp);
-    let mut monitors: Vec<_> = world
-        .monitors_of(Class::Pods, pods.namespace, &pods.labels)
-        .into_iter()
-        .map(|it| (it, None))
-        .collect();
+    add(Dialler::Scrape, pods.object, &pods.scrape, pods.scrape.port(), Tcp);
+    let of_pods = world.monitors_of(Class::Pods, pods.namespace, &pods.labels);
+    let mut monitors: Vec<_> = of_pods.into_iter().map(|monitor| (monitor, None)).collect();
     for service in world.services_of(pods) {
-        for port in &service.fact.ports {
-            add(
-                Dialler::Service(service, port),
-                service.object,
-                &port.target,
-                pods.resolve(&port.target),
-                port.protocol,
-            );
+        for offer in &service.fact.ports {
+            let (by, port) = (Dialler::Service(service, offer), pods.resolve(&offer.target));
+            add(by, service.object, &offer.target, port, offer.protocol);
         }
-        add(Dialler::Scrape, service.object, &service.scrape, service.scrape.port(), Protocol::Tcp);
-        monitors.extend(
-            world
-                .monitors_of(Class::Service, service.namespace, &service.labels)
-                .into_iter()
-                .map(|it| (it, Some(service))),
-        );
+        add(Dialler::Scrape, service.object, &service.scrape, service.scrape.port(), Tcp);
+        let of_service = world.monitors_of(Class::Service, service.namespace, &service.labels);
+        monitors.extend(of_service.into_iter().map(|monitor| (monitor, Some(service))));
     }
-    for (monitor, service) in monitors
-        .into_iter()
-        .filter(|(monitor, service)| monitor.selects_services == service.is_some())
-    {
+    monitors.retain(|(monitor, service)| monitor.selects_services == service.is_some());
+    for (monitor, service) in monitors {
         for target in monitor.targets.iter().filter(|target| !target.redirected) {
             let through = || Some(&service?.fact.port_named(target.port.name()?)?.target);
             let field = if target.of_service { through() } else { Some(&target.port) };
-            add(
-                Dialler::Scrape,
-                monitor.object,
-                &target.port,
-                field.and_then(|it| pods.resolve(it)),
-                Protocol::Tcp,
-            );
+            let port = field.and_then(|field| pods.resolve(field));
+            add(Dialler::Scrape, monitor.object, &target.port, port, Tcp);
         }
     }
     for container in pods.fact.running() {
         dials.extend(container.upstreams.iter().map(|upstream| Dial {
             by: Dialler::Upstream(container),
             port: upstream.port,
-            protocol: Protocol::Tcp,
+            protocol: Tcp,
             object: upstream.origin.object(pods.object),
             span: upstream.origin.span,
             by_number: !upstream.origin.secret,

@@ -1,13 +1,13 @@
 //! Reasons to believe that nothing listens on a port.
 //!
-//! A program may have listeners that no manifest shows, so a dial to a port that is not known is no fault in
-//! itself. It becomes one when some other port is plainly the one that was meant.
+//! A program may have listeners that no manifest shows, so a dial to an unknown port is no fault in itself.
+//! It becomes one when another port is evidently the intended one.
 
-use portwarden_model::{Edit, Finding, Fix, Port, Protocol, Severity, Span};
+use portwarden_model::{Edit, Finding, Fix, Port, Protocol, Severity, Span, dns::is_port_name};
 
 use crate::{
     dial::{Dial, Dialler, dials},
-    extract::is_mesh_port,
+    extract::{is_mesh_port, is_mesh_port_name},
     facts::{CertainPort, Certainty, Container, Listener, Named, Opening, Pods, Service, Sight},
     world::World,
 };
@@ -18,11 +18,11 @@ pub(crate) fn may_listen<'a>(
     port: Port,
 ) -> bool {
     is_mesh_port(port)
-        || containers.any(|it| {
-            it.declares(port)
-                || it.listens_on(port)
-                || it.sight == Sight::Blind
-                || it.hints.contains(&port)
+        || containers.any(|container| {
+            container.declares(port)
+                || container.listens_on(port)
+                || container.sight == Sight::Blind
+                || container.hints.contains(&port)
         })
 }
 
@@ -32,15 +32,16 @@ pub(crate) fn other_protocol(pods: &Pods, port: Port, protocol: Protocol) -> Opt
     if openings.clone().any(|opening| opening.protocol == protocol) {
         return None;
     }
-    // A port that was declared without a thought for its protocol is TCP.
-    openings.find(|it| {
-        it.protocol != Protocol::Tcp || it.listener.is_some_and(|listener| listener.protocol_known)
+    // TCP is also the default, so a declaration alone does not prove it.
+    openings.find(|opening| {
+        opening.protocol != Protocol::Tcp
+            || opening.listener.is_some_and(|listener| listener.protocol_known)
     })
 }
 
-/// The port that was probably meant.
+/// The port that was probably intended.
 #[derive(Clone, Copy)]
-pub(crate) struct Meant<'a> {
+pub(crate) struct Suggestion<'a> {
     pub opening: Opening<'a>,
     reason: Reason<'a>,
 }
@@ -48,25 +49,25 @@ pub(crate) struct Meant<'a> {
 #[derive(Clone, Copy)]
 enum Reason<'a> {
     /// The dialled port is the program's default, which a setting overrides.
-    Moved,
+    OverriddenDefault,
     /// The dialled port is the one that this Service offers.
-    Offered(Named<'a, Service>, Option<Span>),
+    ServicePort(Named<'a, Service>, Option<Span>),
     Other(&'static str),
 }
 
-/// A port that leads nowhere known, with all the pod's dials at hand.
-pub(crate) struct Inquiry<'a> {
+/// A dialled port on which nothing is known to listen, with every dial to the pod.
+pub(crate) struct UnservedPort<'a> {
     pub pods: Named<'a, Pods>,
     pub port: Port,
     pub dials: Vec<Dial<'a>>,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> UnservedPort<'a> {
     pub(crate) fn new(world: &World<'a>, pods: Named<'a, Pods>, port: Port) -> Self {
         Self { pods, port, dials: dials(world, pods) }
     }
 
-    /// The ports that a user could have meant: those of a mesh's proxy are not.
+    /// The ports that may be suggested: all but those of a mesh's proxy.
     pub(crate) fn openings(&self) -> impl Iterator<Item = Opening<'a>> + Clone + use<'a> {
         self.pods.fact.openings().filter(|opening| !is_mesh_port(opening.port))
     }
@@ -79,19 +80,22 @@ impl<'a> Inquiry<'a> {
         !self.is_dialled(opening, |_| true)
     }
 
-    pub(crate) fn moved(&self) -> Option<Meant<'a>> {
-        let opening = self
-            .openings()
-            .find(|it| it.listener.is_some_and(|it| it.moved_from == Some(self.port)))?;
-        Some(Meant { opening, reason: Reason::Moved })
+    /// The listener that a setting moved off the dialled port.
+    pub(crate) fn overridden_default(&self) -> Option<Suggestion<'a>> {
+        let has_moved = |listener: &Listener| listener.moved_from == Some(self.port);
+        let opening = self.openings().find(|opening| opening.listener.is_some_and(has_moved))?;
+        Some(Suggestion { opening, reason: Reason::OverriddenDefault })
     }
 
-    pub(crate) fn offered(&self) -> Option<Meant<'a>> {
+    /// The target of a Service whose own port was dialled.
+    pub(crate) fn service_port(&self) -> Option<Suggestion<'a>> {
         self.dials.iter().find_map(|dial| {
             let Dialler::Service(service, offer) = dial.by else { return None };
             let opening = self.openings().find(|opening| opening.port == dial.port)?;
-            (offer.port.port() == Some(self.port))
-                .then_some(Meant { opening, reason: Reason::Offered(service, offer.port.span) })
+            (offer.port.port() == Some(self.port)).then_some(Suggestion {
+                opening,
+                reason: Reason::ServicePort(service, offer.port.span),
+            })
         })
     }
 
@@ -99,19 +103,21 @@ impl<'a> Inquiry<'a> {
         &self,
         reason: &'static str,
         fits: impl Fn(&Opening<'a>) -> bool,
-    ) -> Option<Meant<'a>> {
-        self.openings().find(fits).map(|opening| Meant { opening, reason: Reason::Other(reason) })
+    ) -> Option<Suggestion<'a>> {
+        self.openings()
+            .find(fits)
+            .map(|opening| Suggestion { opening, reason: Reason::Other(reason) })
     }
 
     /// Any port at all, if the pod is known to have no others.
-    pub(crate) fn exhausted(&self) -> Option<Meant<'a>> {
-        self.find("the catalogue knows every listener of this pod", |it| {
-            self.pods.is_fully_known() && !it.is_loopback()
+    pub(crate) fn any_known_port(&self) -> Option<Suggestion<'a>> {
+        self.find("the catalogue knows every listener of this pod", |opening| {
+            self.pods.is_fully_known() && !opening.is_loopback()
         })
     }
 
-    pub(crate) fn severity(&self, meant: Meant<'_>) -> Severity {
-        let Opening { container, listener, .. } = meant.opening;
+    pub(crate) fn severity(&self, suggestion: Suggestion<'_>) -> Severity {
+        let Opening { container, listener, .. } = suggestion.opening;
         // On the host's network, any process of the node may answer.
         let may_be_served = container.may_serve_more()
             || self.pods.others_may_serve(container)
@@ -119,23 +125,24 @@ impl<'a> Inquiry<'a> {
         Severity::error_if(listener.is_some_and(Listener::is_certain) && !may_be_served)
     }
 
-    /// Adds the port that was meant, and why; where no other could be, also a fix for the numbers at `spans`.
+    /// Adds the suggestion and its reason and, if it is the only answer, a fix for the numbers at `spans`.
     pub(crate) fn explain(
         &self,
         finding: Finding,
-        meant: Meant<'_>,
+        suggestion: Suggestion<'_>,
         spans: &[Option<Span>],
     ) -> Finding {
-        let (wrong, right) = (self.port, meant.opening.port);
+        let (wrong, right) = (self.port, suggestion.opening.port);
+        let help = format!(
+            "use {right}; if something does listen on {wrong}, declare it as a containerPort"
+        );
         let mut finding =
-            point_at(finding.port(wrong).port(right), self.pods, meant.opening).help(format!(
-                "use {right}; if something does listen on {wrong}, declare it as a containerPort"
-            ));
-        finding = match meant.reason {
-            Reason::Moved => {
+            point_at(finding.ports([wrong, right]), self.pods, suggestion.opening).help(help);
+        finding = match suggestion.reason {
+            Reason::OverriddenDefault => {
                 finding.note(format!("{wrong} is the program's default, which no longer applies"))
             }
-            Reason::Offered(service, span) => finding.at(
+            Reason::ServicePort(service, span) => finding.at(
                 service.object,
                 span,
                 format!("{wrong} is the Service's port, not the pod's"),
@@ -146,7 +153,7 @@ impl<'a> Inquiry<'a> {
         if moving.any(|dial| !dial.could_reach(&self.pods, right)) {
             return finding.note(only_on_loopback(right));
         }
-        let right = meant.opening.listener.and_then(CertainPort::of_listener);
+        let right = suggestion.opening.listener.and_then(CertainPort::of_listener);
         finding.set_fix(right.and_then(|right| renumber(spans.iter().copied(), wrong, right)));
         finding
     }
@@ -161,27 +168,24 @@ pub(crate) fn only_on_loopback(port: Port) -> String {
 pub(crate) fn point_at(finding: Finding, pods: Named<'_, Pods>, opening: Opening<'_>) -> Finding {
     let Opening { container, port, protocol, listener, declared } = opening;
     let suffix = if protocol == Protocol::Tcp { String::new() } else { format!(" ({protocol})") };
-    match listener.filter(|listener| listener.certainty > Certainty::Default || declared.is_none())
-    {
-        Some(listener) => {
-            let by_default =
-                if listener.certainty == Certainty::Default { " by default" } else { "" };
-            let label =
-                format!("{} listens on {}{suffix}{by_default}", container.name, listener.address());
-            let finding =
-                finding.at(listener.origin.object(pods.object), listener.origin.span, label);
-            if listener.origin.steps.len() > 1 {
-                finding.note(format!("{port} comes from {}", listener.origin.steps.join(" → ")))
-            } else {
-                finding
-            }
-        }
-        None => finding.at(
+    let Some(listener) =
+        listener.filter(|listener| listener.certainty > Certainty::Default || declared.is_none())
+    else {
+        let span = declared.and_then(|declared| declared.number.span);
+        return finding.at(
             pods.object,
-            declared.and_then(|it| it.number.span),
+            span,
             format!("{} declares {port}{suffix}", container.name),
-        ),
-    }
+        );
+    };
+    let by_default = if listener.certainty == Certainty::Default { " by default" } else { "" };
+    let label = format!("{} listens on {}{suffix}{by_default}", container.name, listener.address());
+    let (origin, steps) = (&listener.origin, &listener.origin.steps);
+    let mut finding = finding.at(origin.object(pods.object), origin.span, label);
+    finding
+        .notes
+        .extend((steps.len() > 1).then(|| format!("{port} comes from {}", steps.join(" → "))));
+    finding
 }
 
 /// Absent unless every place is known.
@@ -204,15 +208,25 @@ pub(crate) fn renumber(
 pub(crate) fn choices<T: std::fmt::Display>(what: &str, items: impl Iterator<Item = T>) -> String {
     let items: Vec<_> = items.take(12).map(|item| item.to_string()).collect();
     if items.is_empty() {
-        format!("as it is, there are no {what}")
+        format!("there are no {what}")
     } else {
         format!("the {what} are {}", items.join(", "))
     }
 }
 
+/// The names of the pod's ports, for a help line.
+pub(crate) fn port_names(pods: &Pods) -> String {
+    choices("pod's port names", pods.declared().filter_map(|(_, declared)| declared.name()))
+}
+
+/// Whether it is a fault that the pods lack a port of this name. An invalid name is `invalid-port`'s to report.
+pub(crate) fn is_checkable_name(name: &str, pods: &Pods) -> bool {
+    is_port_name(name) && !is_mesh_port_name(name) && !pods.has_templated_names()
+}
+
 /// The first verdict, if all are findings. One workload that has the port is enough.
 ///
-/// It is as sure as the least sure of them, and has a fix only if that suits them all.
+/// It has the lowest severity among them, and has a fix only if that suits them all.
 pub(crate) fn unanimous(mut verdicts: impl Iterator<Item = Option<Finding>>) -> Option<Finding> {
     let mut first = verdicts.next()??;
     for verdict in verdicts {

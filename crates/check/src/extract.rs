@@ -3,21 +3,21 @@
 mod container;
 mod fields;
 mod foreign;
+mod kinds;
 mod mesh;
 mod network;
 mod report;
 mod scheduling;
-
 mod workload;
 
 use compact_str::CompactString;
 pub use foreign::holds_foreign_pods;
 pub(crate) use mesh::{is_mesh_port, is_mesh_port_name};
 use portwarden_manifest::Object;
-
 use rayon::prelude::*;
 pub(crate) use scheduling::{HOSTNAME_LABEL, OS_LABEL};
 
+use self::kinds::Role;
 use crate::{
     Settings,
     catalogue::Catalogue,
@@ -35,13 +35,8 @@ pub(crate) fn entries(objects: &[&Object], settings: &Settings) -> Vec<Entry> {
     let read = |object| {
         let namespace =
             Object::reference(object).namespace.as_deref().unwrap_or(&settings.default_namespace);
-        entry(Context {
-            object,
-            namespace,
-            sources: &sources,
-            catalogue: &catalogue,
-            unknowns: Vec::new(),
-        })
+        let (sources, catalogue) = (&sources, &catalogue);
+        entry(Context { object, namespace, sources, catalogue, unknowns: Vec::new() })
     };
     if objects.len() < PARALLEL_FROM {
         objects.iter().copied().filter_map(read).collect()
@@ -53,15 +48,15 @@ pub(crate) fn entries(objects: &[&Object], settings: &Settings) -> Vec<Entry> {
 fn entry(mut context: Context<'_>) -> Option<Entry> {
     let object = context.object;
     let cx = &mut context;
+    let role = kinds::role(object);
     let fact = match (object.group(), object.kind()) {
-        _ if workload::is_known(object) => workload::read(cx)?,
+        _ if role == Some(Role::Pods) => workload::read(cx)?,
         ("", "Service") => Fact::Service(Box::new(network::service(cx))),
         ("", "Node") => Fact::Node(Box::new(scheduling::node(object))),
         ("portwarden.dev", "NodeReport") => Fact::Report(report::read(object.root())),
         ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
-        ("monitoring.coreos.com", "ServiceMonitor" | "PodMonitor")
-        | ("operator.victoriametrics.com", "VMServiceScrape" | "VMPodScrape") => {
-            Fact::Monitor(Box::new(network::monitor(cx)?))
+        _ if matches!(role, Some(Role::ServiceMonitor | Role::PodMonitor)) => {
+            Fact::Monitor(Box::new(network::monitor(cx, role == Some(Role::ServiceMonitor))?))
         }
         _ => match network::backends(cx) {
             backends if !backends.is_empty() => Fact::Backends(backends),

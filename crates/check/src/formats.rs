@@ -6,7 +6,7 @@ mod tree;
 
 use std::ops::Range;
 
-use portwarden_model::Protocol;
+use portwarden_model::{Protocol, words::contains_any};
 
 use crate::text::range_in;
 
@@ -83,7 +83,7 @@ pub(crate) fn read(name: &str, text: &str) -> Vec<ConfigEntry> {
 }
 
 /// Whether [`read`], which gave `entries`, stopped at a limit in a file that may say where to listen.
-pub(crate) fn is_cut_short(name: &str, text: &str, entries: &[ConfigEntry]) -> bool {
+pub(crate) fn is_truncated(name: &str, text: &str, entries: &[ConfigEntry]) -> bool {
     if text.len() <= LARGEST_FILE && entries.len() < MOST_ENTRIES {
         return false;
     }
@@ -103,12 +103,11 @@ fn extension(name: &str) -> &str {
 
 /// Saves parsing alerting rules and the like.
 fn mentions_network(text: &str) -> bool {
-    [
+    const FRAGMENTS: &[&str] = &[
         "ort", "ddr", "isten", "ind", "ndpoint", "ost", "0.0.0", "127.0", "ORT", "ADDR", "\":",
         "':", " :", "://",
-    ]
-    .iter()
-    .any(|word| text.contains(word))
+    ];
+    contains_any(text, FRAGMENTS)
 }
 
 fn join(path: &str, key: &str) -> String {

@@ -9,9 +9,8 @@ mod checks;
 mod command;
 mod environment;
 mod files;
-mod flags;
-
 mod finder;
+mod flags;
 mod general;
 mod known;
 pub(crate) mod names;
@@ -52,12 +51,12 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     }
     // A hook may start a second process.
     let has_hook = site.node.get("lifecycle").get("postStart").get("exec").exists();
-    let is_straightforward = line.is_straightforward() && !has_hook;
-    let mut finder = Finder { cx, site, container, is_straightforward };
+    let is_single_process = line.is_single_process() && !has_hook;
+    let mut finder = Finder { cx, site, container, is_single_process };
     if let Some(program) = program {
         let unseen = known::Unseen {
-            flags: line.is_open(),
-            variables: environment.is_open,
+            flags: line.is_incomplete(),
+            variables: environment.is_incomplete,
             files: unread.is_missing || !unread.past_limit.is_empty(),
         };
         finder.apply_catalogue(program, &mut settings, unseen);
@@ -67,10 +66,10 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
     for address in &mut container.bad_addresses {
         address.certain &= !address.origin.overridable;
     }
-    if !is_straightforward && container.sight == Sight::Complete {
+    if !is_single_process && container.sight == Sight::Complete {
         container.sight = Sight::Partial;
     }
-    if environment.is_open {
+    if environment.is_incomplete {
         container.port_variables.clear();
     }
     container.port_variables.retain(|variable| !environment.has(&variable.value.0));

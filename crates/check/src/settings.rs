@@ -46,7 +46,8 @@ impl Settings {
                 programs: programs.iter().map(|&name| name.to_owned()).collect(),
             })
         });
-        let built_in = built_in.filter(|it| !self.unreserved_host_ports.contains(&it.port));
+        let built_in =
+            built_in.filter(|reserved| !self.unreserved_host_ports.contains(&reserved.port));
         self.reserved_host_ports.iter().cloned().chain(built_in).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The objects that pods draw on: ConfigMaps, Secrets and Namespaces.
+//! The objects that pods refer to: ConfigMaps, Secrets and Namespaces.
 
 use std::{collections::HashMap, sync::OnceLock};
 
@@ -24,10 +24,8 @@ impl<'a> Sources<'a> {
             let namespace = object.reference().namespace.as_deref().unwrap_or(default_namespace);
             let secret = object.kind() == "Secret";
             if secret || object.kind() == "ConfigMap" {
-                data.insert(
-                    (secret, namespace, name),
-                    Data { object, secret, items: OnceLock::new() },
-                );
+                let source = Data { object, secret, items: OnceLock::new() };
+                data.insert((secret, namespace, name), source);
             } else if object.kind() == "Namespace" {
                 namespaces.insert(name, object);
             }
@@ -85,7 +83,7 @@ pub(crate) struct Item<'a> {
     /// The text, where it is not the node's own.
     decoded: Option<String>,
     entries: OnceLock<Vec<ConfigEntry>>,
-    is_cut_short: OnceLock<bool>,
+    is_truncated: OnceLock<bool>,
 }
 
 impl<'a> Item<'a> {
@@ -98,7 +96,7 @@ impl<'a> Item<'a> {
             Some(_) => None,
             None => node.as_text().map(Into::into),
         };
-        Self { key, node, decoded, entries: OnceLock::new(), is_cut_short: OnceLock::new() }
+        Self { key, node, decoded, entries: OnceLock::new(), is_truncated: OnceLock::new() }
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -111,9 +109,9 @@ impl<'a> Item<'a> {
     }
 
     /// Whether [`Self::entries`] may lack a listener, because the file is past a limit.
-    pub(crate) fn is_cut_short(&self) -> bool {
+    pub(crate) fn is_truncated(&self) -> bool {
         *self
-            .is_cut_short
-            .get_or_init(|| formats::is_cut_short(self.key, self.text(), self.entries()))
+            .is_truncated
+            .get_or_init(|| formats::is_truncated(self.key, self.text(), self.entries()))
     }
 }

@@ -57,6 +57,10 @@ impl<'a> Text<'a> {
         [&self.first].into_iter().chain(&self.rest)
     }
 
+    fn pieces_mut(&mut self) -> impl Iterator<Item = &mut Piece<'a>> {
+        [&mut self.first].into_iter().chain(&mut self.rest)
+    }
+
     pub(crate) fn as_str(&self) -> Cow<'a, str> {
         if self.rest.is_empty() {
             self.first.text.into()
@@ -69,10 +73,8 @@ impl<'a> Text<'a> {
         let mut slice = Self::default();
         let mut start = 0;
         for piece in self.pieces() {
-            let (from, to) = (
-                range.start.saturating_sub(start),
-                range.end.saturating_sub(start).min(piece.text.len()),
-            );
+            let from = range.start.saturating_sub(start);
+            let to = range.end.saturating_sub(start).min(piece.text.len());
             if let Some(text) = piece.text.get(from..to) {
                 slice.push_piece(Piece { text, offset: piece.offset + from, ..piece.clone() });
             }
@@ -115,9 +117,7 @@ impl<'a> Text<'a> {
     }
 
     pub(crate) fn via(mut self, variable: &Cow<'a, str>) -> Self {
-        for piece in
-            [&mut self.first].into_iter().chain(&mut self.rest).filter(|it| it.via.len() < 8)
-        {
+        for piece in self.pieces_mut().filter(|piece| piece.via.len() < 8) {
             piece.via.push(variable.clone());
         }
         self
@@ -130,9 +130,7 @@ impl<'a> Text<'a> {
     }
 
     pub(crate) fn mark_overridable(&mut self) {
-        for piece in [&mut self.first].into_iter().chain(&mut self.rest) {
-            piece.overridable = true;
-        }
+        self.pieces_mut().for_each(|piece| piece.overridable = true);
     }
 
     pub(crate) fn is_overridable(&self) -> bool {
@@ -148,7 +146,7 @@ impl<'a> Text<'a> {
         self.pieces().any(Piece::is_secret)
     }
 
-    pub(crate) fn doubt(&self) -> Option<UnknownReason> {
+    pub(crate) fn unknown_reason(&self) -> Option<UnknownReason> {
         self.pieces().find_map(|piece| match piece.text {
             MISSING => Some(UnknownReason::Missing),
             COMPUTED => Some(UnknownReason::Templated),
@@ -156,7 +154,7 @@ impl<'a> Text<'a> {
         })
     }
 
-    /// The way from `setting` to where `needle` is written, or to the start of the text.
+    /// The chain from `setting` to where `needle` is written, or to the start of the text.
     pub(crate) fn origin(&self, setting: String, needle: &str) -> Origin {
         let found = self
             .pieces()
@@ -170,11 +168,9 @@ impl<'a> Text<'a> {
         if !piece.is_secret() {
             steps.extend(piece.via.iter().rev().map(|name| format!("variable {name}")));
         }
-        steps.extend(
-            piece
-                .holder
-                .map(|(object, key)| format!("key {key} of {} {}", object.kind, object.name)),
-        );
+        if let Some((object, key)) = piece.holder {
+            steps.push(format!("key {key} of {} {}", object.kind, object.name));
+        }
         let holder = piece.holder.filter(|_| !piece.is_secret()).map(|(object, _)| object.clone());
         Origin {
             steps,

@@ -7,6 +7,7 @@ mod command;
 use std::ops::Range;
 
 pub use self::command::in_argument;
+use crate::words::{contains_any, last_word, normalize};
 
 /// The endings of names whose whole value is secret, in lower case and without punctuation.
 const SECRET_NAMES: [&str; 19] = [
@@ -73,10 +74,10 @@ const COMMIT_LENGTH: usize = 40;
 /// Where the value of the flag or variable `name` holds credentials, in order.
 pub fn in_setting(name: &str, value: &str) -> Vec<Range<usize>> {
     let is_source = ["file://", "http://", "https://"].iter().any(|start| value.starts_with(start));
-    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default().to_ascii_lowercase();
+
     let parts = if is_secret_name(name) && !is_source && !is_boolean(value) {
         vec![value]
-    } else if matches!(last_word.as_str(), "header" | "headers") {
+    } else if matches!(last_word(name).to_ascii_lowercase().as_str(), "header" | "headers") {
         Some(in_headers(value)).filter(|parts| !parts.is_empty()).unwrap_or_else(|| in_text(value))
     } else {
         [in_text(value), command::in_script(value)].concat()
@@ -205,10 +206,10 @@ fn in_headers(list: &str) -> Vec<&str> {
     let values = pieces.filter_map(|piece| {
         let piece = piece.trim().trim_matches(QUOTES);
         let header = piece.split_once(':').filter(|(name, _)| last_name(name) == *name);
-        // One whose colon was forgotten is as secret.
+        // A header that lacks its colon is just as secret.
         let header = header.or_else(|| {
-            let is_telling = |name| has_any(name, &SECRET_PARAMETERS) || is_scheme(name);
-            piece.split_once([' ', '=']).filter(|(name, _)| !is_secret && is_telling(name))
+            let is_revealing = |name| has_any(name, &SECRET_PARAMETERS) || is_scheme(name);
+            piece.split_once([' ', '=']).filter(|(name, _)| !is_secret && is_revealing(name))
         });
         if let Some((name, _)) = header {
             is_secret = has_any(name, &SECRET_PARAMETERS) || !has_any(name, &PUBLIC_HEADERS);
@@ -233,23 +234,19 @@ fn last_name(text: &str) -> &str {
     text.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).next().unwrap_or(text)
 }
 
-fn letters(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
-}
-
 fn is_secret_name(name: &str) -> bool {
-    let last_word = name.rsplit(['.', '_', '-']).next().unwrap_or_default();
-    let last_hump = last_word.rfind(char::is_uppercase).and_then(|start| last_word.get(start..));
-    let is_secret_word = |word: &str| SECRET_WORDS.contains(&letters(word).as_str());
-    let all = letters(name);
+    let last_word = last_word(name);
+    let last_camel_word =
+        last_word.rfind(char::is_uppercase).and_then(|start| last_word.get(start..));
+    let is_secret_word = |word: &str| SECRET_WORDS.contains(&normalize(word).as_str());
+    let all = normalize(name);
     SECRET_NAMES.iter().any(|ending| all.ends_with(ending))
         // `PWD` is the working directory.
-        || name != "PWD" && (is_secret_word(last_word) || last_hump.is_some_and(is_secret_word))
+        || name != "PWD" && (is_secret_word(last_word) || last_camel_word.is_some_and(is_secret_word))
 }
 
 fn has_any(name: &str, words: &[&str]) -> bool {
-    let name = letters(name);
-    words.iter().any(|word| name.contains(word))
+    contains_any(&normalize(name), words)
 }
 
 fn is_boolean(value: &str) -> bool {

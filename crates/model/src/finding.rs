@@ -49,7 +49,7 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// What to do.
     pub help: String,
-    /// Only [`Self::fix`] opens it, so a finding that is or becomes a warning gives nobody a repair to make.
+    /// Read through [`Self::fix`], which hides it while the finding is a warning.
     pub fix: Option<SealedFix>,
 }
 
@@ -74,6 +74,16 @@ impl Finding {
             help: String::new(),
             fix: None,
         }
+    }
+
+    /// A finding that is certain.
+    pub fn error(rule: Rule, message: impl Into<String>) -> Self {
+        Self::new(rule, Severity::Error, message)
+    }
+
+    /// A finding that is inferred.
+    pub fn warning(rule: Rule, message: impl Into<String>) -> Self {
+        Self::new(rule, Severity::Warning, message)
     }
 
     /// Adds a port number, unless it is listed already.
@@ -119,7 +129,7 @@ impl Finding {
         (self.severity == Severity::Error || *is_requested).then_some(fix)
     }
 
-    /// Offers the one right answer, or withdraws it. It counts only while the finding is an error.
+    /// Sets or removes the fix. It counts only while the finding is an error.
     pub fn set_fix(&mut self, fix: Option<Fix>) {
         self.fix = fix.map(|fix| SealedFix { fix, is_requested: false });
     }

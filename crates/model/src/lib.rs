@@ -20,6 +20,7 @@ mod quantity;
 mod rule;
 mod socket;
 mod span;
+pub mod words;
 
 pub use address::{ListenAddress, ListenValue};
 pub use error::AddressError;

@@ -2,11 +2,13 @@
 pub fn quantity_value(quantity: &str) -> Option<f64> {
     let number = quantity.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let suffix = quantity.strip_prefix(number)?;
-    let power =
-        |lowest: i32, units: &[&str]| Some((lowest..).zip(units).find(|it| *it.1 == suffix)?.0);
+    let power = |lowest: i32, units: &[&str]| {
+        (lowest..).zip(units).find_map(|(power, unit)| (*unit == suffix).then_some(power))
+    };
     let decimal = power(-3, &["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]);
     let binary = power(1, &["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]);
-    let factor = decimal.map(|it| 1000_f64.powi(it)).or(binary.map(|it| 1024_f64.powi(it)))?;
+    let factor =
+        decimal.map(|power| 1000_f64.powi(power)).or(binary.map(|power| 1024_f64.powi(power)))?;
     Some((number.parse::<f64>().ok()? * factor).round()).filter(|value| value.is_finite())
 }
 

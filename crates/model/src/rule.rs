@@ -1,4 +1,4 @@
-//! The names of the rules. Each rule's manual page stands beside its logic.
+//! The names of the rules. Each rule's manual page is in the file that raises it.
 
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 

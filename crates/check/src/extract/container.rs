@@ -24,11 +24,8 @@ pub(super) fn read_all<'a>(
         if stage != Stage::Init
             && let Some(mut container) = containers.get_mut(position).map(std::mem::take)
         {
-            listen::find(
-                cx,
-                Site { node, spec, host_network, siblings: &containers },
-                &mut container,
-            );
+            let site = Site { node, spec, host_network, siblings: &containers };
+            listen::find(cx, site, &mut container);
             containers.splice(position..=position, [container]);
         }
     }
@@ -66,8 +63,8 @@ fn administers_network(context: Node<'_>) -> bool {
 }
 
 fn unprivileged(context: Node<'_>) -> Option<At<()>> {
-    let covers = |it: &Node<'_>| {
-        it.as_str().is_some_and(|name| {
+    let covers = |capability: &Node<'_>| {
+        capability.as_str().is_some_and(|name| {
             name.eq_ignore_ascii_case("ALL") || name.ends_with("NET_BIND_SERVICE")
         })
     };
@@ -100,14 +97,10 @@ fn probe(cx: &mut Context<'_>, role: &'static str, node: Node<'_>) -> Option<Pro
     let (kind, handler) =
         node.entries().filter(|(_, handler)| handler.exists()).find_map(|(key, handler)| {
             let kind = match key {
-                "httpGet" => ProbeKind::Http {
-                    path: handler
-                        .get("path")
-                        .as_str()
-                        .and_then(|path| path.split('?').next())
-                        .unwrap_or("/")
-                        .into(),
-                },
+                "httpGet" => {
+                    let path = handler.get("path").as_str().and_then(|path| path.split('?').next());
+                    ProbeKind::Http { path: path.unwrap_or("/").into() }
+                }
                 "tcpSocket" => ProbeKind::Tcp,
                 "grpc" => ProbeKind::Grpc,
                 _ => return None,

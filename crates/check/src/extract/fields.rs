@@ -97,9 +97,6 @@ pub(super) fn namespaces(node: Node<'_>, own: &str) -> Namespaces {
 }
 
 pub(super) fn label_selector(node: Node<'_>) -> Selector {
-    Selector(
-        equalities(node.get("matchLabels"))
-            .chain(expressions(node.get("matchExpressions")))
-            .collect(),
-    )
+    let labels = equalities(node.get("matchLabels"));
+    Selector(labels.chain(expressions(node.get("matchExpressions"))).collect())
 }

@@ -3,7 +3,7 @@
 use portwarden_manifest::{Node, Object};
 use portwarden_model::placement::Labels;
 
-use super::{fields, workload};
+use super::{fields, kinds};
 
 /// Whether the object holds a pod template that no rule reads.
 pub fn holds_foreign_pods(object: &Object) -> bool {
@@ -12,17 +12,8 @@ pub fn holds_foreign_pods(object: &Object) -> bool {
 
 /// The labels of each template.
 pub(super) fn labels(object: &Object) -> Vec<Labels> {
-    let makes_no_pods = matches!(
-        (object.group(), object.kind()),
-        ("", "PodTemplate") | ("apps", "ControllerRevision") | ("apiextensions.k8s.io", _)
-    );
-    // These are checked through the workloads that they are rendered to.
-    let is_rendered = matches!(
-        object.group(),
-        "portwarden.dev" | "operator.victoriametrics.com" | "cluster.redpanda.com"
-    );
     let mut found = Vec::new();
-    if !makes_no_pods && !is_rendered && !workload::is_known(object) {
+    if kinds::role(object).is_none() {
         collect(object.root(), &mut found);
     }
     found

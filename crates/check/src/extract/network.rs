@@ -42,15 +42,12 @@ fn service_port(cx: &mut Context<'_>, node: Node<'_>) -> ServicePort {
     let mut port = fields::port(cx, node.get("port"));
     port.span = port.span.or_else(|| node.span());
     let target = fields::port(cx, node.get("targetPort"));
+    let has_target = !matches!(target.value, PortRef::Absent | PortRef::Number(0));
     let (protocol, bad_protocol) = fields::protocol(node.get("protocol"));
     ServicePort {
         name: fields::string(node.get("name")),
         name_is_number: node.get("name").as_i64().is_some(),
-        target: if matches!(target.value, PortRef::Absent | PortRef::Number(0)) {
-            port.clone()
-        } else {
-            target
-        },
+        target: if has_target { target } else { port.clone() },
         port,
         node_port: fields::port_number(cx, node.get("nodePort")),
         protocol,
@@ -58,11 +55,10 @@ fn service_port(cx: &mut Context<'_>, node: Node<'_>) -> ServicePort {
     }
 }
 
-pub(super) fn monitor(cx: &mut Context<'_>) -> Option<Monitor> {
+pub(super) fn monitor(cx: &mut Context<'_>, selects_services: bool) -> Option<Monitor> {
     let spec = cx.object.root().get("spec");
-    let selects_services = cx.object.kind().contains("Service");
-    let scope = spec.get("namespaceSelector");
 
+    let scope = spec.get("namespaceSelector");
     let endpoints =
         spec.get(if selects_services { "endpoints" } else { "podMetricsEndpoints" }).items();
     let targets = endpoints.filter_map(|endpoint| {
@@ -71,10 +67,10 @@ pub(super) fn monitor(cx: &mut Context<'_>) -> Option<Monitor> {
             .find(|field| endpoint.get(field).exists())?;
         let mut relabellings =
             endpoint.get("relabelings").items().chain(endpoint.get("relabelConfigs").items());
-        let sets_address = |it: Node<'_>| {
+        let sets_address = |rule: Node<'_>| {
             ["targetLabel", "target_label"]
                 .iter()
-                .any(|key| it.get(key).as_str() == Some("__address__"))
+                .any(|key| rule.get(key).as_str() == Some("__address__"))
         };
         Some(MonitorTarget {
             port: fields::port(cx, endpoint.get(field)),
@@ -107,21 +103,15 @@ pub(super) fn policy(cx: &mut Context<'_>) -> Vec<PolicyRule> {
     };
     let mut rules = Vec::new();
     for rule in spec.get("ingress").items() {
-        rules.push(PolicyRule {
-            pods: fields::label_selector(spec.get("podSelector")),
-            egress: false,
-            ports: ports(rule),
-        });
+        let pods = fields::label_selector(spec.get("podSelector"));
+        rules.push(PolicyRule { pods, egress: false, ports: ports(rule) });
     }
     for rule in spec.get("egress").items() {
         // With several peers, a port may be meant for any of them.
         let peer = rule.get("to").at(0);
         let local = rule.get("to").items().len() == 1 && !peer.get("namespaceSelector").exists();
-        let pods = if local {
-            fields::label_selector(peer.get("podSelector"))
-        } else {
-            Selector::default()
-        };
+        let pods = if local { peer.get("podSelector") } else { Node::default() };
+        let pods = fields::label_selector(pods);
         rules.push(PolicyRule { pods, egress: true, ports: ports(rule) });
     }
     rules
@@ -135,17 +125,17 @@ pub(super) fn backends(cx: &mut Context<'_>) -> Vec<Backend> {
         ("gateway.networking.k8s.io", _) => {
             let references =
                 spec.get("rules").items().flat_map(|rule| rule.get("backendRefs").items());
-            let to_service = |it: &Node<'_>| {
-                it.get("kind").as_str().is_none_or(|kind| kind == "Service")
-                    && it.get("group").as_str().is_none_or(str::is_empty)
+            let to_service = |reference: &Node<'_>| {
+                reference.get("kind").as_str().is_none_or(|kind| kind == "Service")
+                    && reference.get("group").as_str().is_none_or(str::is_empty)
             };
             return references
                 .filter(to_service)
-                .filter_map(|it| backend(cx, it.get("name"), it.get("namespace"), it.get("port")))
+                .filter_map(|to| backend(cx, to.get("name"), to.get("namespace"), to.get("port")))
                 .collect();
         }
         ("admissionregistration.k8s.io", _) => {
-            root.get("webhooks").items().map(|it| it.get("clientConfig")).collect()
+            root.get("webhooks").items().map(|webhook| webhook.get("clientConfig")).collect()
         }
         ("apiextensions.k8s.io", _) => {
             vec![spec.get("conversion").get("webhook").get("clientConfig")]
@@ -179,18 +169,16 @@ fn ingress(cx: &mut Context<'_>) -> Vec<Backend> {
         .chain([spec.get("defaultBackend"), spec.get("backend")]);
     let backends = nodes.filter_map(|node| {
         let service = node.get("service");
-        let name =
-            [service.get("name"), node.get("serviceName")].into_iter().find(|it| it.exists())?;
-        let ports = [
-            service.get("port").get("number"),
-            service.get("port").get("name"),
-            node.get("servicePort"),
-        ];
+        let name = [service.get("name"), node.get("serviceName")]
+            .into_iter()
+            .find(|name| name.exists())?;
+        let port = service.get("port");
+        let ports = [port.get("number"), port.get("name"), node.get("servicePort")];
         // The AWS load balancer controller's way to name an action.
         let port = ports
             .into_iter()
-            .find(|it| it.exists())
-            .filter(|it| it.as_str() != Some("use-annotation"))?;
+            .find(|port| port.exists())
+            .filter(|port| port.as_str() != Some("use-annotation"))?;
         Some(Backend { lenient, ..backend(cx, name, Node::default(), port)? })
     });
     backends.collect()

@@ -12,8 +12,9 @@ pub(super) fn read(root: Node<'_>) -> Report {
             && own_ports.items().any(|port| port.as_i64() == Some(socket.port.into()))
     };
     let sockets = status.get("sockets").items().filter_map(socket);
-    let addresses = status.get("interfaces").items().flat_map(|it| it.get("addresses").items());
-    let mut addresses: Vec<_> = addresses.filter_map(|it| it.as_str()?.parse().ok()).collect();
+    let addresses =
+        status.get("interfaces").items().flat_map(|interface| interface.get("addresses").items());
+    let mut addresses: Vec<_> = addresses.filter_map(|ip| ip.as_str()?.parse().ok()).collect();
     // Pods' interfaces come and go with one address, which must not look like a change.
     addresses.sort_unstable();
     addresses.dedup();

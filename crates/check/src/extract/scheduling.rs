@@ -36,7 +36,7 @@ pub(super) fn placement(
         .items()
         .filter_map(|term| {
             let names = fields::expressions(term.get("matchFields"))
-                .map(|it| Requirement { key: NODE_NAME.into(), ..it });
+                .map(|field| Requirement { key: NODE_NAME.into(), ..field });
             let own: Vec<_> =
                 fields::expressions(term.get("matchExpressions")).chain(names).collect();
             // An empty term matches no node.
@@ -46,14 +46,14 @@ pub(super) fn placement(
     if required.items().len() == 0 {
         terms.push(Selector(common));
     }
-    for requirement in
-        terms.iter_mut().flat_map(|term| &mut term.0).filter(|it| it.key.starts_with("beta."))
-    {
-        requirement.key = stable_key(&requirement.key).into();
+    for requirement in terms.iter_mut().flat_map(|term| &mut term.0) {
+        if requirement.key.starts_with("beta.") {
+            requirement.key = stable_key(&requirement.key).into();
+        }
     }
     let mut tolerations: Vec<_> = spec.get("tolerations").items().map(toleration).collect();
     if node_name.is_some() {
-        // No scheduler is asked.
+        // `nodeName` bypasses the scheduler.
         tolerations
             .push(Toleration { effect: Some("NoSchedule".to_owned()), ..Toleration::default() });
     }
@@ -102,7 +102,7 @@ pub(super) fn anti_affinity(spec: Node<'_>, namespace: &str) -> Vec<AntiAffinity
 }
 
 /// Taints that come and go with a node's health or a drain. They say nothing about a manifest.
-fn is_passing(taint: &Taint) -> bool {
+fn is_transient(taint: &Taint) -> bool {
     let condition = taint.key.strip_prefix("node.kubernetes.io/").unwrap_or_default();
     matches!(condition, "unreachable" | "unschedulable")
         || condition.ends_with("-pressure")
@@ -122,9 +122,11 @@ pub(super) fn node(object: &Object) -> Machine {
         Taint { key: field("key"), value: field("value"), effect: field("effect") }
     });
     let taints =
-        taints.filter(|taint| taint.effect != "PreferNoSchedule" && !is_passing(taint)).collect();
-    let mut addresses =
-        status.get("addresses").items().filter(|it| it.get("type").as_str() == Some("InternalIP"));
+        taints.filter(|taint| taint.effect != "PreferNoSchedule" && !is_transient(taint)).collect();
+    let mut addresses = status
+        .get("addresses")
+        .items()
+        .filter(|entry| entry.get("type").as_str() == Some("InternalIP"));
     let first_ip = [
         spec.get("podCIDR"),
         spec.get("podCIDRs").at(0),

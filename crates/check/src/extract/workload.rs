@@ -1,6 +1,6 @@
 //! Pods, and the kinds that make them.
 
-use portwarden_manifest::{Node, Object};
+use portwarden_manifest::Node;
 
 use super::{container, fields, mesh, scheduling};
 use crate::{
@@ -9,25 +9,11 @@ use crate::{
     facts::{At, Controller, Fact, HostPath, Pods},
 };
 
-pub(super) fn is_known(object: &Object) -> bool {
-    matches!(
-        (object.group(), object.kind()),
-        ("", "Pod" | "ReplicationController")
-            | ("apps" | "extensions", "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet")
-            | ("batch", "Job" | "CronJob")
-            | ("argoproj.io", "Rollout")
-            | ("apps.openshift.io", "DeploymentConfig")
-    )
-}
-
 /// Absent if the object will run no pod again.
 pub(super) fn read(cx: &mut Context<'_>) -> Option<Fact> {
     let (kind, root) = (cx.object.kind(), cx.object.root());
-    let outer = if kind == "CronJob" {
-        root.get("spec").get("jobTemplate").get("spec")
-    } else {
-        root.get("spec")
-    };
+    let outer = root.get("spec");
+    let outer = if kind == "CronJob" { outer.get("jobTemplate").get("spec") } else { outer };
     let template = if kind == "Pod" { root } else { outer.get("template") };
     let (metadata, spec) = (template.get("metadata"), template.get("spec"));
     let owners = owners(root.get("metadata"));
@@ -82,21 +68,15 @@ fn has_finished(status: Node<'_>) -> bool {
 fn owners(metadata: Node<'_>) -> Vec<(String, String)> {
     let mut references = metadata.get("ownerReferences").items();
     let owner = references.find(|reference| reference.get("controller").as_bool() == Some(true));
-    let Some((kind, name)) =
-        owner.and_then(|it| it.get("kind").as_str().zip(it.get("name").as_str()))
-    else {
+    let owner = owner.unwrap_or_default();
+    let Some((kind, name)) = owner.get("kind").as_str().zip(owner.get("name").as_str()) else {
         return Vec::new();
     };
     // A dump may hold a Deployment and its Pods without the ReplicaSet between them.
     let hash = metadata.get("labels").get("pod-template-hash").as_text();
-    let deployment = hash
-        .and_then(|hash| name.strip_suffix(&*hash)?.strip_suffix('-'))
-        .map(|name| ("Deployment", name));
-    [(kind, name)]
-        .into_iter()
-        .chain(deployment)
-        .map(|(kind, name)| (kind.to_owned(), name.to_owned()))
-        .collect()
+    let deployment = hash.and_then(|hash| name.strip_suffix(&*hash)?.strip_suffix('-'));
+    let owners = [(kind, name)].into_iter().chain(deployment.map(|name| ("Deployment", name)));
+    owners.map(|(kind, name)| (kind.to_owned(), name.to_owned())).collect()
 }
 
 fn replicas(node: Node<'_>) -> At<u32> {
@@ -115,14 +95,12 @@ fn surge(kind: &str, spec: Node<'_>, replicas: u32) -> Option<At<()>> {
     let (extra, unavailable) = (rolling.get("maxSurge"), rolling.get("maxUnavailable"));
     // In hundredths of a pod. Surge is rounded up, and the unavailable pods down.
     let amount = |node: Node<'_>, default_percent: i64| {
-        let percent = if node.exists() {
-            node.as_str().and_then(|it| it.strip_suffix('%')?.parse().ok())
-        } else {
-            Some(default_percent)
+        let percent: i64 = match node.as_i64() {
+            Some(pods) => return Some(pods.saturating_mul(100)),
+            None if node.exists() => node.as_str()?.strip_suffix('%')?.parse().ok()?,
+            None => default_percent,
         };
-        node.as_i64()
-            .map(|pods| pods.saturating_mul(100))
-            .or_else(|| Some(percent?.saturating_mul(replicas.into())))
+        Some(percent.saturating_mul(replicas.into()))
     };
     let span = match kind {
         "DaemonSet" if amount(extra, 0)? > 0 => extra.span(),
@@ -143,12 +121,9 @@ fn host_paths(spec: Node<'_>) -> Vec<HostPath> {
         mounts.any(|mount| mount.get("name").as_str() == volume.get("name").as_str())
     };
     let paths = spec.get("volumes").items().filter_map(|volume| {
-        let path =
-            fields::string(volume.get("hostPath").get("path")).filter(|_| mounted(volume))?;
-        Some(HostPath {
-            path,
-            kind: volume.get("hostPath").get("type").as_str().unwrap_or_default().to_owned(),
-        })
+        let source = volume.get("hostPath");
+        let path = fields::string(source.get("path")).filter(|_| mounted(volume))?;
+        Some(HostPath { path, kind: source.get("type").as_str().unwrap_or_default().to_owned() })
     });
     paths.collect()
 }

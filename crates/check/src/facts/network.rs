@@ -97,7 +97,7 @@ impl Namespaces {
     }
 }
 
-/// A ServiceMonitor, a PodMonitor, or their VictoriaMetrics twins.
+/// A ServiceMonitor, a PodMonitor, or another operator's equivalent.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Monitor {
     pub selects_services: bool,

@@ -69,6 +69,10 @@ pub(crate) struct Opening<'a> {
 }
 
 impl Opening<'_> {
+    pub(crate) fn is_in(&self, container: &Container) -> bool {
+        std::ptr::eq(self.container, container)
+    }
+
     /// A port's name says more than `--port` does.
     pub(crate) fn purpose(&self) -> Purpose {
         match (self.listener.map(|it| it.purpose), self.declared.map(|it| it.purpose)) {

@@ -14,17 +14,11 @@ fn directives<'a>(
     let (mut blocks, mut words) = (Vec::new(), Vec::new());
     for line in text.lines() {
         let line = line.split('#').next().unwrap_or(line);
-        let tokens = line.split_whitespace().flat_map(|token| {
-            // The braces of `${PORT}` and `{$PORT}` belong to the word.
-            token.split_inclusive(move |c| {
-                c == ';' || (matches!(c, '{' | '}') && !token.contains('$'))
-            })
-        });
+        let tokens = line
+            .split_whitespace()
+            .flat_map(|token| token.split_inclusive(move |c| is_delimiter(c, token)));
         for token in tokens {
-            let end = token
-                .chars()
-                .last()
-                .filter(|c| *c == ';' || (matches!(c, '{' | '}') && !token.contains('$')));
+            let end = token.chars().last().filter(|c| is_delimiter(*c, token));
             let word = end.and_then(|end| token.strip_suffix(end)).unwrap_or(token);
             words.extend((!word.is_empty()).then_some(word));
             if end.is_some() && !words.is_empty() {
@@ -44,6 +38,11 @@ fn directives<'a>(
             words.clear();
         }
     }
+}
+
+/// The braces of `${PORT}` and `{$PORT}` belong to the word.
+fn is_delimiter(c: char, token: &str) -> bool {
+    c == ';' || (matches!(c, '{' | '}') && !token.contains('$'))
 }
 
 pub(super) fn is_nginx(text: &str) -> bool {
@@ -75,16 +74,15 @@ pub(super) fn corefile(entries: &mut Entries<'_>) {
     directives(entries.text, true, |blocks, words, opens| match (blocks, words) {
         ([], zones) if opens && !zones.iter().any(|zone| zone.starts_with('(')) => {
             block += 1;
-            for zone in zones {
-                let port = zone
-                    .rsplit_once(':')
-                    .map(|(_, port)| port.trim_end_matches(','))
-                    .filter(|port| !port.starts_with('/'));
-                // Without a port, a zone is served on that of the flag -dns.port.
+            // Without a port, a zone is served on that of the flag -dns.port.
+            let ports = zones
+                .iter()
+                .filter_map(|zone| Some(zone.rsplit_once(':')?.1.trim_end_matches(',')));
+            for port in ports.filter(|port| !port.starts_with('/')) {
                 for protocol in [Protocol::Udp, Protocol::Tcp] {
-                    if let Some(entry) = port.and_then(|port| {
+                    if let Some(entry) =
                         entries.add_slice("dns.listen-port".to_owned(), port, block)
-                    }) {
+                    {
                         entry.protocol = Some(protocol);
                     }
                 }
@@ -103,11 +101,8 @@ pub(super) fn corefile(entries: &mut Entries<'_>) {
                 "pprof" => "localhost:6053",
                 _ => return,
             };
-            if let Some(entry) = entries.add_slice(
-                format!("{plugin}.listen"),
-                arguments.first().unwrap_or(plugin),
-                block,
-            ) {
+            let address = arguments.first().unwrap_or(plugin);
+            if let Some(entry) = entries.add_slice(format!("{plugin}.listen"), address, block) {
                 entry.implied = arguments.is_empty().then_some(default);
                 entry.protocol = Some(Protocol::Tcp);
             }

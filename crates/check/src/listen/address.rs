@@ -30,6 +30,12 @@ pub(super) enum Value<'a> {
     Address(Address<'a>),
 }
 
+impl Value<'_> {
+    pub(super) fn port(&self) -> Option<Port> {
+        if let Self::Address(address) = self { address.port } else { None }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Address<'a> {
     pub host: Option<Host>,
@@ -53,7 +59,7 @@ impl Address<'_> {
 pub(super) fn values<'a>(text: &Text<'a>) -> Vec<Value<'a>> {
     let whole = text.as_str();
     if whole.starts_with("ENC[") || whole.contains("{{") {
-        return vec![Value::Unknown(text.doubt().unwrap_or(UnknownReason::Templated))];
+        return vec![Value::Unknown(text.unknown_reason().unwrap_or(UnknownReason::Templated))];
     }
     // Options may follow an address, as in HAProxy's `bind :443 ssl`.
     let items = whole.split(',').flat_map(|item| {
@@ -72,17 +78,12 @@ pub(super) fn values<'a>(text: &Text<'a>) -> Vec<Value<'a>> {
 
 fn value(text: Text<'_>) -> Value<'_> {
     let mut written = text.as_str();
-    if let Some(reason) = text.doubt() {
+    if let Some(reason) = text.unknown_reason() {
         let port =
             written.rsplit_once(':').and_then(|(_, port)| port.split('/').next()?.parse().ok());
-        let address = |port| {
-            Value::Address(Address {
-                host: Some(unknown_host()),
-                port: Some(port),
-                protocol: None,
-                text,
-            })
-        };
+        let host = Some(unknown_host());
+        let address =
+            |port| Value::Address(Address { host, port: Some(port), protocol: None, text });
         return port.map_or(Value::Unknown(reason), address);
     }
     // ASP.NET writes the wildcard as `+`, and HAProxy IPv6's without brackets.
@@ -113,5 +114,5 @@ pub(super) fn host_of(setting: &Setting<'_>) -> Option<Host> {
     let first = hosts.next()?;
     let agree =
         hosts.all(|other| first.is_wildcard() || (first.is_loopback() && other.is_loopback()));
-    Some(if agree && setting.value.doubt().is_none() { first } else { unknown_host() })
+    Some(if agree && setting.value.unknown_reason().is_none() { first } else { unknown_host() })
 }

@@ -1,10 +1,12 @@
 //! Finds the addresses in a container's settings that may be those of Services.
 
-use portwarden_model::Port;
+use portwarden_model::{
+    Port,
+    words::{contains_any, normalize},
+};
 
 use super::{
     address::LOWEST_PORT,
-    names::squash,
     setting::{Setting, Weight},
 };
 use crate::{
@@ -19,24 +21,25 @@ const MOST_CALLS: usize = 64;
 const NOT_DIALLED: &[&str] =
     &["audience", "base", "callback", "external", "issuer", "origin", "public", "redirect", "root"];
 
-/// A Secret is passed over, as a finding would tell the host that it holds.
+/// Secrets are skipped, as a finding would reveal the host.
 pub(super) fn find(settings: &[Setting<'_>]) -> Vec<Call> {
     let mut calls = Vec::<Call>::new();
-    let is_read = |it: &&Setting<'_>| it.channel != Channel::File || it.weight > Weight::Hint;
+    let is_read =
+        |setting: &&Setting<'_>| setting.channel != Channel::File || setting.weight > Weight::Hint;
     for setting in settings.iter().filter(is_read) {
         let value = setting.value.as_str();
-        let mut add = |host: &str, port: Port, giver: &Setting<'_>, place: Text<'_>| {
+        let mut add = |host: &str, port: Port, port_setting: &Setting<'_>, place: Text<'_>| {
             let Some((service, namespace)) = cluster_name(host) else { return };
-            let is_same = |it: &Call| {
-                (&*it.service, it.namespace.as_deref(), it.port) == (service, namespace, port)
+            let is_same = |call: &Call| {
+                (&*call.service, call.namespace.as_deref(), call.port) == (service, namespace, port)
             };
-            let is_secret = setting.value.is_secret() || giver.value.is_secret();
+            let is_secret = setting.value.is_secret() || port_setting.value.is_secret();
             if !is_secret && calls.len() < MOST_CALLS && !calls.iter().any(is_same) {
                 calls.push(Call {
                     service: service.into(),
                     namespace: namespace.map(Into::into),
                     port,
-                    origin: place.origin(giver.describe(), ""),
+                    origin: place.origin(port_setting.describe(), ""),
                 });
             }
         };
@@ -44,13 +47,17 @@ pub(super) fn find(settings: &[Setting<'_>]) -> Vec<Call> {
             let (before, after) = value.split_at(at);
             let before = before.rsplit(|c| !is_host_character(c)).next().unwrap_or_default();
             let after = after.get(1..).unwrap_or_default();
-            let name = || squash(&setting.name);
+            let name = || normalize(&setting.name);
             if let Some(url) = after.strip_prefix("//") {
                 let (host, rest) = split_word(url);
-                let port = [("http", 80), ("https", 443)].iter().find(|it| it.0 == before);
-                if let Some(port) = port.and_then(|it| Port::new(it.1))
+                let port = match before {
+                    "http" => Port::new(80),
+                    "https" => Port::new(443),
+                    _ => None,
+                };
+                if let Some(port) = port
                     && (rest.is_empty() || rest.starts_with(['/', ',']))
-                    && !NOT_DIALLED.iter().any(|word| name().contains(word))
+                    && !contains_any(&name(), NOT_DIALLED)
                 {
                     add(host, port, setting, setting.value.part(&value, host));
                 }
@@ -63,10 +70,10 @@ pub(super) fn find(settings: &[Setting<'_>]) -> Vec<Call> {
                 add(before, port, setting, setting.value.part(&value, digits));
             }
         }
-        if let Some(giver) = port_beside(setting, settings)
-            && let Some(port) = port(&giver.value.as_str())
+        if let Some(port_setting) = port_beside(setting, settings)
+            && let Some(port) = port(&port_setting.value.as_str())
         {
-            add(&value, port, giver, giver.value.clone());
+            add(&value, port, port_setting, port_setting.value.clone());
         }
     }
     calls
@@ -76,12 +83,12 @@ pub(super) fn find(settings: &[Setting<'_>]) -> Vec<Call> {
 fn port_beside<'s, 'a>(host: &Setting<'_>, all: &'s [Setting<'a>]) -> Option<&'s Setting<'a>> {
     let (topic, ending) = host.name.split_at_checked(host.name.len().checked_sub(4)?)?;
     // A bare `HOST` is often the public name, and `PORT` the port to bind.
-    if !ending.eq_ignore_ascii_case("host") || squash(topic).is_empty() {
+    if !ending.eq_ignore_ascii_case("host") || normalize(topic).is_empty() {
         return None;
     }
-    all.iter().rfind(|it| {
-        let ending = it.name.strip_prefix(topic).filter(|_| it.scope == host.scope);
-        ending.is_some_and(|it| ["port", "portnumber"].contains(&squash(it).as_str()))
+    all.iter().rfind(|other| {
+        let ending = other.name.strip_prefix(topic).filter(|_| other.scope == host.scope);
+        ending.is_some_and(|ending| ["port", "portnumber"].contains(&normalize(ending).as_str()))
     })
 }
 
@@ -104,7 +111,7 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c| !is_host_character(c)).unwrap_or(text.len()))
 }
 
-/// Those of a placeholder count, so that `${RELEASE}db` is not taken for `db`.
+/// A placeholder's characters count, so that `${RELEASE}db` is not taken for `db`.
 fn is_host_character(c: char) -> bool {
     c.is_alphanumeric() || "-._})".contains(c) || !c.is_ascii()
 }

@@ -19,7 +19,9 @@ pub(super) fn find<'a>(container: Node<'a>, mounts: &Mounts<'a>) -> Vec<Check> {
         let command = container.get(key).get("exec").get("command").items();
         let written = command.flat_map(|node| words(&Text::of(node)));
         let words: Vec<_> = written
-            .flat_map(|word| mounts.script(&word.as_str()).map_or(vec![word], |it| words(&it)))
+            .flat_map(|word| {
+                mounts.script(&word.as_str()).map_or(vec![word], |script| words(&script))
+            })
             .take(MOST_WORDS)
             .collect();
         let (word, port, kind) = dialled(&words)?;
@@ -57,6 +59,6 @@ fn dialled<'w, 'a>(words: &'w [Text<'a>]) -> Option<(&'w Text<'a>, Port, ProbeKi
             };
             (host.is_empty() || LOCAL_HOSTS.contains(&host)).then_some((digits, kind))?
         };
-        Some((word, digits.parse::<Port>().ok().filter(|it| it.get() >= LOWEST_PORT)?, kind))
+        Some((word, digits.parse::<Port>().ok().filter(|port| port.get() >= LOWEST_PORT)?, kind))
     })
 }

@@ -35,7 +35,7 @@ const WRAPPERS: &[(&str, usize)] = &[
     ("su-exec", 1),
 ];
 
-/// Programs whose ports are always somebody else's.
+/// Programs that never listen.
 const UTILITIES: &[&str] = &[
     "[",
     "[[",
@@ -110,11 +110,7 @@ impl<'a> CommandLine<'a> {
         if container.get("command").items().len() > 0 || starts_shell {
             line.add(&words, Weight::Firm, mounts, environment);
         } else {
-            line.invocations.push(Invocation {
-                program: None,
-                arguments: words,
-                weight: Weight::Firm,
-            });
+            line.push(None, words, Weight::Firm);
         }
         line
     }
@@ -126,34 +122,28 @@ impl<'a> CommandLine<'a> {
         mounts: &Mounts<'a>,
         environment: &mut Environment<'a>,
     ) {
-        let Some((first, arguments)) = unwrap(words).split_first() else { return };
+        let Some((first, arguments)) = strip_wrappers(words).split_first() else { return };
         let program = base_name(first);
         let is_shell = SHELLS.contains(&&*program);
         let inline = arguments
             .iter()
             .skip_while(|word| !is_command_option(&word.as_str()))
             .find(|word| !is_flag(&word.as_str()));
-        let file = if is_shell {
-            arguments.iter().find(|word| !is_flag(&word.as_str()))
-        } else {
-            Some(first)
-        };
+        let first_operand = arguments.iter().find(|word| !is_flag(&word.as_str()));
+        let file = if is_shell { first_operand } else { Some(first) };
         let script =
             inline.filter(|_| is_shell).cloned().or_else(|| mounts.script(&file?.as_str()));
         if let Some(script) = script.filter(|_| self.scripts < MOST_SCRIPTS) {
             self.scripts += 1;
-            self.numbers.extend(
-                script
-                    .as_str()
-                    .split(|c: char| !c.is_ascii_digit())
-                    .filter_map(|it| it.parse::<Port>().ok()),
-            );
+            let text = script.as_str();
+            let numbers = text.split(|c: char| !c.is_ascii_digit());
+            self.numbers.extend(numbers.filter_map(|number| number.parse::<Port>().ok()));
             let commands = shell::commands(&script, environment);
             let mut programs = commands.iter().filter(|command| !command.sets_shell_options());
             self.has_logic |=
                 programs.next().is_some_and(|only| only.conditional) || programs.next().is_some();
             let last = commands.iter().rposition(|command| {
-                command.words.first().is_some_and(|it| !is_utility(&base_name(it)))
+                command.words.first().is_some_and(|word| !is_utility(&base_name(word)))
             });
             for (position, command) in commands.iter().enumerate() {
                 let own = match (command.stays || Some(position) == last, command.conditional) {
@@ -171,29 +161,25 @@ impl<'a> CommandLine<'a> {
                 .cloned()
                 .collect();
             if !arguments.is_empty() {
-                self.invocations.push(Invocation {
-                    program: Some(program),
-                    arguments,
-                    weight: weight.min(Weight::Doubtful),
-                });
+                self.push(Some(program), arguments, weight.min(Weight::Doubtful));
             }
         } else {
             let weight = if is_utility(&program) { Weight::Hint } else { weight };
             let program = if first.is_secret() { "".into() } else { program };
-            self.invocations.push(Invocation {
-                program: Some(program),
-                arguments: arguments.to_vec(),
-                weight,
-            });
+            self.push(Some(program), arguments.to_vec(), weight);
         }
     }
 
-    fn lasting(&self) -> impl Iterator<Item = &Invocation<'a>> {
+    fn push(&mut self, program: Option<Cow<'a, str>>, arguments: Vec<Text<'a>>, weight: Weight) {
+        self.invocations.push(Invocation { program, arguments, weight });
+    }
+
+    fn long_running(&self) -> impl Iterator<Item = &Invocation<'a>> {
         self.invocations.iter().filter(|invocation| invocation.weight > Weight::Hint)
     }
 
     pub(super) fn programs(&self) -> impl Iterator<Item = &str> {
-        self.lasting().filter_map(|invocation| invocation.program.as_deref())
+        self.long_running().filter_map(|invocation| invocation.program.as_deref())
     }
 
     pub(super) fn arguments(&self) -> impl Iterator<Item = Cow<'a, str>> {
@@ -201,12 +187,12 @@ impl<'a> CommandLine<'a> {
     }
 
     /// Whether it surely runs one program, with no flags but those that are seen.
-    pub(super) fn is_straightforward(&self) -> bool {
-        !self.has_logic && !self.is_open()
+    pub(super) fn is_single_process(&self) -> bool {
+        !self.has_logic && !self.is_incomplete()
     }
 
     /// Whether it may hold flags that cannot be seen, as in `$FLAGS` or `@file`.
-    pub(super) fn is_open(&self) -> bool {
+    pub(super) fn is_incomplete(&self) -> bool {
         let hides_flags = |arguments: &[Text<'_>]| {
             let mut after_flag = false;
             arguments.iter().map(Text::as_str).any(|word| {
@@ -216,8 +202,8 @@ impl<'a> CommandLine<'a> {
                     && [COMPUTED, MISSING, "$", "@"].iter().any(|start| word.starts_with(start))
             })
         };
-        self.lasting().count() > 1
-            || self.lasting().any(|invocation| hides_flags(&invocation.arguments))
+        self.long_running().count() > 1
+            || self.long_running().any(|invocation| hides_flags(&invocation.arguments))
     }
 
     pub(super) fn settings(&self) -> Vec<Setting<'a>> {
@@ -235,7 +221,7 @@ impl<'a> CommandLine<'a> {
         image: Image<'_>,
         settings: &[Setting<'_>],
     ) -> Option<&'c Program> {
-        self.lasting().find_map(|invocation| {
+        self.long_running().find_map(|invocation| {
             let words: Vec<_> = invocation.arguments.iter().take(8).map(Text::as_str).collect();
             let applies = |program: &&Program| {
                 let subcommand =
@@ -243,11 +229,8 @@ impl<'a> CommandLine<'a> {
                 (subcommand || program.subcommands.is_empty())
                     && (program.when.is_empty() || meet_any(settings, &program.when))
             };
-            let first = invocation
-                .arguments
-                .first()
-                .map(base_name)
-                .filter(|_| words.first().is_some_and(|word| !is_flag(word)));
+            let first =
+                invocation.arguments.first().filter(|word| !is_flag(&word.as_str())).map(base_name);
             // An image's entry point usually runs its first argument, if that is a program.
             let is_entry_point =
                 invocation.program.as_ref().is_none_or(|name| name.contains("entrypoint"));
@@ -268,7 +251,7 @@ impl<'a> CommandLine<'a> {
 }
 
 /// Takes `tini --` and the like off the front.
-fn unwrap<'w, 'a>(mut words: &'w [Text<'a>]) -> &'w [Text<'a>] {
+fn strip_wrappers<'w, 'a>(mut words: &'w [Text<'a>]) -> &'w [Text<'a>] {
     while let Some((first, rest)) = words.split_first()
         && let Some((_, plain)) = WRAPPERS.iter().find(|(name, _)| *name == base_name(first))
     {

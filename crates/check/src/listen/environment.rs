@@ -32,7 +32,7 @@ pub(super) struct Environment<'a> {
     /// A later variable overrides an earlier one.
     variables: Vec<Variable<'a>>,
     /// `envFrom` names something that is not in the input.
-    pub is_open: bool,
+    pub is_incomplete: bool,
 }
 
 impl<'a> Environment<'a> {
@@ -59,7 +59,7 @@ impl<'a> Environment<'a> {
         let prefix = source.get("prefix").as_str();
         let Some(data) = cx.sources.data(secret, cx.namespace, name) else {
             cx.lacks(secret, name);
-            self.is_open = true;
+            self.is_incomplete = true;
             // Of two sources that have a key, the later wins.
             for earlier in &mut self.variables {
                 if earlier.name.starts_with(prefix.unwrap_or_default()) {
@@ -141,7 +141,7 @@ impl<'a> Environment<'a> {
         let fallback = || {
             let end = at + start + inside.len();
             let default = default
-                .filter(|_| !self.is_open)
+                .filter(|_| !self.is_incomplete)
                 .map(|default| text.slice(end - default.len()..end));
             default.unwrap_or_else(unknown).for_unset(&name.to_owned().into())
         };

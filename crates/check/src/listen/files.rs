@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use portwarden_manifest::Node;
-use portwarden_model::{Span, names::RELOADER_STATE_MOUNT};
+use portwarden_model::{Span, names::RELOADER_STATE_MOUNT, words::contains_any};
 
 use super::{
     environment::Environment,
@@ -56,7 +56,7 @@ impl<'a> File<'a> {
     }
 }
 
-/// What a container's config files leave open.
+/// The config files that could not be read in full.
 pub(super) struct Unread {
     /// The program may read a file that is not in the input.
     pub is_missing: bool,
@@ -67,10 +67,10 @@ pub(super) struct Unread {
 #[derive(Default)]
 pub(super) struct Mounts<'a> {
     files: Vec<File<'a>>,
-    /// Those of init containers that share a scratch volume with it, and so may hand them on.
+    /// Those of init containers that share a scratch volume with it, and so may copy them for it.
     staged: Vec<File<'a>>,
     /// Some mount may hold a config file that is not in the input.
-    is_open: bool,
+    is_incomplete: bool,
 }
 
 impl<'a> Mounts<'a> {
@@ -94,7 +94,7 @@ impl<'a> Mounts<'a> {
                     }
                 }
             }
-            mounts.is_open |= !projects
+            mounts.is_incomplete |= !projects
                 && (path.contains("conf") || path.contains("/etc/"))
                 && !holds_credentials(path);
         }
@@ -106,14 +106,17 @@ impl<'a> Mounts<'a> {
         let mounts = |container: Node<'a>| container.get("volumeMounts").items();
         let name = |node: Node<'a>| node.get("name").as_str();
         let volume = |mount| {
-            spec.get("volumes").items().find(|it| name(*it) == name(mount)).unwrap_or_default()
+            spec.get("volumes")
+                .items()
+                .find(|volume| name(*volume) == name(mount))
+                .unwrap_or_default()
         };
         let is_shared = |mount| {
             volume(mount).key("emptyDir").exists()
-                && mounts(container).any(|it| name(it) == name(mount))
+                && mounts(container).any(|own| name(own) == name(mount))
         };
         let mut staged = Self::default();
-        for init in spec.get("initContainers").items().filter(|it| mounts(*it).any(is_shared)) {
+        for init in spec.get("initContainers").items().filter(|init| mounts(*init).any(is_shared)) {
             for mount in mounts(init) {
                 let source = volume(mount).get("configMap");
                 if cx.sources.data(false, cx.namespace, source.get("name")).is_some() {
@@ -126,15 +129,12 @@ impl<'a> Mounts<'a> {
 
     fn project(&mut self, cx: &mut Context<'a>, mount: Node<'a>, source: Node<'a>, secret: bool) {
         let directory = mount.get("mountPath").as_str().unwrap_or_default();
-        let reference = if source.get("secretName").exists() {
-            source.get("secretName")
-        } else {
-            source.get("name")
-        };
+        let key = if source.get("secretName").exists() { "secretName" } else { "name" };
+        let reference = source.get(key);
         let Some(data) = cx.sources.data(secret, cx.namespace, reference) else {
             if !holds_credentials(directory) {
                 cx.lacks(secret, reference);
-                self.is_open = true;
+                self.is_incomplete = true;
             }
             return;
         };
@@ -145,23 +145,13 @@ impl<'a> Mounts<'a> {
             let name = if chosen.len() == 0 {
                 Some(item.key)
             } else {
-                choice.and_then(|it| it.get("path").as_str())
+                choice.and_then(|choice| choice.get("path").as_str())
             };
-            let below = name.and_then(|name| {
-                sub_path.map_or(Some(name), |sub_path| {
-                    name.strip_prefix(sub_path).and_then(|rest| {
-                        if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
-                    })
-                })
-            });
-            let Some(name) = below else { continue };
+            let Some(name) = name.and_then(|name| below(name, sub_path)) else { continue };
             if item.text().starts_with("ENC[") && !holds_credentials(directory) {
-                cx.unknown(
-                    format!("{} {}", data.object.kind(), data.object.reference().name),
-                    reference.span(),
-                    UnknownReason::Encrypted,
-                );
-                self.is_open = true;
+                let what = format!("{} {}", data.object.kind(), data.object.reference().name);
+                cx.unknown(what, reference.span(), UnknownReason::Encrypted);
+                self.is_incomplete = true;
             }
             self.files.push(File { path: (directory, name), data, item, reference });
         }
@@ -186,10 +176,7 @@ impl<'a> Mounts<'a> {
     ) -> Unread {
         let arguments: Vec<_> = arguments.collect();
         let mut past_limit = Vec::new();
-        let named: Vec<_> = arguments
-            .iter()
-            .filter(|word| CONFIG_EXTENSIONS.iter().any(|it| word.ends_with(it)))
-            .collect();
+        let named: Vec<_> = arguments.iter().filter(|word| has_config_extension(word)).collect();
         let unseen: Vec<_> =
             named.iter().filter(|word| !self.files.iter().any(|file| file.is_at(word))).collect();
         // A named file that no mount holds is often a copy of one that is mounted elsewhere.
@@ -208,8 +195,8 @@ impl<'a> Mounts<'a> {
         });
         for (position, file) in self.files.iter().chain(staged).enumerate() {
             // Beside the file that the command names there may be others, for other containers.
-            let passed_over = chosen.contains(&file.path.0) && !is_named(file);
-            let weight = match (position >= self.files.len(), passed_over) {
+            let is_for_others = chosen.contains(&file.path.0) && !is_named(file);
+            let weight = match (position >= self.files.len(), is_for_others) {
                 (true, _) => Weight::Doubtful,
                 (_, true) => Weight::Hint,
                 _ => Weight::Firm,
@@ -217,10 +204,10 @@ impl<'a> Mounts<'a> {
             let is_config = || {
                 let key = file.item.key;
                 !key.contains('.')
-                    || CONFIG_EXTENSIONS.iter().any(|extension| key.ends_with(extension))
+                    || has_config_extension(key)
                     || arguments.iter().any(|word| file.is_at(word))
             };
-            if !passed_over && file.item.is_cut_short() && is_config() {
+            if !is_for_others && file.item.is_truncated() && is_config() {
                 let holder = file.data.object.reference();
                 let what = format!("key {} of {} {}", file.item.key, holder.kind, holder.name);
                 past_limit.push((what, file.reference.span()));
@@ -232,11 +219,9 @@ impl<'a> Mounts<'a> {
                     Some(implied) => written.replaced(implied),
                     None => environment.expand_placeholders(written),
                 };
+                let file_number = if entry.is_whole_file { 0 } else { position + 1 };
                 Setting {
-                    scope: (
-                        Channel::File as usize + if entry.is_whole_file { 0 } else { position + 1 },
-                        entry.block,
-                    ),
+                    scope: (Channel::File as usize + file_number, entry.block),
                     secret_name: file.data.secret,
                     protocol: entry.protocol,
                     single_family: entry.single_family,
@@ -244,12 +229,21 @@ impl<'a> Mounts<'a> {
                 }
             }));
         }
-        Unread { is_missing: self.is_open || !unseen.is_empty(), past_limit }
+        Unread { is_missing: self.is_incomplete || !unseen.is_empty(), past_limit }
     }
 }
 
+/// A file's path below the mount's `subPath`; empty if that is the file itself.
+fn below<'a>(path: &'a str, sub_path: Option<&str>) -> Option<&'a str> {
+    let Some(sub_path) = sub_path else { return Some(path) };
+    let rest = path.strip_prefix(sub_path)?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+fn has_config_extension(name: &str) -> bool {
+    CONFIG_EXTENSIONS.iter().any(|extension| name.ends_with(extension))
+}
+
 fn holds_credentials(path: &str) -> bool {
-    ["tls", "ssl", "cert", "token", "ssh", "serviceaccount", "credential"]
-        .iter()
-        .any(|word| path.contains(word))
+    contains_any(path, &["tls", "ssl", "cert", "token", "ssh", "serviceaccount", "credential"])
 }

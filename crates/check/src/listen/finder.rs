@@ -1,13 +1,12 @@
-//! Notes in a container's facts what its settings turned out to be.
+//! Records the listeners, dials and bad addresses that a container's settings give.
 
 use std::net::Ipv4Addr;
 
 use portwarden_manifest::Node;
-use portwarden_model::{AddressError, Host, Port, Protocol, Socket};
+use portwarden_model::{AddressError, Host, Port, Protocol, Socket, words::normalize};
 
 use super::{
     address::{Address, unknown_host},
-    names,
     setting::{Setting, Weight},
 };
 use crate::{
@@ -36,7 +35,7 @@ pub(super) struct Finder<'a, 's> {
     pub site: Site<'a, 's>,
     pub container: &'s mut Container,
     /// The container runs one process, whose arguments are all known.
-    pub is_straightforward: bool,
+    pub is_single_process: bool,
 }
 
 /// The parts of a listener, each with the setting that gives it.
@@ -65,33 +64,24 @@ impl Finder<'_, '_> {
         let known = self.container.port_variables.iter().any(|variable| variable.value.0 == name);
         if name.ends_with("_PORT") && !known {
             let span = self.site.node.get("image").span();
-            let certain = certain && self.is_straightforward;
+            let certain = certain && self.is_single_process;
             self.container.port_variables.push(At { value: (name.to_owned(), certain), span });
         }
     }
 
     pub(super) fn listen(&mut self, draft: Draft<'_, '_>) -> Option<&mut Listener> {
-        let Draft {
-            port,
-            origin,
-            setting,
-            host,
-            host_setting,
-            protocol,
-            mut certainty,
-            purpose,
-            topic,
-        } = draft;
-        let settings = || setting.into_iter().chain(host_setting);
-        if settings()
-            .any(|it| it.weight < Weight::Firm || it.value.unset_variables().next().is_some())
-        {
+        let Draft { port, setting, host_setting, mut certainty, .. } = draft;
+        let is_doubtful = |setting: &Setting<'_>| {
+            setting.weight < Weight::Firm || setting.value.unset_variables().next().is_some()
+        };
+        if setting.into_iter().chain(host_setting).any(is_doubtful) {
             certainty = certainty.min(Certainty::Likely);
         }
-        let written = host_setting.or(setting).map(|it| it.value.as_str()).unwrap_or_default();
+        let written =
+            host_setting.or(setting).map(|setting| setting.value.as_str()).unwrap_or_default();
         if written.contains(NODE_IP) && !self.site.host_network {
             if certainty >= Certainty::Configured {
-                let origin = host_setting.map_or(origin, |it| it.origin(""));
+                let origin = host_setting.map_or(draft.origin, |host| host.origin(""));
                 self.container.bad_addresses.push(BadAddress {
                     flaw: Flaw::NodeIp,
                     port: Some(port.into()),
@@ -102,30 +92,25 @@ impl Finder<'_, '_> {
             self.hint(port);
             return None;
         }
-        let single_family = setting.is_some_and(|it| it.single_family);
-        let host = match host.unwrap_or(Host::Any) {
+        let single_family = setting.is_some_and(|setting| setting.single_family);
+        let host = match draft.host.unwrap_or(Host::Any) {
             Host::Any if single_family => Host::Ip(Ipv4Addr::UNSPECIFIED.into()),
             Host::Ip(ip) if single_family && ip.is_unspecified() && ip.is_ipv6() => Host::AnyV6Only,
             Host::Name(_) => unknown_host(),
             host => host,
         };
-        let protocol = protocol.or_else(|| setting?.protocol);
+        let protocol = draft.protocol.or_else(|| setting?.protocol);
+        let socket = Socket { host, port, protocol: protocol.unwrap_or_default() };
+        let precedes_port = |ip| written.split(ip).skip(1).any(|rest| rest.starts_with(':'));
         let listener = Listener {
             protocol_known: protocol.is_some(),
-            topic: topic.into(),
-            channel: setting.or(host_setting).map(|it| it.channel),
-            host_origin: host_setting.map(|it| Box::new(it.origin(""))),
-            ipv4_only: single_family && host.ip().is_some_and(|ip| ip.is_ipv4()),
+            topic: draft.topic.into(),
+            channel: setting.or(host_setting).map(|setting| setting.channel),
+            host_origin: host_setting.map(|host| Box::new(host.origin(""))),
+            ipv4_only: single_family && socket.host.ip().is_some_and(|ip| ip.is_ipv4()),
             unbracketed_pod_ip: host_setting.is_none()
-                && [POD_IP, NODE_IP]
-                    .iter()
-                    .any(|ip| written.split(ip).skip(1).any(|rest| rest.starts_with(':'))),
-            ..Listener::new(
-                Socket { host, port, protocol: protocol.unwrap_or_default() },
-                certainty,
-                purpose,
-                origin,
-            )
+                && [POD_IP, NODE_IP].into_iter().any(precedes_port),
+            ..Listener::new(socket, certainty, draft.purpose, draft.origin)
         };
         self.container.listeners.push(listener);
         self.container.listeners.last_mut()
@@ -147,17 +132,13 @@ impl Finder<'_, '_> {
         let written = setting.value.as_str();
         let digits = written.trim().rsplit(':').next().unwrap_or_default();
         let port = digits.parse().ok().filter(|_| !setting.value.is_secret());
-        let certain = certain && setting.weight == Weight::Firm && self.is_straightforward;
-        self.container.bad_addresses.push(BadAddress {
-            flaw,
-            port,
-            certain,
-            origin: setting.origin(""),
-        });
+        let certain = certain && setting.weight == Weight::Firm && self.is_single_process;
+        let origin = setting.origin("");
+        self.container.bad_addresses.push(BadAddress { flaw, port, certain, origin });
     }
 
     /// Reports a value that no program takes. Any other may be a syntax that is not known here.
-    fn invalid(&mut self, setting: &Setting<'_>, error: AddressError, certain: bool) {
+    pub(super) fn invalid(&mut self, setting: &Setting<'_>, error: AddressError, certain: bool) {
         let written = setting.value.as_str();
         let is_ipv4 = written.bytes().all(|byte| byte.is_ascii_digit() || b".:".contains(&byte))
             && written.matches('.').count() == 3;
@@ -166,26 +147,28 @@ impl Finder<'_, '_> {
             .rsplit(':')
             .next()
             .is_some_and(|group| group.len() > 3 || matches!(group, "53" | "80" | "443"));
-        match error {
-            AddressError::PortOutOfRange(_) => self.reject(setting, Flaw::Syntax(error), certain),
-            AddressError::InvalidIp if is_ipv4 => {
-                self.reject(setting, Flaw::Syntax(error), certain);
+        let is_unbalanced = written.matches('[').count() != written.matches(']').count();
+        let certain = match error {
+            AddressError::PortOutOfRange(_) => certain,
+            AddressError::InvalidIp if is_ipv4 => certain,
+            AddressError::UnbalancedBrackets if is_unbalanced => certain,
+            AddressError::UnbracketedIpv6 if ends_in_port => {
+                certain && setting.channel != Channel::File
             }
-            AddressError::UnbracketedIpv6 if ends_in_port => self.reject(
-                setting,
-                Flaw::Syntax(error),
-                certain && setting.channel != Channel::File,
-            ),
-            AddressError::UnbalancedBrackets
-                if written.matches('[').count() != written.matches(']').count() =>
+            AddressError::MissingPort if written.ends_with(':') => false,
+            AddressError::MissingPort
+            | AddressError::PortNotANumber
+            | AddressError::InvalidHost
+                if needs_host_and_port(setting) =>
             {
-                self.reject(setting, Flaw::Syntax(error), certain);
+                false
             }
-            AddressError::MissingPort if written.ends_with(':') => {
-                self.reject(setting, Flaw::Syntax(error), false);
+            _ => {
+                self.container.sight = Sight::Blind;
+                return;
             }
-            _ => self.container.sight = Sight::Blind,
-        }
+        };
+        self.reject(setting, Flaw::Syntax(error), certain);
     }
 
     /// Records a dial to a loopback address; returns whether it is one.
@@ -200,35 +183,14 @@ impl Finder<'_, '_> {
         else {
             return false;
         };
-        self.container.upstreams.push(Upstream {
-            host,
-            port,
-            kind,
-            origin: address.origin(setting),
-        });
+        let origin = address.origin(setting);
+        self.container.upstreams.push(Upstream { host, port, kind, origin });
         true
     }
 
     pub(super) fn note_unset_variables(&mut self, setting: &Setting<'_>) {
         for variable in setting.value.unset_variables() {
             self.reads_variable(variable, setting.weight == Weight::Firm);
-        }
-    }
-
-    pub(super) fn invalid_own(
-        &mut self,
-        setting: &Setting<'_>,
-        error: AddressError,
-        certain: bool,
-    ) {
-        if matches!(
-            error,
-            AddressError::MissingPort | AddressError::PortNotANumber | AddressError::InvalidHost
-        ) && needs_host_and_port(setting)
-        {
-            self.reject(setting, Flaw::Syntax(error), false);
-        } else {
-            self.invalid(setting, error, certain);
         }
     }
 
@@ -241,7 +203,7 @@ impl Finder<'_, '_> {
 
 /// The names that controller-runtime and Prometheus' exporter toolkit give to what they pass to Go's `net.Listen`.
 fn needs_host_and_port(setting: &Setting<'_>) -> bool {
-    let name = names::squash(&setting.name);
+    let name = normalize(&setting.name);
     ["metricsbindaddress", "probebindaddress", "weblistenaddress"]
         .iter()
         .any(|ending| name.ends_with(ending))

@@ -3,7 +3,7 @@
 mod certainty;
 mod item;
 
-use portwarden_model::{AddressError, Host, Port, Protocol};
+use portwarden_model::{AddressError, Host, Port, Protocol, words::normalize};
 
 use self::item::{Item, host_for, is_switched_off, protocol_for, trusts_loopback};
 use super::{
@@ -22,8 +22,10 @@ impl Finder<'_, '_> {
         environment: &Environment<'_>,
         catalogued: bool,
     ) {
-        let mut settings =
-            settings.iter().filter(|it| it.weight > Weight::Spent && may_matter(it)).peekable();
+        let mut settings = settings
+            .iter()
+            .filter(|setting| setting.weight > Weight::Consumed && may_matter(setting))
+            .peekable();
         if settings.peek().is_none() {
             return;
         }
@@ -32,11 +34,8 @@ impl Finder<'_, '_> {
             .map(|setting| {
                 let name = Name::of(setting, &programs);
                 let is_address = !matches!(name.part, Part::Switch(_) | Part::Protocol);
-                Item {
-                    setting,
-                    name,
-                    values: if is_address { address::values(&setting.value) } else { Vec::new() },
-                }
+                let values = if is_address { address::values(&setting.value) } else { Vec::new() };
+                Item { setting, name, values }
             })
             .collect();
         for item in &items {
@@ -47,10 +46,8 @@ impl Finder<'_, '_> {
                 self.judge(item, value, &items);
             }
         }
-        for item in items
-            .iter()
-            .filter(|item| item.is_host() && item.setting.weight > Weight::Hint && !catalogued)
-        {
+        let is_host = |item: &&Item<'_, '_>| item.is_host() && item.setting.weight > Weight::Hint;
+        for item in items.iter().filter(|_| !catalogued).filter(is_host) {
             self.lone_host(item, &items, environment);
         }
     }
@@ -59,10 +56,11 @@ impl Finder<'_, '_> {
     fn own_prefixes(&self) -> Vec<String> {
         let names = self.container.programs.iter().chain([&self.container.name]);
         let editions = ["-server", "-ce", "-oss", "-app"];
-        let names =
-            names.map(|name| editions.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(name));
+        let names = names.map(|name| {
+            editions.iter().find_map(|edition| name.strip_suffix(edition)).unwrap_or(name)
+        });
         let mut names: Vec<_> = names
-            .map(names::squash)
+            .map(normalize)
             .filter(|name| name.len() > 2 && names::purpose(name) == Purpose::Other)
             .collect();
         names.sort_by_key(|name| std::cmp::Reverse(name.len()));
@@ -77,9 +75,9 @@ impl Finder<'_, '_> {
                 && !name.is_proxying()
                 && setting.weight > Weight::Hint
         };
-        let port_set_apart =
+        let has_separate_port =
             || items.iter().any(|other| other.name.part == Part::Port && other.is_about(item));
-        let gives_port = || name.part == Part::Port || (name.serving && !port_set_apart());
+        let gives_port = || name.part == Part::Port || (name.serving && !has_separate_port());
         match value {
             Value::Address(address @ Address { port: Some(port), .. })
                 if port.get() >= LOWEST_PORT =>
@@ -105,7 +103,7 @@ impl Finder<'_, '_> {
                     && is_address
                     && setting.channel != Channel::File
                     && *error != AddressError::UnbracketedIpv6;
-                self.invalid_own(setting, *error, certain);
+                self.invalid(setting, *error, certain);
             }
             _ => {}
         }
@@ -183,15 +181,12 @@ impl Finder<'_, '_> {
     ) {
         let Item { setting, name, .. } = item;
         let Some(host) = address::host_of(setting) else { return };
-        if let Some(prefix) = setting
-            .name
-            .strip_suffix("_HOST")
-            .filter(|_| host.is_wildcard() && !setting.secret_name)
+        if let Some(prefix) = setting.name.strip_suffix("_HOST")
+            && host.is_wildcard()
+            && !setting.secret_name
+            && !environment.names().any(|name| name.starts_with(prefix) && name.ends_with("PORT"))
         {
-            let variable = format!("{prefix}_PORT");
-            if !environment.names().any(|name| name.starts_with(prefix) && name.ends_with("PORT")) {
-                self.reads_variable(&variable, false);
-            }
+            self.reads_variable(&format!("{prefix}_PORT"), false);
         }
         let is_main = name.purpose() == Purpose::Main && name.is_own() && !name.is_foreign();
         // `--host localhost` is how a client is told of its server.
@@ -221,7 +216,7 @@ impl Finder<'_, '_> {
     }
 }
 
-/// A quick look that spares most settings the closer one.
+/// A cheap filter that rules out most settings.
 fn may_matter(setting: &Setting<'_>) -> bool {
     let value = setting.value.as_str();
     let name = setting.name.as_bytes();

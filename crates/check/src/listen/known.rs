@@ -1,6 +1,6 @@
 //! Applies a catalogue entry to a container's settings.
 
-use portwarden_model::{Host, Port, Protocol};
+use portwarden_model::{Host, Port, Protocol, words::normalize};
 
 use super::{
     address::{self, Address, Value},
@@ -43,21 +43,25 @@ struct Case<'c, 'a> {
 impl<'c, 'a> Case<'c, 'a> {
     /// The settings of the first pattern that has any.
     fn given(&self, patterns: &[Pattern]) -> Vec<&'c Setting<'a>> {
-        let usable = |it: &&Setting<'_>| {
+        let usable = |setting: &&Setting<'_>| {
             // An empty variable is as good as none; one that a flag expands still reaches the program.
-            if it.channel == Channel::Variable {
-                !it.value.as_str().is_empty()
+            if setting.channel == Channel::Variable {
+                !setting.value.as_str().is_empty()
             } else {
-                it.weight > Weight::Hint
+                setting.weight > Weight::Hint
             }
         };
         let matching = |pattern: &Pattern| {
-            self.settings.iter().filter(|it| it.matches(pattern)).filter(usable).collect::<Vec<_>>()
+            self.settings
+                .iter()
+                .filter(|setting| setting.matches(pattern))
+                .filter(usable)
+                .collect::<Vec<_>>()
         };
         patterns.iter().map(matching).find(|found| !found.is_empty()).unwrap_or_default()
     }
 
-    /// Whether every version of the program reads the setting, and nothing else can have the last word.
+    /// Whether every version of the program reads the setting, and nothing can override it.
     fn is_decisive(&self, setting: &Setting<'_>) -> bool {
         let Self { program, known, settings, unseen } = *self;
         let is_read = setting.channel == Channel::Flag
@@ -125,23 +129,20 @@ impl Finder<'_, '_> {
             if program.upstreams.iter().any(|pattern| setting.matches(pattern)) {
                 let reloads =
                     setting.name.contains("reload") || setting.value.as_str().contains("reload");
+                let kind = if reloads { UpstreamKind::Reload } else { UpstreamKind::Proxy };
                 for value in address::values(&setting.value) {
                     if let Value::Address(address) = value {
-                        self.dials(
-                            setting,
-                            &address,
-                            if reloads { UpstreamKind::Reload } else { UpstreamKind::Proxy },
-                        );
+                        self.dials(setting, &address, kind.clone());
                     }
                 }
-                setting.weight = Weight::Spent;
+                setting.weight = Weight::Consumed;
             } else if program.ignore.iter().any(|pattern| setting.matches(pattern)) {
-                setting.weight = Weight::Spent;
+                setting.weight = Weight::Consumed;
             } else if patterns().any(|pattern| setting.matches(pattern))
                 && setting.weight > Weight::Hint
             {
                 self.note_unset_variables(setting);
-                setting.weight = Weight::Spent;
+                setting.weight = Weight::Consumed;
             }
         }
     }
@@ -154,19 +155,18 @@ impl Finder<'_, '_> {
         if !is_on {
             // A file or a variable that cannot be seen may switch it on.
             if unseen.files || unseen.variables || unseen.flags {
-                let written =
-                    addresses.iter().chain(&ports).flat_map(|it| address::values(&it.value));
-                let written = written.filter_map(|it| {
-                    if let Value::Address(address) = it { address.port } else { None }
-                });
+                let values = addresses
+                    .iter()
+                    .chain(&ports)
+                    .flat_map(|setting| address::values(&setting.value));
+                let written = values.filter_map(|value| value.port());
                 self.container.hints.extend(written.chain(known.default.port));
             }
             return;
         }
         if addresses.is_empty() && ports.is_empty() {
-            for pattern in
-                known.port.iter().chain(&known.address).filter(|it| it.channel == Channel::Variable)
-            {
+            let patterns = known.port.iter().chain(&known.address);
+            for pattern in patterns.filter(|pattern| pattern.channel == Channel::Variable) {
                 self.reads_variable(&pattern.name, true);
             }
         }
@@ -217,16 +217,12 @@ impl Finder<'_, '_> {
         match value {
             Value::Off => {}
             Value::Unknown(reason) => self.blind(setting, reason),
-            Value::Invalid(error) => self.invalid_own(setting, error, case.is_decisive(setting)),
+            Value::Invalid(error) => self.invalid(setting, error, case.is_decisive(setting)),
             Value::Address(address) => {
                 if let Some(port) = address.port {
                     self.check_colon(setting, &address);
-                    self.known_socket(
-                        case,
-                        (port, address.origin(setting)),
-                        Some((setting, &address)),
-                        hosts,
-                    );
+                    let origin = address.origin(setting);
+                    self.known_socket(case, (port, origin), Some((setting, &address)), hosts);
                 }
             }
         }
@@ -242,11 +238,11 @@ impl Finder<'_, '_> {
         let Case { program, known, settings, unseen } = *case;
         let (setting, address) = given.unzip();
         let own_host = address.and_then(|address| address.host.clone());
-        let beside = hosts.iter().find(|host| setting.is_some_and(|it| it.scope == host.scope));
+        let beside = hosts.iter().find(|host| setting.is_some_and(|port| port.scope == host.scope));
         // A file may have several blocks, each with a host and a port of its own.
-        let elsewhere = hosts
-            .last()
-            .filter(|host| setting.is_none_or(|it| it.scope.0 != host.scope.0 || hosts.len() == 1));
+        let elsewhere = hosts.last().filter(|host| {
+            setting.is_none_or(|port| port.scope.0 != host.scope.0 || hosts.len() == 1)
+        });
         let host_setting = beside.or(elsewhere).copied().filter(|_| own_host.is_none());
         let written_host = own_host.or_else(|| address::host_of(host_setting?));
         let hidden = unseen.hides(known.host.iter().chain(&known.address));
@@ -257,7 +253,7 @@ impl Finder<'_, '_> {
         let certainty = match setting {
             Some(_) if assumes_loopback => Certainty::Likely,
             Some(setting)
-                if self.is_straightforward
+                if self.is_single_process
                     && case.is_decisive(setting)
                     && host_setting.is_none_or(|host| case.is_decisive(host)) =>
             {
@@ -276,19 +272,16 @@ impl Finder<'_, '_> {
         };
         let ipv4_only = program.ipv4_only && !meet_any(settings, &program.dual_stack_when);
         for protocol in protocols {
-            let topic = names::squash(&known.name);
-            let host = written_host.clone().or_else(|| default_host.clone());
-            let purpose = names::purpose_of_port(Some(&known.name), &program.name);
             let draft = Draft {
                 port,
                 origin: origin.clone(),
                 setting,
-                host,
+                host: written_host.clone().or_else(|| default_host.clone()),
                 host_setting,
                 protocol,
                 certainty,
-                purpose,
-                topic,
+                purpose: names::purpose_of_port(Some(&known.name), &program.name),
+                topic: normalize(&known.name),
             };
             if let Some(listener) = self.listen(draft) {
                 let host = &listener.socket.host;

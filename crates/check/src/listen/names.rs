@@ -5,6 +5,8 @@
 
 mod words;
 
+use portwarden_model::words::{contains_any, last_word, normalize};
+
 use self::words::{
     ADDRESS_ENDINGS, AFTER_SERVING, FOREIGN, FRAMEWORKS, NOT_PORTS, PLAIN, PLAIN_PORT_NAMES,
     PORT_ENDINGS, PROXYING, PURPOSES, SERVERS, SERVING, SIDE_CHANNELS,
@@ -38,10 +40,10 @@ pub(super) struct Name {
 }
 
 impl Name {
-    /// `programs` are the squashed names that the container's own variables may start with.
+    /// `programs` are the normalized names that the container's own variables may start with.
     pub(super) fn of(setting: &Setting<'_>, programs: &[String]) -> Self {
         let written = setting.bare_name();
-        let mut topic = squash(written);
+        let mut topic = normalize(written);
         let own = programs
             .iter()
             .map(String::as_str)
@@ -82,9 +84,9 @@ impl Name {
                 return Part::Switch(enables);
             }
         }
-        let last_word = written.rsplit(['-', '_', '.']).next().unwrap_or_default();
+
         let false_port = NOT_PORTS.iter().any(|word| topic.ends_with(word))
-            && (topic.ends_with("nodeport") || !last_word.eq_ignore_ascii_case("port"));
+            && (topic.ends_with("nodeport") || !last_word(written).eq_ignore_ascii_case("port"));
         let endings = [
             (Part::Address, ADDRESS_ENDINGS),
             (Part::Port, if false_port { &[] } else { PORT_ENDINGS }),
@@ -121,14 +123,15 @@ impl Name {
         let is_role = |text: &str| {
             consists_of(text, &|| PURPOSES.iter().flat_map(|(_, words)| *words).chain(PLAIN))
         };
-        let inward = contains_any(&self.topic, &["metric", "health", "pprof", "diagnostics"])
-            && !self.names_a_server();
+        let is_introspection =
+            contains_any(&self.topic, &["metric", "health", "pprof", "diagnostics"])
+                && !self.names_a_server();
         let abbreviated = (1..=2).contains(&self.prefix)
             && !self.unprefixed().is_empty()
             && !self.names_a_server()
             && is_role(self.unprefixed());
         self.serving
-            || inward
+            || is_introspection
             || abbreviated
             || (is_role(&self.topic) && !self.topic.starts_with("prom"))
     }
@@ -151,14 +154,7 @@ impl Name {
     }
 }
 
-pub(crate) fn squash(name: &str) -> String {
-    let mut squashed = String::with_capacity(name.len());
-    squashed
-        .extend(name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()));
-    squashed
-}
-
-/// The purpose of a squashed name.
+/// The purpose of a normalized name.
 pub(crate) fn purpose(topic: &str) -> Purpose {
     if consists_of(topic, &|| PLAIN.iter().chain(PLAIN_PORT_NAMES)) {
         return Purpose::Main;
@@ -172,14 +168,10 @@ pub(crate) fn purpose(topic: &str) -> Purpose {
 /// A port that is named after its owner, or not at all, is the main one.
 pub(crate) fn purpose_of_port(name: Option<&str>, owner: &str) -> Purpose {
     let Some(name) = name.filter(|name| *name != "http") else { return Purpose::Main };
-    match purpose(squash(name).trim_end_matches(|c: char| c.is_ascii_digit())) {
+    match purpose(normalize(name).trim_end_matches(|c: char| c.is_ascii_digit())) {
         Purpose::Other if name == owner => Purpose::Main,
         purpose => purpose,
     }
-}
-
-fn contains_any(text: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| text.len() >= word.len() && text.contains(word))
 }
 
 fn consists_of<I: Iterator<Item = &'static &'static str>>(

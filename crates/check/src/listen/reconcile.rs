@@ -1,4 +1,6 @@
-//! Settles listeners that were found more than once.
+//! Merges listeners that were found more than once.
+
+use portwarden_model::Host;
 
 use crate::facts::{Certainty, Channel, Container, Listener};
 
@@ -6,25 +8,22 @@ use crate::facts::{Certainty, Channel, Container, Listener};
 pub(super) fn within(container: &mut Container) {
     let mut found = std::mem::take(&mut container.listeners);
     // A setting goes before a default, a flag before the rest, and a stated host before none.
-    found.sort_by_key(|it| {
-        (
-            std::cmp::Reverse(it.certainty),
-            it.channel != Some(Channel::Flag),
-            it.socket.host == portwarden_model::Host::Any,
-        )
+    found.sort_by_key(|listener| {
+        let is_flag = listener.channel == Some(Channel::Flag);
+        (std::cmp::Reverse(listener.certainty), !is_flag, listener.socket.host == Host::Any)
     });
     let mut kept = Vec::<Listener>::with_capacity(found.len());
     for listener in found {
         let on_port = kept.iter().filter(|other| other.socket.port == listener.socket.port);
-        let mut rivals = on_port.filter(|it| {
-            !it.protocol_known
+        let mut on_socket = on_port.filter(|other| {
+            !other.protocol_known
                 || !listener.protocol_known
-                || it.socket.protocol == listener.socket.protocol
+                || other.socket.protocol == listener.socket.protocol
         });
-        let repeats = rivals.any(|other| {
+        let repeats = on_socket.any(|other| {
             other.socket.host == listener.socket.host
                 || other.channel != listener.channel
-                || listener.socket.host == portwarden_model::Host::Any
+                || listener.socket.host == Host::Any
         });
         // The same setting, given another way.
         let overridden = kept.iter().any(|other| {
@@ -40,10 +39,10 @@ pub(super) fn within(container: &mut Container) {
             kept.push(listener);
         }
     }
-    // Where no protocol is stated, the declared ports know best.
+    // Where no protocol is stated, the declared ports decide.
     for listener in kept {
-        let declared = container.declared.iter().filter(|it| {
-            !listener.protocol_known && it.number.port() == Some(listener.socket.port)
+        let declared = container.declared.iter().filter(|declared| {
+            !listener.protocol_known && declared.number.port() == Some(listener.socket.port)
         });
         let mut protocols: Vec<_> = declared.map(|declared| declared.protocol).collect();
         protocols.dedup();
@@ -66,28 +65,15 @@ pub(super) fn within(container: &mut Container) {
 pub(crate) fn attribute_shared_settings(containers: &mut [Container]) {
     let mut borrowed = Vec::new();
     for (position, container) in containers.iter().enumerate() {
-        for listener in container
-            .listeners
-            .iter()
-            .filter(|it| it.channel != Some(Channel::Flag) && !it.catalogued)
-        {
+        for listener in &container.listeners {
             let port = listener.socket.port;
-            let has_better_claim = |(other_position, other): (usize, &Container)| {
-                let shares = other.listeners.iter().any(|it| {
-                    it.socket.port == port
-                        && (it.origin.setting() == listener.origin.setting()
-                            || it.origin.span == listener.origin.span && it.origin.span.is_some())
-                });
-                let claims = other.vouches_for(port)
-                    || other.listeners.iter().any(|it| it.socket.port == port && it.catalogued);
-                let reads_same_file =
-                    listener.channel == Some(Channel::File) && other.declares(port);
-                other_position != position
-                    && (reads_same_file || (shares && (claims || other_position < position)))
-            };
-            if !container.vouches_for(port)
-                && listener.certainty > Certainty::Default
-                && containers.iter().enumerate().any(has_better_claim)
+            let may_be_shared = listener.channel != Some(Channel::Flag)
+                && !listener.catalogued
+                && listener.certainty > Certainty::Default;
+            let mut others = containers.iter().enumerate().filter(|(index, _)| *index != position);
+            if may_be_shared
+                && !container.vouches_for(port)
+                && others.any(|(index, other)| has_better_claim(other, index < position, listener))
             {
                 borrowed.push((position, port));
             }
@@ -99,4 +85,16 @@ pub(crate) fn attribute_shared_settings(containers: &mut [Container]) {
             container.hints.push(port);
         }
     }
+}
+
+fn has_better_claim(other: &Container, is_earlier: bool, listener: &Listener) -> bool {
+    let (port, origin) = (listener.socket.port, &listener.origin);
+    let mut on_port = other.listeners.iter().filter(|theirs| theirs.socket.port == port);
+    let claims = other.vouches_for(port) || on_port.clone().any(|theirs| theirs.catalogued);
+    let shares = on_port.any(|theirs| {
+        theirs.origin.setting() == origin.setting()
+            || (theirs.origin.span == origin.span && origin.span.is_some())
+    });
+    let reads_same_file = listener.channel == Some(Channel::File) && other.declares(port);
+    reads_same_file || (shares && (claims || is_earlier))
 }

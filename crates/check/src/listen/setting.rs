@@ -11,8 +11,8 @@ use crate::{
 /// How far a setting can be relied on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Weight {
-    /// The catalogue has dealt with it.
-    Spent,
+    /// The catalogue has handled it.
+    Consumed,
     /// It is probably meant for something else, so its number is only a hint.
     Hint,
     /// It may not take effect.

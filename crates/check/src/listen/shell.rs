@@ -155,10 +155,8 @@ impl<'a, 's> Reader<'a, 's> {
 
     fn word(&mut self) {
         let (mut word, mut quote, mut splits) = (Text::default(), None, false);
-        let is_assignment = self
-            .rest()
-            .get(leading_name(self.rest()).len()..)
-            .is_some_and(|it| it.starts_with('='));
+        let after_name = self.rest().get(leading_name(self.rest()).len()..);
+        let is_assignment = after_name.is_some_and(|rest| rest.starts_with('='));
         while let Some(next) = self.rest().chars().next() {
             match (next, quote) {
                 (' ' | '\t' | '\r' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>', None) => break,
@@ -177,9 +175,8 @@ impl<'a, 's> Reader<'a, 's> {
                 }
                 _ => {
                     let special = |c: char| c.is_ascii_whitespace() || ";&|()<>\"'\\$`".contains(c);
-                    word.push(self.take(
-                        self.rest().find(special).unwrap_or(self.rest().len()).max(next.len_utf8()),
-                    ));
+                    let length = self.rest().find(special).unwrap_or(self.rest().len());
+                    word.push(self.take(length.max(next.len_utf8())));
                 }
             }
         }
@@ -246,11 +243,8 @@ impl<'a, 's> Reader<'a, 's> {
             words.next();
         }
         if words.peek().is_some() {
-            self.commands.push(Command {
-                words: words.collect(),
-                stays,
-                conditional: self.depth > 0,
-            });
+            let conditional = self.depth > 0;
+            self.commands.push(Command { words: words.collect(), stays, conditional });
         }
         self.link = Link::Always;
     }

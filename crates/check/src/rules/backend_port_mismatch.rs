@@ -56,36 +56,29 @@ fn judge(
         return None;
     }
     let mut targeting = service.ports.iter().filter(|offer| offer.target.value == wanted.value);
-    let meant = targeting.next();
-    let severity =
-        if backend.lenient && meant.is_some() { Severity::Warning } else { Severity::Error };
-    let finding = Finding::new(
-        RULE,
-        severity,
-        format!("{owner} refers to port {} of {service}, which has no such port", wanted.value),
-    );
+    let intended = targeting.next();
+    let severity = Severity::error_if(!backend.lenient || intended.is_none());
+    let message =
+        format!("{owner} refers to port {} of {service}, which has no such port", wanted.value);
     let label = if backend.defaulted { "no port is given, so it is 443" } else { "no such port" };
-    let ports = service.ports.iter().map(|it| {
-        format!(
-            "{}{}",
-            it.port.value,
-            it.name().map(|name| format!(" ({name})")).unwrap_or_default()
-        )
-    });
-    let mut finding = finding
+    let describe = |offer: &ServicePort| match offer.name() {
+        Some(name) => format!("{} ({name})", offer.port.value),
+        None => offer.port.value.to_string(),
+    };
+    let ports = choices("Service's ports", service.ports.iter().map(describe));
+    let mut finding = Finding::new(RULE, severity, message)
         .ports(wanted.number())
         .at(owner.object, wanted.span, label)
-        .at(service.object, meant.or(service.ports.first())?.port.span, "the Service offers this")
-        .help(format!(
-            "refer to a port of the Service, not of its pods; {}",
-            choices("Service's ports", ports)
-        ));
-    if let Some((old, new)) = wanted
-        .port()
-        .zip(meant.and_then(CertainPort::of_service))
-        .filter(|_| targeting.next().is_none() && !backend.defaulted)
-    {
-        finding.set_fix(renumber([wanted.span].into_iter(), old, new));
+        .at(
+            service.object,
+            intended.or(service.ports.first())?.port.span,
+            "the Service offers this",
+        )
+        .help(format!("refer to a port of the Service, not of its pods; {ports}"));
+    let is_unambiguous = targeting.next().is_none() && !backend.defaulted;
+    if is_unambiguous && let Some(new) = intended.and_then(CertainPort::of_service) {
+        finding
+            .set_fix(wanted.port().and_then(|old| renumber([wanted.span].into_iter(), old, new)));
     }
     Some(finding)
 }

@@ -1,4 +1,4 @@
-//! How many of a workload's pods the nodes can hold. Several rules ask.
+//! How many of a workload's pods the nodes can hold.
 
 use portwarden_model::placement::{NODE_NAME, Operator, Placement};
 
@@ -27,16 +27,11 @@ pub(super) struct Capacity {
 pub(super) fn capacity(world: &World<'_>, pods: &Pods, key: &str) -> Option<Capacity> {
     let named = allowed_values(&pods.placement.value, key)
         .map(|values| Capacity { count: values.len(), is_fixed: true });
-    let counted = world.eligible(pods).and_then(|nodes| {
-        Some(Capacity {
-            count: if key == HOSTNAME_LABEL {
-                nodes.len()
-            } else {
-                world.node_table()?.count_values(key, &nodes)?
-            },
-            is_fixed: false,
-        })
+    let counted = world.eligible(pods).and_then(|nodes| match key {
+        HOSTNAME_LABEL => Some(nodes.len()),
+        _ => world.node_table()?.count_values(key, &nodes),
     });
+    let counted = counted.map(|count| Capacity { count, is_fixed: false });
     named
         .into_iter()
         .chain(counted)
@@ -46,23 +41,14 @@ pub(super) fn capacity(world: &World<'_>, pods: &Pods, key: &str) -> Option<Capa
 
 /// The values that the placement allows for a label, if it lists them. A node's name counts as its hostname.
 pub(super) fn allowed_values<'a>(placement: &'a Placement, key: &str) -> Option<Vec<&'a str>> {
+    let is_key = |own: &str| own == key || (key == HOSTNAME_LABEL && own == NODE_NAME);
     let mut all = Vec::new();
     for term in &placement.terms {
-        all.extend(
-            term.0
-                .iter()
-                .find_map(|requirement| match &requirement.operator {
-                    Operator::In(values)
-                        if requirement.key == key
-                            || (key == HOSTNAME_LABEL && requirement.key == NODE_NAME) =>
-                    {
-                        Some(values)
-                    }
-                    _ => None,
-                })?
-                .iter()
-                .map(AsRef::<str>::as_ref),
-        );
+        let values = term.0.iter().find_map(|requirement| match &requirement.operator {
+            Operator::In(values) if is_key(&requirement.key) => Some(values),
+            _ => None,
+        })?;
+        all.extend(values.iter().map(AsRef::<str>::as_ref));
     }
     all.sort_unstable();
     all.dedup();
@@ -83,18 +69,18 @@ pub(super) fn repelling<'a>(
 pub(super) fn wants_control_plane(placement: &Placement) -> bool {
     !placement.terms.is_empty()
         && placement.terms.iter().all(|term| {
-            term.0.iter().any(|it| {
-                CONTROL_PLANE_LABELS.contains(&it.key.as_str())
-                    && matches!(it.operator, Operator::In(_) | Operator::Exists)
+            term.0.iter().any(|requirement| {
+                CONTROL_PLANE_LABELS.contains(&requirement.key.as_str())
+                    && matches!(requirement.operator, Operator::In(_) | Operator::Exists)
             })
         })
 }
 
 /// Whether the placement tolerates a taint with this key, whatever its value.
 pub(super) fn tolerates_key(placement: &Placement, key: &str) -> bool {
-    placement.tolerations.iter().any(|it| {
-        it.key.as_deref().is_none_or(|own| own == key)
-            && (it.key.is_some() || it.effect.as_deref() != Some("NoExecute"))
+    placement.tolerations.iter().any(|toleration| {
+        toleration.key.as_deref().is_none_or(|own| own == key)
+            && (toleration.key.is_some() || toleration.effect.as_deref() != Some("NoExecute"))
     })
 }
 

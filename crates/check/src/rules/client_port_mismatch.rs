@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 
 use super::Scope;
 use crate::{
@@ -36,18 +36,19 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 
 fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Option<Finding> {
     let Call { port, origin, .. } = call;
-    let may_match =
-        |it: &ServicePort| it.port.port() == Some(*port) || it.port.value == PortRef::Unknown;
+    let may_match = |offer: &ServicePort| {
+        offer.port.port() == Some(*port) || offer.port.value == PortRef::Unknown
+    };
     if service.headless || service.kind == "ExternalName" || service.ports.iter().any(may_match) {
         return None;
     }
-    // Naming the holder makes one finding of a ConfigMap that many workloads read.
+    // Naming the ConfigMap gives one finding, however many workloads read it.
     let holder = origin.object(pods.object);
     let message = format!(
         "{} {} points at port {port} of {service}, which has no such port",
         holder.kind, holder.name
     );
-    let targeting = service.ports.iter().find(|it| it.target.port() == Some(*port));
+    let targeting = service.ports.iter().find(|offer| offer.target.port() == Some(*port));
     let offer = targeting.or(service.ports.first())?;
     let help = match targeting {
         Some(offer) => {
@@ -55,10 +56,10 @@ fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Opt
         }
         None => format!(
             "use a port of the Service, or add this one to it; {}",
-            choices("Service's ports", service.ports.iter().map(|it| &it.port.value))
+            choices("Service's ports", service.ports.iter().map(|offer| &offer.port.value))
         ),
     };
-    let finding = Finding::new(RULE, Severity::Warning, message)
+    let finding = Finding::warning(RULE, message)
         .port(*port)
         .at(holder, origin.span, format!("{} dials {port}", origin.setting()))
         .at(service.object, offer.port.span, "the Service offers this");

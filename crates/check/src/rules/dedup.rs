@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use portwarden_model::{Finding, Rule, Severity};
+use portwarden_model::{Finding, ObjectRef, Rule, Severity};
 
 /// Leaves one finding for one cause, in a stable order.
 pub(crate) fn dedup(mut findings: Vec<Finding>) -> Vec<Finding> {
@@ -18,46 +18,49 @@ pub(crate) fn dedup(mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 fn order(finding: &Finding) -> impl Ord {
-    let place = finding.locations.first().map(|it| (it.span.is_none(), it.span, &it.object));
+    let place =
+        finding.locations.first().map(|first| (first.span.is_none(), first.span, &first.object));
     (place, finding.rule, &finding.message)
 }
 
-/// A clash that names a second port has a stale declaration as its cause, and says all that the mismatch would.
+/// The object to change, and the ports.
+fn subject(finding: &Finding) -> (Option<ObjectRef>, Vec<i64>) {
+    (finding.locations.first().map(|first| first.object.clone()), finding.ports.clone())
+}
+
+/// A conflict that names a second port is caused by a stale declaration, and already reports that mismatch.
 fn drop_explained_mismatches(findings: &mut Vec<Finding>) {
     let clashes = [Rule::HostPortConflict, Rule::ReservedHostPort, Rule::PodPortConflict];
-    let cause = |it: &Finding, severity| {
-        (it.locations.first().map(|first| first.object.clone()), it.ports.clone(), severity)
-    };
-    let explaining = findings.iter().filter(|it| clashes.contains(&it.rule) && it.ports.len() > 1);
-    let explained: HashSet<_> = explaining.map(|it| cause(it, it.severity)).collect();
-    findings.retain(|it| {
-        let is_explained = || {
-            [it.severity, Severity::Error]
-                .into_iter()
-                .any(|severity| explained.contains(&cause(it, severity)))
-        };
-        it.rule != Rule::ListenPortMismatch || !is_explained()
+    let explaining = findings
+        .iter()
+        .filter(|finding| clashes.contains(&finding.rule) && finding.ports.len() > 1);
+    let explained: HashSet<_> = explaining.map(|clash| (subject(clash), clash.severity)).collect();
+    findings.retain(|finding| {
+        let is_explained = |severity| explained.contains(&(subject(finding), severity));
+        finding.rule != Rule::ListenPortMismatch
+            || ![finding.severity, Severity::Error].into_iter().any(is_explained)
     });
 }
 
-/// That the kubelet holds a port says more than that something does.
+/// `reserved-host-port` names the owner, so it replaces `host-port-in-use`.
 fn drop_sockets_with_known_owners(findings: &mut Vec<Finding>) {
-    let claim =
-        |it: &Finding| (it.locations.first().map(|first| first.object.clone()), it.ports.clone());
-    let reserved = findings.iter().filter(|it| it.rule == Rule::ReservedHostPort);
-    let known: HashMap<_, _> = reserved.map(|it| (claim(it), it.severity)).collect();
-    findings
-        .retain(|it| it.rule != Rule::HostPortInUse || known.get(&claim(it)) < Some(&it.severity));
+    let reserved = findings.iter().filter(|finding| finding.rule == Rule::ReservedHostPort);
+    let known: HashMap<_, _> =
+        reserved.map(|finding| (subject(finding), finding.severity)).collect();
+    findings.retain(|finding| {
+        finding.rule != Rule::HostPortInUse
+            || known.get(&subject(finding)) < Some(&finding.severity)
+    });
 }
 
-/// The same workloads that clash on several host ports have one thing wrong with them.
+/// Workloads that conflict on several host ports get one finding.
 fn merge_clashes(findings: Vec<Finding>) -> Vec<Finding> {
     let mut merged = Vec::<Finding>::with_capacity(findings.len());
     let mut positions = HashMap::new();
     for finding in findings {
         if let (true, &[port]) = (finding.rule == Rule::HostPortConflict, &finding.ports[..]) {
             let parties: BTreeSet<_> =
-                finding.locations.iter().map(|it| it.object.clone()).collect();
+                finding.locations.iter().map(|location| location.object.clone()).collect();
             let position = *positions.entry((parties, finding.severity)).or_insert(merged.len());
             if let Some(first) = merged.get_mut(position) {
                 if !first.ports.contains(&port) {

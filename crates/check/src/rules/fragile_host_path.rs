@@ -74,30 +74,30 @@ const USUALLY_PRESENT: &[&str] = &[
 ];
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
-    let mut kinds_by_placement = HashMap::new();
+    let mut by_placement = HashMap::new();
     for pods in scope.pods() {
         for volume in &pods.fact.host_paths {
             findings.extend(in_proc(pods, volume));
             if runtimes(&volume.path.value).is_none() && !may_need_creating(volume) {
                 continue;
             }
-            // One node stands for all with the same runtime and OS.
-            let kinds: &Vec<_> =
-                kinds_by_placement.entry(&pods.fact.placement.value).or_insert_with(|| {
-                    let mut nodes: Vec<_> = scope
-                        .world
-                        .eligible(&pods)
-                        .map(|nodes| scope.world.machines(&nodes).collect())
-                        .unwrap_or_default();
-                    nodes.sort_by_key(|it| (&it.fact.runtime.value, &it.fact.os_image.value));
-                    nodes.dedup_by_key(|it| (&it.fact.runtime.value, &it.fact.os_image.value));
-                    nodes
-                });
+            let nodes: &Vec<_> = by_placement
+                .entry(&pods.fact.placement.value)
+                .or_insert_with(|| distinct_nodes(scope, &pods));
             findings.extend(
-                other_runtime(pods, volume, kinds).or_else(|| read_only(pods, volume, kinds)),
+                other_runtime(pods, volume, nodes).or_else(|| read_only(pods, volume, nodes)),
             );
         }
     }
+}
+
+/// One eligible node for each runtime and OS.
+fn distinct_nodes<'a>(scope: &Scope<'_, 'a>, pods: &Pods) -> Vec<Named<'a, Machine>> {
+    let Some(eligible) = scope.world.eligible(pods) else { return Vec::new() };
+    let mut nodes: Vec<_> = scope.world.machines(&eligible).collect();
+    nodes.sort_by_key(|node| (&node.fact.runtime.value, &node.fact.os_image.value));
+    nodes.dedup_by_key(|node| (&node.fact.runtime.value, &node.fact.os_image.value));
+    nodes
 }
 
 fn is_under(path: &str, directory: &str) -> bool {
@@ -106,11 +106,8 @@ fn is_under(path: &str, directory: &str) -> bool {
 
 fn start(pods: Named<'_, Pods>, volume: &HostPath, severity: Severity, fault: &str) -> Finding {
     let At { value: path, span } = &volume.path;
-    Finding::new(RULE, severity, format!("{pods} mounts {path}, which {fault}")).at(
-        pods.object,
-        *span,
-        "needed on every node that the pod lands on",
-    )
+    let finding = Finding::new(RULE, severity, format!("{pods} mounts {path}, which {fault}"));
+    finding.at(pods.object, *span, "needed on every node that the pod lands on")
 }
 
 fn in_proc(pods: Named<'_, Pods>, volume: &HostPath) -> Option<Finding> {
@@ -136,11 +133,8 @@ fn other_runtime(
 ) -> Option<Finding> {
     let has = |node: &Machine, path: &str| {
         let version = &node.runtime.value;
-        let runtime = if version.contains("k3s") {
-            "k3s"
-        } else {
-            version.split(':').next().unwrap_or_default()
-        };
+        let name = version.split(':').next().unwrap_or_default();
+        let runtime = if version.contains("k3s") { "k3s" } else { name };
         runtimes(path).map(|runtimes| runtime.is_empty() || runtimes.contains(&runtime))
     };
     let is_required = matches!(volume.kind.as_str(), "Socket" | "File");
@@ -152,22 +146,16 @@ fn other_runtime(
     };
     let node = nodes.iter().find(lacks)?;
     let severity = Severity::error_if(is_required && nodes.iter().all(|node| lacks(&node)));
-    let finding =
-        start(pods, volume, severity, &format!("{node} lacks: it runs {}", node.runtime.value)).at(
-            node.object,
-            node.runtime.span,
-            "another runtime",
-        );
+
     let outcome = if is_required {
         "the pod stays in ContainerCreating: \"hostPath type check failed\""
     } else {
         "the container finds an empty directory in place of the socket"
     };
-    Some(
-        finding
-            .note(outcome)
-            .help("mount the socket of the nodes' runtime, or select nodes that have this one"),
-    )
+    let finding =
+        start(pods, volume, severity, &format!("{node} lacks: it runs {}", node.runtime.value));
+    let help = "mount the socket of the nodes' runtime, or select nodes that have this one";
+    Some(finding.at(node.object, node.runtime.span, "another runtime").note(outcome).help(help))
 }
 
 fn may_need_creating(volume: &HostPath) -> bool {
@@ -197,14 +185,8 @@ fn read_only(
                 !writable.iter().any(|directory| is_under(path, directory))
             })
     })?;
-    let finding = start(pods, volume, Severity::Warning, &format!("is read-only on {node}")).at(
-        node.object,
-        node.os_image.span,
-        "an immutable OS",
-    );
-    Some(
-        finding
-            .note("unless the path exists, the pod fails to start: \"read-only file system\"")
-            .help("use a path under /var"),
-    )
+    let finding = start(pods, volume, Severity::Warning, &format!("is read-only on {node}"))
+        .at(node.object, node.os_image.span, "an immutable OS")
+        .note("unless the path exists, the pod fails to start: \"read-only file system\"");
+    Some(finding.help("use a path under /var"))
 }

@@ -1,7 +1,9 @@
 use portwarden_model::{Finding, Host, Severity};
 
 use super::Scope;
-use crate::facts::{BadAddress, Certainty, Container, Flaw, Listener, Named, Origin, Pods, Report};
+use crate::facts::{
+    BadAddress, Certainty, Container, Flaw, Listener, Named, Origin, Pods, Report, Service,
+};
 
 rule! {
     /// The program cannot parse or bind its listen address.
@@ -20,21 +22,21 @@ rule! {
     InvalidListenAddress, check
 }
 
+const USE_POD_IP: &str = "use status.podIP, or every address";
+
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         for container in pods.running() {
-            findings
-                .extend(container.bad_addresses.iter().map(|bad| malformed(pods, container, bad)));
+            let (bad, listeners) = (container.bad_addresses.iter(), container.listeners.iter());
+            findings.extend(bad.map(|bad| malformed(pods, container, bad)));
+            for listener in listeners.clone() {
+                findings.extend(unbracketed(scope, pods, container, listener));
+                findings.extend(not_the_pods_ip(pods, container, listener));
+                findings.extend(not_the_nodes_ip(scope, pods, container, listener));
+            }
             findings.extend(
-                container.listeners.iter().filter_map(|it| unbracketed(scope, pods, container, it)),
+                listeners.filter_map(|listener| privileged(pods, container, listener)).take(1),
             );
-            findings
-                .extend(container.listeners.iter().filter_map(|it| foreign(pods, container, it)));
-            findings.extend(
-                container.listeners.iter().filter_map(|it| lacking(scope, pods, container, it)),
-            );
-            findings
-                .extend(container.listeners.iter().find_map(|it| privileged(pods, container, it)));
         }
     }
 }
@@ -51,11 +53,8 @@ fn start(
         container.name,
         origin.setting()
     );
-    let mut finding = Finding::new(RULE, Severity::error_if(certain), message).at(
-        origin.object(pods.object),
-        origin.span,
-        "the listen address",
-    );
+    let finding = Finding::new(RULE, Severity::error_if(certain), message);
+    let mut finding = finding.at(origin.object(pods.object), origin.span, "the listen address");
     if origin.holder.is_some() {
         finding = finding.at(pods.object, container.span, "read by this container");
     }
@@ -71,10 +70,7 @@ fn malformed(pods: Named<'_, Pods>, container: &Container, bad: &BadAddress) -> 
         Flaw::MissingColon => {
             ("a port alone is no address".to_owned(), "put a colon before the port")
         }
-        Flaw::NodeIp => (
-            "the node's IP is not an address of the pod".to_owned(),
-            "use status.podIP, or every address",
-        ),
+        Flaw::NodeIp => ("the node's IP is not an address of the pod".to_owned(), USE_POD_IP),
     };
     start(pods, container, &bad.origin, bad.certain, &fault).ports(bad.port).help(help)
 }
@@ -91,49 +87,39 @@ fn unbracketed<'a>(
     let world = scope.world;
     let nodes = world.has_ipv6_nodes().then(|| world.eligible(&pods)).flatten();
     let node = nodes.as_ref().and_then(|nodes| world.machines(nodes).find(|node| node.ipv6));
-    let service = || {
-        world
-            .services_of(pods)
-            .into_iter()
-            .find(|it| it.ipv6.as_ref().is_some_and(|only| only.value))
+    let proof = if let Some(node) = node {
+        format!("the pods of {node} have IPv6 addresses")
+    } else {
+        let is_ipv6_only =
+            |service: &Named<'_, Service>| service.ipv6.as_ref().is_some_and(|only| only.value);
+        let service = world.services_of(pods).into_iter().find(is_ipv6_only);
+        format!("{} is IPv6 only", service.filter(|_| world.node_table().is_none())?)
     };
-    let proof =
-        node.map(|node| format!("the pods of {node} have IPv6 addresses")).or_else(|| {
-            Some(format!("{} is IPv6 only", service().filter(|_| world.node_table().is_none())?))
-        })?;
     let certain = node.is_some() && listener.is_certain();
+    let fault = "an IPv6 address needs brackets";
     let finding =
-        start(pods, container, &listener.origin, certain, "an IPv6 address needs brackets");
-    Some(
-        finding
-            .port(listener.socket.port)
-            .note(proof)
-            .help("put the variable in brackets, as in [$(POD_IP)]:8080"),
-    )
+        start(pods, container, &listener.origin, certain, fault).port(listener.socket.port);
+    Some(finding.note(proof).help("put the variable in brackets, as in [$(POD_IP)]:8080"))
 }
 
-/// A pod's IP is allotted when it starts, so a fixed one is somebody else's.
-fn foreign(pods: Named<'_, Pods>, container: &Container, listener: &Listener) -> Option<Finding> {
+/// A pod gets its IP when it starts, so a fixed IP cannot be its own.
+fn not_the_pods_ip(
+    pods: Named<'_, Pods>,
+    container: &Container,
+    listener: &Listener,
+) -> Option<Finding> {
     let Host::Ip(ip) = listener.socket.host else { return None };
-    let is_foreign = !ip.is_loopback()
-        && !ip.is_unspecified()
-        && !ip.is_multicast()
-        && !pods.host_network
-        && !pods.injected;
-    (is_foreign && listener.certainty >= Certainty::Configured).then(|| {
-        let finding = start(
-            pods,
-            container,
-            listener.host_origin(),
-            false,
-            "that IP is not an address of the pod",
-        );
-        finding.port(listener.socket.port).help("use status.podIP, or every address")
+    let is_foreign = !(ip.is_loopback() || ip.is_unspecified() || ip.is_multicast());
+    let has_one_interface = !pods.host_network && !pods.injected;
+    (is_foreign && has_one_interface && listener.certainty >= Certainty::Configured).then(|| {
+        let fault = "that IP is not an address of the pod";
+        let finding = start(pods, container, listener.host_origin(), false, fault);
+        finding.port(listener.socket.port).help(USE_POD_IP)
     })
 }
 
 /// On the host's network, a fixed IP must be one of every node's.
-fn lacking<'a>(
+fn not_the_nodes_ip<'a>(
     scope: &Scope<'_, 'a>,
     pods: Named<'a, Pods>,
     container: &Container,
@@ -145,13 +131,15 @@ fn lacking<'a>(
     if is_everywhere || !pods.host_network || listener.certainty < Certainty::Configured {
         return None;
     }
-    let reports =
-        scope.world.reports().filter(|it| it.lacks(ip) && scope.world.may_run_beside(&pods, *it));
+    let reports = scope
+        .world
+        .reports()
+        .filter(|report| report.lacks(ip) && scope.world.may_run_beside(&pods, *report));
     let nodes = Report::nodes(reports)?;
     let shown = listener.public_host().map_or_else(|| "that IP".to_owned(), Host::to_string);
     let fault = format!("{shown} is not an address of {nodes}");
     let finding = start(pods, container, listener.host_origin(), false, &fault);
-    Some(finding.port(listener.socket.port).help("use status.podIP, or every address"))
+    Some(finding.port(listener.socket.port).help(USE_POD_IP))
 }
 
 /// Container runtimes open the low ports to everyone, but only in a pod's own network.
@@ -164,17 +152,8 @@ fn privileged(
     let dropped = container.unprivileged.as_ref().filter(|_| {
         pods.host_network && port.get() < 1024 && listener.certainty > Certainty::Default
     })?;
-    let finding = start(
-        pods,
-        container,
-        &listener.origin,
-        false,
-        "a port below 1024 needs NET_BIND_SERVICE on the host's network",
-    );
-    Some(
-        finding
-            .port(port)
-            .at(pods.object, dropped.span, "dropped here")
-            .help("add that capability, or use a higher port"),
-    )
+    let fault = "a port below 1024 needs NET_BIND_SERVICE on the host's network";
+    let finding = start(pods, container, &listener.origin, false, fault).port(port);
+    let help = "add that capability, or use a higher port";
+    Some(finding.at(pods.object, dropped.span, "dropped here").help(help))
 }

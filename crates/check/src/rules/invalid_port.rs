@@ -1,14 +1,16 @@
-use std::{collections::HashSet, fmt::Display};
+use std::collections::HashSet;
 
 use portwarden_model::{
-    Finding, ObjectRef, Severity, Span,
+    Finding, ObjectRef, Span,
     dns::{is_label, is_port_name},
 };
 
 use super::Scope;
 use crate::{
     UnknownReason,
-    facts::{At, Container, Declared, Pods, PortRef, ProbeKind, Service, Stage},
+    facts::{
+        At, Container, Declared, Pods, PolicyPort, PortRef, ProbeKind, Service, ServicePort, Stage,
+    },
 };
 
 rule! {
@@ -30,27 +32,13 @@ rule! {
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for entry in scope.entries() {
-        let mut refusals = Refusals { object: &entry.object, findings };
+        let mut validator = Validator { object: &entry.object, findings };
         if let Some(pods) = entry.pods() {
-            refusals.pods(&pods);
+            validator.pods(&pods);
         } else if let Some(service) = entry.service() {
-            refusals.service(&service);
-        }
-        for opened in
-            entry.policy().into_iter().flat_map(|policy| policy.fact).flat_map(|rule| &rule.ports)
-        {
-            refusals.number_or_name("port", &opened.port);
-            if let Some(end) = opened.end.filter(|end| {
-                opened.port.value != PortRef::Unknown
-                    && opened.port.number().is_none_or(|first| !(first..=65535).contains(end))
-            }) {
-                refusals.add(
-                    opened.port.span,
-                    [Some(end), opened.port.number()],
-                    "endPort does not end a range that starts at port",
-                    "give `port` a number, and `endPort` one that is no lower",
-                );
-            }
+            validator.service(&service);
+        } else if let Some(policy) = entry.policy() {
+            policy.iter().flat_map(|rule| &rule.ports).for_each(|port| validator.policy_port(port));
         }
     }
 }
@@ -58,122 +46,89 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 const PORT_NAME_HELP: &str =
     "use at most 15 lower-case letters, digits and single hyphens, with at least one letter";
 
-struct Refusals<'a> {
+struct Validator<'a> {
     object: &'a ObjectRef,
     findings: &'a mut Vec<Finding>,
 }
 
-impl Refusals<'_> {
-    fn add(
-        &mut self,
-        span: Option<Span>,
-        ports: impl IntoIterator<Item = Option<i64>>,
-        fault: impl Display,
-        help: &str,
-    ) {
-        let message = format!(
-            "the API server would refuse {} {}: {fault}",
-            self.object.kind, self.object.name
-        );
-        let finding =
-            Finding::new(RULE, Severity::Error, message).ports(ports.into_iter().flatten());
+impl Validator<'_> {
+    fn refuse(&mut self, span: Option<Span>, ports: &[Option<i64>], fault: &str, help: &str) {
+        let (kind, name) = (&self.object.kind, &self.object.name);
+        let message = format!("the API server would refuse {kind} {name}: {fault}");
+        let finding = Finding::error(RULE, message).ports(ports.iter().flatten().copied());
         self.findings.push(finding.at(self.object, span, "refused").help(help));
     }
 
+    fn refuse_port(&mut self, port: &At<PortRef>, fault: &str, help: &str) {
+        self.refuse(port.span, &[port.number()], fault, help);
+    }
+
     fn number(&mut self, field: &str, port: &At<PortRef>) {
-        match &port.value {
-            PortRef::Number(number) if port.port().is_none() => {
-                self.add(
-                    port.span,
-                    [Some(*number)],
-                    format_args!("{field} {number} is not between 1 and 65535"),
-                    "use a port in that range, or leave the entry out",
-                );
-            }
-            PortRef::Name(text) => self.add(
-                port.span,
-                [text.parse().ok()],
-                format_args!("{field} {text:?} is a string"),
-                "write a number, without quotes",
-            ),
-            _ => {}
+        if let Some(text) = port.name() {
+            let fault = format!("{field} {text:?} is a string");
+            self.refuse(port.span, &[text.parse().ok()], &fault, "write a number, without quotes");
+        } else if let (Some(number), None) = (port.number(), port.port()) {
+            let fault = format!("{field} {number} is not between 1 and 65535");
+            self.refuse_port(port, &fault, "use a port in that range, or leave the entry out");
         }
     }
 
     fn required(&mut self, field: &str, port: &At<PortRef>) {
         if port.value == PortRef::Absent {
-            self.add(
-                port.span,
-                [Some(0)],
-                format_args!("{field} is missing"),
-                "give it a number, or leave the entry out",
-            );
+            let help = "give it a number, or leave the entry out";
+            self.refuse(port.span, &[Some(0)], &format!("{field} is missing"), help);
         }
         self.number(field, port);
     }
 
-    fn optional(&mut self, field: &str, port: &At<PortRef>) {
-        if port.number() != Some(0) {
-            self.number(field, port);
-        }
-    }
-
     fn number_or_name(&mut self, field: &str, port: &At<PortRef>) {
-        match port.name() {
-            Some(name) if name.parse::<i64>().is_err() => {
-                if !is_port_name(name) {
-                    self.add(
-                        port.span,
-                        [],
-                        format_args!("{field} {name:?} is no valid port name"),
-                        PORT_NAME_HELP,
-                    );
-                }
-            }
-            _ => self.number(field, port),
+        let Some(name) = port.name().filter(|name| name.parse::<i64>().is_err()) else {
+            return self.number(field, port);
+        };
+        if !is_port_name(name) {
+            let fault = format!("{field} {name:?} is not a valid port name");
+            self.refuse_port(port, &fault, PORT_NAME_HELP);
         }
     }
 
     fn protocol(&mut self, protocol: Option<&At<String>>, port: &At<PortRef>) {
         if let Some(At { value, span }) = protocol {
-            self.add(
-                *span,
-                [port.number()],
-                format_args!("{value:?} is no protocol"),
-                "write TCP, UDP or SCTP, in capitals",
-            );
+            let fault = format!("{value:?} is not a protocol");
+            self.refuse(*span, &[port.number()], &fault, "write TCP, UDP or SCTP, in capitals");
+        }
+    }
+
+    fn policy_port(&mut self, PolicyPort { port, end, .. }: &PolicyPort) {
+        self.number_or_name("port", port);
+        let ends_range = |end| port.number().is_some_and(|first| (first..=65535).contains(&end));
+        if port.value != PortRef::Unknown && !end.is_none_or(ends_range) {
+            let fault = "endPort does not end a range that starts at port";
+            let help = "give `port` a number, and `endPort` one that is no lower";
+            self.refuse(port.span, &[*end, port.number()], fault, help);
         }
     }
 
     fn pods(&mut self, pods: &Pods) {
+        let mut of_main_containers = HashSet::new();
         for container in &pods.containers {
             self.container(container, pods.host_network);
-        }
-        // Init containers, sidecars among them, are each validated alone.
-        let (main, init): (Vec<_>, Vec<_>) = pods
-            .containers
-            .iter()
-            .filter(|it| it.declared.iter().any(|it| it.on_host(pods.host_network).is_some()))
-            .partition(|it| it.stage == Stage::Main);
-        for group in init.chunks(1).chain([&main[..]]) {
-            let mut taken = HashSet::new();
-            for declared in group.iter().flat_map(|container| &container.declared) {
-                if let Some((port, span)) =
-                    declared.on_host(pods.host_network).filter(|(port, _)| {
-                        !taken.insert((
-                            *port,
-                            declared.protocol,
-                            &declared.host_ip,
-                            declared.has_host_ip,
-                        ))
-                    })
+            // Init containers, sidecars among them, are each validated alone.
+            let mut own = HashSet::new();
+            let taken =
+                if container.stage == Stage::Main { &mut of_main_containers } else { &mut own };
+            for declared in &container.declared {
+                if let Some((port, span)) = declared.on_host(pods.host_network)
+                    && !taken.insert((
+                        port,
+                        declared.protocol,
+                        &declared.host_ip,
+                        declared.has_host_ip,
+                    ))
                 {
-                    self.add(
-                        span,
-                        [Some(port.into())],
-                        format_args!("its pods ask for host port {port} twice"),
-                        "declare each host port once; under hostNetwork every containerPort is one",
-                    );
+                    let fault = format!("its pods ask for host port {port} twice");
+                    let help =
+                        "declare each host port once; under hostNetwork every containerPort is one";
+                    self.refuse(span, &[Some(port.into())], &fault, help);
                 }
             }
         }
@@ -183,54 +138,18 @@ impl Refusals<'_> {
         for (position, declared) in container.declared.iter().enumerate() {
             let Declared { number, host_port, .. } = declared;
             self.required("containerPort", number);
-            self.optional("hostPort", host_port);
-            self.protocol(declared.bad_protocol.as_deref(), number);
-            if let Some(At { value: name, span }) =
-                declared.name.as_ref().filter(|name| UnknownReason::of(&name.value).is_none())
-            {
-                if !is_port_name(name) {
-                    let fault = if name.len() > 15 {
-                        "is longer than 15 characters"
-                    } else {
-                        "is not valid"
-                    };
-                    self.add(
-                        *span,
-                        [number.number()],
-                        format_args!("the port name {name:?} {fault}"),
-                        PORT_NAME_HELP,
-                    );
-                } else if container
-                    .declared
-                    .iter()
-                    .take(position)
-                    .any(|other| other.name() == Some(name))
-                {
-                    self.add(
-                        *span,
-                        [number.number()],
-                        format_args!(
-                            "two ports of container {} are named {name:?}",
-                            container.name
-                        ),
-                        "rename one",
-                    );
-                }
+            if host_port.number() != Some(0) {
+                self.number("hostPort", host_port);
             }
-            if let Some((inner, outer)) =
-                number.port().zip(host_port.port()).filter(|(inner, outer)| {
-                    host_network && inner != outer && container.stage == Stage::Main
-                })
+            self.protocol(declared.bad_protocol.as_deref(), number);
+            self.container_port_name(container, position, declared);
+            if let Some((inner, outer)) = number.port().zip(host_port.port())
+                && (host_network && inner != outer && container.stage == Stage::Main)
             {
-                let fault = format_args!(
-                    "under hostNetwork, hostPort {outer} must equal containerPort {inner}"
-                );
-                self.add(
-                    host_port.span,
-                    [number.number(), host_port.number()],
-                    fault,
-                    "give both the port that the program listens on",
-                );
+                let fault =
+                    format!("under hostNetwork, hostPort {outer} must equal containerPort {inner}");
+                let help = "give both the port that the program listens on";
+                self.refuse(host_port.span, &[number.number(), host_port.number()], &fault, help);
             }
         }
         for probe in &container.probes {
@@ -242,98 +161,83 @@ impl Refusals<'_> {
         }
     }
 
-    fn health_check(&mut self, service: &Service, is_whole: bool) {
-        let port = &service.health_check_node_port;
-        let may_have_one = service.kind == "LoadBalancer" && service.local_traffic;
-        if port.name().is_some() {
-            self.number("healthCheckNodePort", port);
-        } else if is_whole && !may_have_one && port.number().is_some_and(|number| number != 0) {
-            self.add(
-                port.span,
-                [port.number()],
-                "only a LoadBalancer with `externalTrafficPolicy: Local` has a healthCheckNodePort",
-                "remove it, or set those two fields",
-            );
-        }
+    fn container_port_name(&mut self, container: &Container, position: usize, declared: &Declared) {
+        let Some(At { value: name, span }) = &declared.name else { return };
+        let mut earlier = container.declared.iter().take(position);
+        let (fault, help) = if UnknownReason::of(name).is_some() {
+            return;
+        } else if name.len() > 15 {
+            (format!("the port name {name:?} is longer than 15 characters"), PORT_NAME_HELP)
+        } else if !is_port_name(name) {
+            (format!("the port name {name:?} is not valid"), PORT_NAME_HELP)
+        } else if earlier.any(|other| other.name() == Some(name)) {
+            (format!("two ports of container {} are named {name:?}", container.name), "rename one")
+        } else {
+            return;
+        };
+        self.refuse(*span, &[declared.number.number()], &fault, help);
     }
 
     fn service(&mut self, service: &Service) {
         // Without a selector it may be a patch, whose other fields are elsewhere.
         let is_whole = service.selector.is_some();
-        self.health_check(service, is_whole);
+        let is_set =
+            |port: &At<PortRef>| is_whole && port.number().is_some_and(|number| number != 0);
+        let health_check = &service.health_check_node_port;
+        if health_check.name().is_some() {
+            self.number("healthCheckNodePort", health_check);
+        } else if is_set(health_check) && !(service.kind == "LoadBalancer" && service.local_traffic)
+        {
+            let fault =
+                "only a LoadBalancer with `externalTrafficPolicy: Local` has a healthCheckNodePort";
+            self.refuse_port(health_check, fault, "remove it, or set those two fields");
+        }
         if is_whole && service.ports.is_empty() && !service.headless {
-            self.add(
-                service.name_span,
-                [],
-                "it has no ports",
-                "add a port, or set `clusterIP: None`",
-            );
+            let help = "add a port, or set `clusterIP: None`";
+            self.refuse(service.name_span, &[], "it has no ports", help);
         }
         for (position, offer) in service.ports.iter().enumerate() {
-            let (port, mut earlier) = (&offer.port, service.ports.iter().take(position));
+            let ServicePort { port, protocol, node_port, .. } = offer;
             self.required("port", port);
             if offer.target != *port {
                 self.number_or_name("targetPort", &offer.target);
             }
             self.protocol(offer.bad_protocol.as_deref(), port);
-            if offer.node_port.name().is_some() {
-                self.number("nodePort", &offer.node_port);
-            } else if let Some(number) = offer
-                .node_port
-                .number()
-                .filter(|it| *it != 0 && is_whole && service.kind == "ClusterIP")
-            {
-                self.add(
-                    offer.node_port.span,
-                    [Some(number)],
-                    "a Service of type ClusterIP has no nodePort",
-                    "remove it, or set `type: NodePort`",
-                );
+            if node_port.name().is_some() {
+                self.number("nodePort", node_port);
+            } else if is_set(node_port) && service.kind == "ClusterIP" {
+                let fault = "a Service of type ClusterIP has no nodePort";
+                self.refuse_port(node_port, fault, "remove it, or set `type: NodePort`");
             }
-            match &offer.name {
-                Some(At { value: name, .. }) if UnknownReason::of(name).is_some() => {}
-                Some(At { value: name, span }) if offer.name_is_number => {
-                    let fault = format_args!("the port name {name} is a number");
-                    self.add(*span, [port.number()], fault, "put it in quotes");
-                }
-                Some(At { value: name, span }) if !name.is_empty() && !is_label(name) => {
-                    self.add(
-                        *span,
-                        [port.number()],
-                        format_args!("{name:?} is no valid port name"),
-                        "use at most 63 lower-case letters, digits and hyphens",
-                    );
-                }
-                Some(At { value: name, span })
-                    if earlier.clone().any(|other| other.name() == Some(name)) =>
-                {
-                    self.add(
-                        *span,
-                        [port.number()],
-                        format_args!("two ports are named {name:?}"),
-                        "rename one",
-                    );
-                }
-                None if is_whole && service.ports.len() > 1 => self.add(
-                    port.span,
-                    [port.number()],
-                    format_args!("port {} has no name", port.value),
-                    "name every port of a Service that has several",
-                ),
-                _ => {}
+            if offer.name.is_none() && is_whole && service.ports.len() > 1 {
+                let fault = format!("port {} has no name", port.value);
+                self.refuse_port(port, &fault, "name every port of a Service that has several");
             }
-            if port.port().is_some()
-                && earlier.any(|other| {
-                    (&other.port.value, other.protocol) == (&port.value, offer.protocol)
-                })
-            {
-                self.add(
-                    port.span,
-                    [port.number()],
-                    format_args!("it has {} port {} twice", offer.protocol, port.value),
-                    "remove one, or give it another number",
-                );
+            self.service_port_name(service, position, offer);
+            let is_same = |other: &ServicePort| {
+                (&other.port.value, other.protocol) == (&port.value, *protocol)
+            };
+            if port.port().is_some() && service.ports.iter().take(position).any(is_same) {
+                let fault = format!("it has {protocol} port {} twice", port.value);
+                self.refuse_port(port, &fault, "remove one, or give it another number");
             }
         }
+    }
+
+    fn service_port_name(&mut self, service: &Service, position: usize, offer: &ServicePort) {
+        let Some(At { value: name, span }) = &offer.name else { return };
+        let (fault, help) = if UnknownReason::of(name).is_some() {
+            return;
+        } else if offer.name_is_number {
+            (format!("the port name {name} is a number"), "put it in quotes")
+        } else if !name.is_empty() && !is_label(name) {
+            let help = "use at most 63 lower-case letters, digits and hyphens";
+            (format!("{name:?} is not a valid port name"), help)
+        } else if service.ports.iter().take(position).any(|other| other.name() == Some(name)) {
+            (format!("two ports are named {name:?}"), "rename one")
+        } else {
+            return;
+        };
+        self.refuse(*span, &[offer.port.number()], &fault, help);
     }
 }

@@ -27,7 +27,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 stale.container.name
             );
             let finding = stale.explain(Finding::new(RULE, stale.severity, message), pods);
-            // In a clash, going back to the old port would mend nothing; here it does.
+            // Unlike in a conflict, going back to the declared port is a fix too.
             let help = format!("{}, or make the program listen on {declared}", finding.help);
             findings.push(finding.help(help));
         }

@@ -3,7 +3,7 @@ use portwarden_model::{Edit, Finding, Fix, Host, Port, Protocol, Severity};
 use super::Scope;
 use crate::{
     dial::{Dial, Dialler, dials},
-    facts::{Container, Listener, Named, Pods, ProbeKind},
+    facts::{Container, Listener, Named, Pods, Probe, ProbeKind},
 };
 
 rule! {
@@ -32,25 +32,16 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         narrow.dedup_by_key(|(_, listener)| (listener.socket.port, listener.socket.protocol));
         let dials = if narrow.is_empty() { Vec::new() } else { dials(scope.world, pods) };
         for (container, listener) in narrow {
-            let to_it = dials.iter().filter(|dial| {
-                (dial.port, dial.protocol) == (listener.socket.port, listener.socket.protocol)
-            });
-            findings.extend(if listener.socket.host.is_loopback() {
-                loopback(
-                    pods,
-                    container,
-                    listener,
-                    &to_it.filter(|dial| misses(dial, &pods, listener)).collect::<Vec<_>>(),
-                )
+            let socket = (listener.socket.port, listener.socket.protocol);
+            let mut dials: Vec<_> =
+                dials.iter().filter(|dial| (dial.port, dial.protocol) == socket).collect();
+            if listener.socket.host.is_loopback() {
+                dials.retain(|dial| misses(dial, &pods, listener));
+                findings.extend(loopback(pods, container, listener, &dials));
             } else {
-                over_ipv6(
-                    scope,
-                    pods,
-                    container,
-                    listener,
-                    to_it.filter(|dial| dial.is_from_outside()),
-                )
-            });
+                dials.retain(|dial| dial.is_from_outside());
+                findings.extend(over_ipv6(scope, pods, container, listener, &dials));
+            }
         }
         if !pods.host_network {
             findings.extend(probes_of_the_node(pods));
@@ -61,17 +52,18 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 /// Whether the same port has a wider listener, or a proxy that may be one.
 fn is_served_otherwise(pods: &Pods, container: &Container, narrow: &Listener) -> bool {
     let (port, protocol) = (narrow.socket.port, narrow.socket.protocol);
-    let is_wider = |it: &Listener| {
-        !it.socket.host.is_loopback() && (narrow.socket.host.is_loopback() || !it.ipv4_only)
+    let is_wider = |(_, other): (_, &Listener)| {
+        (other.socket.port, other.socket.protocol) == (port, protocol)
+            && !other.socket.host.is_loopback()
+            && (narrow.socket.host.is_loopback() || !other.ipv4_only)
     };
-    let may_proxy = |it: &Container| {
-        !narrow.shared
-            && it.declares(port)
-            && (it.hints.contains(&port) || it.upstreams.iter().any(|it| it.port == port))
+    let may_proxy = |other: &Container| {
+        let forwards = other.upstreams.iter().any(|upstream| upstream.port == port);
+        !std::ptr::eq(other, container)
+            && other.declares(port)
+            && (forwards || other.hints.contains(&port))
     };
-    pods.listeners()
-        .any(|(_, it)| (it.socket.port, it.socket.protocol) == (port, protocol) && is_wider(it))
-        || pods.running().any(|it| !std::ptr::eq(it, container) && may_proxy(it))
+    pods.listeners().any(is_wider) || (!narrow.shared && pods.running().any(may_proxy))
 }
 
 fn misses(dial: &Dial<'_>, pods: &Pods, listener: &Listener) -> bool {
@@ -104,11 +96,8 @@ fn loopback(
         first.subject()
     );
     let mut finding = Finding::new(RULE, Severity::error_if(is_sure), message).port(port);
-    finding = finding.at(
-        origin.object(pods.object),
-        origin.span,
-        format!("{} is for the pod itself", listener.address()),
-    );
+    let label = format!("{} is for the pod itself", listener.address());
+    finding = finding.at(origin.object(pods.object), origin.span, label);
     for dial in dials.iter().take(8) {
         let place = if !dial.is_from_outside() {
             "another loopback address"
@@ -119,29 +108,21 @@ fn loopback(
         };
         finding = finding.at(dial.object, dial.span, format!("{} dials {place}", dial.subject()));
     }
-    finding = finding.note(if let Dialler::Probe(probe) = first.by {
-        probe.consequence()
-    } else {
-        "connections are refused"
+    finding = finding.note(match first.by {
+        Dialler::Probe(probe) => probe.consequence(),
+        _ => "connections are refused",
     });
     let host = listener.public_host().and_then(Host::ip).map(|ip| ip.to_string());
-    let edits = dials.iter().map(|dial| match dial.by {
-        Dialler::Probe(probe)
-            if pods.host_network && probe.kind != ProbeKind::Grpc && probe.host.is_none() =>
-        {
-            Some(Edit::AddEntry {
-                before_key: probe.port_key?,
-                key: "host".to_owned(),
-                value: host.clone()?,
-            })
-        }
-        _ => None,
+    // Only under `hostNetwork` does a probe's `host` reach the pod's loopback.
+    let takes_host = |probe: &Probe| pods.host_network && probe.kind != ProbeKind::Grpc;
+    let edits = dials.iter().map(|dial| {
+        let Dialler::Probe(probe) = dial.by else { return None };
+        let before_key = probe.port_key.filter(|_| takes_host(probe) && probe.host.is_none())?;
+        Some(Edit::AddEntry { before_key, key: "host".to_owned(), value: host.clone()? })
     });
     finding.set_fix(edits.collect::<Option<_>>().map(|edits| Fix { edits }));
-    let only_probes = pods.host_network
-        && dials
-            .iter()
-            .all(|dial| matches!(dial.by, Dialler::Probe(probe) if probe.kind != ProbeKind::Grpc));
+    let only_probes =
+        dials.iter().all(|dial| matches!(dial.by, Dialler::Probe(probe) if takes_host(probe)));
     Some(finding.help(match host.filter(|_| only_probes) {
         Some(host) => format!("give the probes `host: {host}`"),
         None => "listen on every address, or on the pod's IP".to_owned(),
@@ -153,56 +134,43 @@ fn over_ipv6<'a>(
     pods: Named<'_, Pods>,
     container: &Container,
     listener: &Listener,
-    mut dials: impl Iterator<Item = &'a Dial<'a>> + Clone,
+    dials: &[&Dial<'a>],
 ) -> Option<Finding> {
     let family = |dial: &Dial<'a>| {
         if let Dialler::Service(service, _) = dial.by { service.fact.ipv6.as_ref() } else { None }
     };
+    let world = scope.world;
     let on_ipv6_nodes = || {
-        scope.world.has_ipv6_nodes()
-            && scope
-                .world
-                .eligible(&pods)
-                .is_some_and(|nodes| scope.world.machines(&nodes).any(|it| it.ipv6))
+        let nodes = world.has_ipv6_nodes().then(|| world.eligible(&pods)).flatten();
+        nodes.is_some_and(|nodes| world.machines(&nodes).any(|node| node.ipv6))
     };
-    let dial = dials
-        .clone()
-        .find(|dial| family(dial).is_some())
-        .or_else(|| dials.next().filter(|_| on_ipv6_nodes()))?;
+    let by_family = dials.iter().find(|dial| family(dial).is_some());
+    let dial = by_family.or_else(|| dials.first().filter(|_| on_ipv6_nodes()))?;
     let (port, origin) = (listener.socket.port, listener.host_origin());
     let message = format!(
         "container {} of {pods} listens on port {port} only over IPv4, but {} dials IPv6",
         container.name,
         dial.subject()
     );
-    let finding = Finding::new(RULE, Severity::Warning, message).port(port).at(
-        origin.object(pods.object),
-        origin.span,
-        "IPv4 only",
-    );
-    let span = family(dial).map_or(dial.span, |family| family.span);
-    Some(
-        finding
-            .at(dial.object, span, "dialled over IPv6")
-            .note("connections over IPv6 are refused")
-            .help("listen on `[::]` too"),
-    )
+    let finding = Finding::warning(RULE, message)
+        .port(port)
+        .at(origin.object(pods.object), origin.span, "IPv4 only")
+        .at(dial.object, family(dial).map_or(dial.span, |family| family.span), "dialled over IPv6");
+    Some(finding.note("connections over IPv6 are refused").help("listen on `[::]` too"))
 }
 
 /// On the pod network, a probe's loopback `host` is the node's.
 fn probes_of_the_node(pods: Named<'_, Pods>) -> Vec<Finding> {
     let (mut findings, mut seen) = (Vec::new(), Vec::<Port>::new());
     for container in pods.fact.running() {
-        for probe in
-            container.probes.iter().filter(|it| it.host.as_ref().is_some_and(Host::is_loopback))
-        {
-            let Some(port) = container.probed_port(probe).filter(|port| !seen.contains(port))
-            else {
-                continue;
+        for probe in &container.probes {
+            let is_new = |port: &Port| {
+                probe.host.as_ref().is_some_and(Host::is_loopback) && !seen.contains(port)
             };
+            let Some(port) = container.probed_port(probe).filter(is_new) else { continue };
             seen.push(port);
             // Through a host port, the node's loopback may lead back to the pod.
-            if pods.declared().any(|(_, it)| it.host_port.port() == Some(port)) {
+            if pods.declared().any(|(_, declared)| declared.host_port.port() == Some(port)) {
                 continue;
             }
             let is_own = pods.openings().any(|opening| {

@@ -1,11 +1,12 @@
-use portwarden_model::{Finding, Port, Protocol, Severity, dns::is_port_name};
+use portwarden_model::{Finding, Port, Protocol};
 
 use super::Scope;
 use crate::{
-    dial::Dial,
-    evidence::{Inquiry, choices, may_listen, other_protocol, point_at, unanimous},
-    extract::is_mesh_port_name,
-    facts::{Entry, Named, Opening, Pods, PolicyPort, PolicyRule, PortRef},
+    evidence::{
+        UnservedPort, is_checkable_name, may_listen, other_protocol, point_at, port_names,
+        unanimous,
+    },
+    facts::{Declared, Entry, Named, Opening, Pods, PolicyPort, PolicyRule, PortRef},
     store::Class,
 };
 
@@ -47,82 +48,78 @@ fn judge<'a>(
     opened: &PolicyPort,
     pods: Named<'a, Pods>,
 ) -> Option<Finding> {
-    let is_closed = |opening: &Opening<'_>| {
-        let others = scope
-            .world
-            .selecting(Class::Pods, pods.namespace, &pods.labels)
-            .into_iter()
-            .filter_map(Entry::policy);
-        let rules = others
-            .filter(|it| it.namespace == pods.namespace && (!rule.egress || it.is(policy)))
-            .flat_map(|it| it.fact);
-        // A rule without ports is usually for one trusted peer, and leaves the others' ports as closed as they were.
-        let mut ports = rules
-            .filter(|it| it.egress == rule.egress && it.pods.matches(&pods.labels))
-            .flat_map(|it| &it.ports);
-        !opening.is_loopback() && !ports.any(|it| opens(it, &pods, opening.port, opening.protocol))
-    };
+    let is_closed = |opening: &Opening<'_>| is_closed(scope, policy, rule, pods, opening);
     let start = |fault: &str| {
         let message = format!(
             "{policy} opens {} port {}, which {pods} {fault}",
             opened.protocol, opened.port.value
         );
-        Finding::new(RULE, Severity::Warning, message)
+        Finding::warning(RULE, message)
             .at(policy.object, opened.port.span, "opened here")
             .note("connections to the port that stays closed time out")
     };
     if let Some(name) = opened.port.name() {
-        let is_known = pods
-            .declared()
-            .any(|(_, it)| it.name() == Some(name) && it.protocol == opened.protocol);
-        if is_known
-            || !is_port_name(name)
-            || is_mesh_port_name(name)
-            || pods.injected
-            || pods.has_templated_names()
-        {
+        let is_named = |(_, declared): (_, &Declared)| {
+            declared.name() == Some(name) && declared.protocol == opened.protocol
+        };
+        if pods.declared().any(is_named) || pods.injected || !is_checkable_name(name, &pods) {
             return None;
         }
-        let closed = pods.fact.openings().find(|it| it.declared.is_some() && is_closed(it))?;
-        let names = choices("pod's port names", pods.declared().filter_map(|(_, it)| it.name()));
-        return Some(
-            point_at(start("does not declare"), pods, closed)
-                .help(format!("name a port of the pod, with its protocol; {names}")),
-        );
+        let closed = pods
+            .fact
+            .openings()
+            .find(|opening| opening.declared.is_some() && is_closed(opening))?;
+        let help = format!("name a port of the pod, with its protocol; {}", port_names(&pods));
+        return Some(point_at(start("does not declare"), pods, closed).help(help));
     }
     let port = opened.port.port()?;
     if let Some(closed) = other_protocol(&pods, port, opened.protocol).filter(is_closed) {
         let finding = start(&format!("has only for {}", closed.protocol)).port(port);
-        return Some(
-            point_at(finding, pods, closed).help(format!("set `protocol: {}`", closed.protocol)),
-        );
+        let help = format!("set `protocol: {}`", closed.protocol);
+        return Some(point_at(finding, pods, closed).help(help));
     }
     if may_listen(pods.running(), port) {
         return None;
     }
-    let inquiry = Inquiry::new(scope.world, pods, port);
-    let is_wanted = |it: &Opening<'_>| {
-        inquiry.is_dialled(it, |dial: &Dial<'_>| dial.is_service() || dial.is_scrape())
-            || inquiry.openings().count() == 1
+    let unserved = UnservedPort::new(scope.world, pods, port);
+    let is_served = |opening: &Opening<'_>| {
+        unserved.is_dialled(opening, |dial| dial.is_service() || dial.is_scrape())
+            || unserved.openings().count() == 1
     };
-    let meant = [inquiry.offered(), inquiry.moved()]
+    let closed_served_port = || {
+        let fits = |opening: &Opening<'_>| !rule.egress && is_served(opening) && is_closed(opening);
+        unserved.find("no policy opens the port that the pod serves", fits)
+    };
+    let mut general = unserved.service_port().into_iter().chain(unserved.overridden_default());
+    let suggestion =
+        general.find(|suggestion| is_closed(&suggestion.opening)).or_else(closed_served_port)?;
+    Some(unserved.explain(start("is not known to have"), suggestion, &[]))
+}
+
+/// Whether no policy opens this port of the pods in the direction of `rule`.
+fn is_closed<'a>(
+    scope: &Scope<'_, 'a>,
+    policy: Named<'a, Vec<PolicyRule>>,
+    rule: &PolicyRule,
+    pods: Named<'a, Pods>,
+    opening: &Opening<'_>,
+) -> bool {
+    let selecting = scope.world.selecting(Class::Pods, pods.namespace, &pods.labels);
+    let policies = selecting
         .into_iter()
-        .flatten()
-        .find(|meant| is_closed(&meant.opening))
-        .or_else(|| {
-            inquiry.find("no policy opens the port that the pod serves", |it| {
-                !rule.egress && is_wanted(it) && is_closed(it)
-            })
-        })?;
-    Some(inquiry.explain(start("is not known to have"), meant, &[]))
+        .filter_map(Entry::policy)
+        .filter(|other| other.namespace == pods.namespace && (!rule.egress || other.is(policy)));
+    // A rule without ports is usually for one trusted peer, so it opens nothing here.
+    let mut ports = policies
+        .flat_map(|other| other.fact)
+        .filter(|other| other.egress == rule.egress && other.pods.matches(&pods.labels))
+        .flat_map(|other| &other.ports);
+    !opening.is_loopback() && !ports.any(|port| opens(port, &pods, opening.port, opening.protocol))
 }
 
 fn opens(opened: &PolicyPort, pods: &Pods, port: Port, protocol: Protocol) -> bool {
-    let in_range = opened
-        .port
-        .number()
-        .zip(opened.end)
-        .is_some_and(|(first, last)| (first..=last).contains(&port.into()));
+    let range = opened.port.number().zip(opened.end);
+    let in_range = range.is_some_and(|(first, last)| (first..=last).contains(&port.into()));
     opened.protocol == protocol
         && (in_range
             || matches!(opened.port.value, PortRef::Absent | PortRef::Unknown)

@@ -1,6 +1,6 @@
 use portwarden_model::{
     Finding, Severity,
-    placement::{NodeTable, Placement, Selector},
+    placement::{NodeTable, Placement, Requirement, Selector},
 };
 
 use super::{
@@ -33,11 +33,9 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods().filter(|pods| pods.replicas.value > 0) {
         let placement = &pods.placement.value;
         let start = |severity, fault: &str| {
-            Finding::new(RULE, severity, format!("{pods} can run on no node: {fault}")).at(
-                pods.object,
-                pods.placement.span,
-                "no node is eligible",
-            )
+            let finding =
+                Finding::new(RULE, severity, format!("{pods} can run on no node: {fault}"));
+            finding.at(pods.object, pods.placement.span, "no node is eligible")
         };
         if !placement.is_satisfiable() {
             let fault = "no labels could meet its node selector and affinity";
@@ -47,9 +45,9 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         } else if let Some(table) =
             scope.world.node_table().filter(|table| table.eligible(placement).is_empty())
         {
-            let excuse = obstacle(scope, table, pods);
-            findings
-                .extend(excuse.map(|(fault, help)| start(Severity::Warning, &fault).help(help)));
+            if let Some((fault, help)) = obstacle(scope, table, pods) {
+                findings.push(start(Severity::Warning, &fault).help(help));
+            }
         } else {
             findings.extend(too_few(scope, pods));
         }
@@ -69,18 +67,14 @@ fn obstacle(
             "add a toleration, or select other nodes",
         ));
     }
-    let is_unmet = |requirement: &&_| {
-        table
-            .selected(&Placement {
-                terms: vec![Selector(vec![Clone::clone(*requirement)])],
-                tolerations: Vec::new(),
-            })
-            .is_empty()
+    let is_unmet = |requirement: &&Requirement| {
+        let terms = vec![Selector(vec![(*requirement).clone()])];
+        table.selected(&Placement { terms, tolerations: Vec::new() }).is_empty()
     };
     let term = placement.terms.first()?;
     let unmet = term.0.iter().find(is_unmet);
     if pods.controller == Controller::Daemon
-        && unmet.is_some_and(|it| it.key == OS_LABEL || it.key == "kubernetes.io/arch")
+        && unmet.is_some_and(|unmet| unmet.key == OS_LABEL || unmet.key == "kubernetes.io/arch")
     {
         return None;
     }
@@ -92,29 +86,24 @@ fn obstacle(
 
 fn too_few(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
     let replicas = pods.replicas.value as usize;
-    capacity::repelling(pods, pods)
-        .filter(|_| replicas > 1 && pods.controller == Controller::Replicated)
-        .find_map(|term| {
-            let key = &term.topology_key.value;
-            let capacity = capacity::capacity(scope.world, &pods, key)
-                .filter(|capacity| capacity.count < replicas)?;
-            let places = if key == HOSTNAME_LABEL {
-                count(capacity.count, "node")
-            } else {
-                format!("{} of {key}", count(capacity.count, "value"))
-            };
-            let severity = Severity::error_if(capacity.is_fixed);
-            let finding = Finding::new(
-                RULE,
-                severity,
-                format!("{pods} has {replicas} replicas that must stay apart, and only {places}"),
-            );
-            Some(
-                finding
-                    .at(pods.object, pods.replicas.span, "more than fit")
-                    .at(pods.object, term.topology_key.span, "one pod for each")
-                    .note("the rest stay Pending")
-                    .help("run fewer replicas, or make the anti-affinity preferred"),
-            )
-        })
+    if replicas < 2 || pods.controller != Controller::Replicated {
+        return None;
+    }
+    capacity::repelling(pods, pods).find_map(|term| {
+        let key = &term.topology_key.value;
+        let capacity = capacity::capacity(scope.world, &pods, key)
+            .filter(|capacity| capacity.count < replicas)?;
+        let places = if key == HOSTNAME_LABEL {
+            count(capacity.count, "node")
+        } else {
+            format!("{} of {key}", count(capacity.count, "value"))
+        };
+        let message =
+            format!("{pods} has {replicas} replicas that must stay apart, and only {places}");
+        let finding = Finding::new(RULE, Severity::error_if(capacity.is_fixed), message)
+            .at(pods.object, pods.replicas.span, "more than fit")
+            .at(pods.object, term.topology_key.span, "one pod for each")
+            .note("the rest stay Pending");
+        Some(finding.help("run fewer replicas, or make the anti-affinity preferred"))
+    })
 }

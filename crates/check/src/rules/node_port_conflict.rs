@@ -1,8 +1,8 @@
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 
 use super::Scope;
 use crate::{
-    facts::{Entry, Service, ServicePort},
+    facts::{At, Entry, PortRef, Service, ServicePort},
     store::Key,
 };
 
@@ -28,60 +28,53 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         for (position, (field, protocol)) in service.node_ports().enumerate() {
             let Some(number) = field.number() else { continue };
             let conflict = |message: String| {
-                Finding::new(RULE, Severity::Error, message)
+                Finding::error(RULE, message)
                     .port(number)
                     .at(service.object, field.span, "asked for again")
                     .help("choose another node port, or leave it out to have one allocated")
             };
-            let mut earlier = service
-                .node_ports()
-                .take(position)
-                .filter(|(other, _)| other.number() == Some(number))
-                .peekable();
+            let is_same = |(other, _): &(&At<PortRef>, _)| other.number() == Some(number);
+            let mut earlier = service.node_ports().take(position).filter(is_same).peekable();
             let is_first = earlier.peek().is_none();
             if let Some((first, _)) =
                 earlier.find(|(_, other)| *other == protocol || protocol.is_none())
             {
-                findings.push(
-                    conflict(format!("{service} asks for node port {number} twice"))
-                        .at(service.object, first.span, "first asked for here")
-                        .note("the API server refuses the Service"),
+                let finding = conflict(format!("{service} asks for node port {number} twice")).at(
+                    service.object,
+                    first.span,
+                    "first asked for here",
                 );
+                findings.push(finding.note("the API server refuses the Service"));
             } else if let Some(first) = cannot_share(&service, position) {
-                findings.push(
-                    conflict(format!(
-                        "{service} cannot share node port {number} between these ports"
-                    ))
-                    .at(service.object, first.node_port.span, "first asked for here")
-                    .note(
-                        "in a new Service, protocols share only the first node port of one `port`",
-                    ),
+                let message =
+                    format!("{service} cannot share node port {number} between these ports");
+                let finding = conflict(message).at(
+                    service.object,
+                    first.node_port.span,
+                    "first asked for here",
                 );
+                let note =
+                    "in a new Service, protocols share only the first node port of one `port`";
+                findings.push(finding.note(note));
             }
-            let holders = scope
-                .world
-                .find(Key::NodePort(number))
-                .filter_map(Entry::service)
-                .filter(|_| is_first);
+            if !is_first {
+                continue;
+            }
+            let holders = scope.world.find(Key::NodePort(number)).filter_map(Entry::service);
             // In a whole run each Service is reported once, against the first.
-            for holder in
-                holders.take(if scope.is_partial() { usize::MAX } else { 1 }).filter(|holder| {
-                    !holder.is(service) && scope.answers_for(service.object, holder.object)
-                })
-            {
-                let Some((held, _)) =
-                    holder.node_ports().find(|(other, _)| other.number() == Some(number))
-                else {
-                    continue;
-                };
-                let message = format!(
-                    "Services {} and {} both ask for node port {number}",
-                    holder.object.name, service.object.name
-                );
-                let note = "the API server refuses the second, whatever its protocol: \
-                    \"provided port is already allocated\"";
-                findings
-                    .push(conflict(message).at(holder.object, held.span, "held here").note(note));
+            for holder in holders.take(if scope.is_partial() { usize::MAX } else { 1 }) {
+                if !holder.is(service)
+                    && scope.answers_for(service.object, holder.object)
+                    && let Some((held, _)) = holder.node_ports().find(is_same)
+                {
+                    let (theirs, ours) = (&holder.object.name, &service.object.name);
+                    let finding = conflict(format!(
+                        "Services {theirs} and {ours} both ask for node port {number}"
+                    ));
+                    let note = "the API server refuses the second, whatever its protocol: \
+                        \"provided port is already allocated\"";
+                    findings.push(finding.at(holder.object, held.span, "held here").note(note));
+                }
             }
         }
     }
@@ -94,11 +87,15 @@ fn cannot_share(service: &Service, position: usize) -> Option<&ServicePort> {
         return None;
     }
     let asking = || {
-        service.ports.iter().filter(|it| it.node_port.number().is_some_and(|number| number != 0))
+        service
+            .ports
+            .iter()
+            .filter(|offer| offer.node_port.number().is_some_and(|number| number != 0))
     };
     let offer = asking().nth(position)?;
-    let first = asking().take(position).find(|it| it.node_port.value == offer.node_port.value)?;
-    let lead = asking().find(|it| it.port.value == offer.port.value)?;
+    let first =
+        asking().take(position).find(|other| other.node_port.value == offer.node_port.value)?;
+    let lead = asking().find(|other| other.port.value == offer.port.value)?;
     let is_known = first.port.number().is_some() && offer.port.number().is_some();
     (is_known && !std::ptr::eq(first, lead)).then_some(first)
 }

@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 
 use super::Scope;
 
@@ -26,20 +26,16 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for service in scope.services().filter(|service| !service.is_live) {
         for (field, _) in service.node_ports() {
             if let Some(number) = field.number().filter(|number| !range.contains(*number)) {
-                let finding = Finding::new(
-                    RULE,
-                    Severity::Error,
-                    format!("{service} asks for node port {number}, which is outside {range}"),
-                );
+                let message =
+                    format!("{service} asks for node port {number}, which is outside {range}");
                 let help = "choose a port in the range; \
                     if this cluster has another, set `node-port-range` in portwarden.toml";
-                findings.push(
-                    finding
-                        .port(number)
-                        .at(service.object, field.span, "out of range")
-                        .note("the API server refuses the whole Service")
-                        .help(help),
+                let finding = Finding::error(RULE, message).port(number).at(
+                    service.object,
+                    field.span,
+                    "out of range",
                 );
+                findings.push(finding.note("the API server refuses the whole Service").help(help));
             }
         }
     }

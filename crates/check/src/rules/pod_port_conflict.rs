@@ -27,7 +27,7 @@ rule! {
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         let mut openings: Vec<_> = pods.fact.running().flat_map(own_openings).collect();
-        openings.sort_by_key(|it| (it.port, it.protocol));
+        openings.sort_by_key(|opening| (opening.port, opening.protocol));
         for group in openings.chunk_by(|a, b| a.port == b.port) {
             let pairs = group.iter().enumerate().flat_map(|(position, later)| {
                 group.iter().take(position).map(move |earlier| (*later, *earlier))
@@ -47,23 +47,19 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 fn own_openings(container: &Container) -> impl Iterator<Item = Opening<'_>> {
     let bound = container.listeners.iter().map(move |listener| {
         let (port, protocol) = (listener.socket.port, listener.socket.protocol);
-        let declared = container.declared.iter().find(|it| it.number.port() == Some(port));
+        let declared =
+            container.declared.iter().find(|declared| declared.number.port() == Some(port));
         Opening { container, port, protocol, listener: Some(listener), declared }
     });
     bound.chain(container.declared.iter().filter_map(move |declared| {
         let port = declared.number.port().filter(|port| !container.listens_on(*port))?;
-        Some(Opening {
-            container,
-            port,
-            protocol: declared.protocol,
-            listener: None,
-            declared: Some(declared),
-        })
+        let protocol = declared.protocol;
+        Some(Opening { container, port, protocol, listener: None, declared: Some(declared) })
     }))
 }
 
 fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
-    if std::ptr::eq(a.container, b.container) {
+    if a.is_in(b.container) {
         let (a, b) = a.listener.zip(b.listener)?;
         return (a.is_separate_from(b) && a.socket.collision(&b.socket) == Collision::Certain)
             .then_some(Severity::Warning);
@@ -73,30 +69,33 @@ fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
     }
     match (a.listener, b.listener) {
         (Some(a), Some(b)) => {
-            let is_known = |it: &Listener| !matches!(it.socket.host, Host::Name(_));
+            let is_known = !matches!(a.socket.host, Host::Name(_));
             let clash = a.socket.collision(&b.socket) == Collision::Certain
-                && (a.socket.host.is_wildcard() || b.socket.host.is_wildcard() || is_known(a));
+                && (a.socket.host.is_wildcard() || b.socket.host.is_wildcard() || is_known);
             clash.then_some(Severity::error_if(a.is_certain() && b.is_certain()))
         }
-        (Some(listener), None) => rivals_declaration(a, listener, b).then_some(Severity::Warning),
-        (None, Some(listener)) => rivals_declaration(b, listener, a).then_some(Severity::Warning),
+        (Some(listener), None) => {
+            competes_with_declared(a, listener, b).then_some(Severity::Warning)
+        }
+        (None, Some(listener)) => {
+            competes_with_declared(b, listener, a).then_some(Severity::Warning)
+        }
         (None, None) => [a, b]
             .iter()
-            .all(|it| it.container.sight == Sight::Partial)
+            .all(|side| side.container.sight == Sight::Partial)
             .then_some(Severity::Warning),
     }
 }
 
-/// A container may declare a port that a helper serves for it, as CSI drivers do for their health checks, and as
-/// is best for a native sidecar's.
-fn rivals_declaration(bound: Opening<'_>, listener: &Listener, declared: Opening<'_>) -> bool {
+/// A container may declare a port that a helper serves for it, such as a CSI driver's health check or a sidecar's port.
+fn competes_with_declared(bound: Opening<'_>, listener: &Listener, declared: Opening<'_>) -> bool {
     let is_helper = listener.shared
         || (bound.container.stage == Stage::Sidecar && bound.declared.is_none())
         || (listener.purpose == Purpose::Health && declared.purpose() == Purpose::Health);
     let is_separate = bound.declared.is_some()
         || bound.container.stage == Stage::Injected
         || (listener.purpose != Purpose::Main
-            && declared.declared.is_some_and(|it| it.name.is_some())
+            && declared.declared.is_some_and(|declared| declared.name.is_some())
             && declared.purpose() == Purpose::Main);
     listener.socket.host.is_wildcard()
         && !is_helper
@@ -111,13 +110,13 @@ fn report<'a>(
     mut sides: [Opening<'a>; 2],
 ) -> Finding {
     // An injected proxy has no place to point at.
-    sides.sort_by_key(|it| it.container.stage == Stage::Injected);
+    sides.sort_by_key(|side| side.container.stage == Stage::Injected);
     let [ours, theirs] = sides;
     let (port, protocol) = (ours.port, ours.protocol);
     let stale =
         sides.iter().find_map(|side| stale::of_port(scope.world, pods, side.container, port));
     let verb = if stale.is_some() { "declare" } else { "use" };
-    let who = if std::ptr::eq(ours.container, theirs.container) {
+    let who = if ours.is_in(theirs.container) {
         format!("two listeners of container {} in", ours.container.name)
     } else {
         format!("containers {} and {} of", theirs.container.name, ours.container.name)

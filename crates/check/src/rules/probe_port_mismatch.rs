@@ -5,7 +5,7 @@ use portwarden_model::{Finding, Host, Port, Protocol, Severity, dns::is_port_nam
 use super::Scope;
 use crate::{
     dial::Dial,
-    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at},
+    evidence::{Suggestion, UnservedPort, choices, may_listen, other_protocol, point_at},
     facts::{Check, Container, Declared, Named, Opening, Pods, Probe, ProbeKind, Purpose},
 };
 
@@ -29,20 +29,13 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         for container in pods.fact.running() {
             for (position, probe) in container.probes.iter().enumerate() {
-                let same = |other: &&Probe| other.port.value == probe.port.value;
-                if !container.probes.iter().take(position).any(|other| same(&other)) {
-                    findings.extend(judge(
-                        scope,
-                        pods,
-                        container,
-                        probe,
-                        &container.probes.iter().filter(same),
-                    ));
+                let mut earlier = container.probes.iter().take(position);
+                if !earlier.any(|other| other.port.value == probe.port.value) {
+                    findings.extend(judge(scope, pods, container, probe));
                 }
             }
-            findings.extend(
-                container.checks.iter().find_map(|it| judge_command(scope, pods, container, it)),
-            );
+            let mut checks = container.checks.iter();
+            findings.extend(checks.find_map(|check| judge_command(scope, pods, container, check)));
         }
     }
 }
@@ -52,78 +45,72 @@ fn judge<'a>(
     pods: Named<'a, Pods>,
     container: &'a Container,
     probe: &Probe,
-    alike: &(impl Iterator<Item = &'a Probe> + Clone),
 ) -> Option<Finding> {
+    // Probes of one port share a finding.
+    let alike = container.probes.iter().filter(|other| other.port.value == probe.port.value);
     let start = |severity, fault: &str| {
         let message = format!(
             "a probe of container {} in {pods} dials port {}, {fault}",
             container.name, probe.port.value
         );
-        let located = alike.clone().fold(Finding::new(RULE, severity, message), |finding, it| {
-            finding.at(pods.object, it.port.span, format!("the {} probe dials this", it.role))
-        });
-        located.note(probe.consequence())
+        let point = |finding, probe| point_at_probe(finding, pods, probe);
+        alike.clone().fold(Finding::new(RULE, severity, message), point).note(probe.consequence())
     };
     if let Some(name) = probe.port.name().filter(|name| container.port_named(name).is_none()) {
-        let names = choices(
-            "named ports of this container",
-            container.declared.iter().filter_map(Declared::name),
-        );
+        let names = container.declared.iter().filter_map(Declared::name);
+        let names = choices("named ports of this container", names);
         let elsewhere = pods.port_named(name).map(|_| {
             format!("another container has a port {name:?}, but the kubelet does not look there")
         });
         let mut finding = start(Severity::Error, "which it does not declare")
             .help(format!("declare that name, or probe by number; {names}"));
         finding.notes.extend(elsewhere);
-        return (is_port_name(name)
-            && probe.kind != ProbeKind::Grpc
-            && !pods.has_templated_names())
-        .then_some(finding);
+        let is_checkable =
+            is_port_name(name) && probe.kind != ProbeKind::Grpc && !pods.has_templated_names();
+        return is_checkable.then_some(finding);
     }
     let port = container
         .probed_port(probe)
         .filter(|_| probe.host.as_ref().is_none_or(Host::is_loopback))?;
     if let Some(opening) = other_protocol(&pods, port, Protocol::Tcp) {
         let finding =
-            start(Severity::Warning, &format!("which is open only for {}", opening.protocol))
-                .port(port);
-        return Some(
-            point_at(finding, pods, opening)
-                .help("probes use TCP: probe another port, or declare this one for TCP too"),
-        );
+            start(Severity::Warning, &format!("which is open only for {}", opening.protocol));
+        let help = "probes use TCP: probe another port, or declare this one for TCP too";
+        return Some(point_at(finding.port(port), pods, opening).help(help));
     }
     if may_listen(pods.running(), port) {
         return None;
     }
-    let inquiry = Inquiry::new(scope.world, pods, port);
-    let Some(meant) = meant(&inquiry, container, probe) else {
-        let (other, theirs) = discordant(pods, container, probe)?;
-        let finding = start(Severity::Warning, &format!("and another dials {theirs}"))
-            .port(port)
-            .port(theirs)
-            .at(pods.object, other.port.span, format!("the {} probe dials this", other.role));
-        return Some(finding.note("nothing is known to listen on either port").help(
-            "probe one port; if the program does listen on both, declare them as containerPorts",
-        ));
+    let unserved = UnservedPort::new(scope.world, pods, port);
+    let Some(suggestion) = (Search { unserved: &unserved, container, probe }).suggest() else {
+        let (other, theirs) = probe_of_another_unknown_port(pods, container, probe)?;
+        let finding = start(Severity::Warning, &format!("and another dials {theirs}"));
+        let help =
+            "probe one port; if the program does listen on both, declare them as containerPorts";
+        let finding = point_at_probe(finding.ports([port, theirs]), pods, other).help(help);
+        return Some(finding.note("nothing is known to listen on either port"));
     };
-    let spans: Vec<_> = alike.clone().map(|it| it.port.span).collect();
-    Some(inquiry.explain(
-        start(inquiry.severity(meant), "where nothing is known to listen"),
-        meant,
-        &spans,
-    ))
+    let spans: Vec<_> = alike.clone().map(|probe| probe.port.span).collect();
+    let finding = start(unserved.severity(suggestion), "where nothing is known to listen");
+    Some(unserved.explain(finding, suggestion, &spans))
+}
+
+fn point_at_probe(finding: Finding, pods: Named<'_, Pods>, probe: &Probe) -> Finding {
+    finding.at(pods.object, probe.port.span, format!("the {} probe dials this", probe.role))
 }
 
 /// A later probe of the same kind on another unknown port. A program may well hide one health port, but hardly two.
-fn discordant<'a>(
+fn probe_of_another_unknown_port<'a>(
     pods: Named<'_, Pods>,
     container: &'a Container,
     probe: &Probe,
 ) -> Option<(&'a Probe, Port)> {
-    let later = container.probes.iter().skip_while(|it| !std::ptr::eq(*it, probe));
+    let later = container.probes.iter().skip_while(|other| !std::ptr::eq(*other, probe));
     later
-        .filter(|it| discriminant(&it.kind) == discriminant(&probe.kind) && it.host == probe.host)
-        .filter_map(|it| Some((it, it.port.port()?)))
+        .filter(|other| {
+            discriminant(&other.kind) == discriminant(&probe.kind) && other.host == probe.host
+        })
+        .filter_map(|other| Some((other, other.port.port()?)))
         .find(|(_, port)| Some(*port) != probe.port.port() && !may_listen(pods.running(), *port))
 }
 
@@ -134,95 +121,103 @@ fn judge_command<'a>(
     check: &Check,
 ) -> Option<Finding> {
     let Check { role, kind, port, origin } = check;
-    if may_listen(pods.running(), *port) || pods.running().any(|it| it.vouches_for(*port)) {
+    if may_listen(pods.running(), *port) || pods.running().any(|other| other.vouches_for(*port)) {
         return None;
     }
-    let inquiry = Inquiry::new(scope.world, pods, *port);
-    let is_own = |it: &Opening<'_>| std::ptr::eq(it.container, container);
-    let is_sole = inquiry.openings().filter(is_own).count() == 1;
-    let meant = inquiry.moved().or_else(|| inquiry.offered()).or_else(|| {
-        inquiry.find("the container is told to listen on one port", |it| {
-            is_own(it) && is_sole && it.listener.is_some() && kind.aims_at_main_port()
+    let unserved = UnservedPort::new(scope.world, pods, *port);
+    let is_sole = unserved.openings().filter(|opening| opening.is_in(container)).count() == 1;
+    let only_listener = || {
+        unserved.find("the container is told to listen on one port", |opening| {
+            opening.is_in(container)
+                && is_sole
+                && opening.listener.is_some()
+                && kind.aims_at_main_port()
         })
-    })?;
+    };
+    let suggestion =
+        unserved.overridden_default().or_else(|| unserved.service_port()).or_else(only_listener)?;
     let message = format!(
         "a probe of container {} in {pods} runs a command that dials port {port}, where nothing is known to listen",
         container.name
     );
     let label = format!("the {role} probe dials this");
-    let finding = Finding::new(RULE, Severity::Warning, message).at(
-        origin.object(pods.object),
-        origin.span,
-        label,
-    );
-    Some(inquiry.explain(finding, meant, &[]))
+    let finding =
+        Finding::warning(RULE, message).at(origin.object(pods.object), origin.span, label);
+    Some(unserved.explain(finding, suggestion, &[]))
 }
 
-fn meant<'a>(inquiry: &Inquiry<'a>, container: &Container, probe: &Probe) -> Option<Meant<'a>> {
-    let is_own = |it: &Opening<'_>| std::ptr::eq(it.container, container);
-    let is_unprobed =
-        |it: &Opening<'_>| it.protocol == Protocol::Tcp && !inquiry.is_dialled(it, Dial::is_probe);
-    let has_twin = |port: Port| {
-        container
-            .probes
-            .iter()
-            .any(|twin| twin.kind == probe.kind && container.probed_port(twin) == Some(port))
-    };
-    let is_sole = container.declared.len() <= 1 && container.listeners.len() <= 1;
-    let is_main = |it: &Opening<'_>| {
-        let is_reachable = !it.is_loopback() || probe.host.is_some();
-        is_reachable
-            && (it.purpose() == Purpose::Main
-                || it.listener.is_some_and(|it| it.purpose == Purpose::Main && is_sole))
-    };
-    let aims_at_main = probe.kind.aims_at_main_port();
-    inquiry
-        .moved()
-        .or_else(|| inquiry.offered())
-        .or_else(|| {
-            inquiry
-                .find("another probe makes the same request of that port", |it| has_twin(it.port))
-        })
-        .or_else(|| {
-            inquiry.find("no probe dials the health port", |it| {
-                it.purpose() == Purpose::Health
-                    && is_unprobed(it)
-                    && (is_own(it) || it.container.probes.is_empty())
-            })
-        })
-        .or_else(|| {
-            inquiry.find("no probe dials the gRPC port", |it| {
-                probe.kind == ProbeKind::Grpc
-                    && is_own(it)
-                    && is_unprobed(it)
-                    && (it.purpose() == Purpose::Grpc || (is_sole && is_main(it)))
-            })
-        })
-        .or_else(|| {
-            inquiry.find("nothing dials the port that the container has", |it| {
-                is_own(it)
-                    && is_main(it)
-                    && (it.listener.is_some() || is_sole)
-                    && inquiry.is_idle(it)
-            })
-        })
-        .or_else(|| {
-            inquiry.find("no probe dials the program's main port", |it| {
-                is_own(it)
-                    && is_main(it)
-                    && is_sole
-                    && aims_at_main
-                    && it.listener.is_some()
-                    && is_unprobed(it)
-            })
-        })
-        .or_else(|| {
-            inquiry.find("another probe dials the container's only port", |it| {
-                is_own(it)
-                    && is_sole
-                    && (aims_at_main || container.is_exporter())
-                    && inquiry.is_dialled(it, Dial::is_probe)
-            })
-        })
-        .or_else(|| inquiry.exhausted())
+/// Looks for the port that a probe was meant to dial.
+struct Search<'s, 'a> {
+    unserved: &'s UnservedPort<'a>,
+    container: &'s Container,
+    probe: &'s Probe,
+}
+
+impl<'a> Search<'_, 'a> {
+    fn suggest(&self) -> Option<Suggestion<'a>> {
+        let find = |reason, fits: fn(&Self, &Opening<'a>) -> bool| {
+            self.unserved.find(reason, |opening| fits(self, opening))
+        };
+        (self.unserved.overridden_default())
+            .or_else(|| self.unserved.service_port())
+            .or_else(|| find("another probe makes the same request of that port", Self::has_twin))
+            .or_else(|| find("no probe dials the health port", Self::is_unprobed_health_port))
+            .or_else(|| find("no probe dials the gRPC port", Self::is_unprobed_grpc_port))
+            .or_else(|| find("nothing dials the port that the container has", Self::is_idle_port))
+            .or_else(|| find("no probe dials the program's main port", Self::is_unprobed_main_port))
+            .or_else(|| find("another probe dials the container's only port", Self::is_only_port))
+            .or_else(|| self.unserved.any_known_port())
+    }
+
+    fn has_twin(&self, opening: &Opening<'a>) -> bool {
+        let mut twins = self.container.probes.iter().filter(|twin| twin.kind == self.probe.kind);
+        twins.any(|twin| self.container.probed_port(twin) == Some(opening.port))
+    }
+
+    fn is_unprobed_health_port(&self, opening: &Opening<'a>) -> bool {
+        opening.purpose() == Purpose::Health
+            && self.is_unprobed(opening)
+            && (opening.is_in(self.container) || opening.container.probes.is_empty())
+    }
+
+    fn is_unprobed_grpc_port(&self, opening: &Opening<'a>) -> bool {
+        let is_grpc = opening.is_in(self.container) && opening.purpose() == Purpose::Grpc;
+        self.probe.kind == ProbeKind::Grpc
+            && self.is_unprobed(opening)
+            && (is_grpc || (self.has_one_port() && self.is_main(opening)))
+    }
+
+    fn is_idle_port(&self, opening: &Opening<'a>) -> bool {
+        let is_known = opening.listener.is_some() || self.has_one_port();
+        self.is_main(opening) && is_known && self.unserved.is_idle(opening)
+    }
+
+    fn is_unprobed_main_port(&self, opening: &Opening<'a>) -> bool {
+        let is_only_listener = self.has_one_port() && opening.listener.is_some();
+        let fits = self.probe.kind.aims_at_main_port() && self.is_main(opening);
+        is_only_listener && fits && self.is_unprobed(opening)
+    }
+
+    fn is_only_port(&self, opening: &Opening<'a>) -> bool {
+        let fits = self.probe.kind.aims_at_main_port() || self.container.is_exporter();
+        let is_only = opening.is_in(self.container) && self.has_one_port();
+        is_only && fits && self.unserved.is_dialled(opening, Dial::is_probe)
+    }
+
+    fn has_one_port(&self) -> bool {
+        self.container.declared.len() <= 1 && self.container.listeners.len() <= 1
+    }
+
+    fn is_unprobed(&self, opening: &Opening<'a>) -> bool {
+        opening.protocol == Protocol::Tcp && !self.unserved.is_dialled(opening, Dial::is_probe)
+    }
+
+    /// Whether it is the main port of the probe's container, and the probe can reach it.
+    fn is_main(&self, opening: &Opening<'a>) -> bool {
+        let is_reachable = !opening.is_loopback() || self.probe.host.is_some();
+        let serves_main =
+            opening.listener.is_some_and(|listener| listener.purpose == Purpose::Main);
+        let is_main = opening.purpose() == Purpose::Main || (serves_main && self.has_one_port());
+        opening.is_in(self.container) && is_reachable && is_main
+    }
 }

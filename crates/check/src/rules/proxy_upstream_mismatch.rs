@@ -1,11 +1,12 @@
-use portwarden_model::{Collision, Finding, Host, Protocol, Severity, Socket};
+use portwarden_model::{
+    Collision, Finding, Host, Port, Protocol, Severity, Socket, words::normalize,
+};
 
 use super::Scope;
 use crate::{
     dial::Dial,
-    evidence::{Inquiry, Meant, may_listen, point_at},
+    evidence::{Suggestion, UnservedPort, may_listen, point_at},
     facts::{Certainty, Container, Named, Opening, Pods, Purpose, Upstream, UpstreamKind},
-    listen::names::squash,
 };
 
 rule! {
@@ -27,12 +28,9 @@ rule! {
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         for container in pods.fact.running() {
-            findings.extend(
-                container
-                    .upstreams
-                    .iter()
-                    .filter_map(|upstream| judge(scope, pods, container, upstream)),
-            );
+            for upstream in &container.upstreams {
+                findings.extend(judge(scope, pods, container, upstream));
+            }
         }
     }
 }
@@ -44,7 +42,7 @@ fn judge<'a>(
     upstream: &Upstream,
 ) -> Option<Finding> {
     let Upstream { port, origin, .. } = upstream;
-    let is_other = |it: &Container| !std::ptr::eq(it, container);
+
     let start = |severity, fault: &str| {
         let message = format!(
             "container {} of {pods} dials port {port} on loopback, {fault}",
@@ -55,44 +53,31 @@ fn judge<'a>(
         } else {
             "its requests fail while the pod looks healthy"
         };
-        Finding::new(RULE, severity, message)
-            .at(
-                origin.object(pods.object),
-                origin.span,
-                format!("{} dials {port}", origin.setting()),
-            )
-            .note(consequence)
+        let label = format!("{} dials {port}", origin.setting());
+        let finding = Finding::new(RULE, severity, message).note(consequence);
+        finding.at(origin.object(pods.object), origin.span, label)
     };
     let is_client = matches!(upstream.kind, UpstreamKind::Client(_));
-    let mut bound = pods
-        .fact
-        .openings()
-        .filter(|it| it.port == *port && (is_other(it.container) || !is_client));
-    if bound.clone().all(|it| misses(upstream, &it))
-        && !is_client
-        && let Some(opening) = bound.find(|it| is_other(it.container))
+    let mut bound = pods.fact.openings().filter(|opening| opening.port == *port);
+    if !is_client
+        && bound.clone().all(|opening| misses(upstream, &opening))
+        && let Some(opening) = bound.find(|opening| !opening.is_in(container))
     {
-        let finding = point_at(
-            start(Severity::Warning, "but it is bound to another address").port(*port),
-            pods,
-            opening,
-        );
-        return Some(
-            finding.help("dial the address that is bound, or bind the one that is dialled"),
-        );
+        let finding = start(Severity::Warning, "but it is bound to another address").port(*port);
+        let help = "dial the address that is bound, or bind the one that is dialled";
+        return Some(point_at(finding, pods, opening).help(help));
     }
-    if may_listen(pods.running().filter(|it| is_other(it)), *port)
-        || container.listens_on(*port)
-        || container.declares(*port)
-    {
+    let others = pods.running().filter(|other| !std::ptr::eq(*other, container));
+    if may_listen(others, *port) || has_port(container, *port) {
         return None;
     }
-    let inquiry = Inquiry::new(scope.world, pods, *port);
-    let meant =
-        meant(&inquiry, container, upstream).filter(|meant| is_other(meant.opening.container))?;
-    let severity = if is_client { Severity::Warning } else { inquiry.severity(meant) };
+    let unserved = UnservedPort::new(scope.world, pods, *port);
+    let suggestion = Search { unserved: &unserved, container, upstream }
+        .suggest()
+        .filter(|suggestion| !suggestion.opening.is_in(container))?;
+    let severity = if is_client { Severity::Warning } else { unserved.severity(suggestion) };
     let spans = [origin.span.filter(|_| !origin.secret && origin.steps.len() == 1 && !is_client)];
-    Some(inquiry.explain(start(severity, "where nothing is known to listen"), meant, &spans))
+    Some(unserved.explain(start(severity, "where nothing is known to listen"), suggestion, &spans))
 }
 
 fn misses(upstream: &Upstream, opening: &Opening<'_>) -> bool {
@@ -107,69 +92,75 @@ fn misses(upstream: &Upstream, opening: &Opening<'_>) -> bool {
     })
 }
 
-fn meant<'a>(
-    inquiry: &Inquiry<'a>,
-    container: &Container,
-    upstream: &Upstream,
-) -> Option<Meant<'a>> {
-    // A helper that dials this container, such as its reloader, is not what this one is after.
-    let is_helper = |other: &Container| {
-        other
-            .upstreams
-            .iter()
-            .any(|it| container.listens_on(it.port) || container.declares(it.port))
-    };
-    let is_served = |it: &Opening<'_>| {
-        !std::ptr::eq(it.container, container)
-            && it.protocol == Protocol::Tcp
-            && !is_helper(it.container)
-    };
-    let is_free = |it: &Opening<'_>| is_served(it) && !inquiry.is_dialled(it, Dial::is_upstream);
-    let is_main = |it: &Opening<'_>| it.purpose() == Purpose::Main;
-    let reason = "no other port of the pod fits";
-    if let UpstreamKind::Client(topic) = &upstream.kind {
-        let is_named = |it: &Opening<'_>| {
-            it.container
-                .programs
-                .iter()
-                .chain([&it.container.name])
-                .any(|name| name.len() > 2 && topic.starts_with(&squash(name)))
+fn has_port(container: &Container, port: Port) -> bool {
+    container.listens_on(port) || container.declares(port)
+}
+
+/// Looks for the port that a container was meant to dial.
+struct Search<'s, 'a> {
+    unserved: &'s UnservedPort<'a>,
+    container: &'s Container,
+    upstream: &'s Upstream,
+}
+
+impl<'a> Search<'_, 'a> {
+    fn suggest(&self) -> Option<Suggestion<'a>> {
+        let find = |fits: fn(&Self, &Opening<'a>) -> bool| {
+            self.unserved.find("no other port of the pod fits", |opening| {
+                self.is_candidate(opening) && fits(self, opening)
+            })
         };
-        return inquiry.find(reason, |it| {
-            is_free(it) && is_named(it) && is_main(it) && it.listener.is_some()
-        });
+        if matches!(self.upstream.kind, UpstreamKind::Client(_)) {
+            return find(Self::is_named_server);
+        }
+        (self.unserved.overridden_default())
+            .or_else(|| find(Self::is_idle_loopback))
+            .or_else(|| find(Self::is_idle))
+            .or_else(|| find(Self::is_only_probed))
+            .or_else(|| find(Self::is_reload_target))
+            .or_else(|| self.unserved.service_port())
+            .or_else(|| {
+                find(|search, _| {
+                    search.unserved.pods.is_fully_known() && !search.unserved.pods.host_network
+                })
+            })
     }
-    let fits = |it: &Opening<'_>| {
-        matches!(it.purpose(), Purpose::Main | Purpose::Metrics) || it.is_loopback()
-    };
-    inquiry
-        .moved()
-        .or_else(|| {
-            inquiry.find(reason, |it| {
-                is_free(it)
-                    && it.is_loopback()
-                    && inquiry.is_idle(it)
-                    && it.purpose() != Purpose::Debug
-            })
-        })
-        .or_else(|| inquiry.find(reason, |it| is_free(it) && fits(it) && inquiry.is_idle(it)))
-        .or_else(|| {
-            inquiry.find(reason, |it| {
-                is_free(it)
-                    && fits(it)
-                    && it.listener.is_some()
-                    && !inquiry.is_dialled(it, |dial| !dial.is_probe())
-            })
-        })
-        .or_else(|| {
-            inquiry.find(reason, |it| {
-                is_served(it) && is_main(it) && upstream.kind == UpstreamKind::Reload
-            })
-        })
-        .or_else(|| inquiry.offered())
-        .or_else(|| {
-            inquiry.find(reason, |it| {
-                is_served(it) && inquiry.pods.is_fully_known() && !inquiry.pods.host_network
-            })
-        })
+
+    /// A TCP port of another container, but not of a helper that dials this one, such as its reloader.
+    fn is_candidate(&self, opening: &Opening<'a>) -> bool {
+        let mut upstreams = opening.container.upstreams.iter();
+        let is_helper = upstreams.any(|upstream| has_port(self.container, upstream.port));
+        !opening.is_in(self.container) && opening.protocol == Protocol::Tcp && !is_helper
+    }
+
+    /// The main listener of the program that the client's setting is named after.
+    fn is_named_server(&self, opening: &Opening<'a>) -> bool {
+        let UpstreamKind::Client(topic) = &self.upstream.kind else { return false };
+        let mut names = opening.container.programs.iter().chain([&opening.container.name]);
+        names.any(|name| name.len() > 2 && topic.starts_with(&normalize(name)))
+            && opening.purpose() == Purpose::Main
+            && opening.listener.is_some()
+            && !self.unserved.is_dialled(opening, Dial::is_upstream)
+    }
+
+    fn is_idle_loopback(&self, opening: &Opening<'a>) -> bool {
+        opening.is_loopback() && opening.purpose() != Purpose::Debug && self.is_idle(opening)
+    }
+
+    fn is_idle(&self, opening: &Opening<'a>) -> bool {
+        is_usual_upstream(opening) && self.unserved.is_idle(opening)
+    }
+
+    fn is_only_probed(&self, opening: &Opening<'a>) -> bool {
+        let has_clients = self.unserved.is_dialled(opening, |dial| !dial.is_probe());
+        is_usual_upstream(opening) && opening.listener.is_some() && !has_clients
+    }
+
+    fn is_reload_target(&self, opening: &Opening<'a>) -> bool {
+        self.upstream.kind == UpstreamKind::Reload && opening.purpose() == Purpose::Main
+    }
+}
+
+fn is_usual_upstream(opening: &Opening<'_>) -> bool {
+    matches!(opening.purpose(), Purpose::Main | Purpose::Metrics) || opening.is_loopback()
 }

@@ -42,15 +42,14 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     let reserved = scope.settings.reserved();
     for pods in scope.pods() {
         let mut seen = Vec::new();
-        for claim in pods
-            .fact
-            .host_claims()
-            .filter(|claim| claim.protocol == Protocol::Tcp && pods.opens(claim))
-        {
-            if let Some(reserved) =
-                reserved.iter().find(|it| it.port == claim.port.get() && !seen.contains(&it.port))
+        for claim in pods.fact.host_claims() {
+            if claim.protocol == Protocol::Tcp
+                && pods.opens(&claim)
+                && !seen.contains(&claim.port)
+                && let Some(reserved) =
+                    reserved.iter().find(|reserved| reserved.port == claim.port.get())
             {
-                seen.push(reserved.port);
+                seen.push(claim.port);
                 findings.extend(judge(scope, pods, claim, reserved));
             }
         }
@@ -64,15 +63,16 @@ fn judge<'a>(
     reserved: &ReservedPort,
 ) -> Option<Finding> {
     let HostClaim { container, port, declared, listener, span, .. } = claim;
-    let mut names = pods.running().flat_map(|it| it.programs.iter().chain([&it.name]));
+    let mut names =
+        pods.running().flat_map(|container| container.programs.iter().chain([&container.name]));
     if names.any(|name| reserved.programs.iter().any(|owner| name.contains(owner))) {
         return None;
     }
-    // A bare `port: 6443` in a variable or a file is more often where to find the owner.
-    let is_dubious = |it: &Listener| {
-        it.certainty == Certainty::Likely
-            && it.purpose == Purpose::Main
-            && it.channel != Some(Channel::Flag)
+    // A bare `port: 6443` in a variable or a file is usually a client's setting.
+    let is_dubious = |listener: &Listener| {
+        listener.certainty == Certainty::Likely
+            && listener.purpose == Purpose::Main
+            && listener.channel != Some(Channel::Flag)
     };
     if declared.is_none() && listener.is_none_or(is_dubious) {
         return None;
@@ -81,12 +81,8 @@ fn judge<'a>(
     let is_there = !reserved.control_plane || lands_on_control_plane(scope, &pods)?;
     let severity = Severity::error_if(is_bound && is_there);
     let nodes = if reserved.control_plane { "control-plane nodes" } else { "every node" };
-    let mut finding = Finding::new(
-        RULE,
-        severity,
-        format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner),
-    )
-    .port(port);
+    let message = format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner);
+    let mut finding = Finding::new(RULE, severity, message).port(port);
     let stale = stale::of_port(scope.world, pods, container, port).filter(|_| pods.host_network);
     if let Some(stale) = stale {
         return Some(stale.explain(finding, pods));
@@ -102,18 +98,23 @@ fn judge<'a>(
     Some(finding.help("use a free port (`portwarden ports --free` suggests one)"))
 }
 
-/// Whether the pods are sure to; absent if they never do.
+/// `Some(true)` if the pods are sure to, `Some(false)` if they may, and `None` if they never do.
 fn lands_on_control_plane(scope: &Scope<'_, '_>, pods: &Pods) -> Option<bool> {
     let placement = &pods.placement.value;
     if let Some(nodes) = scope.world.eligible(pods) {
         let machines = scope.world.machines(&nodes);
         let count = machines
-            .filter(|it| CONTROL_PLANE_LABELS.iter().any(|key| it.node.labels.get(key).is_some()))
+            .filter(|node| {
+                CONTROL_PLANE_LABELS.iter().any(|key| node.node.labels.get(key).is_some())
+            })
             .count();
         return (count > 0)
             .then_some(count == nodes.len() || pods.controller == Controller::Daemon);
     }
-    let excludes = placement.terms.iter().all(|term| term.0.iter().any(|it| it.key != OS_LABEL));
+    let excludes = placement
+        .terms
+        .iter()
+        .all(|term| term.0.iter().any(|requirement| requirement.key != OS_LABEL));
     let tolerates = CONTROL_PLANE_LABELS.iter().any(|key| capacity::tolerates_key(placement, key));
     if capacity::wants_control_plane(placement) {
         Some(true)

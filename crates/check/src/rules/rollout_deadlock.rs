@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     extract::HOSTNAME_LABEL,
-    facts::{Certainty, Controller, Named, Pods},
+    facts::{Certainty, Controller, Listener, Named, Pods},
 };
 
 rule! {
@@ -37,7 +37,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 
 fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
     let surge = pods.surge.as_ref()?;
-    // With more replicas than capacity, another rule has more to say.
+    // Too many replicas are reported by `host-port-conflict` or `no-eligible-node`.
     let full = |key: &str| match pods.controller {
         Controller::Daemon => Some(Capacity { count: 1, is_fixed: true }),
         _ => capacity::capacity(scope.world, &pods, key)
@@ -49,19 +49,16 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
             .at(pods.object, surge.span, "a new pod must be ready before an old one stops")
             .help("set `maxUnavailable: 1` and `maxSurge: 0`")
     };
-    let bound = pods
-        .host_claims()
-        .filter(|it| it.listener.is_some_and(|it| it.certainty > Certainty::Default));
-    let claim = pods
-        .host_claims()
-        .find(|claim| claim.declared.is_some())
-        .or_else(|| bound.min_by_key(|claim| claim.port));
+    let is_configured = |listener: &Listener| listener.certainty > Certainty::Default;
+    let bound = pods.host_claims().filter(|claim| claim.listener.is_some_and(is_configured));
+    let declared = pods.host_claims().find(|claim| claim.declared.is_some());
+    let claim = declared.or_else(|| bound.min_by_key(|claim| claim.port));
     if let Some((claim, capacity)) = claim.and_then(|claim| Some((claim, full(HOSTNAME_LABEL)?))) {
         let finding = start(
             capacity.is_fixed && claim.declared.is_some(),
             format!("the old pods hold host port {} on all its nodes", claim.port),
         );
-        let finding = finding.port(claim.port).ports(pods.host_claims().map(|it| it.port));
+        let finding = finding.port(claim.port).ports(pods.host_claims().map(|claim| claim.port));
         let (object, span) = match claim.listener.filter(|_| claim.declared.is_none()) {
             Some(listener) => (listener.origin.object(pods.object), listener.origin.span),
             None => (pods.object, claim.span),
@@ -76,14 +73,12 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
         return Some(finding);
     }
     capacity::repelling(pods, pods).filter(|term| !term.per_revision).find_map(|term| {
-        let finding = start(
-            full(&term.topology_key.value)?.is_fixed,
-            "the old pods' anti-affinity leaves no node for a new one".to_owned(),
+        let obstacle = "the old pods' anti-affinity leaves no node for a new one";
+        let finding = start(full(&term.topology_key.value)?.is_fixed, obstacle.to_owned()).at(
+            pods.object,
+            term.topology_key.span,
+            "one pod for each",
         );
-        Some(
-            finding
-                .at(pods.object, term.topology_key.span, "one pod for each")
-                .note("the new pod stays Pending"),
-        )
+        Some(finding.note("the new pod stays Pending"))
     })
 }

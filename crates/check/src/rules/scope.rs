@@ -8,7 +8,7 @@ use crate::{
     world::World,
 };
 
-/// What the rules are to judge, and the world to judge it in.
+/// The objects that the rules check, and the cluster around them.
 pub(crate) struct Scope<'w, 'a> {
     pub(super) world: &'w World<'a>,
     pub(super) settings: &'w Settings,
@@ -37,7 +37,11 @@ impl<'w, 'a> Scope<'w, 'a> {
         settings: &'w Settings,
     ) -> Self {
         let part = Some(
-            subjects.iter().enumerate().map(|(position, it)| (&it.object, position)).collect(),
+            subjects
+                .iter()
+                .enumerate()
+                .map(|(position, entry)| (&entry.object, position))
+                .collect(),
         );
         Self { world, settings, subjects, part }
     }

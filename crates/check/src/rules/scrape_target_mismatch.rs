@@ -4,11 +4,11 @@ use super::Scope;
 use crate::{
     UnknownReason,
     dial::Dial,
-    evidence::{Inquiry, choices, may_listen, unanimous_behind},
+    evidence::{Suggestion, UnservedPort, choices, may_listen, unanimous_behind},
     extract::{is_mesh_port, is_mesh_port_name},
     facts::{
-        At, Controller, Entry, Monitor, MonitorTarget, Named, Namespaces, Opening, Pods, PortRef,
-        Purpose, Service, ServicePort,
+        At, Controller, Entry, Monitor, MonitorTarget, Named, Namespaces, Pods, PortRef, Purpose,
+        Service, ServicePort,
     },
 };
 
@@ -68,42 +68,40 @@ fn annotation<'a>(
     pods: Named<'a, Pods>,
 ) -> Option<Finding> {
     let port = field.port().filter(|port| !may_listen(pods.running(), *port))?;
-    let inquiry = Inquiry::new(scope.world, pods, port);
-    let is_unscraped =
-        |it: &Opening<'_>| !it.is_loopback() && !inquiry.is_dialled(it, Dial::is_scrape);
-    let serves_metrics = |it: &Opening<'_>| {
-        it.purpose() == Purpose::Metrics
-            || it.declared.is_some_and(|it| it.purpose == Purpose::Metrics)
-            || it.container.is_exporter()
-    };
-    let is_sole = inquiry.openings().count() == 1;
-    let meant = inquiry
-        .moved()
-        .or_else(|| inquiry.offered())
-        .or_else(|| {
-            inquiry.find("nothing scrapes the metrics port", |it| {
-                serves_metrics(it) && is_unscraped(it)
-            })
-        })
-        .or_else(|| {
-            inquiry.find("the pod's metrics are scraped at that port", |it| {
-                inquiry.is_dialled(it, Dial::is_scrape)
-            })
-        })
-        .or_else(|| {
-            inquiry.find("nothing dials the port that the pod has", |it| {
-                is_sole
-                    && it.listener.is_some()
-                    && it.purpose() == Purpose::Main
-                    && inquiry.is_idle(it)
-            })
-        })
-        .or_else(|| inquiry.exhausted())?;
+    let unserved = UnservedPort::new(scope.world, pods, port);
+    let suggestion = (unserved.overridden_default())
+        .or_else(|| unserved.service_port())
+        .or_else(|| unscraped_metrics_port(&unserved))
+        .or_else(|| scraped_port(&unserved))
+        .or_else(|| idle_only_port(&unserved))
+        .or_else(|| unserved.any_known_port())?;
     let message = format!("prometheus.io/port is {port}, where {pods} is not known to listen");
-    let finding = Finding::new(RULE, inquiry.severity(meant), message)
+    let finding = Finding::new(RULE, unserved.severity(suggestion), message)
         .at(object, field.span, "dialled on the pod")
         .note("every scrape is refused");
-    Some(inquiry.explain(finding, meant, &[field.span]))
+    Some(unserved.explain(finding, suggestion, &[field.span]))
+}
+
+fn unscraped_metrics_port<'a>(unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+    unserved.find("nothing scrapes the metrics port", |opening| {
+        let serves_metrics = opening.purpose() == Purpose::Metrics
+            || opening.declared.is_some_and(|declared| declared.purpose == Purpose::Metrics)
+            || opening.container.is_exporter();
+        serves_metrics && !opening.is_loopback() && !unserved.is_dialled(opening, Dial::is_scrape)
+    })
+}
+
+fn scraped_port<'a>(unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+    unserved.find("the pod's metrics are scraped at that port", |opening| {
+        unserved.is_dialled(opening, Dial::is_scrape)
+    })
+}
+
+fn idle_only_port<'a>(unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+    unserved.find("nothing dials the port that the pod has", |opening| {
+        let is_main = opening.listener.is_some() && opening.purpose() == Purpose::Main;
+        is_main && unserved.openings().count() == 1 && unserved.is_idle(opening)
+    })
 }
 
 fn endpoint<'a>(
@@ -120,59 +118,51 @@ fn endpoint<'a>(
         return None;
     }
     let start = |severity, owner: String| {
-        let finding = Finding::new(
-            RULE,
-            severity,
-            format!("{monitor} scrapes port {}, which {owner} does not have", wanted.value),
-        );
-        finding
+        let message =
+            format!("{monitor} scrapes port {}, which {owner} does not have", wanted.value);
+        Finding::new(RULE, severity, message)
             .ports(wanted.number())
             .at(monitor.object, wanted.span, "no such port")
             .note("Prometheus gets no target from this endpoint, and reports no error")
     };
     let services = || selected.iter().filter_map(|entry| entry.service());
     if target.of_service {
-        let has_it = |service: Named<'_, Service>| {
-            service
-                .ports
-                .iter()
-                .filter_map(ServicePort::name)
-                .any(|name| Some(name) == wanted.name() || UnknownReason::of(name).is_some())
+        let has_port = |service: Named<'_, Service>| {
+            let mut names = service.ports.iter().filter_map(ServicePort::name);
+            names.any(|name| Some(name) == wanted.name() || UnknownReason::of(name).is_some())
         };
-        let service = services().next().filter(|_| !services().any(has_it))?;
+        let service = services().next().filter(|_| !services().any(has_port))?;
         let names =
             choices("Service's port names", service.ports.iter().filter_map(ServicePort::name));
-        let span = service.ports.first().map_or(service.name_span, |it| {
-            it.name.as_ref().map_or(it.port.span, |name| name.span)
+        let span = service.ports.first().map_or(service.name_span, |first| {
+            first.name.as_ref().map_or(first.port.span, |name| name.span)
         });
-        return Some(
-            start(Severity::Error, service.to_string())
-                .at(service.object, span, "the Service's ports")
-                .help(format!("`port` names a port of the Service; {names}")),
+        let finding = start(Severity::Error, service.to_string()).at(
+            service.object,
+            span,
+            "the Service's ports",
         );
+        return Some(finding.help(format!("`port` names a port of the Service; {names}")));
     }
     let behind = services().flat_map(|service| scope.world.pods_behind(service));
-    let all: Vec<_> = selected
-        .iter()
-        .filter_map(|entry| entry.pods())
-        .filter(|it| it.controller != Controller::Job)
-        .chain(behind)
-        .collect();
-    let has_it = |pods: &Named<'_, Pods>| {
+    let direct = selected.iter().filter_map(|entry| entry.pods());
+    let all: Vec<_> =
+        direct.filter(|pods| pods.controller != Controller::Job).chain(behind).collect();
+    let has_port = |pods: &Named<'_, Pods>| {
         pods.has_templated_names()
-            || pods.resolve(wanted).is_some_and(|port| pods.running().any(|it| it.declares(port)))
+            || pods
+                .resolve(wanted)
+                .is_some_and(|port| pods.running().any(|container| container.declares(port)))
     };
-    let pods = *all.first().filter(|_| !all.iter().any(has_it) && !target.redirected)?;
+    let pods = *all.first().filter(|_| !all.iter().any(has_port) && !target.redirected)?;
     // Other scrapers than Prometheus Operator's dial a number whether it is declared or not.
     let is_bound = wanted.port().is_some_and(|port| may_listen(pods.running(), port));
-    let severity =
-        if pods.injected || wanted.port().is_some() { Severity::Warning } else { Severity::Error };
-    let ports = choices(
-        "pod's ports",
-        pods.declared()
-            .map(|(_, it)| it.name().map_or_else(|| it.number.value.to_string(), str::to_owned)),
-    );
-    let span = pods.declared().next().map_or(pods.placement.span, |(_, it)| it.number.span);
+    let severity = Severity::error_if(!pods.injected && wanted.port().is_none());
+    let ports = pods
+        .declared()
+        .map(|(_, port)| port.name().map_or_else(|| port.number.value.to_string(), str::to_owned));
+    let ports = choices("pod's ports", ports);
+    let span = pods.declared().next().map_or(pods.placement.span, |(_, first)| first.number.span);
     (!is_bound).then(|| {
         start(severity, pods.to_string())
             .at(pods.object, span, "the pod's ports")

@@ -27,32 +27,26 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 let (variable, certain) = &read.value;
                 let name =
                     variable.trim_end_matches("_PORT").to_ascii_lowercase().replace('_', "-");
-                let service =
-                    scope.world.named("Service", pods.namespace, &name).and_then(Entry::service);
-                let Some(service) =
-                    service.filter(|it| it.link_variable(&name).as_ref() == Some(variable))
-                else {
-                    continue;
-                };
+                let service = scope
+                    .world
+                    .named("Service", pods.namespace, &name)
+                    .and_then(Entry::service)
+                    .filter(|service| service.link_variable(&name).as_ref() == Some(variable));
+                let Some(service) = service else { continue };
                 let message = format!(
                     "{service} sets {variable} to a URL, which container {} of {pods} reads as its port",
                     container.name
                 );
-                let finding = Finding::new(RULE, Severity::error_if(*certain), message);
-                let finding = finding.ports(service.ports.first().and_then(|it| it.port.number()));
-                findings.push(
-                    finding
-                        .at(pods.object, read.span, format!("reads {variable}"))
-                        .at(
-                            service.object,
-                            service.name_span,
-                            format!("makes the kubelet set {variable}=tcp://..."),
-                        )
-                        .note("pods that start after the Service exists fail")
-                        .help(format!(
-                            "set `enableServiceLinks: false` on the pod, or set {variable} yourself"
-                        )),
+                let label = format!("makes the kubelet set {variable}=tcp://...");
+                let help = format!(
+                    "set `enableServiceLinks: false` on the pod, or set {variable} yourself"
                 );
+                let finding = Finding::new(RULE, Severity::error_if(*certain), message)
+                    .ports(service.ports.first().and_then(|offer| offer.port.number()))
+                    .at(pods.object, read.span, format!("reads {variable}"))
+                    .at(service.object, service.name_span, label)
+                    .note("pods that start after the Service exists fail");
+                findings.push(finding.help(help));
             }
         }
     }

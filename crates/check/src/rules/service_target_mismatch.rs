@@ -1,10 +1,12 @@
-use portwarden_model::{Finding, Port, Severity, dns::is_port_name};
+use portwarden_model::{Finding, Port, Severity, words::normalize};
 
 use super::Scope;
 use crate::{
     dial::{Dial, Dialler},
-    evidence::{Inquiry, Meant, choices, may_listen, other_protocol, point_at, unanimous_behind},
-    extract::is_mesh_port_name,
+    evidence::{
+        Suggestion, UnservedPort, is_checkable_name, may_listen, other_protocol, point_at,
+        port_names, unanimous_behind,
+    },
     facts::{Named, Opening, Pods, Purpose, Service, ServicePort},
     listen::names,
 };
@@ -30,182 +32,184 @@ rule! {
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for service in scope.services() {
         for offer in &service.fact.ports {
-            let verdicts =
-                scope.world.pods_behind(service).map(|pods| judge(scope, service, offer, pods));
+            let verdicts = scope.world.pods_behind(service).map(|pods| {
+                let target = Target { service, offer, pods };
+                match offer.target.name() {
+                    Some(name) => target.check_name(name),
+                    None => target.check_number(scope, offer.target.port()?),
+                }
+            });
             findings.extend(unanimous_behind(scope.world, service, verdicts));
         }
     }
 }
 
-fn judge<'a>(
-    scope: &Scope<'_, 'a>,
+/// One port of a Service, and one workload behind it.
+struct Target<'a> {
     service: Named<'a, Service>,
-    offer: &ServicePort,
+    offer: &'a ServicePort,
     pods: Named<'a, Pods>,
-) -> Option<Finding> {
-    let (target, protocol) = (&offer.target, offer.protocol);
-    let start = |severity, fault: String| {
-        let finding = Finding::new(
-            RULE,
-            severity,
-            format!("{service} targets {protocol} port {}, {fault}", target.value),
-        );
-        let label = if target.span == offer.port.span && target.span.is_some() {
-            "without targetPort, this is the target too"
-        } else {
-            "the target"
-        };
-        finding.at(service.object, target.span, label)
-    };
-    if let Some(name) = target.name() {
-        let mut namesakes = pods.declared().filter(|(_, it)| it.name() == Some(name));
-        if namesakes.clone().any(|(_, it)| it.protocol == protocol)
-            || !is_port_name(name)
-            || is_mesh_port_name(name)
-            || pods.has_templated_names()
-        {
-            return None;
-        }
-        let finding = if let Some((container, declared)) = namesakes.next() {
-            let finding =
-                start(Severity::Error, format!("which {pods} declares for {}", declared.protocol));
-            let finding = finding.at(
-                pods.object,
-                declared.number.span,
-                format!("{} declares it for {}", container.name, declared.protocol),
-            );
-            finding.ports(declared.number.number()).help("give both the same protocol")
-        } else {
-            // Clients of a headless Service dial the pods themselves, so a spare port there often harms nobody.
-            let is_spare = service.headless
-                && service.ports.iter().any(|it| pods.resolve(&it.target).is_some());
-            let severity =
-                if pods.injected || is_spare { Severity::Warning } else { Severity::Error };
-            let names =
-                choices("pod's port names", pods.declared().filter_map(|(_, it)| it.name()));
-            let span = pods.declared().next().map_or(pods.placement.span, |(_, it)| {
-                it.name.as_ref().map_or(it.number.span, |name| name.span)
-            });
-            start(severity, format!("which {pods} does not declare"))
-                .at(pods.object, span, "no port has that name")
-                .help(format!("declare that name, or target a number; {names}"))
-        };
-        return Some(
-            finding.ports(offer.port.number()).note("this port of the Service has no endpoints"),
-        );
-    }
-    let port = target.port()?;
-    if let Some(opening) = other_protocol(&pods, port, protocol) {
-        // Pods often declare one protocol of a port that serves both.
-        let has_both = service
-            .ports
-            .iter()
-            .any(|it| it.protocol == opening.protocol && pods.resolve(&it.target) == Some(port));
-        let finding =
-            start(Severity::Warning, format!("which {pods} has only for {}", opening.protocol))
-                .port(port);
-        return (!has_both).then(|| {
-            point_at(finding, pods, opening)
-                .note("no traffic arrives")
-                .help(format!("set `protocol: {}` on the Service's port", opening.protocol))
-        });
-    }
-    // A headless Service often has a port only because one used to be required.
-    let is_placeholder =
-        service.headless && target.span == offer.port.span && pods.declared().next().is_none();
-    if may_listen(pods.running(), port) || is_placeholder {
-        return None;
-    }
-    let inquiry = Inquiry::new(scope.world, pods, port);
-    let meant = meant(&inquiry, service, offer)?;
-    let finding = start(inquiry.severity(meant), format!("where {pods} is not known to listen"))
-        .note("connections through the Service are refused");
-    let spans = [target.span.filter(|_| target.span != offer.port.span)];
-    let finding = inquiry.explain(finding, meant, &spans);
-    Some(finding.help(format!(
-        "set `targetPort: {}`; if something does listen on {port}, declare it as a containerPort",
-        meant.opening.port
-    )))
 }
 
-fn meant<'a>(
-    inquiry: &Inquiry<'a>,
-    service: Named<'a, Service>,
-    offer: &ServicePort,
-) -> Option<Meant<'a>> {
-    let by_name = names::purpose(&names::squash(
-        service
-            .object
-            .name
-            .rsplit('-')
-            .find(|word| !matches!(*word, "service" | "svc"))
-            .unwrap_or_default(),
-    ));
-    let purpose = match names::purpose_of_port(offer.name(), &service.object.name) {
-        Purpose::Main | Purpose::Secure
-            if matches!(by_name, Purpose::Metrics | Purpose::Webhook)
-                && service.ports.len() == 1 =>
-        {
-            by_name
+impl<'a> Target<'a> {
+    fn finding(&self, severity: Severity, fault: &str) -> Finding {
+        let ServicePort { port, target, protocol, .. } = self.offer;
+        let message = format!("{} targets {protocol} port {}, {fault}", self.service, target.value);
+        let is_implied = target.span == port.span && target.span.is_some();
+        let label =
+            if is_implied { "without targetPort, this is the target too" } else { "the target" };
+        Finding::new(RULE, severity, message).at(self.service.object, target.span, label)
+    }
+
+    fn check_name(&self, name: &str) -> Option<Finding> {
+        let Self { service, offer, pods } = *self;
+        let mut named = pods.declared().filter(|(_, declared)| declared.name() == Some(name));
+        let resolves = named.clone().any(|(_, declared)| declared.protocol == offer.protocol);
+        if resolves || !is_checkable_name(name, &pods) {
+            return None;
         }
-        purpose => purpose,
-    };
-    let is_free = |it: &Opening<'_>| {
-        !it.is_loopback()
-            && it.protocol == offer.protocol
-            && !inquiry.is_dialled(it, Dial::is_service)
-    };
-    let by_this =
-        |dial: &Dial<'a>| matches!(dial.by, Dialler::Service(other, _) if other.is(service));
-    let is_offered = |port: Port| offer.port.port() == Some(port);
-    let same_name = |it: &Opening<'_>| {
-        offer.name().is_some() && it.declared.is_some_and(|it| it.name() == offer.name())
-    };
-    let is_sole =
-        service.ports.len() == 1 && inquiry.openings().filter(|it| !it.is_loopback()).count() == 1;
-    // A pod that leaves several targets undeclared just does not declare its ports.
-    let is_lone_miss = service
-        .ports
-        .iter()
-        .filter_map(|it| it.target.port())
-        .all(|port| port == inquiry.port || may_listen(inquiry.pods.running(), port));
-    let is_only_choice = |it: &Opening<'_>| {
-        is_sole
-            && !it.is_loopback()
-            && purpose == Purpose::Main
-            && it.purpose() == Purpose::Main
-            && it.listener.is_some()
-    };
-    let is_plain = |purpose| matches!(purpose, Purpose::Main | Purpose::Other | Purpose::Grpc);
-    let fits = |it: &Opening<'_>| {
-        let unnamed = it.declared.is_some_and(|it| it.name.is_none());
-        let alike = (it.purpose() == purpose
-            || it.listener.is_some_and(|it| it.purpose == purpose))
-            && purpose != Purpose::Other;
-        alike || (is_plain(purpose) && is_plain(it.purpose()) && (unnamed || is_sole))
-    };
-    inquiry
-        .moved()
-        .or_else(|| {
-            inquiry.find(
-                "the pod has the Service's own port, and the Service does not target it",
-                |it| is_offered(it.port) && !it.is_loopback() && !inquiry.is_dialled(it, by_this),
-            )
+        let finding = if let Some((container, declared)) = named.next() {
+            let (number, protocol) = (&declared.number, declared.protocol);
+            self.finding(Severity::Error, &format!("which {pods} declares for {protocol}"))
+                .at(
+                    pods.object,
+                    number.span,
+                    format!("{} declares it for {protocol}", container.name),
+                )
+                .ports(number.number())
+                .help("give both the same protocol")
+        } else {
+            // Clients of a headless Service dial the pods themselves, so a spare port is often harmless.
+            let is_spare = service.headless
+                && service.ports.iter().any(|other| pods.resolve(&other.target).is_some());
+            let severity = Severity::error_if(!pods.injected && !is_spare);
+            let span = pods.declared().next().map_or(pods.placement.span, |(_, first)| {
+                first.name.as_ref().map_or(first.number.span, |name| name.span)
+            });
+            self.finding(severity, &format!("which {pods} does not declare"))
+                .at(pods.object, span, "no port has that name")
+                .help(format!("declare that name, or target a number; {}", port_names(&pods)))
+        };
+        Some(finding.ports(offer.port.number()).note("this port of the Service has no endpoints"))
+    }
+
+    fn check_number(&self, scope: &Scope<'_, 'a>, port: Port) -> Option<Finding> {
+        let Self { service, offer, pods } = *self;
+        if let Some(opening @ Opening { protocol, .. }) =
+            other_protocol(&pods, port, offer.protocol)
+        {
+            // Pods often declare one protocol of a port that serves both.
+            let mut others = service.ports.iter().filter(|other| other.protocol == protocol);
+            if others.any(|other| pods.resolve(&other.target) == Some(port)) {
+                return None;
+            }
+            let fault = format!("which {pods} has only for {protocol}");
+            let finding =
+                point_at(self.finding(Severity::Warning, &fault).port(port), pods, opening);
+            let help = format!("set `protocol: {protocol}` on the Service's port");
+            return Some(finding.note("no traffic arrives").help(help));
+        }
+        let is_implied = offer.target.span == offer.port.span;
+        // A headless Service often has a port only because one used to be required.
+        let is_placeholder = service.headless && is_implied && pods.declared().next().is_none();
+        if may_listen(pods.running(), port) || is_placeholder {
+            return None;
+        }
+        let unserved = UnservedPort::new(scope.world, pods, port);
+        let suggestion = (unserved.overridden_default())
+            .or_else(|| self.same_number(&unserved))
+            .or_else(|| self.same_name(&unserved))
+            .or_else(|| unserved.service_port())
+            .or_else(|| self.same_purpose(&unserved))
+            .or_else(|| self.only_listener(&unserved))
+            .or_else(|| unserved.any_known_port())?;
+        let fault = format!("where {pods} is not known to listen");
+        let finding = self
+            .finding(unserved.severity(suggestion), &fault)
+            .note("connections through the Service are refused");
+        let finding =
+            unserved.explain(finding, suggestion, &[offer.target.span.filter(|_| !is_implied)]);
+        Some(finding.help(format!(
+            "set `targetPort: {}`; if something does listen on {port}, declare it as a containerPort",
+            suggestion.opening.port
+        )))
+    }
+
+    fn same_number(&self, unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+        let reason = "the pod has the Service's own port, and the Service does not target it";
+        unserved.find(reason, |opening| {
+            self.offer.port.port() == Some(opening.port) && self.is_spare(unserved, opening)
         })
-        .or_else(|| {
-            inquiry.find("the pod's port of the same name has another number", |it| {
-                // A Service with one port often calls it `http`, whatever it leads to.
-                let is_telling = service.ports.len() > 1 || purpose != Purpose::Main;
-                let is_spare = || !it.is_loopback() && !inquiry.is_dialled(it, by_this);
-                same_name(it) && (is_free(it) || (is_telling && is_spare()))
-            })
+    }
+
+    fn same_name(&self, unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+        let name = self.offer.name()?;
+        // A Service with one port often calls it `http`, whatever it leads to.
+        let is_specific = self.service.ports.len() > 1 || self.purpose() != Purpose::Main;
+        unserved.find("the pod's port of the same name has another number", |opening| {
+            opening.declared.is_some_and(|declared| declared.name() == Some(name))
+                && (self.is_untargeted(unserved, opening)
+                    || (is_specific && self.is_spare(unserved, opening)))
         })
-        .or_else(|| inquiry.offered())
-        .or_else(|| {
-            inquiry.find("no Service targets the port that the pod has", |it| {
-                is_lone_miss && is_free(it) && fits(it)
-            })
+    }
+
+    fn same_purpose(&self, unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+        // A pod that leaves several targets undeclared just does not declare its ports.
+        let mut targets = self.service.ports.iter().filter_map(|offer| offer.target.port());
+        if !targets.all(|port| port == unserved.port || may_listen(self.pods.running(), port)) {
+            return None;
+        }
+        let purpose = self.purpose();
+        let is_plain = |purpose| matches!(purpose, Purpose::Main | Purpose::Other | Purpose::Grpc);
+        unserved.find("no Service targets the port that the pod has", |opening| {
+            let by_listener = opening.listener.is_some_and(|listener| listener.purpose == purpose);
+            let is_alike =
+                purpose != Purpose::Other && (opening.purpose() == purpose || by_listener);
+            let is_unnamed = opening.declared.is_some_and(|declared| declared.name.is_none());
+            let both_plain = is_plain(purpose) && is_plain(opening.purpose());
+            self.is_untargeted(unserved, opening)
+                && (is_alike || (both_plain && (is_unnamed || self.is_one_to_one(unserved))))
         })
-        .or_else(|| inquiry.find("the program is told to listen on one port", is_only_choice))
-        .or_else(|| inquiry.exhausted())
+    }
+
+    fn only_listener(&self, unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
+        let applies = self.is_one_to_one(unserved) && self.purpose() == Purpose::Main;
+        unserved.find("the program is told to listen on one port", |opening| {
+            let is_main = opening.purpose() == Purpose::Main && opening.listener.is_some();
+            applies && is_main && !opening.is_loopback()
+        })
+    }
+
+    /// From the port's name or, for the only port of a Service such as `app-metrics`, from the Service's.
+    fn purpose(&self) -> Purpose {
+        let name = &self.service.object.name;
+        let last_word = name.rsplit('-').find(|word| !matches!(*word, "service" | "svc"));
+        let of_service = names::purpose(&normalize(last_word.unwrap_or_default()));
+        match (
+            names::purpose_of_port(self.offer.name(), name),
+            of_service,
+            self.service.ports.len(),
+        ) {
+            (Purpose::Main | Purpose::Secure, Purpose::Metrics | Purpose::Webhook, 1) => of_service,
+            (of_port, ..) => of_port,
+        }
+    }
+
+    /// Whether the Service has one port, and the pod one that it could reach.
+    fn is_one_to_one(&self, unserved: &UnservedPort<'a>) -> bool {
+        let reachable = unserved.openings().filter(|opening| !opening.is_loopback());
+        self.service.ports.len() == 1 && reachable.count() == 1
+    }
+
+    /// Whether no Service targets the port, though this one could.
+    fn is_untargeted(&self, unserved: &UnservedPort<'a>, opening: &Opening<'a>) -> bool {
+        let is_reachable = !opening.is_loopback() && opening.protocol == self.offer.protocol;
+        is_reachable && !unserved.is_dialled(opening, Dial::is_service)
+    }
+
+    /// Whether this Service does not target the port.
+    fn is_spare(&self, unserved: &UnservedPort<'a>, opening: &Opening<'a>) -> bool {
+        let by_this = |dial: &Dial<'a>| matches!(dial.by, Dialler::Service(other, _) if other.is(self.service));
+        !opening.is_loopback() && !unserved.is_dialled(opening, by_this)
+    }
 }

@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 
 use super::{Scope, capacity};
 use crate::{
@@ -62,7 +62,7 @@ fn never_opens(pods: Named<'_, Pods>, claim: HostClaim<'_>) -> Finding {
         "host port {} of sidecar {} in {pods} never opens",
         claim.port, claim.container.name
     );
-    Finding::new(RULE, Severity::Error, message)
+    Finding::error(RULE, message)
         .port(claim.port)
         .at(pods.object, claim.span, "the kubelet maps only the host ports of regular containers")
         .help(DECLARE_ELSEWHERE)
@@ -80,13 +80,11 @@ fn replicas_may_meet(pods: Named<'_, Pods>) -> Option<Finding> {
         "before Kubernetes 1.33.6, two pods of {pods} may land on one node and both bind port {}",
         claim.port
     );
-    Some(
-        Finding::new(RULE, Severity::Warning, message)
-            .port(claim.port)
-            .at(pods.object, claim.span, "an older scheduler does not count a sidecar's port")
-            .note("the second program fails with \"address already in use\"")
-            .help(DECLARE_ELSEWHERE),
-    )
+    let finding = Finding::warning(RULE, message)
+        .port(claim.port)
+        .at(pods.object, claim.span, "an older scheduler does not count a sidecar's port")
+        .note("the second program fails with \"address already in use\"");
+    Some(finding.help(DECLARE_ELSEWHERE))
 }
 
 fn named_target(
@@ -95,25 +93,19 @@ fn named_target(
     pods: Named<'_, Pods>,
 ) -> Option<Finding> {
     let name = offer.target.name().filter(|name| !is_mesh_port_name(name))?;
-    let mut namesakes = pods.declared().filter(|(_, declared)| {
+    let mut named = pods.declared().filter(|(_, declared)| {
         declared.name() == Some(name) && declared.protocol == offer.protocol
     });
-    let (container, declared) = namesakes.next()?;
-    if container.stage != Stage::Sidecar || namesakes.any(|(other, _)| other.stage == Stage::Main) {
+    let (container, declared) = named.next()?;
+    if container.stage != Stage::Sidecar || named.any(|(other, _)| other.stage == Stage::Main) {
         return None;
     }
     let message = format!(
         "before Kubernetes 1.33, {service} has no endpoints for port {name:?}, which only a sidecar of {pods} declares"
     );
-    Some(
-        Finding::new(RULE, Severity::Warning, message)
-            .ports(declared.number.number())
-            .at(service.object, offer.target.span, "the target")
-            .at(
-                pods.object,
-                declared.number.span,
-                format!("sidecar {} declares it", container.name),
-            )
-            .help(format!("target the number, or {DECLARE_ELSEWHERE}")),
-    )
+    let finding = Finding::warning(RULE, message)
+        .ports(declared.number.number())
+        .at(service.object, offer.target.span, "the target")
+        .at(pods.object, declared.number.span, format!("sidecar {} declares it", container.name));
+    Some(finding.help(format!("target the number, or {DECLARE_ELSEWHERE}")))
 }

@@ -1,6 +1,6 @@
 //! Declared ports that did not follow their listener. That is a fault in itself, and the cause of many clashes.
 
-use portwarden_model::{Finding, Host, Port, Severity};
+use portwarden_model::{Finding, Host, Port, Severity, words::normalize};
 
 use crate::{
     dial::{Dial, Dialler, dials},
@@ -9,7 +9,6 @@ use crate::{
     facts::{
         CertainPort, Certainty, Container, Declared, Listener, Named, Opening, Pods, Purpose, Sight,
     },
-    listen::names::squash,
     world::World,
 };
 
@@ -31,16 +30,19 @@ pub(super) fn stale<'a>(
     pods: Named<'a, Pods>,
     container: &'a Container,
 ) -> Vec<Stale<'a>> {
-    let is_stray = |(owner, listener): &(&Container, &Listener)| {
+    let is_undeclared = |(owner, listener): &(&Container, &Listener)| {
         let port = listener.socket.port;
-        let is_declared = owner.declared.iter().any(|it| binds(listener, it))
-            || pods.running().any(|it| it.declares(port) && !it.listens_on(port));
+        let is_declared = owner.declared.iter().any(|declared| binds(listener, declared))
+            || pods.running().any(|other| other.declares(port) && !other.listens_on(port));
         (std::ptr::eq(*owner, container) || listener.shared) && !is_declared
     };
-    let mut strays: Vec<_> = pods.fact.listeners().filter(is_stray).collect();
-    let declared = container.declared.iter().filter_map(|it| Some((it, it.number.port()?)));
+    let mut undeclared: Vec<_> = pods.fact.listeners().filter(is_undeclared).collect();
+    let declared =
+        container.declared.iter().filter_map(|declared| Some((declared, declared.number.port()?)));
     let unexplained: Vec<_> = declared
-        .filter(|(it, port)| !strays.is_empty() && !is_explained(&pods, container, it, *port))
+        .filter(|(declared, port)| {
+            !undeclared.is_empty() && !is_explained(&pods, container, declared, *port)
+        })
         .collect();
     let dials = if unexplained.is_empty() { Vec::new() } else { dials(world, pods) };
     let mut found = Vec::new();
@@ -60,19 +62,22 @@ pub(super) fn stale<'a>(
             let is_half_declared =
                 owner.declares(listener.socket.port) || container.listens_on(port);
             ((pairing == Pairing::Named || !is_half_declared)
-                && is_credible(pairing, listener, &dials, !users.is_empty()))
+                && is_plausible(pairing, listener, &dials, !users.is_empty()))
             .then_some((pairing, owner, listener))
         };
-        let rated: Vec<_> =
-            strays.iter().filter(|(_, stray)| stray.socket.port != port).filter_map(rate).collect();
+        let rated: Vec<_> = undeclared
+            .iter()
+            .filter(|(_, other)| other.socket.port != port)
+            .filter_map(rate)
+            .collect();
         let Some(&(pairing, owner, listener)) = rated.iter().max_by_key(|(pairing, ..)| *pairing)
         else {
             continue;
         };
-        let has_rival = rated.iter().any(|(other_pairing, _, other)| {
+        let is_ambiguous = rated.iter().any(|(other_pairing, _, other)| {
             *other_pairing == pairing && other.socket.port != listener.socket.port
         });
-        strays.retain(|(_, other)| other.socket.port != listener.socket.port);
+        undeclared.retain(|(_, other)| other.socket.port != listener.socket.port);
         // A program that was moved off its default is not there any more, whatever else it serves.
         let may_be_served = pods.others_may_serve(owner)
             || (owner.sight != Sight::Complete && listener.moved_from != Some(port));
@@ -91,14 +96,15 @@ pub(super) fn stale<'a>(
             listener: Some(listener),
             declared: None,
         };
+        let by_number = || users.iter().filter(|dial| dial.by_number);
+        let has_moved =
+            |other: Named<'_, Pods>| other.running().any(|own| own.listens_on(bound.port));
         let shares_a_service = world.services_of(pods).into_iter().any(|service| {
-            users.iter().any(|dial| dial.by_number && dial.object == service.object)
-                && world
-                    .pods_behind(service)
-                    .any(|it| !it.running().any(|it| it.listens_on(bound.port)))
+            by_number().any(|dial| dial.object == service.object)
+                && !world.pods_behind(service).all(has_moved)
         });
         let shares_with_foreign_pods =
-            users.iter().any(|dial| dial.by_number && world.foreign_behind(dial.object).is_some());
+            by_number().any(|dial| world.foreign_behind(dial.object).is_some());
         found.push(Stale {
             declared_port: port,
             container,
@@ -106,7 +112,7 @@ pub(super) fn stale<'a>(
             severity,
             declared,
             dials: users,
-            has_one_answer: !shares_a_service && !shares_with_foreign_pods && !has_rival,
+            has_one_answer: !shares_a_service && !shares_with_foreign_pods && !is_ambiguous,
         });
     }
     found
@@ -119,7 +125,7 @@ pub(super) fn of_port<'a>(
     container: &'a Container,
     port: Port,
 ) -> Option<Stale<'a>> {
-    stale(world, pods, container).into_iter().find(|it| it.declared_port == port)
+    stale(world, pods, container).into_iter().find(|stale| stale.declared_port == port)
 }
 
 fn is_for_another_host(dial: &Dial<'_>) -> bool {
@@ -129,12 +135,14 @@ fn is_for_another_host(dial: &Dial<'_>) -> bool {
 
 /// Whether the same setting, such as a repeated `bind`, also gives a port that is declared.
 fn is_listed(container: &Container, listener: &Listener) -> bool {
-    let mut alike = container.listeners.iter().filter(|it| {
-        it.channel.is_some()
-            && !it.origin.secret
-            && it.origin.setting() == listener.origin.setting()
+    let mut alike = container.listeners.iter().filter(|other| {
+        other.channel.is_some()
+            && !other.origin.secret
+            && other.origin.setting() == listener.origin.setting()
     });
-    alike.any(|it| it.socket.port != listener.socket.port && container.declares(it.socket.port))
+    alike.any(|other| {
+        other.socket.port != listener.socket.port && container.declares(other.socket.port)
+    })
 }
 
 fn binds(listener: &Listener, declared: &Declared) -> bool {
@@ -148,9 +156,9 @@ fn is_explained(pods: &Pods, container: &Container, declared: &Declared, port: P
         || pods.running().any(|other| {
             let is_own = std::ptr::eq(other, container);
             // An exporter that dials the port says where it should be, not that it is there.
-            let is_client = !is_own && other.upstreams.iter().any(|it| it.port == port);
+            let is_client = !is_own && other.upstreams.iter().any(|upstream| upstream.port == port);
             (is_own || !other.declares(port))
-                && (other.listeners.iter().any(|it| binds(it, declared))
+                && (other.listeners.iter().any(|listener| binds(listener, declared))
                     || (other.hints.contains(&port) && !is_client)
                     || other.sight == Sight::Blind)
         })
@@ -175,11 +183,11 @@ fn pairing(
     listener: &Listener,
     is_last: bool,
 ) -> Option<Pairing> {
-    let name = squash(declared.name().unwrap_or_default());
+    let name = normalize(declared.name().unwrap_or_default());
     let is_main = listener.purpose == Purpose::Main;
     let is_alike = listener.purpose == declared.purpose && declared.purpose != Purpose::Other;
     let is_unique =
-        container.declared.iter().filter(|it| it.purpose == declared.purpose).count() == 1;
+        container.declared.iter().filter(|other| other.purpose == declared.purpose).count() == 1;
     let is_only = container.sight == Sight::Complete && is_last;
     let is_specific = !matches!(declared.purpose, Purpose::Main | Purpose::Secure);
     if listener.protocol_known && listener.socket.protocol != declared.protocol {
@@ -187,16 +195,15 @@ fn pairing(
     } else if listener.moved_from.is_some() && listener.moved_from == declared.number.port() {
         Some(Pairing::Named)
     } else if listener.certainty == Certainty::Default {
-        let is_namesake =
+        let has_same_name =
             declared.name.is_some() && (listener.topic == name || (is_alike && is_unique));
-        (is_only && (is_alike || is_main || container.listeners.len() == 1))
-            .then_some(Pairing::Only)
-            .or((is_namesake
-                || (is_main
-                    && container.declared.len() == 1
-                    && container.listeners.len() == 1
-                    && !is_specific))
-                .then_some(Pairing::Main))
+        let has_one_listener = container.listeners.len() == 1;
+        let is_sole = is_main && container.declared.len() == 1 && has_one_listener && !is_specific;
+        if is_only && (is_alike || is_main || has_one_listener) {
+            Some(Pairing::Only)
+        } else {
+            (has_same_name || is_sole).then_some(Pairing::Main)
+        }
     } else if (is_alike && is_unique && is_specific)
         || (!is_main && declared.is_named_after(&listener.topic))
     {
@@ -214,8 +221,8 @@ fn pairing(
     }
 }
 
-/// A listener that others reach has a life of its own, and a loopback one is rarely meant to be declared.
-fn is_credible(
+/// A listener that is dialled serves a purpose of its own, and a loopback one is rarely meant to be declared.
+fn is_plausible(
     pairing: Pairing,
     listener: &Listener,
     dials: &[Dial<'_>],
@@ -241,11 +248,8 @@ impl Stale<'_> {
     /// Adds both places, the consequences and the remedy.
     pub(super) fn explain(&self, finding: Finding, pods: Named<'_, Pods>) -> Finding {
         let (old, new) = (self.declared_port, self.bound.port);
-        let finding = finding.port(old).port(new).at(
-            pods.object,
-            self.declared.number.span,
-            format!("{} declares {old}", pods.object.name),
-        );
+        let label = format!("{} declares {old}", pods.object.name);
+        let finding = finding.ports([old, new]).at(pods.object, self.declared.number.span, label);
         let mut finding = point_at(finding, pods, self.bound);
         let mut users: Vec<_> = self.dials.iter().map(Dial::subject).take(6).collect();
         users.dedup();
@@ -253,7 +257,7 @@ impl Stale<'_> {
             finding = finding.note(format!("{old} is dialled by {}", users.join(", ")));
         }
         // If another container has that port too, a dial by number may be meant for it.
-        let is_ambiguous = pods.running().filter(|it| it.declares(old)).count() > 1;
+        let is_ambiguous = pods.running().filter(|container| container.declares(old)).count() > 1;
         let is_reachable = self.dials.iter().all(|dial| dial.could_reach(&pods, new));
         if !is_reachable {
             finding = finding.note(only_on_loopback(new));
@@ -268,11 +272,8 @@ impl Stale<'_> {
                 .then_some(self.declared.host_port.span);
             // In a Service without `targetPort`, the edit would change the port that its clients dial.
             let is_offer = |dial: &Dial<'_>| matches!(dial.by, Dialler::Service(_, offer) if offer.port.span == dial.span);
-            let dials = self
-                .dials
-                .iter()
-                .filter(|dial| dial.by_number)
-                .map(|dial| dial.span.filter(|_| !is_offer(dial)));
+            let by_number = self.dials.iter().filter(|dial| dial.by_number);
+            let dials = by_number.map(|dial| dial.span.filter(|_| !is_offer(dial)));
             let spans = [self.declared.number.span].into_iter().chain(host_port).chain(dials);
             finding.set_fix(renumber(spans, old, new));
         }

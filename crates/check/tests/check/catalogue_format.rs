@@ -28,7 +28,9 @@ when = ["--metrics", "--mode=full"]
 
 fn ports(fields: &str) -> String {
     let facts = facts_with(&deployment(&[fields]), &toml::from_str(ENTRY).unwrap());
-    let show = |it: &portwarden_check::Listening<'_>| format!("{}:{}", it.host.unwrap(), it.port);
+    let show = |listening: &portwarden_check::Listening<'_>| {
+        format!("{}:{}", listening.host.unwrap(), listening.port)
+    };
     facts.listening().iter().map(show).collect::<Vec<_>>().join(" ")
 }
 

@@ -59,7 +59,7 @@ proptest! {
         let env = format!("env: [{{name: A, value: {text:?}}}, {{name: {name:?}, value: {text:?}}}]");
         for command in [format!("[sh, -c, {text:?}]"), format!("[app, {name:?}, {text:?}, '--listen=$(A)']")] {
             let yaml = with_file(file, &text, &format!("{env}, command: {command}, livenessProbe: {{tcpSocket: {{port: 80}}}}"));
-            for span in findings(&yaml).iter().flat_map(|it| &it.locations).filter_map(|it| it.span) {
+            for span in findings(&yaml).iter().flat_map(|finding| &finding.locations).filter_map(|place| place.span) {
                 prop_assert!(yaml.get(span.range()).is_some());
             }
         }

@@ -5,13 +5,13 @@ use crate::support::{containers, deployment, facts, object, report, with_file, w
 /// The listeners that are more than declared, as `HOST:PORT/PROTOCOL`.
 fn found(yaml: &str) -> String {
     let facts = facts(yaml);
-    let bound = facts.listening().into_iter().filter(|it| !it.origin.is_empty());
-    let show = |it: portwarden_check::Listening<'_>| {
+    let bound = facts.listening().into_iter().filter(|listening| !listening.origin.is_empty());
+    let show = |listening: portwarden_check::Listening<'_>| {
         format!(
             "{}:{}/{}",
-            it.host.map_or("?".to_owned(), ToString::to_string),
-            it.port,
-            it.protocol
+            listening.host.map_or("?".to_owned(), ToString::to_string),
+            listening.port,
+            listening.protocol
         )
         .replace("/TCP", "")
     };
@@ -154,8 +154,11 @@ fn env_goes_before_env_from_and_the_origin_says_so() {
     assert_eq!(found(&(deployment(&[from]) + &settings)), ":80");
     let facts =
         facts(&(deployment(&[&format!("{from}, {key}, args: ['--listen=:$(PORT)']")]) + &settings));
-    let origins: Vec<_> =
-        facts.listening().iter().map(|it| (it.port.get(), it.origin.join(", "))).collect();
+    let origins: Vec<_> = facts
+        .listening()
+        .iter()
+        .map(|listening| (listening.port.get(), listening.origin.join(", ")))
+        .collect();
     assert_eq!(
         origins,
         [(81, "flag --listen, variable PORT, key other of ConfigMap settings".to_owned())]

@@ -58,9 +58,10 @@ pub fn report(yaml: &str) -> String {
 
 /// Each finding as `SEVERITY RULE PORT...`, one a line.
 pub fn brief(findings: &[Finding]) -> String {
-    let line = |it: &Finding| {
-        let ports = it.ports.iter().fold(String::new(), |ports, port| format!("{ports} {port}"));
-        format!("{} {}{ports}", it.severity, it.rule)
+    let line = |finding: &Finding| {
+        let ports =
+            finding.ports.iter().fold(String::new(), |ports, port| format!("{ports} {port}"));
+        format!("{} {}{ports}", finding.severity, finding.rule)
     };
     findings.iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -3,7 +3,7 @@ use std::fmt;
 /// The labels of an object, in two allocations however many there are.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Labels {
-    /// Keys and values by turns.
+    /// Keys and values, alternating.
     text: Box<str>,
     /// Sorted by key.
     bounds: Box<[Bounds]>,
@@ -15,7 +15,8 @@ type Bounds = [u32; 3];
 impl Labels {
     /// The value of one label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let position = self.bounds.binary_search_by(|it| self.label(*it).0.cmp(key)).ok()?;
+        let position =
+            self.bounds.binary_search_by(|bounds| self.label(*bounds).0.cmp(key)).ok()?;
         self.bounds.get(position).map(|bounds| self.label(*bounds).1)
     }
 

@@ -33,13 +33,14 @@ impl Finder<'_, '_> {
         let is_flag = setting.channel == Channel::Flag;
         let declared = self.container.declares(port);
         let is_siblings = !declared && self.sibling_declares(port);
-        let vouched = !is_siblings && self.container.vouches_for(port);
+        let is_confirmed = !is_siblings && self.container.vouches_for(port);
         let wildcard = host.is_some_and(Host::is_wildcard);
         let is_pod_ip = host == Some(&Host::PodIp) && !setting.value.as_str().contains(NODE_IP);
         // Programs serve these about themselves, and hardly ever dial another's.
-        let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health | Purpose::Debug);
+        let is_introspection =
+            matches!(name.purpose(), Purpose::Metrics | Purpose::Health | Purpose::Debug);
         let own = name.is_own();
-        // A name is never certain: the program may hand the setting on, or not read it at all.
+        // A name is never certain: the program may pass the setting on, or not read it at all.
         let (likely, explicit) = if name.serving {
             // `--listen-address`; a file may be meant for another program.
             (true, setting.channel != Channel::File)
@@ -48,7 +49,7 @@ impl Finder<'_, '_> {
             (wildcard && setting.name.to_ascii_lowercase().ends_with("urls"), false)
         } else if wildcard || is_pod_ip {
             // `--webhook=:8443`; but Go dials `:6379` as loopback, so a client may be given a wildcard too.
-            (own || vouched || (wildcard && !is_siblings), is_flag && (own || vouched))
+            (own || is_confirmed || (wildcard && !is_siblings), is_flag && (own || is_confirmed))
         } else if name.part == Part::Other {
             // `-p 8080`, `--http 8080`
             let is_short = name.topic.len() == 1 || (own && !name.topic.is_empty());
@@ -57,19 +58,20 @@ impl Finder<'_, '_> {
                 && !is_siblings
                 && self.container.declared.len() == 1
                 && !self.container.is_exporter();
-            (is_flag && ((vouched && is_short) || is_sole), false)
+            (is_flag && ((is_confirmed && is_short) || is_sole), false)
         } else if host.is_some_and(Host::is_loopback) {
             // `--address=127.0.0.1:80` is written alike for servers and for their clients.
-            let likely = if vouched {
+            let likely = if is_confirmed {
                 own || (!name.names_a_server() && setting.channel != Channel::Variable)
             } else {
-                own && (inward || (!is_siblings && host != Some(&Host::Localhost)))
+                own && (is_introspection || (!is_siblings && host != Some(&Host::Localhost)))
             };
-            (likely, is_flag && own && (inward || declared))
+            (likely, is_flag && own && (is_introspection || declared))
         } else {
             // `--metrics-port=9090`, `PORT=8080`
             let is_port = name.part == Part::Port;
-            let own = own && (host.is_none() || is_port) && (is_flag || inward || !is_siblings);
+            let own =
+                own && (host.is_none() || is_port) && (is_flag || is_introspection || !is_siblings);
             (own || (declared && is_port), is_flag && own && declared)
         };
         likely.then_some(if explicit { Certainty::Configured } else { Certainty::Likely })
@@ -83,6 +85,6 @@ impl Finder<'_, '_> {
             && setting.weight > Weight::Hint
             && !name.is_foreign()
             && (name.says_program || !name.names_a_server())
-            && self.container.declared.iter().any(|it| it.is_named_after(&name.topic))
+            && self.container.declared.iter().any(|port| port.is_named_after(&name.topic))
     }
 }

@@ -1,11 +1,11 @@
-//! A setting with its name and value understood, and the other settings that bear on it.
+//! A parsed setting, and how it relates to the others.
 
-use portwarden_model::{Host, Protocol};
+use portwarden_model::{Host, Protocol, words::contains_any};
 
 use crate::{
     facts::{Channel, Purpose},
     listen::{
-        address::{Address, Value},
+        address::Value,
         names::{Name, Part},
         setting::{Setting, Weight},
     },
@@ -19,9 +19,7 @@ pub(super) struct Item<'a, 's> {
 
 impl Item<'_, '_> {
     pub(super) fn has_port(&self) -> bool {
-        self.values
-            .iter()
-            .any(|value| matches!(value, Value::Address(Address { port: Some(_), .. })))
+        self.values.iter().any(|value| value.port().is_some())
     }
 
     pub(super) fn is_host(&self) -> bool {
@@ -52,7 +50,8 @@ pub(super) fn host_for<'i, 'a, 's>(
     let plain = || {
         let host =
             hosts().find(|item| is_main && item.name.serving && item.name.topic.is_empty())?;
-        let is_taken = items.iter().any(|it| it.name.part == Part::Port && it.is_about(host));
+        let is_taken =
+            items.iter().any(|other| other.name.part == Part::Port && other.is_about(host));
         (!is_taken).then_some(host)
     };
     // `bind` says where to listen even if `host` gives the public name.
@@ -62,15 +61,13 @@ pub(super) fn host_for<'i, 'a, 's>(
 /// `HOST=localhost` is as often a public name or a client's setting as an address to bind.
 pub(super) fn trusts_loopback(item: &Item<'_, '_>, host: &Host) -> bool {
     let Item { setting, name, .. } = item;
-    let inward = matches!(name.purpose(), Purpose::Metrics | Purpose::Health);
+    let is_introspection = matches!(name.purpose(), Purpose::Metrics | Purpose::Health);
     let by_variable = setting.channel == Channel::Variable;
     let is_server = || {
         by_variable
-            && ["SQL", "REDIS", "PG", "POSTGRES", "MONGO", "DB"]
-                .iter()
-                .any(|word| setting.name.contains(word))
+            && contains_any(&setting.name, &["SQL", "REDIS", "PG", "POSTGRES", "MONGO", "DB"])
     };
-    name.serving || inward || !(is_server() || (by_variable && *host == Host::Localhost))
+    name.serving || is_introspection || !(is_server() || (by_variable && *host == Host::Localhost))
 }
 
 pub(super) fn protocol_for(item: &Item<'_, '_>, items: &[Item<'_, '_>]) -> Option<Protocol> {

@@ -1,0 +1,18 @@
+//! The words in the names of flags, variables and config keys.
+
+/// Lower-case letters and digits alone, so that `--metrics-port`, `METRICS_PORT` and `metricsPort` compare equal.
+pub fn normalize(name: &str) -> String {
+    let mut normal = String::with_capacity(name.len());
+    normal.extend(name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()));
+    normal
+}
+
+/// What follows the last `.`, `_` or `-`.
+pub fn last_word(name: &str) -> &str {
+    name.rsplit(['.', '_', '-']).next().unwrap_or(name)
+}
+
+/// Whether `text` contains one of the words.
+pub fn contains_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.len() >= word.len() && text.contains(word))
+}
