@@ -7,7 +7,7 @@ mod listeners;
 mod pod;
 mod security;
 
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 use serde_json::{Value as Json, json};
 
 use crate::{Release, merged::Merged, rules::invalid_chart_value, values::Value};
@@ -43,11 +43,8 @@ impl Release<'_> {
             ),
         }
         if merged.replicas() > portwarden_workload::MAX_EXPOSED_REPLICAS {
-            importer.refuse(
-                &merged.values.at("statefulset.replicas"),
-                "there are too many brokers",
-                "import fewer",
-            );
+            let replicas = merged.values.at("statefulset.replicas");
+            importer.refuse(&replicas, "there are too many brokers", "import fewer");
         }
         if !importer.refusals.is_empty() {
             return Err(importer.refusals);
@@ -56,7 +53,7 @@ impl Release<'_> {
         let name = merged.full_name();
         let chosen = listeners::choose(&mut importer, with_defaults);
         let declared: Vec<_> =
-            chosen.iter().map(|it| listeners::declare(&mut importer, it)).collect();
+            chosen.iter().map(|listener| listeners::declare(&mut importer, listener)).collect();
         let mut mounts = security::Mounts::default();
         let files = config::files(&mut importer, &chosen, &mut mounts);
         let mut spec = pod::spec(&mut importer, &mounts);
@@ -81,16 +78,14 @@ impl Importer<'_, '_> {
     fn refuse(&mut self, value: &Value, why: &str, help: &str) {
         let what = if value.path.is_empty() { "the values" } else { &value.path };
         let message = format!("{what} cannot be imported: {why}");
-        let refusal = self
-            .merged
-            .finding(invalid_chart_value::RULE, Severity::Error, message, value, "")
-            .help(help);
+        let refusal = self.merged.error(invalid_chart_value::RULE, value, "", message).help(help);
         if !self.refusals.contains(&refusal) {
             self.refusals.push(refusal);
         }
     }
 
-    fn note(&mut self, note: String) {
+    fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -100,4 +95,8 @@ impl Importer<'_, '_> {
 /// `None` in place of an empty list or mapping.
 fn unless_empty(json: Json) -> Option<Json> {
     Some(json).filter(|json| ![Json::Null, json!([]), json!({})].contains(json))
+}
+
+fn is_plain_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }

@@ -35,7 +35,7 @@ pub(crate) struct Listener<'a> {
     pub value: Value<'a>,
     /// The API's own settings, which are those of its internal listener.
     pub api_value: Value<'a>,
-    /// The values spell the chart's defaults out, so that writing one is no sign of wanting it.
+    /// The values spell the chart's defaults out, so writing one does not mean choosing it.
     pub among_defaults: bool,
     version: Version,
 }

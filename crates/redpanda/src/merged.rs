@@ -46,11 +46,8 @@ impl<'a> Merged<'a> {
     }
 
     pub fn replicas(&self) -> usize {
-        self.values
-            .at("statefulset.replicas")
-            .as_i64()
-            .and_then(|it| it.try_into().ok())
-            .unwrap_or(0)
+        let replicas = self.values.at("statefulset.replicas").as_i64();
+        replicas.and_then(|count| count.try_into().ok()).unwrap_or(0)
     }
 
     pub fn full_name(&self) -> String {
@@ -134,19 +131,12 @@ impl<'a> Merged<'a> {
         Some(Tls { cert, requires_client_auth: own.get("requireClientAuth").is_true() })
     }
 
-    /// A finding whose first place is `value`.
-    pub fn finding(
-        &self,
-        rule: Rule,
-        severity: Severity,
-        message: String,
-        value: &Value,
-        label: &str,
-    ) -> Finding {
-        Finding::new(rule, severity, message).at(
-            self.release.object.reference(),
-            value.span(),
-            label,
-        )
+    /// An error whose first place is `value`.
+    pub fn error(&self, rule: Rule, value: &Value, label: &str, message: String) -> Finding {
+        Finding::error(rule, message).at(self.release.object.reference(), value.span(), label)
+    }
+
+    pub fn warning(&self, rule: Rule, value: &Value, label: &str, message: String) -> Finding {
+        Finding { severity: Severity::Warning, ..self.error(rule, value, label, message) }
     }
 }

@@ -28,7 +28,7 @@ pub struct Release<'a> {
     pub(crate) disable_defaults: bool,
     /// Some of its values are kept where they cannot be read.
     pub(crate) is_partial: bool,
-    /// From ConfigMaps, each with the string that holds it. They lie under the others.
+    /// From ConfigMaps, each with the string that holds it. The other layers override them.
     embedded: Vec<(Document, Node<'a>)>,
     layers: Vec<Node<'a>>,
 }
@@ -132,7 +132,7 @@ impl<'a> Release<'a> {
     fn read_helm_release(&mut self, spec: Node<'a>, objects: &[&'a Object]) {
         self.read_version(spec.get("chart").get("spec").get("version"));
         for source in spec.get("valuesFrom").items() {
-            let is_it = |object: &&&Object| {
+            let is_source = |object: &&&Object| {
                 let other = object.reference();
                 other.kind == "ConfigMap"
                     && source.get("kind").as_str() == Some("ConfigMap")
@@ -140,13 +140,14 @@ impl<'a> Release<'a> {
                     && other.namespace == self.namespace
             };
             let key = source.get("valuesKey").as_str().unwrap_or("values.yaml");
-            let text = objects.iter().find(is_it).map(|object| object.root().get("data").get(key));
+            let text =
+                objects.iter().find(is_source).map(|object| object.root().get("data").get(key));
             let read = text.and_then(|text| Some((Document::parse(text.as_str()?).ok()?, text)));
             match source.get("targetPath").as_str() {
-                // One value, such as a password, that has no bearing on listeners.
+                // One value, such as a password, that does not affect listeners.
                 Some(path) => {
-                    let bearing = ["listeners", "external", "statefulset.replicas"];
-                    self.is_partial |= bearing.iter().any(|start| path.starts_with(start));
+                    let prefixes = ["listeners", "external", "statefulset.replicas"];
+                    self.is_partial |= prefixes.iter().any(|start| path.starts_with(start));
                 }
                 None if read.is_some() => self.embedded.extend(read),
                 None => self.is_partial = true,
@@ -163,7 +164,7 @@ impl<'a> Release<'a> {
 
     pub(crate) fn values(&self) -> Value<'_> {
         let embedded =
-            self.embedded.iter().map(|(it, text)| Written::layer(it.root(), Some(*text)));
+            self.embedded.iter().map(|(values, text)| Written::layer(values.root(), Some(*text)));
         let inline = self.layers.iter().map(|root| Written::layer(*root, None));
         Value::root(embedded.chain(inline).collect(), self.object.kind() == "Redpanda")
     }

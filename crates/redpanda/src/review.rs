@@ -1,4 +1,4 @@
-//! All that is said about a release.
+//! A release's ports and findings.
 
 use std::collections::HashSet;
 
@@ -67,15 +67,14 @@ fn ports(merged: &Merged) -> Vec<ChartPort> {
     let mut ports = Vec::new();
     for listener in &merged.listeners {
         let bound = listener.port().filter(|_| listener.is_bound());
-        ports.extend(bound.map(|number| chart_port(listener, number, Reach::Pod)));
-        ports.extend(
-            merged.node_port(listener).map(|number| chart_port(listener, number, Reach::NodePort)),
-        );
-        ports.extend(
-            merged
-                .balancer_port(listener)
-                .map(|number| chart_port(listener, number, Reach::LoadBalancer)),
-        );
+        let numbers = [
+            (bound, Reach::Pod),
+            (merged.node_port(listener), Reach::NodePort),
+            (merged.balancer_port(listener), Reach::LoadBalancer),
+        ];
+        for (number, reach) in numbers {
+            ports.extend(number.map(|number| chart_port(listener, number, reach)));
+        }
     }
     ports.extend(Port::new(SIDECAR_PORT).filter(|_| merged.version == Version::Newest).map(
         |port| ChartPort {

@@ -121,7 +121,7 @@ impl<'a> Value<'a> {
         let keys: BTreeSet<_> = written.chain(defaults.map(String::as_str)).collect();
         keys.into_iter()
             .map(|key| (key.to_owned(), self.get(key)))
-            .filter(|(_, it)| it.exists())
+            .filter(|(_, value)| value.exists())
             .collect()
     }
 
@@ -153,7 +153,7 @@ impl<'a> Value<'a> {
     pub fn as_str(&self) -> Option<&'a str> {
         self.top()
             .map_or(self.default.as_str(), |top| top.node.as_str())
-            .filter(|it| !it.is_empty())
+            .filter(|text| !text.is_empty())
     }
 
     pub fn to_json(&self) -> Json {
@@ -169,7 +169,10 @@ impl<'a> Value<'a> {
 
     pub fn is_written_empty(&self) -> bool {
         self.is_written()
-            && self.written.iter().all(|it| it.node.is_mapping() && it.node.entries().len() == 0)
+            && self
+                .written
+                .iter()
+                .all(|layer| layer.node.is_mapping() && layer.node.entries().len() == 0)
     }
 
     /// Whether it is what the chart would have without the user, written out or not.

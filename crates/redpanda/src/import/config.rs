@@ -39,11 +39,8 @@ pub(super) fn files<'a>(
     let properties = security::cluster_properties(importer);
     let mut text = |json: &Json| {
         serde_saphyr::to_string(json).unwrap_or_else(|error| {
-            importer.refuse(
-                &importer.merged.values,
-                &format!("no YAML can be written: {error}"),
-                "",
-            );
+            let why = format!("no YAML can be written: {error}");
+            importer.refuse(&importer.merged.values, &why, "");
             String::new()
         })
     };
@@ -92,7 +89,7 @@ fn add_listener<'a>(
 fn add_peers(importer: &mut Importer, chosen: &[Chosen], config: &mut Json) {
     let merged = importer.merged;
     let internal =
-        |api| chosen.iter().find(|it| it.listener.api == api && !it.listener.is_external);
+        |api| chosen.iter().find(|one| one.listener.api == api && !one.listener.is_external);
     let (Some(rpc), Some(kafka)) = (internal(Api::Rpc), internal(Api::Kafka)) else { return };
     let pods = (0..merged.replicas()).map(|ordinal| format!("{}-{ordinal}", merged.full_name()));
     let hosts: Vec<_> = pods.map(|pod| host::internal(importer, &pod, NAMESPACE_MARK)).collect();

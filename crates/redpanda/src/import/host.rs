@@ -17,11 +17,8 @@ const HELP: &str = "use only text, $POD_ORDINAL, $SERVICE_NAME, $KUBERNETES_NODE
 /// A broker's name within the cluster.
 pub(super) fn internal(importer: &mut Importer, pod: &str, namespace: &str) -> String {
     let domain = name(importer, &importer.merged.values.get("clusterDomain")).unwrap_or_default();
-    format!(
-        "{pod}.{}.{namespace}.svc.{}.",
-        importer.merged.service_name(),
-        domain.trim_end_matches('.')
-    )
+    let (service, domain) = (importer.merged.service_name(), domain.trim_end_matches('.'));
+    format!("{pod}.{service}.{namespace}.svc.{domain}.")
 }
 
 fn name<'a>(importer: &mut Importer, value: &Value<'a>) -> Option<&'a str> {
@@ -37,7 +34,8 @@ pub(super) fn external(importer: &mut Importer, listener: &Listener) -> Json {
     let (merged, settings) = (importer.merged, importer.merged.values.get("external"));
     let addresses = settings.get("addresses");
     importer.refusals.extend(too_short(merged, &addresses));
-    let own_prefix = Some(listener.value.get("prefixTemplate")).filter(|it| it.as_str().is_some());
+    let own_prefix =
+        Some(listener.value.get("prefixTemplate")).filter(|prefix| prefix.as_str().is_some());
     let prefix = own_prefix.unwrap_or_else(|| settings.get("prefixTemplate"));
     let translated_prefix = prefix.as_str().and_then(|shell| translate(shell, None));
 
@@ -70,11 +68,8 @@ pub(super) fn external(importer: &mut Importer, listener: &Listener) -> Json {
             .replace("{pod}", &format!("{}-{ordinal}", merged.full_name()))
             .replace("{ordinal}", &ordinal.to_string());
         if host.contains('{') {
-            importer.refuse(
-                &addresses,
-                "its items differ, and depend on the node",
-                "give one address for all brokers",
-            );
+            let help = "give one address for all brokers";
+            importer.refuse(&addresses, "its items differ, and depend on the node", help);
         }
     }
     advertise["hosts"] = json!(hosts);
@@ -93,7 +88,10 @@ fn translate(shell: &str, prefix: Option<&str>) -> Option<String> {
             (is_the_short_hash(command).then_some("{nodeAddressHash}")?, after)
         } else {
             let (variable, after) = variable(after)?;
-            let known = VARIABLES.iter().find(|(name, _)| *name == variable).map(|(_, it)| *it);
+            let known = VARIABLES
+                .iter()
+                .find(|(name, _)| *name == variable)
+                .map(|(_, placeholder)| *placeholder);
             (known.or(prefix.filter(|_| variable == "PREFIX_TEMPLATE"))?, after)
         };
         text.chars().all(is_literal).then(|| template.extend([text, placeholder]))?;

@@ -1,6 +1,6 @@
 //! Lists the settings that the import does not carry over. Only their names are shown.
 
-use super::{Importer, security::is_guarding};
+use super::{Importer, security::controls_access};
 use crate::{rules, values::Value};
 
 const CARRIED: [&str; 18] = [
@@ -29,7 +29,7 @@ const PARTLY_CARRIED: [&str; 3] = ["config.cluster.", "config.tunable.", "tls.ce
 pub(super) fn list(importer: &mut Importer) {
     let mut ignored = Vec::new();
     rules::ignored_chart_value::check(importer.merged, &mut ignored);
-    // What is said of a Service is said of the chart's, which the import does not have.
+    // The other findings are about the chart's Service, which the import does not have.
     for finding in ignored.into_iter().filter(|finding| finding.message.contains(" is ignored")) {
         importer.note(format!("left out, as in the chart: {}", finding.message));
     }
@@ -38,9 +38,7 @@ pub(super) fn list(importer: &mut Importer) {
     if !paths.is_empty() {
         importer.note(format!("left out: {}", paths.join(", ")));
     }
-    importer.note(
-        "left out: the chart's resource limits, tuning, sidecar, lifecycle hooks, jobs, disruption budget and Console".to_owned(),
-    );
+    importer.note("left out: the chart's resource limits, tuning, sidecar, lifecycle hooks, jobs, disruption budget and Console");
 }
 
 fn visit(mapping: &Value, paths: &mut Vec<String>) {
@@ -48,11 +46,11 @@ fn visit(mapping: &Value, paths: &mut Vec<String>) {
         let (path, inside) = (value.path.as_str(), format!("{}.", value.path));
         let is_carried = CARRIED.contains(&path)
             || (["config.cluster", "config.tunable"].contains(&mapping.path.as_str())
-                && is_guarding(&key))
+                && controls_access(&key))
             || (path.starts_with("tls.certs.")
                 && ["caEnabled", "secretRef"].contains(&key.as_str()));
         let holds_carried = mapping.path == "tls.certs"
-            || CARRIED.iter().chain(&PARTLY_CARRIED).any(|it| it.starts_with(&inside));
+            || CARRIED.iter().chain(&PARTLY_CARRIED).any(|carried| carried.starts_with(&inside));
         if holds_carried {
             visit(&value, paths);
         } else if !is_carried && !value.is_written_empty() {

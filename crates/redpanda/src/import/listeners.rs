@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Importer, host, unless_empty};
+use super::{Importer, host, is_plain_name, unless_empty};
 use crate::{
     chart::{Api, INTERNAL_LISTENER},
     listener::Listener,
@@ -44,34 +44,22 @@ pub(super) fn choose<'m, 'a>(
             continue;
         }
         let name = name_of(listener);
+        let Listener { value, name: own_name, .. } = listener;
         if let Some(other) = chosen.iter().find(|other| other.name == name) {
-            let why = format!(
-                "it and {} would both be shortened to the name {name}",
-                other.listener.value.path
-            );
-            importer.refuse(&listener.value, &why, "rename one");
-        } else if listener.is_external && listener.name == INTERNAL_LISTENER {
+            let other = &other.listener.value.path;
+            let why = format!("it and {other} would both be shortened to the name {name}");
+            importer.refuse(value, &why, "rename one");
+        } else if listener.is_external && own_name == INTERNAL_LISTENER {
+            importer.refuse(value, "it repeats the name of the API's own listener", "rename it");
+        } else if !is_plain_name(own_name) {
             importer.refuse(
-                &listener.value,
-                "it repeats the name of the API's own listener",
-                "rename it",
-            );
-        } else if !listener
-            .name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-        {
-            importer.refuse(
-                &listener.value,
+                value,
                 "its name cannot name a port",
                 "use letters, digits and hyphens",
             );
-        } else if listener.value.get("type").exists() {
-            importer.refuse(
-                &listener.value.get("type"),
-                "a Workload has no Gateway routes",
-                "remove it, and route to the Workload's Services",
-            );
+        } else if value.get("type").exists() {
+            let help = "remove it, and route to the Workload's Services";
+            importer.refuse(&value.get("type"), "a Workload has no Gateway routes", help);
         }
         chosen.push(Chosen { listener, name });
     }
@@ -118,6 +106,7 @@ fn expose<'a>(importer: &mut Importer<'_, 'a>, listener: &Listener<'a>, json: &m
     importer.refusals.extend(too_short(merged, &list));
     let ports: Vec<_> =
         listener.advertised_ports().iter().map(|number| number.port.get()).collect();
+    let (path, list_path) = (&listener.value.path, &list.path);
     let first = listener.first_advertised().map(|number| number.port.get());
     let has_service = merged.is_in_service(listener);
     let mut advertise = listener.api.advertises().then(|| host::external(importer, listener));
@@ -139,22 +128,19 @@ fn expose<'a>(importer: &mut Importer<'_, 'a>, listener: &Listener<'a>, json: &m
             external["externalDns"] = json!(true);
         } else if wants_dns {
             importer.note(format!(
-                "left out: external.externalDns for {}, which advertises no host",
-                listener.value.path
+                "left out: external.externalDns for {path}, which advertises no host"
             ));
         }
         if let Some(advertise) = advertise.as_mut().filter(|_| ports.len() > 1 && !has_service) {
             advertise["ports"] = json!(ports);
         } else if ports.len() > 1 {
             importer.note(format!(
-                "left out: {} after its first port, which each load balancer opens",
-                list.path
+                "left out: {list_path} after its first port, which each load balancer opens"
             ));
         }
         if listener.value.get("nodePort").exists() {
             importer.note(format!(
-                "left out: {}.nodePort; the load balancers open the advertised port",
-                listener.value.path
+                "left out: {path}.nodePort; the load balancers open the advertised port"
             ));
         }
     } else {
@@ -164,8 +150,7 @@ fn expose<'a>(importer: &mut Importer<'_, 'a>, listener: &Listener<'a>, json: &m
             external["services"] = json!("PerReplica");
             external["nodePorts"] = json!(ports);
             importer.note(format!(
-                "changed: each port of {} is open, in a Service of its broker",
-                list.path
+                "changed: each port of {list_path} is open, in a Service of its broker"
             ));
         } else {
             external["nodePort"] = json!(first);

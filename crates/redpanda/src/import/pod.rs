@@ -75,16 +75,13 @@ pub(super) fn spec(importer: &mut Importer, mounts: &Mounts) -> Json {
 fn image(importer: &mut Importer) -> String {
     let image = importer.merged.values.get("image");
     let stated = image.get("tag");
-    let tag = stated
-        .as_str()
-        .map(str::to_owned)
-        .or_else(|| Some(stated.as_i64()?.to_string()))
-        .unwrap_or_else(|| {
-            let tag = if importer.merged.version == Version::V5_7 { "v23.3.10" } else { "v26.2.1" };
-            importer.note(format!(
-                "image.tag is not set, so the image is {tag}; set the version that wrote your data"
-            ));
-            tag.to_owned()
-        });
+    let stated = stated.as_str().map(str::to_owned).or_else(|| Some(stated.as_i64()?.to_string()));
+    let tag = stated.unwrap_or_else(|| {
+        let tag = if importer.merged.version == Version::V5_7 { "v23.3.10" } else { "v26.2.1" };
+        importer.note(format!(
+            "image.tag is not set, so the image is {tag}; set the version that wrote your data"
+        ));
+        tag.to_owned()
+    });
     format!("{}:{tag}", image.get("repository").as_str().unwrap_or_default())
 }

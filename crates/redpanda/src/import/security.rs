@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::Importer;
+use super::{Importer, is_plain_name};
 use crate::{Version, listener::Listener, values::Value};
 
 const SYSTEM_TRUST_STORE: &str = "/etc/ssl/certs/ca-certificates.crt";
 /// A property with one of these in its name decides who may connect, or how.
-const GUARDING_WORDS: [&str; 6] = ["sasl", "auth", "tls", "oidc", "superusers", "crl"];
+const ACCESS_WORDS: [&str; 6] = ["sasl", "auth", "tls", "oidc", "superusers", "crl"];
 /// Such a property needs a credential, or a file that the import does not mount.
 const UNPORTABLE_WORDS: [&str; 4] = ["kerberos", "password", "secret", "file"];
 
@@ -17,7 +17,7 @@ const UNPORTABLE_WORDS: [&str; 4] = ["kerberos", "password", "secret", "file"];
 #[derive(Default)]
 pub(super) struct Mounts(pub BTreeMap<String, Json>);
 
-/// Where the versions differ, 5.7 is the one that encrypts and authenticates, so it stands in for one not given.
+/// Defaults to 5.7, which encrypts and authenticates where the versions differ.
 fn version(importer: &Importer) -> Version {
     importer.merged.release.version.unwrap_or(Version::V5_7)
 }
@@ -45,14 +45,9 @@ pub(super) fn tls<'a>(
     }
     let tls = tls?;
     let cert = merged.values.at("tls.certs").get(tls.cert);
-    if !cert.is_mapping()
-        || !tls.cert.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    {
-        importer.refuse(
-            &listener.value.at("tls.cert"),
-            "tls.certs has no such certificate",
-            "define it there",
-        );
+    if !cert.is_mapping() || !is_plain_name(tls.cert) {
+        let name = listener.value.at("tls.cert");
+        importer.refuse(&name, "tls.certs has no such certificate", "define it there");
     }
     let secret = cert
         .at("secretRef.name")
@@ -104,10 +99,8 @@ pub(super) fn authentication<'a>(
     importer: &mut Importer<'_, 'a>,
     listener: &Listener<'a>,
 ) -> Option<&'a str> {
-    let (stated, method) = (
-        listener.value.get("authenticationMethod"),
-        importer.merged.authentication(listener, version(importer)),
-    );
+    let stated = listener.value.get("authenticationMethod");
+    let method = importer.merged.authentication(listener, version(importer));
     let known = [
         listener.api.sasl_method(),
         Some("none"),
@@ -121,15 +114,14 @@ pub(super) fn authentication<'a>(
     }
     if method.is_some_and(|method| ["sasl", "http_basic"].contains(&method)) {
         importer.note(
-            "needed: the accounts that clients log in with; no user or password is carried over"
-                .to_owned(),
+            "needed: the accounts that clients log in with; no user or password is carried over",
         );
     }
     method
 }
 
-pub(super) fn is_guarding(property: &str) -> bool {
-    GUARDING_WORDS.iter().any(|word| property.contains(word))
+pub(super) fn controls_access(property: &str) -> bool {
+    ACCESS_WORDS.iter().any(|word| property.contains(word))
         && !property.starts_with("cloud_storage")
 }
 
@@ -147,14 +139,11 @@ pub(super) fn cluster_properties(importer: &mut Importer) -> Json {
                 && !UNPORTABLE_WORDS.iter().any(|word| name.contains(word))
                 && !name.ends_with("_token")
                 && !name.ends_with("_key");
-            if is_guarding(&name) && is_portable {
+            if controls_access(&name) && is_portable {
                 properties[name] = value.to_json();
-            } else if is_guarding(&name) || sets_listeners {
-                importer.refuse(
-                    &value,
-                    "it decides who may connect, and cannot be carried over",
-                    "import without it, then add it to the ConfigMap",
-                );
+            } else if controls_access(&name) || sets_listeners {
+                let why = "it decides who may connect, and cannot be carried over";
+                importer.refuse(&value, why, "import without it, then add it to the ConfigMap");
             }
         }
     }

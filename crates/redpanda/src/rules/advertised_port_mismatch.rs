@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Rule, Severity};
+use portwarden_model::{Finding, Rule};
 
 use super::invalid_chart_value::too_short;
 use crate::{Version, chart::Api, listener::Listener, merged::Merged};
@@ -42,8 +42,7 @@ fn disabled<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding>
     } else {
         "write `default: null` in its place to remove it everywhere, if another listener stands beside it"
     };
-    let finding =
-        merged.finding(RULE, Severity::Warning, message, &listener.value.get("enabled"), "");
+    let finding = merged.warning(RULE, &listener.value.get("enabled"), "", message);
     Some(finding.port(number.port).help(help))
 }
 
@@ -52,21 +51,20 @@ fn closed<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
     let listed = listener.advertised_ports();
     let advertised =
         if listed.is_empty() { listener.port().into_iter().collect() } else { listed.clone() };
-    let closed: Vec<_> =
-        advertised.iter().take(merged.replicas()).filter(|it| it.port != open.port).collect();
+    let closed: Vec<_> = advertised
+        .iter()
+        .take(merged.replicas())
+        .filter(|number| number.port != open.port)
+        .collect();
     let first = closed.first()?;
-    let (place, help) = if merged.uses_load_balancers() && listener.value.get("nodePort").exists() {
-        (
-            &open,
-            "remove nodePort: with LoadBalancer it moves the Service's port, and not what brokers advertise",
-        )
+    let has_node_port = merged.uses_load_balancers() && listener.value.get("nodePort").exists();
+    let place = if has_node_port { &open } else { *first };
+    let help = if has_node_port {
+        "remove nodePort: with LoadBalancer it moves the Service's port, and not what brokers advertise"
     } else if listed.is_empty() {
-        (
-            *first,
-            "set advertisedPorts: without it the Service takes the port of the internal listener",
-        )
+        "set advertisedPorts: without it the Service takes the port of the internal listener"
     } else {
-        (*first, "give advertisedPorts one port: the chart opens only the first, for every broker")
+        "give advertisedPorts one port: the chart opens only the first, for every broker"
     };
     let numbers: Vec<_> = closed.iter().map(|number| number.port.to_string()).collect();
     let message = format!(
@@ -75,9 +73,8 @@ fn closed<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
         numbers.join(", "),
         open.port
     );
-    let finding =
-        merged.finding(RULE, Severity::Error, message, &place.value, "").port(open.port).help(help);
-    Some(closed.iter().fold(finding, |finding, number| finding.port(number.port)))
+    let finding = merged.error(RULE, &place.value, "", message).port(open.port).help(help);
+    Some(finding.ports(closed.iter().map(|number| number.port)))
 }
 
 fn wrong_admin_target<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
@@ -92,11 +89,9 @@ fn wrong_admin_target<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Optio
         own.port
     );
     let place = if own.value.is_written() { own.value } else { merged.values.at("external.type") };
-    let finding =
-        merged.finding(Rule::ServiceTargetMismatch, Severity::Warning, message, &place, "");
-    let finding = finding
-        .port(own.port)
-        .port(internal.port)
+    let finding = merged
+        .warning(Rule::ServiceTargetMismatch, &place, "", message)
+        .ports([own.port, internal.port])
         .note("clients outside then meet the internal listener's certificate");
     Some(
         finding.help(format!("upgrade the chart, or set {}.enabled to false", listener.value.path)),

@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Fix, Severity};
+use portwarden_model::{Finding, Fix};
 
 use crate::{chart::DEFAULT_LISTENER, listener::Listener, merged::Merged};
 
@@ -19,9 +19,9 @@ portwarden_model::page! {
 pub(super) fn check(merged: &Merged, clashing: &[String], findings: &mut Vec<Finding>) {
     for listener in merged.external() {
         if !listener.is_chart_default() {
-            // Changing some setting of a default is no decision to let everybody in.
-            let is_unasked = listener.name == DEFAULT_LISTENER && listener.enabled().is_none();
-            if is_unasked && weaker_than(merged, listener).is_some() {
+            // Changing one setting of a default does not mean that it should stay open to all.
+            let is_implicit = listener.name == DEFAULT_LISTENER && listener.enabled().is_none();
+            if is_implicit && weaker_than(merged, listener).is_some() {
                 findings.extend(left_open(merged, listener));
             }
         } else if !clashing.contains(&listener.value.path) {
@@ -44,7 +44,7 @@ fn beside<'m, 'a>(
     merged.external().filter(move |other| other.api == api && other.name != DEFAULT_LISTENER)
 }
 
-/// A listener of the user's that asks clients who they are, if the default beside it does not.
+/// A listener of the user's that authenticates clients, if the default beside it does not.
 pub(super) fn weaker_than<'m, 'a>(
     merged: &'m Merged<'a>,
     default: &Listener<'a>,
@@ -53,7 +53,8 @@ pub(super) fn weaker_than<'m, 'a>(
         merged.authentication(listener, merged.version).is_some_and(|method| method != "none")
             || merged.tls(listener, merged.version).is_some_and(|tls| tls.requires_client_auth)
     };
-    let internal = merged.listeners.iter().filter(|it| it.api == default.api && !it.is_external);
+    let internal =
+        merged.listeners.iter().filter(|other| other.api == default.api && !other.is_external);
     beside(merged, default)
         .chain(internal)
         .find(|yours| authenticates(yours) && !authenticates(default))
@@ -84,7 +85,7 @@ fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding>
     } else {
         "this is for the internal listener alone"
     };
-    let finding = Finding::new(RULE, Severity::Warning, message)
+    let finding = Finding::warning(RULE, message)
         .at(merged.release.object.reference(), yours.value.key_span(), label)
         .port(number.port)
         .help(format!("{help}{by_fix}, or to true if you want it"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_model::{Finding, Rule, Severity};
+use portwarden_model::{Finding, Rule};
 
 use super::chart_default_listener;
 use crate::{
@@ -22,7 +22,8 @@ pub(super) fn check<'a>(merged: &Merged<'a>, findings: &mut Vec<Finding>) -> Vec
                       what: &str,
                       consequence: &str,
                       number: &dyn Fn(&Listener<'a>) -> Option<Number<'a>>| {
-        let claims = merged.listeners.iter().filter_map(|it| Some((it, number(it)?)));
+        let claims =
+            merged.listeners.iter().filter_map(|listener| Some((listener, number(listener)?)));
         for (first, second) in pairs(claims) {
             clashing.extend(second.0.is_chart_default().then(|| second.0.value.path.clone()));
             findings.push(finding(merged, rule, what, &first, &second).note(consequence));
@@ -42,23 +43,16 @@ pub(super) fn check<'a>(merged: &Merged<'a>, findings: &mut Vec<Finding>) -> Vec
         &|listener| merged.balancer_port(listener),
     );
 
-    let on_sidecars =
-        |number: &Number| merged.version == Version::Newest && number.port.get() == SIDECAR_PORT;
-    for (listener, number) in
-        merged.listeners.iter().filter_map(|it| Some((it, bound(it).filter(on_sidecars)?)))
-    {
-        let message = format!(
-            "{} binds port {SIDECAR_PORT}, as the chart's sidecar does",
-            listener.describe()
-        );
-        let finding = merged.finding(
-            Rule::PodPortConflict,
-            Severity::Error,
-            message,
-            &number.value,
-            number.owner(),
-        );
-        findings.push(finding.port(number.port).help("choose another port"));
+    for listener in merged.listeners.iter().filter(|_| merged.version == Version::Newest) {
+        if let Some(number) = bound(listener).filter(|number| number.port.get() == SIDECAR_PORT) {
+            let message = format!(
+                "{} binds port {SIDECAR_PORT}, as the chart's sidecar does",
+                listener.describe()
+            );
+            let finding =
+                merged.error(Rule::PodPortConflict, &number.value, number.owner(), message);
+            findings.push(finding.port(number.port).help("choose another port"));
+        }
     }
     clashing
 }
@@ -95,7 +89,7 @@ fn finding<'a>(
         format!("chart default: the chart merges in {}", second.value.path)
     };
     let mut finding = merged
-        .finding(rule, Severity::Error, message, &first.value, first.owner())
+        .error(rule, &first.value, first.owner(), message)
         .at(merged.release.object.reference(), second.span(), label)
         .port(first.port);
     if !other.is_chart_default() {

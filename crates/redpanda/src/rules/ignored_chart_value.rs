@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 
 use crate::{Version, chart::Api, listener::Listener, merged::Merged, values::Value};
 
@@ -35,16 +35,14 @@ pub(crate) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
     if !merged.uses_load_balancers() {
         let (ranges, dns) = (external.get("sourceRanges"), external.at("externalDns.enabled"));
         if !ranges.items().is_empty() {
-            ignored.add(
-                &ranges,
-                "is ignored with NodePort, so every client is admitted",
-                "use type LoadBalancer, or a firewall",
-            );
+            let fault = "is ignored with NodePort, so every client is admitted";
+            ignored.add(&ranges, fault, "use type LoadBalancer, or a firewall");
         }
         if dns.is_true() {
+            let fault = "is ignored with NodePort";
             ignored.add(
                 &dns,
-                "is ignored with NodePort",
+                fault,
                 "use type LoadBalancer, or publish the brokers' names yourself",
             );
         }
@@ -59,26 +57,19 @@ pub(crate) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
 }
 
 impl<'a> Ignored<'_, 'a> {
-    fn add(&mut self, value: &Value, fault: &str, help: &str) {
-        self.add_on_ports(value, fault, help, []);
-    }
-
-    fn add_on_ports(
-        &mut self,
-        value: &Value,
-        fault: &str,
-        help: &str,
-        ports: impl IntoIterator<Item = i64>,
-    ) {
-        let finding = Finding::new(RULE, Severity::Warning, format!("{} {fault}", value.path));
-        let finding =
-            finding.at(self.merged.release.object.reference(), value.key_span(), "").help(help);
-        self.findings.push(ports.into_iter().fold(finding, Finding::port));
+    fn add(&mut self, value: &Value, fault: &str, help: &str) -> &mut Finding {
+        let finding = Finding::warning(RULE, format!("{} {fault}", value.path)).help(help);
+        self.findings.push_mut(finding.at(
+            self.merged.release.object.reference(),
+            value.key_span(),
+            "",
+        ))
     }
 
     /// The lists of keys are separated by spaces.
     fn unknown_keys(&mut self, mapping: &Value, known: &str, known_to_newest: &str) {
-        let newer = if self.merged.version == Version::Newest { known_to_newest } else { "" };
+        let is_newest = self.merged.version == Version::Newest;
+        let newer = if is_newest { known_to_newest } else { "" };
         let keys: Vec<_> = known.split_whitespace().chain(newer.split_whitespace()).collect();
         for (key, value) in
             mapping.entries().into_iter().filter(|(key, _)| !keys.contains(&key.as_str()))
@@ -88,27 +79,20 @@ impl<'a> Ignored<'_, 'a> {
             } else {
                 format!("the chart reads only these here: {}", keys.join(", "))
             };
-            self.add(&value, "is ignored where it stands", &help);
-            let added = self.findings.last_mut().filter(|_| self.merged.version == Version::Newest);
-            if let Some(finding) = added {
-                finding.notes.push(
-                    "the newest chart's schema refuses most keys that it does not know".to_owned(),
-                );
-            }
+            let finding = self.add(&value, "is ignored where it stands", &help);
+            let note = "the newest chart's schema refuses most keys that it does not know";
+            finding.notes.extend(is_newest.then(|| note.to_owned()));
         }
     }
 
     fn prefix(&mut self, holder: &Value) {
         let addresses = self.merged.values.at("external.addresses").items();
-        let is_used =
-            addresses.iter().any(|it| it.as_str().is_some_and(|it| it.contains("PREFIX_TEMPLATE")));
+        let mut addresses = addresses.iter().filter_map(Value::as_str);
+        let is_used = addresses.any(|address| address.contains("PREFIX_TEMPLATE"));
         let template = holder.get("prefixTemplate");
         if template.as_str().is_some() && !is_used {
-            self.add(
-                &template,
-                "is ignored, as no address uses it",
-                "put $PREFIX_TEMPLATE in external.addresses",
-            );
+            let fault = "is ignored, as no address uses it";
+            self.add(&template, fault, "put $PREFIX_TEMPLATE in external.addresses");
         }
     }
 
@@ -120,11 +104,8 @@ impl<'a> Ignored<'_, 'a> {
         self.unknown_keys(value, API_KEYS, "appProtocol");
         self.authentication(listener);
         if !listener.api.is_optional() && value.get("enabled").as_bool() == Some(false) {
-            self.add(
-                &value.get("enabled"),
-                "is ignored, as this API cannot be switched off",
-                "disable its external listeners",
-            );
+            let fault = "is ignored, as this API cannot be switched off";
+            self.add(&value.get("enabled"), fault, "disable its external listeners");
         }
         if let Some(number) =
             listener.port().filter(|_| listener.is_bound() && !listener.api_is_on())
@@ -132,26 +113,19 @@ impl<'a> Ignored<'_, 'a> {
             let fault = format!("is false, but the newest chart still binds port {}", number.port);
             let help =
                 "give the API an authenticationMethod, or keep clients away with a NetworkPolicy";
-            self.add_on_ports(&value.get("enabled"), &fault, help, [number.port.into()]);
+            self.add(&value.get("enabled"), &fault, help).ports = vec![number.port.into()];
         }
         if value.get("external").is_written_empty() {
-            let help = "set `default: {enabled: false}` in it";
-            self.add(
-                &value.get("external"),
-                "is empty, which leaves the chart's default listener in place",
-                help,
-            );
+            let fault = "is empty, which leaves the chart's default listener in place";
+            self.add(&value.get("external"), fault, "set `default: {enabled: false}` in it");
         }
     }
 
     fn authentication(&mut self, listener: &Listener<'a>) {
         let method = listener.value.get("authenticationMethod");
         if listener.api == Api::Admin && method.exists() {
-            self.add(
-                &method,
-                "does not protect the admin API",
-                "set config.cluster.admin_api_require_auth",
-            );
+            let fault = "does not protect the admin API";
+            self.add(&method, fault, "set config.cluster.admin_api_require_auth");
         }
     }
 
@@ -162,34 +136,24 @@ impl<'a> Ignored<'_, 'a> {
         if listener.api.advertises() {
             self.prefix(value);
         } else if value.get("prefixTemplate").as_str().is_some() {
-            self.add(
-                &value.get("prefixTemplate"),
-                "is ignored, as this API is not advertised",
-                "remove it",
-            );
+            let fault = "is ignored, as this API is not advertised";
+            self.add(&value.get("prefixTemplate"), fault, "remove it");
         }
         let stated = value.get("nodePort");
         if let Some((open, stated_port)) = merged.node_port(listener).zip(stated.as_i64())
             && i64::from(open.port) != stated_port
         {
             let fault = format!("is ignored: the node port is {}", open.port);
-            self.add_on_ports(
-                &stated,
-                &fault,
-                "give the node port as advertisedPorts",
-                [stated_port, open.port.into()],
-            );
+            let help = "give the node port as advertisedPorts";
+            self.add(&stated, &fault, help).ports = vec![stated_port, open.port.into()];
         }
         let Some(open) = merged.node_port(listener).or_else(|| merged.balancer_port(listener))
         else {
             return;
         };
         if !listener.api.advertises() && listener.advertised_ports().len() > 1 {
-            self.add(
-                &value.get("advertisedPorts"),
-                "is ignored after its first port",
-                "give it one port",
-            );
+            let fault = "is ignored after its first port";
+            self.add(&value.get("advertisedPorts"), fault, "give it one port");
         }
         let switch = [listener.api_value.get("enabled"), merged.values.at("external.enabled")];
         let [api, all] = &switch;
@@ -201,12 +165,8 @@ impl<'a> Ignored<'_, 'a> {
                 open.port,
                 listener.describe()
             );
-            self.add_on_ports(
-                switch,
-                &fault,
-                &format!("set {}.enabled to false", value.path),
-                [open.port.into()],
-            );
+            let help = format!("set {}.enabled to false", value.path);
+            self.add(switch, &fault, &help).ports = vec![open.port.into()];
         }
     }
 }

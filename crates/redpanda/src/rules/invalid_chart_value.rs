@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Port, Rule, Severity};
+use portwarden_model::{Finding, Port, Rule, words::contains_any};
 
 use crate::{chart::Api, listener::Listener, merged::Merged, values::Value};
 
@@ -16,7 +16,7 @@ portwarden_model::page! {
 
 const MAX_LISTENERS: usize = 256;
 
-struct Shapes<'m, 'a> {
+struct Validator<'m, 'a> {
     merged: &'m Merged<'a>,
     findings: Vec<Finding>,
     is_templated: bool,
@@ -24,37 +24,34 @@ struct Shapes<'m, 'a> {
 
 /// `None` if a value that matters is still a template.
 pub(crate) fn check(merged: &Merged) -> Option<Vec<Finding>> {
-    let mut shapes = Shapes { merged, findings: Vec::new(), is_templated: false };
+    let mut validator = Validator { merged, findings: Vec::new(), is_templated: false };
     if let Some(root) = merged.release.malformed_layer() {
-        let finding = Finding::new(RULE, Severity::Error, "the values are not a mapping");
+        let finding = Finding::error(RULE, "the values are not a mapping");
         let finding = finding.at(merged.release.object.reference(), root.span(), "");
         return Some(vec![finding.help("give the file that you give to `helm --values`")]);
     }
     let values = &merged.values;
     for path in ["listeners", "external"] {
-        shapes.require(&values.get(path), "a mapping", Value::is_mapping);
+        validator.require(&values.get(path), "a mapping", Value::is_mapping);
     }
     for path in ["external.enabled", "external.service.enabled", "tls.enabled", "auth.sasl.enabled"]
     {
-        shapes.switch(&values.at(path));
+        validator.switch(&values.at(path));
     }
-    shapes.allow(&values.at("external.addresses"), "a list", Value::is_list);
-    shapes.allow(&values.at("external.type"), "NodePort or LoadBalancer", |value| {
+    validator.allow(&values.at("external.addresses"), "a list", Value::is_list);
+    validator.allow(&values.at("external.type"), "NodePort or LoadBalancer", |value| {
         matches!(value.as_str(), Some("NodePort" | "LoadBalancer"))
     });
-    shapes.allow(&values.at("statefulset.replicas"), "a whole number", |value| {
+    validator.allow(&values.at("statefulset.replicas"), "a whole number", |value| {
         value.as_i64().is_some_and(|count| count >= 0 && i32::try_from(count).is_ok())
     });
     if merged.listeners.len() > MAX_LISTENERS {
-        shapes.require(
-            &values.get("listeners"),
-            &format!("at most {MAX_LISTENERS} listeners"),
-            |_| false,
-        );
+        let expected = format!("at most {MAX_LISTENERS} listeners");
+        validator.require(&values.get("listeners"), &expected, |_| false);
     } else if values.get("listeners").is_mapping() {
-        merged.listeners.iter().for_each(|listener| shapes.listener(listener));
+        merged.listeners.iter().for_each(|listener| validator.listener(listener));
     }
-    (!shapes.is_templated).then_some(shapes.findings)
+    (!validator.is_templated).then_some(validator.findings)
 }
 
 /// One item serves every broker; several must be one for each.
@@ -63,13 +60,13 @@ pub(crate) fn too_short(merged: &Merged, list: &Value) -> Option<Finding> {
     (2..replicas).contains(&length).then(|| {
         let message = format!("{} covers {length} of {replicas} brokers", list.path);
         merged
-            .finding(RULE, Severity::Error, message, list, "")
+            .error(RULE, list, "", message)
             .note("Helm stops with an index error")
             .help("give one item for all brokers, or one for each")
     })
 }
 
-impl Shapes<'_, '_> {
+impl Validator<'_, '_> {
     fn listener(&mut self, listener: &Listener) {
         let value = &listener.value;
         if !self.require(value, "a mapping", Value::is_mapping) {
@@ -123,17 +120,10 @@ impl Shapes<'_, '_> {
         if fits(value) {
             return true;
         }
-        self.is_templated |= value
-            .as_str()
-            .is_some_and(|text| ["${", "{{", "ENC["].iter().any(|it| text.contains(it)));
+        self.is_templated |=
+            value.as_str().is_some_and(|text| contains_any(text, &["${", "{{", "ENC["]));
         let fault = if value.exists() { "is not what the chart takes" } else { "is missing" };
-        let finding = self.merged.finding(
-            RULE,
-            Severity::Error,
-            format!("{} {fault}", value.path),
-            value,
-            "",
-        );
+        let finding = self.merged.error(RULE, value, "", format!("{} {fault}", value.path));
         self.findings.push(finding.help(format!("it must be {expected}")));
         false
     }

@@ -1,4 +1,4 @@
-use portwarden_model::{Finding, Severity};
+use portwarden_model::Finding;
 
 use crate::{Version, listener::Listener, merged::Merged};
 
@@ -23,7 +23,7 @@ pub(super) fn check<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<
     }
     let message = format!("{} is plaintext, although TLS is on", listener.describe());
     let finding = merged
-        .finding(RULE, Severity::Warning, message, &listener.value, "it has no tls block")
+        .warning(RULE, &listener.value, "it has no tls block", message)
         .ports(listener.port().map(|number| number.port))
         .note(format!("chart 5.7 gave such a listener the certificate {inherited:?}; the newest chart gives it none"));
     Some(
