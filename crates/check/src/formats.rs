@@ -1,61 +1,23 @@
 //! Reads config files of any common syntax into dotted keys and values.
 
 mod blocks;
+mod entries;
 mod lines;
 mod tree;
 
-use std::ops::Range;
+use portwarden_model::words::contains_any;
 
-use portwarden_model::{Protocol, words::contains_any};
-
-use crate::text::range_in;
+pub(crate) use self::entries::ConfigEntry;
+use self::entries::{Entries, MOST_ENTRIES};
 
 /// Files larger than this are not read. Most hold data, such as dashboards.
 const LARGEST_FILE: usize = 256 << 10;
-
-/// How many settings of one file are read.
-const MOST_ENTRIES: usize = 2_000;
 
 /// Code and keys.
 const NOT_CONFIG: &[&str] = &[
     "sh", "bash", "py", "js", "rb", "lua", "sql", "html", "css", "md", "pem", "crt", "key", "xml",
     "tmpl", "tpl",
 ];
-
-#[derive(Debug, Default)]
-pub(crate) struct ConfigEntry {
-    pub key: String,
-    /// Where the value stands in the file.
-    pub value: Range<usize>,
-    /// The value, where the syntax leaves it out.
-    pub implied: Option<&'static str>,
-    /// Tells the mapping or section apart from others in the file.
-    pub block: usize,
-    pub protocol: Option<Protocol>,
-    pub single_family: bool,
-    /// The key is the file's name.
-    pub is_whole_file: bool,
-}
-
-struct Entries<'a> {
-    text: &'a str,
-    found: Vec<ConfigEntry>,
-}
-
-impl Entries<'_> {
-    fn add(&mut self, key: String, value: Range<usize>, block: usize) -> Option<&mut ConfigEntry> {
-        if self.found.len() == MOST_ENTRIES || value.len() > 256 {
-            return None;
-        }
-        self.found.push(ConfigEntry { key, value, block, ..ConfigEntry::default() });
-        self.found.last_mut()
-    }
-
-    /// `value` is a slice of the file.
-    fn add_slice(&mut self, key: String, value: &str, block: usize) -> Option<&mut ConfigEntry> {
-        self.add(key, range_in(self.text, value), block)
-    }
-}
 
 pub(crate) fn read(name: &str, text: &str) -> Vec<ConfigEntry> {
     let extension = extension(name);
@@ -108,8 +70,4 @@ fn mentions_network(text: &str) -> bool {
         "':", " :", "://",
     ];
     contains_any(text, FRAGMENTS)
-}
-
-fn join(path: &str, key: &str) -> String {
-    if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
 }

@@ -4,6 +4,7 @@ pub use capacity::CONTROL_PLANE_LABELS;
 pub(crate) use dedup::dedup;
 use portwarden_model::{Finding, Page};
 use rayon::prelude::*;
+use scope::Check;
 pub(crate) use scope::Scope;
 
 /// A rule's manual page, its variant of `Rule`, and the function that finds its faults.
@@ -11,7 +12,7 @@ macro_rules! rule {
     ($(#[doc = $line:literal])+ $name:ident, $run:expr) => {
         portwarden_model::page! { $(#[doc = $line])+ $name }
 
-        pub(super) const CHECK: super::Check = (&PAGE, $run);
+        pub(super) const CHECK: super::scope::Check = (&PAGE, $run);
     };
 }
 
@@ -41,8 +42,6 @@ mod service_link_collision;
 mod service_target_mismatch;
 mod sidecar_port_ignored;
 mod stale;
-
-type Check = (&'static Page, fn(&Scope<'_, '_>, &mut Vec<Finding>));
 
 /// In the manual's order.
 const CHECKS: &[Check] = &[

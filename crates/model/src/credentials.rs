@@ -2,11 +2,8 @@
 //!
 //! Each part that is found is a slice of the text that was searched. It may be a mere reference, such as `$(TOKEN)`.
 
-mod command;
-
 use std::ops::Range;
 
-pub use self::command::in_argument;
 use crate::words::{contains_any, last_word, normalize};
 
 /// The endings of names whose whole value is secret, in lower case and without punctuation.
@@ -63,6 +60,10 @@ const PUBLIC_HEADERS: [&str; 11] = [
     "version",
     "cachecontrol",
 ];
+/// The first words of flags that take no value, such as `--no-password`.
+const SWITCHES: [&str; 8] = ["no", "ask", "use", "skip", "with", "enable", "disable", "require"];
+/// With these flags curl and its like take `user:password`.
+const LOGIN_FLAGS: [&str; 4] = ["u", "U", "user", "proxy-user"];
 const AUTHORIZATION_SCHEMES: [&str; 4] = ["Bearer", "Basic", "Token", "ApiKey"];
 const QUOTES: [char; 2] = ['"', '\''];
 /// A path segment this long, of digits and letters of both cases, is taken for a token.
@@ -80,9 +81,15 @@ pub fn in_setting(name: &str, value: &str) -> Vec<Range<usize>> {
     } else if matches!(last_word(name).to_ascii_lowercase().as_str(), "header" | "headers") {
         Some(in_headers(value)).filter(|parts| !parts.is_empty()).unwrap_or_else(|| in_text(value))
     } else {
-        [in_text(value), command::in_script(value)].concat()
+        [in_text(value), in_script(value)].concat()
     };
     ranges(value, parts)
+}
+
+/// Where `argument` holds credentials, given the argument before it.
+pub fn in_argument(previous: &str, argument: &str) -> Vec<Range<usize>> {
+    let own = in_setting("", argument).into_iter().filter_map(|part| argument.get(part));
+    ranges(argument, own.chain(after_flag(previous, argument)).collect())
 }
 
 /// Whether the name of a query parameter or a header says that `value` is a credential.
@@ -117,7 +124,7 @@ pub fn is_on_line(line: &str) -> bool {
     let arguments = line.replace([',', '[', ']'], " ");
     sets_a_secret
         || sets_a_parameter
-        || in_text(&line).into_iter().chain(command::in_script(&arguments)).any(is_literal)
+        || in_text(&line).into_iter().chain(in_script(&arguments)).any(is_literal)
 }
 
 /// A message without the credentials that it quotes.
@@ -217,6 +224,58 @@ fn in_headers(list: &str) -> Vec<&str> {
         is_secret.then(|| without_scheme(header.map_or(piece, |(_, value)| value)))
     });
     values.collect()
+}
+
+/// Those that follow their flag in a script, as in `--password X`, except what the shell expands.
+fn in_script(script: &str) -> Vec<&str> {
+    let is_for_the_kubelet =
+        |part: &str| part.starts_with("$(") && part.ends_with(')') && !part.contains(' ');
+    let words = shell_words(script);
+    let pairs = words.iter().zip(words.iter().skip(1));
+    let parts = pairs.flat_map(|(flag, value)| after_flag(flag, value));
+    let parts = parts.filter(|part| !part.starts_with(['$', '`']) || is_for_the_kubelet(part));
+    // A quoted word may be a script in turn, as after `sh -c`.
+    let quoted = words.iter().copied().filter(|word| word.contains(char::is_whitespace));
+    parts.chain(quoted.flat_map(in_script)).collect()
+}
+
+fn after_flag<'a>(flag: &str, value: &'a str) -> Vec<&'a str> {
+    let name = flag.trim_start_matches('-');
+    let is_switch = name.split_once('-').is_some_and(|(first, _)| SWITCHES.contains(&first));
+    if name == flag || name.contains(['=', ' ']) || is_switch || value.starts_with('-') {
+        return Vec::new();
+    }
+    match name {
+        "H" | "header" | "headers" => in_headers(value),
+        _ if LOGIN_FLAGS.contains(&name) => {
+            // Neither `UID:GID` nor a URL is a login.
+            let login = value.split_once(':').filter(|(user, password)| {
+                let is_numeric = [user, password].iter().all(|id| id.parse::<u32>().is_ok());
+                !is_numeric && !password.starts_with("//")
+            });
+            login.map(|(_, password)| password).into_iter().collect()
+        }
+        _ if is_secret_name(name) && !is_boolean(value) && !value.starts_with("file://") => {
+            vec![value]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Splits at spaces. A word that starts with a quote is what stands inside the quotes.
+fn shell_words(mut text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\\');
+        if text.is_empty() {
+            return words;
+        }
+        let quoted = QUOTES.iter().find_map(|quote| text.strip_prefix(*quote)?.split_once(*quote));
+        let (word, rest) =
+            quoted.or_else(|| text.split_once(char::is_whitespace)).unwrap_or((text, ""));
+        words.push(word);
+        text = rest;
+    }
 }
 
 fn is_scheme(word: &str) -> bool {

@@ -1,4 +1,4 @@
-//! One module a command.
+//! One module per command.
 
 mod agent;
 mod await_addresses;
@@ -34,9 +34,9 @@ enum Command {
     Check(check::Args),
     /// Show who listens where, and where each number came from
     Ports(ports::Args),
-    /// Say which port keeps a pod from running, who holds it, and what to do
+    /// Explain which port keeps a pod from running
     Why(why::Args),
-    /// Show each node's role, memory and pressure, as its agent reports them
+    /// Show each node's role, memory and pressure
     Nodes(nodes::Args),
     /// Describe a rule, or list them all
     Explain(explain::Args),
@@ -57,7 +57,7 @@ enum Command {
     /// Wait until the operator has told this pod its addresses, as an init container
     #[command(hide = true)]
     AwaitAddresses(await_addresses::Args),
-    /// Print a script that completes these commands in a shell
+    /// Print a shell completion script
     Completions(completions::Args),
 }
 
@@ -77,7 +77,9 @@ impl Cli {
             Command::Reloader(args) => reloader::run(*args),
             Command::AwaitAddresses(args) => await_addresses::run(&args),
             Command::Rollout(args) => rollout::run(&args),
-            Command::Completions(args) => completions::run(&args),
+            Command::Completions(args) => {
+                completions::run(&args, &<Self as clap::CommandFactory>::command())
+            }
         }
     }
 }

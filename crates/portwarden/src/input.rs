@@ -88,7 +88,7 @@ pub struct Unit {
     /// The files that hold its objects.
     pub files: Vec<SourceId>,
     /// The files that those were rendered from; later ones override earlier ones.
-    pub ingredients: Vec<SourceId>,
+    pub built_from: Vec<SourceId>,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]

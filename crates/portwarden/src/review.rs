@@ -1,4 +1,4 @@
-//! What a user is told of a project's findings: placed in their own files, with the ignores applied, and each once.
+//! A project's findings as reported: placed in the user's files, without the ignored ones, and each once.
 
 mod ignores;
 mod merged;
@@ -39,7 +39,9 @@ impl Review {
         let has_unreadable = !unreadable.is_empty();
 
         let mut found = kept.findings;
-        found.extend(unreadable.into_iter().chain(ignores.unused()).map(|it| (it, Vec::new())));
+        found.extend(
+            unreadable.into_iter().chain(ignores.unused()).map(|finding| (finding, Vec::new())),
+        );
         found.sort_by_cached_key(|(finding, _)| order(finding, project));
         Self { found, ignored: silenced.findings.len(), has_unreadable }
     }
@@ -64,10 +66,8 @@ fn in_users_files(mut finding: Finding, project: &Project) -> Finding {
         location.span = location.span.map(|span| project.relocate(span));
     }
     let from_chart = |span: Span| {
-        project
-            .input
-            .file(span.source)
-            .is_some_and(|file| matches!(file.origin, Origin::Template(_)))
+        let file = project.input.file(span.source);
+        file.is_some_and(|file| matches!(file.origin, Origin::Template(_)))
     };
     for span in finding.edited_spans_mut() {
         // A template's other uses cannot be seen, so it is never edited.

@@ -2,6 +2,7 @@
 
 mod config;
 mod host;
+mod importer;
 mod left_out;
 mod listeners;
 mod pod;
@@ -10,7 +11,8 @@ mod security;
 use portwarden_model::Finding;
 use serde_json::{Value as Json, json};
 
-use crate::{Release, merged::Merged, rules::invalid_chart_value, values::Value};
+use self::importer::Importer;
+use crate::{Release, merged::Merged, rules::invalid_chart_value};
 
 /// A release, converted.
 #[derive(Debug)]
@@ -20,13 +22,6 @@ pub struct Import {
     pub objects: Vec<Json>,
     /// What was left out or changed, and what must be provided.
     pub notes: Vec<String>,
-}
-
-/// What every step reads, and where it reports. A step that refuses goes on, so that all refusals come at once.
-struct Importer<'m, 'a> {
-    merged: &'m Merged<'a>,
-    refusals: Vec<Finding>,
-    notes: Vec<String>,
 }
 
 impl Release<'_> {
@@ -72,31 +67,4 @@ impl Release<'_> {
         objects.iter_mut().for_each(portwarden_workload::drop_nulls);
         Ok(Import { objects, notes: importer.notes })
     }
-}
-
-impl Importer<'_, '_> {
-    fn refuse(&mut self, value: &Value, why: &str, help: &str) {
-        let what = if value.path.is_empty() { "the values" } else { &value.path };
-        let message = format!("{what} cannot be imported: {why}");
-        let refusal = self.merged.error(invalid_chart_value::RULE, value, "", message).help(help);
-        if !self.refusals.contains(&refusal) {
-            self.refusals.push(refusal);
-        }
-    }
-
-    fn note(&mut self, note: impl Into<String>) {
-        let note = note.into();
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-}
-
-/// `None` in place of an empty list or mapping.
-fn unless_empty(json: Json) -> Option<Json> {
-    Some(json).filter(|json| ![Json::Null, json!([]), json!({})].contains(json))
-}
-
-fn is_plain_name(name: &str) -> bool {
-    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }

@@ -2,7 +2,7 @@
 
 use portwarden_model::Protocol;
 
-use super::Entries;
+use super::entries::Entries;
 use crate::text::COMPUTED;
 
 /// Calls `visit` with the enclosing blocks' names, each directive's words, and whether it opens a block.

@@ -1,6 +1,6 @@
 //! One setting a line: TOML, INI, properties, HCL, and the `key value` of Redis, HAProxy or Apache.
 
-use super::{Entries, join};
+use super::entries::{Entries, join};
 
 pub(super) fn read(entries: &mut Entries<'_>) {
     let (mut section, mut blocks, mut block) = ("", Vec::<&str>::new(), 0);

@@ -2,7 +2,7 @@
 
 use portwarden_manifest::{Document, Node};
 
-use super::{Entries, join};
+use super::entries::{Entries, join};
 
 /// Settings lie no deeper than this.
 const DEEPEST: usize = 10;

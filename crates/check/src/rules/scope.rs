@@ -1,12 +1,15 @@
 use std::collections::{HashMap, HashSet};
 
-use portwarden_model::ObjectRef;
+use portwarden_model::{Finding, ObjectRef, Page};
 
 use crate::{
     Settings,
     facts::{Entry, Named, Pods, Service},
     world::World,
 };
+
+/// A rule's page, and the function that finds its faults.
+pub(super) type Check = (&'static Page, fn(&Scope<'_, '_>, &mut Vec<Finding>));
 
 /// The objects that the rules check, and the cluster around them.
 pub(crate) struct Scope<'w, 'a> {

@@ -31,7 +31,7 @@ enum Command {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Reading {
-    /// The figures that the memory limit is about
+    /// Memory pressure and available memory
     Memory,
 }
 

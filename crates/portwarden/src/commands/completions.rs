@@ -1,9 +1,8 @@
 //! `portwarden completions`
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 
-use super::Cli;
 use crate::{exit::Exit, output};
 
 #[derive(clap::Args)]
@@ -12,12 +11,11 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Exit> {
+pub fn run(args: &Args, all: &Command) -> anyhow::Result<Exit> {
     // The generator would offer hidden commands.
-    let all = Cli::command();
     let mut visible = Command::new("portwarden")
         .version(env!("CARGO_PKG_VERSION"))
-        .subcommands(all.get_subcommands().filter(|it| !it.is_hide_set()));
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut visible, "portwarden", &mut script);

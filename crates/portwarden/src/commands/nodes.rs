@@ -21,7 +21,7 @@ const HEADINGS: [&str; 7] =
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// How to print the nodes
+    /// Output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
@@ -96,7 +96,8 @@ impl<'a> Row<'a> {
             name: &node.reference().name,
             roles: roles(node, report),
             verdict: report.map_or(Verdict::Unknown, |report| report.verdict(now)),
-            grounds: report.map_or_else(|| "there is no report".to_owned(), |it| it.grounds(now)),
+            grounds: report
+                .map_or_else(|| "there is no report".to_owned(), |report| report.grounds(now)),
             psi_avg300: sample.and_then(Sample::memory_pressure),
             mem_available_kb: sample.map(|sample| sample.memory.available_kb),
             mem_total_kb: sample.map(|sample| sample.memory.total_kb),
@@ -104,15 +105,17 @@ impl<'a> Row<'a> {
             available_percent_limit: limit.map(|limit| limit.available_percent),
             sockets: sample
                 .map(|sample| sample.sockets.len().saturating_add(sample.omitted_sockets)),
-            report_age_seconds: last.map(|it| now.duration_since(it.sampled_at.0).as_secs()),
+            report_age_seconds: last
+                .map(|status| now.duration_since(status.sampled_at.0).as_secs()),
             sample,
         }
     }
 
     fn cells(&self) -> [String; 7] {
         let roles = self.roles.iter().map(String::as_str).collect::<Vec<_>>().join(",");
-        let pressure =
-            self.psi_avg300.map_or_else(|| "no figure".to_owned(), |it| format!("{it:.2}%"));
+        let pressure = self
+            .psi_avg300
+            .map_or_else(|| "no figure".to_owned(), |percent| format!("{percent:.2}%"));
         let available = self.sample.map(|Sample { memory, .. }| {
             format!("{:.1}% of {} MiB", memory.available_percent(), memory.total_kb / 1024)
         });
@@ -141,8 +144,9 @@ fn roles(node: &Object, report: Option<&NodeReport>) -> BTreeSet<String> {
         .map(|(key, value)| (key.to_owned(), value.as_text().unwrap_or_default().into_owned()))
         .collect();
     let listed = report.into_iter().flat_map(|report| &report.spec.node_labels);
-    let own =
-        listed.filter_map(|text| text.parse::<NodeLabel>().ok()).filter(|it| it.is_among(&labels));
+    let own = listed
+        .filter_map(|text| text.parse::<NodeLabel>().ok())
+        .filter(|label| label.is_among(&labels));
     let roles = labels.keys().filter_map(|key| key.strip_prefix(ROLE_PREFIX)).map(str::to_owned);
     roles.chain(own.map(|label| label.short_name().to_owned())).collect()
 }
@@ -159,8 +163,9 @@ mod tests {
         let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "labels": labels}});
         let node = Object::from_json(&node);
         let line = |pressure: Option<f64>, age| {
-            let some = pressure
-                .map(|it| json!({"avg10": 0, "avg60": 0, "avg300": it, "totalMicroseconds": 0}));
+            let some = pressure.map(
+                |avg300| json!({"avg10": 0, "avg60": 0, "avg300": avg300, "totalMicroseconds": 0}),
+            );
             let report = serde_json::from_value(json!({
                 "metadata": {},
                 "spec": {"heartbeatSeconds": 300, "nodeLabels": ["a.example/eligible", "other"],

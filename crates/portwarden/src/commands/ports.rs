@@ -5,13 +5,15 @@ mod free;
 mod grid;
 mod html;
 mod listing;
+mod row;
 mod table;
 
 use anyhow::ensure;
 use portwarden_model::Port;
 use serde::Serialize;
 
-use self::listing::{Listing, Row};
+use self::listing::Listing;
+use self::row::Row;
 use crate::exit::Exit;
 use crate::input::Unchecked;
 use crate::output;
@@ -23,11 +25,11 @@ pub struct Args {
     #[command(flatten)]
     project: project::Args,
 
-    /// How to print the ports
+    /// Output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// Only what can run on this Node, which must be in the input or the cluster
+    /// Only what can run on this Node
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
 
@@ -35,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "NUMBER")]
     port: Vec<Port>,
 
-    /// Print a host port, or with `--free=node` a node port, that nobody holds
+    /// Print a free host port or node port
     #[arg(long, value_enum, value_name = "KIND", num_args = 0..=1, require_equals = true, default_missing_value = "host")]
     free: Option<free::Kind>,
 }
@@ -70,18 +72,12 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         );
     }
     let unreadable = project.input.unreadable();
-    output::stderr(
-        &(report::text::findings(&unreadable, &project.input)
-            + &report::unchecked_list(&unchecked)),
-    );
+    output::stderr(&report::text::findings(&unreadable, &project.input));
+    output::stderr(&report::unchecked_list(&unchecked));
 
     if let Some(kind) = args.free {
-        let port = free::suggest(
-            kind,
-            args.port.iter().min().copied(),
-            &listings,
-            &project.config.settings,
-        )?;
+        let from = args.port.iter().min().copied();
+        let port = free::suggest(kind, from, &listings, &project.config.settings)?;
         output::data(&if args.format == Format::Json {
             format!("{{\"free\": {port}}}\n")
         } else {

@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     project: project::Args,
 
-    /// Say which ports the change moves and how many pods it restarts
+    /// Show which ports the change moves and how many pods it restarts
     #[arg(long, requires = "cluster")]
     diff: bool,
 
@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, env = "PORTWARDEN_SIDECAR_IMAGE", value_name = "IMAGE", default_value = portwarden_operator::DEFAULT_IMAGE)]
     sidecar_image: String,
 
-    /// A long random text that salts the hashes of Secrets, so that a changed Secret rolls its pods
+    /// A long random salt for the hashes of Secrets, so that a changed Secret rolls its pods
     #[arg(long, env = "PORTWARDEN_SALT", hide_env_values = true, value_name = "TEXT")]
     salt: Option<String>,
 
@@ -69,10 +69,8 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let findings = findings(&project, &expansion)?;
     output::stderr(&text::findings(&findings, &project.input));
     for workload in &expansion.templated {
-        remark(
-            Level::ERROR,
-            &format!("{} still holds a template or an encrypted value", workload.reference()),
-        );
+        let name = workload.reference();
+        remark(Level::ERROR, &format!("{name} still holds a template or an encrypted value"));
     }
     if !expansion.templated.is_empty()
         || findings.iter().any(|finding| finding.severity == Severity::Error)
@@ -83,17 +81,14 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     for (workload, note) in &expansion.notes {
         remark(Level::NOTE, &format!("{workload}: {note}"));
     }
-    match project.input.objects().filter(|object| !is_expanded(object)).count() {
-        _ if expansion.rendered.is_empty() => {
-            remark(Level::NOTE, "the input holds nothing to render");
-        }
-        0 => {}
-        others => remark(
-            Level::NOTE,
-            &format!(
-                "other objects in the input ({others}) are not printed; apply them as they are"
-            ),
-        ),
+    let others = project.input.objects().filter(|object| !is_expanded(object)).count();
+    if expansion.rendered.is_empty() {
+        remark(Level::NOTE, "the input holds nothing to render");
+    } else if others > 0 {
+        let note = format!(
+            "other objects in the input ({others}) are not printed; apply them as they are"
+        );
+        remark(Level::NOTE, &note);
     }
     let mut objects = expansion.rendered;
     withhold_credentials(&mut objects);
@@ -107,10 +102,8 @@ fn withhold_credentials(objects: &mut Vec<Value>) {
         |object: &mut Value| object["metadata"]["annotations"][CREDENTIALS_ANNOTATION] == "true";
     for secret in objects.extract_if(.., holds_credentials) {
         let name = secret["metadata"]["name"].as_str().unwrap_or_default();
-        remark(
-            Level::NOTE,
-            &format!("Secret/{name} holds credentials, so only the operator writes it"),
-        );
+        let note = format!("Secret/{name} holds credentials, so only the operator writes it");
+        remark(Level::NOTE, &note);
     }
 }
 

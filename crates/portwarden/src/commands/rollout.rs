@@ -29,16 +29,16 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Verb {
-    /// Show where a rollout stands and why it waits; exit 1 if it has stalled
+    /// Show a rollout's progress; exit 1 if it has stalled
     Status {
         #[command(flatten)]
         set: Name,
         #[command(flatten)]
         options: status::Options,
     },
-    /// Take no more pods down until resumed
+    /// Stop replacing pods until resumed
     Pause(Name),
-    /// Go on with a paused rollout
+    /// Continue a paused rollout
     Resume(Name),
 }
 

@@ -5,8 +5,8 @@ mod bind;
 mod diagnose;
 mod log;
 mod probes;
-mod scene;
 mod scheduling;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +16,7 @@ use futures::future::join_all;
 use portwarden_check::Settings;
 use portwarden_model::ObjectRef;
 
-use self::scene::Scene;
+use self::snapshot::Snapshot;
 use crate::exit::Exit;
 use crate::input::{Input, Unchecked};
 use crate::live::{self, Kind, Reader};
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(value_parser = pod_name)]
     pod: String,
 
-    /// How to print the diagnosis
+    /// Output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
@@ -58,27 +58,27 @@ fn pod_name(text: &str) -> Result<String, &'static str> {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let settings = project::config_here(args.config.as_deref())?.settings;
-    let (scene, unchecked) = runtime::block_on(observe(args, &settings))?;
-    let findings = diagnose::diagnose(&scene, &settings);
+    let (snapshot, unchecked) = runtime::block_on(observe(args, &settings))?;
+    let findings = diagnose::diagnose(&snapshot, &settings);
     let exit = if findings.is_empty() { Exit::Fine } else { Exit::Findings };
-    let (state, no_files) = (scene.state(), Input::default());
+    let (state, no_files) = (snapshot.state(), Input::default());
     match args.format {
         Format::Text => {
             let causes = match exit {
-                Exit::Fine if scene.is_well() => String::new(),
+                Exit::Fine if snapshot.is_healthy() => String::new(),
                 Exit::Fine => "No port was found to be the cause.\n".to_owned(),
                 _ => format!("\n{}", report::text::findings(&findings, &no_files)),
             };
-            let (pod, gaps) = (scene.pod.reference(), report::unchecked_list(&unchecked));
+            let (pod, gaps) = (snapshot.pod.reference(), report::unchecked_list(&unchecked));
             output::stdout(&format!("{pod} {}\n{causes}{gaps}", inert::line(&state)))?;
         }
         Format::Json => {
             let raised =
                 findings.into_iter().map(|finding| Raised { finding, clusters: Vec::new() });
             output::data(&inert::json(&serde_json::json!({
-                "pod": scene.pod.reference().to_string(),
+                "pod": snapshot.pod.reference().to_string(),
                 "state": state,
-                "node": scene.node(),
+                "node": snapshot.node(),
                 "findings": report::entries(&raised.collect::<Vec<_>>(), &no_files),
                 "unchecked": unchecked,
             }))?)?;
@@ -87,18 +87,18 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Scene, Vec<Unchecked>)> {
+async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Snapshot, Vec<Unchecked>)> {
     let mut reader = Reader::connect(&args.live).await?;
     let namespace = reader.namespace().to_owned();
     let pod = reader.require(&ObjectRef::new("Pod", Some(&namespace), &args.pod)).await?;
-    let mut scene = Scene::of(pod);
-    if scene.is_well() {
-        return Ok((scene, Vec::new()));
+    let mut snapshot = Snapshot::of(pod);
+    if snapshot.is_healthy() {
+        return Ok((snapshot, Vec::new()));
     }
-    scene.context = reader.namespaces([namespace.clone()]).await?;
-    let uid = scene.pod.root().get("metadata").get("uid").as_str().unwrap_or_default();
+    snapshot.context = reader.namespaces([namespace.clone()]).await?;
+    let uid = snapshot.pod.root().get("metadata").get("uid").as_str().unwrap_or_default();
     let kinds = [
-        Kind::host_port_holders(scene.node()),
+        Kind::host_port_holders(snapshot.node()),
         Kind::new("v1", "Node"),
         Kind::new("v1", "Service"),
         Kind::new("v1", "Event").with_fields(&format!("involvedObject.uid={uid}")),
@@ -109,15 +109,15 @@ async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Scene, Vec
         reader.list_in(&kinds[2], &namespace),
         reader.list_in(&kinds[3], &namespace),
     )?;
-    others.retain(|other| other.reference() != scene.pod.reference());
-    (scene.others, scene.events) = (others, events);
-    scene.context.extend(nodes.into_iter().chain(services));
+    others.retain(|other| other.reference() != snapshot.pod.reference());
+    (snapshot.others, snapshot.events) = (others, events);
+    snapshot.context.extend(nodes.into_iter().chain(services));
 
-    let suspects: Vec<_> = scene.suspects().cloned().collect();
-    scene.context.extend(reader.inputs(live::read_by(&suspects, |_| true, settings)).await?.0);
-    let logs = join_all(scene.runs().into_iter().map(async |(container, previous)| {
+    let suspects: Vec<_> = snapshot.suspects().cloned().collect();
+    snapshot.context.extend(reader.inputs(live::read_by(&suspects, |_| true, settings)).await?.0);
+    let logs = join_all(snapshot.runs().into_iter().map(async |(container, previous)| {
         ((container.to_owned(), previous), reader.log(&args.pod, container, previous).await)
     }));
-    scene.logs = logs.await;
-    Ok((scene, reader.finish()))
+    snapshot.logs = logs.await;
+    Ok((snapshot, reader.finish()))
 }

@@ -78,11 +78,8 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 fn walk(root: &Path, excluded: &dyn Fn(&Path) -> bool, found: &mut Found) {
     let real_root = root.canonicalize().unwrap_or_default();
     let leaves_root = move |entry: &DirEntry| {
-        entry.path_is_symlink()
-            && entry
-                .path()
-                .canonicalize()
-                .is_ok_and(|target| target.is_dir() && !target.starts_with(&real_root))
+        let is_outside = |target: PathBuf| target.is_dir() && !target.starts_with(&real_root);
+        entry.path_is_symlink() && entry.path().canonicalize().is_ok_and(is_outside)
     };
     let (outside, links) = std::sync::mpsc::channel();
     let walker = WalkBuilder::new(root)

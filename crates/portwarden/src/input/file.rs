@@ -10,7 +10,7 @@ use anyhow::Context;
 use portwarden_manifest::{
     Contents, DecodeError, Document, MAX_SOURCE_BYTES, Node, Object, ParseError, Source,
 };
-use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
+use portwarden_model::{Finding, ObjectRef, SourceId, Span};
 use rayon::prelude::*;
 
 use super::unchecked::{Unchecked, unread_path};
@@ -154,7 +154,7 @@ impl File {
             contents.others.iter().for_each(|other| file.note_untyped(other));
         }
         if role == Role::Candidate {
-            file.set_patches_aside();
+            file.skip_patches();
         }
         file
     }
@@ -168,7 +168,7 @@ impl File {
             return self.skip(Some(line), None, "templated, so not YAML until it is rendered");
         }
         let span = Span { source: self.source.id(), start: error.offset, end: error.offset };
-        let finding = Finding::new(RULE, Severity::Error, error.to_string())
+        let finding = Finding::error(RULE, error.to_string())
             .at(&ObjectRef::new("File", None, self.source.name()), Some(span), "")
             .note("nothing in this document was checked")
             .help(if is_templated {
@@ -187,32 +187,21 @@ impl File {
         }
     }
 
-    fn set_patches_aside(&mut self) {
-        let named_patch = Path::new(self.source.name())
-            .iter()
-            .rev()
-            .take(2)
-            .any(|part| part.to_string_lossy().contains("patch"));
+    fn skip_patches(&mut self) {
+        let mut last_parts = Path::new(self.source.name()).iter().rev().take(2);
+        let named_patch = last_parts.any(|part| part.to_string_lossy().contains("patch"));
         let patches: Vec<_> =
             self.objects.extract_if(.., |object| is_partial(object, named_patch)).collect();
         for patch in patches {
-            self.skip(
-                self.line_of(patch.root()),
-                Some(patch.reference()),
-                "a patch that no kustomization uses",
-            );
+            let reason = "a patch that no kustomization uses";
+            self.skip(self.line_of(patch.root()), Some(patch.reference()), reason);
         }
     }
 
     fn skip(&mut self, line: Option<usize>, object: Option<&ObjectRef>, reason: &str) {
-        let file = self.source.name().to_owned();
-        self.unchecked.push(Unchecked {
-            reason: reason.to_owned(),
-            file,
-            line,
-            object: object.map(ToString::to_string),
-            parts: Vec::new(),
-        });
+        let (file, reason) = (self.source.name().to_owned(), reason.to_owned());
+        let object = object.map(ToString::to_string);
+        self.unchecked.push(Unchecked { reason, file, line, object, parts: Vec::new() });
     }
 
     pub fn line_of(&self, node: Node<'_>) -> Option<usize> {
@@ -271,12 +260,8 @@ fn has_template_syntax(line: &str) -> bool {
 fn is_partial(object: &Object, named_patch: bool) -> bool {
     let spec = || object.root().get("spec");
     let has_image = || {
-        spec()
-            .get("template")
-            .get("spec")
-            .get("containers")
-            .items()
-            .any(|container| container.get("image").exists())
+        let mut containers = spec().get("template").get("spec").get("containers").items();
+        containers.any(|container| container.get("image").exists())
     };
     object.group() == "apps"
         && object.kind() != "ControllerRevision"

@@ -46,8 +46,7 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
         };
         (entry, prepared)
     };
-    let prepared: Vec<_> =
-        without_ingredients(found.entries).into_par_iter().map(prepare).collect();
+    let prepared: Vec<_> = without_bases(found.entries).into_par_iter().map(prepare).collect();
 
     let mut plan = Plan {
         skipped: found.skipped,
@@ -81,7 +80,7 @@ pub fn source_id(index: usize) -> SourceId {
 }
 
 /// Bases, patches and the like are checked through the kustomizations that use them.
-fn without_ingredients(entries: Vec<Entry>) -> Vec<(Entry, Option<Recipe>)> {
+fn without_bases(entries: Vec<Entry>) -> Vec<(Entry, Option<Recipe>)> {
     let with_recipe = |entry: Entry| {
         let recipe = (entry.kind == UnitKind::Kustomization).then(|| Recipe::read(&entry.path));
         (entry, recipe)
@@ -124,7 +123,7 @@ struct Plan {
 impl Plan {
     fn add(&mut self, entry: Entry, prepared: Prepared) -> anyhow::Result<()> {
         let path = &entry.path;
-        let (files, ingredients) = match prepared {
+        let (files, built_from) = match prepared {
             Prepared::File if path == Path::new(STDIN) => (self.stdin()?, Vec::new()),
             Prepared::File => (
                 vec![self.disk(path, if entry.named { Role::Manifest } else { Role::Candidate })],
@@ -132,9 +131,9 @@ impl Plan {
             ),
             Prepared::Chart(Ok(output)) => self.chart(path, output),
             Prepared::Kustomization(Ok(output), recipe) => {
-                let mut ingredients = self.all(&recipe.resources, Role::Manifest);
-                ingredients.extend(self.all(&recipe.patches, Role::Patch));
-                (vec![self.memory(display(path), Origin::Kustomize, output)], ingredients)
+                let mut built_from = self.all(&recipe.resources, Role::Manifest);
+                built_from.extend(self.all(&recipe.patches, Role::Patch));
+                (vec![self.memory(display(path), Origin::Kustomize, output)], built_from)
             }
             Prepared::Kustomization(Err(failure), recipe)
                 if !recipe.transforms && !recipe.resources.is_empty() =>
@@ -156,13 +155,8 @@ impl Plan {
                 return Ok(());
             }
         };
-        self.units.push(Unit {
-            path: entry.path,
-            kind: entry.kind,
-            named: entry.named,
-            files,
-            ingredients,
-        });
+        let Entry { path, kind, named } = entry;
+        self.units.push(Unit { path, kind, named, files, built_from });
         Ok(())
     }
 
@@ -197,12 +191,8 @@ impl Plan {
     fn disk(&mut self, path: &Path, role: Role) -> SourceId {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         *self.on_disk.entry(real).or_insert_with(|| {
-            self.jobs.push(Job {
-                name: display(path),
-                origin: Origin::Disk(path.to_owned()),
-                role,
-                bytes: None,
-            });
+            let origin = Origin::Disk(path.to_owned());
+            self.jobs.push(Job { name: display(path), origin, role, bytes: None });
             source_id(self.jobs.len() - 1)
         })
     }

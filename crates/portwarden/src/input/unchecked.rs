@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use portwarden_check::Unknown;
-use portwarden_model::{Finding, ObjectRef, Severity, SourceId, Span};
+use portwarden_model::{Finding, ObjectRef, SourceId, Span};
 
 use super::path::display;
 
@@ -22,20 +22,20 @@ portwarden_model::page! {
 
 /// For a path that could not be read or rendered.
 pub(super) fn unread_path(source: SourceId, name: &str, reason: &str) -> Finding {
-    Finding::new(RULE, Severity::Error, format!("{name} was not checked: {reason}"))
+    Finding::error(RULE, format!("{name} was not checked: {reason}"))
         .at(&ObjectRef::new("File", None, name), Some(Span { source, start: 0, end: 0 }), "")
         .help("correct that, or exclude the path in portwarden.toml")
 }
 
 /// For a config file of `owner` that is past a limit.
 pub fn oversized_config(unknown: &Unknown, owner: &ObjectRef) -> Finding {
-    Finding::new(RULE, Severity::Error, format!("{unknown}, so not all of it was checked"))
+    Finding::error(RULE, format!("{unknown}, so not all of it was checked"))
         .at(owner, unknown.span, "mounted from here")
         .help("split the file, or ignore this finding if the file sets no port")
 }
 
 /// Something that may hold faults which Portwarden cannot see.
-#[derive(Clone, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
+#[derive(Clone, Default, Eq, Ord, PartialEq, PartialOrd, serde::Serialize)]
 pub struct Unchecked {
     pub reason: String,
     pub file: String,
@@ -50,12 +50,6 @@ pub struct Unchecked {
 
 impl Unchecked {
     pub(super) fn path(path: &Path, reason: impl Into<String>) -> Self {
-        Self {
-            reason: reason.into(),
-            file: display(path),
-            line: None,
-            object: None,
-            parts: Vec::new(),
-        }
+        Self { reason: reason.into(), file: display(path), ..Self::default() }
     }
 }

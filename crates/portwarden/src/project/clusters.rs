@@ -1,6 +1,6 @@
 //! Divides the input into the clusters that are each checked alone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
@@ -30,17 +30,11 @@ pub struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     fn check((name, units): Group<'a>, project: &'a Project) -> Self {
         let input = &project.input;
-        let mut objects: Vec<Option<&Object>> =
-            units.iter().flat_map(|unit| input.objects_of(unit)).map(Some).collect();
-        let mut latest = HashMap::with_capacity(objects.len());
-        let mut replaced = Vec::new();
-        for index in 0..objects.len() {
-            let earlier = objects[index]
-                .and_then(identity)
-                .and_then(|identity| latest.insert(identity, index));
-            replaced.extend(earlier.and_then(|earlier| objects[earlier].take()));
-        }
-        let objects: Vec<_> = objects.into_iter().flatten().collect();
+        let all: Vec<_> = units.iter().flat_map(|unit| input.objects_of(unit)).collect();
+        let mut seen = HashSet::with_capacity(all.len());
+        let is_last = |object: &&'a Object| identity(object).is_none_or(|name| seen.insert(name));
+        let (mut objects, replaced): (Vec<_>, Vec<_>) = all.into_iter().rev().partition(is_last);
+        objects.reverse();
         let outcome = Outcome::of(&objects, project);
         Self { name, units, objects, replaced, outcome }
     }
@@ -54,7 +48,7 @@ impl<'a> Cluster<'a> {
     /// Its units that hold this file, or are built from it.
     pub fn readers(&self, source: SourceId) -> impl Iterator<Item = &'a Unit> {
         let units = self.units.iter().copied();
-        units.filter(move |unit| unit.files.contains(&source) || unit.ingredients.contains(&source))
+        units.filter(move |unit| unit.files.contains(&source) || unit.built_from.contains(&source))
     }
 }
 
@@ -87,19 +81,14 @@ impl Project {
                 for &index in &members {
                     is_placed[index] = true;
                 }
-                clusters.push((
-                    cluster.name.clone(),
-                    members.iter().map(|&index| &units[index]).collect(),
-                ));
+                let members = members.iter().map(|&index| &units[index]);
+                clusters.push((cluster.name.clone(), members.collect()));
             }
         }
         let has_objects = |unit: &Unit| self.input.objects_of(unit).next().is_some();
-        let rest: Vec<&Unit> = units
-            .iter()
-            .zip(is_placed)
-            .filter(|(unit, is_placed)| !is_placed && has_objects(unit))
-            .map(|(unit, _)| unit)
-            .collect();
+        let unplaced = units.iter().zip(is_placed).filter(|(_, is_placed)| !is_placed);
+        let rest: Vec<_> =
+            unplaced.map(|(unit, _)| unit).filter(|unit| has_objects(unit)).collect();
         clusters.extend(infer(&rest, &self.input));
         if clusters.is_empty() && self.live.is_some() {
             clusters.push(Group::default());
@@ -112,10 +101,10 @@ fn infer<'a>(units: &[&'a Unit], input: &Input) -> Vec<Group<'a>> {
     let paths: Vec<PathBuf> = units.iter().map(|unit| normalize(&unit.path)).collect();
     let paths: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
     // Two charts in one repository need not ever be installed together.
-    let loners: Vec<usize> = (0..units.len())
+    let standalone: Vec<usize> = (0..units.len())
         .filter(|&index| units[index].kind == UnitKind::Chart && !units[index].named)
         .collect();
-    let groups = variants::group(&paths, &rivals(units, input), &loners);
+    let groups = variants::group(&paths, &duplicates(units, input), &standalone);
     groups
         .into_iter()
         .map(|(name, members)| (name, members.iter().map(|&index| units[index]).collect()))
@@ -123,25 +112,23 @@ fn infer<'a>(units: &[&'a Unit], input: &Input) -> Vec<Group<'a>> {
 }
 
 /// Sets of units that define one object, or that are built from one base.
-fn rivals(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
+fn duplicates(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
     if units.len() < 2 {
         return Vec::new();
     }
     let mut definitions = HashMap::<_, Vec<(usize, &Object)>>::new();
     let mut bases = HashMap::<SourceId, Vec<usize>>::new();
     for (index, unit) in units.iter().enumerate() {
-        for object in input.objects_of(unit).filter(|object| bears_on_ports(object)) {
+        for object in input.objects_of(unit).filter(|object| affects_ports(object)) {
             if let Some(identity) = identity(object) {
                 definitions.entry(identity).or_default().push((index, object));
             }
         }
         let holds_ports =
             |&id: &SourceId| input.file(id).is_some_and(|file| file.objects.iter().any(has_ports));
-        unit.ingredients
-            .iter()
-            .copied()
-            .filter(holds_ports)
-            .for_each(|id| bases.entry(id).or_default().push(index));
+        for id in unit.built_from.iter().copied().filter(holds_ports) {
+            bases.entry(id).or_default().push(index);
+        }
     }
     // Every application may bring its own copy of one pull secret.
     let compete = |copies: &Vec<(usize, &Object)>| {
@@ -153,9 +140,9 @@ fn rivals(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
         .into_values()
         .filter(compete)
         .map(|copies| copies.into_iter().map(|(index, _)| index).collect());
-    let mut rivals: Vec<Vec<usize>> = redefined.chain(bases.into_values()).collect();
-    rivals.iter_mut().for_each(Vec::dedup);
-    rivals
+    let mut duplicates: Vec<Vec<usize>> = redefined.chain(bases.into_values()).collect();
+    duplicates.iter_mut().for_each(Vec::dedup);
+    duplicates
 }
 
 fn identity(object: &Object) -> Option<(&str, &ObjectRef)> {
@@ -174,7 +161,7 @@ fn has_ports(object: &Object) -> bool {
     ) || portwarden_engine::products::holds_values(object)
 }
 
-pub(super) fn bears_on_ports(object: &Object) -> bool {
+pub(super) fn affects_ports(object: &Object) -> bool {
     has_ports(object)
         || matches!(
             object.kind(),

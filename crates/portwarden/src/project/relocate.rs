@@ -13,26 +13,26 @@ impl Project {
             Origin::Template(Some(template)) => {
                 in_template(&file.source, span, &self.input.file(template)?.source)
             }
-            Origin::Kustomize => self.in_ingredients(file, span),
+            Origin::Kustomize => self.in_sources(file, span),
             _ => None,
         });
         original.unwrap_or(span)
     }
 
-    fn in_ingredients(&self, file: &File, span: Span) -> Option<Span> {
+    fn in_sources(&self, file: &File, span: Span) -> Option<Span> {
         let unit = self.input.units.iter().find(|unit| unit.files.contains(&span.source))?;
         let built = file.object_at(span)?;
-        let ingredients = unit
-            .ingredients
+        let built_from = unit
+            .built_from
             .iter()
             .filter_map(|&id| self.input.file(id))
             .flat_map(|file| &file.objects);
         let candidates: Vec<_> =
-            ingredients.filter_map(|object| Some((likeness(built, object)?, object))).collect();
-        let best = candidates.iter().map(|(likeness, _)| likeness).max()?;
+            built_from.filter_map(|object| Some((similarity(built, object)?, object))).collect();
+        let best = candidates.iter().map(|(similarity, _)| similarity).max()?;
         let originals: Vec<_> = candidates
             .iter()
-            .filter(|(likeness, _)| likeness == best)
+            .filter(|(similarity, _)| similarity == best)
             .map(|(_, object)| object.root())
             .collect();
         descend(built.root(), &originals, span, file.source.slice(span)?)
@@ -40,7 +40,7 @@ impl Project {
 }
 
 /// Kustomize adds prefixes and suffixes to names, and can replace the namespace.
-fn likeness(built: &Object, original: &Object) -> Option<(usize, bool)> {
+fn similarity(built: &Object, original: &Object) -> Option<(usize, bool)> {
     let (built, original) = (built.reference(), original.reference());
     let namespace_fits = original.namespace.is_none() || original.namespace == built.namespace;
     (built.kind == original.kind && built.name.contains(&original.name))

@@ -7,7 +7,7 @@ use portwarden_check::{Unknown, UnknownReason, holds_foreign_pods};
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{Finding, ObjectRef, Span};
 
-use super::clusters::{are_equal, bears_on_ports};
+use super::clusters::{affects_ports, are_equal};
 use super::{Cluster, Project};
 use crate::input::{Unchecked, normalize, unchecked::oversized_config};
 use crate::live;
@@ -43,13 +43,8 @@ impl Project {
                 outcome.overlay.as_ref().is_none_or(|overlay| overlay.bears_on(&unknown.object))
             };
             all.extend(self.unknowns(outcome.facts.unknowns().filter(matters)));
-            all.extend(
-                outcome
-                    .expansion
-                    .templated
-                    .iter()
-                    .map(|object| whole(object, "a value is templated or encrypted")),
-            );
+            let templated = outcome.expansion.templated.iter();
+            all.extend(templated.map(|object| whole(object, "a value is templated or encrypted")));
             all.extend(outcome.expansion.incomplete.values().map(|object| {
                 whole(object, "it needs a Secret, ConfigMap or component that is not in the input")
             }));
@@ -92,13 +87,8 @@ impl Project {
         let nowhere = if self.live.is_some() { live::PLACE } else { "" };
         let file = place.map_or(nowhere, |(source, _)| source.name()).to_owned();
         let line = place.map(|(source, span)| source.position(span.start).line);
-        Unchecked {
-            reason: reason.to_owned(),
-            file,
-            line,
-            object: Some(object.to_string()),
-            parts: Vec::new(),
-        }
+        let object = Some(object.to_string());
+        Unchecked { reason: reason.to_owned(), file, line, object, parts: Vec::new() }
     }
 
     /// Why an object's effect is known only in the cluster.
@@ -141,7 +131,7 @@ impl Project {
 }
 
 impl Cluster<'_> {
-    /// An error for each config file past a limit. Laid over a live cluster, only those of the files' own objects count.
+    /// An error for each config file past a limit. With `--cluster`, only those of the files' own objects count.
     pub fn configs_past_limit(&self, project: &Project) -> Vec<Finding> {
         let outcome = &self.outcome;
         let is_asked_about = |object: &ObjectRef| match (&project.live, &outcome.overlay) {
@@ -167,7 +157,7 @@ fn lost<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = &'a Object> {
         successors.map(|&object| (object.reference(), object)).collect();
     let differs =
         move |old: &Object| successors.get(old.reference()).is_none_or(|new| !are_equal(old, new));
-    cluster.replaced.iter().copied().filter(move |old| bears_on_ports(old) && differs(old))
+    cluster.replaced.iter().copied().filter(move |old| affects_ports(old) && differs(old))
 }
 
 /// Such as `Daemonset`, which no rule would look at.

@@ -1,6 +1,6 @@
 //! Tells from their paths which parts of a repository are alternatives to each other.
 //!
-//! Where the paths of two rivals part, as `apps/prod` and `apps/staging` do, each branch names a *variant*. A
+//! Where the paths of two duplicates diverge, as `apps/prod` and `apps/staging` do, each branch names a *variant*. A
 //! path's variants are the names of that sort in it, so `infra/prod` goes with `apps/prod`. Each set of variants is
 //! one cluster, which also takes the paths that have only some of them, or none.
 
@@ -9,37 +9,38 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 /// The directories below these are alternatives by convention.
-const VARIANT_HOLDERS: [&str; 4] = ["clusters", "environments", "envs", "overlays"];
+const VARIANT_PARENTS: [&str; 4] = ["clusters", "environments", "envs", "overlays"];
 
 /// Except for these.
 const SHARED_NAMES: [&str; 3] = ["base", "common", "shared"];
 
 /// The named clusters, as indices into `paths`.
 ///
-/// Each of `rivals` lists paths that define the same thing. No two of `loners` are put together.
+/// Each of `duplicates` lists paths that define the same thing. No two of `standalone` are put together.
 pub fn group(
     paths: &[&Path],
-    rivals: &[Vec<usize>],
-    loners: &[usize],
+    duplicates: &[Vec<usize>],
+    standalone: &[usize],
 ) -> Vec<(String, Vec<usize>)> {
     let mut variants = Variants::default();
-    variants.files.extend(loners.iter().filter_map(|&index| paths.get(index)));
+    variants.files.extend(standalone.iter().filter_map(|&index| paths.get(index)));
     for path in paths {
         let below =
             path.parent().into_iter().flatten().zip(path.parent().into_iter().flatten().skip(1));
-        variants.directories.extend(
-            below
-                .filter(|(holder, _)| VARIANT_HOLDERS.iter().any(|name| holder == name))
-                .map(|(_, name)| name)
-                .filter(|name| !SHARED_NAMES.iter().any(|shared| name == shared)),
-        );
+        for (parent, name) in below {
+            if VARIANT_PARENTS.iter().any(|holder| parent == *holder)
+                && !SHARED_NAMES.iter().any(|shared| name == *shared)
+            {
+                variants.directories.insert(name);
+            }
+        }
     }
-    for group in rivals {
+    for group in duplicates {
         let mut sorted: Vec<&Path> =
             group.iter().filter_map(|&index| paths.get(index).copied()).collect();
         sorted.sort();
         for [a, b] in sorted.array_windows() {
-            variants.part(a, b);
+            variants.diverge(a, b);
         }
     }
 
@@ -61,12 +62,8 @@ pub fn group(
         members.sort_unstable();
         // A file's path already holds the label's directories.
         let file = label.iter().find(|name| variants.files.contains(Path::new(name)));
-        (
-            file.map_or_else(|| label.join(OsStr::new("+")), OsString::from)
-                .to_string_lossy()
-                .into_owned(),
-            members,
-        )
+        let name = file.map_or_else(|| label.join(OsStr::new("+")), OsString::from);
+        (name.to_string_lossy().into_owned(), members)
     };
     fullest.map(cluster).collect()
 }
@@ -79,7 +76,7 @@ struct Variants<'a> {
 }
 
 impl<'a> Variants<'a> {
-    fn part(&mut self, a: &'a Path, b: &'a Path) {
+    fn diverge(&mut self, a: &'a Path, b: &'a Path) {
         let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
         for path in [a, b] {
             match path.parent().and_then(|directory| directory.iter().nth(shared)) {
@@ -104,16 +101,16 @@ impl<'a> Variants<'a> {
 mod tests {
     use super::*;
 
-    fn grouped(paths: &[&str], rivals: &[Vec<usize>], loners: &[usize]) -> Vec<String> {
+    fn grouped(paths: &[&str], duplicates: &[Vec<usize>], standalone: &[usize]) -> Vec<String> {
         let paths: Vec<_> = paths.iter().map(Path::new).collect();
-        group(&paths, rivals, loners)
+        group(&paths, duplicates, standalone)
             .iter()
             .map(|(name, members)| format!("{name}: {members:?}"))
             .collect()
     }
 
     #[test]
-    fn without_rivals_all_is_one_cluster() {
+    fn without_duplicates_all_is_one_cluster() {
         assert_eq!(grouped(&["a/x.yaml", "b/x.yaml"], &[], &[]), [": [0, 1]"]);
     }
 
@@ -124,7 +121,7 @@ mod tests {
     }
 
     #[test]
-    fn conventional_directories_need_no_rivals() {
+    fn conventional_directories_need_no_duplicates() {
         let paths = ["clusters/a/x.yaml", "clusters/b/y.yaml", "clusters/base/z.yaml"];
         assert_eq!(grouped(&paths, &[], &[]), ["a: [0, 2]", "b: [1, 2]"]);
     }
@@ -139,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn rival_files_and_loners_are_variants_of_their_own() {
+    fn duplicate_files_and_standalone_are_variants_of_their_own() {
         let paths = ["x.yaml", "x-old.yaml", "y.yaml", "a/Chart.yaml"];
         assert_eq!(
             grouped(&paths, &[vec![0, 1]], &[3]),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use portwarden_engine::IgnoreAnnotation;
-use portwarden_model::{Finding, Location, ObjectRef, Rule, Severity, SourceId, Span};
+use portwarden_model::{Finding, Location, ObjectRef, Rule, SourceId, Span};
 
 use crate::project::{Cluster, Project};
 
@@ -55,11 +55,8 @@ impl<'a> Ignores<'a> {
         }
         findings.into_iter().partition(|finding| {
             let mut is_silenced = self.by_config(finding);
-            let nearby = finding
-                .locations
-                .iter()
-                .filter_map(|location| by_object.get(&location.object))
-                .flatten();
+            let places = finding.locations.iter();
+            let nearby = places.filter_map(|place| by_object.get(&place.object)).flatten();
             for annotation in nearby.filter(|annotation| annotation.covers(finding)) {
                 self.annotations.entry(annotation.span).and_modify(|(_, used)| *used = true);
                 is_silenced = true;
@@ -90,24 +87,16 @@ impl<'a> Ignores<'a> {
                 if annotation.has_reason {
                     return unused(Some(&annotation.rule), &annotation.object, annotation.span);
                 }
-                Finding::new(
-                    RULE,
-                    Severity::Warning,
-                    format!(
-                        "the ignore for {} has no reason, so it does not apply",
-                        annotation.rule
-                    ),
-                )
-                .at(&annotation.object, annotation.span, "")
-                .help("say in the annotation's value why the finding is acceptable")
+                let rule = &annotation.rule;
+                let message = format!("the ignore for {rule} has no reason, so it does not apply");
+                Finding::warning(RULE, message)
+                    .at(&annotation.object, annotation.span, "")
+                    .help("say in the annotation's value why the finding is acceptable")
             });
         let project = self.project;
-        let tables = project
-            .config
-            .ignores
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| project.is_whole && !self.used_tables.contains(index));
+        let tables = project.config.ignores.iter().enumerate();
+        let tables =
+            tables.filter(|(index, _)| project.is_whole && !self.used_tables.contains(index));
         let tables = tables.filter_map(|(_, table)| {
             let source = &project.input.file(project.config_source?)?.source;
             let span = Span {
@@ -129,5 +118,5 @@ fn unused(rule: Option<&str>, object: &ObjectRef, span: Option<Span>) -> Finding
         Some(rule) => (format!("the ignore for {rule} silences nothing"), "remove it"),
         None => ("the ignore silences nothing".to_owned(), "remove it"),
     };
-    Finding::new(RULE, Severity::Warning, message).at(object, span, "").help(help)
+    Finding::warning(RULE, message).at(object, span, "").help(help)
 }

@@ -52,7 +52,7 @@ fn the_agent_and_its_privileged_namespace_are_off_unless_chosen() {
     for word in ["nodereports", "nodes/status", "privileged"] {
         assert!(json!(install("--with=agent")).to_string().contains(word), "{word}");
         let mut others =
-            install("").into_iter().filter(|it| it["kind"] != "CustomResourceDefinition");
+            install("").into_iter().filter(|object| object["kind"] != "CustomResourceDefinition");
         assert!(others.all(|object| !object.to_string().contains(word)), "{word}");
     }
 }

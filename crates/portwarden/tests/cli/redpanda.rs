@@ -30,7 +30,13 @@ fn helm_release(values: &str) -> String {
 
 fn of_rule(project: &Project, args: &str, rule: &str) -> Vec<Value> {
     let report = project.run(&format!("check --format=json {args}")).json();
-    report["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == rule).cloned().collect()
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["rule"] == rule)
+        .cloned()
+        .collect()
 }
 
 /// `PORT OWNER` for each port of that scope.
@@ -197,8 +203,11 @@ fn values_from_a_config_map_count_and_unknown_ones_only_warn() {
         ("a.yaml", &(helm_release(VALUES).replace("  rpc: {port: 33145}", "") + from)),
         ("more.yaml", more),
     ]);
-    let errors: Vec<_> =
-        project.findings("check .").into_iter().filter(|it| it.contains("-conflict")).collect();
+    let errors: Vec<_> = project
+        .findings("check .")
+        .into_iter()
+        .filter(|finding| finding.contains("-conflict"))
+        .collect();
     assert_eq!(errors, ["node-port-conflict a.yaml:36", "pod-port-conflict more.yaml:8"]);
 
     let alone = project.run("check --format=json a.yaml");

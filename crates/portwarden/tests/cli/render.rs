@@ -64,7 +64,7 @@ fn the_manuals_example_renders() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["kind"].clone())
+        .map(|object| object["kind"].clone())
         .collect();
     assert_eq!(kinds, ["Service", "PodMonitor", "Deployment"], "{}", run.stderr);
 }

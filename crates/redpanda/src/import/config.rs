@@ -3,7 +3,8 @@
 use serde_json::{Value as Json, json};
 
 use super::{
-    Importer, host,
+    host,
+    importer::Importer,
     listeners::Chosen,
     pod::{DATA_DIRECTORY, NAMESPACE_MARK},
     security::{self, Mounts},

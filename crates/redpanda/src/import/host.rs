@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::Importer;
+use super::importer::Importer;
 use crate::{listener::Listener, rules::invalid_chart_value::too_short, values::Value};
 
 const VARIABLES: [(&str, &str); 4] = [

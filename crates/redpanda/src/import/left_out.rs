@@ -1,6 +1,6 @@
 //! Lists the settings that the import does not carry over. Only their names are shown.
 
-use super::{Importer, security::controls_access};
+use super::{importer::Importer, security::controls_access};
 use crate::{rules, values::Value};
 
 const CARRIED: [&str; 18] = [

@@ -2,7 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{Importer, host, is_plain_name, unless_empty};
+use super::{
+    host,
+    importer::{Importer, is_plain_name, unless_empty},
+};
 use crate::{
     chart::{Api, INTERNAL_LISTENER},
     listener::Listener,

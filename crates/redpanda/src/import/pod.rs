@@ -3,7 +3,10 @@
 use portwarden_model::names::WORKLOAD_LABEL;
 use serde_json::{Value as Json, json};
 
-use super::{Importer, security::Mounts, unless_empty};
+use super::{
+    importer::{Importer, unless_empty},
+    security::Mounts,
+};
 use crate::Version;
 
 pub(super) const CONFIG_SOURCE: &str = "/etc/redpanda-source";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::{Importer, is_plain_name};
+use super::importer::{Importer, is_plain_name};
 use crate::{Version, listener::Listener, values::Value};
 
 const SYSTEM_TRUST_STORE: &str = "/etc/ssl/certs/ca-certificates.crt";

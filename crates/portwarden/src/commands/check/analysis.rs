@@ -3,7 +3,7 @@
 use portwarden_model::{Finding, Severity};
 
 use super::baseline::Baseline;
-use super::fix::reach::Reach;
+use super::fix::guard::Guard;
 use super::fix::splice::splices;
 use crate::input::Unchecked;
 use crate::live::Live;
@@ -25,20 +25,19 @@ impl Analysis {
         let clusters = project.clusters()?;
         let review = Review::of(project, &clusters);
         let unchecked = project.unchecked(&clusters);
-        let live = project.live.as_ref();
-        let objects = live
-            .and_then(Live::objects_in_focus)
-            .unwrap_or_else(|| project.input.objects().count());
+        let (input, live) = (&project.input, project.live.as_ref());
+        let objects =
+            live.and_then(Live::objects_in_focus).unwrap_or_else(|| input.objects().count());
         // A namespace may well be empty, whereas paths without objects are the wrong paths.
         let read_nothing =
             objects == 0 && (live.is_none() || review.has_unreadable || !unchecked.is_empty());
 
-        let reach = Reach::new(&project.input, &clusters);
+        let guard = Guard::new(input, &clusters);
 
         let mut raised: Vec<_> = review
             .found
             .into_iter()
-            .map(|found| raise(found, &clusters, &reach, project))
+            .map(|found| raise(found, &clusters, &guard, project))
             .collect();
         let (baselined, stale_baseline) = baseline.subtract(&mut raised);
 
@@ -55,17 +54,12 @@ impl Analysis {
             stale_baseline,
             objects,
             live: live.map(ToString::to_string),
-            files: project
-                .input
+            files: input
                 .units
                 .iter()
-                .filter(|unit| project.input.objects_of(unit).next().is_some())
+                .filter(|unit| input.objects_of(unit).next().is_some())
                 .count(),
-            clusters: clusters
-                .iter()
-                .filter(|cluster| !cluster.name.is_empty())
-                .map(|cluster| cluster.name.clone())
-                .collect(),
+            clusters: names(clusters.iter()),
         };
         Ok(Self { raised, unchecked, summary, read_nothing })
     }
@@ -79,16 +73,19 @@ impl Analysis {
 fn raise(
     (mut finding, raised_in): (Finding, Vec<usize>),
     clusters: &[Cluster<'_>],
-    reach: &Reach<'_>,
+    guard: &Guard<'_>,
     project: &Project,
 ) -> Raised {
     if finding.fix().is_some_and(|fix| splices(fix, &project.input).is_none()) {
         finding.set_fix(None);
     }
-    if let Some(objection) = reach.objection(&finding, &raised_in) {
+    if let Some(objection) = guard.objection(&finding, &raised_in) {
         finding.set_fix(None);
         finding.notes.push(format!("--fix holds back: {objection}"));
     }
-    let names = raised_in.iter().map(|&index| clusters[index].name.clone());
-    Raised { finding, clusters: names.filter(|name| !name.is_empty()).collect() }
+    Raised { finding, clusters: names(raised_in.iter().map(|&index| &clusters[index])) }
+}
+
+fn names<'a>(clusters: impl Iterator<Item = &'a Cluster<'a>>) -> Vec<String> {
+    clusters.map(|cluster| cluster.name.clone()).filter(|name| !name.is_empty()).collect()
 }

@@ -4,9 +4,9 @@ pub mod atomic;
 #[cfg(test)]
 mod fuzz;
 mod gitops;
-pub mod reach;
+pub mod guard;
+mod overlays;
 pub mod splice;
-mod survey;
 
 use std::collections::BTreeMap;
 
@@ -75,11 +75,9 @@ impl Repairs {
             text.replace_range(splice.start..splice.end, &splice.text);
         }
         let name = file.source.name();
-        let edited = file.with_bytes(
-            file.source
-                .encode(&text)
-                .with_context(|| format!("cannot fix {name}: its encoding is damaged"))?,
-        )?;
+        let bytes = file.source.encode(&text);
+        let bytes = bytes.with_context(|| format!("cannot fix {name}: its encoding is damaged"))?;
+        let edited = file.with_bytes(bytes)?;
         ensure!(
             edited.objects.len() == file.objects.len(),
             "cannot fix {name}: the result would not parse"
@@ -129,11 +127,8 @@ fn diff(old: &File, new: &File) -> String {
     let name = inert::line(old.source.name());
     // Less context, where that keeps a neighbouring Secret out.
     let radius = (0..=3).rev().find(|&radius| {
-        diff.grouped_ops(radius)
-            .iter()
-            .flatten()
-            .flat_map(similar::DiffOp::old_range)
-            .all(is_showable)
+        let hunks = diff.grouped_ops(radius);
+        hunks.iter().flatten().flat_map(similar::DiffOp::old_range).all(is_showable)
     });
     match radius {
         Some(radius) => diff

@@ -3,7 +3,7 @@
 use portwarden_model::Rule;
 use portwarden_product::{ChartPort, Reach, Review};
 
-use super::listing::{Clash, Row, Scope};
+use super::row::{Clash, Row, Scope};
 
 /// `clashes` are all of the release on that number.
 pub fn row<'a>(review: &Review, port: &'a ChartPort, mut clashes: Vec<Clash<'a>>) -> Row<'a> {
@@ -13,8 +13,8 @@ pub fn row<'a>(review: &Review, port: &'a ChartPort, mut clashes: Vec<Clash<'a>>
         Reach::LoadBalancer => Scope::LoadBalancer,
     };
     clashes.retain(|clash| match scope {
-        Scope::Pod => clash.rule == Rule::PodPortConflict.name(),
-        _ => clash.rule == Rule::NodePortConflict.name(),
+        Scope::Pod => clash.rule == Rule::PodPortConflict,
+        _ => clash.rule == Rule::NodePortConflict,
     });
     Row {
         port: port.port.get(),

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use portwarden_model::placement::Placement;
 
-use super::listing::{Listing, Row};
+use super::listing::Listing;
+use super::row::Row;
 
 /// Past this many, nodes that hold the same ports share a line.
 const MOST_SINGLE_NODES: usize = 50;
@@ -41,21 +42,18 @@ type Presence = Vec<(usize, Reach)>;
 impl<'a> Grid<'a> {
     pub fn of(listing: &'a Listing<'a>) -> Self {
         // Each node has some, so with them there would be a line and a column for every node.
-        let is_noise = |row: &Row<'_>| row.is_stray() && listing.nodes.len() > MOST_SINGLE_NODES;
+        let is_noise =
+            |row: &Row<'_>| row.is_ephemeral() && listing.nodes.len() > MOST_SINGLE_NODES;
         let rows: Vec<&Row<'_>> =
             listing.rows.iter().filter(|row| row.scope.is_of_nodes() && !is_noise(row)).collect();
-        let columns: Vec<_> = rows
-            .iter()
-            .map(|row| (row.port, row.protocol))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
+        let columns: BTreeSet<_> = rows.iter().map(|row| (row.port, row.protocol)).collect();
+        let columns = Vec::from_iter(columns);
         let groups = if listing.nodes.is_empty() {
             by_selector(&rows)
         } else {
             by_node(&rows, &listing.nodes)
         };
-        let parties = parties(rows.iter().copied());
+        let overall = count_clashing(rows.iter().copied());
         let line = |(names, presence): (Vec<&'a str>, Presence)| {
             let mut cells: Vec<Cell<'_>> = columns.iter().map(|_| Cell::default()).collect();
             for (index, reach) in presence {
@@ -66,15 +64,13 @@ impl<'a> Grid<'a> {
             }
             for cell in &mut cells {
                 // A clash between two shows only where both are.
-                let here = self::parties(cell.holders.iter().map(|(row, _)| *row));
-                let is_at_home = cell
-                    .holders
-                    .iter()
-                    .any(|(row, reach)| *reach == Reach::All && !row.clashes.is_empty());
-                cell.has_clash = is_at_home
-                    && here
-                        .iter()
-                        .any(|(key, &present)| present > 1 || parties.get(key) == Some(&1));
+                let here = count_clashing(cell.holders.iter().map(|(row, _)| *row));
+                let mut holders = cell.holders.iter();
+                let is_certain =
+                    holders.any(|(row, reach)| *reach == Reach::All && !row.clashes.is_empty());
+                let is_complete =
+                    |(key, &count): (_, &usize)| count > 1 || overall.get(key) == Some(&1);
+                cell.has_clash = is_certain && here.iter().any(is_complete);
             }
             Line { names, cells }
         };
@@ -84,21 +80,18 @@ impl<'a> Grid<'a> {
 }
 
 /// How many of these rows take part in each clash on each port.
-fn parties<'a>(rows: impl Iterator<Item = &'a Row<'a>>) -> HashMap<(usize, u16), usize> {
-    let mut parties = HashMap::new();
+fn count_clashing<'a>(rows: impl Iterator<Item = &'a Row<'a>>) -> HashMap<(usize, u16), usize> {
+    let mut counts = HashMap::new();
     for row in rows {
-        row.clashes.iter().for_each(|clash| *parties.entry((clash.id, row.port)).or_default() += 1);
+        row.clashes.iter().for_each(|clash| *counts.entry((clash.id, row.port)).or_default() += 1);
     }
-    parties
+    counts
 }
 
 fn by_node<'a>(rows: &[&Row<'_>], nodes: &[&'a str]) -> Vec<(Vec<&'a str>, Presence)> {
     let presence = |node| {
-        rows.iter()
-            .enumerate()
-            .filter(|(_, row)| row.is_on(node))
-            .map(|(index, _)| (index, Reach::All))
-            .collect()
+        let on_node = rows.iter().enumerate().filter(|(_, row)| row.is_on(node));
+        on_node.map(|(index, _)| (index, Reach::All)).collect()
     };
     if nodes.len() <= MOST_SINGLE_NODES {
         return nodes.iter().map(|&node| (vec![node], presence(node))).collect();
@@ -119,19 +112,10 @@ fn by_selector<'a>(rows: &[&'a Row<'a>]) -> Vec<(Vec<&'a str>, Presence)> {
         .map(|row| (row.node_selector.as_str(), row.placement.unwrap_or(&anywhere)))
         .collect();
     let group = |(selector, nodes): (&'a str, &Placement)| {
-        let covering = rows
-            .iter()
-            .enumerate()
-            .filter(|(_, row)| row.placement.is_none_or(|own| own.overlap(nodes).is_some()));
-        let presence = covering.map(|(index, row)| {
-            (
-                index,
-                if row.placement.is_none_or(|own| own.covers(nodes)) {
-                    Reach::All
-                } else {
-                    Reach::Some
-                },
-            )
+        let presence = rows.iter().enumerate().filter_map(|(index, row)| match row.placement {
+            Some(own) if own.overlap(nodes).is_none() => None,
+            Some(own) if !own.covers(nodes) => Some((index, Reach::Some)),
+            _ => Some((index, Reach::All)),
         });
         (vec![if selector.is_empty() { "any node" } else { selector }], presence.collect())
     };

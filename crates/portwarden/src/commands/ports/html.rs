@@ -3,7 +3,8 @@
 use portwarden_model::Finding;
 
 use super::grid::{Cell, Grid, Line, Reach};
-use super::listing::{Listing, Row};
+use super::listing::Listing;
+use super::row::Row;
 use crate::input::Unchecked;
 use crate::report::inert::markup;
 
@@ -88,13 +89,9 @@ fn cell(cell: &Cell<'_>) -> String {
 
 fn listener(row: &Row<'_>) -> String {
     let [port, scope, address, object, container, nodes, origin] = row.cells();
-    // The names of thousands of nodes on every row would swell the page.
-    let names = row
-        .nodes
-        .as_deref()
-        .filter(|names| names.len() <= 100)
-        .map(|names| names.join(" "))
-        .unwrap_or_default();
+    // The names of thousands of nodes on every row would bloat the page.
+    let names =
+        row.nodes.as_deref().filter(|names| names.len() <= 100).unwrap_or_default().join(" ");
     let words = markup(&format!("{port} {address} {object} {container} {nodes} {names}"));
     let clashes = each(&row.clashes, |clash| format!("<strong>{}</strong>", markup(clash.message)));
     let cells = each([port, scope, address, object, container, nodes], |text| {

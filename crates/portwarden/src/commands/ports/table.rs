@@ -1,6 +1,7 @@
 //! The ports as columns of text.
 
-use super::listing::{Listing, Row};
+use super::listing::Listing;
+use super::row::Row;
 use crate::report::{columns, inert};
 
 pub fn render(listings: &[Listing<'_>]) -> String {

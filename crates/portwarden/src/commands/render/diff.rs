@@ -14,7 +14,7 @@ use portwarden_engine::{Expansion, is_expanded};
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef, Severity};
 
-use self::pods::Turnover;
+use self::pods::PodChanges;
 use self::ports::{Move, Ports};
 use crate::exit::Exit;
 use crate::live::controller::Version;
@@ -27,7 +27,7 @@ use crate::review::Review;
 /// What a change does to one plain object.
 struct Effect {
     moves: Vec<Move>,
-    pods: Turnover,
+    pods: PodChanges,
 }
 
 pub fn run(project: &Project) -> anyhow::Result<Exit> {
@@ -52,7 +52,8 @@ pub fn run(project: &Project) -> anyhow::Result<Exit> {
         }
         report += &describe(&effects, &refused(&findings, expansion, overlay), expansion);
         for (resource, note) in &expansion.notes {
-            if overlay.changed.iter().any(|it| expansion.owner(it.reference()) == resource) {
+            if overlay.changed.iter().any(|object| expansion.owner(object.reference()) == resource)
+            {
                 output::stderr(&text::remark(Level::NOTE, &format!("{resource}: {note}")));
             }
         }
@@ -87,12 +88,12 @@ fn effects(
     let effect = |object: &ObjectRef| {
         let moves = old_ports.moves_to(&new_ports, object);
         let [old, new] = [&before, &after].map(|all| Version::of(object, all));
-        let mut pods = Turnover::between(old, new);
+        let mut pods = PodChanges::between(old, new);
         let has_pods = old.and(new).is_some() && object.kind != "Service";
         if has_pods && !moves.is_empty() && !pods.is_updated {
-            pods.words.push("restarts no pod, so each keeps its ports until it next starts".into());
+            pods.lines.push("restarts no pod, so each keeps its ports until it next starts".into());
         }
-        (!moves.is_empty() || !pods.words.is_empty())
+        (!moves.is_empty() || !pods.lines.is_empty())
             .then(|| (object.clone(), Effect { moves, pods }))
     };
     all.into_iter().filter_map(effect).collect()
@@ -100,11 +101,13 @@ fn effects(
 
 /// The changing resources that an error is about.
 fn refused(findings: &[Finding], expansion: &Expansion, overlay: &Overlay) -> BTreeSet<ObjectRef> {
-    let written = overlay.changed.iter().filter(|it| is_expanded(it)).map(Object::reference);
+    let written =
+        overlay.changed.iter().filter(|object| is_expanded(object)).map(Object::reference);
     let rendered = overlay.changed.iter().filter_map(|object| {
         Some(expansion.owner(object.reference())).filter(|owner| *owner != object.reference())
     });
-    let unrendered = expansion.refusals.iter().flat_map(|it| &it.locations).map(|it| &it.object);
+    let unrendered =
+        expansion.refusals.iter().flat_map(|refusal| &refusal.locations).map(|place| &place.object);
     let changing: BTreeSet<_> = written.chain(rendered).chain(unrendered).collect();
     // The operator does apply a resource that only lacks some of what it selects.
     let is_omission = |finding: &Finding| {
@@ -130,14 +133,14 @@ fn describe(
         if refused.contains(owner) {
             continue;
         }
-        moved += moves.iter().filter(|it| matches!(it, Move::Moves(..))).count();
+        moved += moves.iter().filter(|change| matches!(change, Move::Moves(..))).count();
         restarted += pods.restarted;
         let part = if owner == object {
             String::new()
         } else {
             format!("{} {}: ", object.kind, object.name)
         };
-        let words = moves.iter().map(Move::to_string).chain(pods.words.iter().cloned());
+        let words = moves.iter().map(Move::to_string).chain(pods.lines.iter().cloned());
         lines.entry(owner).or_default().extend(words.map(|words| format!("{part}{words}")));
     }
     let mut text = String::new();

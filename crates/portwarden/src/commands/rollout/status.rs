@@ -21,7 +21,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Follow the rollout until it is complete or has stalled
+    /// Wait until the rollout completes or stalls
     #[arg(long, short)]
     watch: bool,
 
@@ -31,8 +31,7 @@ pub struct Options {
 }
 
 pub async fn run(client: &Client, set: StatefulSet, options: &Options) -> anyhow::Result<Exit> {
-    let selector = set.spec.selector.clone();
-    let selector = Selector::try_from(selector)?.to_string();
+    let selector = Selector::try_from(set.spec.selector.clone())?.to_string();
     let pods = Api::<core::Pod>::default_namespaced(client.clone());
     let listed = pods
         .list(&ListParams::default().labels(&selector))
@@ -83,12 +82,10 @@ async fn watch(
     let set_events = watcher(Api::default_namespaced(client.clone()), by_name)
         .default_backoff()
         .reflect(set_writer);
-    let pod_events = watcher(
-        Api::default_namespaced(client.clone()),
-        watcher::Config::default().labels(selector),
-    )
-    .default_backoff()
-    .reflect(pod_writer);
+    let by_label = watcher::Config::default().labels(selector);
+    let pod_events = watcher(Api::default_namespaced(client.clone()), by_label)
+        .default_backoff()
+        .reflect(pod_writer);
     let mut listings = std::pin::pin!(stream::select(
         set_events
             .map(|event| event.map(|event| [matches!(event, watcher::Event::InitDone), false])),

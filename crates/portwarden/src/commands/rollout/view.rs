@@ -20,30 +20,19 @@ impl View {
     pub fn new(member: &Member, now: Seconds) -> Self {
         let set = &member.set;
         let missing = |ordinal| {
-            (
-                ordinal,
-                [
-                    format!("{}-{ordinal}", set.name),
-                    "-".into(),
-                    "-".into(),
-                    condition(Some(Down::Missing)),
-                ],
-            )
+            let name = format!("{}-{ordinal}", set.name);
+            (ordinal, [name, "-".into(), "-".into(), condition(Some(Down::Missing))])
         };
         let mut rows: BTreeMap<_, _> =
             set.ordinals.clone().take(MOST_MISSING).map(missing).collect();
         rows.extend(member.pods.iter().map(|pod| (pod.ordinal, row(member, pod, now))));
         let (state, summary) = match report(member, now) {
-            Some(Report { state, updated, replicas, message, .. }) => (
-                state,
-                format!("{}: {state:?}, {updated} of {replicas} updated: {message}", set.name),
-            ),
-            None => (
-                State::Progressing,
-                format!("{}: the operator has not yet reported on this spec", set.name),
-            ),
+            Some(Report { state, updated, replicas, message, .. }) => {
+                (state, format!("{state:?}, {updated} of {replicas} updated: {message}"))
+            }
+            None => (State::Progressing, "the operator has not yet reported on this spec".into()),
         };
-        Self { state, summary: inert::line(&summary).into_owned(), rows }
+        Self { state, summary: inert::line(&format!("{}: {summary}", set.name)).into_owned(), rows }
     }
 
     pub fn in_full(&self) -> String {
@@ -133,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn a_complaint_lasts_as_long_as_its_cause() {
+    fn an_error_lasts_as_long_as_its_cause() {
         let mut member = member();
         let error = PolicyError::Strategy("RollingUpdate".into());
         member.set.report = Some(Report::waiting(&member, &Wait::Invalid(error.clone()), 100));

@@ -1,4 +1,4 @@
-//! Words that several diagnoses share.
+//! Text that several diagnoses share.
 
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, ObjectRef, Port};

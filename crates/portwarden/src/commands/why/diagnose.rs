@@ -1,9 +1,9 @@
-//! From a scene to the faults that explain it, the likeliest first.
+//! From a snapshot to the faults that explain it, the likeliest first.
 
 use portwarden_check::Settings;
 use portwarden_model::{Finding, Rule, Severity};
 
-use super::scene::Scene;
+use super::snapshot::Snapshot;
 use super::{bind, probes, scheduling};
 use crate::live::{pods::node_of, workload_of};
 
@@ -18,40 +18,40 @@ const UNREADY: [Rule; 6] = [
     Rule::ServiceLinkCollision,
 ];
 
-pub fn diagnose(scene: &Scene, settings: &Settings) -> Vec<Finding> {
-    if scene.is_well() {
+pub fn diagnose(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
+    if snapshot.is_healthy() {
         return Vec::new();
     }
-    let (seen, rules) = if scene.lacks_a_node() {
-        (scheduling::causes(scene, settings), &UNPLACED[..])
+    let (seen, rules) = if snapshot.is_unscheduled() {
+        (scheduling::causes(snapshot, settings), &UNPLACED[..])
     } else {
-        (bind::causes(scene, settings), &UNREADY[..])
+        (bind::causes(snapshot, settings), &UNREADY[..])
     };
-    if seen.iter().any(|it| it.severity == Severity::Error) {
+    if seen.iter().any(|finding| finding.severity == Severity::Error) {
         return seen;
     }
-    let mut faults = scene.faults_of(&scene.pod, settings);
-    faults.retain(|fault| rules.contains(&fault.rule) && fits(fault, scene));
+    let mut faults = snapshot.faults_of(&snapshot.pod, settings);
+    faults.retain(|fault| rules.contains(&fault.rule) && fits(fault, snapshot));
     for fault in &mut faults {
-        fault.notes.extend(node_of(&scene.pod).map(|node| format!("the pod is on node {node}")));
-        fault.help = format!("in {}, {}", workload_of(&scene.pod), fault.help);
+        fault.notes.extend(node_of(&snapshot.pod).map(|node| format!("the pod is on node {node}")));
+        fault.help = format!("in {}, {}", workload_of(&snapshot.pod), fault.help);
         fault.set_fix(None);
     }
     if faults.is_empty() && seen.is_empty() {
-        return probes::refused(scene, settings);
+        return probes::refused(snapshot, settings);
     }
     faults.extend(seen);
     faults
 }
 
 /// A fault of a port explains nothing while no container has run, as when an image cannot be pulled.
-fn fits(fault: &Finding, scene: &Scene) -> bool {
-    let has_run = !scene.runs().is_empty();
+fn fits(fault: &Finding, snapshot: &Snapshot) -> bool {
+    let has_run = !snapshot.runs().is_empty();
     match fault.rule {
         Rule::NoEligibleNode | Rule::FragileHostPath => {
             !has_run || fault.severity == Severity::Error
         }
-        // These rules also speak of Services, which no pod waits for.
+        // These rules also cover Services, which no pod waits for.
         Rule::ListenPortMismatch | Rule::LoopbackUnreachable => {
             let labels = fault.locations.iter().map(|place| &place.label);
             has_run && labels.chain(&fault.notes).any(|words| words.contains(" probe"))

@@ -2,29 +2,29 @@
 
 use std::net::IpAddr;
 
-use portwarden_model::Port;
+use portwarden_model::{Port, words::contains_any};
 
 /// As glibc, musl and Node.js put it.
-const COMPLAINTS: [&str; 3] = ["address already in use", "address in use", "eaddrinuse"];
+const BIND_ERRORS: [&str; 3] = ["address already in use", "address in use", "eaddrinuse"];
 /// A client gets the same error when it runs out of ephemeral ports.
 const CLIENT_WORDS: [&str; 5] = ["connect", "connecting", "connectex", "dial", "dialing"];
 /// How many lines, besides those of a stack trace, a program may write after the error that ends it.
-const LAST_WORDS: usize = 5;
+const MOST_TRAILING_LINES: usize = 5;
 
 /// A line that says "address already in use" of a listener.
-pub struct Complaint {
+pub struct BindError {
     pub ports: Vec<Port>,
-    /// The program wrote next to nothing after it.
+    /// Almost nothing was logged after it.
     pub is_last: bool,
 }
 
-pub fn complaints(log: &str) -> Vec<Complaint> {
+pub fn bind_errors(log: &str) -> Vec<BindError> {
     let (mut found, mut later) = (Vec::new(), 0);
     // Go indents only the second line of each frame.
     let mut heads_a_frame = false;
     for line in log.lines().rev().map(str::to_lowercase) {
-        if complains(&line) && !is_from_a_client(&line) {
-            found.push(Complaint { ports: ports_in(&line), is_last: later <= LAST_WORDS });
+        if is_bind_error(&line) && !is_from_a_client(&line) {
+            found.push(BindError { ports: ports_in(&line), is_last: later <= MOST_TRAILING_LINES });
         }
         later += usize::from(!heads_a_frame && line.starts_with(|c: char| !c.is_whitespace()));
         heads_a_frame = line.starts_with('\t');
@@ -32,9 +32,9 @@ pub fn complaints(log: &str) -> Vec<Complaint> {
     found
 }
 
-fn complains(line: &str) -> bool {
+fn is_bind_error(line: &str) -> bool {
     // Frameworks have their own words, such as "Port 8080 was already in use".
-    COMPLAINTS.iter().any(|words| line.contains(words))
+    contains_any(line, &BIND_ERRORS)
         || (line.contains(" in use") && !line.contains("not in use") && !ports_in(line).is_empty())
 }
 
@@ -54,26 +54,21 @@ fn words(line: &str) -> Vec<&str> {
 pub fn ports_in(line: &str) -> Vec<Port> {
     let words = words(line);
     let is_host = |text: &str| {
-        matches!(text, "" | "*" | "localhost")
-            || text.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        matches!(text, "*" | "localhost") || text.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
     };
     let ports = [""].iter().chain(&words).zip(&words).filter_map(|(before, word)| {
-        match word.rsplit_once(':') {
-            Some((host, port)) => port
-                .parse()
-                .ok()
-                .filter(|_| is_host(host) && (!host.is_empty() || is_address_next(before))),
-            None => word
-                .parse()
-                .ok()
-                .filter(|_| *before == "port" || (!before.is_empty() && is_host(before))),
-        }
+        let (port, is_port) = match word.rsplit_once(':') {
+            Some(("", port)) => (port, is_address_next(before)),
+            Some((host, port)) => (port, is_host(host)),
+            None => (*word, *before == "port" || is_host(before)),
+        };
+        port.parse().ok().filter(|_| is_port)
     });
     ports.collect()
 }
 
 /// In JSON, `"pid":7` also ends in a colon and a number.
 fn is_address_next(word: &str) -> bool {
-    ["tcp", "udp", "addr", "bind", "listen", "port", "use"].iter().any(|it| word.contains(it))
+    contains_any(word, &["tcp", "udp", "addr", "bind", "listen", "port", "use"])
         || matches!(word, "on" | "at" | "to")
 }

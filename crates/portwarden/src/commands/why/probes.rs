@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use portwarden_check::Settings;
 use portwarden_manifest::{Node, Object};
-use portwarden_model::{Finding, Port, Rule, Severity};
+use portwarden_model::{Finding, Port, Rule};
 
 use super::log::ports_in;
-use super::scene::Scene;
+use super::snapshot::{Snapshot, containers};
 use crate::live::workload_of;
 use crate::report::list;
 
@@ -15,51 +15,57 @@ use crate::report::list;
 const PROBES: [(&str, &str); 3] =
     [("startupProbe", "Startup"), ("livenessProbe", "Liveness"), ("readinessProbe", "Readiness")];
 
-pub fn refused(scene: &Scene, settings: &Settings) -> Vec<Finding> {
-    let (facts, node) = (scene.facts_of(&scene.pod, settings), scene.node().unwrap_or_default());
+pub fn refused(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
+    let (facts, node) =
+        (snapshot.facts_of(&snapshot.pod, settings), snapshot.node().unwrap_or_default());
     let explain = |(container, port): (&str, Port)| {
-        let others =
-            facts.listening().into_iter().filter(|it| it.container == container && it.port != port);
-        let others: Vec<_> = others.map(|it| it.port.to_string()).collect();
+        let others = facts
+            .listening()
+            .into_iter()
+            .filter(|other| other.container == container && other.port != port);
+        let others: Vec<_> = others.map(|other| other.port.to_string()).collect();
         let message = format!("port {port} of the pod on node {node} refuses the kubelet's probe");
-        let mut finding = Finding::new(Rule::ProbePortMismatch, Severity::Warning, message)
+        let mut finding = Finding::warning(Rule::ProbePortMismatch, message)
             .port(port)
-            .at(scene.pod.reference(), None, format!("container {container} is probed there"))
+            .at(snapshot.pod.reference(), None, format!("container {container} is probed there"))
             .note("the program may still be starting, or listen on another port or on loopback")
-            .help(format!("in {}, probe the port that the program binds", workload_of(&scene.pod)));
+            .help(format!(
+                "in {}, probe the port that the program binds",
+                workload_of(&snapshot.pod)
+            ));
         finding.notes.extend(
             (!others.is_empty()).then(|| format!("the container also has {}", list(&others))),
         );
         finding
     };
-    let refusals = scene.unready().flat_map(|(container, status)| {
-        refused_ports(scene, container, status).into_iter().map(move |port| (container, port))
+    let refusals = snapshot.unready().flat_map(|(container, status)| {
+        refused_ports(snapshot, container, status).into_iter().map(move |port| (container, port))
     });
     refusals.map(explain).collect()
 }
 
 /// The ports on which a probe's latest failure was a refused connection.
-fn refused_ports(scene: &Scene, container: &str, status: Node<'_>) -> BTreeSet<Port> {
-    let events = scene.events.iter().map(Object::root).filter(|event| {
+fn refused_ports(snapshot: &Snapshot, container: &str, status: Node<'_>) -> BTreeSet<Port> {
+    let events = snapshot.events.iter().map(Object::root).filter(|event| {
         text(event.get("involvedObject"), "fieldPath").ends_with(&format!("{{{container}}}"))
     });
     let is_killed = events.clone().any(|event| text(event, "reason") == "Killing");
     let running = status.get("state").get("running");
-    let spec = scene.pod.root().get("spec");
-    let mut containers = spec.get("initContainers").items().chain(spec.get("containers").items());
-    let spec = containers.find(|it| text(*it, "name") == container).unwrap_or_default();
+    let spec =
+        containers(&snapshot.pod).find(|spec| text(*spec, "name") == container).unwrap_or_default();
     // What an `exec` probe prints is about whatever its command dials.
     let dialling = PROBES.iter().filter(|(field, _)| {
-        ["grpc", "httpGet", "tcpSocket"].iter().any(|it| spec.get(field).get(it).exists())
+        ["grpc", "httpGet", "tcpSocket"].iter().any(|handler| spec.get(field).get(handler).exists())
     });
     let refusal = |(_, beginning): &(&str, &str)| {
-        let failures = events.clone().filter(|it| text(*it, "message").starts_with(beginning));
+        let failures =
+            events.clone().filter(|event| text(*event, "message").starts_with(beginning));
         // These times are in UTC, so they sort as text.
-        let latest = failures.max_by_key(|it| text(*it, "lastTimestamp"))?;
+        let latest = failures.max_by_key(|event| text(*event, "lastTimestamp"))?;
         let is_of_this_run =
             running.exists() && text(latest, "lastTimestamp") >= text(running, "startedAt");
         let (_, dialled) = text(latest, "message").rsplit_once("dial tcp")?;
-        // A program that ends by itself refuses probes too, and they are not its trouble.
+        // A program that ends by itself refuses probes too, and they are not the cause.
         let counts = dialled.contains("connection refused") && (is_of_this_run || is_killed);
         ports_in(dialled).first().copied().filter(|_| counts)
     };

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use portwarden_check::Settings;
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Rule, Severity};
+use portwarden_model::{Finding, Rule, Severity, words::contains_any};
 
 use super::advice::{free_port, holding};
-use super::scene::Scene;
+use super::snapshot::Snapshot;
 use crate::live::pods::{HostPort, host_ports, node_of};
 use crate::live::workload_of;
 use crate::report::list;
@@ -19,31 +19,33 @@ const PORTS_ARE_TAKEN: &str = "free ports";
 const NOT_ITS_NODES: [&str; 5] =
     ["NodeAffinity", "node affinity/selector", "node name", "taint", "unschedulable"];
 
-pub fn causes(scene: &Scene, settings: &Settings) -> Vec<Finding> {
-    let (of_ports, mut others): (Vec<_>, Vec<_>) =
-        scene.verdicts().into_iter().partition(|it| it.contains(PORTS_ARE_TAKEN));
-    let blames_ports = !of_ports.is_empty() || node_of(&scene.pod).is_some();
+pub fn causes(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
+    let (of_ports, mut others): (Vec<_>, Vec<_>) = snapshot
+        .scheduler_reasons()
+        .into_iter()
+        .partition(|reason| reason.contains(PORTS_ARE_TAKEN));
+    let blames_ports = !of_ports.is_empty() || node_of(&snapshot.pod).is_some();
     if !blames_ports && !others.is_empty() {
         return Vec::new();
     }
-    others.retain(|verdict| !NOT_ITS_NODES.iter().any(|it| verdict.contains(it)));
-    let mut findings = taken_ports(scene, blames_ports, settings);
+    others.retain(|verdict| !contains_any(verdict, &NOT_ITS_NODES));
+    let mut findings = taken_ports(snapshot, blames_ports, settings);
     for finding in findings.iter_mut().filter(|_| !others.is_empty()) {
         finding.severity = Severity::Warning;
-        finding.notes.push(format!(
-            "where the port is free, the scheduler has other reasons: {}",
-            others.join(", ")
-        ));
-        finding.help = format!("see to those first; failing that, {}", finding.help);
+        let others = others.join(", ");
+        finding
+            .notes
+            .push(format!("where the port is free, the scheduler has other reasons: {others}"));
+        finding.help = format!("fix those first; failing that, {}", finding.help);
     }
     findings
 }
 
 /// Until the scheduler `blames_ports`, they count only if they leave the pod no node at all.
-fn taken_ports(scene: &Scene, blames_ports: bool, settings: &Settings) -> Vec<Finding> {
-    let (wanted, nodes) = (host_ports(&scene.pod), eligible_nodes(scene, settings));
+fn taken_ports(snapshot: &Snapshot, blames_ports: bool, settings: &Settings) -> Vec<Finding> {
+    let (wanted, nodes) = (host_ports(&snapshot.pod), eligible_nodes(snapshot, settings));
     let holders_of = |wanted: &HostPort<'_>| -> Vec<Holder<'_>> {
-        let holders = scene.others.iter().filter_map(|pod| {
+        let holders = snapshot.others.iter().filter_map(|pod| {
             let node =
                 node_of(pod).filter(|node| nodes.as_ref().is_none_or(|all| all.contains(*node)))?;
             let held = host_ports(pod).into_iter().find(|held| held.collides_with(wanted))?;
@@ -57,13 +59,13 @@ fn taken_ports(scene: &Scene, blames_ports: bool, settings: &Settings) -> Vec<Fi
         .filter(|(_, all)| !all.is_empty())
         .collect();
     let is_taken =
-        |node: &String| contested.iter().flat_map(|(_, all)| all).any(|it| it.node == node);
-    let has_no_room = nodes.as_ref().is_some_and(|nodes| nodes.iter().all(is_taken));
+        |node: &String| contested.iter().flat_map(|(_, all)| all).any(|holder| holder.node == node);
+    let are_all_taken = nodes.as_ref().is_some_and(|nodes| nodes.iter().all(is_taken));
     if contested.is_empty() && blames_ports {
-        return vec![unseen_holder(scene, &wanted)];
+        return vec![unseen_holder(snapshot, &wanted)];
     }
-    let contested = contested.iter().filter(|_| blames_ports || has_no_room);
-    contested.map(|(port, holders)| conflict(scene, port, holders, settings)).collect()
+    let contested = contested.iter().filter(|_| blames_ports || are_all_taken);
+    contested.map(|(port, holders)| conflict(snapshot, port, holders, settings)).collect()
 }
 
 struct Holder<'a> {
@@ -73,17 +75,17 @@ struct Holder<'a> {
 }
 
 /// `None` if that is not known.
-fn eligible_nodes(scene: &Scene, settings: &Settings) -> Option<BTreeSet<String>> {
-    if let Some(node) = scene.node() {
+fn eligible_nodes(snapshot: &Snapshot, settings: &Settings) -> Option<BTreeSet<String>> {
+    if let Some(node) = snapshot.node() {
         return Some([node.to_owned()].into());
     }
-    let facts = scene.facts_of(&scene.pod, settings);
+    let facts = snapshot.facts_of(&snapshot.pod, settings);
     let (names, eligible) = (facts.node_names(), facts.listening().pop()?.nodes?);
     Some(eligible.iter().filter_map(|index| Some((*names.get(index)?).to_owned())).collect())
 }
 
 fn conflict(
-    scene: &Scene,
+    snapshot: &Snapshot,
     wanted: &HostPort<'_>,
     holders: &[Holder<'_>],
     settings: &Settings,
@@ -92,57 +94,59 @@ fn conflict(
     let distinct = |of: fn(&Holder<'_>) -> String| {
         holders.iter().map(of).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()
     };
-    let (nodes, workloads) =
-        (distinct(|it| it.node.to_owned()), distinct(|it| workload_of(it.pod).to_string()));
+    let (nodes, workloads) = (
+        distinct(|holder| holder.node.to_owned()),
+        distinct(|holder| workload_of(holder.pod).to_string()),
+    );
     let message = format!(
         "{protocol} port {port} is held by {} on {} {}",
         list(&workloads),
         if nodes.len() == 1 { "node" } else { "nodes" },
         list(&nodes)
     );
-    let mut finding = Finding::new(RULE, Severity::Error, message).port(*port).at(
-        scene.pod.reference(),
-        None,
-        format!("container {container} declares {port}"),
-    );
+    let label = format!("container {container} declares {port}");
+    let mut finding =
+        Finding::error(RULE, message).port(*port).at(snapshot.pod.reference(), None, label);
     for holder in holders.iter().take(MOST_HOLDERS) {
         finding = holding(finding, holder.pod, holder.container, *port);
     }
     // A declaration that did not follow its listener, on either side, is the likeliest cause.
-    let parties =
-        [&scene.pod].into_iter().chain(holders.iter().take(MOST_HOLDERS).map(|it| it.pod));
+    let parties = [&snapshot.pod]
+        .into_iter()
+        .chain(holders.iter().take(MOST_HOLDERS).map(|holder| holder.pod));
     for pod in parties {
-        let mut faults = scene.faults_of(pod, settings).into_iter();
-        let stale = faults.find(|it| {
-            it.rule == Rule::ListenPortMismatch && it.ports.first() == Some(&(*port).into())
-        });
-        if let Some((bound, message)) = stale.and_then(|it| Some((*it.ports.get(1)?, it.message))) {
-            let help =
-                format!("in {}, declare and dial {bound} in place of {port}", workload_of(pod));
-            return finding.port(bound).note(message).help(help);
+        for fault in snapshot.faults_of(pod, settings) {
+            if let (Rule::ListenPortMismatch, &[declared, bound, ..]) =
+                (fault.rule, &fault.ports[..])
+                && declared == i64::from(*port)
+            {
+                let help =
+                    format!("in {}, declare and dial {bound} in place of {port}", workload_of(pod));
+                return finding.port(bound).note(fault.message).help(help);
+            }
         }
     }
-    finding.help(remedy(scene, holders))
+    finding.help(remedy(snapshot, holders))
 }
 
-fn remedy(scene: &Scene, holders: &[Holder<'_>]) -> String {
-    let own = workload_of(&scene.pod);
+fn remedy(snapshot: &Snapshot, holders: &[Holder<'_>]) -> String {
+    let own = workload_of(&snapshot.pod);
     let revision = |pod: &Object| {
         let labels = pod.root().get("metadata").get("labels");
         ["pod-template-hash", "controller-revision-hash"].map(|key| labels.get(key).to_json())
     };
     let is_leaving =
-        |it: &&Holder<'_>| it.pod.root().get("metadata").get("deletionTimestamp").exists();
+        |holder: &&Holder<'_>| holder.pod.root().get("metadata").get("deletionTimestamp").exists();
     let mut siblings = holders.iter().filter(|holder| workload_of(holder.pod) == own).peekable();
     if let Some(holder) = holders.iter().find(is_leaving) {
         format!(
-            "{} is being deleted, and frees the port when it is gone; if it lingers, see to node {}",
+            "{} is being deleted, and frees the port when it is gone; if it lingers, check node {}",
             holder.pod.reference(),
             holder.node
         )
     } else if siblings.peek().is_none() {
         format!("{}, or keep it and the holder on different nodes", free_port(&own))
-    } else if siblings.any(|holder| revision(holder.pod) != revision(&scene.pod)) {
+    } else if siblings.any(|holder| revision(holder.pod) != revision(&snapshot.pod)) {
         format!(
             "the old pods of {own} wait for this one, which waits for their port: set maxSurge to 0 and maxUnavailable to 1"
         )
@@ -153,16 +157,15 @@ fn remedy(scene: &Scene, holders: &[Holder<'_>]) -> String {
     }
 }
 
-fn unseen_holder(scene: &Scene, wanted: &[HostPort<'_>]) -> Finding {
-    let ports: Vec<_> = wanted.iter().map(|it| format!("{}/{}", it.port, it.protocol)).collect();
-    let place = scene.node().map_or("its nodes".to_owned(), |node| format!("node {node}"));
+fn unseen_holder(snapshot: &Snapshot, wanted: &[HostPort<'_>]) -> Finding {
+    let ports: Vec<_> =
+        wanted.iter().map(|host| format!("{}/{}", host.port, host.protocol)).collect();
+    let place = snapshot.node().map_or("its nodes".to_owned(), |node| format!("node {node}"));
     let message = format!("one of its host ports ({}) was taken on {place}", list(&ports));
-    let finding = Finding::new(RULE, Severity::Error, message)
-        .at(scene.pod.reference(), None, "")
+    let or_move = free_port(&workload_of(&snapshot.pod));
+    Finding::error(RULE, message)
+        .ports(wanted.iter().map(|wanted| wanted.port))
+        .at(snapshot.pod.reference(), None, "")
         .note("the holder has left since, or is in a namespace whose pods you may not list")
-        .help(format!(
-            "ask somebody who may list all pods, or {}",
-            free_port(&workload_of(&scene.pod))
-        ));
-    wanted.iter().fold(finding, |finding, it| finding.port(it.port))
+        .help(format!("ask somebody who may list all pods, or {or_move}"))
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::diagnose::diagnose;
 use super::log::ports_in;
-use super::scene::Scene;
+use super::snapshot::Snapshot;
 
 /// A running pod of a Deployment, on the host network, that binds one port and declares another.
 fn pod(deployment: &str, revision: &str, binds: u16, declares: u16) -> Value {
@@ -37,21 +37,21 @@ fn crashed(mut pod: Value, last_words: &str) -> Value {
 }
 
 fn causes(pod: &Value, others: &[Value]) -> Vec<Finding> {
-    diagnose(&scene(pod, others), &Settings::default())
+    diagnose(&snapshot(pod, others), &Settings::default())
 }
 
 fn severities(findings: &[Finding]) -> Vec<Severity> {
-    findings.iter().map(|it| it.severity).collect()
+    findings.iter().map(|finding| finding.severity).collect()
 }
 
-fn scene(pod: &Value, others: &[Value]) -> Scene {
+fn snapshot(pod: &Value, others: &[Value]) -> Snapshot {
     // As Rancher's RKE labels them.
     let labels = json!({"node-role.kubernetes.io/controlplane": "true"});
     let node = |name| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}});
-    Scene {
+    Snapshot {
         others: others.iter().map(Object::from_json).collect(),
         context: [node("a"), node("b")].iter().map(Object::from_json).collect(),
-        ..Scene::of(Object::from_json(pod))
+        ..Snapshot::of(Object::from_json(pod))
     }
 }
 
@@ -145,7 +145,8 @@ fn only_the_last_words_of_the_latest_run_are_certain() {
         for (others, expected) in [(&[pod("other", "1", 80, 2)][..], with_a_holder), (&[], without)]
         {
             let logs = vec![(("main".to_owned(), is_previous), log.to_owned())];
-            let found = diagnose(&Scene { logs, ..scene(&own, others) }, &Settings::default());
+            let found =
+                diagnose(&Snapshot { logs, ..snapshot(&own, others) }, &Settings::default());
             assert_eq!(severities(&found), expected, "{state} {is_previous} {log}");
         }
     }
@@ -190,8 +191,11 @@ fn blamed_after(pod: &Value, events: &[(&str, &str)]) -> Vec<i64> {
         let (about, time) = (json!({"fieldPath": "spec.containers{main}"}), format!("2026-01-01T00:0{minute}:00Z"));
         Object::from_json(&json!({"kind": "Event", "reason": reason, "message": message, "involvedObject": about, "lastTimestamp": time}))
     });
-    let scene = Scene { events: events.collect(), ..scene(pod, &[]) };
-    diagnose(&scene, &Settings::default()).into_iter().flat_map(|it| it.ports).collect()
+    let snapshot = Snapshot { events: events.collect(), ..snapshot(pod, &[]) };
+    diagnose(&snapshot, &Settings::default())
+        .into_iter()
+        .flat_map(|finding| finding.ports)
+        .collect()
 }
 
 #[test]
@@ -215,7 +219,7 @@ fn a_refusal_counts_only_if_it_is_the_latest_news_of_the_kubelets_own_dialling()
         json!("2026-01-01T00:05:00Z");
     assert_eq!(blamed_after(&restarted, &[refused]), none);
 
-    // A program that ends by itself refuses probes too, and they are not its trouble.
+    // A program that ends by itself refuses probes too, and they are not the cause.
     let killing = ("Killing", "Container main failed liveness probe, will be restarted");
     assert_eq!(blamed_after(&crashed(dialled.clone(), ""), &[refused]), none);
     assert_eq!(blamed_after(&crashed(dialled, ""), &[refused, killing]), [81]);

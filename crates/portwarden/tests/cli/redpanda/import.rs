@@ -40,8 +40,9 @@ fn the_import_opens_the_users_ports_and_advertises_the_same_hosts() {
     let set = rendered.last().unwrap();
     let pod = json!({"metadata": set["spec"]["template"]["metadata"], "spec": {"nodeName": "n", "containers": []}});
     let services = rendered.iter().filter(|object| object["kind"] == "Service");
-    let services: Value =
-        services.map(|it| (it["metadata"]["name"].as_str().unwrap(), it.clone())).collect();
+    let services: Value = services
+        .map(|service| (service["metadata"]["name"].as_str().unwrap(), service.clone()))
+        .collect();
     let node = json!({"n": [{"type": "ExternalIP", "address": "198.51.100.1"}, {"type": "InternalIP", "address": "192.0.2.10"}]});
     let site = Site {
         namespace: "kafka".into(),

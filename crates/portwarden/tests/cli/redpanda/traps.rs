@@ -43,9 +43,9 @@ fn each_trap_is_reported_for_the_versions_that_have_it() {
             let run = project.run(&format!(
                 "check --format=json --chart redpanda --chart-version {version} v.yaml"
             ));
-            let line = |it: &serde_json::Value| {
+            let line = |finding: &serde_json::Value| {
                 let [severity, rule, message] =
-                    ["severity", "rule", "message"].map(|key| it[key].as_str().unwrap());
+                    ["severity", "rule", "message"].map(|key| finding[key].as_str().unwrap());
                 format!("{severity}[{rule}] {message}")
             };
             run.json()["findings"]

@@ -47,29 +47,28 @@ pub fn splices(fix: &Fix, input: &Input) -> Option<Vec<Splice>> {
         if matches!(edit, Edit::SwitchOff { .. }) && holder.keys().any(is_shared) {
             return None;
         }
-        let (range, text) = match edit {
+        let before = span.range().start..span.range().start;
+        let (Range { start, end }, text) = match edit {
             Edit::Replace { old, new, .. } => {
                 (find(file.source.slice(span)?, old, span.range().start)?, new.clone())
             }
-            Edit::AddEntry { key, value, .. } => (
-                span.range().start..span.range().start,
-                entry(&file.source, *holder, span, |is_json| {
-                    format!("{}: {}", scalar(key, is_json), scalar(value, is_json))
-                })?,
-            ),
+            Edit::AddEntry { key, value, .. } => {
+                let text =
+                    |is_json| format!("{}: {}", scalar(key, is_json), scalar(value, is_json));
+                (before, entry(&file.source, *holder, span, text)?)
+            }
             Edit::SwitchOff { path, .. } if file.source.slice(span)?.starts_with('{') => {
                 let is_json = file.source.text().trim_start().starts_with('{');
                 (span.range(), format!("{{{}}}", switch(path, is_json)))
             }
-            Edit::SwitchOff { path, .. } => (
-                span.range().start..span.range().start,
-                entry(&file.source, *holder, span, |is_json| switch(path, is_json))?,
-            ),
+            Edit::SwitchOff { path, .. } => {
+                (before, entry(&file.source, *holder, span, |is_json| switch(path, is_json))?)
+            }
         };
-        (!file.is_confidential(&range)).then_some(Splice {
+        (!file.is_confidential(&(start..end))).then_some(Splice {
             source: span.source,
-            start: range.start,
-            end: range.end,
+            start,
+            end,
             text,
         })
     };
@@ -102,7 +101,8 @@ fn holders(file: &File, span: Span) -> Vec<Node<'_>> {
 fn may_have_anchor(file: &File, object: &Object) -> bool {
     let Some(own) = object.root().span() else { return false };
     let before = own.start.checked_sub(1).and_then(|start| file.object_at(Span { start, ..own }));
-    let start = before.and_then(|it| it.root().span()).map_or(0, |it| it.end);
+    let start =
+        before.and_then(|previous| previous.root().span()).map_or(0, |previous| previous.end);
     file.source.slice(Span { start, ..own }).is_none_or(|text| {
         let mut words = text.split([' ', '\t', '\r', '\n', '[', '{', ',']);
         words.any(|word| word.starts_with('&') && !matches!(word, "&" | "&&"))

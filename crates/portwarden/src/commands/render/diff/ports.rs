@@ -31,23 +31,27 @@ impl Ports {
         for listening in facts.listening() {
             all.entry(listening.object.clone()).or_default().push(of_pod(&listening));
         }
-        for service in objects.iter().filter(|it| (it.group(), it.kind()) == ("", "Service")) {
+        for service in
+            objects.iter().filter(|object| (object.group(), object.kind()) == ("", "Service"))
+        {
             all.insert(service.reference().clone(), of_service(service.root().get("spec")));
         }
         Self(all)
     }
 
     pub fn moves_to(&self, after: &Self, object: &ObjectRef) -> Vec<Move> {
-        let [old, new] = [self, after].map(|it| it.0.get(object).map_or(&[][..], Vec::as_slice));
+        let [old, new] =
+            [self, after].map(|ports| ports.0.get(object).map_or(&[][..], Vec::as_slice));
         let only_in = |these: &[Port], others: &[Port]| -> Vec<Port> {
             // Two ports that swap their addresses both move; one that is only renamed does not.
             let is_renamed = |port: &Port, other: &Port| {
-                others.iter().all(|it| it.name != port.name)
-                    && these.iter().all(|it| it.name != other.name)
+                others.iter().all(|own| own.name != port.name)
+                    && these.iter().all(|own| own.name != other.name)
             };
             let stays = |port: &Port| {
-                others.iter().any(|it| {
-                    it.address == port.address && (it.name == port.name || is_renamed(port, it))
+                others.iter().any(|other| {
+                    other.address == port.address
+                        && (other.name == port.name || is_renamed(port, other))
                 })
             };
             these.iter().filter(|port| !stays(port)).cloned().collect()
@@ -55,7 +59,7 @@ impl Ports {
         let (mut opened, mut moves) = (only_in(new, old), Vec::new());
         for port in only_in(old, new) {
             let is_successor =
-                |it: &Port| (&it.container, &it.name) == (&port.container, &port.name);
+                |new: &Port| (&new.container, &new.name) == (&port.container, &port.name);
             moves.push(match opened.iter().position(is_successor) {
                 Some(successor) => Move::Moves(port, opened.remove(successor)),
                 None => Move::Closes(port),

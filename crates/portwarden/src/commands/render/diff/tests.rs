@@ -25,9 +25,9 @@ fn controller(kind: &str) -> Value {
 fn with(object: &Value, changes: &[(&str, Value)]) -> Value {
     let mut object = object.clone();
     for (path, value) in changes {
-        let field = path.split(' ').fold(&mut object, |it, step| match step.parse::<usize>() {
-            Ok(index) => &mut it[index],
-            Err(_) => &mut it[step],
+        let field = path.split(' ').fold(&mut object, |node, step| match step.parse::<usize>() {
+            Ok(index) => &mut node[index],
+            Err(_) => &mut node[step],
         });
         *field = value.clone();
     }
@@ -51,12 +51,12 @@ fn diff(cluster: &[Value], file: &Value) -> (usize, String) {
     let judged =
         Judgement::of(&[&Object::from_json(file)], &live, &config, &Assumptions::default());
     let effects = effects(&live, &judged.overlay, &judged.facts, &config.settings);
-    let words = effects
-        .values()
-        .flat_map(|it| it.moves.iter().map(ToString::to_string).chain(it.pods.words.clone()));
+    let words = effects.values().flat_map(|effect| {
+        effect.moves.iter().map(ToString::to_string).chain(effect.pods.lines.clone())
+    });
     let words =
         words.collect::<Vec<_>>().join("; ").replace(", for a change of containers[db].image", "");
-    (effects.values().map(|it| it.pods.restarted).sum(), words)
+    (effects.values().map(|effect| effect.pods.restarted).sum(), words)
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn the_kind_the_strategy_and_the_replicas_decide_how_many_restart() {
             0,
             "restarts 5 pods at its next rollout",
         ),
-        ("Job", vec![], 0, "must be deleted and made anew"),
+        ("Job", vec![], 0, "must be deleted and recreated"),
         (
             "Job",
             vec![("metadata annotations helm.sh/hook", json!("pre-upgrade"))],

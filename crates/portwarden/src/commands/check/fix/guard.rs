@@ -8,20 +8,20 @@ use std::rc::Rc;
 use portwarden_model::{Finding, SourceId, Span};
 
 use super::gitops::ClusterOverlay;
+use super::overlays::Overlays;
 use super::splice::target;
-use super::survey::Survey;
 use crate::input::kustomize::{self, Recipe};
 use crate::input::{Input, Origin, UnitKind, directory_of, display, relative_to};
 use crate::project::Cluster;
 
 /// Overlays usually lie beside a directory of one of these names, however deep the base is in it.
-const BASE_HOLDERS: [&str; 3] = ["base", "bases", "components"];
+const BASE_DIRECTORIES: [&str; 3] = ["base", "bases", "components"];
 
 /// Outside a repository, the search for overlays starts this far above the directory that holds the base and the input.
 const LEVELS_WITHOUT_GIT: usize = 2;
 
 /// All paths in it are canonical.
-pub struct Reach<'a> {
+pub struct Guard<'a> {
     input: &'a Input,
     clusters: &'a [Cluster<'a>],
     given: Vec<PathBuf>,
@@ -30,11 +30,11 @@ pub struct Reach<'a> {
     /// Those in the input.
     cluster_overlays: Vec<ClusterOverlay>,
     /// By the directory that was searched.
-    surveys: RefCell<HashMap<PathBuf, Rc<Survey>>>,
+    searches: RefCell<HashMap<PathBuf, Rc<Overlays>>>,
     recipes: RefCell<HashMap<PathBuf, Rc<Recipe>>>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> Guard<'a> {
     pub fn new(input: &'a Input, clusters: &'a [Cluster<'a>]) -> Self {
         let built = input.units.iter().filter(|unit| unit.kind == UnitKind::Kustomization);
         Self {
@@ -43,7 +43,7 @@ impl<'a> Reach<'a> {
             given: input.paths.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             built: built.filter_map(|unit| unit.path.canonicalize().ok()).collect(),
             cluster_overlays: input.objects().flat_map(ClusterOverlay::all_of).collect(),
-            surveys: RefCell::default(),
+            searches: RefCell::default(),
             recipes: RefCell::default(),
         }
     }
@@ -57,8 +57,8 @@ impl<'a> Reach<'a> {
             let reason = self
                 .outside_the_paths(&file)
                 .or_else(|| self.merge_key(&file, span))
-                .or_else(|| self.right_for_another(source, raised_in))
-                .or_else(|| self.right_without_the_overlay(&file, finding))
+                .or_else(|| self.shared_with_another(source, raised_in))
+                .or_else(|| self.caused_by_the_overlay(&file, finding))
                 .or_else(|| self.used_by_unchecked(&file))
                 .or_else(|| self.changed_in_the_cluster(&file))?;
             Some(format!("{} {reason}", self.input.file(source)?.source.name()))
@@ -82,16 +82,13 @@ impl<'a> Reach<'a> {
         })
     }
 
-    fn right_for_another(&self, source: SourceId, raised_in: &[usize]) -> Option<String> {
+    fn shared_with_another(&self, source: SourceId, raised_in: &[usize]) -> Option<String> {
         self.clusters.iter().enumerate().find_map(|(position, cluster)| {
             let mut readers = cluster.readers(source);
             let first = readers.next()?;
             if !raised_in.contains(&position) {
-                let user = if cluster.name.is_empty() {
-                    display(&first.path)
-                } else {
-                    cluster.name.clone()
-                };
+                let name = &cluster.name;
+                let user = if name.is_empty() { &display(&first.path) } else { name };
                 return Some(format!("is also used by {user}, which does not have this finding"));
             }
             // A finding is known by its cluster, which does not tell two overlays in it apart.
@@ -101,7 +98,7 @@ impl<'a> Reach<'a> {
     }
 
     /// A base may be applied by itself too, so it does not follow a change that an overlay makes.
-    fn right_without_the_overlay(&self, file: &Path, finding: &Finding) -> Option<String> {
+    fn caused_by_the_overlay(&self, file: &Path, finding: &Finding) -> Option<String> {
         let base = self.base_of(file).filter(|base| !self.built.contains(base))?;
         let recipe = self.recipe(&base);
         let mut spans = finding.locations.iter().filter_map(|location| location.span);
@@ -116,19 +113,17 @@ impl<'a> Reach<'a> {
         // A base that merely lists the file adds nothing to it.
         let list = self.base_of(file).filter(|base| !self.recipe(base).transforms);
         let is_checked = |user: &PathBuf| {
+            let mut built = self.built.iter();
             list.as_ref() == Some(user)
-                || self
-                    .built
-                    .iter()
-                    .any(|built| built == user || self.recipe(built).used.contains(user))
+                || built.any(|built| built == user || self.recipe(built).used.contains(user))
         };
-        let survey = self.survey_around(file)?;
-        let mut nearby = survey.kustomizations.iter();
+        let overlays = self.overlays_around(file)?;
+        let mut nearby = overlays.kustomizations.iter();
         match nearby.find(|user| self.recipe(user).used.contains(file) && !is_checked(user)) {
             Some(user) => {
                 Some(format!("is also used by {}, which was not checked", from_here(user)))
             }
-            None => survey.is_cut_short.then(|| {
+            None => overlays.is_truncated.then(|| {
                 "is in no Git repository, and among too many files to find its overlays".to_owned()
             }),
         }
@@ -136,8 +131,8 @@ impl<'a> Reach<'a> {
 
     /// Flux and Argo CD name a path from the top of a repository, which may be any directory above the file.
     fn changed_in_the_cluster(&self, file: &Path) -> Option<String> {
-        let survey = self.survey_around(file).unwrap_or_default();
-        let tops = || file.ancestors().skip(1).filter(|top| top.starts_with(&survey.root));
+        let overlays = self.overlays_around(file).unwrap_or_default();
+        let tops = || file.ancestors().skip(1).filter(|top| top.starts_with(&overlays.root));
         let takes = |overlay: &ClusterOverlay, top: &Path| {
             let directory = top.join(&overlay.path);
             let directory = directory.canonicalize().unwrap_or(directory);
@@ -147,13 +142,11 @@ impl<'a> Reach<'a> {
             {
                 return uses(&kustomization);
             }
+            let mut users = overlays.kustomizations.iter();
             file.starts_with(&directory)
-                || survey
-                    .kustomizations
-                    .iter()
-                    .any(|user| user.starts_with(&directory) && uses(user))
+                || users.any(|user| user.starts_with(&directory) && uses(user))
         };
-        let elsewhere = survey.cluster_overlays.iter().find_map(|(place, overlay)| {
+        let elsewhere = overlays.cluster_overlays.iter().find_map(|(place, overlay)| {
             tops()
                 .any(|top| place.starts_with(top) && takes(overlay, top))
                 .then(|| format!("{} of {}", overlay.name, from_here(place)))
@@ -172,32 +165,27 @@ impl<'a> Reach<'a> {
     }
 
     /// Of the file's Git repository. Without one, of the directories around its base.
-    fn survey_around(&self, file: &Path) -> Option<Rc<Survey>> {
+    fn overlays_around(&self, file: &Path) -> Option<Rc<Overlays>> {
         let repository = file.ancestors().find(|directory| directory.join(".git").exists());
         let root = repository.map(Path::to_owned).or_else(|| self.around_base(file))?;
-        let mut surveys = self.surveys.borrow_mut();
-        let entry = surveys.entry(root);
+        let mut searches = self.searches.borrow_mut();
+        let entry = searches.entry(root);
         Some(Rc::clone(
-            entry.or_insert_with_key(|root| Rc::new(Survey::of(root, repository.is_some()))),
+            entry.or_insert_with_key(|root| Rc::new(Overlays::of(root, repository.is_some()))),
         ))
     }
 
     fn around_base(&self, file: &Path) -> Option<PathBuf> {
         let base = self.base_of(file)?;
         let holds_bases =
-            |directory: &&Path| BASE_HOLDERS.iter().any(|name| directory.ends_with(name));
+            |directory: &&Path| BASE_DIRECTORIES.iter().any(|name| directory.ends_with(name));
         let holder = base.ancestors().find(holds_bases).unwrap_or(directory_of(&base));
         let holds_input =
             |directory: &&Path| self.given.iter().all(|path| path.starts_with(directory));
         let nearest = holder.ancestors().skip(1).find(holds_input)?;
         let wider = nearest.ancestors().skip(1).take(LEVELS_WITHOUT_GIT);
-        Some(
-            wider
-                .take_while(|directory| !is_common_ground(directory))
-                .last()
-                .unwrap_or(nearest)
-                .to_owned(),
-        )
+        let widest = wider.take_while(|directory| !holds_unrelated_projects(directory)).last();
+        Some(widest.unwrap_or(nearest).to_owned())
     }
 
     fn recipe(&self, kustomization: &Path) -> Rc<Recipe> {
@@ -212,8 +200,8 @@ impl<'a> Reach<'a> {
     }
 }
 
-/// Such a directory holds many projects that have nothing to do with each other.
-fn is_common_ground(directory: &Path) -> bool {
+/// The root, the home or temporary directory, or one above those.
+fn holds_unrelated_projects(directory: &Path) -> bool {
     let mut common = std::env::home_dir().into_iter().chain([std::env::temp_dir()]);
     directory.parent().is_none()
         || common.any(|path| path.canonicalize().is_ok_and(|path| path.starts_with(directory)))

@@ -15,16 +15,16 @@ const ENTRIES_WITHOUT_GIT: usize = 100_000;
 
 /// All paths in it are canonical.
 #[derive(Default)]
-pub struct Survey {
+pub struct Overlays {
     pub root: PathBuf,
     pub kustomizations: Vec<PathBuf>,
     /// Each with the file that defines it.
     pub cluster_overlays: Vec<(PathBuf, ClusterOverlay)>,
     /// There were too many files to look at all.
-    pub is_cut_short: bool,
+    pub is_truncated: bool,
 }
 
-impl Survey {
+impl Overlays {
     pub fn of(root: &Path, is_repository: bool) -> Self {
         // An overlay that Git ignores is applied all the same.
         let mut walk = WalkBuilder::new(root)
@@ -34,20 +34,20 @@ impl Survey {
             .filter_entry(|entry| !belongs_to_a_tool(entry))
             .build()
             .flatten();
-        let mut survey = Self { root: root.to_owned(), ..Self::default() };
+        let mut overlays = Self { root: root.to_owned(), ..Self::default() };
         let most = if is_repository { usize::MAX } else { ENTRIES_WITHOUT_GIT };
         for entry in walk.by_ref().take(most) {
             let path = entry.path();
             if kustomize::FILE_NAMES.iter().any(|name| entry.file_name() == *name) {
-                survey.kustomizations.extend(path.canonicalize());
+                overlays.kustomizations.extend(path.canonicalize());
             }
             if input::has_manifest_extension(path) && path.is_file() {
-                let overlays = cluster_overlays(path).into_iter().flatten();
-                survey.cluster_overlays.extend(overlays.map(|overlay| (path.to_owned(), overlay)));
+                let found = cluster_overlays(path).into_iter().flatten();
+                overlays.cluster_overlays.extend(found.map(|overlay| (path.to_owned(), overlay)));
             }
         }
-        survey.is_cut_short = walk.next().is_some();
-        survey
+        overlays.is_truncated = walk.next().is_some();
+        overlays
     }
 }
 

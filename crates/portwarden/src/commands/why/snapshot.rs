@@ -1,4 +1,4 @@
-//! A pod, and all around it that a diagnosis reads.
+//! A pod, and everything else that a diagnosis reads.
 
 use portwarden_check::{Facts, Settings};
 use portwarden_manifest::{Node, Object};
@@ -6,7 +6,7 @@ use portwarden_model::Finding;
 
 use crate::live::pods::{host_ports, is_on_host_network, node_of};
 
-pub struct Scene {
+pub struct Snapshot {
     pub pod: Object,
     /// The other pods that may hold a port of a node: of its node, if that is settled.
     pub others: Vec<Object>,
@@ -17,7 +17,7 @@ pub struct Scene {
     pub logs: Vec<((String, bool), String)>,
 }
 
-impl Scene {
+impl Snapshot {
     pub fn of(pod: Object) -> Self {
         Self { pod, others: Vec::new(), context: Vec::new(), events: Vec::new(), logs: Vec::new() }
     }
@@ -28,10 +28,10 @@ impl Scene {
 
     pub fn condition(&self, name: &str) -> Node<'_> {
         let mut all = self.status().get("conditions").items();
-        all.find(|it| it.get("type").as_str() == Some(name)).unwrap_or_default()
+        all.find(|condition| condition.get("type").as_str() == Some(name)).unwrap_or_default()
     }
 
-    pub fn is_well(&self) -> bool {
+    pub fn is_healthy(&self) -> bool {
         self.condition("Ready").get("status").as_str() == Some("True")
             || self.status().get("phase").as_str() == Some("Succeeded")
     }
@@ -49,24 +49,26 @@ impl Scene {
     }
 
     /// Whether the scheduler has not placed it, or the kubelet turned it away for its ports.
-    pub fn lacks_a_node(&self) -> bool {
+    pub fn is_unscheduled(&self) -> bool {
         node_of(&self.pod).is_none() || self.status().get("reason").as_str() == Some("NodePorts")
     }
 
     /// The scheduler's reasons, each for some nodes, without what it goes on to say about preemption.
-    pub fn verdicts(&self) -> Vec<&str> {
+    pub fn scheduler_reasons(&self) -> Vec<&str> {
         let message = self.condition("PodScheduled").get("message").as_str().unwrap_or_default();
         let sentence = message.split(". ").next().unwrap_or_default();
         let reasons = sentence.split_once("available: ").map_or(sentence, |(_, reasons)| reasons);
-        reasons.trim_end_matches('.').split(", ").filter(|it| !it.is_empty()).collect()
+        reasons.trim_end_matches('.').split(", ").filter(|reason| !reason.is_empty()).collect()
     }
 
-    /// The pod, and those whose settings may explain its trouble.
+    /// The pod, and those whose settings may explain its failure.
     pub fn suspects(&self) -> impl Iterator<Item = &Object> {
         let wanted = host_ports(&self.pod);
         let is_suspect = move |other: &&Object| {
-            if self.lacks_a_node() {
-                host_ports(other).iter().any(|held| wanted.iter().any(|it| it.collides_with(held)))
+            if self.is_unscheduled() {
+                host_ports(other)
+                    .iter()
+                    .any(|held| wanted.iter().any(|port| port.collides_with(held)))
             } else {
                 is_on_host_network(&self.pod) && is_on_host_network(other)
             }
@@ -102,7 +104,9 @@ impl Scene {
     /// What the rules find in one pod.
     pub fn faults_of(&self, pod: &Object, settings: &Settings) -> Vec<Finding> {
         let mut findings = self.facts_of(pod, settings).findings(settings);
-        findings.retain(|it| it.locations.iter().any(|place| place.object == *pod.reference()));
+        findings.retain(|finding| {
+            finding.locations.iter().any(|place| place.object == *pod.reference())
+        });
         findings
     }
 
@@ -110,29 +114,30 @@ impl Scene {
     pub fn state(&self) -> String {
         let phase = self.status().get("phase").as_str().unwrap_or("Pending");
         let place = node_of(&self.pod).map(|node| format!(" on node {node}")).unwrap_or_default();
-        if self.is_well() {
-            return format!(
-                "{}{place}.",
-                if phase == "Succeeded" { "has completed" } else { "is Ready" }
-            );
+        if self.is_healthy() {
+            let state = if phase == "Succeeded" { "has completed" } else { "is Ready" };
+            return format!("{state}{place}.");
         }
         let verdicts = [self.status(), self.condition("PodScheduled")];
-        let verdict = verdicts.into_iter().find_map(|it| it.get("message").as_str());
+        let verdict = verdicts.into_iter().find_map(|verdict| verdict.get("message").as_str());
         let containers = self.unready().map(|(name, status)| {
             let reason =
-                status.get("state").entries().find_map(|(_, it)| it.get("reason").as_str());
-            format!(
-                "container {name} is not ready{}",
-                reason.map(|it| format!(" ({it})")).unwrap_or_default()
-            )
+                status.get("state").entries().find_map(|(_, state)| state.get("reason").as_str());
+            let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+            format!("container {name} is not ready{reason}")
         });
         let detail =
             verdict.map_or_else(|| containers.collect::<Vec<_>>().join(", "), str::to_owned);
-        // The scheduler goes on about what preemption would not help with.
+        // The scheduler's remarks on preemption add nothing.
         let detail =
             detail.split(" preemption:").next().unwrap_or_default().trim_end_matches(['.', ',']);
         format!("is {phase}{place}{}{detail}.", if detail.is_empty() { "" } else { ": " })
     }
+}
+
+pub fn containers(pod: &Object) -> impl Iterator<Item = Node<'_>> {
+    let spec = pod.root().get("spec");
+    spec.get("initContainers").items().chain(spec.get("containers").items())
 }
 
 pub fn statuses(pod: &Object) -> impl Iterator<Item = (&str, Node<'_>)> {
