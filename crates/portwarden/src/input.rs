@@ -10,7 +10,7 @@ mod path;
 mod tool;
 pub mod unchecked;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Page, SourceId};
@@ -26,7 +26,7 @@ pub const RULES: &[Page] = &[file::PAGE, unchecked::PAGE];
 #[derive(Clone, Default, clap::Args)]
 #[group(id = "input")]
 pub struct Args {
-    /// Files, directories, Helm charts and kustomizations, or `-` for standard input [default: `.`, or none with --cluster]
+    /// Files, directories, charts or kustomizations; `-` is standard input [default: `.`, or none with --cluster]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 
@@ -34,14 +34,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub values: Vec<PathBuf>,
 
-    /// Read the named files as values of this chart, the later over the earlier
+    /// Read the files as this chart's values; later ones override
     #[arg(long, value_enum)]
     chart: Option<chart::Chart>,
 
     #[command(flatten)]
     pub release: chart::Release,
 
-    /// Let kubectl download the remote bases of kustomizations
+    /// Let kustomize download remote bases
     #[arg(long)]
     pub remote_bases: bool,
 
@@ -51,18 +51,8 @@ pub struct Args {
 }
 
 impl Args {
-    /// Makes standard input the only path, and returns what it holds.
-    pub fn take_stdin(&mut self) -> anyhow::Result<Vec<u8>> {
-        self.paths = vec![discover::STDIN.into()];
-        Ok(self.stdin.insert(load::read_stdin()?).clone())
-    }
-
     pub fn of_values(chart: chart::Chart, paths: Vec<PathBuf>) -> Self {
         Self { paths, chart: Some(chart), ..Self::default() }
-    }
-
-    pub fn reads_stdin(&self) -> bool {
-        self.paths.iter().any(|path| path == Path::new(discover::STDIN))
     }
 }
 
@@ -74,7 +64,7 @@ pub struct Input {
     pub units: Vec<Unit>,
     /// The paths on the command line.
     pub paths: Vec<PathBuf>,
-    /// What was passed over without being an error.
+    /// What was skipped without being an error.
     pub skipped: Vec<Unchecked>,
 }
 
@@ -99,31 +89,6 @@ pub enum UnitKind {
 }
 
 impl Input {
-    /// Reads and parses in parallel. In directories, paths for which `excluded` holds are left out.
-    pub fn load(args: &Args, excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Self> {
-        let input = load::load(args, discover::discover(&args.paths, excluded)?)?;
-        anyhow::ensure!(
-            args.chart.is_none()
-                || input.objects().any(portwarden_engine::products::holds_values)
-                || !input.unreadable().is_empty(),
-            "--chart needs a values file; name it on the command line"
-        );
-        Ok(input)
-    }
-
-    /// Adds a file that is no manifest, so that findings can point into it.
-    pub fn attach(&mut self, path: &Path, bytes: Vec<u8>) -> anyhow::Result<SourceId> {
-        let id = load::source_id(self.files.len());
-        self.files.push(File::new(
-            id,
-            &display(path),
-            Origin::Disk(path.to_owned()),
-            file::Role::Text,
-            Ok(bytes),
-        )?);
-        Ok(id)
-    }
-
     pub fn file(&self, id: SourceId) -> Option<&File> {
         self.files.get(id.0 as usize)
     }

@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "OPERATOR", env = "PORTWARDEN_VM_OPERATOR")]
     vm_operator: Option<Operator>,
 
-    /// Read the live cluster too; any paths are laid over it
+    /// Read the live cluster too, as if the paths were applied to it
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
 

@@ -25,35 +25,35 @@ pub struct Args {
     #[command(flatten)]
     project: project::Args,
 
-    /// How to print the findings
+    /// Output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// The least severity that makes the exit status 1
+    /// Exit 1 at this severity or above
     #[arg(long, value_enum, default_value_t, value_name = "SEVERITY")]
     fail_on: FailOn,
 
-    /// Repair the faults that have one right answer, then report the rest
+    /// Repair unambiguous faults, and report the rest
     #[arg(long, conflicts_with = "cluster")]
     fix: bool,
 
-    /// Print what --fix would change, and change nothing
+    /// Only print what --fix would change
     #[arg(long, conflicts_with_all = ["format", "write_baseline", "cluster"])]
     diff: bool,
 
-    /// Have --fix switch off every default listener of a chart that has one of yours beside it
+    /// Let --fix disable a chart's default listeners beside yours
     #[arg(long)]
     disable_defaults: bool,
 
-    /// Leave out the findings that this file lists
+    /// Hide the findings in this file
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 
-    /// Accept today's findings by writing them to a file for --baseline
+    /// Write the current findings to a file for --baseline
     #[arg(long, value_name = "FILE", conflicts_with_all = ["baseline", "fix"])]
     write_baseline: Option<PathBuf>,
 
-    /// As a Helm post-renderer: report on standard error, and copy standard input to standard output if it passes
+    /// Act as a Helm post-renderer: report on stderr, and copy stdin to stdout if it passes
     #[arg(long, conflicts_with_all = ["fix", "diff", "write_baseline"])]
     pass_through: bool,
 
@@ -112,11 +112,8 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         baseline = Baseline::of(analysis.findings());
         baseline.write(path)?;
         analysis = Analysis::of(&project, &baseline)?;
-        note(&format!(
-            "wrote {} to {}",
-            count(analysis.summary.baselined, "finding"),
-            display(path)
-        ));
+        let written = count(analysis.summary.baselined, "finding");
+        note(&format!("wrote {written} to {}", display(path)));
     }
     let exit = exit_status(&analysis, args.fail_on);
     if args.diff {

@@ -25,7 +25,7 @@ pub struct Args {
     /// The chart whose values these are
     chart: chart::Chart,
 
-    /// Values files, the later over the earlier; or a Redpanda resource or HelmRelease; `-` is standard input
+    /// Values files, of which later ones override; or a Redpanda resource or HelmRelease; `-` is standard input
     #[arg(required = true, value_name = "VALUES")]
     paths: Vec<PathBuf>,
 

@@ -8,7 +8,7 @@ use anyhow::{Context, bail, ensure};
 use portwarden_model::SourceId;
 use rayon::prelude::*;
 
-use super::discover::{Entry, Found, STDIN};
+use super::discover::{Entry, Found, STDIN, discover};
 use super::file::{self, File, Origin, Role};
 use super::kustomize::Recipe;
 use super::tool::Failure;
@@ -30,7 +30,40 @@ struct Job {
     bytes: Option<Vec<u8>>,
 }
 
-pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
+impl Args {
+    pub fn reads_stdin(&self) -> bool {
+        self.paths.iter().any(|path| path == Path::new(STDIN))
+    }
+
+    /// Makes standard input the only path, and returns what it holds.
+    pub fn take_stdin(&mut self) -> anyhow::Result<Vec<u8>> {
+        self.paths = vec![STDIN.into()];
+        Ok(self.stdin.insert(read_stdin()?).clone())
+    }
+}
+
+impl Input {
+    /// Reads and parses in parallel. In directories, paths for which `excluded` holds are left out.
+    pub fn load(args: &Args, excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Self> {
+        let input = load(args, discover(&args.paths, excluded)?)?;
+        ensure!(
+            args.chart.is_none()
+                || input.objects().any(portwarden_engine::products::holds_values)
+                || !input.unreadable().is_empty(),
+            "--chart needs a values file; name it on the command line"
+        );
+        Ok(input)
+    }
+
+    /// Adds a file that is not a manifest, so that findings can point into it.
+    pub fn attach(&mut self, path: &Path, bytes: Vec<u8>) -> anyhow::Result<SourceId> {
+        let (id, origin) = (source_id(self.files.len()), Origin::Disk(path.to_owned()));
+        self.files.push(File::new(id, &display(path), origin, Role::Text, Ok(bytes))?);
+        Ok(id)
+    }
+}
+
+fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
     for file in &args.values {
         std::fs::metadata(file).with_context(|| format!("cannot read {}", display(file)))?;
     }
@@ -71,11 +104,11 @@ pub fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
     Ok(Input { files, units: plan.units, paths: args.paths.clone(), skipped: plan.skipped })
 }
 
-pub fn read_stdin() -> anyhow::Result<Vec<u8>> {
+fn read_stdin() -> anyhow::Result<Vec<u8>> {
     file::read_limited(io::stdin().lock(), 0).context("cannot read standard input")
 }
 
-pub fn source_id(index: usize) -> SourceId {
+fn source_id(index: usize) -> SourceId {
     SourceId(u32::try_from(index).unwrap_or(u32::MAX))
 }
 

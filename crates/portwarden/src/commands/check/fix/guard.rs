@@ -142,11 +142,11 @@ impl<'a> Guard<'a> {
             {
                 return uses(&kustomization);
             }
-            let mut users = overlays.kustomizations.iter();
+            let mut nearby = overlays.kustomizations.iter();
             file.starts_with(&directory)
-                || users.any(|user| user.starts_with(&directory) && uses(user))
+                || nearby.any(|user| user.starts_with(&directory) && uses(user))
         };
-        let elsewhere = overlays.cluster_overlays.iter().find_map(|(place, overlay)| {
+        let elsewhere = overlays.in_cluster.iter().find_map(|(place, overlay)| {
             tops()
                 .any(|top| place.starts_with(top) && takes(overlay, top))
                 .then(|| format!("{} of {}", overlay.name, from_here(place)))

@@ -19,7 +19,7 @@ pub struct Overlays {
     pub root: PathBuf,
     pub kustomizations: Vec<PathBuf>,
     /// Each with the file that defines it.
-    pub cluster_overlays: Vec<(PathBuf, ClusterOverlay)>,
+    pub in_cluster: Vec<(PathBuf, ClusterOverlay)>,
     /// There were too many files to look at all.
     pub is_truncated: bool,
 }
@@ -43,7 +43,7 @@ impl Overlays {
             }
             if input::has_manifest_extension(path) && path.is_file() {
                 let found = cluster_overlays(path).into_iter().flatten();
-                overlays.cluster_overlays.extend(found.map(|overlay| (path.to_owned(), overlay)));
+                overlays.in_cluster.extend(found.map(|overlay| (path.to_owned(), overlay)));
             }
         }
         overlays.is_truncated = walk.next().is_some();
