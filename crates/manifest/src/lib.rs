@@ -24,7 +24,6 @@ mod error;
 mod escape;
 mod import;
 mod json;
-mod leniency;
 mod node;
 mod object;
 mod scalar;

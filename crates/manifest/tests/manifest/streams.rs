@@ -62,12 +62,15 @@ fn every_encoding_reads_alike_and_is_written_back() {
         units().flat_map(u16::to_le_bytes).collect(),
         units().flat_map(u16::to_be_bytes).collect(),
         [HEAD.as_bytes(), b"# caf\xE9 \xEF\xBF\xBD \xF0\x9F\n"].concat(),
+        [b"\xEF\xBB\xBF", HEAD.as_bytes(), b"# caf\xE9"].concat(),
     ] {
         let source = source(&bytes);
         assert_eq!(names(&source.read()), ["X/a"]);
         assert_eq!(source.encode(source.text()), Some(bytes));
     }
     assert_eq!(Source::decode(SourceId(0), "", b"a\0:\0").unwrap_err(), DecodeError::NotText);
+    let lone_surrogate = source(b"\xFF\xFEa\0\x34\xD8");
+    assert_eq!(lone_surrogate.encode(lone_surrogate.text()), None);
 }
 
 #[test]
