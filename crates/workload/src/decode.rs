@@ -1,11 +1,9 @@
-//! From JSON values to types, by way of text.
-//!
-//! Each deserializer gets its own copy of the code for a pod's hundred types. kube brings the one for text, so any
-//! other, such as `serde_json::from_value`, only adds to the binary.
+//! From JSON values to types, with the path of the field that is wrong.
 
 use jsonptr::{PointerBuf, Token};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
 /// Why a value is not of the type asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,36 +16,18 @@ pub struct Undecodable {
 
 /// Like `serde_json::from_value`, but says where the fault is.
 pub fn decode<T: DeserializeOwned>(json: &Value) -> Result<T, Undecodable> {
-    // Indented, the text has each value on a line of its own.
-    let indented = |_| serde_json::from_str(&format!("{json:#}"));
-    serde_json::from_str(&json.to_string()).or_else(indented).map_err(|error| locate(json, &error))
+    serde_path_to_error::deserialize(json).map_err(|error| Undecodable {
+        field: PointerBuf::from_tokens(error.path().iter().map_while(token)).to_string(),
+        message: error.inner().to_string(),
+    })
 }
 
-fn locate(json: &Value, error: &serde_json::Error) -> Undecodable {
-    let mut lines = Vec::new();
-    list_lines(json, &mut PointerBuf::new(), &mut lines);
-    let field = lines.into_iter().nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    Undecodable { field, message: error.to_string().trim_end_matches(&position).to_owned() }
-}
-
-/// Adds the place of the value that each line of the indented text opens, holds or closes.
-fn list_lines(json: &Value, place: &mut PointerBuf, lines: &mut Vec<String>) {
-    let children: Vec<(Token, _)> = match json {
-        Value::Object(entries) => entries.iter().map(|(key, value)| (key.into(), value)).collect(),
-        Value::Array(items) => (0_usize..).map(Token::from).zip(items).collect(),
-        _ => Vec::new(),
-    };
-    lines.push(place.to_string());
-    if children.is_empty() {
-        return;
+fn token(segment: &Segment) -> Option<Token<'_>> {
+    match segment {
+        Segment::Seq { index } => Some(Token::from(*index)),
+        Segment::Map { key } | Segment::Enum { variant: key } => Some(Token::from(key.as_str())),
+        Segment::Unknown => None,
     }
-    for (step, child) in children {
-        place.push_back(step);
-        list_lines(child, place, lines);
-        place.pop_back();
-    }
-    lines.push(place.to_string());
 }
 
 #[cfg(test)]
@@ -58,7 +38,7 @@ mod tests {
     use crate::WorkloadSpec;
 
     #[test]
-    fn a_fault_has_its_place_in_the_value_and_none_in_the_text() {
+    fn an_error_names_its_field() {
         const TOO_LARGE: &str = "invalid value: integer `4294967296`, expected i32";
         let large = 1_i64 << 32;
         let pod =

@@ -1,6 +1,12 @@
+//! How the catalogue names the settings of a program.
+
 use serde::Deserialize;
+use wildmatch::WildMatchPattern;
 
 use crate::facts::Channel;
+
+/// `*` is the only wildcard. The one for a single character is NUL, which no name holds.
+type Glob = WildMatchPattern<'*', '\0'>;
 
 /// Names settings: `--flag`, `$VARIABLE` or `config.key`, where `*` stands for any characters.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -8,6 +14,7 @@ use crate::facts::Channel;
 pub(crate) struct Pattern {
     pub channel: Channel,
     pub name: String,
+    glob: Glob,
 }
 
 impl From<String> for Pattern {
@@ -17,39 +24,18 @@ impl From<String> for Pattern {
             Some('$') => Channel::Variable,
             _ => Channel::File,
         };
-        Self { channel, name: text.trim_start_matches(['-', '$']).to_owned() }
+        let name = text.trim_start_matches(['-', '$']).to_owned();
+        // `-p` and `-P` differ, while longer names are often read in any case.
+        let ignores_case = channel != Channel::Variable && name.len() > 1;
+        let glob = if ignores_case { Glob::new_case_insensitive(&name) } else { Glob::new(&name) };
+        Self { channel, name, glob }
     }
 }
 
 impl Pattern {
     pub(crate) fn matches(&self, channel: Channel, name: &str) -> bool {
-        // `-p` and `-P` differ, while longer names are often read in any case.
-        let fold_case = self.channel != Channel::Variable && self.name.len() > 1;
-        self.channel == channel && glob(self.name.as_bytes(), name.as_bytes(), fold_case)
+        self.channel == channel && self.glob.matches(name)
     }
-}
-
-fn glob(pattern: &[u8], text: &[u8], fold_case: bool) -> bool {
-    let (mut at_pattern, mut at_text, mut retry) = (0, 0, None);
-    while let Some(byte) = text.get(at_text) {
-        match (pattern.get(at_pattern), retry) {
-            (Some(b'*'), _) => {
-                at_pattern += 1;
-                retry = Some((at_pattern, at_text));
-            }
-            (Some(wanted), _)
-                if wanted == byte || (fold_case && wanted.eq_ignore_ascii_case(byte)) =>
-            {
-                (at_pattern, at_text) = (at_pattern + 1, at_text + 1);
-            }
-            (_, Some((after_star, from))) => {
-                (at_pattern, at_text) = (after_star, from + 1);
-                retry = Some((at_pattern, at_text));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern.iter().skip(at_pattern).all(|byte| *byte == b'*')
 }
 
 /// `SETTING` holds when it is set and not false; `SETTING=VALUE` when it has that value.
