@@ -9,7 +9,6 @@
 
 mod args;
 mod cluster;
-mod error;
 mod host;
 mod labels;
 mod metrics;
@@ -26,14 +25,12 @@ use std::{
     time::Instant,
 };
 
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    time::MissedTickBehavior,
-};
+use anyhow::Context;
+use portwarden_connection::ConnectionError;
+use tokio::time::MissedTickBehavior;
 
 pub use crate::{
     args::Args,
-    error::Error,
     host::{Proc, ReadError},
     labels::{NodeLabel, is_wanted},
     report::*,
@@ -42,13 +39,13 @@ pub use crate::{
 use crate::{cluster::Cluster, pace::Pace, state::State};
 
 /// Runs until SIGTERM or SIGINT, and then removes the report if the node no longer wants an agent.
-pub async fn run(args: Args) -> Result<(), Error> {
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let shutdown = portwarden_server::shutdown_signal().context("cannot listen for signals")?;
     args.settings.validate()?;
-    let node = args.node.as_deref().filter(|name| !name.is_empty()).ok_or(Error::NoNode)?;
-    let cluster =
-        Cluster::new(portwarden_connection::find(None, None).await?, node, &args.node_label)
-            .map_err(|it| Error::Connection(it.into()))?;
+    let node = args.node.as_deref().filter(|name| !name.is_empty());
+    let node = node.context("name the node with --node or NODE_NAME")?;
+    let config = portwarden_connection::find(None, None).await?;
+    let cluster = Cluster::new(config, node, &args.node_label).map_err(ConnectionError::from)?;
     let state = Arc::new(State::default());
     // Bound before the first sample, which then has the agent's own sockets and needs no second write.
     let servers = server::start(&args, &state, cluster.client())?;
@@ -56,8 +53,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
     tokio::select! {
         _ = Box::pin(async { tokio::join!(servers, keep_reporting(&args, &cluster, &state)) }) => {}
-        _ = terminate.recv() => {}
-        _ = tokio::signal::ctrl_c() => {}
+        () = shutdown => {}
     }
     match cluster.withdraw().await {
         Ok(true) => tracing::info!("removed the report, as the node no longer wants an agent"),

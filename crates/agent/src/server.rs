@@ -9,18 +9,18 @@ use axum::{
     routing::get,
 };
 use kube::Client;
-use portwarden_server::{CertificateSlot, bind, protect, serve};
+use portwarden_server::{BindError, CertificateSlot, bind, protect, serve};
 use prometheus_client::encoding::prometheus_text;
 use tokio::net::TcpListener;
 
-use crate::{Args, BindAddress, Error, metrics, state::State};
+use crate::{Args, BindAddress, metrics, state::State};
 
 /// Binds at once, and serves for as long as the result is polled.
 pub(crate) fn start(
     args: &Args,
     state: &Arc<State>,
     client: Client,
-) -> Result<impl Future + use<>, Error> {
+) -> anyhow::Result<impl Future + use<>> {
     let (mut page, mut tls) = (Router::new().route("/metrics", get(page)), None);
     if args.protect_metrics {
         (page, tls) = (protect(page, client), Some(CertificateSlot::ephemeral()?.tls()?));
@@ -40,8 +40,8 @@ pub(crate) fn start(
     Ok(async { tokio::join!(page, health) })
 }
 
-fn listen(address: &BindAddress, flag: &'static str) -> Result<Option<TcpListener>, Error> {
-    Ok(address.0.as_ref().map(|it| bind(it, flag)).transpose()?)
+fn listen(address: &BindAddress, flag: &'static str) -> Result<Option<TcpListener>, BindError> {
+    address.0.as_ref().map(|address| bind(address, flag)).transpose()
 }
 
 /// A new version that cannot report stops its own rollout. An outage later on makes no pod unready.

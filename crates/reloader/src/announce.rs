@@ -2,13 +2,13 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use backon::ExponentialBuilder;
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::PostParams};
 use tokio::{sync::watch, time::timeout};
 
 use crate::{
-    Args,
-    backoff::Backoff,
+    Args, backoff,
     cluster::Cluster,
     error::BoxError,
     report::{PodIdentity, Report},
@@ -16,11 +16,11 @@ use crate::{
     state::{Slot, StateDir},
 };
 
-const AFTER_FAILURE: Backoff =
-    Backoff { first: Duration::from_secs(1), longest: Duration::from_mins(1) };
+const AFTER_FAILURE: ExponentialBuilder =
+    backoff::doubling(Duration::from_secs(1), Duration::from_mins(1));
 /// The longest is well inside an Event's usual life of an hour, so an operator that returns finds one.
-const UNTIL_NOTED: Backoff =
-    Backoff { first: Duration::from_secs(10), longest: Duration::from_mins(15) };
+const UNTIL_NOTED: ExponentialBuilder =
+    backoff::doubling(Duration::from_secs(10), Duration::from_mins(15));
 /// Somebody may remove the annotation.
 const WHILE_NOTED: Duration = Duration::from_mins(1);
 const POST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -63,10 +63,10 @@ impl Announcer {
             } else if let Err(error) = self.post(cluster, &last).await {
                 tracing::warn!(%error, "cannot post the report");
                 failures = failures.saturating_add(1);
-                AFTER_FAILURE.after(failures)
+                backoff::after(AFTER_FAILURE, failures)
             } else {
                 (posts, failures) = (posts.saturating_add(1), 0);
-                UNTIL_NOTED.after(posts)
+                backoff::after(UNTIL_NOTED, posts)
             };
         }
     }

@@ -2,30 +2,15 @@
 
 use std::time::Duration;
 
-/// A delay that doubles from `first` up to `longest`.
-#[derive(Clone, Copy)]
-pub struct Backoff {
-    pub first: Duration,
-    pub longest: Duration,
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+/// Delays that double from `first` up to `longest`, without end.
+pub const fn doubling(first: Duration, longest: Duration) -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times()
 }
 
-impl Backoff {
-    /// The delay after try number `tries`, counted from 1.
-    pub fn after(self, tries: u32) -> Duration {
-        self.first.saturating_mul(2_u32.saturating_pow(tries.saturating_sub(1))).min(self.longest)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn it_doubles_up_to_the_longest() {
-        let backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(5) };
-        assert_eq!(
-            [1, 2, 3, 4, u32::MAX].map(|tries| backoff.after(tries).as_secs()),
-            [1, 2, 4, 5, 5]
-        );
-    }
+/// The delay after try number `tries`, counted from 1. Callers keep a count, which they can store and reset.
+pub fn after(backoff: ExponentialBuilder, tries: u32) -> Duration {
+    // No delay still grows after 32 doublings.
+    backoff.build().take(tries.clamp(1, 32) as usize).last().unwrap_or_default()
 }

@@ -11,7 +11,6 @@
 mod announce;
 mod apply;
 mod args;
-mod atomic;
 mod backoff;
 mod blocking;
 mod cluster;
@@ -30,10 +29,7 @@ mod wait;
 
 use std::sync::Arc;
 
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::watch,
-};
+use tokio::sync::watch;
 
 use crate::{
     announce::Announcer,
@@ -50,10 +46,7 @@ pub use crate::{args::Args, error::Error, wait::await_files};
 
 /// Writes the first config with `--once`; otherwise follows the config until SIGTERM or SIGINT.
 pub async fn run(args: Args) -> Result<(), Error> {
-    // As PID 1, a process ignores every signal that it does not handle.
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Start)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Start)?;
-
+    let shutdown = portwarden_server::shutdown_signal().map_err(Error::Start)?;
     let state = StateDir::open(&args.state_dir)?;
     let source = Source::open(&args, state.clone())?;
     let output = Output::open(
@@ -68,8 +61,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
     tokio::select! {
         result = sidecar(&args, source, applier, state) => result,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = shutdown => Ok(()),
     }
 }
 

@@ -12,7 +12,7 @@ use std::{
 
 pub use self::{copy::CopyDir, expand::Variables, unpack::Files};
 use crate::{
-    Error, atomic,
+    Error,
     config::Parts,
     state::{Slot, StateDir, create_writable},
 };
@@ -68,7 +68,7 @@ impl Output {
         let earlier: BTreeSet<String> = self.state.load(Slot::FileNames).unwrap_or_default();
         self.state.save(Slot::FileNames, &(&earlier | &names));
         for file in files.iter() {
-            atomic::replace(&self.dir, file.name, 0o644, |writer| {
+            portwarden_atomic::replace(&self.dir, file.name, 0o644, |writer| {
                 if file.is_text {
                     self.variables.expand(file.content(), writer)
                 } else {

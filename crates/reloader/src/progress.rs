@@ -5,17 +5,18 @@ mod tests;
 
 use std::time::Duration;
 
+use backon::ExponentialBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    backoff::Backoff,
+    backoff,
     report::{Digest, Problem, Report, ReportKey},
 };
 
-const RETRY: Backoff =
-    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
+const RETRY: ExponentialBuilder =
+    backoff::doubling(Duration::from_millis(200), Duration::from_secs(30));
 /// Looking whether the program is up costs it nothing.
-const RETRY_START: Backoff = Backoff { longest: Duration::from_secs(3), ..RETRY };
+const RETRY_START: ExponentialBuilder = RETRY.with_max_delay(Duration::from_secs(3));
 /// A program that is only starting or busy is no news; these tries take about six seconds.
 const UNREPORTED_FAILURES: u32 = 5;
 /// How long a program that is down keeps its files before it gets the others, at each turn. The kubelet restarts it
@@ -300,13 +301,13 @@ impl Progress {
         Duration::ZERO
     }
 
-    fn fail(&mut self, reason: String, unreported: u32, backoff: Backoff) -> Duration {
+    fn fail(&mut self, reason: String, unreported: u32, backoff: ExponentialBuilder) -> Duration {
         self.failures = self.failures.saturating_add(1);
         // A time or a port in the text must not make each try a new report.
         let gist = |reason: &str| reason.replace(|c: char| c.is_ascii_digit(), "");
         if self.failures > unreported && self.failing.as_deref().map(gist) != Some(gist(&reason)) {
             self.failing = Some(reason);
         }
-        backoff.after(self.failures)
+        backoff::after(backoff, self.failures)
     }
 }

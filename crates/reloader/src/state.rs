@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, atomic};
+use crate::Error;
 
 /// One stored value. Its file's name holds the version of its format.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl StateDir {
     }
 
     pub fn save(&self, slot: Slot, value: &impl Serialize) {
-        let saved = atomic::replace(&self.0, slot.file_name(), 0o600, |file| {
+        let saved = portwarden_atomic::replace(&self.0, slot.file_name(), 0o600, |file| {
             Ok(serde_json::to_writer(file, value)?)
         });
         if let Err(error) = saved {

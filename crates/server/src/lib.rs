@@ -3,9 +3,11 @@
 mod access;
 mod certificate;
 mod serve;
+mod shutdown;
 mod socket;
 
 pub use access::protect;
 pub use certificate::{Certificate, CertificateError, CertificateSlot};
 pub use serve::serve;
+pub use shutdown::shutdown_signal;
 pub use socket::{BindError, bind};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use k8s_openapi::jiff::Timestamp;
 use portwarden_rollout::Seconds;
 use tokio::sync::watch;
@@ -15,8 +16,10 @@ use super::pods::PodCache;
 use super::tracked::{GroupName, Tracked};
 
 /// A disruption budget is often only a moment behind the pods, so the first retry comes soon.
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(4);
+const RETRY: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(4))
+    .without_max_times();
 
 #[instrument(name = "rollout", skip_all, fields(namespace = group.namespace, group = group.label))]
 pub async fn run(
@@ -37,7 +40,7 @@ fn at_rest(sets: &[Tracked]) -> bool {
 async fn roll(shared: &Shared, group: &GroupName, members: &mut watch::Receiver<Vec<Tracked>>) {
     let mut api = GroupApi::new(&shared.context.client, group);
     let mut pods = PodCache::watch(&api.pods, &members.borrow());
-    let mut retry = FIRST_RETRY;
+    let mut retries = RETRY.build();
     loop {
         let sets = members.borrow_and_update().clone();
         if at_rest(&sets) || !pods.is_for(&sets) {
@@ -54,11 +57,13 @@ async fn roll(shared: &Shared, group: &GroupName, members: &mut watch::Receiver<
             }
         };
         let delay = match next {
-            Next::Retry => retry,
+            Next::Retry => retries.next().unwrap_or(Duration::MAX),
             Next::At(instant) => until(instant),
             Next::OnChange => Duration::MAX,
         };
-        retry = if next == Next::Retry { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+        if next != Next::Retry {
+            retries = RETRY.build();
+        }
         tokio::select! {
             changed = members.changed() => if changed.is_err() { return },
             () = pods.changed() => {}

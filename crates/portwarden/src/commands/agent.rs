@@ -47,7 +47,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         check_memory(&args.agent.proc)?;
     } else {
         args.log.init()?;
-        runtime::block_on(async { Ok(portwarden_agent::run(args.agent).await?) })?;
+        runtime::block_on(portwarden_agent::run(args.agent))?;
     }
     Ok(Exit::Fine)
 }

@@ -8,7 +8,6 @@ use portwarden_manifest::Source;
 use portwarden_model::{Finding, SourceId};
 use serde::{Deserialize, Serialize};
 
-use super::fix::atomic;
 use crate::input::{self, display};
 use crate::report::{Identity, Raised, inert};
 
@@ -61,8 +60,10 @@ impl Baseline {
             .iter()
             .flat_map(|(identity, &count)| std::iter::repeat_n(identity, count))
             .collect();
-        atomic::stage(path, inert::json(&Stored { version: VERSION, findings })?.as_bytes())?
-            .commit()
+        let json = inert::json(&Stored { version: VERSION, findings })?;
+        portwarden_atomic::stage_edit(path, json.as_bytes())
+            .and_then(portwarden_atomic::Staged::commit)
+            .with_context(|| format!("cannot write {}", input::display(path)))
     }
 
     /// Removes the accepted findings. Says how many those were, and how many entries were left over.

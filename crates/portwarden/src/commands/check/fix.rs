@@ -1,6 +1,5 @@
 //! `--fix` and `--diff`.
 
-pub mod atomic;
 #[cfg(test)]
 mod fuzz;
 mod gitops;
@@ -100,13 +99,15 @@ impl Repairs {
                     .encode(file.source.text())
                     .with_context(|| format!("cannot encode {name}"))
             };
-            staged.push(atomic::stage(path, &bytes(new)?)?);
+            let failure = move || format!("cannot write {name}");
+            let edit = portwarden_atomic::stage_edit(path, &bytes(new)?).with_context(failure)?;
+            staged.push((edit, failure));
             ensure!(
                 input::read(path).ok() == Some(bytes(old)?),
                 "{name} changed while it was being fixed"
             );
         }
-        staged.into_iter().try_for_each(atomic::Staged::commit)
+        staged.into_iter().try_for_each(|(edit, failure)| edit.commit().with_context(failure))
     }
 
     /// A unified diff, as `patch -p1` and `git apply` take it.
