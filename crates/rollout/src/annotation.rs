@@ -1,10 +1,10 @@
-//! The keys of the annotations on a StatefulSet that steer its rollout, and of the one that reports on it.
+//! The keys of the annotations on a StatefulSet that configure its rollout, and of the one that reports on it.
 
 /// How many pods may be down at once: a number or a percentage.
 pub const MAX_UNAVAILABLE: &str = "portwarden.dev/max-unavailable";
 /// How long the first pod of a revision, and any pod that restarted, must stay up.
 pub const CANARY_SECONDS: &str = "portwarden.dev/canary-seconds";
-/// How long each new pod rests, once available, before it frees its share of the budget.
+/// How long each new pod waits, once available, before it frees its share of the budget.
 pub const PAUSE_SECONDS: &str = "portwarden.dev/pause-seconds";
 /// `true` stops every takedown.
 pub const PAUSED: &str = "portwarden.dev/paused";

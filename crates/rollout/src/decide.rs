@@ -1,4 +1,4 @@
-//! The decision. Each guard is a function that passes, or says why to wait.
+//! The decision, for any kind of member. Each guard is a function that passes, or says why to wait.
 
 mod quorum;
 mod revision;
@@ -6,17 +6,42 @@ mod revision;
 use std::collections::BTreeSet;
 
 use crate::{
-    Member, Observed, Pod, PodOrder, Seconds, Source, Step, Wait,
-    health::{Census, UNWANTED_HOLD_SECONDS, end_of},
+    AsReplica, Member, Pod, PodOrder, Replica, Seconds, Stage, Step, Wait,
+    census::{Census, UNWANTED_HOLD_SECONDS},
+    time::end_of,
 };
 
-/// Decides the one next step for a StatefulSet.
+/// The input of [`decide`].
+#[derive(Debug)]
+pub struct Observed<'a, M = Pod> {
+    /// The time of the observation.
+    pub now: Seconds,
+    /// Where the facts come from.
+    pub source: Source,
+    /// The set to decide for.
+    pub member: &'a Member<M>,
+    /// Its group, with or without the set itself.
+    pub group: &'a [Member<M>],
+}
+
+/// Where facts come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A watch, which may be behind by any amount.
+    Cache,
+    /// Uncached lists made just now: first the pods, then the sets, so that no pod is newer than its set's spec.
+    Fresh,
+}
+
+/// Decides the one next step for a set.
 ///
 /// The sets of a group must be decided for one after the other, each takedown answered before the next read.
-pub fn decide(observed: &Observed) -> Step {
-    match plan(observed).unwrap_or_else(Step::Wait) {
+pub fn decide<M: AsReplica>(&Observed { now, source, member, group }: &Observed<M>) -> Step {
+    let peers = group.iter().filter(|peer| peer.set.name != member.set.name);
+    let peers: Vec<_> = peers.map(|peer| peer.census(now)).collect();
+    match plan(&member.census(now), &peers).unwrap_or_else(Step::Wait) {
         Step::Evict(_) | Step::Delete(_) | Step::Finish | Step::Wait(Wait::Starting { .. })
-            if observed.source == Source::Cache =>
+            if source == Source::Cache =>
         {
             Step::Confirm
         }
@@ -24,179 +49,159 @@ pub fn decide(observed: &Observed) -> Step {
     }
 }
 
-fn plan(&Observed { now, member, group, .. }: &Observed) -> Result<Step, Wait> {
-    let census = census(member, now)?;
-    if member.outdated().next().is_some() {
+fn plan(census: &Census, peers: &[Census]) -> Result<Step, Wait> {
+    is_usable(census)?;
+    if census.outdated().next().is_some() {
         if census.policy.paused {
             return Err(Wait::Paused);
         }
-        no_unwanted_revision(member, now)?;
+        no_unwanted_revision(census)?;
     }
-    if let Some(step) = heal(&census, group)? {
-        return Ok(step);
+    if let Some(member) = next_to_leave(census) {
+        return Ok(Step::Delete(member.target.into_owned()));
     }
-    let Some(pod) = next_outdated(&census) else { return conclude(&census) };
-    group_allows(&census, group)?;
-    room_for(&census, pod)?;
-    not_scaling_down(member)?;
-    revision::allows_eviction(&census)?;
-    nodes_allow(&census)?;
-    revision::canary_is_named(&census, pod)?;
-    Ok(Step::Evict(pod.into()))
+    if let Some(replica) = next_drained(census, peers)? {
+        return Ok(Step::Delete(replica.target.into_owned()));
+    }
+    let Some(replica) = next_outdated(census) else { return conclude(census) };
+    group_allows(census, peers)?;
+    budget_allows(census, replica)?;
+    not_scaling_down(census)?;
+    revision::allows_eviction(census)?;
+    members_allow_a_stop(census)?;
+    revision::canary_is_named(census, replica)?;
+    Ok(Step::Evict(replica.target.into_owned()))
 }
 
-fn census(member: &Member, now: Seconds) -> Result<Census<'_>, Wait> {
-    let policy = member.set.policy.as_ref().map_err(|error| Wait::Invalid(error.clone()))?;
-    if !member.set.status_is_current() {
-        return Err(Wait::StaleStatus);
-    }
-    Ok(Census::take(member, policy, now))
+fn is_usable(Census { set, .. }: &Census) -> Result<(), Wait> {
+    set.policy.as_ref().map_err(|error| Wait::Invalid(error.clone()))?;
+    if set.status_is_current() { Ok(()) } else { Err(Wait::StaleStatus) }
 }
 
-/// A pod made after the spec changed should have the new revision. If not, something else is at work.
-fn no_unwanted_revision(member: &Member, now: Seconds) -> Result<(), Wait> {
-    let Some(report) = &member.set.report else { return Ok(()) };
-    let recent = |pod: &&Pod| {
-        pod.created > report.started_at && now < end_of(pod.created, UNWANTED_HOLD_SECONDS)
+/// A member made after the spec changed should have the new revision. If not, something else is at work.
+fn no_unwanted_revision(census: &Census) -> Result<(), Wait> {
+    let Some(report) = &census.set.report else { return Ok(()) };
+    let is_recent = |member: &&Replica| {
+        member.created > report.started_at
+            && census.now < end_of(member.created, UNWANTED_HOLD_SECONDS)
     };
-    member.outdated().find(recent).map_or(Ok(()), |pod| {
-        let wanted = member.set.update_revision.clone();
-        Err(Wait::UnwantedRevision { pod: pod.name.clone(), got: pod.revision.clone(), wanted })
-    })
+    let Some(member) = census.outdated().find(is_recent) else { return Ok(()) };
+    let (got, wanted) = (member.revision.to_owned(), census.set.update_revision.clone());
+    Err(Wait::UnwantedRevision { pod: member.name(), got, wanted })
 }
 
-/// Replaces a broken outdated pod, if there is one. That takes no available pod down, so it needs no eviction.
-fn heal(census: &Census, group: &[Member]) -> Result<Option<Step>, Wait> {
-    let member = census.member;
-    let broken = member.outdated().filter(|pod| member.is_broken(pod, census.now));
-    let (mut replicas, surplus): (Vec<_>, Vec<_>) =
-        broken.partition(|pod| member.set.ordinals.contains(&pod.ordinal));
-    // It does not come back, so no revision can harm it.
-    if let Some(&pod) = surplus.iter().min_by_key(|pod| pod.ordinal) {
-        return Ok(Some(Step::Delete(pod.into())));
-    }
+/// It does not come back, so no revision can harm it.
+fn next_to_leave<'a>(census: &'a Census) -> Option<&'a Replica<'a>> {
+    let leaving = census.outdated().filter(|member| !census.is_wanted(member) && member.may_leave);
+    leaving.min_by_key(|member| member.ordinal)
+}
+
+/// A drained, outdated replica to replace. That takes nothing down, so it needs no eviction.
+fn next_drained<'a>(census: &'a Census, peers: &[Census]) -> Result<Option<&'a Replica<'a>>, Wait> {
+    let mut drained: Vec<_> =
+        census.outdated().filter(|member| census.is_wanted(member) && member.is_drained).collect();
     // `OrderedReady` needs the lowest first. Otherwise those go first that an earlier revision has already cost, and one
     // that is merely unready goes last: it is the likeliest to recover, or to be on a dead node.
-    let trust = |pod: &Pod| {
-        (pod.revision == member.set.current_revision, pod.was_ready, pod.trouble.is_none())
+    let trust = |replica: &Replica| {
+        let is_merely_unready = matches!(replica.stage(), None | Some(Stage::Runs));
+        (replica.revision == census.set.current_revision, replica.has_served(), is_merely_unready)
     };
-    replicas.sort_by_key(|pod| ((!member.set.ordered).then(|| trust(pod)), pod.ordinal));
-    let Some(&first) = replicas.first() else { return Ok(None) };
+    drained.sort_by_key(|replica| ((!census.set.ordered).then(|| trust(replica)), replica.ordinal));
+    let Some(&first) = drained.first() else { return Ok(None) };
     could_return(census, first)?;
-    let pod = match revision::allows_deletion(census, first) {
+    let replica = match revision::allows_deletion(census, first) {
         Ok(()) => first,
-        Err(wait) => quorum::next_member(census, &replicas).ok_or(wait)?,
+        Err(wait) => quorum::next_member(census, &drained).ok_or(wait)?,
     };
-    // A group often gets one change in all its sets, so a pod that fell since then waits for their new pods too.
-    if pod.was_ready && !member.failed_before_the_change(pod, census.now) {
-        peers_have_no_pod_down(census, group)?;
+    // A group often gets one change in all its sets, so a member that failed since then waits for their new members too.
+    if replica.has_served() && !census.failed_before_the_change(replica) {
+        all_peers(peers, revision::has_none_down)?;
     }
-    revision::canary_is_named(census, pod)?;
-    Ok(Some(Step::Delete(pod.into())))
+    revision::canary_is_named(census, replica)?;
+    Ok(Some(replica))
 }
 
-fn peers_have_no_pod_down(census: &Census, group: &[Member]) -> Result<(), Wait> {
-    group.iter().filter(|peer| peer.set.name != census.member.set.name).try_for_each(|peer| {
-        self::census(peer, census.now)
-            .and_then(|peer| revision::has_no_pod_down(&peer))
-            .map_err(|why| Wait::Peer { set: peer.set.name.clone(), why: Box::new(why) })
-    })
-}
-
-/// The least trusted pod goes first: one that is already down, or is left from an abandoned revision.
+/// The least trusted replica goes first: one that is already down, or is left from an abandoned revision.
 /// A zone that has been begun is finished before the next.
-fn next_outdated<'a>(census: &Census<'a>) -> Option<&'a Pod> {
-    let member = census.member;
-    let down: BTreeSet<_> = census.down.iter().map(|(pod, _)| pod.ordinal).collect();
-    let hurt_zones: BTreeSet<_> = census.down.iter().map(|(pod, _)| &pod.zone).collect();
-    let begun_zones: BTreeSet<_> =
-        member.replicas().filter(|pod| member.is_updated(pod)).map(|pod| &pod.zone).collect();
-    member.outdated().filter(|pod| member.set.ordinals.contains(&pod.ordinal)).min_by_key(|pod| {
+fn next_outdated<'a>(census: &'a Census) -> Option<&'a Replica<'a>> {
+    let degraded_zones: BTreeSet<_> = census.down().map(|replica| replica.zone).collect();
+    let begun_zones: BTreeSet<_> = census.updated().map(|replica| replica.zone).collect();
+    census.outdated().filter(|member| census.is_wanted(member)).min_by_key(|replica| {
         (
-            !down.contains(&pod.ordinal),
-            !hurt_zones.contains(&pod.zone),
-            pod.revision == member.set.current_revision,
-            !begun_zones.contains(&pod.zone),
+            census.why_down(replica).is_none(),
+            !degraded_zones.contains(&replica.zone),
+            replica.revision == census.set.current_revision,
+            !begun_zones.contains(&replica.zone),
             match census.policy.pod_order {
-                PodOrder::Ascending => pod.ordinal,
-                PodOrder::Descending => u32::MAX - pod.ordinal,
+                PodOrder::Ascending => replica.ordinal,
+                PodOrder::Descending => u32::MAX - replica.ordinal,
             },
         )
     })
 }
 
-fn group_allows(census: &Census, group: &[Member]) -> Result<(), Wait> {
-    let place = (census.policy.order, &census.member.set.name);
-    let mut not_whole = Ok(());
-    for peer in group.iter().filter(|peer| peer.set.name != census.member.set.name) {
-        let set = || peer.set.name.clone();
-        let peer_census = self::census(peer, census.now);
-        if let Ok(it) = &peer_census
-            && (it.policy.order, &peer.set.name) < place
-            && (peer.outdated().next().is_some() || conclude(it).is_err())
-        {
-            return Err(Wait::Turn { set: set() });
-        }
-        let whole = peer_census.and_then(|it| whole(&it));
-        not_whole =
-            not_whole.and(whole.map_err(|why| Wait::Peer { set: set(), why: Box::new(why) }));
+fn group_allows(census: &Census, peers: &[Census]) -> Result<(), Wait> {
+    let rolls_first = |peer: &&Census| {
+        is_usable(peer).is_ok()
+            && (peer.policy.order, &peer.set.name) < (census.policy.order, &census.set.name)
+            && (peer.outdated().next().is_some() || conclude(peer).is_err())
+    };
+    match peers.iter().find(rolls_first) {
+        Some(peer) => Err(Wait::Turn { set: peer.set.name.clone() }),
+        None => all_peers(peers, Census::all_are_up),
     }
-    not_whole
 }
 
-/// The budget, and two cases in which a pod must wait for the others although the budget has room.
-fn room_for(census: &Census, pod: &Pod) -> Result<(), Wait> {
-    let others = || census.others_down(pod);
-    let over_budget = others().count() + census.missing >= census.budget();
-    // A missing pod, like one on an unlabelled node, could be in any zone.
+fn all_peers<'a>(
+    peers: &[Census<'a>],
+    guard: fn(&Census<'a>) -> Result<(), Wait>,
+) -> Result<(), Wait> {
+    peers.iter().try_for_each(|peer| {
+        let verdict = is_usable(peer).and_then(|()| guard(peer));
+        verdict.map_err(|why| Wait::Peer { set: peer.set.name.clone(), why: Box::new(why) })
+    })
+}
+
+/// The budget, and two cases in which a replica must wait for the others although the budget has room.
+fn budget_allows(census: &Census, replica: &Replica) -> Result<(), Wait> {
+    let others = || census.down().filter(|other| other.ordinal != replica.ordinal);
+    let over_budget = others().count() + census.missing() >= census.budget();
+    // A missing replica, like one on an unlabelled node, could be in any zone.
     let across_zones = census.policy.zone_label.is_some()
-        && (census.missing > 0
-            || others().any(|other| other.zone.is_none() || other.zone != pod.zone));
-    if over_budget || across_zones { whole(census) } else { could_return(census, pod) }
+        && (census.missing() > 0
+            || others().any(|other| other.zone.is_none() || other.zone != replica.zone));
+    if over_budget || across_zones { census.all_are_up() } else { could_return(census, replica) }
 }
 
-/// `OrderedReady` brings no pod back while a lower one is unready.
-fn could_return(census: &Census, pod: &Pod) -> Result<(), Wait> {
-    let is_blocked = census.member.set.ordered
-        && census.others_down(pod).any(|other| {
-            other.ordinal < pod.ordinal && other.ready_since.is_none() && !other.is_terminating()
-        });
-    if is_blocked { whole(census) } else { Ok(()) }
+/// `OrderedReady` brings no replica back while a lower one is unready.
+fn could_return(census: &Census, replica: &Replica) -> Result<(), Wait> {
+    let blocks = |other: &Replica| {
+        other.ordinal < replica.ordinal && other.outage.is_some() && other.termination.is_none()
+    };
+    if census.set.ordered && census.down().any(blocks) { census.all_are_up() } else { Ok(()) }
 }
 
-fn not_scaling_down(member: &Member) -> Result<(), Wait> {
-    let surplus = member.pods.iter().filter(|pod| !member.set.ordinals.contains(&pod.ordinal));
-    surplus
-        .max_by_key(|pod| pod.ordinal)
-        .map_or(Ok(()), |pod| Err(Wait::ScalingDown { pod: pod.name.clone() }))
+fn not_scaling_down(census: &Census) -> Result<(), Wait> {
+    let highest = census.surplus().max_by_key(|member| member.ordinal);
+    highest.map_or(Ok(()), |member| Err(Wait::ScalingDown { pod: member.name() }))
 }
 
-/// The pods that stay must take over the work of the one that goes, which a stalling node cannot.
-fn nodes_allow(census: &Census) -> Result<(), Wait> {
-    let pods = census.member.replicas().filter(|_| census.policy.wait_for_memory);
-    pods.filter(|pod| pod.node_over_memory_limit).min_by_key(|pod| pod.ordinal).map_or(
-        Ok(()),
-        |pod| {
-            let node = pod.node.clone().unwrap_or_default();
-            Err(Wait::NodeOverMemoryLimit { node, pod: pod.name.clone() })
-        },
-    )
+fn members_allow_a_stop(census: &Census) -> Result<(), Wait> {
+    let objecting = census.replicas().filter(|replica| replica.may_stop.is_err());
+    objecting
+        .min_by_key(|replica| replica.ordinal)
+        .map_or(Ok(()), |replica| replica.may_stop.clone())
 }
 
-fn whole(census: &Census) -> Result<(), Wait> {
-    census.worst().map_or(Ok(()), |(pod, why)| Err(Wait::PodDown { pod, why }))
-}
-
-/// With no pod left to replace, the rollout ends once all are up.
+/// With no replica left to replace, the rollout ends once all are up.
 fn conclude(census: &Census) -> Result<Step, Wait> {
-    let member = census.member;
-    let recorded = member.set.current_revision == member.set.update_revision;
-    if member.has_ended() {
+    let recorded = census.set.current_revision == census.set.update_revision;
+    if census.has_ended {
         return Ok(if recorded { Step::Done } else { Step::Finish });
     }
-    whole(census)?;
-    not_scaling_down(member)?;
-    // In a set of one, the last pod is also the canary.
+    census.all_are_up()?;
+    not_scaling_down(census)?;
+    // In a set of one, the last replica is also the canary.
     if !recorded {
         revision::allows_eviction(census)?;
     }

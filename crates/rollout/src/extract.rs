@@ -103,11 +103,11 @@ fn containers(status: &PodStatus) -> impl Iterator<Item = &ContainerStatus> {
 }
 
 fn ready_condition(status: &PodStatus) -> Option<&PodCondition> {
-    status.conditions.iter().flatten().find(|it| it.type_ == "Ready")
+    status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready")
 }
 
 fn ready_since(status: &PodStatus) -> Option<Seconds> {
-    let ready = ready_condition(status).filter(|it| it.status == "True")?;
+    let ready = ready_condition(status).filter(|ready| ready.status == "True")?;
     (status.phase.as_deref() == Some("Running"))
         .then(|| ready.last_transition_time.as_ref().map_or(0, seconds))
 }
@@ -137,8 +137,11 @@ fn restarted_at(container: &ContainerStatus) -> Option<Seconds> {
 }
 
 fn trouble(status: &PodStatus) -> Option<Trouble> {
-    let unschedulable =
-        status.conditions.iter().flatten().any(|it| it.reason.as_deref() == Some("Unschedulable"));
+    let unschedulable = status
+        .conditions
+        .iter()
+        .flatten()
+        .any(|condition| condition.reason.as_deref() == Some("Unschedulable"));
     containers(status).find_map(failure).or(unschedulable.then_some(Trouble::Unschedulable))
 }
 

@@ -49,9 +49,9 @@ fn pod(ordinal: u32, word: &str) -> Pod {
         created: 100,
         ..Pod::default()
     };
-    for it in traits {
+    for word in traits {
         let ago = |seconds: &str| Some(NOW - seconds.parse::<Seconds>().unwrap());
-        match it.split_once('=').unwrap_or((it, "")) {
+        match word.split_once('=').unwrap_or((word, "")) {
             ("up", seconds) => pod.ready_since = ago(seconds),
             ("restarted", seconds) => pod.restarted_at = ago(seconds),
             ("unready", _) => pod.ready_since = None,
@@ -69,7 +69,7 @@ fn pod(ordinal: u32, word: &str) -> Pod {
             ("stuck", _) => pod.terminates_at = Some(0),
             ("zone", zone) => pod.zone = Some(zone.into()),
             ("open", _) => pod.gate = GateAnswer::Open,
-            _ => panic!("unknown trait {it}"),
+            _ => panic!("unknown trait {word}"),
         }
     }
     pod

@@ -1,4 +1,4 @@
-//! The question put to a new pod, for programs that are Ready before they have recovered.
+//! The HTTP check of a new pod, for programs that are Ready before they have recovered.
 
 mod threshold;
 
@@ -10,7 +10,7 @@ use crate::{
     read::{Annotations, PolicyError},
 };
 
-/// An HTTP request that a new pod must answer well before it counts as up.
+/// An HTTP request that a new pod must pass before it counts as up.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gate {
     port: String,
@@ -18,7 +18,7 @@ pub struct Gate {
     metric: Option<Threshold>,
 }
 
-/// What a pod said at its gate.
+/// A pod's answer to the gate.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum GateAnswer {
     /// It has not been asked.

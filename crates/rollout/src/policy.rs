@@ -34,20 +34,22 @@ pub struct Policy {
     pub gate: Option<Gate>,
 }
 
+pub(crate) static DEFAULT: Policy = Policy {
+    max_unavailable: Budget::Pods(NonZeroU32::MIN),
+    canary_seconds: 30,
+    pause_seconds: 0,
+    paused: false,
+    order: 0,
+    pod_order: PodOrder::Descending,
+    zone_label: None,
+    wait_for_memory: false,
+    progress_deadline_seconds: 600,
+    gate: None,
+};
+
 impl Default for Policy {
     fn default() -> Self {
-        Self {
-            max_unavailable: Budget::Pods(NonZeroU32::MIN),
-            canary_seconds: 30,
-            pause_seconds: 0,
-            paused: false,
-            order: 0,
-            pod_order: PodOrder::Descending,
-            zone_label: None,
-            wait_for_memory: false,
-            progress_deadline_seconds: 600,
-            gate: None,
-        }
+        DEFAULT.clone()
     }
 }
 
@@ -56,29 +58,28 @@ impl Policy {
     pub fn parse(annotations: &BTreeMap<String, String>) -> Result<Self, PolicyError> {
         const SECONDS: &str = "a whole number of seconds";
         let read = Annotations(annotations);
-        let default = Self::default();
         Ok(Self {
             max_unavailable: read
                 .with(annotation::MAX_UNAVAILABLE, "a number from 1, or 1% to 100%", Budget::parse)?
-                .unwrap_or(default.max_unavailable),
+                .unwrap_or(DEFAULT.max_unavailable),
             canary_seconds: read
                 .parsed(annotation::CANARY_SECONDS, SECONDS)?
-                .unwrap_or(default.canary_seconds),
+                .unwrap_or(DEFAULT.canary_seconds),
             pause_seconds: read
                 .parsed(annotation::PAUSE_SECONDS, SECONDS)?
-                .unwrap_or(default.pause_seconds),
-            paused: read.parsed(annotation::PAUSED, "true or false")?.unwrap_or(default.paused),
-            order: read.parsed(annotation::ORDER, "a whole number")?.unwrap_or(default.order),
+                .unwrap_or(DEFAULT.pause_seconds),
+            paused: read.parsed(annotation::PAUSED, "true or false")?.unwrap_or(DEFAULT.paused),
+            order: read.parsed(annotation::ORDER, "a whole number")?.unwrap_or(DEFAULT.order),
             pod_order: read
                 .with(annotation::POD_ORDER, "descending or ascending", PodOrder::parse)?
-                .unwrap_or(default.pod_order),
+                .unwrap_or(DEFAULT.pod_order),
             zone_label: read.with(annotation::ZONE_LABEL, "the key of a Node label", label_key)?,
             wait_for_memory: read
                 .parsed(annotation::WAIT_FOR_MEMORY, "true or false")?
-                .unwrap_or(default.wait_for_memory),
+                .unwrap_or(DEFAULT.wait_for_memory),
             progress_deadline_seconds: read
                 .parsed(annotation::PROGRESS_DEADLINE_SECONDS, "a whole number of seconds from 1")?
-                .map_or(default.progress_deadline_seconds, NonZeroU32::get),
+                .map_or(DEFAULT.progress_deadline_seconds, NonZeroU32::get),
             gate: Gate::parse(&read)?,
         })
     }

@@ -1,11 +1,11 @@
 //! What to do next, or why to do nothing.
 
-use crate::{Down, Pod, PolicyError};
+use crate::PolicyError;
 
 /// The one thing to do next.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// The cache suggests a write: read the group afresh and decide again.
+    /// The cache suggests a write: read the group without the cache, and decide again.
     Confirm,
     /// Evict this outdated pod, if it still has this UID. A refusal must not be retried on the same facts.
     Evict(Target),
@@ -20,22 +20,22 @@ pub enum Step {
 }
 
 /// The pod to take down, exactly as it was seen.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target<Text = String> {
     /// `metadata.name`.
-    pub name: String,
+    pub name: Text,
     /// `metadata.uid`.
-    pub uid: String,
+    pub uid: Text,
     /// `metadata.resourceVersion`.
-    pub resource_version: String,
+    pub resource_version: Text,
 }
 
-impl From<&Pod> for Target {
-    fn from(pod: &Pod) -> Self {
-        Self {
-            name: pod.name.clone(),
-            uid: pod.uid.clone(),
-            resource_version: pod.resource_version.clone(),
+impl Target<&str> {
+    pub(crate) fn into_owned(self) -> Target {
+        Target {
+            name: self.name.into(),
+            uid: self.uid.into(),
+            resource_version: self.resource_version.into(),
         }
     }
 }
@@ -71,6 +71,31 @@ pub enum Wait {
     DisruptionBudget { pod: String, message: String },
     #[error("pod {pod} could not be taken down: {message}")]
     Refused { pod: String, message: String },
+}
+
+/// Why a member counts as down, the most telling reason first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum Down {
+    #[error("is failing: {0}")]
+    Failing(String),
+    #[error("cannot be scheduled")]
+    Unschedulable,
+    #[error("is terminating")]
+    Terminating,
+    #[error("is not ready")]
+    Unready,
+    #[error("restarted and must stay up for {0} s")]
+    Restarted(u32),
+    #[error("must stay ready for {0} s")]
+    Warming(u32),
+    #[error("has not passed the gate: {0}")]
+    Gated(String),
+    #[error("rests for {0} s")]
+    Resting(u32),
+    #[error("does not exist yet")]
+    Missing,
 }
 
 impl Wait {

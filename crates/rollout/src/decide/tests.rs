@@ -41,7 +41,7 @@ fn goes_through_the_ordinals_in_order() {
 }
 
 #[test]
-fn never_writes_on_the_word_of_a_cache() {
+fn never_writes_from_cached_facts() {
     for pods in ["old old", "old,unready old", "new new"] {
         let member = &member(pods, &[]);
         assert_eq!(
@@ -61,7 +61,7 @@ fn every_kind_of_down_spends_the_budget() {
         "pod db-1 restarted and must stay up for 30 s"
     );
     assert_eq!(step("old new,restarted=31 new", &[]), "evict db-0");
-    let warming = |pods| step_with(pods, &[], |it| it.set.min_ready_seconds = 5);
+    let warming = |pods| step_with(pods, &[], |member| member.set.min_ready_seconds = 5);
     assert_eq!(warming("old new,up=5 new"), "pod db-1 must stay ready for 5 s");
     assert_eq!(warming("old new,up=6 new"), "evict db-0");
 }
@@ -128,7 +128,7 @@ fn the_canary_is_named_before_it_goes() {
 #[test]
 fn healing_does_not_wait_for_a_pod_that_cannot_return_unless_it_is_the_canary() {
     let with = |pods, ordered, canary| {
-        step_with(pods, &[], |it| (it.set.ordered, it.set.canary) = (ordered, canary))
+        step_with(pods, &[], |member| (member.set.ordered, member.set.canary) = (ordered, canary))
     };
     assert_eq!(with("old,failing old -", true, None), "delete db-0");
     assert_eq!(with("old,failing old -", true, Some(2)), "pod db-2 does not exist yet");
@@ -158,11 +158,12 @@ fn a_lost_quorum_is_healed_with_pods_that_have_nothing_to_lose() {
 }
 
 #[test]
-fn a_pod_that_falters_in_mid_rollout_has_time_to_recover() {
+fn a_pod_that_turns_unready_in_mid_rollout_has_time_to_recover() {
     let unready_for = |pods, seconds, rolling_for| {
-        step_with(pods, &[], |it| {
-            it.set.report = Some(Report::waiting(it, &Wait::StaleStatus, NOW - rolling_for));
-            it.pods[0].unready_since = NOW - seconds;
+        step_with(pods, &[], |member| {
+            member.set.report =
+                Some(Report::waiting(member, &Wait::StaleStatus, NOW - rolling_for));
+            member.pods[0].unready_since = NOW - seconds;
         })
     };
     let pods = "old,unready old,restarted=1 new";
@@ -188,7 +189,8 @@ fn the_canary_goes_alone_whatever_the_budget() {
 
 #[test]
 fn a_new_set_needs_no_canary_and_a_rollback_is_not_over_early() {
-    let same_revision = |pods| step_with(pods, &[], |it| it.set.current_revision = "new".into());
+    let same_revision =
+        |pods| step_with(pods, &[], |member| member.set.current_revision = "new".into());
     assert_eq!(same_revision("new,up=0 new,up=0"), "Finish");
     assert_eq!(same_revision("new abandoned"), "evict db-1");
     assert_eq!(same_revision("new -"), "pod db-1 does not exist yet");
@@ -196,7 +198,7 @@ fn a_new_set_needs_no_canary_and_a_rollback_is_not_over_early() {
 
 #[test]
 fn a_stale_status_a_bad_annotation_and_a_pause_stop_even_free_replacements() {
-    let stale = step_with("old,failing", &[], |it| it.set.generation += 1);
+    let stale = step_with("old,failing", &[], |member| member.set.generation += 1);
     assert_eq!(stale, Wait::StaleStatus.to_string());
     assert_eq!(step("old,failing", &[(PAUSED, "true")]), "the rollout is paused");
     assert!(step("old,failing", &[(MAX_UNAVAILABLE, "0")]).starts_with("annotation "));
@@ -205,9 +207,9 @@ fn a_stale_status_a_bad_annotation_and_a_pause_stop_even_free_replacements() {
 #[test]
 fn a_pod_that_comes_back_unwanted_holds_the_set_for_a_while() {
     let created = |ago| {
-        step_with("old old,unready", &[], |it| {
-            it.set.report = Some(Report::waiting(it, &Wait::StaleStatus, NOW - 60));
-            it.pods[1].created = NOW - ago;
+        step_with("old old,unready", &[], |member| {
+            member.set.report = Some(Report::waiting(member, &Wait::StaleStatus, NOW - 60));
+            member.pods[1].created = NOW - ago;
         })
     };
     assert_eq!(created(10), r#"pod db-1 came back with revision "old", not "new""#);
@@ -216,7 +218,7 @@ fn a_pod_that_comes_back_unwanted_holds_the_set_for_a_while() {
 
 #[test]
 fn only_the_wanted_ordinals_count_and_scaling_down_goes_first() {
-    let ordinals = |pods, range| step_with(pods, &[], |it| it.set.ordinals = range);
+    let ordinals = |pods, range| step_with(pods, &[], |member| member.set.ordinals = range);
     assert_eq!(ordinals("- - old old", 2..4), "evict db-3");
     assert_eq!(ordinals("old old old", 0..2), "pod db-2 is being scaled away");
     assert_eq!(ordinals("old old,failing old,failing", 0..1), "delete db-1");
@@ -225,7 +227,7 @@ fn only_the_wanted_ordinals_count_and_scaling_down_goes_first() {
 
 #[test]
 fn under_ordered_ready_no_pod_goes_that_could_not_come_back() {
-    let ordered = |pods| step_with(pods, &[THREE], |it| it.set.ordered = true);
+    let ordered = |pods| step_with(pods, &[THREE], |member| member.set.ordered = true);
     assert_eq!(ordered("new,unready old new"), "pod db-0 is not ready");
     assert_eq!(ordered("new old new,unready"), "evict db-1");
 }
@@ -254,9 +256,9 @@ fn a_gate_and_a_pause_hold_each_new_pod() {
 #[test]
 fn a_complete_rollout_stays_complete_unless_a_pod_is_outdated() {
     let complete = |pods, current: &str| {
-        step_with(pods, &[], |it| {
-            it.set.current_revision = current.into();
-            it.set.report = Some(Report::complete(it, NOW));
+        step_with(pods, &[], |member| {
+            member.set.current_revision = current.into();
+            member.set.report = Some(Report::complete(member, NOW));
         })
     };
     assert_eq!(complete("new,unready new", "new"), "Done");
@@ -265,7 +267,7 @@ fn a_complete_rollout_stays_complete_unless_a_pod_is_outdated() {
 }
 
 #[test]
-fn a_group_rolls_in_order_and_only_while_the_others_are_whole() {
+fn a_group_rolls_in_order_and_only_while_the_others_are_up() {
     let beside = |pods, name: &str, peer_pods, annotations: &[_]| {
         let mut peer = member(peer_pods, annotations);
         peer.set.name = name.into();
@@ -288,7 +290,7 @@ fn a_group_rolls_in_order_and_only_while_the_others_are_whole() {
 }
 
 #[test]
-fn a_pod_that_falls_in_mid_rollout_waits_for_the_new_pods_of_its_group() {
+fn a_pod_that_fails_in_mid_rollout_waits_for_the_new_pods_of_its_group() {
     let beside = |pods, peer_pods| {
         let (mut member, mut peer) = (member(pods, &[]), member(peer_pods, &[]));
         member.set.report = Some(Report::waiting(&member, &Wait::StaleStatus, NOW - 60));

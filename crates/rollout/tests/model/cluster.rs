@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use portwarden_rollout::{
-    self as rollout, Member, Policy, Report, Seconds, Set, Trouble, Wait, annotation,
+    self as rollout, GateAnswer, Member, Policy, Report, Seconds, Set, Trouble, Wait, annotation,
 };
 
 use crate::system::Scenario;
@@ -42,10 +42,12 @@ pub enum Phase {
     /// Running for long, and not Ready.
     Unready,
     /// Unready, but only just.
-    Faltering,
+    JustUnready,
     Starting,
     /// Ready for less than `minReadySeconds`.
     Warming,
+    /// Available, but it has not yet recovered, so its gate is closed.
+    Recovering,
     Available,
     /// Up for longer than the canary's time.
     Steady,
@@ -56,15 +58,17 @@ pub struct Pod {
     pub revision: Revision,
     pub phase: Phase,
     pub restarted: bool,
-    pub past: Past,
+    pub history: History,
+    /// Whether it objects to any member stopping. For a pod, its node is short of memory.
+    pub objects: bool,
 }
 
-/// What a pod that is not Ready has behind it.
+/// Whether a pod that is not Ready ever was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Past {
+pub enum History {
     NeverReady,
     /// It has been down since before the template last changed.
-    FellBefore,
+    FailedBefore,
     /// It is Ready, or has been since that change.
     Ready,
 }
@@ -89,7 +93,7 @@ pub struct StatefulSet {
 
 impl Pods {
     pub fn is_available(&self, ordinal: usize) -> bool {
-        self.0[ordinal].is_some_and(|pod| pod.phase >= Phase::Available)
+        self.0[ordinal].is_some_and(|pod| pod.phase >= Phase::Recovering)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, Pod)> {
@@ -101,6 +105,8 @@ pub fn policy(scenario: &Scenario) -> Policy {
     Policy::parse(&BTreeMap::from([
         (annotation::MAX_UNAVAILABLE.to_owned(), scenario.budget.to_string()),
         (annotation::POD_ORDER.to_owned(), scenario.pod_order.to_owned()),
+        (annotation::WAIT_FOR_MEMORY.to_owned(), "true".to_owned()),
+        (annotation::GATE_PORT.to_owned(), "80".to_owned()),
     ]))
     .unwrap()
 }
@@ -135,9 +141,9 @@ pub fn observe(scenario: &Scenario, policy: &Policy, set: StatefulSet, pods: Pod
 
 pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
     let ready_since = match pod.phase {
-        Phase::Crashed | Phase::Unready | Phase::Faltering | Phase::Starting => None,
+        Phase::Crashed | Phase::Unready | Phase::JustUnready | Phase::Starting => None,
         Phase::Warming => Some(NOW),
-        Phase::Available => Some(NOW - 10),
+        Phase::Recovering | Phase::Available => Some(NOW - 10),
         Phase::Steady | Phase::Terminating => Some(NOW - 100),
     };
     rollout::Pod {
@@ -147,18 +153,24 @@ pub fn facts(ordinal: usize, pod: Pod) -> rollout::Pod {
         created: STARTED - 100,
         terminates_at: (pod.phase == Phase::Terminating).then_some(NOW),
         ready_since,
-        unready_since: match (pod.phase, pod.past) {
-            (Phase::Faltering, Past::Ready) => NOW,
-            (_, Past::Ready) => NOW - 100,
+        unready_since: match (pod.phase, pod.history) {
+            (Phase::JustUnready, History::Ready) => NOW,
+            (_, History::Ready) => NOW - 100,
             _ => 0,
         },
-        was_ready: pod.past != Past::NeverReady,
+        was_ready: pod.history != History::NeverReady,
         running_since: (pod.phase == Phase::Unready).then_some(0),
         trouble: (pod.phase == Phase::Crashed).then(|| match pod.revision {
             Revision::Absent => Trouble::CannotStart("ImagePullBackOff".into()),
             _ => Trouble::CrashLoop,
         }),
         restarted_at: ready_since.filter(|_| pod.restarted),
+        gate: if pod.phase == Phase::Recovering {
+            GateAnswer::Closed(String::new())
+        } else {
+            GateAnswer::Open
+        },
+        node_over_memory_limit: pod.objects,
         ..rollout::Pod::default()
     }
 }

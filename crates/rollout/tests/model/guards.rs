@@ -1,8 +1,8 @@
 //! Takes one guard away by lying to `decide`, or by carrying out its step carelessly. `decide` itself has no switches.
 
-use portwarden_rollout::Member;
+use portwarden_rollout::{AsReplica, Down, Member, Replica, Seconds, Set, Stage};
 
-use crate::cluster::{Past, Phase, Pod, Revision, facts};
+use crate::cluster::{History, Phase, Pod, Revision, facts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Guard {
@@ -19,15 +19,24 @@ pub enum Guard {
     NamedCanary,
     LostQuorum,
     SparePodsThatWorked,
+    MayStop,
+    IsDrained,
+    HasRecovered,
+    MayLeave,
     UidPrecondition,
     VersionPrecondition,
     NoRetry,
 }
 
-/// Hides from `decide` the fact that the guard rests on.
-pub fn blind(guard: Guard, Member { set, pods }: &mut Member) {
-    let steady =
-        Pod { revision: Revision::New, phase: Phase::Steady, restarted: false, past: Past::Ready };
+/// Hides from `decide` the fact about the set, or the member, that the guard rests on.
+pub fn hide_fact(guard: Guard, Member { set, pods }: &mut Member) {
+    let steady = Pod {
+        revision: Revision::New,
+        phase: Phase::Steady,
+        restarted: false,
+        history: History::Ready,
+        objects: false,
+    };
     match guard {
         Guard::ObservedGeneration => set.observed_generation = set.generation,
         Guard::MinReadySeconds => set.min_ready_seconds = 0,
@@ -35,6 +44,11 @@ pub fn blind(guard: Guard, Member { set, pods }: &mut Member) {
         // As if the report were lost once the canary has gone.
         Guard::NamedCanary => {
             set.canary = set.canary.filter(|canary| pods.iter().any(|pod| pod.ordinal == *canary));
+        }
+        Guard::CountTerminating => {
+            for pod in pods.iter_mut().filter(|pod| pod.is_terminating()) {
+                *pod = facts(pod.ordinal as usize, steady);
+            }
         }
         Guard::CountMissing => {
             for ordinal in set.ordinals.clone() {
@@ -45,21 +59,31 @@ pub fn blind(guard: Guard, Member { set, pods }: &mut Member) {
         }
         _ => {}
     }
-    for pod in pods {
-        let updated = pod.revision == set.update_revision;
-        match guard {
-            Guard::CountTerminating if pod.is_terminating() => {
-                *pod = facts(pod.ordinal as usize, steady);
+}
+
+/// A member of any kind, with one false answer.
+pub struct Liar<M>(pub M, pub Guard);
+
+impl<M: AsReplica> AsReplica for Liar<M> {
+    fn as_replica(&self, set: &Set, now: Seconds) -> Replica<'_> {
+        let mut replica = self.0.as_replica(set, now);
+        let is_updated = replica.revision == set.update_revision;
+        match (self.1, &replica.availability, &mut replica.outage) {
+            (Guard::MayStop, ..) => replica.may_stop = Ok(()),
+            (Guard::IsDrained, ..) => replica.is_drained = true,
+            (Guard::BrokenFirst, ..) => replica.is_drained = false,
+            (Guard::HasRecovered, ..) => replica.has_recovered = Ok(()),
+            (Guard::MayLeave, ..) => replica.may_leave = true,
+            (Guard::CountRestarted, Err(Down::Restarted(_)), _) => replica.availability = Ok(()),
+            (Guard::CountUnready, _, Some(_)) if is_updated => {
+                (replica.availability, replica.is_steady) = (Ok(()), true);
             }
-            Guard::CountUnready if updated => pod.ready_since = pod.ready_since.or(Some(0)),
-            Guard::CountRestarted => pod.restarted_at = None,
-            // Down, but not to be touched.
-            Guard::BrokenFirst if !updated && pod.ready_since.is_none() => {
-                pod.terminates_at = Some(i64::MAX);
+            (Guard::LostQuorum, _, Some(outage)) => {
+                _ = outage.stage.take_if(|stage| *stage == Stage::Runs);
             }
-            Guard::LostQuorum => pod.running_since = None,
-            Guard::SparePodsThatWorked => pod.was_ready = false,
+            (Guard::SparePodsThatWorked, _, Some(outage)) => outage.has_served = false,
             _ => {}
         }
+        replica
     }
 }

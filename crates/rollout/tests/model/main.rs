@@ -8,7 +8,7 @@ mod operator;
 mod system;
 
 use cluster::{
-    Past, Phase,
+    History, Phase,
     Revision::{self, Absent, Bad, Hanging, New, Old},
     Spec,
 };
@@ -25,7 +25,8 @@ fn scenario(specs: &[(Revision, u8)], faults: u8) -> Scenario {
         ordered: false,
         min_ready: false,
         quorum: false,
-        start: (Phase::Steady, Past::Ready),
+        demanding: false,
+        start: (Phase::Steady, History::Ready),
         faults,
         without: None,
     }
@@ -68,6 +69,13 @@ fn an_update_with_a_budget_of_two() {
 }
 
 #[test]
+fn members_that_object_to_a_stop_and_take_time_to_recover() {
+    for budget in [1, 2] {
+        holds(&Scenario { budget, demanding: true, ..scenario(&[(Old, 3), (New, 3)], 2) });
+    }
+}
+
+#[test]
 fn an_update_in_ascending_order() {
     holds(&Scenario {
         budget: 2,
@@ -83,7 +91,7 @@ fn a_bad_revision_and_its_fix() {
 }
 
 #[test]
-fn old_pods_fall_while_a_bad_revision_is_out() {
+fn old_pods_fail_while_a_bad_revision_is_out() {
     for bad in [Bad, Hanging, Absent] {
         holds(&scenario(&[(Old, 3), (bad, 3), (New, 3)], 2));
     }
@@ -95,22 +103,22 @@ fn scaling_gives_a_bad_revision_no_second_pod() {
 }
 
 /// Every pod is down at the start. `OrderedReady` cannot form such a quorum in the first place.
-fn quorum(specs: &[Revision], start: (Phase, Past), faults: u8) -> Scenario {
+fn quorum(specs: &[Revision], start: (Phase, History), faults: u8) -> Scenario {
     let specs: Vec<_> = specs.iter().map(|&revision| (revision, 3)).collect();
     Scenario { quorum: true, start, ..scenario(&specs, faults) }
 }
 
 #[test]
 fn a_quorum_that_is_wholly_down_heals() {
-    holds_as_it_is(&quorum(&[Hanging, New], (Phase::Unready, Past::NeverReady), 1));
-    holds_as_it_is(&quorum(&[Absent, Hanging, New], (Phase::Crashed, Past::NeverReady), 1));
-    holds_as_it_is(&quorum(&[Bad, New], (Phase::Crashed, Past::FellBefore), 1));
+    holds_as_it_is(&quorum(&[Hanging, New], (Phase::Unready, History::NeverReady), 1));
+    holds_as_it_is(&quorum(&[Absent, Hanging, New], (Phase::Crashed, History::NeverReady), 1));
+    holds_as_it_is(&quorum(&[Bad, New], (Phase::Crashed, History::FailedBefore), 1));
 }
 
 #[test]
-fn a_quorum_falls_while_a_bad_revision_is_out() {
+fn a_quorum_is_lost_while_a_bad_revision_is_out() {
     for bad in [Hanging, Absent] {
-        holds_as_it_is(&quorum(&[Old, bad, New], (Phase::Steady, Past::Ready), 2));
+        holds_as_it_is(&quorum(&[Old, bad, New], (Phase::Steady, History::Ready), 2));
     }
 }
 
@@ -165,9 +173,13 @@ needed! {
     needs_the_observed_generation: ObservedGeneration, "spares up-to-date pods", through(New, Old);
     needs_to_read_pods_before_the_set: PodsBeforeSet, "spares up-to-date pods", through(New, Old);
     needs_to_count_restarted_pods: CountRestarted, "distrusts a restart", update(3);
+    needs_to_ask_if_a_member_may_stop: MayStop, "respects an objection", Scenario { demanding: true, ..update(2) };
+    needs_to_ask_if_a_member_is_drained: IsDrained, "keeps the promise", update(2);
+    needs_to_ask_if_a_member_has_recovered: HasRecovered, "waits for recovery", Scenario { demanding: true, ..update(3) };
+    needs_to_ask_if_a_member_may_leave: MayLeave, "keeps the promise", scenario(&[(Old, 3), (New, 2)], 1);
     needs_the_canary: Canary, "contains a bad revision", through(Bad, New);
-    needs_to_replace_broken_pods_first: BrokenFirst, "completes", Scenario { start: (Phase::Crashed, Past::FellBefore), ..update(2) };
+    needs_to_replace_broken_pods_first: BrokenFirst, "completes", Scenario { start: (Phase::Crashed, History::FailedBefore), ..update(2) };
     needs_to_name_the_canary: NamedCanary, "contains a bad revision", Scenario { ordered: true, faults: 1, ..through(Absent, New) };
-    needs_the_rule_for_a_lost_quorum: LostQuorum, "completes", quorum(&[Hanging, New], (Phase::Unready, Past::NeverReady), 0);
-    needs_to_spare_pods_that_worked: SparePodsThatWorked, "contains a bad revision", quorum(&[Old, Hanging, New], (Phase::Unready, Past::FellBefore), 0);
+    needs_the_rule_for_a_lost_quorum: LostQuorum, "completes", quorum(&[Hanging, New], (Phase::Unready, History::NeverReady), 0);
+    needs_to_spare_pods_that_worked: SparePodsThatWorked, "contains a bad revision", quorum(&[Old, Hanging, New], (Phase::Unready, History::FailedBefore), 0);
 }

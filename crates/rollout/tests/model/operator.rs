@@ -1,10 +1,10 @@
 //! The operator's pass around the real `decide`, one request at a time, and the judge of its takedowns.
 
-use portwarden_rollout::{Observed, Source, Step, Wait, decide};
+use portwarden_rollout::{Member, Observed, Source, Step, Wait, decide};
 
 use crate::{
-    cluster::{self, NOW, Past, Phase, Pods, StatefulSet},
-    guards::{self, Guard},
+    cluster::{self, History, NOW, Phase, Pods, StatefulSet},
+    guards::{self, Guard, Liar},
     system::{System, World},
 };
 
@@ -43,7 +43,11 @@ pub enum Violation {
     /// A pod went that was not the outdated one seen.
     UpToDate,
     /// The room came from a pod that had just restarted.
-    Hasty,
+    TrustedRestart,
+    /// The room came from a new pod that had not yet recovered.
+    Unrecovered,
+    /// A pod was evicted although a member objected.
+    Overruled,
 }
 
 impl Operator {
@@ -69,8 +73,8 @@ fn has_nothing_to_lose(pods: Pods, ordinal: u8, replicas: u8) -> bool {
     up <= usize::from(replicas / 2)
         && pods.0[usize::from(ordinal)].is_some_and(|pod| {
             matches!(
-                (pod.phase, pod.past),
-                (_, Past::NeverReady) | (Phase::Crashed, Past::FellBefore)
+                (pod.phase, pod.history),
+                (_, History::NeverReady) | (Phase::Crashed, History::FailedBefore)
             )
         })
 }
@@ -82,10 +86,17 @@ impl System {
 
     fn decide(&self, source: Source, set: StatefulSet, pods: Pods) -> Step {
         let mut member = cluster::observe(&self.scenario, &self.policy, set, pods);
-        if let Some(guard) = self.scenario.without {
-            guards::blind(guard, &mut member);
-        }
-        decide(&Observed { now: NOW, source, member: &member, group: &[] })
+        let Some(guard) = self.scenario.without else {
+            return decide(&Observed { now: NOW, source, member: &member, group: &[] });
+        };
+        guards::hide_fact(guard, &mut member);
+        let pods = member.pods.into_iter().map(|pod| Liar(pod, guard)).collect();
+        decide(&Observed {
+            now: NOW,
+            source,
+            member: &Member { set: member.set, pods },
+            group: &[],
+        })
     }
 
     pub fn operate(&self, world: &mut World) {
@@ -136,12 +147,21 @@ impl System {
                 let trusted = |i: usize| {
                     truth.is_available(i) && truth.0[i].is_some_and(|pod| !pod.restarted)
                 };
-                if truth.0[usize::from(ordinal)]
-                    .is_some_and(|it| it.revision == spec.revision && it.phase > Phase::Terminating)
-                {
+                let recovered = |i: usize| {
+                    truth.0[i].is_some_and(|pod| {
+                        (pod.revision, pod.phase) != (spec.revision, Phase::Recovering)
+                    })
+                };
+                if truth.0[usize::from(ordinal)].is_some_and(|pod| {
+                    pod.revision == spec.revision && pod.phase > Phase::Terminating
+                }) {
                     world.violation = Some(Violation::UpToDate);
                 } else if evict && had_room && !self.has_room(world, ordinal, trusted) {
-                    world.violation = Some(Violation::Hasty);
+                    world.violation = Some(Violation::TrustedRestart);
+                } else if evict && had_room && !self.has_room(world, ordinal, recovered) {
+                    world.violation = Some(Violation::Unrecovered);
+                } else if evict && truth.iter().any(|(_, pod)| pod.objects) {
+                    world.violation = Some(Violation::Overruled);
                 }
                 let is_cost = !spec.revision.is_good()
                     && ordinal < spec.replicas

@@ -4,13 +4,14 @@ use portwarden_rollout::Policy;
 use stateright::{Model, Property};
 
 use crate::{
-    cluster::{self, MAX_REPLICAS, Past, Phase, Pod, Pods, Revision, Spec, StatefulSet},
+    cluster::{self, History, MAX_REPLICAS, Phase, Pod, Pods, Revision, Spec, StatefulSet},
     guards::Guard,
     operator::{Operator, Violation},
 };
 
 /// What one run of the checker explores.
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "independent choices")]
 pub struct Scenario {
     /// The first spec is running; the user applies each of the others, in order, at any moment.
     pub specs: Vec<Spec>,
@@ -20,9 +21,11 @@ pub struct Scenario {
     pub min_ready: bool,
     /// Whether a pod becomes Ready only while most pods run a good revision.
     pub quorum: bool,
+    /// Whether a member may object to a stop, and has to recover after it has become available.
+    pub demanding: bool,
     /// The state of every pod at the start.
-    pub start: (Phase, Past),
-    /// How often, in all, a pod may crash, a pod may be drained, or the operator's caches may fall behind.
+    pub start: (Phase, History),
+    /// How often, in all, a pod may crash, be drained or object to a stop, or the operator's caches may fall behind.
     /// The controller manager may lag and the operator may crash without limit.
     pub faults: u8,
     pub without: Option<Guard>,
@@ -62,6 +65,7 @@ pub enum Action {
     ManagerWritesStatus,
     ManagerScales(usize),
     PodMovesOn(usize),
+    ObjectionEnds(usize),
     CachesCatchUp,
     Operator,
     // These may never happen.
@@ -69,6 +73,7 @@ pub enum Action {
     PodCrashes(usize),
     PodStaysUnready(usize),
     PodIsDrained(usize),
+    PodObjects(usize),
     SetCacheSticks,
     PodCacheSticks,
     OperatorCrashes,
@@ -80,8 +85,9 @@ impl System {
     }
 
     fn certain_actions() -> impl Iterator<Item = Action> {
-        let per_pod =
-            (0..MAX_REPLICAS).flat_map(|i| [Action::ManagerScales(i), Action::PodMovesOn(i)]);
+        let per_pod = (0..MAX_REPLICAS).flat_map(|i| {
+            [Action::ManagerScales(i), Action::PodMovesOn(i), Action::ObjectionEnds(i)]
+        });
         [Action::Apply, Action::ManagerSeesSpec, Action::ManagerWritesStatus, Action::CachesCatchUp]
             .into_iter()
             .chain(per_pod)
@@ -109,7 +115,8 @@ impl System {
                 revision: spec.revision,
                 phase: Phase::Starting,
                 restarted: false,
-                past: Past::NeverReady,
+                history: History::NeverReady,
+                objects: false,
             }),
             Some(pod) if in_turn && ordinal >= replicas => Some(pod.terminating()),
             _ => None,
@@ -130,8 +137,12 @@ impl System {
                 Pod { phase: Phase::Unready, restarted: false, ..pod }
             }
             _ => Pod {
-                phase: if self.scenario.min_ready { Phase::Warming } else { Phase::Available },
-                past: Past::Ready,
+                phase: match self.scenario {
+                    Scenario { min_ready: true, .. } => Phase::Warming,
+                    Scenario { demanding: true, .. } => Phase::Recovering,
+                    _ => Phase::Available,
+                },
+                history: History::Ready,
                 ..pod
             },
         }
@@ -145,9 +156,9 @@ impl System {
         let canary_is_blocked = self.scenario.ordered
             && world.set.canary.is_some_and(|(_, ordinal)| is_missing(ordinal));
         let pods = || world.pods.iter().map(|(_, pod)| pod);
-        let might_recover = |pod: Pod| match (pod.phase, pod.past) {
-            (Phase::Crashed, Past::FellBefore) => canary_is_blocked,
-            (Phase::Crashed | Phase::Unready, Past::Ready | Past::FellBefore) => true,
+        let might_recover = |pod: Pod| match (pod.phase, pod.history) {
+            (Phase::Crashed, History::FailedBefore) => canary_is_blocked,
+            (Phase::Crashed | Phase::Unready, History::Ready | History::FailedBefore) => true,
             _ => false,
         };
         (canary_is_blocked || self.scenario.quorum)
@@ -164,12 +175,12 @@ impl System {
         Some(match pod.phase {
             Phase::Terminating => return None,
             Phase::Starting => self.runs(world, pod),
-            Phase::Faltering => Pod { phase: Phase::Crashed, ..pod },
+            Phase::JustUnready => Pod { phase: Phase::Crashed, ..pod },
             Phase::Crashed if self.will_recover(pod) => {
                 self.runs(world, Pod { restarted: true, ..pod })
             }
             Phase::Unready if self.will_recover(pod) => self.runs(world, pod),
-            Phase::Warming => Pod { phase: Phase::Available, ..pod },
+            Phase::Warming | Phase::Recovering => Pod { phase: Phase::Available, ..pod },
             Phase::Available if pod.revision == Revision::Bad => {
                 Pod { phase: Phase::Crashed, ..pod }
             }
@@ -181,7 +192,7 @@ impl System {
 
 impl Pod {
     pub fn terminating(self) -> Self {
-        Self { phase: Phase::Terminating, restarted: false, past: Past::Ready, ..self }
+        Self { phase: Phase::Terminating, restarted: false, history: History::Ready, ..self }
     }
 }
 
@@ -196,8 +207,10 @@ impl World {
     fn change_template(&mut self) {
         self.lost_to_bad_revision = 0;
         for pod in self.pods.0.iter_mut().flatten() {
-            if (Phase::Crashed..=Phase::Faltering).contains(&pod.phase) && pod.past == Past::Ready {
-                pod.past = Past::FellBefore;
+            if (Phase::Crashed..=Phase::JustUnready).contains(&pod.phase)
+                && pod.history == History::Ready
+            {
+                pod.history = History::FailedBefore;
             }
         }
     }
@@ -214,8 +227,8 @@ impl Model for System {
 
     fn init_states(&self) -> Vec<World> {
         let Spec { revision, replicas } = self.scenario.spec(0);
-        let (phase, past) = self.scenario.start;
-        let pod = Pod { revision, phase, restarted: false, past };
+        let (phase, history) = self.scenario.start;
+        let pod = Pod { revision, phase, restarted: false, history, objects: false };
         vec![World {
             set: StatefulSet {
                 generation: 0,
@@ -247,6 +260,7 @@ impl Model for System {
                 Action::PodCrashes(i),
                 Action::PodStaysUnready(i),
                 Action::PodIsDrained(i),
+                Action::PodObjects(i),
             ]);
         }
     }
@@ -273,23 +287,31 @@ impl Model for System {
             Action::Operator => self.operate(&mut world),
             Action::BrokenPodComesBack(i) => {
                 let pod = world.pods.0[i].filter(|pod| {
-                    matches!(pod.phase, Phase::Crashed | Phase::Unready | Phase::Faltering)
+                    matches!(pod.phase, Phase::Crashed | Phase::Unready | Phase::JustUnready)
                 })?;
                 world.put(i, Some(self.runs(before, Pod { restarted: true, ..pod })));
             }
             Action::PodStaysUnready(i) => {
-                let pod = world.pods.0[i].filter(|pod| pod.phase == Phase::Faltering)?;
+                let pod = world.pods.0[i].filter(|pod| pod.phase == Phase::JustUnready)?;
                 world.put(i, Some(Pod { phase: Phase::Unready, ..pod }));
             }
             Action::PodCrashes(i) => {
                 let pod = world.pods.0[i].filter(|pod| pod.phase > Phase::Starting)?;
                 world
                     .spend_fault()?
-                    .put(i, Some(Pod { phase: Phase::Faltering, restarted: false, ..pod }));
+                    .put(i, Some(Pod { phase: Phase::JustUnready, restarted: false, ..pod }));
             }
             Action::PodIsDrained(i) => {
                 let pod = world.pods.0[i].filter(|pod| pod.phase != Phase::Terminating)?;
                 world.spend_fault()?.put(i, Some(pod.terminating()));
+            }
+            Action::PodObjects(i) => {
+                let pod = world.pods.0[i].filter(|_| self.scenario.demanding)?;
+                world.spend_fault()?.put(i, Some(Pod { objects: true, ..pod }));
+            }
+            Action::ObjectionEnds(i) => {
+                let pod = world.pods.0[i].filter(|pod| pod.objects)?;
+                world.put(i, Some(Pod { objects: false, ..pod }));
             }
             Action::SetCacheSticks => world.spend_fault()?.stale_set = Some(before.set),
             Action::PodCacheSticks => world.spend_fault()?.stale_pods = Some(before.pods),
@@ -308,7 +330,13 @@ impl Model for System {
                 world.violation != Some(Violation::UpToDate)
             }),
             Property::always("distrusts a restart", |_, world: &World| {
-                world.violation != Some(Violation::Hasty)
+                world.violation != Some(Violation::TrustedRestart)
+            }),
+            Property::always("waits for recovery", |_, world: &World| {
+                world.violation != Some(Violation::Unrecovered)
+            }),
+            Property::always("respects an objection", |_, world: &World| {
+                world.violation != Some(Violation::Overruled)
             }),
             Property::always("contains a bad revision", |_, world: &World| {
                 world.lost_to_bad_revision <= 1
@@ -318,7 +346,8 @@ impl Model for System {
             Property::always("completes", |system: &Self, world| {
                 system.is_complete(world)
                     || system.is_in_conflict(world)
-                    || Self::certain_actions().any(|it| system.next_state(world, it).is_some())
+                    || Self::certain_actions()
+                        .any(|action| system.next_state(world, action).is_some())
             }),
         ]
     }
