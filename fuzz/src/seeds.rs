@@ -1,29 +1,42 @@
-//! Seeds from the repository's files.
+//! Inputs from the repository's files.
 
 use std::{
     fs, io,
     path::{Path, PathBuf},
 };
 
-/// The YAML files below a directory of the repository, by path.
-pub fn files(directory: &str) -> Vec<Vec<u8>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(directory);
-    let files = read(&root).unwrap_or_else(|error| panic!("cannot read {directory}: {error}"));
-    assert!(!files.is_empty(), "{directory} holds no YAML");
-    files
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// The YAML files below these paths of the repository, in the order of their names.
+pub fn files(paths: &[&str]) -> Vec<Vec<u8>> {
+    let is_yaml = |path: &Path| path.extension().is_some_and(|extension| extension == "yaml");
+    let below = |path: &&str| {
+        let files = read(&Path::new(ROOT).join(path), is_yaml);
+        assert!(!files.is_empty(), "{path} holds no YAML");
+        files
+    };
+    paths.iter().flat_map(below).collect()
 }
 
-fn read(directory: &Path) -> io::Result<Vec<Vec<u8>>> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+/// The inputs on which libFuzzer saw this target fail.
+pub(crate) fn regressions(target: &str) -> Vec<Vec<u8>> {
+    read(&Path::new(ROOT).join("fuzz/regressions").join(target), Path::is_file)
+}
+
+fn read(path: &Path, is_wanted: fn(&Path) -> bool) -> Vec<Vec<u8>> {
+    let found = if path.is_dir() {
+        children(path).map(|paths| paths.iter().flat_map(|child| read(child, is_wanted)).collect())
+    } else if is_wanted(path) {
+        fs::read(path).map(|bytes| vec![bytes])
+    } else {
+        Ok(Vec::new())
+    };
+    found.unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
+}
+
+fn children(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
     paths.sort();
-    let mut files = Vec::new();
-    for path in paths {
-        if path.is_dir() {
-            files.extend(read(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "yaml") {
-            files.push(fs::read(path)?);
-        }
-    }
-    Ok(files)
+    Ok(paths)
 }

@@ -51,12 +51,21 @@ fn binary(subcommand: &str, args: &[&str]) -> Result<PathBuf> {
 }
 
 fn executable(subcommand: &str, name: &str, args: &[&str]) -> Result<PathBuf> {
-    let format = "--message-format=json-render-diagnostics";
-    let messages = cargo([subcommand, format]).args(args).read()?;
-    messages
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .filter(|message| message["target"]["name"] == name)
-        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-        .context("cargo built no executable")
+    let built = executables(cargo([subcommand]).arg(JSON_MESSAGES).args(args))?;
+    let found = built.into_iter().find(|(target, _)| target == name);
+    Ok(found.context("cargo built no executable")?.1)
+}
+
+pub const JSON_MESSAGES: &str = "--message-format=json-render-diagnostics";
+
+/// Runs a cargo command that has [`JSON_MESSAGES`], and returns the name and path of each executable.
+pub fn executables(cargo: &mut Command) -> Result<Vec<(String, PathBuf)>> {
+    let built = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        Some((
+            message["target"]["name"].as_str()?.to_owned(),
+            message["executable"].as_str()?.into(),
+        ))
+    };
+    Ok(cargo.read()?.lines().filter_map(built).collect())
 }

@@ -13,7 +13,7 @@ use tokio::time::{error::Elapsed, timeout};
 use crate::{NodeLabel, NodeReport, NodeReportSpec, Sample, is_wanted};
 
 /// Well within a pod's grace period.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -46,7 +46,7 @@ impl<'a> Cluster<'a> {
         self.client.clone()
     }
 
-    /// The Node is read each time: one that registers anew has another UID, and a report with the old would be collected.
+    /// The Node is read each time: one that registers again has a new UID, which the owner reference must have.
     pub async fn publish(&self, spec: &NodeReportSpec, sample: &Sample) -> Result<(), Error> {
         let write = async {
             let node = self.node_if_wanted().await?.ok_or(Error::NotWanted)?;
@@ -57,11 +57,11 @@ impl<'a> Cluster<'a> {
             self.reports().patch_metadata(self.node, &params, &Patch::Apply(report)).await?;
             Ok(())
         };
-        timeout(PATIENCE, write).await?
+        timeout(TIMEOUT, write).await?
     }
 
     /// Removes the report if the node no longer wants an agent, and says whether that is so.
-    pub async fn withdraw(&self) -> Result<bool, Error> {
+    pub async fn remove_unwanted_report(&self) -> Result<bool, Error> {
         let removal = async {
             if self.node_if_wanted().await?.is_some() {
                 return Ok(false);
@@ -71,7 +71,7 @@ impl<'a> Cluster<'a> {
                 answer => Ok(answer.map(|_| true)?),
             }
         };
-        timeout(PATIENCE, removal).await?
+        timeout(TIMEOUT, removal).await?
     }
 
     async fn node_if_wanted(&self) -> kube::Result<Option<PartialObjectMeta<Node>>> {

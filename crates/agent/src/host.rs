@@ -16,7 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use crate::{BoundSocket, Memory, Pressure, Pressures, Sample, Transport};
 
 /// Keeps a report far below the size that the API server accepts.
-const MOST_SOCKETS: usize = 2048;
+const MAX_SOCKETS: usize = 2048;
 
 /// A proc file system.
 #[derive(Clone, Debug, clap::Args)]
@@ -27,7 +27,7 @@ pub struct Proc {
     root: PathBuf,
 }
 
-/// Why a figure cannot be had.
+/// Why a figure cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {place}: {cause}")]
 pub struct ReadError {
@@ -44,7 +44,7 @@ impl Proc {
     /// The pressure on `memory`, `io` or `cpu`; `None` if the kernel keeps no such figures.
     pub fn pressure(&self, resource: &str) -> Result<Option<Pressure>, ReadError> {
         let path = format!("pressure/{resource}");
-        Ok(if_offered(self.read(&path, |file| memory::pressure(&io::read_to_string(file)?)))?
+        Ok(if_supported(self.read(&path, |file| memory::pressure(&io::read_to_string(file)?)))?
             .flatten())
     }
 
@@ -54,8 +54,8 @@ impl Proc {
             self.pressure(resource).inspect_err(|error| tracing::warn!("{error}")).ok().flatten()
         };
         let mut sockets = self.sockets()?;
-        let omitted_sockets = sockets.len().saturating_sub(MOST_SOCKETS);
-        sockets.truncate(MOST_SOCKETS);
+        let omitted_sockets = sockets.len().saturating_sub(MAX_SOCKETS);
+        sockets.truncate(MAX_SOCKETS);
         sockets.shrink_to_fit();
         Ok(Sample {
             sampled_at: Time(Timestamp::now()),
@@ -80,7 +80,7 @@ impl Proc {
         for (path, protocol) in [("net/tcp", Transport::Tcp), ("net/udp", Transport::Udp)] {
             let table = |file| sockets::table(BufReader::new(file), protocol, &ephemeral);
             found.extend(self.read(path, table)?);
-            found.extend(if_offered(self.read(&format!("{path}6"), table))?.unwrap_or_default());
+            found.extend(if_supported(self.read(&format!("{path}6"), table))?.unwrap_or_default());
         }
         found.sort_unstable();
         found.dedup();
@@ -100,7 +100,7 @@ impl Proc {
 }
 
 /// With a feature off, a kernel either lacks its files or refuses to read them.
-fn if_offered<T>(result: Result<T, ReadError>) -> Result<Option<T>, ReadError> {
+fn if_supported<T>(result: Result<T, ReadError>) -> Result<Option<T>, ReadError> {
     match result {
         Err(error)
             if matches!(error.cause.kind(), ErrorKind::NotFound | ErrorKind::Unsupported) =>
@@ -127,7 +127,7 @@ mod tests {
         const EIO: i32 = 5;
         let failing = |number| {
             let cause = io::Error::from_raw_os_error(number);
-            if_offered::<()>(Err(ReadError { place: String::new(), cause }))
+            if_supported::<()>(Err(ReadError { place: String::new(), cause }))
         };
         assert!(matches!(failing(EOPNOTSUPP), Ok(None)));
         assert!(failing(EIO).is_err());
@@ -135,7 +135,8 @@ mod tests {
 
     #[test]
     fn this_hosts_listeners_are_seen_and_its_clients_are_not() {
-        let [v4, v6] = ["127.0.0.1:0", "[::1]:0"].map(|it| TcpListener::bind(it).unwrap());
+        let [v4, v6] =
+            ["127.0.0.1:0", "[::1]:0"].map(|address| TcpListener::bind(address).unwrap());
         let client = TcpStream::connect(v4.local_addr().unwrap()).unwrap();
         let ephemeral = UdpSocket::bind("127.0.0.1:0").unwrap();
         let fixed = (10_000..11_000).find_map(|port| UdpSocket::bind(("127.0.0.1", port)).ok());
@@ -150,12 +151,13 @@ mod tests {
         assert!(has(Transport::Udp, fixed.unwrap().local_addr()));
         assert!(!has(Transport::Tcp, client.local_addr()));
         assert!(!has(Transport::Udp, ephemeral.local_addr()));
-        let loopback = sample.interfaces.iter().find(|it| it.name == "lo").unwrap();
+        let loopback = sample.interfaces.iter().find(|interface| interface.name == "lo").unwrap();
         assert!(loopback.mtu.is_some() && loopback.addresses.contains(&[127, 0, 0, 1].into()));
     }
 
-    #[test]
-    fn fuzz_proc_files() {
+    portwarden_fuzz::targets!(proc_files);
+
+    fn proc_files() -> portwarden_fuzz::Target {
         let seeds = [
             "MemTotal:   1000 kB\nMemAvailable:   400 kB\n",
             "some avg10=12.50 avg60=16.70 avg300=0.00 total=192\nfull avg10=0 avg60=0 avg300=0 total=0\n",
@@ -163,12 +165,12 @@ mod tests {
             "header\n 0: 0000000000000000FFFF00000100007F:1F90 0:0 0A 0:0\n",
             "32768\t60999\n",
         ];
-        portwarden_fuzz::Fuzzer::of_text(seeds).inputs(2_000).run_on_bytes(|bytes| {
+        portwarden_fuzz::Target::bytes(seeds, |bytes| {
             let text = String::from_utf8_lossy(bytes);
             let tables = [Transport::Tcp, Transport::Udp]
                 .map(|protocol| sockets::table(bytes, protocol, &sockets::ephemeral_ports(&text)));
             assert!(tables.iter().flatten().flatten().all(|socket| socket.port != 0));
             (tables, memory::meminfo(&text), memory::pressure(&text))
-        });
+        })
     }
 }

@@ -1,8 +1,9 @@
-//! The labels by which a node asks for an agent. The agent, its affinity and the operator all judge by this file.
+//! The labels by which a node asks for an agent. The agent, its affinity and the operator all use this file.
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use k8s_openapi::api::core::v1::NodeSelectorRequirement;
+use portwarden_model::dns;
 
 /// `KEY=VALUE`, or `KEY` with any value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,7 +25,9 @@ impl NodeLabel {
 
     /// Whether a node with `labels` has it.
     pub fn is_among(&self, labels: &BTreeMap<String, String>) -> bool {
-        labels.get(&self.key).is_some_and(|its| self.value.as_ref().is_none_or(|ours| ours == its))
+        labels
+            .get(&self.key)
+            .is_some_and(|actual| self.value.as_ref().is_none_or(|wanted| wanted == actual))
     }
 
     /// The same test, for the scheduler.
@@ -41,14 +44,12 @@ impl FromStr for NodeLabel {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (key, value) = text.split_once('=').map_or((text, None), |(key, it)| (key, Some(it)));
-        let is_domain = |prefix: &str| {
-            let is_part = |part: &str| is_word(part, "-") && part == part.to_ascii_lowercase();
-            prefix.len() <= 253 && prefix.split('.').all(is_part)
-        };
-        let is_name = |name: &str| is_word(name, "-_.");
-        let is_key =
-            key.split_once('/').map_or(is_name(key), |(to, name)| is_domain(to) && is_name(name));
+        let (key, value) =
+            text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value)));
+        let is_domain = |prefix: &str| prefix.len() <= 253 && prefix.split('.').all(dns::is_label);
+        let is_key = key
+            .split_once('/')
+            .map_or(is_name(key), |(prefix, name)| is_domain(prefix) && is_name(name));
         if !is_key {
             Err("a label's key looks like example.com/eligible")
         } else if value.is_some_and(|value| !value.is_empty() && !is_name(value)) {
@@ -59,7 +60,8 @@ impl FromStr for NodeLabel {
     }
 }
 
-fn is_word(text: &str, inner: &str) -> bool {
+fn is_name(text: &str) -> bool {
+    let inner = "-_.";
     (1..=63).contains(&text.len())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || inner.contains(c))
         && text.trim_matches(|c| inner.contains(c)) == text
@@ -87,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_kubernetes_takes_is_a_label() {
+    fn labels_are_validated_as_in_kubernetes() {
         for good in ["a", "node-role.kubernetes.io/etcd=true", "a/B_c="] {
             assert_eq!(good.parse::<NodeLabel>().unwrap().to_string(), good);
         }

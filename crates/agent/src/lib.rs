@@ -7,6 +7,8 @@
 //!
 //! It watches nothing, and keeps only its last sample and its last report.
 
+#![cfg_attr(all(test, fuzzing), no_main)]
+
 mod args;
 mod cluster;
 mod host;
@@ -55,7 +57,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         _ = Box::pin(async { tokio::join!(servers, keep_reporting(&args, &cluster, &state)) }) => {}
         () = shutdown => {}
     }
-    match cluster.withdraw().await {
+    match cluster.remove_unwanted_report().await {
         Ok(true) => tracing::info!("removed the report, as the node no longer wants an agent"),
         Ok(false) => tracing::info!("stopping; the report stays for the next agent"),
         Err(error) => tracing::warn!(%error, "could not remove the report; the operator will"),
@@ -78,10 +80,10 @@ async fn keep_reporting(args: &Args, cluster: &Cluster<'_>, state: &State) -> In
                 continue;
             }
         };
-        state.show(&sample, spec.memory_limit);
+        state.set_latest(&sample, spec.memory_limit);
         let has_changed =
             written.as_ref().is_none_or(|written| sample.differs_from(written, spec.memory_limit));
-        if !pace.take_turn(has_changed, now) {
+        if !pace.try_acquire(has_changed, now) {
             continue;
         }
         match cluster.publish(&spec, &sample).await {

@@ -13,7 +13,7 @@ use prometheus_client::{
 use crate::{MemoryLimit, Pressures, Sample, Transport, state::State};
 
 type Labels = Vec<(&'static str, String)>;
-type Figure = Gauge<f64, AtomicU64>;
+type FloatGauge = Gauge<f64, AtomicU64>;
 
 pub(crate) fn encode(state: &State) -> Result<String, fmt::Error> {
     let mut page = Page(Registry::with_prefix("portwarden"));
@@ -50,7 +50,8 @@ impl Page {
         let totals = Family::<Labels, Counter<f64, AtomicU64>>::default();
         self.0.register("node_pressure_seconds", "The time that tasks waited", totals.clone());
         for (resource, pressure) in [("memory", memory), ("io", io), ("cpu", cpu)] {
-            let lines = pressure.iter().flat_map(|it| [("some", it.some), ("full", it.full)]);
+            let lines =
+                pressure.iter().flat_map(|lines| [("some", lines.some), ("full", lines.full)]);
             for (tasks, stall) in lines.filter_map(|(tasks, stall)| Some((tasks, stall?))) {
                 let line = vec![("resource", resource.to_owned()), ("tasks", tasks.to_owned())];
                 totals.get_or_create(&line).inc_by(stall.total_microseconds as f64 / 1e6);
@@ -90,12 +91,12 @@ impl Page {
     }
 
     fn gauge(&mut self, name: &str, help: &str, value: f64) {
-        let gauge = Figure::default();
+        let gauge = FloatGauge::default();
         gauge.set(value);
         self.0.register(name, help, gauge);
     }
 
-    fn gauges(&mut self, name: &str, help: &str) -> Family<Labels, Figure> {
+    fn gauges(&mut self, name: &str, help: &str) -> Family<Labels, FloatGauge> {
         let family = Family::default();
         self.0.register(name, help, family.clone());
         family
@@ -112,7 +113,7 @@ mod tests {
 
     fn page(sample: &Sample) -> String {
         let state = State::default();
-        state.show(sample, LIMIT);
+        state.set_latest(sample, LIMIT);
         encode(&state).unwrap()
     }
 

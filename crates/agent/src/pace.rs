@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// How many writes a quiet agent has saved up.
+/// How many writes may follow each other without a pause.
 const BURST: u32 = 8;
 
 pub(crate) struct Pace {
@@ -10,25 +10,25 @@ pub(crate) struct Pace {
     next_heartbeat: Instant,
     /// Heartbeats fall on this and whole periods after it, whatever is written between them.
     beat: Instant,
-    /// When all attempts so far will have been earned.
-    paid_until: Instant,
+    /// When the token bucket will be full again.
+    full_at: Instant,
 }
 
 impl Pace {
-    /// `phase` differs by node, so that agents that start together do not beat together.
+    /// `phase` differs by node, so that agents that start together spread their heartbeats.
     pub fn new(heartbeat: Duration, now: Instant, phase: u64) -> Self {
         let beat = now + Duration::from_secs(phase % heartbeat.as_secs().max(1));
-        Self { heartbeat, next_heartbeat: now, beat, paid_until: now }
+        Self { heartbeat, next_heartbeat: now, beat, full_at: now }
     }
 
-    /// Whether to try a write now. The attempt is counted, whatever comes of it.
-    pub fn take_turn(&mut self, has_changed: bool, now: Instant) -> bool {
+    /// Whether to try a write now. A failed attempt counts too.
+    pub fn try_acquire(&mut self, has_changed: bool, now: Instant) -> bool {
         // By default two minutes, which for 5,000 nodes is 42 writes a second.
-        let price = self.heartbeat * 2 / 5;
+        let interval = self.heartbeat * 2 / 5;
         let is_due = has_changed || now >= self.next_heartbeat;
-        let may = is_due && self.paid_until <= now + price * (BURST - 1);
+        let may = is_due && self.full_at <= now + interval * (BURST - 1);
         if may {
-            self.paid_until = self.paid_until.max(now) + price;
+            self.full_at = self.full_at.max(now) + interval;
         }
         may
     }
@@ -53,7 +53,7 @@ mod tests {
         let mut pace = Pace::new(Duration::from_mins(5), start, phase);
         let tries = |second: &u64| {
             let now = start + Duration::from_secs(*second);
-            let tries = pace.take_turn(changes(*second), now);
+            let tries = pace.try_acquire(changes(*second), now);
             if tries && succeeds {
                 pace.written(now);
             }

@@ -198,7 +198,7 @@ pub(crate) mod fixtures {
     /// Taken at the epoch, on a host with 1000 kB.
     pub fn sample(pressure: Option<f64>, available_kb: u64) -> Sample {
         let stall = |avg300| Stall { avg10: 0.0, avg60: 0.0, avg300, total_microseconds: 0 };
-        let memory = pressure.map(|it| Pressure { some: Some(stall(it)), full: None });
+        let memory = pressure.map(|avg300| Pressure { some: Some(stall(avg300)), full: None });
         Sample {
             sampled_at: Time(jiff::Timestamp::UNIX_EPOCH),
             sockets: Vec::new(),

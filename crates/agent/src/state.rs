@@ -1,4 +1,4 @@
-//! What the loop shows to the servers.
+//! The state that the sampling loop shares with the servers.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +14,7 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn show(&self, sample: &Sample, limit: MemoryLimit) {
+    pub fn set_latest(&self, sample: &Sample, limit: MemoryLimit) {
         *self.latest() = Some((sample.clone(), limit));
     }
 

@@ -73,11 +73,11 @@ pub fn stage_edit(path: &Path, bytes: &[u8]) -> io::Result<Staged> {
 /// it is complete.
 fn stage(target: PathBuf, names: &Builder, mode: u32, write: Writer) -> io::Result<Staged> {
     let dir = target.parent().ok_or(io::ErrorKind::InvalidFilename)?;
-    let temporary = stage_unnamed(dir, names, mode, fill).or_else(|_| {
+    let temporary = stage_unnamed(dir, names, mode, write).or_else(|_| {
         let create =
             |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
-        let named = names.make_in(dir, create)?;
-        write(named.as_file()).map(|()| named.into_temp_path())
+        let file = names.make_in(dir, create)?;
+        write(file.as_file()).map(|()| file.into_temp_path())
     })?;
     Ok(Staged { temporary, target })
 }
@@ -91,8 +91,8 @@ fn stage_unnamed(dir: &Path, names: &Builder, mode: u32, write: Writer) -> io::R
     let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
     let file = File::from(open(dir, flags, mode.into())?);
     write(&file)?;
-    let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
-    let link = |path: &Path| Ok(linkat(CWD, &unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+    let descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let link = |path: &Path| Ok(linkat(CWD, &descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
     Ok(names.make_in(dir, link)?.into_temp_path())
 }
 

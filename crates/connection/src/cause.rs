@@ -1,4 +1,4 @@
-//! kube's errors, in words that may be printed.
+//! kube's errors, as messages that are safe to print.
 
 use std::error::Error;
 
@@ -12,7 +12,7 @@ pub fn cause(mut error: &(dyn Error + 'static)) -> String {
             .or_else(|| error.downcast_ref().map(of_kubeconfig))
             .or_else(|| error.downcast_ref().map(of_login));
         match (known, error.source()) {
-            (Some(words), _) => return words,
+            (Some(message), _) => return message,
             (None, Some(source)) => error = source,
             (None, None) => return error.to_string(),
         }
@@ -44,7 +44,7 @@ fn of_kubeconfig(error: &KubeconfigError) -> String {
         },
         KubeconfigError::ReadConfig(error, _) => error.to_string(),
         KubeconfigError::LoadContext(name) => format!("it has no context {name:?}"),
-        // The key itself may stand where its path belongs.
+        // The key itself may have been written in place of its path.
         KubeconfigError::LoadClientKey(LoadDataError::ReadFile(error, _)) => {
             format!("cannot read the file that client-key names: {error}")
         }
@@ -52,12 +52,12 @@ fn of_kubeconfig(error: &KubeconfigError) -> String {
             "client-key-data is not base64".to_owned()
         }
         other => {
-            let mut words = other.to_string();
+            let mut message = other.to_string();
             let source = other.source().map(ToString::to_string);
-            if let Some(source) = source.filter(|source| !words.contains(source)) {
-                words = format!("{words}: {source}");
+            if let Some(source) = source.filter(|source| !message.contains(source)) {
+                message = format!("{message}: {source}");
             }
-            words
+            message
         }
     }
 }
@@ -70,7 +70,7 @@ fn of_login(error: &AuthError) -> String {
         AuthError::AuthExecParse(_) => {
             "the credential plugin did not print an ExecCredential".to_owned()
         }
-        // The token itself may stand where its path belongs.
+        // The token itself may have been written in place of its path.
         AuthError::ReadTokenFile(error, _) => format!("cannot read the token's file: {error}"),
         other => other.to_string(),
     }

@@ -28,9 +28,9 @@ pub async fn find(
     kubeconfig: Option<&Path>,
     context: Option<&str>,
 ) -> Result<Config, ConnectionError> {
-    let paths = kubeconfig.map_or_else(usual_paths, |path| vec![path.to_owned()]);
+    let paths = kubeconfig.map_or_else(default_paths, |path| vec![path.to_owned()]);
     // As in kubectl, only a file that the command line names must exist.
-    let files: Vec<_> = paths.iter().filter(|it| kubeconfig.is_some() || it.exists()).collect();
+    let files: Vec<_> = paths.iter().filter(|path| kubeconfig.is_some() || path.exists()).collect();
     let mut merged = Kubeconfig::default();
     for &file in &files {
         merged = Kubeconfig::read_from(file)
@@ -64,9 +64,9 @@ pub async fn find(
     Ok(config)
 }
 
-fn usual_paths() -> Vec<PathBuf> {
+fn default_paths() -> Vec<PathBuf> {
     match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => env::split_paths(&list).filter(|it| !it.as_os_str().is_empty()).collect(),
+        Some(list) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
         None => vec![env::home_dir().unwrap_or_default().join(".kube/config")],
     }
 }

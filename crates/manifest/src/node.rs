@@ -152,7 +152,7 @@ impl<'a> Node<'a> {
         self.find(&part).and_then(|range| self.locate(range)).or_else(|| self.span())
     }
 
-    /// Where some bytes of a string stand letter for letter, so that an edit can replace them.
+    /// Where some bytes of a string are written verbatim, so that an edit can replace them.
     pub fn exact_span_of(self, part: Range<usize>) -> Option<Span> {
         let (tree, _) = self.0?;
         let range = self.find(&part)?;

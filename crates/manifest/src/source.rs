@@ -76,7 +76,7 @@ impl Source {
         self.sections().map(|section| section.read()).collect()
     }
 
-    /// The stretches between `---` lines, which can be read in parallel.
+    /// The sections between `---` lines, which can be read in parallel.
     pub fn sections(&self) -> impl Iterator<Item = Section<'_>> {
         stream::sections(Some(self.id), &self.text)
     }

@@ -34,13 +34,13 @@ pub(crate) enum Value {
     Bool(bool),
     Int(i64),
     Float(f64),
-    /// A string that stands in [`Tree::text`] as it is.
+    /// A string that appears verbatim in [`Tree::text`].
     Verbatim(Extent),
     /// A string in [`Tree::decoded`].
     Decoded(Extent),
     /// Items in [`Tree::slots`].
     Sequence(Extent),
-    /// Keys and values by turns in [`Tree::slots`]. Keys are unique strings.
+    /// Alternating keys and values in [`Tree::slots`]. Keys are unique strings.
     Mapping(Extent),
 }
 

@@ -55,7 +55,7 @@ pub(crate) async fn run(context: &Arc<Context>) {
         .await;
 }
 
-/// Each group has one task, so two of its sets never spend the same facts.
+/// Each group has one task, so two of its sets never take pods down on the same facts.
 struct Groups {
     shared: Arc<Shared>,
     sets: BTreeMap<Key, Tracked>,

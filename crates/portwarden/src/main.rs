@@ -1,5 +1,7 @@
 //! The `portwarden` command line.
 
+#![cfg_attr(all(test, fuzzing), no_main)]
+
 mod commands;
 mod connection;
 mod exit;

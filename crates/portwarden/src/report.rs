@@ -42,14 +42,14 @@ struct Entry<'a> {
     message: &'a str,
     help: &'a str,
     ports: &'a [i64],
-    locations: Vec<Mention<'a>>,
+    locations: Vec<EntryLocation<'a>>,
     notes: &'a [String],
     fixable: bool,
     clusters: &'a [String],
 }
 
 #[derive(Serialize)]
-struct Mention<'a> {
+struct EntryLocation<'a> {
     #[serde(flatten)]
     place: Option<Place<'a>>,
     object: String,
@@ -86,7 +86,7 @@ pub fn entries<'a>(raised: &'a [Raised], input: &'a Input) -> Vec<impl Serialize
 
 impl<'a> Entry<'a> {
     fn new(Raised { finding, clusters }: &'a Raised, input: &'a Input) -> Self {
-        let locations = finding.locations.iter().map(|location| Mention {
+        let locations = finding.locations.iter().map(|location| EntryLocation {
             place: location.span.and_then(|span| Place::of(span, input)),
             object: location.object.to_string(),
             label: &location.label,
@@ -109,7 +109,7 @@ impl<'a> Entry<'a> {
         self.locations.iter().find_map(|location| location.place.as_ref())
     }
 
-    /// All that there is to say, as lines of inert text.
+    /// The message, locations, notes and help, as escaped lines.
     fn details(&self) -> String {
         let places =
             self.locations.iter().filter(|location| !location.label.is_empty()).map(|location| {

@@ -23,7 +23,7 @@ mod tests {
         let yaml = super::stream(std::slice::from_ref(&object)).unwrap();
         let read = Source::decode(SourceId(0), "out.yaml", yaml.as_bytes()).unwrap().read();
         prop_assert_eq!(
-            read.objects.iter().map(|it| it.root().to_json()).collect::<Vec<_>>(),
+            read.objects.iter().map(|object| object.root().to_json()).collect::<Vec<_>>(),
             [object],
             "{}",
             yaml

@@ -1,4 +1,4 @@
-//! Posting the report until the operator has noted it on the pod.
+//! Posting the report until the operator has recorded it on the pod.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -19,10 +19,10 @@ use crate::{
 const AFTER_FAILURE: ExponentialBuilder =
     backoff::doubling(Duration::from_secs(1), Duration::from_mins(1));
 /// The longest is well inside an Event's usual life of an hour, so an operator that returns finds one.
-const UNTIL_NOTED: ExponentialBuilder =
+const UNTIL_RECORDED: ExponentialBuilder =
     backoff::doubling(Duration::from_secs(10), Duration::from_mins(15));
 /// Somebody may remove the annotation.
-const WHILE_NOTED: Duration = Duration::from_mins(1);
+const WHILE_RECORDED: Duration = Duration::from_mins(1);
 const POST_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Announcer {
@@ -49,24 +49,24 @@ impl Announcer {
         let (mut posts, mut failures) = (0_u32, 0_u32);
         let mut pause = Duration::MAX;
         while !matches!(timeout(pause, reports.changed()).await, Ok(Err(_closed))) {
-            let noted = std::fs::read_to_string(&self.noted_file)
+            let recorded = std::fs::read_to_string(&self.noted_file)
                 .ok()
                 .and_then(|text| Report::decode(&text));
-            let report = numbered(reports.borrow_and_update().clone(), &last, noted.as_ref());
+            let report = numbered(reports.borrow_and_update().clone(), &last, recorded.as_ref());
             if report != last {
                 self.state.save(Slot::Report, &report);
                 (last, posts, failures) = (report, 0, 0);
             }
-            pause = if noted.as_ref() == Some(&last) {
+            pause = if recorded.as_ref() == Some(&last) {
                 (posts, failures) = (0, 0);
-                WHILE_NOTED
+                WHILE_RECORDED
             } else if let Err(error) = self.post(cluster, &last).await {
                 tracing::warn!(%error, "cannot post the report");
                 failures = failures.saturating_add(1);
                 backoff::after(AFTER_FAILURE, failures)
             } else {
                 (posts, failures) = (posts.saturating_add(1), 0);
-                backoff::after(UNTIL_NOTED, posts)
+                backoff::after(UNTIL_RECORDED, posts)
             };
         }
     }
@@ -80,16 +80,16 @@ impl Announcer {
 }
 
 /// Gives `report` the number of `last` if it says the same, and otherwise one that the operator will take for newer.
-/// The pod's annotation outlives a state directory in memory, so `noted` may be ahead of `last`.
-fn numbered(mut report: Report, last: &Report, noted: Option<&Report>) -> Report {
+/// The pod's annotation outlives a state directory in memory, so `recorded` may be ahead of `last`.
+fn numbered(mut report: Report, last: &Report, recorded: Option<&Report>) -> Report {
     report.sequence = last.sequence;
     if report != *last {
         report.sequence = last.sequence.saturating_add(1);
     }
-    if let Some(noted) =
-        noted.filter(|noted| noted.sequence >= report.sequence && **noted != report)
+    if let Some(recorded) =
+        recorded.filter(|recorded| recorded.sequence >= report.sequence && **recorded != report)
     {
-        report.sequence = noted.sequence.saturating_add(1);
+        report.sequence = recorded.sequence.saturating_add(1);
     }
     report
 }
@@ -105,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn only_news_gets_a_new_number() {
+    fn only_a_changed_report_gets_a_new_number() {
         assert_eq!(numbered(report(0, "a"), &report(3, "a"), None), report(3, "a"));
         assert_eq!(
             numbered(report(0, "a"), &report(3, "a"), Some(&report(3, "a"))),

@@ -1,4 +1,4 @@
-//! Carries out the steps that [`Progress`] decides.
+//! Runs the steps that [`Progress`] decides.
 
 use std::{sync::Arc, time::Duration};
 
@@ -28,7 +28,7 @@ pub struct Applier {
 }
 
 impl Applier {
-    /// Goes on where the init container or an earlier sidecar stopped, or else from what other pods accepted.
+    /// Resumes where the init container or an earlier sidecar stopped, or else from what other pods accepted.
     pub fn resume(
         wanted: &Wanted,
         output: Output,
@@ -144,14 +144,14 @@ impl Applier {
 
     async fn write(&mut self, parts: &Parts) -> Result<(), Outcome> {
         if self.written.as_ref() == Some(parts) {
-            self.unsettle();
+            self.mark_dirty();
             return Ok(());
         }
         let config = Arc::clone(&parts.config);
         let files = blocking(|| Files::of(config))
             .await
             .map_err(|why| Outcome::Unusable(why.to_string()))?;
-        self.unsettle();
+        self.mark_dirty();
         let (output, before) = (Arc::clone(&self.output), self.written.take());
         let (next, last_good) = (parts.clone(), self.last_good.clone());
         blocking(move || {
@@ -170,8 +170,8 @@ impl Applier {
         Ok(())
     }
 
-    fn unsettle(&mut self) {
-        self.progress.unsettle();
+    fn mark_dirty(&mut self) {
+        self.progress.mark_dirty();
         self.state.save(Slot::Progress, &self.progress);
     }
 }

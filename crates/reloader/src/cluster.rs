@@ -30,7 +30,7 @@ impl Cluster {
             Some(path) => portwarden_connection::find(Some(path), None).await?,
             None => Config::incluster()?,
         };
-        // Both callers have a backoff of their own, and must learn at once that the API is away.
+        // Both callers have a backoff of their own, and must learn at once that the API is unreachable.
         config.default_retry = false;
         if let Some(namespace) = &self.namespace {
             config.default_namespace.clone_from(namespace);

@@ -45,7 +45,7 @@ struct Rejected {
 }
 
 impl LastGood {
-    /// Takes in what a pod's `report` says of the `current` content of each part.
+    /// Records what a pod's `report` says of the `current` content of each part.
     #[must_use]
     pub fn updated(
         &self,

@@ -5,8 +5,10 @@
 //!                                    └─report─▶ announce ─▶ Event
 //! ```
 //!
-//! The three loops share nothing but their latest value. The decisions are pure: `source::trail` tells a lagging
+//! The three loops share nothing but their latest value. The decisions are pure: `source::history` tells a lagging
 //! volume from a newer one, `progress` says what to load next, and `program::confirm` reads the program's verdict.
+
+#![cfg_attr(all(test, fuzzing), no_main)]
 
 mod announce;
 mod apply;

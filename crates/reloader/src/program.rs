@@ -1,7 +1,7 @@
 //! Asking the program to reload, and learning what it made of the config.
 
 mod confirm;
-mod dialler;
+mod dialer;
 mod http;
 mod process;
 mod tls;
@@ -26,7 +26,7 @@ pub struct Program {
     trigger: Trigger,
     confirm: Option<Confirm>,
     /// The longest that a reload takes.
-    patience: Duration,
+    timeout: Duration,
 }
 
 enum Trigger {
@@ -56,11 +56,11 @@ impl Program {
         let key = Credential { value: login.confirm_key, file: login.confirm_key_file };
         let metrics =
             args.confirm_url.clone().map(|url| Endpoint::new(url, Access { key, ..access }));
-        let patience = Duration::from_secs(args.confirm_timeout.into());
+        let timeout = Duration::from_secs(args.confirm_timeout.into());
         let confirm = metrics
             .zip(args.confirm_metric.clone())
-            .map(|(page, metric)| Confirm::new(page, metric, patience));
-        Ok(Self { trigger, confirm, patience })
+            .map(|(page, metric)| Confirm::new(page, metric, timeout));
+        Ok(Self { trigger, confirm, timeout })
     }
 
     /// Whether the program runs at this moment.
@@ -79,19 +79,19 @@ impl Program {
         }
     }
 
-    /// Reloads a program that was just reached. One that ends over it, and does not come back, has refused the files.
+    /// Reloads a program that was just reached. One that then exits, and does not come back, has refused the files.
     pub async fn reload(&mut self) -> Outcome {
         let outcome = self.try_reload().await.unwrap_or_else(Outcome::Failed);
         let may_have_crashed = match (&outcome, &self.trigger) {
-            (_, Trigger::Signal(process)) if process.is_asked_to_end() => false,
+            (_, Trigger::Signal(process)) if process.exits_on_signal() => false,
             (Outcome::Accepted, _) => self.confirm.is_none(),
             (outcome, _) => matches!(outcome, Outcome::Failed(_)),
         };
         if !may_have_crashed || self.stays_up().await.is_ok() {
             return outcome;
         }
-        // Not at the first sight of it: a program that crashes on its files also comes back for a moment.
-        sleep(self.patience).await;
+        // Wait before looking again: a program that crashes on its files also comes back for a moment.
+        sleep(self.timeout).await;
         match self.started().await {
             Outcome::Down(_) => Outcome::Refused(
                 "the program ended when it was reloaded; its last log says why".to_owned(),
@@ -117,13 +117,13 @@ impl Program {
     async fn try_reload(&mut self) -> Result<Outcome, String> {
         match &self.confirm {
             Some(confirm) => confirm.reload(&mut self.trigger).await,
-            None => self.trigger.fire().await,
+            None => self.trigger.send().await,
         }
     }
 }
 
 impl Trigger {
-    async fn fire(&mut self) -> Result<Outcome, String> {
+    async fn send(&mut self) -> Result<Outcome, String> {
         let (endpoint, method, confidential) = match self {
             Self::Signal(process) => return process.signal().await.map(|()| Outcome::Accepted),
             Self::Call { endpoint, method, confidential } => {

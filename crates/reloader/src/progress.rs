@@ -15,9 +15,9 @@ use crate::{
 
 const RETRY: ExponentialBuilder =
     backoff::doubling(Duration::from_millis(200), Duration::from_secs(30));
-/// Looking whether the program is up costs it nothing.
+/// Checking whether the program is up costs it nothing.
 const RETRY_START: ExponentialBuilder = RETRY.with_max_delay(Duration::from_secs(3));
-/// A program that is only starting or busy is no news; these tries take about six seconds.
+/// A program that is only starting or busy is not reported; these tries take about six seconds.
 const UNREPORTED_FAILURES: u32 = 5;
 /// How long a program that is down keeps its files before it gets the others, at each turn. The kubelet restarts it
 /// after 10 s, doubling to 5 minutes; these grow faster, so that each later turn sees a restart.
@@ -26,7 +26,7 @@ const TURN_SECONDS: [u64; 4] = [5, 40, 160, 400];
 /// All that a reload makes the program read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inputs {
-    /// What we write, and so can take back: the config, and then each copied volume.
+    /// What the reloader writes, and so can roll back: the config, and then each copied volume.
     pub parts: Vec<Digest>,
     /// The directories that the program reads in place.
     pub watched: Digest,
@@ -45,7 +45,7 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Accepted,
-    /// The program said no, or ended over it.
+    /// The program rejected the config, or exited because of it.
     Refused(String),
     /// The config cannot become files; the program was not asked.
     Unusable(String),
@@ -84,9 +84,9 @@ pub struct Progress {
     /// Whether the program has accepted `last_good` since it started.
     is_running: bool,
     phase: Phase,
-    /// Whether the program's last verdict was a yes.
+    /// Whether the program accepted the last reload.
     accepting: bool,
-    /// Of `wanted`.
+    /// Set while `wanted` is rejected.
     rejection: Option<Rejection>,
     failing: Option<String>,
     failures: u32,
@@ -116,7 +116,7 @@ impl Progress {
         &self.last_good
     }
 
-    /// Has the last good files go first.
+    /// Marks `wanted` as suspect, so that the last good files are loaded first.
     pub fn suspect(&mut self) {
         self.rejection.get_or_insert(Rejection::Suspected);
     }
@@ -171,7 +171,7 @@ impl Progress {
     }
 
     /// The files are about to change.
-    pub fn unsettle(&mut self) {
+    pub fn mark_dirty(&mut self) {
         self.phase = Phase::Unsure;
     }
 
@@ -180,7 +180,7 @@ impl Progress {
         let (has_fallback, is_start) = (self.has_fallback(), self.next() == Some(Step::AwaitStart));
         match outcome {
             // Some programs start on anything. Only a reload's verdict may displace what other pods accepted.
-            Outcome::Accepted if is_start && has_fallback => self.unsettle(),
+            Outcome::Accepted if is_start && has_fallback => self.mark_dirty(),
             Outcome::Accepted => self.accept(),
             Outcome::Unusable(reason) if has_fallback => {
                 self.reject(reason);
@@ -304,8 +304,10 @@ impl Progress {
     fn fail(&mut self, reason: String, unreported: u32, backoff: ExponentialBuilder) -> Duration {
         self.failures = self.failures.saturating_add(1);
         // A time or a port in the text must not make each try a new report.
-        let gist = |reason: &str| reason.replace(|c: char| c.is_ascii_digit(), "");
-        if self.failures > unreported && self.failing.as_deref().map(gist) != Some(gist(&reason)) {
+        let without_digits = |reason: &str| reason.replace(|c: char| c.is_ascii_digit(), "");
+        if self.failures > unreported
+            && self.failing.as_deref().map(without_digits) != Some(without_digits(&reason))
+        {
             self.failing = Some(reason);
         }
         backoff::after(backoff, self.failures)

@@ -56,7 +56,7 @@ pub struct Problem {
     pub reason: String,
 }
 
-/// Where a pod stands with one config.
+/// A pod's state with respect to one config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing<'a> {
     /// The program runs it.
@@ -77,7 +77,7 @@ struct Versioned<R> {
 }
 
 impl Report {
-    /// Where the pod stands with the config `wanted`.
+    /// The pod's state with respect to the config `wanted`.
     pub fn standing(&self, wanted: ConfigHash) -> Standing<'_> {
         match (&self.rejected, &self.failing) {
             (Some(problem), _) if problem.hash == wanted => Standing::Rejected(&problem.reason),

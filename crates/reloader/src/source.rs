@@ -1,7 +1,7 @@
 //! What the program should run: the object as the API shows it, or else its volume, and the watched directories.
 
 mod api;
-mod trail;
+mod history;
 mod volume;
 
 use std::{path::PathBuf, pin::pin, sync::Arc};
@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use tokio::sync::watch;
 
 pub use self::api::Object;
-use self::{api::Update, trail::Trail, volume::Changes};
+use self::{api::Update, history::History, volume::Changes};
 use crate::{
     Args, Error,
     blocking::blocking,
@@ -36,7 +36,7 @@ pub struct Source {
     watch_dirs: Arc<[PathBuf]>,
     copied_dirs: Arc<[PathBuf]>,
     state: StateDir,
-    trail: Trail,
+    history: History,
     api_answers: bool,
     wanted: watch::Sender<Wanted>,
 }
@@ -48,9 +48,9 @@ impl Source {
         let mounted =
             volume::read(&volume).map_err(|error| Error::Source(volume.clone(), error))?;
         let config = state.load(Slot::Wanted).unwrap_or(mounted);
-        let trail = state.load(Slot::Trail).unwrap_or_else(|| Trail::new(config.digest()));
+        let history = state.load(Slot::History).unwrap_or_else(|| History::new(config.digest()));
         state.save(Slot::Wanted, &config);
-        // Without the operator's key, one that nobody knows keeps the hashes from telling anything.
+        // Without the operator's key, a random one keeps the hashes from revealing anything.
         let key = args.operator_dir.as_deref().and_then(volume::report_key);
         let key = key.or_else(ReportKey::generate).ok_or(Error::NoRandomness)?;
         let watched = volume::fingerprint(&args.watch_dirs);
@@ -64,12 +64,12 @@ impl Source {
             watch_dirs,
             copied_dirs,
             state,
-            trail,
+            history,
             api_answers: false,
             wanted: watch::Sender::new(wanted),
         };
         source.check_volume();
-        source.state.save(Slot::Trail, &source.trail);
+        source.state.save(Slot::History, &source.history);
         Ok(source)
     }
 
@@ -100,15 +100,15 @@ impl Source {
         let mut changes = pin!(changes.into_stream());
         let mut updates = pin!(stream::iter(object).flat_map(|object| object.updates(cluster)));
         loop {
-            let before = self.trail.clone();
+            let before = self.history.clone();
             tokio::select! {
                 Some(update) = updates.next() => self.take_update(update, metrics),
                 _ = changes.next() => self.check_watch_dirs().await,
             }
             self.check_key();
             self.check_volume();
-            if self.trail != before {
-                self.state.save(Slot::Trail, &self.trail);
+            if self.history != before {
+                self.state.save(Slot::History, &self.history);
             }
         }
     }
@@ -117,11 +117,11 @@ impl Source {
         self.api_answers = !matches!(update, Update::Lost(_));
         match update {
             Update::Listed(config) => {
-                self.trail.listed(config.digest());
+                self.history.listed(config.digest());
                 self.want(config, "API");
             }
             Update::Changed(config) => {
-                self.trail.watched(config.digest());
+                self.history.watched(config.digest());
                 self.want(config, "API");
             }
             Update::Absent => tracing::warn!("the object does not exist; keeping the last config"),
@@ -143,9 +143,9 @@ impl Source {
         match volume::read(&self.volume) {
             // The kubelet empties an optional volume whose object is deleted.
             Ok(config) if config.is_empty() => {}
-            Ok(config) if self.api_answers => drop(self.trail.catch_up(config.digest())),
+            Ok(config) if self.api_answers => drop(self.history.catch_up(config.digest())),
             Ok(config) => {
-                if self.trail.overtake(config.digest()) {
+                if self.history.overtake(config.digest()) {
                     self.want(config, "volume");
                 }
             }

@@ -14,7 +14,7 @@ use crate::Error;
 #[derive(Clone, Copy)]
 pub enum Slot {
     Wanted,
-    Trail,
+    History,
     LastGood,
     Progress,
     FileNames,
@@ -25,7 +25,7 @@ impl Slot {
     fn file_name(self) -> &'static str {
         match self {
             Self::Wanted => "wanted.v1.json",
-            Self::Trail => "trail.v1.json",
+            Self::History => "trail.v1.json",
             Self::LastGood => "last-good.v2.json",
             Self::Progress => "progress.v2.json",
             Self::FileNames => "file-names.v1.json",

@@ -1,4 +1,4 @@
-//! Asks the API server who a bearer token stands for, and whether they may get the path.
+//! Asks the API server whose a bearer token is, and whether they may get the path.
 
 use std::{
     collections::HashMap,
@@ -24,7 +24,7 @@ use tokio::{sync::Semaphore, time::timeout};
 const ALLOWED_FOR: Duration = Duration::from_mins(1);
 const REFUSED_FOR: Duration = Duration::from_secs(10);
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(10);
-const MOST_CACHED: usize = 1024;
+const MAX_CACHED: usize = 1024;
 /// Bounds the load that made-up tokens can put on the API server.
 const CONCURRENT_REVIEWS: usize = 4;
 
@@ -40,7 +40,7 @@ pub fn protect<S: Clone + Send + Sync + 'static>(routes: Router<S>, client: Clie
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Verdict {
     Allowed,
-    Unknown,
+    Unauthenticated,
     Forbidden,
 }
 
@@ -64,11 +64,11 @@ async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next) ->
                 .ok()
                 .flatten()
         }
-        _ => Some(Verdict::Unknown),
+        _ => Some(Verdict::Unauthenticated),
     };
     match verdict {
         Some(Verdict::Allowed) => next.run(request).await,
-        Some(Verdict::Unknown) => {
+        Some(Verdict::Unauthenticated) => {
             (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], "Unauthorized\n")
                 .into_response()
         }
@@ -107,7 +107,7 @@ impl Guard {
             .filter(|status| status.authenticated == Some(true))
             .and_then(|status| status.user)
         else {
-            return Ok(Verdict::Unknown);
+            return Ok(Verdict::Unauthenticated);
         };
         let spec = SubjectAccessReviewSpec {
             user: user.username,
@@ -147,18 +147,13 @@ impl Cache {
     }
 
     fn insert(&mut self, key: Key, verdict: Verdict, now: Instant) {
-        if self.0.len() >= MOST_CACHED {
+        if self.0.len() >= MAX_CACHED {
             // Refusals go first, so that a flood of them cannot push the real scrapers out.
             self.0.retain(|_, (verdict, expiry)| *verdict == Verdict::Allowed && now < *expiry);
         }
-        if self.0.len() < MOST_CACHED {
-            self.0.insert(
-                key,
-                (
-                    verdict,
-                    now + if verdict == Verdict::Allowed { ALLOWED_FOR } else { REFUSED_FOR },
-                ),
-            );
+        if self.0.len() < MAX_CACHED {
+            let lifetime = if verdict == Verdict::Allowed { ALLOWED_FOR } else { REFUSED_FOR };
+            self.0.insert(key, (verdict, now + lifetime));
         }
     }
 }
@@ -186,8 +181,9 @@ mod tests {
     fn a_flood_of_tokens_neither_grows_the_cache_nor_evicts_a_scraper() {
         let (mut cache, now) = (Cache::default(), Instant::now());
         cache.insert(key(0), Verdict::Allowed, now);
-        (1..3 * MOST_CACHED).for_each(|number| cache.insert(key(number), Verdict::Unknown, now));
-        assert!(cache.0.len() <= MOST_CACHED);
+        (1..3 * MAX_CACHED)
+            .for_each(|number| cache.insert(key(number), Verdict::Unauthenticated, now));
+        assert!(cache.0.len() <= MAX_CACHED);
         assert_eq!(cache.get(&key(0), now), Some(Verdict::Allowed));
     }
 }

@@ -33,7 +33,7 @@ pub async fn serve(
             Ok((mut stream, peer)) => {
                 let (routes, tls) = (routes.clone(), tls.clone());
                 tokio::spawn(async move {
-                    match converse(&mut stream, routes, tls).await {
+                    match serve_connection(&mut stream, routes, tls).await {
                         Ok(()) => linger(stream).await,
                         Err(error) => tracing::debug!(%peer, %error, "connection failed"),
                     }
@@ -48,7 +48,7 @@ pub async fn serve(
     }
 }
 
-async fn converse(
+async fn serve_connection(
     stream: &mut TcpStream,
     routes: Router,
     tls: Option<Arc<ServerConfig>>,

@@ -22,10 +22,14 @@ pub struct BindError {
 
 /// Listens on the `address` that `flag` gave. No host means both IP families, or IPv4 alone on a node without IPv6.
 pub fn bind(address: &ListenAddress, flag: &'static str) -> Result<TcpListener, BindError> {
-    in_any_family(address).map_err(|source| BindError { address: address.clone(), flag, source })
+    listen_dual_stack(address).map_err(|source| BindError {
+        address: address.clone(),
+        flag,
+        source,
+    })
 }
 
-fn in_any_family(address: &ListenAddress) -> io::Result<TcpListener> {
+fn listen_dual_stack(address: &ListenAddress) -> io::Result<TcpListener> {
     let unexpanded =
         || io::Error::new(io::ErrorKind::InvalidInput, "the variable in it was not expanded");
     let port = address.port().get();

@@ -18,8 +18,8 @@ pub(super) fn meminfo(text: &str) -> io::Result<Memory> {
 pub(super) fn pressure(text: &str) -> io::Result<Option<Pressure>> {
     let line = |name: &str| {
         let rest = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        let complaint = || malformed(&format!("its line `{name}` lacks a figure"));
-        rest.map(|rest| stall(rest).ok_or_else(complaint)).transpose()
+        let error = || malformed(&format!("its line `{name}` lacks a figure"));
+        rest.map(|rest| stall(rest).ok_or_else(error)).transpose()
     };
     let (some, full) = (line("some")?, line("full")?);
     Ok(some.or(full).map(|_| Pressure { some, full }))
@@ -29,7 +29,7 @@ fn stall(fields: &str) -> Option<Stall> {
     let field = |name: &str| {
         fields.split_whitespace().find_map(|field| field.strip_prefix(name)?.strip_prefix('='))
     };
-    let average = |name| field(name)?.parse().ok().filter(|it: &f64| it.is_finite());
+    let average = |name| field(name)?.parse().ok().filter(|value: &f64| value.is_finite());
     Some(Stall {
         avg10: average("avg10")?,
         avg60: average("avg60")?,

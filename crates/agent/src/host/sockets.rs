@@ -21,7 +21,7 @@ pub(super) fn ephemeral_ports(text: &str) -> RangeInclusive<u16> {
     ends.next().zip(ends.next()).map_or(DEFAULT_EPHEMERAL_PORTS, |(first, last)| first..=last)
 }
 
-/// The sockets that wait for peers. A UDP client looks like a server, but for its `ephemeral` port.
+/// The listening sockets. A UDP client looks like a server, but for its `ephemeral` port.
 pub(super) fn table(
     reader: impl BufRead,
     protocol: Transport,
@@ -34,11 +34,11 @@ pub(super) fn table(
         let (Some(local), Some(state)) = (columns.nth(1), columns.nth(1)) else { continue };
         let (address, port) =
             endpoint(local).ok_or_else(|| malformed("a socket's address is not hexadecimal"))?;
-        let waits = match protocol {
+        let is_listening = match protocol {
             Transport::Tcp => state == LISTENING,
             Transport::Udp => state == UNCONNECTED && !ephemeral.contains(&port),
         };
-        if waits && port != 0 {
+        if is_listening && port != 0 {
             sockets.push(BoundSocket { port, protocol, address });
         } else if protocol == Transport::Tcp {
             connections += 1;

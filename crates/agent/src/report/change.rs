@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr};
 use super::{Interface, MemoryLimit, Sample};
 
 impl Sample {
-    /// Whether somebody would judge differently by this sample than by the `written` one.
+    /// Whether this sample would lead to another verdict or finding than the `written` one.
     ///
     /// Figures change all the time. So do interfaces, where each pod has one with an address that the node has anyway.
     pub(crate) fn differs_from(&self, written: &Self, limit: MemoryLimit) -> bool {

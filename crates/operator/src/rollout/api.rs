@@ -22,7 +22,7 @@ pub struct GroupApi {
     zones: HashMap<(String, String), Option<String>>,
 }
 
-/// A group as it was at one time. The two lists run side by side.
+/// A group as it was at one time. `sets[i]` and `members[i]` are the same set.
 pub struct Snapshot {
     pub sets: Vec<Tracked>,
     pub members: Vec<Member>,
@@ -39,7 +39,7 @@ impl GroupApi {
         }
     }
 
-    /// Reads the group past every cache: the pods first, so that none is newer than the spec that judges it.
+    /// Reads the group without any cache: the pods first, so that none is newer than its set's spec.
     /// A set that is not among the `known` ones gets no pods, and so holds the others back.
     pub async fn read(&mut self, known: &[Tracked]) -> Result<Snapshot> {
         let mut pods: HashMap<_, _> =
@@ -88,13 +88,18 @@ impl GroupApi {
     }
 
     pub async fn evict(&self, pod: &Target) -> Result<()> {
-        let params =
-            EvictParams { delete_options: Some(only_if(pod, None)), ..EvictParams::default() };
+        let params = EvictParams {
+            delete_options: Some(with_preconditions(pod, None)),
+            ..EvictParams::default()
+        };
         self.pods.evict(&pod.name, &params).await.map(drop)
     }
 
     pub async fn delete(&self, pod: &Target) -> Result<()> {
-        self.pods.delete(&pod.name, &only_if(pod, Some(&pod.resource_version))).await.map(drop)
+        self.pods
+            .delete(&pod.name, &with_preconditions(pod, Some(&pod.resource_version)))
+            .await
+            .map(drop)
     }
 
     /// Under `OnDelete`, older Kubernetes never does this itself. Returns the set's new resource version.
@@ -118,7 +123,7 @@ impl GroupApi {
     }
 }
 
-fn only_if(pod: &Target, resource_version: Option<&String>) -> DeleteParams {
+fn with_preconditions(pod: &Target, resource_version: Option<&String>) -> DeleteParams {
     let uid = Some(pod.uid.clone());
     DeleteParams::default()
         .preconditions(Preconditions { uid, resource_version: resource_version.cloned() })
@@ -128,8 +133,8 @@ fn patch_params() -> PatchParams {
     PatchParams { field_manager: Some("portwarden-rollout".to_owned()), ..PatchParams::default() }
 }
 
-/// Whether something changed or went since it was read. That may be a disruption budget or a quota, of which no watch of
-/// ours would tell.
-pub fn is_overtaken(error: &kube::Error) -> bool {
+/// Whether something changed or went since it was read. That may be a disruption budget or a quota, which we do not
+/// watch.
+pub fn is_conflict_or_gone(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 404 || status.code == 409)
 }

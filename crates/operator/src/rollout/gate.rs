@@ -13,9 +13,9 @@ use kube::{Api, Client};
 use portwarden_rollout::{Gate, GateAnswer, Member};
 use tracing::debug;
 
-const AT_ONCE: usize = 4;
+const CONCURRENT_REQUESTS: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(5);
-const LARGEST_ANSWER_MIB: usize = 8;
+const MAX_ANSWER_MIB: usize = 8;
 
 /// By the pod's UID.
 pub type Answers = HashMap<String, GateAnswer>;
@@ -37,7 +37,7 @@ pub async fn ask_all(client: &Client, namespace: &str, members: &[Member]) -> An
             });
         }
     }
-    stream::iter(questions).buffer_unordered(AT_ONCE).collect().await
+    stream::iter(questions).buffer_unordered(CONCURRENT_REQUESTS).collect().await
 }
 
 async fn ask(
@@ -50,9 +50,9 @@ async fn ask(
     let uri = format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{}", gate.path());
     let request = http::Request::get(uri).body(Body::empty()).map_err(unreachable)?;
     let (head, body) = client.send(request).await.map_err(unreachable)?.into_parts();
-    let body = Limited::new(body, LARGEST_ANSWER_MIB << 20).collect().await;
-    let body = body
-        .map_err(|_| format!("the answer broke off, or is larger than {LARGEST_ANSWER_MIB} MiB"))?;
+    let body = Limited::new(body, MAX_ANSWER_MIB << 20).collect().await;
+    let body =
+        body.map_err(|_| format!("the answer broke off, or is larger than {MAX_ANSWER_MIB} MiB"))?;
     Ok(gate.judge(head.status.as_u16(), &String::from_utf8_lossy(&body.to_bytes())))
 }
 

@@ -27,23 +27,23 @@ pub async fn run(
     group: GroupName,
     mut members: watch::Receiver<Vec<Tracked>>,
 ) {
-    while members.wait_for(|sets| !at_rest(sets)).await.is_ok() {
+    while members.wait_for(|sets| !is_settled(sets)).await.is_ok() {
         roll(&shared, &group, &mut members).await;
     }
 }
 
-fn at_rest(sets: &[Tracked]) -> bool {
-    sets.iter().all(|set| set.at_rest)
+fn is_settled(sets: &[Tracked]) -> bool {
+    sets.iter().all(|set| set.is_settled)
 }
 
-/// Makes passes until the group is at rest, or has other members.
+/// Makes passes until the group is settled, or has other members.
 async fn roll(shared: &Shared, group: &GroupName, members: &mut watch::Receiver<Vec<Tracked>>) {
     let mut api = GroupApi::new(&shared.context.client, group);
     let mut pods = PodCache::watch(&api.pods, &members.borrow());
     let mut retries = RETRY.build();
     loop {
         let sets = members.borrow_and_update().clone();
-        if at_rest(&sets) || !pods.is_for(&sets) {
+        if is_settled(&sets) || !pods.is_for(&sets) {
             return;
         }
         let next = match pods.snapshot() {

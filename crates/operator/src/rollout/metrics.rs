@@ -5,7 +5,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 
-use super::api::is_overtaken;
+use super::api::is_conflict_or_gone;
 use super::events::Takedown;
 use super::tracked::Tracked;
 
@@ -58,7 +58,7 @@ impl Metrics {
     pub fn count_takedown(&self, how: Takedown, outcome: &kube::Result<()>) {
         let outcome = match outcome {
             Ok(()) => "done",
-            Err(error) if is_overtaken(error) => "overtaken",
+            Err(error) if is_conflict_or_gone(error) => "overtaken",
             Err(kube::Error::Api(_)) => "refused",
             Err(_) => "unknown",
         };

@@ -7,14 +7,14 @@ use portwarden_rollout::{
     GateAnswer, Member, Observed, Pod, Report, Seconds, Source, Step, Target, Wait, decide,
 };
 
-use super::api::{GroupApi, Snapshot, is_overtaken};
+use super::api::{GroupApi, Snapshot, is_conflict_or_gone};
 use super::events::{self, Takedown};
 use super::tracked::Tracked;
 use super::{Shared, gate};
 use crate::agent::reports;
 
 /// Facts older than this are not acted on, and a request that hangs does not hold the group for longer.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -39,8 +39,8 @@ pub async fn run(
     sets: Vec<Tracked>,
     pods: Vec<Vec<Pod>>,
 ) -> Result<Next, Error> {
-    let mut cached = tokio::time::timeout(PATIENCE, api.snapshot(sets, pods)).await??;
-    // Gates are asked only when nothing else stands in the way.
+    let mut cached = tokio::time::timeout(TIMEOUT, api.snapshot(sets, pods)).await??;
+    // Gates are asked only when nothing else blocks the step.
     for pod in cached.members.iter_mut().flat_map(|member| &mut member.pods) {
         pod.gate = GateAnswer::Open;
     }
@@ -52,10 +52,10 @@ pub async fn run(
             let answers =
                 gate::ask_all(&shared.context.client, &tracked.group.namespace, &cached.members)
                     .await;
-            tokio::time::timeout(PATIENCE, confirm(shared, api, &cached, &tracked.uid, &answers))
+            tokio::time::timeout(TIMEOUT, confirm(shared, api, &cached, &tracked.uid, &answers))
                 .await??
         } else {
-            tokio::time::timeout(PATIENCE, Turn { shared, api, tracked, member, now }.take(step))
+            tokio::time::timeout(TIMEOUT, Executor { shared, api, tracked, member, now }.take(step))
                 .await??
         };
         next = next.min(due);
@@ -86,12 +86,12 @@ async fn confirm(
     let step = decide(&Observed { now, source: Source::Fresh, member, group: &fresh.members });
     // If the cache and the gates still disagree with this, no event may ever say so.
     let held_back = matches!(step, Step::Wait(_));
-    let next = Turn { shared, api, tracked, member, now }.take(step).await?;
+    let next = Executor { shared, api, tracked, member, now }.take(step).await?;
     Ok(if held_back { Next::Retry } else { next })
 }
 
 /// One set, as it was seen when its step was decided.
-struct Turn<'a> {
+struct Executor<'a> {
     shared: &'a Shared,
     api: &'a GroupApi,
     tracked: &'a Tracked,
@@ -99,7 +99,7 @@ struct Turn<'a> {
     now: Seconds,
 }
 
-impl Turn<'_> {
+impl Executor<'_> {
     async fn take(&self, step: Step) -> kube::Result<Next> {
         let outcome = match step {
             Step::Evict(pod) => self.take_down(Takedown::Evict, &pod).await,
@@ -108,7 +108,8 @@ impl Turn<'_> {
             Step::Wait(wait) => self.wait(&wait).await,
             Step::Confirm | Step::Done => Ok(Next::OnChange),
         };
-        outcome.or_else(|error| if is_overtaken(&error) { Ok(Next::Retry) } else { Err(error) })
+        outcome
+            .or_else(|error| if is_conflict_or_gone(&error) { Ok(Next::Retry) } else { Err(error) })
     }
 
     async fn take_down(&self, how: Takedown, pod: &Target) -> kube::Result<Next> {
@@ -122,7 +123,7 @@ impl Turn<'_> {
                 events::takedown(&self.shared.context, self.tracked, how, pod).await;
                 Ok(Next::OnChange)
             }
-            Err(error) if is_overtaken(&error) => Err(error),
+            Err(error) if is_conflict_or_gone(&error) => Err(error),
             Err(kube::Error::Api(status)) => {
                 self.wait(&refusal(pod, *status)).await.map(|_| Next::Retry)
             }

@@ -22,7 +22,7 @@ pub struct Tracked {
     pub selector: String,
     pub set: Set,
     /// Whether the StatefulSet alone shows that there is nothing to roll, so that its pods need no watching.
-    pub at_rest: bool,
+    pub is_settled: bool,
 }
 
 impl Tracked {
@@ -35,7 +35,7 @@ impl Tracked {
         let all_updated = object
             .status
             .as_ref()
-            .is_some_and(|it| it.updated_replicas.unwrap_or(0) == it.replicas);
+            .is_some_and(|status| status.updated_replicas.unwrap_or(0) == status.replicas);
         Some(Self {
             group: GroupName {
                 namespace: object.namespace()?,
@@ -44,7 +44,7 @@ impl Tracked {
             uid: object.uid()?,
             resource_version: object.resource_version()?,
             selector: Selector::try_from(object.spec.selector.clone()).ok()?.to_string(),
-            at_rest: all_updated
+            is_settled: all_updated
                 && set.policy.is_ok()
                 && set.current_revision == set.update_revision
                 && set.report.as_ref().is_some_and(|report| report.state == State::Complete),

@@ -69,14 +69,15 @@ pub fn template_path(chart: &Path, template: &str) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    #[test]
-    fn fuzz_helm_output() {
+    portwarden_fuzz::targets!(helm_output);
+
+    fn helm_output() -> portwarden_fuzz::Target {
         let seed = "---\n# Source: a/templates/b.yaml\nkind: A\n---\n# Source: a/templates/b.yaml\nkind: B\n";
-        portwarden_fuzz::Fuzzer::of_text([seed]).run_on_bytes(|output| {
+        portwarden_fuzz::Target::bytes([seed], |output| {
             let lines = |text: &str| text.lines().filter(|line| line.starts_with("kind")).count();
             let kept: usize = super::split(output)?.values().map(|text| lines(text)).sum();
             assert_eq!(kept, lines(str::from_utf8(output).unwrap()));
             Some(kept)
-        });
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-/// Aligns rows under their headings. The cells must be inert already.
+/// Aligns rows under their headings. The cells must be escaped already.
 pub fn columns<const N: usize>(
     headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,

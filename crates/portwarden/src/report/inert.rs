@@ -1,4 +1,4 @@
-//! Keeps text from the input from acting on whatever shows it.
+//! Escapes text from the input, so that it cannot control a terminal or inject markup.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -25,7 +25,7 @@ pub fn line(text: &str) -> Cow<'_, str> {
     Cow::Owned(escaped)
 }
 
-/// Inert in XML and HTML, as text or in a quoted attribute. A line break becomes a character reference.
+/// Escaped for XML and HTML, as text or in a quoted attribute. A line break becomes a character reference.
 pub fn markup(text: &str) -> String {
     let lines: Vec<_> = text.split('\n').map(line).collect();
     lines

@@ -14,7 +14,7 @@ pub struct Place<'a> {
     pub column: usize,
     pub end_line: usize,
     pub end_column: usize,
-    /// The numbers count in what helm or kubectl made of the file.
+    /// The position is in the output of helm or kubectl, not in the file.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rendered: bool,
     /// From the `# Source:` comment of saved Helm output.

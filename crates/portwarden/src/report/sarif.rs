@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use portwarden_model::Page;
 use serde_json::{Value, json};
 
-use super::{Entry, Mention, Report, inert};
+use super::{Entry, EntryLocation, Report, inert};
 
 pub fn log(report: &Report<'_>, pages: &[&Page]) -> Value {
     let rules: Vec<_> = pages
@@ -40,7 +40,7 @@ fn result(entry: &Entry<'_>) -> Value {
     })
 }
 
-fn location(id: usize, mention: &Mention<'_>) -> Value {
+fn location(id: usize, mention: &EntryLocation<'_>) -> Value {
     let mut location = json!({"id": id, "logicalLocations": [{"fullyQualifiedName": mention.object, "kind": "resource"}]});
     if !mention.label.is_empty() {
         location["message"] = message(&inert::line(mention.label));

@@ -9,7 +9,7 @@ use super::inert;
 use crate::input::{File, Input};
 
 /// A longer line, such as minified JSON, is not quoted.
-const LONGEST_QUOTED_LINE: usize = 2000;
+const MAX_QUOTED_LINE: usize = 2000;
 
 pub fn title(file: &File) -> String {
     let suffix = if file.origin.is_rendered() { " (rendered)" } else { "" };
@@ -30,11 +30,8 @@ impl<'a> Quote<'a> {
         let file = input.file(span.source)?;
         let line = file.source.position(span.start).line;
         let bytes = file.source.line(line)?;
-        let text = file
-            .source
-            .text()
-            .get(bytes.clone())
-            .filter(|text| text.len() <= LONGEST_QUOTED_LINE)?;
+        let text =
+            file.source.text().get(bytes.clone()).filter(|text| text.len() <= MAX_QUOTED_LINE)?;
         if location.object.kind == "Secret"
             || file.is_confidential(&bytes)
             || portwarden_model::credentials::is_on_line(text)

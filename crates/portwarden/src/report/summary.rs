@@ -8,7 +8,7 @@ use super::inert;
 use crate::input::Unchecked;
 
 /// How many places are named for one reason, and how many clusters; the JSON report has all.
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -34,12 +34,12 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few names, as inert text.
+/// The first few names, with control characters escaped.
 pub fn list(names: &[String]) -> String {
     let shown =
-        names.iter().take(MOST_LISTED).map(|name| inert::line(name)).collect::<Vec<_>>().join(", ");
-    if names.len() > MOST_LISTED {
-        format!("{shown} and {} more", names.len() - MOST_LISTED)
+        names.iter().take(MAX_LISTED).map(|name| inert::line(name)).collect::<Vec<_>>().join(", ");
+    if names.len() > MAX_LISTED {
+        format!("{shown} and {} more", names.len() - MAX_LISTED)
     } else {
         shown
     }
@@ -52,14 +52,14 @@ impl Summary {
             .into_iter()
             .chain(counted(self.warnings, "warning"))
             .collect();
-        let asides = [
+        let details = [
             (self.fixed, "fixed"),
             (self.fixable, "fixable with --fix"),
             (self.ignored, "ignored"),
             (self.baselined, "in the baseline"),
             (unchecked.len(), "not checked"),
         ];
-        let asides: Vec<_> = asides
+        let details: Vec<_> = details
             .iter()
             .filter(|(number, _)| *number > 0)
             .map(|(number, what)| format!("{number} {what}"))
@@ -77,7 +77,7 @@ impl Summary {
         if self.stale_baseline > 0 {
             let _ = writeln!(
                 text,
-                "The baseline lists {} no longer raised; --write-baseline renews it.",
+                "The baseline lists {} no longer raised; --write-baseline updates it.",
                 count(self.stale_baseline, "finding")
             );
         }
@@ -96,9 +96,9 @@ impl Summary {
             let (objects, files) = (count(self.objects, "object"), count(self.files, "file"));
             format!("in {objects} from {files}{}", over.unwrap_or_default())
         };
-        let asides =
-            if asides.is_empty() { String::new() } else { format!(" ({})", asides.join(", ")) };
-        format!("{text}{found} {scope}{asides}.\n")
+        let details =
+            if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) };
+        format!("{text}{found} {scope}{details}.\n")
     }
 }
 
@@ -111,21 +111,21 @@ pub fn unchecked_list(unchecked: &[Unchecked]) -> String {
             "Not checked: {}",
             inert::line(group.first().map_or("", |first| &first.reason))
         );
-        for each in group.iter().take(MOST_LISTED) {
-            let _ = writeln!(text, "  - {each}");
+        for place in group.iter().take(MAX_LISTED) {
+            let _ = writeln!(text, "  - {place}");
         }
-        if group.len() > MOST_LISTED {
+        if group.len() > MAX_LISTED {
             let _ = writeln!(
                 text,
                 "  - and {} more, which `--format json` lists",
-                group.len() - MOST_LISTED
+                group.len() - MAX_LISTED
             );
         }
     }
     text
 }
 
-/// The place alone, as inert text.
+/// The place alone, with control characters escaped.
 impl fmt::Display for Unchecked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&inert::line(&self.file))?;

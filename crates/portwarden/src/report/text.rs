@@ -25,7 +25,7 @@ pub fn report(
 
 /// Every finding, each followed by an empty line.
 pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>, input: &Input) -> String {
-    findings.into_iter().map(|each| finding(each, None, input)).collect()
+    findings.into_iter().map(|raised| finding(raised, None, input)).collect()
 }
 
 /// Why a command could not run.

@@ -1,4 +1,4 @@
-//! A volume that the program reads through a copy, so that a change to it can be taken back.
+//! A volume that the program reads through a copy, so that a change to it can be rolled back.
 
 use std::{
     collections::BTreeSet,

@@ -103,10 +103,11 @@ mod tests {
         }
     }
 
-    #[test]
-    fn fuzz_listener_references() {
+    portwarden_fuzz::targets!(listener_references);
+
+    fn listener_references() -> portwarden_fuzz::Target {
         let seed = "a $(LISTENER_A)$$(LISTENER_AB) $(TOKEN) $(LISTENER_AB)";
-        portwarden_fuzz::Fuzzer::of_text([seed]).inputs(200).run(|text| {
+        portwarden_fuzz::Target::text([seed], |text| {
             let padding =
                 "x".repeat(usize::try_from(CHUNK_BYTES).unwrap().saturating_sub(text.len() / 2));
             let expanded = expand(text);
@@ -114,7 +115,6 @@ mod tests {
                 expand(&format!("{padding}{text}")).strip_prefix(&padding),
                 Some(&*expanded)
             );
-            expanded.contains("::1")
-        });
+        })
     }
 }

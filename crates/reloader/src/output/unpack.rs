@@ -185,10 +185,11 @@ mod tests {
         assert_eq!(unpack([(".gz", gzip("1"))]).unwrap_err(), "key .gz gives no valid file name");
     }
 
-    #[test]
-    fn fuzz_packed_keys() {
+    portwarden_fuzz::targets!(packed_keys);
+
+    fn packed_keys() -> portwarden_fuzz::Target {
         let seeds = ["a.gz\n", "b.gz.part-000\n"].map(|key| [key.into(), gzip("content")].concat());
-        portwarden_fuzz::Fuzzer::of_text(seeds).inputs(500).run_on_bytes(|bytes| {
+        portwarden_fuzz::Target::bytes(seeds, |bytes| {
             let mut parts = bytes.splitn(2, |byte| *byte == b'\n');
             let (key, raw) = (String::from_utf8_lossy(parts.next()?), parts.next()?);
             let files = Files::of(Arc::new(Config::from_iter([(&*key, raw)])));
@@ -197,6 +198,6 @@ mod tests {
                 io::copy(&mut file.content(), &mut io::sink()).unwrap();
             }
             files.err()
-        });
+        })
     }
 }

@@ -6,7 +6,7 @@
 //! - `X_total` counts reloads as they begin, one after another, so the start of a second proves the end of the first.
 //!   Nothing less will do for vmalert, whose reload can hang for a rule group's whole interval.
 //! - Without it, the flag flips, or `X_success_timestamp_seconds` moves.
-//! - Failing that, only time tells.
+//! - Failing that, the reading at the timeout counts.
 
 use std::time::Duration;
 
@@ -22,10 +22,10 @@ const MAX_LINE_BYTES: usize = 16 * 1024;
 pub struct Confirm {
     page: Endpoint,
     metric: String,
-    patience: Duration,
+    timeout: Duration,
 }
 
-/// What one look at the metrics showed.
+/// The result of one scrape.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Reading {
     /// Whether every series of the metric is 1; `None` without any.
@@ -43,8 +43,8 @@ enum Proof {
 }
 
 impl Confirm {
-    pub fn new(page: Endpoint, metric: String, patience: Duration) -> Self {
-        Self { page, metric, patience }
+    pub fn new(page: Endpoint, metric: String, timeout: Duration) -> Self {
+        Self { page, metric, timeout }
     }
 
     pub async fn read(&self) -> Result<Reading, String> {
@@ -62,7 +62,7 @@ impl Confirm {
         let before = self.read().await?;
         let mut reading = before;
         for goal in [Proof::Begun, Proof::Ended] {
-            let outcome = trigger.fire().await?;
+            let outcome = trigger.send().await?;
             if outcome != Outcome::Accepted {
                 return Ok(outcome);
             }
@@ -74,7 +74,7 @@ impl Confirm {
         if before.begun.is_some() && reading.since(before) != Proof::Ended {
             return Err(format!(
                 "the program has not finished reloading after {} s",
-                self.patience.as_secs()
+                self.timeout.as_secs()
             ));
         }
         match reading.success {
@@ -88,7 +88,7 @@ impl Confirm {
 
     /// The first reading that is `enough`, or else one from after the time is up.
     async fn read_until(&self, enough: impl Fn(Reading) -> bool) -> Result<Reading, String> {
-        let deadline = Instant::now() + self.patience;
+        let deadline = Instant::now() + self.timeout;
         loop {
             sleep(POLL_INTERVAL).await;
             let is_late = Instant::now() >= deadline;
@@ -238,17 +238,17 @@ mod tests {
         assert_eq!(proofs, [Proof::Nothing, Proof::Nothing, Proof::Begun, Proof::Ended]);
     }
 
-    #[test]
-    fn fuzz_metrics_pages() {
+    portwarden_fuzz::targets!(metrics_pages);
+
+    fn metrics_pages() -> portwarden_fuzz::Target {
         let seed = "# TYPE reload_total counter\nreload_total 3\nreload_successful{a=\"} 0\"} 1 17\n\
             reload_success_timestamp_seconds 1.7e9\n";
-        portwarden_fuzz::Fuzzer::of_text([seed]).run(|page| {
+        portwarden_fuzz::Target::text([seed], |page| {
             let mut whole = Scanner::new("reload_successful");
             whole.feed(page.as_bytes());
             // As text, since NaN equals nothing.
             let reading = format!("{:?}", whole.finish());
             assert_eq!(format!("{:?}", scan(page)), reading);
-            reading
-        });
+        })
     }
 }

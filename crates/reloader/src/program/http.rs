@@ -11,7 +11,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use portwarden_model::base64;
 use tokio::time::timeout;
 
-use super::{dialler::Dialler, tls};
+use super::{dialer::Dialer, tls};
 use crate::error::BoxError;
 
 /// Prometheus answers only when it has reloaded.
@@ -56,16 +56,16 @@ impl Endpoint {
         Self { url, access }
     }
 
-    fn dialler(&self) -> Dialler {
-        Dialler { proxy_protocol: self.access.proxy_protocol }
+    fn dialer(&self) -> Dialer {
+        Dialer { proxy_protocol: self.access.proxy_protocol }
     }
 
-    fn client(&self) -> Result<Client<HttpsConnector<Dialler>, Empty<Bytes>>, BoxError> {
+    fn client(&self) -> Result<Client<HttpsConnector<Dialer>, Empty<Bytes>>, BoxError> {
         let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls::trusting_anyone(self.access.identity.as_ref())?)
+            .with_tls_config(tls::unverified(self.access.identity.as_ref())?)
             .https_or_http()
             .enable_http1()
-            .wrap_connector(self.dialler());
+            .wrap_connector(self.dialer());
         Ok(Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector))
     }
 
@@ -86,7 +86,7 @@ impl Endpoint {
 
     /// Whether anything listens, without a request that would reload it.
     pub async fn connect(&self) -> Result<(), String> {
-        self.attempt(async { Ok(self.dialler().dial(self.url.clone()).await.map(drop)?) }).await
+        self.attempt(async { Ok(self.dialer().dial(self.url.clone()).await.map(drop)?) }).await
     }
 
     /// Passes the answer's body to `read` piece by piece.

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 use super::SETTLING_TIME;
 
 /// A signal kills a program that has no handler for it yet. One that waits in `sigwait` never shows a handler.
-const HANDLER_PATIENCE: Duration = Duration::from_secs(30);
+const HANDLER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Process {
     name: String,
@@ -34,12 +34,12 @@ impl Process {
             .map_err(|error| format!("cannot signal {}: {error}", self.name))
     }
 
-    /// Whether the signal is one that a program takes by exiting, to be started again.
-    pub fn is_asked_to_end(&self) -> bool {
+    /// Whether the signal asks the program to exit, so that it is restarted.
+    pub fn exits_on_signal(&self) -> bool {
         [Signal::INT, Signal::QUIT, Signal::TERM].contains(&self.signal)
     }
 
-    /// The program, once it has stayed up for a moment and is fit to be signalled.
+    /// The program, once it has stayed up for a moment and can be signalled safely.
     pub async fn settled(&mut self) -> Result<Pid, String> {
         let name = &self.name;
         let instance = oldest(name).ok_or_else(|| format!("no process is named {name}"))?;
@@ -51,7 +51,7 @@ impl Process {
         let pid = pid.ok_or_else(|| format!("{name} exited just after it started"))?;
         let status =
             fs::read_to_string(format!("/proc/{}/status", instance.pid)).unwrap_or_default();
-        if handles(&status, self.signal) || since.elapsed() >= HANDLER_PATIENCE {
+        if handles(&status, self.signal) || since.elapsed() >= HANDLER_TIMEOUT {
             Ok(pid)
         } else {
             Err(format!("{name} does not handle the signal yet"))
@@ -130,15 +130,16 @@ mod tests {
         );
     }
 
-    #[test]
-    fn fuzz_process_files() {
+    portwarden_fuzz::targets!(process_files);
+
+    fn process_files() -> portwarden_fuzz::Target {
         let seeds = [
             "7 (app) S 1 7 7 0 -1 4194560 100 0 0 0 3 2 0 0 20 0 1 0 4242 5000 200",
             "/bin/app\0--flag\0",
             "Name:\tapp\nSigBlk:\t0000000000000000\nSigCgt:\t0000000180004002\n",
         ];
-        portwarden_fuzz::Fuzzer::of_text(seeds)
-            .inputs(2_000)
-            .run(|text| (instance_named("app", 7, text, text), handles(text, Signal::HUP)));
+        portwarden_fuzz::Target::text(seeds, |text| {
+            (instance_named("app", 7, text, text), handles(text, Signal::HUP))
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! TLS towards the pod's own program, whose certificate is rarely made out to a loopback address.
+//! TLS towards the pod's own program, whose certificate is rarely issued for a loopback address.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -12,13 +12,14 @@ use rustls::{
 use crate::error::BoxError;
 
 /// `identity` names the files of a client certificate and its key.
-pub fn trusting_anyone(identity: Option<&(PathBuf, PathBuf)>) -> Result<ClientConfig, BoxError> {
+pub fn unverified(identity: Option<&(PathBuf, PathBuf)>) -> Result<ClientConfig, BoxError> {
     #[expect(
         deprecated,
         reason = "the lack of post-quantum key exchange does not matter inside one pod"
     )]
     let provider = ring::default_provider();
-    let verifier = Anyone(provider.signature_verification_algorithms.supported_schemes());
+    let verifier =
+        AcceptAnyCertificate(provider.signature_verification_algorithms.supported_schemes());
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?;
     let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
@@ -32,9 +33,9 @@ pub fn trusting_anyone(identity: Option<&(PathBuf, PathBuf)>) -> Result<ClientCo
 }
 
 #[derive(Debug)]
-struct Anyone(Vec<SignatureScheme>);
+struct AcceptAnyCertificate(Vec<SignatureScheme>);
 
-impl ServerCertVerifier for Anyone {
+impl ServerCertVerifier for AcceptAnyCertificate {
     fn verify_server_cert(
         &self,
         _: &CertificateDer<'_>,

@@ -28,7 +28,7 @@ fn failed() -> Outcome {
 fn answer(progress: &mut Progress, step: Step, outcome: Outcome) -> Duration {
     assert_eq!(progress.next(), Some(step));
     if step != AwaitStart && !matches!(outcome, Outcome::Unusable(_)) {
-        progress.unsettle();
+        progress.mark_dirty();
     }
     progress.record(outcome)
 }
@@ -118,7 +118,7 @@ fn failures_back_off_and_are_reported_when_they_last() {
 }
 
 #[test]
-fn a_program_that_refuses_everything_condemns_no_config() {
+fn no_config_is_blamed_if_the_program_refuses_all() {
     let mut progress = running();
     progress.want(inputs("b"));
     answer(&mut progress, LoadWanted, refused());

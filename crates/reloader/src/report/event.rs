@@ -107,9 +107,9 @@ impl SignedReport {
         Some(Self { pod, report: Report::decode(&text)?, text, signature })
     }
 
-    /// Whether it claims to be newer than `noted`.
-    pub fn follows(&self, noted: Option<&Report>) -> bool {
-        noted.is_none_or(|noted| noted.sequence < self.report.sequence)
+    /// Whether it claims to be newer than `recorded`.
+    pub fn follows(&self, recorded: Option<&Report>) -> bool {
+        recorded.is_none_or(|recorded| recorded.sequence < self.report.sequence)
     }
 
     /// The report, if a holder of `key` made it for this pod.
@@ -133,7 +133,7 @@ mod tests {
         PodIdentity { name: "agent-0".into(), namespace: "monitoring".into(), uid: "1234".into() }
     }
 
-    fn believed(event: &Event) -> Option<Report> {
+    fn verified(event: &Event) -> Option<Report> {
         SignedReport::from_event(event)?.verify(KEY).cloned()
     }
 
@@ -157,7 +157,7 @@ mod tests {
             format!("reportingComponent={}", event.reporting_component.as_ref().unwrap())
         );
         assert_eq!(SignedReport::from_event(&event).unwrap().pod, pod());
-        assert_eq!(believed(&event), Some(report));
+        assert_eq!(verified(&event), Some(report));
     }
 
     #[test]
@@ -177,16 +177,16 @@ mod tests {
         for (index, change) in changes.into_iter().enumerate() {
             let mut event = Report::default().event(&pod(), KEY);
             change(&mut event);
-            assert_eq!(believed(&event), None, "{index}");
+            assert_eq!(verified(&event), None, "{index}");
         }
     }
 
     #[test]
-    fn a_repeated_event_is_no_news() {
+    fn a_repeated_event_is_not_newer() {
         let report = |sequence| Report { sequence, ..Report::default() };
         let signed = SignedReport::from_event(&report(2).event(&pod(), KEY)).unwrap();
         assert_eq!(
-            [1, 2, 3].map(|noted| signed.follows(Some(&report(noted)))),
+            [1, 2, 3].map(|recorded| signed.follows(Some(&report(recorded)))),
             [true, false, false]
         );
     }

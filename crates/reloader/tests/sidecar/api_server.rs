@@ -53,7 +53,7 @@ impl ApiServer {
     pub fn flags(&self) -> String {
         let object = if self.kind == "Secret" { "secret" } else { "config-map" };
         format!(
-            "--{object}=app --kubeconfig=%/kubeconfig --noted-file=%/noted \
+            "--{object}=app --kubeconfig=%/kubeconfig --noted-file=%/recorded \
              --pod-name=app-0 --pod-namespace=team --pod-uid=1"
         )
     }

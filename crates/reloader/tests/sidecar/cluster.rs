@@ -77,7 +77,7 @@ async fn a_deleted_object_keeps_the_config_until_it_returns() {
 }
 
 #[tokio::test]
-async fn a_report_is_repeated_while_it_is_not_noted() {
+async fn a_report_is_repeated_until_it_is_recorded() {
     let (_pod, api, _program, _sidecar) = start("Secret").await;
     let posted = api.reports(|posted| posted.len() >= 2).await;
     let expected = Report { sequence: 1, running: Some(hash("one")), ..Report::default() };
@@ -85,10 +85,10 @@ async fn a_report_is_repeated_while_it_is_not_noted() {
 }
 
 #[tokio::test]
-async fn a_restarted_sidecar_does_not_repeat_a_noted_report() {
+async fn a_restarted_sidecar_does_not_repeat_a_recorded_report() {
     let (pod, api, program, sidecar) = start("Secret").await;
     let first = api.last_report(|_| true).await;
-    fs::write(pod.path("noted"), first.encode()).unwrap();
+    fs::write(pod.path("recorded"), first.encode()).unwrap();
     sidecar.kill().await;
     let before = api.reports(|_| true).await.len();
 

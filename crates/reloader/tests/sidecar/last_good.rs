@@ -31,7 +31,7 @@ fn keep(pod: &Pod, good: &str, rejected: Option<&str>) {
 }
 
 #[tokio::test]
-async fn a_new_pod_starts_on_the_last_good_config_and_then_judges_for_itself() {
+async fn a_new_pod_starts_on_the_last_good_config_and_then_tries_the_new_one() {
     // This program takes `two`, as a newer version might.
     for (newest, read, runs) in [("bad", &["bad", "one"][..], "one"), ("two", &["two"], "two")] {
         let pod = Pod::mounting(newest);
@@ -57,7 +57,7 @@ async fn a_config_that_nobody_rejected_goes_first_so_a_revoked_password_does_not
 }
 
 #[tokio::test]
-async fn a_program_that_cannot_start_gets_the_last_good_config_with_no_word_from_the_operator() {
+async fn a_program_that_cannot_start_gets_the_last_good_config_without_the_operator() {
     let pod = Pod::mounting("bad");
     keep(&pod, "one", None);
     pod.init().await.unwrap();
@@ -78,14 +78,14 @@ async fn a_broken_archive_does_not_fail_a_new_pod() {
 }
 
 #[tokio::test]
-async fn a_config_that_ends_the_program_is_taken_back_and_not_tried_again() {
+async fn a_config_that_crashes_the_program_is_rolled_back_and_not_tried_again() {
     let pod = Pod::start("one").await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     let sidecar = pod.sidecar(&format!("--reload-url=http://{address}/now --confirm-timeout=1"));
     sidecar.runs("one").await;
     pod.mount("source", "two");
-    // It ends at the first call. A look whether it is up sends nothing.
+    // It ends at the first call. A check whether it is up sends nothing.
     while listener.accept().await.unwrap().0.peek(&mut [0]).await.unwrap() == 0 {}
     drop(listener);
 
@@ -98,7 +98,7 @@ async fn a_config_that_ends_the_program_is_taken_back_and_not_tried_again() {
 }
 
 #[tokio::test]
-async fn a_rejected_volume_is_taken_back_and_holds_back_nothing_else() {
+async fn a_rejected_volume_is_rolled_back_and_blocks_nothing_else() {
     let pod = Pod::mounting("one");
     pod.mount("rules", "first");
     run(pod.args(&format!("--once {COPY}"))).await.unwrap();

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 
 use crate::pod::{KEY, Pod, until};
 
-/// How long `/later` and the metrics lag behind the call; several of the reloader's looks.
+/// How long `/later` and the metrics lag behind the call; several of the reloader's polls.
 const LAG: Duration = Duration::from_millis(900);
 
 #[derive(Clone)]

@@ -90,7 +90,7 @@ async fn a_metric_left_by_the_last_reload_is_not_the_verdict() {
 }
 
 #[tokio::test]
-async fn a_counted_reload_that_hangs_is_no_pass() {
+async fn a_counted_reload_that_hangs_is_not_accepted() {
     let pod = Pod::start("one").await;
     let program = Program::start(&pod).await;
     let sidecar =
@@ -105,7 +105,7 @@ async fn a_counted_reload_that_hangs_is_no_pass() {
 }
 
 #[tokio::test]
-async fn a_missing_metric_is_no_pass() {
+async fn a_missing_metric_confirms_nothing() {
     let pod = Pod::start("one").await;
     let program = Program::start(&pod).await;
     let sidecar = pod.sidecar(&format!("{} --confirm-timeout=1", program.confirmed_by("absent")));

@@ -240,13 +240,13 @@ fn ports_are_told_from_the_other_numbers_of_a_log_line() {
     assert_eq!(ports_in("oserror: [errno 98] address already in use"), []);
 }
 
-#[test]
-fn fuzz_log_lines() {
+portwarden_fuzz::targets!(log_lines);
+
+fn log_lines() -> portwarden_fuzz::Target {
     let seeds =
         ["listen tcp [::]:8080: bind: address already in use", "bind('0.0.0.0', 81) port=82"];
-    portwarden_fuzz::Fuzzer::of_text(seeds).inputs(2_000).run(|line| {
+    portwarden_fuzz::Target::text(seeds, |line| {
         let ports = ports_in(line);
         assert!(ports.iter().all(|port| line.contains(&port.to_string())));
-        ports.len() > 1
-    });
+    })
 }

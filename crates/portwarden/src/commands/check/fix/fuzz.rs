@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use clap::{Parser, ValueEnum};
-use portwarden_fuzz::{Fuzzer, files};
+use portwarden_fuzz::{Target, files};
 use serde_json::Value;
 
 use super::plan;
@@ -51,11 +51,12 @@ fn assert_only_repairs(key: &str, old: &Value, new: &Value) {
     }
 }
 
-#[test]
-fn fuzz_fix() {
-    let directory = tempfile::tempdir().unwrap();
-    let seeds = [files("fuzz/seeds/fix"), files("fuzz/seeds/redpanda")].concat();
-    Fuzzer::of_manifests(seeds).inputs(100).run_on_bytes(move |bytes| {
+portwarden_fuzz::targets!(fix, reports);
+
+fn fix() -> Target {
+    let seeds = files(&["fuzz/seeds/fix", "fuzz/seeds/styles", "fuzz/seeds/redpanda"]);
+    Target::bytes(seeds, |bytes| {
+        let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("input.yaml");
         fs::write(&path, bytes).unwrap();
         let args = arguments(&path);
@@ -77,14 +78,13 @@ fn fuzz_fix() {
             assert_eq!((again.findings, &*again.diff(&project.input)), (0, ""), "a second fix");
         }
         Some(findings)
-    });
+    })
 }
 
-#[test]
-fn fuzz_reports() {
-    let directory = tempfile::tempdir().unwrap();
-    let seeds = [files("crates/check/tests/cases"), files("fuzz/seeds/redpanda")].concat();
-    Fuzzer::of_manifests(seeds).inputs(60).run_on_bytes(move |bytes| {
+fn reports() -> Target {
+    let seeds = files(&["crates/check/tests/cases", "fuzz/seeds/redpanda"]);
+    Target::bytes(seeds, |bytes| {
+        let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("input.yaml");
         fs::write(&path, bytes).unwrap();
         let mut args = arguments(&path);
@@ -99,5 +99,5 @@ fn fuzz_reports() {
             }
         }
         Some(analysis.findings().cloned().collect::<Vec<_>>())
-    });
+    })
 }

@@ -1,6 +1,7 @@
-//! The fuzz targets for what the crates offer in public. `docs/fuzzing.md` lists them all.
+//! The fuzz targets for public functions. Those for private ones stand among their unit tests.
 
 #![cfg(test)]
+#![cfg_attr(fuzzing, no_main)]
 
 mod containers;
 mod languages;
@@ -17,7 +18,9 @@ fn source(bytes: &[u8]) -> Option<Source> {
 
 /// Reports slice the text at these places.
 fn assert_places_exist(findings: &[Finding], source: &Source) {
-    for span in findings.iter().flat_map(|it| &it.locations).filter_map(|it| it.span) {
+    for span in
+        findings.iter().flat_map(|finding| &finding.locations).filter_map(|location| location.span)
+    {
         assert!(source.slice(span).is_some(), "{span:?} is not in the text");
     }
 }

@@ -10,9 +10,9 @@ const MAX_LENGTH: usize = 256;
 
 /// The contents from the one in the volume to the newest known. `None` is a gap, where the API was not watched.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Trail(Vec<Option<Digest>>);
+pub struct History(Vec<Option<Digest>>);
 
-impl Trail {
+impl History {
     pub fn new(mounted: Digest) -> Self {
         Self(vec![Some(mounted)])
     }
@@ -36,14 +36,14 @@ impl Trail {
         }
     }
 
-    /// Forgets what the volume has passed. Returns whether its content is on the trail.
+    /// Forgets what the volume has passed. Returns whether its content is on the history.
     pub fn catch_up(&mut self, mounted: Digest) -> bool {
         let position = self.0.iter().position(|digest| *digest == Some(mounted));
         self.0.drain(..position.unwrap_or(0));
         position.is_some()
     }
 
-    /// Like [`Trail::catch_up`] while the API is away. Returns whether the volume is newer than all that the API showed.
+    /// Like [`History::catch_up`] while the API is unreachable. Returns whether the volume is newer than all that the API showed.
     pub fn overtake(&mut self, mounted: Digest) -> bool {
         if self.catch_up(mounted) {
             return false;
@@ -65,9 +65,9 @@ mod tests {
 
     /// Starts at `a`, sees `watched` through the API, loses it, and returns which of `mounted` it follows.
     fn followed(watched: &str, mounted: &str) -> String {
-        let mut trail = Trail::new(digest('a'));
-        watched.chars().for_each(|content| trail.watched(digest(content)));
-        mounted.chars().filter(|content| trail.overtake(digest(content))).collect()
+        let mut history = History::new(digest('a'));
+        watched.chars().for_each(|content| history.watched(digest(content)));
+        mounted.chars().filter(|content| history.overtake(digest(content))).collect()
     }
 
     #[test]
@@ -89,28 +89,28 @@ mod tests {
 
     #[test]
     fn content_from_before_a_list_is_not_followed() {
-        let mut trail = Trail::new(digest('a'));
-        trail.listed(digest('c'));
+        let mut history = History::new(digest('a'));
+        history.listed(digest('c'));
         assert_eq!(
-            ['a', 'b', 'b', 'c', 'd'].map(|content| trail.overtake(digest(content))),
+            ['a', 'b', 'b', 'c', 'd'].map(|content| history.overtake(digest(content))),
             [false, false, false, false, true]
         );
     }
 
     #[test]
     fn a_list_that_shows_no_change_leaves_no_gap() {
-        let mut trail = Trail::new(digest('a'));
-        trail.listed(digest('a'));
-        assert!(trail.overtake(digest('b')));
+        let mut history = History::new(digest('a'));
+        history.listed(digest('a'));
+        assert!(history.overtake(digest('b')));
     }
 
     #[test]
     fn a_stuck_volume_costs_bounded_memory() {
-        let mut trail = Trail::new(digest(0));
-        (1..1000).for_each(|content| trail.watched(digest(content)));
-        assert!(trail.0.len() <= MAX_LENGTH);
+        let mut history = History::new(digest(0));
+        (1..1000).for_each(|content| history.watched(digest(content)));
+        assert!(history.0.len() <= MAX_LENGTH);
         assert_eq!(
-            [0, 5, 999, 1000].map(|content| trail.overtake(digest(content))),
+            [0, 5, 999, 1000].map(|content| history.overtake(digest(content))),
             [false, false, false, true]
         );
     }

@@ -15,11 +15,11 @@ use tokio::{io::AsyncWriteExt, net::TcpStream};
 const PREAMBLE: &[u8] = b"\r\n\r\n\0\r\nQUIT\n\x21";
 
 #[derive(Clone, Copy)]
-pub struct Dialler {
+pub struct Dialer {
     pub proxy_protocol: bool,
 }
 
-impl Dialler {
+impl Dialer {
     pub async fn dial(self, url: Uri) -> io::Result<TcpStream> {
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
         let default_port = if url.scheme_str() == Some("https") { 443 } else { 80 };
@@ -31,7 +31,7 @@ impl Dialler {
     }
 }
 
-impl tower_service::Service<Uri> for Dialler {
+impl tower_service::Service<Uri> for Dialer {
     type Response = TokioIo<TcpStream>;
     type Error = io::Error;
     type Future = BoxFuture<'static, io::Result<Self::Response>>;

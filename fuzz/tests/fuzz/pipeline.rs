@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use portwarden_check::{Facts, Index, Settings};
 use portwarden_engine::{Assumptions, Config, expand, repair};
-use portwarden_fuzz::{Fuzzer, files};
+use portwarden_fuzz::{Target, files};
 use portwarden_model::Finding;
 use portwarden_product::ChartOptions;
 use portwarden_redpanda::Release;
@@ -24,38 +24,34 @@ fn check(bytes: &[u8], taken_over: Option<&'static str>) -> Option<Vec<Finding>>
     Some(findings)
 }
 
-#[test]
-fn fuzz_rules() {
-    Fuzzer::of_manifests(files("crates/check/tests/cases"))
-        .inputs(200)
-        .run_on_bytes(|bytes| check(bytes, None));
+portwarden_fuzz::targets!(rules, resources, redpanda_values, pod_repair);
+
+fn rules() -> Target {
+    Target::bytes(files(&["crates/check/tests/cases"]), |bytes| check(bytes, None))
 }
 
-#[test]
-fn fuzz_resources() {
-    Fuzzer::of_manifests([files("fuzz/seeds/resources"), files("examples")].concat())
-        .inputs(30)
-        .run_on_bytes(|bytes| [None, Some("victoriametrics")].map(|it| check(bytes, it)));
+fn resources() -> Target {
+    Target::bytes(files(&["fuzz/seeds/resources", "examples"]), |bytes| {
+        [None, Some("victoriametrics")].map(|product| check(bytes, product))
+    })
 }
 
-#[test]
-fn fuzz_redpanda_values() {
-    Fuzzer::of_manifests(files("fuzz/seeds/redpanda")).inputs(100).run_on_bytes(|bytes| {
+fn redpanda_values() -> Target {
+    Target::bytes(files(&["fuzz/seeds/redpanda"]), |bytes| {
         let objects = source(bytes)?.read().objects;
         let releases =
             Release::among(&objects.iter().collect::<Vec<_>>(), &ChartOptions::default());
         let refusals: Vec<_> = releases.iter().map(|release| release.import(true).err()).collect();
         Some((check(bytes, None), refusals))
-    });
+    })
 }
 
 /// The webhook may be asked about a pod that it has repaired already.
-#[test]
-fn fuzz_pod_repair() {
-    Fuzzer::of_manifests(files("fuzz/seeds/fix")).inputs(60).run_on_bytes(|bytes| {
+fn pod_repair() -> Target {
+    Target::bytes(files(&["fuzz/seeds/fix"]), |bytes| {
         let repair = |json: &_| repair(json, &[], &Config::default(), |_| BTreeSet::new());
         let repaired = repair(&source(bytes)?.read().objects.first()?.root().to_json())?;
         assert_eq!(repair(&repaired.json).map(|again| again.changes), None);
         Some(repaired.changes)
-    });
+    })
 }

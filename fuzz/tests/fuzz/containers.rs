@@ -1,7 +1,7 @@
 //! What a container is told: shell scripts, flags, variables and config files.
 
 use portwarden_check::{Facts, Settings};
-use portwarden_fuzz::Fuzzer;
+use portwarden_fuzz::Target;
 use serde_json::{Value, json};
 
 use crate::{assert_places_exist, source};
@@ -22,36 +22,41 @@ fn check(mut container: Value, files: &Value) -> String {
     let findings = facts.findings(&settings);
     assert_places_exist(&findings, &source);
     let listening = facts.listening();
-    assert!(listening.iter().filter_map(|it| it.span).all(|span| source.slice(span).is_some()));
+    assert!(
+        listening
+            .iter()
+            .filter_map(|listener| listener.span)
+            .all(|span| source.slice(span).is_some())
+    );
     format!("{findings:?} {listening:?} {:?}", facts.unknowns().collect::<Vec<_>>())
 }
 
-#[test]
-fn fuzz_shell_scripts() {
+portwarden_fuzz::targets!(shell_scripts, flags_and_variables, config_files);
+
+fn shell_scripts() -> Target {
     let seeds = [
         "set -e\nexport PORT=${PORT:-8080} HOST='127.0.0.1'\nexec tini -- app --listen \"$HOST:$PORT\" \"$@\"\n",
         "if [ -f /a ]; then app -p 81 & else sh -c 'app --bind=[::1]:82'; fi 2>&1 | tee `date`.log # done\n",
         "cat > /tmp/a <<-EOF\nport $(id -u)\nEOF\ngosu app /etc/app/run.sh \\\n  --port=$((A + 1)) ${A}0\n",
         "case $A in *) curl -h localhost -p 8081 http://127.0.0.1:8082/ready;; esac && env B=$A$A app :$B",
     ];
-    Fuzzer::of_text(seeds).inputs(300).run(|script| {
+    Target::text(seeds, |script| {
         let container = json!({"image": "app", "command": ["sh", "-c", script],
             "env": [{"name": "A", "value": "90"}],
             "readinessProbe": {"exec": {"command": ["sh", "-c", script]}}});
         check(container, &json!({"run.sh": script}))
-    });
+    })
 }
 
 /// The first line is the image. A later one is a variable if it starts with a capital, and else an argument.
-#[test]
-fn fuzz_flags_and_variables() {
+fn flags_and_variables() -> Target {
     let seeds = [
         "prom/node-exporter:v1@sha256:00\nPORT=9101\n--web.listen-address=[$(POD_IP)]:$(PORT)\n--no-a\n$$(PORT)",
         "app\nAPP_HOST=0.0.0.0\nJAVA_OPTS=-Dserver.port=81 -Xmx1g\nDB_HOST=db\nDB_PORT=5432\n--upstream\nhttp://localhost:82/",
         "mirror:5000/etcd\n--listen-client-urls=http://127.0.0.1:2379,https://[::]:2380\n--metrics-enabled=false",
         "app\nASPNETCORE_URLS=http://+:83\nA=ENC[a]\n--metrics-bind-address=8080\n--bind udp://:53\n-p\n77777\nhttp://a.b.svc:84",
     ];
-    Fuzzer::of_text(seeds).inputs(300).run(|text| {
+    Target::text(seeds, |text| {
         let mut lines = text.split('\n');
         let image = lines.next();
         let (variables, args): (Vec<_>, Vec<_>) =
@@ -59,12 +64,11 @@ fn fuzz_flags_and_variables() {
         let env = variables.iter().filter_map(|line| line.split_once('='));
         let env: Value = env.map(|(name, value)| json!({"name": name, "value": value})).collect();
         check(json!({"image": image, "args": args, "env": env}), &json!({}))
-    });
+    })
 }
 
 /// The first line is the file's name.
-#[test]
-fn fuzz_config_files() {
+fn config_files() -> Target {
     let seeds = [
         "nginx.conf\nupstream a { server 127.0.0.1:81; }\nserver {\n  listen [::]:${PORT} ipv6only=off; # b\n  location / { proxy_pass http://a; }\n}",
         "Corefile\n(a) {\n}\n.:5353 tls://b:853 {\n  bind 127.0.0.1 ::1\n  health :{$PORT}\n  ready\n  prometheus\n}",
@@ -76,9 +80,9 @@ fn fuzz_config_files() {
         "app.properties\nserver.port: $(PORT)\nmanagement.server.address=localhost",
         "port\n8080\n",
     ];
-    Fuzzer::of_text(seeds).inputs(300).run(|text| {
+    Target::text(seeds, |text| {
         let (name, content) = text.split_once('\n').unwrap_or(("app.conf", text));
         let container = json!({"image": "app", "env": [{"name": "PORT", "value": "90"}]});
         check(container, &json!({name: content}))
-    });
+    })
 }
