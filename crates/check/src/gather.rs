@@ -1,9 +1,18 @@
 //! The whole pipeline, for one run over a set of objects.
 
-use portwarden_manifest::Object;
-use portwarden_model::Finding;
+use std::collections::HashMap;
 
-use crate::{Settings, Unknown, extract, facts::Fact, rules, store::Store, world::World};
+use portwarden_manifest::Object;
+use portwarden_model::{Finding, ObjectRef};
+
+use crate::{
+    extract,
+    facts::{Claimant, Entry, Pods, RunningPod, Unknown},
+    rules,
+    settings::Settings,
+    store::Store,
+    world::World,
+};
 
 /// The facts of a set of objects that go to one cluster. No document is kept.
 #[derive(Debug, Default)]
@@ -22,6 +31,31 @@ impl Facts {
         Self { store }
     }
 
+    /// Adds the host ports of running pods, and nothing else of them. `inputs` are the ConfigMaps and Secrets that they read.
+    #[must_use]
+    pub fn with_running_pods<'a>(
+        mut self,
+        pods: impl IntoIterator<Item = &'a Object>,
+        inputs: impl IntoIterator<Item = &'a Object>,
+        settings: &Settings,
+    ) -> Self {
+        let objects: Vec<_> = pods.into_iter().chain(inputs).collect();
+        let by_name: HashMap<_, _> = objects.iter().map(|pod| (pod.reference(), *pod)).collect();
+        let claim = |entry: &Entry| {
+            let pod = running_pod(by_name.get(&entry.object)?, entry.pods()?.fact)?;
+            entry.to_claim(Claimant::Pod(pod))
+        };
+        for claim in extract::entries(&objects, settings).iter().filter_map(claim) {
+            self.store.insert(claim);
+        }
+        self
+    }
+
+    /// Whether nothing is known.
+    pub fn is_empty(&self) -> bool {
+        self.store.is_empty()
+    }
+
     /// Every fault, ordered by the place to change.
     pub fn findings(&self, settings: &Settings) -> Vec<Finding> {
         let world = World::of(&self.store);
@@ -36,10 +70,51 @@ impl Facts {
 
     /// Whether anything here takes a host port or a node port.
     pub fn claims_shared_ports(&self) -> bool {
-        self.store.entries().any(|entry| match &entry.fact {
-            Fact::Pods(pods) => pods.host_claims().next().is_some(),
-            Fact::Service(service) => service.node_ports().next().is_some(),
-            _ => false,
-        })
+        !self.shared_ports().is_empty()
+    }
+
+    /// The host ports and node ports that these objects take.
+    pub fn shared_ports(&self) -> SharedPorts {
+        let holders = self.store.entries().filter(|entry| !entry.shared_ports().is_empty());
+        SharedPorts(holders.cloned().collect())
+    }
+}
+
+/// The facts of the objects that take a host port or a node port.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SharedPorts(pub(crate) Vec<Entry>);
+
+impl SharedPorts {
+    /// Whether no port is taken.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Absent for a pod that is terminating, as its replacement can wait for the port.
+fn running_pod(pod: &Object, facts: &Pods) -> Option<RunningPod> {
+    let (metadata, spec) = (pod.root().get("metadata"), pod.root().get("spec"));
+    let owner = facts.owners.last().map(|(kind, name)| (kind.as_str(), name.as_str()));
+    let (kind, name) =
+        owner.or_else(|| former_owner(pod)).unwrap_or((pod.kind(), &pod.reference().name));
+    (!metadata.get("deletionTimestamp").exists()).then(|| RunningPod {
+        workload: ObjectRef::new(kind, pod.reference().namespace.as_deref(), name),
+        node: spec.get("nodeName").as_str().filter(|node| !node.is_empty()).map(str::to_owned),
+        // The absence of any other kind may only mean that it is not watched.
+        ends_with_workload: matches!(owner, Some(("DaemonSet" | "Deployment" | "StatefulSet", _))),
+    })
+}
+
+/// The kind and name of the controller that orphaned a pod, and that adopts it when it is created again.
+fn former_owner(pod: &Object) -> Option<(&'static str, &str)> {
+    let metadata = pod.root().get("metadata");
+    let label = |name| metadata.get("labels").get(name).as_str();
+    if let Some(name) = label("statefulset.kubernetes.io/pod-name") {
+        return Some(("StatefulSet", name.rsplit_once('-')?.0));
+    }
+    let prefix = metadata.get("generateName").as_str()?.strip_suffix('-')?;
+    match label("pod-template-hash") {
+        Some(hash) => Some(("Deployment", prefix.strip_suffix(hash)?.strip_suffix('-')?)),
+        None => Some(("DaemonSet", prefix)),
     }
 }

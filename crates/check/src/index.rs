@@ -1,55 +1,73 @@
+//! The facts of a cluster, kept up to date one object at a time.
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use portwarden_model::{Finding, ObjectRef, Port, Severity};
+use portwarden_model::{Finding, ObjectRef, Port};
 
 use crate::{
-    Facts, Settings,
-    facts::{Entry, Fact, Named},
+    facts::{Claim, Claimant, Entry, Fact, Named, Pods, Report},
+    gather::{Facts, SharedPorts},
     rules::{self, Scope},
+    settings::Settings,
     store::{Class, Key, Store},
     world::World,
 };
 
-/// The facts of a cluster, kept up to date one object at a time.
+/// Something that a finding may depend on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    /// What is known of this object.
+    Object(ObjectRef),
+    /// Who holds the host port or node port of this number.
+    Port(i64),
+    /// The pods and Services of this namespace.
+    Namespace(String),
+    /// The labels, taints and addresses of the nodes.
+    Nodes,
+}
+
+/// The facts of a cluster. Each update returns the topics that it changed.
 #[derive(Debug, Default)]
 pub struct Index {
     store: Store,
 }
 
+impl From<Facts> for Index {
+    fn from(facts: Facts) -> Self {
+        Self { store: facts.store }
+    }
+}
+
 impl Index {
-    /// Adds or replaces the facts of some objects. Returns whether any differ from those held before.
-    pub fn insert(&mut self, facts: &Facts) -> bool {
-        let mut changed = false;
-        for entry in facts.store.entries() {
+    /// Whether nothing is known.
+    pub fn is_empty(&self) -> bool {
+        self.store.is_empty()
+    }
+
+    /// Adds or replaces the facts of some objects.
+    pub fn insert(&mut self, facts: Facts) -> BTreeSet<Topic> {
+        let mut topics = BTreeSet::new();
+        for mut entry in facts.store.into_entries() {
+            entry.unknowns = Vec::new();
             if let Some(report) = entry.report() {
-                self.store.released.remove(&entry.object.name);
-                if let Some(left) = self.store.left_behind.get_mut(&entry.object.name) {
-                    left.retain(|(port, _)| {
-                        report.sockets.iter().any(|socket| socket.port == *port)
-                    });
-                }
-            } else if self.store.twin(entry).is_some_and(|twin| twin != entry) {
+                self.forget_unbound_ports(report);
+            }
+            let old = self.store.twin(&entry);
+            if old.is_some_and(|old| *old == entry || entry.fact == Fact::Unreadable) {
+                continue;
+            }
+            topics.extend(self.topics_between(old, Some(&entry)));
+            if old.is_some() {
                 self.release_ports_of(&entry.object);
             }
             // A copy has no spare capacity, which would be nearly half of what is kept.
-            changed |= self.store.insert(entry.clone());
+            self.store.insert(entry.clone());
         }
-        changed
+        topics
     }
 
-    /// The part of `facts` that differs from what is held.
-    pub fn changes_in(&self, facts: Facts) -> Facts {
-        let mut store = Store::default();
-        for entry in
-            facts.store.into_entries().filter(|entry| self.store.twin(entry) != Some(entry))
-        {
-            store.insert(entry);
-        }
-        Facts { store }
-    }
-
-    /// Forgets an object. Returns whether anything was held about it.
-    pub fn remove(&mut self, object: &ObjectRef) -> bool {
+    /// Forgets an object.
+    pub fn remove(&mut self, object: &ObjectRef) -> BTreeSet<Topic> {
         if object.kind == "NodeReport" {
             self.store.released.remove(&object.name);
             self.store.left_behind.remove(&object.name);
@@ -57,7 +75,68 @@ impl Index {
         for (node, port) in self.release_ports_of(object) {
             self.store.left_behind.entry(node).or_default().insert((port, object.clone()));
         }
-        self.store.remove(object)
+        let topics = self.topics_between(self.store.find(Key::Reference(object)).next(), None);
+        self.store.remove(object);
+        topics
+    }
+
+    /// Makes `ports` all that an admitted resource claims.
+    pub fn hold(&mut self, resource: &ObjectRef, ports: &SharedPorts) -> BTreeSet<Topic> {
+        let claim = |entry: &Entry| entry.to_claim(Claimant::Resource(resource.clone()));
+        let new: Vec<_> = ports.0.iter().filter_map(claim).collect();
+        let old: Vec<_> = self.store.find(Key::ClaimsOf(resource)).collect();
+        let dropped = old.iter().copied().filter(|entry| !new.contains(entry));
+        let added = new.iter().filter(|entry| !old.contains(entry));
+        let topics = dropped.chain(added).flat_map(|entry| self.topics_of(entry)).collect();
+        self.store.remove_claims_of(resource);
+        for entry in new {
+            self.store.insert(entry);
+        }
+        topics
+    }
+
+    fn topics_between(&self, old: Option<&Entry>, new: Option<&Entry>) -> BTreeSet<Topic> {
+        let versions = old.into_iter().chain(new);
+        let mut topics: BTreeSet<_> = versions.flat_map(|entry| self.topics_of(entry)).collect();
+        // Most of a report's sockets stay as they are.
+        let [old, new] = [old, new].map(|entry| entry.and_then(Entry::report));
+        for (one, other) in [(old, new), (new, old)] {
+            let Some(one) = one else { continue };
+            let is_shared = |socket| other.is_some_and(|other| other.sockets.contains(socket));
+            let differing = one.fact.sockets.iter().filter(|socket| !is_shared(socket));
+            topics.extend(differing.map(|socket| Topic::Port(socket.port.into())));
+            if other.is_none_or(|other| other.addresses != one.addresses) {
+                topics.insert(Topic::Nodes);
+            }
+        }
+        topics
+    }
+
+    fn topics_of(&self, entry: &Entry) -> Vec<Topic> {
+        let mut topics: Vec<_> = entry.shared_ports().into_iter().map(Topic::Port).collect();
+        topics.push(Topic::Object(entry.object.clone()));
+        match &entry.fact {
+            Fact::Node(machine) => {
+                let holders = self.store.find(Key::HostPorts).filter_map(Entry::pods);
+                let there =
+                    holders.filter(|pods| pods.placement.value.selects(&machine.node.labels));
+                topics.extend(there.map(|pods| Topic::Object(pods.object.clone())));
+                topics.push(Topic::Nodes);
+            }
+            Fact::Claim(claim) => {
+                topics.extend(claim.pod().map(|pod| Topic::Object(pod.workload.clone())));
+            }
+            Fact::Report(_) => {}
+            _ => topics.push(Topic::Namespace(entry.namespace.to_string())),
+        }
+        topics
+    }
+
+    fn forget_unbound_ports(&mut self, report: Named<'_, Report>) {
+        self.store.released.remove(&report.object.name);
+        if let Some(left) = self.store.left_behind.get_mut(&report.object.name) {
+            left.retain(|(port, _)| report.sockets.iter().any(|socket| socket.port == *port));
+        }
     }
 
     /// Reports lag behind pods, and a workload that is deleted and made again must not meet its own sockets.
@@ -77,19 +156,38 @@ impl Index {
         released
     }
 
-    /// The objects about which something is held.
-    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
-        self.store.entries().map(|entry| &entry.object)
+    /// The objects that take a host port or a node port.
+    pub fn port_holders(&self) -> impl Iterator<Item = &ObjectRef> {
+        let holders = self.store.entries().filter(|entry| takes_ports(entry));
+        holders.map(|entry| &entry.object)
     }
 
-    /// The workloads with a host port whose selectors match this Node.
-    pub fn claimants_of(&self, node: &ObjectRef) -> impl Iterator<Item = &ObjectRef> {
-        self.store.find(Key::Reference(node)).filter_map(Entry::node).flat_map(|machine| {
-            let claimants = self.store.find(Key::HostPorts).filter_map(Entry::pods);
-            claimants
-                .filter(move |pods| pods.placement.value.selects(&machine.node.labels))
-                .map(|pods| pods.object)
-        })
+    /// Whether this is among [`Self::port_holders`].
+    pub fn holds_ports(&self, object: &ObjectRef) -> bool {
+        self.store.find(Key::Reference(object)).any(takes_ports)
+    }
+
+    /// The workload of a running pod.
+    pub fn workload_of(&self, pod: &ObjectRef) -> Option<&ObjectRef> {
+        let pod = self.claims(Key::Reference(pod)).find_map(Claim::pod)?;
+        Some(World::of(&self.store).workload_of(pod))
+    }
+
+    /// The admitted resource that claims ports for this object.
+    pub fn claimant_of(&self, object: &ObjectRef) -> Option<&ObjectRef> {
+        self.claims(Key::ClaimsOf(object)).find_map(Claim::resource)
+    }
+
+    /// Whether a workload is missing, while pods of it still ask for one of these host ports.
+    pub fn is_survived_by_pods(&self, workload: &ObjectRef, ports: &[i64]) -> bool {
+        let claims = self.claims(Key::ClaimsOf(workload)).filter(|claim| claim.pod().is_some());
+        let mut held = claims.flat_map(|claim| &claim.pods).flat_map(Pods::host_claims);
+        self.store.count(Key::Reference(workload)) == 0
+            && held.any(|held| ports.contains(&held.port.into()))
+    }
+
+    fn claims<'a>(&'a self, key: Key<'_>) -> impl Iterator<Item = &'a Claim> + use<'a> {
+        self.store.find(key).filter_map(|entry| Some(entry.claim()?.fact))
     }
 
     /// The findings of one object as things stand.
@@ -110,16 +208,27 @@ impl Index {
             .collect()
     }
 
-    /// The findings that would exist with `change` applied and `removed` deleted, and do not exist now.
+    /// The part of `facts` that differs from what is known, along with all running pods and the objects to `keep`.
+    pub fn changes_in(&self, facts: &Facts, keep: impl Fn(&ObjectRef) -> bool) -> Facts {
+        let mut store = Store::default();
+        for entry in facts.store.entries() {
+            let is_known = self.store.twin(entry).is_some_and(|twin| twin.fact == entry.fact);
+            if !is_known || entry.claim().is_some() || keep(&entry.object) {
+                store.insert(entry.clone());
+            }
+        }
+        Facts { store }
+    }
+
+    /// The findings before and after `change` is applied and `removed` is deleted, not yet [deduplicated](crate::dedup).
     ///
-    /// A finding is known by its rule, objects and ports; one that gets more severe counts as new.
-    /// Only the changed objects and those that refer to them are judged.
-    pub fn brought_by(
+    /// Only the changed objects and those that refer to them are checked.
+    pub fn findings_around(
         &self,
         change: &Facts,
         removed: &[ObjectRef],
         settings: &Settings,
-    ) -> Vec<Finding> {
+    ) -> [Vec<Finding>; 2] {
         let before = World::of(&self.store);
         let after = World::after(&self.store, &change.store, removed);
         let replaced = change.store.entries().filter_map(|entry| self.store.twin(entry));
@@ -130,34 +239,18 @@ impl Index {
                 touched.insert((&entry.object.kind, &entry.namespace, &entry.object.name), entry);
             }
         }
-        // A clash is laid at the door of the object that changes.
+        // A conflict is reported on the object that changes.
         let mut touched: Vec<_> = touched.into_values().collect();
         touched.sort_by_key(|entry| change.store.twin(entry).is_none());
-        let judge = |world| {
-            let subjects = touched.iter().filter_map(|entry| World::version_of(world, entry));
-            rules::run(&Scope::part(world, subjects.collect(), settings))
-        };
-        let mut known = BTreeMap::<_, Severity>::new();
-        let (old, mut new) = (judge(&before), judge(&after));
-        for finding in &old {
-            let worst = known.entry(identity(finding)).or_insert(finding.severity);
-            *worst = finding.severity.max(*worst);
-        }
-        new.retain(|finding| {
-            known.get(&identity(finding)).is_none_or(|worst| *worst < finding.severity)
-        });
-        rules::dedup(new)
+        [before, after].map(|world| {
+            let subjects = touched.iter().filter_map(|entry| world.version_of(entry));
+            rules::run(&Scope::part(&world, subjects.collect(), settings))
+        })
     }
 }
 
-fn identity(finding: &Finding) -> (portwarden_model::Rule, BTreeSet<ObjectRef>, BTreeSet<i64>) {
-    // Whether a ConfigMap is at hand differs from one caller to the next.
-    let objects = finding
-        .locations
-        .iter()
-        .map(|location| &location.object)
-        .filter(|it| it.kind != "ConfigMap");
-    (finding.rule, objects.cloned().collect(), finding.ports.iter().copied().collect())
+fn takes_ports(entry: &Entry) -> bool {
+    entry.claim().is_none() && !entry.shared_ports().is_empty()
 }
 
 /// The entries whose own findings may depend on this one.
@@ -200,6 +293,7 @@ fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
         | Fact::Backends(_)
         | Fact::Report(_)
         | Fact::ForeignPods(_)
+        | Fact::Claim(_)
         | Fact::Unreadable => Vec::new(),
     }
 }

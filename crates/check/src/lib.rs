@@ -4,7 +4,7 @@
 //! objects ─extract─▶ facts ─rules─▶ findings
 //! ```
 //!
-//! [`Facts`] serves one run over a set of objects; [`Index`] keeps facts and judges changes to them.
+//! [`Facts`] serves one run over a set of objects; [`Index`] keeps the facts of a live cluster.
 //! Nothing here does I/O. Each row of modules uses only itself and those below it:
 //!
 //! | Modules | Their job |
@@ -37,8 +37,8 @@ mod world;
 pub use catalogue::Program;
 pub use extract::holds_foreign_pods;
 pub use facts::{Unknown, UnknownReason};
-pub use gather::Facts;
-pub use index::Index;
-pub use rules::{CONTROL_PLANE_LABELS, pages};
+pub use gather::{Facts, SharedPorts};
+pub use index::{Index, Topic};
+pub use rules::{CONTROL_PLANE_LABELS, dedup, pages};
 pub use settings::{PortRange, ReservedPort, Settings};
 pub use view::{Basis, HeldSocket, Listening, NodePort};

@@ -12,7 +12,7 @@ use portwarden_model::{
 };
 use smallvec::SmallVec;
 
-use crate::facts::{Entry, Fact, Namespaces};
+use crate::facts::{Claimant, Entry, Fact, Namespaces};
 
 /// What selectors choose from.
 #[derive(Clone, Copy, Hash)]
@@ -45,6 +45,10 @@ pub(crate) enum Key<'a> {
     /// Reports with a socket on this port.
     Bound(Port),
     NodePort(i64),
+    /// Claims on a host port or node port of this number.
+    Claimed(i64),
+    /// The claims of a workload's pods, of an admitted resource, or of one of that resource's objects.
+    ClaimsOf(&'a ObjectRef),
     /// Backends and clients that lead to the Service of this namespace and name.
     LeadingTo(&'a str, &'a str),
     /// Pods that read this variable in this namespace.
@@ -95,6 +99,10 @@ impl Store {
         self.slots.iter().flatten().map(|slot| &slot.entry)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.postings.is_empty()
+    }
+
     pub(crate) fn into_entries(self) -> impl Iterator<Item = Entry> {
         self.slots.into_iter().flatten().map(|slot| slot.entry)
     }
@@ -136,7 +144,7 @@ impl Store {
         candidates
             .iter()
             .copied()
-            .take_while(|_| !other.anonymous)
+            .take_while(|_| !other.anonymous && !is_admitted(other))
             .find(|at| self.entry(*at).is_some_and(same))
     }
 
@@ -170,6 +178,16 @@ impl Store {
         position.map(|position| self.vacate(position)).is_some()
     }
 
+    /// Removes the claims of an admitted resource.
+    pub(crate) fn remove_claims_of(&mut self, resource: &ObjectRef) {
+        for position in self.posted(Key::ClaimsOf(resource)).to_vec() {
+            let claim = self.entry(position).and_then(Entry::claim);
+            if claim.is_some_and(|claim| claim.resource() == Some(resource)) {
+                self.vacate(position);
+            }
+        }
+    }
+
     fn vacate(&mut self, position: usize) {
         let Some(slot) = self.slots.get_mut(position).and_then(Option::take) else { return };
         for digest in slot.digests {
@@ -189,10 +207,13 @@ impl Store {
     fn digests(&self, entry: &Entry) -> Vec<u64> {
         let Entry { object, namespace, .. } = entry;
         let mut keys = Vec::with_capacity(16);
-        keys.extend([
-            Key::Reference(object),
-            Key::Name { kind: &object.kind, namespace, name: &object.name },
-        ]);
+        if is_admitted(entry) {
+            // The name belongs to the object in the cluster.
+            keys.push(Key::ClaimsOf(object));
+        } else {
+            keys.push(Key::Reference(object));
+            keys.push(Key::Name { kind: &object.kind, namespace, name: &object.name });
+        }
         match &entry.fact {
             Fact::Pods(pods) => {
                 keys.extend(label_keys(Class::Pods, namespace, &pods.labels));
@@ -244,6 +265,13 @@ impl Store {
                 keys.extend(report.sockets.iter().map(|socket| Key::Bound(socket.port)));
             }
             Fact::ForeignPods(_) => keys.push(Key::ForeignPods),
+            Fact::Claim(claim) => {
+                keys.extend(entry.shared_ports().into_iter().map(Key::Claimed));
+                keys.push(Key::ClaimsOf(match &claim.claimant {
+                    Claimant::Pod(pod) => &pod.workload,
+                    Claimant::Resource(resource) => resource,
+                }));
+            }
             Fact::Unreadable => {}
         }
         let mut digests: Vec<_> = keys.iter().map(|key| key.digest()).collect();
@@ -263,6 +291,10 @@ impl Store {
             selector.exact_labels().map(|label| Key::Selecting(class, Some((namespace, label))));
         keys.min_by_key(|key| self.count(*key)).unwrap_or(Key::Selecting(class, None))
     }
+}
+
+fn is_admitted(entry: &Entry) -> bool {
+    entry.claim().is_some_and(|claim| claim.resource().is_some())
 }
 
 fn label_keys<'a>(

@@ -6,8 +6,8 @@ use portwarden_model::{
 };
 
 use crate::{
-    Facts,
     facts::{Certainty, Controller, Entry, Named, Opening, Pods},
+    gather::Facts,
     world::World,
 };
 
@@ -108,12 +108,19 @@ impl Facts {
         rows
     }
 
-    /// Every port of every workload, in the order of the input.
+    /// The host ports that only running pods hold, then every port of every workload in the order of the input.
     pub fn listening(&self) -> Vec<Listening<'_>> {
         let world = World::of(&self.store);
         let mut rows = Vec::new();
+        let nodes = |pods: &Pods| Some(world.node_table()?.eligible(&pods.placement.value));
+        for (pods, held) in self.store.entries().filter_map(|entry| world.stale_ports(entry)) {
+            let openings = pods.fact.openings().map(|opening| row(pods, opening, nodes(&pods)));
+            rows.extend(
+                openings.filter(|row| row.host_port.is_some_and(|port| held.contains(&port))),
+            );
+        }
         for pods in world.entries().filter_map(Entry::pods) {
-            let nodes = world.node_table().map(|table| table.eligible(&pods.placement.value));
+            let nodes = nodes(&pods);
             rows.extend(pods.fact.openings().map(|opening| row(pods, opening, nodes.clone())));
         }
         rows
@@ -134,6 +141,13 @@ impl Facts {
             })
         });
         rows.collect()
+    }
+
+    /// The running pods with a host port that their workload's template does not show.
+    pub fn stale_pods(&self) -> Vec<&ObjectRef> {
+        let world = World::of(&self.store);
+        let stale = self.store.entries().filter_map(|entry| world.stale_ports(entry));
+        stale.map(|(pods, _)| pods.object).collect()
     }
 
     /// The names of the Nodes in the input.

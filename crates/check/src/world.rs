@@ -1,11 +1,12 @@
 //! The questions that rules ask about other objects.
 
+mod holders;
 mod reports;
 
 use std::sync::OnceLock;
 
 use portwarden_model::{
-    ObjectRef, Port,
+    ObjectRef,
     placement::{Labels, NodeSet, NodeTable, Selector},
 };
 
@@ -77,7 +78,7 @@ impl<'a> World<'a> {
             it.object.kind == kind
                 && it.namespace == namespace
                 && it.object.name == name
-                && !matches!(it.fact, Fact::ForeignPods(_))
+                && !matches!(it.fact, Fact::ForeignPods(_) | Fact::Claim(_))
         })
     }
 
@@ -116,10 +117,6 @@ impl<'a> World<'a> {
             Some(_) => self.nodes().get(position).copied(),
             None => self.base.nth(Key::Nodes, position)?.node(),
         })
-    }
-
-    pub(crate) fn holders(&self, port: Port) -> impl Iterator<Item = Named<'a, Pods>> {
-        self.find(Key::HostPort(port)).filter_map(Entry::pods)
     }
 
     fn candidates(

@@ -19,7 +19,7 @@ pub struct Config {
     /// Paths that are left out of directories.
     pub exclude: Vec<PathPattern>,
     /// Which paths are applied to one cluster.
-    pub clusters: Vec<Cluster>,
+    pub clusters: Vec<ClusterPaths>,
     /// Findings that are known and accepted.
     pub ignores: Vec<Ignore>,
 }
@@ -28,7 +28,7 @@ pub struct Config {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Cluster {
+pub struct ClusterPaths {
     /// What reports call it.
     pub name: String,
     /// Its files, charts and kustomizations.
@@ -48,7 +48,7 @@ pub struct ConfigError {
 #[serde(default)]
 struct OwnKeys {
     exclude: Vec<PathPattern>,
-    cluster: Vec<Spanned<Cluster>>,
+    cluster: Vec<Spanned<ClusterPaths>>,
     ignore: Vec<Spanned<Ignore>>,
 }
 

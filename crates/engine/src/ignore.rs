@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Location, ObjectRef, Span};
+use portwarden_model::{Finding, Location, ObjectRef, Rule, Span};
 use serde::Deserialize;
 
 use crate::pattern::{NamePattern, ObjectPattern, PathPattern};
@@ -112,9 +112,11 @@ impl IgnoreAnnotation {
 
     /// Whether it silences a finding, which it does from any object that the finding points at.
     pub fn covers(&self, finding: &Finding) -> bool {
-        self.has_reason
-            && self.rule == finding.rule.name()
-            && finding.locations.iter().any(|location| location.object == self.object)
+        finding.locations.iter().any(|location| self.silences(&location.object, finding.rule))
+    }
+
+    pub(crate) fn silences(&self, object: &ObjectRef, rule: Rule) -> bool {
+        self.has_reason && self.rule == rule.name() && self.object == *object
     }
 }
 
@@ -127,7 +129,7 @@ mod tests {
     use crate::Config;
 
     fn conflict() -> Finding {
-        Finding::new(portwarden_model::Rule::HostPortConflict, Severity::Error, "")
+        Finding::new(Rule::HostPortConflict, Severity::Error, "")
             .port(9100)
             .at(&ObjectRef::new("DaemonSet", Some("monitoring"), "agent"), None, "")
             .at(&ObjectRef::new("Deployment", None, "web"), None, "")

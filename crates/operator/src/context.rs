@@ -4,14 +4,11 @@ use std::{
 };
 
 use kube::Client;
-use portwarden_engine::{Config, products};
+use portwarden_engine::{Assumptions, Cluster, Config, Touched, products};
 use portwarden_victoriametrics::Defaults as VmDefaults;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
-use crate::{
-    Args, agent::reports::Standings, events::Events, inventory::Inventory, metrics::Metrics,
-    watch::Watches,
-};
+use crate::{args::Args, events::Events, metrics::Metrics, standings::Standings, watch::Watches};
 
 /// What the webhook and all controllers share.
 pub(crate) struct Context {
@@ -26,6 +23,8 @@ pub(crate) struct Context {
     pub config: watch::Sender<Arc<Config>>,
     /// The namespaces whose pods are repaired.
     pub repairing: watch::Sender<BTreeSet<String>>,
+    /// The namespaces in which errors are denied.
+    pub enforcing: watch::Sender<BTreeSet<String>>,
     /// The chain that the webhook serves, once there is one.
     pub certificate: watch::Sender<Option<Vec<u8>>>,
     /// Fires when the inventory has changed in a way that may change a verdict.
@@ -34,7 +33,8 @@ pub(crate) struct Context {
     pub standings: watch::Sender<Standings>,
     /// The `VM_*` variables.
     pub vm_defaults: VmDefaults,
-    inventory: Mutex<Inventory>,
+    cluster: Mutex<Cluster>,
+    subscribers: Mutex<Vec<mpsc::UnboundedSender<Touched>>>,
 }
 
 impl Context {
@@ -43,6 +43,14 @@ impl Context {
         let (client, metrics) = (Client::try_from(cluster)?, Metrics::new());
         let environment = products::defaults_among(std::env::vars_os());
         let vm_defaults = VmDefaults::new(environment.clone());
+        let assumptions = Assumptions {
+            inputs_may_follow: true,
+            skips_bad_children: true,
+            // The webhook is sent a product's kinds only where we run them.
+            taken_over: products::all().map(|table| table.name).collect(),
+            environment,
+            ..Assumptions::default()
+        };
         Ok(Self {
             events: Events::new(client.clone()),
             watches: Watches::new(&metrics),
@@ -51,10 +59,12 @@ impl Context {
             metrics,
             config: watch::Sender::default(),
             repairing: watch::Sender::default(),
+            enforcing: watch::Sender::default(),
             certificate: watch::Sender::default(),
             standings: watch::Sender::default(),
             inventory_changes: watch::Sender::default(),
-            inventory: Mutex::new(Inventory::new(environment)),
+            cluster: Mutex::new(Cluster::new(Arc::default(), assumptions)),
+            subscribers: Mutex::default(),
             vm_defaults,
         })
     }
@@ -63,14 +73,34 @@ impl Context {
         Arc::clone(&self.config.borrow())
     }
 
-    pub fn inventory(&self) -> MutexGuard<'_, Inventory> {
-        self.inventory.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn set_config(&self, config: Config) {
+        let config = Arc::new(config);
+        self.cluster().set_config(Arc::clone(&config));
+        self.config.send_replace(config);
     }
 
-    /// `change` returns whether a verdict may have changed.
-    pub fn update_inventory(&self, change: impl FnOnce(&mut Inventory, &Config) -> bool) {
-        if change(&mut self.inventory(), &self.config()) {
+    pub fn cluster(&self) -> MutexGuard<'_, Cluster> {
+        self.cluster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Tells the subscribers before it lets anyone judge the updated cluster.
+    pub fn update_cluster(&self, update: impl FnOnce(&mut Cluster) -> Touched) {
+        let mut cluster = self.cluster();
+        let touched = update(&mut cluster);
+        if !touched.is_empty() {
+            self.subscribers().retain(|subscriber| subscriber.send(touched.clone()).is_ok());
             self.inventory_changes.send_replace(());
         }
+    }
+
+    /// What each update of the cluster touches from now on. Nothing is kept once the receiver is dropped.
+    pub fn touches(&self) -> mpsc::UnboundedReceiver<Touched> {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        self.subscribers().push(sender);
+        receiver
+    }
+
+    fn subscribers(&self) -> MutexGuard<'_, Vec<mpsc::UnboundedSender<Touched>>> {
+        self.subscribers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -19,6 +19,7 @@ mod names;
 mod parts;
 mod rollout;
 mod settings;
+mod standings;
 mod watch;
 mod webhook;
 mod workload;
@@ -32,6 +33,7 @@ use tokio::signal::unix::{SignalKind, signal};
 pub use crate::{
     args::{Args, DEFAULT_IMAGE},
     parts::Part,
+    webhook::review::Review,
 };
 use crate::{context::Context, leader::Election};
 
@@ -95,7 +97,6 @@ async fn campaign(context: &Arc<Context>, election: &mut Election) -> Infallible
     loop {
         election.lead(Box::pin(leaders_work(context))).await;
         context.metrics.show_leading(false);
-        context.inventory().stop_reviewing();
     }
 }
 

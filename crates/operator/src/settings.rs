@@ -1,7 +1,5 @@
 //! Follows the operator's own ConfigMap, which holds a `portwarden.toml`.
 
-use std::sync::Arc;
-
 use futures::{StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Resource, runtime::watcher::Config as Selection};
@@ -29,7 +27,7 @@ pub(crate) async fn follow(context: &Context) {
         match Config::parse(&text) {
             Ok(config) => {
                 tracing::info!("loaded {KEY}");
-                context.config.send_replace(Arc::new(config));
+                context.set_config(config);
             }
             Err(error) => _ = complain.unbounded_send((config_map.object_ref(&()), error)),
         }

@@ -1,12 +1,12 @@
-//! The admission webhooks. They judge from the inventory, and call the API server only to ask who may be told a name.
+//! The admission webhooks. They judge from watched facts, and call the API server only to ask who may be told a name.
 
+mod answer;
 pub(crate) mod certificate;
 pub(crate) mod conflicts;
 mod disclosure;
-mod lean;
-mod review;
+pub(crate) mod review;
+mod strip_managed_fields;
 pub(crate) mod unrepaired;
-mod verdict;
 
 use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
@@ -18,13 +18,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use portwarden_model::Finding;
+use kube::core::admission::AdmissionResponse;
 use serde_json::json;
 
-use self::{
-    disclosure::Disclosure,
-    review::{Answer, Request},
-};
+use self::{disclosure::Disclosure, review::Review};
 use crate::{
     context::Context,
     names::{REPAIR_PATH, VALIDATE_PATH},
@@ -69,53 +66,57 @@ async fn respond(
     webhook: Webhook,
 ) -> Response {
     let start = Instant::now();
-    let Some(request) = Request::parse(&body) else {
+    let Some(mut review) = Review::parse(&body) else {
         context.metrics.count_admission(webhook.name(), "malformed", start);
         return (StatusCode::BAD_REQUEST, "this is not an AdmissionReview with a request\n")
             .into_response();
     };
-    // Half an inventory could give a wrong verdict, so until it is whole there is none.
-    let judged = context.args.gates(&request.namespace)
+    let is_judged = context.args.gates(review.namespace())
+        // A part of the cluster could give a wrong verdict.
         && context.watches.have_listed()
-        && request.is_worth_judging()
-        // It has judged its own writes already.
-        && !request.is_from_operator_in(&context.args.namespace);
-    let answer = match webhook {
-        _ if !judged => Answer::default(),
-        Webhook::Validate => validate(&context, &disclosure, &request).await,
-        Webhook::Repair => repair(&context, &request),
+        // The operator has judged its own writes already.
+        && !review.is_from_operator_in(&context.args.namespace);
+    let response = match webhook {
+        _ if !is_judged => None,
+        Webhook::Validate => validate(&context, &disclosure, &mut review).await,
+        Webhook::Repair => repair(&context, &review),
     };
-    context.metrics.count_admission(webhook.name(), answer.outcome(), start);
-    ([(CONTENT_TYPE, "application/json")], answer.review(&request.uid).to_string()).into_response()
+    let response = response.unwrap_or_else(|| review.allow());
+    context.metrics.count_admission(webhook.name(), outcome(&response), start);
+    ([(CONTENT_TYPE, "application/json")], json!(response.into_review()).to_string())
+        .into_response()
 }
 
-async fn validate(context: &Context, disclosure: &Disclosure, request: &Request) -> Answer {
-    let (findings, enforce) = judge(context, request);
-    let mut foreign = BTreeSet::new();
-    if !context.args.hide_other_namespaces && !request.is_from_a_controller() {
+async fn validate(
+    context: &Context,
+    disclosure: &Disclosure,
+    review: &mut Review,
+) -> Option<AdmissionResponse> {
+    let verdict = review.judge(&context.cluster())?;
+    let (namespace, mut foreign) = (review.namespace(), BTreeSet::new());
+    if !context.args.hide_other_namespaces && !review.is_from_a_controller() {
         let objects =
-            findings.iter().flat_map(|finding| verdict::foreign(finding, &request.namespace));
+            verdict.findings.iter().flat_map(|finding| answer::foreign(finding, namespace));
         foreign.extend(objects.cloned());
     }
-    let readable = disclosure.readable(context, &request.user_info, foreign).await;
-    verdict::answer(&findings, enforce, &request.namespace, &readable)
+    let readable = disclosure.readable(context, &review.0.user_info, foreign).await;
+    let enforce = context.enforcing.borrow().contains(namespace);
+    Some(answer::answer(review, &verdict, enforce, &readable))
 }
 
-/// What the request makes worse, and whether its namespace has errors denied.
-fn judge(context: &Context, request: &Request) -> (Vec<Finding>, bool) {
-    let (inventory, config) = (context.inventory(), context.config());
-    let mut findings = inventory.brought_by(&request.object, &config);
-    // The inventory may lag behind the old object, or not hold its kind at all.
-    if !findings.is_empty() && !request.old_object.is_null() {
-        verdict::keep_worse(&mut findings, &inventory.brought_by(&request.old_object, &config));
-    }
-    (findings, inventory.policy(&request.namespace).enforce)
-}
-
-fn repair(context: &Context, request: &Request) -> Answer {
-    let Some(mut repair) = context.inventory().repaired(&request.object, &context.config()) else {
-        return Answer::default();
-    };
+fn repair(context: &Context, review: &Review) -> Option<AdmissionResponse> {
+    let pod = review.object_to_judge()?;
+    let mut repair = context.cluster().repaired(pod)?;
     repair.json["metadata"]["annotations"][REPAIRED_ANNOTATION] = json!(repair.changes.join("; "));
-    Answer { patch: Some(json_patch::diff(&request.object, &repair.json)), ..Answer::default() }
+    review.allow().with_patch(json_patch::diff(pod, &repair.json)).ok()
+}
+
+/// For the metrics.
+fn outcome(response: &AdmissionResponse) -> &'static str {
+    match response {
+        AdmissionResponse { allowed: false, .. } => "denied",
+        AdmissionResponse { patch: Some(_), .. } => "repaired",
+        AdmissionResponse { warnings: Some(warnings), .. } if !warnings.is_empty() => "warned",
+        _ => "allowed",
+    }
 }

@@ -8,7 +8,6 @@
 mod adopt;
 pub mod controller;
 mod edits;
-mod hooks;
 mod inputs;
 mod judge;
 mod kinds;
@@ -19,9 +18,9 @@ mod progress;
 mod reader;
 mod refusals;
 mod release;
-mod remnants;
 mod repair;
 mod reports;
+mod running_pods;
 mod server;
 pub mod template;
 #[cfg(test)]
@@ -37,7 +36,6 @@ use portwarden_engine::{Assumptions, Expansion};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
-pub use self::hooks::is_hook;
 pub use self::inputs::read_by;
 pub use self::judge::Judgement;
 pub use self::kinds::Kind;
@@ -47,6 +45,7 @@ pub use self::reader::Reader;
 pub use self::reports::node_report;
 use crate::input::Unchecked;
 use crate::{connection, runtime};
+pub use portwarden_engine::is_hook;
 
 /// Stands in reports where a file's name would.
 pub const PLACE: &str = "(cluster)";
@@ -87,8 +86,8 @@ pub struct Live {
     pub upgraded_release: Option<String>,
     /// The ConfigMaps and Secrets that something reads, and that do not exist.
     absent: BTreeSet<ObjectRef>,
-    /// Those with host ports, by the workload among `objects` that stands for them.
-    pods: Vec<(ObjectRef, Object)>,
+    /// Those that count only for their host ports.
+    pods: Vec<Object>,
     /// The metadata of objects whose kind is not listed, and whose names a `Workload` wants.
     namesakes: Vec<Object>,
     server: String,
@@ -136,7 +135,7 @@ impl Live {
             let lists = try_join_all(kinds.iter().map(|kind| reader.list(kind))).await?;
             live.objects.extend(lists.into_iter().flatten());
             reports::drop_stale(&mut live.objects, &reader);
-            live.pods = remnants::set_aside(&mut live.objects);
+            live.pods = running_pods::set_aside(&mut live.objects);
             live.installed =
                 OPTIONAL_KINDS.into_iter().filter(|it| reader.has_listed(it)).collect();
             live.read_inputs(&reader, files, settings, assumptions).await?;
@@ -161,8 +160,7 @@ impl Live {
                 wanted.extend(read_by(objects, |object| overlay.bears_on(object), settings));
             }
             let inputs = self.objects.iter().filter(|it| inputs::is_input(it));
-            let pods: Vec<_> =
-                inputs.chain(self.pods.iter().map(|(_, pod)| pod)).cloned().collect();
+            let pods: Vec<_> = inputs.chain(&self.pods).cloned().collect();
             wanted.extend(read_by(&pods, |_| true, settings));
             wanted.retain(|input| asked.insert(input.clone()));
             if wanted.is_empty() {

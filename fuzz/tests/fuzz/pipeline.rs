@@ -19,7 +19,7 @@ fn check(bytes: &[u8], taken_over: Option<&'static str>) -> Option<Vec<Finding>>
     let facts = Facts::gather(&expansion.objects, &settings);
     let mut findings = expansion.attribute(facts.findings(&settings));
     // As the webhook judges a change.
-    findings.extend(Index::default().brought_by(&facts, &[], &settings));
+    findings.extend(Index::default().findings_around(&facts, &[], &settings).concat());
     assert_places_exist(&findings, &source);
     Some(findings)
 }

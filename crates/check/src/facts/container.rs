@@ -1,7 +1,10 @@
 use compact_str::CompactString;
 use portwarden_model::{Host, Port, Protocol, Span};
 
-use super::{At, BadAddress, Call, Listener, Origin, PortRef, Purpose, Upstream};
+use super::{
+    field::{At, PortRef},
+    listener::{BadAddress, Call, Listener, Origin, Purpose, Upstream},
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Container {

@@ -1,7 +1,7 @@
 use compact_str::CompactString;
 use portwarden_model::{AddressError, Host, ObjectRef, Port, Socket, Span};
 
-use super::ServicePort;
+use super::network::ServicePort;
 
 /// A socket that a container's program opens.
 #[derive(Clone, Debug, PartialEq)]

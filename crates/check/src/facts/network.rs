@@ -3,7 +3,7 @@ use portwarden_model::{
     placement::{Labels, Node, Selector},
 };
 
-use super::{At, PortRef};
+use super::field::{At, PortRef};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Service {

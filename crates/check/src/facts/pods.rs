@@ -3,7 +3,13 @@ use portwarden_model::{
     placement::{Labels, Placement, Selector},
 };
 
-use super::{At, Call, Container, Declared, Listener, Namespaces, PortRef, Purpose, Sight, Stage};
+use super::{
+    container::{Container, Declared, Sight, Stage},
+    field::{At, PortRef},
+    listener::{Call, Listener, Purpose},
+    network::Namespaces,
+    unknown::UnknownReason,
+};
 
 /// The pods of one workload.
 #[derive(Clone, Debug, PartialEq)]
@@ -234,7 +240,7 @@ impl Pods {
     pub(crate) fn has_templated_names(&self) -> bool {
         self.declared()
             .filter_map(|(_, it)| it.name())
-            .any(|name| crate::UnknownReason::of(name).is_some())
+            .any(|name| UnknownReason::of(name).is_some())
     }
 
     /// Whether something in the pod other than `container` may serve or redirect a port that is not known.

@@ -2,7 +2,7 @@ use std::net::IpAddr;
 
 use portwarden_model::Socket;
 
-use super::Named;
+use super::named::Named;
 
 /// How many nodes a message names.
 const NAMED_NODES: usize = 3;

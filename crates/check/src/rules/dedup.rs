@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use portwarden_model::{Finding, ObjectRef, Rule, Severity};
 
 /// Leaves one finding for one cause, in a stable order.
-pub(crate) fn dedup(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn dedup(mut findings: Vec<Finding>) -> Vec<Finding> {
     drop_explained_mismatches(&mut findings);
     drop_sockets_with_known_owners(&mut findings);
     findings.sort_by(|a, b| order(a).cmp(&order(b)));

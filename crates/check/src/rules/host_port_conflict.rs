@@ -57,7 +57,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         let holders: Vec<_> = scope
             .world
             .holders(port)
-            .filter_map(|pods| Holder::new(pods, port, protocol))
+            .filter_map(|holder| Holder::new(scope.world, holder, port, protocol))
             .collect();
         let pools = Pools::new(&holders);
         let mut taken = Taken::default();
@@ -79,10 +79,11 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 let worst =
                     conflicts.take(looks).find(|it| it.severity == Severity::Error).or(first);
                 findings.extend(worst.map(|conflict| conflict.report(scope)));
-            } else if scope.is_subject(holder.pods.object) {
-                let rivals = pools
-                    .rivals(holder, holders.len())
-                    .filter(|rival| scope.answers_for(holder.pods.object, rival.pods.object));
+            } else if holder.claimant.is_none() && scope.is_subject(holder.pods.object) {
+                let rivals = pools.rivals(holder, holders.len()).filter(|rival| {
+                    rival.claimant.is_some()
+                        || scope.answers_for(holder.pods.object, rival.pods.object)
+                });
                 findings.extend(
                     rivals
                         .filter_map(|rival| Conflict::between(scope, holder, rival))
@@ -135,8 +136,8 @@ impl<'h, 'a> Conflict<'h, 'a> {
 
     fn report(mut self, scope: &Scope<'_, 'a>) -> Finding {
         let stale = |(holder, claim): &(&Holder<'a>, HostClaim<'a>)| {
-            stale::of_port(scope.world, holder.pods, claim.container, claim.port)
-                .filter(|_| holder.pods.host_network)
+            (holder.pods.host_network && holder.claimant.is_none())
+                .then(|| stale::of_port(scope.world, holder.pods, claim.container, claim.port))?
         };
         let mut cause = stale(&self.sides[0]);
         if cause.is_none() {
@@ -193,6 +194,7 @@ impl<'h, 'a> Conflict<'h, 'a> {
             finding.help = format!("{DECLARE_ELSEWHERE}; or {MOVE_ONE}");
         }
         finding.notes.extend(older);
+        finding.notes.extend(theirs.stale_pod_note().or_else(|| ours.stale_pod_note()));
         finding
     }
 }

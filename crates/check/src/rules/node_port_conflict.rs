@@ -1,10 +1,7 @@
 use portwarden_model::Finding;
 
 use super::Scope;
-use crate::{
-    facts::{At, Entry, PortRef, Service, ServicePort},
-    store::Key,
-};
+use crate::facts::{At, PortRef, Service, ServicePort};
 
 rule! {
     /// A node port is requested twice.
@@ -60,7 +57,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             if !is_first {
                 continue;
             }
-            let holders = scope.world.find(Key::NodePort(number)).filter_map(Entry::service);
+            let holders = scope.world.node_port_holders(number, service.object);
             // In a whole run each Service is reported once, against the first.
             for holder in holders.take(if scope.is_partial() { usize::MAX } else { 1 }) {
                 if !holder.is(service)

@@ -4,7 +4,7 @@ use portwarden_model::{Port, Socket};
 
 use super::World;
 use crate::{
-    facts::{Controller, Entry, Named, Pods, Report},
+    facts::{Claim, Controller, Entry, Named, Pods, Report},
     store::Key,
 };
 
@@ -26,11 +26,15 @@ impl<'a> World<'a> {
     /// Whether a socket matches a listener of pods that may be on that node, or were a moment ago.
     pub(crate) fn explains(&self, report: Named<'_, Report>, socket: &Socket) -> bool {
         let released = self.base.released.get(&report.object.name);
+        let binds = |pods: &Pods| pods.host_claims().any(|claim| claim.may_be(socket));
+        let mut templates = self.find(Key::HostPort(socket.port)).filter_map(Entry::pods);
+        let runs_there = |claim: &Named<'_, Claim>| {
+            claim.pod().is_some_and(|pod| pod.node.as_ref() == Some(&report.object.name))
+        };
+        let claims = self.posted(Key::Claimed(socket.port.into())).filter_map(Entry::claim);
         released.is_some_and(|ports| ports.contains(&socket.port))
-            || self.holders(socket.port).any(|pods| {
-                self.may_run_beside(&pods, report)
-                    && pods.host_claims().any(|claim| claim.may_be(socket))
-            })
+            || templates.any(|pods| self.may_run_beside(&pods, report) && binds(&pods))
+            || claims.filter(runs_there).any(|claim| claim.pods.as_ref().is_some_and(binds))
     }
 
     /// The world without the change; absent if there is no change.

@@ -9,6 +9,7 @@ use kube::{
     runtime::watcher::Config as Selection,
 };
 use portwarden_agent::Settings;
+use portwarden_engine::describe;
 use portwarden_model::{Finding, Rule, Severity};
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::Value;
@@ -18,7 +19,6 @@ use super::daemon_set;
 use crate::{
     context::Context,
     events::Level,
-    inventory::describe,
     kinds,
     names::{AGENT, OPERATOR},
     watch::{Change, Watches},
@@ -102,7 +102,8 @@ async fn reconcile(context: &Context, config_map: &ConfigMap) -> Result<(), Halt
         .map_err(|error| Halt::Refused(error.to_string()))?;
     let wanted = daemon_set::of(&context.args, &settings)
         .map_err(|faults| refusal(faults.iter().map(|fault| fault.message.clone())))?;
-    let mut findings = context.inventory().brought_by(&wanted, &context.config());
+    let change = context.cluster().change_to(&wanted, None);
+    let mut findings = context.cluster().judge(&change).findings;
     findings.retain(stops_an_agent);
     if findings.is_empty() {
         apply(context, &wanted).await

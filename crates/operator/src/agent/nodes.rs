@@ -16,7 +16,7 @@ use prometheus_client::metrics::{family::Family, gauge::Gauge};
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
 
-use super::reports::Standing;
+use crate::standings::Standing;
 use crate::{
     context::Context,
     watch::{Change, Watches},

@@ -1,6 +1,6 @@
 //! Follows the NodeReports. A report counts until it is stale.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::{
@@ -13,20 +13,10 @@ use portwarden_model::ObjectRef;
 use portwarden_rollout::Member;
 use serde::Deserialize;
 
-use crate::{context::Context, inventory::watches::essentials, watch::Change};
+use crate::{context::Context, inventory::watches::essentials, standings::Standing, watch::Change};
 
 /// How late a report may be found stale.
 const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
-
-/// By node.
-pub(crate) type Standings = BTreeMap<String, Standing>;
-
-/// What is kept of a report, besides its facts in the inventory.
-pub(crate) struct Standing {
-    pub verdict: Verdict,
-    /// Without its sockets, its interfaces and most of its metadata.
-    pub report: NodeReport,
-}
 
 pub(crate) async fn follow(context: &Context) {
     let resource = ApiResource::erase::<NodeReport>(&());
@@ -42,9 +32,9 @@ pub(crate) async fn follow(context: &Context) {
         });
         let standing = standing.map(Standing::of);
         let is_fresh = standing.as_ref().is_some_and(|it| it.verdict != Verdict::Unknown);
-        context.update_inventory(|inventory, config| match json.filter(|_| is_fresh) {
-            Some(json) => inventory.put(&json, config),
-            None => inventory.remove(&reference(&key.name), config),
+        context.update_cluster(|cluster| match json.filter(|_| is_fresh) {
+            Some(json) => cluster.put(&json),
+            None => cluster.remove(&reference(&key.name)),
         });
         context.standings.send_if_modified(|all| {
             let verdict = standing.as_ref().map(|it| it.verdict);
@@ -75,7 +65,7 @@ async fn expire(context: &Context) {
             !stale.is_empty()
         });
         for report in stale {
-            context.update_inventory(|inventory, config| inventory.remove(&report, config));
+            context.update_cluster(|cluster| cluster.remove(&report));
         }
     }
 }
@@ -91,17 +81,6 @@ pub(crate) async fn mark_pods(context: &Context, members: &mut [Member]) {
     for pod in members.iter_mut().flat_map(|member| &mut member.pods) {
         let standing = pod.node.as_ref().and_then(|node| standings.get(node));
         pod.node_over_memory_limit = standing.is_some_and(|it| it.verdict == Verdict::Over);
-    }
-}
-
-impl Standing {
-    fn of(whole: NodeReport) -> Self {
-        let mut report = NodeReport { status: whole.status, ..NodeReport::new("", whole.spec) };
-        report.metadata.uid = whole.metadata.uid;
-        if let Some(sample) = &mut report.status {
-            (sample.sockets, sample.interfaces) = (Vec::new(), Vec::new());
-        }
-        Self { verdict: report.verdict(Timestamp::now()), report }
     }
 }
 

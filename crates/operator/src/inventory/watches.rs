@@ -1,39 +1,40 @@
-//! Feeds the inventory from the cluster. Ports are shared by all namespaces, so holders are watched in all of them.
+//! Feeds the cluster's facts from watches. Ports are shared by all namespaces, so holders are watched in all of them.
 
+use std::collections::BTreeSet;
+
+use backon::{ExponentialBuilder, Retryable};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Pod, Service};
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, TypeMeta},
+    api::{ApiResource, DynamicObject, ListParams, TypeMeta},
     core::PartialObjectMeta,
     runtime::watcher::Config as Selection,
 };
+use portwarden_engine::{LARGEST_CONFIG_MAP, Touched};
 use portwarden_workload::Workload;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
-use super::NamespacePolicy;
+use super::truncate::truncating;
 use crate::{
-    Part,
     context::Context,
     kinds,
     names::{ENFORCE_LABEL, REPAIR_LABEL},
-    watch::{Change, Tracker, UNFINISHED_PODS},
+    parts::Part,
+    watch::{Change, Key, Tracker, UNFINISHED_PODS},
 };
 
-/// Pods of Deployments, StatefulSets and DaemonSets carry one of these labels, and are known through their owners.
-const STANDALONE_PODS: &str = "!pod-template-hash,!controller-revision-hash";
+/// A page is parsed whole, and the allocator keeps that memory.
+const PAGE_SIZE: u32 = 50;
 
 pub(crate) async fn run(context: &Context) {
     let everything = [ApiResource::erase::<Service>(&()), ApiResource::erase::<Node>(&())];
-    let everything = kinds::controllers()
-        .into_iter()
-        .chain(everything)
-        .map(|resource| (resource, Selection::default()));
-    let pods = (
-        ApiResource::erase::<Pod>(&()),
-        Selection::default().labels(STANDALONE_PODS).fields(UNFINISHED_PODS),
-    );
+    let everything = kinds::controllers().into_iter().chain(everything);
+    // No selector finds the pods with a host port.
+    let pods = (ApiResource::erase::<Pod>(&()), Selection::default().fields(UNFINISHED_PODS));
     let holders = everything
+        .map(|resource| (resource, Selection::default()))
         .chain([pods])
         .map(|(resource, selection)| objects(context, resource, selection, None));
     tokio::join!(join_all(holders), for_the_webhook(context));
@@ -48,35 +49,34 @@ async fn for_the_webhook(context: &Context) {
     let workloads = scopes.map(|scope| {
         objects(context, ApiResource::erase::<Workload>(&()), Selection::default(), scope)
     });
-    tokio::join!(join_all(workloads), config_maps(context), namespaces(context));
+    tokio::join!(join_all(workloads), config_maps(context), namespaces(context), repairs(context));
 }
 
-/// Keeps the objects of one kind in the inventory, and lists them again whenever they would now read differently.
+/// Follows the objects of one kind, and lists them again when the settings change.
 async fn objects(
     context: &Context,
     resource: ApiResource,
     selection: Selection,
     scope: Option<&str>,
 ) {
-    let mut tracker = Tracker::default();
-    let (mut config, mut repairing) = (context.config.subscribe(), context.repairing.subscribe());
-    let handle = |(key, object): Change<DynamicObject>| match object {
-        Some(object) => context.update_inventory(|inventory, config| {
-            inventory.put(&essentials(object, &resource), config)
-        }),
-        None => context.update_inventory(|inventory, config| {
-            inventory.remove(&key.reference(&resource.kind), config)
-        }),
-    };
+    let (mut tracker, mut config) = (Tracker::default(), context.config.subscribe());
+    let selection = selection.page_size(PAGE_SIZE);
     loop {
         let api = Api::all_with(context.client.clone(), &resource);
         let events = context.watches.events_in(scope, &resource.plural, api, selection.clone());
         tokio::select! {
-            () = tracker.follow(events, handle) => return,
+            () = tracker.follow(events, |change| update(context, &resource, change)) => return,
             _ = config.changed() => {}
-            _ = repairing.changed(), if resource.group == "apps" => {}
         }
     }
+}
+
+fn update(context: &Context, resource: &ApiResource, (key, object): Change<DynamicObject>) {
+    let json = object.map(|object| essentials(object, resource));
+    context.update_cluster(|cluster| match &json {
+        Some(json) => cluster.put(json),
+        None => cluster.remove(&key.reference(&resource.kind)),
+    });
 }
 
 /// An object without the copies of itself that its metadata holds.
@@ -90,33 +90,78 @@ pub(crate) fn essentials(mut object: DynamicObject, resource: &ApiResource) -> V
 }
 
 async fn config_maps(context: &Context) {
-    let api = Api::<DynamicObject>::all_with(
-        context.client.clone(),
-        &ApiResource::erase::<ConfigMap>(&()),
-    );
-    let handle = |(key, object): Change<DynamicObject>| {
-        let json = object.map(|object| object.data);
-        context.update_inventory(|inventory, config| {
-            inventory.put_config_map(&key.reference("ConfigMap"), json.as_ref(), config)
-        });
-    };
-    // A page is held whole, and a ConfigMap may have a mebibyte.
-    let selection = Selection::default().page_size(50);
+    let resource = ApiResource::erase::<ConfigMap>(&());
+    // One that is cut short is still too large to be kept.
+    let api = Api::all_with(truncating(context.client.clone(), LARGEST_CONFIG_MAP), &resource);
+    let selection = Selection::default().page_size(PAGE_SIZE);
+    let handle = |change| update(context, &resource, change);
     context.watches.follow_in(&context.args.scopes(), "configmaps", api, selection, handle).await;
 }
 
 async fn namespaces(context: &Context) {
     let handle = |(key, namespace): Change<PartialObjectMeta<DynamicObject>>| {
-        let asks = |label: &str| {
+        let has = |label: &str| {
             let value = namespace.as_ref().and_then(|namespace| namespace.labels().get(label));
             context.args.gates(&key.name) && value.is_some_and(|value| value == "true")
         };
-        let policy = NamespacePolicy { enforce: asks(ENFORCE_LABEL), repair: asks(REPAIR_LABEL) };
-        context.inventory().set_policy(&key.name, policy);
-        context.repairing.send_if_modified(|all| {
-            if policy.repair { all.insert(key.name) } else { all.remove(&key.name) }
-        });
+        context.cluster().set_repairing(&key.name, has(REPAIR_LABEL));
+        set_member(&context.repairing, &key.name, has(REPAIR_LABEL));
+        set_member(&context.enforcing, &key.name, has(ENFORCE_LABEL));
     };
     let api = Api::all_with(context.client.clone(), &ApiResource::erase::<Namespace>(&()));
     context.watches.follow_in(&[None], "namespaces", api, Selection::default(), handle).await;
+}
+
+fn set_member(set: &watch::Sender<BTreeSet<String>>, name: &str, is_member: bool) {
+    set.send_if_modified(
+        |set| if is_member { set.insert(name.to_owned()) } else { set.remove(name) },
+    );
+}
+
+/// A template is read as its pods will be repaired, so a namespace is read again when its label changes.
+async fn repairs(context: &Context) {
+    let (mut repairing, mut before) = (context.repairing.subscribe(), BTreeSet::new());
+    loop {
+        let now = repairing.borrow_and_update().clone();
+        for namespace in now.symmetric_difference(&before) {
+            for resource in kinds::controllers() {
+                let read = || read_again(context, namespace, &resource);
+                let retries = read.retry(ExponentialBuilder::new().without_max_times());
+                let log = |error: &kube::Error, _| {
+                    tracing::warn!(namespace, %error, "cannot list {}", resource.plural);
+                };
+                // It is retried until it succeeds.
+                _ = retries.sleep(tokio::time::sleep).notify(log).await;
+            }
+        }
+        before = now;
+        if repairing.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn read_again(
+    context: &Context,
+    namespace: &str,
+    resource: &ApiResource,
+) -> kube::Result<()> {
+    let api = Api::<DynamicObject>::namespaced_with(context.client.clone(), namespace, resource);
+    let mut page = ListParams::default().limit(PAGE_SIZE);
+    loop {
+        let list = api.list(&page).await?;
+        for object in list.items {
+            let (reference, uid) = (Key::of(&object).reference(&resource.kind), object.uid());
+            let json = essentials(object, resource);
+            // Only the watch adds an object, as this one may have been deleted since.
+            context.update_cluster(|cluster| match cluster.known(&reference) {
+                Some(known) if known.uid == uid => cluster.put(&json),
+                _ => Touched::default(),
+            });
+        }
+        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(());
+        }
+    }
 }

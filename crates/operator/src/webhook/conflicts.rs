@@ -1,28 +1,30 @@
 //! Reports the conflicts that stand in the cluster: admission can race, only warn, or be away.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::ObjectReference;
+use portwarden_engine::{Cluster, Fault, Known};
 use portwarden_model::{Finding, ObjectRef};
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 
-use super::verdict;
-use crate::{context::Context, events::Level, inventory::Known};
+use super::answer;
+use crate::{context::Context, events::Level};
 
 /// Lets a burst of changes, such as one `kubectl apply`, be reviewed as one.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
 
-/// A conflict is known by its rule, its objects and its ports.
-type Identity = (portwarden_model::Rule, Vec<ObjectRef>, Vec<i64>);
-
 /// Runs on the leader only.
 pub(crate) async fn report(context: &Context) {
     context.watches.wait().await;
-    let (mut changes, mut standing) = (context.inventory_changes.subscribe(), BTreeMap::new());
+    let (mut updates, mut standing) = (context.touches(), BTreeMap::new());
+    let mut subjects = context.cluster().port_holders().cloned().collect();
     let gauges = Family::<[(&str, &str); 2], Gauge>::default();
     context.metrics.register("conflicts", "Port conflicts that stand", gauges.clone());
     loop {
-        let new = review(context, &mut standing);
+        let new = review(&context.cluster(), subjects, &mut standing);
         gauges.clear();
         for conflict in standing.values() {
             gauges
@@ -35,51 +37,46 @@ pub(crate) async fn report(context: &Context) {
         for finding in new {
             announce(context, &finding).await;
         }
-        if changes.changed().await.is_err() {
-            return;
-        }
+        let Some(mut touched) = updates.recv().await else { return };
         tokio::time::sleep(SETTLING_TIME).await;
+        while let Ok(more) = updates.try_recv() {
+            touched.merge(more);
+        }
+        subjects = touched.objects().cloned().collect();
     }
 }
 
-/// Judges only what has changed, and those it was in conflict with. Returns the new conflicts.
-fn review(context: &Context, standing: &mut BTreeMap<Identity, Finding>) -> Vec<Finding> {
-    let (mut inventory, config) = (context.inventory(), context.config());
-    let mut subjects = inventory.take_unreviewed();
-    let doubtful = standing.extract_if(.., |(_, objects, _), _| {
-        objects.iter().any(|object| subjects.contains(object))
-    });
-    let doubtful: BTreeMap<_, _> = doubtful.collect();
-    subjects.extend(doubtful.keys().flat_map(|(_, objects, _)| objects.iter().cloned()));
+/// Judges only the `subjects`, and the objects that they were in conflict with. Returns the new conflicts.
+fn review(
+    cluster: &Cluster,
+    mut subjects: BTreeSet<ObjectRef>,
+    standing: &mut BTreeMap<Fault, Finding>,
+) -> Vec<Finding> {
+    let doubtful: BTreeMap<_, _> =
+        standing.extract_if(.., |fault, _| !fault.objects().is_disjoint(&subjects)).collect();
+    subjects.extend(doubtful.keys().flat_map(Fault::objects).cloned());
     let mut new = Vec::new();
-    for finding in subjects.iter().flat_map(|subject| inventory.conflicts_of(subject, &config)) {
-        let identity = identity(&finding);
-        if !doubtful.contains_key(&identity) && !standing.contains_key(&identity) {
+    for (fault, finding) in subjects.iter().flat_map(|subject| cluster.conflicts_of(subject)) {
+        if !doubtful.contains_key(&fault) && !standing.contains_key(&fault) {
             new.push(finding.clone());
         }
-        standing.insert(identity, finding);
+        standing.insert(fault, finding);
     }
     new
 }
 
-fn identity(finding: &Finding) -> Identity {
-    let mut objects: Vec<_> =
-        finding.locations.iter().map(|location| location.object.clone()).collect();
-    objects.sort();
-    objects.dedup();
-    (finding.rule, objects, finding.ports.clone())
-}
-
 async fn announce(context: &Context, finding: &Finding) {
-    for object in identity(finding).1 {
-        let Some(namespace) = object.namespace.clone().filter(|it| context.args.watches(it)) else {
+    let objects: BTreeSet<_> = finding.locations.iter().map(|location| &location.object).collect();
+    for object in objects {
+        let Some(namespace) = object.namespace.clone().filter(|name| context.args.watches(name))
+        else {
             continue;
         };
         let known = |known: &Known| (known.api_version.clone(), known.uid.clone());
-        let Some((api_version, uid)) = context.inventory().known(&object).map(known) else {
+        let Some((api_version, uid)) = context.cluster().known(object).map(known) else {
             continue;
         };
-        let message = verdict::line(finding, Some(&namespace));
+        let message = answer::line(finding, Some(&namespace));
         let regarding = ObjectReference {
             api_version: Some(api_version),
             kind: Some(object.kind.clone()),

@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::future::join_all;
+use k8s_openapi::api::authentication::v1::UserInfo;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
@@ -17,7 +18,6 @@ use kube::{
 };
 use portwarden_model::ObjectRef;
 
-use super::review::User;
 use crate::{context::Context, kinds};
 
 /// Well within the webhook's own timeout, after which the API server would admit the request unjudged.
@@ -27,8 +27,8 @@ const MOST_CACHED: usize = 1024;
 /// Bounds the load that one request can put on the API server. Further objects stay unnamed.
 const MOST_REVIEWS: usize = 16;
 
-/// Recent answers of the API server, and when each was given.
-type Answers = HashMap<(User, ObjectRef), (bool, Instant)>;
+/// Recent answers of the API server by user and object, and when each was given.
+type Answers = HashMap<(String, ObjectRef), (bool, Instant)>;
 
 #[derive(Default)]
 pub(super) struct Disclosure(Mutex<Answers>);
@@ -38,7 +38,7 @@ impl Disclosure {
     pub async fn readable(
         &self,
         context: &Context,
-        user: &User,
+        user: &UserInfo,
         objects: BTreeSet<ObjectRef>,
     ) -> BTreeSet<ObjectRef> {
         let reviews = objects.into_iter().take(MOST_REVIEWS).map(async |object| {
@@ -51,11 +51,11 @@ impl Disclosure {
     async fn may_read(
         &self,
         client: &Client,
-        user: &User,
+        user: &UserInfo,
         resource: &ApiResource,
         object: &ObjectRef,
     ) -> bool {
-        let key = (user.clone(), object.clone());
+        let key = (format!("{user:?}"), object.clone());
         let cached = self.answers().get(&key).copied();
         if let Some((allowed, _)) = cached.filter(|(_, given)| given.elapsed() < CACHED_FOR) {
             return allowed;
@@ -83,13 +83,13 @@ fn resource_of(context: &Context, object: &ObjectRef) -> Option<ApiResource> {
     }
     let version: GroupVersion = match object.kind.as_str() {
         "ConfigMap" => "v1".parse().ok()?,
-        _ => context.inventory().known(object)?.api_version.parse().ok()?,
+        _ => context.cluster().known(object)?.api_version.parse().ok()?,
     };
     let kind = GroupVersionKind::gvk(&version.group, &version.version, &object.kind);
     Some(ApiResource::from_gvk(&kind))
 }
 
-fn question(user: &User, resource: &ApiResource, object: &ObjectRef) -> SubjectAccessReview {
+fn question(user: &UserInfo, resource: &ApiResource, object: &ObjectRef) -> SubjectAccessReview {
     let attributes = ResourceAttributes {
         verb: Some("get".to_owned()),
         group: Some(resource.group.clone()),
@@ -99,7 +99,7 @@ fn question(user: &User, resource: &ApiResource, object: &ObjectRef) -> SubjectA
         ..ResourceAttributes::default()
     };
     let spec = SubjectAccessReviewSpec {
-        user: Some(user.username.clone()),
+        user: user.username.clone(),
         uid: user.uid.clone(),
         groups: user.groups.clone(),
         extra: user.extra.clone(),
@@ -162,7 +162,7 @@ mod tests {
             ("broken", false, 4),
             ("slow", false, 5),
         ] {
-            let user = User { username: name.to_owned(), ..User::default() };
+            let user = UserInfo { username: Some(name.to_owned()), ..UserInfo::default() };
             let answer = disclosure.may_read(&client, &user, &kinds::workload(), &holder).await;
             assert_eq!((answer, calls.load(Ordering::Relaxed)), (allowed, calls_so_far), "{name}");
         }

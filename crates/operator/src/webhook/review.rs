@@ -1,128 +1,141 @@
-//! The two halves of an `AdmissionReview`.
+//! The request in an `AdmissionReview`.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use serde::Deserialize;
+use kube::{
+    Resource,
+    api::ObjectMeta,
+    core::{
+        DynamicResourceScope,
+        admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
+    },
+};
+use portwarden_engine::{Cluster, Verdict};
+use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Value, json};
 
-use super::lean::without_managed_fields;
+use super::strip_managed_fields::strip_managed_fields;
 use crate::names::OPERATOR;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Request {
-    pub uid: String,
-    #[serde(default)]
-    pub namespace: String,
-    #[serde(default, deserialize_with = "without_managed_fields")]
-    pub object: Value,
-    /// Null for a new object.
-    #[serde(default, deserialize_with = "without_managed_fields")]
-    pub old_object: Value,
-    #[serde(default)]
-    pub user_info: User,
+/// A request to the webhook.
+pub struct Review(pub(super) AdmissionRequest<AnyObject>);
+
+/// Unlike a `DynamicObject`, it is parsed in one pass and without its managed fields.
+pub(super) struct AnyObject {
+    metadata: ObjectMeta,
+    pub json: Value,
 }
 
-#[derive(Clone, Default, Deserialize, Eq, Hash, PartialEq)]
-#[serde(default)]
-pub(super) struct User {
-    pub username: String,
-    pub uid: Option<String>,
-    pub groups: Option<Vec<String>>,
-    pub extra: Option<BTreeMap<String, Vec<String>>>,
-}
-
-impl Request {
+impl Review {
+    /// Absent if the body is no `AdmissionReview` with a request.
     pub fn parse(body: &[u8]) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Review {
-            request: Request,
-        }
-        let mut request = serde_json::from_slice::<Review>(body).ok()?.request;
-        for object in [&mut request.object, &mut request.old_object]
-            .into_iter()
-            .filter(|object| !object.is_null())
-        {
-            let metadata = object.get_mut("metadata")?.as_object_mut()?;
-            if metadata.get("annotations").is_some_and(|annotations| !annotations.is_object()) {
-                return None;
-            }
+        let review: AdmissionReview<AnyObject> = serde_json::from_slice(body).ok()?;
+        let mut request: AdmissionRequest<_> = review.try_into().ok()?;
+        for object in request.object.iter_mut().chain(&mut request.old_object) {
             // A new pod may not name its namespace yet.
+            let metadata = object.json.get_mut("metadata")?.as_object_mut()?;
             metadata.insert("namespace".to_owned(), json!(request.namespace));
         }
-        Some(request)
+        Some(Self(request))
+    }
+
+    /// What the request makes worse. Absent if it deletes, or changes only metadata, as orphaning a `ReplicaSet` does.
+    pub fn judge(&mut self, cluster: &Cluster) -> Option<Verdict> {
+        self.object_to_judge()?;
+        let old = self.0.old_object.take().map(|old| old.json);
+        Some(cluster.judge(&cluster.change_to(&self.0.object.as_ref()?.json, old)))
+    }
+
+    pub(super) fn object_to_judge(&self) -> Option<&Value> {
+        let (object, old) = (self.0.object.as_ref()?, self.0.old_object.as_ref());
+        let specs = object.json.get("spec").zip(old.and_then(|old| old.json.get("spec")));
+        let keeps_spec = specs.is_some_and(|(new, old)| new == old);
+        (object.metadata.deletion_timestamp.is_none() && !keeps_spec).then_some(&object.json)
+    }
+
+    pub(super) fn namespace(&self) -> &str {
+        self.0.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub(super) fn allow(&self) -> AdmissionResponse {
+        AdmissionResponse::from(&self.0)
     }
 
     /// Whether the operator in this namespace sent it.
-    pub fn is_from_operator_in(&self, namespace: &str) -> bool {
-        let account = self.user_info.username.strip_prefix("system:serviceaccount:");
+    pub(super) fn is_from_operator_in(&self, namespace: &str) -> bool {
+        let account = self.username().strip_prefix("system:serviceaccount:");
         account.and_then(|account| account.split_once(':')) == Some((namespace, OPERATOR))
     }
 
     /// Whether a controller sent it. Those copy a denial into Events and statuses, which others read.
-    pub fn is_from_a_controller(&self) -> bool {
-        let name = &self.user_info.username;
-        let mut owners =
-            self.object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-        name == "system:kube-controller-manager"
-            || name.starts_with("system:serviceaccount:kube-system:")
-            || owners.any(|owner| owner["controller"] == true)
+    pub(super) fn is_from_a_controller(&self) -> bool {
+        let owners = self.0.object.iter().flat_map(|object| &object.metadata.owner_references);
+        self.username() == "system:kube-controller-manager"
+            || self.username().starts_with("system:serviceaccount:kube-system:")
+            || owners.flatten().any(|owner| owner.controller == Some(true))
     }
 
-    /// Deleting always passes, and so do the edits of metadata that go with it, such as orphaning a `ReplicaSet`.
-    pub fn is_worth_judging(&self) -> bool {
-        let keeps_spec =
-            self.object.get("spec").is_some_and(|spec| *spec == self.old_object["spec"]);
-        !self.object.is_null()
-            && self.object["metadata"]["deletionTimestamp"].is_null()
-            && !keeps_spec
+    fn username(&self) -> &str {
+        self.0.user_info.username.as_deref().unwrap_or_default()
     }
 }
 
-/// By default it lets the request through.
-#[derive(Debug, Default)]
-pub(super) struct Answer {
-    pub denial: Option<String>,
-    pub warnings: Vec<String>,
-    pub patch: Option<json_patch::Patch>,
+impl<'de> Deserialize<'de> for AnyObject {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = strip_managed_fields(deserializer)?;
+        let metadata = ObjectMeta::deserialize(&json["metadata"]).map_err(D::Error::custom)?;
+        Ok(Self { metadata, json })
+    }
 }
 
-impl Answer {
-    /// For the metrics.
-    pub fn outcome(&self) -> &'static str {
-        match self {
-            Self { denial: Some(_), .. } => "denied",
-            Self { patch: Some(_), .. } => "repaired",
-            Self { warnings, .. } if !warnings.is_empty() => "warned",
-            _ => "allowed",
-        }
+impl Resource for AnyObject {
+    type DynamicType = kube::api::ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &Self::DynamicType) -> Cow<'_, str> {
+        resource.kind.as_str().into()
     }
 
-    pub fn review(&self, uid: &str) -> Value {
-        let mut response =
-            json!({"uid": uid, "allowed": self.denial.is_none(), "warnings": self.warnings});
-        if let Some(message) = &self.denial {
-            response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
-        }
-        if let Some(patch) = &self.patch {
-            response["patchType"] = json!("JSONPatch");
-            response["patch"] = json!(STANDARD.encode(json!(patch).to_string()));
-        }
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+    fn group(resource: &Self::DynamicType) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &Self::DynamicType) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &Self::DynamicType) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
+
+    /// The creation of `object` in the namespace `mine`.
+    pub fn review(username: &str, object: &Value) -> Option<Review> {
+        let request = json!({
+            "uid": "1", "operation": "CREATE", "namespace": "mine", "object": object,
+            "kind": {"group": "", "version": "v1", "kind": "Pod"},
+            "resource": {"group": "", "version": "v1", "resource": "pods"},
+            "userInfo": {"username": username},
+        });
+        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        Review::parse(review.to_string().as_bytes())
+    }
 
     #[test]
     fn only_the_operators_own_account_is_the_operator() {
-        let is_operator = |username: &str| {
-            let review = json!({"request": {"uid": "1", "userInfo": {"username": username}}});
-            Request::parse(review.to_string().as_bytes()).unwrap().is_from_operator_in("ops")
-        };
+        let is_operator = |name| review(name, &Value::Null).unwrap().is_from_operator_in("ops");
         assert!(is_operator("system:serviceaccount:ops:portwarden"));
         for other in ["system:serviceaccount:shop:portwarden", "ops:portwarden", ""] {
             assert!(!is_operator(other), "{other}");
@@ -133,9 +146,7 @@ mod tests {
     fn a_controller_is_known_by_its_account_or_by_what_it_owns() {
         let is_controller = |username: &str, owners: Value| {
             let object = json!({"metadata": {"ownerReferences": owners}});
-            let request = json!({"uid": "1", "userInfo": {"username": username}, "object": object});
-            let review = json!({"request": request}).to_string();
-            Request::parse(review.as_bytes()).unwrap().is_from_a_controller()
+            review(username, &object).unwrap().is_from_a_controller()
         };
         assert!(is_controller("system:serviceaccount:kube-system:job-controller", json!([])));
         assert!(is_controller("system:serviceaccount:db:operator", json!([{"controller": true}])));
@@ -143,19 +154,13 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_review_is_refused() {
-        let deep = format!(r#"{{"request": {{"uid": "1", "object": {}}}}}"#, "[".repeat(10_000));
-        for body in [
-            "",
-            "[]",
-            r#"{"request": null}"#,
-            r#"{"request": {"object": {}}}"#,
-            r#"{"request": {"uid": "1", "object": 5}}"#,
-            r#"{"request": {"uid": "1", "object": {"metadata": []}}}"#,
-            r#"{"request": {"uid": "1", "object": {"metadata": {"annotations": 5}}}}"#,
-            &deep,
-        ] {
-            assert!(Request::parse(body.as_bytes()).is_none(), "{body}");
+    fn a_malformed_review_is_refused() {
+        let deep = format!(r#"{{"request": {{"object": {{"spec": {}"#, "[".repeat(10_000));
+        for body in ["", "[]", r#"{"request": null}"#, r#"{"request": {"object": {}}}"#, &deep] {
+            assert!(Review::parse(body.as_bytes()).is_none(), "{body}");
+        }
+        for object in [json!(5), json!({"metadata": []}), json!({"metadata": {"annotations": 5}})] {
+            assert!(review("alice", &object).is_none(), "{object}");
         }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) async fn report(context: &Context) {
     let (sender, found) = mpsc::unbounded();
     let announce = found.for_each(async |(pod, changes)| {
         let message = format!(
-            "the pod was admitted without its repair ({changes}); delete it to have it made anew"
+            "the pod was admitted without its repair ({changes}); delete it so that it is created again"
         );
         context.events.publish(pod, Level::Warning, "NotRepaired", &message).await;
     });
@@ -38,9 +38,7 @@ async fn find(context: &Context, found: mpsc::UnboundedSender<(ObjectReference, 
         reported_uids.retain(|key, _| namespaces.contains(&key.namespace));
         show(reported_uids.len());
         let handle = |(key, pod): Change<Pod>| {
-            let repair = pod
-                .as_ref()
-                .and_then(|pod| context.inventory().repaired(&json!(pod), &context.config()));
+            let repair = pod.as_ref().and_then(|pod| context.cluster().repaired(&json!(pod)));
             let reported = reported_uids.remove(&key);
             if let Some((pod, repair)) = pod.zip(repair) {
                 reported_uids.insert(key, pod.uid());

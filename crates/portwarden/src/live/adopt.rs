@@ -1,10 +1,10 @@
 //! An object of a file, as it would stand in the cluster once applied.
 
+use portwarden_engine::is_hook;
 use portwarden_manifest::{Object, Step};
 use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
-use super::hooks::is_hook;
 use super::{edits, template};
 
 /// Gives it its namespace, and what an apply leaves in place of its live version.

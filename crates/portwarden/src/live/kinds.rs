@@ -1,14 +1,12 @@
 //! The kinds that are listed. ConfigMaps and Secrets are not: they are read by name.
 
 use kube::api::{ApiResource, GroupVersionKind, ListParams};
-use portwarden_engine::{Assumptions, products};
+use portwarden_engine::{Assumptions, REVISION_LABELS, products};
 use portwarden_manifest::Object;
 use portwarden_product::Role;
 
 use super::pods::may_hold_a_host_port;
 
-/// What a Deployment, a StatefulSet or a DaemonSet makes carries one of these.
-const REVISION_LABELS: [&str; 2] = ["pod-template-hash", "controller-revision-hash"];
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 const READ_BY_RULES: &[(&str, &[&str])] = &[

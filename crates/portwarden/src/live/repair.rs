@@ -19,8 +19,7 @@ pub fn repair(objects: &mut [Object], config: &Config) {
         let is_here = |object: &Object| object.reference().namespace.as_ref() == Some(&namespace);
         let all = |kind| objects.iter().filter(move |it| is_here(it) && it.kind() == kind);
         let config_maps: Vec<_> = all("ConfigMap").cloned().collect();
-        let mut services = Index::default();
-        services.insert(&Facts::gather(all("Service"), &config.settings));
+        let services = Index::from(Facts::gather(all("Service"), &config.settings));
         let has_template = |object: &Object| {
             ["template", "jobTemplate"]
                 .iter()

@@ -7,7 +7,7 @@ use portwarden_model::ObjectRef;
 use serde_json::{Value, json};
 
 use super::kinds::is_namespaced;
-use super::{Judgement, Live, read_by, remnants};
+use super::{Judgement, Live, read_by, running_pods};
 
 fn object(api_version: &str, kind: &str, name: &str, field: &str, value: Value) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
@@ -42,7 +42,7 @@ fn stored(objects: &[Value]) -> Vec<Object> {
 
 fn live(cluster: &[Value]) -> Live {
     let mut objects = stored(cluster);
-    let pods = remnants::set_aside(&mut objects);
+    let pods = running_pods::set_aside(&mut objects);
     Live { objects, pods, namespace: "ns".into(), is_under_files: true, ..Live::default() }
 }
 

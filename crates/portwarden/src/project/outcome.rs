@@ -1,7 +1,7 @@
 //! What the engine makes of one cluster's objects.
 
 use portwarden_check::Facts;
-use portwarden_engine::{Expansion, expand};
+use portwarden_engine::{Change, Cluster, Expansion, expand};
 use portwarden_manifest::Object;
 use portwarden_model::Finding;
 
@@ -24,8 +24,10 @@ impl Outcome {
         let Project { config, assumptions, .. } = project;
         let Some(live) = &project.live else {
             let expansion = expand(objects.iter().copied(), assumptions);
-            let facts = Facts::gather(&expansion.objects, &config.settings);
-            let findings = expansion.attribute(facts.findings(&config.settings));
+            let change = Change::of_files(expansion, config);
+            let findings =
+                Cluster::of(Facts::default(), config.clone().into()).judge(&change).findings;
+            let (expansion, facts) = change.into_parts();
             return Self { expansion, facts, reported: findings.clone(), findings, overlay: None };
         };
         let Judgement { expansion, overlay, facts, findings, reported } =

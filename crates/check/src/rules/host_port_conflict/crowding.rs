@@ -1,13 +1,10 @@
 //! More pods that need a port than nodes to put them on.
 
-use std::collections::HashMap;
+use std::{cmp::Reverse, collections::HashMap};
 
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
-use super::{
-    RULE,
-    holder::{Holder, locate},
-};
+use super::holder::{Holder, locate};
 use crate::{
     extract::HOSTNAME_LABEL,
     facts::Controller,
@@ -37,7 +34,7 @@ pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mu
         }
     }
     for crowd in crowds.values_mut() {
-        crowd.sort_by_key(|holder| std::cmp::Reverse(holder.pods.object));
+        crowd.sort_by_key(|holder| Reverse((holder.pods.object, holder.pods.replicas.value)));
         crowd.dedup_by(|a, b| a.is_same_workload(b));
     }
     for ((_, nodes, alone), crowd) in &crowds {
@@ -53,7 +50,10 @@ pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mu
                 .values()
                 .filter(|it| it.first().is_some_and(is_inside) && overflow(scope, it).is_none());
             let mut guests: Vec<_> = inside.flatten().copied().collect();
+            // An admitted workload and its live version are the same pods.
+            guests.retain(|guest| crowd.iter().all(|host| host.pods.object != guest.pods.object));
             guests.sort_by_key(|holder| holder.pods.object);
+            guests.dedup_by_key(|holder| holder.pods.object);
             overflow(scope, &[&crowd[..], &guests].concat())
         };
         findings.extend(overflow(scope, crowd).or_else(with_guests));
@@ -75,7 +75,7 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
         count(capacity.count, "node")
     );
     let severity = Severity::error_if(capacity.is_fixed && first.is_declared());
-    let mut finding = Finding::new(RULE, severity, message).port(claim.port);
+    let mut finding = Finding::new(Rule::HostPortConflict, severity, message).port(claim.port);
     for (position, holder) in
         crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial() || *position < 8)
     {
@@ -95,5 +95,6 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
     };
     finding = finding.note(note);
     finding.notes.extend(on_older_versions(&first.pods, claim));
+    finding.notes.extend(crowd.iter().find_map(|holder| holder.stale_pod_note()));
     Some(finding.help("run fewer replicas, allow more nodes, or use different ports"))
 }

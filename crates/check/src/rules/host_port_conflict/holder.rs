@@ -1,14 +1,14 @@
 use std::cell::OnceCell;
 
 use portwarden_model::{
-    Finding, Port, Protocol,
+    Finding, ObjectRef, Port, Protocol,
     placement::{NodeSet, Placement},
 };
 
 use crate::{
     evidence::point_at,
     extract::OS_LABEL,
-    facts::{Controller, HostClaim, Named, Pods},
+    facts::{Claimant, Controller, HostClaim, Named, Pods},
     world::World,
 };
 
@@ -16,12 +16,21 @@ use crate::{
 pub(super) struct Holder<'a> {
     pub pods: Named<'a, Pods>,
     pub claims: Vec<HostClaim<'a>>,
+    /// Absent for a template in the cluster.
+    pub claimant: Option<&'a Claimant>,
+    /// The object of `pods`, or the workload of a running pod.
+    pub workload: &'a ObjectRef,
     nodes: OnceCell<Option<NodeSet>>,
     on_linux: OnceCell<Placement>,
 }
 
 impl<'a> Holder<'a> {
-    pub(super) fn new(pods: Named<'a, Pods>, port: Port, protocol: Protocol) -> Option<Self> {
+    pub(super) fn new(
+        world: &World<'a>,
+        (pods, claimant): (Named<'a, Pods>, Option<&'a Claimant>),
+        port: Port,
+        protocol: Protocol,
+    ) -> Option<Self> {
         let claims: Vec<_> = pods
             .fact
             .host_claims()
@@ -30,6 +39,11 @@ impl<'a> Holder<'a> {
         (!claims.is_empty()).then(|| Self {
             pods,
             claims,
+            claimant,
+            workload: match claimant {
+                Some(Claimant::Pod(pod)) => world.workload_of(pod),
+                _ => pods.object,
+            },
             nodes: OnceCell::new(),
             on_linux: OnceCell::new(),
         })
@@ -54,9 +68,17 @@ impl<'a> Holder<'a> {
     pub(super) fn is_same_workload(&self, other: &Self) -> bool {
         let owner = self.pods.owners.last();
         self.pods.is(other.pods)
+            || (self.claimant.or(other.claimant).is_some() && self.workload == other.workload)
             || (owner.is_some()
                 && owner == other.pods.owners.last()
                 && self.pods.namespace == other.pods.namespace)
+    }
+
+    /// Says why a pod is named in place of its workload.
+    pub(super) fn stale_pod_note(&self) -> Option<String> {
+        let (pods, workload) = (self.pods, self.workload);
+        matches!(self.claimant, Some(Claimant::Pod(_)))
+            .then(|| format!("{pods} still holds it, though the template of {workload} does not"))
     }
 
     /// Whether some other port that both declare keeps them apart.

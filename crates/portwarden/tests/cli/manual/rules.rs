@@ -160,9 +160,8 @@ fn is_raised(rule: &str, manifests: &str) -> bool {
     // This one judges only a change to a live cluster.
     let mut report = object("portwarden.dev/v1alpha1", "NodeReport", "node", &json!({}));
     report["status"] = json!({"sockets": [{"protocol": "TCP", "address": "::", "port": 9100}]});
-    let mut cluster = Index::default();
-    cluster.insert(&facts(&format!("---\n{}\n---\n{report}", node(&json!({})))));
-    let findings = cluster.brought_by(&facts(manifests), &[], &Settings::default());
+    let cluster = Index::from(facts(&format!("---\n{}\n---\n{report}", node(&json!({})))));
+    let [_, findings] = cluster.findings_around(&facts(manifests), &[], &Settings::default());
     findings.iter().any(|finding| finding.rule.name() == rule)
 }
 

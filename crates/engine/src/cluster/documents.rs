@@ -1,6 +1,6 @@
-//! The little that must be kept as text: small ConfigMaps, and the specs of those who read one.
+//! The little that must be kept as text: small ConfigMaps, and the specs that read one.
 //!
-//! A ConfigMap edit is judged by reading its readers anew, which their facts alone would not allow.
+//! A ConfigMap edit is judged by reading its readers again, which their facts alone would not allow.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{links::Links, packed::Packed};
 
 /// A larger ConfigMap, such as a dashboard, is not kept. What is in it is then unknown, which means silence.
-const LARGEST_CONFIG_MAP: usize = 32 * 1024;
+pub const LARGEST_CONFIG_MAP: usize = 32 * 1024;
 /// It is in every namespace and every pod, and holds no port.
 const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 
@@ -19,7 +19,7 @@ const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 pub(super) struct Documents {
     config_maps: HashMap<ObjectRef, Packed>,
     specs: HashMap<ObjectRef, Packed>,
-    /// From each ConfigMap, whether or not it exists; and from a Namespace, for those who heed its Services.
+    /// From each ConfigMap, whether or not it exists; and from a Namespace, for the templates whose repair depends on its Services.
     readers: Links,
 }
 
@@ -32,20 +32,21 @@ impl Documents {
             let metadata = json!({"namespace": reference.namespace, "name": reference.name});
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": json["data"], "binaryData": binary}).to_string()
         });
-        let kept = text.filter(|text| text.len() <= LARGEST_CONFIG_MAP).map(|it| Packed::new(&it));
+        let kept =
+            text.filter(|text| text.len() <= LARGEST_CONFIG_MAP).map(|text| Packed::new(&text));
         let has_changed = self.config_maps.remove(reference) != kept;
         self.config_maps.extend(kept.map(|kept| (reference.clone(), kept)));
         has_changed
     }
 
-    pub fn set_reader(&mut self, reader: &ObjectRef, json: Option<&Value>, heeds_services: bool) {
+    pub fn set_reader(&mut self, reader: &ObjectRef, json: Option<&Value>, reads_services: bool) {
         if let Some(before) = self.specs.remove(reader).and_then(|spec| spec.json()) {
             for input in read_by(&before).into_iter().chain([namespace_of(reader)]) {
                 self.readers.remove(&input, reader);
             }
         }
         let mut read = json.map(read_by).unwrap_or_default();
-        read.extend(heeds_services.then(|| namespace_of(reader)));
+        read.extend(reads_services.then(|| namespace_of(reader)));
         if let Some(json) = json.filter(|_| !read.is_empty()) {
             let kept = json!({"apiVersion": json["apiVersion"], "kind": json["kind"], "metadata": json["metadata"], "spec": json["spec"]});
             self.specs.insert(reader.clone(), Packed::new(&kept.to_string()));
@@ -56,7 +57,7 @@ impl Documents {
     }
 
     /// The templates whose repair may depend on this Service.
-    pub fn heeding(&self, service: &ObjectRef) -> Vec<Value> {
+    pub fn readers_of_services(&self, service: &ObjectRef) -> Vec<Value> {
         self.readers_of(&namespace_of(service))
     }
 
@@ -67,7 +68,8 @@ impl Documents {
 
     /// Those of an object's ConfigMaps that are known.
     pub fn config_maps_of(&self, json: &Value) -> Vec<Object> {
-        let known = read_by(json).into_iter().filter_map(|it| self.config_maps.get(&it)?.json());
+        let known =
+            read_by(json).into_iter().filter_map(|name| self.config_maps.get(&name)?.json());
         known.map(|config_map| Object::from_json(&config_map)).collect()
     }
 }

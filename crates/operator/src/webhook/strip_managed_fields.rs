@@ -5,13 +5,11 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
-pub(super) fn without_managed_fields<'de, D: Deserializer<'de>>(
-    json: D,
-) -> Result<Value, D::Error> {
+pub(super) fn strip_managed_fields<'de, D: Deserializer<'de>>(json: D) -> Result<Value, D::Error> {
     Without(&["metadata", "managedFields"]).deserialize(json)
 }
 
-/// An object or null, less the field at this path.
+/// An object, less the field at this path.
 struct Without(&'static [&'static str]);
 
 impl<'de> DeserializeSeed<'de> for Without {
@@ -27,10 +25,6 @@ impl<'de> Visitor<'de> for Without {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
@@ -57,8 +51,7 @@ mod tests {
     fn only_the_field_in_the_metadata_is_left_out() {
         let data = json!({"managedFields": "a key of a ConfigMap"});
         let whole = json!({"metadata": {"managedFields": [{"a": {}}], "name": "a"}, "data": data});
-        let lean = json!({"metadata": {"name": "a"}, "data": data});
-        assert_eq!(without_managed_fields(whole).unwrap(), lean);
-        assert_eq!(without_managed_fields(Value::Null).unwrap(), Value::Null);
+        let stripped = json!({"metadata": {"name": "a"}, "data": data});
+        assert_eq!(strip_managed_fields(whole).unwrap(), stripped);
     }
 }

@@ -1,0 +1,84 @@
+//! Ports that are held although no template or Service in the cluster shows it.
+//!
+//! A shared port has four kinds of holder: a template or Service, a socket in a NodeReport, and the two here.
+
+use portwarden_model::{
+    ObjectRef,
+    placement::{NODE_NAME, Placement, Requirement, Selector, Toleration},
+};
+
+use super::{
+    container::Container,
+    network::Service,
+    pods::{Controller, Pods},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Claim {
+    pub claimant: Claimant,
+    /// For host ports.
+    pub pods: Option<Pods>,
+    /// For node ports.
+    pub service: Option<Service>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Claimant {
+    /// A pod keeps its ports until it ends, whatever its workload's template says by then.
+    Pod(RunningPod),
+    /// This resource was admitted, though its objects may not be written yet.
+    Resource(ObjectRef),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct RunningPod {
+    /// The controller that made it.
+    pub workload: ObjectRef,
+    /// Absent until it is scheduled.
+    pub node: Option<String>,
+    /// Kubernetes deletes it once `workload` is gone.
+    pub ends_with_workload: bool,
+}
+
+impl Claim {
+    pub(crate) fn new(claimant: Claimant, pods: Option<&Pods>, service: Option<&Service>) -> Self {
+        let mut pods = pods.map(only_host_ports);
+        if let (Some(pods), Claimant::Pod(pod)) = (&mut pods, &claimant) {
+            let on_node = pod.node.iter().map(|node| Requirement::equals(NODE_NAME, node));
+            // No label or taint moves a pod that is on its node.
+            pods.placement.value = Placement {
+                terms: vec![Selector(on_node.collect())],
+                tolerations: vec![Toleration::default()],
+            };
+            pods.controller = Controller::Replicated;
+        }
+        Self { claimant, pods, service: service.cloned() }
+    }
+
+    pub(crate) fn pod(&self) -> Option<&RunningPod> {
+        if let Claimant::Pod(pod) = &self.claimant { Some(pod) } else { None }
+    }
+
+    pub(crate) fn resource(&self) -> Option<&ObjectRef> {
+        if let Claimant::Resource(resource) = &self.claimant { Some(resource) } else { None }
+    }
+}
+
+fn only_host_ports(pods: &Pods) -> Pods {
+    let strip = |container: &Container| Container {
+        name: container.name.clone(),
+        programs: container.programs.clone(),
+        stage: container.stage,
+        sight: container.sight,
+        declared: container.declared.clone(),
+        probes: if pods.host_network { container.probes.clone() } else { Vec::new() },
+        listeners: if pods.host_network { container.listeners.clone() } else { Vec::new() },
+        ..Container::default()
+    };
+    Pods {
+        containers: pods.running().map(strip).collect(),
+        owners: Vec::new(),
+        host_paths: Vec::new(),
+        ..pods.clone()
+    }
+}
