@@ -53,7 +53,7 @@ impl fmt::Display for ListenAddress {
     }
 }
 
-/// What somebody else's program is told to listen on, in any of the forms that programs take.
+/// A third-party program's listen address, in any of the forms that programs take.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ListenValue {
     /// No fixed port is opened: switched off, left to the kernel, or a Unix socket.

@@ -189,7 +189,7 @@ impl Finder<'_, '_> {
             self.reads_variable(&format!("{prefix}_PORT"), false);
         }
         let is_main = name.purpose() == Purpose::Main && name.is_own() && !name.is_foreign();
-        // `--host localhost` is how a client is told of its server.
+        // `--host localhost` is usually a client's setting.
         let is_bind = name.serving || (host != Host::Localhost && self.site.siblings.len() == 1);
         let taken = items.iter().any(|other| other.name.part == Part::Port && other.is_about(item));
         let [declared] = self.container.declared.as_slice() else { return };

@@ -27,7 +27,8 @@ rule! {
     ///
     /// **Error** if both declare the port, and a DaemonSet covers the other's nodes or both are tied to one node.
     /// **Warning** if selectors merely may overlap, the port is undeclared, or today's node count decides.
-    /// Deployments that declare the port are spread by the scheduler, and pass unless only a native sidecar declares it.
+    /// Deployments that declare the port are spread by the scheduler, and pass, unless only a native sidecar
+    /// declares it: schedulers before 1.33.6 ignore those, so that is a warning.
     ///
     /// Without Nodes in the input, pods default to Linux, and control-plane nodes count as tainted, as do nodes that a pod
     /// both selects and tolerates.

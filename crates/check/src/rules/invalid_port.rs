@@ -22,7 +22,8 @@ rule! {
     /// - container port names are unique, with at most 15 lower-case letters (one at least), digits and single hyphens;
     /// - host ports are unique, and equal `containerPort` under `hostNetwork`;
     /// - a Service's ports are unique, and named if several;
-    /// - `nodePort` and `healthCheckNodePort` suit the Service's type and traffic policy.
+    /// - a `ClusterIP` Service has no `nodePort`;
+    /// - only a `LoadBalancer` with `externalTrafficPolicy: Local` has a `healthCheckNodePort`.
     ///
     /// ```yaml
     /// ports: [{name: failure-detector, containerPort: 57800}]

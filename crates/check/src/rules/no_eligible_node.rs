@@ -15,7 +15,8 @@ use crate::{
 rule! {
     /// Selectors, affinity and taints leave no node for a pod.
     ///
-    /// The pod stays Pending, as do replicas that anti-affinity leaves no node or zone for.
+    /// The pod stays Pending, as do replicas that anti-affinity leaves no node or zone for. A DaemonSet silently runs
+    /// nowhere.
     ///
     /// **Error** if the terms contradict each other. **Warning** if the Nodes in the input decide. Transient taints, and
     /// DaemonSets for another OS or architecture, are ignored.

@@ -20,7 +20,7 @@ rule! {
     /// number is always dialled on the pod.
     ///
     /// **Error** if no endpoint yields a target. **Warning** if some do, or the monitor spans all namespaces.
-    /// Annotations are checked and fixed like probes.
+    /// For an annotation, severity and `--fix` are as for a probe's number.
     ///
     /// ```yaml
     /// # The Service:

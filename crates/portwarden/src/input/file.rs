@@ -31,7 +31,7 @@ portwarden_model::page! {
 pub enum Origin {
     Disk(PathBuf),
     Stdin,
-    /// What helm made of one template, and that template if it is at hand.
+    /// Helm's output for one template, and that template if it is on disk.
     Template(Option<SourceId>),
     /// The output of `kubectl kustomize`.
     Kustomize,

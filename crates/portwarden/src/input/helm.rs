@@ -57,7 +57,7 @@ pub fn split(output: &[u8]) -> Option<BTreeMap<&str, String>> {
     Some(templates).filter(|templates| !templates.is_empty())
 }
 
-/// Where a template lies. Helm's name for it begins with the chart's name in place of its directory.
+/// A template's path. Helm's name for it begins with the chart's name in place of its directory.
 pub fn template_path(chart: &Path, template: &str) -> PathBuf {
     match template.split_once('/') {
         Some((_, inside)) if chart.ends_with(CHART_FILE) => {

@@ -58,7 +58,7 @@ impl Project {
         Ok(self.groups()?.into_par_iter().map(|group| Cluster::check(group, self)).collect())
     }
 
-    /// Those of the configuration, then what can be told of the remaining paths.
+    /// The configured clusters, then those inferred from the remaining paths.
     fn groups(&self) -> anyhow::Result<Vec<Group<'_>>> {
         let units = &self.input.units;
         let mut clusters = Vec::new();

@@ -7,7 +7,7 @@ use super::Project;
 use crate::input::{File, Origin};
 
 impl Project {
-    /// The place that `span` was rendered from, or `span` itself when that cannot be told.
+    /// The place that `span` was rendered from, or `span` itself if that is unknown.
     pub fn relocate(&self, span: Span) -> Span {
         let original = self.input.file(span.source).and_then(|file| match file.origin {
             Origin::Template(Some(template)) => {

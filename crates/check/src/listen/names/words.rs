@@ -88,7 +88,7 @@ pub(super) const PURPOSES: &[(Purpose, &[&str])] = &[
     (Purpose::Secure, &["https", "secure", "tls", "ssl"]),
 ];
 
-/// The address is told to others, or is theirs.
+/// The address is advertised, or is another program's.
 pub(super) const FOREIGN: &[&str] = &[
     "advertis", "announce", "external", "public", "publish", "redirect", "remote", "scrape",
     "range", "allow", "exclude", "trusted",

@@ -121,7 +121,7 @@ fn find(text: &str, old: &str, base: usize) -> Option<Range<usize>> {
     Some(base + at..base + at + old.len())
 }
 
-/// A new entry, with what separates it from the key at `before`. `text` is told whether to write JSON.
+/// A new entry, with what separates it from the key at `before`. The argument of `text` says whether to write JSON.
 fn entry(
     source: &Source,
     mapping: Node<'_>,
