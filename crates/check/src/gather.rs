@@ -68,11 +68,6 @@ impl Facts {
         self.store.entries().flat_map(|entry| &entry.unknowns)
     }
 
-    /// Whether anything here takes a host port or a node port.
-    pub fn claims_shared_ports(&self) -> bool {
-        !self.shared_ports().is_empty()
-    }
-
     /// The host ports and node ports that these objects take.
     pub fn shared_ports(&self) -> SharedPorts {
         let holders = self.store.entries().filter(|entry| !entry.shared_ports().is_empty());

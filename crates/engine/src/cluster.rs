@@ -55,7 +55,7 @@ pub struct Known {
     resource: Option<ObjectRef>,
     ignores: Vec<IgnoreAnnotation>,
     /// Of the ConfigMaps and Secrets that its pods were started with.
-    pub inputs_hash: Option<String>,
+    pub(crate) inputs_hash: Option<String>,
 }
 
 impl Cluster {

@@ -176,7 +176,7 @@ impl Cluster {
     }
 
     /// Whether an annotation or `portwarden.toml` silences a finding.
-    pub fn is_ignored(&self, finding: &Finding, change: Option<&Change>) -> bool {
+    fn is_ignored(&self, finding: &Finding, change: Option<&Change>) -> bool {
         let is_annotated = |object| match change.filter(|change| change.written.contains(object)) {
             Some(change) => {
                 change.ignores.iter().any(|ignore| ignore.silences(object, finding.rule))
@@ -193,7 +193,7 @@ impl Cluster {
     }
 
     /// Names resources in place of their objects.
-    pub fn name_resources(&self, finding: &mut Finding) {
+    fn name_resources(&self, finding: &mut Finding) {
         for location in &mut finding.locations {
             if let Some(resource) = self.resource_of(&location.object) {
                 location.object = resource.clone();

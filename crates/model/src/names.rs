@@ -35,3 +35,6 @@ pub const RELOAD_KEY_VARIABLE: &str = "PORTWARDEN_RELOAD_KEY";
 
 /// The reloader's variable for the key that guards the URL at which it confirms a reload.
 pub const CONFIRM_KEY_VARIABLE: &str = "PORTWARDEN_CONFIRM_KEY";
+
+/// Marks a rendered object that must outlive its resource, and so gets no owner.
+pub const KEEP_ANNOTATION: &str = "portwarden.dev/keep";

@@ -26,6 +26,18 @@ impl ObjectRef {
             name: name.to_owned(),
         }))
     }
+
+    /// Another object in the same namespace.
+    #[must_use]
+    pub fn sibling(&self, kind: &str, name: &str) -> Self {
+        Self::new(kind, self.namespace.as_deref(), name)
+    }
+
+    /// The object of another kind with the same namespace and name.
+    #[must_use]
+    pub fn with_kind(&self, kind: &str) -> Self {
+        self.sibling(kind, &self.name)
+    }
 }
 
 impl Deref for ObjectRef {

@@ -1,9 +1,11 @@
 //! The operator's command line.
 
 use portwarden_agent::NodeLabel;
+use portwarden_engine::{Assumptions, products};
 use portwarden_model::ListenAddress;
+use portwarden_product::Table;
 
-use crate::Part;
+use crate::parts::Part;
 
 /// The image of this version of Portwarden, as `cargo xtask image` names it.
 pub const DEFAULT_IMAGE: &str = concat!("portwarden:", env!("CARGO_PKG_VERSION"));
@@ -65,9 +67,26 @@ impl Args {
         self.parts.contains(&part)
     }
 
-    /// Whether some part turns resources into pods.
-    pub(crate) fn renders(&self) -> bool {
-        self.parts.iter().any(|part| part.product().is_some())
+    /// The products whose resources it runs.
+    pub(crate) fn products(&self) -> impl Iterator<Item = &'static Table> {
+        products::all().filter(|table| self.has(Part::Product(table.name)))
+    }
+
+    pub(crate) fn runs(&self, api_version: &str, kind: &str) -> bool {
+        self.products().any(|table| table.runs(api_version, kind))
+    }
+
+    /// With which it renders resources.
+    pub(crate) fn assumptions(&self) -> Assumptions {
+        Assumptions {
+            sidecar_image: self.sidecar_image.clone(),
+            sidecar_pull_secrets: self.sidecar_pull_secret.clone(),
+            inputs_may_follow: true,
+            skips_bad_children: true,
+            taken_over: self.products().map(|table| table.name).collect(),
+            environment: products::defaults_among(std::env::vars_os()),
+            ..Assumptions::default()
+        }
     }
 
     /// The namespaces to watch, where `None` stands for all.

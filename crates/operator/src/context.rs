@@ -4,8 +4,7 @@ use std::{
 };
 
 use kube::Client;
-use portwarden_engine::{Assumptions, Cluster, Config, Touched, products};
-use portwarden_victoriametrics::Defaults as VmDefaults;
+use portwarden_engine::{Cluster, Config, Touched};
 use tokio::sync::{mpsc, watch};
 
 use crate::{args::Args, events::Events, metrics::Metrics, standings::Standings, watch::Watches};
@@ -27,12 +26,8 @@ pub(crate) struct Context {
     pub enforcing: watch::Sender<BTreeSet<String>>,
     /// The chain that the webhook serves, once there is one.
     pub certificate: watch::Sender<Option<Vec<u8>>>,
-    /// Fires when the inventory has changed in a way that may change a verdict.
-    pub inventory_changes: watch::Sender<()>,
     /// What the agents report about memory.
     pub standings: watch::Sender<Standings>,
-    /// The `VM_*` variables.
-    pub vm_defaults: VmDefaults,
     cluster: Mutex<Cluster>,
     subscribers: Mutex<Vec<mpsc::UnboundedSender<Touched>>>,
 }
@@ -41,16 +36,7 @@ impl Context {
     pub fn new(mut cluster: kube::Config, args: Args) -> Result<Self, kube::Error> {
         cluster.default_retry = false;
         let (client, metrics) = (Client::try_from(cluster)?, Metrics::new());
-        let environment = products::defaults_among(std::env::vars_os());
-        let vm_defaults = VmDefaults::new(environment.clone());
-        let assumptions = Assumptions {
-            inputs_may_follow: true,
-            skips_bad_children: true,
-            // The webhook is sent a product's kinds only where we run them.
-            taken_over: products::all().map(|table| table.name).collect(),
-            environment,
-            ..Assumptions::default()
-        };
+        let assumptions = args.assumptions();
         Ok(Self {
             events: Events::new(client.clone()),
             watches: Watches::new(&metrics),
@@ -62,10 +48,8 @@ impl Context {
             enforcing: watch::Sender::default(),
             certificate: watch::Sender::default(),
             standings: watch::Sender::default(),
-            inventory_changes: watch::Sender::default(),
             cluster: Mutex::new(Cluster::new(Arc::default(), assumptions)),
             subscribers: Mutex::default(),
-            vm_defaults,
         })
     }
 
@@ -89,7 +73,6 @@ impl Context {
         let touched = update(&mut cluster);
         if !touched.is_empty() {
             self.subscribers().retain(|subscriber| subscriber.send(touched.clone()).is_ok());
-            self.inventory_changes.send_replace(());
         }
     }
 

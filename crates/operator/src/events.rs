@@ -9,16 +9,10 @@ use kube::{
     Api, Client,
     api::{ObjectMeta, PostParams},
 };
+pub(crate) use portwarden_plan::Level;
 
 const COMPONENT: &str = "portwarden";
 const MAX_MESSAGE_BYTES: usize = 1024;
-
-/// Whether an Event asks for attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Level {
-    Normal,
-    Warning,
-}
 
 pub(crate) struct Events {
     client: Client,

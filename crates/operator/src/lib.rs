@@ -1,8 +1,8 @@
-//! The operator: watches the cluster, runs `Workload`s, rolls StatefulSets and guards admission.
+//! The operator: watches the cluster, runs the products' resources, rolls StatefulSets and guards admission.
 //!
 //! ```text
-//! every replica:  watches ─▶ inventory (facts, not whole objects) ─▶ webhook
-//! the leader:     controllers: observe, call a pure function, write
+//! every replica:  watches ─▶ Cluster (facts, not whole objects) ─▶ webhook
+//! the leader:     controllers: observe, plan, write
 //! ```
 
 mod agent;
@@ -17,18 +17,19 @@ mod leader;
 mod metrics;
 mod names;
 mod parts;
+mod reconcile;
 mod rollout;
 mod settings;
 mod standings;
 mod watch;
 mod webhook;
-mod workload;
 
-use std::{convert::Infallible, io, sync::Arc};
+use std::{convert::Infallible, sync::Arc};
 
+use anyhow::Context as _;
 use futures::future::{OptionFuture, pending};
-use portwarden_server::{CertificateError, CertificateSlot, bind, serve};
-use tokio::signal::unix::{SignalKind, signal};
+use portwarden_connection::ConnectionError;
+use portwarden_server::{CertificateSlot, bind, serve, shutdown_signal};
 
 pub use crate::{
     args::{Args, DEFAULT_IMAGE},
@@ -37,28 +38,11 @@ pub use crate::{
 };
 use crate::{context::Context, leader::Election};
 
-/// Why the operator could not start.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// There is no cluster, or no client for it.
-    #[error(transparent)]
-    Connection(#[from] portwarden_connection::ConnectionError),
-    /// An address cannot be bound.
-    #[error(transparent)]
-    Bind(#[from] portwarden_server::BindError),
-    /// TLS cannot be set up.
-    #[error(transparent)]
-    Certificate(#[from] CertificateError),
-    /// Signals cannot be handled.
-    #[error("cannot listen for signals")]
-    Signals(#[source] io::Error),
-}
-
 /// Runs until SIGTERM or SIGINT. Every step is safe to cut short, so it then only hands over its Lease.
-pub async fn run(args: Args) -> Result<(), Error> {
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let shutdown = shutdown_signal().context("cannot listen for signals")?;
     let cluster = portwarden_connection::find(None, None).await?;
-    let context = Arc::new(Context::new(cluster, args).map_err(|it| Error::Connection(it.into()))?);
+    let context = Arc::new(Context::new(cluster, args).map_err(ConnectionError::from)?);
     let (args, certificate) = (&context.args, CertificateSlot::ephemeral()?);
     let tls = certificate.tls()?;
 
@@ -84,8 +68,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let mut election = Election::new(context.client.clone(), &args.namespace);
     tokio::select! {
         _ = Box::pin(async { tokio::join!(health, webhook, inventory, campaign(&context, &mut election)) }) => {}
-        _ = terminate.recv() => {}
-        _ = tokio::signal::ctrl_c() => {}
+        () = shutdown => {}
     }
     tracing::info!("stopping");
     election.resign().await;
@@ -97,6 +80,7 @@ async fn campaign(context: &Arc<Context>, election: &mut Election) -> Infallible
     loop {
         election.lead(Box::pin(leaders_work(context))).await;
         context.metrics.show_leading(false);
+        context.update_cluster(portwarden_engine::Cluster::release_all);
     }
 }
 
@@ -105,7 +89,7 @@ async fn leaders_work(context: &Arc<Context>) {
     let args = &context.args;
     tokio::join!(
         when(args.has(Part::Rollouts), rollout::run(context)),
-        when(args.renders(), workload::run(context)),
+        when(args.products().next().is_some(), Box::pin(reconcile::run(context))),
         when(args.has(Part::Agent), Box::pin(agent::run(context))),
         when(args.has(Part::Webhook), webhook::conflicts::report(context)),
         when(args.has(Part::Webhook), webhook::unrepaired::report(context)),

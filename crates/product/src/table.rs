@@ -2,9 +2,15 @@
 
 use portwarden_manifest::Object;
 use portwarden_model::Page;
+use portwarden_plan::Predecessor;
 use serde_json::Value;
 
-use crate::{Assumptions, Chart, Kind, Product, Role};
+use crate::{
+    assumptions::Assumptions,
+    chart::Chart,
+    kind::{Kind, Role},
+    product::Product,
+};
 
 /// All that is known of a product without running it. Watches, RBAC and webhook rules are derived from it.
 pub struct Table {
@@ -34,6 +40,8 @@ pub struct Part {
     pub definitions: fn() -> Vec<Value>,
     /// The cluster-wide RBAC rules that it gives to its pods, and that the operator must therefore hold.
     pub grants: Vec<Value>,
+    /// The operator whose objects it takes over.
+    pub predecessor: Option<&'static Predecessor>,
     /// What the variables that set its defaults start with.
     pub variable_prefix: Option<&'static str>,
 }

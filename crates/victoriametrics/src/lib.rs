@@ -30,7 +30,7 @@ pub use bundle::{Bundle, Part};
 pub use component::config_secret_name;
 pub use crd::custom_resource_definitions;
 pub use kinds::{ParentKind, auth_secret_name, discovery_rules};
-pub use names::{API_GROUP, API_VERSION, KEEP_ANNOTATION, WARNING};
+pub use names::{API_GROUP, API_VERSION, WARNING};
 pub use observed::{Defaults, Observed, Peer, Wanted};
 pub use product::TABLE;
 pub use read::STRICT as SPEC_READER;

@@ -6,8 +6,6 @@ use std::collections::BTreeMap;
 pub const API_GROUP: &str = "operator.victoriametrics.com";
 /// Their `apiVersion`.
 pub const API_VERSION: &str = "operator.victoriametrics.com/v1beta1";
-/// Marks an object that must outlive its resource, and so gets no owner.
-pub const KEEP_ANNOTATION: &str = "portwarden.dev/keep";
 /// On a VMStaticScrape: the labels of the nodes on which an agent in `daemonSetMode` runs it.
 pub const NODE_SELECTOR_ANNOTATION: &str = "portwarden.dev/node-selector";
 /// What a note starts with when it is a warning.

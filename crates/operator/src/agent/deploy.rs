@@ -10,7 +10,7 @@ use kube::{
 };
 use portwarden_agent::Settings;
 use portwarden_engine::describe;
-use portwarden_model::{Finding, Rule, Severity};
+use portwarden_model::{Finding, ObjectRef, Rule, Severity};
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -127,7 +127,7 @@ fn refusal(reasons: impl Iterator<Item = String>) -> Halt {
 
 /// Writes only what a dry run shows to be a change.
 async fn apply(context: &Context, wanted: &Value) -> Result<(), Halt> {
-    let api = kinds::plain_api::<DaemonSet>(&context.client, AGENT);
+    let api = kinds::api(&context.client, &ObjectRef::new("DaemonSet", Some(AGENT), AGENT))?;
     let write =
         async |params: PatchParams| api.patch(AGENT, &params.force(), &Patch::Apply(wanted)).await;
     let spec = |object: DynamicObject| object.data["spec"].clone();

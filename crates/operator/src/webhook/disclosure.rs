@@ -77,14 +77,10 @@ impl Disclosure {
 }
 
 fn resource_of(context: &Context, object: &ObjectRef) -> Option<ApiResource> {
-    let mut ours = kinds::parents().chain([kinds::workload()]);
-    if let Some(resource) = ours.find(|resource| resource.kind == object.kind) {
-        return Some(resource);
+    if let Ok(resource) = kinds::named(&object.kind) {
+        return Some(resource.clone());
     }
-    let version: GroupVersion = match object.kind.as_str() {
-        "ConfigMap" => "v1".parse().ok()?,
-        _ => context.cluster().known(object)?.api_version.parse().ok()?,
-    };
+    let version: GroupVersion = context.cluster().known(object)?.api_version.parse().ok()?;
     let kind = GroupVersionKind::gvk(&version.group, &version.version, &object.kind);
     Some(ApiResource::from_gvk(&kind))
 }
@@ -163,7 +159,9 @@ mod tests {
             ("slow", false, 5),
         ] {
             let user = UserInfo { username: Some(name.to_owned()), ..UserInfo::default() };
-            let answer = disclosure.may_read(&client, &user, &kinds::workload(), &holder).await;
+            let answer = disclosure
+                .may_read(&client, &user, kinds::named("Workload").unwrap(), &holder)
+                .await;
             assert_eq!((answer, calls.load(Ordering::Relaxed)), (allowed, calls_so_far), "{name}");
         }
     }

@@ -28,7 +28,7 @@ pub struct Child {
     pub(super) uid: Option<String>,
     /// In RFC 3339 and UTC, so that it sorts as text.
     pub(super) created: Option<String>,
-    pub(super) labels: BTreeMap<String, String>,
+    pub(crate) labels: BTreeMap<String, String>,
     pub(super) node_selector: Option<String>,
     /// The first field that refers to an environment variable.
     pub(super) variable: Option<Field>,

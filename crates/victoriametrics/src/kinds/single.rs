@@ -1,6 +1,7 @@
 //! VMSingle: the whole database in one pod.
 
 use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
+use portwarden_model::names::KEEP_ANNOTATION;
 use portwarden_workload::Strategy;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,7 +9,6 @@ use serde_json::json;
 
 use super::ingestion::Ingestion;
 use crate::{
-    KEEP_ANNOTATION,
     component::{Component, Files},
     config::Text,
     context::Context,

@@ -1,0 +1,56 @@
+//! An index of objects by their owners.
+
+use std::collections::{BTreeSet, HashMap};
+
+use portwarden_model::ObjectRef;
+
+/// A value for each of some objects, found by the object or by its owner.
+pub struct Owned<V> {
+    values: HashMap<ObjectRef, (ObjectRef, V)>,
+    by_owner: HashMap<ObjectRef, BTreeSet<ObjectRef>>,
+}
+
+impl<V> Default for Owned<V> {
+    fn default() -> Self {
+        Self { values: HashMap::new(), by_owner: HashMap::new() }
+    }
+}
+
+impl<V> Owned<V> {
+    /// Sets an object's owner and value, or removes it. Returns the owners that it had and has.
+    pub fn set(&mut self, object: &ObjectRef, value: Option<(ObjectRef, V)>) -> Vec<ObjectRef> {
+        let mut concerned = Vec::new();
+        if let Some((owner, _)) = self.values.remove(object) {
+            let siblings = self.by_owner.get_mut(&owner);
+            if siblings.is_some_and(|siblings| siblings.remove(object) && siblings.is_empty()) {
+                self.by_owner.remove(&owner);
+            }
+            concerned.push(owner);
+        }
+        if let Some((owner, value)) = value {
+            // Siblings share one copy of their owner's name.
+            let owner =
+                self.by_owner.get_key_value(&owner).map_or(owner, |(known, _)| known.clone());
+            self.by_owner.entry(owner.clone()).or_default().insert(object.clone());
+            self.values.insert(object.clone(), (owner.clone(), value));
+            concerned.push(owner);
+        }
+        concerned
+    }
+
+    /// An object's owner and value.
+    pub fn get(&self, object: &ObjectRef) -> Option<&(ObjectRef, V)> {
+        self.values.get(object)
+    }
+
+    /// Every object, with its owner and value.
+    pub fn all(&self) -> impl Iterator<Item = (&ObjectRef, &(ObjectRef, V))> {
+        self.values.iter()
+    }
+
+    /// The objects of one owner, in order.
+    pub fn of(&self, owner: &ObjectRef) -> impl Iterator<Item = (&ObjectRef, &V)> + use<'_, V> {
+        let objects = self.by_owner.get(owner).into_iter().flatten();
+        objects.filter_map(|object| Some((object, &self.values.get(object)?.1)))
+    }
+}

@@ -1,0 +1,129 @@
+//! The Secrets that hold one VMAuth's config.
+//!
+//! A large config is cut into chunks, which cannot be written at once. So the new chunks go to a journal first, and
+//! whenever the operator stops, either the journal or the config itself is whole.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use kube::ResourceExt;
+use portwarden_model::{ObjectRef, names::CREDENTIALS_ANNOTATION};
+use portwarden_plan::{Action, Halt, Owner, Snapshot, Write, all};
+use serde_json::{Value, json};
+
+use crate::{
+    auth_secret_name,
+    config::{AUTH_FILE, PublishedUsers},
+    config_secret_name,
+};
+
+/// One Secret's share of the compressed config.
+pub(super) struct Chunk {
+    secret: ObjectRef,
+    pub key: String,
+    pub bytes: Vec<u8>,
+    /// That of the Secret, if it exists and is ours.
+    uid: Option<String>,
+}
+
+pub(super) struct Store<'a> {
+    pub api: &'a Snapshot,
+    pub owner: &'a Owner<'a>,
+    /// For a Secret that must be recreated.
+    pub labels: Option<&'a BTreeMap<String, String>>,
+}
+
+type Opened = (Vec<Chunk>, Option<PublishedUsers>, Vec<Write>);
+
+impl Store<'_> {
+    /// Reads the config. If a replacement was cut short, the writes finish it.
+    pub fn open(&self) -> Result<Opened, Halt> {
+        let (mut chunks, mut bytes) = (Vec::new(), Vec::new());
+        for secret in self.secrets() {
+            let Some(chunk) = self.read(secret)? else { break };
+            bytes.push(chunk.bytes.clone());
+            chunks.push(chunk);
+            // A config that has shrunk leaves its further Secrets behind until its pods have rolled.
+            if let Some(published) = PublishedUsers::unpack(&bytes) {
+                return Ok((chunks, Some(published), Vec::new()));
+            }
+        }
+        let journal = all(chunks.iter().map(|chunk| self.read(journal_of(chunk))))?;
+        let journal: Vec<_> = journal.into_iter().flatten().map(|entry| entry.bytes).collect();
+        let published = PublishedUsers::unpack(&journal);
+        let writes = if published.is_some() { self.commit(&chunks, &journal) } else { Vec::new() };
+        Ok((chunks, published, writes))
+    }
+
+    /// Where these keys of a config belong.
+    pub fn places_for(&self, files: BTreeMap<String, Vec<u8>>) -> Result<Vec<Chunk>, Halt> {
+        all(self.secrets().zip(files).map(|(secret, (key, bytes))| {
+            let own = self.api.get(&secret)?.filter(|live| self.owner.controls(live));
+            Ok(Chunk { uid: own.and_then(ResourceExt::uid), secret, key, bytes })
+        }))
+    }
+
+    pub fn replace(&self, chunks: &[Chunk], revised: &[Vec<u8>]) -> Result<Vec<Write>, Halt> {
+        let journalled = chunks.iter().zip(revised).filter(|_| chunks.len() > 1);
+        let journal = all(journalled.map(|(chunk, bytes)| {
+            let entry = journal_of(chunk);
+            let metadata = json!({"name": entry.name, "ownerReferences": [self.owner.reference()]});
+            Ok(Write::to(
+                &entry,
+                self.api.get(&entry)?,
+                Action::Apply(secret(&metadata, chunk, bytes)),
+            ))
+        }))?;
+        Ok([journal, self.commit(chunks, revised)].concat())
+    }
+
+    fn commit(&self, chunks: &[Chunk], revised: &[Vec<u8>]) -> Vec<Write> {
+        let writes = chunks.iter().zip(revised).map(|(chunk, bytes)| {
+            let action = match chunk.uid {
+                Some(_) => Action::Merge(json!({"data": {&chunk.key: ByteString(bytes.clone())}})),
+                None => Action::Apply(self.recreated(chunk, bytes)),
+            };
+            Write { object: chunk.secret.clone(), uid: chunk.uid.clone(), action }
+        });
+        let journalled = chunks.iter().filter(|_| chunks.len() > 1);
+        writes
+            .chain(journalled.map(|chunk| Write::to(&journal_of(chunk), None, Action::Delete)))
+            .collect()
+    }
+
+    fn recreated(&self, chunk: &Chunk, bytes: &[u8]) -> Value {
+        let metadata = json!({
+            "name": chunk.secret.name,
+            "namespace": chunk.secret.namespace,
+            "labels": self.labels,
+            "annotations": {CREDENTIALS_ANNOTATION: "true"},
+        });
+        let mut secret = secret(&metadata, chunk, bytes);
+        self.owner.mark(&mut secret);
+        secret
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = ObjectRef> {
+        let first = auth_secret_name(&self.owner.id.name);
+        (0..usize::MAX)
+            .map(move |index| self.owner.id.sibling("Secret", &config_secret_name(&first, index)))
+    }
+
+    fn read(&self, secret: ObjectRef) -> Result<Option<Chunk>, Halt> {
+        let Some(live) = self.api.get(&secret)? else { return Ok(None) };
+        let is_ours = live.owner_references().iter().any(|owner| owner.uid == self.owner.uid());
+        let mut data = self.api.contents(&secret)?.unwrap_or_default().data.into_iter();
+        let found = data.find(|(key, _)| is_ours && key.starts_with(&format!("{AUTH_FILE}.gz")));
+        Ok(found.map(|(key, bytes)| Chunk { secret, key, bytes, uid: live.uid() }))
+    }
+}
+
+fn secret(metadata: &Value, chunk: &Chunk, bytes: &[u8]) -> Value {
+    let data = json!({&chunk.key: ByteString(bytes.to_vec())});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
+}
+
+/// No VMAuth has a dot in its name, as its Service could not.
+fn journal_of(chunk: &Chunk) -> ObjectRef {
+    chunk.secret.sibling("Secret", &format!("{}.next", chunk.secret.name))
+}
