@@ -61,12 +61,9 @@ pub struct Defaults(BTreeMap<String, String>);
 impl Defaults {
     /// Those among `variables` that start with `VM_` and are not empty.
     pub fn new(variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self(
-            variables
-                .into_iter()
-                .filter(|(name, value)| name.starts_with("VM_") && !value.is_empty())
-                .collect(),
-        )
+        let is_default =
+            |(name, value): &(String, String)| name.starts_with("VM_") && !value.is_empty();
+        Self(variables.into_iter().filter(is_default).collect())
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {

@@ -1,7 +1,5 @@
 //! A program's sockets. Each has one address, from which its port, probes, Service and scrape follow.
 
-use std::net::IpAddr;
-
 use jsonptr::Token;
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
 use portwarden_workload::{Listener, Probe, Probes, Transport};
@@ -61,8 +59,8 @@ impl Component {
 
     /// Without `-enableTCP6` these programs bind IPv4 only, whatever the address says.
     pub(super) fn enable_ipv6_if_needed(&mut self, context: &Context) {
-        let hosts = self.ports.iter().filter_map(|port| port.parsed()?.host().ip());
-        let needed = hosts.into_iter().any(|ip| matches!(ip, IpAddr::V6(_)));
+        let mut hosts = self.ports.iter().filter_map(|port| port.parsed()?.host().ip());
+        let needed = hosts.any(|ip| ip.is_ipv6());
         let asked = context.observed.defaults.is_on("VM_ENABLETCP6");
         self.flags.switch("enableTCP6", self.is_native() && (needed || asked));
     }
@@ -132,12 +130,9 @@ impl Component {
 
 /// Whether a probe has its own command or port.
 pub(super) fn has_own_handler(probe: &core::Probe) -> bool {
-    let ports = probe
-        .http_get
-        .iter()
-        .map(|get| &get.port)
-        .chain(probe.tcp_socket.iter().map(|tcp| &tcp.port));
+    let is_set = |port: &IntOrString| *port != IntOrString::Int(0);
     probe.exec.is_some()
         || probe.grpc.is_some()
-        || ports.into_iter().any(|port| *port != IntOrString::Int(0))
+        || probe.http_get.as_ref().is_some_and(|get| is_set(&get.port))
+        || probe.tcp_socket.as_ref().is_some_and(|tcp| is_set(&tcp.port))
 }

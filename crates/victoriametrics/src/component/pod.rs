@@ -89,9 +89,7 @@ impl Component {
                 .then_some(PRE_STOP_SECONDS);
         };
         if seconds > 0 && !fits(seconds) {
-            let message = format!(
-                "a sleep of {seconds} s leaves none of the grace period of {grace} s to stop in"
-            );
+            let message = format!("a sleep of {seconds} s uses up the grace period of {grace} s");
             let field = format!("{}/preStopSleepSeconds", self.field);
             context.invalid(field, message, "raise terminationGracePeriodSeconds");
         }

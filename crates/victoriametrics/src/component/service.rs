@@ -4,7 +4,10 @@ use portwarden_workload::Mode;
 use serde_json::{Value, json};
 
 use super::{Component, Port, merge::merge};
-use crate::{context::Context, spec::ServiceSpec};
+use crate::{
+    context::Context,
+    spec::{ServiceSpec, or},
+};
 
 pub(super) const ADDITIONAL_LABEL: &str = "operator.victoriametrics.com/additional-service";
 
@@ -15,7 +18,7 @@ impl Component {
         {
             return;
         }
-        let mut main = json!({"apiVersion": "v1", "kind": "Service", "spec": {"type": "ClusterIP", "ports": ports}});
+        let mut main = json!({"apiVersion": "v1", "kind": "Service", "spec": {"type": "ClusterIP", "ports": ports, "selector": self.selector(context)}});
         let additional = main.clone();
         main["spec"]["clusterIP"] = json!(self.is_headless().then_some("None"));
         main["spec"]["publishNotReadyAddresses"] = json!(self.has_peers.then_some(true));
@@ -31,7 +34,6 @@ impl Component {
             }
             None => {}
         }
-        main["spec"]["selector"] = json!(self.selector(context));
         context.add(self.object(context, main), &self.admin().field);
     }
 
@@ -101,15 +103,13 @@ impl Component {
         if written.patch.ports.is_some() {
             service["spec"]["ports"] = Value::Null;
         }
-        merge(&mut service, patch(written));
-        if written.patch.selector.is_none() {
-            service["spec"]["selector"] = json!(self.selector(context));
+        if written.patch.selector.is_some() {
+            service["spec"]["selector"] = Value::Null;
         }
+        merge(&mut service, patch(written));
         service["metadata"]["labels"][ADDITIONAL_LABEL] = json!("managed");
-        service["metadata"]["name"] = json!(match written.metadata.name.as_str() {
-            "" => format!("{}-additional-service", self.name),
-            name => name.to_owned(),
-        });
+        service["metadata"]["name"] =
+            json!(or(&written.metadata.name, &format!("{}-additional-service", self.name)));
         self.object(context, service)
     }
 }

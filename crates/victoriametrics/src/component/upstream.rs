@@ -35,17 +35,13 @@ impl Component {
             {
                 merge(generated, json!(patch));
             } else {
-                origins.push((
-                    container(containers.len()),
-                    format!("{}/containers/{index}", self.field),
-                ));
+                let field = format!("{}/containers/{index}", self.field);
+                origins.push((container(containers.len()), field));
                 containers.push(json!(patch));
             }
         }
-        origins.extend([
-            ("/spec/template/spec".to_owned(), self.field.clone()),
-            (String::new(), self.field.clone()),
-        ]);
+        origins.push(("/spec/template/spec".to_owned(), self.field.clone()));
+        origins.push((String::new(), self.field.clone()));
 
         let mut pod = json!({"containers": containers, "initContainers": self.common.init_containers, "volumes": self.common.volumes});
         merge(&mut pod, json!(self.common.pod));

@@ -46,7 +46,7 @@ impl Version {
             return Ok(());
         }
         let help = format!("remove it, or run {} or later", feature.since());
-        Err(field.fault(format!("{self} of the program does not know {what}"), help))
+        Err(field.fault(format!("{self} of the program does not support {what}"), help))
     }
 
     /// A check for the fields of `parent`: it takes a field's name, whether it is set, and its feature.

@@ -113,7 +113,7 @@ impl Ledger {
     /// Applies the pods' reports on the published configs.
     pub fn learn(&mut self, pods: &Pods) {
         let superseded = self.offers.split_last().map_or(&[][..], |(_, earlier)| earlier);
-        let is_run = |offer: &Offer| pods.run(&offer.config);
+        let is_run = |offer: &Offer| pods.any_runs(&offer.config);
         if let Some(index) = superseded.iter().rposition(is_run) {
             self.accept(index);
         }
@@ -195,8 +195,8 @@ impl Ledger {
             Choice { part: part.cloned(), outcome }
         };
         let choices = parts.iter().skip(1).map(choose).collect();
-        let share = fallback.filter(|_| !changes.contains(&own.version)).unwrap_or(own).clone();
-        (share, choices, Proposal { own: own.version, parts, changes, mounts: Vec::new() })
+        let own_part = fallback.filter(|_| !changes.contains(&own.version)).unwrap_or(own).clone();
+        (own_part, choices, Proposal { own: own.version, parts, changes, mounts: Vec::new() })
     }
 
     fn last_accepted(&self, wanted: &Part) -> Option<&Part> {

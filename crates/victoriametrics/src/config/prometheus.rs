@@ -164,5 +164,6 @@ fn shows_proxy_credentials(job: &Value, in_oauth2: bool) -> bool {
 pub(super) fn note(child: &ChildId, extras: &[Extra], version: Version) -> Option<String> {
     let unused = extras.iter().filter(|extra| !extra.is_mapped(version));
     let fields = unused.map(|extra| extra.unknown.field_path()).collect::<Vec<_>>().join(", ");
-    (!fields.is_empty()).then(|| format!("{child} runs without what only Prometheus has: {fields}"))
+    (!fields.is_empty())
+        .then(|| format!("{child} runs without these Prometheus-only fields: {fields}"))
 }

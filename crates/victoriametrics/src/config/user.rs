@@ -70,7 +70,7 @@ pub fn auth_config(
                 // Naming the other user would say whose credentials these are.
                 bail!(
                     Field::spec(),
-                    "vmauth could not tell it from an older VMUser",
+                    "an older VMUser has the same login",
                     "choose another user name or token"
                 );
             }
@@ -84,7 +84,7 @@ pub fn auth_config(
     }
     let users = assembly.choose();
     for (child, entry) in &users {
-        assembly.append(AUTH_FILE, &layout::heading(&child.id, child.uid.as_deref()));
+        assembly.append(AUTH_FILE, &layout::heading(child));
         assembly.append(AUTH_FILE, entry);
     }
     if users.is_empty() {

@@ -244,7 +244,7 @@ fn add_remotes(
     if remotes.is_empty() {
         context.invalid(
             "/spec/remoteWrite",
-            "the agent has nowhere to write",
+            "the agent has no remote storage",
             "add an entry with a url",
         );
     }

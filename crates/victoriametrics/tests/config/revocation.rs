@@ -71,7 +71,7 @@ fn a_login_changes_and_nothing_else_does() {
 }
 
 #[test]
-fn a_user_is_shut_out_for_as_long_as_its_login_cannot_be_read() {
+fn a_user_is_locked_out_for_as_long_as_its_login_cannot_be_read() {
     let cluster = Cluster::with(&[user("shop/ada", "passwordRef: {name: s, key: a}")]);
     let with = |password| cluster.clone().secret("shop/s", &[("a", password)]);
     let lacking = cluster.clone().input(Input::secret, "shop/s", None);
@@ -109,7 +109,7 @@ fn a_config_that_we_did_not_generate_stays() {
 }
 
 #[test]
-fn a_new_login_that_vmauth_might_reject_is_shut_out_and_each_user_gets_a_verdict() {
+fn a_new_login_that_vmauth_might_reject_is_locked_out_and_each_user_gets_a_verdict() {
     let kept = user("monitoring/kept", "password: '%{KEPT}'");
     let old = |name| user(&format!("monitoring/{name}"), "password: old");
     let before = [old("ada"), old("bob"), old("eve"), old("gone"), kept.clone()];

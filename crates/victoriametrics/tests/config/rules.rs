@@ -57,7 +57,7 @@ fn a_bad_rule_is_skipped_and_the_rest_apply() {
         groups: [{name: a, interval: 1m, eval_offset: 1m}] => spec.groups[0].eval_offset: v1.79
         groups: [{name: a, interval: -1m}] => spec.groups[0].interval: is negative
         groups: [{name: a, rules: [{expr: up}]}] => spec.groups[0].rules[0]: must have exactly one of
-        groups: [{name: a, rules: [{record: a, expr: up}]}] => spec.groups[0].rules[0].record: needs a place to write to
+        groups: [{name: a, rules: [{record: a, expr: up}]}] => spec.groups[0].rules[0].record: needs remote storage
         groups: [{name: a, rules: [{alert: A}]}] => spec.groups[0].rules[0].expr: is missing
         groups: [{name: a, rules: [{alert: A, expr: up, for: 1min}]}] => spec.groups[0].rules[0].for: \"1min\" is not a duration
         groups: [{name: a, rules: [{alert: A, expr: up, keep_firing_for: 1m}]}] => spec.groups[0].rules[0].keep_firing_for: v1.79

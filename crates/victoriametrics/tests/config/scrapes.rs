@@ -192,10 +192,10 @@ fn a_bad_scrape_is_skipped_and_the_rest_apply() {
         relabelConfigs: [{action: hashmod, sourceLabels: [a], targetLabel: b}] => spec.relabelConfigs[0].modulus: is needed
         relabelConfigs: [{action: keep_if_equal, sourceLabels: [a]}] => spec.relabelConfigs[0].sourceLabels: has nothing to compare
         relabelConfigs: [{targetLabel: a, match: b}] => spec.relabelConfigs[0].match: cannot be used with the action replace
-        relabelConfigs: [{action: keepequal, targetLabel: a}] => spec.relabelConfigs[0].action: v1.79 of the program does not know
+        relabelConfigs: [{action: keepequal, targetLabel: a}] => spec.relabelConfigs[0].action: v1.79 of the program does not support
         metricRelabelConfigs: [{action: labeldrop, regex: '(a'}] => spec.metricRelabelConfigs[0].regex: is not a valid regular
         metricRelabelConfigs: [{action: drop, if: 'a{b}'}] => spec.metricRelabelConfigs[0].if: is not a series selector
-        max_scrape_size: 1MiB => spec.max_scrape_size: v1.79 of the program does not know this field
+        max_scrape_size: 1MiB => spec.max_scrape_size: v1.79 of the program does not support this field
         vm_scrape_params: {headers: [a]} => spec.vm_scrape_params.headers[0]: is not a header
         {sampleLimit: 1, vm_scrape_params: {stream_parse: true}} => spec.vm_scrape_params.stream_parse: v1.79
         {bearerTokenFile: /a, authorization: {credentialsFile: /b}} => spec: authenticates in more than one way

@@ -105,7 +105,7 @@ fn requests_without_credentials_have_their_own_routes() {
     );
     assert_eq!(
         describe(&Cluster::with(&[]).tag(OLD).try_users(&settings).unwrap_err()[0]),
-        "spec.unauthorizedUserAccessSpec: v1.79 of the program does not know this field"
+        "spec.unauthorizedUserAccessSpec: v1.79 of the program does not support this field"
     );
 }
 
@@ -148,12 +148,12 @@ fn a_bad_user_is_skipped_and_the_rest_apply() {
     let good = user("shop/good", "username: ada, password: a");
     assert_verdicts(&cluster, &good, "shop", &"
         {username: ada, password: b, ROUTE} => applied
-        {username: ada, password: a, ROUTE} => spec: vmauth could not tell it from an older VMUser
+        {username: ada, password: a, ROUTE} => spec: an older VMUser has the same login
         {username: 'ada:a', ROUTE} => spec.username: has a colon
         {bearerToken: a, password: b, ROUTE} => spec: has both a bearer token and
         {passwordRef: {name: s, key: empty}, ROUTE} => spec.passwordRef: refers to a value that is missing or empty
         {passwordRef: {name: s, key: gone, optional: true}, ROUTE} => spec.passwordRef: refers to a value that is missing or empty
-        {generatePassword: true, disable_secret_creation: true, ROUTE} => spec.generatePassword: has nowhere to keep
+        {generatePassword: true, disable_secret_creation: true, ROUTE} => spec.generatePassword: has no Secret to store
         {ip_filters: {deny_list: [10.0.0.0/8]}, ROUTE} => spec.ip_filters: Portwarden does not implement
         targetRefs: [] => spec.targetRefs: is empty
         targetRefs: [{paths: [/a]}] => spec.targetRefs[0]: must have exactly one of
@@ -165,6 +165,6 @@ fn a_bad_user_is_skipped_and_the_rest_apply() {
         targetRefs: [{crd: {kind: VMAlertManager, name: a}}] => spec.targetRefs[0].crd: VMAlertmanager shop/a does not exist
     ".replace("ROUTE", ROUTE));
     let same_name =
-        format!("{{username: ada, password: b, {ROUTE}}} => spec: vmauth could not tell");
+        format!("{{username: ada, password: b, {ROUTE}}} => spec: an older VMUser has the same login
     assert_verdicts(&cluster.tag(OLD), &good, "shop", &same_name);
 }

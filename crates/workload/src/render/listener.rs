@@ -132,7 +132,7 @@ impl Resolved<'_> {
     pub fn refuse_if_loopback(&self, context: &mut Context, field: String, client: &str) {
         if let Some(address) = self.address.as_ref().filter(|_| self.is_loopback()) {
             let message = format!("{client} cannot reach listener {} on {address}", self.spec.name);
-            let help = format!("listen on :{}, or do without it", address.port());
+            let help = format!("listen on :{}, or remove this field", address.port());
             context.faults.push(
                 Fault::new(FaultKind::Loopback, field, message, help).on_port(address.port()),
             );

@@ -40,7 +40,7 @@ impl Witness {
         self.running.is_none() && self.rejected.is_none() && self.failing.is_none()
     }
 
-    fn knows(&self, config: &str) -> bool {
+    fn reports_on(&self, config: &str) -> bool {
         self.runs(config) || self.fails_on(config)
     }
 }
@@ -53,16 +53,16 @@ pub(super) enum Answer {
 }
 
 impl Pods {
-    pub(super) fn run(&self, config: &str) -> bool {
+    pub(super) fn any_runs(&self, config: &str) -> bool {
         self.witnesses.iter().any(|pod| pod.runs(config))
     }
 
     /// Whether no Ready pod will give a verdict.
     pub(super) fn are_silent(&self) -> bool {
-        self.judges().next().is_none()
+        self.reporting().next().is_none()
     }
 
-    fn judges(&self) -> impl Iterator<Item = &Witness> {
+    fn reporting(&self) -> impl Iterator<Item = &Witness> {
         self.witnesses.iter().filter(|pod| pod.is_ready && !pod.is_silent())
     }
 
@@ -74,13 +74,14 @@ impl Pods {
         });
         let is_accepted =
             self.witnesses.iter().any(|pod| pod.runs(config) && pod.crashed_at.is_none())
-                && self.judges().all(|pod| pod.knows(config));
+                && self.reporting().all(|pod| pod.reports_on(config));
         rejection.or(is_accepted.then_some(Answer::Accepted))
     }
 
     pub(super) fn crash(&self, config: &str, published_at: i64) -> Option<Answer> {
         let mut pods = self.witnesses.iter();
-        let pod = pods.find(|pod| pod.knows(config) && pod.crashed_at >= Some(published_at))?;
+        let pod =
+            pods.find(|pod| pod.reports_on(config) && pod.crashed_at >= Some(published_at))?;
         Some(Answer::Crashed(format!("pod {} exits on it; the program's log says why", pod.name)))
     }
 }

@@ -139,10 +139,8 @@ impl Group {
             if language.map_or(!syntax::may_be_logsql(&rule.expr.0), |name| name == "prometheus") {
                 syntax::expression(&rule.expr.0, version, &field.at("expr"))?;
             }
-            if !seen.insert(
-                json!([given(&rule.alert), given(&rule.record), rule.expr, rule.labels])
-                    .to_string(),
-            ) {
+            let identity = json!([given(&rule.alert), given(&rule.record), rule.expr, rule.labels]);
+            if !seen.insert(identity.to_string()) {
                 bail!(
                     field,
                     "has the name, expression and labels of an earlier rule",
@@ -221,7 +219,7 @@ impl Rule {
             (None, Some(_)) if !sinks.recordings => {
                 bail!(
                     field.at("record"),
-                    "needs a place to write to, and the VMAlert has none",
+                    "needs remote storage, and the VMAlert has none",
                     "set its `remoteWrite`"
                 );
             }
@@ -238,9 +236,9 @@ impl Rule {
             bail!(field.at("labels/__name__"), "cannot be set", "name the series in `record`");
         }
         for (name, templates) in [("labels", &self.labels), ("annotations", &self.annotations)] {
-            templates.iter().try_for_each(|(key, text)| {
-                syntax::template(&text.0, version, &field.at(name).entry(key))
-            })?;
+            for (key, text) in templates {
+                syntax::template(&text.0, version, &field.at(name).entry(key))?;
+            }
         }
         let keep_firing_for =
             syntax::duration(self.keep_firing_for.as_ref(), &field.at("keep_firing_for"))?;

@@ -69,19 +69,18 @@ pub(super) fn matching_text(
     field: &Field,
 ) -> Result<Vec<Value>, Fault> {
     let terms = selector.split(',').map(str::trim).filter(|term| !term.is_empty());
-    let expressions = terms.map(|term| {
-        match (term.split_once("!="), term.split_once('='), term.strip_prefix('!')) {
-            (Some((key, value)), ..) => {
-                Expression::NotEqual(key.trim().into(), value.trim().into())
-            }
-            (_, Some((key, value)), _) => {
-                Expression::Equal(key.trim().into(), value.trim_start_matches('=').trim().into())
-            }
-            (.., Some(key)) => Expression::DoesNotExist(key.into()),
-            _ => Expression::Exists(term.into()),
+    requirements(role, terms.map(parse_term).collect(), field)
+}
+
+fn parse_term(term: &str) -> Expression {
+    match (term.split_once("!="), term.split_once('='), term.strip_prefix('!')) {
+        (Some((key, value)), ..) => Expression::NotEqual(key.trim().into(), value.trim().into()),
+        (_, Some((key, value)), _) => {
+            Expression::Equal(key.trim().into(), value.trim_start_matches('=').trim().into())
         }
-    });
-    requirements(role, expressions.collect(), field)
+        (.., Some(key)) => Expression::DoesNotExist(key.into()),
+        _ => Expression::Exists(term.into()),
+    }
 }
 
 fn requirements(role: &str, selector: Selector, field: &Field) -> Result<Vec<Value>, Fault> {

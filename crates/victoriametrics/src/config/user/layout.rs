@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::config::{ChildId, yaml};
+use crate::config::{Child, yaml};
 
 pub(super) const HEADING: &str = "# from ";
 
 /// The comment before a user's entry. No value spans lines, so none can pass for one.
-pub(super) fn heading(user: &ChildId, uid: Option<&str>) -> String {
-    let id = format!("{user} {}", uid.unwrap_or_default());
+pub(super) fn heading(user: &Child) -> String {
+    let id = format!("{} {}", user.id, user.uid.as_deref().unwrap_or_default());
     format!("{HEADING}{}", yaml(&json!(id.trim_end())))
 }
 

@@ -84,7 +84,7 @@ impl Credentials {
     fn generated_password(&self, child: &ChildId, scope: &mut Scope) -> Result<String, Fault> {
         if self.disable_secret_creation {
             let field = Field::spec().at("generatePassword");
-            bail!(field, "has nowhere to keep the password", "remove `disable_secret_creation`");
+            bail!(field, "has no Secret to store the password", "remove `disable_secret_creation`");
         }
         let (secret, _) = scope.look_up(Input::secret(&secret_name(child)));
         let kept = secret.and_then(|secret| str::from_utf8(secret.data.get("password")?).ok());

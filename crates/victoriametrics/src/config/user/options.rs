@@ -61,17 +61,11 @@ impl Forwarding {
         let gate = version.gate(field);
         gate("response_headers", !self.response_headers.is_empty(), Feature::ResponseHeaders)?;
         gate("retry_status_codes", !self.retry_status_codes.is_empty(), Feature::RetryStatusCodes)?;
-        gate(
-            "drop_src_path_prefix_parts",
-            self.drop_src_path_prefix_parts.is_some(),
-            Feature::DropPathPrefix,
-        )?;
+        let drops_prefix = self.drop_src_path_prefix_parts.is_some();
+        gate("drop_src_path_prefix_parts", drops_prefix, Feature::DropPathPrefix)?;
         gate("load_balancing_policy", policy.is_some(), Feature::LoadBalancingPolicy)?;
-        gate(
-            "discover_backend_ips",
-            self.discover_backend_ips.is_some(),
-            Feature::DiscoverBackendIps,
-        )?;
+        let discovers = self.discover_backend_ips.is_some();
+        gate("discover_backend_ips", discovers, Feature::DiscoverBackendIps)?;
         Ok(json!({
             "headers": headers(&self.headers, version, &field.at("headers"))?,
             "response_headers": headers(&self.response_headers, version, &field.at("response_headers"))?,
@@ -92,11 +86,8 @@ impl UserOptions {
         field: &Field,
     ) -> Result<Value, Fault> {
         let gate = version.gate(field);
-        gate(
-            "max_concurrent_requests",
-            self.max_concurrent_requests.is_some(),
-            Feature::MaxConcurrentRequests,
-        )?;
+        let is_limited = self.max_concurrent_requests.is_some();
+        gate("max_concurrent_requests", is_limited, Feature::MaxConcurrentRequests)?;
         gate("default_url", !self.default_url.0.is_empty(), Feature::DefaultUrl)?;
         gate("metric_labels", !self.metric_labels.is_empty(), Feature::UserMetricLabels)?;
         let is_name = |name: &&String| {

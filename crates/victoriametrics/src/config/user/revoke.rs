@@ -75,11 +75,8 @@ impl PublishedUsers {
         let nobody = nobody();
         let base = self.accepted.as_ref().unwrap_or(&self.text);
         let (head, entries) = split(base.strip_suffix(&nobody).unwrap_or(base));
-        let users: BTreeMap<_, _> = observed
-            .children
-            .iter()
-            .map(|user| (heading(&user.id, user.uid.as_deref()), user))
-            .collect();
+        let users: BTreeMap<_, _> =
+            observed.children.iter().map(|user| (heading(user), user)).collect();
         let (mut revision, mut taken, mut logins) =
             (Revision::default(), BTreeSet::new(), Vec::new());
         for entry in &entries {
@@ -106,9 +103,9 @@ impl PublishedUsers {
         let mut allows_changes = true;
         if is_generated && write(true) != self.text {
             // One user's huge password must not keep the others' old ones valid.
-            let fitting = [true, false].into_iter().find_map(|admits| {
-                allows_changes = admits;
-                let text = write(admits);
+            let fitting = [true, false].into_iter().find_map(|allows| {
+                allows_changes = allows;
+                let text = write(allows);
                 Some((self.pack(&text)?, text))
             });
             revision.parts = fitting.filter(|(_, text)| *text != self.text).map(|(parts, _)| parts);
@@ -165,7 +162,7 @@ fn login(
     }
     let claims = login.claims(scope.version);
     if claims.iter().any(|claim| taken.contains(claim)) {
-        return Err(locked_out("vmauth could not tell it from an older VMUser"));
+        return Err(locked_out("an older VMUser has the same login"));
     }
     taken.extend(claims);
     secrets.extend(secret);
@@ -173,7 +170,7 @@ fn login(
 }
 
 fn locked_out(why: &str) -> Outcome {
-    Outcome::Rejected { reason: format!("it is shut out: {why}"), keeps_last: false }
+    Outcome::Rejected { reason: format!("it is locked out: {why}"), keeps_last: false }
 }
 
 /// What comes before the first user, and the users.

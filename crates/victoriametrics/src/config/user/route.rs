@@ -150,9 +150,7 @@ impl TargetRef {
         let fixed: Vec<_> = fixed.map(str::to_owned).collect();
         match (&self.crd, fixed.is_empty()) {
             (Some(component), true) => component.url(scope, &field.at("crd")).map(|url| vec![url]),
-            (None, false) => {
-                urls(&fixed, scope.version, &field.at("static")).map(drop).map(|()| fixed)
-            }
+            (None, false) => urls(&fixed, scope.version, &field.at("static")).map(<[_]>::to_vec),
             _ => Err(field.fault("must have exactly one of `crd` and `static`", "keep or add one")),
         }
     }
@@ -160,15 +158,11 @@ impl TargetRef {
 
 impl Component {
     fn url(&self, scope: &mut Scope, field: &Field) -> Result<String, Fault> {
-        let kind = BACKEND_KINDS
-            .into_iter()
-            .find(|kind| kind.eq_ignore_ascii_case(&self.kind))
-            .ok_or_else(|| {
-                field.at("kind").fault(
-                    "is not a kind that Portwarden runs",
-                    format!("use `static`, or one of {}", BACKEND_KINDS.join(", ")),
-                )
-            })?;
+        let mut kinds = BACKEND_KINDS.into_iter();
+        let Some(kind) = kinds.find(|kind| kind.eq_ignore_ascii_case(&self.kind)) else {
+            let help = format!("use `static`, or one of {}", BACKEND_KINDS.join(", "));
+            bail!(field.at("kind"), "is not a kind that Portwarden runs", help);
+        };
         let namespace = given(&self.namespace).unwrap_or(scope.namespace);
         let backend = Backend {
             kind: kind.to_owned(),
@@ -226,10 +220,10 @@ impl Common {
 }
 
 fn patterns<'a>(patterns: &'a [String], name: &str, field: &Field) -> Result<&'a [String], Fault> {
-    field
-        .each(name, patterns)
-        .try_for_each(|(pattern, field)| syntax::regex(pattern, &field))
-        .map(|()| patterns)
+    for (pattern, field) in field.each(name, patterns) {
+        syntax::regex(pattern, &field)?;
+    }
+    Ok(patterns)
 }
 
 /// Joins the paths and the queries of a URL and a suffix.

@@ -121,7 +121,8 @@ pub(super) fn check_ports(
     let listed = list.iter().enumerate().map(|(index, port)| (format!("{name}s/{index}"), *port));
     for (place, number) in one.map(|port| (name.to_owned(), port)).into_iter().chain(listed) {
         if Port::new(number).is_none() {
-            let (message, help) = (format!("{number} is no port"), "use a number from 1 to 65535");
+            let (message, help) =
+                (format!("{number} is not a valid port"), "use a number from 1 to 65535");
             let fault = Fault::new(FaultKind::Port, format!("{field}/{place}"), message, help);
             context.faults.push(fault.on_port(number));
         }

@@ -38,7 +38,7 @@ fn route(context: &mut Context, listener: &Resolved) -> Option<Route> {
         ];
         for (part, _, remedy) in unknown.into_iter().filter(|(_, is_unknown, _)| *is_unknown) {
             let message =
-                format!("nothing tells at which {part} listener {} is reached", listener.spec.name);
+                format!("the advertised {part} of listener {} is not known", listener.spec.name);
             context.invalid(
                 format!("{}/advertise", listener.field),
                 message,
