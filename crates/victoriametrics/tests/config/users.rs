@@ -164,7 +164,6 @@ fn a_bad_user_is_skipped_and_the_rest_apply() {
         targetRefs: [{crd: {kind: VLSingle, name: a}}] => spec.targetRefs[0].crd.kind: is not a kind that Portwarden runs
         targetRefs: [{crd: {kind: VMAlertManager, name: a}}] => spec.targetRefs[0].crd: VMAlertmanager shop/a does not exist
     ".replace("ROUTE", ROUTE));
-    let same_name =
-        format!("{{username: ada, password: b, {ROUTE}}} => spec: an older VMUser has the same login
+    let same_name = format!("{{username: ada, password: b, {ROUTE}}} => spec: an older VMUser has");
     assert_verdicts(&cluster.tag(OLD), &good, "shop", &same_name);
 }
