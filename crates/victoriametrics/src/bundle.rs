@@ -1,8 +1,9 @@
 //! Renders a resource.
 
 use k8s_openapi::api::core::v1::Secret;
+use portwarden_product::Unit;
 use portwarden_workload::{
-    Contents, Fault, Input, Rendered, RenderedObject, Workload, WorkloadStatus, render,
+    Contents, Fault, Input, RenderedObject, Workload, WorkloadStatus, render,
 };
 use serde_json::{Value, json};
 
@@ -23,23 +24,13 @@ pub struct Bundle {
     /// The objects around the `Workload`s, to be written before them.
     pub objects: Vec<RenderedObject>,
     /// The `Workload`s in the order in which they roll.
-    pub parts: Vec<Part>,
+    pub units: Vec<Unit>,
     /// What was left out or could not be looked up, and warnings.
     pub notes: Vec<String>,
     /// What became of each scrape, rule and user that it selects.
     pub verdicts: Vec<Verdict>,
     /// The Secrets `vmuser-NAME`, which belong to their users.
     pub user_secrets: Vec<Secret>,
-}
-
-/// One `Workload` of a [`Bundle`].
-pub struct Part {
-    /// It exists only in memory.
-    pub workload: Workload,
-    /// Its objects, whose origins are fields of the resource.
-    pub rendered: Rendered,
-    /// The keys that its reloader follows, where they are known.
-    pub config: Option<Contents>,
 }
 
 impl Bundle {
@@ -55,7 +46,7 @@ impl Bundle {
 
     /// Every object but the users' Secrets, in the order in which to apply them.
     pub fn all_objects(&self) -> impl Iterator<Item = &RenderedObject> {
-        self.objects.iter().chain(self.parts.iter().flat_map(|part| &part.rendered.objects))
+        self.objects.iter().chain(self.units.iter().flat_map(|unit| &unit.rendered.objects))
     }
 }
 
@@ -71,14 +62,16 @@ impl ParentKind {
             context.objects.insert(0, (account, "/metadata/name".to_owned()));
         }
         let revision = revision(&json["metadata"]);
-        let lowered: Vec<_> = components
+        let workloads: Vec<_> = components
             .into_iter()
             .flat_map(|component| component.lower(&mut context, &revision))
             .collect();
-        let parts =
-            lowered.into_iter().filter_map(|part| render_part(&mut context, part)).collect();
+        let units = workloads
+            .into_iter()
+            .filter_map(|lowered| render_unit(&mut context, lowered))
+            .collect();
         let wanted = context.wanted.take();
-        (finish(context, parts), wanted)
+        (finish(context, units), wanted)
     }
 
     /// Which children can affect a resource of this kind. If it is paused or faulty, an earlier spec may be in use, so
@@ -109,8 +102,8 @@ fn revision(metadata: &Value) -> String {
     format!("{uid}{}", metadata["generation"].as_i64().unwrap_or(1))
 }
 
-fn render_part(context: &mut Context, mut part: Lowered) -> Option<Part> {
-    let workload = &mut part.workload;
+fn render_unit(context: &mut Context, mut lowered: Lowered) -> Option<Unit> {
+    let workload = &mut lowered.workload;
     let running = context.running(workload.spec.mode, workload.metadata.name.as_deref()?);
     let pin = running
         .and_then(|controller| controller["metadata"]["annotations"][SIDECAR_ANNOTATION].as_str());
@@ -127,24 +120,24 @@ fn render_part(context: &mut Context, mut part: Lowered) -> Option<Part> {
         sidecar_pull_secrets: context.observed.sidecar_pull_secrets.clone(),
         ..portwarden_workload::Observed::default()
     };
-    let mut rendered = match render(&part.workload, &observed) {
+    let mut rendered = match render(&lowered.workload, &observed) {
         Ok(rendered) => rendered,
         Err(faults) => {
-            let traced = |fault: Fault| Fault { field: part.origin(&fault.field), ..fault };
+            let traced = |fault: Fault| Fault { field: lowered.origin(&fault.field), ..fault };
             context.faults.extend(faults.into_iter().map(traced));
             return None;
         }
     };
-    rendered.objects.iter_mut().for_each(|object| object.trace(|pointer| part.origin(pointer)));
+    rendered.objects.iter_mut().for_each(|object| object.trace(|pointer| lowered.origin(pointer)));
     rendered.notes.drain(..).for_each(|note| context.note(note));
     let annotations = &mut rendered.objects.last_mut()?.json["metadata"]["annotations"];
     let pin = rendered.sidecar.as_ref().map(|pin| (SIDECAR_ANNOTATION, json!(pin).to_string()));
-    for (key, value) in [part.annotation].into_iter().chain(pin) {
+    for (key, value) in [lowered.annotation].into_iter().chain(pin) {
         annotations[key] = json!(value);
     }
-    Some(Part {
-        config: followed_keys(&part.workload, &observed),
-        workload: part.workload,
+    Some(Unit {
+        config: followed_keys(&lowered.workload, &observed),
+        workload: lowered.workload,
         rendered,
     })
 }
@@ -161,7 +154,7 @@ fn followed_keys(
     Some(all)
 }
 
-fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Fault>> {
+fn finish(mut context: Context, mut units: Vec<Unit>) -> Result<Bundle, Vec<Fault>> {
     if !context.faults.is_empty() {
         // Each shard has the same faults.
         let mut distinct = Vec::new();
@@ -183,7 +176,7 @@ fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Faul
         std::mem::take(&mut context.objects).into_iter().map(beside).collect();
     let managed = &context.resource.managed_metadata;
     for object in
-        objects.iter_mut().chain(parts.iter_mut().flat_map(|part| &mut part.rendered.objects))
+        objects.iter_mut().chain(units.iter_mut().flat_map(|unit| &mut unit.rendered.objects))
     {
         for (place, entries) in [("labels", &managed.labels), ("annotations", &managed.annotations)]
         {
@@ -203,5 +196,5 @@ fn finish(mut context: Context, mut parts: Vec<Part>) -> Result<Bundle, Vec<Faul
         context.note("it is paused, so the operator writes none of its objects".to_owned());
     }
     let Context { notes, verdicts, user_secrets, .. } = context;
-    Ok(Bundle { objects, parts, notes, verdicts, user_secrets })
+    Ok(Bundle { objects, units, notes, verdicts, user_secrets })
 }

@@ -39,18 +39,20 @@ pub use child::Child;
 pub(crate) use emit::yaml;
 pub use generated::Generated;
 pub use kind::{ChildId, Kind};
-pub use ledger::{Ledger, Pods, Proposal, Witness};
+pub use ledger::{Ledger, PodReport, Pods, Proposal};
 pub(crate) use mapping::compact;
 pub use observed::Observed;
 pub(crate) use parse::parse_yaml;
-pub use reference::{Authorization, BasicAuth, OAuth2, SecretKey, SecretOrConfigMap, TlsConfig};
-pub use relabel::RelabelConfig;
-pub(crate) use relabel::relabel_rules;
+pub(crate) use reference::{
+    Authorization, BasicAuth, OAuth2, SecretKey, SecretOrConfigMap, TlsConfig,
+};
+pub(crate) use relabel::{RelabelConfig, relabel_rules};
 pub use rule::{RuleSettings, Sinks, rule_files};
 pub use scope::{Backend, Lookup, Parent};
 pub use scrape::{SCRAPE_FILE, ScrapeSettings, scrape_config};
 pub use select::Selectors;
-pub use string_or_list::{Text, Texts};
-pub use unsupported::{UNSUPPORTED_KINDS, omission, unsupported};
+pub(crate) use string_or_list::{Text, Texts};
+pub use unsupported::omission;
+pub(crate) use unsupported::{UNSUPPORTED_KINDS, unsupported};
 pub use user::{AUTH_FILE, PublishedUsers, Revision, UserSettings, auth_config};
 pub use verdict::{Outcome, Verdict};

@@ -8,6 +8,7 @@
 //!
 //! All of it is pure. `kinds` says what sets each kind apart, and `component` what they share.
 
+mod backend;
 mod bundle;
 mod component;
 pub mod config;
@@ -19,18 +20,19 @@ mod gzip;
 mod kinds;
 mod names;
 mod observed;
-mod peer;
 mod product;
 mod program;
 mod read;
 mod spec;
 mod version;
 
-pub use bundle::{Bundle, Part};
-pub use component::config_secret_name;
-pub use crd::custom_resource_definitions;
-pub use kinds::{ParentKind, auth_secret_name, discovery_rules};
-pub use names::{API_GROUP, API_VERSION, WARNING};
-pub use observed::{Defaults, Observed, Peer, Wanted};
+pub use bundle::Bundle;
+use component::config_secret_name;
+use crd::custom_resource_definitions;
+pub use kinds::ParentKind;
+use kinds::{auth_secret_name, discovery_rules};
+pub use names::API_VERSION;
+use names::{API_GROUP, WARNING};
+pub use observed::{BackendUrls, Defaults, Observed, Wanted};
 pub use product::TABLE;
 pub use read::STRICT as SPEC_READER;

@@ -16,7 +16,7 @@ use crate::config::{self, Backend, Lookup, Proposal};
 pub struct Observed {
     /// The scrapes, rules and users, and the ConfigMaps and Secrets.
     pub config: config::Observed,
-    pub(crate) peers: Vec<Peer>,
+    pub(crate) backends: Vec<BackendUrls>,
     /// The Deployments, StatefulSets and DaemonSets as they run now: `None` for one that does not.
     pub controllers: BTreeMap<ObjectRef, Option<Value>>,
     /// What the resource's namespace holds.
@@ -36,10 +36,10 @@ impl Observed {
     }
 
     /// Says where the programs of all resources are, so that users and alerts can be routed to them.
-    pub fn set_peers(&mut self, peers: Vec<Peer>) {
+    pub fn set_backends(&mut self, backends: Vec<BackendUrls>) {
         self.config.backends =
-            peers.iter().map(|peer| (peer.id.clone(), peer.url.clone())).collect();
-        self.peers = peers;
+            backends.iter().map(|backend| (backend.id.clone(), backend.url.clone())).collect();
+        self.backends = backends;
     }
 }
 
@@ -77,7 +77,7 @@ impl Defaults {
 
 /// Where one program of a resource is reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Peer {
+pub struct BackendUrls {
     pub(crate) id: Backend,
     /// Those of its resource.
     pub(crate) labels: BTreeMap<String, String>,

@@ -67,10 +67,11 @@ impl Nodes {
         self.users.insert(owner.id.clone(), nodes);
 
         let mut addresses = exposure.addresses(&site);
-        let patches =
-            std::mem::take(&mut addresses.to_tell).into_iter().map(|(pod, annotations)| {
+        let patches = std::mem::take(&mut addresses.pending_annotations).into_iter().map(
+            |(pod, annotations)| {
                 annotate(Observed { api, watched }, &owner.id.sibling("Pod", &pod), &annotations)
-            });
+            },
+        );
         Ok((all(patches)?.into_iter().flatten().collect(), addresses))
     }
 }

@@ -16,18 +16,18 @@
 mod inherit;
 mod part;
 mod record;
+mod reports;
 mod retry;
 mod step;
 mod storage;
-mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::part::{Digest, Part};
-pub use self::witness::{Pods, Witness};
-use self::{part::OWN, step::Step, witness::Answer};
+pub use self::reports::{PodReport, Pods};
+use self::{part::OWN, reports::Answer, step::Step};
 use super::Outcome;
 
 /// Which parts one parent's program has accepted and rejected. It has no `Debug`, as it holds credentials.

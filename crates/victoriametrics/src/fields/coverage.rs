@@ -28,9 +28,10 @@ impl Trial {
             objects.iter().filter_map(Child::from_json).map(Arc::new).collect();
         let kind =
             |json: &Value| ParentKind::of(json["apiVersion"].as_str()?, json["kind"].as_str()?);
-        let peers =
-            objects.iter().filter_map(|json| Some(kind(json)?.peers(json, &Defaults::default())));
-        observed.set_peers(peers.flatten().collect());
+        let backends = objects
+            .iter()
+            .filter_map(|json| Some(kind(json)?.backends(json, &Defaults::default())));
+        observed.set_backends(backends.flatten().collect());
         Self { fixture, observed }
     }
 

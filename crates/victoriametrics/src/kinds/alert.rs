@@ -224,12 +224,12 @@ impl Alertmanagers {
             return Vec::new();
         };
         let Namespaces { any, match_names } = &self.namespace_selector;
-        let peers = context.observed.peers.iter().filter(|peer| {
-            peer.id.kind == ParentKind::VMAlertmanager.as_str()
-                && (*any || match_names.is_empty() || match_names.contains(&peer.id.namespace))
-                && selector.matches(&peer.labels)
+        let backends = context.observed.backends.iter().filter(|backend| {
+            backend.id.kind == ParentKind::VMAlertmanager.as_str()
+                && (*any || match_names.is_empty() || match_names.contains(&backend.id.namespace))
+                && selector.matches(&backend.labels)
         });
-        let mut urls: Vec<_> = peers.flat_map(|peer| peer.pod_urls.clone()).collect();
+        let mut urls: Vec<_> = backends.flat_map(|backend| backend.pod_urls.clone()).collect();
         urls.sort();
         if urls.is_empty() {
             context.note("a notifier's selector matches no VMAlertmanager".to_owned());

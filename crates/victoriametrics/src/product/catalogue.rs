@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::vitals::{self, Vitals};
 use crate::{
-    API_GROUP, API_VERSION, Defaults, Observed, ParentKind, Peer,
+    API_GROUP, API_VERSION, BackendUrls, Defaults, Observed, ParentKind,
     config::{Child, ChildId, Kind, NODE_SELECTOR_ANNOTATION, Outcome, Selectors, Verdict},
 };
 
@@ -36,7 +36,7 @@ pub(super) struct Catalogue {
 struct Parent {
     kind: ParentKind,
     spec: SpecVersion,
-    peers: Vec<Peer>,
+    backends: Vec<BackendUrls>,
     report: Option<Report>,
 }
 
@@ -115,7 +115,9 @@ impl Catalogue {
     pub fn observed(&self, kind: ParentKind) -> Observed {
         let mut observed = Observed::new(self.defaults.clone(), self.sidecar_image.clone());
         observed.sidecar_pull_secrets.clone_from(&self.sidecar_pull_secrets);
-        observed.set_peers(self.parents.values().flat_map(|parent| parent.peers.clone()).collect());
+        observed.set_backends(
+            self.parents.values().flat_map(|parent| parent.backends.clone()).collect(),
+        );
         let children = self.children.values().filter(|entry| kind.selects(entry.child.id.kind));
         observed.config.children = children.map(|entry| Arc::clone(&entry.child)).collect();
         observed.config.namespaces.clone_from(&self.namespaces);
@@ -149,12 +151,12 @@ impl Catalogue {
         json: Option<&Value>,
     ) -> Vec<ObjectRef> {
         let before = self.parents.remove(id);
-        let peers = json.map(|json| kind.peers(json, &self.defaults));
-        let has_moved = before.as_ref().map(|parent| &parent.peers) != peers.as_ref();
-        if let Some((json, peers)) = json.zip(peers) {
+        let backends = json.map(|json| kind.backends(json, &self.defaults));
+        let has_moved = before.as_ref().map(|parent| &parent.backends) != backends.as_ref();
+        if let Some((json, backends)) = json.zip(backends) {
             let report = before.and_then(|parent| parent.report);
             self.parents
-                .insert(id.clone(), Parent { kind, spec: spec_version(json), peers, report });
+                .insert(id.clone(), Parent { kind, spec: spec_version(json), backends, report });
         }
         self.parents_that(|parent| {
             has_moved && matches!(parent.kind, ParentKind::VMAlert | ParentKind::VMAuth)

@@ -44,9 +44,9 @@ pub(super) fn predict(documents: &Documents, expansion: &mut Expansion) {
 pub(super) fn render(documents: &Documents, defaults: &Defaults, expansion: &mut Expansion) {
     let (parents, assumptions) = (parents(documents), documents.assumptions);
     let mut cluster = Cluster::of(documents, defaults, expansion);
-    cluster
-        .observed
-        .set_peers(parents.iter().flat_map(|(_, kind, json)| kind.peers(json, defaults)).collect());
+    cluster.observed.set_backends(
+        parents.iter().flat_map(|(_, kind, json)| kind.backends(json, defaults)).collect(),
+    );
     // In a cluster, a scraper also finds the self-scrapes that the resources bring.
     let bundles: Vec<_> =
         parents.iter().filter_map(|(_, kind, json)| cluster.render(*kind, json).ok()).collect();
@@ -77,7 +77,7 @@ fn add(parent: &Object, bundle: Bundle, has_crds: bool, expansion: &mut Expansio
             expansion.add(parent, secret);
         }
     }
-    let parts = bundle.parts.into_iter().flat_map(|part| part.rendered.objects);
+    let parts = bundle.units.into_iter().flat_map(|unit| unit.rendered.objects);
     for object in bundle.objects.into_iter().chain(parts) {
         // The scrapers rendered here have the self-scrapes in their config already.
         if has_crds || object.json["apiVersion"] != API_VERSION {

@@ -8,13 +8,14 @@ use std::{
 use k8s_openapi::ByteString;
 use kube::ResourceExt;
 use portwarden_plan::{Halt, Observed, Owner, all, last_good};
+use portwarden_product::Unit;
 use portwarden_reloader::report::{Digest, Standing};
 use serde_json::json;
 
 use super::vitals::Vitals;
 use crate::{
-    Bundle, ParentKind, Part,
-    config::{Kind, Ledger, Pods, Proposal, Witness},
+    Bundle, ParentKind,
+    config::{Kind, Ledger, PodReport, Pods, Proposal},
 };
 
 type Files = BTreeMap<String, Vec<u8>>;
@@ -46,7 +47,7 @@ impl Keeper<'_> {
         let revisions: BTreeSet<_> =
             self.vitals.values().filter_map(|pod| pod.revision.clone()).collect();
         // Each shard has a template of its own.
-        let is_rolled_out = pods.is_serving && revisions.len() == bundle.parts.len();
+        let is_rolled_out = pods.is_serving && revisions.len() == bundle.units.len();
         let before = ledger.clone();
         ledger.learn(&pods);
         ledger.note_revisions(&revisions, is_rolled_out);
@@ -61,15 +62,15 @@ impl Keeper<'_> {
         proposal: &Proposal,
         bundle: &mut Bundle,
     ) -> Result<Option<Duration>, Halt> {
-        let Some((part, config)) =
-            bundle.parts.iter().find_map(|part| Some((part, part.config.as_ref()?)))
+        let Some((unit, config)) =
+            bundle.units.iter().find_map(|unit| Some((unit, unit.config.as_ref()?)))
         else {
             return Ok(None);
         };
-        let secrets = config_secrets(part);
+        let secrets = config_secrets(unit);
         if ledger.is_blank() {
             let (live, accepted) =
-                (all(secrets.iter().map(|name| self.read(name))), self.last_good(part)?);
+                (all(secrets.iter().map(|name| self.read(name))), self.last_good(unit)?);
             let live: Files = live?.into_iter().flatten().collect();
             ledger.inherit(proposal, hash(&live), &live);
             if accepted.is_some_and(|accepted| accepted == live) {
@@ -97,8 +98,8 @@ impl Keeper<'_> {
         Ok(ledger.retry_in(now).map(Duration::from_secs))
     }
 
-    fn last_good(&self, part: &Part) -> Result<Option<Files>, Halt> {
-        let Some(controller) = part.rendered.objects.last() else { return Ok(None) };
+    fn last_good(&self, unit: &Unit) -> Result<Option<Files>, Halt> {
+        let Some(controller) = unit.rendered.objects.last() else { return Ok(None) };
         let pod_spec = &controller.json["spec"]["template"]["spec"];
         Ok(last_good::read(self.observed.api, self.owner.namespace(), pod_spec)?.0.config())
     }
@@ -106,23 +107,23 @@ impl Keeper<'_> {
     fn pods(&self, ledger: &Ledger, bundle: &Bundle) -> Pods {
         // Else a crash is best left in sight: the program would start without the changes, and reject them in silence.
         let gives_verdicts =
-            self.kind == ParentKind::VMAlertmanager || bundle.parts.iter().any(is_confirmed);
-        let witness = |(&name, pod): (&&str, &&Vitals)| {
+            self.kind == ParentKind::VMAlertmanager || bundle.units.iter().any(is_confirmed);
+        let report = |(&name, pod): (&&str, &&Vitals)| {
             let (is_ready, crashed_at) = (pod.is_ready, pod.crashed_at.filter(|_| gives_verdicts));
             (
                 name.to_owned(),
-                Witness { name: name.to_owned(), is_ready, crashed_at, ..Witness::default() },
+                PodReport { name: name.to_owned(), is_ready, crashed_at, ..PodReport::default() },
             )
         };
-        let mut witnesses: BTreeMap<_, _> = self.vitals.iter().map(witness).collect();
+        let mut reports: BTreeMap<_, _> = self.vitals.iter().map(report).collect();
         for config in ledger.configs() {
             let Ok(digest) = serde_json::from_str(config) else { continue };
-            let standings = |part: &Part| {
-                let workload = self.owner.id.sibling("Workload", &part.workload.name_any());
+            let standings = |unit: &Unit| {
+                let workload = self.owner.id.sibling("Workload", &unit.workload.name_any());
                 self.observed.watched.standings(&workload, digest)
             };
-            for (name, standing) in bundle.parts.iter().flat_map(standings) {
-                let Some(pod) = witnesses.get_mut(name) else { continue };
+            for (name, standing) in bundle.units.iter().flat_map(standings) {
+                let Some(pod) = reports.get_mut(name) else { continue };
                 match standing {
                     Standing::Current => pod.running = Some(config.to_owned()),
                     Standing::Rejected(why) => {
@@ -134,7 +135,7 @@ impl Keeper<'_> {
             }
         }
         let is_serving = self.vitals.values().any(|pod| pod.is_serving);
-        Pods { witnesses: witnesses.into_values().collect(), is_serving }
+        Pods { reports: reports.into_values().collect(), is_serving }
     }
 
     fn secret_name(&self, index: usize) -> String {
@@ -152,13 +153,13 @@ impl Keeper<'_> {
     }
 }
 
-fn is_confirmed(part: &Part) -> bool {
-    let reload = part.workload.spec.config.as_ref().and_then(|config| config.reload.as_ref());
+fn is_confirmed(unit: &Unit) -> bool {
+    let reload = unit.workload.spec.config.as_ref().and_then(|config| config.reload.as_ref());
     reload.is_some_and(|reload| reload.confirm.is_some())
 }
 
-fn config_secrets(part: &Part) -> Vec<&str> {
-    let spec = &part.workload.spec;
+fn config_secrets(unit: &Unit) -> Vec<&str> {
+    let spec = &unit.workload.spec;
     let first = spec.config.as_ref().and_then(|config| config.secret.as_ref());
     first.into_iter().chain(&spec.lowering.further_secrets).map(String::as_str).collect()
 }

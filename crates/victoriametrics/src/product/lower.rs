@@ -10,13 +10,13 @@ use portwarden_plan::{
     CONTROLLERS, Halt, Observed, Owner, Record, Refusal, Snapshot, Watched, Write, all,
     controller_of, refusal_of,
 };
-use portwarden_product::{Lowered, Unit};
+use portwarden_product::Lowered;
 use portwarden_workload::{Fault, FaultKind, InputKind, RenderedObject};
 use serde_json::{Value, json};
 
 use super::{catalogue::Catalogue, inputs, ledger::Keeper};
 use crate::{
-    API_VERSION, Bundle, ParentKind, Part, Wanted,
+    API_VERSION, Bundle, ParentKind, Wanted,
     config::{Outcome, Verdict},
 };
 
@@ -59,10 +59,9 @@ pub(super) fn lower(
         verdicts: bundle.verdicts,
         own_rejection: ledger.own_rejection().map(str::to_owned),
     };
-    let unit = |Part { workload, rendered, config }| Unit { workload, rendered, config };
     Ok(Lowered {
         objects: bundle.objects,
-        units: bundle.parts.into_iter().map(unit).collect(),
+        units: bundle.units,
         inputs,
         // They keep the generated passwords, so they go before the config that has those.
         writes,

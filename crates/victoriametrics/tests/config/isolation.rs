@@ -10,7 +10,7 @@ use flate2::{
     Compression,
     bufread::{GzDecoder, GzEncoder},
 };
-use portwarden_victoriametrics::config::{Child, Generated, Ledger, Outcome, Pods, Witness};
+use portwarden_victoriametrics::config::{Child, Generated, Ledger, Outcome, PodReport, Pods};
 use proptest::prelude::*;
 use sha2::{Digest, Sha256};
 
@@ -28,7 +28,7 @@ struct World {
     poison: &'static str,
     stored: Vec<u8>,
     published: Generated,
-    pod: Witness,
+    pod: PodReport,
     /// The config that the pod runs.
     loaded: String,
     /// Whether another pod serves, whose reports cannot be read.
@@ -66,7 +66,7 @@ impl World {
             poison: POISON,
             stored: Vec::new(),
             published: Generated::default(),
-            pod: Witness { name: "pod".into(), ..Witness::default() },
+            pod: PodReport { name: "pod".into(), ..PodReport::default() },
             loaded: String::new(),
             has_silent_pod: false,
             reloads: 0,
@@ -116,7 +116,7 @@ impl World {
         self.now += 1;
         let mut ledger = Ledger::unpack(&self.stored);
         let pods = Pods {
-            witnesses: vec![self.pod.clone()],
+            reports: vec![self.pod.clone()],
             is_serving: self.pod.is_ready || self.has_silent_pod,
         };
         ledger.learn(&pods);
@@ -165,7 +165,7 @@ impl World {
 
     fn replace_pod(&mut self) {
         self.loaded.clear();
-        self.pod = Witness { name: "pod".into(), ..Witness::default() };
+        self.pod = PodReport { name: "pod".into(), ..PodReport::default() };
     }
 
     /// Runs until nothing more is written, and returns each config that the pod ran on the way.
@@ -314,9 +314,9 @@ fn a_new_pod_that_exits_on_the_parents_old_part_is_offered_the_new_one() {
     world.settings = anonymous(POISON);
     world.settle();
     let (failing, crashed_at) = (Some(hash_of(&world.published)), Some(world.now));
-    let new_pod = Witness { failing, crashed_at, ..Witness::default() };
+    let new_pod = PodReport { failing, crashed_at, ..PodReport::default() };
     let mut ledger = Ledger::unpack(&world.stored);
-    ledger.learn(&Pods { witnesses: vec![world.pod.clone(), new_pod], is_serving: true });
+    ledger.learn(&Pods { reports: vec![world.pod.clone(), new_pod], is_serving: true });
     let offer = world.generate(&ledger);
     ledger.record(offer.proposal.as_ref().unwrap(), hash_of(&offer), world.now);
     world.stored = ledger.pack();
@@ -422,7 +422,7 @@ fn a_config_is_accepted_only_when_every_ready_pod_has_answered() {
     let (mut ledger, config) = (Ledger::unpack(&world.stored), hash_of(&world.published));
     let mut strict = world.pod.clone();
     world.load();
-    let with = |strict| Pods { witnesses: vec![world.pod.clone(), strict], is_serving: true };
+    let with = |strict| Pods { reports: vec![world.pod.clone(), strict], is_serving: true };
     ledger.learn(&with(strict.clone()));
     strict.rejected = Some((config, "no".into()));
     ledger.learn(&with(strict));

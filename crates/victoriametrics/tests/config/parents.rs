@@ -134,9 +134,9 @@ fn alerts_go_to_every_replica_that_a_selector_finds() {
         .config
         .children
         .push(Arc::new(Child::from_json(&object("VMRule", "shop/down", rules::DOWN)).unwrap()));
-    observed.set_peers(
+    observed.set_backends(
         ParentKind::VMAlertmanager
-            .peers(&resource("{replicaCount: 2, port: 9000}"), &Defaults::default()),
+            .backends(&resource("{replicaCount: 2, port: 9000}"), &Defaults::default()),
     );
     let with = |team| {
         let selector = format!("{{labelSelector: {{matchLabels: {{team: {team}}}}}}}");

@@ -16,7 +16,7 @@ pub struct Addresses {
     /// For `status.addresses`.
     pub status: Vec<AddressStatus>,
     /// The annotations that pods are waiting for, by pod. An existing one is never changed, as the pod runs with it.
-    pub to_tell: BTreeMap<String, BTreeMap<String, String>>,
+    pub pending_annotations: BTreeMap<String, BTreeMap<String, String>>,
     /// The least `status.addressRevision` that replaces every pod whose address has changed.
     pub revision: i64,
     /// Why some address is not known.
@@ -96,7 +96,10 @@ impl Addresses {
         let Some(revision) = pod.revision else { return };
         for (key, value) in advertised_annotations(&route.listener).into_iter().zip(address) {
             match pod.advertised.get(&key) {
-                None => _ = self.to_tell.entry(name.into()).or_default().insert(key, value.clone()),
+                None => {
+                    let pending = self.pending_annotations.entry(name.into()).or_default();
+                    pending.insert(key, value.clone());
+                }
                 Some(current) if current == value => {}
                 Some(_) => {
                     self.revision = self.revision.max(revision.saturating_add(1));

@@ -99,7 +99,7 @@ fn each_way_of_exposing_gives_its_addresses() {
         }
         assert_eq!((text.as_str(), found.missing), (expected, None), "{fields}");
         assert_eq!(
-            found.to_tell.len(),
+            found.pending_annotations.len(),
             if fields.contains("advertise") { 2 } else { 0 },
             "{fields}"
         );
@@ -114,7 +114,7 @@ fn a_pod_is_not_annotated_until_its_address_is_known() {
     let mut site = site(&rendered);
     let found = addresses(&rendered, &site);
     let told = json!({"advertised.portwarden.dev/db.host": "[2001:db8::a]", "advertised.portwarden.dev/db.port": "31000"});
-    assert_eq!(json!(found.to_tell), json!({"web-0": told}));
+    assert_eq!(json!(found.pending_annotations), json!({"web-0": told}));
     assert_eq!(
         found.missing.unwrap(),
         "listener db: node b has no ExternalIP or InternalIP in IPv6"
@@ -122,7 +122,7 @@ fn a_pod_is_not_annotated_until_its_address_is_known() {
 
     site.services.clear();
     let found = addresses(&rendered, &site);
-    assert!(found.to_tell.is_empty());
+    assert!(found.pending_annotations.is_empty());
     assert_eq!(found.missing.unwrap(), "listener db: Service web-external-0 has no node port yet");
 }
 
@@ -137,12 +137,12 @@ fn only_a_changed_address_rolls_the_pods() {
         (listing("[30001, 30002]"), listing("[30001, 30002, 30003]"), listing("[30001, 30009]"));
     assert_eq!(template(&first), template(&longer));
 
-    let told = addresses(&first, &site(&first)).to_tell;
+    let told = addresses(&first, &site(&first)).pending_annotations;
     let running = |rendered: &Rendered| {
         let pods = [("web-0", "a"), ("web-1", "b")]
             .map(|(name, node)| (name.into(), pod(node, &json!(told[name]))));
         let found = addresses(rendered, &Site { pods: pods.into(), ..site(rendered) });
-        assert!(found.to_tell.is_empty());
+        assert!(found.pending_annotations.is_empty());
         (found.revision, found.outdated)
     };
     assert_eq!(running(&longer), (0, None));

@@ -52,7 +52,7 @@ fn the_import_opens_the_users_ports_and_advertises_the_same_hosts() {
     };
     let exposure =
         Exposure::of(&serde_json::from_value(set["metadata"]["annotations"].clone()).unwrap());
-    let told = &exposure.unwrap().addresses(&site).to_tell["redpanda-0"];
+    let told = &exposure.unwrap().addresses(&site).pending_annotations["redpanda-0"];
     let told = |key: &str| told[&format!("advertised.portwarden.dev/{key}")].as_str();
     assert_eq!(
         [told("kafka-api.host"), told("kafka-api.port")],

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Part, witness::Answer};
+use super::{Digest, Part, reports::Answer};
 
 /// What the published config is meant to show.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
