@@ -111,10 +111,6 @@ fn if_supported<T>(result: Result<T, ReadError>) -> Result<Option<T>, ReadError>
     }
 }
 
-fn malformed(what: &str) -> io::Error {
-    io::Error::new(ErrorKind::InvalidData, what)
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::net::{SocketAddr, TcpListener, TcpStream, UdpSocket};

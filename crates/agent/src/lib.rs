@@ -35,7 +35,7 @@ pub use crate::{
     args::Args,
     host::{Proc, ReadError},
     labels::{NodeLabel, is_wanted},
-    report::*,
+    report::{verdict::Verdict, *},
     settings::{BindAddress, SettingError, Settings},
 };
 use crate::{cluster::Cluster, pace::Pace, state::State};

@@ -3,7 +3,7 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns may have the same type")]
 
 mod change;
-mod verdict;
+pub(crate) mod verdict;
 
 use std::{net::IpAddr, time::Duration};
 
@@ -14,8 +14,6 @@ use k8s_openapi::{
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-pub use self::verdict::Verdict;
 
 /// The settings of the agent that wrote the report, by which it is to be judged.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -24,6 +24,7 @@ mod error;
 mod escape;
 mod import;
 mod json;
+mod limits;
 mod node;
 mod object;
 mod scalar;
@@ -37,16 +38,8 @@ pub use document::Document;
 pub use encoding::DecodeError;
 pub use error::{ParseError, Problem};
 pub use import::Step;
+pub use limits::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_SOURCE_BYTES};
 pub use node::Node;
 pub use object::Object;
 pub use source::{Position, Source};
 pub use stream::Section;
-
-/// The largest input that is read.
-pub const MAX_SOURCE_BYTES: usize = 512 << 20;
-
-/// How deep mappings and sequences may nest, aliases included.
-pub const MAX_DEPTH: usize = 200;
-
-/// How much content the aliases of one document may repeat. A value counts as 16 bytes plus its text.
-pub const MAX_ALIAS_BYTES: usize = 16 << 20;

@@ -25,15 +25,10 @@ use tokio::task::{AbortHandle, JoinSet};
 use tracing::error;
 
 use self::metrics::Metrics;
+use self::pass::Shared;
 use self::tracked::{GroupName, Tracked};
 use crate::context::Context;
 use crate::watch::{Key, Watches};
-
-/// What the tasks of all groups share.
-struct Shared {
-    context: Arc<Context>,
-    metrics: Metrics,
-}
 
 /// Rolls every StatefulSet that has opted in, until dropped.
 pub(crate) async fn run(context: &Arc<Context>) {

@@ -6,7 +6,7 @@ use http::{Method, Uri};
 use portwarden_model::{ListenAddress, names};
 use rustix::process::Signal;
 
-use crate::{output::CopyDir, source::Object};
+use crate::output::CopyDir;
 
 /// Write a program's config from a Secret or ConfigMap, and reload the program when it changes
 #[derive(Clone, Debug, clap::Args)]
@@ -39,11 +39,11 @@ pub struct Args {
 
     /// The Secret to follow through the API
     #[arg(long, value_name = "NAME", help_heading = "Source")]
-    secret: Option<String>,
+    pub(crate) secret: Option<String>,
 
     /// The ConfigMap to follow through the API
     #[arg(long, value_name = "NAME", help_heading = "Source")]
-    config_map: Option<String>,
+    pub(crate) config_map: Option<String>,
 
     /// A directory that the program reads itself; a change reloads it (repeatable)
     #[arg(long = "watch-dir", value_name = "DIR", help_heading = "Source")]
@@ -182,13 +182,6 @@ impl std::fmt::Debug for Login {
 }
 
 impl Args {
-    pub(crate) fn object(&self) -> Option<Object> {
-        self.secret
-            .clone()
-            .map(Object::Secret)
-            .or_else(|| self.config_map.clone().map(Object::ConfigMap))
-    }
-
     /// Whether the program's error text could quote a Secret, which any watched directory may be.
     pub(crate) fn is_confidential(&self) -> bool {
         self.config_map.is_none() || !self.watch_dirs.is_empty() || !self.copy_dirs.is_empty()

@@ -41,7 +41,7 @@ use crate::{
     output::{Output, Variables},
     program::Program,
     report::Report,
-    source::Source,
+    source::{Object, Source},
     state::StateDir,
 };
 pub use crate::{args::Args, error::Error, wait::await_files};
@@ -84,7 +84,7 @@ async fn sidecar(
     let announcer = Announcer::new(args, state, source.subscribe());
     tokio::select! {
         never = portwarden_server::serve(listener, routes::of(Arc::clone(&metrics)), None) => match never {},
-        () = source.follow(args.object(), &cluster, &metrics) => Ok(()),
+        () = source.follow(Object::of(args), &cluster, &metrics) => Ok(()),
         () = applier.run(program, wanted, reports, &metrics) => Ok(()),
         Some(()) = async { announcer?.run(&cluster, latest_report).await; Some(()) } => Ok(()),
     }

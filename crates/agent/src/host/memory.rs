@@ -2,14 +2,13 @@
 
 use std::io;
 
-use super::malformed;
 use crate::{Memory, Pressure, Stall};
 
 pub(super) fn meminfo(text: &str) -> io::Result<Memory> {
     let field = |name: &str| {
         let rest = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         rest.and_then(|rest| rest.split_whitespace().next()?.parse().ok())
-            .ok_or_else(|| malformed(&format!("it has no number for {name}")))
+            .ok_or_else(|| io::Error::other(format!("it has no number for {name}")))
     };
     Ok(Memory { available_kb: field("MemAvailable")?, total_kb: field("MemTotal")? })
 }
@@ -18,7 +17,7 @@ pub(super) fn meminfo(text: &str) -> io::Result<Memory> {
 pub(super) fn pressure(text: &str) -> io::Result<Option<Pressure>> {
     let line = |name: &str| {
         let rest = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        let error = || malformed(&format!("its line `{name}` lacks a figure"));
+        let error = || io::Error::other(format!("its line `{name}` lacks a figure"));
         rest.map(|rest| stall(rest).ok_or_else(error)).transpose()
     };
     let (some, full) = (line("some")?, line("full")?);

@@ -6,7 +6,6 @@ use std::{
     ops::RangeInclusive,
 };
 
-use super::malformed;
 use crate::{BoundSocket, Transport};
 
 const LISTENING: &str = "0A";
@@ -32,8 +31,8 @@ pub(super) fn table(
         let line = line?;
         let mut columns = line.split_whitespace();
         let (Some(local), Some(state)) = (columns.nth(1), columns.nth(1)) else { continue };
-        let (address, port) =
-            endpoint(local).ok_or_else(|| malformed("a socket's address is not hexadecimal"))?;
+        let (address, port) = endpoint(local)
+            .ok_or_else(|| io::Error::other("a socket's address is not hexadecimal"))?;
         let is_listening = match protocol {
             Transport::Tcp => state == LISTENING,
             Transport::Udp => state == UNCONNECTED && !ephemeral.contains(&port),

@@ -9,9 +9,8 @@ use portwarden_rollout::Seconds;
 use tokio::sync::watch;
 use tracing::{instrument, warn};
 
-use super::Shared;
 use super::api::GroupApi;
-use super::pass::{self, Next};
+use super::pass::{self, Next, Shared};
 use super::pods::PodCache;
 use super::tracked::{GroupName, Tracked};
 

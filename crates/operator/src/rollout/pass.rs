@@ -1,5 +1,6 @@
 //! One pass over a group: at most one step for each of its sets.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -9,12 +10,20 @@ use portwarden_rollout::{
 
 use super::api::{GroupApi, Snapshot, is_conflict_or_gone};
 use super::events::{self, Takedown};
+use super::gate;
+use super::metrics::Metrics;
 use super::tracked::Tracked;
-use super::{Shared, gate};
 use crate::agent::reports;
+use crate::context::Context;
 
 /// Facts older than this are not acted on, and a request that hangs does not hold the group for longer.
 const TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What the tasks of all groups share.
+pub struct Shared {
+    pub context: Arc<Context>,
+    pub metrics: Metrics,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use http::Method;
 use tokio::time::{Instant, sleep};
 
-use super::{Trigger, http::Endpoint};
+use super::{http::Endpoint, trigger::Trigger};
 use crate::progress::Outcome;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);

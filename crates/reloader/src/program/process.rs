@@ -5,8 +5,8 @@ use std::{fs, path::Path, time::Duration};
 use rustix::process::{Pid, Signal, getpid, kill_process};
 use tokio::time::{Instant, sleep_until};
 
-use super::SETTLING_TIME;
-
+/// Programs open their port first, and exit over a bad config just after.
+pub const SETTLING_TIME: Duration = Duration::from_secs(1);
 /// A signal kills a program that has no handler for it yet. One that waits in `sigwait` never shows a handler.
 const HANDLER_TIMEOUT: Duration = Duration::from_secs(30);
 

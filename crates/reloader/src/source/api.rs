@@ -16,7 +16,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use crate::{cluster::Cluster, config::Config};
+use crate::{Args, cluster::Cluster, config::Config};
 
 #[derive(Clone)]
 pub enum Object {
@@ -34,6 +34,13 @@ pub enum Update {
 }
 
 impl Object {
+    pub fn of(args: &Args) -> Option<Self> {
+        args.secret
+            .clone()
+            .map(Self::Secret)
+            .or_else(|| args.config_map.clone().map(Self::ConfigMap))
+    }
+
     /// Never ends. After an error it lists again: a resumed watch would replay what the volume has already passed.
     pub fn updates(self, cluster: &Cluster) -> impl Stream<Item = Update> {
         let pauses = std::iter::once(std::time::Duration::ZERO).chain(DefaultBackoff::default());
