@@ -146,7 +146,7 @@ impl Index {
         for pods in self.store.find(Key::Reference(object)).filter_map(Entry::pods) {
             for port in pods.fact.host_claims().map(|claim| claim.port) {
                 let reports =
-                    world.reports_with(port).filter(|it| world.may_run_beside(&pods, *it));
+                    world.reports_with(port).filter(|report| world.may_run_beside(&pods, *report));
                 released.extend(reports.map(|report| (report.object.name.clone(), port)));
             }
         }
@@ -256,15 +256,16 @@ fn takes_ports(entry: &Entry) -> bool {
 /// The entries whose own findings may depend on this one.
 fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
     let namespace = entry.namespace.as_str();
-    let entry_of = |it: Named<'a, _>| world.named(&it.object.kind, it.namespace, &it.object.name);
+    let entry_of =
+        |pods: Named<'a, _>| world.named(&pods.object.kind, pods.namespace, &pods.object.name);
     match &entry.fact {
         Fact::Pods(pods) => {
             let mut found = world.selecting(Class::Pods, namespace, &pods.labels);
             let services: Vec<_> = found.iter().filter_map(|entry| entry.service()).collect();
             found.extend(
-                services
-                    .iter()
-                    .flat_map(|it| world.selecting(Class::Service, namespace, &it.labels)),
+                services.iter().flat_map(|service| {
+                    world.selecting(Class::Service, namespace, &service.labels)
+                }),
             );
             found
         }
@@ -284,7 +285,10 @@ fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
             let mut found = world.monitored(monitor);
             let services: Vec<_> = found.iter().filter_map(|entry| entry.service()).collect();
             found.extend(
-                services.into_iter().flat_map(|it| world.pods_behind(it)).filter_map(entry_of),
+                services
+                    .into_iter()
+                    .flat_map(|service| world.pods_behind(service))
+                    .filter_map(entry_of),
             );
             found
         }

@@ -135,10 +135,10 @@ impl Store {
     fn position_of_twin(&self, other: &Entry) -> Option<usize> {
         let (kind, name) = (&other.object.kind, &other.object.name);
         let is_foreign = |entry: &Entry| matches!(entry.fact, Fact::ForeignPods(_));
-        let same = |it: &Entry| {
-            (&it.object.kind, &it.namespace, &it.object.name) == (kind, &other.namespace, name)
+        let same = |entry: &Entry| {
+            (&entry.object.kind, &entry.namespace, &entry.object.name) == (kind, &other.namespace, name)
                 // Knative has a Service of its own, and OpenKruise a StatefulSet.
-                && is_foreign(it) == is_foreign(other)
+                && is_foreign(entry) == is_foreign(other)
         };
         let candidates = self.posted(Key::Name { kind, namespace: &other.namespace, name });
         candidates
@@ -174,7 +174,8 @@ impl Store {
 
     pub(crate) fn remove(&mut self, object: &ObjectRef) -> bool {
         let mut candidates = self.posted(Key::Reference(object)).iter().copied();
-        let position = candidates.find(|at| self.entry(*at).is_some_and(|it| it.object == *object));
+        let position =
+            candidates.find(|at| self.entry(*at).is_some_and(|entry| entry.object == *object));
         position.map(|position| self.vacate(position)).is_some()
     }
 
@@ -218,7 +219,8 @@ impl Store {
             Fact::Pods(pods) => {
                 keys.extend(label_keys(Class::Pods, namespace, &pods.labels));
                 keys.extend(
-                    pods.host_claims().flat_map(|it| [Key::HostPort(it.port), Key::HostPorts]),
+                    pods.host_claims()
+                        .flat_map(|claim| [Key::HostPort(claim.port), Key::HostPorts]),
                 );
                 keys.extend(pods.calls().map(|call| {
                     Key::LeadingTo(call.namespace.as_deref().unwrap_or(namespace), &call.service)
@@ -229,7 +231,10 @@ impl Store {
             Fact::Service(service) => {
                 keys.extend(label_keys(Class::Service, namespace, &service.labels));
                 keys.extend(
-                    service.selector.iter().map(|it| self.selector_key(Class::Pods, namespace, it)),
+                    service
+                        .selector
+                        .iter()
+                        .map(|selector| self.selector_key(Class::Pods, namespace, selector)),
                 );
                 keys.extend(
                     service.node_ports().filter_map(|(port, _)| port.number()).map(Key::NodePort),
@@ -254,7 +259,11 @@ impl Store {
                 );
             }
             Fact::Backends(backends) => {
-                keys.extend(backends.iter().map(|it| Key::LeadingTo(&it.namespace, &it.service)));
+                keys.extend(
+                    backends
+                        .iter()
+                        .map(|backend| Key::LeadingTo(&backend.namespace, &backend.service)),
+                );
             }
             Fact::Node(machine) => {
                 keys.push(Key::Nodes);

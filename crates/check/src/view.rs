@@ -102,7 +102,7 @@ impl Facts {
         let world = World::of(&self.store);
         let mut rows = Vec::new();
         for report in world.reports() {
-            let held = report.fact.sockets.iter().filter(|it| !world.explains(report, it));
+            let held = report.fact.sockets.iter().filter(|socket| !world.explains(report, socket));
             rows.extend(held.map(|socket| HeldSocket { report: report.object, socket }));
         }
         rows
@@ -163,7 +163,7 @@ fn row<'a>(pods: Named<'a, Pods>, opening: Opening<'a>, nodes: Option<NodeSet>) 
         object: pods.object,
         container: &container.name,
         host: listener
-            .and_then(|it| it.public_host())
+            .and_then(|listener| listener.public_host())
             .filter(|host| !matches!(host, Host::Name(_))),
         port,
         protocol,

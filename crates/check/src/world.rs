@@ -32,7 +32,7 @@ impl<'a> World<'a> {
 
     pub(crate) fn after(base: &'a Store, change: &'a Store, removed: &'a [ObjectRef]) -> Self {
         let touches_nodes =
-            change.count(Key::Nodes) > 0 || removed.iter().any(|it| it.kind == "Node");
+            change.count(Key::Nodes) > 0 || removed.iter().any(|object| object.kind == "Node");
         Self {
             change: Some(change),
             removed,
@@ -50,7 +50,7 @@ impl<'a> World<'a> {
     fn is_represented(&self, entry: &Entry) -> bool {
         let owners = entry.pods().map_or(&[][..], |pods| &pods.fact.owners);
         owners.iter().any(|(kind, name)| {
-            self.named(kind, &entry.namespace, name).is_some_and(|it| it.pods().is_some())
+            self.named(kind, &entry.namespace, name).is_some_and(|owner| owner.pods().is_some())
         })
     }
 
@@ -74,11 +74,11 @@ impl<'a> World<'a> {
 
     pub(crate) fn named(&self, kind: &str, namespace: &str, name: &str) -> Option<&'a Entry> {
         let mut candidates = self.posted(Key::Name { kind, namespace, name });
-        candidates.find(|it| {
-            it.object.kind == kind
-                && it.namespace == namespace
-                && it.object.name == name
-                && !matches!(it.fact, Fact::ForeignPods(_) | Fact::Claim(_))
+        candidates.find(|entry| {
+            entry.object.kind == kind
+                && entry.namespace == namespace
+                && entry.object.name == name
+                && !matches!(entry.fact, Fact::ForeignPods(_) | Fact::Claim(_))
         })
     }
 
@@ -103,7 +103,9 @@ impl<'a> World<'a> {
             if self.own_table.is_some() { self.nodes().len() } else { self.base.count(Key::Nodes) };
         let cell = self.own_table.as_ref().unwrap_or(&self.base.node_table);
         (known > 0).then(|| {
-            cell.get_or_init(|| NodeTable::new(self.nodes().iter().map(|it| &it.fact.node)))
+            cell.get_or_init(|| {
+                NodeTable::new(self.nodes().iter().map(|machine| &machine.fact.node))
+            })
         })
     }
 
@@ -215,7 +217,7 @@ impl<'a> World<'a> {
             .filter_map(Entry::service);
         let picks = |service: &Named<'_, Service>| {
             service.namespace == pods.namespace
-                && service.selector.as_ref().is_some_and(|it| it.matches(&pods.labels))
+                && service.selector.as_ref().is_some_and(|selector| selector.matches(&pods.labels))
         };
         services.filter(|service| pods.controller != Controller::Job && picks(service)).collect()
     }
@@ -229,7 +231,9 @@ impl<'a> World<'a> {
         let monitors =
             self.selecting(class, namespace, labels).into_iter().filter_map(Entry::monitor);
         monitors
-            .filter(|it| it.namespaces.contains(namespace) && it.selector.matches(labels))
+            .filter(|monitor| {
+                monitor.namespaces.contains(namespace) && monitor.selector.matches(labels)
+            })
             .collect()
     }
 }

@@ -24,7 +24,7 @@ pub struct Change {
     pub(crate) origin: Origin,
 }
 
-/// How a change reaches the cluster, which is all that its judges differ in.
+/// How a change reaches the cluster, which is the only difference between the callers of the judge.
 pub(crate) enum Origin {
     /// Files are applied together. Their caller applies the ignores, as it reports on those too.
     Files(Hooks),
@@ -141,11 +141,6 @@ impl Change {
             *node_ports_only = true;
         }
         self
-    }
-
-    /// Whether a resource takes any host port or node port.
-    pub fn claims_ports(&self) -> bool {
-        matches!(&self.origin, Origin::Resource { claims, .. } if !claims.is_empty())
     }
 
     /// What a resource holds once it is admitted.

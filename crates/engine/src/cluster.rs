@@ -214,15 +214,17 @@ impl Cluster {
         }
         // A resource stands for its objects and its claims, which it is about to replace.
         let written = || objects.iter().map(Object::reference);
-        let holds = written().filter(|resource| self.holds.contains_key(resource));
-        let removed = written().flat_map(|resource| self.rendered.of(resource)).chain(holds);
         let is_rendered_again = |object: &&Object| {
             let resource = self.resource_of(object.reference());
             resource.is_some_and(|resource| written().any(|other| other == resource))
         };
         let expansion =
             expand(objects.iter().filter(|object| !is_rendered_again(object)), &self.assumptions);
-        Change::of_request(&objects, expansion, removed.cloned().collect(), old, &self.config)
+        let mut removed: Vec<_> =
+            written().flat_map(|resource| self.rendered.of(resource)).cloned().collect();
+        removed.retain(|child| expansion.objects.iter().all(|new| new.reference() != child));
+        removed.extend(written().filter(|resource| self.holds.contains_key(resource)).cloned());
+        Change::of_request(&objects, expansion, removed, old, &self.config)
     }
 
     /// The resource from which an object was rendered.

@@ -4,6 +4,7 @@ mod admission;
 mod disclosure;
 mod endpoints;
 mod failover;
+mod old_pods;
 mod options;
 mod redpanda;
 mod repair;

@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use serde_json::json;
 
 const POOLS: usize = 50;
 
@@ -125,6 +126,61 @@ pub fn workload(index: usize, namespace: &str) -> Vec<String> {
         pool = index / 10 % POOLS,
     );
     text.split("---\n").map(str::to_owned).collect()
+}
+
+/// A chart's release: a workload with three containers and 60 variables, a pod of it, its Service and its ConfigMap.
+/// One in ten is a host-network DaemonSet.
+pub fn release(index: usize) -> Vec<String> {
+    let (name, namespace, pool) = (format!("release-{index}"), namespace(index), index % POOLS);
+    let is_agent = index.is_multiple_of(10);
+    let variable = |number: usize| {
+        let value = match number % 4 {
+            0 => format!("http://backend-{number}.{namespace}.svc.cluster.local:8080/api/v1"),
+            _ => format!("{:032x}", (index * 61 + number).wrapping_mul(0x9e37_79b9_7f4a_7c15)),
+        };
+        json!({"name": format!("APP_SETTING_{number}"), "value": value})
+    };
+    let container = |(position, role): (usize, &str)| {
+        let port = position + if is_agent { 11000 + index / 10 * 3 } else { 8080 };
+        let probe = json!({"httpGet": {"path": "/healthz", "port": role}});
+        json!({
+            "name": role, "image": format!("registry.example/{namespace}/{role}:1.4.2"),
+            "args": [format!("--listen-address=:{port}"), "--log-format=json"],
+            "env": (0..if position == 0 { 40 } else { 10 }).map(variable).collect::<Vec<_>>(),
+            "envFrom": [{"configMapRef": {"name": name}}],
+            "ports": [{"name": role, "containerPort": port}],
+            "readinessProbe": probe, "livenessProbe": probe,
+            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "256Mi"}},
+        })
+    };
+    let containers: Vec<_> =
+        ["server", "proxy", "shipper"].into_iter().enumerate().map(container).collect();
+    let text = format!(
+        include_str!("generate/release.yaml.in"),
+        kind = if is_agent { "DaemonSet" } else { "Deployment" },
+        name = name,
+        namespace = namespace,
+        pool = pool,
+        checksum = format_args!("{index:064x}"),
+        labels = format_args!(
+            "app.kubernetes.io/instance: {name}, app.kubernetes.io/name: shop, app.kubernetes.io/version: 1.4.2, \
+            app.kubernetes.io/managed-by: Helm, helm.sh/chart: shop-1.4.2"
+        ),
+        pod = format_args!(
+            "hostNetwork: {is_agent}, nodeSelector: {{pool: pool-{pool}}}, containers: {}",
+            json!(containers)
+        ),
+    );
+    text.split("---\n").map(str::to_owned).collect()
+}
+
+/// A ConfigMap of 900 KiB that nothing reads.
+pub fn dashboard(index: usize) -> String {
+    let panel =
+        json!({"title": "Requests", "targets": [{"expr": "sum(rate(requests_total[5m]))"}]});
+    let panels = json!(vec![&panel; 900 * 1024 / (panel.to_string().len() + 1)]).to_string();
+    let metadata = json!({"namespace": "default", "name": format!("dashboard-{index}")});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"dashboard.json": panels}}).to_string()
 }
 
 /// About as large as a TLS key and its certificate.

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::api::Api;
 use super::process::{Process, eventually};
 use crate::cluster::Cluster;
 use crate::shell::{Run, command};
@@ -42,6 +43,13 @@ pub fn start(cluster: &Cluster, binary: &Path) -> Result<Process> {
     eventually("the operator to be ready", || operator.memory().map(|_| probe.read().is_ok()))?;
     operator.settle()?;
     Ok(operator)
+}
+
+/// How many reconciles it has run.
+pub fn reconciles(api: &Api) -> Result<f64> {
+    let metrics = api.curl_to(&format!("https://{METRICS}/metrics")).read()?;
+    let counters = metrics.lines().filter(|line| line.starts_with("portwarden_reconciles_total"));
+    Ok(counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum())
 }
 
 fn kubeconfig(cluster: &Cluster) -> Result<std::path::PathBuf> {

@@ -28,6 +28,18 @@ pub fn namespaces(api: &Api, workloads: Range<usize>) -> Result<()> {
     api.create(&names.iter().map(|name| namespace(name)).collect::<Vec<_>>(), "").map(drop)
 }
 
+/// No controller makes them, and a pod is refused without one.
+pub fn default_accounts(api: &Api, workloads: Range<usize>) -> Result<()> {
+    let mut names: Vec<_> = workloads.map(super::generate::namespace).collect();
+    names.dedup();
+    let account = |name| {
+        format!(
+            "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: default\n  namespace: {name}\n"
+        )
+    };
+    api.create(&names.iter().map(account).collect::<Vec<_>>(), "").map(drop)
+}
+
 pub fn namespace(name: &str) -> String {
     format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {name}}}\n")
 }

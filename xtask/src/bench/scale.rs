@@ -19,6 +19,8 @@ use crate::cluster::{self, Cluster};
 use crate::shell::{Run, step};
 
 const ROUNDS: usize = 3;
+/// How many `Workload`s wait for a port while unrelated objects change.
+const REFUSED: usize = 100;
 /// How many foreign workloads come with their Service and ConfigMap; those that are changed are among them.
 const WITH_PARTNERS: usize = 100;
 
@@ -30,6 +32,9 @@ pub struct Args {
     /// How long to watch for writes at rest
     #[arg(long, default_value_t = 60)]
     rest_seconds: u64,
+    /// Skip the growing cluster, and measure only large ConfigMaps, wake-ups and realistic workloads
+    #[arg(long)]
+    realistic_only: bool,
 }
 
 /// A kind of edit.
@@ -93,7 +98,83 @@ fn path(group: &str, stem: &str, index: usize) -> String {
 pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
     cluster::prepare()?;
     let binary = cargo::static_binary()?;
-    Cluster::with_frozen_control_plane(|cluster| measure(cluster, &binary, args, goals))
+    if !args.realistic_only {
+        Cluster::with_frozen_control_plane(|cluster| measure(cluster, &binary, args, goals))?;
+    }
+    Cluster::with_frozen_control_plane(|cluster| {
+        operator::install(cluster, &binary, &[])?;
+        large_config_maps(cluster, &binary, goals)?;
+        realistic(cluster, &binary, usize::from(args.thousands) * 1000, goals)
+    })
+}
+
+/// They reach a running operator through its watch, and a starting one through its list.
+fn large_config_maps(cluster: &Cluster, binary: &Path, goals: &mut Goals) -> Result<()> {
+    let running = operator::start(cluster, binary)?;
+    let before = running.memory()?.resident;
+    step("Creating 100 ConfigMaps of 900 KiB");
+    for index in 0..100 {
+        cluster.kubectl(["create", "--filename=-"]).input(&generate::dashboard(index))?.read()?;
+    }
+    running.settle()?;
+    goals.at_most("MiB that they add at its peak", running.memory()?.peak - before, 20.0);
+    drop(running);
+    let restarted = operator::start(cluster, binary)?;
+    goals.at_most("the same after a restart", restarted.memory()?.peak - before, 20.0);
+    cluster.kubectl(["delete", "--raw=/api/v1/namespaces/default/configmaps"]).read().map(drop)
+}
+
+fn realistic(cluster: &Cluster, binary: &Path, count: usize, goals: &mut Goals) -> Result<()> {
+    let (api, running) = (Api::new(cluster)?, operator::start(cluster, binary)?);
+    step("Creating realistic workloads, each with a pod, a Service and a ConfigMap");
+    populate::nodes(&api, count / 20)?;
+    populate::namespaces(&api, 0..count)?;
+    populate::default_accounts(&api, 0..count)?;
+    populate::each(&api, 0..count, generate::release)?;
+    running.settle()?;
+    let grown = show("They have grown around it", cluster, &running)?;
+    goals.at_most("MiB resident at its peak", grown.peak, 150.0);
+    drop(running);
+    let running = operator::start(cluster, binary)?;
+    let restarted = show("It has started again among them", cluster, &running)?;
+    goals.at_most("MiB resident at its peak", restarted.peak, 150.0);
+    wake_ups(&api, &running, goals)
+}
+
+/// Reconciles must grow with the resources that a change affects, and not with those that are refused.
+fn wake_ups(api: &Api, running: &Process, goals: &mut Goals) -> Result<()> {
+    step("Creating Workloads that all want one host port");
+    let namespace = generate::namespace(0);
+    populate::each(api, 0..REFUSED + 1, |index| {
+        let parts = generate::workload(0, &namespace).into_iter();
+        parts.map(move |part| part.replace("own-0", &format!("own-{index}")))
+    })?;
+    running.settle()?;
+    let cost = |change: &dyn Fn() -> Result<()>| -> Result<(f64, f64)> {
+        let (reconciles, cpu_time) = (operator::reconciles(api)?, running.cpu_time()?);
+        change()?;
+        running.settle()?;
+        let spent = running.cpu_time()?.saturating_sub(cpu_time);
+        Ok((operator::reconciles(api)? - reconciles, spent.as_secs_f64()))
+    };
+    let service = |index| {
+        let metadata = format!("metadata:\n  name: other-{index}\n  namespace: {namespace}");
+        [format!("apiVersion: v1\nkind: Service\n{metadata}\nspec: {{ports: [{{port: 80}}]}}\n")]
+    };
+    let (reconciles, _) = cost(&|| populate::each(api, 0..20, service))?;
+    goals.at_most("reconciles for 20 unrelated Services", reconciles, 0.0);
+
+    let label = json!({"metadata": {"labels": {"portwarden.dev/repair": "true"}}});
+    let other = format!("/api/v1/namespaces/{}", generate::namespace(50));
+    let (reconciles, seconds) = cost(&|| api.patch([(other.clone(), label.clone())].into_iter()))?;
+    goals.at_most("reconciles for another namespace's repair label", reconciles, 0.0);
+    goals.at_most("CPU seconds for that label", seconds, 0.5);
+
+    let holder = format!("/apis/portwarden.dev/v1alpha1/namespaces/{namespace}/workloads/own-0");
+    let moved = json!({"spec": {"template": {"spec": {"nodeSelector": {"pool": "pool-1"}}}}});
+    let (reconciles, _) = cost(&|| api.patch([(holder.clone(), moved.clone())].into_iter()))?;
+    goals.at_least("reconciles when the port's holder moves", reconciles, 2.0);
+    Ok(())
 }
 
 fn measure(cluster: &Cluster, binary: &Path, args: &Args, goals: &mut Goals) -> Result<()> {

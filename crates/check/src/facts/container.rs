@@ -121,10 +121,10 @@ impl Declared {
         let bare = || {
             self.name()?
                 .split_once('-')
-                .filter(|it| matches!(it.0, "tcp" | "udp" | "http" | "grpc"))
+                .filter(|parts| matches!(parts.0, "tcp" | "udp" | "http" | "grpc"))
         };
         topic.len() > 2
-            && (self.name().is_some_and(spells) || bare().is_some_and(|it| spells(it.1)))
+            && (self.name().is_some_and(spells) || bare().is_some_and(|parts| spells(parts.1)))
     }
 
     /// The port that the scheduler sets aside on the node, and where it is written.

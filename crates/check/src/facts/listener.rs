@@ -62,10 +62,10 @@ impl Listener {
 
     /// Whether two address flags ask for one port for different purposes. Two port numbers may well share a server.
     pub(crate) fn is_separate_from(&self, other: &Self) -> bool {
-        let is_address_flag = |it: &Self| {
-            it.channel == Some(Channel::Flag)
-                && it.certainty >= Certainty::Configured
-                && it.origin.setting().contains("addr")
+        let is_address_flag = |listener: &Self| {
+            listener.channel == Some(Channel::Flag)
+                && listener.certainty >= Certainty::Configured
+                && listener.origin.setting().contains("addr")
         };
         self.socket.port == other.socket.port
             && self.purpose != other.purpose
@@ -215,5 +215,9 @@ pub(crate) struct Call {
     /// Absent for the pod's own.
     pub namespace: Option<CompactString>,
     pub port: Port,
-    pub origin: Origin,
+    /// Such as `variable CART_URL`. A pod may have dozens of calls, so this is all that is kept of the [`Origin`]'s steps.
+    pub setting: CompactString,
+    /// The object that `span` lies in, unless that is the workload.
+    pub holder: Option<ObjectRef>,
+    pub span: Option<Span>,
 }

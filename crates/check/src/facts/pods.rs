@@ -81,7 +81,10 @@ impl Opening<'_> {
 
     /// A port's name says more than `--port` does.
     pub(crate) fn purpose(&self) -> Purpose {
-        match (self.listener.map(|it| it.purpose), self.declared.map(|it| it.purpose)) {
+        match (
+            self.listener.map(|listener| listener.purpose),
+            self.declared.map(|declared| declared.purpose),
+        ) {
             (Some(Purpose::Main), Some(Purpose::Other)) => Purpose::Main,
             (Some(Purpose::Main | Purpose::Other) | None, Some(declared)) => declared,
             (listener, _) => listener.unwrap_or(Purpose::Other),
@@ -136,13 +139,15 @@ impl Pods {
     }
 
     pub(crate) fn declared(&self) -> impl Iterator<Item = (&Container, &Declared)> + Clone {
-        self.running()
-            .flat_map(|container| container.declared.iter().map(move |it| (container, it)))
+        self.running().flat_map(|container| {
+            container.declared.iter().map(move |declared| (container, declared))
+        })
     }
 
     pub(crate) fn listeners(&self) -> impl Iterator<Item = (&Container, &Listener)> + Clone {
-        self.running()
-            .flat_map(|container| container.listeners.iter().map(move |it| (container, it)))
+        self.running().flat_map(|container| {
+            container.listeners.iter().map(move |listener| (container, listener))
+        })
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
@@ -156,14 +161,15 @@ impl Pods {
                 == (declared.number.port(), declared.protocol)
         };
         let bound = self.listeners().map(move |(container, listener)| {
-            let mut candidates = container.declared.iter().chain(self.declared().map(|(_, it)| it));
+            let mut candidates =
+                container.declared.iter().chain(self.declared().map(|(_, declared)| declared));
             let Socket { port, protocol, .. } = listener.socket;
             let declared = candidates.find(|declared| same(listener, declared));
             Opening { container, port, protocol, listener: Some(listener), declared }
         });
-        let unbound = self
-            .declared()
-            .filter(move |(_, it)| !self.listeners().any(|(_, listener)| same(listener, it)));
+        let unbound = self.declared().filter(move |(_, declared)| {
+            !self.listeners().any(|(_, listener)| same(listener, declared))
+        });
         bound.chain(unbound.filter_map(|(container, declared)| {
             let (port, protocol) = (declared.number.port()?, declared.protocol);
             Some(Opening { container, port, protocol, listener: None, declared: Some(declared) })
@@ -191,10 +197,10 @@ impl Pods {
         let probes = self
             .running()
             .filter(|_| self.host_network)
-            .flat_map(|it| it.probes.iter().map(move |probe| (it, probe)));
+            .flat_map(|container| container.probes.iter().map(move |probe| (container, probe)));
         let inferred = probes.filter_map(|(container, probe)| {
             let port = probe.port.port().filter(|port| {
-                self.running().all(|it| !it.declares(*port) && !it.listens_on(*port))
+                self.running().all(|other| !other.declares(*port) && !other.listens_on(*port))
             })?;
             let is_own = probe.host.as_ref().is_none_or(Host::is_loopback)
                 && container.sight == Sight::Partial;
@@ -239,7 +245,7 @@ impl Pods {
     /// Whether the name of some port is a placeholder.
     pub(crate) fn has_templated_names(&self) -> bool {
         self.declared()
-            .filter_map(|(_, it)| it.name())
+            .filter_map(|(_, declared)| declared.name())
             .any(|name| UnknownReason::of(name).is_some())
     }
 

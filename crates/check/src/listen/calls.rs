@@ -35,11 +35,14 @@ pub(super) fn find(settings: &[Setting<'_>]) -> Vec<Call> {
             };
             let is_secret = setting.value.is_secret() || port_setting.value.is_secret();
             if !is_secret && calls.len() < MOST_CALLS && !calls.iter().any(is_same) {
+                let origin = place.origin(port_setting.describe(), "");
                 calls.push(Call {
                     service: service.into(),
                     namespace: namespace.map(Into::into),
                     port,
-                    origin: place.origin(port_setting.describe(), ""),
+                    setting: origin.setting().into(),
+                    holder: origin.holder,
+                    span: origin.span,
                 });
             }
         };

@@ -35,7 +35,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 }
 
 fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Option<Finding> {
-    let Call { port, origin, .. } = call;
+    let Call { port, setting, holder, span, .. } = call;
     let may_match = |offer: &ServicePort| {
         offer.port.port() == Some(*port) || offer.port.value == PortRef::Unknown
     };
@@ -43,7 +43,7 @@ fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Opt
         return None;
     }
     // Naming the ConfigMap gives one finding, however many workloads read it.
-    let holder = origin.object(pods.object);
+    let holder = holder.as_ref().unwrap_or(pods.object);
     let message = format!(
         "{} {} points at port {port} of {service}, which has no such port",
         holder.kind, holder.name
@@ -61,7 +61,7 @@ fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Opt
     };
     let finding = Finding::warning(RULE, message)
         .port(*port)
-        .at(holder, origin.span, format!("{} dials {port}", origin.setting()))
+        .at(holder, *span, format!("{setting} dials {port}"))
         .at(service.object, offer.port.span, "the Service offers this");
     Some(finding.note("connections to it time out or are refused").help(help))
 }

@@ -72,13 +72,18 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 let mut conflicts =
                     rivals.filter_map(|rival| Conflict::between(scope, holder, rival));
                 let first = conflicts.next();
-                let looks = if first.as_ref().is_some_and(|it| it.severity == Severity::Error) {
+                let looks = if first
+                    .as_ref()
+                    .is_some_and(|conflict| conflict.severity == Severity::Error)
+                {
                     0
                 } else {
                     SECOND_LOOKS
                 };
-                let worst =
-                    conflicts.take(looks).find(|it| it.severity == Severity::Error).or(first);
+                let worst = conflicts
+                    .take(looks)
+                    .find(|conflict| conflict.severity == Severity::Error)
+                    .or(first);
                 findings.extend(worst.map(|conflict| conflict.report(scope)));
             } else if holder.claimant.is_none() && scope.is_subject(holder.pods.object) {
                 let rivals = pools.rivals(holder, holders.len()).filter(|rival| {
@@ -88,7 +93,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 findings.extend(
                     rivals
                         .filter_map(|rival| Conflict::between(scope, holder, rival))
-                        .map(|it| it.report(scope)),
+                        .map(|conflict| conflict.report(scope)),
                 );
             }
         }
@@ -212,9 +217,9 @@ fn kernel_refuses(a: &HostClaim<'_>, b: &HostClaim<'_>) -> bool {
     let is_borrowed = |probed: &HostClaim<'_>, served: &HostClaim<'_>| {
         probed.declared.is_none()
             && probed.listener.is_none()
-            && served
-                .listener
-                .is_some_and(|it| it.socket.host.is_loopback() && it.purpose != Purpose::Health)
+            && served.listener.is_some_and(|listener| {
+                listener.socket.host.is_loopback() && listener.purpose != Purpose::Health
+            })
     };
     a.socket().collision(&b.socket()) == Collision::Certain
         && !is_one_setting

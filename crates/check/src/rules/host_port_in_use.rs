@@ -62,15 +62,17 @@ fn obstacles<'a>(
     pods: Named<'a, Pods>,
     claim: HostClaim<'a>,
 ) -> Vec<Obstacle<'a>> {
-    let reports = world.reports_with(claim.port).filter(|it| world.may_run_beside(&pods, *it));
+    let reports =
+        world.reports_with(claim.port).filter(|report| world.may_run_beside(&pods, *report));
     let obstacle = |report: Named<'a, Report>| {
-        let is_in_the_way = |it: &&Socket| claim.may_be(it) && !before.explains(report, it);
+        let is_in_the_way =
+            |socket: &&Socket| claim.may_be(socket) && !before.explains(report, socket);
         let socket = report.fact.sockets.iter().find(is_in_the_way)?;
-        let may_be_its_own = world.may_linger_beside(pods, report, claim.port);
+        let may_be_its_own = world.may_still_run_beside(pods, report, claim.port);
         Some(Obstacle { report, socket, may_be_its_own })
     };
     let mut obstacles: Vec<_> = reports.filter_map(obstacle).collect();
-    obstacles.sort_by_key(|it| (it.may_be_its_own, it.report.object));
+    obstacles.sort_by_key(|obstacle| (obstacle.may_be_its_own, obstacle.report.object));
     obstacles
 }
 
@@ -81,7 +83,7 @@ fn judge(
     obstacles: &[Obstacle<'_>],
 ) -> Option<Finding> {
     let HostClaim { port, protocol, declared, listener, span, .. } = claim;
-    let nodes = Report::nodes(obstacles.iter().map(|it| it.report))?;
+    let nodes = Report::nodes(obstacles.iter().map(|obstacle| obstacle.report))?;
     let message = format!("{pods} wants {protocol} port {port}, which is in use on {nodes}");
     let mut finding =
         Finding::new(RULE, severity(world, pods, claim, obstacles), message).port(port);
@@ -94,7 +96,7 @@ fn judge(
         finding =
             finding.at(report.object, None, format!("{socket} is bound on {}", report.object.name));
     }
-    let note = if obstacles.iter().all(|it| it.may_be_its_own) {
+    let note = if obstacles.iter().all(|obstacle| obstacle.may_be_its_own) {
         "it may run there already, so the socket may be its own"
     } else if pods.host_network {
         "the scheduler sees no conflict; the program fails with \"address already in use\""
@@ -113,8 +115,8 @@ fn severity(
     obstacles: &[Obstacle<'_>],
 ) -> Severity {
     let is_bound = claim.declared.is_some() || claim.listener.is_some_and(Listener::is_certain);
-    let is_sure = |it: &&Obstacle<'_>| {
-        !it.may_be_its_own && claim.socket().collision(it.socket) == Collision::Certain
+    let is_sure = |obstacle: &&Obstacle<'_>| {
+        !obstacle.may_be_its_own && claim.socket().collision(obstacle.socket) == Collision::Certain
     };
     let blocked = obstacles.iter().filter(is_sure).count();
     let lands_there = if pods.controller == Controller::Daemon {

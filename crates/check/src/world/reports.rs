@@ -20,7 +20,8 @@ impl<'a> World<'a> {
     /// Whether the pods may be on the node that a report is about. Without that Node, it is not known.
     pub(crate) fn may_run_beside(&self, pods: &Pods, report: Named<'_, Report>) -> bool {
         let node = self.named("Node", "", &report.object.name).and_then(Entry::node);
-        pods.replicas.value > 0 && node.is_some_and(|it| pods.placement.value.admits(&it.node))
+        pods.replicas.value > 0
+            && node.is_some_and(|machine| pods.placement.value.admits(&machine.node))
     }
 
     /// Whether a socket matches a listener of pods that may be on that node, or were a moment ago.
@@ -45,30 +46,32 @@ impl<'a> World<'a> {
     /// Whether an earlier version of these pods may still run on that node, with `port`.
     ///
     /// A later taint evicts no pod, and only a DaemonSet leaves a node whose labels change.
-    pub(crate) fn may_linger_beside(
+    pub(crate) fn may_still_run_beside(
         &self,
         pods: Named<'_, Pods>,
         report: Named<'_, Report>,
         port: Port,
     ) -> bool {
         let node = self.named("Node", "", &report.object.name).and_then(Entry::node);
-        let lingers = |old: &&Pods| {
-            let is_selected = node.is_some_and(|it| old.placement.value.selects(&it.node.labels));
+        let still_runs = |old: &&Pods| {
+            let is_selected =
+                node.is_some_and(|machine| old.placement.value.selects(&machine.node.labels));
             let stays = old.controller != Controller::Daemon
                 && old.host_claims().any(|claim| claim.port == port);
             old.replicas.value > 0 && (is_selected || stays)
         };
         let left_behind = self.base.left_behind.get(&report.object.name);
-        self.predecessors(pods).iter().any(lingers)
+        self.predecessors(pods).iter().any(still_runs)
             || left_behind.is_some_and(|left| left.contains(&(port, pods.object.clone())))
     }
 
     /// The pods whose place these take: their own earlier version, or the same under another kind.
     fn predecessors(&self, pods: Named<'_, Pods>) -> Vec<&'a Pods> {
         let (kind, namespace, name) = (&pods.object.kind, pods.namespace, &pods.object.name);
-        let removed = self.removed.iter().flat_map(|it| self.base.find(Key::Reference(it)));
+        let removed = self.removed.iter().flat_map(|object| self.base.find(Key::Reference(object)));
         let entries = self.base.find(Key::Name { kind, namespace, name }).chain(removed);
-        let namesakes = entries.filter(|it| it.namespace == namespace && it.object.name == *name);
+        let namesakes =
+            entries.filter(|entry| entry.namespace == namespace && entry.object.name == *name);
         namesakes.filter_map(|entry| Some(entry.pods()?.fact)).collect()
     }
 }

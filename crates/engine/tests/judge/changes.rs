@@ -3,8 +3,8 @@
 use portwarden_engine::Cluster;
 
 use crate::support::{
-    self, brief, container, daemon, holding, named, node, object, put, rendered, service,
-    with_selector, workload,
+    self, brief, container, daemon, holding, host_port, named, node, object, put, rendered,
+    service, with_selector, workload,
 };
 
 fn brought(cluster: &Cluster, change: &str) -> String {
@@ -28,6 +28,17 @@ fn a_new_conflict_is_brought_and_an_old_one_is_not() {
 }
 
 #[test]
+fn a_crowded_node_does_not_block_the_same_port_elsewhere() {
+    let on = |name, node| {
+        let set = workload("StatefulSet", name, "", &host_port(80));
+        with_selector(&set, &format!("kubernetes.io/hostname: {node}"))
+    };
+    let cluster = holding(&[&on("a", "one"), &on("b", "one")]);
+    assert_eq!(brought(&cluster, &on("c", "two")), "");
+    assert_eq!(brought(&cluster, &on("c", "one")), "error host-port-conflict 80");
+}
+
+#[test]
 fn what_the_change_removes_is_no_rival() {
     let (mut cluster, old) = (holding(&[&daemon("a", 80)]), [named("DaemonSet", "a")]);
     assert_eq!(cluster.judge(&rendered("b", &daemon("b", 80), &old)).findings, []);
@@ -42,8 +53,8 @@ fn putting_the_same_facts_touches_nothing() {
     assert!(put(&mut cluster, &daemon("a", 80).replace("shop:1", "shop:2")).is_empty());
     assert!(!put(&mut cluster, &daemon("a", 81)).is_empty());
     assert_eq!(cluster.port_holders().count(), 1);
-    assert!(rendered("a", &daemon("a", 80), &[]).claims_ports());
-    assert!(!rendered("a", &daemon("a", 80).replace(", hostPort: 80", ""), &[]).claims_ports());
+    assert!(!rendered("a", &daemon("a", 80), &[]).claims().is_empty());
+    assert!(rendered("a", &daemon("a", 80).replace(", hostPort: 80", ""), &[]).claims().is_empty());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What a change brings to a cluster.
 
+#![cfg(test)]
+
 mod changes;
 mod claims;
 mod reports;

@@ -64,8 +64,9 @@ fn keep_node_ports(spec: &mut Value, live: &Value) {
         spec["healthCheckNodePort"] = live["healthCheckNodePort"].clone();
     }
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let protocol =
-        |port: &Value| Some(text(&port["protocol"])).filter(|it| !it.is_empty() && it != "TCP");
+    let protocol = |port: &Value| {
+        Some(text(&port["protocol"])).filter(|name| !name.is_empty() && name != "TCP")
+    };
     let keeps_number = |new: &Value, old: &Value| {
         new.get("nodePort").is_none()
             && new["port"] == old["port"]

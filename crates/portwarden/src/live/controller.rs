@@ -32,7 +32,7 @@ impl<'a> Version<'a> {
         let lender = lender.get("kind").as_str().zip(lender.get("name").as_str());
         let lender =
             lender.map(|(kind, lender)| ObjectRef::new(kind, name.namespace.as_deref(), lender));
-        let root = lender.and_then(|it| all.get(&it).copied()).unwrap_or(object).root();
+        let root = lender.and_then(|lender| all.get(&lender).copied()).unwrap_or(object).root();
         let template = match object.kind() {
             "Pod" => root,
             "CronJob" => root.get("spec").get("jobTemplate").get("spec").get("template"),
@@ -75,7 +75,7 @@ impl<'a> Version<'a> {
         };
         let triggers = spec.get("triggers");
         let is_triggered = !triggers.exists()
-            || triggers.items().any(|it| it.get("type").as_str() == Some("ConfigChange"));
+            || triggers.items().any(|trigger| trigger.get("type").as_str() == Some("ConfigChange"));
         match kind {
             "ReplicaSet" | "ReplicationController" => Pace::OnDeletion,
             _ if is_on_delete && !is_rolled_by_us => Pace::OnDeletion,

@@ -1,4 +1,4 @@
-//! What was set on a live object by hand or by an autoscaler. An apply leaves that alone, unless its file speaks of it.
+//! What was set on a live object by hand or by an autoscaler. An apply leaves that alone, unless its file sets it.
 
 use kube::api::ObjectMeta;
 use serde_json::{Map, Value, json};
@@ -17,11 +17,11 @@ const EDITORS: [&str; 7] = [
 ];
 
 /// Drops the copies of an object that its metadata holds, but for those that [`keep`] reads.
-pub fn forget_the_rest(metadata: &mut ObjectMeta) {
+pub fn drop_other_managers(metadata: &mut ObjectMeta) {
     let managers = metadata.managed_fields.get_or_insert_default();
-    managers.retain(|it| match it.subresource.as_deref() {
+    managers.retain(|entry| match entry.subresource.as_deref() {
         Some(subresource) => subresource == "scale",
-        None => it.manager.as_deref().is_some_and(|name| EDITORS.contains(&name)),
+        None => entry.manager.as_deref().is_some_and(|name| EDITORS.contains(&name)),
     });
     if let Some(annotations) = metadata.annotations.as_mut().filter(|_| managers.is_empty()) {
         annotations.remove(LAST_APPLIED);

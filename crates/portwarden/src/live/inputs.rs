@@ -16,7 +16,8 @@ pub fn read_by(
     is_chosen: impl Fn(&ObjectRef) -> bool,
     settings: &Settings,
 ) -> BTreeSet<ObjectRef> {
-    let chosen = || objects.iter().filter(|it| is_input(it) || is_chosen(it.reference()));
+    let chosen =
+        || objects.iter().filter(|object| is_input(object) || is_chosen(object.reference()));
     let facts = Facts::gather(chosen(), settings);
     let mut missed = HashMap::<_, Vec<&str>>::new();
     for unknown in facts.unknowns().filter(|unknown| unknown.reason == UnknownReason::Missing) {
@@ -26,8 +27,9 @@ pub fn read_by(
     for object in chosen() {
         let missed = missed.get(object.reference()).map_or(&[][..], Vec::as_slice);
         // Such an unknown names a flag or a variable, and not where its value would have come from.
-        let lacks_a_value =
-            missed.iter().any(|it| !it.starts_with("Secret ") && !it.starts_with("ConfigMap "));
+        let lacks_a_value = missed
+            .iter()
+            .any(|what| !what.starts_with("Secret ") && !what.starts_with("ConfigMap "));
         visit(object.root().get("spec"), &mut |field, source| {
             let Some(name) = source.get("name").as_str().or(source.get("secretName").as_str())
             else {
@@ -75,7 +77,7 @@ pub(super) fn mentions(object: &Object, input: &ObjectRef) -> bool {
     let mut is_named = false;
     if object.reference().namespace == input.namespace {
         visit(object.root().get("spec"), &mut |_, value| {
-            is_named |= value.items().chain([value]).any(|it| it.as_str() == Some(&input.name));
+            is_named |= value.items().chain([value]).any(|item| item.as_str() == Some(&input.name));
         });
     }
     is_named

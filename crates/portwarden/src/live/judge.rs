@@ -1,4 +1,4 @@
-//! Puts a live cluster, and the files laid over it, before the engine's judge.
+//! Builds the `Cluster` and the `Change` for a live cluster with files laid over it.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use portwarden_model::Finding;
 
 use super::inputs::is_input;
 use super::repair::repair;
-use super::{Live, Overlay, running_pods};
+use super::{overlay::Overlay, running_pods, snapshot::Live};
 
 pub struct Judgement {
     pub expansion: Expansion,

@@ -61,7 +61,8 @@ impl Kind {
         let sets = Self::new("apps/v1", "ReplicaSet");
         let is_wanted = |pod: &Object| {
             let labels = pod.root().get("metadata").get("labels");
-            may_hold_a_host_port(pod) || !REVISION_LABELS.iter().any(|it| labels.get(it).exists())
+            may_hold_a_host_port(pod)
+                || !REVISION_LABELS.iter().any(|label| labels.get(label).exists())
         };
         [
             Self { selection: sets.selection.labels(&standalone), ..sets },

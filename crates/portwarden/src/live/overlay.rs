@@ -1,6 +1,6 @@
 //! The cluster before and after some files are applied.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use portwarden_engine::{Assumptions, Expansion, expand, is_expanded, products};
 use portwarden_manifest::Object;
@@ -11,13 +11,13 @@ use super::adopt::adopt;
 use super::inputs::{is_input, mentions, promised_by};
 use super::owner::{controller_of, is_ours, key};
 use super::release::Leftovers;
-use super::{Live, refusals};
+use super::{refusals, snapshot::Live};
 
 pub struct Overlay {
     pub before: Vec<Object>,
-    /// What changes comes last, so that a clash is laid at its door.
+    /// What changes comes last, so that a conflict is reported on it.
     pub after: Vec<Object>,
-    /// The objects of the files, and what is rendered anew because of them.
+    /// The objects of the files, and what is rendered again because of them.
     pub changed: Vec<Object>,
     /// What a resource or a release has, and no longer renders.
     pub removed: Vec<ObjectRef>,
@@ -29,7 +29,8 @@ pub struct Overlay {
 
 impl Overlay {
     pub fn of(files: &[&Object], live: &Live, assumptions: &Assumptions) -> (Expansion, Self) {
-        let running: HashMap<_, _> = live.objects.iter().map(|it| (key(it), it)).collect();
+        let running: HashMap<_, _> =
+            live.objects.iter().map(|object| (key(object), object)).collect();
         let adopted = |object: &Object| {
             let place = live.place(object);
             adopt(object, &place, running.get(&(object.group(), &place)).copied())
@@ -50,7 +51,7 @@ impl Overlay {
         let (mut expansion, mut rendered) = render(&own, &documents, live, &assumptions);
         for refusal in refusals::taken_names(&rendered, &expansion, &documents, live) {
             let is_refused =
-                |owner: &ObjectRef| refusal.locations.iter().any(|it| it.object == *owner);
+                |owner: &ObjectRef| refusal.locations.iter().any(|place| place.object == *owner);
             if refusal.severity == Severity::Error {
                 rendered.retain(|object| !is_refused(expansion.owner(object.reference())));
             }
@@ -61,8 +62,9 @@ impl Overlay {
         }
 
         let owners: HashSet<_> =
-            rendered.iter().map(|it| expansion.owner(it.reference()).clone()).collect();
-        let kept: HashSet<_> = rendered_in(&expansion).map(|it| it.reference().clone()).collect();
+            rendered.iter().map(|child| expansion.owner(child.reference()).clone()).collect();
+        let kept: HashSet<_> =
+            rendered_in(&expansion).map(|child| child.reference().clone()).collect();
         let mut removed = Vec::new();
         for object in live.objects.iter().filter(|object| is_ours(object)) {
             let Some(owner) =
@@ -93,6 +95,27 @@ impl Overlay {
 
     pub fn bears_on(&self, object: &ObjectRef) -> bool {
         self.near.contains(object)
+    }
+}
+
+impl Live {
+    /// Renders the resources in `files` with what they read from the cluster. No Secret is rendered, since it could
+    /// repeat one of the cluster's.
+    pub fn render(&self, files: &[&Object], assumptions: &Assumptions) -> Expansion {
+        let (mut expansion, _) = Overlay::of(files, self, assumptions);
+        let own: BTreeSet<_> = files.iter().map(|object| self.place(object)).collect();
+        expansion.notes.retain(|(resource, _)| own.contains(resource));
+        for json in std::mem::take(&mut expansion.rendered) {
+            let object = Object::from_json(&json);
+            let owner = expansion.owner(object.reference()).clone();
+            if own.contains(&owner) && object.kind() == "Secret" {
+                let note = format!("{} is not printed with --cluster", object.reference());
+                expansion.notes.push((owner, note));
+            } else if own.contains(&owner) {
+                expansion.rendered.push(json);
+            }
+        }
+        expansion
     }
 }
 
@@ -133,12 +156,13 @@ fn render(
     let mut expansion = expand(documents.iter().filter(takes_part), assumptions);
 
     let before: HashMap<_, _> =
-        rendered_in(&earlier).map(|it| (it.reference(), it.root().to_json())).collect();
+        rendered_in(&earlier).map(|child| (child.reference(), child.root().to_json())).collect();
     let is_new =
         |object: &&Object| before.get(object.reference()) != Some(&object.root().to_json());
     // What a live resource renders as before is not the files' doing, even if it has been refused.
     let is_own = |object: &&Object| in_files.contains(expansion.owner(object.reference()));
-    let rendered = rendered_in(&expansion).filter(|it| is_own(it) || is_new(it)).cloned().collect();
+    let rendered =
+        rendered_in(&expansion).filter(|child| is_own(child) || is_new(child)).cloned().collect();
     if live.is_under_files {
         expansion.refusals.retain(|refusal| {
             refusal.locations.iter().any(|place| in_files.contains(&place.object))
@@ -146,7 +170,7 @@ fn render(
         });
     }
     // Not for their contents alone: see `adopt`.
-    let replaced = own.iter().filter(|it| is_input(it) && !expansion.rendered.is_empty());
+    let replaced = own.iter().filter(|input| is_input(input) && !expansion.rendered.is_empty());
     let replaced: Vec<_> = replaced.map(|input| input.reference().clone()).collect();
     expansion.wanted.extend(earlier.wanted.into_iter().chain(replaced));
     (expansion, rendered)
@@ -162,11 +186,12 @@ fn rendered_in(expansion: &Expansion) -> impl Iterator<Item = &Object> {
 
 /// The namespaces in question, and whatever shares the nodes' network with them.
 fn near(live: &Live, changed: &[Object]) -> HashSet<ObjectRef> {
-    let namespaces: HashSet<_> = changed.iter().map(|it| &it.reference().namespace).collect();
+    let namespaces: HashSet<_> =
+        changed.iter().map(|object| &object.reference().namespace).collect();
     let is_near = |object: &&Object| {
         let (reference, spec) = (object.reference(), object.root().get("spec"));
-        let templates =
-            [spec, spec.get("jobTemplate").get("spec")].map(|it| it.get("template").get("spec"));
+        let templates = [spec, spec.get("jobTemplate").get("spec")]
+            .map(|spec| spec.get("template").get("spec"));
         let is_asked_about = if live.is_under_files {
             namespaces.contains(&reference.namespace)
         } else {
@@ -176,7 +201,12 @@ fn near(live: &Live, changed: &[Object]) -> HashSet<ObjectRef> {
             || templates
                 .into_iter()
                 .chain([spec])
-                .any(|it| it.get("hostNetwork").as_bool() == Some(true))
+                .any(|pod| pod.get("hostNetwork").as_bool() == Some(true))
     };
-    live.objects.iter().filter(is_near).chain(changed).map(|it| it.reference().clone()).collect()
+    live.objects
+        .iter()
+        .filter(is_near)
+        .chain(changed)
+        .map(|object| object.reference().clone())
+        .collect()
 }

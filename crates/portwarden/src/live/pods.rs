@@ -34,7 +34,8 @@ impl HostPort<'_> {
 /// The API server has filled in `hostPort` for a pod on the host network.
 pub fn host_ports(pod: &Object) -> Vec<HostPort<'_>> {
     let spec = pod.root().get("spec");
-    let is_sidecar = |it: &Node<'_>| it.get("restartPolicy").as_str() == Some("Always");
+    let is_sidecar =
+        |container: &Node<'_>| container.get("restartPolicy").as_str() == Some("Always");
     let containers =
         spec.get("initContainers").items().filter(is_sidecar).chain(spec.get("containers").items());
     let ports = containers.flat_map(|container| {
@@ -47,7 +48,10 @@ pub fn host_ports(pod: &Object) -> Vec<HostPort<'_>> {
                     .as_str()
                     .and_then(Protocol::from_name)
                     .unwrap_or_default(),
-                address: port.get("hostIP").as_str().filter(|it| !matches!(*it, "" | "0.0.0.0")),
+                address: port
+                    .get("hostIP")
+                    .as_str()
+                    .filter(|address| !matches!(*address, "" | "0.0.0.0")),
             })
         })
     });

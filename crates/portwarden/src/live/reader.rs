@@ -10,7 +10,7 @@ use portwarden_model::ObjectRef;
 
 use super::kinds::{Kind, is_namespaced};
 use super::server::{Answer, REQUESTS_AT_ONCE, Server, can_be_a_name};
-use super::{Args, PLACE};
+use super::{args::Args, snapshot::PLACE};
 use crate::input::Unchecked;
 use crate::report::list;
 
@@ -52,7 +52,8 @@ impl Reader {
         let mut found = self.list(&kind).await?;
         self.knows_every_namespace = self.has_listed("Namespace");
         if self.knows_every_namespace {
-            self.namespaces = found.iter().map(|it| it.reference().name.clone()).collect();
+            self.namespaces =
+                found.iter().map(|namespace| namespace.reference().name.clone()).collect();
             return Ok(found);
         }
         self.namespaces = likely.into_iter().filter(|name| can_be_a_name(name)).collect();
@@ -77,7 +78,7 @@ impl Reader {
             Answer::Forbidden if is_namespaced(name) => {}
             answer => return Ok(self.settle(kind, answer, None)),
         }
-        let answers = stream::iter(&self.namespaces).map(|it| self.pages(kind, Some(it)));
+        let answers = stream::iter(&self.namespaces).map(|name| self.pages(kind, Some(name)));
         let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
         let (mut objects, mut allowed) = (Vec::new(), Vec::new());
         for (namespace, answer) in self.namespaces.iter().zip(answers) {
@@ -125,11 +126,13 @@ impl Reader {
 
     /// The metadata of the live objects that have the names of these.
     pub(super) async fn namesakes(&self, objects: &[&Object]) -> anyhow::Result<Vec<Object>> {
-        let answers = stream::iter(objects).map(async |it| {
-            self.server.metadata(&Kind::new(it.api_version(), it.kind()), it.reference()).await
+        let answers = stream::iter(objects).map(async |object| {
+            self.server
+                .metadata(&Kind::new(object.api_version(), object.kind()), object.reference())
+                .await
         });
         let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
-        Ok(self.sort_out(objects.iter().map(|it| it.reference()).zip(answers)).0)
+        Ok(self.sort_out(objects.iter().map(|object| object.reference()).zip(answers)).0)
     }
 
     fn sort_out<'a>(

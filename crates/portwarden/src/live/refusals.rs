@@ -7,8 +7,8 @@ use portwarden_manifest::Object;
 use portwarden_model::Rule;
 use portwarden_model::{Finding, Severity};
 
-use super::Live;
 use super::owner::{controller_of, is_ours, key};
+use super::snapshot::Live;
 
 const RULE: Rule = Rule::InvalidWorkload;
 
@@ -31,8 +31,9 @@ pub fn taken_names(
     live: &Live,
 ) -> Vec<Finding> {
     let standing: HashMap<_, _> =
-        live.namesakes.iter().chain(documents).map(|it| (key(it), it)).collect();
-    let children: BTreeMap<_, _> = children(rendered, expansion).map(|it| (key(it), it)).collect();
+        live.namesakes.iter().chain(documents).map(|object| (key(object), object)).collect();
+    let children: BTreeMap<_, _> =
+        children(rendered, expansion).map(|child| (key(child), child)).collect();
     let refusal = |child: &Object| {
         let (name, owner) = (child.reference(), expansion.owner(child.reference()));
         let other = standing.get(&key(child))?;
@@ -40,7 +41,7 @@ pub fn taken_names(
         // One that was applied from `render` can be again, though the operator will not adopt it.
         let may_be_by_hand = controller.is_none()
             && is_ours(other)
-            && live.objects.iter().all(|it| it.reference() != owner);
+            && live.objects.iter().all(|object| object.reference() != owner);
         let (severity, help) = match controller {
             Some(controller) if controller == *owner => return None,
             _ if !may_be_by_hand => {
@@ -63,9 +64,9 @@ pub fn taken_names(
     children.into_values().filter_map(refusal).collect()
 }
 
-/// The operator's own word on a live resource's current spec.
+/// The operator's refusal of a live resource's current spec.
 pub fn in_status(resource: &Object) -> Option<Finding> {
-    let root = Some(resource).filter(|it| is_expanded(it))?.root();
+    let root = Some(resource).filter(|resource| is_expanded(resource))?.root();
     let refusal = root.get("status").get("conditions").items().find(|condition| {
         condition.get("type").as_str() == Some("Accepted")
             && condition.get("status").as_str() == Some("False")
@@ -73,9 +74,10 @@ pub fn in_status(resource: &Object) -> Option<Finding> {
                 == root.get("metadata").get("generation").as_i64()
     })?;
     let [reason, details] =
-        ["reason", "message"].map(|it| refusal.get(it).as_str().unwrap_or_default());
+        ["reason", "message"].map(|field| refusal.get(field).as_str().unwrap_or_default());
     // `HostPortConflict` stands for `host-port-conflict`.
-    let rule = Rule::ALL.iter().find(|it| it.name().replace('-', "").eq_ignore_ascii_case(reason));
+    let rule =
+        Rule::ALL.iter().find(|rule| rule.name().replace('-', "").eq_ignore_ascii_case(reason));
     let name = &resource.reference().name;
     let message = format!("the operator refuses {} {name} ({reason})", resource.kind());
     let finding = Finding::new(rule.copied().unwrap_or(RULE), Severity::Error, message).at(

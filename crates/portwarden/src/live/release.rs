@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
-use super::Live;
 use super::owner::{controller_of, key};
+use super::snapshot::Live;
 
 #[derive(Default)]
 pub struct Leftovers {
@@ -32,20 +32,21 @@ impl Leftovers {
                 && !kept.contains(&key(object))
         };
         let left_over = || live.objects.iter().filter(is_left_over);
-        let mut deleted: BTreeSet<_> = left_over().map(|it| it.reference().clone()).collect();
+        let mut deleted: BTreeSet<_> =
+            left_over().map(|object| object.reference().clone()).collect();
         loop {
-            let is_orphan = |it: &&Object| {
-                !deleted.contains(it.reference())
-                    && controller_of(it).is_some_and(|owner| deleted.contains(&owner))
+            let is_orphan = |object: &&Object| {
+                !deleted.contains(object.reference())
+                    && controller_of(object).is_some_and(|owner| deleted.contains(&owner))
             };
             let orphans = live.objects.iter().filter(is_orphan);
-            let orphans: Vec<_> = orphans.map(|it| it.reference().clone()).collect();
+            let orphans: Vec<_> = orphans.map(|orphan| orphan.reference().clone()).collect();
             if orphans.is_empty() {
                 break;
             }
             deleted.extend(orphans);
         }
-        let services = left_over().filter(|it| it.kind() == "Service").map(|service| {
+        let services = left_over().filter(|object| object.kind() == "Service").map(|service| {
             let mut json = service.root().to_json();
             json["spec"]["selector"].take();
             Object::from_json(&json)

@@ -14,10 +14,11 @@ pub fn repair(objects: &mut [Object], config: &Config) {
         object.kind() == "Namespace" && label.as_str() == Some("true")
     };
     let namespaces: Vec<_> =
-        objects.iter().filter(asks).map(|it| it.reference().name.clone()).collect();
+        objects.iter().filter(asks).map(|namespace| namespace.reference().name.clone()).collect();
     for namespace in namespaces {
         let is_here = |object: &Object| object.reference().namespace.as_ref() == Some(&namespace);
-        let all = |kind| objects.iter().filter(move |it| is_here(it) && it.kind() == kind);
+        let all =
+            |kind| objects.iter().filter(move |object| is_here(object) && object.kind() == kind);
         let config_maps: Vec<_> = all("ConfigMap").cloned().collect();
         let services = Index::from(Facts::gather(all("Service"), &config.settings));
         let has_template = |object: &Object| {

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use portwarden_agent::NodeReport;
 use portwarden_manifest::Object;
 
-use super::Reader;
+use super::reader::Reader;
 
 /// Absent if the object is not a well-formed report.
 pub fn node_report(object: &Object) -> Option<NodeReport> {

@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::progress::Progress;
-use super::{Args, Kind, edits};
+use super::{args::Args, edits, kinds::Kind};
 use crate::connection;
 
 pub const REQUESTS_AT_ONCE: usize = 12;
@@ -61,7 +61,10 @@ impl Server {
             client,
             name,
             page_size: args.chunk_size,
-            served: versions.map(|it| it.group_version).chain(["v1".to_owned()]).collect(),
+            served: versions
+                .map(|version| version.group_version)
+                .chain(["v1".to_owned()])
+                .collect(),
             turns: Semaphore::new(REQUESTS_AT_ONCE),
             progress: Progress::default(),
         })
@@ -128,7 +131,7 @@ impl Server {
         self.progress.add(found.iter().count(), &kind.resource.plural);
         found.map_or_else(
             |error| refusal(&error, &kind),
-            |it| Ok(Answer::Given(essentials(it, &kind))),
+            |object| Ok(Answer::Given(essentials(object, &kind))),
         )
     }
 
@@ -145,7 +148,7 @@ impl Server {
         let bare = |metadata| DynamicObject { types: None, metadata, data: json!({}) };
         found.map_or_else(
             |error| refusal(&error, kind),
-            |it| Ok(Answer::Given(essentials(bare(it.metadata), kind))),
+            |object| Ok(Answer::Given(essentials(bare(object.metadata), kind))),
         )
     }
 
@@ -177,7 +180,7 @@ fn essentials(mut object: DynamicObject, Kind { resource, .. }: &Kind) -> Object
     // The items of a list come without their type.
     object.types =
         Some(TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() });
-    edits::forget_the_rest(&mut object.metadata);
+    edits::drop_other_managers(&mut object.metadata);
     Object::from_json(&json!(object))
 }
 

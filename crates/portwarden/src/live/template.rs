@@ -53,8 +53,11 @@ fn compare(path: &str, old: &Value, new: &Value, fields: &mut Vec<String>) {
             compare(&path, &old[index], &new[index], fields);
         }
     } else if matches!(path, "" | "annotations" | "labels") || path.ends_with(']') {
-        let keys: BTreeSet<_> =
-            [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
+        let keys: BTreeSet<_> = [old, new]
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flat_map(|fields| fields.keys())
+            .collect();
         for key in keys {
             let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
             compare(&path, &old[key], &new[key], fields);

@@ -9,7 +9,13 @@ use serde_json::{Value, json};
 use super::kinds::is_namespaced;
 use super::{Judgement, Live, read_by, running_pods};
 
-fn object(api_version: &str, kind: &str, name: &str, field: &str, value: Value) -> Value {
+pub(super) fn object(
+    api_version: &str,
+    kind: &str,
+    name: &str,
+    field: &str,
+    value: Value,
+) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     object[field] = value;
     object
@@ -40,13 +46,13 @@ fn stored(objects: &[Value]) -> Vec<Object> {
     objects.iter().cloned().map(store).collect()
 }
 
-fn live(cluster: &[Value]) -> Live {
+pub(super) fn live(cluster: &[Value]) -> Live {
     let mut objects = stored(cluster);
     let pods = running_pods::set_aside(&mut objects);
     Live { objects, pods, namespace: "ns".into(), is_under_files: true, ..Live::default() }
 }
 
-fn judge(files: &[Value], live: &Live) -> Judgement {
+pub(super) fn judge(files: &[Value], live: &Live) -> Judgement {
     let files: Vec<_> = files.iter().map(Object::from_json).collect();
     Judgement::of(
         &files.iter().collect::<Vec<_>>(),
@@ -60,7 +66,9 @@ fn judge(files: &[Value], live: &Live) -> Judgement {
 fn laying(files: &[Value], live: &Live) -> Vec<String> {
     let findings = judge(files, live).reported.into_iter();
     findings
-        .map(|it| format!("{} {} {}", it.severity, it.rule, it.locations[0].object.name))
+        .map(|finding| {
+            format!("{} {} {}", finding.severity, finding.rule, finding.locations[0].object.name)
+        })
         .collect()
 }
 
@@ -68,12 +76,12 @@ fn applying(files: &[Value], cluster: &[Value]) -> Vec<String> {
     laying(files, &live(cluster))
 }
 
-fn with_metadata(mut object: Value, field: &str, value: Value) -> Value {
+pub(super) fn with_metadata(mut object: Value, field: &str, value: Value) -> Value {
     object["metadata"][field] = value;
     object
 }
 
-fn owned(object: Value, kind: &str, name: &str) -> Value {
+pub(super) fn owned(object: Value, kind: &str, name: &str) -> Value {
     with_metadata(
         object,
         "ownerReferences",
@@ -220,20 +228,21 @@ fn pod_of(kind: &str, holder: &Value) -> Value {
 
 #[test]
 fn a_running_pod_holds_its_ports_whatever_its_owner_says() {
-    let (old, clash) = (pod_of("DaemonSet", &holder("db", 80)), ["error host-port-conflict new"]);
+    let (old, conflict) =
+        (pod_of("DaemonSet", &holder("db", 80)), ["error host-port-conflict new"]);
     let new = [holder("new", 80)];
     let node = || object("v1", "Node", "a", "spec", json!({}));
-    assert_eq!(applying(&new, &[node(), pod_of("CloneSet", &holder("db", 80))]), clash);
+    assert_eq!(applying(&new, &[node(), pod_of("CloneSet", &holder("db", 80))]), conflict);
 
     let mid_rollout = [node(), holder("db", 81), old.clone()];
-    assert_eq!(applying(&new, &mid_rollout), clash);
+    assert_eq!(applying(&new, &mid_rollout), conflict);
     assert_eq!(applying(&[holder("db", 80)], &mid_rollout), NONE);
     let standing = judge(&[], &Live { is_under_files: false, ..live(&mid_rollout) });
-    let held: Vec<_> = standing.facts.listening().iter().map(|it| it.port.get()).collect();
+    let held: Vec<_> = standing.facts.listening().iter().map(|row| row.port.get()).collect();
     assert_eq!((held, standing.reported), (vec![80, 81], vec![]));
 
     let up_to_date = [node(), holder("db", 80), old];
-    assert_eq!(applying(&new, &up_to_date), clash);
+    assert_eq!(applying(&new, &up_to_date), conflict);
     assert_eq!(applying(&[holder("db", 81), holder("new", 80)], &up_to_date), NONE);
 
     let undeclared =
@@ -253,10 +262,10 @@ fn a_port_is_not_handed_over_by_a_workload_that_does_not_roll() {
     };
     let node = object("v1", "Node", "a", "spec", json!({}));
     let pod = with_metadata(pod_of("StatefulSet", &holder("db", 80)), "name", json!("db-0"));
-    let clash = &["error host-port-conflict new"][..];
+    let conflict = &["error host-port-conflict new"][..];
     for (strategy, expected) in [
-        (json!({"type": "OnDelete"}), clash),
-        (json!({"rollingUpdate": {"partition": 1}}), clash),
+        (json!({"type": "OnDelete"}), conflict),
+        (json!({"rollingUpdate": {"partition": 1}}), conflict),
         (json!({"type": "RollingUpdate"}), &[]),
     ] {
         let cluster = [node.clone(), stateful(80, &strategy), pod.clone()];
@@ -267,7 +276,7 @@ fn a_port_is_not_handed_over_by_a_workload_that_does_not_roll() {
 }
 
 #[test]
-fn a_hook_that_runs_alone_clashes_only_with_strangers() {
+fn a_hook_that_runs_alone_conflicts_only_with_other_releases() {
     let hook = |moments| {
         let job = object("batch/v1", "Job", "job", "spec", holder("job", 80)["spec"].clone());
         with_metadata(job, "annotations", json!({"helm.sh/hook": moments}))
@@ -306,11 +315,11 @@ fn an_upgrade_frees_the_host_ports_of_what_helm_deletes() {
         laying(&[file], &Live { upgraded_release: Some("app".into()), ..live(cluster) })
     };
     let (old, new) = (|| holder("old", 80), || holder("new", 80));
-    let clash = ["error host-port-conflict new"];
+    let conflict = ["error host-port-conflict new"];
     assert_eq!(upgrading(new(), &[of_release(old(), "ns", "")]), NONE);
-    assert_eq!(upgrading(new(), &[of_release(old(), "ns", "keep")]), clash);
-    assert_eq!(upgrading(new(), &[of_release(old(), "other", "")]), clash);
-    assert_eq!(applying(&[new()], &[of_release(old(), "ns", "")]), clash);
+    assert_eq!(upgrading(new(), &[of_release(old(), "ns", "keep")]), conflict);
+    assert_eq!(upgrading(new(), &[of_release(old(), "other", "")]), conflict);
+    assert_eq!(applying(&[new()], &[of_release(old(), "ns", "")]), conflict);
     let rendered = [of_release(workload(json!({})), "ns", ""), owned(old(), "Workload", "web")];
     assert_eq!(upgrading(new(), &rendered), NONE);
 

@@ -21,8 +21,10 @@ const MOST_CROWDS: usize = 32;
 pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mut Vec<Finding>) {
     // Those that are confined to the same nodes share them. Jobs take turns.
     let mut crowds = HashMap::<_, Vec<&Holder<'_>>>::new();
-    for (position, holder) in
-        holders.iter().enumerate().filter(|(_, it)| it.pods.controller == Controller::Replicated)
+    for (position, holder) in holders
+        .iter()
+        .enumerate()
+        .filter(|(_, holder)| holder.pods.controller == Controller::Replicated)
     {
         let names = allowed_values(&holder.pods.placement.value, HOSTNAME_LABEL);
         let nodes = names.is_none().then(|| holder.nodes(scope.world)).flatten();
@@ -40,15 +42,15 @@ pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mu
     for ((_, nodes, alone), crowd) in &crowds {
         let with_guests = || {
             let nodes = nodes.filter(|_| alone.is_none() && crowds.len() <= MOST_CROWDS)?;
-            let is_inside = |it: &&Holder<'_>| {
-                it.is_declared()
-                    && it
+            let is_inside = |holder: &&Holder<'_>| {
+                holder.is_declared()
+                    && holder
                         .nodes(scope.world)
                         .is_some_and(|theirs| theirs != nodes && theirs.is_subset(nodes))
             };
-            let inside = crowds
-                .values()
-                .filter(|it| it.first().is_some_and(is_inside) && overflow(scope, it).is_none());
+            let inside = crowds.values().filter(|guests| {
+                guests.first().is_some_and(is_inside) && overflow(scope, guests).is_none()
+            });
             let mut guests: Vec<_> = inside.flatten().copied().collect();
             // An admitted workload and its live version are the same pods.
             guests.retain(|guest| crowd.iter().all(|host| host.pods.object != guest.pods.object));
@@ -56,7 +58,10 @@ pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mu
             guests.dedup_by_key(|holder| holder.pods.object);
             overflow(scope, &[&crowd[..], &guests].concat())
         };
-        findings.extend(overflow(scope, crowd).or_else(with_guests));
+        let is_asked_about = |finding: &Finding| {
+            finding.locations.iter().any(|place| scope.is_subject(&place.object))
+        };
+        findings.extend(overflow(scope, crowd).or_else(with_guests).filter(is_asked_about));
     }
 }
 

@@ -34,7 +34,7 @@ impl<'a> Holder<'a> {
         let claims: Vec<_> = pods
             .fact
             .host_claims()
-            .filter(|it| (it.port, it.protocol) == (port, protocol))
+            .filter(|claim| (claim.port, claim.protocol) == (port, protocol))
             .collect();
         (!claims.is_empty()).then(|| Self {
             pods,
@@ -62,7 +62,9 @@ impl<'a> Holder<'a> {
     }
 
     pub(super) fn is_declared(&self) -> bool {
-        self.claims.iter().any(|claim| claim.declared.is_some_and(|it| it.host_ip.is_none()))
+        self.claims
+            .iter()
+            .any(|claim| claim.declared.is_some_and(|declared| declared.host_ip.is_none()))
     }
 
     pub(super) fn is_same_workload(&self, other: &Self) -> bool {
@@ -129,7 +131,7 @@ pub(super) fn locate(finding: Finding, holder: &Holder<'_>, claim: HostClaim<'_>
         );
     }
     let finding = point_at(finding, pods, claim.opening());
-    if listener.is_some_and(|it| it.origin.holder.is_some()) {
+    if listener.is_some_and(|listener| listener.origin.holder.is_some()) {
         finding.at(pods.object, container.span, "read by this container")
     } else {
         finding

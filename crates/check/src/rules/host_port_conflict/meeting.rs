@@ -96,26 +96,31 @@ impl Meeting {
 
 /// Whether `dedicated` runs on nodes that are by convention tainted against `other`.
 fn is_fenced_off(dedicated: &Placement, other: &Placement) -> bool {
-    let selects_too =
-        |key: &str| other.terms.iter().flat_map(|term| &term.0).any(|it| it.key == key);
+    let selects_too = |key: &str| {
+        other.terms.iter().flat_map(|term| &term.0).any(|requirement| requirement.key == key)
+    };
     if capacity::wants_control_plane(dedicated) {
         let tolerant = |placement| {
             CONTROL_PLANE_LABELS.iter().any(|key| capacity::tolerates_key(placement, key))
         };
         return tolerant(dedicated) && !tolerant(other) && !capacity::wants_control_plane(other);
     }
-    let mut fences = dedicated
-        .tolerations
-        .iter()
-        .filter(|it| it.key.as_deref().is_some_and(|key| !capacity::tolerates_key(other, key)));
-    let picks = |fence: &Toleration, it: &Requirement| {
-        let same_value = matches!((&it.operator, &fence.value),
-            (Operator::In(values), Some(value)) if values.iter().any(|it| it == value) && value != "true");
-        (Some(it.key.as_str()) == fence.key.as_deref() || same_value)
-            && it.operator != Operator::DoesNotExist
-            && !selects_too(&it.key)
+    let mut fences = dedicated.tolerations.iter().filter(|toleration| {
+        toleration.key.as_deref().is_some_and(|key| !capacity::tolerates_key(other, key))
+    });
+    let picks = |fence: &Toleration, requirement: &Requirement| {
+        let same_value = matches!((&requirement.operator, &fence.value),
+            (Operator::In(values), Some(value)) if values.iter().any(|allowed| allowed == value) && value != "true");
+        (Some(requirement.key.as_str()) == fence.key.as_deref() || same_value)
+            && requirement.operator != Operator::DoesNotExist
+            && !selects_too(&requirement.key)
     };
-    fences.any(|fence| dedicated.terms.iter().all(|term| term.0.iter().any(|it| picks(fence, it))))
+    fences.any(|fence| {
+        dedicated
+            .terms
+            .iter()
+            .all(|term| term.0.iter().any(|requirement| picks(fence, requirement)))
+    })
 }
 
 /// Kubernetes gives every DaemonSet's pods the tolerations for a node's conditions.

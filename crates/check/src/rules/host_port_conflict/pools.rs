@@ -1,4 +1,4 @@
-//! Spares comparing every holder of a port with every other.
+//! Avoids comparing every holder of a port with every other.
 
 use std::collections::HashMap;
 
@@ -29,10 +29,11 @@ impl<'h, 'a> Pools<'h, 'a> {
             .flat_map(|holder| &holder.pods.fact.placement.value.terms)
             .flat_map(|term| &term.0);
         let mut labels: Vec<_> = requirements
-            .filter_map(|it| match &it.operator {
-                Operator::In(values) => {
-                    Some((if it.key == NODE_NAME { HOSTNAME_LABEL } else { &it.key }, values))
-                }
+            .filter_map(|requirement| match &requirement.operator {
+                Operator::In(values) => Some((
+                    if requirement.key == NODE_NAME { HOSTNAME_LABEL } else { &requirement.key },
+                    values,
+                )),
                 _ => None,
             })
             .collect();

@@ -1,0 +1,24 @@
+//! The options that choose a cluster.
+
+use crate::connection;
+
+#[derive(Clone, clap::Args)]
+#[group(id = "live")]
+pub struct Args {
+    /// The namespace to look at, and that of objects that name none; ports held in others still count
+    #[arg(long, short, help_heading = "Cluster", overrides_with = "namespace")]
+    pub(super) namespace: Option<String>,
+
+    #[command(flatten)]
+    pub(super) connection: connection::Args,
+
+    /// How many objects to ask for at a time
+    #[arg(long, default_value_t = 500, value_name = "NUMBER", help_heading = "Cluster", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(super) chunk_size: u32,
+}
+
+impl Args {
+    pub fn is_given(&self) -> bool {
+        self.namespace.is_some() || self.connection.is_given()
+    }
+}
