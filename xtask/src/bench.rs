@@ -1,10 +1,12 @@
 //! Benchmarks. The speed and memory ones compare with a baseline in the same run.
 
 mod api;
+mod build;
 mod check;
 mod faults;
 mod generate;
 mod goals;
+mod measure;
 mod operator;
 mod populate;
 mod process;
@@ -25,6 +27,8 @@ const STANDARD: [&str; 6] = ["check", "scale", "sidecars", "scrapes", "webhook",
 
 #[derive(Parser)]
 pub enum Bench {
+    /// A release build from nothing, and its `check`, against those of an earlier revision
+    Build(build::Args),
     /// `portwarden check` against trivy, a tenth of its input, and the bare YAML parser
     Check(check::Args),
     /// The share of faults that `portwarden check` catches when one port at a time is changed
@@ -58,6 +62,7 @@ pub fn run(chosen: Option<Bench>) -> Result<()> {
 impl Bench {
     fn run(self, goals: &mut Goals) -> Result<()> {
         match self {
+            Self::Build(args) => build::run(&args, goals),
             Self::Check(args) => check::run(&args, goals),
             Self::Faults(args) => faults::run(&args),
             Self::Rollout(args) => rollout::run(&args, goals),

@@ -1,15 +1,13 @@
 //! How fast `portwarden check` is, and how it scales.
 
-mod measure;
-
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use self::measure::{Cost, medians};
 use super::generate::{self, Shape};
 use super::goals::Goals;
+use super::measure::{Cost, medians};
 use crate::cargo;
 use crate::shell::{Run, command, step};
 

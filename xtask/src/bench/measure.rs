@@ -38,7 +38,7 @@ pub fn medians<const N: usize>(mut commands: [Command; N], runs: u16) -> Result<
     }))
 }
 
-fn once(command: &mut Command) -> Result<Cost> {
+pub fn once(command: &mut Command) -> Result<Cost> {
     let start = Instant::now();
     let used = command.stdout(Stdio::null()).spawn()?.wait4()?;
     let wall = start.elapsed().as_secs_f64();
