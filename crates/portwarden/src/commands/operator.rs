@@ -15,6 +15,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     args.log.init()?;
-    runtime::block_on(async { Ok(Box::pin(portwarden_operator::run(args.operator)).await?) })?;
+    runtime::block_on(Box::pin(portwarden_operator::run(args.operator)))?;
     Ok(Exit::Fine)
 }

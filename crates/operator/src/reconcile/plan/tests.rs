@@ -111,7 +111,7 @@ impl World {
         match action {
             Action::Apply(json) => self.store(object, json.clone()),
             Action::ApplyStatus(status) => {
-                self.objects.get_mut(object).unwrap()["status"] = status.clone()
+                self.objects.get_mut(object).unwrap()["status"] = status.clone();
             }
             Action::Delete => _ = self.remove(object),
             _ => {}
