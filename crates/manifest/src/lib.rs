@@ -24,6 +24,7 @@ mod error;
 mod escape;
 mod import;
 mod json;
+mod leniency;
 mod limits;
 mod node;
 mod object;

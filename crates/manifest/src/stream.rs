@@ -88,7 +88,7 @@ impl Section<'_> {
             // Concatenated files leave a byte order mark after `---`.
             let body =
                 text.trim_start_matches(['\r', '\n']).strip_prefix('\u{FEFF}').unwrap_or(text);
-            yaml::read(self.builder(text.len()), body, base + text.len() - body.len())
+            yaml::read(|| self.builder(text.len()), body, base + text.len() - body.len())
         };
         if self.bad_separator {
             return vec![Err((Problem::Separator, base))];

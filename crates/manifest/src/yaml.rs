@@ -1,5 +1,6 @@
 //! One YAML document, from the parser's events.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -7,14 +8,43 @@ use granit_parser::{ErrorKind, Event, Parser, ScanError, StructureStyle, Tag};
 use portwarden_model::base64;
 
 use crate::builder::Builder;
+use crate::document::Document;
 use crate::error::{Failure, Problem};
+use crate::limits::{MAX_ALIAS_BYTES, MAX_DEPTH};
 use crate::tree::{Place, Slot, Value};
-use crate::{Document, MAX_ALIAS_BYTES, MAX_DEPTH, scalar};
+use crate::{leniency, scalar};
 
 const BYTES_PER_VALUE: usize = 16;
 
+/// Each repair costs another pass over the document.
+const MAX_REPAIRS: usize = 32;
+
+enum Stop {
+    Syntax(ScanError),
+    Meaning(Failure),
+}
+
 /// Reads the first document of `text`, which begins at byte `base` of its source.
-pub(crate) fn read(builder: Builder, text: &str, base: usize) -> Result<Option<Document>, Failure> {
+pub(crate) fn read(
+    builder: impl Fn() -> Builder,
+    text: &str,
+    base: usize,
+) -> Result<Option<Document>, Failure> {
+    let mut text = Cow::Borrowed(text);
+    let mut repairs = 0..MAX_REPAIRS;
+    loop {
+        match read_strictly(builder(), &text, base) {
+            Ok(document) => return Ok(document),
+            Err(Stop::Meaning(failure)) => return Err(failure),
+            Err(Stop::Syntax(error)) => {
+                let repaired = repairs.next().and_then(|_| leniency::repair(&text, &error));
+                text = repaired.ok_or_else(|| failure(&error, base))?.into();
+            }
+        }
+    }
+}
+
+fn read_strictly(builder: Builder, text: &str, base: usize) -> Result<Option<Document>, Stop> {
     let mut reader = Reader {
         builder,
         anchors: HashMap::new(),
@@ -26,13 +56,15 @@ pub(crate) fn read(builder: Builder, text: &str, base: usize) -> Result<Option<D
     for event in
         Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false })
     {
-        let (event, span) = event.map_err(|error| failure(&error, base))?;
+        let (event, span) = event.map_err(Stop::Syntax)?;
         if matches!(event, Event::DocumentEnd { .. }) {
             break;
         }
         let written = span.byte_range().unwrap_or_default();
         let at = base + written.start;
-        reader.take(event, at..at + written.len()).map_err(|problem| (problem, at))?;
+        reader
+            .take(event, at..at + written.len())
+            .map_err(|problem| Stop::Meaning((problem, at)))?;
     }
     Ok(reader.builder.finish())
 }

@@ -50,7 +50,9 @@ fn accepted() -> Vec<(&'static str, Value)> {
         ("s: |\n  a\n  ---\n  b", json!("a\n---\nb\n")),
         ("s: >-\r\n  a\r\n  b\r\n", json!("a b")),
         ("s: 1\n...\ns: 2", json!(1)),
-        (r#"s: ["\\", 'a\']"#, json!(["\\", "a\\"])),
+        (r#"s: ["it\'s", "\\", 'a\']"#, json!(["it's", "\\", "a\\"])),
+        ("s: \"a\"#b", json!("a")),
+        ("s: [a]#b", json!(["a"])),
     ]
 }
 
@@ -86,14 +88,6 @@ fn what_kubernetes_refuses_is_an_error() {
             Some(problem) => assert_eq!(problems, [problem], "{body}"),
             None => assert!(matches!(problems[..], [Problem::Yaml(_)]), "{body}: {problems:?}"),
         }
-    }
-}
-
-/// go-yaml accepts these, although the YAML specification does not.
-#[test]
-fn a_backslash_before_an_apostrophe_and_a_comment_without_a_space_are_errors() {
-    for body in [r#"s: "it\'s""#, "s: \"a\"#b", "s: [a]#b"] {
-        assert!(matches!(read(body).errors[0].problem, Problem::Yaml(_)), "{body}");
     }
 }
 
