@@ -1,9 +1,11 @@
-//! From JSON values to types, with the path of the field that is wrong.
+//! From JSON values to types, by way of text.
+//!
+//! Each deserializer gets its own copy of the code for a pod's hundred types. kube needs the one for text anyway, so
+//! any other, such as `serde_json::from_value` or one that tracks the path, only adds to the build.
 
-use jsonptr::{PointerBuf, Token};
+use jsonptr::Token;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::Segment;
 
 /// Why a value is not of the type asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,18 +18,29 @@ pub struct Undecodable {
 
 /// Like `serde_json::from_value`, but says where the fault is.
 pub fn decode<T: DeserializeOwned>(json: &Value) -> Result<T, Undecodable> {
-    serde_path_to_error::deserialize(json).map_err(|error| Undecodable {
-        field: PointerBuf::from_tokens(error.path().iter().map_while(token)).to_string(),
-        message: error.inner().to_string(),
-    })
+    // Indented, the text has each value on a line of its own.
+    let indented = |_| serde_json::from_str(&format!("{json:#}"));
+    serde_json::from_str(&json.to_string()).or_else(indented).map_err(|error| locate(json, &error))
 }
 
-fn token(segment: &Segment) -> Option<Token<'_>> {
-    match segment {
-        Segment::Seq { index } => Some(Token::from(*index)),
-        Segment::Map { key } | Segment::Enum { variant: key } => Some(Token::from(key.as_str())),
-        Segment::Unknown => None,
-    }
+fn locate(json: &Value, error: &serde_json::Error) -> Undecodable {
+    let field = lines(json, "").into_iter().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    Undecodable { field, message: error.to_string().trim_end_matches(&position).to_owned() }
+}
+
+/// The place of the value that each line of the indented text opens, holds or closes.
+fn lines(json: &Value, place: &str) -> Vec<String> {
+    let below = |(step, child): (Token, _)| lines(child, &format!("{place}/{}", step.encoded()));
+    let inner: Vec<_> = match json {
+        Value::Object(entries) => {
+            entries.keys().map(Token::from).zip(entries.values()).flat_map(below).collect()
+        }
+        Value::Array(items) => (0_usize..).map(Token::from).zip(items).flat_map(below).collect(),
+        _ => Vec::new(),
+    };
+    let closing = (!inner.is_empty()).then(|| place.to_owned());
+    [place.to_owned()].into_iter().chain(inner).chain(closing).collect()
 }
 
 #[cfg(test)]
