@@ -2,9 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_product::Unit;
-use portwarden_workload::{
-    Contents, Fault, Input, RenderedObject, Workload, WorkloadStatus, render,
-};
+use portwarden_workload::{Contents, Fault, RenderedObject, WorkloadStatus, render};
 use serde_json::{Value, json};
 
 use crate::{
@@ -135,35 +133,22 @@ fn render_unit(context: &mut Context, mut lowered: Lowered) -> Option<Unit> {
     for (key, value) in [lowered.annotation].into_iter().chain(pin) {
         annotations[key] = json!(value);
     }
+    let sources = lowered.workload.spec.config_sources();
+    let config = sources.iter().try_fold(Contents::default(), |mut all, source| {
+        all.data.extend(observed.inputs.get(source)?.as_ref()?.data.clone());
+        Some(all)
+    });
     Some(Unit {
-        config: followed_keys(&lowered.workload, &observed),
+        config: config.filter(|_| !sources.is_empty()),
         workload: lowered.workload,
         rendered,
     })
 }
 
-fn followed_keys(
-    workload: &Workload,
-    observed: &portwarden_workload::Observed,
-) -> Option<Contents> {
-    let further = workload.spec.lowering.further_secrets.iter().map(|name| Input::secret(name));
-    let mut all = Contents::default();
-    for source in [workload.spec.config.as_ref()?.source()?].into_iter().chain(further) {
-        all.data.extend(observed.inputs.get(&source)?.as_ref()?.data.clone());
-    }
-    Some(all)
-}
-
 fn finish(mut context: Context, mut units: Vec<Unit>) -> Result<Bundle, Vec<Fault>> {
     if !context.faults.is_empty() {
         // Each shard has the same faults.
-        let mut distinct = Vec::new();
-        for fault in context.faults {
-            if !distinct.contains(&fault) {
-                distinct.push(fault);
-            }
-        }
-        return Err(distinct);
+        return Err(Fault::distinct(context.faults));
     }
     let group = context.group();
     let beside = |(mut json, field): (Value, String)| {

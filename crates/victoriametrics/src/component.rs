@@ -20,7 +20,6 @@ mod reload;
 mod scrape;
 mod service;
 mod settings;
-mod setup;
 mod upstream;
 mod volumes;
 mod workload;
@@ -29,7 +28,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{ByteString, api::core::v1::EnvVar};
 use portwarden_model::names::CREDENTIALS_ANNOTATION;
-use portwarden_workload::{Contents, Mode, Rollout};
+use portwarden_workload::{Contents, Mode, Rollout, Strategy};
 use serde_json::{Value, json};
 
 pub use self::{
@@ -42,7 +41,10 @@ pub use self::{
 use crate::{
     context::Context,
     program::Program,
-    spec::{Common, Labels, Reloader},
+    spec::{
+        Base, Common, DeploymentStrategy, Labels, Reloader, RollingUpdate, StatefulStrategy,
+        Updates,
+    },
 };
 
 /// A program as one resource configures it.
@@ -90,6 +92,87 @@ pub enum Tls {
 pub const SHARD: &str = "%SHARD_NUM%";
 
 impl Component {
+    /// A Deployment of `program`, whose spec is at `field`.
+    pub fn new(context: &Context, program: &'static Program, field: &str, common: Common) -> Self {
+        let mut component = Self {
+            program,
+            name: format!("{}-{}", program.app, context.name),
+            field: field.to_owned(),
+            flags: Flags::new(&common.extra_args),
+            common,
+            reloader: Reloader::default(),
+            mode: Mode::Deployment,
+            rollout: Rollout::default(),
+            shards: None,
+            env: Vec::new(),
+            ports: Vec::new(),
+            admin_port: 0,
+            tls: Tls::Off,
+            files: None,
+            has_peers: false,
+            alias: None,
+            volumes: Vec::new(),
+            mounts: Vec::new(),
+            claims: Vec::new(),
+            keys: BTreeMap::new(),
+        };
+        component.listen_on_main_port(context);
+        if component.is_native() {
+            component.add_native_flags();
+        }
+        component
+    }
+
+    /// Like [`Self::new`], for a resource that runs only this program.
+    pub fn of_resource(context: &mut Context, program: &'static Program, base: Base) -> Self {
+        context.resource = base.resource;
+        Self { reloader: base.reloader, ..Self::new(context, program, "/spec", base.common) }
+    }
+
+    fn listen_on_main_port(&mut self, context: &Context) {
+        let dialect = self.program.dialect;
+        let default = self
+            .operator_default(context, "PORT")
+            .map_or_else(|| self.program.port.to_string(), str::to_owned);
+        let written = self.common.port.0.clone();
+        let proxy_protocol = self.flags.is_on("httpListenAddr.useProxyProtocol");
+        let port =
+            self.listen(dialect.port_name, dialect.listen_flag, ("port", &written), &default);
+        (port.service_name, port.proxy_protocol) = ("http", proxy_protocol);
+    }
+
+    fn add_native_flags(&mut self) {
+        self.flags.set("loggerLevel", &self.common.log_level);
+        self.flags.set("loggerFormat", &self.common.log_format);
+        self.flags.switch("envflag.enable", !self.common.extra_envs.is_empty());
+        self.tls = match (self.flags.is_on("tls"), self.flags.is_on("mtls")) {
+            (true, true) => Tls::Mutual,
+            (true, false) => Tls::On,
+            (false, _) => Tls::Off,
+        };
+    }
+
+    /// Makes it a StatefulSet.
+    pub fn roll_as_stateful_set(&mut self, strategy: StatefulStrategy) {
+        self.mode = Mode::StatefulSet;
+        self.rollout.strategy = Some(match strategy {
+            StatefulStrategy::OnDelete => Strategy::Portwarden,
+            StatefulStrategy::RollingUpdate => Strategy::RollingUpdate,
+        });
+    }
+
+    pub fn roll_as_deployment(&mut self, updates: &Updates) {
+        self.limit_rolling_update(&updates.rolling_update);
+        if updates.update_strategy == DeploymentStrategy::Recreate {
+            self.rollout.strategy = Some(Strategy::Recreate);
+        }
+    }
+
+    pub fn limit_rolling_update(&mut self, limits: &RollingUpdate) {
+        self.rollout.max_unavailable.clone_from(&limits.max_unavailable);
+        self.rollout.max_surge.clone_from(&limits.max_surge);
+    }
+
     fn is_native(&self) -> bool {
         self.program.dialect.own_version.is_none()
     }
@@ -111,11 +194,11 @@ impl Component {
         context.selector(self.program.app)
     }
 
-    /// `json`, with this component's name unless it has one, and with its labels.
-    pub fn object(&self, context: &Context, json: Value) -> Value {
+    /// Adds `json` for the sake of `field`, with this component's name unless it has one, and with its labels.
+    pub fn add(&self, context: &mut Context, json: Value, field: &str) {
         let mut object = json!({"metadata": {"name": self.name, "labels": self.selector(context)}});
         merge::merge(&mut object, json);
-        object
+        context.objects.push((object, field.to_owned()));
     }
 
     fn add_secret(
@@ -131,7 +214,7 @@ impl Component {
         let metadata = json!({"name": name, "annotations": annotations});
         let secret =
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": encoded});
-        context.add(self.object(context, secret), &self.field);
+        self.add(context, secret, &self.field);
         context.generated.insert(name, Contents { uid: None, data });
     }
 

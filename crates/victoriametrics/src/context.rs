@@ -79,10 +79,6 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn add(&mut self, object: Value, field: &str) {
-        self.objects.push((object, field.to_owned()));
-    }
-
     /// `vmcluster-NAME` and the like: names what the programs of one resource share.
     pub fn group(&self) -> String {
         format!("{}-{}", self.kind.as_str().to_lowercase(), self.name)

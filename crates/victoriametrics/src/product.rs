@@ -10,7 +10,6 @@ mod ledger;
 mod logins;
 mod lower;
 mod status;
-mod takeover;
 mod vitals;
 
 use std::{sync::LazyLock, time::Duration};
@@ -48,19 +47,17 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| Table {
         is_native: false,
         definitions: custom_resource_definitions,
         grants: discovery_rules().as_array().cloned().unwrap_or_default(),
-        predecessor: Some(&takeover::UPSTREAM),
+        predecessor: Some(&kinds::UPSTREAM),
         variable_prefix: Some("VM_"),
     }),
     chart: None,
-    new: |assumptions| Box::new(VictoriaMetrics(Catalogue::new(assumptions))),
+    new: |assumptions| Box::new(Catalogue::new(assumptions)),
 });
 
-struct VictoriaMetrics(Catalogue);
-
-impl Product for VictoriaMetrics {
+impl Product for Catalogue {
     fn expand(&self, documents: &Documents, expansion: &mut Expansion) {
         if documents.assumptions.taken_over.contains(NAME) {
-            expand::render(documents, &self.0.defaults, expansion);
+            expand::render(documents, &self.defaults, expansion);
         } else {
             expand::predict(documents, expansion);
         }
@@ -68,13 +65,13 @@ impl Product for VictoriaMetrics {
 
     fn see(&mut self, object: &ObjectRef, json: Option<&Value>) -> Vec<ObjectRef> {
         // Upstream's finalizer may keep a deleted object for ever. A deleted user must be shut out all the same.
-        self.0.set(object, json.filter(|json| json["metadata"]["deletionTimestamp"].is_null()))
+        self.set(object, json.filter(|json| json["metadata"]["deletionTimestamp"].is_null()))
     }
 
     fn lower(&self, owner: &Owner, record: &Record, observed: Observed) -> Result<Lowered, Halt> {
         match ParentKind::of(API_VERSION, &owner.id.kind) {
             Some(kind) if owner.json["spec"]["paused"] != true => {
-                lower::lower(&self.0, kind, owner, record, observed)
+                lower::lower(self, kind, owner, record, observed)
             }
             _ => Err(Halt::Paused),
         }
@@ -105,8 +102,8 @@ impl Product for VictoriaMetrics {
         let details =
             outcome.applied.and_then(|applied| applied.details.as_ref()?.downcast_ref::<Details>());
         let Some((applied, details)) = outcome.applied.zip(details) else {
-            let (logins, judgement) = logins::update(&self.0, owner, observed)?;
-            self.0.report_stopped(&owner.id, judgement);
+            let (logins, judgement) = logins::update(self, owner, observed)?;
+            self.record_stopped(&owner.id, judgement);
             writes.extend(publish(outcome.refusal.map_or(Standing::Paused, Standing::Refused)));
             writes.extend(logins);
             return Ok(Report { writes, ..Report::default() });
@@ -114,7 +111,7 @@ impl Product for VictoriaMetrics {
         let mut running = running(owner, applied, details, outcome, observed)?;
         // While an earlier spec runs, its selectors count, and those are not the resource's.
         let judgement = Judgement::new(&details.verdicts, running.is_loaded());
-        self.0.report(owner, details.revision, judgement, outcome.refusal.is_none());
+        self.record(owner, details.revision, judgement, outcome.refusal.is_none());
         if let Some((config, why)) = running.config.as_mut().zip(details.own_rejection.as_ref()) {
             let message =
                 format!("its own part of the config stays as the program last accepted it: {why}");
@@ -128,7 +125,7 @@ impl Product for VictoriaMetrics {
     }
 
     fn input_statuses(&self, now: Timestamp) -> Vec<Write> {
-        children::statuses(&self.0, now)
+        children::statuses(self, now)
     }
 }
 

@@ -100,14 +100,12 @@ pub static VMSTORAGE: Program = Program {
     container: "vmstorage",
     repository: "victoriametrics/vmstorage",
     variables: "VM_VMCLUSTERDEFAULT_VMSTORAGEDEFAULT_",
-    version_suffix: "-cluster",
     port: 8482,
     liveness: false,
     behind_service: false,
     requests: ["250m", "500Mi"],
     limits: ["1000m", "1500Mi"],
-    reload_metric: None,
-    ..VMAGENT
+    ..VMSELECT
 };
 
 pub static VMSELECT: Program = Program {
@@ -131,9 +129,7 @@ pub static VMINSERT: Program = Program {
     port: 8480,
     requests: ["150m", "200Mi"],
     limits: ["500m", "500Mi"],
-    version_suffix: "-cluster",
-    reload_metric: None,
-    ..VMAGENT
+    ..VMSELECT
 };
 
 pub static ALERTMANAGER: Program = Program {

@@ -1,6 +1,6 @@
 //! Why a `Workload` is refused.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use jsonptr::Pointer;
 use portwarden_model::{Rule, credentials::redact};
@@ -78,6 +78,12 @@ impl Fault {
     /// The fault of a field that refers to something that does not exist.
     pub fn missing(field: impl Into<String>, what: impl fmt::Display) -> Self {
         Self::new(FaultKind::MissingInput, field, format!("{what} does not exist"), "create it")
+    }
+
+    /// Leaves out each fault that reads like an earlier one.
+    pub fn distinct(faults: Vec<Self>) -> Vec<Self> {
+        let mut seen = HashSet::new();
+        faults.into_iter().filter(|fault| seen.insert(fault.to_string())).collect()
     }
 
     pub(crate) fn on_port(self, port: impl Into<i64>) -> Self {

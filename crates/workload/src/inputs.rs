@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use k8s_openapi::api::core::v1::{Container, KeyToPath, Volume};
 
-use crate::{Config, Login, Workload, WorkloadSpec};
+use crate::{Config, Login, Reload, Workload, WorkloadSpec};
 
 /// A ConfigMap or Secret in the `Workload`'s namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,17 +89,11 @@ impl<'a> Read<'a> {
 }
 
 pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
-    let mut reads = Vec::new();
-    if let Some((config, source)) =
-        spec.config.as_ref().and_then(|config| Some((config, config.source()?)))
-    {
-        let further = spec.lowering.further_secrets.iter().map(|name| Input::secret(name));
-        reads.extend([source].into_iter().chain(further).map(|source| Read {
-            only_at_start: config.reload.is_none(),
-            ..Read::new(source, vec![], None, "/spec/config")
-        }));
-    }
-    let login = spec.config.as_ref().and_then(|config| config.reload.as_ref()?.login.as_ref());
+    let only_at_start = spec.reload().is_none();
+    let of_config =
+        |source| Read { only_at_start, ..Read::new(source, vec![], None, "/spec/config") };
+    let mut reads: Vec<_> = spec.config_sources().into_iter().map(of_config).collect();
+    let login = spec.reload().and_then(|reload| reload.login.as_ref());
     reads.extend(login.into_iter().flat_map(Login::keys).map(|(_, source)| {
         Read::new(Input::secret(&source.name), vec![&source.key], None, "/spec/config/reload/login")
     }));
@@ -125,10 +119,23 @@ pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
 }
 
 impl WorkloadSpec {
+    /// How the program is told of a new config, if it is.
+    pub fn reload(&self) -> Option<&Reload> {
+        self.config.as_ref()?.reload.as_ref()
+    }
+
+    /// The objects whose keys make up the config. Only a Secret is followed by others.
+    pub fn config_sources(&self) -> Vec<Input> {
+        let Some(first) = self.config.as_ref().and_then(Config::source) else { return Vec::new() };
+        let further = self.lowering.further_secrets.iter().map(|name| Input::secret(name));
+        [first].into_iter().chain(further).collect()
+    }
+
     /// The volumes whose changes reach the running program.
     pub(crate) fn followed_volumes(&self) -> impl Iterator<Item = &String> {
-        let reload = self.config.as_ref().and_then(|config| config.reload.as_ref());
-        self.live_volumes.iter().chain(reload.into_iter().flat_map(|reload| &reload.watch_volumes))
+        self.live_volumes
+            .iter()
+            .chain(self.reload().into_iter().flat_map(|reload| &reload.watch_volumes))
     }
 }
 

@@ -26,7 +26,7 @@ pub use observed::{Contents, Namespace, Observed};
 pub use parse::Reader;
 pub use render::{
     Followed, RELOADER_ADDRESS, RELOADER_LISTENER, Rendered, RenderedObject, drop_nulls,
-    field_variable, node_port_claims, render, secret_variable, state_secret_name, state_secrets,
+    field_variable, key_variable, node_port_claims, render, state_secret_name, state_secrets,
     variable_name,
 };
 pub use resource::*;

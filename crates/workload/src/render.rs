@@ -11,7 +11,6 @@ mod context;
 mod controller;
 mod external;
 mod fingerprint;
-mod hash;
 mod listener;
 mod member;
 mod monitor;
@@ -27,15 +26,13 @@ mod strategy;
 mod variables;
 mod withheld;
 
-use std::collections::HashSet;
-
+use self::context::{Context, Resolved};
 pub use self::{
-    container::{field_variable, secret_variable},
+    container::{field_variable, key_variable},
     listener::variable_name,
     object::{RenderedObject, drop_nulls},
     reloader::{Followed, RELOADER_ADDRESS, RELOADER_LISTENER, state_secret_name, state_secrets},
 };
-use self::{context::Context, listener::Resolved};
 use crate::{Fault, ListenerStatus, Observed, SidecarPin, Workload};
 
 /// The objects that a `Workload` renders to.
@@ -57,19 +54,21 @@ pub struct Rendered {
 pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<Fault>> {
     let mut context = Context::new(workload, observed);
     names::check_workload_name(&mut context);
-    let listeners = listeners(&mut context);
-    let pod = pod::build(&mut context, &listeners);
+    let listeners = listener::resolve(&mut context, reloader::listener(&workload.spec));
+    context.listeners = &listeners;
+    let pod = pod::build(&mut context);
 
     let mut objects = access::objects(&context);
-    let services = service::objects(&mut context, &listeners);
-    let external = external::objects(&mut context, &listeners, &services);
+    let services = service::objects(&mut context);
+    let external = external::objects(&mut context, &services);
     objects.extend(services.into_iter().chain(external));
     objects.extend(budget::object(&mut context));
-    objects.extend(monitor::object(&mut context, &listeners));
-    objects.push(controller::object(&mut context, &listeners, &pod));
+    objects.extend(monitor::object(&mut context));
+    objects.push(controller::object(&mut context, &pod));
 
     if !context.faults.is_empty() {
-        return Err(distinct(context.faults));
+        // The shared Service and the replicas' are made from the same fields, and find the same faults in them.
+        return Err(Fault::distinct(context.faults));
     }
     Ok(Rendered {
         objects,
@@ -85,21 +84,7 @@ pub fn render(workload: &Workload, observed: &Observed) -> Result<Rendered, Vec<
 /// The rules can then report clashes and the range together with its other faults.
 pub fn node_port_claims(workload: &Workload, observed: &Observed) -> Vec<RenderedObject> {
     let mut context = Context::new(workload, observed);
-    let listeners = listeners(&mut context);
-    external::objects(&mut context, &listeners, &[])
-        .into_iter()
-        .filter_map(external::claim)
-        .collect()
-}
-
-/// The enabled listeners, then the reloader's.
-fn listeners<'a>(context: &mut Context<'a>) -> Vec<Resolved<'a>> {
-    let of_reloader = reloader::listener(context);
-    listener::resolve(context, of_reloader)
-}
-
-/// The shared Service and the replicas' are made from the same fields, and find the same faults in them.
-fn distinct(faults: Vec<Fault>) -> Vec<Fault> {
-    let mut seen = HashSet::new();
-    faults.into_iter().filter(|fault| seen.insert(fault.to_string())).collect()
+    let listeners = listener::resolve(&mut context, reloader::listener(&workload.spec));
+    context.listeners = &listeners;
+    external::objects(&mut context, &[]).into_iter().filter_map(external::claim).collect()
 }

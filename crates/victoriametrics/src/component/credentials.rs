@@ -9,7 +9,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, ExecAction, HTTPGetAction, PodSpec};
 use portwarden_model::credentials::{in_argument, in_setting, is_parameter};
-use portwarden_workload::{Input, secret_variable};
+use portwarden_workload::{Input, key_variable};
 use serde_json::Value;
 
 use super::{
@@ -44,7 +44,8 @@ impl Component {
         {
             let variables = numbers.into_iter().map(variable_name);
             // First, as a variable can refer only to earlier ones.
-            let variables = variables.map(|name| secret_variable(&name, &secret, &name));
+            let variables =
+                variables.map(|name| key_variable(&name, Input::secret(&secret), &name, false));
             container.env.get_or_insert_default().splice(..0, variables);
         }
         self.add_secret(context, secret.clone(), data, true);

@@ -40,8 +40,9 @@ impl Component {
         spec.retain(|name, value| name != "selector" || *value != json!({}));
         spec.entry("selector").or_insert(selector);
         spec.insert(list.to_owned(), json!(endpoints));
+        let metadata = json!({"name": self.name});
         let scrape =
-            self.object(context, json!({"apiVersion": API_VERSION, "kind": kind, "spec": spec}));
+            json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
 
         let field = format!("{}/serviceScrapeSpec", self.field);
         for fault in Child::from_json(&scrape).iter().flat_map(Child::faults) {
@@ -51,7 +52,7 @@ impl Component {
                 .replace("podMetricsEndpoints", "endpoints");
             context.faults.push(Fault { field, ..fault.clone() });
         }
-        context.add(scrape, &field);
+        self.add(context, scrape, &field);
     }
 
     fn own_endpoint(&self, context: &mut Context, by_pod: bool, login: &Login) -> Option<Value> {

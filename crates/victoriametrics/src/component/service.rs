@@ -19,22 +19,19 @@ impl Component {
             return;
         }
         let mut main = json!({"apiVersion": "v1", "kind": "Service", "spec": {"type": "ClusterIP", "ports": ports, "selector": self.selector(context)}});
-        let additional = main.clone();
+        let plain = main.clone();
         main["spec"]["clusterIP"] = json!(self.is_headless().then_some("None"));
         main["spec"]["publishNotReadyAddresses"] = json!(self.has_peers.then_some(true));
         let field = format!("{}/serviceSpec", self.field);
-        match &self.common.service_spec {
-            Some(written) if written.use_as_default => {
-                let service = self.overridden(context, main, written);
-                return context.add(service, &field);
+        if let Some(written) = &self.common.service_spec {
+            if written.use_as_default {
+                self.override_main(context, &mut main, written);
+                return self.add(context, main, &field);
             }
-            Some(written) => {
-                let service = self.additional(context, additional, written);
-                context.add(service, &field);
-            }
-            None => {}
+            let additional = self.additional(context, plain, written);
+            self.add(context, additional, &field);
         }
-        context.add(self.object(context, main), &self.admin().field);
+        self.add(context, main, &self.admin().field);
     }
 
     fn is_headless(&self) -> bool {
@@ -66,12 +63,7 @@ impl Component {
         entries
     }
 
-    fn overridden(
-        &self,
-        context: &mut Context,
-        mut service: Value,
-        written: &ServiceSpec,
-    ) -> Value {
+    fn override_main(&self, context: &mut Context, service: &mut Value, written: &ServiceSpec) {
         if written.patch.type_.as_ref().is_some_and(|type_| type_ != "ClusterIP") {
             service["spec"]["clusterIP"] = Value::Null;
             if self.has_peers {
@@ -81,9 +73,8 @@ impl Component {
                 ));
             }
         }
-        merge(&mut service, patch(written));
+        merge(service, patch(written));
         service["spec"]["selector"] = json!(self.selector(context));
-        self.object(context, service)
     }
 
     fn additional(
@@ -110,7 +101,7 @@ impl Component {
         service["metadata"]["labels"][ADDITIONAL_LABEL] = json!("managed");
         service["metadata"]["name"] =
             json!(or(&written.metadata.name, &format!("{}-additional-service", self.name)));
-        self.object(context, service)
+        service
     }
 }
 

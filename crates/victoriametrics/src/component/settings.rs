@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume, VolumeMount};
-use portwarden_workload::{Input, Projection, secret_variable};
+use portwarden_workload::{Input, Projection, key_variable};
 
 use super::{
     SHARD,
@@ -108,7 +108,7 @@ impl<'a> Settings<'a> {
                 for (key, value) in contents.iter().flat_map(|contents| &contents.data) {
                     let name = format!("{}{key}", source.prefix.as_deref().unwrap_or_default());
                     variables.push(if source.secret_ref.is_some() {
-                        secret_variable(&name, &input.name, key)
+                        key_variable(&name, Input::secret(&input.name), key, false)
                     } else {
                         let value = String::from_utf8_lossy(value).replace('$', "$$");
                         EnvVar { name, value: Some(value), value_from: None }

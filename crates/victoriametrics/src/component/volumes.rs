@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use k8s_openapi::api::core::v1::{ConfigMapKeySelector, EnvVar, EnvVarSource, SecretKeySelector};
-use portwarden_workload::InputKind;
+use portwarden_workload::{Input, InputKind, key_variable};
 use serde_json::{Value, json};
 
 use super::{Component, merge};
@@ -93,18 +92,9 @@ impl Component {
 
     /// Makes such a key a variable, for a flag that takes no file, and returns the reference to it.
     pub fn variable(&mut self, kind: InputKind, key: &SecretKey) -> String {
-        let SecretKey { name, key, optional } = key.clone();
-        let (optional, mut source) = (optional.then_some(true), EnvVarSource::default());
-        match kind {
-            InputKind::Secret => {
-                source.secret_key_ref = Some(SecretKeySelector { name, key, optional });
-            }
-            InputKind::ConfigMap => {
-                source.config_map_key_ref = Some(ConfigMapKeySelector { name, key, optional });
-            }
-        }
-        let name = format!("CLIENT_NAME_{}", self.env.len());
-        self.env.push(EnvVar { name: name.clone(), value: None, value_from: Some(source) });
+        let (name, input) =
+            (format!("CLIENT_NAME_{}", self.env.len()), Input { kind, name: key.name.clone() });
+        self.env.push(key_variable(&name, input, &key.key, key.optional));
         format!("$({name})")
     }
 

@@ -18,7 +18,6 @@ pub struct Lowered {
     pub annotation: (&'static str, String),
     /// Pairs of JSON pointers: a part of the `Workload`, and the field behind it. The first that fits counts.
     origins: Vec<(String, String)>,
-    field: String,
 }
 
 impl Lowered {
@@ -28,7 +27,7 @@ impl Lowered {
             pointer.strip_prefix(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         let known = self.origins.iter().find(|(part, _)| is_within(part));
-        known.map_or(&self.field, |(_, field)| field).clone()
+        known.map(|(_, field)| field.clone()).unwrap_or_default()
     }
 }
 
@@ -107,7 +106,6 @@ impl Component {
             workload: Workload { metadata, spec, status: None },
             annotation: (REQUESTED_ANNOTATION, self.requested_annotation(context)),
             origins: self.origins(),
-            field: self.field.clone(),
         }
     }
 
@@ -137,6 +135,7 @@ impl Component {
         }
         origins.push(("/spec/config/reloaderAddress".to_owned(), self.reloader_address_field()));
         origins.push(("/metadata/name".to_owned(), "/metadata/name".to_owned()));
+        origins.push((String::new(), self.field.clone()));
         origins
     }
 }

@@ -7,7 +7,7 @@ use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use super::{
-    Child, Generated, Observed, Outcome, Parent, Verdict,
+    Child, Generated, Observed, Outcome, Parent,
     child::Spec,
     emit::{Variables, emit},
     field::{Field, bail},
@@ -97,7 +97,8 @@ impl<'a> Assembly<'a> {
             },
         };
         self.generated.wanted.extend(scope.wanted);
-        self.record(child, part.as_ref().err().cloned().unwrap_or(Outcome::Applied));
+        let outcome = part.as_ref().err().cloned().unwrap_or(Outcome::Applied);
+        self.generated.verdicts.push(child.verdict(outcome));
         part.ok()
     }
 
@@ -115,14 +116,6 @@ impl<'a> Assembly<'a> {
         self.asset_bytes += bytes;
         self.generated.assets.extend(std::mem::take(&mut scope.assets));
         Ok(())
-    }
-
-    pub fn record(&mut self, child: &Child, outcome: Outcome) {
-        self.generated.verdicts.push(Verdict {
-            child: child.id.clone(),
-            generation: child.generation,
-            outcome,
-        });
     }
 
     /// Proposes the entries of a child that [`Self::child`] has just built. `access` identifies its credentials and

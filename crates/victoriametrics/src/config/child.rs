@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    ChildId, Kind,
+    ChildId, Kind, Outcome, Verdict,
     emit::{Variables, find_variable},
     field::Field,
     prometheus::{self, Extra},
@@ -57,7 +57,8 @@ impl Child {
         let metadata = &json["metadata"];
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let labels = metadata["labels"].as_object().into_iter().flatten();
-        let mut source = Source { json, kind, extras: Vec::new() };
+        let mut found = Vec::new();
+        let extras = &mut found;
         Some(Self {
             id: ChildId {
                 kind,
@@ -71,21 +72,23 @@ impl Child {
             node_selector: text(&metadata["annotations"][NODE_SELECTOR_ANNOTATION]),
             variable: find_variable(&json["spec"]).map(|place| Field(format!("/spec{place}"))),
             spec: match kind {
-                Kind::VMServiceScrape | Kind::ServiceMonitor => source.read().map(Spec::Service),
-                Kind::VMPodScrape | Kind::PodMonitor => source.read().map(Spec::Pod),
-                Kind::VMNodeScrape => source.read().map(Spec::Node),
-                Kind::VMStaticScrape => source.read().map(Spec::Static),
-                Kind::VMProbe => source.read().map(Spec::Probe),
-                Kind::VMRule | Kind::PrometheusRule => source.read().map(Spec::Rule),
-                Kind::VMUser => source.read().map(Spec::User),
-                Kind::VMScrapeConfig
-                | Kind::VMAlertmanagerConfig
-                | Kind::Probe
-                | Kind::ScrapeConfig
-                | Kind::AlertmanagerConfig => Err(vec![super::unsupported(kind.as_str())]),
+                Kind::VMServiceScrape | Kind::ServiceMonitor => {
+                    read(json, kind, extras).map(Spec::Service)
+                }
+                Kind::VMPodScrape | Kind::PodMonitor => read(json, kind, extras).map(Spec::Pod),
+                Kind::VMNodeScrape => read(json, kind, extras).map(Spec::Node),
+                Kind::VMStaticScrape => read(json, kind, extras).map(Spec::Static),
+                Kind::VMProbe => read(json, kind, extras).map(Spec::Probe),
+                Kind::VMRule | Kind::PrometheusRule => read(json, kind, extras).map(Spec::Rule),
+                Kind::VMUser => read(json, kind, extras).map(Spec::User),
+                _ => Err(vec![super::unsupported(kind.as_str())]),
             },
-            extras: source.extras,
+            extras: found,
         })
+    }
+
+    pub(crate) fn verdict(&self, outcome: Outcome) -> Verdict {
+        Verdict { child: self.id.clone(), generation: self.generation, outcome }
     }
 
     pub(super) fn variables(&self) -> Variables {
@@ -112,29 +115,20 @@ impl Kind {
     }
 }
 
-/// An object whose spec is being read.
-struct Source<'a> {
-    json: &'a Value,
-    kind: Kind,
-    extras: Vec<Extra>,
-}
-
-impl Source<'_> {
-    fn read<S>(&mut self) -> Result<Box<S>, Vec<Fault>>
-    where
-        S: DeserializeOwned + JsonSchema + 'static,
-    {
-        if !self.kind.is_prometheus() {
-            return STRICT.read_spec(self.json.get("spec")).map(Box::new);
-        }
-        let json = prometheus::renamed(self.json);
-        // If only the strict reading fails, each of its faults is a field that only Prometheus has.
-        let spec = STRICT.read_spec(json.get("spec")).or_else(|unknown| {
-            self.extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json)));
-            LENIENT.read_spec(json.get("spec"))
-        });
-        spec.map(Box::new)
+fn read<S>(json: &Value, kind: Kind, extras: &mut Vec<Extra>) -> Result<Box<S>, Vec<Fault>>
+where
+    S: DeserializeOwned + JsonSchema + 'static,
+{
+    if !kind.is_prometheus() {
+        return STRICT.read_spec(json.get("spec")).map(Box::new);
     }
+    let json = prometheus::renamed(json);
+    // If only the strict reading fails, each of its faults is a field that only Prometheus has.
+    let spec = STRICT.read_spec(json.get("spec")).or_else(|unknown| {
+        extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json)));
+        LENIENT.read_spec(json.get("spec"))
+    });
+    spec.map(Box::new)
 }
 
 /// Leaves out the spec, which may hold a password.

@@ -99,11 +99,6 @@ impl Kind {
         }
     }
 
-    /// The name of its resource.
-    pub fn plural(self) -> String {
-        format!("{}s", self.as_str().to_lowercase())
-    }
-
     /// Whether Portwarden provides its CRD.
     pub(crate) fn has_own_definition(self) -> bool {
         !self.is_prometheus() && self.is_supported()

@@ -19,16 +19,17 @@ mod record;
 mod reports;
 mod retry;
 mod step;
-mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flate2::Compression;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::part::{Digest, Part};
 pub use self::reports::{PodReport, Pods};
 use self::{part::OWN, reports::Answer, step::Step};
 use super::Outcome;
+use crate::gzip;
 
 /// Which parts one parent's program has accepted and rejected. It has no `Debug`, as it holds credentials.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +101,17 @@ pub(super) struct Choice {
 }
 
 impl Ledger {
+    /// The same ledger always gives the same bytes.
+    pub fn pack(&self) -> Vec<u8> {
+        // Numbers and strings always serialize.
+        gzip::pack(&serde_json::to_vec(self).unwrap_or_default(), Compression::fast())
+    }
+
+    /// Reads what [`Self::pack`] wrote. Anything else, such as chunks of two writes, gives a blank ledger.
+    pub fn unpack(packed: &[u8]) -> Self {
+        gzip::unpack(packed).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default()
+    }
+
     /// Whether nothing was ever recorded.
     pub fn is_blank(&self) -> bool {
         self.offers.is_empty()
@@ -210,10 +222,5 @@ impl Proposal {
     /// They matter only while the ledger [has rejections](Ledger::has_rejections).
     pub fn add_mount(&mut self, files: &BTreeMap<String, Vec<u8>>) {
         self.mounts.push(Digest::of(files.iter().flat_map(|(key, value)| [key.as_bytes(), value])));
-    }
-
-    /// Whether no child asks for anything.
-    pub fn is_empty(&self) -> bool {
-        self.parts.iter().all(|part| part.child == OWN)
     }
 }

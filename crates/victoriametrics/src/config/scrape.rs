@@ -144,7 +144,7 @@ pub fn scrape_config(
             .to_string()];
     for child in assembly.select(&settings.selectors(), settings.select_all_by_default)? {
         if let Some(reason) = why_left_out(child, daemon_set_mode) {
-            assembly.record(child, Outcome::LeftOut(reason.to_owned()));
+            assembly.generated.verdicts.push(child.verdict(Outcome::LeftOut(reason.to_owned())));
             continue;
         }
         let jobs = assembly.child(child, |spec, scope| {

@@ -1,6 +1,6 @@
 //! VMAgent: scrapes, and forwards to remote storage.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, mem::take, path::Path};
 
 use portwarden_model::quantity_value;
 use portwarden_workload::{Mode, field_variable};
@@ -35,16 +35,6 @@ pub struct Spec {
     #[serde(flatten)]
     ingestion: Ingestion,
     #[serde(flatten)]
-    controller: Controller,
-    remote_write: Vec<RemoteWrite>,
-    remote_write_settings: RemoteWriteSettings,
-}
-
-/// Which controller runs the pods, and how it replaces them.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct Controller {
-    #[serde(flatten)]
     updates: Updates,
     shard_count: Option<i32>,
     daemon_set_mode: bool,
@@ -54,6 +44,8 @@ struct Controller {
     stateful_rolling_update_strategy: StatefulStrategy,
     stateful_rolling_update_strategy_behavior: StatefulBehavior,
     claim_templates: Vec<Claim>,
+    remote_write: Vec<RemoteWrite>,
+    remote_write_settings: RemoteWriteSettings,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -89,21 +81,20 @@ struct RemoteWriteSettings {
 }
 
 impl Spec {
-    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut agent = Component::of_resource(context, &VMAGENT, self.base);
-        self.controller.apply(context, &mut agent);
-        add_queue(&mut agent, &self.controller, &self.remote_write_settings, &self.remote_write);
+    pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
+        let mut agent = Component::of_resource(context, &VMAGENT, take(&mut self.base));
+        self.choose_controller(context, &mut agent);
+        self.add_queue(&mut agent);
         self.remote_write_settings.apply(&mut agent);
 
         let mut files = Files::new(agent.name.clone(), "/etc/vmagent/config_out");
-        add_remotes(context, &mut agent, &mut files, &self.remote_write);
+        self.add_remotes(context, &mut agent, &mut files);
         self.ingestion.apply(context, &mut agent, files, "remoteWrite.relabelConfig", true);
         vec![agent]
     }
-}
 
-impl Controller {
-    fn apply(&self, context: &mut Context, agent: &mut Component) {
+    /// Says which controller runs the pods, and how it replaces them.
+    fn choose_controller(&self, context: &mut Context, agent: &mut Component) {
         if !self.stateful_mode
             && (self.stateful_storage.is_some() || !self.claim_templates.is_empty())
         {
@@ -116,10 +107,9 @@ impl Controller {
             return self.run_per_node(context, agent);
         }
         if self.stateful_mode {
-            agent.roll_as_stateful_set(
-                self.stateful_rolling_update_strategy,
-                &self.stateful_rolling_update_strategy_behavior,
-            );
+            agent.roll_as_stateful_set(self.stateful_rolling_update_strategy);
+            let behavior = &self.stateful_rolling_update_strategy_behavior;
+            agent.rollout.max_unavailable.clone_from(&behavior.max_unavailable);
             agent.add_claims(&self.claim_templates);
         } else {
             agent.roll_as_deployment(&self.updates);
@@ -178,6 +168,86 @@ impl Controller {
             }
         }
     }
+
+    /// Sets the path and the size limit of the queue for unreachable storage.
+    fn add_queue(&self, agent: &mut Component) {
+        let (settings, remotes) = (&self.remote_write_settings, &self.remote_write);
+        let stateful = agent.mode == Mode::StatefulSet;
+        let usual = if stateful {
+            "/vmagent_pq/vmagent-remotewrite-data"
+        } else {
+            "/tmp/vmagent-remotewrite-data"
+        };
+        let path = or(&settings.tmp_data_path, usual);
+        agent.flags.push("remoteWrite.tmpDataPath", path);
+        let storage = self.stateful_storage.as_ref().filter(|_| stateful);
+        if storage.is_some() || !agent.has_users_volume_at(path) {
+            // Upstream mounts the volume at the usual path, so a queue below that is in a directory of the volume.
+            let root = if Path::new(path).starts_with(usual) { usual } else { path };
+            let mount_point = agent.mount_point(QUEUE_VOLUME, root);
+            agent.store(storage, QUEUE_VOLUME, &mount_point);
+        }
+
+        let claimed = storage.and_then(|storage| {
+            let claim = json!(storage.volume_claim_template.as_ref()?.spec);
+            quantity_value(claim["resources"]["requests"]["storage"].as_str()?)
+        });
+        let each = claimed.map(|bytes| {
+            format!("{:.0}", (bytes / remotes.iter().map(|_| 1.0).sum::<f64>().max(1.0)).floor())
+        });
+        let default =
+            or(&settings.max_disk_usage_per_url.0, each.as_deref().unwrap_or(DEFAULT_QUEUE_BYTES));
+        // Older versions take only one value.
+        if remotes.iter().all(|remote| remote.max_disk_usage.0.is_empty()) {
+            agent.flags.push("remoteWrite.maxDiskUsagePerURL", default);
+        }
+        agent.flags.list(
+            "remoteWrite.maxDiskUsagePerURL",
+            remotes.iter().map(|remote| remote.max_disk_usage.0.clone()),
+            default,
+        );
+    }
+
+    fn add_remotes(&self, context: &mut Context, agent: &mut Component, files: &mut Files) {
+        let remotes = &self.remote_write;
+        if remotes.is_empty() {
+            context.invalid(
+                "/spec/remoteWrite",
+                "the agent has no remote storage",
+                "add an entry with a url",
+            );
+        }
+        let (mut relabelings, mut aggregations) = (Vec::new(), Vec::new());
+        for (index, remote) in remotes.iter().enumerate() {
+            let field = format!("/spec/remoteWrite/{index}");
+            if remote.url.is_empty() {
+                context.invalid(format!("{field}/url"), "the URL is missing", "add it");
+            }
+            let rules = ingestion::relabeling(
+                context,
+                (&remote.inline_url_relabel_config, &format!("{field}/inlineUrlRelabelConfig")),
+                (remote.url_relabel_config.as_ref(), &format!("{field}/urlRelabelConfig")),
+            );
+            let path = rules.map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules));
+            relabelings.push(path.unwrap_or_default());
+            let (name, field) =
+                (format!("url_aggregation-{index}.yaml"), field + "/streamAggrConfig");
+            aggregations.push(remote.stream_aggr_config.flags(context, files, &name, &field));
+        }
+        let each = |value: fn(&RemoteWrite) -> String| remotes.iter().map(value);
+        let flags = &mut agent.flags;
+        flags.list("remoteWrite.url", each(|remote| remote.url.clone()), "");
+        flags.list("remoteWrite.sendTimeout", each(|remote| remote.send_timeout.clone()), "1m");
+        flags.list("remoteWrite.proxyURL", each(|remote| remote.proxy_url.clone()), "");
+        flags.list(
+            "remoteWrite.forceVMProto",
+            each(|remote| if_true(remote.force_vm_proto)),
+            "false",
+        );
+        flags.list("remoteWrite.urlRelabelConfig", relabelings, "");
+        flags.list_rows("remoteWrite.streamAggr", &aggregations, &aggregation::GAPS);
+        agent.add_clients("remoteWrite", remotes.iter().map(|remote| &remote.client));
+    }
 }
 
 impl RemoteWriteSettings {
@@ -190,87 +260,4 @@ impl RemoteWriteSettings {
         flags.pairs("remoteWrite.label", &self.label);
         flags.switch("enableMultitenantHandlers", self.use_multi_tenant_mode);
     }
-}
-
-/// Sets the path and the size limit of the queue for unreachable storage.
-fn add_queue(
-    agent: &mut Component,
-    controller: &Controller,
-    settings: &RemoteWriteSettings,
-    remotes: &[RemoteWrite],
-) {
-    let stateful = agent.mode == Mode::StatefulSet;
-    let usual = if stateful {
-        "/vmagent_pq/vmagent-remotewrite-data"
-    } else {
-        "/tmp/vmagent-remotewrite-data"
-    };
-    let path = or(&settings.tmp_data_path, usual);
-    agent.flags.push("remoteWrite.tmpDataPath", path);
-    let storage = controller.stateful_storage.as_ref().filter(|_| stateful);
-    if storage.is_some() || !agent.has_users_volume_at(path) {
-        // Upstream mounts the volume at the usual path, so a queue below that is in a directory of the volume.
-        let root = if Path::new(path).starts_with(usual) { usual } else { path };
-        let mount_point = agent.mount_point(QUEUE_VOLUME, root);
-        agent.store(storage, QUEUE_VOLUME, &mount_point);
-    }
-
-    let claimed = storage.and_then(|storage| {
-        let claim = json!(storage.volume_claim_template.as_ref()?.spec);
-        quantity_value(claim["resources"]["requests"]["storage"].as_str()?)
-    });
-    let each = claimed.map(|bytes| {
-        format!("{:.0}", (bytes / remotes.iter().map(|_| 1.0).sum::<f64>().max(1.0)).floor())
-    });
-    let default =
-        or(&settings.max_disk_usage_per_url.0, each.as_deref().unwrap_or(DEFAULT_QUEUE_BYTES));
-    // Older versions take only one value.
-    if remotes.iter().all(|remote| remote.max_disk_usage.0.is_empty()) {
-        agent.flags.push("remoteWrite.maxDiskUsagePerURL", default);
-    }
-    agent.flags.list(
-        "remoteWrite.maxDiskUsagePerURL",
-        remotes.iter().map(|remote| remote.max_disk_usage.0.clone()),
-        default,
-    );
-}
-
-fn add_remotes(
-    context: &mut Context,
-    agent: &mut Component,
-    files: &mut Files,
-    remotes: &[RemoteWrite],
-) {
-    if remotes.is_empty() {
-        context.invalid(
-            "/spec/remoteWrite",
-            "the agent has no remote storage",
-            "add an entry with a url",
-        );
-    }
-    let (mut relabelings, mut aggregations) = (Vec::new(), Vec::new());
-    for (index, remote) in remotes.iter().enumerate() {
-        let field = format!("/spec/remoteWrite/{index}");
-        if remote.url.is_empty() {
-            context.invalid(format!("{field}/url"), "the URL is missing", "add it");
-        }
-        let rules = ingestion::relabeling(
-            context,
-            (&remote.inline_url_relabel_config, &format!("{field}/inlineUrlRelabelConfig")),
-            (remote.url_relabel_config.as_ref(), &format!("{field}/urlRelabelConfig")),
-        );
-        let path = rules.map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules));
-        relabelings.push(path.unwrap_or_default());
-        let (name, field) = (format!("url_aggregation-{index}.yaml"), field + "/streamAggrConfig");
-        aggregations.push(remote.stream_aggr_config.flags(context, files, &name, &field));
-    }
-    let each = |value: fn(&RemoteWrite) -> String| remotes.iter().map(value);
-    let flags = &mut agent.flags;
-    flags.list("remoteWrite.url", each(|remote| remote.url.clone()), "");
-    flags.list("remoteWrite.sendTimeout", each(|remote| remote.send_timeout.clone()), "1m");
-    flags.list("remoteWrite.proxyURL", each(|remote| remote.proxy_url.clone()), "");
-    flags.list("remoteWrite.forceVMProto", each(|remote| if_true(remote.force_vm_proto)), "false");
-    flags.list("remoteWrite.urlRelabelConfig", relabelings, "");
-    flags.list_rows("remoteWrite.streamAggr", &aggregations, &aggregation::GAPS);
-    agent.add_clients("remoteWrite", remotes.iter().map(|remote| &remote.client));
 }

@@ -1,6 +1,6 @@
 //! VMAlert: evaluates rules, and sends alerts and recorded series on.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem::take};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::ParentKind;
 use crate::{
     component::{Client, Component, Files},
-    config::{RuleSettings, SecretKey, Sinks, Text, rule_files},
+    config::{NamespaceSelector, RuleSettings, SecretKey, Sinks, Text, rule_files},
     context::Context,
     program::VMALERT,
     spec::{Base, Updates, flattened},
@@ -26,21 +26,15 @@ pub struct Spec {
     updates: Updates,
     #[serde(flatten)]
     rules: RuleSettings,
-    #[serde(flatten)]
-    stores: Stores,
-    #[serde(flatten)]
-    notifiers: Notifiers,
-    rule_path: Vec<String>,
-    evaluation_interval: String,
-    external_labels: BTreeMap<String, Text>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct Stores {
     datasource: Server,
     remote_write: Option<RemoteWrite>,
     remote_read: Option<RemoteRead>,
+    notifier: Option<Notifier>,
+    notifiers: Vec<Notifier>,
+    notifier_config_ref: Option<SecretKey>,
+    rule_path: Vec<String>,
+    evaluation_interval: String,
+    external_labels: BTreeMap<String, Text>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -72,17 +66,6 @@ struct RemoteRead {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Notifiers {
-    #[serde(rename = "notifier")]
-    one: Option<Notifier>,
-    #[serde(rename = "notifiers")]
-    several: Vec<Notifier>,
-    #[serde(rename = "notifierConfigRef")]
-    config: Option<SecretKey>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
 struct Notifier {
     #[serde(flatten)]
     server: Server,
@@ -93,22 +76,15 @@ struct Notifier {
 #[serde(default, rename_all = "camelCase")]
 struct Alertmanagers {
     label_selector: LabelSelector,
-    namespace_selector: Namespaces,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct Namespaces {
-    any: bool,
-    match_names: Vec<String>,
+    namespace_selector: NamespaceSelector,
 }
 
 impl Spec {
-    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut alert = Component::of_resource(context, &VMALERT, self.base);
+    pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
+        let mut alert = Component::of_resource(context, &VMALERT, take(&mut self.base));
         alert.roll_as_deployment(&self.updates);
-        self.stores.apply(context, &mut alert);
-        self.notifiers.apply(context, &mut alert);
+        self.add_stores(context, &mut alert);
+        self.add_notifiers(context, &mut alert);
         alert.flags.set("evaluationInterval", self.evaluation_interval);
         alert.flags.pairs("external.label", &self.external_labels);
 
@@ -121,6 +97,46 @@ impl Spec {
             add_rules(context, &mut alert, &self.rules);
         }
         vec![alert]
+    }
+
+    fn add_stores(&self, context: &mut Context, alert: &mut Component) {
+        self.datasource.apply(context, alert, "datasource");
+        if let Some(write) = &self.remote_write {
+            write.server.apply(context, alert, "remoteWrite");
+            alert.flags.set_some("remoteWrite.concurrency", write.concurrency);
+            alert.flags.set("remoteWrite.flushInterval", &write.flush_interval);
+            alert.flags.set_some("remoteWrite.maxBatchSize", write.max_batch_size);
+            alert.flags.set_some("remoteWrite.maxQueueSize", write.max_queue_size);
+        }
+        if let Some(read) = &self.remote_read {
+            read.server.apply(context, alert, "remoteRead");
+            alert.flags.set("remoteRead.lookback", &read.lookback);
+        }
+    }
+
+    fn add_notifiers(&self, context: &mut Context, alert: &mut Component) {
+        let one = self.notifier.iter().map(|notifier| (notifier, "/spec/notifier".to_owned()));
+        let several =
+            self.notifiers.iter().zip((0..).map(|index: usize| format!("/spec/notifiers/{index}")));
+        let mut targets = Vec::new();
+        for (notifier, field) in one.chain(several) {
+            let urls = notifier.urls(context, &field).into_iter();
+            targets.extend(urls.map(|url| (url, &notifier.server.client)));
+        }
+        alert.flags.list("notifier.url", targets.iter().map(|(url, _)| url.clone()), "");
+        alert.add_clients("notifier", targets.iter().map(|(_, client)| *client));
+
+        if let Some(config) = self.notifier_config_ref.as_ref().filter(|key| key.is_set()) {
+            if self.notifier.is_some() || !self.notifiers.is_empty() {
+                context.invalid(
+                    "/spec/notifierConfigRef",
+                    "vmalert takes a notifier config or notifiers, not both",
+                    "remove one",
+                );
+            }
+            let path = alert.file(InputKind::Secret, config);
+            alert.flags.push("notifier.config", path);
+        }
     }
 }
 
@@ -140,23 +156,6 @@ fn add_rules(context: &mut Context, alert: &mut Component, settings: &RuleSettin
     alert.files = Some(files);
 }
 
-impl Stores {
-    fn apply(&self, context: &mut Context, alert: &mut Component) {
-        self.datasource.apply(context, alert, "datasource");
-        if let Some(write) = &self.remote_write {
-            write.server.apply(context, alert, "remoteWrite");
-            alert.flags.set_some("remoteWrite.concurrency", write.concurrency);
-            alert.flags.set("remoteWrite.flushInterval", &write.flush_interval);
-            alert.flags.set_some("remoteWrite.maxBatchSize", write.max_batch_size);
-            alert.flags.set_some("remoteWrite.maxQueueSize", write.max_queue_size);
-        }
-        if let Some(read) = &self.remote_read {
-            read.server.apply(context, alert, "remoteRead");
-            alert.flags.set("remoteRead.lookback", &read.lookback);
-        }
-    }
-}
-
 impl Server {
     /// `name` is both its field and the prefix of its flags.
     fn apply(&self, context: &mut Context, alert: &mut Component, name: &str) {
@@ -167,33 +166,6 @@ impl Server {
         }
         let row = alert.client_flags(&self.client);
         alert.flags.set_row(name, row);
-    }
-}
-
-impl Notifiers {
-    fn apply(&self, context: &mut Context, alert: &mut Component) {
-        let one = self.one.iter().map(|notifier| (notifier, "/spec/notifier".to_owned()));
-        let several =
-            self.several.iter().zip((0..).map(|index: usize| format!("/spec/notifiers/{index}")));
-        let mut targets = Vec::new();
-        for (notifier, field) in one.chain(several) {
-            let urls = notifier.urls(context, &field).into_iter();
-            targets.extend(urls.map(|url| (url, &notifier.server.client)));
-        }
-        alert.flags.list("notifier.url", targets.iter().map(|(url, _)| url.clone()), "");
-        alert.add_clients("notifier", targets.iter().map(|(_, client)| *client));
-
-        if let Some(config) = self.config.as_ref().filter(|key| key.is_set()) {
-            if self.one.is_some() || !self.several.is_empty() {
-                context.invalid(
-                    "/spec/notifierConfigRef",
-                    "vmalert takes a notifier config or notifiers, not both",
-                    "remove one",
-                );
-            }
-            let path = alert.file(InputKind::Secret, config);
-            alert.flags.push("notifier.config", path);
-        }
     }
 }
 
@@ -223,7 +195,7 @@ impl Alertmanagers {
             );
             return Vec::new();
         };
-        let Namespaces { any, match_names } = &self.namespace_selector;
+        let NamespaceSelector { any, match_names } = &self.namespace_selector;
         let backends = context.observed.backends.iter().filter(|backend| {
             backend.id.kind == ParentKind::VMAlertmanager.as_str()
                 && (*any || match_names.is_empty() || match_names.contains(&backend.id.namespace))

@@ -3,6 +3,8 @@
 mod routing;
 mod web;
 
+use std::mem::take;
+
 use portwarden_workload::{Transport, field_variable};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -13,7 +15,7 @@ use crate::{
     component::{Component, Files, Port},
     context::Context,
     program::ALERTMANAGER,
-    spec::{Base, Claim, StatefulBehavior, StatefulStrategy, Storage, flattened, or},
+    spec::{Base, Claim, StatefulStrategy, Storage, flattened, or},
 };
 
 const DATA_DIRECTORY: &str = "/alertmanager";
@@ -28,10 +30,12 @@ pub struct Spec {
     base: Base,
     #[serde(flatten)]
     routing: Routing,
-    #[serde(flatten)]
-    gossip: Gossip,
-    #[serde(flatten)]
-    disk: Disk,
+    additional_peers: Vec<String>,
+    cluster_advertise_address: String,
+    cluster_domain_name: String,
+    storage: Option<Storage>,
+    claim_templates: Vec<Claim>,
+    retention: String,
     web_config: WebConfig,
     #[serde(rename = "externalURL")]
     external_url: String,
@@ -40,38 +44,22 @@ pub struct Spec {
     rolling_update_strategy: StatefulStrategy,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct Gossip {
-    additional_peers: Vec<String>,
-    cluster_advertise_address: String,
-    cluster_domain_name: String,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct Disk {
-    storage: Option<Storage>,
-    claim_templates: Vec<Claim>,
-    retention: String,
-}
-
 impl Spec {
     pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
         self.base.common.pod.termination_grace_period_seconds.get_or_insert(120);
-        let mut manager = Component::of_resource(context, &ALERTMANAGER, self.base);
-        manager.roll_as_stateful_set(self.rolling_update_strategy, &StatefulBehavior::default());
+        let mut manager = Component::of_resource(context, &ALERTMANAGER, take(&mut self.base));
+        manager.roll_as_stateful_set(self.rolling_update_strategy);
         manager.has_peers = true;
         if self.listen_local && manager.ports[0].address.starts_with(':') {
             manager.ports[0].address.insert_str(0, "127.0.0.1");
         }
-        manager.flags.set("web.external-url", self.external_url);
+        manager.flags.set("web.external-url", &self.external_url);
         // Left out, the prefix would follow the external URL, away from the probes.
         manager.flags.push("web.route-prefix", or(&self.route_prefix, "/"));
         manager.flags.set("log.level", manager.common.log_level.to_lowercase());
         manager.flags.set("log.format", &manager.common.log_format);
-        self.disk.apply(&mut manager);
-        self.gossip.apply(context, &mut manager);
+        self.add_storage(&mut manager);
+        self.add_gossip(context, &mut manager);
 
         let mut files = Files::new(format!("{}-config", manager.name), "/etc/alertmanager/config");
         self.routing.apply(context, &mut manager, &mut files);
@@ -79,10 +67,8 @@ impl Spec {
         manager.files = Some(files);
         vec![manager]
     }
-}
 
-impl Disk {
-    fn apply(&self, manager: &mut Component) {
+    fn add_storage(&self, manager: &mut Component) {
         manager.flags.push("storage.path", DATA_DIRECTORY);
         manager.flags.push("data.retention", or(&self.retention, "120h"));
         let volume = format!("{}-db", manager.name);
@@ -92,12 +78,10 @@ impl Disk {
         }
         manager.add_claims(&self.claim_templates);
     }
-}
 
-impl Gossip {
-    fn apply(self, context: &mut Context, manager: &mut Component) {
+    fn add_gossip(&self, context: &mut Context, manager: &mut Component) {
         if !self.cluster_domain_name.is_empty() {
-            context.cluster_domain = Some(self.cluster_domain_name);
+            context.cluster_domain = Some(self.cluster_domain_name.clone());
         }
         let has_peers = manager.replicas() > 1 || !self.additional_peers.is_empty();
         if !manager.flags.get(GOSSIP_FLAG).map_or(has_peers, |address| !address.is_empty()) {
@@ -127,7 +111,7 @@ impl Gossip {
             let peer = format!("{}:{}", manager.pod_host(context, ordinal), port.number());
             manager.flags.push("cluster.peer", peer);
         }
-        for peer in self.additional_peers {
+        for peer in &self.additional_peers {
             manager.flags.push("cluster.peer", peer);
         }
     }

@@ -45,8 +45,8 @@ struct Ingress {
 }
 
 impl Spec {
-    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
-        let mut auth = Component::of_resource(context, &VMAUTH, self.base);
+    pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
+        let mut auth = Component::of_resource(context, &VMAUTH, std::mem::take(&mut self.base));
         auth.roll_as_deployment(&self.updates);
         auth.flags.switch("httpListenAddr.useProxyProtocol", self.use_proxy_protocol);
         auth.ports[0].proxy_protocol = auth.flags.is_on("httpListenAddr.useProxyProtocol");
@@ -54,40 +54,38 @@ impl Spec {
         if auth.listen_if_set("internal", "httpInternalListenAddr", field) {
             auth.admin_port = 1;
         }
-        add_config(context, &mut auth, &self.users, self.config_secret);
+        self.add_config(context, &mut auth);
         if let Some(ingress) = self.ingress {
             ingress.add(context, &auth);
         }
         vec![auth]
+    }
+
+    fn add_config(&self, context: &mut Context, auth: &mut Component) {
+        let (users, own_secret) = (&self.users, self.config_secret.clone());
+        if own_secret.is_empty() && auth.flags.get("auth.config").is_none() {
+            let mut files = Files::new(auth_secret_name(context.name), "/opt/vmauth");
+            auth.generate(context, &mut files, |parent, observed| {
+                auth_config(parent, users, observed)
+            });
+            auth.flags.push("auth.config", format!("{}/{AUTH_FILE}", files.directory));
+            auth.files = Some(files);
+            return;
+        }
+        if *users != UserSettings::default() {
+            context.note("the user selectors and unauthorizedUserAccessSpec are not used, as it has a config of its own".to_owned());
+        }
+        if !own_secret.is_empty() {
+            let key = SecretKey { name: own_secret, key: AUTH_FILE.to_owned(), optional: false };
+            let path = auth.file(InputKind::Secret, &key);
+            auth.flags.push("auth.config", path);
+        }
     }
 }
 
 /// The Secret with the generated config of the VMAuth `name`.
 pub fn auth_secret_name(name: &str) -> String {
     format!("vmauth-config-{name}")
-}
-
-fn add_config(
-    context: &mut Context,
-    auth: &mut Component,
-    users: &UserSettings,
-    own_secret: String,
-) {
-    if own_secret.is_empty() && auth.flags.get("auth.config").is_none() {
-        let mut files = Files::new(auth_secret_name(context.name), "/opt/vmauth");
-        auth.generate(context, &mut files, |parent, observed| auth_config(parent, users, observed));
-        auth.flags.push("auth.config", format!("{}/{AUTH_FILE}", files.directory));
-        auth.files = Some(files);
-        return;
-    }
-    if *users != UserSettings::default() {
-        context.note("the user selectors and unauthorizedUserAccessSpec are not used, as it has a config of its own".to_owned());
-    }
-    if !own_secret.is_empty() {
-        let key = SecretKey { name: own_secret, key: AUTH_FILE.to_owned(), optional: false };
-        let path = auth.file(InputKind::Secret, &key);
-        auth.flags.push("auth.config", path);
-    }
 }
 
 impl Ingress {
@@ -131,6 +129,6 @@ impl Ingress {
             "metadata": {"labels": self.metadata.labels, "annotations": self.metadata.annotations},
             "spec": {"ingressClassName": self.class_name, "rules": rules, "tls": (!tls.is_empty()).then_some(tls)},
         });
-        context.add(auth.object(context, ingress), "/spec/ingress");
+        auth.add(context, ingress, "/spec/ingress");
     }
 }

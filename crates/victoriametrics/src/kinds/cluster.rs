@@ -23,23 +23,16 @@ const MAX_STORAGE_NODES: i32 = 500;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    #[serde(flatten)]
-    shared: Shared,
+    retention_period: Text,
+    replication_factor: Option<i32>,
+    cluster_version: Text,
+    image_pull_secrets: Option<Vec<k8s_openapi::api::core::v1::LocalObjectReference>>,
     #[serde(flatten)]
     resource: ResourceFields,
     cluster_domain_name: String,
     vmstorage: Option<StorageSpec>,
     vmselect: Option<SelectSpec>,
     vminsert: Option<InsertSpec>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-struct Shared {
-    retention_period: Text,
-    replication_factor: Option<i32>,
-    cluster_version: Text,
-    image_pull_secrets: Option<Vec<k8s_openapi::api::core::v1::LocalObjectReference>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -86,37 +79,23 @@ struct InsertSpec {
     cluster_native_listen_port: Text,
 }
 
-/// The addresses of the storage nodes.
-#[derive(Default)]
-struct Nodes {
-    for_inserts: Vec<String>,
-    for_selects: Vec<String>,
-}
-
 impl Spec {
-    pub(super) fn describe(self, context: &mut Context) -> Vec<Component> {
+    pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
         if !self.cluster_domain_name.is_empty() {
-            context.cluster_domain = Some(self.cluster_domain_name);
+            context.cluster_domain = Some(self.cluster_domain_name.clone());
         }
-        context.resource = self.resource;
+        context.resource = std::mem::take(&mut self.resource);
         let labels = &mut context.resource.managed_metadata.labels;
         labels.insert("app.kubernetes.io/part-of".to_owned(), "vmcluster".to_owned());
-        let shared = self.shared;
-        let (storage, nodes) = self.vmstorage.map(|spec| shared.storage(context, spec)).unzip();
-        let Nodes { for_inserts, for_selects } = nodes.unwrap_or_default();
-        let select = self.vmselect.map(|spec| shared.select(context, spec, for_selects));
-        let insert = self.vminsert.map(|spec| shared.insert(context, spec, for_inserts));
+        let (storage, nodes) =
+            self.vmstorage.take().map(|spec| self.storage(context, spec)).unzip();
+        let [for_inserts, for_selects] = nodes.unwrap_or_default();
+        let select = self.vmselect.take().map(|spec| self.select(context, spec, for_selects));
+        let insert = self.vminsert.take().map(|spec| self.insert(context, spec, for_inserts));
         [storage, select, insert].into_iter().flatten().collect()
     }
-}
 
-impl Shared {
-    fn part(
-        &self,
-        context: &mut Context,
-        program: &'static Program,
-        mut common: Common,
-    ) -> Component {
+    fn part(&self, context: &Context, program: &'static Program, mut common: Common) -> Component {
         if common.image.tag.0.is_empty() {
             common.image.tag = self.cluster_version.clone();
         }
@@ -127,16 +106,14 @@ impl Shared {
 
     fn stateful(
         &self,
-        context: &mut Context,
+        context: &Context,
         program: &'static Program,
         spec: Stateful,
         (volume, path): (&str, &str),
     ) -> Component {
         let mut part = self.part(context, program, spec.common);
-        part.roll_as_stateful_set(
-            spec.rolling_update_strategy,
-            &spec.rolling_update_strategy_behavior,
-        );
+        part.roll_as_stateful_set(spec.rolling_update_strategy);
+        part.rollout.max_unavailable = spec.rolling_update_strategy_behavior.max_unavailable;
         part.has_peers = true;
         part.store(spec.storage.as_ref(), volume, path);
         part.add_claims(&spec.claim_templates);
@@ -147,7 +124,8 @@ impl Shared {
         part
     }
 
-    fn storage(&self, context: &mut Context, spec: StorageSpec) -> (Component, Nodes) {
+    /// Also returns the addresses of its nodes, for inserts and for selects.
+    fn storage(&self, context: &mut Context, spec: StorageSpec) -> (Component, [Vec<String>; 2]) {
         let path = or(&spec.storage_data_path, "/vmstorage-data");
         let mut storage = self.stateful(context, &VMSTORAGE, spec.stateful, ("vmstorage-db", path));
         storage.flags.push("storageDataPath", path);
@@ -177,14 +155,12 @@ impl Shared {
                 .map(|ordinal| format!("{}:{port}", storage.pod_host(context, ordinal)))
                 .collect()
         };
-        let nodes = Nodes {
-            for_inserts: addresses(insert_port, &spec.maintenance_insert_node_ids),
-            for_selects: addresses(select_port, &spec.maintenance_select_node_ids),
-        };
-        (storage, nodes)
+        let for_inserts = addresses(insert_port, &spec.maintenance_insert_node_ids);
+        let for_selects = addresses(select_port, &spec.maintenance_select_node_ids);
+        (storage, [for_inserts, for_selects])
     }
 
-    fn select(&self, context: &mut Context, spec: SelectSpec, nodes: Vec<String>) -> Component {
+    fn select(&self, context: &Context, spec: SelectSpec, nodes: Vec<String>) -> Component {
         let path = or(&spec.cache_mount_path, "/cache");
         let mut select =
             self.stateful(context, &VMSELECT, spec.stateful, ("vmselect-cachedir", path));
@@ -194,7 +170,7 @@ impl Shared {
         select
     }
 
-    fn insert(&self, context: &mut Context, spec: InsertSpec, nodes: Vec<String>) -> Component {
+    fn insert(&self, context: &Context, spec: InsertSpec, nodes: Vec<String>) -> Component {
         let mut insert = self.part(context, &VMINSERT, spec.common);
         insert.roll_as_deployment(&spec.updates);
         self.connect(&mut insert, nodes, &spec.cluster_native_listen_port);

@@ -108,7 +108,7 @@ fn allow_discovery(context: &mut Context, scraper: &Component) {
     for mut object in [role, binding] {
         object["apiVersion"] = json!(format!("{GROUP}/v1"));
         object["metadata"]["name"] = json!(name);
-        context.add(scraper.object(context, object), "/metadata/name");
+        scraper.add(context, object, "/metadata/name");
     }
     context.note_assumed_namespace();
 }

@@ -30,7 +30,7 @@ pub(super) struct Catalogue {
     /// By the parent that their labels name, so those that upstream's operator made are here too.
     pods: Owned<Vitals>,
     /// Counts the changes to `children`.
-    revision: u64,
+    pub revision: u64,
 }
 
 struct Parent {
@@ -122,10 +122,6 @@ impl Catalogue {
         observed.config.children = children.map(|entry| Arc::clone(&entry.child)).collect();
         observed.config.namespaces.clone_from(&self.namespaces);
         observed
-    }
-
-    pub fn revision(&self) -> u64 {
-        self.revision
     }
 
     /// Takes in any object of the table's resources and inputs, or its absence.
@@ -242,7 +238,7 @@ impl Catalogue {
     }
 
     /// Notes what a parent made of the children as of `revision`, with its current spec or an earlier one.
-    pub fn report(&mut self, owner: &Owner, revision: u64, judgement: Judgement, is_current: bool) {
+    pub fn record(&mut self, owner: &Owner, revision: u64, judgement: Judgement, is_current: bool) {
         if let Some(parent) = self.parents.get_mut(&owner.id) {
             let selectors =
                 is_current.then(|| (spec_version(owner.json), parent.kind.selectors(owner.json)));
@@ -251,7 +247,7 @@ impl Catalogue {
     }
 
     /// The same for one that applied no spec.
-    pub fn report_stopped(&mut self, parent: &ObjectRef, judgement: Option<Judgement>) {
+    pub fn record_stopped(&mut self, parent: &ObjectRef, judgement: Option<Judgement>) {
         if let Some(parent) = self.parents.get_mut(parent) {
             parent.report = Some(Report { revision: self.revision, judgement, selectors: None });
         }

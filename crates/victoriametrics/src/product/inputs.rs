@@ -9,7 +9,7 @@ use portwarden_plan::{Action, Halt, Owner, Snapshot, Write, all, diff};
 use portwarden_workload::{Input, RenderedObject};
 use serde_json::json;
 
-use super::takeover::UPSTREAM;
+use super::kinds::UPSTREAM;
 use crate::config::{Lookup, Observed};
 
 /// Starts with what was read before, which usually saves rendering twice.

@@ -1,16 +1,27 @@
-//! The table of kinds.
+//! The table of kinds, and how to know the objects of upstream's operator.
 
 use k8s_openapi::api::{
     core::v1::{Namespace, PersistentVolumeClaim, Pod},
     networking::v1::Ingress,
     rbac::v1::{ClusterRole, ClusterRoleBinding},
 };
+use portwarden_plan::Predecessor;
 use portwarden_product::{Kind, Role};
 
 use crate::{
     API_GROUP,
     config::{self, UNSUPPORTED_KINDS},
     kinds::ParentKind,
+};
+
+pub(super) static UPSTREAM: Predecessor = Predecessor {
+    labels: &["managed-by", "app.kubernetes.io/name", "app.kubernetes.io/instance"],
+    marks: &[
+        "/f:metadata/f:labels/f:managed-by",
+        // After a switch back and forth, the label is still ours.
+        r#"/f:spec/f:template/f:spec/f:containers/k:{"name":"config-reloader"}"#,
+    ],
+    finalizer: "apps.victoriametrics.com/finalizer",
 };
 
 pub(super) fn all() -> Vec<Kind> {

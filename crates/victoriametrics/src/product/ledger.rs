@@ -16,7 +16,11 @@ use super::vitals::Vitals;
 use crate::{
     Bundle, ParentKind,
     config::{Kind, Ledger, PodReport, Pods, Proposal},
+    gzip::CHUNK_BYTES,
 };
+
+/// The key of a ledger's Secrets. One that holds [`CHUNK_BYTES`] is followed by another.
+const KEY: &str = "ledger.json.gz";
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -33,9 +37,9 @@ impl Keeper<'_> {
         let mut packed = Vec::new();
         let mut has_more = Kind::ALL.into_iter().any(|child| self.kind.selects(child));
         while has_more {
-            let name = self.secret_name(packed.len() / Ledger::CHUNK_BYTES);
-            let chunk = self.read(&name)?.remove(Ledger::KEY).unwrap_or_default();
-            has_more = chunk.len() == Ledger::CHUNK_BYTES;
+            let name = self.secret_name(packed.len() / CHUNK_BYTES);
+            let chunk = self.read(&name)?.remove(KEY).unwrap_or_default();
+            has_more = chunk.len() == CHUNK_BYTES;
             packed.extend(chunk);
         }
         Ok(Ledger::unpack(&packed))
@@ -67,10 +71,10 @@ impl Keeper<'_> {
         else {
             return Ok(None);
         };
-        let secrets = config_secrets(unit);
+        let secrets = unit.workload.spec.config_sources();
         if ledger.is_blank() {
             let (live, accepted) =
-                (all(secrets.iter().map(|name| self.read(name))), self.last_good(unit)?);
+                (all(secrets.iter().map(|secret| self.read(&secret.name))), self.last_good(unit)?);
             let live: Files = live?.into_iter().flatten().collect();
             ledger.inherit(proposal, hash(&live), &live);
             if accepted.is_some_and(|accepted| accepted == live) {
@@ -84,13 +88,13 @@ impl Keeper<'_> {
         // With the labels of the config's own Secret, which a policy may demand.
         let model = bundle.objects.iter().find(|object| {
             let reference = object.reference();
-            reference.kind == "Secret" && secrets.contains(&reference.name.as_str())
+            reference.kind == "Secret" && secrets.iter().any(|secret| secret.name == reference.name)
         });
         let packed = ledger.pack();
-        let chunks = packed.chunks(Ledger::CHUNK_BYTES).enumerate().filter_map(|(index, chunk)| {
+        let chunks = packed.chunks(CHUNK_BYTES).enumerate().filter_map(|(index, chunk)| {
             let mut secret = model?.clone();
             secret.json["metadata"]["name"] = json!(self.secret_name(index));
-            secret.json["data"] = json!({Ledger::KEY: ByteString(chunk.to_vec())});
+            secret.json["data"] = json!({KEY: ByteString(chunk.to_vec())});
             Some(secret)
         });
         let chunks: Vec<_> = chunks.collect();
@@ -106,16 +110,15 @@ impl Keeper<'_> {
 
     fn pods(&self, ledger: &Ledger, bundle: &Bundle) -> Pods {
         // Else a crash is best left in sight: the program would start without the changes, and reject them in silence.
-        let gives_verdicts =
-            self.kind == ParentKind::VMAlertmanager || bundle.units.iter().any(is_confirmed);
-        let report = |(&name, pod): (&&str, &&Vitals)| {
+        let mut reloads = bundle.units.iter().filter_map(|unit| unit.workload.spec.reload());
+        let gives_verdicts = self.kind == ParentKind::VMAlertmanager
+            || reloads.any(|reload| reload.confirm.is_some());
+        let report = |(name, pod): (&&str, &&Vitals)| {
             let (is_ready, crashed_at) = (pod.is_ready, pod.crashed_at.filter(|_| gives_verdicts));
-            (
-                name.to_owned(),
-                PodReport { name: name.to_owned(), is_ready, crashed_at, ..PodReport::default() },
-            )
+            PodReport { name: (*name).to_owned(), is_ready, crashed_at, ..PodReport::default() }
         };
-        let mut reports: BTreeMap<_, _> = self.vitals.iter().map(report).collect();
+        let mut reports: BTreeMap<_, _> =
+            self.vitals.keys().copied().zip(self.vitals.iter().map(report)).collect();
         for config in ledger.configs() {
             let Ok(digest) = serde_json::from_str(config) else { continue };
             let standings = |unit: &Unit| {
@@ -139,29 +142,14 @@ impl Keeper<'_> {
     }
 
     fn secret_name(&self, index: usize) -> String {
-        Ledger::secret_name(&self.owner.id.kind, &self.owner.id.name, index)
+        format!("ledger-{index}-{}-{}", self.owner.id.kind.to_lowercase(), self.owner.id.name)
     }
 
     /// The keys of a Secret; none if it does not exist.
     fn read(&self, name: &str) -> Result<Files, Halt> {
-        Ok(self
-            .observed
-            .api
-            .contents(&self.owner.id.sibling("Secret", name))?
-            .unwrap_or_default()
-            .data)
+        let secret = self.owner.id.sibling("Secret", name);
+        Ok(self.observed.api.contents(&secret)?.unwrap_or_default().data)
     }
-}
-
-fn is_confirmed(unit: &Unit) -> bool {
-    let reload = unit.workload.spec.config.as_ref().and_then(|config| config.reload.as_ref());
-    reload.is_some_and(|reload| reload.confirm.is_some())
-}
-
-fn config_secrets(unit: &Unit) -> Vec<&str> {
-    let spec = &unit.workload.spec;
-    let first = spec.config.as_ref().and_then(|config| config.secret.as_ref());
-    first.into_iter().chain(&spec.lowering.further_secrets).map(String::as_str).collect()
 }
 
 fn hash(config: &Files) -> String {

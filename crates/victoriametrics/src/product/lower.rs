@@ -54,7 +54,7 @@ pub(super) fn lower(
         None => None,
     };
     let details = Details {
-        revision: catalogue.revision(),
+        revision: catalogue.revision,
         remarks: bundle.remarks(),
         verdicts: bundle.verdicts,
         own_rejection: ledger.own_rejection().map(str::to_owned),
@@ -148,11 +148,7 @@ impl<'a> Lowering<'a> {
             children.swap_remove(children.iter().position(|child| child.id.reference() == user)?);
         let help = "or set disable_secret_creation";
         let fault = Fault::new(FaultKind::Invalid, "/metadata/name", refusal.message, help);
-        Some(Verdict {
-            child: child.id.clone(),
-            generation: child.generation,
-            outcome: Outcome::Refused(vec![fault]),
-        })
+        Some(child.verdict(Outcome::Refused(vec![fault])))
     }
 
     fn config_maps(&self) -> Result<Vec<Object>, Halt> {

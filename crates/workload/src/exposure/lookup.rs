@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Service;
+use portwarden_model::hash::hex_prefix;
 
 use super::{
     Endpoint, HostSource, PortSource, Route, ServiceName, Site,
@@ -83,7 +84,8 @@ impl Lookup<'_> {
             Placeholder::Namespace => self.site.namespace.clone(),
             Placeholder::Node => self.node.ok_or(Unresolved::PodPending)?.to_owned(),
             Placeholder::NodeAddress => self.node_address()?.to_owned(),
-            Placeholder::NodeAddressHash => template::short_hash(self.node_address()?),
+            // As `printf %s ADDRESS | sha256sum | head -c 7`.
+            Placeholder::NodeAddressHash => hex_prefix(self.node_address()?, 7),
         })
     }
 

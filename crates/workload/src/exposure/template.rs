@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use portwarden_model::{dns::is_label, hash};
+use portwarden_model::dns::is_label;
 
 const MAX_HOST_LENGTH: usize = 253;
 
@@ -44,11 +44,6 @@ pub(crate) fn fill<E>(
     used.try_fold(template.to_owned(), |filled, (text, name)| {
         Ok(filled.replace(text, &value(name)?))
     })
-}
-
-/// As `printf %s ADDRESS | sha256sum | head -c 7`.
-pub(crate) fn short_hash(address: &str) -> String {
-    hash::hex_prefix(address, 7)
 }
 
 /// `text` as it stands before `:PORT`, if it is an IP address or a DNS name.

@@ -7,9 +7,8 @@ use k8s_openapi::api::core::v1::{DownwardAPIVolumeSource, EnvVar, PodSpec, Volum
 use kube::api::ObjectMeta;
 
 use super::{
-    Context,
+    Context, Resolved,
     container::{field_file, field_variable, mount},
-    listener::Resolved,
     own::{self, WAITER},
 };
 use crate::exposure::{ADVERTISED_PREFIX, REVISION_ANNOTATION, advertised_annotations};
@@ -30,17 +29,13 @@ pub(super) fn variables(listener: &Resolved) -> Vec<EnvVar> {
     parts.map(|(suffix, path)| field_variable(&listener.variable(suffix), &path)).collect()
 }
 
-pub(super) fn add_to(
-    context: &mut Context,
-    listeners: &[Resolved],
-    pod: &mut PodSpec,
-    metadata: &mut ObjectMeta,
-) {
-    let advertised: Vec<_> = listeners.iter().filter(|listener| is_advertised(listener)).collect();
+pub(super) fn add_to(context: &mut Context, pod: &mut PodSpec, metadata: &mut ObjectMeta) {
+    let advertised: Vec<_> =
+        context.listeners.iter().filter(|listener| is_advertised(listener)).collect();
     if advertised.is_empty() {
         return;
     }
-    check_names(context, &advertised, listeners);
+    check_names(context, &advertised);
     let annotations = metadata.annotations.get_or_insert_default();
     if let Some(key) = annotations.keys().find(|key| key.starts_with(ADVERTISED_PREFIX)) {
         let message = format!("the annotation {key} is the operator's");
@@ -70,10 +65,12 @@ pub(super) fn add_to(
     pod.init_containers.get_or_insert_default().insert(0, waiter);
 }
 
-fn check_names(context: &mut Context, advertised: &[&Resolved], listeners: &[Resolved]) {
+fn check_names(context: &mut Context, advertised: &[&Resolved]) {
     for listener in advertised {
         let variable = listener.variable(SUFFIXES[0]);
-        if let Some(other) = listeners.iter().find(|other| other.variable("HOST") == variable) {
+        if let Some(other) =
+            context.listeners.iter().find(|other| other.variable("HOST") == variable)
+        {
             let (one, another) = (&listener.spec.name, &other.spec.name);
             let message = format!("listeners {one} and {another} would both set {variable}");
             context.invalid(format!("{}/name", other.field), message, "rename one");

@@ -1,11 +1,12 @@
 //! A pod's containers, as the steps that complete them see them.
 
 use k8s_openapi::api::core::v1::{
-    Container, DownwardAPIVolumeFile, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec,
-    SecretKeySelector, VolumeMount,
+    ConfigMapKeySelector, Container, DownwardAPIVolumeFile, EnvVar, EnvVarSource,
+    ObjectFieldSelector, PodSpec, SecretKeySelector, VolumeMount,
 };
 
 use super::object::Origins;
+use crate::{Input, InputKind};
 
 pub(super) const POD_FIELD: &str = "/spec/template/spec";
 
@@ -34,11 +35,16 @@ pub fn field_variable(name: &str, field_path: &str) -> EnvVar {
     EnvVar { name: name.into(), value: None, value_from: Some(source) }
 }
 
-/// A variable that holds a key of a Secret.
-pub fn secret_variable(name: &str, secret: &str, key: &str) -> EnvVar {
-    let key = SecretKeySelector { name: secret.to_owned(), key: key.to_owned(), optional: None };
-    let source = EnvVarSource { secret_key_ref: Some(key), ..EnvVarSource::default() };
-    EnvVar { name: name.to_owned(), value: None, value_from: Some(source) }
+/// A variable that holds a key of a Secret or ConfigMap.
+pub fn key_variable(variable: &str, input: Input, key: &str, optional: bool) -> EnvVar {
+    let (name, key, optional) = (input.name, key.to_owned(), optional.then_some(true));
+    let mut source = EnvVarSource::default();
+    if input.kind == InputKind::Secret {
+        source.secret_key_ref = Some(SecretKeySelector { name, key, optional });
+    } else {
+        source.config_map_key_ref = Some(ConfigMapKeySelector { name, key, optional });
+    }
+    EnvVar { name: variable.to_owned(), value: None, value_from: Some(source) }
 }
 
 /// A file of a downward API volume that holds one of the pod's own fields.

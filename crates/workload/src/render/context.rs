@@ -3,16 +3,29 @@
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
-use portwarden_model::names::WORKLOAD_LABEL;
+use portwarden_model::{ListenAddress, names::WORKLOAD_LABEL};
 use serde_json::{Value, json};
 
 use super::object::{Origins, RenderedObject};
-use crate::{Fault, FaultKind, Mode, Observed, Workload, WorkloadSpec};
+use crate::{Fault, FaultKind, Listener, Mode, Observed, Workload, WorkloadSpec};
+
+/// A listener, with its address looked up.
+pub(super) struct Resolved {
+    pub spec: Listener,
+    /// Absent when it is faulty, or kept in a ConfigMap that could not be looked up.
+    pub address: Option<ListenAddress>,
+    /// The listener's place in the `Workload`.
+    pub field: String,
+    /// The place that decided its address.
+    pub address_field: String,
+}
 
 pub(super) struct Context<'a> {
     pub workload: &'a Workload,
     pub spec: &'a WorkloadSpec,
     pub observed: &'a Observed,
+    /// The enabled listeners, then the reloader's, once they are resolved.
+    pub listeners: &'a [Resolved],
     pub name: String,
     pub faults: Vec<Fault>,
     pub notes: Vec<String>,
@@ -20,8 +33,8 @@ pub(super) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(workload: &'a Workload, observed: &'a Observed) -> Self {
-        let name = workload.name_any();
-        Self { workload, spec: &workload.spec, observed, name, faults: vec![], notes: vec![] }
+        let (spec, name) = (&workload.spec, workload.name_any());
+        Self { workload, spec, observed, listeners: &[], name, faults: vec![], notes: vec![] }
     }
 
     pub fn host_network(&self) -> bool {

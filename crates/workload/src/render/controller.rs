@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Context, RenderedObject, external, listener::Resolved, pod::Pod, service, strategy};
+use super::{Context, RenderedObject, external, pod::Pod, service, strategy};
 use crate::{Mode, exposure::EXPOSURE_ANNOTATION};
 
-pub(super) fn object(context: &mut Context, listeners: &[Resolved], pod: &Pod) -> RenderedObject {
+pub(super) fn object(context: &mut Context, pod: &Pod) -> RenderedObject {
     check_fields_fit_mode(context);
     let spec = context.spec;
     let mut json = json!({
@@ -24,8 +24,8 @@ pub(super) fn object(context: &mut Context, listeners: &[Resolved], pod: &Pod) -
         json["spec"]["podManagementPolicy"] = json!(spec.pod_management_policy.unwrap_or_default());
         json["spec"]["volumeClaimTemplates"] = claim_templates(context);
     }
-    strategy::add_to(context, listeners, pod, &mut json);
-    if let Some(exposure) = external::routes::exposure(context, listeners) {
+    strategy::add_to(context, pod, &mut json);
+    if let Some(exposure) = external::routes::exposure(context) {
         json["metadata"]["annotations"][EXPOSURE_ANNOTATION] = json!(json!(exposure).to_string());
     }
 

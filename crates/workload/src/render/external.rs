@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::{
     Context, RenderedObject,
-    listener::Resolved,
     member::{self, agreed, merged},
     names,
     object::Origins,
@@ -25,13 +24,9 @@ const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";
 type Member<'a> = member::Member<'a, External>;
 
 /// `others` are the Services whose names are taken.
-pub(super) fn objects(
-    context: &mut Context,
-    listeners: &[Resolved],
-    others: &[RenderedObject],
-) -> Vec<RenderedObject> {
+pub(super) fn objects(context: &mut Context, others: &[RenderedObject]) -> Vec<RenderedObject> {
     let mut groups = BTreeMap::<(String, bool), Vec<Member>>::new();
-    for listener in listeners {
+    for listener in context.listeners {
         let Some(service) = &listener.spec.external else { continue };
         let member = || Member { listener, service, field: format!("{}/external", listener.field) };
         fields::check(context, &member());

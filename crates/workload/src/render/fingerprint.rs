@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Context, container, hash::hash};
+use super::{Context, container, object::hash};
 use crate::{
     Contents, Fault, Input, InputKind,
     inputs::{Read, reads},

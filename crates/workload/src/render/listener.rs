@@ -1,36 +1,18 @@
 //! Resolves each listener to one address.
 
-use std::borrow::Cow;
-
 use portwarden_model::{
     AddressError, Collision, Host, ListenAddress, Socket, dns::is_port_name,
     names::LISTENER_VARIABLE_PREFIX as PREFIX,
 };
 
-use super::{Context, object::Origins};
-use crate::{
-    ConfigMapKey, Fault, FaultKind, Input, Listener, ListenerStatus, MAX_LISTENERS, Transport,
-};
+use super::{Context, Resolved, object::Origins};
+use crate::{ConfigMapKey, Fault, FaultKind, Input, ListenerStatus, MAX_LISTENERS, Transport};
 
 /// The field behind the reloader's own listener.
 pub(super) const RELOAD_FIELD: &str = "/spec/config/reload";
 
-/// A listener, with its address looked up.
-pub(super) struct Resolved<'a> {
-    pub spec: Cow<'a, Listener>,
-    /// Absent when it is faulty, or kept in a ConfigMap that could not be looked up.
-    pub address: Option<ListenAddress>,
-    /// The listener's place in the `Workload`.
-    pub field: String,
-    /// The place that decided its address.
-    pub address_field: String,
-}
-
 /// The spec's enabled listeners, then `implicit`.
-pub(super) fn resolve<'a>(
-    context: &mut Context<'a>,
-    implicit: Option<Resolved<'a>>,
-) -> Vec<Resolved<'a>> {
+pub(super) fn resolve(context: &mut Context, implicit: Option<Resolved>) -> Vec<Resolved> {
     if context.spec.listeners.len() > MAX_LISTENERS {
         context.invalid(
             "/spec/listeners",
@@ -43,7 +25,7 @@ pub(super) fn resolve<'a>(
     let written = enabled.map(|(index, listener)| {
         let field = format!("/spec/listeners/{index}");
         let address_field = format!("{field}/address");
-        Resolved { spec: Cow::Borrowed(listener), address: None, address_field, field }
+        Resolved { spec: listener.clone(), address: None, address_field, field }
     });
     let mut resolved = Vec::new();
     for mut listener in written.chain(implicit) {
@@ -56,14 +38,15 @@ pub(super) fn resolve<'a>(
 }
 
 /// The listener that `field` refers to by name, if it is one that speaks HTTP.
-pub(super) fn find_http<'l, 'a>(
-    context: &mut Context,
-    listeners: &'l [Resolved<'a>],
+pub(super) fn find_http<'a>(
+    context: &mut Context<'a>,
     name: &str,
     field: &str,
-) -> Option<&'l Resolved<'a>> {
-    let listener =
-        listeners.iter().find(|listener| listener.spec.name == name && listener.speaks_http());
+) -> Option<&'a Resolved> {
+    let listener = context
+        .listeners
+        .iter()
+        .find(|listener| listener.spec.name == name && listener.speaks_http());
     if listener.is_none() {
         context.invalid(
             field,
@@ -85,7 +68,7 @@ pub fn variable_name(listener: &str, suffix: &str) -> String {
     format!("{PREFIX}{}_{suffix}", listener.to_uppercase().replace('-', "_"))
 }
 
-impl Resolved<'_> {
+impl Resolved {
     pub fn port(&self) -> Option<i32> {
         self.address.as_ref().map(|address| address.port().into())
     }

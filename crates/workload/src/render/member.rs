@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use k8s_openapi::{api::core::v1::ServicePort, apimachinery::pkg::util::intstr::IntOrString};
 use portwarden_model::{Host, Protocol};
 
-use super::{Context, listener::Resolved};
+use super::{Context, Resolved};
 use crate::{Fault, FaultKind, IpFamily};
 
 /// A listener in a Service, with the settings that it asks for and their place.
 pub(super) struct Member<'a, S> {
-    pub listener: &'a Resolved<'a>,
+    pub listener: &'a Resolved,
     pub service: &'a S,
     pub field: String,
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Context, RenderedObject, listener::Resolved, object::Origins};
+use super::{Context, RenderedObject, Resolved, object::Origins};
 use crate::Metrics;
 
-pub(super) fn object(context: &mut Context, listeners: &[Resolved]) -> Option<RenderedObject> {
+pub(super) fn object(context: &mut Context) -> Option<RenderedObject> {
     let (mut endpoints, mut labels, mut origins) =
         (Vec::new(), BTreeMap::new(), Origins::default());
-    for listener in listeners.iter().filter(|listener| listener.address.is_some()) {
+    for listener in context.listeners.iter().filter(|listener| listener.address.is_some()) {
         let Some(metrics) = &listener.spec.metrics else { continue };
         let field = format!("{}/metrics", listener.field);
         listener.refuse_if_loopback(context, field.clone(), "a remote scraper");
@@ -32,7 +32,7 @@ pub(super) fn object(context: &mut Context, listeners: &[Resolved]) -> Option<Re
         context.note("the PodMonitor is left out, as its CRD was not found".to_owned());
         return None;
     }
-    match listeners.iter().find(|listener| listener.is_reloader()) {
+    match context.listeners.iter().find(|listener| listener.is_reloader()) {
         Some(own) if own.is_loopback() => {
             context.note("the reloader is not scraped: it listens on loopback".to_owned());
         }

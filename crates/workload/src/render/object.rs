@@ -3,8 +3,6 @@
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use serde_json::{Value, json};
 
-use super::hash::hash;
-
 /// A plain object, and where in the `Workload` its values came from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RenderedObject {
@@ -80,4 +78,9 @@ pub fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+/// The sixteen hexadecimal digits of a hash in an annotation or in status.
+pub(super) fn hash<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    format!("{:016x}", portwarden_model::hash::of_parts(parts))
 }

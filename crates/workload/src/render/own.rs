@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{
 };
 use serde_json::json;
 
-use super::{Context, container, hash::hash};
+use super::{Context, container, object::hash};
 use crate::SidecarPin;
 
 /// The init container that writes the first config.

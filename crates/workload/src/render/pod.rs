@@ -4,15 +4,15 @@ mod sidecar_ports;
 
 use k8s_openapi::api::core::v1::{ContainerPort, EnvVar, PodSpec, PodTemplateSpec};
 use portwarden_model::{
-    ListenAddress, Protocol,
+    Protocol,
     names::{INPUTS_HASH_ANNOTATION, WORKLOAD_LABEL},
 };
 
 use super::{
-    Context, access, advertised,
+    Context, Resolved, access, advertised,
     container::{self, POD_FIELD, Slot},
     fingerprint,
-    listener::{Resolved, container_of},
+    listener::container_of,
     object::Origins,
     own, probe, reloader, resources, service, variables,
     withheld::Withheld,
@@ -39,7 +39,7 @@ impl Pod {
     }
 }
 
-pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
+pub(super) fn build(context: &mut Context) -> Pod {
     let mut pod = context.spec.template.spec.clone().unwrap_or_default();
     if pod.containers.is_empty() {
         context.invalid(
@@ -51,12 +51,12 @@ pub(super) fn build(context: &mut Context, listeners: &[Resolved]) -> Pod {
     let mut origins = Origins::default();
     origins.add("/spec", "/spec");
     let mut metadata = context.spec.template.metadata.clone().unwrap_or_default();
-    reloader::add_to(context, listeners, &mut pod);
-    advertised::add_to(context, listeners, &mut pod, &mut metadata);
+    reloader::add_to(context, &mut pod);
+    advertised::add_to(context, &mut pod, &mut metadata);
     resources::set(context, &mut pod);
     access::set_account(context, &mut pod);
-    add_listeners(context, listeners, &mut pod, &mut origins);
-    sidecar_ports::move_to_containers(listeners, &mut pod, &mut origins);
+    add_listeners(context, &mut pod, &mut origins);
+    sidecar_ports::move_to_containers(context.listeners, &mut pod, &mut origins);
 
     let labels = metadata.labels.get_or_insert_default();
     labels.extend(context.spec.lowering.selector.clone());
@@ -87,14 +87,9 @@ fn identity(context: &Context) -> String {
     )
 }
 
-fn add_listeners(
-    context: &mut Context,
-    listeners: &[Resolved],
-    pod: &mut PodSpec,
-    origins: &mut Origins,
-) {
-    check_containers_exist(context, listeners, pod);
-    let variables = variables::of(listeners);
+fn add_listeners(context: &mut Context, pod: &mut PodSpec, origins: &mut Origins) {
+    check_containers_exist(context, pod);
+    let variables = variables::of(context.listeners);
     let withheld = Withheld::of(context, &variables);
     withheld.check_config(context);
     let lists = [
@@ -111,19 +106,17 @@ fn add_listeners(
             slot.origins.add(&slot.pointer, &slot.field);
             withheld.clean_arguments(context, &mut slot);
             slot.prepend_variables(context, &variables, &withheld);
-            for listener in listeners {
-                if let Some(address) = &listener.address
-                    && container_of(context, Some(listener)) == slot.container.name
-                {
-                    slot.declare_port(context, listener, address);
-                    probe::add_to(context, listener, address, &mut slot);
+            for listener in context.listeners {
+                if container_of(context, Some(listener)) == slot.container.name {
+                    slot.declare_port(context, listener);
+                    probe::add_to(context, listener, &mut slot);
                 }
             }
         }
     }
 }
 
-fn check_containers_exist(context: &mut Context, listeners: &[Resolved], pod: &PodSpec) {
+fn check_containers_exist(context: &mut Context, pod: &PodSpec) {
     let sidecars = pod
         .init_containers
         .iter()
@@ -131,7 +124,7 @@ fn check_containers_exist(context: &mut Context, listeners: &[Resolved], pod: &P
         .filter(|init| init.restart_policy.as_deref() == Some("Always"));
     let running: Vec<_> =
         sidecars.chain(&pod.containers).map(|container| &container.name).collect();
-    for listener in listeners.iter().filter(|listener| !listener.is_reloader()) {
+    for listener in context.listeners.iter().filter(|listener| !listener.is_reloader()) {
         if let Some(name) = listener.spec.container.as_ref().filter(|name| !running.contains(name))
         {
             let (field, message) =
@@ -174,12 +167,8 @@ impl Slot<'_> {
         self.container.env = (!all.is_empty()).then_some(all);
     }
 
-    fn declare_port(
-        &mut self,
-        context: &mut Context,
-        listener: &Resolved,
-        address: &ListenAddress,
-    ) {
+    fn declare_port(&mut self, context: &mut Context, listener: &Resolved) {
+        let Some(address) = &listener.address else { return };
         let (name, number) = (&listener.spec.name, i32::from(address.port()));
         let protocol = Protocol::from(listener.spec.protocol).as_str();
         let ports = self.container.ports.get_or_insert_default();

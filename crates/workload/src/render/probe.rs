@@ -6,16 +6,11 @@ use k8s_openapi::{
 };
 use portwarden_model::ListenAddress;
 
-use super::{Context, container::Slot, listener::Resolved};
+use super::{Context, Resolved, container::Slot};
 use crate::{Probe, Transport};
 
-pub(super) fn add_to(
-    context: &mut Context,
-    listener: &Resolved,
-    address: &ListenAddress,
-    slot: &mut Slot,
-) {
-    let Some(probes) = &listener.spec.probes else { return };
+pub(super) fn add_to(context: &mut Context, listener: &Resolved, slot: &mut Slot) {
+    let (Some(address), Some(probes)) = (&listener.address, &listener.spec.probes) else { return };
     if listener.is_reloader() && listener.is_loopback() && !context.host_network() {
         context.note(format!(
             "the reloader has no probes, as the kubelet cannot reach {address} on the pod network"

@@ -5,8 +5,6 @@ mod state_secret;
 mod volumes;
 mod watched;
 
-use std::borrow::Cow;
-
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 pub use self::{
@@ -14,12 +12,12 @@ pub use self::{
     watched::Followed,
 };
 use super::{
-    Context,
-    container::{self, POD_FIELD, field_variable, secret_variable},
-    listener::{RELOAD_FIELD, Resolved, container_of},
+    Context, Resolved,
+    container::{self, POD_FIELD, field_variable, key_variable},
+    listener::{RELOAD_FIELD, container_of},
     own::{self, CONFIG_WRITER, RELOADER},
 };
-use crate::{Config, Listener, Login, Probe, Probes, ReloaderAdditions};
+use crate::{Config, Input, Listener, Login, Probe, Probes, WorkloadSpec};
 
 /// The name of the reloader's listener.
 pub const RELOADER_LISTENER: &str = "reloader-http";
@@ -27,8 +25,8 @@ pub const RELOADER_LISTENER: &str = "reloader-http";
 pub const RELOADER_ADDRESS: &str = ":8435";
 
 /// The one listener that the user does not write.
-pub(super) fn listener(context: &Context) -> Option<Resolved<'static>> {
-    let config = context.spec.config.as_ref().filter(|config| config.reload.is_some())?;
+pub(super) fn listener(spec: &WorkloadSpec) -> Option<Resolved> {
+    let config = spec.config.as_ref().filter(|config| config.reload.is_some())?;
     let health = |period| {
         Some(Probe {
             path: Some("/health".into()),
@@ -49,10 +47,10 @@ pub(super) fn listener(context: &Context) -> Option<Resolved<'static>> {
         RELOAD_FIELD
     };
     let (field, address_field) = (RELOAD_FIELD.into(), address_field.into());
-    Some(Resolved { spec: Cow::Owned(listener), address: None, field, address_field })
+    Some(Resolved { spec: listener, address: None, field, address_field })
 }
 
-pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut PodSpec) {
+pub(super) fn add_to(context: &mut Context, pod: &mut PodSpec) {
     if let Some(container) = container::all(pod).find(|container| own::is_own(container)) {
         context.invalid(
             POD_FIELD,
@@ -76,17 +74,21 @@ pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut Po
             "add reload, or remove reloaderAddress",
         );
     }
-    let readers = readers(context, config, listeners);
+    let readers = readers(context, config);
     let user = user_of(pod, readers.first());
     volumes::add_config(context, config, &source, &readers, pod);
 
     let mut init = reloader_container(CONFIG_WRITER, config, user);
     init.args.get_or_insert_default().push("--once".into());
     if let Some(reload) = &config.reload
-        && let Some(mut sidecar) = sidecar(context, config, listeners, user, pod)
+        && let Some(mut sidecar) = sidecar(context, config, user, pod)
     {
         watched::add(reload, &readers, &mut [&mut init, &mut sidecar], pod);
-        extend(&mut sidecar, context.spec.lowering.reloader.clone());
+        let additions = context.spec.lowering.reloader.clone();
+        sidecar.args.get_or_insert_default().extend(additions.args);
+        sidecar.env.get_or_insert_default().extend(additions.env);
+        sidecar.volume_mounts.get_or_insert_default().extend(additions.volume_mounts);
+        sidecar.security_context = additions.security_context.or(sidecar.security_context);
         pod.containers.push(sidecar);
         state_secret::add_volume(&context.name, pod);
     }
@@ -97,12 +99,11 @@ pub(super) fn add_to(context: &mut Context, listeners: &[Resolved], pod: &mut Po
 fn sidecar(
     context: &mut Context,
     config: &Config,
-    listeners: &[Resolved],
     user: Option<i64>,
     pod: &mut PodSpec,
 ) -> Option<Container> {
     let reload = config.reload.as_ref()?;
-    let arguments = arguments::for_sidecar(context, reload, listeners)?;
+    let arguments = arguments::for_sidecar(context, reload)?;
     if reload.signal.is_some() {
         share_processes(context, pod, user);
     }
@@ -115,26 +116,23 @@ fn sidecar(
     ];
     let identity = identity.map(|(name, field)| field_variable(name, field));
     let login = reload.login.iter().flat_map(Login::keys);
-    let login = login.map(|(name, source)| secret_variable(name, &source.name, &source.key));
+    let login = login
+        .map(|(name, source)| key_variable(name, Input::secret(&source.name), &source.key, false));
     sidecar.env = Some(identity.into_iter().chain(login).collect());
     volumes::add_sidecar(&mut sidecar, pod);
     Some(sidecar)
 }
 
-fn extend(sidecar: &mut Container, additions: ReloaderAdditions) {
-    sidecar.args.get_or_insert_default().extend(additions.args);
-    sidecar.env.get_or_insert_default().extend(additions.env);
-    sidecar.volume_mounts.get_or_insert_default().extend(additions.volume_mounts);
-    sidecar.security_context = additions.security_context.or(sidecar.security_context.take());
-}
-
 /// The names of the containers that see the config. The first is the program that reloads.
-fn readers(context: &Context, config: &Config, listeners: &[Resolved]) -> Vec<String> {
+fn readers(context: &Context, config: &Config) -> Vec<String> {
     if !config.containers.is_empty() {
         return config.containers.clone();
     }
     let name = config.reload.as_ref().and_then(|reload| reload.listener.as_ref());
-    vec![container_of(context, listeners.iter().find(|listener| Some(&listener.spec.name) == name))]
+    vec![container_of(
+        context,
+        context.listeners.iter().find(|listener| Some(&listener.spec.name) == name),
+    )]
 }
 
 fn user_of(pod: &PodSpec, container: Option<&String>) -> Option<i64> {

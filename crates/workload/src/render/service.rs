@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::{
     Context, RenderedObject,
-    listener::Resolved,
     member::{self, agreed, check_reachable, merged},
     names,
     object::Origins,
@@ -24,12 +23,12 @@ pub(super) fn headless_name(context: &Context) -> String {
         .unwrap_or_else(|| format!("{}-headless", context.name))
 }
 
-pub(super) fn objects(context: &mut Context, listeners: &[Resolved]) -> Vec<RenderedObject> {
+pub(super) fn objects(context: &mut Context) -> Vec<RenderedObject> {
     let mut services = BTreeMap::<String, Vec<Member>>::new();
     if context.spec.mode == Mode::StatefulSet && !context.spec.lowering.brings_headless_service {
         services.insert(headless_name(context), Vec::new());
     }
-    for listener in listeners.iter().filter(|listener| listener.address.is_some()) {
+    for listener in context.listeners.iter().filter(|listener| listener.address.is_some()) {
         let Some(service) = &listener.spec.service else { continue };
         let name = service.name.clone().unwrap_or_else(|| match service.type_ {
             ServiceType::ClusterIP => context.name.clone(),

@@ -7,22 +7,13 @@ use portwarden_model::names::ROLLOUT_LABEL;
 use portwarden_rollout::{Policy, annotation};
 use serde_json::{Value, json};
 
-use super::{
-    Context,
-    listener::{Resolved, find_http},
-    pod::Pod,
-};
+use super::{Context, listener::find_http, pod::Pod};
 use crate::{Mode, Rollout, Strategy};
 
 const FIELD: &str = "/spec/rollout";
 
 /// Every field that the API server would default is spelled out. We then own it, and it goes when the strategy changes.
-pub(super) fn add_to(
-    context: &mut Context,
-    listeners: &[Resolved],
-    pod: &Pod,
-    controller: &mut Value,
-) {
+pub(super) fn add_to(context: &mut Context, pod: &Pod, controller: &mut Value) {
     let (mode, rollout) = (context.spec.mode, context.spec.rollout.clone().unwrap_or_default());
     let default =
         if mode == Mode::StatefulSet { Strategy::Portwarden } else { Strategy::RollingUpdate };
@@ -33,8 +24,7 @@ pub(super) fn add_to(
             spec["updateStrategy"] = json!({"type": "OnDelete"});
             controller["metadata"]["labels"][ROLLOUT_LABEL] =
                 json!(rollout.group.as_ref().unwrap_or(&context.name));
-            controller["metadata"]["annotations"] =
-                json!(annotations(context, listeners, &rollout));
+            controller["metadata"]["annotations"] = json!(annotations(context, &rollout));
             if rollout.max_surge.is_some() {
                 context.invalid(
                     format!("{FIELD}/maxSurge"),
@@ -93,16 +83,10 @@ fn rolling_update(rollout: &Rollout, surges_by_default: bool) -> Value {
     json!({"type": "RollingUpdate", "rollingUpdate": limits})
 }
 
-fn annotations(
-    context: &mut Context,
-    listeners: &[Resolved],
-    rollout: &Rollout,
-) -> BTreeMap<String, String> {
+fn annotations(context: &mut Context, rollout: &Rollout) -> BTreeMap<String, String> {
     let gate = rollout.gate.as_ref();
     let field = format!("{FIELD}/gate/listener");
-    if let Some(listener) =
-        gate.and_then(|gate| find_http(context, listeners, &gate.listener, &field))
-    {
+    if let Some(listener) = gate.and_then(|gate| find_http(context, &gate.listener, &field)) {
         listener.refuse_if_loopback(context, field.clone(), "a rollout gate");
         if listener.scheme() != "http" {
             context.invalid(

@@ -1,10 +1,13 @@
 //! The variables through which every container learns the listeners' addresses.
 
-use k8s_openapi::api::core::v1::{ConfigMapKeySelector, EnvVar, EnvVarSource};
+use k8s_openapi::api::core::v1::EnvVar;
 use portwarden_model::Host;
 
-use super::{advertised, container::field_variable, listener::Resolved};
-use crate::ConfigMapKey;
+use super::{
+    Resolved, advertised,
+    container::{field_variable, key_variable},
+};
+use crate::Input;
 
 const POD_IP_VARIABLE: &str = "LISTENER_POD_IP";
 
@@ -23,7 +26,14 @@ pub(super) fn of(listeners: &[Resolved]) -> Vec<(EnvVar, String)> {
 
 fn of_address(listener: &Resolved) -> Vec<EnvVar> {
     let Some(address) = &listener.address else {
-        return deferred_address(listener).into_iter().collect();
+        // An address that we could not look up is left for the kubelet to read.
+        let sources = listener.spec.address_from.iter().map(|source| &source.config_map_key_ref);
+        let variable = listener.variable("ADDRESS");
+        return sources
+            .map(|source| {
+                key_variable(&variable, Input::config_map(&source.name), &source.key, false)
+            })
+            .collect();
     };
     let port = address.port().to_string();
     let whole = address.to_string().replace(Host::POD_IP, &format!("$({POD_IP_VARIABLE})"));
@@ -41,12 +51,4 @@ fn of_address(listener: &Resolved) -> Vec<EnvVar> {
             value_from: None,
         })
         .into()
-}
-
-/// Leaves an address that we could not look up for the kubelet to read.
-fn deferred_address(listener: &Resolved) -> Option<EnvVar> {
-    let ConfigMapKey { name, key, .. } = listener.spec.address_from.clone()?.config_map_key_ref;
-    let config_map_key_ref = Some(ConfigMapKeySelector { name, key, optional: None });
-    let value_from = Some(EnvVarSource { config_map_key_ref, ..EnvVarSource::default() });
-    Some(EnvVar { name: listener.variable("ADDRESS"), value: None, value_from })
 }

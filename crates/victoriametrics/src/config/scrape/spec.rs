@@ -62,10 +62,10 @@ pub(super) struct Discovery {
     pub limits: Limits,
 }
 
-/// The namespaces in which to look for targets.
+/// The namespaces in which to look.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct NamespaceSelector {
+pub(crate) struct NamespaceSelector {
     /// All of them.
     pub any: bool,
     /// Those of these names.

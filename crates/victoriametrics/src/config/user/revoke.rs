@@ -119,8 +119,7 @@ impl PublishedUsers {
                 Ok(_) if entry.has_routes_of(user, parent, observed) => Outcome::Applied,
                 Ok(_) => continue,
             };
-            let (child, generation) = (user.id.clone(), user.generation);
-            revision.verdicts.push(Verdict { child, generation, outcome });
+            revision.verdicts.push(user.verdict(outcome));
         }
         revision
     }

@@ -7,7 +7,7 @@ use crate::{
         HostSource,
         template::{self, PLACEHOLDERS, Placeholder},
     },
-    render::{Context, listener::Resolved},
+    render::{Context, Resolved},
 };
 
 pub(super) fn check(context: &mut Context, listener: &Resolved, advertise: &Advertise) {

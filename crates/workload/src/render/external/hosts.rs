@@ -6,7 +6,7 @@ use crate::{
         HostSource,
         template::{self, Placeholder},
     },
-    render::{Context, listener::Resolved},
+    render::{Context, Resolved},
 };
 
 pub(super) fn stated(
@@ -45,7 +45,7 @@ pub(super) fn example(context: &Context, text: &str, ordinal: usize) -> String {
             Placeholder::Namespace => namespace.to_owned(),
             Placeholder::Node => "node".to_owned(),
             Placeholder::NodeAddress => "192.0.2.1".to_owned(),
-            Placeholder::NodeAddressHash => template::short_hash(""),
+            Placeholder::NodeAddressHash => "0123abc".to_owned(),
         })
     });
     filled

@@ -4,17 +4,15 @@ use super::{advertise, hosts};
 use crate::{
     Advertise, Exposure, External, ExternalType, IpFamilyPolicy, NodeAddressChoice,
     exposure::{Endpoint, HostSource, PortSource, Route, ServiceName},
-    render::{Context, listener::Resolved, service::headless_name},
+    render::{Context, Resolved, service::headless_name},
 };
 
 const NODE_ADDRESS: &str = "{nodeAddress}";
 
 /// `None` if no listener is external or advertised.
-pub(in crate::render) fn exposure(
-    context: &mut Context,
-    listeners: &[Resolved],
-) -> Option<Exposure> {
-    let routes: Vec<_> = listeners.iter().filter_map(|listener| route(context, listener)).collect();
+pub(in crate::render) fn exposure(context: &mut Context) -> Option<Exposure> {
+    let routes: Vec<_> =
+        context.listeners.iter().filter_map(|listener| route(context, listener)).collect();
     (!routes.is_empty()).then(|| Exposure { replicas: context.ordinals(), routes })
 }
 

@@ -9,7 +9,7 @@ use k8s_openapi::{
     apimachinery::pkg::util::intstr::IntOrString,
 };
 
-use crate::render::{container::POD_FIELD, listener::Resolved, object::Origins};
+use crate::render::{Resolved, container::POD_FIELD, object::Origins};
 
 /// Moves the ports that are on the node or behind a Service. One that conflicts in every container stays, and the rules report it.
 pub(super) fn move_to_containers(listeners: &[Resolved], pod: &mut PodSpec, origins: &mut Origins) {

@@ -3,21 +3,16 @@
 use crate::{
     Confirm, InputKind, Reload,
     render::{
-        Context, access,
-        listener::{RELOAD_FIELD as FIELD, Resolved, find_http},
+        Context, Resolved, access,
+        listener::{RELOAD_FIELD as FIELD, find_http},
     },
 };
 
 /// `None` when there is a fault, or an address that could not be looked up.
-pub(super) fn for_sidecar(
-    context: &mut Context,
-    reload: &Reload,
-    listeners: &[Resolved],
-) -> Option<Vec<String>> {
-    let trigger = trigger(context, reload, listeners);
-    let confirm =
-        reload.confirm.as_ref().map(|confirm| confirmation(context, reload, confirm, listeners));
-    let own = listeners.iter().find(|listener| listener.is_reloader())?;
+pub(super) fn for_sidecar(context: &mut Context, reload: &Reload) -> Option<Vec<String>> {
+    let trigger = trigger(context, reload);
+    let confirm = reload.confirm.as_ref().map(|confirm| confirmation(context, reload, confirm));
+    let own = context.listeners.iter().find(|listener| listener.is_reloader())?;
     let mut arguments = vec![format!("--listen-address=$({})", own.variable("ADDRESS"))];
     if let Some(source) = access::watched_source(context) {
         let source_flag = if source.kind == InputKind::Secret { "secret" } else { "config-map" };
@@ -30,10 +25,10 @@ pub(super) fn for_sidecar(
     Some(arguments)
 }
 
-fn trigger(context: &mut Context, reload: &Reload, listeners: &[Resolved]) -> Option<[String; 2]> {
+fn trigger(context: &mut Context, reload: &Reload) -> Option<[String; 2]> {
     match reload {
         Reload { listener: Some(name), signal: None, process: None, path, method, .. } => {
-            let listener = find_http(context, listeners, name, &format!("{FIELD}/listener"))?;
+            let listener = find_http(context, name, &format!("{FIELD}/listener"))?;
             let url = url(context, listener, path.as_deref().unwrap_or("/-/reload"), FIELD)?;
             Some([
                 format!("--reload-url={url}"),
@@ -56,12 +51,7 @@ fn trigger(context: &mut Context, reload: &Reload, listeners: &[Resolved]) -> Op
     }
 }
 
-fn confirmation(
-    context: &mut Context,
-    reload: &Reload,
-    confirm: &Confirm,
-    listeners: &[Resolved],
-) -> Option<[String; 2]> {
+fn confirmation(context: &mut Context, reload: &Reload, confirm: &Confirm) -> Option<[String; 2]> {
     let field = format!("{FIELD}/confirm");
     let Confirm { metric, listener, path } = confirm;
     if metric.is_empty()
@@ -81,7 +71,7 @@ fn confirmation(
         );
         return None;
     };
-    let listener = find_http(context, listeners, name, &format!("{field}/listener"))?;
+    let listener = find_http(context, name, &format!("{field}/listener"))?;
     let scraped_path = listener.spec.metrics.as_ref().and_then(|metrics| metrics.path.as_deref());
     let url =
         url(context, listener, path.as_deref().or(scraped_path).unwrap_or("/metrics"), &field)?;

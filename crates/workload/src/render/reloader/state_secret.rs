@@ -1,13 +1,14 @@
 //! The Secrets in which the operator keeps what a `Workload`'s reloaders share: the report key and the last good config.
 
-use k8s_openapi::api::core::v1::{
-    PodSpec, ProjectedVolumeSource, SecretProjection, Volume, VolumeProjection,
-};
+use k8s_openapi::api::core::v1::PodSpec;
 use serde_json::Value;
 
-use super::Followed;
+use super::{
+    volumes::{projected, secret, volume_name},
+    watched::Followed,
+};
 
-const VOLUME: &str = "portwarden-operator";
+const ROLE: &str = "operator";
 
 /// The Secret with the report key of the `Workload` called `workload`.
 pub fn state_secret_name(workload: &str) -> String {
@@ -17,7 +18,7 @@ pub fn state_secret_name(workload: &str) -> String {
 /// The names of the operator's Secrets that a rendered pod spec mounts. The first has the key.
 pub fn state_secrets(pod: &Value) -> Vec<&str> {
     let volumes = pod["volumes"].as_array().into_iter().flatten();
-    let ours = volumes.filter(|volume| volume["name"] == VOLUME);
+    let ours = volumes.filter(|volume| volume["name"] == volume_name(ROLE));
     let sources = ours.filter_map(|volume| volume["projected"]["sources"].as_array()).flatten();
     sources.filter_map(|source| source["secret"]["name"].as_str()).collect()
 }
@@ -29,14 +30,6 @@ pub(super) fn add_volume(workload: &str, pod: &mut PodSpec) {
     let first = state_secret_name(workload);
     let further =
         (1..=Followed::of(pod).inputs().count()).map(|number| format!("{first}-{number}"));
-    let project = |name| VolumeProjection {
-        secret: Some(SecretProjection { name, optional: Some(true), items: None }),
-        ..VolumeProjection::default()
-    };
-    let sources = Some([first.clone()].into_iter().chain(further).map(project).collect());
-    pod.volumes.get_or_insert_default().push(Volume {
-        name: VOLUME.to_owned(),
-        projected: Some(ProjectedVolumeSource { sources, ..ProjectedVolumeSource::default() }),
-        ..Volume::default()
-    });
+    let sources = [first.clone()].into_iter().chain(further).map(|name| secret(name, Some(true)));
+    pod.volumes.get_or_insert_default().push(projected(ROLE, sources));
 }

@@ -61,23 +61,13 @@ pub(super) fn add_config(
     }
 
     let mut mounted = volume("source");
-    let (name, further) = (source.name.clone(), &context.spec.lowering.further_secrets);
-    match source.kind {
-        InputKind::ConfigMap => {
-            mounted.config_map = Some(ConfigMapVolumeSource { name, ..Default::default() });
-        }
-        InputKind::Secret if !further.is_empty() => {
-            let project = |name: &String| VolumeProjection {
-                secret: Some(SecretProjection { name: name.clone(), ..Default::default() }),
-                ..Default::default()
-            };
-            let sources = Some([&name].into_iter().chain(further).map(project).collect());
-            mounted.projected = Some(ProjectedVolumeSource { sources, ..Default::default() });
-        }
-        InputKind::Secret => {
-            mounted.secret =
-                Some(SecretVolumeSource { secret_name: Some(name), ..Default::default() });
-        }
+    let (name, sources) = (source.name.clone(), context.spec.config_sources());
+    if source.kind == InputKind::ConfigMap {
+        mounted.config_map = Some(ConfigMapVolumeSource { name, ..Default::default() });
+    } else if sources.len() > 1 {
+        mounted = projected("source", sources.into_iter().map(|source| secret(source.name, None)));
+    } else {
+        mounted.secret = Some(SecretVolumeSource { secret_name: Some(name), ..Default::default() });
     }
     // A Secret's contents stay off the node's disk, as they do in its own volume.
     let medium = (source.kind == InputKind::Secret).then(|| "Memory".to_owned());
@@ -110,7 +100,7 @@ fn api_volume() -> Volume {
         field_file("namespace", "metadata.namespace"),
         field_file("noted-report", &format!("metadata.annotations['{CONFIG_REPORT_ANNOTATION}']")),
     ];
-    let sources = vec![
+    let sources = [
         VolumeProjection { service_account_token: Some(token), ..Default::default() },
         VolumeProjection { config_map: Some(authority), ..Default::default() },
         VolumeProjection {
@@ -118,10 +108,20 @@ fn api_volume() -> Volume {
             ..Default::default()
         },
     ];
+    projected("api", sources)
+}
+
+pub(super) fn projected(role: &str, sources: impl IntoIterator<Item = VolumeProjection>) -> Volume {
+    let sources = Some(sources.into_iter().collect());
     Volume {
-        projected: Some(ProjectedVolumeSource { sources: Some(sources), ..Default::default() }),
-        ..volume("api")
+        projected: Some(ProjectedVolumeSource { sources, ..Default::default() }),
+        ..volume(role)
     }
+}
+
+pub(super) fn secret(name: String, optional: Option<bool>) -> VolumeProjection {
+    let secret = Some(SecretProjection { name, optional, items: None });
+    VolumeProjection { secret, ..VolumeProjection::default() }
 }
 
 pub(super) fn volume_name(role: &str) -> String {

@@ -138,7 +138,7 @@ impl Jobs<'_, '_> {
         steps.push(set("job", &self.full_name()));
         steps.extend(job_from_label("node", given(&spec.job_label)));
         if let Some(port) = text(spec.port.as_ref()) {
-            let port = number(port).ok_or_else(|| {
+            let port = port.parse::<u16>().map_err(|_| {
                 root.at("port").fault("is not a port number", "nodes have no named ports")
             })?;
             steps.push(json!({
@@ -172,13 +172,9 @@ fn text(port: Option<&Text>) -> Option<&str> {
     port.map(|port| port.0.as_str()).filter(|port| !matches!(*port, "" | "0"))
 }
 
-fn number(port: &str) -> Option<u16> {
-    port.parse().ok()
-}
-
 /// Upstream matches a port's name as a regular expression, and people rely on it.
 fn named_port(port: &str, label: &str, field: &Field) -> Result<Value, Fault> {
-    if let Some(number) = number(port) {
+    if let Ok(number) = port.parse::<u16>() {
         // A Service's port may have a number for its name.
         return Ok(json!({
             "action": "keep",
@@ -190,7 +186,7 @@ fn named_port(port: &str, label: &str, field: &Field) -> Result<Value, Fault> {
 }
 
 fn container_port(port: &str, field: &Field) -> Result<Value, Fault> {
-    let suffix = if number(port).is_some() { "number" } else { "name" };
+    let suffix = if port.parse::<u16>().is_ok() { "number" } else { "name" };
     let label = meta(&format!("pod_container_port_{suffix}"));
     syntax::regex(port, &field.at("targetPort")).map(|()| keep(&label, port))
 }
