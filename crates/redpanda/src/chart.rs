@@ -40,7 +40,8 @@ impl FromStr for Version {
 }
 
 /// A key of `listeners`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "camelCase")]
 pub(crate) enum Api {
     Admin,
     Kafka,
@@ -55,13 +56,7 @@ impl Api {
         [Self::Admin, Self::Kafka, Self::Http, Self::SchemaRegistry, Self::Rpc];
 
     pub fn key(self) -> &'static str {
-        match self {
-            Self::Admin => "admin",
-            Self::Kafka => "kafka",
-            Self::Http => "http",
-            Self::SchemaRegistry => "schemaRegistry",
-            Self::Rpc => "rpc",
-        }
+        self.into()
     }
 
     /// What the names of its external ports begin with.

@@ -28,7 +28,7 @@ impl Release<'_> {
     /// Converts the listeners that the user asked for, or says everything that cannot be carried over.
     pub fn import(&self, with_defaults: bool) -> Result<Import, Vec<Finding>> {
         let merged = Merged::of(self);
-        let mut importer = Importer { merged: &merged, refusals: Vec::new(), notes: Vec::new() };
+        let mut importer = Importer::new(&merged);
         match invalid_chart_value::check(&merged).filter(|_| !self.is_partial) {
             Some(findings) => importer.refusals = findings,
             None => importer.refuse(
@@ -49,9 +49,9 @@ impl Release<'_> {
         let chosen = listeners::choose(&mut importer, with_defaults);
         let declared: Vec<_> =
             chosen.iter().map(|listener| listeners::declare(&mut importer, listener)).collect();
-        let mut mounts = security::Mounts::default();
-        let files = config::files(&mut importer, &chosen, &mut mounts);
-        let mut spec = pod::spec(&mut importer, &mounts);
+
+        let files = config::files(&mut importer, &chosen);
+        let mut spec = pod::spec(&mut importer);
         spec["listeners"] = json!(declared);
         spec["config"] =
             json!({"configMap": format!("{name}-config"), "mountPath": pod::CONFIG_SOURCE});

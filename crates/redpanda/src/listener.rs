@@ -1,10 +1,10 @@
 //! One listener of a release, and the numbers that the chart takes from it.
 
-use portwarden_model::{Port, Span};
+use portwarden_model::Port;
 
 use crate::{
     Version,
-    chart::{Api, DEFAULT_LISTENER, INTERNAL_LISTENER},
+    chart::{Api, DEFAULT_LISTENER},
     values::Value,
 };
 
@@ -20,13 +20,8 @@ impl Number<'_> {
     pub fn owner(&self) -> &'static str {
         if self.is_yours { "yours" } else { "chart default" }
     }
-
-    pub fn span(&self) -> Option<Span> {
-        self.value.span()
-    }
 }
 
-#[derive(Clone)]
 pub(crate) struct Listener<'a> {
     pub api: Api,
     /// As in `redpanda.yaml`.
@@ -37,35 +32,10 @@ pub(crate) struct Listener<'a> {
     pub api_value: Value<'a>,
     /// The values spell the chart's defaults out, so writing one does not mean choosing it.
     pub among_defaults: bool,
-    version: Version,
+    pub version: Version,
 }
 
 impl<'a> Listener<'a> {
-    /// An API's internal listener, then its external ones by name.
-    pub fn all_of(
-        api: Api,
-        listeners: &Value<'a>,
-        among_defaults: bool,
-        version: Version,
-    ) -> Vec<Self> {
-        let api_value = listeners.get(api.key());
-        let listener = |name, is_external, value| Self {
-            api,
-            name,
-            is_external,
-            value,
-            api_value: api_value.clone(),
-            among_defaults,
-            version,
-        };
-        let external = api_value.get("external").entries().into_iter().filter(|_| api != Api::Rpc);
-        let internal = listener(INTERNAL_LISTENER.to_owned(), false, api_value.clone());
-        [internal]
-            .into_iter()
-            .chain(external.map(|(name, value)| listener(name, true, value)))
-            .collect()
-    }
-
     /// Whether it is the chart's `default`, with nothing changed except that it may be switched off.
     pub fn is_chart_default(&self) -> bool {
         self.is_external && self.name == DEFAULT_LISTENER && {
@@ -117,6 +87,10 @@ impl<'a> Listener<'a> {
 
     pub fn port(&self) -> Option<Number<'a>> {
         self.number(self.value.get("port"))
+    }
+
+    pub fn bound_port(&self) -> Option<Number<'a>> {
+        self.port().filter(|_| self.is_bound())
     }
 
     pub fn advertised_ports(&self) -> Vec<Number<'a>> {

@@ -1,10 +1,11 @@
 //! What the chart makes of a release's values.
 
 use portwarden_model::{Finding, Rule, Severity};
+use portwarden_product::Reach;
 
 use crate::{
     Release, Version,
-    chart::{Api, DEFAULT_LISTENER},
+    chart::{Api, DEFAULT_LISTENER, INTERNAL_LISTENER},
     listener::{Listener, Number},
     values::Value,
 };
@@ -15,7 +16,7 @@ pub(crate) struct Merged<'a> {
     pub release: &'a Release<'a>,
     pub version: Version,
     pub values: Value<'a>,
-    /// In the order of the Service's ports.
+    /// In the order of the Service's ports: an API's internal listener, then its external ones by name.
     pub listeners: Vec<Listener<'a>>,
 }
 
@@ -35,10 +36,26 @@ impl<'a> Merged<'a> {
             let ports = ["port", "advertisedPorts"].map(|key| default.get(key));
             ports.iter().all(|port| port.is_written() && port.is_the_charts())
         });
-        let all = Api::ALL
-            .into_iter()
-            .flat_map(|api| Listener::all_of(api, &listeners, among_defaults, version));
-        Self { release, version, listeners: all.collect(), values }
+        let mut all = Vec::new();
+        for api in Api::ALL {
+            let own = listeners.get(api.key());
+            let mut add = |name, is_external, value| {
+                let api_value = own.clone();
+                all.push(Listener {
+                    api,
+                    name,
+                    is_external,
+                    value,
+                    api_value,
+                    among_defaults,
+                    version,
+                });
+            };
+            add(INTERNAL_LISTENER.to_owned(), false, own.clone());
+            let external = own.get("external").entries().into_iter().filter(|_| api != Api::Rpc);
+            external.for_each(|(name, value)| add(name, true, value));
+        }
+        Self { release, version, listeners: all, values }
     }
 
     pub fn external(&self) -> impl Iterator<Item = &Listener<'a>> {
@@ -67,16 +84,14 @@ impl<'a> Merged<'a> {
         self.values.at("external.type").as_str() == Some("LoadBalancer")
     }
 
-    pub fn is_routed(&self, listener: &Listener) -> bool {
-        self.version == Version::Newest && listener.value.get("type").as_str() == Some("tlsroute")
-    }
-
     /// Whether it has a port in the NodePort Service or in the load balancers. Its API need not be on.
     pub fn is_in_service(&self, listener: &Listener) -> bool {
         let is_open = self.values.at("external.enabled").is_true();
+        let is_routed = self.version == Version::Newest
+            && listener.value.get("type").as_str() == Some("tlsroute");
         listener.is_external
             && self.values.at("external.service.enabled").as_bool() != Some(false)
-            && !self.is_routed(listener)
+            && !is_routed
             && listener.enabled().unwrap_or(is_open)
             && (is_open || self.version == Version::V5_7)
     }
@@ -104,6 +119,14 @@ impl<'a> Merged<'a> {
         port.filter(|_| self.is_in_service(listener) && self.uses_load_balancers())
     }
 
+    pub fn port(&self, listener: &Listener<'a>, reach: Reach) -> Option<Number<'a>> {
+        match reach {
+            Reach::Pod => listener.bound_port(),
+            Reach::NodePort => self.node_port(listener),
+            Reach::LoadBalancer => self.balancer_port(listener),
+        }
+    }
+
     pub fn has_sasl(&self) -> bool {
         self.values.at("auth.sasl.enabled").is_true()
     }
@@ -112,11 +135,8 @@ impl<'a> Merged<'a> {
     pub fn authentication(&self, listener: &Listener<'a>, version: Version) -> Option<&'a str> {
         let by_sasl = listener.api.sasl_method()?;
         let follows_sasl = listener.api != Api::SchemaRegistry || version == Version::V5_7;
-        listener
-            .value
-            .get("authenticationMethod")
-            .as_str()
-            .or((self.has_sasl() && follows_sasl).then_some(by_sasl))
+        let stated = listener.value.get("authenticationMethod").as_str();
+        stated.or((self.has_sasl() && follows_sasl).then_some(by_sasl))
     }
 
     /// As that version of the chart would have it.

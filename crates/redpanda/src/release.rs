@@ -33,23 +33,14 @@ pub struct Release<'a> {
     layers: Vec<Node<'a>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Holder {
-    File,
-    Resource,
-    HelmRelease,
-}
-
-fn holder(object: &Object) -> Option<(Holder, Node<'_>)> {
+fn values_in(object: &Object) -> Option<Node<'_>> {
     let spec = || object.root().get("spec");
     match (object.kind(), object.group()) {
-        ("Redpanda", "cluster.redpanda.com") => Some((Holder::Resource, spec().get("clusterSpec"))),
-        ("HelmRelease", "helm.toolkit.fluxcd.io") => {
-            is_of_the_chart(spec()).then(|| (Holder::HelmRelease, spec().get("values")))
+        ("Redpanda", "cluster.redpanda.com") => Some(spec().get("clusterSpec")),
+        ("HelmRelease", "helm.toolkit.fluxcd.io") if is_of_the_chart(spec()) => {
+            Some(spec().get("values"))
         }
-        (kind, _) => {
-            ((object.api_version(), kind) == VALUES_TYPE).then(|| (Holder::File, object.root()))
-        }
+        (kind, _) => ((object.api_version(), kind) == VALUES_TYPE).then(|| object.root()),
     }
 }
 
@@ -66,7 +57,7 @@ fn is_of_the_chart(spec: Node<'_>) -> bool {
 
 /// Whether an object is a values file, a `Redpanda` resource, or a HelmRelease of the chart.
 pub(crate) fn holds_values(object: &Object) -> bool {
-    holder(object).is_some()
+    values_in(object).is_some()
 }
 
 /// The stretches of an object's text that may hold a credential among the chart's values.
@@ -80,7 +71,7 @@ pub(crate) fn secrets(object: &Object) -> Vec<Range<usize>> {
         }
     }
     let mut found = Vec::new();
-    if let Some((_, values)) = holder(object) {
+    if let Some(values) = values_in(object) {
         visit(values, false, &mut found);
     }
     found
@@ -91,7 +82,7 @@ impl<'a> Release<'a> {
     pub fn among(objects: &[&'a Object], options: &ChartOptions) -> Vec<Self> {
         let (mut releases, mut of_files) = (Vec::new(), None::<Self>);
         for &object in objects {
-            let Some((holder, values)) = holder(object) else { continue };
+            let Some(values) = values_in(object) else { continue };
             let (own, spec) = (object.reference(), object.root().get("spec"));
             let mut release = Self {
                 object,
@@ -103,21 +94,21 @@ impl<'a> Release<'a> {
                 embedded: Vec::new(),
                 layers: vec![values],
             };
-            match (holder, &mut of_files) {
-                (Holder::File, Some(earlier)) => earlier.layers.push(values),
-                (Holder::File, None) => {
-                    release.name = options.name.clone().unwrap_or_else(|| CHART.to_owned());
-                    release.namespace.clone_from(&options.namespace);
-                    of_files = Some(release);
-                }
-                (Holder::Resource, _) => {
+            match (object.kind(), &mut of_files) {
+                ("Redpanda", _) => {
                     release.read_version(spec.get("chartRef").get("chartVersion"));
                     releases.push(release);
                 }
-                (Holder::HelmRelease, _) if is_written_for_a_resource(object, objects) => {}
-                (Holder::HelmRelease, _) => {
+                ("HelmRelease", _) if is_written_for_a_resource(object, objects) => {}
+                ("HelmRelease", _) => {
                     release.read_helm_release(spec, objects);
                     releases.push(release);
+                }
+                (_, Some(earlier)) => earlier.layers.push(values),
+                (_, None) => {
+                    release.name = options.name.clone().unwrap_or_else(|| CHART.to_owned());
+                    release.namespace.clone_from(&options.namespace);
+                    of_files = Some(release);
                 }
             }
         }
@@ -132,16 +123,9 @@ impl<'a> Release<'a> {
     fn read_helm_release(&mut self, spec: Node<'a>, objects: &[&'a Object]) {
         self.read_version(spec.get("chart").get("spec").get("version"));
         for source in spec.get("valuesFrom").items() {
-            let is_source = |object: &&&Object| {
-                let other = object.reference();
-                other.kind == "ConfigMap"
-                    && source.get("kind").as_str() == Some("ConfigMap")
-                    && source.get("name").as_str() == Some(&other.name)
-                    && other.namespace == self.namespace
-            };
             let key = source.get("valuesKey").as_str().unwrap_or("values.yaml");
-            let text =
-                objects.iter().find(is_source).map(|object| object.root().get("data").get(key));
+            let config_map = referent(source, "ConfigMap", self.object, objects);
+            let text = config_map.map(|object| object.root().get("data").get(key));
             let read = text.and_then(|text| Some((Document::parse(text.as_str()?).ok()?, text)));
             match source.get("targetPath").as_str() {
                 // One value, such as a password, that does not affect listeners.
@@ -178,12 +162,17 @@ impl<'a> Release<'a> {
 /// Redpanda's operator used to write a HelmRelease for each resource.
 fn is_written_for_a_resource(release: &Object, objects: &[&Object]) -> bool {
     let mut owners = release.root().get("metadata").get("ownerReferences").items();
-    owners.any(|owner| {
-        objects.iter().map(|object| object.reference()).any(|other| {
-            other.kind == "Redpanda"
-                && owner.get("kind").as_str() == Some("Redpanda")
-                && owner.get("name").as_str() == Some(&other.name)
-                && other.namespace == release.reference().namespace
-        })
-    })
+    owners.any(|owner| referent(owner, "Redpanda", release, objects).is_some())
+}
+
+/// The object that a `kind` and `name` in `holder` stand for, if it is of this kind.
+fn referent<'a>(
+    named: Node,
+    kind: &str,
+    holder: &Object,
+    all: &[&'a Object],
+) -> Option<&'a Object> {
+    let name = named.get("name").as_str().filter(|_| named.get("kind").as_str() == Some(kind))?;
+    let wanted = holder.reference().sibling(kind, name);
+    all.iter().copied().find(|object| *object.reference() == wanted)
 }

@@ -12,7 +12,7 @@ use crate::{
     chart::SIDECAR_PORT,
     listener::{Listener, Number},
     merged::Merged,
-    rules,
+    rules::{self, chart_default_listener::remedy},
 };
 
 const PORT_AS_NODE_PORT: &str =
@@ -22,31 +22,20 @@ impl Release<'_> {
     /// Merges the values with the chart's, and judges the result.
     pub fn review(&self) -> Review {
         let merged = Merged::of(self);
-        let mut review = Review {
-            object: self.object.clone(),
-            findings: Vec::new(),
-            ports: Vec::new(),
-            service: None,
-            unchecked: None,
+        let object = self.object.clone();
+        let Some(mut findings) = rules::all(&merged) else {
+            let unchecked = Some("a value is templated or encrypted");
+            return Review { object, findings: vec![], ports: vec![], service: None, unchecked };
         };
-        let Some(findings) = rules::all(&merged) else {
-            return Review { unchecked: Some("a value is templated or encrypted"), ..review };
-        };
-        (review.findings, review.ports) = (findings, ports(&merged));
-        if self.is_partial {
-            review.unchecked =
-                Some("it takes values from a Secret, or a ConfigMap that is not in the input");
-            for finding in &mut review.findings {
-                finding.severity = Severity::Warning;
-                finding.set_fix(None);
-                finding
-                    .notes
-                    .push("its valuesFrom could not be read, and may change this".to_owned());
-            }
-        } else {
-            review.service = service(&merged);
+        for finding in findings.iter_mut().filter(|_| self.is_partial) {
+            finding.severity = Severity::Warning;
+            finding.set_fix(None);
+            finding.notes.push("its valuesFrom could not be read, and may change this".to_owned());
         }
-        review
+        let gap = "it takes values from a Secret, or a ConfigMap that is not in the input";
+        let (service, unchecked) =
+            if self.is_partial { (None, Some(gap)) } else { (service(&merged), None) };
+        Review { object, findings, ports: ports(&merged), service, unchecked }
     }
 }
 
@@ -57,22 +46,15 @@ fn ports(merged: &Merged) -> Vec<ChartPort> {
         name: listener.service_port_name(),
         is_yours: number.is_yours,
         origin: vec![number.owner().to_owned(), number.value.path.clone()],
-        span: number.span().filter(|_| number.value.is_written()),
-        place: number.span(),
+        span: number.value.span().filter(|_| number.value.is_written()),
+        place: number.value.span(),
         note: (number.value.path.rsplit('.').next() == Some("port")).then_some(PORT_AS_NODE_PORT),
-        remedy: listener
-            .is_chart_default()
-            .then(|| rules::chart_default_listener::remedy(listener)),
+        remedy: listener.is_chart_default().then(|| remedy(listener)),
     };
     let mut ports = Vec::new();
     for listener in &merged.listeners {
-        let bound = listener.port().filter(|_| listener.is_bound());
-        let numbers = [
-            (bound, Reach::Pod),
-            (merged.node_port(listener), Reach::NodePort),
-            (merged.balancer_port(listener), Reach::LoadBalancer),
-        ];
-        for (number, reach) in numbers {
+        for reach in [Reach::Pod, Reach::NodePort, Reach::LoadBalancer] {
+            let number = merged.port(listener, reach);
             ports.extend(number.map(|number| chart_port(listener, number, reach)));
         }
     }
@@ -101,7 +83,7 @@ fn service(merged: &Merged) -> Option<Object> {
         if taken.insert((false, own.port)) && taken.insert((true, node.port)) {
             let name = Some(listener.service_port_name()).filter(|name| is_label(name));
             ports.push(json!({"name": name, "port": own.port.get(), "nodePort": node.port.get()}));
-            spans.push(node.span());
+            spans.push(node.value.span());
         }
     }
     let json = json!({

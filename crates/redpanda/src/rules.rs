@@ -33,7 +33,7 @@ pub(crate) fn all(merged: &Merged) -> Option<Vec<Finding>> {
         );
         names::check(merged, &mut findings);
         advertised_port_mismatch::check(merged, &mut findings);
-        ignored_chart_value::check(merged, &mut findings);
+        findings.extend(ignored_chart_value::check(merged));
     }
     Some(findings)
 }

@@ -7,7 +7,7 @@ use super::{
     importer::Importer,
     listeners::Chosen,
     pod::{DATA_DIRECTORY, NAMESPACE_MARK},
-    security::{self, Mounts},
+    security,
 };
 use crate::chart::Api;
 
@@ -25,15 +25,11 @@ fn keys(api: Api) -> [&'static str; 3] {
 }
 
 /// The ConfigMap's data.
-pub(super) fn files<'a>(
-    importer: &mut Importer<'_, 'a>,
-    chosen: &[Chosen<'_, 'a>],
-    mounts: &mut Mounts,
-) -> Json {
+pub(super) fn files(importer: &mut Importer, chosen: &[Chosen]) -> Json {
     let mut config =
         json!({"redpanda": {"data_directory": DATA_DIRECTORY, "empty_seed_starts_cluster": false}});
     for one in chosen {
-        add_listener(importer, one, mounts, &mut config);
+        add_listener(importer, one, &mut config);
     }
     add_peers(importer, chosen, &mut config);
     portwarden_workload::drop_nulls(&mut config);
@@ -48,12 +44,7 @@ pub(super) fn files<'a>(
     json!({"redpanda.yaml": text(&config), "bootstrap.yaml": text(&properties)})
 }
 
-fn add_listener<'a>(
-    importer: &mut Importer<'_, 'a>,
-    chosen: &Chosen<'_, 'a>,
-    mounts: &mut Mounts,
-    config: &mut Json,
-) {
+fn add_listener(importer: &mut Importer, chosen: &Chosen, config: &mut Json) {
     let listener = chosen.listener;
     let [section, bound_key, tls_key] = keys(listener.api);
     let address = |prefix: &str| {
@@ -62,7 +53,7 @@ fn add_listener<'a>(
         json!({"address": address, "port": port})
     };
     let mut bound = address("");
-    bound["authentication_method"] = json!(security::authentication(importer, listener));
+    bound["authentication_method"] = security::authentication(importer, listener);
     let advertised_key = if listener.api == Api::Rpc {
         "advertised_rpc_api".to_owned()
     } else {
@@ -70,7 +61,7 @@ fn add_listener<'a>(
     };
     for (key, entry) in [
         (bound_key, Some(bound)),
-        (tls_key, security::tls(importer, listener, mounts)),
+        (tls_key, security::tls(importer, listener)),
         (&advertised_key, chosen.is_advertised().then(|| address("ADVERTISED_"))),
     ] {
         let (Some(mut entry), place) = (entry, &mut config[section][key]) else { continue };

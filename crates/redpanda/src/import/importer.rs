@@ -1,18 +1,26 @@
 //! What the steps of an import share.
 
+use std::collections::BTreeMap;
+
 use portwarden_model::Finding;
 use serde_json::{Value as Json, json};
 
 use crate::{merged::Merged, rules::invalid_chart_value, values::Value};
 
 /// What every step reads, and where it reports. A step that refuses goes on, so that all refusals come at once.
-pub(super) struct Importer<'m, 'a> {
-    pub merged: &'m Merged<'a>,
+pub(super) struct Importer<'a> {
+    pub merged: &'a Merged<'a>,
     pub refusals: Vec<Finding>,
     pub notes: Vec<String>,
+    /// The sources of the volumes that the config refers to, by mount path.
+    pub mounts: BTreeMap<String, Json>,
 }
 
-impl Importer<'_, '_> {
+impl<'a> Importer<'a> {
+    pub fn new(merged: &'a Merged<'a>) -> Self {
+        Self { merged, refusals: Vec::new(), notes: Vec::new(), mounts: BTreeMap::new() }
+    }
+
     pub fn refuse(&mut self, value: &Value, why: &str, help: &str) {
         let what = if value.path.is_empty() { "the values" } else { &value.path };
         let message = format!("{what} cannot be imported: {why}");

@@ -27,8 +27,7 @@ const CARRIED: [&str; 18] = [
 const PARTLY_CARRIED: [&str; 3] = ["config.cluster.", "config.tunable.", "tls.certs."];
 
 pub(super) fn list(importer: &mut Importer) {
-    let mut ignored = Vec::new();
-    rules::ignored_chart_value::check(importer.merged, &mut ignored);
+    let ignored = rules::ignored_chart_value::check(importer.merged);
     // The other findings are about the chart's Service, which the import does not have.
     for finding in ignored.into_iter().filter(|finding| finding.message.contains(" is ignored")) {
         importer.note(format!("left out, as in the chart: {}", finding.message));

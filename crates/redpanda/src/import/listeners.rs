@@ -15,13 +15,13 @@ use crate::{
 const MAX_NAME_LENGTH: usize = 15;
 
 /// A listener that is carried over.
-pub(super) struct Chosen<'m, 'a> {
-    pub listener: &'m Listener<'a>,
+pub(super) struct Chosen<'a> {
+    pub listener: &'a Listener<'a>,
     /// In the `Workload`.
     pub name: String,
 }
 
-impl Chosen<'_, '_> {
+impl Chosen<'_> {
     /// A reference to one of its variables.
     pub fn variable(&self, suffix: &str) -> String {
         format!("$({})", portwarden_workload::variable_name(&self.name, suffix))
@@ -32,10 +32,7 @@ impl Chosen<'_, '_> {
     }
 }
 
-pub(super) fn choose<'m, 'a>(
-    importer: &mut Importer<'m, 'a>,
-    with_defaults: bool,
-) -> Vec<Chosen<'m, 'a>> {
+pub(super) fn choose<'a>(importer: &mut Importer<'a>, with_defaults: bool) -> Vec<Chosen<'a>> {
     let mut chosen = Vec::<Chosen>::new();
     for listener in &importer.merged.listeners {
         if !listener.is_bound() || !listener.api_is_on() {
@@ -55,11 +52,8 @@ pub(super) fn choose<'m, 'a>(
         } else if listener.is_external && own_name == INTERNAL_LISTENER {
             importer.refuse(value, "it repeats the name of the API's own listener", "rename it");
         } else if !is_plain_name(own_name) {
-            importer.refuse(
-                value,
-                "its name cannot name a port",
-                "use letters, digits and hyphens",
-            );
+            let help = "use letters, digits and hyphens";
+            importer.refuse(value, "its name cannot name a port", help);
         } else if value.get("type").exists() {
             let help = "remove it, and route to the Workload's Services";
             importer.refuse(&value.get("type"), "a Workload has no Gateway routes", help);
@@ -83,7 +77,7 @@ fn name_of(listener: &Listener) -> String {
 }
 
 /// Its entry in `spec.listeners`.
-pub(super) fn declare<'a>(importer: &mut Importer<'_, 'a>, chosen: &Chosen<'_, 'a>) -> Json {
+pub(super) fn declare(importer: &mut Importer, chosen: &Chosen) -> Json {
     let listener = chosen.listener;
     let port = listener.port().map(|number| number.port.to_string()).unwrap_or_default();
     let mut json = json!({"name": chosen.name, "address": format!("0.0.0.0:{port}")});
@@ -103,7 +97,7 @@ pub(super) fn declare<'a>(importer: &mut Importer<'_, 'a>, chosen: &Chosen<'_, '
     json
 }
 
-fn expose<'a>(importer: &mut Importer<'_, 'a>, listener: &Listener<'a>, json: &mut Json) {
+fn expose(importer: &mut Importer, listener: &Listener, json: &mut Json) {
     let merged = importer.merged;
     let (settings, list) = (merged.values.get("external"), listener.value.get("advertisedPorts"));
     importer.refusals.extend(too_short(merged, &list));

@@ -3,10 +3,7 @@
 use portwarden_model::names::WORKLOAD_LABEL;
 use serde_json::{Value as Json, json};
 
-use super::{
-    importer::{Importer, unless_empty},
-    security::Mounts,
-};
+use super::importer::{Importer, unless_empty};
 use crate::Version;
 
 pub(super) const CONFIG_SOURCE: &str = "/etc/redpanda-source";
@@ -16,7 +13,7 @@ pub(super) const NAMESPACE_MARK: &str = "POD_NAMESPACE";
 /// Of the image's `redpanda` user.
 const USER: i64 = 101;
 
-pub(super) fn spec(importer: &mut Importer, mounts: &Mounts) -> Json {
+pub(super) fn spec(importer: &mut Importer) -> Json {
     let (merged, values) = (importer.merged, &importer.merged.values);
     let mut volumes = vec![json!({"name": "config", "emptyDir": {}})];
     let mut volume_mounts = vec![
@@ -24,7 +21,7 @@ pub(super) fn spec(importer: &mut Importer, mounts: &Mounts) -> Json {
         json!({"name": "datadir", "mountPath": DATA_DIRECTORY}),
     ];
     let mut live_volumes = Vec::new();
-    for (index, (path, source)) in mounts.0.iter().enumerate() {
+    for (index, (path, source)) in importer.mounts.iter().enumerate() {
         let (name, mut volume) = (format!("tls-{index}"), source.clone());
         volume["name"] = json!(name);
         volumes.push(volume);

@@ -1,7 +1,5 @@
 //! TLS and authentication. What cannot be carried over is refused, as dropping it would open the cluster.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value as Json, json};
 
 use super::importer::{Importer, is_plain_name};
@@ -13,21 +11,13 @@ const ACCESS_WORDS: [&str; 6] = ["sasl", "auth", "tls", "oidc", "superusers", "c
 /// Such a property needs a credential, or a file that the import does not mount.
 const UNPORTABLE_WORDS: [&str; 4] = ["kerberos", "password", "secret", "file"];
 
-/// The sources of the volumes that the config refers to, by mount path.
-#[derive(Default)]
-pub(super) struct Mounts(pub BTreeMap<String, Json>);
-
 /// Defaults to 5.7, which encrypts and authenticates where the versions differ.
 fn version(importer: &Importer) -> Version {
     importer.merged.release.version.unwrap_or(Version::V5_7)
 }
 
 /// The listener's TLS settings in `redpanda.yaml`, if it has TLS.
-pub(super) fn tls<'a>(
-    importer: &mut Importer<'_, 'a>,
-    listener: &Listener<'a>,
-    mounts: &mut Mounts,
-) -> Option<Json> {
+pub(super) fn tls(importer: &mut Importer, listener: &Listener) -> Option<Json> {
     let merged = importer.merged;
     let tls = merged.tls(listener, version(importer));
     if merged.tls(listener, Version::V5_7).is_some()
@@ -38,10 +28,8 @@ pub(super) fn tls<'a>(
         } else {
             "is plaintext, as in the newest chart"
         };
-        importer.note(format!(
-            "{} has no tls block, and {outcome}; --chart-version decides",
-            listener.value.path
-        ));
+        let path = &listener.value.path;
+        importer.note(format!("{path} has no tls block, and {outcome}; --chart-version decides"));
     }
     let tls = tls?;
     let cert = merged.values.at("tls.certs").get(tls.cert);
@@ -56,11 +44,13 @@ pub(super) fn tls<'a>(
     importer.note(format!("needed: the Secret {secret}, with a certificate; nothing here issues it, and brokers do not start without"));
     let directory = format!("/etc/tls/certs/{}", tls.cert);
     // Optional, so that the Services exist, and their addresses are known, before the certificate is.
-    mounts.0.insert(directory.clone(), json!({"secret": {"secretName": secret, "optional": true}}));
+    importer
+        .mounts
+        .insert(directory.clone(), json!({"secret": {"secretName": secret, "optional": true}}));
 
     let store = listener.value.at("tls.trustStore");
     let trusted = if store.exists() {
-        trust_store(importer, &store, mounts)
+        trust_store(importer, &store)
     } else if cert.get("caEnabled").is_true() {
         format!("{directory}/ca.crt")
     } else {
@@ -75,7 +65,7 @@ pub(super) fn tls<'a>(
     }))
 }
 
-fn trust_store(importer: &mut Importer, store: &Value, mounts: &mut Mounts) -> String {
+fn trust_store(importer: &mut Importer, store: &Value) -> String {
     let kinds =
         [("configMapKeyRef", "configMap", "name"), ("secretKeyRef", "secret", "secretName")];
     let source = kinds.into_iter().find_map(|(reference, kind, name_field)| {
@@ -83,22 +73,16 @@ fn trust_store(importer: &mut Importer, store: &Value, mounts: &mut Mounts) -> S
             (store.get(reference).get("name").as_str()?, store.get(reference).get("key").as_str()?);
         Some(json!({kind: {name_field: name, "items": [{"key": key, "path": "ca.crt"}]}}))
     });
-    let directory = format!("/etc/truststores/{}", mounts.0.len());
-    match source {
-        Some(source) => _ = mounts.0.insert(directory.clone(), source),
-        None => importer.refuse(
-            store,
-            "it names no key of a ConfigMap or Secret",
-            "set configMapKeyRef or secretKeyRef",
-        ),
+    let directory = format!("/etc/truststores/{}", importer.mounts.len());
+    if source.is_none() {
+        let why = "it names no key of a ConfigMap or Secret";
+        importer.refuse(store, why, "set configMapKeyRef or secretKeyRef");
     }
+    importer.mounts.extend(source.map(|source| (directory.clone(), source)));
     format!("{directory}/ca.crt")
 }
 
-pub(super) fn authentication<'a>(
-    importer: &mut Importer<'_, 'a>,
-    listener: &Listener<'a>,
-) -> Option<&'a str> {
+pub(super) fn authentication(importer: &mut Importer, listener: &Listener) -> Json {
     let stated = listener.value.get("authenticationMethod");
     let method = importer.merged.authentication(listener, version(importer));
     let known = [
@@ -117,7 +101,7 @@ pub(super) fn authentication<'a>(
             "needed: the accounts that clients log in with; no user or password is carried over",
         );
     }
-    method
+    json!(method)
 }
 
 pub(super) fn controls_access(property: &str) -> bool {

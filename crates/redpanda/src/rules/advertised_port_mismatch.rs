@@ -28,7 +28,7 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
     }
 }
 
-fn disabled<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+fn disabled(merged: &Merged, listener: &Listener) -> Option<Finding> {
     let number = listener.first_advertised().filter(|_| listener.enabled() == Some(false))?;
     let message = format!(
         "{} is disabled, but brokers still advertise it on {}",
@@ -46,7 +46,7 @@ fn disabled<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding>
     Some(finding.port(number.port).help(help))
 }
 
-fn closed<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+fn closed(merged: &Merged, listener: &Listener) -> Option<Finding> {
     let open = merged.node_port(listener).or_else(|| merged.balancer_port(listener))?;
     let listed = listener.advertised_ports();
     let advertised =
@@ -77,7 +77,7 @@ fn closed<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
     Some(finding.ports(closed.iter().map(|number| number.port)))
 }
 
-fn wrong_admin_target<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+fn wrong_admin_target(merged: &Merged, listener: &Listener) -> Option<Finding> {
     merged
         .balancer_port(listener)
         .filter(|_| merged.version == Version::V5_7 && listener.api == Api::Admin)?;

@@ -1,6 +1,10 @@
 use portwarden_model::{Finding, Fix};
 
-use crate::{chart::DEFAULT_LISTENER, listener::Listener, merged::Merged};
+use crate::{
+    chart::{Api, DEFAULT_LISTENER},
+    listener::Listener,
+    merged::Merged,
+};
 
 portwarden_model::page! {
     /// A `default` listener of the Redpanda chart stays open beside yours.
@@ -36,36 +40,29 @@ pub(crate) fn remedy(default: &Listener) -> (String, Option<Fix>) {
     (format!("set {} to false", switch.path), switch.switch_off())
 }
 
-fn beside<'m, 'a>(
-    merged: &'m Merged<'a>,
-    default: &Listener,
-) -> impl Iterator<Item = &'m Listener<'a>> {
-    let api = default.api;
+fn own_listeners<'a>(merged: &'a Merged, api: Api) -> impl Iterator<Item = &'a Listener<'a>> {
     merged.external().filter(move |other| other.api == api && other.name != DEFAULT_LISTENER)
 }
 
 /// A listener of the user's that authenticates clients, if the default beside it does not.
-pub(super) fn weaker_than<'m, 'a>(
-    merged: &'m Merged<'a>,
-    default: &Listener<'a>,
-) -> Option<&'m Listener<'a>> {
-    let authenticates = |listener: &Listener<'a>| {
+pub(super) fn weaker_than<'a>(merged: &'a Merged, default: &Listener) -> Option<&'a Listener<'a>> {
+    let authenticates = |listener: &Listener| {
         merged.authentication(listener, merged.version).is_some_and(|method| method != "none")
             || merged.tls(listener, merged.version).is_some_and(|tls| tls.requires_client_auth)
     };
     let internal =
         merged.listeners.iter().filter(|other| other.api == default.api && !other.is_external);
-    beside(merged, default)
+    own_listeners(merged, default.api)
         .chain(internal)
         .find(|yours| authenticates(yours) && !authenticates(default))
 }
 
-fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding> {
+fn left_open(merged: &Merged, default: &Listener) -> Option<Finding> {
     let stronger = weaker_than(merged, default);
-    let yours = stronger.or_else(|| beside(merged, default).next())?;
+    let yours = stronger.or_else(|| own_listeners(merged, default.api).next())?;
     let (what, number) = (merged.node_port(default).map(|number| ("node port", number)))
         .or_else(|| Some(("load balancer port", merged.balancer_port(default)?)))
-        .or_else(|| Some(("port", default.port().filter(|_| default.is_bound())?)))?;
+        .or_else(|| Some(("port", default.bound_port()?)))?;
     let relation = match (stronger, yours.enabled()) {
         (Some(_), _) => "without the authentication of",
         (None, Some(false)) => "although you disabled",
@@ -78,7 +75,8 @@ fn left_open<'a>(merged: &Merged<'a>, default: &Listener<'a>) -> Option<Finding>
         yours.describe()
     );
     let (help, fix) = remedy(default);
-    let is_replaced = default.is_chart_default() && beside(merged, default).next().is_some();
+    let is_replaced =
+        default.is_chart_default() && own_listeners(merged, default.api).next().is_some();
     let by_fix = if is_replaced { " (`--fix --disable-defaults` does it)" } else { "" };
     let label = if yours.is_external {
         "this is added to the default, and does not replace it"

@@ -21,13 +21,13 @@ const LISTENER_KEYS: &str =
 const API_KEYS: &str = "enabled port tls external authenticationMethod kafkaEndpoint";
 const RPC_KEYS: &str = "port tls";
 
-struct Ignored<'m, 'a> {
-    merged: &'m Merged<'a>,
-    findings: &'m mut Vec<Finding>,
+struct Ignored<'a> {
+    merged: &'a Merged<'a>,
+    findings: Vec<Finding>,
 }
 
-pub(crate) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
-    let mut ignored = Ignored { merged, findings };
+pub(crate) fn check(merged: &Merged) -> Vec<Finding> {
+    let mut ignored = Ignored { merged, findings: Vec::new() };
     let external = merged.values.get("external");
     ignored.unknown_keys(&merged.values.get("listeners"), &Api::ALL.map(Api::key).join(" "), "");
     ignored.unknown_keys(&external, EXTERNAL_KEYS, "gateway");
@@ -39,12 +39,8 @@ pub(crate) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             ignored.add(&ranges, fault, "use type LoadBalancer, or a firewall");
         }
         if dns.is_true() {
-            let fault = "is ignored with NodePort";
-            ignored.add(
-                &dns,
-                fault,
-                "use type LoadBalancer, or publish the brokers' names yourself",
-            );
+            let help = "use type LoadBalancer, or publish the brokers' names yourself";
+            ignored.add(&dns, "is ignored with NodePort", help);
         }
     }
     for listener in &merged.listeners {
@@ -54,16 +50,14 @@ pub(crate) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             ignored.api(listener);
         }
     }
+    ignored.findings
 }
 
-impl<'a> Ignored<'_, 'a> {
+impl<'a> Ignored<'a> {
     fn add(&mut self, value: &Value, fault: &str, help: &str) -> &mut Finding {
         let finding = Finding::warning(RULE, format!("{} {fault}", value.path)).help(help);
-        self.findings.push_mut(finding.at(
-            self.merged.release.object.reference(),
-            value.key_span(),
-            "",
-        ))
+        let object = self.merged.release.object.reference();
+        self.findings.push_mut(finding.at(object, value.key_span(), ""))
     }
 
     /// The lists of keys are separated by spaces.
@@ -107,9 +101,7 @@ impl<'a> Ignored<'_, 'a> {
             let fault = "is ignored, as this API cannot be switched off";
             self.add(&value.get("enabled"), fault, "disable its external listeners");
         }
-        if let Some(number) =
-            listener.port().filter(|_| listener.is_bound() && !listener.api_is_on())
-        {
+        if let Some(number) = listener.bound_port().filter(|_| !listener.api_is_on()) {
             let fault = format!("is false, but the newest chart still binds port {}", number.port);
             let help =
                 "give the API an authenticationMethod, or keep clients away with a NetworkPolicy";
@@ -155,18 +147,19 @@ impl<'a> Ignored<'_, 'a> {
             let fault = "is ignored after its first port";
             self.add(&value.get("advertisedPorts"), fault, "give it one port");
         }
-        let switch = [listener.api_value.get("enabled"), merged.values.at("external.enabled")];
-        let [api, all] = &switch;
-        let off =
-            if listener.api_is_on() { Some(all).filter(|all| !all.is_true()) } else { Some(api) };
-        if let Some(switch) = off {
+        let switch = if listener.api_is_on() {
+            merged.values.at("external.enabled")
+        } else {
+            listener.api_value.get("enabled")
+        };
+        if !switch.is_true() {
             let fault = format!(
                 "is false, but the Service still opens port {} for {}",
                 open.port,
                 listener.describe()
             );
             let help = format!("set {}.enabled to false", value.path);
-            self.add(switch, &fault, &help).ports = vec![open.port.into()];
+            self.add(&switch, &fault, &help).ports = vec![open.port.into()];
         }
     }
 }

@@ -16,8 +16,8 @@ portwarden_model::page! {
 
 const MAX_LISTENERS: usize = 256;
 
-struct Validator<'m, 'a> {
-    merged: &'m Merged<'a>,
+struct Validator<'a> {
+    merged: &'a Merged<'a>,
     findings: Vec<Finding>,
     is_templated: bool,
 }
@@ -66,8 +66,8 @@ pub(crate) fn too_short(merged: &Merged, list: &Value) -> Option<Finding> {
     })
 }
 
-impl Validator<'_, '_> {
-    fn listener(&mut self, listener: &Listener) {
+impl<'a> Validator<'a> {
+    fn listener(&mut self, listener: &Listener<'a>) {
         let value = &listener.value;
         if !self.require(value, "a mapping", Value::is_mapping) {
             return;
@@ -91,11 +91,11 @@ impl Validator<'_, '_> {
         }
     }
 
-    fn switch(&mut self, value: &Value) {
+    fn switch(&mut self, value: &Value<'a>) {
         self.allow(value, "true or false", |value| value.as_bool().is_some());
     }
 
-    fn port(&mut self, value: &Value) {
+    fn port(&mut self, value: &Value<'a>) {
         let is_port = |value: &Value| value.as_i64().and_then(Port::new).is_some();
         if !self.require(value, "a port number from 1 to 65535", is_port)
             && let Some((number, finding)) = value.as_i64().zip(self.findings.last_mut())
@@ -105,18 +105,13 @@ impl Validator<'_, '_> {
         }
     }
 
-    fn allow<'v>(&mut self, value: &Value<'v>, expected: &str, fits: impl Fn(&Value<'v>) -> bool) {
+    fn allow(&mut self, value: &Value<'a>, expected: &str, fits: fn(&Value<'a>) -> bool) {
         if value.exists() {
             self.require(value, expected, fits);
         }
     }
 
-    fn require<'v>(
-        &mut self,
-        value: &Value<'v>,
-        expected: &str,
-        fits: impl Fn(&Value<'v>) -> bool,
-    ) -> bool {
+    fn require(&mut self, value: &Value<'a>, expected: &str, fits: fn(&Value<'a>) -> bool) -> bool {
         if fits(value) {
             return true;
         }

@@ -15,7 +15,7 @@ portwarden_model::page! {
     PlaintextListener
 }
 
-pub(super) fn check<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<Finding> {
+pub(super) fn check(merged: &Merged, listener: &Listener) -> Option<Finding> {
     let inherited = merged.tls(listener, Version::V5_7)?.cert;
     let has_tls = merged.tls(listener, merged.version).is_some();
     if has_tls || !listener.is_bound() || listener.is_chart_default() {
@@ -26,8 +26,6 @@ pub(super) fn check<'a>(merged: &Merged<'a>, listener: &Listener<'a>) -> Option<
         .warning(RULE, &listener.value, "it has no tls block", message)
         .ports(listener.port().map(|number| number.port))
         .note(format!("chart 5.7 gave such a listener the certificate {inherited:?}; the newest chart gives it none"));
-    Some(
-        finding
-            .help("add `tls: {cert: external}`, or `tls: {enabled: false}` if plaintext is meant"),
-    )
+    let help = "add `tls: {cert: external}`, or `tls: {enabled: false}` if plaintext is meant";
+    Some(finding.help(help))
 }
