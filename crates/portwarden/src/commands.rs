@@ -1,20 +1,18 @@
 //! One module per command.
 
-mod agent;
-mod await_addresses;
 mod check;
 mod completions;
 mod explain;
 mod import;
+mod in_pod;
 mod install;
 mod nodes;
-mod operator;
 mod ports;
-mod reloader;
 mod render;
 mod rollout;
 mod why;
 
+use self::in_pod::Logged;
 use crate::exit::Exit;
 
 /// Knows who listens where in Kubernetes.
@@ -49,14 +47,14 @@ enum Command {
     /// Print the manifests that install Portwarden
     Install(install::Args),
     /// Run Workloads and roll StatefulSets, in a pod or on your kubeconfig
-    Operator(operator::Args),
+    Operator(Logged<portwarden_operator::Args>),
     /// Report this node's sockets, interfaces and pressure
-    Agent(Box<agent::Args>),
+    Agent(Box<Logged<in_pod::Agent>>),
     /// Keep a running program on its current config, as a sidecar
-    Reloader(Box<reloader::Args>),
+    Reloader(Box<Logged<portwarden_reloader::Args>>),
     /// Wait until the operator has told this pod its addresses, as an init container
     #[command(hide = true)]
-    AwaitAddresses(await_addresses::Args),
+    AwaitAddresses(Logged<in_pod::AddressFiles>),
     /// Print a shell completion script
     Completions(completions::Args),
 }
@@ -72,10 +70,10 @@ impl Cli {
             Command::Render(args) => render::run(&args),
             Command::Import(args) => import::run(&args),
             Command::Install(args) => install::run(&args),
-            Command::Operator(args) => operator::run(args),
-            Command::Agent(args) => agent::run(*args),
-            Command::Reloader(args) => reloader::run(*args),
-            Command::AwaitAddresses(args) => await_addresses::run(&args),
+            Command::Operator(args) => in_pod::operator(args),
+            Command::Agent(args) => in_pod::agent(*args),
+            Command::Reloader(args) => in_pod::reloader(*args),
+            Command::AwaitAddresses(args) => in_pod::await_addresses(args),
             Command::Rollout(args) => rollout::run(&args),
             Command::Completions(args) => {
                 completions::run(&args, &<Self as clap::CommandFactory>::command())

@@ -34,8 +34,13 @@ impl Args {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    pub async fn config(&self) -> Result<Config, ConnectionError> {
-        portwarden_connection::find(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    /// `namespace` replaces that of the context.
+    pub async fn config(&self, namespace: Option<&str>) -> Result<Config, ConnectionError> {
+        let mut config =
+            portwarden_connection::find(self.kubeconfig.as_deref(), self.context.as_deref())
+                .await?;
+        config.default_namespace = namespace.map_or(config.default_namespace, str::to_owned);
+        Ok(config)
     }
 }
 

@@ -15,8 +15,8 @@ use std::path::PathBuf;
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Page, SourceId};
 
-pub use discover::has_manifest_extension;
-pub use file::{File, Origin, read};
+pub use discover::{Unit, UnitKind, has_manifest_extension};
+pub use file::{File, Origin, read, read_source};
 pub use path::{directory_of, display, normalize, relative_to};
 pub use unchecked::Unchecked;
 
@@ -68,39 +68,18 @@ pub struct Input {
     pub skipped: Vec<Unchecked>,
 }
 
-/// What is applied as a whole: a file, a chart or a kustomization.
-pub struct Unit {
-    /// The file, or its `Chart.yaml` or `kustomization.yaml`.
-    pub path: PathBuf,
-    pub kind: UnitKind,
-    /// On the command line, and not merely in a directory.
-    pub named: bool,
-    /// The files that hold its objects.
-    pub files: Vec<SourceId>,
-    /// The files that those were rendered from; later ones override earlier ones.
-    pub built_from: Vec<SourceId>,
-}
-
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub enum UnitKind {
-    File,
-    Chart,
-    Kustomization,
-}
-
 impl Input {
     pub fn file(&self, id: SourceId) -> Option<&File> {
         self.files.get(id.0 as usize)
     }
 
-    /// The objects of one unit.
-    pub fn objects_of<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Object> {
-        unit.files.iter().filter_map(|&id| self.file(id)).flat_map(|file| &file.objects)
+    pub fn objects_in<'a>(&'a self, files: &'a [SourceId]) -> impl Iterator<Item = &'a Object> {
+        files.iter().filter_map(|&id| self.file(id)).flat_map(|file| &file.objects)
     }
 
     /// All objects, in the order given.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.units.iter().flat_map(|unit| self.objects_of(unit))
+        self.units.iter().flat_map(|unit| self.objects_in(&unit.files))
     }
 
     /// A finding for each path that could not be read or rendered, and each document that kubectl could not read either.

@@ -23,9 +23,7 @@ mod reader;
 mod refusals;
 mod release;
 mod repair;
-mod reports;
 mod running_pods;
-mod server;
 mod snapshot;
 pub mod template;
 #[cfg(test)]
@@ -37,7 +35,6 @@ pub use self::judge::Judgement;
 pub use self::kinds::Kind;
 pub use self::overlay::Overlay;
 pub use self::owner::workload_of;
+pub use self::read::node_report;
 pub use self::reader::Reader;
-pub use self::reports::node_report;
 pub use self::snapshot::{Live, PLACE};
-pub use portwarden_engine::is_hook;

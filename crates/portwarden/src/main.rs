@@ -31,8 +31,8 @@ fn main() -> ExitCode {
         *name = "kubectl portwarden".into();
     }
     let exit = Cli::parse_from(arguments).run().unwrap_or_else(|error| {
-        output::stderr(&report::text::error(&error));
+        output::error(&format!("{error:#}"));
         Exit::CouldNotRun
     });
-    exit.into()
+    ExitCode::from(exit as u8)
 }

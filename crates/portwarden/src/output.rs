@@ -2,7 +2,10 @@
 
 use std::io::{self, ErrorKind, Write};
 
+use annotate_snippets::{Group, Level, Renderer};
 use anyhow::Context;
+
+use crate::report::inert;
 
 /// Prints a report. Colours are dropped unless a terminal wants them (see `NO_COLOR`).
 pub fn stdout(text: &str) -> anyhow::Result<()> {
@@ -18,6 +21,19 @@ pub fn data(data: &(impl AsRef<[u8]> + ?Sized)) -> anyhow::Result<()> {
 pub fn stderr(text: &str) {
     // There is nowhere left to report a failure.
     let _ = write(anstream::stderr().lock(), text.as_bytes());
+}
+
+pub fn note(message: &str) {
+    remark(Level::NOTE, message);
+}
+
+pub fn error(message: &str) {
+    remark(Level::ERROR, message);
+}
+
+fn remark(level: Level<'_>, message: &str) {
+    let title = level.secondary_title(inert::line(message));
+    stderr(&(Renderer::styled().render(&[Group::with_title(title)]) + "\n"));
 }
 
 /// A closed pipe, as with `| head`, is no error and leaves the exit status as it would have been.

@@ -2,23 +2,21 @@
 
 mod clusters;
 mod config;
-mod outcome;
 mod relocate;
 mod unchecked;
 mod variants;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use portwarden_engine::{Assumptions, Config, products};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, SourceId};
 
 pub use clusters::Cluster;
 pub use config::config_here;
-pub use outcome::Outcome;
 
-use self::config::{Root, find_config, read_config};
+use self::config::{Root, read_config};
 use crate::input::{self, Input, Origin};
 use crate::live::{self, Live};
 
@@ -86,32 +84,23 @@ impl Project {
             args.cluster || !args.live.is_given(),
             "--namespace, --context and --kubeconfig need --cluster"
         );
-        let mut args = args.clone();
-        if args.input.paths.is_empty() && !args.cluster {
-            args.input.paths.push(".".into());
+        let mut wanted = args.input.clone();
+        if wanted.paths.is_empty() && !args.cluster {
+            wanted.paths.push(".".into());
         }
-        let first = args.input.paths.first().map_or(Path::new("."), PathBuf::as_path);
-        let current = std::env::current_dir().context("cannot read the current directory")?;
-        let config_path = args.config.clone().or_else(|| find_config(&current, first));
-        let directory = input::normalize(
-            &current.join(config_path.as_deref().map_or(Path::new("."), input::directory_of)),
-        );
-        let root = Root { directory, current };
+        let first = wanted.paths.first().map_or(Path::new("."), PathBuf::as_path);
+        let (root, config_path) = Root::find(args.config.as_deref(), first)?;
         let (config, text) = config_path.as_deref().map(read_config).transpose()?.unzip();
         let config = config.unwrap_or_default();
 
         let excluded = |path: &Path| {
             config.exclude.iter().any(|pattern| pattern.matches(&root.relative(path)))
         };
-        let mut input = Input::load(&args.input, &excluded)?;
+        let mut input = Input::load(&wanted, &excluded)?;
         let config_source =
             config_path.zip(text).map(|(path, text)| input.attach(&path, text)).transpose()?;
-        let is_whole = !args.cluster
-            && args
-                .input
-                .paths
-                .iter()
-                .any(|path| root.relative(path).iter().all(|part| part == ".."));
+        let holds_root = |path: &PathBuf| root.relative(path).iter().all(|part| part == "..");
+        let is_whole = !args.cluster && input.paths.iter().any(holds_root);
         let taken_over = args.vm_operator == Some(Operator::Portwarden);
         let assumptions = Assumptions {
             taken_over: taken_over.then_some("victoriametrics").into_iter().collect(),

@@ -2,7 +2,6 @@
 
 mod columns;
 pub mod github;
-mod identity;
 pub mod inert;
 pub mod junit;
 mod place;
@@ -11,11 +10,12 @@ mod snippet;
 mod summary;
 pub mod text;
 
+use std::fmt::Display;
+
 use portwarden_model::{Finding, Severity};
 use serde::Serialize;
 
 pub use self::columns::columns;
-pub use self::identity::Identity;
 pub use self::place::Place;
 pub use self::summary::{Summary, count, list, unchecked_list};
 use crate::input::{Input, Unchecked};
@@ -26,18 +26,38 @@ pub struct Raised {
     pub clusters: Vec<String>,
 }
 
-/// The JSON format, from which the other formats for programs are made.
-#[derive(Serialize)]
-pub struct Report<'a> {
-    findings: Vec<Entry<'a>>,
-    unchecked: &'a [Unchecked],
-    summary: &'a Summary,
+/// All that one run of `check` reports.
+pub struct Report {
+    /// By file and position.
+    pub raised: Vec<Raised>,
+    pub unchecked: Vec<Unchecked>,
+    pub summary: Summary,
+    /// No object was seen, so the run must not pass.
+    pub read_nothing: bool,
 }
 
+impl Report {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.raised.iter().map(|raised| &raised.finding)
+    }
+
+    pub fn json(&self, input: &Input) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            findings: Vec<Entry<'a>>,
+            unchecked: &'a [Unchecked],
+            summary: &'a Summary,
+        }
+        let Self { raised, unchecked, summary, .. } = self;
+        inert::json(&Json { findings: entries(raised, input), unchecked, summary })
+    }
+}
+
+/// A finding in the JSON format, from which the other formats for programs are made.
 #[derive(Serialize)]
-struct Entry<'a> {
+pub struct Entry<'a> {
     rule: &'a str,
-    #[serde(serialize_with = "severity_name")]
+    #[serde(serialize_with = "as_text")]
     severity: Severity,
     message: &'a str,
     help: &'a str,
@@ -56,31 +76,11 @@ struct EntryLocation<'a> {
     label: &'a str,
 }
 
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
-fn severity_name<S: serde::Serializer>(
-    severity: &Severity,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(severity.as_str())
+pub fn as_text<S: serde::Serializer>(value: &impl Display, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(value)
 }
 
-impl<'a> Report<'a> {
-    pub fn new(
-        raised: &'a [Raised],
-        unchecked: &'a [Unchecked],
-        summary: &'a Summary,
-        input: &'a Input,
-    ) -> Self {
-        Self {
-            findings: raised.iter().map(|raised| Entry::new(raised, input)).collect(),
-            unchecked,
-            summary,
-        }
-    }
-}
-
-/// The findings alone, as the JSON format has them.
-pub fn entries<'a>(raised: &'a [Raised], input: &'a Input) -> Vec<impl Serialize> {
+pub fn entries<'a>(raised: &'a [Raised], input: &'a Input) -> Vec<Entry<'a>> {
     raised.iter().map(|raised| Entry::new(raised, input)).collect()
 }
 

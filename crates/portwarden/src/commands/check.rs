@@ -6,11 +6,10 @@ mod fix;
 
 use std::path::PathBuf;
 
-use annotate_snippets::Level;
 use anyhow::ensure;
 use portwarden_model::Severity;
 
-use self::analysis::Analysis;
+use self::analysis::analyse;
 use self::baseline::Baseline;
 use super::explain::pages;
 use crate::exit::Exit;
@@ -106,37 +105,36 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     }
     let mut project = load(&args.project, args)?;
     project.assumptions.chart.disable_defaults = args.disable_defaults;
-    let mut analysis = Analysis::of(&project, &baseline)?;
+    let mut report = analyse(&project, &baseline)?;
 
     if let Some(path) = &args.write_baseline {
-        baseline = Baseline::of(analysis.findings());
+        baseline = Baseline::of(report.findings());
         baseline.write(path)?;
-        analysis = Analysis::of(&project, &baseline)?;
-        let written = count(analysis.summary.baselined, "finding");
-        note(&format!("wrote {written} to {}", display(path)));
+        report = analyse(&project, &baseline)?;
+        let written = count(report.summary.baselined, "finding");
+        output::note(&format!("wrote {written} to {}", display(path)));
     }
-    let exit = exit_status(&analysis, args.fail_on);
+    let exit = exit_status(&report, args.fail_on);
     if args.diff {
         output::stderr(&report::text::findings(&project.input.unreadable(), &project.input));
-        let repairs = fix::plan(&mut project, analysis, &baseline)?;
+        let repairs = fix::plan(&mut project, report, &baseline)?;
         output::data(&repairs.diff(&project.input))?;
-        note(&format!("--fix would repair {}", count(repairs.findings, "finding")));
+        output::note(&format!("--fix would repair {}", count(repairs.findings, "finding")));
         return Ok(exit);
     }
     if writes {
-        let repairs = fix::plan(&mut project, analysis, &baseline)?;
+        let repairs = fix::plan(&mut project, report, &baseline)?;
         repairs.write(&project.input)?;
         project = Project::load(&args.project)?;
-        analysis = Analysis::of(&project, &baseline)?;
-        analysis.summary.fixed = repairs.findings;
+        report = analyse(&project, &baseline)?;
+        report.summary.fixed = repairs.findings;
     }
-    let report = report(&analysis, &project, args)?;
-    if matches!(args.format, Format::Text) {
-        output::stdout(&report)
-    } else {
-        output::data(&report)
-    }?;
-    Ok(exit_status(&analysis, args.fail_on))
+    let text = format(&report, &project, args)?;
+    match args.format {
+        Format::Text => output::stdout(&text)?,
+        _ => output::data(&text)?,
+    }
+    Ok(exit_status(&report, args.fail_on))
 }
 
 fn pass_through(args: &Args, baseline: &Baseline) -> anyhow::Result<Exit> {
@@ -151,11 +149,11 @@ fn pass_through(args: &Args, baseline: &Baseline) -> anyhow::Result<Exit> {
         return Ok(Exit::Fine);
     }
     let project = load(&piped, args)?;
-    let mut analysis = Analysis::of(&project, baseline)?;
+    let mut report = analyse(&project, baseline)?;
     // Or only comments, where every template is switched off.
-    analysis.read_nothing &= !analysis.unchecked.is_empty() || !analysis.raised.is_empty();
-    output::stderr(&report(&analysis, &project, args)?);
-    let exit = exit_status(&analysis, args.fail_on);
+    report.read_nothing &= !report.unchecked.is_empty() || !report.raised.is_empty();
+    output::stderr(&format(&report, &project, args)?);
+    let exit = exit_status(&report, args.fail_on);
     if exit == Exit::Fine {
         output::data(&manifests)?;
     }
@@ -174,30 +172,25 @@ fn load(input: &project::Args, args: &Args) -> anyhow::Result<Project> {
     Ok(project)
 }
 
-fn note(message: &str) {
-    output::stderr(&report::text::remark(Level::NOTE, message));
-}
-
-fn exit_status(analysis: &Analysis, fail_on: FailOn) -> Exit {
-    if analysis.read_nothing {
+fn exit_status(report: &Report, fail_on: FailOn) -> Exit {
+    if report.read_nothing {
         Exit::CouldNotRun
-    } else if analysis.findings().any(|finding| fail_on.includes(finding.severity)) {
+    } else if report.findings().any(|finding| fail_on.includes(finding.severity)) {
         Exit::Findings
     } else {
         Exit::Fine
     }
 }
 
-fn report(analysis: &Analysis, project: &Project, args: &Args) -> anyhow::Result<String> {
-    let Analysis { raised, unchecked, summary, .. } = analysis;
-    let report = || Report::new(raised, unchecked, summary, &project.input);
+fn format(report: &Report, project: &Project, args: &Args) -> anyhow::Result<String> {
+    let input = &project.input;
     Ok(match args.format {
-        Format::Text => report::text::report(raised, unchecked, summary, &project.input),
-        Format::Json => report::inert::json(&report())?,
-        Format::Sarif => report::inert::json(&report::sarif::log(&report(), &pages()))?,
-        Format::Github => report::github::commands(&report()),
+        Format::Text => report::text::report(report, input),
+        Format::Json => report.json(input)?,
+        Format::Sarif => report::inert::json(&report::sarif::log(report, input, &pages()))?,
+        Format::Github => report::github::commands(report, input),
         Format::Junit => {
-            report::junit::document(&report(), |severity| args.fail_on.includes(severity))
+            report::junit::document(report, input, |severity| args.fail_on.includes(severity))
         }
     })
 }

@@ -2,18 +2,16 @@
 
 use std::path::PathBuf;
 
-use annotate_snippets::Level;
 use anyhow::bail;
-use portwarden_check::{Facts, Settings};
-use portwarden_engine::{Assumptions, expand};
+use portwarden_engine::Assumptions;
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Severity};
 use portwarden_redpanda::Release;
-use serde_json::Value;
 
 use crate::{
     exit::Exit,
     input::{self, Input, chart},
+    live::Judgement,
     output, project,
     report::text,
     yaml,
@@ -42,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let settings = project::config_here(args.config.as_deref())?.settings;
+    let config = project::config_here(args.config.as_deref())?;
     let input = Input::load(&input::Args::of_values(args.chart, args.paths.clone()), &|_| false)?;
     let report = |findings: &[Finding], exit| {
         output::stderr(&text::findings(findings, &input));
@@ -60,23 +58,17 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         Ok(import) => import,
         Err(refusals) => return report(&refusals, Exit::Findings),
     };
-    let errors = errors(&import.objects, &settings);
+    // What the operator would refuse.
+    let objects: Vec<_> = import.objects.iter().map(Object::from_json).collect();
+    let objects: Vec<_> = objects.iter().collect();
+    let mut errors = Judgement::offline(&objects, &config, &Assumptions::default()).findings;
+    errors.retain(|finding| finding.severity == Severity::Error);
     if !errors.is_empty() {
         return report(&errors, Exit::Findings);
     }
     for note in &import.notes {
-        output::stderr(&text::remark(Level::NOTE, note));
+        output::note(note);
     }
     output::data(&yaml::stream(&import.objects)?)?;
     Ok(Exit::Fine)
-}
-
-/// What the operator would refuse.
-fn errors(objects: &[Value], settings: &Settings) -> Vec<Finding> {
-    let objects: Vec<_> = objects.iter().map(Object::from_json).collect();
-    let expansion = expand(&objects, &Assumptions::default());
-    let mut findings =
-        expansion.attribute(Facts::gather(&expansion.objects, settings).findings(settings));
-    findings.retain(|finding| finding.severity == Severity::Error);
-    findings
 }

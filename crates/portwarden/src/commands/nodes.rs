@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let (nodes, reports, unchecked) = runtime::block_on(async {
         let reader = Reader::connect(&args.live).await?;
         let nodes = reader.list(&Kind::new("v1", "Node")).await?;
-        ensure!(reader.has_listed("Node"), "you may not list the Nodes of {}", reader.server());
+        ensure!(reader.has_listed("Node"), "you may not list the Nodes of {}", reader.server);
         let reports = reader.list(&Kind::new("portwarden.dev/v1alpha1", "NodeReport")).await?;
         Ok((nodes, reports, reader.finish()))
     })?;

@@ -1,12 +1,10 @@
 //! `portwarden ports`.
 
-mod chart;
 mod free;
 mod grid;
 mod html;
 mod listing;
 mod row;
-mod table;
 
 use anyhow::ensure;
 use portwarden_model::Port;
@@ -89,7 +87,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         }
         let ports = listings.iter().flat_map(|listing| &listing.rows).collect();
         output::data(&match args.format {
-            Format::Table => table::render(&listings),
+            Format::Table => listing::tables(&listings),
             Format::Json => inert::json(&Json { ports, unchecked: &unchecked })?,
             Format::Html => html::page(&listings, &unchecked, &unreadable),
         })?;

@@ -2,7 +2,6 @@
 
 mod diff;
 
-use annotate_snippets::Level;
 use portwarden_engine::{Assumptions, Expansion, expand, is_expanded, products};
 use portwarden_model::{Finding, Severity, names::CREDENTIALS_ANNOTATION};
 use serde_json::Value;
@@ -70,7 +69,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     output::stderr(&text::findings(&findings, &project.input));
     for workload in &expansion.templated {
         let name = workload.reference();
-        remark(Level::ERROR, &format!("{name} still holds a template or an encrypted value"));
+        output::error(&format!("{name} still holds a template or an encrypted value"));
     }
     if !expansion.templated.is_empty()
         || findings.iter().any(|finding| finding.severity == Severity::Error)
@@ -79,16 +78,15 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     }
 
     for (workload, note) in &expansion.notes {
-        remark(Level::NOTE, &format!("{workload}: {note}"));
+        output::note(&format!("{workload}: {note}"));
     }
     let others = project.input.objects().filter(|object| !is_expanded(object)).count();
     if expansion.rendered.is_empty() {
-        remark(Level::NOTE, "the input holds nothing to render");
+        output::note("the input holds nothing to render");
     } else if others > 0 {
-        let note = format!(
+        output::note(&format!(
             "other objects in the input ({others}) are not printed; apply them as they are"
-        );
-        remark(Level::NOTE, &note);
+        ));
     }
     let mut objects = expansion.rendered;
     withhold_credentials(&mut objects);
@@ -103,7 +101,7 @@ fn withhold_credentials(objects: &mut Vec<Value>) {
     for secret in objects.extract_if(.., holds_credentials) {
         let name = secret["metadata"]["name"].as_str().unwrap_or_default();
         let note = format!("Secret/{name} holds credentials, so only the operator writes it");
-        remark(Level::NOTE, &note);
+        output::note(&note);
     }
 }
 
@@ -123,8 +121,4 @@ fn findings(project: &Project, expansion: &Expansion) -> anyhow::Result<Vec<Find
         finding.locations.iter().any(|location| workloads.contains(&location.object))
     });
     Ok(findings)
-}
-
-fn remark(level: Level, message: &str) {
-    output::stderr(&text::remark(level, message));
 }

@@ -59,11 +59,7 @@ fn set_name(text: &str) -> Result<String, &'static str> {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     runtime::block_on(async {
-        let mut config = args.connection.config().await?;
-        if let Some(namespace) = &args.namespace {
-            config.default_namespace.clone_from(namespace);
-        }
-        let client = connection::client(config)?;
+        let client = connection::client(args.connection.config(args.namespace.as_deref()).await?)?;
         let (Verb::Status { set, .. } | Verb::Pause(set) | Verb::Resume(set)) = &args.verb;
         let set = opted_in(&client, &set.name).await?;
         match &args.verb {

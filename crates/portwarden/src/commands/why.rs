@@ -1,6 +1,5 @@
 //! `portwarden why`. This file reads the cluster; the diagnosis is pure.
 
-mod advice;
 mod bind;
 mod diagnose;
 mod log;
@@ -58,8 +57,8 @@ fn pod_name(text: &str) -> Result<String, &'static str> {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let settings = project::config_here(args.config.as_deref())?.settings;
-    let (snapshot, unchecked) = runtime::block_on(observe(args, &settings))?;
-    let findings = diagnose::diagnose(&snapshot, &settings);
+    let (snapshot, unchecked) = runtime::block_on(observe(args, settings))?;
+    let findings = diagnose::diagnose(&snapshot);
     let exit = if findings.is_empty() { Exit::Fine } else { Exit::Findings };
     let (state, no_files) = (snapshot.state(), Input::default());
     match args.format {
@@ -87,15 +86,15 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Snapshot, Vec<Unchecked>)> {
+async fn observe(args: &Args, settings: Settings) -> anyhow::Result<(Snapshot, Vec<Unchecked>)> {
     let mut reader = Reader::connect(&args.live).await?;
     let namespace = reader.namespace().to_owned();
     let pod = reader.require(&ObjectRef::new("Pod", Some(&namespace), &args.pod)).await?;
-    let mut snapshot = Snapshot::of(pod);
+    let mut snapshot = Snapshot::of(pod, settings);
     if snapshot.is_healthy() {
         return Ok((snapshot, Vec::new()));
     }
-    snapshot.context = reader.namespaces([namespace.clone()]).await?;
+    snapshot.context = reader.namespaces(vec![namespace.clone()]).await?;
     let uid = snapshot.pod.root().get("metadata").get("uid").as_str().unwrap_or_default();
     let kinds = [
         Kind::host_port_holders(snapshot.node()),
@@ -114,7 +113,8 @@ async fn observe(args: &Args, settings: &Settings) -> anyhow::Result<(Snapshot, 
     snapshot.context.extend(nodes.into_iter().chain(services));
 
     let suspects: Vec<_> = snapshot.suspects().cloned().collect();
-    snapshot.context.extend(reader.inputs(live::read_by(&suspects, |_| true, settings)).await?.0);
+    let inputs = live::read_by(&suspects, &|_| true, &snapshot.settings);
+    snapshot.context.extend(reader.inputs(inputs).await?.0);
     let logs = join_all(snapshot.runs().into_iter().map(async |(container, previous)| {
         ((container.to_owned(), previous), reader.log(&args.pod, container, previous).await)
     }));

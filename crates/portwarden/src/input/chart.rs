@@ -41,15 +41,12 @@ pub struct Release {
 
 impl Release {
     pub fn options(&self) -> ChartOptions {
-        let (namespace, name) = match self.release.as_deref().and_then(|text| text.split_once('/'))
-        {
-            Some((namespace, name)) => (Some(namespace.to_owned()), Some(name.to_owned())),
-            None => (None, self.release.clone()),
-        };
+        let release = self.release.as_deref();
+        let (namespace, name) = release.and_then(|text| text.split_once('/')).unzip();
         ChartOptions {
             version: self.chart_version.clone(),
-            name,
-            namespace,
+            name: name.or(release).map(str::to_owned),
+            namespace: namespace.map(str::to_owned),
             disable_defaults: false,
         }
     }

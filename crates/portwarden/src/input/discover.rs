@@ -8,23 +8,44 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use ignore::{DirEntry, WalkBuilder};
+use portwarden_model::SourceId;
 
-use super::{Unchecked, UnitKind, display, helm, kustomize};
+use super::path::{display, normalize};
+use super::{helm, kustomize, unchecked::Unchecked};
 
 pub const STDIN: &str = "-";
 
-pub struct Entry {
+/// What is applied as a whole: a file, a chart or a kustomization.
+pub struct Unit {
+    /// The file, or its `Chart.yaml` or `kustomization.yaml`.
     pub path: PathBuf,
     pub kind: UnitKind,
     /// On the command line, and not merely in a directory.
     pub named: bool,
+    /// The files that hold its objects.
+    pub files: Vec<SourceId>,
+    /// The files that those were rendered from; later ones override earlier ones.
+    pub built_from: Vec<SourceId>,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum UnitKind {
+    File,
+    Chart,
+    Kustomization,
+}
+
+impl Unit {
+    fn new(path: PathBuf, kind: UnitKind, named: bool) -> Self {
+        Self { path, kind, named, files: Vec::new(), built_from: Vec::new() }
+    }
 }
 
 #[derive(Default)]
 pub struct Found {
-    pub entries: Vec<Entry>,
+    pub units: Vec<Unit>,
     pub skipped: Vec<Unchecked>,
-    /// The paths that could not be read, and why.
+    /// The paths that could not be read or rendered, and why.
     pub unreadable: Vec<(PathBuf, String)>,
 }
 
@@ -39,15 +60,15 @@ pub fn discover(paths: &[PathBuf], excluded: &dyn Fn(&Path) -> bool) -> anyhow::
             walk(path, excluded, &mut found);
         } else {
             let kind = if has_extension(path, &["tgz"]) { UnitKind::Chart } else { kind_of(path) };
-            found.entries.push(Entry { path: path.clone(), kind, named: true });
+            found.units.push(Unit::new(path.clone(), kind, true));
         }
     }
     // An archive in a directory may hold anything, or be one of a chart repository's many versions.
-    let is_archive = |entry: &mut Entry| !entry.named && has_extension(&entry.path, &["tgz"]);
-    let archives: Vec<_> = found.entries.extract_if(.., is_archive).collect();
+    let is_archive = |entry: &mut Unit| !entry.named && has_extension(&entry.path, &["tgz"]);
+    let archives: Vec<_> = found.units.extract_if(.., is_archive).collect();
     let mut seen = HashSet::new();
-    found.entries.retain(|entry| seen.insert(super::normalize(&entry.path)));
-    for archive in archives.iter().filter(|entry| seen.insert(super::normalize(&entry.path))) {
+    found.units.retain(|entry| seen.insert(normalize(&entry.path)));
+    for archive in archives.iter().filter(|entry| seen.insert(normalize(&entry.path))) {
         let reason = "a packaged chart is checked only when it is named";
         found.skipped.push(Unchecked::path(&archive.path, reason));
     }
@@ -96,36 +117,34 @@ fn walk(root: &Path, excluded: &dyn Fn(&Path) -> bool, found: &mut Found) {
         })
         .build();
 
-    let first = found.entries.len();
+    let mut units = Vec::new();
     for entry in walker {
         match entry {
             Ok(entry) if entry.file_type().is_some_and(|file_type| file_type.is_file()) => {
                 let kind = kind_of(entry.path());
                 if is_input(entry.path()) {
                     let named = kind != UnitKind::File && entry.depth() == 1;
-                    found.entries.push(Entry { path: entry.into_path(), kind, named });
+                    units.push(Unit::new(entry.into_path(), kind, named));
                 }
             }
             Ok(_) => {}
             Err(error) => found.unreadable.extend(unreadable(&error, excluded)),
         }
     }
-    let links = links.try_iter().filter(|link| !excluded(link));
-    found
-        .skipped
-        .extend(links.map(|link| Unchecked::path(&link, "links to a directory outside the input")));
+    for link in links.try_iter().filter(|link| !excluded(link)) {
+        found.skipped.push(Unchecked::path(&link, "links to a directory outside the input"));
+    }
 
-    let mut entries = found.entries.split_off(first);
-    drop_chart_contents(&mut entries);
-    found.entries.extend(entries.into_iter().filter(|entry| !excluded(&entry.path)));
+    drop_chart_contents(&mut units);
+    found.units.extend(units.into_iter().filter(|entry| !excluded(&entry.path)));
 }
 
 /// Templates, values and subcharts are helm's to read.
-fn drop_chart_contents(entries: &mut Vec<Entry>) {
-    let charts = entries.iter().filter(|entry| entry.kind == UnitKind::Chart);
+fn drop_chart_contents(units: &mut Vec<Unit>) {
+    let charts = units.iter().filter(|entry| entry.kind == UnitKind::Chart);
     let charts: HashSet<PathBuf> =
         charts.filter_map(|chart| Some(chart.path.parent()?.to_owned())).collect();
-    entries.retain(|entry| {
+    units.retain(|entry| {
         let own_levels = if entry.kind == UnitKind::Chart { 2 } else { 1 };
         charts.is_empty()
             || !entry.path.ancestors().skip(own_levels).any(|directory| charts.contains(directory))

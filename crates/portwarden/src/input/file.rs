@@ -10,7 +10,7 @@ use anyhow::Context;
 use portwarden_manifest::{
     Contents, DecodeError, Document, MAX_SOURCE_BYTES, Node, Object, ParseError, Source,
 };
-use portwarden_model::{Finding, ObjectRef, SourceId, Span};
+use portwarden_model::{Finding, ObjectRef, SourceId, Span, words::contains_any};
 use rayon::prelude::*;
 
 use super::unchecked::{Unchecked, unread_path};
@@ -25,6 +25,9 @@ portwarden_model::page! {
     /// ```
     UnreadableManifest
 }
+
+/// Of Go, Jinja, a shell or ERB.
+const TEMPLATE_SYNTAX: [&str; 4] = ["{{", "{%", "${", "<%"];
 
 /// Where a file's text came from.
 #[derive(Clone)]
@@ -74,6 +77,11 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let file = fs::File::open(path)?;
     let size = file.metadata()?.len();
     read_limited(file, usize::try_from(size).unwrap_or(usize::MAX))
+}
+
+/// For a file that no finding points into.
+pub fn read_source(path: &Path) -> anyhow::Result<Source> {
+    Ok(Source::decode(SourceId(0), "", &read(path)?)?)
 }
 
 pub fn read_limited(reader: impl Read, expected_size: usize) -> io::Result<Vec<u8>> {
@@ -161,9 +169,9 @@ impl File {
 
     fn note_error(&mut self, error: &ParseError) {
         let line = self.source.position(error.offset).line;
-        let nearby = (line.saturating_sub(1)..=line)
+        let mut nearby = (line.saturating_sub(1)..=line)
             .filter_map(|line| self.source.text().get(self.source.line(line)?));
-        let is_templated = nearby.into_iter().any(has_template_syntax);
+        let is_templated = nearby.any(|line| contains_any(line, &TEMPLATE_SYNTAX));
         if is_templated && self.role == Role::Candidate {
             return self.skip(Some(line), None, "templated, so not YAML until it is rendered");
         }
@@ -199,9 +207,8 @@ impl File {
     }
 
     fn skip(&mut self, line: Option<usize>, object: Option<&ObjectRef>, reason: &str) {
-        let (file, reason) = (self.source.name().to_owned(), reason.to_owned());
         let object = object.map(ToString::to_string);
-        self.unchecked.push(Unchecked { reason, file, line, object, parts: Vec::new() });
+        self.unchecked.push(Unchecked::new(reason, self.source.name(), line, object));
     }
 
     pub fn line_of(&self, node: Node<'_>) -> Option<usize> {
@@ -218,17 +225,16 @@ impl File {
     /// Whether these bytes touch a Secret, or text that might be one.
     pub fn is_confidential(&self, bytes: &Range<usize>) -> bool {
         let secrets = self.secrets.get_or_init(|| {
-            let secrets =
-                self.objects.iter().filter(|object| object.kind() == "Secret").map(Object::root);
-            // Through an alias, a value can stand outside its Secret.
-            let parts = secrets.flat_map(|root| {
-                let values = ["data", "stringData"]
-                    .into_iter()
-                    .flat_map(move |field| root.get(field).entries());
-                values.map(|(_, value)| value).chain([root])
-            });
+            let mut parts = Vec::new();
+            for secret in self.objects.iter().filter(|object| object.kind() == "Secret") {
+                // Through an alias, a value can stand outside its Secret.
+                let data = ["data", "stringData"].map(|field| secret.root().get(field).entries());
+                parts.extend(
+                    data.into_iter().flatten().map(|(_, value)| value).chain([secret.root()]),
+                );
+            }
             let in_values = self.objects.iter().flat_map(portwarden_engine::products::secrets);
-            parts.filter_map(Node::range).chain(in_values).collect()
+            parts.into_iter().filter_map(Node::range).chain(in_values).collect()
         });
         secrets
             .iter()
@@ -249,11 +255,6 @@ fn looks_like_manifest(text: &str) -> bool {
     // One that lacks its type is parsed too, to be listed as not checked.
     (text.contains("apiVersion") && text.contains("kind"))
         || (has_key("metadata") && ["apiVersion", "kind", "spec"].into_iter().any(has_key))
-}
-
-/// Of Go, Jinja, a shell or ERB.
-fn has_template_syntax(line: &str) -> bool {
-    ["{{", "{%", "${", "<%"].iter().any(|opener| line.contains(opener))
 }
 
 /// A workload that the API server would refuse as incomplete.

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use portwarden_manifest::{Document, Node, Source};
-use portwarden_model::SourceId;
+use portwarden_manifest::{Document, Node};
 
 use super::{directory_of, file, normalize, tool};
 
@@ -45,7 +44,9 @@ impl Recipe {
 
     /// Adds one kustomization file, and says whether it is a component.
     fn include(&mut self, path: &Path) -> bool {
-        let Some(document) = parse(path) else {
+        let Ok(document) =
+            file::read_source(path).and_then(|source| Ok(Document::parse(source.text())?))
+        else {
             self.transforms = true;
             return false;
         };
@@ -120,8 +121,4 @@ fn is_remote(path: &Path, name: &str) -> bool {
     let host = name.split(['/', ':']).next().unwrap_or_default();
     (name.contains("://") || host.contains('@') || host.eq_ignore_ascii_case("github.com"))
         && !path.exists()
-}
-
-fn parse(path: &Path) -> Option<Document> {
-    Document::parse(Source::decode(SourceId(0), "", &file::read(path).ok()?).ok()?.text()).ok()
 }

@@ -4,30 +4,26 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use portwarden_model::SourceId;
 use rayon::prelude::*;
 
-use super::discover::{Entry, Found, STDIN, discover};
+use super::discover::{Found, STDIN, discover};
 use super::file::{self, File, Origin, Role};
 use super::kustomize::Recipe;
 use super::tool::Failure;
 use super::{Args, Input, Unchecked, Unit, UnitKind, display, helm};
 
-/// An entry, after any program has run on it.
-enum Prepared {
-    File,
-    Chart(Result<Vec<u8>, Failure>),
-    Kustomization(Result<Vec<u8>, Failure>, Recipe),
-}
+/// What helm or kubectl printed.
+type Output = Result<Vec<u8>, Failure>;
 
 /// A file to parse.
 struct Job {
     name: String,
     origin: Origin,
     role: Role,
-    /// `None` for a file that is yet to be read from disk.
-    bytes: Option<Vec<u8>>,
+    /// Empty for a file that is yet to be read from disk.
+    bytes: Vec<u8>,
 }
 
 impl Args {
@@ -45,7 +41,32 @@ impl Args {
 impl Input {
     /// Reads and parses in parallel. In directories, paths for which `excluded` holds are left out.
     pub fn load(args: &Args, excluded: &dyn Fn(&Path) -> bool) -> anyhow::Result<Self> {
-        let input = load(args, discover(&args.paths, excluded)?)?;
+        let mut found = discover(&args.paths, excluded)?;
+        for file in &args.values {
+            std::fs::metadata(file).with_context(|| format!("cannot read {}", display(file)))?;
+        }
+        let render = |(unit, recipe): (Unit, Recipe)| {
+            let output = match unit.kind {
+                UnitKind::File => None,
+                UnitKind::Chart => Some(helm::render(&unit.path, &args.values)),
+                UnitKind::Kustomization => Some(recipe.build(&unit.path, args.remote_bases)),
+            };
+            (unit, recipe, output)
+        };
+        let units = without_bases(std::mem::take(&mut found.units));
+        let mut plan = Plan { args, found, jobs: Vec::new(), on_disk: HashMap::new() };
+        for (unit, recipe, output) in units.into_par_iter().map(render).collect::<Vec<_>>() {
+            plan.add(unit, &recipe, output)?;
+        }
+
+        let Plan { jobs, found: Found { units, skipped, unreadable }, .. } = plan;
+        let files = jobs.into_par_iter().enumerate().map(|(index, job)| job.run(source_id(index)));
+        let mut files: Vec<_> = files.collect::<anyhow::Result<_>>()?;
+        for (path, reason) in unreadable {
+            let (id, name) = (source_id(files.len()), display(&path));
+            files.push(File::unread(id, &name, Origin::Disk(path), reason)?);
+        }
+        let input = Self { files, units, paths: args.paths.clone(), skipped };
         ensure!(
             args.chart.is_none()
                 || input.objects().any(portwarden_engine::products::holds_values)
@@ -63,47 +84,6 @@ impl Input {
     }
 }
 
-fn load(args: &Args, found: Found) -> anyhow::Result<Input> {
-    for file in &args.values {
-        std::fs::metadata(file).with_context(|| format!("cannot read {}", display(file)))?;
-    }
-    let prepare = |(entry, recipe): (Entry, Option<Recipe>)| {
-        let prepared = match recipe {
-            Some(recipe) => {
-                Prepared::Kustomization(recipe.build(&entry.path, args.remote_bases), recipe)
-            }
-            None if entry.kind == UnitKind::Chart => {
-                Prepared::Chart(helm::render(&entry.path, &args.values))
-            }
-            None => Prepared::File,
-        };
-        (entry, prepared)
-    };
-    let prepared: Vec<_> = without_bases(found.entries).into_par_iter().map(prepare).collect();
-
-    let mut plan = Plan {
-        skipped: found.skipped,
-        unread: found.unreadable,
-        stdin: args.stdin.clone(),
-        ..Plan::default()
-    };
-    for (entry, prepared) in prepared {
-        let chart = args.chart.filter(|_| entry.named && entry.kind == UnitKind::File);
-        let first = plan.jobs.len();
-        plan.add(entry, prepared)?;
-        if let Some(chart) = chart {
-            plan.jobs.iter_mut().skip(first).for_each(|job| job.role = Role::Values(chart));
-        }
-    }
-    let files = plan.jobs.into_par_iter().enumerate().map(|(index, job)| job.run(source_id(index)));
-    let mut files: Vec<_> = files.collect::<anyhow::Result<_>>()?;
-    for (path, reason) in plan.unread {
-        let (id, name) = (source_id(files.len()), display(&path));
-        files.push(File::unread(id, &name, Origin::Disk(path), reason)?);
-    }
-    Ok(Input { files, units: plan.units, paths: args.paths.clone(), skipped: plan.skipped })
-}
-
 fn read_stdin() -> anyhow::Result<Vec<u8>> {
     file::read_limited(io::stdin().lock(), 0).context("cannot read standard input")
 }
@@ -113,88 +93,81 @@ fn source_id(index: usize) -> SourceId {
 }
 
 /// Bases, patches and the like are checked through the kustomizations that use them.
-fn without_bases(entries: Vec<Entry>) -> Vec<(Entry, Option<Recipe>)> {
-    let with_recipe = |entry: Entry| {
-        let recipe = (entry.kind == UnitKind::Kustomization).then(|| Recipe::read(&entry.path));
-        (entry, recipe)
+fn without_bases(units: Vec<Unit>) -> Vec<(Unit, Recipe)> {
+    let with_recipe = |unit: Unit| {
+        let recipe = (unit.kind == UnitKind::Kustomization).then(|| Recipe::read(&unit.path));
+        (unit, recipe.unwrap_or_default())
     };
-    let mut entries: Vec<_> = entries.into_iter().map(with_recipe).collect();
-    let recipes = entries
-        .iter()
-        .filter_map(|(entry, recipe)| Some((entry.path.canonicalize().ok()?, recipe.as_ref()?)));
-    let recipes: HashMap<PathBuf, &Recipe> = recipes.collect();
-    // Kustomizations that include each other stay, so that their failure is seen.
-    let used: HashSet<PathBuf> = (recipes.iter())
-        .flat_map(|(user, recipe)| {
-            recipe
-                .used
-                .iter()
-                .filter(|&used| recipes.get(used).is_none_or(|other| !other.used.contains(user)))
-        })
-        .cloned()
+    let mut units: Vec<_> = units.into_iter().map(with_recipe).collect();
+    let users = units.iter().filter(|(_, recipe)| !recipe.used.is_empty());
+    let users: HashMap<_, _> = users
+        .filter_map(|(unit, recipe)| Some((unit.path.canonicalize().ok()?, &recipe.used)))
         .collect();
-    entries.retain(|(entry, recipe)| {
+    let mut used = HashSet::new();
+    for (user, files) in &users {
+        // Kustomizations that include each other stay, so that their failure is seen.
+        let is_below = |file: &&PathBuf| users.get(*file).is_none_or(|own| !own.contains(user));
+        used.extend(files.iter().filter(is_below).cloned());
+    }
+    units.retain(|(unit, recipe)| {
         let is_used =
-            !used.is_empty() && entry.path.canonicalize().is_ok_and(|real| used.contains(&real));
-        !is_used && (entry.named || !recipe.as_ref().is_some_and(|recipe| recipe.is_component))
+            !used.is_empty() && unit.path.canonicalize().is_ok_and(|real| used.contains(&real));
+        !is_used && (unit.named || !recipe.is_component)
     });
-    entries
+    units
 }
 
-#[derive(Default)]
-struct Plan {
+struct Plan<'a> {
+    args: &'a Args,
+    found: Found,
     jobs: Vec<Job>,
     /// A file is parsed once, however many links and overlays lead to it.
     on_disk: HashMap<PathBuf, SourceId>,
-    units: Vec<Unit>,
-    skipped: Vec<Unchecked>,
-    /// The paths that could not be read or rendered, and why.
-    unread: Vec<(PathBuf, String)>,
-    stdin: Option<Vec<u8>>,
 }
 
-impl Plan {
-    fn add(&mut self, entry: Entry, prepared: Prepared) -> anyhow::Result<()> {
-        let path = &entry.path;
-        let (files, built_from) = match prepared {
-            Prepared::File if path == Path::new(STDIN) => (self.stdin()?, Vec::new()),
-            Prepared::File => (
-                vec![self.disk(path, if entry.named { Role::Manifest } else { Role::Candidate })],
-                Vec::new(),
-            ),
-            Prepared::Chart(Ok(output)) => self.chart(path, output),
-            Prepared::Kustomization(Ok(output), recipe) => {
-                let mut built_from = self.all(&recipe.resources, Role::Manifest);
-                built_from.extend(self.all(&recipe.patches, Role::Patch));
-                (vec![self.memory(display(path), Origin::Kustomize, output)], built_from)
+impl Plan<'_> {
+    fn add(
+        &mut self,
+        mut unit: Unit,
+        recipe: &Recipe,
+        output: Option<Output>,
+    ) -> anyhow::Result<()> {
+        let (path, first_job) = (&unit.path, self.jobs.len());
+        unit.files = match output {
+            None if path == Path::new(STDIN) => self.stdin()?,
+            None if unit.named => vec![self.disk(path, Role::Manifest)],
+            None => vec![self.disk(path, Role::Candidate)],
+            Some(Ok(output)) if unit.kind == UnitKind::Chart => self.chart(path, output),
+            Some(Ok(output)) => {
+                unit.built_from = self.all(&recipe.resources, Role::Manifest);
+                unit.built_from.extend(self.all(&recipe.patches, Role::Patch));
+                vec![self.memory(display(path), Origin::Kustomize, output)]
             }
-            Prepared::Kustomization(Err(failure), recipe)
-                if !recipe.transforms && !recipe.resources.is_empty() =>
-            {
+            Some(Err(failure)) if !recipe.transforms && !recipe.resources.is_empty() => {
                 let reason = format!("{failure} (its local files were checked)");
                 // A mere list of files that are all here needs no kubectl.
                 if matches!(failure, Failure::NoProgram(_)) && !recipe.has_absent {
-                    self.skipped.push(Unchecked::path(path, reason));
+                    self.found.skipped.push(Unchecked::path(path, reason));
                 } else {
-                    self.unread.push((path.clone(), reason));
+                    self.found.unreadable.push((path.clone(), reason));
                 }
-                (self.all(&recipe.resources, Role::Manifest), Vec::new())
+                self.all(&recipe.resources, Role::Manifest)
             }
-            Prepared::Chart(Err(reason)) | Prepared::Kustomization(Err(reason), _) => {
-                if entry.named {
-                    bail!("cannot render {}: {reason}", display(path));
-                }
-                self.unread.push((path.clone(), reason.to_string()));
+            Some(Err(failure)) => {
+                ensure!(!unit.named, "cannot render {}: {failure}", display(path));
+                self.found.unreadable.push((unit.path, failure.to_string()));
                 return Ok(());
             }
         };
-        let Entry { path, kind, named } = entry;
-        self.units.push(Unit { path, kind, named, files, built_from });
+        if let Some(chart) = self.args.chart.filter(|_| unit.named && unit.kind == UnitKind::File) {
+            self.jobs[first_job..].iter_mut().for_each(|job| job.role = Role::Values(chart));
+        }
+        self.found.units.push(unit);
         Ok(())
     }
 
     fn stdin(&mut self) -> anyhow::Result<Vec<SourceId>> {
-        let bytes = self.stdin.take().map_or_else(read_stdin, Ok)?;
+        let bytes = self.args.stdin.clone().map_or_else(read_stdin, Ok)?;
         ensure!(!bytes.is_empty(), "standard input is empty");
         let Some(templates) = helm::split(&bytes) else {
             return Ok(vec![self.memory("<stdin>".to_owned(), Origin::Stdin, bytes)]);
@@ -205,16 +178,16 @@ impl Plan {
             .collect())
     }
 
-    fn chart(&mut self, chart: &Path, output: Vec<u8>) -> (Vec<SourceId>, Vec<SourceId>) {
+    fn chart(&mut self, chart: &Path, output: Vec<u8>) -> Vec<SourceId> {
         let Some(templates) = helm::split(&output) else {
-            return (vec![self.memory(display(chart), Origin::Template(None), output)], Vec::new());
+            return vec![self.memory(display(chart), Origin::Template(None), output)];
         };
         let rendered = templates.into_iter().map(|(name, text)| {
             let path = helm::template_path(chart, name);
             let template = path.is_file().then(|| self.disk(&path, Role::Text));
             self.memory(display(&path), Origin::Template(template), text.into())
         });
-        (rendered.collect(), Vec::new())
+        rendered.collect()
     }
 
     fn all(&mut self, paths: &[PathBuf], role: Role) -> Vec<SourceId> {
@@ -225,13 +198,13 @@ impl Plan {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         *self.on_disk.entry(real).or_insert_with(|| {
             let origin = Origin::Disk(path.to_owned());
-            self.jobs.push(Job { name: display(path), origin, role, bytes: None });
+            self.jobs.push(Job { name: display(path), origin, role, bytes: Vec::new() });
             source_id(self.jobs.len() - 1)
         })
     }
 
     fn memory(&mut self, name: String, origin: Origin, bytes: Vec<u8>) -> SourceId {
-        self.jobs.push(Job { name, origin, role: Role::Manifest, bytes: Some(bytes) });
+        self.jobs.push(Job { name, origin, role: Role::Manifest, bytes });
         source_id(self.jobs.len() - 1)
     }
 }
@@ -240,7 +213,7 @@ impl Job {
     fn run(self, id: SourceId) -> anyhow::Result<File> {
         let bytes = match &self.origin {
             Origin::Disk(path) => file::read(path),
-            _ => Ok(self.bytes.unwrap_or_default()),
+            _ => Ok(self.bytes),
         };
         File::new(id, &self.name, self.origin, self.role, bytes)
     }

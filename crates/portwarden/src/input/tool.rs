@@ -1,23 +1,15 @@
 //! Runs the user's helm and kubectl.
 
-use std::fmt;
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
 /// Why a chart or kustomization was not rendered.
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// The program of this name is not installed.
+    #[error("{0} is not on the PATH")]
     NoProgram(String),
+    #[error("{0}")]
     Other(String),
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoProgram(program) => write!(f, "{program} is not on the PATH"),
-            Self::Other(reason) => f.write_str(reason),
-        }
-    }
 }
 
 /// The program's output, or why there is none. Its own message is left out, since it can quote a Secret.

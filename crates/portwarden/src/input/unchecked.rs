@@ -49,6 +49,10 @@ pub struct Unchecked {
 }
 
 impl Unchecked {
+    pub fn new(reason: &str, file: &str, line: Option<usize>, object: Option<String>) -> Self {
+        Self { reason: reason.to_owned(), file: file.to_owned(), line, object, parts: Vec::new() }
+    }
+
     pub(super) fn path(path: &Path, reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), file: display(path), ..Self::default() }
     }

@@ -30,8 +30,7 @@ impl<'a> Version<'a> {
         // An Argo Rollout may take its template from another object.
         let lender = object.root().get("spec").get("workloadRef");
         let lender = lender.get("kind").as_str().zip(lender.get("name").as_str());
-        let lender =
-            lender.map(|(kind, lender)| ObjectRef::new(kind, name.namespace.as_deref(), lender));
+        let lender = lender.map(|(kind, lender)| name.sibling(kind, lender));
         let root = lender.and_then(|lender| all.get(&lender).copied()).unwrap_or(object).root();
         let template = match object.kind() {
             "Pod" => root,
@@ -88,12 +87,11 @@ impl<'a> Version<'a> {
     /// Whether a changed template leaves this pod of its as it is, until somebody acts.
     pub fn spares(self, pod: &str) -> bool {
         let ordinal = pod.rsplit_once('-').and_then(|(_, ordinal)| ordinal.parse::<usize>().ok());
-        let is_held_back = self
-            .ordinals()
-            .zip(ordinal)
-            .is_some_and(|(all, ordinal)| all.contains(&ordinal) && ordinal < self.partition());
+        let is_held_back = |all: Range<usize>| {
+            ordinal.is_some_and(|own| all.contains(&own) && own < self.partition())
+        };
         let has_pods = self.ordinals().is_none_or(|all| !all.is_empty());
-        has_pods && (self.pace() != Pace::AtOnce || is_held_back)
+        has_pods && (self.pace() != Pace::AtOnce || self.ordinals().is_some_and(is_held_back))
     }
 
     pub fn running(self) -> usize {

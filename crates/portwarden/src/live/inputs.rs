@@ -13,7 +13,7 @@ const CLUSTER_AUTHORITY: &str = "kube-root-ca.crt";
 /// reads, a pull secret or a mounted certificate is not among them.
 pub fn read_by(
     objects: &[Object],
-    is_chosen: impl Fn(&ObjectRef) -> bool,
+    is_chosen: &dyn Fn(&ObjectRef) -> bool,
     settings: &Settings,
 ) -> BTreeSet<ObjectRef> {
     let chosen =
@@ -31,10 +31,8 @@ pub fn read_by(
             .iter()
             .any(|what| !what.starts_with("Secret ") && !what.starts_with("ConfigMap "));
         visit(object.root().get("spec"), &mut |field, source| {
-            let Some(name) = source.get("name").as_str().or(source.get("secretName").as_str())
-            else {
-                return;
-            };
+            let name = source.get("name").as_str().or(source.get("secretName").as_str());
+            let Some(name) = name else { return };
             let kind = match field {
                 "configMap" | "configMapRef" | "configMapKeyRef" if name != CLUSTER_AUTHORITY => {
                     "ConfigMap"
@@ -45,7 +43,7 @@ pub fn read_by(
                 "secretKeyRef" if lacks_a_value => "Secret",
                 _ => return,
             };
-            wanted.insert(ObjectRef::new(kind, object.reference().namespace.as_deref(), name));
+            wanted.insert(object.reference().sibling(kind, name));
         });
     }
     for present in objects {
@@ -69,7 +67,7 @@ pub(super) fn promised_by(object: &Object) -> Option<ObjectRef> {
         ("bitnami.com", "SealedSecret") => &own.name,
         _ => return None,
     };
-    Some(ObjectRef::new("Secret", own.namespace.as_deref(), name))
+    Some(own.sibling("Secret", name))
 }
 
 /// Whether an object may read `input`. Every kind names its inputs in fields of its own, so any mention counts.
@@ -84,7 +82,7 @@ pub(super) fn mentions(object: &Object, input: &ObjectRef) -> bool {
 }
 
 /// Shows every field below `node`.
-fn visit<'a>(node: Node<'a>, see: &mut impl FnMut(&str, Node<'a>)) {
+fn visit<'a>(node: Node<'a>, see: &mut dyn FnMut(&str, Node<'a>)) {
     for (key, child) in node.entries() {
         see(key, child);
         visit(child, see);

@@ -1,9 +1,9 @@
-//! Builds the `Cluster` and the `Change` for a live cluster with files laid over it.
+//! Builds the `Cluster` and the `Change` for files, by themselves or laid over a live cluster.
 
 use std::sync::Arc;
 
 use portwarden_check::Facts;
-use portwarden_engine::{Assumptions, Change, Cluster, Config, Expansion};
+use portwarden_engine::{Assumptions, Change, Cluster, Config, Expansion, expand};
 use portwarden_manifest::Object;
 use portwarden_model::Finding;
 
@@ -13,27 +13,33 @@ use super::{overlay::Overlay, running_pods, snapshot::Live};
 
 pub struct Judgement {
     pub expansion: Expansion,
-    pub overlay: Overlay,
+    /// Absent for files that are checked by themselves.
+    pub overlay: Option<Overlay>,
     /// Of the cluster with the files applied, as are the findings.
     pub facts: Facts,
+    /// Before any ignore.
     pub findings: Vec<Finding>,
     /// Those that were asked about.
     pub reported: Vec<Finding>,
 }
 
 impl Judgement {
+    pub fn offline(files: &[&Object], config: &Config, assumptions: &Assumptions) -> Self {
+        let change = Change::of_files(expand(files.iter().copied(), assumptions), config);
+        let findings = Cluster::of(Facts::default(), config.clone().into()).judge(&change).findings;
+        let (expansion, facts) = change.into_parts();
+        Self { expansion, overlay: None, facts, reported: findings.clone(), findings }
+    }
+
     pub fn of(files: &[&Object], live: &Live, config: &Config, assumptions: &Assumptions) -> Self {
         let (expansion, mut overlay) = Overlay::of(files, live, assumptions);
         repair(&mut overlay.before, config);
         repair(&mut overlay.after, config);
+        let settings = &config.settings;
         let gather = |objects: &[Object], pods: Vec<&Object>| {
             // Running pods have read the inputs that are in the cluster now.
             let inputs = overlay.before.iter().filter(|object| is_input(object));
-            Facts::gather(objects, &config.settings).with_running_pods(
-                pods,
-                inputs,
-                &config.settings,
-            )
+            Facts::gather(objects, settings).with_running_pods(pods, inputs, settings)
         };
         let before = gather(&overlay.before, live.pods.iter().collect());
         let staying =
@@ -57,6 +63,6 @@ impl Judgement {
             finding.set_fix(None);
         }
         let (expansion, facts) = change.into_parts();
-        Self { expansion, overlay, facts, findings, reported }
+        Self { expansion, overlay: Some(overlay), facts, findings, reported }
     }
 }

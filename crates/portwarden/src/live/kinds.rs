@@ -5,7 +5,7 @@ use portwarden_engine::{Assumptions, REVISION_LABELS, products};
 use portwarden_manifest::Object;
 use portwarden_product::Role;
 
-use super::pods::may_hold_a_host_port;
+use super::pods::{has_revision, may_hold_a_host_port};
 
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
@@ -59,11 +59,7 @@ impl Kind {
     fn made() -> [Self; 2] {
         let standalone = REVISION_LABELS.map(|label| format!("!{label}")).join(",");
         let sets = Self::new("apps/v1", "ReplicaSet");
-        let is_wanted = |pod: &Object| {
-            let labels = pod.root().get("metadata").get("labels");
-            may_hold_a_host_port(pod)
-                || !REVISION_LABELS.iter().any(|label| labels.get(label).exists())
-        };
+        let is_wanted = |pod: &Object| may_hold_a_host_port(pod) || !has_revision(pod);
         [
             Self { selection: sets.selection.labels(&standalone), ..sets },
             Self { is_wanted, ..Self::host_port_holders(None) },

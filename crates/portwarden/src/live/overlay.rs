@@ -66,12 +66,10 @@ impl Overlay {
         let kept: HashSet<_> =
             rendered_in(&expansion).map(|child| child.reference().clone()).collect();
         let mut removed = Vec::new();
-        for object in live.objects.iter().filter(|object| is_ours(object)) {
-            let Some(owner) =
-                controller_of(object).filter(|_| !matches!(object.kind(), "Pod" | "ReplicaSet"))
-            else {
-                continue;
-            };
+        let is_child =
+            |object: &&Object| is_ours(object) && !matches!(object.kind(), "Pod" | "ReplicaSet");
+        for object in live.objects.iter().filter(is_child) {
+            let Some(owner) = controller_of(object) else { continue };
             // Where upstream's operator is assumed, only controllers are predicted.
             let is_complete = products::all().any(|table| {
                 table.is_run(&assumptions)
@@ -188,25 +186,19 @@ fn rendered_in(expansion: &Expansion) -> impl Iterator<Item = &Object> {
 fn near(live: &Live, changed: &[Object]) -> HashSet<ObjectRef> {
     let namespaces: HashSet<_> =
         changed.iter().map(|object| &object.reference().namespace).collect();
-    let is_near = |object: &&Object| {
-        let (reference, spec) = (object.reference(), object.root().get("spec"));
-        let templates = [spec, spec.get("jobTemplate").get("spec")]
-            .map(|spec| spec.get("template").get("spec"));
-        let is_asked_about = if live.is_under_files {
-            namespaces.contains(&reference.namespace)
+    let is_asked_about = |object: &ObjectRef| {
+        if live.is_under_files {
+            namespaces.contains(&object.namespace)
         } else {
-            live.is_in_focus(reference)
-        };
-        is_asked_about
-            || templates
-                .into_iter()
-                .chain([spec])
-                .any(|pod| pod.get("hostNetwork").as_bool() == Some(true))
+            live.is_in_focus(object)
+        }
     };
-    live.objects
-        .iter()
-        .filter(is_near)
-        .chain(changed)
-        .map(|object| object.reference().clone())
-        .collect()
+    let is_near = |object: &&Object| {
+        let spec = object.root().get("spec");
+        let pods = [spec, spec.get("jobTemplate").get("spec")]
+            .map(|spec| spec.get("template").get("spec"));
+        is_asked_about(object.reference())
+            || pods.iter().chain([&spec]).any(|pod| pod.get("hostNetwork").as_bool() == Some(true))
+    };
+    live.objects.iter().filter(is_near).chain(changed).map(Object::reference).cloned().collect()
 }

@@ -11,8 +11,8 @@ pub fn key(object: &Object) -> (&str, &ObjectRef) {
 pub fn controller_of(object: &Object) -> Option<ObjectRef> {
     let mut owners = object.root().get("metadata").get("ownerReferences").items();
     let owner = owners.find(|owner| owner.get("controller").as_bool() == Some(true))?;
-    let namespace = object.reference().namespace.as_deref();
-    Some(ObjectRef::new(owner.get("kind").as_str()?, namespace, owner.get("name").as_str()?))
+
+    Some(object.reference().sibling(owner.get("kind").as_str()?, owner.get("name").as_str()?))
 }
 
 /// Whether Portwarden rendered it.
@@ -28,7 +28,7 @@ pub fn workload_of(pod: &Object) -> ObjectRef {
     };
     let hash = pod.root().get("metadata").get("labels").get("pod-template-hash").as_text();
     match hash.and_then(|hash| owner.name.strip_suffix(&*hash)?.strip_suffix('-')) {
-        Some(name) => ObjectRef::new("Deployment", owner.namespace.as_deref(), name),
+        Some(name) => owner.sibling("Deployment", name),
         None => owner,
     }
 }

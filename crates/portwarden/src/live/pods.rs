@@ -1,5 +1,6 @@
 //! Where a live pod is, and which of that node's ports it declares.
 
+use portwarden_engine::REVISION_LABELS;
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{Port, Protocol};
 
@@ -38,22 +39,27 @@ pub fn host_ports(pod: &Object) -> Vec<HostPort<'_>> {
         |container: &Node<'_>| container.get("restartPolicy").as_str() == Some("Always");
     let containers =
         spec.get("initContainers").items().filter(is_sidecar).chain(spec.get("containers").items());
-    let ports = containers.flat_map(|container| {
-        container.get("ports").items().filter_map(move |port| {
+    let mut declared = Vec::new();
+    for container in containers {
+        declared.extend(container.get("ports").items().filter_map(|port| {
+            let [protocol, address] = ["protocol", "hostIP"].map(|field| port.get(field).as_str());
             Some(HostPort {
                 container: container.get("name").as_str()?,
                 port: Port::new(port.get("hostPort").as_i64()?)?,
-                protocol: port
-                    .get("protocol")
-                    .as_str()
-                    .and_then(Protocol::from_name)
-                    .unwrap_or_default(),
-                address: port
-                    .get("hostIP")
-                    .as_str()
-                    .filter(|address| !matches!(*address, "" | "0.0.0.0")),
+                protocol: protocol.and_then(Protocol::from_name).unwrap_or_default(),
+                address: address.filter(|address| !matches!(*address, "" | "0.0.0.0")),
             })
-        })
-    });
-    ports.collect()
+        }));
+    }
+    declared
+}
+
+/// Whether an object makes pods, or Jobs.
+pub fn has_template(object: &Object) -> bool {
+    ["template", "jobTemplate"].iter().any(|field| object.root().get("spec").get(field).exists())
+}
+
+/// Whether a controller made a pod from its template.
+pub fn has_revision(pod: &Object) -> bool {
+    REVISION_LABELS.iter().any(|label| pod.root().get("metadata").get("labels").get(label).exists())
 }

@@ -1,74 +1,104 @@
-//! Reads as much of a cluster as the user may, and notes the rest.
+//! Reads as much of a cluster as the user may, and notes the rest. No request writes.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use anyhow::anyhow;
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Context, anyhow, bail, ensure};
+use futures::{AsyncReadExt, StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{DynamicObject, LogParams, TypeMeta};
+use kube::{Api, Client};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
+use serde_json::json;
+use tokio::sync::Semaphore;
 
 use super::kinds::{Kind, is_namespaced};
-use super::server::{Answer, REQUESTS_AT_ONCE, Server, can_be_a_name};
-use super::{args::Args, snapshot::PLACE};
-use crate::input::Unchecked;
-use crate::report::list;
+use super::{args::Args, edits, progress::Progress, snapshot::PLACE};
+use crate::{connection, input::Unchecked, report::list};
+
+const REQUESTS_AT_ONCE: usize = 12;
+/// The API server gives up on a request after a minute.
+const TIMEOUT: Duration = Duration::from_secs(75);
+const LOG_LINES: i64 = 100;
+const LOG_BYTES: i64 = 1 << 20;
 
 pub struct Reader {
-    server: Server,
+    /// In words.
+    pub server: String,
+    client: Client,
+    page_size: u32,
+    /// The `apiVersion`s that it serves. A kind that it lacks may be forbidden too, which would be no gap.
+    served: BTreeSet<String>,
+    turns: Semaphore,
+    progress: Progress,
     /// Where to list a kind that may not be listed as a whole.
     namespaces: BTreeSet<String>,
-    knows_every_namespace: bool,
     listed: RefCell<BTreeSet<String>>,
     unchecked: RefCell<BTreeSet<Unchecked>>,
 }
 
+enum Answer<T> {
+    Given(T),
+    NotFound,
+    Forbidden,
+    /// As when a CRD's conversion webhook is down.
+    Unavailable,
+}
+
+type Listed = Answer<Vec<Object>>;
+
 impl Reader {
     pub async fn connect(args: &Args) -> anyhow::Result<Self> {
+        let mut config = args.connection.config(args.namespace.as_deref()).await?;
+        config.read_timeout = Some(TIMEOUT);
+        if let Some(namespace) = &args.namespace {
+            ensure!(can_be_a_name(namespace), "{namespace:?} cannot be the name of a namespace");
+        }
+        let url = &config.cluster_url;
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let server = format!("the cluster at {}{port}", url.host().unwrap_or_default());
+        let client = connection::client(config)?;
+        let groups = client.list_api_groups().await.map_err(|error| plain(&error));
+        let groups = groups.with_context(|| format!("cannot read {server}"))?.groups;
+        let versions = groups.into_iter().flat_map(|group| group.versions);
         Ok(Self {
-            server: Server::connect(args).await?,
+            server,
+            client,
+            page_size: args.chunk_size,
+            served: versions.map(|version| version.group_version).chain(["v1".into()]).collect(),
+            turns: Semaphore::new(REQUESTS_AT_ONCE),
+            progress: Progress::default(),
             namespaces: BTreeSet::new(),
-            knows_every_namespace: false,
             listed: RefCell::default(),
             unchecked: RefCell::default(),
         })
     }
 
-    pub fn server(&self) -> &str {
-        &self.server.name
-    }
-
     /// That of `--namespace`, or else of the context.
     pub fn namespace(&self) -> &str {
-        self.server.namespace()
+        self.client.default_namespace()
     }
 
     /// Lists the Namespaces. Where that is forbidden, the `likely` ones stand in for them.
-    pub async fn namespaces(
-        &mut self,
-        likely: impl IntoIterator<Item = String>,
-    ) -> anyhow::Result<Vec<Object>> {
-        let kind = Kind::new("v1", "Namespace");
-        let mut found = self.list(&kind).await?;
-        self.knows_every_namespace = self.has_listed("Namespace");
-        if self.knows_every_namespace {
-            self.namespaces =
-                found.iter().map(|namespace| namespace.reference().name.clone()).collect();
+    pub async fn namespaces(&mut self, likely: Vec<String>) -> anyhow::Result<Vec<Object>> {
+        let mut found = self.list(&Kind::new("v1", "Namespace")).await?;
+        if self.has_listed("Namespace") {
+            self.namespaces = found.iter().map(|each| each.reference().name.clone()).collect();
             return Ok(found);
         }
         self.namespaces = likely.into_iter().filter(|name| can_be_a_name(name)).collect();
         for name in &self.namespaces {
-            if let Answer::Given(object) =
-                self.server.get(&ObjectRef::new("Namespace", None, name)).await?
-            {
-                found.push(object);
+            if let Answer::Given(one) = self.get(&ObjectRef::new("Namespace", None, name)).await? {
+                found.push(one);
             }
         }
         Ok(found)
     }
 
     pub fn may_exist(&self, namespace: &str) -> bool {
-        !self.knows_every_namespace || self.namespaces.contains(namespace)
+        !self.has_listed("Namespace") || self.namespaces.contains(namespace)
     }
 
     /// The objects of a kind, in every namespace where they may be listed.
@@ -89,7 +119,7 @@ impl Reader {
             }
             allowed.push(namespace.clone());
         }
-        if !self.knows_every_namespace || allowed.len() < self.namespaces.len() {
+        if !self.has_listed("Namespace") || allowed.len() < self.namespaces.len() {
             let part = (!allowed.is_empty()).then(|| format!("outside {}", list(&allowed)));
             self.settle(kind, Answer::Forbidden, part);
         }
@@ -107,10 +137,10 @@ impl Reader {
 
     /// An object of the core group without which there is nothing to do.
     pub async fn require(&self, object: &ObjectRef) -> anyhow::Result<Object> {
-        match self.server.get(object).await? {
+        match self.get(object).await? {
             Answer::Given(found) => Ok(found),
-            Answer::NotFound => Err(anyhow!("{} has no {object}", self.server.name)),
-            Answer::Forbidden | Answer::Unavailable => Err(anyhow!("you may not get {object}")),
+            Answer::NotFound => bail!("{} has no {object}", self.server),
+            Answer::Forbidden | Answer::Unavailable => bail!("you may not get {object}"),
         }
     }
 
@@ -119,18 +149,14 @@ impl Reader {
         &self,
         wanted: BTreeSet<ObjectRef>,
     ) -> anyhow::Result<(Vec<Object>, Vec<ObjectRef>)> {
-        let answers = stream::iter(&wanted).map(|input| self.server.get(input));
+        let answers = stream::iter(&wanted).map(|input| self.get(input));
         let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
         Ok(self.sort_out(wanted.iter().zip(answers)))
     }
 
     /// The metadata of the live objects that have the names of these.
     pub(super) async fn namesakes(&self, objects: &[&Object]) -> anyhow::Result<Vec<Object>> {
-        let answers = stream::iter(objects).map(async |object| {
-            self.server
-                .metadata(&Kind::new(object.api_version(), object.kind()), object.reference())
-                .await
-        });
+        let answers = stream::iter(objects).map(|object| self.metadata(object));
         let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
         Ok(self.sort_out(objects.iter().map(|object| object.reference()).zip(answers)).0)
     }
@@ -152,11 +178,24 @@ impl Reader {
 
     /// The end of what a container wrote in its current or its previous run.
     pub async fn log(&self, pod: &str, container: &str, previous: bool) -> String {
-        let reason = match self.server.log(pod, container, previous).await {
-            Answer::Given(log) => return log,
-            Answer::NotFound => return String::new(),
-            Answer::Forbidden => "you may not read its log",
-            Answer::Unavailable => "its node does not hand out its log",
+        let params = LogParams {
+            container: Some(container.to_owned()),
+            previous,
+            tail_lines: Some(LOG_LINES),
+            limit_bytes: Some(LOG_BYTES),
+            ..LogParams::default()
+        };
+        let (pods, mut bytes) = (Api::<Pod>::default_namespaced(self.client.clone()), Vec::new());
+        let read = async {
+            let log = pods.log_stream(pod, &params).await?;
+            Box::pin(log).read_to_end(&mut bytes).await.map_err(kube::Error::ReadEvents)
+        };
+        let reason = match read.await {
+            Ok(_) => return String::from_utf8_lossy(&bytes).into_owned(),
+            // There was no such run.
+            Err(kube::Error::Api(status)) if status.code == 400 => return String::new(),
+            Err(kube::Error::Api(status)) if status.code == 403 => "you may not read its log",
+            Err(_) => "its node does not hand out its log",
         };
         self.note(reason, format!("container {container}"), None);
         String::new()
@@ -167,24 +206,7 @@ impl Reader {
         self.unchecked.take().into_iter().collect()
     }
 
-    async fn pages(
-        &self,
-        kind: &Kind,
-        namespace: Option<&str>,
-    ) -> anyhow::Result<Answer<Vec<Object>>> {
-        let answer = self.server.list(kind, namespace).await?;
-        if matches!(answer, Answer::Given(_)) {
-            self.listed.borrow_mut().insert(kind.resource.kind.clone());
-        }
-        Ok(answer)
-    }
-
-    fn settle(
-        &self,
-        kind: &Kind,
-        answer: Answer<Vec<Object>>,
-        part: Option<String>,
-    ) -> Vec<Object> {
+    fn settle(&self, kind: &Kind, answer: Listed, part: Option<String>) -> Vec<Object> {
         let name = kind.resource.kind.clone();
         match answer {
             Answer::Given(objects) => return objects,
@@ -196,12 +218,95 @@ impl Reader {
     }
 
     pub(super) fn note(&self, reason: &str, object: String, part: Option<String>) {
-        self.unchecked.borrow_mut().insert(Unchecked {
-            reason: reason.to_owned(),
-            file: PLACE.to_owned(),
-            line: None,
-            object: Some(object),
-            parts: part.into_iter().collect(),
-        });
+        let whole = Unchecked::new(reason, PLACE, None, Some(object));
+        self.unchecked.borrow_mut().insert(Unchecked { parts: Vec::from_iter(part), ..whole });
     }
+
+    async fn pages(&self, kind: &Kind, namespace: Option<&str>) -> anyhow::Result<Listed> {
+        if !self.served.contains(&kind.resource.api_version) {
+            return Ok(Answer::NotFound);
+        }
+        let (api, _turn) = (self.api(kind, namespace), self.turns.acquire().await?);
+        let (mut objects, mut params) = (Vec::new(), kind.selection.clone().limit(self.page_size));
+        loop {
+            let page = match api.list(&params).await {
+                Ok(page) => page,
+                Err(error) => return refusal(&error, kind),
+            };
+            self.progress.add(page.items.len(), &kind.resource.plural);
+            let items = page.items.into_iter().map(|item| essentials(item, kind));
+            objects.extend(items.filter(kind.is_wanted));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                self.listed.borrow_mut().insert(kind.resource.kind.clone());
+                return Ok(Answer::Given(objects));
+            }
+        }
+    }
+
+    async fn get(&self, object: &ObjectRef) -> anyhow::Result<Answer<Object>> {
+        if !can_exist(object) {
+            return Ok(Answer::NotFound);
+        }
+        let kind = Kind::new("v1", &object.kind);
+        let found = self.api(&kind, object.namespace.as_deref()).get(&object.name).await;
+        self.progress.add(found.iter().count(), &kind.resource.plural);
+        answer(found, &kind)
+    }
+
+    /// The live version of an object, without its contents.
+    async fn metadata(&self, like: &Object) -> anyhow::Result<Answer<Object>> {
+        let (kind, object) = (Kind::new(like.api_version(), like.kind()), like.reference());
+        if !can_exist(object) {
+            return Ok(Answer::NotFound);
+        }
+        let found = self.api(&kind, object.namespace.as_deref()).get_metadata(&object.name).await;
+        let bare = |metadata| DynamicObject { types: None, metadata, data: json!({}) };
+        answer(found.map(|object| bare(object.metadata)), &kind)
+    }
+
+    fn api(&self, kind: &Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind.resource),
+            None => Api::all_with(self.client.clone(), &kind.resource),
+        }
+    }
+}
+
+fn answer(found: kube::Result<DynamicObject>, kind: &Kind) -> anyhow::Result<Answer<Object>> {
+    found.map_or_else(|error| refusal(&error, kind), |one| Ok(Answer::Given(essentials(one, kind))))
+}
+
+fn refusal<T>(error: &kube::Error, kind: &Kind) -> anyhow::Result<Answer<T>> {
+    match error {
+        kube::Error::Api(status) if status.code == 404 => Ok(Answer::NotFound),
+        kube::Error::Api(status) if status.code == 403 => Ok(Answer::Forbidden),
+        kube::Error::Api(status) if status.code >= 500 && !kind.is_built_in() => {
+            Ok(Answer::Unavailable)
+        }
+        _ => Err(plain(error).context(format!("cannot read {}", kind.resource.plural))),
+    }
+}
+
+fn plain(error: &kube::Error) -> anyhow::Error {
+    anyhow!(portwarden_connection::cause(error))
+}
+
+/// An object without the copies of itself that its metadata holds.
+fn essentials(mut object: DynamicObject, Kind { resource, .. }: &Kind) -> Object {
+    // The items of a list come without their type.
+    object.types =
+        Some(TypeMeta { api_version: resource.api_version.clone(), kind: resource.kind.clone() });
+    edits::drop_other_managers(&mut object.metadata);
+    Object::from_json(&json!(object))
+}
+
+fn can_exist(object: &ObjectRef) -> bool {
+    object.namespace.iter().chain([&object.name]).all(|name| can_be_a_name(name))
+}
+
+/// A name goes into a URL, where `../x` would be another object.
+fn can_be_a_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
 }

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use portwarden_engine::{Expansion, is_expanded};
 use portwarden_manifest::Object;
-use portwarden_model::Rule;
-use portwarden_model::{Finding, Severity};
+use portwarden_model::{Finding, Rule, Severity};
 
 use super::owner::{controller_of, is_ours, key};
 use super::snapshot::Live;
@@ -55,11 +54,8 @@ pub fn taken_names(
         };
         let message = format!("{name} exists, and does not belong to Workload {}", owner.name);
         let place = child.root().get("metadata").get("name").span();
-        Some(
-            Finding::new(RULE, severity, message)
-                .at(owner, place, "it renders that name")
-                .help(help),
-        )
+        let finding = Finding::new(RULE, severity, message);
+        Some(finding.at(owner, place, "it renders that name").help(help))
     };
     children.into_values().filter_map(refusal).collect()
 }
@@ -80,10 +76,7 @@ pub fn in_status(resource: &Object) -> Option<Finding> {
         Rule::ALL.iter().find(|rule| rule.name().replace('-', "").eq_ignore_ascii_case(reason));
     let name = &resource.reference().name;
     let message = format!("the operator refuses {} {name} ({reason})", resource.kind());
-    let finding = Finding::new(rule.copied().unwrap_or(RULE), Severity::Error, message).at(
-        resource.reference(),
-        None,
-        "what it ran before stays as it is",
-    );
+    let finding = Finding::error(rule.copied().unwrap_or(RULE), message);
+    let finding = finding.at(resource.reference(), None, "what it ran before stays as it is");
     Some(details.lines().fold(finding, Finding::note))
 }

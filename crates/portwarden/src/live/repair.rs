@@ -5,7 +5,7 @@ use portwarden_engine::Config;
 use portwarden_manifest::Object;
 use portwarden_model::names::REPAIR_LABEL;
 
-use super::adopt::amended;
+use super::{adopt::amended, pods::has_template};
 
 /// Where a namespace has its pods repaired, makes its templates what their pods will be.
 pub fn repair(objects: &mut [Object], config: &Config) {
@@ -21,11 +21,6 @@ pub fn repair(objects: &mut [Object], config: &Config) {
             |kind| objects.iter().filter(move |object| is_here(object) && object.kind() == kind);
         let config_maps: Vec<_> = all("ConfigMap").cloned().collect();
         let services = Index::from(Facts::gather(all("Service"), &config.settings));
-        let has_template = |object: &Object| {
-            ["template", "jobTemplate"]
-                .iter()
-                .any(|field| object.root().get("spec").get(field).exists())
-        };
         for object in objects.iter_mut().filter(|object| is_here(object) && has_template(object)) {
             let pinned = |facts: &Facts| services.targeted_by_number(facts);
             let repair =

@@ -3,34 +3,25 @@
 use std::collections::{HashMap, HashSet};
 
 use portwarden_check::Facts;
-use portwarden_engine::REVISION_LABELS;
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 
 use super::controller::Version;
 use super::owner::{controller_of, workload_of};
-use super::pods::may_hold_a_host_port;
+use super::pods::{has_revision, has_template, may_hold_a_host_port};
 
 /// Takes out the pods with host ports whose workload is among `objects`, or has orphaned them.
 pub fn set_aside(objects: &mut Vec<Object>) -> Vec<Object> {
-    let makes_pods = |object: &&Object| {
-        let spec = object.root().get("spec");
-        object.kind() != "Workload"
-            && ["template", "jobTemplate"].iter().any(|field| spec.get(field).exists())
-    };
+    let makes_pods = |object: &&Object| object.kind() != "Workload" && has_template(object);
     let workloads: HashSet<_> =
         objects.iter().filter(makes_pods).map(Object::reference).cloned().collect();
+    let is_orphan = |pod: &Object| controller_of(pod).is_none() && has_revision(pod);
     let is_set_aside = |object: &mut Object| {
         object.kind() == "Pod"
             && may_hold_a_host_port(object)
             && (workloads.contains(&workload_of(object)) || is_orphan(object))
     };
     objects.extract_if(.., is_set_aside).collect()
-}
-
-fn is_orphan(pod: &Object) -> bool {
-    let labels = pod.root().get("metadata").get("labels");
-    controller_of(pod).is_none() && REVISION_LABELS.iter().any(|label| labels.get(label).exists())
 }
 
 /// The pods that outlast a change: those that lag behind their template `before` it, and those that it does not restart.

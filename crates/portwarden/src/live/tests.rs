@@ -168,7 +168,7 @@ fn a_secret_is_read_only_if_a_listener_may_be_in_it() {
             json!({"envFrom": [{"secretRef": {"name": "all"}}, {"configMapRef": {"name": "plain"}}]}),
         ),
     ]);
-    let wanted = read_by(&objects, |_| true, &Settings::default());
+    let wanted = read_by(&objects, &|_| true, &Settings::default());
     let wanted: Vec<_> = wanted.iter().map(ObjectRef::to_string).collect();
     assert_eq!(wanted, ["ConfigMap/ns/plain", "Secret/ns/address", "Secret/ns/all"]);
 }

@@ -8,9 +8,9 @@ use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, SourceId};
 use rayon::prelude::*;
 
-use super::outcome::Outcome;
 use super::{Project, variants};
 use crate::input::{Input, Unit, UnitKind, normalize};
+use crate::live::Judgement;
 
 /// A name, and the units that it stands for.
 type Group<'a> = (String, Vec<&'a Unit>);
@@ -24,18 +24,21 @@ pub struct Cluster<'a> {
     pub objects: Vec<&'a Object>,
     /// Objects that a later one of the same name replaces, as it would in `kubectl apply`.
     pub replaced: Vec<&'a Object>,
-    pub outcome: Outcome,
+    pub outcome: Judgement,
 }
 
 impl<'a> Cluster<'a> {
     fn check((name, units): Group<'a>, project: &'a Project) -> Self {
-        let input = &project.input;
-        let all: Vec<_> = units.iter().flat_map(|unit| input.objects_of(unit)).collect();
+        let Project { input, live, config, assumptions, .. } = project;
+        let all: Vec<_> = units.iter().flat_map(|unit| input.objects_in(&unit.files)).collect();
         let mut seen = HashSet::with_capacity(all.len());
         let is_last = |object: &&'a Object| identity(object).is_none_or(|name| seen.insert(name));
         let (mut objects, replaced): (Vec<_>, Vec<_>) = all.into_iter().rev().partition(is_last);
         objects.reverse();
-        let outcome = Outcome::of(&objects, project);
+        let outcome = match live {
+            Some(live) => Judgement::of(&objects, live, config, assumptions),
+            None => Judgement::offline(&objects, config, assumptions),
+        };
         Self { name, units, objects, replaced, outcome }
     }
 
@@ -60,35 +63,24 @@ impl Project {
 
     /// The configured clusters, then those inferred from the remaining paths.
     fn groups(&self) -> anyhow::Result<Vec<Group<'_>>> {
-        let units = &self.input.units;
-        let mut clusters = Vec::new();
-        let mut is_placed = vec![false; units.len()];
-        let paths: Vec<PathBuf> = if self.config.clusters.is_empty() {
-            Vec::new()
-        } else {
-            units.iter().map(|unit| self.root.relative(&unit.path)).collect()
-        };
+        let (mut clusters, mut placed) = (Vec::new(), HashSet::new());
+        let units = self.input.units.iter().filter(|_| !self.config.clusters.is_empty());
+        let paths: Vec<_> = units.map(|unit| (unit, self.root.relative(&unit.path))).collect();
         for cluster in &self.config.clusters {
-            let members: Vec<usize> = (0..units.len())
-                .filter(|&index| cluster.paths.iter().any(|pattern| pattern.matches(&paths[index])))
-                .collect();
+            let is_member = |path| cluster.paths.iter().any(|pattern| pattern.matches(path));
+            let members: Vec<_> =
+                paths.iter().filter(|(_, path)| is_member(path)).map(|(unit, _)| *unit).collect();
             ensure!(
                 !members.is_empty() || !self.is_whole,
                 "no path of the cluster `{}` in portwarden.toml holds a manifest",
                 cluster.name
             );
-            if !members.is_empty() {
-                for &index in &members {
-                    is_placed[index] = true;
-                }
-                let members = members.iter().map(|&index| &units[index]);
-                clusters.push((cluster.name.clone(), members.collect()));
-            }
+            placed.extend(members.iter().map(|unit| &unit.path));
+            clusters.extend((!members.is_empty()).then(|| (cluster.name.clone(), members)));
         }
-        let has_objects = |unit: &Unit| self.input.objects_of(unit).next().is_some();
-        let unplaced = units.iter().zip(is_placed).filter(|(_, is_placed)| !is_placed);
-        let rest: Vec<_> =
-            unplaced.map(|(unit, _)| unit).filter(|unit| has_objects(unit)).collect();
+        let has_objects = |unit: &&Unit| self.input.objects_in(&unit.files).next().is_some();
+        let unplaced = self.input.units.iter().filter(|unit| !placed.contains(&unit.path));
+        let rest: Vec<_> = unplaced.filter(has_objects).collect();
         clusters.extend(infer(&rest, &self.input));
         if clusters.is_empty() && self.live.is_some() {
             clusters.push(Group::default());
@@ -119,7 +111,7 @@ fn duplicates(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
     let mut definitions = HashMap::<_, Vec<(usize, &Object)>>::new();
     let mut bases = HashMap::<SourceId, Vec<usize>>::new();
     for (index, unit) in units.iter().enumerate() {
-        for object in input.objects_of(unit).filter(|object| affects_ports(object)) {
+        for object in input.objects_in(&unit.files).filter(|object| affects_ports(object)) {
             if let Some(identity) = identity(object) {
                 definitions.entry(identity).or_default().push((index, object));
             }

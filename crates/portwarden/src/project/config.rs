@@ -13,11 +13,19 @@ const CONFIG_FILE: &str = "portwarden.toml";
 
 /// The directory that the configuration's paths are relative to.
 pub(super) struct Root {
-    pub directory: PathBuf,
-    pub current: PathBuf,
+    directory: PathBuf,
+    current: PathBuf,
 }
 
 impl Root {
+    /// Returns the configuration's path too: the `named` one, or the nearest at or above `first`.
+    pub fn find(named: Option<&Path>, first: &Path) -> anyhow::Result<(Self, Option<PathBuf>)> {
+        let current = std::env::current_dir().context("cannot read the current directory")?;
+        let path = named.map(Path::to_owned).or_else(|| find_config(&current, first));
+        let directory = current.join(path.as_deref().map_or(Path::new("."), input::directory_of));
+        Ok((Self { directory: input::normalize(&directory), current }, path))
+    }
+
     pub fn relative(&self, path: &Path) -> PathBuf {
         relative_to(&self.directory, &input::normalize(&self.current.join(path)))
     }
@@ -25,13 +33,12 @@ impl Root {
 
 /// The configuration of a command that reads no manifests.
 pub fn config_here(named: Option<&Path>) -> anyhow::Result<Config> {
-    let current = std::env::current_dir().context("cannot read the current directory")?;
-    let path = named.map(Path::to_owned).or_else(|| find_config(&current, Path::new(".")));
+    let (_, path) = Root::find(named, Path::new("."))?;
     Ok(path.as_deref().map(read_config).transpose()?.map(|(config, _)| config).unwrap_or_default())
 }
 
 /// Looks no higher than the top of a Git repository.
-pub(super) fn find_config(current: &Path, first: &Path) -> Option<PathBuf> {
+fn find_config(current: &Path, first: &Path) -> Option<PathBuf> {
     let start = input::normalize(&current.join(first));
     let is_last = |directory: &&Path| {
         directory.join(CONFIG_FILE).is_file() || directory.join(".git").exists()

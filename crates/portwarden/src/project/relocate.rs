@@ -22,19 +22,10 @@ impl Project {
     fn in_sources(&self, file: &File, span: Span) -> Option<Span> {
         let unit = self.input.units.iter().find(|unit| unit.files.contains(&span.source))?;
         let built = file.object_at(span)?;
-        let built_from = unit
-            .built_from
-            .iter()
-            .filter_map(|&id| self.input.file(id))
-            .flat_map(|file| &file.objects);
-        let candidates: Vec<_> =
-            built_from.filter_map(|object| Some((similarity(built, object)?, object))).collect();
-        let best = candidates.iter().map(|(similarity, _)| similarity).max()?;
-        let originals: Vec<_> = candidates
-            .iter()
-            .filter(|(similarity, _)| similarity == best)
-            .map(|(_, object)| object.root())
-            .collect();
+        let sources: Vec<_> = self.input.objects_in(&unit.built_from).collect();
+        let best = sources.iter().filter_map(|source| similarity(built, source)).max()?;
+        let originals = sources.iter().filter(|source| similarity(built, source) == Some(best));
+        let originals: Vec<_> = originals.map(|original| original.root()).collect();
         descend(built.root(), &originals, span, file.source.slice(span)?)
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use portwarden_check::{Unknown, UnknownReason, holds_foreign_pods};
+use portwarden_check::{UnknownReason, holds_foreign_pods};
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{Finding, ObjectRef, Span};
 
 use super::clusters::{affects_ports, are_equal};
 use super::{Cluster, Project};
 use crate::input::{Unchecked, normalize, unchecked::oversized_config};
-use crate::live;
+use crate::live::{self, Judgement};
+use crate::report::Place;
 
 const CHECKED_KINDS: [&str; 12] = [
     "ConfigMap",
@@ -38,17 +39,30 @@ impl Project {
             self.input.objects().filter_map(|object| Some(whole(object, self.opaque(object)?))),
         );
         for cluster in clusters {
-            let outcome = &cluster.outcome;
-            let matters = |unknown: &&Unknown| {
-                outcome.overlay.as_ref().is_none_or(|overlay| overlay.bears_on(&unknown.object))
-            };
-            all.extend(self.unknowns(outcome.facts.unknowns().filter(matters)));
-            let templated = outcome.expansion.templated.iter();
+            let Judgement { expansion, overlay, facts, .. } = &cluster.outcome;
+            let mut unknowns = BTreeMap::new();
+            let matters = |object| overlay.as_ref().is_none_or(|overlay| overlay.bears_on(object));
+            for unknown in facts.unknowns().filter(|unknown| matters(&unknown.object)) {
+                let reason = match unknown.reason {
+                    UnknownReason::Templated => "a value is templated",
+                    UnknownReason::Encrypted => "a value is encrypted",
+                    UnknownReason::Missing => {
+                        "it reads a ConfigMap or Secret that is not in the input"
+                    }
+                    UnknownReason::PastLimit => "a config file is past a limit",
+                    _ => "it is incomplete",
+                };
+                let entry = || self.entry(&unknown.object, unknown.span, reason);
+                let entry = unknowns.entry((&unknown.object, reason)).or_insert_with(entry);
+                entry.parts.push(unknown.what.clone());
+            }
+            all.extend(unknowns.into_values());
+            let templated = expansion.templated.iter();
             all.extend(templated.map(|object| whole(object, "a value is templated or encrypted")));
-            all.extend(outcome.expansion.incomplete.values().map(|object| {
+            all.extend(expansion.incomplete.values().map(|object| {
                 whole(object, "it needs a Secret, ConfigMap or component that is not in the input")
             }));
-            let charts = outcome.expansion.charts.iter();
+            let charts = expansion.charts.iter();
             all.extend(charts.filter_map(|chart| Some(whole(&chart.object, chart.unchecked?))));
             all.extend(
                 lost(cluster)
@@ -58,37 +72,11 @@ impl Project {
         all.into_iter().collect()
     }
 
-    /// One entry for each object and reason.
-    fn unknowns<'a>(
-        &self,
-        unknowns: impl Iterator<Item = &'a Unknown>,
-    ) -> impl Iterator<Item = Unchecked> {
-        let mut entries = BTreeMap::new();
-        for unknown in unknowns {
-            let reason = match unknown.reason {
-                UnknownReason::Templated => "a value is templated",
-                UnknownReason::Encrypted => "a value is encrypted",
-                UnknownReason::Missing => "it reads a ConfigMap or Secret that is not in the input",
-                UnknownReason::PastLimit => "a config file is past a limit",
-                _ => "it is incomplete",
-            };
-            let entry = entries
-                .entry((&unknown.object, reason))
-                .or_insert_with(|| self.entry(&unknown.object, unknown.span, reason));
-            entry.parts.push(unknown.what.clone());
-        }
-        entries.into_values()
-    }
-
     fn entry(&self, object: &ObjectRef, span: Option<Span>, reason: &str) -> Unchecked {
-        let place = span
-            .map(|span| self.relocate(span))
-            .and_then(|span| Some((&self.input.file(span.source)?.source, span)));
+        let place = span.and_then(|span| Place::of(self.relocate(span), &self.input));
         let nowhere = if self.live.is_some() { live::PLACE } else { "" };
-        let file = place.map_or(nowhere, |(source, _)| source.name()).to_owned();
-        let line = place.map(|(source, span)| source.position(span.start).line);
-        let object = Some(object.to_string());
-        Unchecked { reason: reason.to_owned(), file, line, object, parts: Vec::new() }
+        let (file, line) = place.map_or((nowhere, None), |place| (place.file, Some(place.line)));
+        Unchecked::new(reason, file, line, Some(object.to_string()))
     }
 
     /// Why an object's effect is known only in the cluster.

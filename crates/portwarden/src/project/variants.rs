@@ -24,10 +24,8 @@ pub fn group(
 ) -> Vec<(String, Vec<usize>)> {
     let mut variants = Variants::default();
     variants.files.extend(standalone.iter().filter_map(|&index| paths.get(index)));
-    for path in paths {
-        let below =
-            path.parent().into_iter().flatten().zip(path.parent().into_iter().flatten().skip(1));
-        for (parent, name) in below {
+    for directories in paths.iter().filter_map(|path| path.parent()) {
+        for (parent, name) in directories.iter().zip(directories.iter().skip(1)) {
             if VARIANT_PARENTS.iter().any(|holder| parent == *holder)
                 && !SHARED_NAMES.iter().any(|shared| name == *shared)
             {

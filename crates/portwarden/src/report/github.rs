@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use super::{Report, inert};
+use super::{Report, entries, inert};
+use crate::input::Input;
 
-pub fn commands(report: &Report<'_>) -> String {
+pub fn commands(report: &Report, input: &Input) -> String {
     let mut text = String::new();
-    for entry in &report.findings {
+    for entry in entries(&report.raised, input) {
         let mut properties = format!("title={}", property(entry.rule));
         if let Some(place) = entry.primary() {
             let _ = write!(properties, ",file={}", property(place.file));
@@ -16,12 +17,12 @@ pub fn commands(report: &Report<'_>) -> String {
         }
         let _ = writeln!(text, "::{} {properties}::{}", entry.severity, data(&entry.details()));
     }
-    for unchecked in report.unchecked {
+    for unchecked in &report.unchecked {
         let message = format!("{unchecked}: {}", inert::line(&unchecked.reason));
         let _ = writeln!(text, "::notice title=not checked::{}", data(&message));
     }
     // The runner also obeys its older `##[command]` form, anywhere in a line.
-    text + &report.summary.sentences(report.unchecked).replace("##[", "## [")
+    text + &report.summary.sentences(&report.unchecked).replace("##[", "## [")
 }
 
 fn data(text: &str) -> String {

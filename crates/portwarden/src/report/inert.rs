@@ -4,9 +4,15 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 /// Control characters, and those that reorder or break a line.
-pub fn is_active(character: char) -> bool {
+fn is_active(character: char) -> bool {
     character.is_control()
         || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
+}
+
+/// Whether a line of the input may be shown as it is.
+pub fn is_quotable(line: &str) -> bool {
+    !portwarden_model::credentials::is_on_line(line)
+        && !line.contains(|c| c != '\t' && is_active(c))
 }
 
 /// One line of printable text, with anything else as an escape such as `\n` or `\u{1b}`.

@@ -3,35 +3,32 @@
 use portwarden_model::Severity;
 
 use super::inert::markup;
-use super::{Entry, Report};
+use super::{Entry, Report, entries};
+use crate::input::Input;
 
-pub fn document(report: &Report<'_>, fails: impl Fn(Severity) -> bool) -> String {
-    let findings = report.findings.iter().map(|entry| finding(entry, fails(entry.severity)));
-    let skipped = report.unchecked.iter().map(|unchecked| {
-        case(
-            "not-checked",
-            &unchecked.to_string(),
-            "",
-            &format!("<skipped message=\"{}\"/>", markup(&unchecked.reason)),
-        )
-    });
-    let mut cases: Vec<String> = findings.chain(skipped).collect();
-    if report.findings.is_empty() {
-        // Some systems take a report with no test for a failure.
-        let summary = format!(
-            "<system-out>{}</system-out>",
-            markup(report.summary.sentences(report.unchecked).trim_end())
-        );
-        cases.push(case("portwarden", "no faults", "", &summary));
+pub fn document(report: &Report, input: &Input, fails: impl Fn(Severity) -> bool) -> String {
+    let entries = entries(&report.raised, input);
+    let mut cases: Vec<_> =
+        entries.iter().map(|entry| finding(entry, fails(entry.severity))).collect();
+    for unchecked in &report.unchecked {
+        let body = format!("<skipped message=\"{}\"/>", markup(&unchecked.reason));
+        cases.push(case("not-checked", &unchecked.to_string(), "", &body));
     }
-    let failures = report.findings.iter().filter(|entry| fails(entry.severity)).count();
-    let totals = format!(
-        "name=\"portwarden\" tests=\"{}\" failures=\"{failures}\" errors=\"0\"",
-        cases.len()
-    );
+    if entries.is_empty() {
+        // Some systems take a report with no test for a failure.
+        let summary = markup(report.summary.sentences(&report.unchecked).trim_end());
+        cases.push(case(
+            "portwarden",
+            "no faults",
+            "",
+            &format!("<system-out>{summary}</system-out>"),
+        ));
+    }
+    let (tests, skipped) = (cases.len(), report.unchecked.len());
+    let failures = entries.iter().filter(|entry| fails(entry.severity)).count();
+    let totals = format!(r#"name="portwarden" tests="{tests}" failures="{failures}" errors="0""#);
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n  <testsuite {totals} skipped=\"{}\">\n{}  </testsuite>\n</testsuites>\n",
-        report.unchecked.len(),
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n  <testsuite {totals} skipped=\"{skipped}\">\n{}  </testsuite>\n</testsuites>\n",
         cases.concat(),
     )
 }
@@ -39,11 +36,8 @@ pub fn document(report: &Report<'_>, fails: impl Fn(Severity) -> bool) -> String
 fn finding(entry: &Entry<'_>, fails: bool) -> String {
     let details = markup(&entry.details());
     let body = if fails {
-        format!(
-            "<failure type=\"{}\" message=\"{}\">{details}</failure>",
-            entry.severity,
-            markup(entry.message)
-        )
+        let (severity, message) = (entry.severity, markup(entry.message));
+        format!(r#"<failure type="{severity}" message="{message}">{details}</failure>"#)
     } else {
         format!("<system-out>{details}</system-out>")
     };

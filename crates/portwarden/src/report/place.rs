@@ -40,13 +40,7 @@ impl<'a> Place<'a> {
 
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}:{}:{}",
-            self.file,
-            if self.rendered { " (rendered)" } else { "" },
-            self.line,
-            self.column
-        )
+        let Self { file, line, column, .. } = self;
+        write!(f, "{file}{}:{line}:{column}", if self.rendered { " (rendered)" } else { "" })
     }
 }

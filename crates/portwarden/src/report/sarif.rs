@@ -6,9 +6,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use portwarden_model::Page;
 use serde_json::{Value, json};
 
-use super::{Entry, EntryLocation, Report, inert};
+use super::{Entry, EntryLocation, Report, entries, inert};
+use crate::input::Input;
 
-pub fn log(report: &Report<'_>, pages: &[&Page]) -> Value {
+pub fn log(report: &Report, input: &Input, pages: &[&Page]) -> Value {
     let rules: Vec<_> = pages
         .iter()
         .map(|page| json!({"id": page.rule.name(), "shortDescription": {"text": page.summary()}, "help": {"text": page.markdown(), "markdown": page.markdown()}}))
@@ -23,7 +24,7 @@ pub fn log(report: &Report<'_>, pages: &[&Page]) -> Value {
             "tool": {"driver": {"name": "portwarden", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
             "columnKind": "unicodeCodePoints",
             "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
-            "results": report.findings.iter().map(result).collect::<Vec<_>>(),
+            "results": entries(&report.raised, input).iter().map(result).collect::<Vec<_>>(),
         }],
     })
 }

@@ -34,8 +34,7 @@ impl<'a> Quote<'a> {
             file.source.text().get(bytes.clone()).filter(|text| text.len() <= MAX_QUOTED_LINE)?;
         if location.object.kind == "Secret"
             || file.is_confidential(&bytes)
-            || portwarden_model::credentials::is_on_line(text)
-            || text.contains(|c| c != '\t' && inert::is_active(c))
+            || !inert::is_quotable(text)
         {
             return None;
         }

@@ -47,11 +47,7 @@ pub fn list(names: &[String]) -> String {
 
 impl Summary {
     pub fn sentences(&self, unchecked: &[Unchecked]) -> String {
-        let counted = |number: usize, noun: &str| (number > 0).then(|| count(number, noun));
-        let found: Vec<_> = counted(self.errors, "error")
-            .into_iter()
-            .chain(counted(self.warnings, "warning"))
-            .collect();
+        let found = nonzero(&[(self.errors, "error"), (self.warnings, "warning")], count);
         let details = [
             (self.fixed, "fixed"),
             (self.fixable, "fixable with --fix"),
@@ -59,26 +55,18 @@ impl Summary {
             (self.baselined, "in the baseline"),
             (unchecked.len(), "not checked"),
         ];
-        let details: Vec<_> = details
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, what)| format!("{number} {what}"))
-            .collect();
+        let details = nonzero(&details, |number, what| format!("{number} {what}"));
 
         let mut text = String::new();
         if self.clusters.len() > 1 {
-            let _ = writeln!(
-                text,
-                "Checked as {} separate clusters: {}.",
-                self.clusters.len(),
-                list(&self.clusters)
-            );
+            let (number, names) = (self.clusters.len(), list(&self.clusters));
+            let _ = writeln!(text, "Checked as {number} separate clusters: {names}.");
         }
         if self.stale_baseline > 0 {
+            let stale = count(self.stale_baseline, "finding");
             let _ = writeln!(
                 text,
-                "The baseline lists {} no longer raised; --write-baseline updates it.",
-                count(self.stale_baseline, "finding")
+                "The baseline lists {stale} no longer raised; --write-baseline updates it."
             );
         }
         let found = match (found.is_empty(), self.objects, unchecked) {
@@ -102,24 +90,24 @@ impl Summary {
     }
 }
 
+fn nonzero(counts: &[(usize, &str)], describe: fn(usize, &str) -> String) -> Vec<String> {
+    counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|&(number, what)| describe(number, what))
+        .collect()
+}
+
 /// The unchecked places, under their reasons. They come sorted by reason.
 pub fn unchecked_list(unchecked: &[Unchecked]) -> String {
     let mut text = String::new();
     for group in unchecked.chunk_by(|a, b| a.reason == b.reason) {
-        let _ = writeln!(
-            text,
-            "Not checked: {}",
-            inert::line(group.first().map_or("", |first| &first.reason))
-        );
+        let _ = writeln!(text, "Not checked: {}", inert::line(&group[0].reason));
         for place in group.iter().take(MAX_LISTED) {
             let _ = writeln!(text, "  - {place}");
         }
-        if group.len() > MAX_LISTED {
-            let _ = writeln!(
-                text,
-                "  - and {} more, which `--format json` lists",
-                group.len() - MAX_LISTED
-            );
+        if let more @ 1.. = group.len().saturating_sub(MAX_LISTED) {
+            let _ = writeln!(text, "  - and {more} more, which `--format json` lists");
         }
     }
     text

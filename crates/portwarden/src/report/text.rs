@@ -5,20 +5,15 @@ use portwarden_model::{Finding, Location, Severity};
 
 use super::snippet::{Quote, title};
 use super::summary::{list, unchecked_list};
-use super::{Place, Raised, Summary, inert};
-use crate::input::{Input, Unchecked};
+use super::{Place, Report, inert};
+use crate::input::Input;
 
 /// The findings, what was not checked, and the summary.
-pub fn report(
-    raised: &[Raised],
-    unchecked: &[Unchecked],
-    summary: &Summary,
-    input: &Input,
-) -> String {
+pub fn report(Report { raised, unchecked, summary, .. }: &Report, input: &Input) -> String {
     let findings = raised.iter().map(|raised| {
         let is_everywhere = raised.clusters.is_empty() || summary.clusters.len() < 2;
         let clusters = (!is_everywhere).then(|| format!("found in {}", list(&raised.clusters)));
-        finding(&raised.finding, clusters, input)
+        finding(&raised.finding, clusters.as_ref(), input)
     });
     findings.chain([unchecked_list(unchecked), summary.sentences(unchecked)]).collect()
 }
@@ -28,18 +23,7 @@ pub fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>, input: &Inp
     findings.into_iter().map(|raised| finding(raised, None, input)).collect()
 }
 
-/// Why a command could not run.
-pub fn error(error: &anyhow::Error) -> String {
-    remark(Level::ERROR, &format!("{error:#}"))
-}
-
-/// One line such as `note: ...`.
-pub fn remark(level: Level<'_>, message: &str) -> String {
-    Renderer::styled().render(&[Group::with_title(level.secondary_title(inert::line(message)))])
-        + "\n"
-}
-
-fn finding(finding: &Finding, clusters: Option<String>, input: &Input) -> String {
+fn finding(finding: &Finding, clusters: Option<&String>, input: &Input) -> String {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -54,13 +38,9 @@ fn finding(finding: &Finding, clusters: Option<String>, input: &Input) -> String
     }
     let template =
         finding.locations.first().and_then(|location| Place::of(location.span?, input)?.template);
-    let context: Vec<_> = template
-        .map(|template| format!("rendered from {template}"))
-        .into_iter()
-        .chain(clusters)
-        .collect();
-    let remarks =
-        finding.notes.iter().chain(&context).map(|note| Level::NOTE.message(inert::line(note)));
+    let template = template.map(|template| format!("rendered from {template}"));
+    let notes = finding.notes.iter().chain(&template).chain(clusters);
+    let remarks = notes.map(|note| Level::NOTE.message(inert::line(note)));
     let help = (!finding.help.is_empty()).then(|| Level::HELP.message(inert::line(&finding.help)));
     let group = Group::with_title(
         level.primary_title(inert::line(&finding.message)).id(finding.rule.name()),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use portwarden_model::{Finding, ObjectRef, Rule, Severity, Span};
+use portwarden_model::{Finding, Location, ObjectRef, Rule, Severity, Span};
 
 #[derive(Default)]
 pub struct Merged {
@@ -16,16 +16,11 @@ type Cause = (Rule, Severity, Vec<i64>, Vec<Result<Span, ObjectRef>>);
 impl Merged {
     pub fn add(&mut self, cluster: usize, findings: Vec<Finding>) {
         for finding in findings {
-            let mut places: Vec<_> = finding
-                .locations
-                .iter()
-                .map(|location| location.span.ok_or_else(|| location.object.clone()))
-                .collect();
+            let place = |at: &Location| at.span.ok_or_else(|| at.object.clone());
+            let mut places: Vec<_> = finding.locations.iter().map(place).collect();
             places.sort();
-            let alike = self
-                .by_cause
-                .entry((finding.rule, finding.severity, finding.ports.clone(), places))
-                .or_default();
+            let cause = (finding.rule, finding.severity, finding.ports.clone(), places);
+            let alike = self.by_cause.entry(cause).or_default();
             let elsewhere =
                 alike.iter().find(|&&index| self.findings[index].1.last() != Some(&cluster));
             if let Some(&index) = elsewhere {

@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use portwarden_manifest::Source;
-use portwarden_model::{Finding, SourceId};
+use portwarden_model::{Finding, Severity};
 use serde::{Deserialize, Serialize};
 
 use crate::input::{self, display};
-use crate::report::{Identity, Raised, inert};
+use crate::report::{Raised, inert};
 
 const VERSION: u32 = 1;
 
-/// How often each finding is accepted.
+/// The accepted findings. One that is raised twice is listed twice.
 #[derive(Default)]
-pub struct Baseline(BTreeMap<Identity, usize>);
+pub struct Baseline(Vec<Identity>);
 
 #[derive(Deserialize, Serialize)]
 struct Stored<T> {
@@ -25,18 +24,14 @@ struct Stored<T> {
 
 impl Baseline {
     pub fn of<'a>(findings: impl Iterator<Item = &'a Finding>) -> Self {
-        Self::count(findings.map(Identity::of))
-    }
-
-    fn count(identities: impl Iterator<Item = Identity>) -> Self {
-        let mut counts = BTreeMap::new();
-        identities.for_each(|identity| *counts.entry(identity).or_default() += 1);
-        Self(counts)
+        let mut identities: Vec<_> = findings.map(Identity::of).collect();
+        identities.sort();
+        Self(identities)
     }
 
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
-            let source = Source::decode(SourceId(0), "", &input::read(path)?)?;
+            let source = input::read_source(path)?;
             let header: Stored<Option<serde::de::IgnoredAny>> =
                 serde_json::from_str(source.text())?;
             ensure!(
@@ -45,7 +40,8 @@ impl Baseline {
                 header.version
             );
             let stored: Stored<Vec<Identity>> = serde_json::from_str(source.text())?;
-            Ok(Self::count(stored.findings.into_iter()))
+
+            Ok(Self(stored.findings))
         };
         read().with_context(|| format!("cannot use the baseline {}", display(path)))
     }
@@ -55,12 +51,7 @@ impl Baseline {
         if path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
             Self::read(path).context("refusing to overwrite the file")?;
         }
-        let findings: Vec<_> = self
-            .0
-            .iter()
-            .flat_map(|(identity, &count)| std::iter::repeat_n(identity, count))
-            .collect();
-        let json = inert::json(&Stored { version: VERSION, findings })?;
+        let json = inert::json(&Stored { version: VERSION, findings: &self.0 })?;
         portwarden_atomic::stage_edit(path, json.as_bytes())
             .and_then(portwarden_atomic::Staged::commit)
             .with_context(|| format!("cannot write {}", input::display(path)))
@@ -68,7 +59,8 @@ impl Baseline {
 
     /// Removes the accepted findings. Says how many those were, and how many entries were left over.
     pub fn subtract(&self, raised: &mut Vec<Raised>) -> (usize, usize) {
-        let mut left = self.0.clone();
+        let mut left = BTreeMap::<&Identity, usize>::new();
+        self.0.iter().for_each(|identity| *left.entry(identity).or_default() += 1);
         let before = raised.len();
         if !left.is_empty() {
             let mut accept = |identity: Identity| {
@@ -79,5 +71,35 @@ impl Baseline {
             raised.retain(|raised| accept(Identity::of(&raised.finding).into_error()).is_none());
         }
         (before - raised.len(), left.values().sum())
+    }
+}
+
+/// What stays the same about a finding when lines move, files are renamed or messages are reworded.
+#[derive(Clone, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+struct Identity {
+    rule: String,
+    severity: String,
+    objects: Vec<String>,
+    ports: Vec<i64>,
+}
+
+impl Identity {
+    fn of(finding: &Finding) -> Self {
+        let mut objects: Vec<_> =
+            finding.locations.iter().map(|location| location.object.to_string()).collect();
+        objects.sort();
+        objects.dedup();
+        let mut ports = finding.ports.clone();
+        ports.sort_unstable();
+        Self {
+            rule: finding.rule.to_string(),
+            severity: finding.severity.to_string(),
+            objects,
+            ports,
+        }
+    }
+
+    fn into_error(self) -> Self {
+        Self { severity: Severity::Error.to_string(), ..self }
     }
 }

@@ -2,7 +2,6 @@
 
 #[cfg(test)]
 mod fuzz;
-mod gitops;
 pub mod guard;
 mod overlays;
 pub mod splice;
@@ -14,11 +13,11 @@ use portwarden_model::SourceId;
 use similar::TextDiff;
 
 use self::splice::{Splice, splices};
-use super::analysis::Analysis;
+use super::analysis::analyse;
 use super::baseline::Baseline;
 use crate::input::{self, File, Input, Origin};
 use crate::project::Project;
-use crate::report::inert;
+use crate::report::{Report, inert};
 
 /// One repair can uncover the next.
 const MOST_PASSES: usize = 10;
@@ -34,14 +33,14 @@ pub struct Repairs {
 
 pub fn plan(
     project: &mut Project,
-    mut analysis: Analysis,
+    mut report: Report,
     baseline: &Baseline,
 ) -> anyhow::Result<Repairs> {
     let mut repairs = Repairs::default();
     for _ in 0..MOST_PASSES {
         let mut chosen: Vec<Splice> = Vec::new();
         for splices in
-            analysis.findings().filter_map(|finding| splices(finding.fix()?, &project.input))
+            report.findings().filter_map(|finding| splices(finding.fix()?, &project.input))
         {
             if !splices.iter().any(|splice| chosen.iter().any(|other| splice.collides(other))) {
                 chosen.extend(splices);
@@ -54,21 +53,16 @@ pub fn plan(
         chosen.sort();
         chosen.dedup();
         for splices in chosen.chunk_by(|a, b| a.source == b.source) {
-            repairs.apply(splices, &mut project.input)?;
+            repairs.apply(splices, &mut project.input.files[splices[0].source.0 as usize])?;
         }
-        analysis = Analysis::of(project, baseline)?;
+        report = analyse(project, baseline)?;
     }
     Ok(repairs)
 }
 
 impl Repairs {
-    /// The splices are of one file, and in order.
-    fn apply(&mut self, splices: &[Splice], input: &mut Input) -> anyhow::Result<()> {
-        let Some(file) =
-            splices.first().and_then(|splice| input.files.get_mut(splice.source.0 as usize))
-        else {
-            return Ok(());
-        };
+    /// The splices are in order.
+    fn apply(&mut self, splices: &[Splice], file: &mut File) -> anyhow::Result<()> {
         let mut text = file.source.text().to_string();
         for splice in splices.iter().rev() {
             text.replace_range(splice.start..splice.end, &splice.text);
@@ -122,8 +116,7 @@ fn diff(old: &File, new: &File) -> String {
         let text =
             diff.old_slices().get(index).map_or("", |text| text.trim_end_matches(['\r', '\n']));
         old.source.line(index + 1).is_none_or(|line| !old.is_confidential(&line))
-            && !portwarden_model::credentials::is_on_line(text)
-            && !text.contains(|c| c != '\t' && inert::is_active(c))
+            && inert::is_quotable(text)
     };
     let name = inert::line(old.source.name());
     // Less context, where that keeps a neighbouring Secret out.

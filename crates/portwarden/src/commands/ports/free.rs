@@ -24,20 +24,16 @@ pub fn suggest(
     listings: &[Listing<'_>],
     settings: &Settings,
 ) -> anyhow::Result<u16> {
-    let rows =
-        listings.iter().flat_map(|listing| &listing.rows).filter(|row| row.scope.is_of_nodes());
-    let held: HashSet<u16> = rows
-        .map(|row| row.port)
-        .chain(settings.reserved().iter().map(|reserved| reserved.port))
-        .collect();
+    let rows = listings.iter().flat_map(|listing| &listing.rows);
+    let mut held: HashSet<_> = settings.reserved().iter().map(|reserved| reserved.port).collect();
+    held.extend(rows.filter(|row| row.scope.is_of_nodes()).map(|row| row.port));
     let (default_start, is_node_port) = match kind {
         Kind::Host => (FIRST_HOST_PORT, false),
         Kind::Node => (1, true),
     };
     let start = from.map_or(default_start, Port::get);
+    let fits = |port: u16| settings.node_port_range.contains(port.into()) == is_node_port;
     (start..=u16::MAX)
-        .find(|&port| {
-            settings.node_port_range.contains(port.into()) == is_node_port && !held.contains(&port)
-        })
+        .find(|&port| fits(port) && !held.contains(&port))
         .context("no such port is free")
 }

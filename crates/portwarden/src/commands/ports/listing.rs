@@ -8,8 +8,9 @@ use portwarden_model::placement::Placement;
 use portwarden_model::{Finding, ObjectRef, Rule, Span};
 
 use super::row::{Clash, Row};
-use crate::project::{Cluster, Outcome, Project};
-use crate::report::Place;
+use crate::live::Judgement;
+use crate::project::{Cluster, Project};
+use crate::report::{Place, columns, inert};
 
 /// The rules about two claims on one port.
 const CLASH_RULES: [Rule; 4] =
@@ -27,7 +28,7 @@ type Clashes<'a> = HashMap<(&'a ObjectRef, i64), Vec<Clash<'a>>>;
 
 impl<'a> Listing<'a> {
     pub fn of(cluster: &'a Cluster<'_>, project: &'a Project) -> Self {
-        let Outcome { expansion, facts, findings, .. } = &cluster.outcome;
+        let Judgement { expansion, facts, findings, .. } = &cluster.outcome;
         let clashes = clashes(findings);
         let mut nodes = facts.node_names();
         let place = |span: Option<Span>| Place::of(project.relocate(span?), &project.input);
@@ -62,7 +63,7 @@ impl<'a> Listing<'a> {
         for chart in &expansion.charts {
             for port in &chart.ports {
                 let clashes = clashes_of(chart.object.reference(), port.port.get());
-                let row = super::chart::row(chart, port, clashes);
+                let row = Row::chart_port(chart, port, clashes);
                 rows.push(Row { nodes: all_nodes.clone(), location: place(port.span), ..row });
             }
         }
@@ -90,6 +91,21 @@ impl<'a> Listing<'a> {
         self.rows.retain(|row| row.is_on(node));
         !self.nodes.is_empty()
     }
+}
+
+/// The ports as columns of text.
+pub fn tables(listings: &[Listing<'_>]) -> String {
+    let cells = |row: &Row<'_>| {
+        let mut cells = row.cells().map(|cell| inert::line(&cell).into_owned());
+        cells[0] += if row.clashes.is_empty() { "" } else { " CLASH" };
+        cells
+    };
+    let mut tables = Vec::new();
+    for Listing { cluster, rows, .. } in listings.iter().filter(|each| !each.rows.is_empty()) {
+        let title = (!cluster.is_empty()).then(|| format!("Cluster {}\n", inert::line(cluster)));
+        tables.push(title.unwrap_or_default() + &columns(Row::HEADINGS, rows.iter().map(cells)));
+    }
+    if tables.is_empty() { "No ports.\n".to_owned() } else { tables.join("\n") }
 }
 
 fn clashes(findings: &[Finding]) -> Clashes<'_> {

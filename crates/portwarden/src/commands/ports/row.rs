@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use portwarden_check::{Facts, Listening, NodePort};
 use portwarden_model::{Host, Rule, placement::Placement};
+use portwarden_product::{ChartPort, Reach, Review};
 use serde::Serialize;
 
 use crate::report::{Place, count};
@@ -61,18 +62,13 @@ pub struct Row<'a> {
 
 #[derive(Clone, Serialize)]
 pub struct Clash<'a> {
-    #[serde(serialize_with = "rule_name")]
+    #[serde(serialize_with = "crate::report::as_text")]
     pub rule: Rule,
     pub severity: &'static str,
     pub message: &'a str,
     /// Which finding it is.
     #[serde(skip)]
     pub id: usize,
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
-fn rule_name<S: serde::Serializer>(rule: &Rule, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(rule.name())
 }
 
 impl<'a> Row<'a> {
@@ -108,6 +104,31 @@ impl<'a> Row<'a> {
             declared: true,
             basis: "declared",
             every_node: true,
+            ..Self::default()
+        }
+    }
+
+    /// `clashes` are all of the release on that number.
+    pub fn chart_port(review: &Review, port: &'a ChartPort, mut clashes: Vec<Clash<'a>>) -> Self {
+        let (scope, rule) = match port.reach {
+            Reach::Pod => (Scope::Pod, Rule::PodPortConflict),
+            Reach::NodePort => (Scope::NodePort, Rule::NodePortConflict),
+            Reach::LoadBalancer => (Scope::LoadBalancer, Rule::NodePortConflict),
+        };
+        clashes.retain(|clash| clash.rule == rule);
+        Self {
+            port: port.port.get(),
+            protocol: "TCP",
+            scope,
+            container_port: (scope == Scope::Pod).then(|| port.port.get()),
+            object: review.object.reference().to_string(),
+            name: Some(&port.name),
+            declared: true,
+            basis: if port.is_yours { "configured" } else { "default" },
+            owner: port.origin.first().map(String::as_str),
+            origin: &port.origin,
+            every_node: scope == Scope::NodePort,
+            clashes,
             ..Self::default()
         }
     }
@@ -173,20 +194,16 @@ impl<'a> Row<'a> {
     }
 
     fn nodes_text(&self) -> String {
-        let (all, some) = match self.nodes.as_deref() {
-            Some([]) => return "none".to_owned(),
-            Some([node]) => return (*node).to_owned(),
-            Some(nodes) if nodes.len() <= 3 => {
-                (nodes.join(", "), format!("some of {}", nodes.join(", ")))
-            }
-            Some(nodes) => (count(nodes.len(), "node"), format!("some of {}", nodes.len())),
-            None if self.node_selector.is_empty() => ("all".to_owned(), "some".to_owned()),
-            None => (
-                format!("all with {}", self.node_selector),
-                format!("some with {}", self.node_selector),
-            ),
-        };
-        if self.every_node { all } else { some }
+        let (share, part_of) = if self.every_node { ("all", "") } else { ("some", "some of ") };
+        match self.nodes.as_deref() {
+            Some([]) => "none".to_owned(),
+            Some([node]) => (*node).to_owned(),
+            Some(nodes) if nodes.len() <= 3 => format!("{part_of}{}", nodes.join(", ")),
+            Some(nodes) if self.every_node => count(nodes.len(), "node"),
+            Some(nodes) => format!("{part_of}{}", nodes.len()),
+            None if self.node_selector.is_empty() => share.to_owned(),
+            None => format!("{share} with {}", self.node_selector),
+        }
     }
 }
 

@@ -8,7 +8,6 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Write;
 
-use annotate_snippets::Level;
 use portwarden_check::{Facts, Settings};
 use portwarden_engine::{Expansion, is_expanded};
 use portwarden_manifest::Object;
@@ -18,9 +17,9 @@ use self::pods::PodChanges;
 use self::ports::{Move, Ports};
 use crate::exit::Exit;
 use crate::live::controller::Version;
-use crate::live::{Live, Overlay};
+use crate::live::{Judgement, Live, Overlay};
 use crate::output;
-use crate::project::{Outcome, Project};
+use crate::project::Project;
 use crate::report::{self, count, inert, text};
 use crate::review::Review;
 
@@ -35,7 +34,7 @@ pub fn run(project: &Project) -> anyhow::Result<Exit> {
     let mut findings = Review::of(project, &clusters).into_faults();
     let mut report = String::new();
     for cluster in &clusters {
-        let (Outcome { expansion, facts, overlay: Some(overlay), .. }, Some(live)) =
+        let (Judgement { expansion, facts, overlay: Some(overlay), .. }, Some(live)) =
             (&cluster.outcome, &project.live)
         else {
             continue;
@@ -54,7 +53,7 @@ pub fn run(project: &Project) -> anyhow::Result<Exit> {
         for (resource, note) in &expansion.notes {
             if overlay.changed.iter().any(|object| expansion.owner(object.reference()) == resource)
             {
-                output::stderr(&text::remark(Level::NOTE, &format!("{resource}: {note}")));
+                output::note(&format!("{resource}: {note}"));
             }
         }
     }
@@ -133,14 +132,14 @@ fn describe(
         if refused.contains(owner) {
             continue;
         }
-        moved += moves.iter().filter(|change| matches!(change, Move::Moves(..))).count();
+        moved += moves.iter().filter(|change| change.has_successor).count();
         restarted += pods.restarted;
         let part = if owner == object {
             String::new()
         } else {
             format!("{} {}: ", object.kind, object.name)
         };
-        let words = moves.iter().map(Move::to_string).chain(pods.lines.iter().cloned());
+        let words = moves.iter().map(|change| &change.text).chain(&pods.lines);
         lines.entry(owner).or_default().extend(words.map(|words| format!("{part}{words}")));
     }
     let mut text = String::new();

@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use futures::{StreamExt, stream};
+use anyhow::{Context, ensure};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::jiff::Timestamp;
@@ -79,31 +79,23 @@ async fn watch(
     let (pods, pod_writer) = reflector::store::<core::Pod>();
     let by_name =
         watcher::Config::default().fields(&format!("metadata.name={name}")).labels(ROLLOUT_LABEL);
-    let set_events = watcher(Api::default_namespaced(client.clone()), by_name)
-        .default_backoff()
-        .reflect(set_writer);
     let by_label = watcher::Config::default().labels(selector);
-    let pod_events = watcher(Api::default_namespaced(client.clone()), by_label)
-        .default_backoff()
-        .reflect(pod_writer);
-    let mut listings = std::pin::pin!(stream::select(
-        set_events
-            .map(|event| event.map(|event| [matches!(event, watcher::Event::InitDone), false])),
-        pod_events
-            .map(|event| event.map(|event| [false, matches!(event, watcher::Event::InitDone)])),
+    let set_events = watcher(Api::default_namespaced(client.clone()), by_name).reflect(set_writer);
+    let pod_events = watcher(Api::default_namespaced(client.clone()), by_label).reflect(pod_writer);
+    let mut events = std::pin::pin!(stream::select(
+        set_events.default_backoff().map_ok(drop),
+        pod_events.default_backoff().map_ok(drop)
     ));
-    let mut listed = [false; 2];
     loop {
         // A pod also becomes available by time alone.
-        match tokio::time::timeout(Duration::from_secs(1), listings.next()).await {
-            Ok(Some(Ok([set, pods]))) => listed = [listed[0] || set, listed[1] || pods],
-            Ok(Some(Err(error))) => {
-                ensure!(!is_forbidden(&error), "cannot watch StatefulSet {name}: {error}");
-            }
-            Ok(None) => bail!("the watch ended"),
-            Err(_) => {}
+        if let Ok(event) = tokio::time::timeout(Duration::from_secs(1), events.next()).await
+            && let Err(error) = event.context("the watch ended")?
+        {
+            ensure!(!is_forbidden(&error), "cannot watch StatefulSet {name}: {error}");
         }
-        if listed != [true; 2] {
+        if sets.wait_until_ready().now_or_never().is_none()
+            || pods.wait_until_ready().now_or_never().is_none()
+        {
             continue;
         }
         let set = sets
@@ -128,15 +120,13 @@ fn is_forbidden(error: &watcher::Error) -> bool {
 /// A terminal has its table redrawn in place, if that fits. A log gets the lines that changed.
 fn show(next: &View, shown: &View) -> anyhow::Result<()> {
     let (old, new) = (shown.in_full(), next.in_full());
-    let fits = |text: &str, (width, height): (u16, u16)| {
-        text.lines().count() < height.into()
-            && text.lines().all(|line| line.chars().count() < width.into())
-    };
-    let size =
-        terminal_size::terminal_size_of(io::stdout()).map(|(width, height)| (width.0, height.0));
+    let fits = terminal_size::terminal_size_of(io::stdout()).is_some_and(|(width, height)| {
+        old.lines().count() < height.0.into()
+            && old.lines().all(|line| line.chars().count() < width.0.into())
+    });
     if old == new {
         Ok(())
-    } else if io::stdout().is_terminal() && size.is_some_and(|size| fits(&old, size)) {
+    } else if io::stdout().is_terminal() && fits {
         output::data(&format!("\x1b[{}F\x1b[J{new}", old.lines().count()))
     } else {
         output::stdout(&next.changes_since(shown))

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use portwarden_check::{CONTROL_PLANE_LABELS, Listening, Settings};
+use portwarden_check::{CONTROL_PLANE_LABELS, Listening};
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{Collision, Finding, Host, Port, Protocol, Rule, Severity, Socket};
 
-use super::advice::{free_port, holding};
 use super::log::bind_errors;
-use super::snapshot::{Snapshot, containers, statuses};
+use super::snapshot::{Snapshot, containers, free_port, holding, statuses};
 use crate::live::{pods::is_on_host_network, workload_of};
 use crate::report::list;
 
@@ -25,14 +24,14 @@ enum Evidence {
     Fatal,
 }
 
-pub fn causes(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
+pub fn causes(snapshot: &Snapshot) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (container, status) in snapshot.unready() {
         let all = evidence(snapshot, container, status);
         let Some(best) = all.iter().map(|(weight, _)| *weight).max() else { continue };
         let named =
             all.into_iter().filter(|(weight, _)| *weight == best).flat_map(|(_, ports)| ports);
-        findings.extend(explain(snapshot, container, named.collect(), best, settings));
+        findings.extend(explain(snapshot, container, named.collect(), best));
     }
     findings
 }
@@ -65,14 +64,12 @@ fn explain(
     container: &str,
     named: BTreeSet<Port>,
     evidence: Evidence,
-    settings: &Settings,
 ) -> Vec<Finding> {
-    let facts = snapshot.facts_of(&snapshot.pod, settings);
+    let facts = snapshot.facts_of(&snapshot.pod);
     let mut own = facts.listening();
     own.retain(|listening| listening.container == container);
-    let holder = |port| {
-        holder(snapshot, container, port, own.iter().find(|wanted| wanted.port == port), settings)
-    };
+    let holder =
+        |port| holder(snapshot, container, port, own.iter().find(|wanted| wanted.port == port));
     // Where the log names no port, the suspects are all that the container is known to have.
     let ports =
         if named.is_empty() { own.iter().map(|listening| listening.port).collect() } else { named };
@@ -94,7 +91,6 @@ fn holder(
     container: &str,
     port: Port,
     wanted: Option<&Listening<'_>>,
-    settings: &Settings,
 ) -> Option<Finding> {
     let (node, own) = (snapshot.node()?, workload_of(&snapshot.pod));
     let start = |rule, holder: &str| {
@@ -109,7 +105,7 @@ fn holder(
     };
     for pod in snapshot.suspects() {
         let is_own = pod.reference() == snapshot.pod.reference();
-        let facts = snapshot.facts_of(pod, settings);
+        let facts = snapshot.facts_of(pod);
         let listening = facts.listening();
         let collides = |other: &&Listening<'_>| {
             wanted.is_none_or(|wanted| socket(wanted).collision(&socket(other)) != Collision::Never)
@@ -140,13 +136,10 @@ fn holder(
     let labels = node.unwrap_or_default().get("metadata").get("labels");
     let is_control_plane = CONTROL_PLANE_LABELS.iter().any(|key| labels.get(key).exists());
     let is_tcp = wanted.is_none_or(|wanted| wanted.protocol == Protocol::Tcp);
-    let reserved = settings
-        .reserved()
-        .into_iter()
-        .filter(|_| is_tcp && is_on_host_network(&snapshot.pod))
-        .find(|reserved| {
-            reserved.port == port.get() && (is_control_plane || !reserved.control_plane)
-        })?;
+    let reserved = snapshot.settings.reserved().into_iter().find(|reserved| {
+        reserved.port == port.get() && (is_control_plane || !reserved.control_plane)
+    });
+    let reserved = reserved.filter(|_| is_tcp && is_on_host_network(&snapshot.pod))?;
     Some(start(Rule::ReservedHostPort, &reserved.owner).help(free_port(&own)))
 }
 

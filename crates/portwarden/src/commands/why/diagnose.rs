@@ -1,6 +1,5 @@
 //! From a snapshot to the faults that explain it, the likeliest first.
 
-use portwarden_check::Settings;
 use portwarden_model::{Finding, Rule, Severity};
 
 use super::snapshot::Snapshot;
@@ -18,19 +17,19 @@ const UNREADY: [Rule; 6] = [
     Rule::ServiceLinkCollision,
 ];
 
-pub fn diagnose(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
+pub fn diagnose(snapshot: &Snapshot) -> Vec<Finding> {
     if snapshot.is_healthy() {
         return Vec::new();
     }
     let (seen, rules) = if snapshot.is_unscheduled() {
-        (scheduling::causes(snapshot, settings), &UNPLACED[..])
+        (scheduling::causes(snapshot), &UNPLACED[..])
     } else {
-        (bind::causes(snapshot, settings), &UNREADY[..])
+        (bind::causes(snapshot), &UNREADY[..])
     };
     if seen.iter().any(|finding| finding.severity == Severity::Error) {
         return seen;
     }
-    let mut faults = snapshot.faults_of(&snapshot.pod, settings);
+    let mut faults = snapshot.faults_of(&snapshot.pod);
     faults.retain(|fault| rules.contains(&fault.rule) && fits(fault, snapshot));
     for fault in &mut faults {
         fault.notes.extend(node_of(&snapshot.pod).map(|node| format!("the pod is on node {node}")));
@@ -38,7 +37,7 @@ pub fn diagnose(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
         fault.set_fix(None);
     }
     if faults.is_empty() && seen.is_empty() {
-        return probes::refused(snapshot, settings);
+        return probes::refused(snapshot);
     }
     faults.extend(seen);
     faults

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use portwarden_check::Settings;
 use portwarden_manifest::{Node, Object};
 use portwarden_model::{Finding, Port, Rule};
 
@@ -15,33 +14,28 @@ use crate::report::list;
 const PROBES: [(&str, &str); 3] =
     [("startupProbe", "Startup"), ("livenessProbe", "Liveness"), ("readinessProbe", "Readiness")];
 
-pub fn refused(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
-    let (facts, node) =
-        (snapshot.facts_of(&snapshot.pod, settings), snapshot.node().unwrap_or_default());
-    let explain = |(container, port): (&str, Port)| {
-        let others = facts
-            .listening()
-            .into_iter()
-            .filter(|other| other.container == container && other.port != port);
-        let others: Vec<_> = others.map(|other| other.port.to_string()).collect();
-        let message = format!("port {port} of the pod on node {node} refuses the kubelet's probe");
-        let mut finding = Finding::warning(Rule::ProbePortMismatch, message)
-            .port(port)
-            .at(snapshot.pod.reference(), None, format!("container {container} is probed there"))
-            .note("the program may still be starting, or listen on another port or on loopback")
-            .help(format!(
-                "in {}, probe the port that the program binds",
-                workload_of(&snapshot.pod)
-            ));
-        finding.notes.extend(
-            (!others.is_empty()).then(|| format!("the container also has {}", list(&others))),
-        );
-        finding
-    };
-    let refusals = snapshot.unready().flat_map(|(container, status)| {
-        refused_ports(snapshot, container, status).into_iter().map(move |port| (container, port))
-    });
-    refusals.map(explain).collect()
+pub fn refused(snapshot: &Snapshot) -> Vec<Finding> {
+    let (pod, node) = (&snapshot.pod, snapshot.node().unwrap_or_default());
+    let (facts, mut findings) = (snapshot.facts_of(pod), Vec::new());
+    for (container, status) in snapshot.unready() {
+        for port in refused_ports(snapshot, container, status) {
+            let message =
+                format!("port {port} of the pod on node {node} refuses the kubelet's probe");
+            let mut finding = Finding::warning(Rule::ProbePortMismatch, message)
+                .port(port)
+                .at(pod.reference(), None, format!("container {container} is probed there"))
+                .note("the program may still be starting, or listen on another port or on loopback")
+                .help(format!("in {}, probe the port that the program binds", workload_of(pod)));
+            let mut others = facts.listening();
+            others.retain(|other| other.container == container && other.port != port);
+            if !others.is_empty() {
+                let others: Vec<_> = others.iter().map(|other| other.port.to_string()).collect();
+                finding.notes.push(format!("the container also has {}", list(&others)));
+            }
+            findings.push(finding);
+        }
+    }
+    findings
 }
 
 /// The ports on which a probe's latest failure was a refused connection.

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use portwarden_check::Settings;
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Rule, Severity, words::contains_any};
 
-use super::advice::{free_port, holding};
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, free_port, holding};
 use crate::live::pods::{HostPort, host_ports, node_of};
 use crate::live::workload_of;
 use crate::report::list;
@@ -19,17 +17,15 @@ const PORTS_ARE_TAKEN: &str = "free ports";
 const NOT_ITS_NODES: [&str; 5] =
     ["NodeAffinity", "node affinity/selector", "node name", "taint", "unschedulable"];
 
-pub fn causes(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
-    let (of_ports, mut others): (Vec<_>, Vec<_>) = snapshot
-        .scheduler_reasons()
-        .into_iter()
-        .partition(|reason| reason.contains(PORTS_ARE_TAKEN));
-    let blames_ports = !of_ports.is_empty() || node_of(&snapshot.pod).is_some();
+pub fn causes(snapshot: &Snapshot) -> Vec<Finding> {
+    let mut others = snapshot.scheduler_reasons();
+    let of_ports = others.extract_if(.., |reason| reason.contains(PORTS_ARE_TAKEN)).count();
+    let blames_ports = of_ports > 0 || node_of(&snapshot.pod).is_some();
     if !blames_ports && !others.is_empty() {
         return Vec::new();
     }
     others.retain(|verdict| !contains_any(verdict, &NOT_ITS_NODES));
-    let mut findings = taken_ports(snapshot, blames_ports, settings);
+    let mut findings = taken_ports(snapshot, blames_ports);
     for finding in findings.iter_mut().filter(|_| !others.is_empty()) {
         finding.severity = Severity::Warning;
         let others = others.join(", ");
@@ -42,8 +38,8 @@ pub fn causes(snapshot: &Snapshot, settings: &Settings) -> Vec<Finding> {
 }
 
 /// Until the scheduler `blames_ports`, they count only if they leave the pod no node at all.
-fn taken_ports(snapshot: &Snapshot, blames_ports: bool, settings: &Settings) -> Vec<Finding> {
-    let (wanted, nodes) = (host_ports(&snapshot.pod), eligible_nodes(snapshot, settings));
+fn taken_ports(snapshot: &Snapshot, blames_ports: bool) -> Vec<Finding> {
+    let (wanted, nodes) = (host_ports(&snapshot.pod), eligible_nodes(snapshot));
     let holders_of = |wanted: &HostPort<'_>| -> Vec<Holder<'_>> {
         let holders = snapshot.others.iter().filter_map(|pod| {
             let node =
@@ -65,7 +61,7 @@ fn taken_ports(snapshot: &Snapshot, blames_ports: bool, settings: &Settings) -> 
         return vec![unseen_holder(snapshot, &wanted)];
     }
     let contested = contested.iter().filter(|_| blames_ports || are_all_taken);
-    contested.map(|(port, holders)| conflict(snapshot, port, holders, settings)).collect()
+    contested.map(|(port, holders)| conflict(snapshot, port, holders)).collect()
 }
 
 struct Holder<'a> {
@@ -75,47 +71,35 @@ struct Holder<'a> {
 }
 
 /// `None` if that is not known.
-fn eligible_nodes(snapshot: &Snapshot, settings: &Settings) -> Option<BTreeSet<String>> {
+fn eligible_nodes(snapshot: &Snapshot) -> Option<BTreeSet<String>> {
     if let Some(node) = snapshot.node() {
         return Some([node.to_owned()].into());
     }
-    let facts = snapshot.facts_of(&snapshot.pod, settings);
+    let facts = snapshot.facts_of(&snapshot.pod);
     let (names, eligible) = (facts.node_names(), facts.listening().pop()?.nodes?);
     Some(eligible.iter().filter_map(|index| Some((*names.get(index)?).to_owned())).collect())
 }
 
-fn conflict(
-    snapshot: &Snapshot,
-    wanted: &HostPort<'_>,
-    holders: &[Holder<'_>],
-    settings: &Settings,
-) -> Finding {
+fn conflict(snapshot: &Snapshot, wanted: &HostPort<'_>, holders: &[Holder<'_>]) -> Finding {
     let HostPort { container, port, protocol, .. } = wanted;
     let distinct = |of: fn(&Holder<'_>) -> String| {
         holders.iter().map(of).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>()
     };
-    let (nodes, workloads) = (
-        distinct(|holder| holder.node.to_owned()),
-        distinct(|holder| workload_of(holder.pod).to_string()),
-    );
-    let message = format!(
-        "{protocol} port {port} is held by {} on {} {}",
-        list(&workloads),
-        if nodes.len() == 1 { "node" } else { "nodes" },
-        list(&nodes)
-    );
+    let nodes = distinct(|holder| holder.node.to_owned());
+    let workloads = list(&distinct(|holder| workload_of(holder.pod).to_string()));
+    let noun = if nodes.len() == 1 { "node" } else { "nodes" };
+    let message =
+        format!("{protocol} port {port} is held by {workloads} on {noun} {}", list(&nodes));
     let label = format!("container {container} declares {port}");
     let mut finding =
         Finding::error(RULE, message).port(*port).at(snapshot.pod.reference(), None, label);
-    for holder in holders.iter().take(MOST_HOLDERS) {
+    let shown = holders.iter().take(MOST_HOLDERS);
+    for holder in shown.clone() {
         finding = holding(finding, holder.pod, holder.container, *port);
     }
     // A declaration that did not follow its listener, on either side, is the likeliest cause.
-    let parties = [&snapshot.pod]
-        .into_iter()
-        .chain(holders.iter().take(MOST_HOLDERS).map(|holder| holder.pod));
-    for pod in parties {
-        for fault in snapshot.faults_of(pod, settings) {
+    for pod in [&snapshot.pod].into_iter().chain(shown.map(|holder| holder.pod)) {
+        for fault in snapshot.faults_of(pod) {
             if let (Rule::ListenPortMismatch, &[declared, bound, ..]) =
                 (fault.rule, &fault.ports[..])
                 && declared == i64::from(*port)

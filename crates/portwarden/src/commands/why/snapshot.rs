@@ -2,12 +2,13 @@
 
 use portwarden_check::{Facts, Settings};
 use portwarden_manifest::{Node, Object};
-use portwarden_model::Finding;
+use portwarden_model::{Finding, ObjectRef, Port};
 
 use crate::live::pods::{host_ports, is_on_host_network, node_of};
 
 pub struct Snapshot {
     pub pod: Object,
+    pub settings: Settings,
     /// The other pods that may hold a port of a node: of its node, if that is settled.
     pub others: Vec<Object>,
     /// Nodes, Namespaces, Services, ConfigMaps and Secrets.
@@ -18,8 +19,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn of(pod: Object) -> Self {
-        Self { pod, others: Vec::new(), context: Vec::new(), events: Vec::new(), logs: Vec::new() }
+    pub fn of(pod: Object, settings: Settings) -> Self {
+        Self { pod, settings, others: vec![], context: vec![], events: vec![], logs: vec![] }
     }
 
     pub fn status(&self) -> Node<'_> {
@@ -86,24 +87,21 @@ impl Snapshot {
         let runs = self.unready().flat_map(|(name, status)| {
             let has_ended_before = status.get("lastState").get("terminated").exists();
             let has_run = has_ended_before || !status.get("state").get("waiting").exists();
-            [(has_run, false), (has_ended_before, true)]
-                .into_iter()
-                .filter(|(exists, _)| *exists)
-                .map(move |(_, previous)| (name, previous))
+            [has_run.then_some((name, false)), has_ended_before.then_some((name, true))]
         });
-        runs.collect()
+        runs.flatten().collect()
     }
 
     /// The facts of one pod, as if it were still to run.
-    pub fn facts_of(&self, pod: &Object, settings: &Settings) -> Facts {
+    pub fn facts_of(&self, pod: &Object) -> Facts {
         let mut json = pod.root().to_json();
         json["status"].take();
-        Facts::gather(self.context.iter().chain([&Object::from_json(&json)]), settings)
+        Facts::gather(self.context.iter().chain([&Object::from_json(&json)]), &self.settings)
     }
 
     /// What the rules find in one pod.
-    pub fn faults_of(&self, pod: &Object, settings: &Settings) -> Vec<Finding> {
-        let mut findings = self.facts_of(pod, settings).findings(settings);
+    pub fn faults_of(&self, pod: &Object) -> Vec<Finding> {
+        let mut findings = self.facts_of(pod).findings(&self.settings);
         findings.retain(|finding| {
             finding.locations.iter().any(|place| place.object == *pod.reference())
         });
@@ -145,4 +143,14 @@ pub fn statuses(pod: &Object) -> impl Iterator<Item = (&str, Node<'_>)> {
     let all =
         status.get("initContainerStatuses").items().chain(status.get("containerStatuses").items());
     all.filter_map(|status| Some((status.get("name").as_str()?, status)))
+}
+
+/// Points at the holder of a port.
+pub fn holding(finding: Finding, pod: &Object, container: &str, port: Port) -> Finding {
+    let node = node_of(pod).unwrap_or_default();
+    finding.at(pod.reference(), None, format!("container {container} holds {port} on node {node}"))
+}
+
+pub fn free_port(workload: &ObjectRef) -> String {
+    format!("move {workload} to a free port (`portwarden ports --cluster --free` suggests one)")
 }

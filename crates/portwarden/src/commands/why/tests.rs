@@ -37,7 +37,7 @@ fn crashed(mut pod: Value, last_words: &str) -> Value {
 }
 
 fn causes(pod: &Value, others: &[Value]) -> Vec<Finding> {
-    diagnose(&snapshot(pod, others), &Settings::default())
+    diagnose(&snapshot(pod, others))
 }
 
 fn severities(findings: &[Finding]) -> Vec<Severity> {
@@ -51,7 +51,7 @@ fn snapshot(pod: &Value, others: &[Value]) -> Snapshot {
     Snapshot {
         others: others.iter().map(Object::from_json).collect(),
         context: [node("a"), node("b")].iter().map(Object::from_json).collect(),
-        ..Snapshot::of(Object::from_json(pod))
+        ..Snapshot::of(Object::from_json(pod), Settings::default())
     }
 }
 
@@ -145,8 +145,7 @@ fn only_the_last_words_of_the_latest_run_are_certain() {
         for (others, expected) in [(&[pod("other", "1", 80, 2)][..], with_a_holder), (&[], without)]
         {
             let logs = vec![(("main".to_owned(), is_previous), log.to_owned())];
-            let found =
-                diagnose(&Snapshot { logs, ..snapshot(&own, others) }, &Settings::default());
+            let found = diagnose(&Snapshot { logs, ..snapshot(&own, others) });
             assert_eq!(severities(&found), expected, "{state} {is_previous} {log}");
         }
     }
@@ -192,10 +191,7 @@ fn blamed_after(pod: &Value, events: &[(&str, &str)]) -> Vec<i64> {
         Object::from_json(&json!({"kind": "Event", "reason": reason, "message": message, "involvedObject": about, "lastTimestamp": time}))
     });
     let snapshot = Snapshot { events: events.collect(), ..snapshot(pod, &[]) };
-    diagnose(&snapshot, &Settings::default())
-        .into_iter()
-        .flat_map(|finding| finding.ports)
-        .collect()
+    diagnose(&snapshot).into_iter().flat_map(|finding| finding.ports).collect()
 }
 
 #[test]

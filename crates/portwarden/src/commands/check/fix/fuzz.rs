@@ -7,8 +7,8 @@ use portwarden_fuzz::{Target, files};
 use serde_json::Value;
 
 use super::plan;
-use crate::commands::check::{Args, Format, analysis::Analysis, baseline::Baseline, report};
-use crate::project::Project;
+use crate::commands::check::{Args, Format, analysis::analyse, baseline::Baseline, format};
+use crate::{project::Project, report::Report};
 
 #[derive(Parser)]
 struct Check {
@@ -17,10 +17,10 @@ struct Check {
 }
 
 /// A file as `check` sees it; absent if it is not text.
-fn load(args: &Args) -> Option<(Project, Analysis)> {
+fn load(args: &Args) -> Option<(Project, Report)> {
     let mut project = Project::load(&args.project).ok()?;
     project.assumptions.chart.disable_defaults = true;
-    let analysis = Analysis::of(&project, &Baseline::default()).unwrap();
+    let analysis = analyse(&project, &Baseline::default()).unwrap();
     Some((project, analysis))
 }
 
@@ -89,10 +89,10 @@ fn reports() -> Target {
         fs::write(&path, bytes).unwrap();
         let mut args = arguments(&path);
         let (project, analysis) = load(&args)?;
-        for &format in Format::value_variants() {
-            args.format = format;
-            let text = report(&analysis, &project, &args).unwrap();
-            match format {
+        for &each in Format::value_variants() {
+            args.format = each;
+            let text = format(&analysis, &project, &args).unwrap();
+            match each {
                 Format::Json | Format::Sarif => drop(text.parse::<Value>().unwrap()),
                 Format::Junit => drop(roxmltree::Document::parse(&text).unwrap()),
                 Format::Text | Format::Github => {}

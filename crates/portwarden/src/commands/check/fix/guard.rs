@@ -7,8 +7,7 @@ use std::rc::Rc;
 
 use portwarden_model::{Finding, SourceId, Span};
 
-use super::gitops::ClusterOverlay;
-use super::overlays::Overlays;
+use super::overlays::{ClusterOverlay, Overlays};
 use super::splice::target;
 use crate::input::kustomize::{self, Recipe};
 use crate::input::{Input, Origin, UnitKind, directory_of, display, relative_to};

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use ignore::{DirEntry, WalkBuilder};
-use portwarden_manifest::Source;
-use portwarden_model::SourceId;
+use portwarden_manifest::{Node, Object};
+use portwarden_model::words::contains_any;
 
-use super::gitops::ClusterOverlay;
-use crate::input::{self, kustomize};
+use crate::input::{self, kustomize, normalize};
 
 /// Outside a repository nothing says where a project ends, so the search has bounds.
 const DEPTH_WITHOUT_GIT: usize = 8;
@@ -60,7 +59,64 @@ fn belongs_to_a_tool(entry: &DirEntry) -> bool {
 }
 
 fn cluster_overlays(path: &Path) -> Option<Vec<ClusterOverlay>> {
-    let source = Source::decode(SourceId(0), "", &input::read(path).ok()?).ok()?;
-    ClusterOverlay::may_be_in(source.text())
+    let source = input::read_source(path).ok()?;
+    // This test is cheaper than parsing.
+    contains_any(source.text(), &["kustomize.toolkit.fluxcd.io", "argoproj.io"])
         .then(|| source.read().objects.iter().flat_map(ClusterOverlay::all_of).collect())
+}
+
+/// The fields of a Flux Kustomization, or of an Argo CD source's `kustomize`, that can move a listener.
+const CHANGING_FIELDS: [&str; 6] =
+    ["components", "images", "patches", "patchesJson6902", "patchesStrategicMerge", "postBuild"];
+
+/// A Flux or Argo CD object that changes a directory's manifests on their way to the cluster.
+pub struct ClusterOverlay {
+    /// Such as `Flux Kustomization prod`.
+    pub name: String,
+    /// From the top of its repository, and only as far as it is no placeholder.
+    pub path: PathBuf,
+    /// A placeholder follows, so it may be any directory below `path`.
+    pub is_templated: bool,
+}
+
+impl ClusterOverlay {
+    pub fn all_of(object: &Object) -> Vec<Self> {
+        let spec = object.root().get("spec");
+        let (tool, paths) = match (object.group(), object.kind()) {
+            ("kustomize.toolkit.fluxcd.io", "Kustomization") if changes_manifests(spec) => {
+                ("Flux", vec![spec.get("path").as_str().unwrap_or_default()])
+            }
+            ("argoproj.io", "Application") => ("Argo CD", changed_sources(spec, false)),
+            ("argoproj.io", "ApplicationSet") => {
+                let is_patched = spec.get("templatePatch").exists();
+                ("Argo CD", changed_sources(spec.get("template").get("spec"), is_patched))
+            }
+            _ => return Vec::new(),
+        };
+        let overlay = |path: &str| {
+            let whole = normalize(Path::new(path.trim_start_matches('/')));
+            let path: PathBuf =
+                whole.iter().take_while(|part| !part.to_string_lossy().contains('{')).collect();
+            let name = format!("{tool} {} {}", object.kind(), object.reference().name);
+            Self { name, is_templated: path != whole, path }
+        };
+        paths.into_iter().map(overlay).collect()
+    }
+}
+
+fn changes_manifests(options: Node<'_>) -> bool {
+    CHANGING_FIELDS.iter().any(|field| options.get(field).exists())
+}
+
+/// The paths of an Application's sources that are not applied as they are.
+fn changed_sources(spec: Node<'_>, is_patched: bool) -> Vec<&str> {
+    let sources = spec.get("sources").items().chain([spec.get("source")]);
+    sources
+        .filter(|source| {
+            is_patched
+                || changes_manifests(source.get("kustomize"))
+                || source.get("plugin").exists()
+        })
+        .filter_map(|source| source.get("path").as_str())
+        .collect()
 }

@@ -65,12 +65,8 @@ pub fn splices(fix: &Fix, input: &Input) -> Option<Vec<Splice>> {
                 (before, entry(&file.source, *holder, span, |is_json| switch(path, is_json))?)
             }
         };
-        (!file.is_confidential(&(start..end))).then_some(Splice {
-            source: span.source,
-            start,
-            end,
-            text,
-        })
+        let splice = Splice { source: span.source, start, end, text };
+        (!file.is_confidential(&(start..end))).then_some(splice)
     };
     fix.edits.iter().map(splice).collect()
 }

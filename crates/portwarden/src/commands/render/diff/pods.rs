@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use portwarden_engine::is_hook;
+
 use crate::live::controller::{Pace, Version, number};
-use crate::live::{is_hook, template};
+use crate::live::template;
 use crate::report::{count, list};
 
 /// A change to one of these may also change which nodes a DaemonSet covers.

@@ -1,7 +1,6 @@
 //! Which ports a change opens, closes and moves.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use portwarden_check::{Facts, Listening};
 use portwarden_manifest::{Node, Object};
@@ -17,10 +16,21 @@ pub struct Port {
     address: String,
 }
 
-pub enum Move {
-    Opens(Port),
-    Closes(Port),
-    Moves(Port, Port),
+pub struct Move {
+    pub text: String,
+    /// The port neither opens nor closes.
+    pub has_successor: bool,
+}
+
+impl Port {
+    fn that(&self, happens: &str, has_successor: bool) -> Move {
+        let text = match (&self.name, self.container.as_str()) {
+            (Some(name), _) => format!("port {name} {happens}"),
+            (None, "") => format!("its port {happens}"),
+            (None, container) => format!("a port of container {container} {happens}"),
+        };
+        Move { text, has_successor }
+    }
 }
 
 pub struct Ports(HashMap<ObjectRef, Vec<Port>>);
@@ -60,12 +70,17 @@ impl Ports {
         for port in only_in(old, new) {
             let is_successor =
                 |new: &Port| (&new.container, &new.name) == (&port.container, &port.name);
-            moves.push(match opened.iter().position(is_successor) {
-                Some(successor) => Move::Moves(port, opened.remove(successor)),
-                None => Move::Closes(port),
-            });
+            let old = &port.address;
+            moves.push(
+                match opened.iter().position(is_successor).map(|at| opened.remove(at).address) {
+                    Some(new) => port.that(&format!("moves from {old} to {new}"), true),
+                    None => port.that(&format!("closes at {old}"), false),
+                },
+            );
         }
-        moves.extend(opened.into_iter().map(Move::Opens));
+        moves.extend(
+            opened.iter().map(|port| port.that(&format!("opens at {}", port.address), false)),
+        );
         moves
     }
 }
@@ -108,32 +123,13 @@ fn of_service_port(port: Node<'_>, allocates: bool) -> Port {
     let field = |name| port.get(name).as_text().filter(|text| !matches!(&**text, "" | "0"));
     let number = field("port").unwrap_or_default();
     let target = field("targetPort").filter(|target| *target != number);
-    let parts = [
-        Some(format!("{number}/{}", field("protocol").unwrap_or("TCP".into()))),
-        target.map(|target| format!("(target {target})")),
-        field("nodePort")
-            .map(|node_port| format!("with node port {node_port}"))
-            .or_else(|| allocates.then(|| "with a new node port".to_owned())),
-    ];
-    Port {
-        container: String::new(),
-        name: field("name").map(Into::into),
-        address: parts.into_iter().flatten().collect::<Vec<_>>().join(" "),
-    }
-}
-
-impl fmt::Display for Move {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Opens(port) | Self::Closes(port) | Self::Moves(port, _)) = self;
-        match (&port.name, port.container.as_str()) {
-            (Some(name), _) => write!(f, "port {name}"),
-            (None, "") => f.write_str("its port"),
-            (None, container) => write!(f, "a port of container {container}"),
-        }?;
-        match self {
-            Self::Opens(_) => write!(f, " opens at {}", port.address),
-            Self::Closes(_) => write!(f, " closes at {}", port.address),
-            Self::Moves(_, new) => write!(f, " moves from {} to {}", port.address, new.address),
-        }
-    }
+    let target = target.map(|target| format!(" (target {target})")).unwrap_or_default();
+    let node_port = match field("nodePort") {
+        Some(node_port) => format!(" with node port {node_port}"),
+        None if allocates => " with a new node port".to_owned(),
+        None => String::new(),
+    };
+    let protocol = field("protocol").unwrap_or("TCP".into());
+    let address = format!("{number}/{protocol}{target}{node_port}");
+    Port { container: String::new(), name: field("name").map(Into::into), address }
 }

@@ -50,9 +50,9 @@ fn diff(cluster: &[Value], file: &Value) -> (usize, String) {
     (live.objects, live.is_under_files) = (cluster.iter().map(Object::from_json).collect(), true);
     let judged =
         Judgement::of(&[&Object::from_json(file)], &live, &config, &Assumptions::default());
-    let effects = effects(&live, &judged.overlay, &judged.facts, &config.settings);
+    let effects = effects(&live, &judged.overlay.unwrap(), &judged.facts, &config.settings);
     let words = effects.values().flat_map(|effect| {
-        effect.moves.iter().map(ToString::to_string).chain(effect.pods.lines.clone())
+        effect.moves.iter().map(|change| change.text.clone()).chain(effect.pods.lines.clone())
     });
     let words =
         words.collect::<Vec<_>>().join("; ").replace(", for a change of containers[db].image", "");
