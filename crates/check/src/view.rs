@@ -8,6 +8,7 @@ use portwarden_model::{
 use crate::{
     facts::{Certainty, Controller, Entry, Named, Opening, Pods},
     gather::Facts,
+    store::Key,
     world::World,
 };
 
@@ -148,6 +149,13 @@ impl Facts {
         let world = World::of(&self.store);
         let stale = self.store.entries().filter_map(|entry| world.stale_ports(entry));
         stale.map(|(pods, _)| pods.object).collect()
+    }
+
+    /// The workload of a running pod.
+    pub fn workload_of(&self, pod: &ObjectRef) -> Option<&ObjectRef> {
+        let pod =
+            self.store.find(Key::Reference(pod)).find_map(|entry| entry.claim()?.fact.pod())?;
+        Some(World::of(&self.store).workload_of(pod))
     }
 
     /// The names of the Nodes in the input.

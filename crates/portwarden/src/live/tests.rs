@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use super::kinds::is_namespaced;
 use super::{Judgement, Live, read_by, running_pods};
+use crate::project::{self, Project};
+use crate::review::Review;
 
 pub(super) fn object(
     api_version: &str,
@@ -251,6 +253,49 @@ fn a_running_pod_holds_its_ports_whatever_its_owner_says() {
         applying(&new, &[node(), holder("db", 81), undeclared]),
         ["warning host-port-conflict new"]
     );
+}
+
+/// How many findings `check --cluster` reports for a file, and how many it ignores.
+fn reported_and_ignored(file: &Value, cluster: &[Value]) -> (usize, usize) {
+    #[derive(clap::Parser)]
+    struct Check {
+        #[command(flatten)]
+        project: project::Args,
+    }
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("new.json");
+    std::fs::write(&path, file.to_string()).unwrap();
+    let check: Check = clap::Parser::parse_from(["check", path.to_str().unwrap()]);
+    let mut project = Project::from_files(&check.project).unwrap();
+    project.live = Some(live(cluster));
+    let review = Review::of(&project, &project.clusters().unwrap());
+    (review.found.len(), review.ignored)
+}
+
+#[test]
+fn an_ignore_on_a_workload_covers_its_old_pods() {
+    let ignoring = |object, rule: &str| {
+        with_metadata(
+            object,
+            "annotations",
+            json!({format!("ignore.portwarden.dev/{rule}"): "known"}),
+        )
+    };
+    let beside_old_pod = |owners: &[Value]| {
+        let others =
+            [object("v1", "Node", "a", "spec", json!({})), pod_of("DaemonSet", &holder("web", 80))];
+        reported_and_ignored(&holder("new", 80), &[owners, &others].concat())
+    };
+    let moved = || holder("web", 81);
+    assert_eq!(beside_old_pod(&[moved()]), (1, 0));
+    assert_eq!(beside_old_pod(&[ignoring(moved(), "invalid-port")]), (1, 0));
+    assert_eq!(beside_old_pod(&[ignoring(moved(), "host-port-conflict")]), (0, 1));
+
+    let labels = json!({"app.kubernetes.io/managed-by": "portwarden"});
+    let rendered = owned(with_metadata(moved(), "labels", labels), "Workload", "web");
+    let resource = workload(json!({}));
+    assert_eq!(beside_old_pod(&[rendered.clone(), resource.clone()]), (1, 0));
+    assert_eq!(beside_old_pod(&[rendered, ignoring(resource, "host-port-conflict")]), (0, 1));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use portwarden_engine::IgnoreAnnotation;
 use portwarden_model::{Finding, Location, ObjectRef, Rule, SourceId, Span};
 
+use crate::live::Judgement;
 use crate::project::{Cluster, Project};
 
 portwarden_model::page! {
@@ -55,9 +56,10 @@ impl<'a> Ignores<'a> {
         }
         findings.into_iter().partition(|finding| {
             let mut is_silenced = self.by_config(finding);
+            let finding = with_workloads(finding, &cluster.outcome);
             let places = finding.locations.iter();
             let nearby = places.filter_map(|place| by_object.get(&place.object)).flatten();
-            for annotation in nearby.filter(|annotation| annotation.covers(finding)) {
+            for annotation in nearby.filter(|annotation| annotation.covers(&finding)) {
                 self.annotations.entry(annotation.span).and_modify(|(_, used)| *used = true);
                 is_silenced = true;
             }
@@ -108,6 +110,13 @@ impl<'a> Ignores<'a> {
         });
         annotations.chain(tables).collect()
     }
+}
+
+/// As for the operator, the annotations of a running pod's workload and resource cover the pod.
+fn with_workloads(finding: &Finding, Judgement { facts, expansion, .. }: &Judgement) -> Finding {
+    let workloads = finding.locations.iter().filter_map(|place| facts.workload_of(&place.object));
+    let parties = workloads.flat_map(|workload| [workload, expansion.owner(workload)]);
+    parties.fold(finding.clone(), |finding, party| finding.at(party, None, ""))
 }
 
 fn unused(rule: Option<&str>, object: &ObjectRef, span: Option<Span>) -> Finding {
