@@ -89,13 +89,9 @@ impl Args {
         }
     }
 
-    /// The namespaces to watch, where `None` stands for all.
-    pub(crate) fn scopes(&self) -> Vec<Option<&str>> {
-        let mut scopes: Vec<_> =
-            self.watch_namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
-        scopes.sort_unstable();
-        scopes.dedup();
-        if scopes.is_empty() { vec![None] } else { scopes }
+    /// The namespaces in which it acts. If there are none, it acts in all.
+    pub(crate) fn scopes(&self) -> impl Iterator<Item = &str> {
+        self.watch_namespaces.iter().map(String::as_str)
     }
 
     pub(crate) fn watches(&self, namespace: &str) -> bool {

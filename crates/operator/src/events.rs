@@ -9,10 +9,27 @@ use kube::{
     Api, Client,
     api::{ObjectMeta, PostParams},
 };
+use portwarden_model::ObjectRef;
 pub(crate) use portwarden_plan::Level;
 
 const COMPONENT: &str = "portwarden";
 const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// What an Event is about.
+pub(crate) fn regarding(
+    api_version: &str,
+    object: &ObjectRef,
+    uid: Option<String>,
+) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(api_version.to_owned()),
+        kind: Some(object.kind.clone()),
+        namespace: object.namespace.clone(),
+        name: Some(object.name.clone()),
+        uid,
+        ..ObjectReference::default()
+    }
+}
 
 pub(crate) struct Events {
     client: Client,

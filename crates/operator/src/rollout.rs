@@ -17,9 +17,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kube::Api;
-use kube::runtime::watcher;
-use portwarden_model::names::ROLLOUT_LABEL;
+use portwarden_model::{ObjectRef, names::ROLLOUT_LABEL};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 use tracing::error;
@@ -28,7 +26,7 @@ use self::metrics::Metrics;
 use self::pass::Shared;
 use self::tracked::{GroupName, Tracked};
 use crate::context::Context;
-use crate::watch::{Key, Watches};
+use crate::watch::{Watch, Watches};
 
 /// Rolls every StatefulSet that has opted in, until dropped.
 pub(crate) async fn run(context: &Arc<Context>) {
@@ -41,25 +39,22 @@ pub(crate) async fn run(context: &Arc<Context>) {
         running: HashMap::new(),
         tasks: JoinSet::new(),
     };
-    let sets = Api::<StatefulSet>::all(context.client.clone());
-    let opted_in = watcher::Config::default().labels(ROLLOUT_LABEL);
-    Watches::new(&context.metrics)
-        .follow_in(&context.args.scopes(), "rollouts", sets, opted_in, |(key, set)| {
-            groups.update(key, set.as_ref().and_then(Tracked::new));
-        })
-        .await;
+    let opted_in = Watch::<StatefulSet>::typed(&context.client, "rollouts").labels(ROLLOUT_LABEL);
+    let handle =
+        &mut |name, set: Option<_>| groups.update(name, set.as_ref().and_then(Tracked::new));
+    Watches::new(&context.metrics).follow(opted_in.within(context.args.scopes()), handle).await;
 }
 
 /// Each group has one task, so two of its sets never take pods down on the same facts.
 struct Groups {
     shared: Arc<Shared>,
-    sets: BTreeMap<Key, Tracked>,
+    sets: BTreeMap<ObjectRef, Tracked>,
     running: HashMap<GroupName, (watch::Sender<Vec<Tracked>>, AbortHandle)>,
     tasks: JoinSet<()>,
 }
 
 impl Groups {
-    fn update(&mut self, key: Key, set: Option<Tracked>) {
+    fn update(&mut self, key: ObjectRef, set: Option<Tracked>) {
         let mut touched = BTreeSet::new();
         if let Some(old) = self.sets.remove(&key) {
             self.shared.metrics.forget(&old);

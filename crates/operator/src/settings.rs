@@ -2,22 +2,17 @@
 
 use futures::{StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{Api, Resource, runtime::watcher::Config as Selection};
+use kube::Resource;
 use portwarden_engine::Config;
 
-use crate::{
-    context::Context,
-    events::Level,
-    names::OPERATOR,
-    watch::{Change, Tracker},
-};
+use crate::{context::Context, events::Level, names::OPERATOR, watch::Watch};
 
 const KEY: &str = "portwarden.toml";
 
 pub(crate) async fn follow(context: &Context) {
     let (complain, complaints) = mpsc::unbounded();
     let mut seen = String::new();
-    let handle = |(_, config_map): Change<ConfigMap>| {
+    let handle = &mut |_, config_map: Option<ConfigMap>| {
         let config_map = config_map.unwrap_or_default();
         let text =
             config_map.data.as_ref().and_then(|data| data.get(KEY)).cloned().unwrap_or_default();
@@ -33,13 +28,12 @@ pub(crate) async fn follow(context: &Context) {
         }
         seen = text;
     };
-    let api = Api::namespaced(context.client.clone(), &context.args.namespace);
-    let selection = Selection::default().fields(&format!("metadata.name={OPERATOR}"));
-    let (mut tracker, events) =
-        (Tracker::default(), context.watches.events_in(None, "settings", api, selection));
+    let watch = Watch::typed(&context.client, "settings")
+        .within([&*context.args.namespace])
+        .named(OPERATOR);
     let announce = complaints.for_each(async |(config_map, error)| {
         let message = format!("{KEY} is not used, and the settings stay as they were: {error}");
         context.events.publish(config_map, Level::Warning, "InvalidConfig", &message).await;
     });
-    tokio::join!(tracker.follow(events, handle), announce);
+    tokio::join!(context.watches.follow(watch, handle), announce);
 }

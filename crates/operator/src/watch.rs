@@ -3,21 +3,20 @@
 use std::{
     collections::{BTreeSet, HashSet},
     fmt::Debug,
-    mem,
-    pin::pin,
     sync::{Mutex, PoisonError},
 };
 
 use futures::{
-    Stream, StreamExt,
-    future::{self, join_all},
+    StreamExt, future,
+    stream::{BoxStream, select_all},
 };
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
+    api::ApiResource,
     core::NamespaceScope,
     runtime::{
         WatchStreamExt,
-        watcher::{Config as Selection, Error, Event, watcher},
+        watcher::{Config, Error, Event, watcher},
     },
 };
 use portwarden_model::ObjectRef;
@@ -31,7 +30,79 @@ use crate::metrics::Metrics;
 pub(crate) const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 /// A page is parsed whole, into some twenty times its size, and the allocator keeps that memory.
-const PAGE_SIZE: u32 = 100;
+pub(crate) const PAGE_SIZE: u32 = 50;
+
+/// An object that a watch can deliver.
+pub(crate) trait Watched:
+    Resource<Scope: NamespaceScope> + Clone + DeserializeOwned + Debug + Send + 'static
+{
+}
+impl<K: Resource<Scope: NamespaceScope> + Clone + DeserializeOwned + Debug + Send + 'static> Watched
+    for K
+{
+}
+
+/// Which objects to watch. At first these are all of a kind.
+#[derive(Clone)]
+pub(crate) struct Watch<K> {
+    /// For logs, metrics and `/readyz`.
+    pub name: String,
+    kind: String,
+    api: Api<K>,
+    config: Config,
+    /// `None` stands for all namespaces.
+    scopes: Vec<Option<String>>,
+}
+
+impl<K: Watched<DynamicType = ()>> Watch<K> {
+    pub fn typed(client: &Client, name: &str) -> Self {
+        Self::new(client, name, &())
+    }
+}
+
+impl<K: Watched<DynamicType = ApiResource>> Watch<K> {
+    /// For a kind that is read as plain JSON, or only for its metadata.
+    pub fn plain<Of: Resource<DynamicType = ()>>(client: &Client, name: &str) -> Self {
+        Self::new(client, name, &ApiResource::erase::<Of>(&()))
+    }
+}
+
+impl<K: Watched> Watch<K> {
+    pub fn new(client: &Client, name: &str, kind: &K::DynamicType) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind: K::kind(kind).into_owned(),
+            api: Api::all_with(client.clone(), kind),
+            config: Config::default().page_size(PAGE_SIZE),
+            scopes: vec![None],
+        }
+    }
+
+    /// Only in these namespaces, unless there are none.
+    pub fn within<'a>(mut self, namespaces: impl IntoIterator<Item = &'a str>) -> Self {
+        let namespaces: BTreeSet<_> = namespaces.into_iter().collect();
+        if !namespaces.is_empty() {
+            self.scopes =
+                namespaces.into_iter().map(|namespace| Some(namespace.to_owned())).collect();
+        }
+        self
+    }
+
+    pub fn labels(self, selector: &str) -> Self {
+        Self { config: self.config.labels(selector), ..self }
+    }
+
+    pub fn fields(self, selector: &str) -> Self {
+        Self { config: self.config.fields(selector), ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        self.fields(&format!("metadata.name={name}"))
+    }
+}
+
+/// Is told an object's new state, or `None` when it is gone.
+pub(crate) type Handler<'a, K> = &'a mut (dyn FnMut(ObjectRef, Option<K>) + Send);
 
 /// A set of watches that retry for ever, and that knows which have yet to finish their first list.
 pub(crate) struct Watches {
@@ -70,23 +141,47 @@ impl Watches {
         FirstList { watches: self, name }
     }
 
-    /// The events of one watch, in one namespace or with `None` wherever `api` looks.
-    pub fn events_in<'a, K: Watched>(
-        &'a self,
+    /// The events of a watch. The lists of several namespaces may interleave.
+    pub fn events<K: Watched>(&self, watch: &Watch<K>) -> BoxStream<'_, Event<K>> {
+        select_all(watch.scopes.iter().map(|scope| self.events_in(watch, scope.as_deref()))).boxed()
+    }
+
+    /// Reports every change to `handle`, for ever.
+    pub async fn follow<K: Watched>(&self, watch: Watch<K>, handle: Handler<'_, K>) {
+        self.resume(&watch, &mut Tracker::default(), handle).await;
+    }
+
+    /// The same, and it also reports the objects that have gone since `tracker` was last used.
+    pub async fn resume<K: Watched>(
+        &self,
+        watch: &Watch<K>,
+        tracker: &mut Tracker,
+        handle: Handler<'_, K>,
+    ) {
+        let streams = watch.scopes.iter().map(|scope| {
+            self.events_in(watch, scope.as_deref()).map(move |event| (scope.as_deref(), event))
+        });
+        let mut events = select_all(streams);
+        while let Some((scope, event)) = events.next().await {
+            tracker.note(&watch.kind, scope, event, handle);
+        }
+    }
+
+    fn events_in<K: Watched>(
+        &self,
+        watch: &Watch<K>,
         scope: Option<&str>,
-        name: &str,
-        api: Api<K>,
-        selection: Selection,
-    ) -> impl Stream<Item = Event<K>> + use<'a, K> {
+    ) -> BoxStream<'_, Event<K>> {
         let (api, name) = match scope {
-            Some(namespace) => (api.constrain(namespace), format!("{name} in {namespace}")),
-            None => (api, name.to_owned()),
+            Some(namespace) => {
+                (watch.api.clone().constrain(namespace), format!("{} in {namespace}", watch.name))
+            }
+            None => (watch.api.clone(), watch.name.clone()),
         };
         let listed = move || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
         let mut first_list = (!listed().contains(&name)).then(|| self.hold(name.clone()));
         let is_scoped = scope.is_some();
-        let page_size = selection.page_size.unwrap_or(PAGE_SIZE).min(PAGE_SIZE);
-        watcher(api, selection.page_size(page_size)).default_backoff().filter_map(move |event| {
+        let events = watcher(api, watch.config.clone()).default_backoff().filter_map(move |event| {
             match &event {
                 Ok(Event::InitDone) => {
                     listed().insert(name.clone());
@@ -103,39 +198,8 @@ impl Watches {
                 }
             }
             future::ready(event.ok())
-        })
-    }
-
-    /// The events of one watch for each scope, merged. Their lists may interleave.
-    pub fn merged_events_in<'a, K: Watched>(
-        &'a self,
-        scopes: &[Option<&str>],
-        name: &str,
-        api: &Api<K>,
-        selection: &Selection,
-    ) -> impl Stream<Item = Event<K>> + use<'a, K> {
-        futures::stream::select_all(
-            scopes.iter().map(|scope| {
-                Box::pin(self.events_in(*scope, name, api.clone(), selection.clone()))
-            }),
-        )
-    }
-
-    /// Reports every change of the selected objects to `handle`, for ever.
-    pub async fn follow_in<K: Watched>(
-        &self,
-        scopes: &[Option<&str>],
-        name: &str,
-        api: Api<K>,
-        selection: Selection,
-        handle: impl FnMut(Change<K>),
-    ) {
-        let shared = Mutex::new(handle);
-        let handle = |change| shared.lock().unwrap_or_else(PoisonError::into_inner)(change);
-        let streams =
-            scopes.iter().map(|scope| self.events_in(*scope, name, api.clone(), selection.clone()));
-        join_all(streams.map(async |events| Tracker::default().follow(events, &handle).await))
-            .await;
+        });
+        events.boxed()
     }
 }
 
@@ -155,127 +219,97 @@ impl Drop for FirstList<'_> {
     }
 }
 
-/// A namespaced or cluster-scoped object's name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key {
-    /// Empty for a cluster-scoped object.
-    pub namespace: String,
-    pub name: String,
+pub(crate) fn reference(kind: &str, object: &impl Resource) -> ObjectRef {
+    ObjectRef::new(kind, object.meta().namespace.as_deref(), &object.name_any())
 }
 
-impl Key {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-
-    pub fn reference(&self, kind: &str) -> ObjectRef {
-        ObjectRef::new(
-            kind,
-            Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty()),
-            &self.name,
-        )
-    }
-
-    pub fn of(object: &impl Resource) -> Self {
-        Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
-    }
-
-    fn path(&self) -> Box<str> {
-        [self.namespace.as_str(), &self.name].join("/").into()
-    }
-}
-
-/// An object that a watch can deliver.
-pub(crate) trait Watched:
-    Resource<Scope: NamespaceScope> + Clone + DeserializeOwned + Debug + Send + 'static
-{
-}
-impl<K: Resource<Scope: NamespaceScope> + Clone + DeserializeOwned + Debug + Send + 'static> Watched
-    for K
-{
-}
-
-/// What happened to an object: its new state, or `None` when it is gone.
-pub(crate) type Change<K> = (Key, Option<K>);
-
-/// Turns watch events into [`Change`]s, also for objects that went while the watch was broken.
+/// Knows which objects a watch has shown, and so which went while it was broken.
 #[derive(Default)]
 pub(crate) struct Tracker {
-    /// As `namespace/name`, which takes less than half the room of a [`Key`].
+    /// As `namespace/name`, which takes less than half the memory of an [`ObjectRef`].
     known: HashSet<Box<str>>,
     /// During a list, the known objects that it has not shown yet.
     unconfirmed: HashSet<Box<str>>,
 }
 
 impl Tracker {
-    /// Reports every change to `handle`. It may be dropped and called again with a new watch.
-    pub async fn follow<K: Resource>(
+    fn note<K: Resource>(
         &mut self,
-        events: impl Stream<Item = Event<K>>,
-        mut handle: impl FnMut(Change<K>),
+        kind: &str,
+        scope: Option<&str>,
+        event: Event<K>,
+        handle: Handler<K>,
     ) {
-        let mut events = pin!(events);
-        while let Some(event) = events.next().await {
-            self.changes(event).into_iter().for_each(&mut handle);
+        let is_in_scope =
+            |path: &str| scope.is_none_or(|scope| path.split('/').next() == Some(scope));
+        let path = |object: &K| {
+            Box::from(format!("{}/{}", object.namespace().unwrap_or_default(), object.name_any()))
+        };
+        match event {
+            Event::Init => self.unconfirmed.extend(self.known.extract_if(|path| is_in_scope(path))),
+            Event::InitApply(object) | Event::Apply(object) => {
+                self.unconfirmed.remove(&path(&object));
+                self.known.insert(path(&object));
+                handle(reference(kind, &object), Some(object));
+            }
+            Event::Delete(object) => {
+                self.known.remove(&path(&object));
+                handle(reference(kind, &object), None);
+            }
+            Event::InitDone => {
+                self.unconfirmed
+                    .extract_if(|path| is_in_scope(path))
+                    .for_each(|path| handle(named(kind, &path), None));
+                self.unconfirmed.shrink_to_fit();
+            }
         }
     }
 
-    fn changes<K: Resource>(&mut self, event: Event<K>) -> Vec<Change<K>> {
-        match event {
-            Event::Init => {
-                self.unconfirmed.extend(self.known.drain());
-                Vec::new()
-            }
-            Event::InitApply(object) | Event::Apply(object) => {
-                let key = Key::of(&object);
-                let path = key.path();
-                self.unconfirmed.remove(&path);
-                self.known.insert(path);
-                vec![(key, Some(object))]
-            }
-            Event::Delete(object) => {
-                let key = Key::of(&object);
-                self.known.remove(&key.path());
-                vec![(key, None)]
-            }
-            Event::InitDone => {
-                let gone = mem::take(&mut self.unconfirmed);
-                let names = gone.iter().filter_map(|path| path.split_once('/'));
-                names.map(|(namespace, name)| (Key::new(namespace, name), None)).collect()
-            }
-        }
+    /// Reports every object as gone.
+    pub fn clear<K>(&mut self, kind: &str, handle: Handler<K>) {
+        self.known
+            .drain()
+            .chain(self.unconfirmed.drain())
+            .for_each(|path| handle(named(kind, &path), None));
     }
+}
+
+fn named(kind: &str, path: &str) -> ObjectRef {
+    let (namespace, name) = path.split_once('/').unwrap_or_default();
+    ObjectRef::new(kind, Some(namespace).filter(|namespace| !namespace.is_empty()), name)
 }
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::api::core::v1::Pod;
-    use kube::api::ObjectMeta;
+    use k8s_openapi::api::core::v1::ConfigMap;
 
     use super::*;
 
-    fn pod(name: &str) -> Pod {
-        Pod {
-            metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
-            ..Pod::default()
-        }
+    fn object(namespace: &str, name: &str) -> ConfigMap {
+        let mut object = ConfigMap::default();
+        (object.metadata.namespace, object.metadata.name) =
+            (Some(namespace.into()), Some(name.into()));
+        object
     }
 
     #[test]
-    fn an_object_that_went_unseen_is_reported_after_the_next_whole_list() {
-        let mut tracker = Tracker::default();
-        let events = [
-            Event::Apply(pod("stays")),
-            Event::Apply(pod("goes")),
-            Event::Init,
+    fn an_object_that_went_unseen_is_reported_after_the_next_whole_list_of_its_namespace() {
+        let (mut tracker, mut gone) = (Tracker::default(), Vec::new());
+        for (scope, event) in [
+            ("a", Event::Apply(object("a", "stays"))),
+            ("a", Event::Apply(object("a", "goes"))),
+            ("b", Event::Apply(object("b", "elsewhere"))),
+            ("b", Event::Init),
+            ("a", Event::Init),
             // This list breaks off, and another begins.
-            Event::Init,
-            Event::InitApply(pod("stays")),
-            Event::InitDone,
-        ];
-        let changes = events.into_iter().flat_map(|event| tracker.changes(event));
-        let gone: Vec<_> =
-            changes.filter(|(_, pod)| pod.is_none()).map(|(key, _)| key.name).collect();
-        assert_eq!(gone, ["goes"]);
+            ("a", Event::Init),
+            ("a", Event::InitApply(object("a", "stays"))),
+            ("a", Event::InitDone),
+        ] {
+            tracker.note("ConfigMap", Some(scope), event, &mut |name, object| {
+                gone.extend(object.is_none().then_some(name));
+            });
+        }
+        assert_eq!(gone, [ObjectRef::new("ConfigMap", Some("a"), "goes")]);
     }
 }

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::{apps::v1::DaemonSet, core::v1::ConfigMap};
 use kube::{
-    Api, Resource,
+    Resource,
     api::{DynamicObject, ObjectMeta, Patch, PatchParams},
-    runtime::watcher::Config as Selection,
 };
 use portwarden_agent::Settings;
 use portwarden_engine::describe;
@@ -21,7 +20,7 @@ use crate::{
     events::Level,
     kinds,
     names::{AGENT, OPERATOR},
-    watch::{Change, Watches},
+    watch::{Watch, Watches},
 };
 
 /// How soon to look again whether a port has come free, or the API server has come back.
@@ -37,29 +36,18 @@ enum Halt {
 
 pub(super) async fn run(context: &Context) {
     let (client, watches) = (&context.client, Watches::new(&context.metrics));
-    let only_ours = || Selection::default().fields(&format!("metadata.name={AGENT}"));
     // Fires also when the DaemonSet has been edited or deleted.
     let config_map = watch::Sender::<Option<ConfigMap>>::default();
-    let settings = watches.follow_in(
-        &[Some(AGENT)],
-        "agents' settings",
-        Api::all(client.clone()),
-        only_ours(),
-        |(_, object): Change<ConfigMap>| _ = config_map.send_replace(object),
-    );
+    let note_settings = &mut |_, object| _ = config_map.send_replace(object);
+    let settings = Watch::typed(client, "agents' settings").within([AGENT]).named(AGENT);
     let mut generation = None;
-    let edits = watches.follow_in(
-        &[Some(AGENT)],
-        "agents' daemonset",
-        Api::all(client.clone()),
-        only_ours(),
-        |(_, object): Change<DaemonSet>| {
-            let now = object.and_then(|object| object.metadata.generation);
-            config_map.send_if_modified(|_| std::mem::replace(&mut generation, now) != now);
-        },
-    );
+    let note_edit = &mut |_, object: Option<DynamicObject>| {
+        let now = object.and_then(|object| object.metadata.generation);
+        config_map.send_if_modified(|_| std::mem::replace(&mut generation, now) != now);
+    };
+    let edits = Watch::plain::<DaemonSet>(client, "agents' daemonset").within([AGENT]).named(AGENT);
     // In this order, the watches are pending before they are waited for.
-    tokio::join!(biased; settings, edits, async {
+    tokio::join!(biased; watches.follow(settings, note_settings), watches.follow(edits, note_edit), async {
         watches.wait().await;
         follow(context, config_map.subscribe()).await;
     });

@@ -8,10 +8,10 @@ use std::{
 use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
-    runtime::watcher::Config as Selection,
+    api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions},
 };
 use portwarden_agent::{NodeReport, Verdict, is_wanted};
+use portwarden_model::ObjectRef;
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
@@ -19,7 +19,7 @@ use tokio::{sync::watch, time::Instant};
 use crate::standings::Standing;
 use crate::{
     context::Context,
-    watch::{Change, Watches},
+    watch::{Watch, Watches},
 };
 
 const CONDITION: &str = "OverMemoryLimit";
@@ -39,14 +39,13 @@ type Nodes = watch::Sender<BTreeMap<String, Known>>;
 
 pub(super) async fn run(context: &Context) {
     let (nodes, watches) = (Nodes::default(), Watches::new(&context.metrics));
-    let handle = |(key, node): Change<DynamicObject>| {
+    let handle = &mut |key: ObjectRef, node: Option<DynamicObject>| {
         nodes.send_modify(|nodes| match node {
-            Some(node) => _ = nodes.insert(key.name, Known::of(context, &node)),
+            Some(node) => _ = nodes.insert(key.name.clone(), Known::of(context, &node)),
             None => _ = nodes.remove(&key.name),
         });
     };
-    let api = Api::all_with(context.client.clone(), &ApiResource::erase::<Node>(&()));
-    let watch = watches.follow_in(&[None], "agents' nodes", api, Selection::default(), handle);
+    let watch = watches.follow(Watch::plain::<Node>(&context.client, "agents' nodes"), handle);
     // In this order, the watch is pending before the passes wait for it.
     tokio::join!(biased; watch, async {
         watches.wait().await;
@@ -80,7 +79,8 @@ async fn make_passes(context: &Context, nodes: &Nodes) {
 
 fn count(context: &Context, nodes: &Nodes, verdict: Verdict) -> i64 {
     let (nodes, standings) = (nodes.borrow(), context.standings.borrow());
-    let of = |name: &String| standings.get(name).map_or(Verdict::Unknown, |it| it.verdict);
+    let of =
+        |name: &String| standings.get(name).map_or(Verdict::Unknown, |standing| standing.verdict);
     nodes.iter().map(|(name, node)| i64::from(node.wants_agent && of(name) == verdict)).sum()
 }
 
@@ -146,7 +146,7 @@ async fn sweep(
     let due: Vec<_> = {
         let (nodes, standings) = (nodes.borrow(), context.standings.borrow());
         let unwanted =
-            standings.keys().filter(|name| nodes.get(*name).is_none_or(|it| !it.wants_agent));
+            standings.keys().filter(|name| nodes.get(*name).is_none_or(|node| !node.wants_agent));
         let since = |name: &String| orphans.get(name).copied().unwrap_or_else(Instant::now);
         *orphans = unwanted.map(|name| (name.clone(), since(name))).collect();
         let overdue = orphans.iter().filter(|(_, since)| since.elapsed() >= SWEEP_DELAY);
@@ -178,7 +178,7 @@ impl Known {
         let is_linux = node.labels().get("kubernetes.io/os").is_some_and(|os| os == "linux");
         Self {
             wants_agent: is_linux && is_wanted(&context.args.agent_node_label, node.labels()),
-            condition: ours.and_then(|it| it["status"].as_str()).map(str::to_owned),
+            condition: ours.and_then(|ours| ours["status"].as_str()).map(str::to_owned),
         }
     }
 }

@@ -3,26 +3,20 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::{
-    Api,
-    api::{ApiResource, DynamicObject},
-    runtime::watcher::Config as Selection,
-};
+use kube::api::{ApiResource, DynamicObject};
 use portwarden_agent::{NodeReport, Verdict};
 use portwarden_model::ObjectRef;
 use portwarden_rollout::Member;
 use serde::Deserialize;
 
-use crate::{context::Context, inventory::watches::essentials, standings::Standing, watch::Change};
+use crate::{context::Context, inventory::watches::essentials, standings::Standing, watch::Watch};
 
 /// How late a report may be found stale.
 const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
 
 pub(crate) async fn follow(context: &Context) {
     let resource = ApiResource::erase::<NodeReport>(&());
-    // As plain JSON, so that one malformed report does not fail the list of all.
-    let api = Api::<DynamicObject>::all_with(context.client.clone(), &resource);
-    let handle = |(key, object): Change<DynamicObject>| {
+    let handle = &mut |key: ObjectRef, object: Option<DynamicObject>| {
         let json = object.map(|object| essentials(object, &resource));
         let standing = json.as_ref().and_then(|json| {
             let report = NodeReport::deserialize(json);
@@ -31,22 +25,24 @@ pub(crate) async fn follow(context: &Context) {
                 .ok()
         });
         let standing = standing.map(Standing::of);
-        let is_fresh = standing.as_ref().is_some_and(|it| it.verdict != Verdict::Unknown);
+        let is_fresh =
+            standing.as_ref().is_some_and(|standing| standing.verdict != Verdict::Unknown);
         context.update_cluster(|cluster| match json.filter(|_| is_fresh) {
             Some(json) => cluster.put(&json),
-            None => cluster.remove(&reference(&key.name)),
+            None => cluster.remove(&key),
         });
         context.standings.send_if_modified(|all| {
-            let verdict = standing.as_ref().map(|it| it.verdict);
+            let verdict = standing.as_ref().map(|standing| standing.verdict);
             let before = match standing {
-                Some(standing) => all.insert(key.name, standing),
+                Some(standing) => all.insert(key.name.clone(), standing),
                 None => all.remove(&key.name),
             };
-            before.map(|it| it.verdict) != verdict
+            before.map(|standing| standing.verdict) != verdict
         });
     };
+    // As plain JSON, so that one malformed report does not fail the list of all.
     let watch =
-        context.watches.follow_in(&[None], "nodereports", api, Selection::default(), handle);
+        context.watches.follow(Watch::new(&context.client, "nodereports", &resource), handle);
     tokio::join!(watch, expire(context));
 }
 
@@ -55,11 +51,12 @@ async fn expire(context: &Context) {
         tokio::time::sleep(EXPIRY_PERIOD).await;
         let (now, mut stale) = (Timestamp::now(), Vec::new());
         context.standings.send_if_modified(|all| {
-            for (node, standing) in all.iter_mut().filter(|(_, it)| it.verdict != Verdict::Unknown)
+            for (node, standing) in
+                all.iter_mut().filter(|(_, known)| known.verdict != Verdict::Unknown)
             {
                 if standing.report.fresh_sample(now).is_none() {
                     standing.verdict = Verdict::Unknown;
-                    stale.push(reference(node));
+                    stale.push(ObjectRef::new("NodeReport", None, node));
                 }
             }
             !stale.is_empty()
@@ -72,7 +69,8 @@ async fn expire(context: &Context) {
 
 /// Marks the pods on nodes that are over the memory limit, if some set asks for that.
 pub(crate) async fn mark_pods(context: &Context, members: &mut [Member]) {
-    let asks = |member: &Member| member.set.policy.as_ref().is_ok_and(|it| it.wait_for_memory);
+    let asks =
+        |member: &Member| member.set.policy.as_ref().is_ok_and(|policy| policy.wait_for_memory);
     if !members.iter().any(asks) {
         return;
     }
@@ -80,10 +78,7 @@ pub(crate) async fn mark_pods(context: &Context, members: &mut [Member]) {
     let standings = context.standings.borrow();
     for pod in members.iter_mut().flat_map(|member| &mut member.pods) {
         let standing = pod.node.as_ref().and_then(|node| standings.get(node));
-        pod.node_over_memory_limit = standing.is_some_and(|it| it.verdict == Verdict::Over);
+        pod.node_over_memory_limit =
+            standing.is_some_and(|standing| standing.verdict == Verdict::Over);
     }
-}
-
-fn reference(node: &str) -> ObjectRef {
-    ObjectRef::new("NodeReport", None, node)
 }

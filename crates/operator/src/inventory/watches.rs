@@ -9,9 +9,9 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams, TypeMeta},
     core::PartialObjectMeta,
-    runtime::watcher::Config as Selection,
 };
 use portwarden_engine::{LARGEST_CONFIG_MAP, Touched};
+use portwarden_model::ObjectRef;
 use portwarden_workload::Workload;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -22,33 +22,28 @@ use crate::{
     kinds,
     names::{ENFORCE_LABEL, REPAIR_LABEL},
     parts::Part,
-    watch::{Change, Key, Tracker, UNFINISHED_PODS},
+    watch::{PAGE_SIZE, Tracker, UNFINISHED_PODS, Watch, reference},
 };
-
-/// A page is parsed whole, and the allocator keeps that memory.
-const PAGE_SIZE: u32 = 50;
 
 pub(crate) async fn run(context: &Context) {
     let everything = [ApiResource::erase::<Service>(&()), ApiResource::erase::<Node>(&())];
     let everything = kinds::controllers().into_iter().chain(everything);
+    let everything = everything.map(|resource| objects(context, resource, |watch| watch));
     // No selector finds the pods with a host port.
-    let pods = (ApiResource::erase::<Pod>(&()), Selection::default().fields(UNFINISHED_PODS));
-    let holders = everything
-        .map(|resource| (resource, Selection::default()))
-        .chain([pods])
-        .map(|(resource, selection)| objects(context, resource, selection, None));
-    tokio::join!(join_all(holders), for_the_webhook(context));
+    let pods =
+        objects(context, ApiResource::erase::<Pod>(&()), |watch| watch.fields(UNFINISHED_PODS));
+    tokio::join!(join_all(everything), pods, for_the_webhook(context));
 }
 
 async fn for_the_webhook(context: &Context) {
     if !context.args.has(Part::Webhook) {
         return;
     }
-    let scopes =
-        context.args.scopes().into_iter().filter(|_| context.args.has(Part::Product("workloads")));
-    let workloads = scopes.map(|scope| {
-        objects(context, ApiResource::erase::<Workload>(&()), Selection::default(), scope)
-    });
+    // An edit of a ConfigMap is judged by rendering the `Workload`s that read it.
+    let workloads = ApiResource::erase::<Workload>(&());
+    let workloads = context.args.runs(&workloads.api_version, &workloads.kind).then_some(workloads);
+    let workloads = workloads
+        .map(|resource| objects(context, resource, |watch| watch.within(context.args.scopes())));
     tokio::join!(join_all(workloads), config_maps(context), namespaces(context), repairs(context));
 }
 
@@ -56,26 +51,29 @@ async fn for_the_webhook(context: &Context) {
 async fn objects(
     context: &Context,
     resource: ApiResource,
-    selection: Selection,
-    scope: Option<&str>,
+    narrow: impl Fn(Watch<DynamicObject>) -> Watch<DynamicObject>,
 ) {
     let (mut tracker, mut config) = (Tracker::default(), context.config.subscribe());
-    let selection = selection.page_size(PAGE_SIZE);
+    let watch = narrow(Watch::new(&context.client, &resource.plural, &resource));
+    let handle = &mut |name, object| update(context, &resource, &name, object);
     loop {
-        let api = Api::all_with(context.client.clone(), &resource);
-        let events = context.watches.events_in(scope, &resource.plural, api, selection.clone());
         tokio::select! {
-            () = tracker.follow(events, |change| update(context, &resource, change)) => return,
+            () = context.watches.resume(&watch, &mut tracker, handle) => return,
             _ = config.changed() => {}
         }
     }
 }
 
-fn update(context: &Context, resource: &ApiResource, (key, object): Change<DynamicObject>) {
+fn update(
+    context: &Context,
+    resource: &ApiResource,
+    name: &ObjectRef,
+    object: Option<DynamicObject>,
+) {
     let json = object.map(|object| essentials(object, resource));
     context.update_cluster(|cluster| match &json {
         Some(json) => cluster.put(json),
-        None => cluster.remove(&key.reference(&resource.kind)),
+        None => cluster.remove(name),
     });
 }
 
@@ -92,14 +90,17 @@ pub(crate) fn essentials(mut object: DynamicObject, resource: &ApiResource) -> V
 async fn config_maps(context: &Context) {
     let resource = ApiResource::erase::<ConfigMap>(&());
     // One that is cut short is still too large to be kept.
-    let api = Api::all_with(truncating(context.client.clone(), LARGEST_CONFIG_MAP), &resource);
-    let selection = Selection::default().page_size(PAGE_SIZE);
-    let handle = |change| update(context, &resource, change);
-    context.watches.follow_in(&context.args.scopes(), "configmaps", api, selection, handle).await;
+    let watch = Watch::new(
+        &truncating(context.client.clone(), LARGEST_CONFIG_MAP),
+        "configmaps",
+        &resource,
+    );
+    let handle = &mut |name, object| update(context, &resource, &name, object);
+    context.watches.follow(watch.within(context.args.scopes()), handle).await;
 }
 
 async fn namespaces(context: &Context) {
-    let handle = |(key, namespace): Change<PartialObjectMeta<DynamicObject>>| {
+    let handle = &mut |key: ObjectRef, namespace: Option<PartialObjectMeta<DynamicObject>>| {
         let has = |label: &str| {
             let value = namespace.as_ref().and_then(|namespace| namespace.labels().get(label));
             context.args.gates(&key.name) && value.is_some_and(|value| value == "true")
@@ -108,8 +109,7 @@ async fn namespaces(context: &Context) {
         set_member(&context.repairing, &key.name, has(REPAIR_LABEL));
         set_member(&context.enforcing, &key.name, has(ENFORCE_LABEL));
     };
-    let api = Api::all_with(context.client.clone(), &ApiResource::erase::<Namespace>(&()));
-    context.watches.follow_in(&[None], "namespaces", api, Selection::default(), handle).await;
+    context.watches.follow(Watch::plain::<Namespace>(&context.client, "namespaces"), handle).await;
 }
 
 fn set_member(set: &watch::Sender<BTreeSet<String>>, name: &str, is_member: bool) {
@@ -151,7 +151,7 @@ async fn read_again(
     loop {
         let list = api.list(&page).await?;
         for object in list.items {
-            let (reference, uid) = (Key::of(&object).reference(&resource.kind), object.uid());
+            let (reference, uid) = (reference(&resource.kind, &object), object.uid());
             let json = essentials(object, resource);
             // Only the watch adds an object, as this one may have been deleted since.
             context.update_cluster(|cluster| match cluster.known(&reference) {

@@ -1,7 +1,6 @@
 //! Every request that a plan can have made.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
     Client,
     api::{
@@ -14,7 +13,7 @@ use portwarden_plan::{Action, Answer, FIELD_MANAGER, Request, Snapshot, Write, i
 use serde_json::{Value, json};
 
 use super::redact;
-use crate::{context::Context, inventory::watches::essentials, kinds};
+use crate::{context::Context, events::regarding, inventory::watches::essentials, kinds};
 
 const CONCURRENT_REQUESTS: usize = 16;
 /// No object of ours has this `resourceVersion`. An apply that names it can create an object, but never change one.
@@ -72,14 +71,7 @@ pub(super) async fn perform(
     let Write { object, uid, action } = write;
     let resource = kinds::named(&object.kind)?;
     if let Action::Event(level, reason, message) = action {
-        let regarding = ObjectReference {
-            api_version: Some(resource.api_version.clone()),
-            kind: Some(object.kind.clone()),
-            namespace: object.namespace.clone(),
-            name: Some(object.name.clone()),
-            uid: uid.clone(),
-            ..ObjectReference::default()
-        };
+        let regarding = regarding(&resource.api_version, object, uid.clone());
         context.events.publish(regarding, *level, reason, message).await;
         return Ok(None);
     }

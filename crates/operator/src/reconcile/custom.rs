@@ -1,36 +1,31 @@
 //! Watches a kind of a product's table, whose CRD may come and go.
 
-use std::{collections::HashSet, mem};
+use std::mem;
 
 use futures::{StreamExt, channel::mpsc, future};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{
-    Api,
-    api::{ApiResource, DynamicObject},
-    runtime::watcher::Config as Selection,
-};
+use kube::api::{ApiResource, DynamicObject};
 use portwarden_product::Kind;
 
 use super::state::State;
-use crate::watch::{Change, Watched};
+use crate::watch::{Handler, Tracker, Watch, Watched};
 
 /// A custom kind is followed for as long as its CRD is established, and `defined` is told when that starts and ends.
 pub(super) async fn follow<K: Watched<DynamicType = ApiResource>>(
     state: &State,
     kind: &Kind,
-    name: &str,
-    selection: Selection,
-    defined: impl Fn(bool),
-    mut handle: impl FnMut(Change<K>),
+    watch: Watch<K>,
+    defined: impl Fn(bool) + Sync,
+    handle: Handler<'_, K>,
 ) {
-    let (client, watches) = (&state.context.client, &state.watches);
-    let scopes = if kind.is_namespaced { state.context.args.scopes() } else { vec![None] };
+    let (watches, crd) = (&state.watches, kind.crd_name());
+    let watch = watch.within(state.context.args.scopes().filter(|_| kind.is_namespaced));
     if !kind.is_custom {
-        let api = Api::all_with(client.clone(), &kind.api);
-        return watches.follow_in(&scopes, name, api, selection, handle).await;
+        return watches.follow(watch, handle).await;
     }
+    let name = format!("the CRD of {}", watch.name);
     let ((switch, mut switches), mut was_established) = (mpsc::unbounded(), false);
-    let note_definition = |(_, crd): Change<DynamicObject>| {
+    let note_definition = &mut |_, crd: Option<DynamicObject>| {
         let established = crd.as_ref().is_some_and(is_established);
         if mem::replace(&mut was_established, established) != established {
             // Until the objects' own watch counts as pending, a reconcile would take them for absent.
@@ -39,34 +34,20 @@ pub(super) async fn follow<K: Watched<DynamicType = ApiResource>>(
             defined(established);
         }
     };
-    let definition = async {
-        let api =
-            Api::all_with(client.clone(), &ApiResource::erase::<CustomResourceDefinition>(&()));
-        let selection = Selection::default().fields(&format!("metadata.name={}", kind.crd_name()));
-        watches
-            .follow_in(&[None], &format!("the CRD of {name}"), api, selection, note_definition)
-            .await;
-    };
+    let definition =
+        Watch::plain::<CustomResourceDefinition>(&state.context.client, &name).named(&crd);
     let objects = async {
-        let mut known = HashSet::new();
+        let mut tracker = Tracker::default();
+        // Starts and ends alternate.
         while let Some(hold) = switches.next().await {
-            let remember = |(key, object): Change<K>| {
-                _ = if object.is_some() { known.insert(key.clone()) } else { known.remove(&key) };
-                handle((key, object));
-            };
-            let api = Api::all_with(client.clone(), &kind.api);
-            let watch = watches.follow_in(&scopes, name, api, selection.clone(), remember);
-            // Starts and ends alternate.
             tokio::select! {
-                _ = future::join(watch, async { drop(hold) }) => {}
+                _ = future::join(watches.resume(&watch, &mut tracker, handle), async { drop(hold) }) => {}
                 _ = switches.next() => {}
             }
-            for key in known.drain() {
-                handle((key, None));
-            }
+            tracker.clear(&kind.api.kind, handle);
         }
     };
-    tokio::join!(definition, objects);
+    tokio::join!(watches.follow(definition, note_definition), objects);
 }
 
 fn is_established(crd: &DynamicObject) -> bool {

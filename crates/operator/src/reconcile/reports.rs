@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::{last_good::Reporter, plan::KEY_LABEL, state::State};
-use crate::watch::Change;
+use crate::watch::Watch;
 
 const CONCURRENT_PATCHES: usize = 8;
 
@@ -26,8 +26,8 @@ pub(super) async fn run(state: &State) {
 }
 
 async fn follow_keys(state: &State) {
-    let handle = |(name, secret): Change<Secret>| {
-        let (name, key) = (name.reference("Secret"), secret.as_ref().and_then(key_in));
+    let handle = &mut |name: ObjectRef, secret: Option<Secret>| {
+        let key = secret.as_ref().and_then(key_in);
         state.update(|memory| {
             let before = match key {
                 Some(key) => memory.watched.report_keys.insert(name.clone(), key),
@@ -37,9 +37,8 @@ async fn follow_keys(state: &State) {
             child.map(|(owner, _)| owner.clone())
         });
     };
-    let (api, scopes) = (Api::all(state.context.client.clone()), state.context.args.scopes());
-    let selection = watcher::Config::default().labels(KEY_LABEL);
-    state.watches.follow_in(&scopes, "report keys", api, selection, handle).await;
+    let keys = Watch::typed(&state.context.client, "report keys").labels(KEY_LABEL);
+    state.watches.follow(keys.within(state.context.args.scopes()), handle).await;
 }
 
 fn key_in(secret: &Secret) -> Option<ReportKey> {
@@ -47,10 +46,8 @@ fn key_in(secret: &Secret) -> Option<ReportKey> {
 }
 
 async fn follow_events(state: &State) {
-    let api = Api::<Event>::all(state.context.client.clone());
-    let selection = watcher::Config::default().fields(FIELD_SELECTOR);
-    let events =
-        state.watches.merged_events_in(&state.context.args.scopes(), "reports", &api, &selection);
+    let watch = Watch::<Event>::typed(&state.context.client, "reports").fields(FIELD_SELECTOR);
+    let events = state.watches.events(&watch.within(state.context.args.scopes()));
     let turn = Mutex::default();
     events
         .for_each_concurrent(CONCURRENT_PATCHES, async |event| {

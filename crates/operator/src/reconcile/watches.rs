@@ -6,10 +6,10 @@ use futures::{
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod, Secret};
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::{ApiResource, DynamicObject, ObjectMeta},
     core::PartialObjectMeta,
-    runtime::watcher::{self, Config as Selection},
+    runtime::watcher,
 };
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use portwarden_plan::{
@@ -25,7 +25,7 @@ use crate::{
     args::Args,
     inventory::watches::essentials,
     kinds,
-    watch::{Change, Key, UNFINISHED_PODS},
+    watch::{UNFINISHED_PODS, Watch, reference},
 };
 
 type Metadata = PartialObjectMeta<DynamicObject>;
@@ -54,9 +54,7 @@ pub(super) async fn run(state: &State) {
 
 /// Shows a product its resources or its inputs of one kind.
 async fn shown(state: &State, table: &Table, kind: &Kind) {
-    let handle = |(key, object): Change<DynamicObject>| {
-        let reference = key.reference(&kind.api.kind);
-        let mut object = object;
+    let handle = &mut |reference: ObjectRef, mut object: Option<DynamicObject>| {
         if kind.role == Role::Resource {
             object.take_if(|resource| resource.metadata.deletion_timestamp.is_some());
             note_resource(
@@ -75,13 +73,13 @@ async fn shown(state: &State, table: &Table, kind: &Kind) {
             state.input_statuses.notify_one();
         }
     };
-    let mut selection =
-        Selection { label_selector: kind.labels.map(str::to_owned), ..Selection::default() };
-    if kind.api.kind == "Pod" {
-        selection = selection.fields(UNFINISHED_PODS);
-    }
     let name = format!("{} for {}", kind.api.plural, table.name);
-    custom::follow(state, kind, &name, selection, |_| {}, handle).await;
+    let mut watch =
+        Watch::new(&state.context.client, &name, &kind.api).labels(kind.labels.unwrap_or_default());
+    if kind.api.kind == "Pod" {
+        watch = watch.fields(UNFINISHED_PODS);
+    }
+    custom::follow(state, kind, watch, |_| {}, handle).await;
 }
 
 fn note_resource(
@@ -114,16 +112,15 @@ async fn children(state: &State, kind: &Kind) {
             memory.queue.keys()
         });
     };
-    let handle = |(key, object): Change<Metadata>| {
+    let handle = &mut |key, object: Option<Metadata>| {
         let child = object.and_then(|object| served_owner(&state.context.args, &object.metadata));
-        state.update(|memory| memory.watched.children.set(&key.reference(name), child));
+        state.update(|memory| memory.watched.children.set(&key, child));
         if !kind.is_namespaced {
             state.leftovers.notify_one();
         }
     };
-    let selection = Selection::default().labels(WORKLOAD_LABEL);
-    custom::follow(state, kind, &format!("own {}", kind.api.plural), selection, defined, handle)
-        .await;
+    let watch = Watch::new(&state.context.client, &format!("own {}", kind.api.plural), &kind.api);
+    custom::follow(state, kind, watch.labels(WORKLOAD_LABEL), defined, handle).await;
 }
 
 /// The resource that an object belongs to, if this operator serves it.
@@ -143,9 +140,8 @@ fn served_owner(args: &Args, metadata: &ObjectMeta) -> Option<(ObjectRef, Child)
 }
 
 async fn own_pods(state: &State) {
-    let handle = |(key, pod): Change<Pod>| {
-        let (reference, pod) =
-            (key.reference("Pod"), pod.filter(|pod| pod.metadata.deletion_timestamp.is_none()));
+    let handle = &mut |reference: ObjectRef, pod: Option<Pod>| {
+        let pod = pod.filter(|pod| pod.metadata.deletion_timestamp.is_none());
         let co_owner = pod.as_ref().and_then(|pod| {
             let mut owners = pod.owner_references().iter();
             let owner =
@@ -169,21 +165,17 @@ async fn own_pods(state: &State) {
             concerned
         });
     };
-    let (api, selection) =
-        (Api::all(state.context.client.clone()), Selection::default().labels(WORKLOAD_LABEL));
-    let scopes = state.context.args.scopes();
-    state
-        .watches
-        .follow_in(&scopes, "own pods", api, selection.fields(UNFINISHED_PODS), handle)
-        .await;
+    let pods = Watch::typed(&state.context.client, "own pods")
+        .labels(WORKLOAD_LABEL)
+        .fields(UNFINISHED_PODS);
+    state.watches.follow(pods.within(state.context.args.scopes()), handle).await;
 }
 
 /// Wakes the readers of a ConfigMap or Secret that changed. Only metadata is fetched, and nothing is kept.
 async fn inputs(state: &State, resource: ApiResource) {
-    let (api, args) =
-        (Api::<Metadata>::all_with(state.context.client.clone(), &resource), &state.context.args);
-    let events =
-        state.watches.merged_events_in(&args.scopes(), &resource.kind, &api, &Selection::default());
+    let args = &state.context.args;
+    let watch = Watch::<Metadata>::new(&state.context.client, &resource.kind, &resource)
+        .within(args.scopes());
     // The resource that a Secret is the record of, and whether that holds ports.
     let record_of = |secret: &Metadata| {
         let holds_ports = secret.annotations().get(HOLDS_PORTS_ANNOTATION)? == "true";
@@ -191,7 +183,7 @@ async fn inputs(state: &State, resource: ApiResource) {
     };
     let handle = |event| match event {
         watcher::Event::Apply(object) | watcher::Event::Delete(object) => state.update(|memory| {
-            let readers = memory.inputs.readers_of(&Key::of(&object).reference(&resource.kind));
+            let readers = memory.inputs.readers_of(&reference(&resource.kind, &object));
             readers.into_iter().chain(record_of(&object).map(|(owner, _)| owner))
         }),
         watcher::Event::InitApply(object) => {
@@ -203,23 +195,21 @@ async fn inputs(state: &State, resource: ApiResource) {
         watcher::Event::InitDone => state.update(|memory| memory.queue.keys()),
         watcher::Event::Init => {}
     };
-    events.map(handle).collect::<()>().await;
+    state.watches.events(&watch).map(handle).collect::<()>().await;
 }
 
 async fn failed_creates(state: &State) {
-    let handle = |(key, event): Change<Event>| {
+    let handle = &mut |key, event: Option<Event>| {
         state.update(|memory| {
-            let controllers = memory
-                .watched
-                .failed_creates
-                .set(&key.reference("Event"), event.and_then(FailedCreate::of));
+            let controllers =
+                memory.watched.failed_creates.set(&key, event.and_then(FailedCreate::of));
             let children = controllers.iter().filter_map(|name| memory.watched.children.get(name));
             children.map(|(owner, _)| owner.clone()).collect::<Vec<_>>()
         });
     };
-    let (scopes, api) = (state.context.args.scopes(), Api::all(state.context.client.clone()));
-    let selection = Selection::default().fields(&format!("reason={}", FailedCreate::REASON));
-    state.watches.follow_in(&scopes, "failures to create pods", api, selection, handle).await;
+    let events = Watch::typed(&state.context.client, "failures to create pods")
+        .within(state.context.args.scopes());
+    state.watches.follow(events.fields(&format!("reason={}", FailedCreate::REASON)), handle).await;
 }
 
 /// Tries a refused resource again when what refused it has changed, and every resource under new settings.

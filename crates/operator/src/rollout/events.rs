@@ -1,11 +1,11 @@
 //! The Events of a rollout, on its StatefulSet.
 
-use k8s_openapi::api::core::v1::ObjectReference;
+use portwarden_model::ObjectRef;
 use portwarden_rollout::{Report, State, Target};
 
 use super::tracked::Tracked;
 use crate::context::Context;
-use crate::events::Level;
+use crate::events::{Level, regarding};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Takedown {
@@ -44,13 +44,7 @@ pub async fn report(context: &Context, set: &Tracked, report: &Report) {
 }
 
 async fn publish(context: &Context, set: &Tracked, level: Level, reason: &str, message: &str) {
-    let regarding = ObjectReference {
-        api_version: Some("apps/v1".to_owned()),
-        kind: Some("StatefulSet".to_owned()),
-        namespace: Some(set.group.namespace.clone()),
-        name: Some(set.set.name.clone()),
-        uid: Some(set.uid.clone()),
-        ..ObjectReference::default()
-    };
+    let name = ObjectRef::new("StatefulSet", Some(&set.group.namespace), &set.set.name);
+    let regarding = regarding("apps/v1", &name, Some(set.uid.clone()));
     context.events.publish(regarding, level, reason, message).await;
 }

@@ -17,7 +17,6 @@ use k8s_openapi::{
 use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
-    runtime::watcher::Config as Selection,
 };
 use portwarden_server::{Certificate, CertificateError, CertificateSlot};
 use serde_json::json;
@@ -26,7 +25,7 @@ use tokio::time::sleep;
 use crate::{
     context::Context,
     names::{CERTIFICATE_SECRET, OPERATOR, WEBHOOK_SERVICE},
-    watch::{Change, Watches},
+    watch::{Watch, Watches},
 };
 
 const LIFETIME: Duration = Duration::from_hours(365 * 24);
@@ -40,35 +39,29 @@ const RETRY: Duration = Duration::from_secs(2);
 
 /// Serves whatever the Secret holds. If it goes or breaks, the last good certificate stays.
 pub(crate) async fn follow(context: &Context, slot: &CertificateSlot) {
-    let handle = |(_, secret): Change<Secret>| {
+    let handle = &mut |_, secret: Option<Secret>| {
         let Some(certificate) = secret.as_ref().and_then(certificate_in) else { return };
         match slot.set(&certificate) {
             Ok(()) => drop(context.certificate.send_replace(Some(certificate.chain))),
             Err(error) => tracing::warn!(%error, "Secret {CERTIFICATE_SECRET} is not used"),
         }
     };
-    let (api, scope) = (Api::all(context.client.clone()), [Some(context.args.namespace.as_str())]);
-    context
-        .watches
-        .follow_in(&scope, "the certificate", api, named(CERTIFICATE_SECRET), handle)
-        .await;
+    let secret =
+        Watch::typed(&context.client, "the certificate").within([&*context.args.namespace]);
+    context.watches.follow(secret.named(CERTIFICATE_SECRET), handle).await;
 }
 
 /// Runs on the leader only.
 pub(crate) async fn manage(context: &Context) -> Infallible {
-    let (watches, secrets) = (
-        Watches::new(&context.metrics),
-        Api::<Secret>::namespaced(context.client.clone(), &context.args.namespace),
-    );
-    let secret = watches
-        .events_in(None, "own Secret", secrets.clone(), named(CERTIFICATE_SECRET))
-        .map(drop)
-        .boxed();
-    let trust = configurations(context).map(|api| {
-        watches.events_in(None, "webhook configurations", api, named(OPERATOR)).map(drop).boxed()
-    });
-    let mut changes =
-        futures::stream::select_all(trust.into_iter().chain([secret])).ready_chunks(16);
+    let (client, namespace) = (&context.client, context.args.namespace.as_str());
+    let (watches, secrets) =
+        (Watches::new(&context.metrics), Api::namespaced(client.clone(), namespace));
+    let secret =
+        Watch::plain::<Secret>(client, "own Secret").within([namespace]).named(CERTIFICATE_SECRET);
+    let trust = configurations()
+        .map(|kind| Watch::new(client, "webhook configurations", &kind).named(OPERATOR));
+    let all = trust.iter().chain([&secret]).map(|watch| watches.events::<DynamicObject>(watch));
+    let mut changes = futures::stream::select_all(all).ready_chunks(16);
     loop {
         let result = reconcile(context, &secrets).await;
         let pause = result
@@ -130,7 +123,8 @@ async fn reconcile(context: &Context, secrets: &Api<Secret>) -> Result<(), Error
 /// Puts `bundle` in every webhook that lacks it.
 async fn trust(context: &Context, bundle: &[u8]) -> kube::Result<()> {
     let bundle = STANDARD.encode(bundle);
-    for api in configurations(context) {
+    for kind in configurations() {
+        let api = Api::<DynamicObject>::all_with(context.client.clone(), &kind);
         let Some(configuration) = api.get_opt(OPERATOR).await? else { continue };
         let webhooks = configuration.data["webhooks"].as_array().into_iter().flatten();
         let outdated = webhooks.filter(|webhook| webhook["clientConfig"]["caBundle"] != bundle);
@@ -149,16 +143,11 @@ async fn trust(context: &Context, bundle: &[u8]) -> kube::Result<()> {
     Ok(())
 }
 
-fn configurations(context: &Context) -> [Api<DynamicObject>; 2] {
-    let kinds = [
+fn configurations() -> [ApiResource; 2] {
+    [
         ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
         ApiResource::erase::<MutatingWebhookConfiguration>(&()),
-    ];
-    kinds.map(|kind| Api::all_with(context.client.clone(), &kind))
-}
-
-fn named(name: &str) -> Selection {
-    Selection::default().fields(&format!("metadata.name={name}"))
+    ]
 }
 
 fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {

@@ -5,13 +5,15 @@ use std::{
     time::Duration,
 };
 
-use k8s_openapi::api::core::v1::ObjectReference;
 use portwarden_engine::{Cluster, Fault, Known};
 use portwarden_model::{Finding, ObjectRef};
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 
 use super::answer;
-use crate::{context::Context, events::Level};
+use crate::{
+    context::Context,
+    events::{Level, regarding},
+};
 
 /// Lets a burst of changes, such as one `kubectl apply`, be reviewed as one.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -68,23 +70,12 @@ fn review(
 async fn announce(context: &Context, finding: &Finding) {
     let objects: BTreeSet<_> = finding.locations.iter().map(|location| &location.object).collect();
     for object in objects {
-        let Some(namespace) = object.namespace.clone().filter(|name| context.args.watches(name))
-        else {
-            continue;
-        };
-        let known = |known: &Known| (known.api_version.clone(), known.uid.clone());
-        let Some((api_version, uid)) = context.cluster().known(object).map(known) else {
-            continue;
-        };
-        let message = answer::line(finding, Some(&namespace));
-        let regarding = ObjectReference {
-            api_version: Some(api_version),
-            kind: Some(object.kind.clone()),
-            namespace: Some(namespace),
-            name: Some(object.name.clone()),
-            uid,
-            ..ObjectReference::default()
-        };
-        context.events.publish(regarding, Level::Warning, "PortConflict", &message).await;
+        let namespace = object.namespace.as_deref().filter(|name| context.args.watches(name));
+        let about = |known: &Known| regarding(&known.api_version, object, known.uid.clone());
+        let about = context.cluster().known(object).map(about);
+        if let Some(about) = about.filter(|_| namespace.is_some()) {
+            let message = answer::line(finding, namespace);
+            context.events.publish(about, Level::Warning, "PortConflict", &message).await;
+        }
     }
 }

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use futures::{StreamExt, channel::mpsc};
 use k8s_openapi::api::core::v1::{ObjectReference, Pod};
-use kube::{Api, Resource, ResourceExt, runtime::watcher::Config as Selection};
+use kube::{Resource, ResourceExt};
+use portwarden_model::ObjectRef;
 use prometheus_client::metrics::gauge::Gauge;
 use serde_json::json;
 
 use crate::{
     context::Context,
     events::Level,
-    watch::{Change, Key, UNFINISHED_PODS, Watches},
+    watch::{UNFINISHED_PODS, Watch, Watches},
 };
 
 /// Runs on the leader only.
@@ -32,12 +33,13 @@ async fn find(context: &Context, found: mpsc::UnboundedSender<(ObjectReference, 
     context.metrics.register("unrepaired_pods", "Pods that missed their repair", gauge.clone());
     let show = |count: usize| gauge.set(count.try_into().unwrap_or(i64::MAX));
     let (mut repairing, watches) = (context.repairing.subscribe(), Watches::new(&context.metrics));
-    let mut reported_uids = HashMap::<Key, _>::new();
+    let mut reported_uids = HashMap::<ObjectRef, _>::new();
     loop {
         let namespaces = repairing.borrow_and_update().clone();
-        reported_uids.retain(|key, _| namespaces.contains(&key.namespace));
+        reported_uids
+            .retain(|key, _| key.namespace.as_ref().is_some_and(|name| namespaces.contains(name)));
         show(reported_uids.len());
-        let handle = |(key, pod): Change<Pod>| {
+        let handle = &mut |key, pod: Option<Pod>| {
             let repair = pod.as_ref().and_then(|pod| context.cluster().repaired(&json!(pod)));
             let reported = reported_uids.remove(&key);
             if let Some((pod, repair)) = pod.zip(repair) {
@@ -49,11 +51,10 @@ async fn find(context: &Context, found: mpsc::UnboundedSender<(ObjectReference, 
             }
             show(reported_uids.len());
         };
-        let scopes: Vec<_> = namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
-        let (api, selection) =
-            (Api::all(context.client.clone()), Selection::default().fields(UNFINISHED_PODS));
+        let pods = Watch::typed(&context.client, "pods under repair").fields(UNFINISHED_PODS);
+        let pods = pods.within(namespaces.iter().map(String::as_str));
         tokio::select! {
-            () = watches.follow_in(&scopes, "pods under repair", api, selection, handle), if !scopes.is_empty() => {}
+            () = watches.follow(pods, handle), if !namespaces.is_empty() => {}
             _ = repairing.changed() => {}
         }
     }
