@@ -105,7 +105,7 @@ fn the_schema_explains_itself_and_catches_typos() {
     let t = Test::start();
     let explained = t.kubectl(["explain", "workload.spec.listeners.addressFrom"]).read();
     assert!(
-        explained.contains("configMapKeyRef") && explained.contains("A key of a ConfigMap"),
+        explained.contains("configMapKeyRef") && explained.contains("Address source"),
         "{explained}"
     );
 

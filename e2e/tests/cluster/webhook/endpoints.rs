@@ -37,7 +37,11 @@ fn bad_admission_requests_are_refused_and_the_next_is_answered() {
     assert_eq!(https(&address, &["--data", r#"{"request": ["#]).0, "400");
 
     let odd = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {}, "spec": {"template": 5}});
-    let review = json!({"request": {"uid": "1", "namespace": "default", "object": odd}});
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": "1", "namespace": "default", "name": "odd", "operation": "CREATE", "userInfo": {}, "object": odd,
+        "kind": {"group": "apps", "version": "v1", "kind": "Deployment"},
+        "resource": {"group": "apps", "version": "v1", "resource": "deployments"},
+    }});
     let (code, body) = https(&address, &["--data", &review.to_string()]);
     assert!(code == "200" && body.contains(r#""allowed":true"#), "{code} {body}");
 }
