@@ -95,8 +95,7 @@ fn running_pod(pod: &Object, facts: &Pods) -> Option<RunningPod> {
     (!metadata.get("deletionTimestamp").exists()).then(|| RunningPod {
         workload: ObjectRef::new(kind, pod.reference().namespace.as_deref(), name),
         node: spec.get("nodeName").as_str().filter(|node| !node.is_empty()).map(str::to_owned),
-        // The absence of any other kind may only mean that it is not watched.
-        ends_with_workload: matches!(owner, Some(("DaemonSet" | "Deployment" | "StatefulSet", _))),
+        owner: facts.owners.first().cloned(),
     })
 }
 

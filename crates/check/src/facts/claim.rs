@@ -36,8 +36,16 @@ pub(crate) struct RunningPod {
     pub workload: ObjectRef,
     /// Absent until it is scheduled.
     pub node: Option<String>,
-    /// Kubernetes deletes it once `workload` is gone.
-    pub ends_with_workload: bool,
+    /// The kind and name of its direct owner, which for a Deployment's pod is a ReplicaSet.
+    pub owner: Option<(String, String)>,
+}
+
+impl RunningPod {
+    /// Whether Kubernetes deletes it once `workload` is gone. A ReplicaSet may outlive its Deployment, and the absence
+    /// of any other kind may only mean that it is not watched.
+    pub(crate) fn ends_with_workload(&self) -> bool {
+        matches!(&self.owner, Some((kind, _)) if kind == "DaemonSet" || kind == "StatefulSet")
+    }
 }
 
 impl Claim {

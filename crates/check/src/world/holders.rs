@@ -55,7 +55,7 @@ impl<'a> World<'a> {
         if self.removed.contains(&pod.workload) {
             return false;
         }
-        let Some(template) = self.template_of(pod) else { return !pod.ends_with_workload };
+        let Some(template) = self.template_of(pod) else { return !pod.ends_with_workload() };
         // A pod that matched its template follows it through a change, unless the change says that it stays.
         let stays =
             self.change.is_some_and(|change| change.find(Key::Reference(name)).next().is_some());
@@ -73,12 +73,13 @@ impl<'a> World<'a> {
         self.template_of(pod).map_or(&pod.workload, |template| &template.object)
     }
 
-    /// A CronJob stands for its Jobs, and a Rollout for its ReplicaSets.
+    /// A CronJob stands for its Jobs, and a Rollout for its ReplicaSets. An orphaned ReplicaSet stands for itself.
     fn template_of(&self, pod: &RunningPod) -> Option<&'a Entry> {
         let namespace = pod.workload.namespace.as_deref().unwrap_or_default();
-        let nearest = self.named(&pod.workload.kind, namespace, &pod.workload.name)?;
-        let owner = nearest.pods().and_then(|pods| pods.fact.owners.first());
-        Some(owner.and_then(|(kind, name)| self.named(kind, namespace, name)).unwrap_or(nearest))
+        let named = |(kind, name): &(String, String)| self.named(kind, namespace, name);
+        let workload = self.named(&pod.workload.kind, namespace, &pod.workload.name);
+        let nearest = workload.or_else(|| named(pod.owner.as_ref()?))?;
+        nearest.pods().and_then(|pods| named(pods.owners.first()?)).or(Some(nearest))
     }
 
     fn covers(&self, template: &Entry, node: &str, held: &HostClaim<'_>) -> bool {

@@ -60,6 +60,24 @@ fn a_pod_ends_with_its_controller_unless_it_is_orphaned() {
 }
 
 #[test]
+fn a_replica_set_that_outlives_its_deployment_keeps_its_ports() {
+    let labels = "metadata: {labels: {pod-template-hash: a}, ";
+    let pod = object("v1", "Pod", "web-a-x", &format!("spec: {{nodeName: a, {}}}", host_port(80)))
+        .replace("metadata: {", &format!("{labels}{}", owned_by("ReplicaSet", "web-a")));
+    let deployment = workload("Deployment", "web", "", &host_port(80));
+    let mut cluster = holding(&[&node("a", ""), &deployment, &pod]);
+    cluster.remove(&named("Deployment", "web"));
+    let rival = daemon("new", 80);
+    assert_eq!(parties(&cluster, "new", &rival), ["Workload/ns/new", "Pod/ns/web-a-x"]);
+    assert_eq!(brought(&cluster, &deployment), []);
+
+    // Where the ReplicaSet is known, it stands for its pods.
+    put(&mut cluster, &workload("ReplicaSet", "web-a", "", &host_port(80)));
+    assert_eq!(parties(&cluster, "new", &rival), ["Workload/ns/new", "ReplicaSet/ns/web-a"]);
+    assert!(cluster.conflicts_of(&named("ReplicaSet", "web-a")).is_empty());
+}
+
+#[test]
 fn many_old_pods_of_one_workload_are_one_conflict() {
     let first = pod("db", 80, &owned_by("StatefulSet", "db"));
     let second = first.replace("db-0", "db-1").replace("nodeName: a", "nodeName: b");
