@@ -53,7 +53,7 @@ fn entry(mut context: Context<'_>) -> Option<Entry> {
         _ if role == Some(Role::Pods) => workload::read(cx)?,
         ("", "Service") => Fact::Service(Box::new(network::service(cx))),
         ("", "Node") => Fact::Node(Box::new(scheduling::node(object))),
-        ("portwarden.dev", "NodeReport") => Fact::Report(report::read(object.root())),
+        ("portwarden.dev", "NodeReport") => Fact::Report(Box::new(report::read(object.root()))),
         ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
         _ if matches!(role, Some(Role::ServiceMonitor | Role::PodMonitor)) => {
             Fact::Monitor(Box::new(network::monitor(cx, role == Some(Role::ServiceMonitor))?))

@@ -7,6 +7,7 @@ use portwarden_model::{Finding, ObjectRef, Port};
 use crate::{
     facts::{Claim, Claimant, Entry, Fact, Named, Pods, Report},
     gather::{Facts, SharedPorts},
+    interner::Interner,
     rules::{self, Scope},
     settings::Settings,
     store::{Class, Key, Store},
@@ -30,11 +31,12 @@ pub enum Topic {
 #[derive(Debug, Default)]
 pub struct Index {
     store: Store,
+    interner: Interner,
 }
 
 impl From<Facts> for Index {
     fn from(facts: Facts) -> Self {
-        Self { store: facts.store }
+        Self { store: facts.store, ..Self::default() }
     }
 }
 
@@ -60,8 +62,7 @@ impl Index {
             if old.is_some() {
                 self.release_ports_of(&entry.object);
             }
-            // A copy has no spare capacity, which would be nearly half of what is kept.
-            self.store.insert(entry.clone());
+            self.store.insert(self.interner.copy(&entry));
         }
         topics
     }
@@ -165,6 +166,12 @@ impl Index {
     /// Whether this is among [`Self::port_holders`].
     pub fn holds_ports(&self, object: &ObjectRef) -> bool {
         self.store.find(Key::Reference(object)).any(takes_ports)
+    }
+
+    /// The copy of this name that is kept here. A clone of it takes no more memory.
+    pub fn name_of<'a>(&'a self, object: &'a ObjectRef) -> &'a ObjectRef {
+        let mut names = self.store.find(Key::Reference(object)).map(|entry| &entry.object);
+        names.find(|name| *name == object).unwrap_or(object)
     }
 
     /// The workload of a running pod.

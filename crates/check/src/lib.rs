@@ -11,7 +11,7 @@
 //! |---|---|
 //! | `gather`, `index`, `view` | what the crate offers |
 //! | `rules`, `evidence`, `dial` | judging |
-//! | `world`, `store` | finding the facts of other objects |
+//! | `world`, `store`, `interner` | finding the facts of other objects |
 //! | `extract`, `listen`, `context` | reading one object |
 //! | `sources`, `formats`, `text`, `settings`, `catalogue` | what that reading draws on |
 //! | `facts` | what is kept |
@@ -25,6 +25,7 @@ mod facts;
 mod formats;
 mod gather;
 mod index;
+mod interner;
 mod listen;
 mod rules;
 mod settings;

@@ -40,7 +40,7 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
 
     container.programs =
         [image.name.into()].into_iter().chain(line.programs().map(Into::into)).collect();
-    container.calls = calls::find(&settings);
+    container.calls = calls::find(&settings).into_iter().map(Into::into).collect();
     container.checks = checks::find(site.node, &mounts);
     container.hints.clone_from(&line.numbers);
     let program = line.program(cx.catalogue, image, &settings);

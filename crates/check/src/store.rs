@@ -78,7 +78,7 @@ impl Hasher for Digest {
 #[derive(Debug)]
 struct Slot {
     entry: Entry,
-    digests: Vec<u64>,
+    digests: Box<[u64]>,
 }
 
 #[derive(Debug, Default)]
@@ -205,7 +205,7 @@ impl Store {
         self.vacant.push(position);
     }
 
-    fn digests(&self, entry: &Entry) -> Vec<u64> {
+    fn digests(&self, entry: &Entry) -> Box<[u64]> {
         let Entry { object, namespace, .. } = entry;
         let mut keys = Vec::with_capacity(16);
         if is_admitted(entry) {
@@ -286,7 +286,7 @@ impl Store {
         let mut digests: Vec<_> = keys.iter().map(|key| key.digest()).collect();
         digests.sort_unstable();
         digests.dedup();
-        digests
+        digests.as_slice().into()
     }
 
     /// A match has all of a selector's labels, so any one finds it; the least used keeps lookups short.

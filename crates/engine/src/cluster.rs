@@ -108,6 +108,7 @@ impl Cluster {
         } else {
             self.index.insert(facts)
         });
+        let reference = &self.index.name_of(reference).clone();
         // Only the program of a pod on the host network can bind a host port that its config names.
         let is_reader = !is_replica(json) || json["spec"]["hostNetwork"] == true;
         let reads_services = self.may_be_repaired(json);

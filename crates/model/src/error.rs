@@ -1,5 +1,5 @@
 /// Why a text is no listen address. It never repeats the text, which may come from a Secret.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum AddressError {
     /// `random`
     #[error("it has no port; write HOST:PORT or :PORT")]

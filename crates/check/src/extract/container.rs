@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use portwarden_manifest::Node;
 use portwarden_model::Host;
@@ -13,7 +15,7 @@ pub(super) fn read_all<'a>(
     cx: &mut Context<'a>,
     spec: Node<'a>,
     host_network: bool,
-) -> Vec<Container> {
+) -> Vec<Arc<Container>> {
     let init = spec.get("initContainers").items().map(|node| {
         let stays = node.get("restartPolicy").as_str() == Some("Always");
         (node, if stays { Stage::Sidecar } else { Stage::Init })
@@ -30,7 +32,7 @@ pub(super) fn read_all<'a>(
         }
     }
     listen::attribute_shared_settings(&mut containers);
-    containers
+    containers.into_iter().map(Arc::new).collect()
 }
 
 fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {

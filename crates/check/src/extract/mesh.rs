@@ -80,7 +80,7 @@ pub(super) fn inject(pods: &mut Pods, metadata: Node<'_>, namespace: Node<'_>) {
         // Neither injects into a pod on the host's network.
         let added = wanted == Some(true) && !present && !pods.host_network;
         if added {
-            pods.containers.push(proxy(&mesh, annotations));
+            pods.containers.push(proxy(&mesh, annotations).into());
         }
         pods.meshed |= present || added;
     }

@@ -84,7 +84,7 @@ fn only_host_ports(pods: &Pods) -> Pods {
         ..Container::default()
     };
     Pods {
-        containers: pods.running().map(strip).collect(),
+        containers: pods.running().map(strip).map(Into::into).collect(),
         owners: Vec::new(),
         host_paths: Vec::new(),
         ..pods.clone()

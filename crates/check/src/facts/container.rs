@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use compact_str::CompactString;
 use portwarden_model::{Host, Port, Protocol, Span};
 
@@ -6,7 +8,7 @@ use super::{
     listener::{BadAddress, Call, Listener, Origin, Purpose, Upstream},
 };
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Container {
     pub name: CompactString,
     /// Where its name is written.
@@ -21,7 +23,7 @@ pub(crate) struct Container {
     /// Numbers in its settings that might be listeners. They excuse a dial and never accuse.
     pub hints: Vec<Port>,
     pub upstreams: Vec<Upstream>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<Arc<Call>>,
     pub bad_addresses: Vec<BadAddress>,
     /// Variables named `*_PORT` that it reads and the pod does not set, and whether that is certain.
     pub port_variables: Vec<At<(String, bool)>>,
@@ -33,7 +35,7 @@ pub(crate) struct Container {
 }
 
 /// When a container runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Stage {
     /// It has finished before the others start.
     Init,
@@ -46,7 +48,7 @@ pub(crate) enum Stage {
 }
 
 /// How much of a container's listening is known.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Sight {
     /// It is told to listen on a port that the input does not reveal.
     Blind,
@@ -58,6 +60,11 @@ pub(crate) enum Sight {
 }
 
 impl Container {
+    /// Whether two containers of one pod are the same.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+
     pub(crate) fn declares(&self, port: Port) -> bool {
         self.declared.iter().any(|declared| declared.number.port() == Some(port))
     }
@@ -95,7 +102,7 @@ impl Container {
 }
 
 /// An item of a container's `ports`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Declared {
     pub number: At<PortRef>,
     pub name: Option<At<CompactString>>,
@@ -140,7 +147,7 @@ pub(crate) const PROBES: [(&str, &str); 3] =
     [("startup", "startupProbe"), ("liveness", "livenessProbe"), ("readiness", "readinessProbe")];
 
 /// An `exec` probe whose command dials a port of the pod, from inside it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Check {
     pub role: &'static str,
     pub kind: ProbeKind,
@@ -149,7 +156,7 @@ pub(crate) struct Check {
 }
 
 /// A probe that dials a port.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Probe {
     /// `liveness`, `readiness` or `startup`.
     pub role: &'static str,
@@ -161,7 +168,7 @@ pub(crate) struct Probe {
     pub host: Option<Host>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum ProbeKind {
     Http { path: CompactString },
     Tcp,

@@ -28,7 +28,7 @@ pub(crate) enum Fact {
     Pods(Box<Pods>),
     Service(Box<Service>),
     Node(Box<Machine>),
-    Report(Report),
+    Report(Box<Report>),
     Monitor(Box<Monitor>),
     Policy(Vec<PolicyRule>),
     Backends(Vec<Backend>),
@@ -54,7 +54,7 @@ impl Entry {
     }
 
     pub(crate) fn report(&self) -> Option<Named<'_, Report>> {
-        if let Fact::Report(report) = &self.fact { Some(self.with(report)) } else { None }
+        if let Fact::Report(report) = &self.fact { Some(self.with(&**report)) } else { None }
     }
 
     pub(crate) fn monitor(&self) -> Option<Named<'_, Monitor>> {

@@ -6,14 +6,14 @@ use compact_str::CompactString;
 use portwarden_model::{Port, Span};
 
 /// A value and where it was written.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct At<T> {
     pub value: T,
     pub span: Option<Span>,
 }
 
 /// A port field as written, valid or not.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum PortRef {
     #[default]
     Absent,

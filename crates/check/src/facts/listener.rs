@@ -4,7 +4,7 @@ use portwarden_model::{AddressError, Host, ObjectRef, Port, Socket, Span};
 use super::network::ServicePort;
 
 /// A socket that a container's program opens.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts")]
 pub(crate) struct Listener {
     pub socket: Socket,
@@ -94,7 +94,7 @@ impl Listener {
 }
 
 /// How a setting reaches the program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Channel {
     Flag,
     Variable,
@@ -102,7 +102,7 @@ pub(crate) enum Channel {
 }
 
 /// How sure it is that a listener exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Certainty {
     /// The catalogue gives it as a default, which the image may have changed.
     Default,
@@ -133,7 +133,7 @@ impl CertainPort {
 }
 
 /// What a port is for, as far as names tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Purpose {
     /// The program's one obvious port: `--port`, `http`, or no name.
     Main,
@@ -148,7 +148,7 @@ pub(crate) enum Purpose {
 }
 
 /// The way from a setting to the place where its value is written.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
     /// Such as `flag --listen`, `variable PORT`, `key port of ConfigMap settings`.
     pub steps: Vec<String>,
@@ -172,7 +172,7 @@ impl Origin {
 }
 
 /// A listen setting that cannot work.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct BadAddress {
     pub flaw: Flaw,
     pub port: Option<i64>,
@@ -180,7 +180,7 @@ pub(crate) struct BadAddress {
     pub origin: Origin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Flaw {
     Syntax(AddressError),
     /// `8080` where `:8080` is needed.
@@ -190,7 +190,7 @@ pub(crate) enum Flaw {
 }
 
 /// A loopback address that a container dials.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Upstream {
     pub host: Host,
     pub port: Port,
@@ -198,7 +198,7 @@ pub(crate) struct Upstream {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum UpstreamKind {
     /// Requests are forwarded there.
     Proxy,
@@ -209,7 +209,7 @@ pub(crate) enum UpstreamKind {
 }
 
 /// An address that a container is given, whose host may be a Service.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Call {
     pub service: CompactString,
     /// Absent for the pod's own.

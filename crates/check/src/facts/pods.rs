@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use portwarden_model::{
     Collision, Host, Port, Protocol, Socket, Span,
     placement::{Labels, Placement, Selector},
@@ -31,7 +33,7 @@ pub(crate) struct Pods {
     pub meshed: bool,
     /// A webhook will add containers or interfaces that are not known.
     pub injected: bool,
-    pub containers: Vec<Container>,
+    pub containers: Vec<Arc<Container>>,
     pub host_paths: Vec<HostPath>,
     /// The annotation `prometheus.io/port`.
     pub scrape: At<PortRef>,
@@ -135,7 +137,7 @@ impl<'a> HostClaim<'a> {
 impl Pods {
     /// The containers that run together.
     pub(crate) fn running(&self) -> impl Iterator<Item = &Container> + Clone {
-        self.containers.iter().filter(|container| container.stage != Stage::Init)
+        self.containers.iter().map(Arc::as_ref).filter(|container| container.stage != Stage::Init)
     }
 
     pub(crate) fn declared(&self) -> impl Iterator<Item = (&Container, &Declared)> + Clone {
@@ -151,7 +153,7 @@ impl Pods {
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.running().flat_map(|container| &container.calls)
+        self.running().flat_map(|container| &container.calls).map(Arc::as_ref)
     }
 
     /// Every listener, then the declared ports that no listener accounts for.
@@ -251,7 +253,7 @@ impl Pods {
 
     /// Whether something in the pod other than `container` may serve or redirect a port that is not known.
     pub(crate) fn others_may_serve(&self, container: &Container) -> bool {
-        let mut others = self.containers.iter().filter(|other| !std::ptr::eq(*other, container));
+        let mut others = self.containers.iter().filter(|other| !other.is(container));
         self.injected
             || others.any(|other| {
                 other.may_redirect || (other.stage != Stage::Init && other.may_serve_more())

@@ -32,10 +32,10 @@ impl Documents {
             let metadata = json!({"namespace": reference.namespace, "name": reference.name});
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": json["data"], "binaryData": binary}).to_string()
         });
-        let kept =
-            text.filter(|text| text.len() <= LARGEST_CONFIG_MAP).map(|text| Packed::new(&text));
+        let small = text.filter(|text| text.len() <= LARGEST_CONFIG_MAP);
+        let kept = small.and_then(|text| Packed::new(&text));
         let has_changed = self.config_maps.remove(reference) != kept;
-        self.config_maps.extend(kept.map(|kept| (reference.clone(), kept)));
+        self.config_maps.extend(kept.map(|kept| (self.readers.name_of(reference).clone(), kept)));
         has_changed
     }
 
@@ -49,10 +49,11 @@ impl Documents {
         read.extend(reads_services.then(|| namespace_of(reader)));
         if let Some(json) = json.filter(|_| !read.is_empty()) {
             let kept = json!({"apiVersion": json["apiVersion"], "kind": json["kind"], "metadata": json["metadata"], "spec": json["spec"]});
-            self.specs.insert(reader.clone(), Packed::new(&kept.to_string()));
+            self.specs.extend(Packed::new(&kept.to_string()).map(|spec| (reader.clone(), spec)));
         }
         for input in read {
-            self.readers.insert(input, reader);
+            let kept = self.config_maps.get_key_value(&input);
+            self.readers.insert(kept.map_or(input, |(name, _)| name.clone()), reader);
         }
     }
 

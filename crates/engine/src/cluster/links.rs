@@ -26,6 +26,11 @@ impl Links {
         }
     }
 
+    /// The copy of this name that is kept here. A clone of it takes no more memory.
+    pub fn name_of<'a>(&'a self, from: &'a ObjectRef) -> &'a ObjectRef {
+        self.0.get_key_value(from).map_or(from, |(name, _)| name)
+    }
+
     pub fn of(&self, from: &ObjectRef) -> &[ObjectRef] {
         self.0.get(from).map_or(&[], Vec::as_slice)
     }
