@@ -3,8 +3,7 @@
 use portwarden_model::{ObjectRef, Port, Protocol, Span};
 
 use crate::{
-    facts::{At, Container, Named, Pods, PortRef, Probe, ProbeKind, Service, ServicePort},
-    store::Class,
+    facts::{At, Class, Container, Named, Pods, PortRef, Probe, ProbeKind, Service, ServicePort},
     world::World,
 };
 
@@ -95,7 +94,7 @@ pub(crate) fn dials<'a>(world: &World<'a>, pods: Named<'a, Pods>) -> Vec<Dial<'a
     }
     add(Dialler::Scrape, pods.object, &pods.scrape, pods.scrape.port(), Tcp);
     let of_pods = world.monitors_of(Class::Pods, pods.namespace, &pods.labels);
-    let mut monitors: Vec<_> = of_pods.into_iter().map(|monitor| (monitor, None)).collect();
+    let mut monitors: Vec<_> = of_pods.map(|monitor| (monitor, None)).collect();
     for service in world.services_of(pods) {
         for offer in &service.fact.ports {
             let (by, port) = (Dialler::Service(service, offer), pods.resolve(&offer.target));
@@ -103,9 +102,8 @@ pub(crate) fn dials<'a>(world: &World<'a>, pods: Named<'a, Pods>) -> Vec<Dial<'a
         }
         add(Dialler::Scrape, service.object, &service.scrape, service.scrape.port(), Tcp);
         let of_service = world.monitors_of(Class::Service, service.namespace, &service.labels);
-        monitors.extend(of_service.into_iter().map(|monitor| (monitor, Some(service))));
+        monitors.extend(of_service.map(|monitor| (monitor, Some(service))));
     }
-    monitors.retain(|(monitor, service)| monitor.selects_services == service.is_some());
     for (monitor, service) in monitors {
         for target in monitor.targets.iter().filter(|target| !target.redirected) {
             let through = || Some(&service?.fact.port_named(target.port.name()?)?.target);

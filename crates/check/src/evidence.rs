@@ -166,26 +166,19 @@ pub(crate) fn only_on_loopback(port: Port) -> String {
 
 /// Adds the place that gives the pod this port.
 pub(crate) fn point_at(finding: Finding, pods: Named<'_, Pods>, opening: Opening<'_>) -> Finding {
-    let Opening { container, port, protocol, listener, declared } = opening;
+    let Opening { container, port, protocol, listener, declared, span } = opening;
     let suffix = if protocol == Protocol::Tcp { String::new() } else { format!(" ({protocol})") };
     let Some(listener) =
         listener.filter(|listener| listener.certainty > Certainty::Default || declared.is_none())
     else {
-        let span = declared.and_then(|declared| declared.number.span);
-        return finding.at(
-            pods.object,
-            span,
-            format!("{} declares {port}{suffix}", container.name),
-        );
+        let label = format!("{} declares {port}{suffix}", container.name);
+        return finding.at(pods.object, span, label);
     };
     let by_default = if listener.certainty == Certainty::Default { " by default" } else { "" };
     let label = format!("{} listens on {}{suffix}{by_default}", container.name, listener.address());
     let (origin, steps) = (&listener.origin, &listener.origin.steps);
-    let mut finding = finding.at(origin.object(pods.object), origin.span, label);
-    finding
-        .notes
-        .extend((steps.len() > 1).then(|| format!("{port} comes from {}", steps.join(" → "))));
-    finding
+    let chain = (steps.len() > 1).then(|| format!("{port} comes from {}", steps.join(" → ")));
+    finding.at(origin.object(pods.object), origin.span, label).notes(chain)
 }
 
 /// Absent unless every place is known.

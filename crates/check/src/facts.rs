@@ -21,7 +21,7 @@ pub(crate) use listener::{
 };
 pub(crate) use named::Named;
 pub(crate) use network::{
-    Backend, Machine, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, Service,
+    Backend, Class, Machine, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, Service,
     ServicePort,
 };
 pub(crate) use pods::{AntiAffinity, Controller, HostClaim, HostPath, Opening, Pods};

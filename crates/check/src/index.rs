@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use portwarden_model::{Finding, ObjectRef, Port};
 
 use crate::{
-    facts::{Claim, Claimant, Entry, Fact, Named, Pods, Report},
+    facts::{Claim, Claimant, Class, Entry, Fact, Named, Pods, Report},
     gather::{Facts, SharedPorts},
     interner::Interner,
     rules::{self, Scope},
     settings::Settings,
-    store::{Class, Key, Store},
+    store::{Key, Store},
     world::World,
 };
 
@@ -268,12 +268,9 @@ fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
     match &entry.fact {
         Fact::Pods(pods) => {
             let mut found = world.selecting(Class::Pods, namespace, &pods.labels);
-            let services: Vec<_> = found.iter().filter_map(|entry| entry.service()).collect();
-            found.extend(
-                services.iter().flat_map(|service| {
-                    world.selecting(Class::Service, namespace, &service.labels)
-                }),
-            );
+            for service in found.clone().into_iter().filter_map(Entry::service) {
+                found.extend(world.selecting(Class::Service, namespace, &service.labels));
+            }
             found
         }
         Fact::Service(service) => {
@@ -290,21 +287,12 @@ fn neighbours<'a>(world: &World<'a>, entry: &'a Entry) -> Vec<&'a Entry> {
         }
         Fact::Monitor(monitor) => {
             let mut found = world.monitored(monitor);
-            let services: Vec<_> = found.iter().filter_map(|entry| entry.service()).collect();
-            found.extend(
-                services
-                    .into_iter()
-                    .flat_map(|service| world.pods_behind(service))
-                    .filter_map(entry_of),
-            );
+            for service in found.clone().into_iter().filter_map(Entry::service) {
+                found.extend(world.pods_behind(service).filter_map(entry_of));
+            }
             found
         }
         Fact::Node(_) => world.find(Key::Every(Class::Pods, None)).collect(),
-        Fact::Policy(_)
-        | Fact::Backends(_)
-        | Fact::Report(_)
-        | Fact::ForeignPods(_)
-        | Fact::Claim(_)
-        | Fact::Unreadable => Vec::new(),
+        _ => Vec::new(),
     }
 }

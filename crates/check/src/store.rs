@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    hash::{BuildHasher, BuildHasherDefault, Hasher},
+    hash::BuildHasher,
     sync::OnceLock,
 };
 
@@ -12,14 +12,7 @@ use portwarden_model::{
 };
 use smallvec::SmallVec;
 
-use crate::facts::{Claimant, Entry, Fact, Namespaces};
-
-/// What selectors choose from.
-#[derive(Clone, Copy, Hash)]
-pub(crate) enum Class {
-    Pods,
-    Service,
-}
+use crate::facts::{Claimant, Class, Entry, Fact, Namespaces};
 
 /// Only a key's hash is kept, so whoever looks one up must check what comes back.
 #[derive(Clone, Copy, Hash)]
@@ -61,20 +54,6 @@ impl Key<'_> {
     }
 }
 
-/// Takes a digest for its own hash.
-#[derive(Default)]
-struct Digest(u64);
-
-impl Hasher for Digest {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.try_into().map_or(self.0, u64::from_ne_bytes);
-    }
-}
-
 #[derive(Debug)]
 struct Slot {
     entry: Entry,
@@ -86,7 +65,7 @@ pub(crate) struct Store {
     slots: Vec<Option<Slot>>,
     vacant: Vec<usize>,
     /// Most keys have one entry.
-    postings: HashMap<u64, SmallVec<[usize; 2]>, BuildHasherDefault<Digest>>,
+    postings: foldhash::HashMap<u64, SmallVec<[usize; 2]>>,
     pub node_table: OnceLock<NodeTable>,
     /// By node, the ports that pods have given up since its last report, which may still show their sockets.
     pub released: HashMap<String, BTreeSet<Port>>,
@@ -148,11 +127,11 @@ impl Store {
             .find(|at| self.entry(*at).is_some_and(same))
     }
 
-    /// Adds an entry or replaces its twin; returns whether that changed anything.
-    pub(crate) fn insert(&mut self, entry: Entry) -> bool {
+    /// Adds an entry or replaces its twin.
+    pub(crate) fn insert(&mut self, entry: Entry) {
         if let Some(position) = self.position_of_twin(&entry) {
             if entry.fact == Fact::Unreadable || self.entry(position) == Some(&entry) {
-                return false;
+                return;
             }
             self.vacate(position);
         }
@@ -169,14 +148,13 @@ impl Store {
             Some(vacant) => *vacant = slot,
             None => self.slots.push(slot),
         }
-        true
     }
 
-    pub(crate) fn remove(&mut self, object: &ObjectRef) -> bool {
-        let mut candidates = self.posted(Key::Reference(object)).iter().copied();
-        let position =
-            candidates.find(|at| self.entry(*at).is_some_and(|entry| entry.object == *object));
-        position.map(|position| self.vacate(position)).is_some()
+    pub(crate) fn remove(&mut self, object: &ObjectRef) {
+        let is_object = |at: &&usize| self.entry(**at).is_some_and(|entry| entry.object == *object);
+        if let Some(&position) = self.posted(Key::Reference(object)).iter().find(is_object) {
+            self.vacate(position);
+        }
     }
 
     /// Removes the claims of an admitted resource.
@@ -215,13 +193,13 @@ impl Store {
             keys.push(Key::Reference(object));
             keys.push(Key::Name { kind: &object.kind, namespace, name: &object.name });
         }
+        let of_pods = |selector| self.selector_key(Class::Pods, namespace, selector);
         match &entry.fact {
             Fact::Pods(pods) => {
                 keys.extend(label_keys(Class::Pods, namespace, &pods.labels));
-                keys.extend(
-                    pods.host_claims()
-                        .flat_map(|claim| [Key::HostPort(claim.port), Key::HostPorts]),
-                );
+                for claim in pods.host_claims() {
+                    keys.extend([Key::HostPort(claim.port), Key::HostPorts]);
+                }
                 keys.extend(pods.calls().map(|call| {
                     Key::LeadingTo(call.namespace.as_deref().unwrap_or(namespace), &call.service)
                 }));
@@ -230,40 +208,21 @@ impl Store {
             }
             Fact::Service(service) => {
                 keys.extend(label_keys(Class::Service, namespace, &service.labels));
-                keys.extend(
-                    service
-                        .selector
-                        .iter()
-                        .map(|selector| self.selector_key(Class::Pods, namespace, selector)),
-                );
-                keys.extend(
-                    service.node_ports().filter_map(|(port, _)| port.number()).map(Key::NodePort),
-                );
+                keys.extend(service.selector.as_ref().map(of_pods));
+                keys.extend(entry.shared_ports().into_iter().map(Key::NodePort));
             }
             Fact::Monitor(monitor) => {
-                let class = if monitor.selects_services { Class::Service } else { Class::Pods };
+                let in_namespace = |name| self.selector_key(monitor.class, name, &monitor.selector);
                 match &monitor.namespaces {
-                    Namespaces::All => keys.push(Key::Selecting(class, None)),
+                    Namespaces::All => keys.push(Key::Selecting(monitor.class, None)),
                     Namespaces::These(names) => {
-                        keys.extend(
-                            names
-                                .iter()
-                                .map(|name| self.selector_key(class, name, &monitor.selector)),
-                        );
+                        keys.extend(names.iter().map(String::as_str).map(in_namespace));
                     }
                 }
             }
-            Fact::Policy(rules) => {
-                keys.extend(
-                    rules.iter().map(|rule| self.selector_key(Class::Pods, namespace, &rule.pods)),
-                );
-            }
+            Fact::Policy(rules) => keys.extend(rules.iter().map(|rule| of_pods(&rule.pods))),
             Fact::Backends(backends) => {
-                keys.extend(
-                    backends
-                        .iter()
-                        .map(|backend| Key::LeadingTo(&backend.namespace, &backend.service)),
-                );
+                keys.extend(backends.iter().map(|to| Key::LeadingTo(&to.namespace, &to.service)));
             }
             Fact::Node(machine) => {
                 keys.push(Key::Nodes);

@@ -49,7 +49,8 @@ pub struct Listening<'a> {
 }
 
 /// Why a listener is believed to exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Basis {
     /// The program is told to listen there.
     Configured,
@@ -64,12 +65,7 @@ pub enum Basis {
 impl Basis {
     /// The name used in reports.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Configured => "configured",
-            Self::Inferred => "inferred",
-            Self::Default => "default",
-            Self::Declared => "declared",
-        }
+        self.into()
     }
 }
 
@@ -133,12 +129,8 @@ impl Facts {
         let rows = services.flat_map(|service| {
             service.fact.node_ports().filter_map(move |(number, protocol)| {
                 let protocol = protocol.unwrap_or_default();
-                Some(NodePort {
-                    object: service.object,
-                    port: number.port()?,
-                    protocol,
-                    span: number.span,
-                })
+                let (port, span) = (number.port()?, number.span);
+                Some(NodePort { object: service.object, port, protocol, span })
             })
         });
         rows.collect()
@@ -165,7 +157,7 @@ impl Facts {
 }
 
 fn row<'a>(pods: Named<'a, Pods>, opening: Opening<'a>, nodes: Option<NodeSet>) -> Listening<'a> {
-    let Opening { container, port, protocol, listener, declared } = opening;
+    let Opening { container, port, protocol, listener, declared, span } = opening;
     let mapped = declared.and_then(|declared| declared.host_port.port());
     Listening {
         object: pods.object,
@@ -186,7 +178,7 @@ fn row<'a>(pods: Named<'a, Pods>, opening: Opening<'a>, nodes: Option<NodeSet>) 
         },
         origin: listener.map_or(&[], |listener| &listener.origin.steps),
         written_in: listener.map_or(pods.object, |listener| listener.origin.object(pods.object)),
-        span: listener.map_or_else(|| declared?.number.span, |listener| listener.origin.span),
+        span: listener.map_or(span, |listener| listener.origin.span),
         on_every_node: pods.controller == Controller::Daemon,
         placement: &pods.fact.placement.value,
         nodes,

@@ -11,8 +11,8 @@ use portwarden_model::{
 };
 
 use crate::{
-    facts::{Controller, Entry, Fact, Machine, Monitor, Named, Namespaces, Pods, Service},
-    store::{Class, Key, Store},
+    facts::{Class, Controller, Entry, Fact, Machine, Monitor, Named, Namespaces, Pods, Service},
+    store::{Key, Store},
 };
 
 /// A store, perhaps with a change laid over it.
@@ -82,6 +82,14 @@ impl<'a> World<'a> {
         })
     }
 
+    pub(crate) fn service(&self, namespace: &str, name: &str) -> Option<Named<'a, Service>> {
+        self.named("Service", namespace, name)?.service()
+    }
+
+    fn node(&self, name: &str) -> Option<Named<'a, Machine>> {
+        self.named("Node", "", name)?.node()
+    }
+
     /// This world's version of an entry, if rules judge it.
     pub(crate) fn version_of(&self, entry: &Entry) -> Option<&'a Entry> {
         let version = self.named(&entry.object.kind, &entry.namespace, &entry.object.name)?;
@@ -93,8 +101,10 @@ impl<'a> World<'a> {
         self.nodes.get_or_init(|| self.posted(Key::Nodes).filter_map(Entry::node).collect())
     }
 
-    pub(crate) fn has_ipv6_nodes(&self) -> bool {
-        self.posted(Key::Ipv6Nodes).next().is_some()
+    /// A Node on which the pods may land and get an IPv6 address.
+    pub(crate) fn ipv6_node_for(&self, pods: &Pods) -> Option<Named<'a, Machine>> {
+        self.posted(Key::Ipv6Nodes).next()?;
+        self.machines(&self.eligible(pods)?).find(|node| node.ipv6)
     }
 
     /// Absent if the input has no Nodes.
@@ -102,11 +112,8 @@ impl<'a> World<'a> {
         let known =
             if self.own_table.is_some() { self.nodes().len() } else { self.base.count(Key::Nodes) };
         let cell = self.own_table.as_ref().unwrap_or(&self.base.node_table);
-        (known > 0).then(|| {
-            cell.get_or_init(|| {
-                NodeTable::new(self.nodes().iter().map(|machine| &machine.fact.node))
-            })
-        })
+        let build = || NodeTable::new(self.nodes().iter().map(|machine| &machine.fact.node));
+        (known > 0).then(|| cell.get_or_init(build))
     }
 
     /// The Nodes that the pods may land on; absent if the input has none that they may.
@@ -147,55 +154,40 @@ impl<'a> World<'a> {
         &self,
         service: Named<'a, Service>,
     ) -> impl Iterator<Item = Named<'a, Pods>> {
-        service
-            .fact
-            .selector
-            .iter()
-            .flat_map(move |selector| self.pods_matching(service.namespace, selector))
+        let selector = service.fact.selector.iter();
+        selector.flat_map(move |selector| self.pods_matching(service.namespace, selector))
     }
 
     /// An object of an unknown kind whose pods this Service or monitor also leads to.
     pub(crate) fn foreign_behind(&self, object: &ObjectRef) -> Option<&'a ObjectRef> {
-        let selects = |entry: &Entry, namespace: &str, labels: &Labels| {
-            entry.service().is_some_and(|service| {
-                service.namespace == namespace
-                    && service.selector.as_ref().is_some_and(|selector| selector.matches(labels))
-            })
-        };
-        let leads_to = |entry: &Entry, namespace: &str, labels: &Labels| match entry.monitor() {
-            Some(monitor) if monitor.selects_services => self
-                .monitored(&monitor)
-                .into_iter()
-                .any(|service| selects(service, namespace, labels)),
-            Some(monitor) => {
-                monitor.namespaces.contains(namespace) && monitor.selector.matches(labels)
+        let leads_to = |entry: &Entry, namespace: &str, labels: &Labels| {
+            let selects = |entry: &Entry| {
+                entry.service().is_some_and(|service| service.selects(namespace, labels))
+            };
+            match entry.monitor() {
+                Some(monitor) if monitor.class == Class::Pods => monitor.selects(namespace, labels),
+                Some(monitor) => self.monitored(&monitor).into_iter().any(selects),
+                None => selects(entry),
             }
-            None => selects(entry, namespace, labels),
         };
         self.find(Key::ForeignPods).find_map(|foreign| {
             let Fact::ForeignPods(templates) = &foreign.fact else { return None };
-            let mut selectors = self.find(Key::Reference(object));
-            selectors
-                .any(|entry| {
-                    templates.iter().any(|labels| leads_to(entry, &foreign.namespace, labels))
-                })
-                .then_some(&foreign.object)
+            let is_selected =
+                |entry| templates.iter().any(|labels| leads_to(entry, &foreign.namespace, labels));
+            self.find(Key::Reference(object)).any(is_selected).then_some(&foreign.object)
         })
     }
 
     /// The Services or the workloads that a monitor picks.
     pub(crate) fn monitored(&self, monitor: &Monitor) -> Vec<&'a Entry> {
-        let class = if monitor.selects_services { Class::Service } else { Class::Pods };
-        let matches = |entry: &&Entry| {
-            labels_of(entry).is_some_and(|labels| monitor.selector.matches(labels))
-        };
-        match &monitor.namespaces {
-            Namespaces::All => self.find(Key::Every(class, None)).filter(matches).collect(),
-            Namespaces::These(names) => names
-                .iter()
-                .flat_map(|name| self.candidates(class, name, &monitor.selector))
-                .filter(matches)
-                .collect(),
+        let Monitor { class, selector, namespaces, .. } = monitor;
+        let matches = |entry: &&Entry| labels_of(entry).is_some_and(|own| selector.matches(own));
+        match namespaces {
+            Namespaces::All => self.find(Key::Every(*class, None)).filter(matches).collect(),
+            Namespaces::These(names) => {
+                let found = names.iter().flat_map(|name| self.candidates(*class, name, selector));
+                found.filter(matches).collect()
+            }
         }
     }
 
@@ -211,15 +203,10 @@ impl<'a> World<'a> {
     }
 
     pub(crate) fn services_of(&self, pods: Named<'_, Pods>) -> Vec<Named<'a, Service>> {
-        let services = self
-            .selecting(Class::Pods, pods.namespace, &pods.labels)
-            .into_iter()
-            .filter_map(Entry::service);
-        let picks = |service: &Named<'_, Service>| {
-            service.namespace == pods.namespace
-                && service.selector.as_ref().is_some_and(|selector| selector.matches(&pods.labels))
-        };
-        services.filter(|service| pods.controller != Controller::Job && picks(service)).collect()
+        let selecting = self.selecting(Class::Pods, pods.namespace, &pods.labels);
+        let services = selecting.into_iter().filter_map(Entry::service);
+        let services = services.filter(|_| pods.controller != Controller::Job);
+        services.filter(|service| service.selects(pods.namespace, &pods.labels)).collect()
     }
 
     pub(crate) fn monitors_of(
@@ -227,14 +214,10 @@ impl<'a> World<'a> {
         class: Class,
         namespace: &str,
         labels: &Labels,
-    ) -> Vec<Named<'a, Monitor>> {
-        let monitors =
-            self.selecting(class, namespace, labels).into_iter().filter_map(Entry::monitor);
-        monitors
-            .filter(|monitor| {
-                monitor.namespaces.contains(namespace) && monitor.selector.matches(labels)
-            })
-            .collect()
+    ) -> impl Iterator<Item = Named<'a, Monitor>> {
+        let selecting = self.selecting(class, namespace, labels);
+        let monitors = selecting.into_iter().filter_map(Entry::monitor);
+        monitors.filter(move |monitor| monitor.class == class && monitor.selects(namespace, labels))
     }
 }
 

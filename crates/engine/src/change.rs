@@ -8,7 +8,7 @@ use portwarden_model::{ObjectRef, names::INPUTS_HASH_ANNOTATION};
 use portwarden_product::Expansion;
 use serde_json::Value;
 
-use crate::{config::Config, hooks::Hooks, ignore::IgnoreAnnotation};
+use crate::{config::Config, hooks::runs_alone, ignore::IgnoreAnnotation};
 
 /// Objects to write and objects to delete.
 pub struct Change {
@@ -27,7 +27,10 @@ pub struct Change {
 /// How a change reaches the cluster, which is the only difference between the callers of the judge.
 pub(crate) enum Origin {
     /// Files are applied together. Their caller applies the ignores, as it reports on those too.
-    Files(Hooks),
+    Files {
+        /// The hooks that run while the release has no other object.
+        alone: HashSet<ObjectRef>,
+    },
     /// The API server admits objects one at a time.
     Request {
         /// The object that an update replaces.
@@ -82,7 +85,8 @@ impl Change {
         written: &[Object],
         removed: Vec<ObjectRef>,
     ) -> Self {
-        let origin = Origin::Files(Hooks::among(written));
+        let origin =
+            Origin::Files { alone: references(written.iter().filter(|hook| runs_alone(hook))) };
         let written = references(written);
         Self { facts: after, written, removed, expansion, ignores: Vec::new(), origin }
     }

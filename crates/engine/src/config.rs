@@ -92,12 +92,8 @@ impl Config {
         }
         for ignore in own.ignore {
             let written = ignore.span();
-            config.ignores.push(
-                ignore
-                    .into_inner()
-                    .validate(written.clone())
-                    .map_err(|why| at(written.start, &why))?,
-            );
+            let valid = ignore.into_inner().validate(written.clone());
+            config.ignores.push(valid.map_err(|why| at(written.start, &why))?);
         }
         Ok(config)
     }

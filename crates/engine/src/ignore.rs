@@ -57,13 +57,10 @@ impl Ignore {
         finding: &Finding,
         path_of: impl Fn(&Location) -> Option<&'a Path>,
     ) -> bool {
+        let fits = |location: &Location| self.fits(&location.object, path_of(location));
         self.rule().is_none_or(|rule| rule == finding.rule.name())
             && self.port.is_none_or(|port| finding.ports.contains(&port))
-            && (!self.is_scoped()
-                || finding
-                    .locations
-                    .iter()
-                    .any(|location| self.fits(&location.object, path_of(location))))
+            && (!self.is_scoped() || finding.locations.iter().any(fits))
     }
 
     fn fits(&self, object: &ObjectRef, path: Option<&Path>) -> bool {
@@ -93,21 +90,13 @@ impl IgnoreAnnotation {
         let (root, spec) = (object.root(), object.root().get("spec"));
         let holders =
             [root, spec.get("template"), spec.get("jobTemplate").get("spec").get("template")];
-        holders.into_iter().map(|holder| holder.get("metadata").get("annotations")).flat_map(
-            move |annotations| {
-                annotations.entries().filter_map(move |(key, reason)| {
-                    let rule = key.strip_prefix(ANNOTATION_PREFIX)?.to_owned();
-                    let has_reason =
-                        reason.as_str().is_some_and(|reason| !reason.trim().is_empty());
-                    Some(Self {
-                        object: object.reference().clone(),
-                        rule,
-                        has_reason,
-                        span: annotations.key(key).span(),
-                    })
-                })
-            },
-        )
+        let maps = holders.map(|holder| holder.get("metadata").get("annotations"));
+        let entries = maps.into_iter().flat_map(|map| map.keys().zip(map.entries()));
+        entries.filter_map(|(key, (name, reason))| {
+            let rule = name.strip_prefix(ANNOTATION_PREFIX)?.to_owned();
+            let has_reason = reason.as_str().is_some_and(|reason| !reason.trim().is_empty());
+            Some(Self { object: object.reference().clone(), rule, has_reason, span: key.span() })
+        })
     }
 
     /// Whether it silences a finding, which it does from any object that the finding points at.

@@ -10,6 +10,7 @@ use crate::{
     change::{Change, Origin},
     cluster::Cluster,
     fault::{Existing, Fault},
+    hooks,
     touched::Dependencies,
     verdict::Verdict,
 };
@@ -26,9 +27,9 @@ impl Cluster {
         };
         let mut findings = change.expansion.attribute(found);
         match &change.origin {
-            Origin::Files(hooks) => {
+            Origin::Files { alone } => {
                 for finding in &mut findings {
-                    hooks.excuse(finding);
+                    hooks::excuse(finding, alone, &change.written);
                 }
                 let dependencies = Dependencies::default();
                 return Verdict { findings, is_one_at_a_time: false, dependencies };
@@ -72,7 +73,7 @@ impl Cluster {
     fn compare(&self, change: &Change) -> Vec<Finding> {
         let is_written = |object: &ObjectRef| change.written.contains(object);
         // Files come with the facts of the whole cluster.
-        let narrowed = matches!(change.origin, Origin::Files(_))
+        let narrowed = matches!(change.origin, Origin::Files { .. })
             .then(|| self.index.changes_in(&change.facts, is_written));
         let facts = narrowed.as_ref().unwrap_or(&change.facts);
         let [mut before, mut after] =

@@ -43,14 +43,9 @@ pub fn repair(
                 && !IgnoreAnnotation::of(&object).any(|ignore| ignore.covers(finding))
         };
         let findings = facts.findings(&config.settings);
-        match findings
-            .iter()
-            .filter(is_wanted)
-            .find_map(|finding| edited(&text, &finding.fix()?.edits))
-        {
-            Some(next) => text = next,
-            None => break,
-        }
+        let mut fixes = findings.iter().filter(is_wanted).filter_map(Finding::fix);
+        let Some(next) = fixes.find_map(|fix| edited(&text, &fix.edits)) else { break };
+        text = next;
     }
     let (repaired, mut changes) = (serde_json::from_str(&text).ok()?, Vec::new());
     compare("", json, &repaired, &mut changes)?;

@@ -1,7 +1,10 @@
-use std::fmt;
+use strum::{Display, IntoStaticStr};
 
 /// A transport protocol. Each has port numbers of its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr,
+)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Protocol {
     /// TCP, which Kubernetes assumes when none is given.
     #[default]
@@ -22,16 +25,6 @@ impl Protocol {
 
     /// The name as Kubernetes writes it.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Tcp => "TCP",
-            Self::Udp => "UDP",
-            Self::Sctp => "SCTP",
-        }
-    }
-}
-
-impl fmt::Display for Protocol {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
+        self.into()
     }
 }

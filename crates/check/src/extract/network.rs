@@ -7,8 +7,8 @@ use super::fields;
 use crate::{
     context::Context,
     facts::{
-        At, Backend, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, PortRef, Service,
-        ServicePort,
+        At, Backend, Class, Monitor, MonitorTarget, Namespaces, PolicyPort, PolicyRule, PortRef,
+        Service, ServicePort,
     },
 };
 
@@ -18,6 +18,7 @@ pub(super) fn service(cx: &mut Context<'_>) -> Service {
     let selector = Selector(fields::equalities(spec.get("selector")).collect());
     let families = spec.get("ipFamilies").items();
     let ipv6 = families.clone().find(|family| family.as_str() == Some("IPv6"));
+    let traffic_policy = spec.get("externalTrafficPolicy").as_str();
     Service {
         labels: fields::labels(metadata.get("labels")),
         selector: (!selector.0.is_empty() && kind != "ExternalName").then_some(selector),
@@ -30,10 +31,7 @@ pub(super) fn service(cx: &mut Context<'_>) -> Service {
         name_span: metadata.get("name").span(),
         ports: spec.get("ports").items().map(|port| service_port(cx, port)).collect(),
         health_check_node_port: fields::port_number(cx, spec.get("healthCheckNodePort")),
-        local_traffic: spec
-            .get("externalTrafficPolicy")
-            .as_str()
-            .is_some_and(|policy| policy != "Cluster"),
+        local_traffic: traffic_policy.is_some_and(|policy| policy != "Cluster"),
         scrape: fields::scrape(metadata),
     }
 }
@@ -65,22 +63,18 @@ pub(super) fn monitor(cx: &mut Context<'_>, selects_services: bool) -> Option<Mo
         let field = ["port", "portNumber", "targetPort"]
             .into_iter()
             .find(|field| endpoint.get(field).exists())?;
-        let mut relabellings =
-            endpoint.get("relabelings").items().chain(endpoint.get("relabelConfigs").items());
-        let sets_address = |rule: Node<'_>| {
-            ["targetLabel", "target_label"]
-                .iter()
-                .any(|key| rule.get(key).as_str() == Some("__address__"))
-        };
+        let target_labels = |rule| ["targetLabel", "target_label"].map(|key| Node::get(rule, key));
+        let lists = ["relabelings", "relabelConfigs"].map(|list| endpoint.get(list));
+        let mut labels = lists.into_iter().flat_map(Node::items).flat_map(target_labels);
         Some(MonitorTarget {
             port: fields::port(cx, endpoint.get(field)),
             of_service: selects_services && field == "port",
-            redirected: relabellings.any(sets_address),
+            redirected: labels.any(|label| label.as_str() == Some("__address__")),
         })
     });
     let targets = targets.collect();
     spec.get("selector").exists().then(|| Monitor {
-        selects_services,
+        class: if selects_services { Class::Service } else { Class::Pods },
         selector: fields::label_selector(spec.get("selector")),
         namespaces: if scope.get("any").as_bool() == Some(true) {
             Namespaces::All
@@ -169,19 +163,18 @@ fn ingress(cx: &mut Context<'_>) -> Vec<Backend> {
         .chain([spec.get("defaultBackend"), spec.get("backend")]);
     let backends = nodes.filter_map(|node| {
         let service = node.get("service");
-        let name = [service.get("name"), node.get("serviceName")]
-            .into_iter()
-            .find(|name| name.exists())?;
+        let name = first_present(&[service.get("name"), node.get("serviceName")])?;
         let port = service.get("port");
-        let ports = [port.get("number"), port.get("name"), node.get("servicePort")];
+        let port = first_present(&[port.get("number"), port.get("name"), node.get("servicePort")]);
         // The AWS load balancer controller's way to name an action.
-        let port = ports
-            .into_iter()
-            .find(|port| port.exists())
-            .filter(|port| port.as_str() != Some("use-annotation"))?;
+        let port = port.filter(|port| port.as_str() != Some("use-annotation"))?;
         Some(Backend { lenient, ..backend(cx, name, Node::default(), port)? })
     });
     backends.collect()
+}
+
+fn first_present<'a>(spellings: &[Node<'a>]) -> Option<Node<'a>> {
+    spellings.iter().copied().find(|node| node.exists())
 }
 
 fn backend(

@@ -27,6 +27,11 @@ impl At<PortRef> {
         if let PortRef::Number(number) = self.value { Some(number) } else { None }
     }
 
+    /// Kubernetes takes 0 for no port.
+    pub(crate) fn is_set(&self) -> bool {
+        self.number().is_some_and(|number| number != 0)
+    }
+
     pub(crate) fn port(&self) -> Option<Port> {
         self.number().and_then(Port::new)
     }

@@ -3,7 +3,10 @@ use portwarden_model::{
     placement::{Labels, Node, Selector},
 };
 
-use super::field::{At, PortRef};
+use super::{
+    field::{At, PortRef},
+    named::Named,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Service {
@@ -46,17 +49,12 @@ impl ServicePort {
 }
 
 impl Service {
-    pub(crate) fn has_node_ports(&self) -> bool {
-        matches!(self.kind.as_str(), "NodePort" | "LoadBalancer")
-    }
-
     /// The node ports that it asks for. That of the health check has no protocol, as it shares with none.
     pub(crate) fn node_ports(&self) -> impl Iterator<Item = (&At<PortRef>, Option<Protocol>)> {
         let ports = self.ports.iter().map(|port| (&port.node_port, Some(port.protocol)));
         let all = ports.chain([(&self.health_check_node_port, None)]);
-        all.filter(|(number, _)| {
-            self.has_node_ports() && number.number().is_some_and(|number| number != 0)
-        })
+        let has_node_ports = matches!(self.kind.as_str(), "NodePort" | "LoadBalancer");
+        all.filter(move |(number, _)| has_node_ports && number.is_set())
     }
 
     pub(crate) fn port_named(&self, name: &str) -> Option<&ServicePort> {
@@ -70,6 +68,12 @@ impl Service {
     }
 }
 
+impl Named<'_, Service> {
+    pub(crate) fn selects(&self, namespace: &str, labels: &Labels) -> bool {
+        self.namespace == namespace && self.selector.as_ref().is_some_and(|own| own.matches(labels))
+    }
+}
+
 /// A Node.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Machine {
@@ -79,6 +83,13 @@ pub(crate) struct Machine {
     pub os_image: At<String>,
     /// Its pods' first IP is an IPv6 address.
     pub ipv6: bool,
+}
+
+/// What selectors choose from.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub(crate) enum Class {
+    Pods,
+    Service,
 }
 
 /// Where a selector looks.
@@ -100,10 +111,16 @@ impl Namespaces {
 /// A ServiceMonitor, a PodMonitor, or another operator's equivalent.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Monitor {
-    pub selects_services: bool,
+    pub class: Class,
     pub selector: Selector,
     pub namespaces: Namespaces,
     pub targets: Vec<MonitorTarget>,
+}
+
+impl Monitor {
+    pub(crate) fn selects(&self, namespace: &str, labels: &Labels) -> bool {
+        self.namespaces.contains(namespace) && self.selector.matches(labels)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

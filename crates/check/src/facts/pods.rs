@@ -72,21 +72,42 @@ pub(crate) struct Opening<'a> {
     pub container: &'a Container,
     pub port: Port,
     pub protocol: Protocol,
+    /// What the kernel sees.
     pub listener: Option<&'a Listener>,
+    /// What the scheduler sees.
     pub declared: Option<&'a Declared>,
+    /// Where it is declared, or probed.
+    pub span: Option<Span>,
 }
 
-impl Opening<'_> {
+/// A pod's hold on a port of its node. One that is neither declared nor known to be bound is inferred from a probe.
+pub(crate) type HostClaim<'a> = Opening<'a>;
+
+impl<'a> Opening<'a> {
+    pub(crate) fn bound(
+        container: &'a Container,
+        listener: &'a Listener,
+        declared: Option<&'a Declared>,
+    ) -> Self {
+        let Socket { port, protocol, .. } = listener.socket;
+        let span = declared.and_then(|declared| declared.number.span);
+        Self { container, port, protocol, listener: Some(listener), declared, span }
+    }
+
+    pub(crate) fn unbound(container: &'a Container, declared: &'a Declared) -> Option<Self> {
+        let (port, protocol, span) =
+            (declared.number.port()?, declared.protocol, declared.number.span);
+        Some(Self { container, port, protocol, listener: None, declared: Some(declared), span })
+    }
+
     pub(crate) fn is_in(&self, container: &Container) -> bool {
-        std::ptr::eq(self.container, container)
+        self.container.is(container)
     }
 
     /// A port's name says more than `--port` does.
     pub(crate) fn purpose(&self) -> Purpose {
-        match (
-            self.listener.map(|listener| listener.purpose),
-            self.declared.map(|declared| declared.purpose),
-        ) {
+        let declared = self.declared.map(|declared| declared.purpose);
+        match (self.listener.map(|listener| listener.purpose), declared) {
             (Some(Purpose::Main), Some(Purpose::Other)) => Purpose::Main,
             (Some(Purpose::Main | Purpose::Other) | None, Some(declared)) => declared,
             (listener, _) => listener.unwrap_or(Purpose::Other),
@@ -95,27 +116,6 @@ impl Opening<'_> {
 
     pub(crate) fn is_loopback(&self) -> bool {
         self.listener.is_some_and(|listener| listener.socket.host.is_loopback())
-    }
-}
-
-/// A pod's hold on a port of its node. One that is neither declared nor known to be bound is inferred from a probe.
-#[derive(Clone, Copy)]
-pub(crate) struct HostClaim<'a> {
-    pub container: &'a Container,
-    pub port: Port,
-    pub protocol: Protocol,
-    /// What the scheduler sees.
-    pub declared: Option<&'a Declared>,
-    /// What the kernel sees, under `hostNetwork`.
-    pub listener: Option<&'a Listener>,
-    /// Where it is declared, or probed.
-    pub span: Option<Span>,
-}
-
-impl<'a> HostClaim<'a> {
-    pub(crate) fn opening(self) -> Opening<'a> {
-        let Self { container, port, protocol, declared, listener, .. } = self;
-        Opening { container, port, protocol, listener, declared }
     }
 
     /// Whether binding this and `socket` would, or might, ask for the same thing.
@@ -165,37 +165,34 @@ impl Pods {
         let bound = self.listeners().map(move |(container, listener)| {
             let mut candidates =
                 container.declared.iter().chain(self.declared().map(|(_, declared)| declared));
-            let Socket { port, protocol, .. } = listener.socket;
-            let declared = candidates.find(|declared| same(listener, declared));
-            Opening { container, port, protocol, listener: Some(listener), declared }
+            Opening::bound(
+                container,
+                listener,
+                candidates.find(|declared| same(listener, declared)),
+            )
         });
         let unbound = self.declared().filter(move |(_, declared)| {
             !self.listeners().any(|(_, listener)| same(listener, declared))
         });
-        bound.chain(unbound.filter_map(|(container, declared)| {
-            let (port, protocol) = (declared.number.port()?, declared.protocol);
-            Some(Opening { container, port, protocol, listener: None, declared: Some(declared) })
-        }))
+        bound.chain(
+            unbound.filter_map(|(container, declared)| Opening::unbound(container, declared)),
+        )
     }
 
     pub(crate) fn host_claims(&self) -> impl Iterator<Item = HostClaim<'_>> {
         let on_host = self.host_network.then(|| self.openings()).into_iter().flatten();
-        let on_host = on_host.map(|Opening { container, port, protocol, listener, declared }| {
-            let span = declared.and_then(|declared| declared.number.span);
-            HostClaim { container, port, protocol, declared, listener, span }
+        let mapped = self.declared().filter(|_| !self.host_network);
+        let mapped = mapped.filter_map(|(container, declared)| {
+            let ((port, span), protocol) = (declared.on_host(false)?, declared.protocol);
+            Some(Opening {
+                container,
+                port,
+                protocol,
+                listener: None,
+                declared: Some(declared),
+                span,
+            })
         });
-        let mapped =
-            self.declared().filter(|_| !self.host_network).filter_map(|(container, declared)| {
-                let (port, span) = declared.on_host(false)?;
-                Some(HostClaim {
-                    container,
-                    port,
-                    protocol: declared.protocol,
-                    declared: Some(declared),
-                    listener: None,
-                    span,
-                })
-            });
         let probes = self
             .running()
             .filter(|_| self.host_network)
@@ -206,13 +203,14 @@ impl Pods {
             })?;
             let is_own = probe.host.as_ref().is_none_or(Host::is_loopback)
                 && container.sight == Sight::Partial;
-            is_own.then_some(HostClaim {
+            let (protocol, span) = (Protocol::Tcp, probe.port.span);
+            is_own.then_some(Opening {
                 container,
                 port,
-                protocol: Protocol::Tcp,
+                protocol,
                 declared: None,
                 listener: None,
-                span: probe.port.span,
+                span,
             })
         });
         on_host.chain(mapped).chain(inferred).filter(|_| self.replicas.value > 0)

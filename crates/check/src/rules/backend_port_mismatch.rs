@@ -28,10 +28,7 @@ rule! {
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for owner in scope.entries().filter_map(Entry::backends) {
         for backend in owner.fact {
-            let service = scope
-                .world
-                .named("Service", &backend.namespace, &backend.service)
-                .and_then(Entry::service);
+            let service = scope.world.service(&backend.namespace, &backend.service);
             findings.extend(service.and_then(|service| judge(owner, backend, service)));
         }
     }
@@ -66,14 +63,11 @@ fn judge(
         None => offer.port.value.to_string(),
     };
     let ports = choices("Service's ports", service.ports.iter().map(describe));
+    let offered = intended.or(service.ports.first())?.port.span;
     let mut finding = Finding::new(RULE, severity, message)
         .ports(wanted.number())
         .at(owner.object, wanted.span, label)
-        .at(
-            service.object,
-            intended.or(service.ports.first())?.port.span,
-            "the Service offers this",
-        )
+        .at(service.object, offered, "the Service offers this")
         .help(format!("refer to a port of the Service, not of its pods; {ports}"));
     let is_unambiguous = targeting.next().is_none() && !backend.defaulted;
     if is_unambiguous && let Some(new) = intended.and_then(CertainPort::of_service) {

@@ -3,7 +3,7 @@ use portwarden_model::Finding;
 use super::Scope;
 use crate::{
     evidence::choices,
-    facts::{Call, Entry, Named, Pods, PortRef, Service, ServicePort},
+    facts::{Call, Named, Pods, PortRef, Service, ServicePort},
 };
 
 rule! {
@@ -27,8 +27,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         for call in pods.fact.calls() {
             let namespace = call.namespace.as_deref().unwrap_or(pods.namespace);
-            let service =
-                scope.world.named("Service", namespace, &call.service).and_then(Entry::service);
+            let service = scope.world.service(namespace, &call.service);
             findings.extend(service.and_then(|service| judge(pods, call, service)));
         }
     }

@@ -52,53 +52,37 @@ const MOVE_ONE: &str = "move one to a free port (`portwarden ports --free` sugge
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     let claims = scope.pods().flat_map(|pods| pods.fact.host_claims());
-    for (port, protocol) in
-        claims.map(|claim| (claim.port, claim.protocol)).collect::<BTreeSet<_>>()
-    {
-        let holders: Vec<_> = scope
-            .world
-            .holders(port)
-            .filter_map(|holder| Holder::new(scope.world, holder, port, protocol))
-            .collect();
+    let ports: BTreeSet<_> = claims.map(|claim| (claim.port, claim.protocol)).collect();
+    for (port, protocol) in ports {
+        let holder = |holder| Holder::new(scope.world, holder, port, protocol);
+        let holders: Vec<_> = scope.world.holders(port).filter_map(holder).collect();
         let pools = Pools::new(&holders);
         let mut taken = Taken::default();
         for (position, holder) in holders.iter().enumerate() {
+            let with = |rival| Conflict::between(scope, holder, rival);
             if !scope.is_partial() {
                 if taken.add(holder.nodes(scope.world)) {
                     continue;
                 }
                 // Each holder is reported once, against an earlier one, so that findings grow no faster than the input.
-                let rivals = pools.rivals(holder, position);
-                let mut conflicts =
-                    rivals.filter_map(|rival| Conflict::between(scope, holder, rival));
-                let first = conflicts.next();
-                let looks = if first
-                    .as_ref()
-                    .is_some_and(|conflict| conflict.severity == Severity::Error)
-                {
-                    0
-                } else {
-                    SECOND_LOOKS
-                };
-                let worst = conflicts
-                    .take(looks)
-                    .find(|conflict| conflict.severity == Severity::Error)
-                    .or(first);
-                findings.extend(worst.map(|conflict| conflict.report(scope)));
+                let conflicts = pools.rivals(holder, position).filter_map(with);
+                findings.extend(worst(conflicts).map(|conflict| conflict.report(scope)));
             } else if holder.claimant.is_none() && scope.is_subject(holder.pods.object) {
                 let rivals = pools.rivals(holder, holders.len()).filter(|rival| {
                     rival.claimant.is_some()
                         || scope.answers_for(holder.pods.object, rival.pods.object)
                 });
-                findings.extend(
-                    rivals
-                        .filter_map(|rival| Conflict::between(scope, holder, rival))
-                        .map(|conflict| conflict.report(scope)),
-                );
+                findings.extend(rivals.filter_map(with).map(|conflict| conflict.report(scope)));
             }
         }
         crowding::check(scope, &holders, findings);
     }
+}
+
+fn worst<'h, 'a: 'h>(mut all: impl Iterator<Item = Conflict<'h, 'a>>) -> Option<Conflict<'h, 'a>> {
+    let first = all.next()?;
+    let looks = if first.severity == Severity::Error { 0 } else { SECOND_LOOKS };
+    all.take(looks).find(|conflict| conflict.severity == Severity::Error).or(Some(first))
 }
 
 struct Conflict<'h, 'a> {
@@ -132,12 +116,8 @@ impl<'h, 'a> Conflict<'h, 'a> {
         }
         let meeting = Meeting::of(scope.world, ours, theirs, is_spread)?;
         let severity = Severity::error_if(declared.is_some() && meeting.is_certain);
-        Some(Self {
-            sides: [(ours, a), (theirs, b)],
-            scheduled: declared.is_some(),
-            meeting,
-            severity,
-        })
+        let (sides, scheduled) = ([(ours, a), (theirs, b)], declared.is_some());
+        Some(Self { sides, scheduled, meeting, severity })
     }
 
     fn report(mut self, scope: &Scope<'_, 'a>) -> Finding {
@@ -151,11 +131,9 @@ impl<'h, 'a> Conflict<'h, 'a> {
         }
         let [(ours, claim), (theirs, other)] = self.sides;
         let (port, protocol, place) = (claim.port, claim.protocol, &self.meeting.place);
-        let who = if ours.pods.object.kind == theirs.pods.object.kind {
-            format!(
-                "{}s {} and {}",
-                ours.pods.object.kind, theirs.pods.object.name, ours.pods.object.name
-            )
+        let (one, another) = (theirs.pods.object, ours.pods.object);
+        let who = if one.kind == another.kind {
+            format!("{}s {} and {}", one.kind, one.name, another.name)
         } else {
             format!("{} and {}", theirs.pods, ours.pods)
         };
@@ -165,43 +143,36 @@ impl<'h, 'a> Conflict<'h, 'a> {
             (false, true) => "may both claim",
             (false, false) => "may both bind",
         };
-        let mut finding = Finding::new(
-            RULE,
-            self.severity,
-            format!("{who} {verb} {protocol} port {port} on {place}"),
-        )
-        .port(port);
+        let message = format!("{who} {verb} {protocol} port {port} on {place}");
+        let mut finding = Finding::new(RULE, self.severity, message).port(port);
         finding = match &cause {
             Some(stale) => stale.explain(finding, ours.pods),
             None => locate(finding, ours, claim).help(MOVE_ONE),
         };
-        finding = locate(finding, theirs, other);
-        finding.notes.extend(self.meeting.witness);
+        finding = locate(finding, theirs, other).notes(self.meeting.witness);
         let older = on_older_versions(&ours.pods, &claim)
             .or_else(|| on_older_versions(&theirs.pods, &other))
             .filter(|_| self.scheduled);
-        finding = finding.note(
-            match (self.scheduled, ours.pods.host_network && theirs.pods.host_network) {
-                (true, _) if older.is_some() && !self.meeting.is_certain => {
-                    "a current scheduler keeps them apart, or leaves the second pod Pending"
-                }
-                (true, _) => "the second pod stays Pending: \"didn't have free ports\"",
-                (false, true) => {
-                    "the scheduler sees no conflict; \
+        let consequence = match (self.scheduled, ours.pods.host_network && theirs.pods.host_network)
+        {
+            (true, _) if older.is_some() && !self.meeting.is_certain => {
+                "a current scheduler keeps them apart, or leaves the second pod Pending"
+            }
+            (true, _) => "the second pod stays Pending: \"didn't have free ports\"",
+            (false, true) => {
+                "the scheduler sees no conflict; \
                 the second program fails with \"address already in use\""
-                }
-                (false, false) => {
-                    "the scheduler sees no conflict; \
+            }
+            (false, false) => {
+                "the scheduler sees no conflict; \
                 the hostPort takes the traffic that was meant for the program on the host"
-                }
-            },
-        );
+            }
+        };
         if older.is_some() && cause.is_none() && !self.meeting.is_certain {
             finding.help = format!("{DECLARE_ELSEWHERE}; or {MOVE_ONE}");
         }
-        finding.notes.extend(older);
-        finding.notes.extend(theirs.stale_pod_note().or_else(|| ours.stale_pod_note()));
-        finding
+        let stale_pod = theirs.stale_pod_note().or_else(|| ours.stale_pod_note());
+        finding.note(consequence).notes(older).notes(stale_pod)
     }
 }
 

@@ -88,7 +88,7 @@ fn judge(
     let mut finding =
         Finding::new(RULE, severity(world, pods, claim, obstacles), message).port(port);
     finding = if pods.host_network && (declared.is_some() || listener.is_some()) {
-        point_at(finding, pods, claim.opening())
+        point_at(finding, pods, claim)
     } else {
         finding.at(pods.object, span, "taken on the node")
     };
@@ -119,19 +119,10 @@ fn severity(
         !obstacle.may_be_its_own && claim.socket().collision(obstacle.socket) == Collision::Certain
     };
     let blocked = obstacles.iter().filter(is_sure).count();
-    let lands_there = if pods.controller == Controller::Daemon {
-        blocked > 0
-    } else {
-        // The scheduler keeps pods apart only for a declared port.
-        let needed = if claim.declared.is_some() {
-            usize::try_from(pods.replicas.value).unwrap_or(1)
-        } else {
-            1
-        };
-        blocked > 0
-            && world
-                .eligible(&pods)
-                .is_some_and(|nodes| nodes.len().saturating_sub(blocked) < needed)
-    };
+    // The scheduler keeps pods apart only for a declared port.
+    let needed = if claim.declared.is_some() { pods.replicas.value as usize } else { 1 };
+    let has_too_few =
+        || world.eligible(&pods).is_some_and(|nodes| nodes.len().saturating_sub(blocked) < needed);
+    let lands_there = blocked > 0 && (pods.controller == Controller::Daemon || has_too_few());
     Severity::error_if(is_bound && lands_there)
 }

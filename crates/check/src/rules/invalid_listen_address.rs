@@ -58,10 +58,8 @@ fn start(
     if origin.holder.is_some() {
         finding = finding.at(pods.object, container.span, "read by this container");
     }
-    if origin.steps.len() > 1 {
-        finding = finding.note(format!("the value comes from {}", origin.steps.join(" → ")));
-    }
-    finding
+    let steps = &origin.steps;
+    finding.notes((steps.len() > 1).then(|| format!("the value comes from {}", steps.join(" → "))))
 }
 
 fn malformed(pods: Named<'_, Pods>, container: &Container, bad: &BadAddress) -> Finding {
@@ -85,8 +83,7 @@ fn unbracketed<'a>(
         return None;
     }
     let world = scope.world;
-    let nodes = world.has_ipv6_nodes().then(|| world.eligible(&pods)).flatten();
-    let node = nodes.as_ref().and_then(|nodes| world.machines(nodes).find(|node| node.ipv6));
+    let node = world.ipv6_node_for(&pods);
     let proof = if let Some(node) = node {
         format!("the pods of {node} have IPv6 addresses")
     } else {

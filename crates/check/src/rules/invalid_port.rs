@@ -118,14 +118,9 @@ impl Validator<'_> {
             let taken =
                 if container.stage == Stage::Main { &mut of_main_containers } else { &mut own };
             for declared in &container.declared {
-                if let Some((port, span)) = declared.on_host(pods.host_network)
-                    && !taken.insert((
-                        port,
-                        declared.protocol,
-                        &declared.host_ip,
-                        declared.has_host_ip,
-                    ))
-                {
+                let Some((port, span)) = declared.on_host(pods.host_network) else { continue };
+                let Declared { protocol, host_ip, has_host_ip, .. } = declared;
+                if !taken.insert((port, protocol, host_ip, has_host_ip)) {
                     let fault = format!("its pods ask for host port {port} twice");
                     let help =
                         "declare each host port once; under hostNetwork every containerPort is one";
@@ -182,8 +177,7 @@ impl Validator<'_> {
     fn service(&mut self, service: &Service) {
         // Without a selector it may be a patch, whose other fields are elsewhere.
         let is_whole = service.selector.is_some();
-        let is_set =
-            |port: &At<PortRef>| is_whole && port.number().is_some_and(|number| number != 0);
+        let is_set = |port: &At<PortRef>| is_whole && port.is_set();
         let health_check = &service.health_check_node_port;
         if health_check.name().is_some() {
             self.number("healthCheckNodePort", health_check);

@@ -59,9 +59,7 @@ fn is_served_otherwise(pods: &Pods, container: &Container, narrow: &Listener) ->
     };
     let may_proxy = |other: &Container| {
         let forwards = other.upstreams.iter().any(|upstream| upstream.port == port);
-        !std::ptr::eq(other, container)
-            && other.declares(port)
-            && (forwards || other.hints.contains(&port))
+        !other.is(container) && other.declares(port) && (forwards || other.hints.contains(&port))
     };
     pods.listeners().any(is_wider) || (!narrow.shared && pods.running().any(may_proxy))
 }
@@ -139,11 +137,7 @@ fn over_ipv6<'a>(
     let family = |dial: &Dial<'a>| {
         if let Dialler::Service(service, _) = dial.by { service.fact.ipv6.as_ref() } else { None }
     };
-    let world = scope.world;
-    let on_ipv6_nodes = || {
-        let nodes = world.has_ipv6_nodes().then(|| world.eligible(&pods)).flatten();
-        nodes.is_some_and(|nodes| world.machines(&nodes).any(|node| node.ipv6))
-    };
+    let on_ipv6_nodes = || scope.world.ipv6_node_for(&pods).is_some();
     let by_family = dials.iter().find(|dial| family(dial).is_some());
     let dial = by_family.or_else(|| dials.first().filter(|_| on_ipv6_nodes()))?;
     let (port, origin) = (listener.socket.port, listener.host_origin());

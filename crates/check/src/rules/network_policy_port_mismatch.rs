@@ -6,8 +6,7 @@ use crate::{
         UnservedPort, is_checkable_name, may_listen, other_protocol, point_at, port_names,
         unanimous,
     },
-    facts::{Declared, Entry, Named, Opening, Pods, PolicyPort, PolicyRule, PortRef},
-    store::Class,
+    facts::{Class, Declared, Entry, Named, Opening, Pods, PolicyPort, PolicyRule, PortRef},
 };
 
 rule! {

@@ -24,10 +24,11 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for service in scope.services() {
         for (position, (field, protocol)) in service.node_ports().enumerate() {
             let Some(number) = field.number() else { continue };
-            let conflict = |message: String| {
+            let conflict = |message: String, note: &str| {
                 Finding::error(RULE, message)
                     .port(number)
                     .at(service.object, field.span, "asked for again")
+                    .note(note)
                     .help("choose another node port, or leave it out to have one allocated")
             };
             let is_same = |(other, _): &(&At<PortRef>, _)| other.number() == Some(number);
@@ -36,23 +37,17 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             if let Some((first, _)) =
                 earlier.find(|(_, other)| *other == protocol || protocol.is_none())
             {
-                let finding = conflict(format!("{service} asks for node port {number} twice")).at(
-                    service.object,
-                    first.span,
-                    "first asked for here",
+                let message = format!("{service} asks for node port {number} twice");
+                let finding = conflict(message, "the API server refuses the Service");
+                findings.push(finding.at(service.object, first.span, "first asked for here"));
+            } else if let Some(ServicePort { node_port: first, .. }) =
+                cannot_share(&service, position)
+            {
+                let finding = conflict(
+                    format!("{service} cannot share node port {number} between these ports"),
+                    "in a new Service, protocols share only the first node port of one `port`",
                 );
-                findings.push(finding.note("the API server refuses the Service"));
-            } else if let Some(first) = cannot_share(&service, position) {
-                let message =
-                    format!("{service} cannot share node port {number} between these ports");
-                let finding = conflict(message).at(
-                    service.object,
-                    first.node_port.span,
-                    "first asked for here",
-                );
-                let note =
-                    "in a new Service, protocols share only the first node port of one `port`";
-                findings.push(finding.note(note));
+                findings.push(finding.at(service.object, first.span, "first asked for here"));
             }
             if !is_first {
                 continue;
@@ -65,12 +60,15 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     && let Some((held, _)) = holder.node_ports().find(is_same)
                 {
                     let (theirs, ours) = (&holder.object.name, &service.object.name);
-                    let finding = conflict(format!(
-                        "Services {theirs} and {ours} both ask for node port {number}"
-                    ));
+                    let message =
+                        format!("Services {theirs} and {ours} both ask for node port {number}");
                     let note = "the API server refuses the second, whatever its protocol: \
                         \"provided port is already allocated\"";
-                    findings.push(finding.at(holder.object, held.span, "held here").note(note));
+                    findings.push(conflict(message, note).at(
+                        holder.object,
+                        held.span,
+                        "held here",
+                    ));
                 }
             }
         }
@@ -83,12 +81,7 @@ fn cannot_share(service: &Service, position: usize) -> Option<&ServicePort> {
     if service.is_live {
         return None;
     }
-    let asking = || {
-        service
-            .ports
-            .iter()
-            .filter(|offer| offer.node_port.number().is_some_and(|number| number != 0))
-    };
+    let asking = || service.ports.iter().filter(|offer| offer.node_port.is_set());
     let offer = asking().nth(position)?;
     let first =
         asking().take(position).find(|other| other.node_port.value == offer.node_port.value)?;

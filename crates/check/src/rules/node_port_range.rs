@@ -30,11 +30,8 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                     format!("{service} asks for node port {number}, which is outside {range}");
                 let help = "choose a port in the range; \
                     if this cluster has another, set `node-port-range` in portwarden.toml";
-                let finding = Finding::error(RULE, message).port(number).at(
-                    service.object,
-                    field.span,
-                    "out of range",
-                );
+                let finding = Finding::error(RULE, message).port(number);
+                let finding = finding.at(service.object, field.span, "out of range");
                 findings.push(finding.note("the API server refuses the whole Service").help(help));
             }
         }

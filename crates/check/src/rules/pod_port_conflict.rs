@@ -3,7 +3,7 @@ use portwarden_model::{Collision, Finding, Host, Severity};
 use super::{Scope, stale};
 use crate::{
     evidence::point_at,
-    facts::{Container, Listener, Named, Opening, Pods, Purpose, Sight, Stage},
+    facts::{Container, Declared, Named, Opening, Pods, Purpose, Sight, Stage},
 };
 
 rule! {
@@ -45,17 +45,12 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 }
 
 fn own_openings(container: &Container) -> impl Iterator<Item = Opening<'_>> {
-    let bound = container.listeners.iter().map(move |listener| {
-        let (port, protocol) = (listener.socket.port, listener.socket.protocol);
-        let declared =
-            container.declared.iter().find(|declared| declared.number.port() == Some(port));
-        Opening { container, port, protocol, listener: Some(listener), declared }
+    let bound = container.listeners.iter().map(|listener| {
+        let on_port = |declared: &&Declared| declared.number.port() == Some(listener.socket.port);
+        Opening::bound(container, listener, container.declared.iter().find(on_port))
     });
-    bound.chain(container.declared.iter().filter_map(move |declared| {
-        let port = declared.number.port().filter(|port| !container.listens_on(*port))?;
-        let protocol = declared.protocol;
-        Some(Opening { container, port, protocol, listener: None, declared: Some(declared) })
-    }))
+    let declared = container.declared.iter().filter_map(|port| Opening::unbound(container, port));
+    bound.chain(declared.filter(|opening| !container.listens_on(opening.port)))
 }
 
 fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
@@ -74,12 +69,8 @@ fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
                 && (a.socket.host.is_wildcard() || b.socket.host.is_wildcard() || is_known);
             clash.then_some(Severity::error_if(a.is_certain() && b.is_certain()))
         }
-        (Some(listener), None) => {
-            competes_with_declared(a, listener, b).then_some(Severity::Warning)
-        }
-        (None, Some(listener)) => {
-            competes_with_declared(b, listener, a).then_some(Severity::Warning)
-        }
+        (Some(_), None) => competes_with_declared(a, b).then_some(Severity::Warning),
+        (None, Some(_)) => competes_with_declared(b, a).then_some(Severity::Warning),
         (None, None) => [a, b]
             .iter()
             .all(|side| side.container.sight == Sight::Partial)
@@ -88,7 +79,8 @@ fn severity(a: Opening<'_>, b: Opening<'_>) -> Option<Severity> {
 }
 
 /// A container may declare a port that a helper serves for it, such as a CSI driver's health check or a sidecar's port.
-fn competes_with_declared(bound: Opening<'_>, listener: &Listener, declared: Opening<'_>) -> bool {
+fn competes_with_declared(bound: Opening<'_>, declared: Opening<'_>) -> bool {
+    let Some(listener) = bound.listener else { return false };
     let is_helper = listener.shared
         || (bound.container.stage == Stage::Sidecar && bound.declared.is_none())
         || (listener.purpose == Purpose::Health && declared.purpose() == Purpose::Health);

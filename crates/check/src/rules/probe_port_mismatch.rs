@@ -62,9 +62,9 @@ fn judge<'a>(
         let elsewhere = pods.port_named(name).map(|_| {
             format!("another container has a port {name:?}, but the kubelet does not look there")
         });
-        let mut finding = start(Severity::Error, "which it does not declare")
-            .help(format!("declare that name, or probe by number; {names}"));
-        finding.notes.extend(elsewhere);
+        let finding = start(Severity::Error, "which it does not declare")
+            .help(format!("declare that name, or probe by number; {names}"))
+            .notes(elsewhere);
         let is_checkable =
             is_port_name(name) && probe.kind != ProbeKind::Grpc && !pods.has_templated_names();
         return is_checkable.then_some(finding);

@@ -67,7 +67,7 @@ fn judge<'a>(
         let help = "dial the address that is bound, or bind the one that is dialled";
         return Some(point_at(finding, pods, opening).help(help));
     }
-    let others = pods.running().filter(|other| !std::ptr::eq(*other, container));
+    let others = pods.running().filter(|other| !other.is(container));
     if may_listen(others, *port) || has_port(container, *port) {
         return None;
     }

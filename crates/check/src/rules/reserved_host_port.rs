@@ -88,7 +88,7 @@ fn judge<'a>(
         return Some(stale.explain(finding, pods));
     }
     finding = if pods.host_network {
-        point_at(finding, pods, claim.opening())
+        point_at(finding, pods, claim)
             .note("whichever starts second fails with \"address already in use\"")
     } else {
         finding

@@ -68,17 +68,13 @@ fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
         } else {
             "the new pod fails with \"address already in use\""
         };
-        let mut finding = finding.at(object, span, "one pod a node can have this").note(note);
-        finding.notes.extend(on_older_versions(&pods, &claim));
-        return Some(finding);
+        let finding = finding.at(object, span, "one pod a node can have this").note(note);
+        return Some(finding.notes(on_older_versions(&pods, &claim)));
     }
     capacity::repelling(pods, pods).filter(|term| !term.per_revision).find_map(|term| {
         let obstacle = "the old pods' anti-affinity leaves no node for a new one";
-        let finding = start(full(&term.topology_key.value)?.is_fixed, obstacle.to_owned()).at(
-            pods.object,
-            term.topology_key.span,
-            "one pod for each",
-        );
+        let finding = start(full(&term.topology_key.value)?.is_fixed, obstacle.to_owned());
+        let finding = finding.at(pods.object, term.topology_key.span, "one pod for each");
         Some(finding.note("the new pod stays Pending"))
     })
 }

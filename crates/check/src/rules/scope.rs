@@ -39,13 +39,7 @@ impl<'w, 'a> Scope<'w, 'a> {
         subjects: Vec<&'a Entry>,
         settings: &'w Settings,
     ) -> Self {
-        let part = Some(
-            subjects
-                .iter()
-                .enumerate()
-                .map(|(position, entry)| (&entry.object, position))
-                .collect(),
-        );
+        let part = Some(subjects.iter().map(|entry| &entry.object).zip(0..).collect());
         Self { world, settings, subjects, part }
     }
 

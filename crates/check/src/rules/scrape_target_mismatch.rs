@@ -137,11 +137,8 @@ fn endpoint<'a>(
         let span = service.ports.first().map_or(service.name_span, |first| {
             first.name.as_ref().map_or(first.port.span, |name| name.span)
         });
-        let finding = start(Severity::Error, service.to_string()).at(
-            service.object,
-            span,
-            "the Service's ports",
-        );
+        let finding = start(Severity::Error, service.to_string());
+        let finding = finding.at(service.object, span, "the Service's ports");
         return Some(finding.help(format!("`port` names a port of the Service; {names}")));
     }
     let behind = services().flat_map(|service| scope.world.pods_behind(service));

@@ -1,7 +1,6 @@
 use portwarden_model::{Finding, Severity};
 
 use super::Scope;
-use crate::facts::Entry;
 
 rule! {
     /// A Service's injected `NAME_PORT` variable overrides one that the program reads as its port.
@@ -27,11 +26,9 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                 let (variable, certain) = &read.value;
                 let name =
                     variable.trim_end_matches("_PORT").to_ascii_lowercase().replace('_', "-");
-                let service = scope
-                    .world
-                    .named("Service", pods.namespace, &name)
-                    .and_then(Entry::service)
-                    .filter(|service| service.link_variable(&name).as_ref() == Some(variable));
+                let service = scope.world.service(pods.namespace, &name);
+                let service =
+                    service.filter(|own| own.link_variable(&name).as_ref() == Some(variable));
                 let Some(service) = service else { continue };
                 let message = format!(
                     "{service} sets {variable} to a URL, which container {} of {pods} reads as its port",

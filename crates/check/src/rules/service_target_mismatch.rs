@@ -185,13 +185,10 @@ impl<'a> Target<'a> {
         let name = &self.service.object.name;
         let last_word = name.rsplit('-').find(|word| !matches!(*word, "service" | "svc"));
         let of_service = names::purpose(&normalize(last_word.unwrap_or_default()));
-        match (
-            names::purpose_of_port(self.offer.name(), name),
-            of_service,
-            self.service.ports.len(),
-        ) {
+        let of_port = names::purpose_of_port(self.offer.name(), name);
+        match (of_port, of_service, self.service.ports.len()) {
             (Purpose::Main | Purpose::Secure, Purpose::Metrics | Purpose::Webhook, 1) => of_service,
-            (of_port, ..) => of_port,
+            _ => of_port,
         }
     }
 

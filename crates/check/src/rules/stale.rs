@@ -34,7 +34,7 @@ pub(super) fn stale<'a>(
         let port = listener.socket.port;
         let is_declared = owner.declared.iter().any(|declared| binds(listener, declared))
             || pods.running().any(|other| other.declares(port) && !other.listens_on(port));
-        (std::ptr::eq(*owner, container) || listener.shared) && !is_declared
+        (owner.is(container) || listener.shared) && !is_declared
     };
     let mut undeclared: Vec<_> = pods.fact.listeners().filter(is_undeclared).collect();
     let declared =
@@ -49,7 +49,7 @@ pub(super) fn stale<'a>(
     for &(declared, port) in &unexplained {
         let users: Vec<_> = dials.iter().filter(|dial| dial.port == port).copied().collect();
         let rate = |&(owner, listener): &(&'a Container, &'a Listener)| {
-            let pairing = if std::ptr::eq(owner, container) {
+            let pairing = if owner.is(container) {
                 let is_last = unexplained.len() == 1;
                 let is_left_over =
                     || is_last && !users.is_empty() && is_listed(container, listener);
@@ -89,13 +89,7 @@ pub(super) fn stale<'a>(
             && !may_be_served
             && !users.iter().any(is_for_another_host);
         let severity = Severity::error_if(is_sure);
-        let bound = Opening {
-            container: owner,
-            port: listener.socket.port,
-            protocol: listener.socket.protocol,
-            listener: Some(listener),
-            declared: None,
-        };
+        let bound = Opening::bound(owner, listener, None);
         let by_number = || users.iter().filter(|dial| dial.by_number);
         let has_moved =
             |other: Named<'_, Pods>| other.running().any(|own| own.listens_on(bound.port));
@@ -154,7 +148,7 @@ fn binds(listener: &Listener, declared: &Declared) -> bool {
 fn is_explained(pods: &Pods, container: &Container, declared: &Declared, port: Port) -> bool {
     is_mesh_port(port)
         || pods.running().any(|other| {
-            let is_own = std::ptr::eq(other, container);
+            let is_own = other.is(container);
             // An exporter that dials the port says where it should be, not that it is there.
             let is_client = !is_own && other.upstreams.iter().any(|upstream| upstream.port == port);
             (is_own || !other.declares(port))

@@ -85,7 +85,7 @@ impl<'a> World<'a> {
     fn covers(&self, template: &Entry, node: &str, held: &HostClaim<'_>) -> bool {
         let Some(template) = template.pods() else { return false };
         let is_same = |own: HostClaim<'_>| (own.port, own.protocol) == (held.port, held.protocol);
-        let node = self.named("Node", "", node).and_then(Entry::node);
+        let node = self.node(node);
         template.host_claims().any(is_same)
             && node.is_none_or(|machine| template.placement.value.admits(&machine.node))
     }

@@ -19,7 +19,7 @@ impl<'a> World<'a> {
 
     /// Whether the pods may be on the node that a report is about. Without that Node, it is not known.
     pub(crate) fn may_run_beside(&self, pods: &Pods, report: Named<'_, Report>) -> bool {
-        let node = self.named("Node", "", &report.object.name).and_then(Entry::node);
+        let node = self.node(&report.object.name);
         pods.replicas.value > 0
             && node.is_some_and(|machine| pods.placement.value.admits(&machine.node))
     }
@@ -52,7 +52,7 @@ impl<'a> World<'a> {
         report: Named<'_, Report>,
         port: Port,
     ) -> bool {
-        let node = self.named("Node", "", &report.object.name).and_then(Entry::node);
+        let node = self.node(&report.object.name);
         let still_runs = |old: &&Pods| {
             let is_selected =
                 node.is_some_and(|machine| old.placement.value.selects(&machine.node.labels));

@@ -119,18 +119,14 @@ impl NodeTable {
         if let Some(column) = self.labels.get(key.as_str()) {
             match operator {
                 Operator::In(values) | Operator::NotIn(values) => {
-                    for group in values.iter().filter_map(|value| column.values.get(value.as_str()))
-                    {
-                        group.add_to(&mut set);
-                    }
+                    let groups = values.iter().filter_map(|value| column.values.get(&**value));
+                    groups.for_each(|group| group.add_to(&mut set));
                 }
                 Operator::Exists | Operator::DoesNotExist => set.clone_from(&column.present),
                 Operator::Gt(_) | Operator::Lt(_) => {
-                    for (_, group) in
-                        column.values.iter().filter(|(value, _)| operator.accepts(Some(value)))
-                    {
-                        group.add_to(&mut set);
-                    }
+                    let groups = column.values.iter();
+                    let accepted = groups.filter(|(value, _)| operator.accepts(Some(value)));
+                    accepted.for_each(|(_, group)| group.add_to(&mut set));
                 }
             }
         }

@@ -21,18 +21,13 @@ const MOST_CROWDS: usize = 32;
 pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mut Vec<Finding>) {
     // Those that are confined to the same nodes share them. Jobs take turns.
     let mut crowds = HashMap::<_, Vec<&Holder<'_>>>::new();
-    for (position, holder) in holders
-        .iter()
-        .enumerate()
-        .filter(|(_, holder)| holder.pods.controller == Controller::Replicated)
-    {
+    let is_replicated = |holder: &&Holder<'_>| holder.pods.controller == Controller::Replicated;
+    for (position, holder) in holders.iter().filter(is_replicated).enumerate() {
         let names = allowed_values(&holder.pods.placement.value, HOSTNAME_LABEL);
         let nodes = names.is_none().then(|| holder.nodes(scope.world)).flatten();
         if names.is_some() || nodes.is_some() {
-            crowds
-                .entry((names, nodes, (!holder.is_declared()).then_some(position)))
-                .or_default()
-                .push(holder);
+            let alone = (!holder.is_declared()).then_some(position);
+            crowds.entry((names, nodes, alone)).or_default().push(holder);
         }
     }
     for crowd in crowds.values_mut() {
@@ -81,16 +76,12 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
     );
     let severity = Severity::error_if(capacity.is_fixed && first.is_declared());
     let mut finding = Finding::new(Rule::HostPortConflict, severity, message).port(claim.port);
-    for (position, holder) in
-        crowd.iter().enumerate().take_while(|(position, _)| scope.is_partial() || *position < 8)
-    {
+    let shown = if scope.is_partial() { crowd.len() } else { 8 };
+    for (position, holder) in crowd.iter().take(shown).enumerate() {
         finding = locate(finding, holder, *holder.claims.first()?);
         if holder.pods.replicas.value > 1 && position < 8 {
-            finding = finding.at(
-                holder.pods.object,
-                holder.pods.replicas.span,
-                "each replica needs a node of its own",
-            );
+            let label = "each replica needs a node of its own";
+            finding = finding.at(holder.pods.object, holder.pods.replicas.span, label);
         }
     }
     let note = if first.is_declared() {
@@ -98,8 +89,7 @@ fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
     } else {
         "the rest fail with \"address already in use\""
     };
-    finding = finding.note(note);
-    finding.notes.extend(on_older_versions(&first.pods, claim));
-    finding.notes.extend(crowd.iter().find_map(|holder| holder.stale_pod_note()));
+    let stale_pod = crowd.iter().find_map(|holder| holder.stale_pod_note());
+    finding = finding.note(note).notes(on_older_versions(&first.pods, claim)).notes(stale_pod);
     Some(finding.help("run fewer replicas, allow more nodes, or use different ports"))
 }

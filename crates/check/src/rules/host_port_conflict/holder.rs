@@ -115,25 +115,17 @@ pub(super) fn locate(finding: Finding, holder: &Holder<'_>, claim: HostClaim<'_>
     let HostClaim { container, port, declared, listener, span, .. } = claim;
     let pods = holder.pods;
     if declared.is_some() {
-        let extent =
-            if pods.controller == Controller::Daemon { "each of its nodes" } else { "its node" };
-        return finding.at(
-            pods.object,
-            span,
-            format!("{} holds {port} on {extent}", pods.object.name),
-        );
+        let extent = if holder.is_daemon() { "each of its nodes" } else { "its node" };
+        let label = format!("{} holds {port} on {extent}", pods.object.name);
+        return finding.at(pods.object, span, label);
     }
-    if listener.is_none() {
-        return finding.at(
-            pods.object,
-            span,
-            format!("{} is probed on {port}, so it listens there", container.name),
-        );
-    }
-    let finding = point_at(finding, pods, claim.opening());
-    if listener.is_some_and(|listener| listener.origin.holder.is_some()) {
-        finding.at(pods.object, container.span, "read by this container")
-    } else {
-        finding
+    let Some(listener) = listener else {
+        let label = format!("{} is probed on {port}, so it listens there", container.name);
+        return finding.at(pods.object, span, label);
+    };
+    let finding = point_at(finding, pods, claim);
+    match listener.origin.holder {
+        Some(_) => finding.at(pods.object, container.span, "read by this container"),
+        None => finding,
     }
 }

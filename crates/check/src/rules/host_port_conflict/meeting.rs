@@ -25,11 +25,8 @@ impl Meeting {
         b: &Holder<'_>,
         scheduled: bool,
     ) -> Option<Self> {
-        if capacity::repelling(a.pods, b.pods)
-            .chain(capacity::repelling(b.pods, a.pods))
-            .next()
-            .is_some()
-        {
+        let repels = |one, other| capacity::repelling(one, other).next().is_some();
+        if repels(a.pods, b.pods) || repels(b.pods, a.pods) {
             return None;
         }
         // From here on, `a` is a DaemonSet if either is.
@@ -56,11 +53,8 @@ impl Meeting {
             1 => format!("node {first}"),
             count => format!("{count} nodes, such as {first}"),
         };
-        Some(Self {
-            is_certain: a.is_daemon() && (b.is_daemon() || elsewhere == 0),
-            place,
-            witness: None,
-        })
+        let is_certain = a.is_daemon() && (b.is_daemon() || elsewhere == 0);
+        Some(Self { is_certain, place, witness: None })
     }
 
     fn by_terms(a: &Holder<'_>, b: &Holder<'_>) -> Option<Self> {

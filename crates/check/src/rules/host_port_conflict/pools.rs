@@ -43,12 +43,8 @@ impl<'h, 'a> Pools<'h, 'a> {
         let key = most_varied.and_then(<[_]>::first).map_or("", |(key, _)| key);
         let mut pools = Self { holders, key, lists: HashMap::new() };
         for (position, holder) in holders.iter().enumerate() {
-            for pool in pools
-                .of(holder)
-                .unwrap_or_else(|| vec![Pool::Unrestricted])
-                .into_iter()
-                .chain([Pool::Every])
-            {
+            let own = pools.of(holder).unwrap_or_else(|| vec![Pool::Unrestricted]);
+            for pool in own.into_iter().chain([Pool::Every]) {
                 pools.lists.entry((is_spread(holder), pool)).or_default().push(position);
             }
         }
@@ -56,12 +52,8 @@ impl<'h, 'a> Pools<'h, 'a> {
     }
 
     fn of(&self, holder: &Holder<'a>) -> Option<Vec<Pool<'a>>> {
-        Some(
-            allowed_values(&holder.pods.fact.placement.value, self.key)?
-                .into_iter()
-                .map(Pool::Only)
-                .collect(),
-        )
+        let values = allowed_values(&holder.pods.fact.placement.value, self.key)?;
+        Some(values.into_iter().map(Pool::Only).collect())
     }
 
     /// The holders before position `end` that this one could be in conflict with.
