@@ -1,7 +1,11 @@
 use portwarden_manifest::{Node, Object};
 use portwarden_model::Span;
 
-use crate::{Unknown, UnknownReason, catalogue::Catalogue, sources::Sources};
+use crate::{
+    catalogue::Catalogue,
+    facts::{Unknown, UnknownReason},
+    sources::Sources,
+};
 
 /// What reading one object needs.
 pub(crate) struct Context<'a> {

@@ -19,10 +19,10 @@ pub(crate) use scheduling::{HOSTNAME_LABEL, OS_LABEL};
 
 use self::kinds::Role;
 use crate::{
-    Settings,
     catalogue::Catalogue,
     context::Context,
     facts::{Entry, Fact},
+    settings::Settings,
     sources::Sources,
 };
 

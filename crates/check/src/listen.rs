@@ -23,10 +23,9 @@ pub(crate) use reconcile::attribute_shared_settings;
 
 use self::{command::CommandLine, environment::Environment, files::Mounts, finder::Finder};
 use crate::{
-    Program, UnknownReason,
-    catalogue::Image,
+    catalogue::{Image, Program},
     context::Context,
-    facts::{Container, Sight},
+    facts::{Container, Sight, UnknownReason},
 };
 
 pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut Container) {

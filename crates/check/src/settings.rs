@@ -3,7 +3,7 @@ use std::fmt;
 use portwarden_model::Port;
 use serde::Deserialize;
 
-use crate::Program;
+use crate::catalogue::Program;
 
 /// What the rules need to know about a cluster; a part of `portwarden.toml`.
 #[derive(Clone, Debug, Deserialize, PartialEq)]

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::OnceLock};
 use portwarden_manifest::{Node, Object};
 
 use crate::{
-    UnknownReason,
+    facts::UnknownReason,
     formats::{self, ConfigEntry},
     text::Text,
 };

@@ -5,7 +5,7 @@ use std::{borrow::Cow, ops::Range};
 use portwarden_manifest::Node;
 use portwarden_model::{ObjectRef, Span};
 
-use crate::{UnknownReason, facts::Origin};
+use crate::facts::{Origin, UnknownReason};
 
 // Private-use characters stand in for values that exist only in a running pod.
 pub(crate) const MISSING: &str = "\u{e000}";

@@ -7,7 +7,7 @@ use portwarden_manifest::{Object, Source};
 use portwarden_model::{Edit, Finding, SourceId};
 use serde_json::Value;
 
-use crate::{Config, IgnoreAnnotation};
+use crate::{config::Config, ignore::IgnoreAnnotation};
 
 /// One repair can uncover the next.
 const MOST_REPAIRS: usize = 64;

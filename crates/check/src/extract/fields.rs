@@ -8,9 +8,8 @@ use portwarden_model::{
 };
 
 use crate::{
-    UnknownReason,
     context::Context,
-    facts::{At, Namespaces, PortRef},
+    facts::{At, Namespaces, PortRef, UnknownReason},
 };
 
 pub(super) fn string(node: Node<'_>) -> Option<At<String>> {

@@ -4,9 +4,8 @@ use portwarden_manifest::Node;
 
 use super::{container, fields, mesh, scheduling};
 use crate::{
-    UnknownReason,
     context::Context,
-    facts::{At, Controller, Fact, HostPath, Pods},
+    facts::{At, Controller, Fact, HostPath, Pods, UnknownReason},
 };
 
 /// Absent if the object will run no pod again.

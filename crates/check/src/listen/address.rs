@@ -4,8 +4,7 @@ use portwarden_model::{AddressError, Host, ListenValue, Port, Protocol};
 
 use super::setting::Setting;
 use crate::{
-    UnknownReason,
-    facts::Origin,
+    facts::{Origin, UnknownReason},
     text::{NODE_IP, POD_IP, Text},
 };
 

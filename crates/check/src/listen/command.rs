@@ -13,8 +13,7 @@ use super::{
     shell,
 };
 use crate::{
-    Program,
-    catalogue::{Catalogue, Image},
+    catalogue::{Catalogue, Image, Program},
     text::{COMPUTED, MISSING, Text},
 };
 

@@ -10,9 +10,8 @@ use super::{
     setting::{Setting, Weight},
 };
 use crate::{
-    UnknownReason,
     context::Context,
-    facts::Channel,
+    facts::{Channel, UnknownReason},
     sources::{Data, Item},
     text::Text,
 };

@@ -10,11 +10,10 @@ use super::{
     setting::{Setting, Weight},
 };
 use crate::{
-    UnknownReason,
     context::Context,
     facts::{
         At, BadAddress, Certainty, Channel, Container, Flaw, Listener, Origin, Purpose, Sight,
-        Upstream, UpstreamKind,
+        UnknownReason, Upstream, UpstreamKind,
     },
     text::{NODE_IP, POD_IP},
 };

@@ -9,8 +9,7 @@ use super::{
     setting::{Setting, Weight, meet_any},
 };
 use crate::{
-    Program,
-    catalogue::{KnownListener, Pattern},
+    catalogue::{KnownListener, Pattern, Program},
     facts::{Certainty, Channel, Origin, Sight, UpstreamKind},
 };
 

@@ -2,9 +2,8 @@ use portwarden_model::{Finding, Severity};
 
 use super::Scope;
 use crate::{
-    UnknownReason,
     evidence::{choices, renumber},
-    facts::{Backend, CertainPort, Entry, Named, PortRef, Service, ServicePort},
+    facts::{Backend, CertainPort, Entry, Named, PortRef, Service, ServicePort, UnknownReason},
 };
 
 rule! {

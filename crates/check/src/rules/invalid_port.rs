@@ -6,11 +6,9 @@ use portwarden_model::{
 };
 
 use super::Scope;
-use crate::{
+use crate::facts::{
+    At, Container, Declared, Pods, PolicyPort, PortRef, ProbeKind, Service, ServicePort, Stage,
     UnknownReason,
-    facts::{
-        At, Container, Declared, Pods, PolicyPort, PortRef, ProbeKind, Service, ServicePort, Stage,
-    },
 };
 
 rule! {

@@ -6,10 +6,10 @@ use super::{
     stale,
 };
 use crate::{
-    ReservedPort,
     evidence::point_at,
     extract::OS_LABEL,
     facts::{Certainty, Channel, Controller, HostClaim, Listener, Named, Pods, Purpose},
+    settings::ReservedPort,
 };
 
 rule! {

@@ -3,8 +3,8 @@ use std::collections::{HashMap, HashSet};
 use portwarden_model::{Finding, ObjectRef, Page};
 
 use crate::{
-    Settings,
     facts::{Entry, Named, Pods, Service},
+    settings::Settings,
     world::World,
 };
 

@@ -2,13 +2,12 @@ use portwarden_model::{Finding, ObjectRef, Severity};
 
 use super::Scope;
 use crate::{
-    UnknownReason,
     dial::Dial,
     evidence::{Suggestion, UnservedPort, choices, may_listen, unanimous_behind},
     extract::{is_mesh_port, is_mesh_port_name},
     facts::{
         At, Controller, Entry, Monitor, MonitorTarget, Named, Namespaces, Pods, PortRef, Purpose,
-        Service, ServicePort,
+        Service, ServicePort, UnknownReason,
     },
 };
 

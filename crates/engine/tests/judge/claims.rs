@@ -64,7 +64,7 @@ fn a_replica_set_that_outlives_its_deployment_keeps_its_ports() {
     let labels = "metadata: {labels: {pod-template-hash: a}, ";
     let pod = object("v1", "Pod", "web-a-x", &format!("spec: {{nodeName: a, {}}}", host_port(80)))
         .replace("metadata: {", &format!("{labels}{}", owned_by("ReplicaSet", "web-a")));
-    let deployment = workload("Deployment", "web", "", &host_port(80));
+    let deployment = workload("Deployment", "web", "strategy: {type: Recreate},", &host_port(80));
     let mut cluster = holding(&[&node("a", ""), &deployment, &pod]);
     cluster.remove(&named("Deployment", "web"));
     let rival = daemon("new", 80);
