@@ -7,10 +7,8 @@ use crate::facts::{Call, Container, Entry, Fact};
 
 #[derive(Debug, Default)]
 pub(crate) struct Interner {
-    containers: HashSet<Arc<Container>>,
-    calls: HashSet<Arc<Call>>,
-    /// Above this many containers, what is no longer used is dropped.
-    limit: usize,
+    containers: Pool<Container>,
+    calls: Pool<Call>,
 }
 
 impl Interner {
@@ -22,28 +20,39 @@ impl Interner {
             Fact::Claim(claim) => claim.pods.as_mut(),
             _ => None,
         };
-        for container in pods.into_iter().flat_map(|pods| &mut pods.containers) {
-            let mut copy = Container::clone(container);
-            for call in &mut copy.calls {
-                *call = intern(&mut self.calls, Call::clone(call));
-            }
-            *container = intern(&mut self.containers, copy);
-        }
-        if self.containers.len() > self.limit {
-            self.containers.retain(|container| Arc::strong_count(container) > 1);
-            self.calls.retain(|call| Arc::strong_count(call) > 1);
-            self.limit = self.containers.len() * 9 / 8;
+        if let Some(pods) = pods {
+            self.containers.share(&mut pods.containers);
+            self.calls.share(&mut pods.calls);
         }
         entry
     }
 }
 
-fn intern<T: Eq + Hash>(known: &mut HashSet<Arc<T>>, value: T) -> Arc<T> {
-    known.get(&value).cloned().unwrap_or_else(|| {
-        let value = Arc::new(value);
-        known.insert(Arc::clone(&value));
-        value
-    })
+#[derive(Debug)]
+struct Pool<T> {
+    known: HashSet<Arc<T>>,
+    /// Above this many values, those that are no longer used are dropped.
+    limit: usize,
+}
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self { known: HashSet::new(), limit: 0 }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Pool<T> {
+    fn share(&mut self, values: &mut [Arc<T>]) {
+        for value in values {
+            let known = self.known.get(value).cloned();
+            *value = known.unwrap_or_else(|| Arc::new(T::clone(value)));
+            self.known.insert(Arc::clone(value));
+        }
+        if self.known.len() > self.limit {
+            self.known.retain(|value| Arc::strong_count(value) > 1);
+            self.limit = self.known.len() * 9 / 8;
+        }
+    }
 }
 
 #[cfg(test)]
@@ -55,7 +64,8 @@ mod tests {
     use crate::{extract, settings::Settings};
 
     fn pod(port: u16) -> Entry {
-        let container = format!("{{name: a, image: a, args: ['--cart=cart:{port}']}}");
+        let container =
+            format!("{{name: a, image: a, args: ['--cart=cart:{port}', '--port={port}']}}");
         let yaml = format!(
             "apiVersion: v1\nkind: Pod\nmetadata: {{name: a}}\nspec: {{containers: [{container}]}}"
         );
@@ -70,7 +80,8 @@ mod tests {
         for port in 100..200 {
             assert_eq!(interner.copy(&pod(port)), pod(port));
         }
-        assert!(interner.containers.len() <= 3 && (1..=3).contains(&interner.calls.len()));
+        let sizes = [interner.containers.known.len(), interner.calls.known.len()];
+        assert!(sizes.iter().all(|size| (1..=3).contains(size)), "{sizes:?}");
         let [first, second] = [kept, interner.copy(&pod(80))]
             .map(|entry| Arc::clone(&entry.pods().unwrap().containers[0]));
         assert!(Arc::ptr_eq(&first, &second));

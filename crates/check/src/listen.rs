@@ -25,10 +25,15 @@ use self::{command::CommandLine, environment::Environment, files::Mounts, finder
 use crate::{
     catalogue::{Image, Program},
     context::Context,
-    facts::{Container, Sight, UnknownReason},
+    facts::{Call, Container, Sight, UnknownReason},
 };
 
-pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut Container) {
+/// Returns the container's calls, which are kept with its pod.
+pub(crate) fn find<'a>(
+    cx: &mut Context<'a>,
+    site: Site<'a, '_>,
+    container: &mut Container,
+) -> Vec<Call> {
     let image = Image::new(site.node.get("image").as_str().unwrap_or_default());
     let mut environment = Environment::read(cx, site.node);
     let mounts = Mounts::read(cx, site.node, site.spec);
@@ -39,7 +44,7 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
 
     container.programs =
         [image.name.into()].into_iter().chain(line.programs().map(Into::into)).collect();
-    container.calls = calls::find(&settings).into_iter().map(Into::into).collect();
+    let calls = calls::find(&settings);
     container.checks = checks::find(site.node, &mounts);
     container.hints.clone_from(&line.numbers);
     let program = line.program(cx.catalogue, image, &settings);
@@ -72,4 +77,5 @@ pub(crate) fn find<'a>(cx: &mut Context<'a>, site: Site<'a, '_>, container: &mut
         container.port_variables.clear();
     }
     container.port_variables.retain(|variable| !environment.has(&variable.value.0));
+    calls
 }

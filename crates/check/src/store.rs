@@ -200,7 +200,7 @@ impl Store {
                 for claim in pods.host_claims() {
                     keys.extend([Key::HostPort(claim.port), Key::HostPorts]);
                 }
-                keys.extend(pods.calls().map(|call| {
+                keys.extend(pods.calls.iter().map(|call| {
                     Key::LeadingTo(call.namespace.as_deref().unwrap_or(namespace), &call.service)
                 }));
                 let variables = pods.running().flat_map(|container| &container.port_variables);

@@ -7,7 +7,7 @@ use portwarden_model::Host;
 use super::{fields, mesh};
 use crate::{
     context::Context,
-    facts::{At, Container, Declared, PROBES, Probe, ProbeKind, Stage},
+    facts::{At, Call, Container, Declared, PROBES, Probe, ProbeKind, Stage},
     listen::{self, Site, names},
 };
 
@@ -15,24 +15,25 @@ pub(super) fn read_all<'a>(
     cx: &mut Context<'a>,
     spec: Node<'a>,
     host_network: bool,
-) -> Vec<Arc<Container>> {
+) -> (Vec<Arc<Container>>, Vec<Arc<Call>>) {
     let init = spec.get("initContainers").items().map(|node| {
         let stays = node.get("restartPolicy").as_str() == Some("Always");
         (node, if stays { Stage::Sidecar } else { Stage::Init })
     });
     let nodes = init.chain(spec.get("containers").items().map(|node| (node, Stage::Main)));
     let mut containers: Vec<_> = nodes.clone().map(|(node, stage)| read(cx, node, stage)).collect();
+    let mut calls = Vec::new();
     for (position, (node, stage)) in nodes.enumerate() {
         if stage != Stage::Init
             && let Some(mut container) = containers.get_mut(position).map(std::mem::take)
         {
             let site = Site { node, spec, host_network, siblings: &containers };
-            listen::find(cx, site, &mut container);
+            calls.extend(listen::find(cx, site, &mut container).into_iter().map(Arc::new));
             containers.splice(position..=position, [container]);
         }
     }
     listen::attribute_shared_settings(&mut containers);
-    containers.into_iter().map(Arc::new).collect()
+    (containers.into_iter().map(Arc::new).collect(), calls)
 }
 
 fn read(cx: &mut Context<'_>, node: Node<'_>, stage: Stage) -> Container {

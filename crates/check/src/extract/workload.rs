@@ -35,6 +35,7 @@ pub(super) fn read(cx: &mut Context<'_>) -> Option<Fact> {
     let host_network = spec.get("hostNetwork").as_bool() == Some(true);
     let replicas =
         replicas(outer.get(if controller == Controller::Job { "parallelism" } else { "replicas" }));
+    let (containers, calls) = container::read_all(cx, spec, host_network);
     let mut pods = Pods {
         controller,
         owners,
@@ -47,7 +48,8 @@ pub(super) fn read(cx: &mut Context<'_>) -> Option<Fact> {
         service_links: spec.get("enableServiceLinks").as_bool() != Some(false),
         meshed: false,
         injected: false,
-        containers: container::read_all(cx, spec, host_network),
+        containers,
+        calls,
         host_paths: host_paths(spec),
         scrape: fields::scrape(metadata),
     };

@@ -86,6 +86,7 @@ fn only_host_ports(pods: &Pods) -> Pods {
     Pods {
         containers: pods.running().map(strip).map(Into::into).collect(),
         owners: Vec::new(),
+        calls: Vec::new(),
         host_paths: Vec::new(),
         ..pods.clone()
     }

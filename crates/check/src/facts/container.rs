@@ -1,11 +1,9 @@
-use std::sync::Arc;
-
 use compact_str::CompactString;
 use portwarden_model::{Host, Port, Protocol, Span};
 
 use super::{
     field::{At, PortRef},
-    listener::{BadAddress, Call, Listener, Origin, Purpose, Upstream},
+    listener::{BadAddress, Listener, Origin, Purpose, Upstream},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,7 +21,6 @@ pub(crate) struct Container {
     /// Numbers in its settings that might be listeners. They excuse a dial and never accuse.
     pub hints: Vec<Port>,
     pub upstreams: Vec<Upstream>,
-    pub calls: Vec<Arc<Call>>,
     pub bad_addresses: Vec<BadAddress>,
     /// Variables named `*_PORT` that it reads and the pod does not set, and whether that is certain.
     pub port_variables: Vec<At<(String, bool)>>,

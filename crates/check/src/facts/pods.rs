@@ -34,6 +34,8 @@ pub(crate) struct Pods {
     /// A webhook will add containers or interfaces that are not known.
     pub injected: bool,
     pub containers: Vec<Arc<Container>>,
+    /// Those of all its containers.
+    pub calls: Vec<Arc<Call>>,
     pub host_paths: Vec<HostPath>,
     /// The annotation `prometheus.io/port`.
     pub scrape: At<PortRef>,
@@ -150,10 +152,6 @@ impl Pods {
         self.running().flat_map(|container| {
             container.listeners.iter().map(move |listener| (container, listener))
         })
-    }
-
-    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.running().flat_map(|container| &container.calls).map(Arc::as_ref)
     }
 
     /// Every listener, then the declared ports that no listener accounts for.

@@ -25,7 +25,7 @@ rule! {
 
 fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
-        for call in pods.fact.calls() {
+        for call in &pods.calls {
             let namespace = call.namespace.as_deref().unwrap_or(pods.namespace);
             let service = scope.world.service(namespace, &call.service);
             findings.extend(service.and_then(|service| judge(pods, call, service)));
