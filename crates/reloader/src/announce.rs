@@ -1,6 +1,6 @@
 //! Posting the report until the operator has recorded it on the pod.
 
-use std::{path::PathBuf, time::Duration};
+use std::{fs, time::Duration};
 
 use backon::ExponentialBuilder;
 use k8s_openapi::api::core::v1::Event;
@@ -10,7 +10,6 @@ use tokio::{sync::watch, time::timeout};
 use crate::{
     Args, backoff,
     cluster::Cluster,
-    error::BoxError,
     report::{PodIdentity, Report},
     source::Wanted,
     state::{Slot, StateDir},
@@ -25,58 +24,50 @@ const UNTIL_RECORDED: ExponentialBuilder =
 const WHILE_RECORDED: Duration = Duration::from_mins(1);
 const POST_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub struct Announcer {
-    pod: PodIdentity,
-    noted_file: PathBuf,
-    state: StateDir,
-    /// For the key.
-    source: watch::Receiver<Wanted>,
+/// Returns `None` at once if reports are off. The `source` has the key.
+pub async fn run(
+    args: &Args,
+    state: &StateDir,
+    cluster: &Cluster,
+    source: &watch::Receiver<Wanted>,
+    mut reports: watch::Receiver<Report>,
+) -> Option<()> {
+    let noted_file = args.noted_file.as_ref()?;
+    let pod = PodIdentity {
+        name: args.pod_name.clone()?,
+        namespace: args.pod_namespace.clone()?,
+        uid: args.pod_uid.clone()?,
+    };
+    let mut last = state.load(Slot::REPORT).unwrap_or_default();
+    let (mut posts, mut failures) = (0_u32, 0_u32);
+    let mut pause = Duration::MAX;
+    while !matches!(timeout(pause, reports.changed()).await, Ok(Err(_closed))) {
+        let recorded = fs::read_to_string(noted_file).ok().and_then(|text| Report::decode(&text));
+        let report = numbered(reports.borrow_and_update().clone(), &last, recorded.as_ref());
+        if report != last {
+            state.save(Slot::REPORT, &report);
+            (last, posts, failures) = (report, 0, 0);
+        }
+        let key = source.borrow().key;
+        pause = if recorded.as_ref() == Some(&last) {
+            (posts, failures) = (0, 0);
+            WHILE_RECORDED
+        } else if let Err(error) = post(cluster, &last.event(&pod, &key)).await {
+            tracing::warn!(%error, "cannot post the report");
+            failures = failures.saturating_add(1);
+            backoff::after(AFTER_FAILURE, failures)
+        } else {
+            (posts, failures) = (posts.saturating_add(1), 0);
+            backoff::after(UNTIL_RECORDED, posts)
+        };
+    }
+    Some(())
 }
 
-impl Announcer {
-    /// `None` if reports are off.
-    pub fn new(args: &Args, state: StateDir, source: watch::Receiver<Wanted>) -> Option<Self> {
-        let pod = PodIdentity {
-            name: args.pod_name.clone()?,
-            namespace: args.pod_namespace.clone()?,
-            uid: args.pod_uid.clone()?,
-        };
-        Some(Self { pod, noted_file: args.noted_file.clone()?, state, source })
-    }
-
-    pub async fn run(self, cluster: &Cluster, mut reports: watch::Receiver<Report>) {
-        let mut last = self.state.load(Slot::Report).unwrap_or_default();
-        let (mut posts, mut failures) = (0_u32, 0_u32);
-        let mut pause = Duration::MAX;
-        while !matches!(timeout(pause, reports.changed()).await, Ok(Err(_closed))) {
-            let recorded = std::fs::read_to_string(&self.noted_file)
-                .ok()
-                .and_then(|text| Report::decode(&text));
-            let report = numbered(reports.borrow_and_update().clone(), &last, recorded.as_ref());
-            if report != last {
-                self.state.save(Slot::Report, &report);
-                (last, posts, failures) = (report, 0, 0);
-            }
-            pause = if recorded.as_ref() == Some(&last) {
-                (posts, failures) = (0, 0);
-                WHILE_RECORDED
-            } else if let Err(error) = self.post(cluster, &last).await {
-                tracing::warn!(%error, "cannot post the report");
-                failures = failures.saturating_add(1);
-                backoff::after(AFTER_FAILURE, failures)
-            } else {
-                (posts, failures) = (posts.saturating_add(1), 0);
-                backoff::after(UNTIL_RECORDED, posts)
-            };
-        }
-    }
-
-    async fn post(&self, cluster: &Cluster, report: &Report) -> Result<(), BoxError> {
-        let events = Api::<Event>::default_namespaced(cluster.client().await?);
-        let event = report.event(&self.pod, &self.source.borrow().key);
-        timeout(POST_TIMEOUT, events.create(&PostParams::default(), &event)).await??;
-        Ok(())
-    }
+async fn post(cluster: &Cluster, event: &Event) -> anyhow::Result<()> {
+    let events = Api::<Event>::default_namespaced(cluster.client().await?);
+    timeout(POST_TIMEOUT, events.create(&PostParams::default(), event)).await??;
+    Ok(())
 }
 
 /// Gives `report` the number of `last` if it says the same, and otherwise one that the operator will take for newer.

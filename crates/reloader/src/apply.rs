@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::anyhow;
 use tokio::{sync::watch, time::timeout};
 
 use crate::{
-    Error,
     blocking::blocking,
     config::{Config, Parts},
     last_good::{CONFIG, LastGood},
@@ -35,7 +35,7 @@ impl Applier {
         state: StateDir,
         of_other_pods: impl FnOnce() -> LastGood,
     ) -> Self {
-        let own = state.load::<Parts>(Slot::LastGood);
+        let own = state.load::<Parts>(Slot::LAST_GOOD);
         let own = own.filter(|parts| parts.volumes.len() == wanted.parts.volumes.len());
         let (last_good, is_suspect) = match own {
             Some(parts) => (parts, false),
@@ -44,7 +44,7 @@ impl Applier {
         // Holds no second copy of what has not changed.
         let last_good = wanted.parts.or(&last_good, &last_good.digests());
         let mut progress = state
-            .load::<Progress>(Slot::Progress)
+            .load::<Progress>(Slot::PROGRESS)
             .filter(|progress| progress.last_good() == last_good.digests())
             .unwrap_or_else(|| Progress::new(inputs(wanted), last_good.digests()));
         if is_suspect {
@@ -54,20 +54,18 @@ impl Applier {
     }
 
     /// The init container's run. It runs again when a node restarts the pod, and must not then write a rejected config.
-    pub fn write_first(mut self, wanted: &Wanted) -> Result<(), Error> {
+    pub fn write_first(mut self, wanted: &Wanted) -> anyhow::Result<()> {
         self.progress.start(inputs(wanted));
         let files = Files::of(self.target(wanted).config).or_else(|_| {
             self.progress.suspect();
             self.progress.start(inputs(wanted));
             Files::of(self.target(wanted).config)
         });
-        let files = files.map_err(|unusable| Error::Config(unusable.to_string()))?;
+        let files = files.map_err(|unusable| anyhow!("cannot use the config: {unusable}"))?;
         let parts = self.target(wanted);
-        self.output
-            .write_changed(&files, &parts, None)
-            .map_err(|(dir, error)| Error::Write(dir, error))?;
-        self.state.save(Slot::LastGood, &self.last_good);
-        self.state.save(Slot::Progress, &self.progress);
+        self.output.write_changed(&files, &parts, None)?;
+        self.state.save(Slot::LAST_GOOD, &self.last_good);
+        self.state.save(Slot::PROGRESS, &self.progress);
         let config = wanted.key.hash(parts.config.digest());
         if parts == wanted.parts {
             tracing::info!(%config, "wrote the first config");
@@ -86,7 +84,7 @@ impl Applier {
         reports: watch::Sender<Report>,
         metrics: &Metrics,
     ) {
-        self.state.save(Slot::LastGood, &self.last_good);
+        self.state.save(Slot::LAST_GOOD, &self.last_good);
         let (volumes, ports) = (self.output.volume_names(), self.output.ports());
         loop {
             let wanted = source.borrow_and_update().clone();
@@ -95,7 +93,7 @@ impl Applier {
                 Some(step) => self.take(step, &wanted, &mut program, metrics).await,
                 None => Duration::MAX,
             };
-            self.state.save(Slot::Progress, &self.progress);
+            self.state.save(Slot::PROGRESS, &self.progress);
             let mut report = self.progress.report(&wanted.key, &volumes);
             if report.running.is_some() {
                 report.ports.clone_from(&ports);
@@ -136,7 +134,7 @@ impl Applier {
         log(step, wanted.key.hash(parts.config.digest()), &outcome);
         let pause = self.progress.record(outcome);
         if self.progress.last_good() != self.last_good.digests() {
-            self.state.save(Slot::LastGood, &parts);
+            self.state.save(Slot::LAST_GOOD, &parts);
             self.last_good = parts;
         }
         pause
@@ -163,16 +161,14 @@ impl Applier {
             })
         })
         .await
-        .map_err(|(dir, error)| {
-            Outcome::Failed(format!("cannot write to {}: {error}", dir.display()))
-        })?;
+        .map_err(|error| Outcome::Failed(format!("{error:#}")))?;
         self.written = Some(parts.clone());
         Ok(())
     }
 
     fn mark_dirty(&mut self) {
         self.progress.mark_dirty();
-        self.state.save(Slot::Progress, &self.progress);
+        self.state.save(Slot::PROGRESS, &self.progress);
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
+use anyhow::Result;
 use kube::{Client, Config};
 use portwarden_connection::ConnectionError;
 use tokio::sync::OnceCell;
-
-use crate::error::BoxError;
 
 /// Connects on first use, so that a pod without a token still runs, from its volume.
 pub struct Cluster {
@@ -21,11 +20,11 @@ impl Cluster {
     }
 
     /// A client whose default namespace is the pod's.
-    pub async fn client(&self) -> Result<Client, BoxError> {
+    pub async fn client(&self) -> Result<Client> {
         self.client.get_or_try_init(|| self.connect()).await.cloned()
     }
 
-    async fn connect(&self) -> Result<Client, BoxError> {
+    async fn connect(&self) -> Result<Client> {
         let mut config = match &self.kubeconfig {
             Some(path) => portwarden_connection::find(Some(path), None).await?,
             None => Config::incluster()?,

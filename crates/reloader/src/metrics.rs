@@ -1,11 +1,13 @@
-//! The reloader's own metrics.
+//! The reloader's own metrics, and its routes `/health` and `/metrics`.
 
-use std::fmt;
+use std::sync::Arc;
 
+use axum::{Router, routing::get};
+use http::{StatusCode, header::CONTENT_TYPE};
 use prometheus_client::{
     encoding::prometheus_text,
     metrics::{counter::Counter, family::Family, gauge::Gauge},
-    registry::Registry,
+    registry::{Metric, Registry},
 };
 
 use crate::{
@@ -25,33 +27,18 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new() -> Self {
-        let mut metrics = Self {
-            registry: Registry::with_prefix("portwarden_reloader"),
-            running: Family::default(),
-            current: Gauge::default(),
-            reloads: Family::default(),
-            api_errors: Counter::default(),
+        let mut registry = Registry::with_prefix("portwarden_reloader");
+        let page = &mut registry;
+        let metrics = Self {
+            running: add(page, "config_info", "The hash of the config that the program runs"),
+            current: add(page, "config_current", "Whether the program runs the newest config"),
+            reloads: add(page, "reloads", "Attempts to reload, by result"),
+            api_errors: add(page, "api_errors", "Failures to follow the Secret or ConfigMap"),
+            registry,
         };
-        let Self { registry, running, current, reloads, api_errors } = &mut metrics;
-        registry.register(
-            "config_info",
-            "The hash of the config that the program runs",
-            running.clone(),
-        );
-        registry.register(
-            "config_current",
-            "Whether the program runs the newest config",
-            current.clone(),
-        );
-        registry.register("reloads", "Attempts to reload, by result", reloads.clone());
-        registry.register(
-            "api_errors",
-            "Failures to follow the Secret or ConfigMap",
-            api_errors.clone(),
-        );
         // `increase` misses the first count of a series that was not there at 0.
         for result in RESULTS {
-            drop(reloads.get_or_create(&[("result", result)]));
+            drop(metrics.reloads.get_or_create(&[("result", result)]));
         }
         metrics
     }
@@ -79,9 +66,21 @@ impl Metrics {
         self.api_errors.inc();
     }
 
-    /// In the classic text format, which every scraper reads.
-    pub fn encode(&self) -> Result<String, fmt::Error> {
-        let mut page = String::new();
-        prometheus_text::encode(&mut page, &self.registry).map(|()| page)
+    /// `/health` says only that the reloader runs: a bad config must not take a pod that still works out of service.
+    pub fn routes(self: Arc<Self>) -> Router {
+        let page = move || async move {
+            // The classic text format, which every scraper reads.
+            let mut text = String::new();
+            prometheus_text::encode(&mut text, &self.registry)
+                .map(|()| ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
+                .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        };
+        Router::new().route("/health", get(async || "ok\n")).route("/metrics", get(page))
     }
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
 }

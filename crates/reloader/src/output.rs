@@ -10,11 +10,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::{Context, Result};
+
 pub use self::{copy::CopyDir, expand::Variables, unpack::Files};
 use crate::{
-    Error,
     config::Parts,
-    state::{Slot, StateDir, create_writable},
+    state::{Slot, StateDir, cannot_write, create_writable},
 };
 
 pub struct Output {
@@ -27,13 +28,13 @@ pub struct Output {
 impl Output {
     pub fn open(
         dir: &Path,
-        copies: Vec<CopyDir>,
+        copies: &[CopyDir],
         variables: Variables,
-        state: StateDir,
-    ) -> Result<Self, Error> {
+        state: &StateDir,
+    ) -> Result<Self> {
         create_writable(dir)?;
         copies.iter().try_for_each(|copy| create_writable(&copy.to))?;
-        Ok(Self { dir: dir.to_owned(), copies, variables, state })
+        Ok(Self { dir: dir.to_owned(), copies: copies.to_vec(), variables, state: state.clone() })
     }
 
     pub fn volume_names(&self) -> Vec<String> {
@@ -44,20 +45,20 @@ impl Output {
         self.variables.ports()
     }
 
-    /// Writes those of `parts` that differ from `before`. `files` are those of its config. An error names the directory.
+    /// Writes those of `parts` that differ from `before`. `files` are those of its config.
     pub fn write_changed(
         &self,
         files: &Files,
         parts: &Parts,
         before: Option<&Parts>,
-    ) -> Result<(), (PathBuf, io::Error)> {
+    ) -> Result<()> {
         for (index, (copy, volume)) in self.copies.iter().zip(&parts.volumes).enumerate() {
             if before.and_then(|before| before.volumes.get(index)) != Some(volume) {
-                copy.write(volume).map_err(|error| (copy.to.clone(), error))?;
+                copy.write(volume).with_context(|| cannot_write(&copy.to))?;
             }
         }
         if before.is_none_or(|before| before.config != parts.config) {
-            self.write(files).map_err(|error| (self.dir.clone(), error))?;
+            self.write(files).with_context(|| cannot_write(&self.dir))?;
         }
         Ok(())
     }
@@ -65,8 +66,8 @@ impl Output {
     /// Writes `files`, and removes those of earlier configs. Files that somebody else put there stay.
     fn write(&self, files: &Files) -> io::Result<()> {
         let names: BTreeSet<String> = files.iter().map(|file| file.name.to_owned()).collect();
-        let earlier: BTreeSet<String> = self.state.load(Slot::FileNames).unwrap_or_default();
-        self.state.save(Slot::FileNames, &(&earlier | &names));
+        let earlier: BTreeSet<String> = self.state.load(Slot::FILE_NAMES).unwrap_or_default();
+        self.state.save(Slot::FILE_NAMES, &(&earlier | &names));
         for file in files.iter() {
             portwarden_atomic::replace(&self.dir, file.name, 0o644, |writer| {
                 if file.is_text {
@@ -82,7 +83,7 @@ impl Output {
                 _ => {}
             }
         }
-        self.state.save(Slot::FileNames, &names);
+        self.state.save(Slot::FILE_NAMES, &names);
         Ok(())
     }
 }
@@ -97,7 +98,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let state = StateDir::open(&root.path().join("state")).unwrap();
         let variables = Variables::new([("LISTENER_A_PORT".to_owned(), "80".to_owned())]);
-        let output = Output::open(&root.path().join("out"), Vec::new(), variables, state).unwrap();
+        let output = Output::open(&root.path().join("out"), &[], variables, &state).unwrap();
         let write = |entries: &[(&str, &[u8])]| {
             let config: Config = entries.iter().copied().collect();
             output.write(&Files::of(config.into()).unwrap()).unwrap();

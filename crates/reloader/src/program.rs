@@ -1,7 +1,7 @@
 //! Asking the program to reload, and learning what it made of the config.
 
 mod confirm;
-mod dialer;
+mod dial;
 mod http;
 mod process;
 mod tls;
@@ -17,7 +17,7 @@ use self::{
     process::{Process, SETTLING_TIME},
     trigger::Trigger,
 };
-use crate::{Args, Error, progress::Outcome};
+use crate::{Args, progress::Outcome};
 
 pub struct Program {
     trigger: Trigger,
@@ -27,7 +27,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn new(args: &Args) -> Result<Self, Error> {
+    pub fn new(args: &Args) -> anyhow::Result<Self> {
         let login = args.login.clone();
         let access = Access {
             key: Credential { value: login.reload_key, file: login.reload_key_file },
@@ -43,7 +43,7 @@ impl Program {
                 confidential: args.is_confidential(),
             },
             (None, Some(signal), Some(name)) => Trigger::Signal(Process::new(name, signal)),
-            _ => return Err(Error::NoTrigger),
+            _ => anyhow::bail!("give --reload-url or --signal, or --once"),
         };
         let key = Credential { value: login.confirm_key, file: login.confirm_key_file };
         let metrics =

@@ -4,15 +4,15 @@ mod api;
 mod history;
 mod volume;
 
-use std::{path::PathBuf, pin::pin, sync::Arc};
+use std::{path::Path, pin::pin, sync::Arc};
 
-use futures::{StreamExt, stream};
+use anyhow::{Context, Result};
+use futures::StreamExt;
 use tokio::sync::watch;
 
-pub use self::api::Object;
-use self::{api::Update, history::History, volume::Changes};
+use self::{api::Update, history::History};
 use crate::{
-    Args, Error,
+    Args,
     blocking::blocking,
     cluster::Cluster,
     config::{Config, Parts},
@@ -31,10 +31,7 @@ pub struct Wanted {
 }
 
 pub struct Source {
-    volume: PathBuf,
-    operator_dir: Option<PathBuf>,
-    watch_dirs: Arc<[PathBuf]>,
-    copied_dirs: Arc<[PathBuf]>,
+    args: Arc<Args>,
     state: StateDir,
     history: History,
     api_answers: bool,
@@ -43,33 +40,21 @@ pub struct Source {
 
 impl Source {
     /// Starts from the volume, unless an earlier run knew something newer.
-    pub fn open(args: &Args, state: StateDir) -> Result<Self, Error> {
-        let volume = args.source_dir.clone();
+    pub fn open(args: Arc<Args>, state: StateDir) -> Result<Self> {
         let mounted =
-            volume::read(&volume).map_err(|error| Error::Source(volume.clone(), error))?;
-        let config = state.load(Slot::Wanted).unwrap_or(mounted);
-        let history = state.load(Slot::History).unwrap_or_else(|| History::new(config.digest()));
-        state.save(Slot::Wanted, &config);
+            volume::read(&args.source_dir).with_context(|| unreadable(&args.source_dir))?;
+        let config = state.load(Slot::WANTED).unwrap_or(mounted);
+        let history = state.load(Slot::HISTORY).unwrap_or_else(|| History::new(config.digest()));
+        state.save(Slot::WANTED, &config);
         // Without the operator's key, a random one keeps the hashes from revealing anything.
         let key = args.operator_dir.as_deref().and_then(volume::report_key);
-        let key = key.or_else(ReportKey::generate).ok_or(Error::NoRandomness)?;
+        let key = key.or_else(ReportKey::generate).context("the system gives no random bytes")?;
         let watched = volume::fingerprint(&args.watch_dirs);
-        let copied_dirs: Arc<[_]> = args.copy_dirs.iter().map(|copy| copy.from.clone()).collect();
-        let parts = Parts { config: Arc::new(config), volumes: read_all(&copied_dirs)? };
-        let wanted = Wanted { parts, watched, key };
-        let watch_dirs = args.watch_dirs.as_slice().into();
-        let mut source = Self {
-            volume,
-            operator_dir: args.operator_dir.clone(),
-            watch_dirs,
-            copied_dirs,
-            state,
-            history,
-            api_answers: false,
-            wanted: watch::Sender::new(wanted),
-        };
+        let parts = Parts { config: Arc::new(config), volumes: read_copied(&args)? };
+        let wanted = watch::Sender::new(Wanted { parts, watched, key });
+        let mut source = Self { args, state, history, api_answers: false, wanted };
         source.check_volume();
-        source.state.save(Slot::History, &source.history);
+        source.state.save(Slot::HISTORY, &source.history);
         Ok(source)
     }
 
@@ -79,7 +64,7 @@ impl Source {
 
     /// What other pods accepted, as far as the operator has told this one.
     pub fn last_good(&self) -> LastGood {
-        let mounted = self.operator_dir.as_deref().and_then(|dir| volume::read(dir).ok());
+        let mounted = self.args.operator_dir.as_deref().and_then(|dir| volume::read(dir).ok());
         LastGood::from_entries(mounted.iter().flat_map(Config::entries))
     }
 
@@ -88,17 +73,13 @@ impl Source {
     }
 
     /// Keeps [`Source::wanted`] current, for ever.
-    pub async fn follow(mut self, object: Option<Object>, cluster: &Cluster, metrics: &Metrics) {
-        let others: Vec<_> = self
-            .watch_dirs
-            .iter()
-            .chain(&*self.copied_dirs)
-            .chain(&self.operator_dir)
-            .cloned()
-            .collect();
-        let changes = Changes::watch(&self.volume, &others);
-        let mut changes = pin!(changes.into_stream());
-        let mut updates = pin!(stream::iter(object).flat_map(|object| object.updates(cluster)));
+    pub async fn follow(mut self, cluster: &Cluster, metrics: &Metrics) {
+        let args = Arc::clone(&self.args);
+        let mut dirs = vec![&args.source_dir];
+        dirs.extend(args.watch_dirs.iter().chain(&args.operator_dir));
+        dirs.extend(args.copy_dirs.iter().map(|copy| &copy.from));
+        let mut changes = pin!(volume::changes(&dirs));
+        let mut updates = api::updates(&args, cluster);
         loop {
             let before = self.history.clone();
             tokio::select! {
@@ -108,7 +89,7 @@ impl Source {
             self.check_key();
             self.check_volume();
             if self.history != before {
-                self.state.save(Slot::History, &self.history);
+                self.state.save(Slot::HISTORY, &self.history);
             }
         }
     }
@@ -134,13 +115,13 @@ impl Source {
 
     /// The operator makes a new key when its Secret is deleted.
     fn check_key(&self) {
-        if let Some(key) = self.operator_dir.as_deref().and_then(volume::report_key) {
+        if let Some(key) = self.args.operator_dir.as_deref().and_then(volume::report_key) {
             self.wanted.send_if_modified(|wanted| std::mem::replace(&mut wanted.key, key) != key);
         }
     }
 
     fn check_volume(&mut self) {
-        match volume::read(&self.volume) {
+        match volume::read(&self.args.source_dir) {
             // The kubelet empties an optional volume whose object is deleted.
             Ok(config) if config.is_empty() => {}
             Ok(config) if self.api_answers => drop(self.history.catch_up(config.digest())),
@@ -150,15 +131,15 @@ impl Source {
                 }
             }
             Err(error) => {
-                tracing::warn!(dir = %self.volume.display(), %error, "cannot read the volume");
+                tracing::warn!(dir = %self.args.source_dir.display(), %error, "cannot read the volume");
             }
         }
     }
 
     async fn check_watch_dirs(&mut self) {
-        let (in_place, copied) = (Arc::clone(&self.watch_dirs), Arc::clone(&self.copied_dirs));
+        let args = Arc::clone(&self.args);
         let (watched, volumes) =
-            blocking(move || (volume::fingerprint(&in_place), read_all(&copied))).await;
+            blocking(move || (volume::fingerprint(&args.watch_dirs), read_copied(&args))).await;
         let before = self.wanted();
         let volumes = volumes.unwrap_or_else(|error| {
             tracing::warn!(%error, "keeping the last copy");
@@ -175,14 +156,17 @@ impl Source {
         if config.digest() != self.wanted.borrow().parts.config.digest() {
             let hash = self.wanted.borrow().key.hash(config.digest());
             tracing::info!(config = %hash, from, "the config changed");
-            self.state.save(Slot::Wanted, &config);
+            self.state.save(Slot::WANTED, &config);
             self.wanted.send_modify(|wanted| wanted.parts.config = Arc::new(config));
         }
     }
 }
 
-fn read_all(dirs: &[PathBuf]) -> Result<Vec<Arc<Config>>, Error> {
-    let read =
-        |dir: &PathBuf| volume::read_tree(dir).map_err(|error| Error::Source(dir.clone(), error));
-    dirs.iter().map(|dir| read(dir).map(Arc::new)).collect()
+fn read_copied(args: &Args) -> Result<Vec<Arc<Config>>> {
+    let read = |dir| volume::read_tree(dir).with_context(|| unreadable(dir));
+    args.copy_dirs.iter().map(|copy| read(&copy.from).map(Arc::new)).collect()
+}
+
+fn unreadable(dir: &Path) -> String {
+    format!("cannot read the config in {}", dir.display())
 }

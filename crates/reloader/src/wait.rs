@@ -2,17 +2,16 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
-
-use crate::Error;
 
 /// The kubelet replaces the files through a chain of links, which is simpler to poll than to watch.
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// Waits until none of the downward API's `files` is empty. Returns false if SIGTERM comes first.
-pub async fn await_files(files: &[PathBuf]) -> Result<bool, Error> {
+pub async fn await_files(files: &[PathBuf]) -> Result<bool> {
     // As PID 1, a process ignores every signal that it does not handle.
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Start)?;
+    let mut terminate = signal(SignalKind::terminate()).context("cannot start")?;
     for file in files {
         tracing::info!(file = %file.display(), "waiting for the operator to tell this pod its address");
         while !std::fs::metadata(file).is_ok_and(|metadata| metadata.len() > 0) {

@@ -54,7 +54,7 @@ pub fn operator(args: Logged<portwarden_operator::Args>) -> anyhow::Result<Exit>
 
 pub fn reloader(args: Logged<portwarden_reloader::Args>) -> anyhow::Result<Exit> {
     let options = args.start_log()?;
-    block_on(async { Ok(portwarden_reloader::run(options).await?) })?;
+    block_on(portwarden_reloader::run(options))?;
     Ok(Exit::Fine)
 }
 
@@ -67,7 +67,7 @@ pub struct AddressFiles {
 
 pub fn await_addresses(args: Logged<AddressFiles>) -> anyhow::Result<Exit> {
     let files = args.start_log()?.files;
-    let arrived = block_on(async { Ok(portwarden_reloader::await_files(&files).await?) })?;
+    let arrived = block_on(portwarden_reloader::await_files(&files))?;
     Ok(if arrived { Exit::Fine } else { Exit::CouldNotRun })
 }
 

@@ -91,7 +91,10 @@ fn a_proxy_is_used_unless_the_server_is_exempt() {
         assert_eq!(run.status, 0, "{variables:?}: {}", run.stderr);
         let seen: Vec<_> = requests.try_iter().collect();
         assert_eq!(!seen.is_empty(), is_proxied, "{variables:?}");
-        assert!(seen.iter().all(|line| line.starts_with(&format!("CONNECT {server} "))), "{seen:?}");
+        assert!(
+            seen.iter().all(|line| line.starts_with(&format!("CONNECT {server} "))),
+            "{seen:?}"
+        );
     }
 }
 

@@ -1,18 +1,22 @@
 //! One URL of the program.
 
-use std::{error::Error, fmt, fs, path::PathBuf, time::Duration};
+use std::{fmt, fs, path::PathBuf, time::Duration};
 
-use http::{Method, Request, StatusCode, Uri, header::AUTHORIZATION};
+use anyhow::{Result, anyhow};
+use futures::TryFutureExt;
+use http::{Method, Request, Response, StatusCode, Uri, header::AUTHORIZATION};
 use http_body_util::{BodyExt, Empty};
-use hyper::body::Bytes;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use hyper::body::{Bytes, Incoming};
+use hyper_rustls::HttpsConnectorBuilder;
+use hyper_util::{
+    client::legacy::Client,
+    rt::{TokioExecutor, TokioIo},
+};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use portwarden_model::base64;
 use tokio::time::timeout;
 
-use super::{dialer::Dialer, tls};
-use crate::error::BoxError;
+use super::{dial::dial, tls};
 
 /// Prometheus answers only when it has reloaded.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,11 +41,11 @@ pub struct Credential {
 }
 
 impl Credential {
-    fn read(&self) -> Result<Vec<u8>, String> {
+    fn read(&self) -> Result<Vec<u8>> {
         let Some(file) = &self.file else {
             return Ok(self.value.clone().unwrap_or_default().into());
         };
-        let content = fs::read(file).map_err(|error| format!("{}: {error}", file.display()))?;
+        let content = fs::read(file).map_err(|error| anyhow!("{}: {error}", file.display()))?;
         Ok(content.trim_ascii_end().to_vec())
     }
 }
@@ -56,20 +60,25 @@ impl Endpoint {
         Self { url, access }
     }
 
-    fn dialer(&self) -> Dialer {
-        Dialer { proxy_protocol: self.access.proxy_protocol }
-    }
-
-    fn client(&self) -> Result<Client<HttpsConnector<Dialer>, Empty<Bytes>>, BoxError> {
+    async fn send(&self, method: Method) -> Result<Response<Incoming>> {
+        let mut request = Request::builder().method(method).uri(self.url_with_key()?);
+        if let Some(login) = self.authorization()? {
+            request = request.header(AUTHORIZATION, login);
+        }
+        let request = request.header("content-length", 0).body(Empty::<Bytes>::new())?;
+        let proxy_protocol = self.access.proxy_protocol;
+        let dialer = tower::service_fn(move |url| dial(url, proxy_protocol).map_ok(TokioIo::new));
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls::unverified(self.access.identity.as_ref())?)
             .https_or_http()
             .enable_http1()
-            .wrap_connector(self.dialer());
-        Ok(Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector))
+            .wrap_connector(dialer);
+        let client =
+            Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+        Ok(client.request(request).await?)
     }
 
-    fn url_with_key(&self) -> Result<String, BoxError> {
+    fn url_with_key(&self) -> Result<String> {
         let key = self.access.key.read()?;
         if key.is_empty() {
             return Ok(self.url.to_string());
@@ -78,7 +87,7 @@ impl Endpoint {
         Ok(format!("{}{separator}authKey={}", self.url, percent_encode(&key, NON_ALPHANUMERIC)))
     }
 
-    fn authorization(&self) -> Result<Option<String>, BoxError> {
+    fn authorization(&self) -> Result<Option<String>> {
         let username = self.access.username.read()?;
         let login = [&username[..], b":", &self.access.password.read()?].concat();
         Ok((!username.is_empty()).then(|| format!("Basic {}", base64::encode(login))))
@@ -86,7 +95,7 @@ impl Endpoint {
 
     /// Whether anything listens, without a request that would reload it.
     pub async fn connect(&self) -> Result<(), String> {
-        self.attempt(async { Ok(self.dialer().dial(self.url.clone()).await.map(drop)?) }).await
+        self.attempt(dial(self.url.clone(), self.access.proxy_protocol).err_into()).await.map(drop)
     }
 
     /// Passes the answer's body to `read` piece by piece.
@@ -96,14 +105,7 @@ impl Endpoint {
         mut read: impl FnMut(&[u8]),
     ) -> Result<StatusCode, String> {
         self.attempt(async {
-            let mut request = Request::builder()
-                .method(method)
-                .uri(self.url_with_key()?)
-                .header("content-length", 0);
-            if let Some(login) = self.authorization()? {
-                request = request.header(AUTHORIZATION, login);
-            }
-            let mut response = self.client()?.request(request.body(Empty::new())?).await?;
+            let mut response = self.send(method).await?;
             while let Some(frame) = response.frame().await {
                 read(frame?.data_ref().map_or(&[], |data| data));
             }
@@ -112,13 +114,10 @@ impl Endpoint {
         .await
     }
 
-    async fn attempt<T>(
-        &self,
-        work: impl Future<Output = Result<T, BoxError>>,
-    ) -> Result<T, String> {
+    async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T, String> {
         match timeout(TIMEOUT, work).await {
             Ok(result) => {
-                result.map_err(|error| format!("cannot reach {self}: {}", root_cause(&*error)))
+                result.map_err(|error| format!("cannot reach {self}: {}", error.root_cause()))
             }
             Err(_) => Err(format!("{self} did not answer within {} s", TIMEOUT.as_secs())),
         }
@@ -128,20 +127,10 @@ impl Endpoint {
 /// Leaves out the user and the query, which may hold a key.
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address =
-            self.url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
-        write!(
-            f,
-            "{}://{}{}",
-            self.url.scheme_str().unwrap_or_default(),
-            address.unwrap_or_default(),
-            self.url.path()
-        )
+        let scheme = self.url.scheme_str().unwrap_or_default();
+        let address = self.url.authority().and_then(|whole| whole.as_str().rsplit('@').next());
+        write!(f, "{scheme}://{}{}", address.unwrap_or_default(), self.url.path())
     }
-}
-
-fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a dyn Error {
-    error.source().map_or(error, root_cause)
 }
 
 #[cfg(test)]

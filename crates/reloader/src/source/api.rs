@@ -3,7 +3,7 @@
 use std::{fmt::Debug, future::ready};
 
 use futures::{
-    Stream, StreamExt,
+    StreamExt,
     stream::{self, BoxStream},
 };
 use k8s_openapi::{
@@ -18,12 +18,6 @@ use serde::de::DeserializeOwned;
 
 use crate::{Args, cluster::Cluster, config::Config};
 
-#[derive(Clone)]
-pub enum Object {
-    Secret(String),
-    ConfigMap(String),
-}
-
 pub enum Update {
     /// The content now; there may have been others since the last update.
     Listed(Config),
@@ -33,30 +27,22 @@ pub enum Update {
     Lost(String),
 }
 
-impl Object {
-    pub fn of(args: &Args) -> Option<Self> {
-        args.secret
-            .clone()
-            .map(Self::Secret)
-            .or_else(|| args.config_map.clone().map(Self::ConfigMap))
-    }
-
-    /// Never ends. After an error it lists again: a resumed watch would replay what the volume has already passed.
-    pub fn updates(self, cluster: &Cluster) -> impl Stream<Item = Update> {
-        let pauses = std::iter::once(std::time::Duration::ZERO).chain(DefaultBackoff::default());
-        let sessions = stream::iter(pauses).then(move |pause| {
-            let object = self.clone();
-            async move {
-                tokio::time::sleep(pause).await;
-                match (cluster.client().await, object) {
-                    (Ok(client), Self::Secret(name)) => session::<Secret>(client, &name),
-                    (Ok(client), Self::ConfigMap(name)) => session::<ConfigMap>(client, &name),
-                    (Err(error), _) => stream::once(ready(Update::Lost(error.to_string()))).boxed(),
-                }
-            }
-        });
-        sessions.flatten()
-    }
+/// Never ends, if `args` name an object. After an error it lists again: a resumed watch would replay what the volume
+/// has already passed.
+pub fn updates<'a>(args: &'a Args, cluster: &'a Cluster) -> BoxStream<'a, Update> {
+    let Some(name) = args.secret.as_ref().or(args.config_map.as_ref()) else {
+        return stream::empty().boxed();
+    };
+    let pauses = std::iter::once(std::time::Duration::ZERO).chain(DefaultBackoff::default());
+    let sessions = stream::iter(pauses).then(move |pause| async move {
+        tokio::time::sleep(pause).await;
+        match cluster.client().await {
+            Ok(client) if args.secret.is_some() => session::<Secret>(client, name),
+            Ok(client) => session::<ConfigMap>(client, name),
+            Err(error) => stream::once(ready(Update::Lost(error.to_string()))).boxed(),
+        }
+    });
+    sessions.flatten().boxed()
 }
 
 /// One list and its watch, up to and including the first error.

@@ -108,41 +108,30 @@ fn modified(path: &Path) -> Vec<u8> {
     format!("{:?}", fs::metadata(path).and_then(|metadata| metadata.modified()).ok()).into_bytes()
 }
 
-/// Says when the directories are worth reading again.
-pub struct Changes {
-    touched: Arc<Notify>,
-    _watcher: Option<RecommendedWatcher>,
-}
-
-impl Changes {
-    pub fn watch(volume: &Path, others: &[PathBuf]) -> Self {
-        let touched = Arc::new(Notify::new());
-        // They were last read before this watch began.
-        touched.notify_one();
-        let waker = Arc::clone(&touched);
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-        let mut watcher = RecommendedWatcher::new(move |_| waker.notify_one(), config)
-            .inspect_err(|error| tracing::warn!(%error, "cannot watch directories; polling them"))
-            .ok();
-        for dir in others.iter().map(PathBuf::as_path).chain([volume]) {
-            if let Some(Err(error)) =
-                watcher.as_mut().map(|watcher| watcher.watch(dir, RecursiveMode::Recursive))
-            {
-                tracing::warn!(dir = %dir.display(), %error, "cannot watch the directory; polling it");
+/// Says when the directories are worth reading again. Never ends.
+pub fn changes(dirs: &[&PathBuf]) -> impl Stream<Item = ()> + use<> {
+    let touched = Arc::new(Notify::new());
+    // They were last read before this watch began.
+    touched.notify_one();
+    let waker = Arc::clone(&touched);
+    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    let mut watcher = RecommendedWatcher::new(move |_| waker.notify_one(), config);
+    match &mut watcher {
+        Err(error) => tracing::warn!(%error, "cannot watch directories; polling them"),
+        Ok(watcher) => {
+            for dir in dirs {
+                if let Err(error) = watcher.watch(dir, RecursiveMode::Recursive) {
+                    tracing::warn!(dir = %dir.display(), %error, "cannot watch the directory; polling it");
+                }
             }
         }
-        Self { touched, _watcher: watcher }
     }
-
-    /// Never ends.
-    pub fn into_stream(self) -> impl Stream<Item = ()> {
-        stream::unfold(self, |changes| async move {
-            if timeout(POLL_INTERVAL, changes.touched.notified()).await.is_ok() {
-                sleep(DEBOUNCE).await;
-            }
-            Some(((), changes))
-        })
-    }
+    stream::unfold((touched, watcher), |(touched, watcher)| async move {
+        if timeout(POLL_INTERVAL, touched.notified()).await.is_ok() {
+            sleep(DEBOUNCE).await;
+        }
+        Some(((), (touched, watcher)))
+    })
 }
 
 #[cfg(test)]

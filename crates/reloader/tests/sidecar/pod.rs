@@ -11,7 +11,7 @@ use std::{
 
 use clap::{Args as _, Command, FromArgMatches};
 use portwarden_reloader::{
-    Args, Error,
+    Args,
     report::{ConfigHash, Digest, ReportKey},
     run,
 };
@@ -94,7 +94,7 @@ impl Pod {
         fs::read_to_string(self.path("output").join(KEY)).unwrap()
     }
 
-    pub async fn init(&self) -> Result<(), Error> {
+    pub async fn init(&self) -> anyhow::Result<()> {
         run(self.args("--once")).await
     }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use http::{Method, StatusCode};
-use portwarden_reloader::{Error, run};
+use portwarden_reloader::run;
 use portwarden_server::bind;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -143,7 +143,8 @@ async fn a_program_that_is_down_finds_the_newest_config() {
 
 #[tokio::test]
 async fn a_broken_archive_never_reaches_the_program() {
-    assert!(matches!(Pod::mounting(BROKEN_ARCHIVE).init().await, Err(Error::Config(_))));
+    let error = Pod::mounting(BROKEN_ARCHIVE).init().await.unwrap_err().to_string();
+    assert!(error.starts_with("cannot use the config: key "), "{error}");
 
     let pod = Pod::start("one").await;
     let program = Program::start(&pod).await;
