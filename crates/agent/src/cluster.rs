@@ -2,28 +2,20 @@
 
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{DeleteParams, Patch, PatchParams},
     core::PartialObjectMeta,
 };
-use tokio::time::{error::Elapsed, timeout};
+use tokio::time::timeout;
 
 use crate::{NodeLabel, NodeReport, NodeReportSpec, Sample, is_wanted};
 
 /// Well within a pod's grace period.
 const TIMEOUT: Duration = Duration::from_secs(10);
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error(transparent)]
-    Api(#[from] kube::Error),
-    #[error("the API server did not answer in time")]
-    Timeout(#[from] Elapsed),
-    #[error("the Node does not exist, or has none of the labels")]
-    NotWanted,
-}
+const TIMED_OUT: &str = "the API server did not answer in time";
 
 pub(crate) struct Cluster<'a> {
     client: Client,
@@ -47,9 +39,10 @@ impl<'a> Cluster<'a> {
     }
 
     /// The Node is read each time: one that registers again has a new UID, which the owner reference must have.
-    pub async fn publish(&self, spec: &NodeReportSpec, sample: &Sample) -> Result<(), Error> {
+    pub async fn publish(&self, spec: &NodeReportSpec, sample: &Sample) -> Result<()> {
         let write = async {
-            let node = self.node_if_wanted().await?.ok_or(Error::NotWanted)?;
+            let node = self.node_if_wanted().await?;
+            let node = node.context("the Node does not exist, or has none of the labels")?;
             let mut report = NodeReport::new(self.node, spec.clone());
             report.metadata.owner_references = node.owner_ref(&()).map(|owner| vec![owner]);
             report.status = Some(sample.clone());
@@ -57,11 +50,11 @@ impl<'a> Cluster<'a> {
             self.reports().patch_metadata(self.node, &params, &Patch::Apply(report)).await?;
             Ok(())
         };
-        timeout(TIMEOUT, write).await?
+        timeout(TIMEOUT, write).await.context(TIMED_OUT)?
     }
 
     /// Removes the report if the node no longer wants an agent, and says whether that is so.
-    pub async fn remove_unwanted_report(&self) -> Result<bool, Error> {
+    pub async fn remove_unwanted_report(&self) -> Result<bool> {
         let removal = async {
             if self.node_if_wanted().await?.is_some() {
                 return Ok(false);
@@ -71,7 +64,7 @@ impl<'a> Cluster<'a> {
                 answer => Ok(answer.map(|_| true)?),
             }
         };
-        timeout(TIMEOUT, removal).await?
+        timeout(TIMEOUT, removal).await.context(TIMED_OUT)?
     }
 
     async fn node_if_wanted(&self) -> kube::Result<Option<PartialObjectMeta<Node>>> {

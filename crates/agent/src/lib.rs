@@ -18,7 +18,6 @@ mod pace;
 mod report;
 mod server;
 mod settings;
-mod state;
 
 use std::{
     convert::Infallible,
@@ -38,7 +37,7 @@ pub use crate::{
     report::{verdict::Verdict, *},
     settings::{BindAddress, SettingError, Settings},
 };
-use crate::{cluster::Cluster, pace::Pace, state::State};
+use crate::{cluster::Cluster, metrics::State, pace::Pace};
 
 /// Runs until SIGTERM or SIGINT, and then removes the report if the node no longer wants an agent.
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -80,7 +79,7 @@ async fn keep_reporting(args: &Args, cluster: &Cluster<'_>, state: &State) -> In
                 continue;
             }
         };
-        state.set_latest(&sample, spec.memory_limit);
+        state.latest.send_replace(Some((sample.clone(), spec.memory_limit)));
         let has_changed =
             written.as_ref().is_none_or(|written| sample.differs_from(written, spec.memory_limit));
         if !pace.try_acquire(has_changed, now) {

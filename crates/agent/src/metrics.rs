@@ -9,17 +9,26 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge},
     registry::Registry,
 };
+use tokio::sync::watch;
 
-use crate::{MemoryLimit, Pressures, Sample, Transport, state::State};
+use crate::{Memory, MemoryLimit, Pressures, Sample, Transport};
 
 type Labels = Vec<(&'static str, String)>;
 type FloatGauge = Gauge<f64, AtomicU64>;
+
+/// What the sampling loop shares with the servers.
+#[derive(Default)]
+pub(crate) struct State {
+    pub latest: watch::Sender<Option<(Sample, MemoryLimit)>>,
+    pub writes: Counter,
+    pub failures: Counter,
+}
 
 pub(crate) fn encode(state: &State) -> Result<String, fmt::Error> {
     let mut page = Page(Registry::with_prefix("portwarden"));
     page.0.register("agent_writes", "Reports written", state.writes.clone());
     page.0.register("agent_write_errors", "Reports that were not written", state.failures.clone());
-    if let Some((sample, limit)) = &*state.latest() {
+    if let Some((sample, limit)) = &*state.latest.borrow() {
         let time = sample.sampled_at.0.as_second() as f64;
         page.gauge("agent_sample_timestamp_seconds", "When the last sample was taken", time);
         page.add_memory(sample, *limit);
@@ -34,14 +43,10 @@ struct Page(Registry);
 
 impl Page {
     fn add_memory(&mut self, sample: &Sample, limit: MemoryLimit) {
-        let bytes = |kb| kb as f64 * 1024.0;
+        let Memory { available_kb, total_kb } = sample.memory;
         let is_over = sample.is_over(limit).into();
-        self.gauge(
-            "node_memory_available_bytes",
-            "MemAvailable",
-            bytes(sample.memory.available_kb),
-        );
-        self.gauge("node_memory_total_bytes", "MemTotal", bytes(sample.memory.total_kb));
+        self.gauge("node_memory_available_bytes", "MemAvailable", available_kb as f64 * 1024.0);
+        self.gauge("node_memory_total_bytes", "MemTotal", total_kb as f64 * 1024.0);
         self.gauge("node_over_memory_limit", "Whether the node is over the limit", is_over);
     }
 
@@ -113,7 +118,7 @@ mod tests {
 
     fn page(sample: &Sample) -> String {
         let state = State::default();
-        state.set_latest(sample, LIMIT);
+        state.latest.send_replace(Some((sample.clone(), LIMIT)));
         encode(&state).unwrap()
     }
 

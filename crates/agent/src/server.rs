@@ -1,24 +1,24 @@
 //! `/metrics` on one address; `/healthz` and `/readyz` on another.
 
-use std::{future::pending, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
-    Router, extract,
+    Router,
+    extract::State,
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
     routing::get,
 };
 use kube::Client;
-use portwarden_server::{BindError, CertificateSlot, bind, protect, serve};
+use portwarden_server::{CertificateSlot, bind, protect, serve};
 use prometheus_client::encoding::prometheus_text;
-use tokio::net::TcpListener;
 
-use crate::{Args, BindAddress, metrics, state::State};
+use crate::{Args, BindAddress, metrics};
 
 /// Binds at once, and serves for as long as the result is polled.
 pub(crate) fn start(
     args: &Args,
-    state: &Arc<State>,
+    state: &Arc<metrics::State>,
     client: Client,
 ) -> anyhow::Result<impl Future + use<>> {
     let (mut page, mut tls) = (Router::new().route("/metrics", get(page)), None);
@@ -26,26 +26,18 @@ pub(crate) fn start(
         (page, tls) = (protect(page, client), Some(CertificateSlot::ephemeral()?.tls()?));
     }
     let health = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready));
-    let on = |listener: Option<TcpListener>, routes: Router<Arc<State>>, tls| {
+    let on = |BindAddress(address): &BindAddress, flag, routes: Router<_>, tls| {
+        let listener = address.as_ref().map(|address| bind(address, flag)).transpose()?;
         let routes = routes.with_state(Arc::clone(state));
-        async move {
-            match listener {
-                Some(listener) => serve(listener, routes, tls).await,
-                None => pending().await,
-            }
-        }
+        anyhow::Ok(async move { Some(serve(listener?, routes, tls).await) })
     };
-    let page = on(listen(&args.settings.metrics_address, "--metrics-address")?, page, tls);
-    let health = on(listen(&args.settings.health_address, "--health-address")?, health, None);
+    let page = on(&args.settings.metrics_address, "--metrics-address", page, tls)?;
+    let health = on(&args.settings.health_address, "--health-address", health, None)?;
     Ok(async { tokio::join!(page, health) })
 }
 
-fn listen(address: &BindAddress, flag: &'static str) -> Result<Option<TcpListener>, BindError> {
-    address.0.as_ref().map(|address| bind(address, flag)).transpose()
-}
-
 /// A new version that cannot report stops its own rollout. An outage later on makes no pod unready.
-async fn ready(extract::State(state): extract::State<Arc<State>>) -> (StatusCode, &'static str) {
+async fn ready(State(state): State<Arc<metrics::State>>) -> (StatusCode, &'static str) {
     if state.writes.get() > 0 {
         (StatusCode::OK, "ok\n")
     } else {
@@ -53,9 +45,7 @@ async fn ready(extract::State(state): extract::State<Arc<State>>) -> (StatusCode
     }
 }
 
-async fn page(
-    extract::State(state): extract::State<Arc<State>>,
-) -> Result<impl IntoResponse, StatusCode> {
+async fn page(State(state): State<Arc<metrics::State>>) -> Result<impl IntoResponse, StatusCode> {
     let text = metrics::encode(&state).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }

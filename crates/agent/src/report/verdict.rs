@@ -7,8 +7,9 @@ use super::{Memory, MemoryLimit, NodeReport, Pressure, Sample};
 const HEARTBEATS_UNTIL_STALE: u32 = 3;
 
 /// Whether a node is over the memory limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// It is not, or its kernel has no pressure figures.
     Fine,
@@ -16,17 +17,6 @@ pub enum Verdict {
     Over,
     /// Its report is stale.
     Unknown,
-}
-
-impl Verdict {
-    /// The name used in output.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Fine => "fine",
-            Self::Over => "over",
-            Self::Unknown => "unknown",
-        }
-    }
 }
 
 impl NodeReport {

@@ -64,7 +64,7 @@ async fn make_passes(context: &Context, nodes: &Nodes) {
     loop {
         for verdict in [Verdict::Fine, Verdict::Over, Verdict::Unknown] {
             gauges
-                .get_or_create(&[("verdict", verdict.as_str())])
+                .get_or_create(&[("verdict", verdict.into())])
                 .set(count(context, nodes, verdict));
         }
         let pass = async {

@@ -127,7 +127,7 @@ impl<'a> Row<'a> {
         [
             Some(self.name.to_owned()),
             Some(roles).filter(|roles| !roles.is_empty()),
-            Some(self.verdict.as_str().to_owned()),
+            Some(<&str>::from(self.verdict).to_owned()),
             self.sample.map(|_| pressure),
             available,
             self.sockets.map(|count| count.to_string()),
