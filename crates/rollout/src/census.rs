@@ -99,13 +99,8 @@ impl<'a> Census<'a> {
         }
         let is_missing =
             |ordinal: &u32| self.members.iter().all(|member| member.ordinal != *ordinal);
-        match self.set.ordinals.clone().find(is_missing) {
-            Some(ordinal) => Err(Wait::PodDown {
-                pod: format!("{}-{ordinal}", self.set.name),
-                why: Down::Missing,
-            }),
-            None => Ok(()),
-        }
+        let Some(ordinal) = self.set.ordinals.clone().find(is_missing) else { return Ok(()) };
+        Err(Wait::PodDown { pod: format!("{}-{ordinal}", self.set.name), why: Down::Missing })
     }
 
     pub fn all_are_up(&self) -> Result<(), Wait> {
@@ -115,11 +110,8 @@ impl<'a> Census<'a> {
 
     pub fn next_deadline(&self) -> Option<Seconds> {
         let policy = self.set.policy.as_ref().ok()?;
-        let stall = self
-            .set
-            .report
-            .as_ref()
-            .map(|report| report.stalls_at(policy, self.set.min_ready_seconds));
+        let report = self.set.report.as_ref();
+        let stall = report.map(|report| report.stalls_at(policy, self.set.min_ready_seconds));
         let of_member = |member: &Replica| {
             [member.changes_at, Some(end_of(member.created, UNWANTED_HOLD_SECONDS))]
         };

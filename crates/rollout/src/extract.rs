@@ -18,21 +18,18 @@ const RESTARTS_OF_A_CRASH_LOOP: i32 = 2;
 impl From<&StatefulSet> for Set {
     fn from(object: &StatefulSet) -> Self {
         let spec = &object.spec;
-        let status = object.status.as_ref();
+        let status = object.status.clone().unwrap_or_default();
         let count = |value: Option<i32>| value.and_then(|value| u32::try_from(value).ok());
         let start = count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start)).unwrap_or(0);
-        let update_revision =
-            status.and_then(|status| status.update_revision.clone()).unwrap_or_default();
+        let update_revision = status.update_revision.unwrap_or_default();
         Self {
             name: object.metadata.name.clone().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or(0),
             ordinals: start..start.saturating_add(count(spec.replicas).unwrap_or(1)),
             min_ready_seconds: count(spec.min_ready_seconds).unwrap_or(0),
             ordered: spec.pod_management_policy.as_deref() != Some("Parallel"),
-            observed_generation: status.and_then(|status| status.observed_generation).unwrap_or(0),
-            current_revision: status
-                .and_then(|status| status.current_revision.clone())
-                .unwrap_or_default(),
+            observed_generation: status.observed_generation.unwrap_or(0),
+            current_revision: status.current_revision.unwrap_or_default(),
             canary: Report::canary_of(object, &update_revision),
             update_revision,
             policy: policy(object),
@@ -44,13 +41,10 @@ impl From<&StatefulSet> for Set {
 fn policy(object: &StatefulSet) -> Result<Policy, PolicyError> {
     let strategy =
         object.spec.update_strategy.as_ref().and_then(|strategy| strategy.type_.as_deref());
-    match strategy.unwrap_or("RollingUpdate") {
-        "OnDelete" => object
-            .metadata
-            .annotations
-            .as_ref()
-            .map_or_else(|| Ok(Policy::default()), Policy::parse),
-        other => Err(PolicyError::Strategy(other.to_owned())),
+    match (strategy.unwrap_or("RollingUpdate"), &object.metadata.annotations) {
+        ("OnDelete", Some(annotations)) => Policy::parse(annotations),
+        ("OnDelete", None) => Ok(Policy::default()),
+        (other, _) => Err(PolicyError::Strategy(other.to_owned())),
     }
 }
 
@@ -58,36 +52,29 @@ impl Pod {
     /// The facts of a pod, if the StatefulSet with this UID controls it. Its zone and gate are left for the caller.
     pub fn owned_by(set_uid: &str, object: &core::Pod) -> Option<Self> {
         let metadata = &object.metadata;
-        metadata
-            .owner_references
-            .iter()
-            .flatten()
-            .find(|owner| owner.controller == Some(true) && owner.uid == set_uid)?;
+        let mut owners = metadata.owner_references.iter().flatten();
+        owners.find(|owner| owner.controller == Some(true) && owner.uid == set_uid)?;
         let name = metadata.name.clone()?;
-        let status = object.status.as_ref();
+        let no_status = PodStatus::default();
+        let status = object.status.as_ref().unwrap_or(&no_status);
+        let revision = metadata.labels.as_ref().and_then(|labels| labels.get(REVISION_LABEL));
         let created = metadata.creation_timestamp.as_ref().map_or(0, seconds);
-        let changed =
-            status.and_then(|status| ready_condition(status)?.last_transition_time.as_ref());
+        let changed = ready_condition(status).and_then(|ready| ready.last_transition_time.as_ref());
+        let restarted = containers(status).filter(|container| container.restart_count > 0);
         Some(Self {
             ordinal: name.rsplit_once('-')?.1.parse().ok()?,
             name,
             uid: metadata.uid.clone()?,
             resource_version: metadata.resource_version.clone()?,
-            revision: metadata
-                .labels
-                .as_ref()
-                .and_then(|labels| labels.get(REVISION_LABEL))
-                .cloned()
-                .unwrap_or_default(),
+            revision: revision.cloned().unwrap_or_default(),
             created,
             terminates_at: metadata.deletion_timestamp.as_ref().map(seconds),
-            ready_since: status.and_then(ready_since),
+            ready_since: ready_since(status),
             unready_since: changed.map_or(created, seconds),
-            was_ready: status.is_some_and(was_ready),
-            running_since: status.and_then(running_since),
-            restarted_at: status
-                .and_then(|status| containers(status).filter_map(restarted_at).max()),
-            trouble: status.and_then(trouble),
+            was_ready: was_ready(status),
+            running_since: running_since(status),
+            restarted_at: restarted.filter_map(started_at).max(),
+            trouble: trouble(status),
             node: object.spec.as_ref().and_then(|spec| spec.node_name.clone()),
             ..Self::default()
         })
@@ -123,25 +110,18 @@ fn was_ready(status: &PodStatus) -> bool {
 }
 
 fn running_since(status: &PodStatus) -> Option<Seconds> {
-    let since = |container: &ContainerStatus| {
-        let started = container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
-        (container.started == Some(true)).then(|| seconds(started))
-    };
+    let since = |container| started_at(container).filter(|_| container.started == Some(true));
     let times: Option<Vec<_>> = status.container_statuses.iter().flatten().map(since).collect();
     times?.into_iter().max()
 }
 
-fn restarted_at(container: &ContainerStatus) -> Option<Seconds> {
-    let started = container.state.as_ref()?.running.as_ref()?.started_at.as_ref()?;
-    (container.restart_count > 0).then(|| seconds(started))
+fn started_at(container: &ContainerStatus) -> Option<Seconds> {
+    container.state.as_ref()?.running.as_ref()?.started_at.as_ref().map(seconds)
 }
 
 fn trouble(status: &PodStatus) -> Option<Trouble> {
-    let unschedulable = status
-        .conditions
-        .iter()
-        .flatten()
-        .any(|condition| condition.reason.as_deref() == Some("Unschedulable"));
+    let mut reasons = status.conditions.iter().flatten().map(|condition| &condition.reason);
+    let unschedulable = reasons.any(|reason| reason.as_deref() == Some("Unschedulable"));
     containers(status).find_map(failure).or(unschedulable.then_some(Trouble::Unschedulable))
 }
 

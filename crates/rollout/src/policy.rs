@@ -3,34 +3,28 @@
 use std::{collections::BTreeMap, num::NonZeroU32};
 
 use crate::{
-    annotation,
+    annotation::{
+        CANARY_SECONDS, MAX_UNAVAILABLE, ORDER, PAUSE_SECONDS, PAUSED, POD_ORDER,
+        PROGRESS_DEADLINE_SECONDS, WAIT_FOR_MEMORY, ZONE_LABEL,
+    },
     gate::Gate,
     read::{Annotations, PolicyError},
 };
 
-/// The settings of one StatefulSet. Each field is described at its key in [`annotation`].
+/// The settings of one StatefulSet. Each field is described at its key in [`crate::annotation`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each key documents its field")]
 pub struct Policy {
-    /// See [`annotation::MAX_UNAVAILABLE`].
     pub max_unavailable: Budget,
-    /// See [`annotation::CANARY_SECONDS`].
     pub canary_seconds: u32,
-    /// See [`annotation::PAUSE_SECONDS`].
     pub pause_seconds: u32,
-    /// See [`annotation::PAUSED`].
     pub paused: bool,
-    /// See [`annotation::ORDER`].
     pub order: i32,
-    /// See [`annotation::POD_ORDER`].
     pub pod_order: PodOrder,
-    /// See [`annotation::ZONE_LABEL`].
     pub zone_label: Option<String>,
-    /// See [`annotation::WAIT_FOR_MEMORY`].
     pub wait_for_memory: bool,
-    /// See [`annotation::PROGRESS_DEADLINE_SECONDS`].
     pub progress_deadline_seconds: u32,
-    /// See [`annotation::GATE_PORT`].
     pub gate: Option<Gate>,
 }
 
@@ -56,29 +50,23 @@ impl Default for Policy {
 impl Policy {
     /// Reads a StatefulSet's annotations. Those that are absent take their defaults.
     pub fn parse(annotations: &BTreeMap<String, String>) -> Result<Self, PolicyError> {
+        const BOOLEAN: &str = "true or false";
         const SECONDS: &str = "a whole number of seconds";
+        const FROM_ONE: &str = "a whole number of seconds from 1";
         let read = Annotations(annotations);
         Ok(Self {
             max_unavailable: read
-                .with(annotation::MAX_UNAVAILABLE, "a number from 1, or 1% to 100%", Budget::parse)?
+                .with(MAX_UNAVAILABLE, "a number from 1, or 1% to 100%", Budget::parse)?
                 .unwrap_or(DEFAULT.max_unavailable),
-            canary_seconds: read
-                .parsed(annotation::CANARY_SECONDS, SECONDS)?
-                .unwrap_or(DEFAULT.canary_seconds),
-            pause_seconds: read
-                .parsed(annotation::PAUSE_SECONDS, SECONDS)?
-                .unwrap_or(DEFAULT.pause_seconds),
-            paused: read.parsed(annotation::PAUSED, "true or false")?.unwrap_or(DEFAULT.paused),
-            order: read.parsed(annotation::ORDER, "a whole number")?.unwrap_or(DEFAULT.order),
-            pod_order: read
-                .with(annotation::POD_ORDER, "descending or ascending", PodOrder::parse)?
-                .unwrap_or(DEFAULT.pod_order),
-            zone_label: read.with(annotation::ZONE_LABEL, "the key of a Node label", label_key)?,
-            wait_for_memory: read
-                .parsed(annotation::WAIT_FOR_MEMORY, "true or false")?
-                .unwrap_or(DEFAULT.wait_for_memory),
+            canary_seconds: read.or(CANARY_SECONDS, SECONDS, DEFAULT.canary_seconds)?,
+            pause_seconds: read.or(PAUSE_SECONDS, SECONDS, DEFAULT.pause_seconds)?,
+            paused: read.or(PAUSED, BOOLEAN, DEFAULT.paused)?,
+            order: read.or(ORDER, "a whole number", DEFAULT.order)?,
+            pod_order: read.or(POD_ORDER, "descending or ascending", DEFAULT.pod_order)?,
+            zone_label: read.with(ZONE_LABEL, "the key of a Node label", label_key)?,
+            wait_for_memory: read.or(WAIT_FOR_MEMORY, BOOLEAN, DEFAULT.wait_for_memory)?,
             progress_deadline_seconds: read
-                .parsed(annotation::PROGRESS_DEADLINE_SECONDS, "a whole number of seconds from 1")?
+                .with(PROGRESS_DEADLINE_SECONDS, FROM_ONE, |text| text.parse().ok())?
                 .map_or(DEFAULT.progress_deadline_seconds, NonZeroU32::get),
             gate: Gate::parse(&read)?,
         })
@@ -116,22 +104,13 @@ impl Budget {
 }
 
 /// The order of ordinals in which pods are replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum PodOrder {
     /// The highest first, as Kubernetes does it.
     Descending,
     /// The lowest first.
     Ascending,
-}
-
-impl PodOrder {
-    fn parse(text: &str) -> Option<Self> {
-        match text {
-            "descending" => Some(Self::Descending),
-            "ascending" => Some(Self::Ascending),
-            _ => None,
-        }
-    }
 }
 
 fn label_key(text: &str) -> Option<String> {

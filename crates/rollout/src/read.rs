@@ -41,11 +41,12 @@ impl Annotations<'_> {
         parse(value.trim()).map(Some).ok_or_else(error)
     }
 
-    pub fn parsed<T: FromStr>(
+    pub fn or<T: FromStr>(
         &self,
         key: &'static str,
         expected: &'static str,
-    ) -> Result<Option<T>, PolicyError> {
-        self.with(key, expected, |text| text.parse().ok())
+        default: T,
+    ) -> Result<T, PolicyError> {
+        Ok(self.with(key, expected, |text| text.parse().ok())?.unwrap_or(default))
     }
 }

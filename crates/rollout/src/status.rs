@@ -24,28 +24,19 @@ impl Report {
             Wait::Starting { ordinal, .. } => Some(*ordinal),
             _ => member.set.canary,
         };
-        let report = Self {
-            canary: ordinal
-                .map(|ordinal| Canary { revision: member.set.update_revision.clone(), ordinal }),
-            ..Self::new(&member.census(now), state, wait.reason(), wait.to_string())
-        };
-        match &member.set.policy {
-            Ok(policy)
-                if state == State::Progressing
-                    && report.is_timed()
-                    && now >= report.stalls_at(policy, member.set.min_ready_seconds) =>
-            {
-                let message =
-                    format!("no progress for {} s: {wait}", policy.progress_deadline_seconds);
-                Self {
-                    state: State::Stalled,
-                    reason: "ProgressDeadlineExceeded".to_owned(),
-                    message,
-                    ..report
-                }
-            }
-            _ => report,
+        let mut report = Self::new(&member.census(now), state, wait.reason(), wait.to_string());
+        let revision = member.set.update_revision.clone();
+        report.canary = ordinal.map(|ordinal| Canary { revision, ordinal });
+        if let Ok(policy) = &member.set.policy
+            && state == State::Progressing
+            && report.is_timed()
+            && now >= report.stalls_at(policy, member.set.min_ready_seconds)
+        {
+            let deadline = policy.progress_deadline_seconds;
+            (report.state, report.reason) = (State::Stalled, "ProgressDeadlineExceeded".to_owned());
+            report.message = format!("no progress for {deadline} s: {wait}");
         }
+        report
     }
 
     fn new(census: &Census, state: State, reason: &str, message: String) -> Self {
