@@ -16,18 +16,12 @@ pub fn cargo<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
 
 /// Selects the end-to-end tests with the features of `cargo test`, so that no dependency is built twice.
 pub const CLUSTER_TESTS: [&str; 2] = ["--workspace", "--test=cluster"];
-
-pub fn debug_binary() -> Result<PathBuf> {
-    step("Building the debug binary and the end-to-end tests");
-    binary("build", &CLUSTER_TESTS)
-}
-
 /// The same for the tests under faults.
 pub const FAULT_TESTS: [&str; 2] = ["--workspace", "--test=faults"];
 
-pub fn debug_binary_for_faults() -> Result<PathBuf> {
-    step("Building the debug binary and the tests under faults");
-    binary("build", &FAULT_TESTS)
+pub fn debug_binary(tests: &[&str]) -> Result<PathBuf> {
+    step("Building the debug binary and its tests");
+    binary("build", tests)
 }
 
 /// A release build that needs no library, not even libc.

@@ -7,12 +7,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::image;
-use crate::shell::{Run, command, script, step};
+use crate::shell::{ROOT, Run, command, step};
 
 const OPERATOR: [&str; 2] = ["--namespace=portwarden-system", "deployment/portwarden"];
 
 fn cluster<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
-    let mut command = script("cluster/cluster");
+    let mut command = command(Path::new(ROOT).join("cluster/cluster"));
     command.args(args);
     command
 }

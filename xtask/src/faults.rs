@@ -29,7 +29,7 @@ pub fn run(Options { runs, seeds, first_seed }: &Options) -> Result<()> {
         seeds => (runs.join(" "), seeds.unwrap_or(0)),
     };
     cluster::prepare()?;
-    let binary = cargo::debug_binary_for_faults()?;
+    let binary = cargo::debug_binary(&cargo::FAULT_TESTS)?;
     let cluster = Cluster::acquire()?;
     cluster.reuse()?;
     if runs == "quick" && seeds == 0 {

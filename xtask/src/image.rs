@@ -1,19 +1,12 @@
 //! `cargo xtask image`: an OCI archive that holds the static binary and nothing else.
 
-use std::collections::HashMap;
-use std::fmt::Write;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use oci_spec::distribution::Reference;
-use oci_spec::image::{
-    ANNOTATION_LICENSES, ANNOTATION_REF_NAME, ANNOTATION_TITLE, ANNOTATION_VERSION, Arch,
-    ConfigBuilder, Descriptor, Digest, ImageConfigurationBuilder, ImageIndexBuilder,
-    ImageManifestBuilder, MediaType, Os, RootFsBuilder, SCHEMA_VERSION,
-};
-use serde_json::{Value, json, to_value};
-use sha2::{Digest as _, Sha256};
+use oci_spec::image::{Arch, MediaType};
+use serde_json::{Value, json};
 
 use crate::cargo;
 
@@ -60,32 +53,27 @@ fn archive(name: &Name, binary: &[u8]) -> Result<Vec<u8>> {
         &[("usr/", &[]), ("usr/bin/", &[]), (ENTRYPOINT.trim_start_matches('/'), binary)],
         0o755,
     )?;
-    let layer = Blob::new(MediaType::ImageLayer, layer)?;
-    let config = Blob::json(MediaType::ImageConfig, config(layer.descriptor.digest())?)?;
-    let manifest = ImageManifestBuilder::default()
-        .schema_version(SCHEMA_VERSION)
-        .media_type(MediaType::ImageManifest)
-        .config(config.descriptor.clone())
-        .layers([layer.descriptor.clone()])
-        .build()?;
-    let mut manifest = Blob::json(MediaType::ImageManifest, to_value(manifest)?)?;
+    let layer = Blob::new(&MediaType::ImageLayer, layer);
+    let config = Blob::new(&MediaType::ImageConfig, canonical(config(&layer)));
+    let manifest = json!({
+        "schemaVersion": 2,
+        "mediaType": MediaType::ImageManifest,
+        "config": config.descriptor,
+        "layers": [layer.descriptor],
+    });
+    let mut manifest = Blob::new(&MediaType::ImageManifest, canonical(manifest));
 
     // containerd and Docker read the name from the first annotation, podman and skopeo from the second.
     let name = name.0.whole();
-    let names =
-        ["io.containerd.image.name", ANNOTATION_REF_NAME].map(|key| (key.to_owned(), name.clone()));
-    manifest.descriptor.set_annotations(Some(names.into()));
-    let index = ImageIndexBuilder::default()
-        .schema_version(SCHEMA_VERSION)
-        .media_type(MediaType::ImageIndex)
-        .manifests([manifest.descriptor])
-        .build()?;
+    manifest.descriptor["annotations"] =
+        json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name});
+    let index = json!({"schemaVersion": 2, "mediaType": MediaType::ImageIndex, "manifests": [manifest.descriptor]});
     // Docker's classic image store reads only this file.
     let for_docker = json!([{"Config": config.path, "RepoTags": [name], "Layers": [layer.path]}]);
 
     let files: [(&str, &[u8]); _] = [
         ("oci-layout", br#"{"imageLayoutVersion":"1.0.0"}"#),
-        ("index.json", &canonical(to_value(index)?)),
+        ("index.json", &canonical(index)),
         ("manifest.json", &canonical(for_docker)),
         (&manifest.path, &manifest.bytes),
         (&config.path, &config.bytes),
@@ -94,54 +82,36 @@ fn archive(name: &Name, binary: &[u8]) -> Result<Vec<u8>> {
     tar(&files, 0o644)
 }
 
-fn config(layer: &Digest) -> Result<Value> {
-    let labels = [
-        (ANNOTATION_TITLE, "Portwarden"),
-        (ANNOTATION_VERSION, env!("CARGO_PKG_VERSION")),
-        (ANNOTATION_LICENSES, env!("CARGO_PKG_LICENSE")),
-    ];
-    let process = ConfigBuilder::default()
-        .user(USER)
-        .entrypoint([ENTRYPOINT.to_owned()])
-        .env(["PATH=/usr/bin".to_owned()])
-        .labels(HashMap::from(labels.map(|(key, value)| (key.to_owned(), value.to_owned()))))
-        .build()?;
-    let config = ImageConfigurationBuilder::default()
-        .os(Os::Linux)
-        .architecture(Arch::default())
-        .config(process)
-        .rootfs(RootFsBuilder::default().diff_ids([layer.to_string()]).build()?)
-        .build()?;
-    Ok(to_value(config)?)
+fn config(layer: &Blob) -> Value {
+    let labels = json!({
+        "org.opencontainers.image.title": "Portwarden",
+        "org.opencontainers.image.version": env!("CARGO_PKG_VERSION"),
+        "org.opencontainers.image.licenses": env!("CARGO_PKG_LICENSE"),
+    });
+    json!({
+        "os": "linux",
+        "architecture": Arch::default(),
+        "config": {"User": USER, "Entrypoint": [ENTRYPOINT], "Env": ["PATH=/usr/bin"], "Labels": labels},
+        "rootfs": {"type": "layers", "diff_ids": [layer.descriptor["digest"]]},
+    })
 }
 
 struct Blob {
-    descriptor: Descriptor,
+    descriptor: Value,
     path: String,
     bytes: Vec<u8>,
 }
 
 impl Blob {
-    fn new(media_type: MediaType, bytes: Vec<u8>) -> Result<Self> {
+    fn new(media_type: &MediaType, bytes: Vec<u8>) -> Self {
         let hex = sha256(&bytes);
-        let descriptor = Descriptor::new(
-            media_type,
-            bytes.len() as u64,
-            Digest::try_from(format!("sha256:{hex}"))?,
-        );
-        Ok(Self { descriptor, path: format!("blobs/sha256/{hex}"), bytes })
-    }
-
-    fn json(media_type: MediaType, value: Value) -> Result<Self> {
-        Self::new(media_type, canonical(value))
+        let descriptor = json!({"mediaType": media_type, "size": bytes.len(), "digest": format!("sha256:{hex}")});
+        Self { descriptor, path: format!("blobs/sha256/{hex}"), bytes }
     }
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().fold(String::new(), |mut hex, byte| {
-        _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    portwarden_model::hash::hex_prefix(bytes, 64)
 }
 
 fn canonical(mut value: Value) -> Vec<u8> {

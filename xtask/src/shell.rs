@@ -28,11 +28,6 @@ pub fn command(program: impl AsRef<Path>) -> Command {
     command
 }
 
-/// A command that runs one of the project's scripts.
-pub fn script(path: &str) -> Command {
-    command(Path::new(ROOT).join(path))
-}
-
 /// Short ways to run a [`Command`]. Its standard error is always shown.
 pub trait Run {
     fn input(&mut self, text: &str) -> Result<&mut Self>;
@@ -63,7 +58,7 @@ impl Run for Command {
     }
 }
 
-fn succeeded(command: &Command, status: ExitStatus) -> Result<()> {
+pub fn succeeded(command: &Command, status: ExitStatus) -> Result<()> {
     ensure!(status.success(), "{} ended with {status}", describe(command));
     Ok(())
 }

@@ -46,7 +46,7 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
 /// The end-to-end tests alone, with a debug build and any cluster that is already running.
 pub fn quickly(filters: &[String], with_operator: bool) -> Result<()> {
     cluster::prepare()?;
-    let binary = cargo::debug_binary()?;
+    let binary = cargo::debug_binary(&cargo::CLUSTER_TESTS)?;
 
     let cluster = Cluster::acquire()?;
     cluster.reuse()?;

@@ -90,7 +90,7 @@ impl<'a> Api<'a> {
         thread::spawn(move || {
             events.map_while(Result::ok).try_for_each(|_| sender.send(Instant::now()))
         });
-        Ok((curl.into(), moments))
+        Ok((Process(curl), moments))
     }
 
     fn curl(&self, path: &str) -> Command {

@@ -14,7 +14,7 @@ use portwarden_model::SourceId;
 use serde_json::Value;
 
 use self::changes::{Change, Kind};
-use crate::cargo::debug_binary;
+use crate::cargo::{CLUSTER_TESTS, debug_binary};
 use crate::shell::{Run, command};
 
 #[derive(clap::Args)]
@@ -41,8 +41,10 @@ struct Tally {
 type Verdict = (String, Option<u64>, bool);
 
 pub fn run(args: &Args) -> Result<()> {
-    let binary =
-        args.binary.as_ref().map_or_else(debug_binary, |path| Ok(fs::canonicalize(path)?))?;
+    let binary = match &args.binary {
+        Some(path) => fs::canonicalize(path)?,
+        None => debug_binary(&CLUSTER_TESTS)?,
+    };
     let mut faults = BTreeMap::<Kind, Tally>::new();
     let (mut all, mut others) = (Tally::default(), Tally::default());
     for input in &args.inputs {

@@ -3,8 +3,11 @@
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use wait4::Wait4;
+
+use super::goals::median;
+use crate::shell::succeeded;
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -25,11 +28,7 @@ pub fn medians<const N: usize>(mut commands: [Command; N], runs: u16) -> Result<
         }
     }
     Ok(samples.map(|samples| {
-        let median = |part: fn(&Cost) -> f64| {
-            let mut values: Vec<f64> = samples.iter().map(part).collect();
-            values.sort_by(f64::total_cmp);
-            values[values.len() / 2]
-        };
+        let median = |part: fn(&Cost) -> f64| median(&samples.iter().map(part).collect::<Vec<_>>());
         Cost {
             wall: median(|cost| cost.wall),
             cpu: median(|cost| cost.cpu),
@@ -42,12 +41,7 @@ pub fn once(command: &mut Command) -> Result<Cost> {
     let start = Instant::now();
     let used = command.stdout(Stdio::null()).spawn()?.wait4()?;
     let wall = start.elapsed().as_secs_f64();
-    ensure!(
-        used.status.success(),
-        "{} ended with {}",
-        command.get_program().display(),
-        used.status
-    );
+    succeeded(command, used.status)?;
     let memory = f64::from(u32::try_from(used.rusage.maxrss >> 10)?) / 1024.0;
     Ok(Cost { wall, cpu: (used.rusage.utime + used.rusage.stime).as_secs_f64(), memory })
 }

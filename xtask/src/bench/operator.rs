@@ -36,7 +36,7 @@ pub fn start(cluster: &Cluster, binary: &Path) -> Result<Process> {
     operator.args(arguments).args(["--metrics-address", METRICS, "--webhook-address", WEBHOOK]);
     operator.env("KUBECONFIG", kubeconfig(cluster)?);
     let log = File::create(cluster.state()?.join("log/operator.log"))?;
-    let operator = Process::from(operator.stderr(log).spawn()?);
+    let operator = Process(operator.stderr(log).spawn()?);
     let mut probe = command("curl");
     probe.args(["--silent", "--insecure", "--fail", "--noproxy", "*"]);
     probe.arg(format!("https://{METRICS}/readyz"));

@@ -21,23 +21,18 @@ pub fn each<D: IntoIterator<Item = String>>(
     Ok(())
 }
 
-/// The namespaces of these generated workloads. The range starts where a namespace does.
-pub fn namespaces(api: &Api, workloads: Range<usize>) -> Result<()> {
+/// Creates what `make` gives for each namespace of these generated workloads. The range starts where a namespace does.
+pub fn per_namespace(api: &Api, workloads: Range<usize>, make: fn(&str) -> String) -> Result<()> {
     let mut names: Vec<_> = workloads.map(super::generate::namespace).collect();
     names.dedup();
-    api.create(&names.iter().map(|name| namespace(name)).collect::<Vec<_>>(), "").map(drop)
+    api.create(&names.iter().map(|name| make(name)).collect::<Vec<_>>(), "").map(drop)
 }
 
-/// No controller makes them, and a pod is refused without one.
-pub fn default_accounts(api: &Api, workloads: Range<usize>) -> Result<()> {
-    let mut names: Vec<_> = workloads.map(super::generate::namespace).collect();
-    names.dedup();
-    let account = |name| {
-        format!(
-            "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: default\n  namespace: {name}\n"
-        )
-    };
-    api.create(&names.iter().map(account).collect::<Vec<_>>(), "").map(drop)
+/// No controller makes it, and a pod is refused without one.
+pub fn default_account(namespace: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: ServiceAccount\nmetadata:\n  name: default\n  namespace: {namespace}\n"
+    )
 }
 
 pub fn namespace(name: &str) -> String {

@@ -15,13 +15,7 @@ const QUIET_CPU: Duration = Duration::from_millis(4);
 const PATIENCE: Duration = Duration::from_mins(10);
 
 /// It is killed when dropped.
-pub struct Process(Child);
-
-impl From<Child> for Process {
-    fn from(child: Child) -> Self {
-        Self(child)
-    }
-}
+pub struct Process(pub Child);
 
 impl Drop for Process {
     fn drop(&mut self) {

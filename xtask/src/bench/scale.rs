@@ -128,8 +128,8 @@ fn realistic(cluster: &Cluster, binary: &Path, count: usize, goals: &mut Goals) 
     let (api, running) = (Api::new(cluster)?, operator::start(cluster, binary)?);
     step("Creating realistic workloads, each with a pod, a Service and a ConfigMap");
     populate::nodes(&api, count / 20)?;
-    populate::namespaces(&api, 0..count)?;
-    populate::default_accounts(&api, 0..count)?;
+    populate::per_namespace(&api, 0..count, populate::namespace)?;
+    populate::per_namespace(&api, 0..count, populate::default_account)?;
     populate::each(&api, 0..count, generate::release)?;
     running.settle()?;
     let grown = show("They have grown around it", cluster, &running)?;
@@ -234,7 +234,7 @@ fn tally(resources: Vec<String>) -> BTreeMap<String, u32> {
 /// Adds these foreign workloads, as many Secrets, and a tenth as many `Workload`s.
 fn grow(cluster: &Cluster, api: &Api, range: Range<usize>, running: &Process) -> Result<()> {
     let shape = Shape { workloads: range.end, per_file: 1, nodes: 0, on_one_port: 0 };
-    populate::namespaces(api, range.clone())?;
+    populate::per_namespace(api, range.clone(), populate::namespace)?;
     populate::each(api, range.clone(), |index| {
         generate::parts(index, &shape).into_iter().take(if index < WITH_PARTNERS { 3 } else { 1 })
     })?;

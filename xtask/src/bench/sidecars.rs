@@ -52,14 +52,8 @@ fn reloader(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) ->
     };
     let data = |round| json!({"stringData": {"config.yaml": config(round)}});
     let (api, home) = (Api::new(cluster)?, tempfile::tempdir()?);
-    let mut secret = data(0);
-    for (key, value) in [
-        ("apiVersion", json!("v1")),
-        ("kind", json!("Secret")),
-        ("metadata", json!({"name": "config"})),
-    ] {
-        secret[key] = value;
-    }
+    let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "config"}});
+    secret["stringData"] = data(0)["stringData"].take();
     cluster.apply(&secret.to_string())?;
     for directory in ["source", "output", "state"] {
         fs::create_dir(home.path().join(directory))?;
@@ -159,7 +153,7 @@ fn agent(cluster: &Cluster, binary: &Path, rounds: u16, goals: &mut Goals) -> Re
 }
 
 fn spawn(program: &mut Command) -> Result<Process> {
-    Ok(program.stderr(Stdio::null()).spawn()?.into())
+    Ok(Process(program.stderr(Stdio::null()).spawn()?))
 }
 
 fn scrape(server: &str) -> Result<String> {

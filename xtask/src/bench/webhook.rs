@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use base64::{Engine, engine::general_purpose::STANDARD};
+use portwarden_model::base64;
 use serde_json::json;
 
 use super::api::Api;
@@ -80,7 +80,7 @@ fn install_baseline(cluster: &Cluster, program: &Path) -> Result<()> {
     cluster.apply(include_str!("webhook/idle.yaml"))?;
     let idle = ["--namespace=kube-system", "deployment/idle"];
     cluster.kubectl(["rollout", "status", "--timeout=2m"]).args(idle).read()?;
-    let certificate = STANDARD.encode(cluster.kubectl(["logs"]).args(idle).read()?);
+    let certificate = base64::encode(cluster.kubectl(["logs"]).args(idle).read()?);
 
     let by_name = |operator| json!({"key": "kubernetes.io/metadata.name", "operator": operator, "values": [NAMESPACES[0]]});
     let webhook = json!({
@@ -107,7 +107,7 @@ fn install_baseline(cluster: &Cluster, program: &Path) -> Result<()> {
 fn fill(api: &Api, shape: &Shape) -> Result<()> {
     step("Creating the workloads");
     populate::nodes(api, shape.nodes)?;
-    populate::namespaces(api, 0..shape.workloads)?;
+    populate::per_namespace(api, 0..shape.workloads, populate::namespace)?;
     api.create(&NAMESPACES.map(populate::namespace), "")?;
     populate::each(api, 0..shape.workloads, |index| config_and_workload(index, shape, None))?;
 
