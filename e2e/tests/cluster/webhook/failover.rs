@@ -98,12 +98,14 @@ fn while_writing(namespace: &Namespace, trouble: impl FnOnce()) {
     });
 }
 
-/// Waits until some replica has applied a change.
+/// Waits until some replica has applied a change, and has nothing left to write.
 fn is_reconciling(t: &Test, seconds: u32) {
     t.patch("workload/web", json!({"spec": {"minReadySeconds": seconds}}));
     t.until("deployment/web", "follows its Workload", |seen| {
         seen["spec"]["minReadySeconds"] == seconds
     });
+    // A request that is under way when the leader is frozen would arrive after its successor's.
+    t.condition("workload/web", "Ready", "True");
 }
 
 fn signal(pod: &Pod, signal: &str) {
