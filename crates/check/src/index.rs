@@ -182,7 +182,10 @@ impl Index {
 
     /// The admitted resource that claims ports for this object.
     pub fn claimant_of(&self, object: &ObjectRef) -> Option<&ObjectRef> {
-        self.claims(Key::ClaimsOf(object)).find_map(Claim::resource)
+        // A claim is filed under its resource too.
+        self.claims(Key::ClaimsOf(object))
+            .find_map(Claim::resource)
+            .filter(|resource| *resource != object)
     }
 
     /// Whether a workload is missing, while pods of it still ask for one of these host ports.

@@ -64,7 +64,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         tokio::join!(settings::follow(&context), inventory::watches::run(&context), reports)
     });
 
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), parts = ?args.parts, "starting");
+    let parts: Vec<_> = args.parts.iter().map(Part::to_string).collect();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), ?parts, "starting");
     let mut election = Election::new(context.client.clone(), &args.namespace);
     tokio::select! {
         _ = Box::pin(async { tokio::join!(health, webhook, inventory, campaign(&context, &mut election)) }) => {}

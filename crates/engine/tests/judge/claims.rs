@@ -119,6 +119,21 @@ fn an_admitted_resource_holds_ports_that_no_object_has_yet() {
 }
 
 #[test]
+fn an_update_of_a_resource_that_holds_ports_is_judged() {
+    let mut cluster = holding(&[&daemon("other", 81)]);
+    hold(&mut cluster, "db", &daemon("db", 80));
+    let on_port = |port| {
+        let pod = "{hostNetwork: true, containers: [{name: db, image: db}]}";
+        let spec = format!(
+            "spec: {{mode: DaemonSet, listeners: [{{name: db, address: ':{port}'}}], template: {{spec: {pod}}}}}"
+        );
+        brought(&cluster, &object("portwarden.dev/v1alpha1", "Workload", "db", &spec))
+    };
+    assert_eq!(on_port(80), []);
+    assert_eq!(on_port(81)[0].rule, portwarden_model::Rule::HostPortConflict);
+}
+
+#[test]
 fn a_claim_repeats_nothing_that_its_controller_says() {
     let live = with_selector(&set("db", 80), "zone: z");
     let admitted = set("db", 80).replace("spec: { ", "spec: {replicas: 2, ");
