@@ -63,3 +63,24 @@ fn the_rules_need_no_kubernetes_types_or_runtime() {
         }
     }
 }
+
+#[test]
+fn few_files_outside_the_product_crates_name_a_product() {
+    let others = [":!crates/victoriametrics", ":!crates/redpanda", ":!*/tests/*"];
+    let output = Command::new("git")
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .args([
+            "grep",
+            "--files-with-matches",
+            "--ignore-case",
+            "-E",
+            "victoria|redpanda",
+            "--",
+            "*.rs",
+        ])
+        .args(others)
+        .output()
+        .unwrap();
+    let files = String::from_utf8(output.stdout).unwrap();
+    assert!((1..=8).contains(&files.lines().count()), "{files}");
+}

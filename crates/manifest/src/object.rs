@@ -20,6 +20,8 @@ struct Inner {
     document: Document,
     reference: ObjectRef,
     api_version: String,
+    /// Every rule and product asks for the group, so it is found once.
+    group_len: usize,
     helm_source: Option<String>,
 }
 
@@ -49,6 +51,7 @@ impl Object {
             document: document.clone(),
             reference,
             api_version: api_version.to_owned(),
+            group_len: api_version.find('/').unwrap_or(0),
             helm_source,
         }))
     }
@@ -59,6 +62,7 @@ impl Object {
             document: document.clone(),
             reference: ObjectRef::new(kind, None, name),
             api_version: api_version.to_owned(),
+            group_len: api_version.find('/').unwrap_or(0),
             helm_source: None,
         }))
     }
@@ -102,7 +106,7 @@ impl Object {
 
     /// Such as `apps`; empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version().split_once('/').map_or("", |(group, _)| group)
+        self.0.api_version.get(..self.0.group_len).unwrap_or_default()
     }
 
     /// The template that Helm's `# Source:` comment names.

@@ -20,7 +20,6 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use portwarden_model::{ObjectRef, names::ROLLOUT_LABEL};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
-use tracing::error;
 
 use self::metrics::Metrics;
 use self::pass::Shared;
@@ -72,11 +71,7 @@ impl Groups {
 
     /// Hands a group's task its present members, starting or ending the task as needed.
     fn publish(&mut self, group: GroupName) {
-        while let Some(ended) = self.tasks.try_join_next() {
-            if ended.is_err_and(|error| error.is_panic()) {
-                error!("a rollout task panicked; it starts again when its group next changes");
-            }
-        }
+        while self.tasks.try_join_next().is_some() {}
         let members: Vec<_> =
             self.sets.values().filter(|set| set.group == group).cloned().collect();
         match self.running.get(&group) {
