@@ -1,10 +1,10 @@
 //! Reading the verdict on a reload from the program's metrics.
 //!
-//! The call returns before the program has reloaded, and VictoriaMetrics caches its metrics for a second, so the first
+//! The call returns before the program has reloaded, and a program may cache its metrics for a second, so the first
 //! readings after a call are those of the reload before. The metrics beside `X_successful` tell when one has ended:
 //!
 //! - `X_total` counts reloads as they begin, one after another, so the start of a second proves the end of the first.
-//!   Nothing less will do for vmalert, whose reload can hang for a rule group's whole interval.
+//!   Nothing less will do where a reload can hang, as a rule evaluator's does for a group's whole interval.
 //! - Without it, the flag flips, or `X_success_timestamp_seconds` moves.
 //! - Failing that, the reading at the timeout counts.
 

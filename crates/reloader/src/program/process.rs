@@ -110,7 +110,7 @@ mod tests {
     fn a_process_is_known_by_either_of_its_names() {
         assert_eq!(start_ticks("nginx", "nginx", 'S', "nginx: master process\0"), Some(4242));
         assert_eq!(start_ticks("app", "main) (thread", 'R', "/usr/bin/app\0-v\0"), Some(4242));
-        assert_eq!(start_ticks("victoria-metrics-prod", "victoria-metric", 'S', ""), Some(4242));
+        assert_eq!(start_ticks("kube-state-metrics", "kube-state-metr", 'S', ""), Some(4242));
     }
 
     #[test]
