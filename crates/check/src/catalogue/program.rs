@@ -1,7 +1,7 @@
 use portwarden_model::{Host, ListenValue, Port, Protocol};
 use serde::Deserialize;
 
-use super::{Condition, Pattern};
+use super::pattern::{Condition, Pattern};
 use crate::facts::Channel;
 
 /// A catalogue entry: how to recognise a program, and where it listens. `docs/check.md` has the format.

@@ -1,7 +1,8 @@
 use std::fmt;
 
-use super::Labels;
 use compact_str::CompactString;
+
+use super::labels::Labels;
 
 /// What a [`Requirement`] asks of a label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

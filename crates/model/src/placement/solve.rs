@@ -1,6 +1,7 @@
 //! Finds labels that meet requirements. Labels are independent, so each key is solved alone.
 
-use super::{Labels, Operator, Requirement, Selector};
+use super::labels::Labels;
+use super::selector::{Operator, Requirement, Selector};
 
 /// How many sets of requirements [`implies`] may try.
 const BUDGET: u32 = 2_000;

@@ -2,7 +2,12 @@ use std::collections::HashMap;
 
 use fixedbitset::FixedBitSet;
 
-use super::{Node, NodeSet, Operator, Placement, Requirement, Taint};
+use super::{
+    node_set::NodeSet,
+    pod::{Node, Placement},
+    selector::{Operator, Requirement},
+    taint::Taint,
+};
 
 /// Nodes indexed by label and taint, so that a placement is evaluated without visiting each node.
 #[derive(Debug)]

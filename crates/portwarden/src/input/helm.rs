@@ -6,7 +6,8 @@ use std::process::Command;
 
 use portwarden_manifest::Document;
 
-use super::{directory_of, normalize, tool};
+use super::path::{directory_of, normalize};
+use super::tool;
 
 pub const CHART_FILE: &str = "Chart.yaml";
 

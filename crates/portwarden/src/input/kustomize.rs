@@ -6,7 +6,8 @@ use std::process::Command;
 
 use portwarden_manifest::{Document, Node};
 
-use super::{directory_of, file, normalize, tool};
+use super::path::{directory_of, normalize};
+use super::{file, tool};
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

@@ -6,7 +6,7 @@ use k8s_openapi::{
 };
 use portwarden_model::names::CONFIG_REPORT_ANNOTATION;
 
-use super::{Report, ReportKey};
+use super::{key::ReportKey, status::Report};
 
 const COMPONENT: &str = "portwarden.dev/reloader";
 const SIGNATURE_ANNOTATION: &str = "portwarden.dev/config-report-signature";
