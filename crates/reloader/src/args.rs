@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use crate::output::CopyDir;
 
 /// Write a program's config from a Secret or ConfigMap, and reload the program when it changes
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(group = clap::ArgGroup::new("mode").required(true).args(["once", "reload_url", "signal"]))]
 #[command(group = clap::ArgGroup::new("object").args(["secret", "config_map"]))]
 pub struct Args {
@@ -120,6 +120,7 @@ pub struct Args {
 }
 
 /// What the program asks of its callers. A value belongs in its variable, as other processes can read a flag.
+// It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, clap::Args)]
 pub(crate) struct Login {
     /// The user name for HTTP basic authentication with the program
@@ -173,12 +174,6 @@ pub(crate) struct Login {
     /// A file that holds that key
     #[arg(long, value_name = "FILE", help_heading = "Login")]
     pub confirm_key_file: Option<PathBuf>,
-}
-
-impl std::fmt::Debug for Login {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Login").finish_non_exhaustive()
-    }
 }
 
 impl Args {

@@ -14,7 +14,7 @@ use crate::config::Config;
 const DATA_LINK: &str = "..data";
 const NEXT_LINK: &str = "..data_tmp";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct CopyDir {
     /// What reports call it.
     pub name: String,
