@@ -7,7 +7,7 @@ use crate::{
     world::World,
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::EnumIs)]
 pub(crate) enum Dialler<'a> {
     Probe(&'a Probe),
     Service(Named<'a, Service>, &'a ServicePort),
@@ -28,22 +28,6 @@ pub(crate) struct Dial<'a> {
 }
 
 impl Dial<'_> {
-    pub(crate) fn is_probe(&self) -> bool {
-        matches!(self.by, Dialler::Probe(_))
-    }
-
-    pub(crate) fn is_service(&self) -> bool {
-        matches!(self.by, Dialler::Service(..))
-    }
-
-    pub(crate) fn is_scrape(&self) -> bool {
-        matches!(self.by, Dialler::Scrape)
-    }
-
-    pub(crate) fn is_upstream(&self) -> bool {
-        matches!(self.by, Dialler::Upstream(..))
-    }
-
     /// Whether it goes to the pod's IP.
     pub(crate) fn is_from_outside(&self) -> bool {
         match self.by {

@@ -63,8 +63,9 @@ pub(crate) struct UnservedPort<'a> {
 }
 
 impl<'a> UnservedPort<'a> {
-    pub(crate) fn new(world: &World<'a>, pods: Named<'a, Pods>, port: Port) -> Self {
-        Self { pods, port, dials: dials(world, pods) }
+    /// Absent if something may listen there.
+    pub(crate) fn new(world: &World<'a>, pods: Named<'a, Pods>, port: Port) -> Option<Self> {
+        (!may_listen(pods.running(), port)).then(|| Self { pods, port, dials: dials(world, pods) })
     }
 
     /// The ports that may be suggested: all but those of a mesh's proxy.
@@ -72,8 +73,12 @@ impl<'a> UnservedPort<'a> {
         self.pods.fact.openings().filter(|opening| !is_mesh_port(opening.port))
     }
 
-    pub(crate) fn is_dialled(&self, opening: &Opening<'_>, by: impl Fn(&Dial<'a>) -> bool) -> bool {
-        self.dials.iter().any(|dial| dial.port == opening.port && by(dial))
+    pub(crate) fn is_dialled(
+        &self,
+        opening: &Opening<'_>,
+        by: impl Fn(&Dialler<'a>) -> bool,
+    ) -> bool {
+        self.dials.iter().any(|dial| dial.port == opening.port && by(&dial.by))
     }
 
     pub(crate) fn is_idle(&self, opening: &Opening<'_>) -> bool {
@@ -154,7 +159,7 @@ impl<'a> UnservedPort<'a> {
             return finding.note(only_on_loopback(right));
         }
         let right = suggestion.opening.listener.and_then(CertainPort::of_listener);
-        finding.set_fix(right.and_then(|right| renumber(spans.iter().copied(), wrong, right)));
+        finding.set_fix(right.and_then(|right| renumber(spans, wrong, right)));
         finding
     }
 }
@@ -182,12 +187,8 @@ pub(crate) fn point_at(finding: Finding, pods: Named<'_, Pods>, opening: Opening
 }
 
 /// Absent unless every place is known.
-pub(crate) fn renumber(
-    spans: impl Iterator<Item = Option<Span>>,
-    old: Port,
-    new: CertainPort,
-) -> Option<Fix> {
-    let mut spans: Vec<_> = spans.collect::<Option<_>>()?;
+pub(crate) fn renumber(spans: &[Option<Span>], old: Port, new: CertainPort) -> Option<Fix> {
+    let mut spans: Vec<_> = spans.iter().copied().collect::<Option<_>>()?;
     spans.sort_unstable();
     spans.dedup();
     let edits: Vec<_> = spans
@@ -233,12 +234,12 @@ pub(crate) fn unanimous(mut verdicts: impl Iterator<Item = Option<Finding>>) -> 
 }
 
 /// The same for the pods behind a Service, among which those of an unknown kind may have the port.
-pub(crate) fn unanimous_behind(
-    world: &World<'_>,
-    service: Named<'_, Service>,
-    verdicts: impl Iterator<Item = Option<Finding>>,
+pub(crate) fn unanimous_behind<'a>(
+    world: &World<'a>,
+    service: Named<'a, Service>,
+    judge: impl Fn(Named<'a, Pods>) -> Option<Finding>,
 ) -> Option<Finding> {
-    let mut finding = unanimous(verdicts)?;
+    let mut finding = unanimous(world.pods_behind(service).map(judge))?;
     if let Some(foreign) = world.foreign_behind(service.object) {
         finding.set_fix(None);
         finding.severity = Severity::Warning;

@@ -10,7 +10,6 @@ mod report;
 mod scheduling;
 mod workload;
 
-use compact_str::CompactString;
 pub use foreign::holds_foreign_pods;
 pub(crate) use mesh::{is_mesh_port, is_mesh_port_name};
 use portwarden_manifest::Object;
@@ -21,7 +20,7 @@ use self::kinds::Role;
 use crate::{
     catalogue::Catalogue,
     context::Context,
-    facts::{Entry, Fact},
+    facts::{Class, Entry, Fact},
     settings::Settings,
     sources::Sources,
 };
@@ -48,28 +47,25 @@ pub(crate) fn entries(objects: &[&Object], settings: &Settings) -> Vec<Entry> {
 fn entry(mut context: Context<'_>) -> Option<Entry> {
     let object = context.object;
     let cx = &mut context;
-    let role = kinds::role(object);
-    let fact = match (object.group(), object.kind()) {
-        _ if role == Some(Role::Pods) => workload::read(cx)?,
-        ("", "Service") => Fact::Service(Box::new(network::service(cx))),
-        ("", "Node") => Fact::Node(Box::new(scheduling::node(object))),
-        ("portwarden.dev", "NodeReport") => Fact::Report(Box::new(report::read(object.root()))),
-        ("networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
-        _ if matches!(role, Some(Role::ServiceMonitor | Role::PodMonitor)) => {
-            Fact::Monitor(Box::new(network::monitor(cx, role == Some(Role::ServiceMonitor))?))
+    let fact = match (kinds::role(object), object.group(), object.kind()) {
+        (Some(Role::Pods), ..) => workload::read(cx)?,
+        (Some(Role::PodMonitor), ..) => Fact::Monitor(network::monitor(cx, Class::Pods)?.into()),
+        (Some(Role::ServiceMonitor), ..) => {
+            Fact::Monitor(network::monitor(cx, Class::Service)?.into())
         }
+        (_, "", "Service") => Fact::Service(network::service(cx).into()),
+        (_, "", "Node") => Fact::Node(scheduling::node(object).into()),
+        (_, "portwarden.dev", "NodeReport") => Fact::Report(report::read(object.root()).into()),
+        (_, "networking.k8s.io", "NetworkPolicy") => Fact::Policy(network::policy(cx)),
         _ => match network::backends(cx) {
             backends if !backends.is_empty() => Fact::Backends(backends),
             _ => Fact::ForeignPods(Some(foreign::labels(object)).filter(|all| !all.is_empty())?),
         },
     };
+    let is_namespaced = !matches!(fact, Fact::Node(_) | Fact::Report(_));
     Some(Entry {
         object: object.reference().clone(),
-        namespace: if matches!(fact, Fact::Node(_) | Fact::Report(_)) {
-            CompactString::default()
-        } else {
-            context.namespace.into()
-        },
+        namespace: if is_namespaced { context.namespace } else { "" }.into(),
         anonymous: !object.root().get("metadata").get("name").exists(),
         fact,
         unknowns: context.unknowns,

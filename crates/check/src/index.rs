@@ -176,8 +176,7 @@ impl Index {
 
     /// The workload of a running pod.
     pub fn workload_of(&self, pod: &ObjectRef) -> Option<&ObjectRef> {
-        let pod = self.claims(Key::Reference(pod)).find_map(Claim::pod)?;
-        Some(World::of(&self.store).workload_of(pod))
+        World::of(&self.store).workload_of_pod(pod)
     }
 
     /// The admitted resource that claims ports for this object.

@@ -42,4 +42,4 @@ pub use gather::{Facts, SharedPorts};
 pub use index::{Index, Topic};
 pub use rules::{CONTROL_PLANE_LABELS, dedup, pages};
 pub use settings::{PortRange, ReservedPort, Settings};
-pub use view::{Basis, HeldSocket, Listening, NodePort};
+pub use view::{Listening, NodePort};

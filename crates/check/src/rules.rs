@@ -77,7 +77,7 @@ pub fn pages() -> impl Iterator<Item = &'static Page> {
     CHECKS.iter().map(|(page, _)| *page)
 }
 
-pub(crate) fn run(scope: &Scope<'_, '_>) -> Vec<Finding> {
+pub(crate) fn run(scope: &Scope<'_>) -> Vec<Finding> {
     let check = |(_, run): &Check| {
         let mut findings = Vec::new();
         run(scope, &mut findings);

@@ -1,5 +1,7 @@
 //! Who listens where, for people to read.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use portwarden_model::{
     Host, ObjectRef, Port, Protocol, Socket, Span,
     placement::{NodeSet, Placement},
@@ -8,7 +10,6 @@ use portwarden_model::{
 use crate::{
     facts::{Certainty, Controller, Entry, Named, Opening, Pods},
     gather::Facts,
-    store::Key,
     world::World,
 };
 
@@ -32,8 +33,8 @@ pub struct Listening<'a> {
     pub declared: bool,
     /// The port that it holds on the node, through `hostNetwork` or `hostPort`.
     pub host_port: Option<Port>,
-    /// Why it is believed to exist.
-    pub basis: Basis,
+    /// Why it is believed to exist: it is `configured`, `inferred` from a name, a `default`, or only `declared`.
+    pub basis: &'static str,
     /// The way to the number, such as `flag --listen`, `variable PORT`, `key port of ConfigMap settings`.
     pub origin: &'a [String],
     /// The object in which the number is written.
@@ -46,27 +47,6 @@ pub struct Listening<'a> {
     pub placement: &'a Placement,
     /// The same as positions in [`Facts::node_names`]; absent if the input has no Nodes.
     pub nodes: Option<NodeSet>,
-}
-
-/// Why a listener is believed to exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-pub enum Basis {
-    /// The program is told to listen there.
-    Configured,
-    /// A setting's name suggests it.
-    Inferred,
-    /// It is the program's default.
-    Default,
-    /// It is only declared.
-    Declared,
-}
-
-impl Basis {
-    /// The name used in reports.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
 }
 
 /// A node port that a Service asks for.
@@ -83,26 +63,17 @@ pub struct NodePort<'a> {
     pub span: Option<Span>,
 }
 
-/// A socket that the agent found on a node, and that no pod there is known to have.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct HeldSocket<'a> {
-    /// The NodeReport, which has the node's name.
-    pub report: &'a ObjectRef,
-    /// The socket.
-    pub socket: &'a Socket,
-}
-
 impl Facts {
-    /// The sockets in NodeReports that match no listener of that node's pods, in the order of the input.
-    pub fn held_sockets(&self) -> Vec<HeldSocket<'_>> {
+    /// The sockets in NodeReports that match no listener of that node's pods, each with the nodes that have it.
+    pub fn held_sockets(&self) -> BTreeMap<&Socket, BTreeSet<&str>> {
         let world = World::of(&self.store);
-        let mut rows = Vec::new();
+        let mut nodes = BTreeMap::<_, BTreeSet<_>>::new();
         for report in world.reports() {
-            let held = report.fact.sockets.iter().filter(|socket| !world.explains(report, socket));
-            rows.extend(held.map(|socket| HeldSocket { report: report.object, socket }));
+            for socket in report.fact.sockets.iter().filter(|own| !world.explains(report, own)) {
+                nodes.entry(socket).or_default().insert(report.object.name.as_str());
+            }
         }
-        rows
+        nodes
     }
 
     /// The host ports that only running pods hold, then every port of every workload in the order of the input.
@@ -145,9 +116,7 @@ impl Facts {
 
     /// The workload of a running pod.
     pub fn workload_of(&self, pod: &ObjectRef) -> Option<&ObjectRef> {
-        let pod =
-            self.store.find(Key::Reference(pod)).find_map(|entry| entry.claim()?.fact.pod())?;
-        Some(World::of(&self.store).workload_of(pod))
+        World::of(&self.store).workload_of_pod(pod)
     }
 
     /// The names of the Nodes in the input.
@@ -171,10 +140,10 @@ fn row<'a>(pods: Named<'a, Pods>, opening: Opening<'a>, nodes: Option<NodeSet>) 
         declared: declared.is_some(),
         host_port: if pods.host_network { Some(port) } else { mapped },
         basis: match listener.map(|listener| listener.certainty) {
-            Some(Certainty::Certain | Certainty::Configured) => Basis::Configured,
-            Some(Certainty::Likely) => Basis::Inferred,
-            Some(Certainty::Default) => Basis::Default,
-            None => Basis::Declared,
+            Some(Certainty::Certain | Certainty::Configured) => "configured",
+            Some(Certainty::Likely) => "inferred",
+            Some(Certainty::Default) => "default",
+            None => "declared",
         },
         origin: listener.map_or(&[], |listener| &listener.origin.steps),
         written_in: listener.map_or(pods.object, |listener| listener.origin.object(pods.object)),

@@ -1,17 +1,15 @@
 //! The questions that rules ask about other objects.
 
-mod holders;
-mod reports;
-
-use std::sync::OnceLock;
-
 use portwarden_model::{
-    ObjectRef,
+    ObjectRef, Port, Socket,
     placement::{Labels, NodeSet, NodeTable, Selector},
 };
 
 use crate::{
-    facts::{Class, Controller, Entry, Fact, Machine, Monitor, Named, Namespaces, Pods, Service},
+    facts::{
+        Claim, Claimant, Class, Controller, Entry, Fact, HostClaim, Machine, Monitor, Named,
+        Namespaces, Pods, Report, RunningPod, Service,
+    },
     store::{Key, Store},
 };
 
@@ -20,25 +18,21 @@ pub(crate) struct World<'a> {
     base: &'a Store,
     change: Option<&'a Store>,
     removed: &'a [ObjectRef],
-    nodes: OnceLock<Vec<Named<'a, Machine>>>,
     /// Present if the change touches a Node, so that the base's table will not do.
-    own_table: Option<OnceLock<NodeTable>>,
+    own_nodes: Option<(Vec<Named<'a, Machine>>, NodeTable)>,
 }
 
 impl<'a> World<'a> {
     pub(crate) fn of(base: &'a Store) -> Self {
-        Self { base, change: None, removed: &[], nodes: OnceLock::new(), own_table: None }
+        Self { base, change: None, removed: &[], own_nodes: None }
     }
 
     pub(crate) fn after(base: &'a Store, change: &'a Store, removed: &'a [ObjectRef]) -> Self {
-        let touches_nodes =
-            change.count(Key::Nodes) > 0 || removed.iter().any(|object| object.kind == "Node");
-        Self {
-            change: Some(change),
-            removed,
-            own_table: touches_nodes.then(OnceLock::new),
-            ..Self::of(base)
+        let mut world = Self { base, change: Some(change), removed, own_nodes: None };
+        if change.count(Key::Nodes) > 0 || removed.iter().any(|object| object.kind == "Node") {
+            world.own_nodes = Some((world.nodes(), world.new_table()));
         }
+        world
     }
 
     fn survives(&self, entry: &Entry) -> bool {
@@ -54,15 +48,12 @@ impl<'a> World<'a> {
         })
     }
 
-    fn posted<'s>(&'s self, key: Key<'_>) -> impl Iterator<Item = &'a Entry> + use<'s, 'a> {
+    fn posted(&self, key: Key<'_>) -> impl Iterator<Item = &'a Entry> + use<'_, 'a> {
         let changed = self.change.map(|change| change.find(key)).into_iter().flatten();
         self.base.find(key).filter(|entry| self.survives(entry)).chain(changed)
     }
 
-    pub(crate) fn find<'s>(
-        &'s self,
-        key: Key<'_>,
-    ) -> impl Iterator<Item = &'a Entry> + use<'s, 'a> {
+    pub(crate) fn find(&self, key: Key<'_>) -> impl Iterator<Item = &'a Entry> + use<'_, 'a> {
         self.posted(key).filter(|entry| !self.is_represented(entry))
     }
 
@@ -97,8 +88,12 @@ impl<'a> World<'a> {
     }
 
     /// The Nodes, in the order of their table.
-    pub(crate) fn nodes(&self) -> &[Named<'a, Machine>] {
-        self.nodes.get_or_init(|| self.posted(Key::Nodes).filter_map(Entry::node).collect())
+    pub(crate) fn nodes(&self) -> Vec<Named<'a, Machine>> {
+        self.posted(Key::Nodes).filter_map(Entry::node).collect()
+    }
+
+    fn new_table(&self) -> NodeTable {
+        NodeTable::new(self.nodes().iter().map(|machine| &machine.fact.node))
     }
 
     /// A Node on which the pods may land and get an IPv6 address.
@@ -109,11 +104,11 @@ impl<'a> World<'a> {
 
     /// Absent if the input has no Nodes.
     pub(crate) fn node_table(&self) -> Option<&NodeTable> {
-        let known =
-            if self.own_table.is_some() { self.nodes().len() } else { self.base.count(Key::Nodes) };
-        let cell = self.own_table.as_ref().unwrap_or(&self.base.node_table);
-        let build = || NodeTable::new(self.nodes().iter().map(|machine| &machine.fact.node));
-        (known > 0).then(|| cell.get_or_init(build))
+        match &self.own_nodes {
+            Some((nodes, table)) => (!nodes.is_empty()).then_some(table),
+            None if self.base.count(Key::Nodes) == 0 => None,
+            None => Some(self.base.node_table.get_or_init(|| self.new_table())),
+        }
     }
 
     /// The Nodes that the pods may land on; absent if the input has none that they may.
@@ -122,8 +117,8 @@ impl<'a> World<'a> {
     }
 
     pub(crate) fn machines(&self, nodes: &NodeSet) -> impl Iterator<Item = Named<'a, Machine>> {
-        nodes.iter().filter_map(|position| match self.own_table {
-            Some(_) => self.nodes().get(position).copied(),
+        nodes.iter().filter_map(|position| match &self.own_nodes {
+            Some((own, _)) => own.get(position).copied(),
             None => self.base.nth(Key::Nodes, position)?.node(),
         })
     }
@@ -181,7 +176,7 @@ impl<'a> World<'a> {
     /// The Services or the workloads that a monitor picks.
     pub(crate) fn monitored(&self, monitor: &Monitor) -> Vec<&'a Entry> {
         let Monitor { class, selector, namespaces, .. } = monitor;
-        let matches = |entry: &&Entry| labels_of(entry).is_some_and(|own| selector.matches(own));
+        let matches = |entry: &&Entry| entry.labels().is_some_and(|own| selector.matches(own));
         match namespaces {
             Namespaces::All => self.find(Key::Every(*class, None)).filter(matches).collect(),
             Namespaces::These(names) => {
@@ -221,6 +216,161 @@ impl<'a> World<'a> {
     }
 }
 
-fn labels_of(entry: &Entry) -> Option<&Labels> {
-    entry.pods().map(|pods| &pods.fact.labels).or_else(|| Some(&entry.service()?.fact.labels))
+/// Who holds a host port or a node port.
+impl<'a> World<'a> {
+    /// The pods with this host port, each with its claimant unless it is a template. Claims come first.
+    pub(crate) fn holders(
+        &self,
+        port: Port,
+    ) -> impl Iterator<Item = (Named<'a, Pods>, Option<&'a Claimant>)> {
+        let claimed = self.claims(port.into()).filter_map(move |claim| {
+            let pods = claim.with(claim.fact.pods.as_ref()?);
+            let mut held = pods.host_claims().filter(|held| held.port == port);
+            held.any(|held| claim.pod().is_none_or(|pod| self.is_stale(claim.object, pod, &held)))
+                .then_some((pods, Some(&claim.fact.claimant)))
+        });
+        let templates = self.find(Key::HostPort(port)).filter_map(Entry::pods);
+        claimed.chain(templates.map(|pods| (pods, None)))
+    }
+
+    /// The Services with this node port, and the admitted ones other than `asking`.
+    pub(crate) fn node_port_holders(
+        &self,
+        number: i64,
+        asking: &ObjectRef,
+    ) -> impl Iterator<Item = Named<'a, Service>> {
+        let claims = self.claims(number).filter(move |claim| claim.object != asking);
+        let claimed = claims.filter_map(|claim| Some(claim.with(claim.fact.service.as_ref()?)));
+        self.find(Key::NodePort(number)).filter_map(Entry::service).chain(claimed)
+    }
+
+    fn claims(&self, number: i64) -> impl Iterator<Item = Named<'a, Claim>> {
+        let claims = self.posted(Key::Claimed(number)).filter_map(Entry::claim);
+        claims.filter(|claim| claim.resource().is_none_or(|owner| !self.removed.contains(owner)))
+    }
+
+    /// The ports that a running pod holds and its template does not; absent if there are none.
+    pub(crate) fn stale_ports(&self, entry: &'a Entry) -> Option<(Named<'a, Pods>, Vec<Port>)> {
+        let claim = entry.claim()?;
+        let (pod, pods) = (claim.fact.pod()?, claim.fact.pods.as_ref()?);
+        let stale = pods.host_claims().filter(|held| self.is_stale(claim.object, pod, held));
+        let ports: Vec<_> = stale.map(|held| held.port).collect();
+        (!ports.is_empty()).then(|| (claim.with(pods), ports))
+    }
+
+    /// Whether a pod holds this port on a node where its workload's template does not.
+    fn is_stale(&self, name: &ObjectRef, pod: &RunningPod, held: &HostClaim<'_>) -> bool {
+        let Some(node) = &pod.node else { return false };
+        if self.removed.contains(&pod.workload) {
+            return false;
+        }
+        let Some(template) = self.template_of(pod) else { return !pod.ends_with_workload() };
+        // A pod that matched its template follows it through a change, unless the change says that it stays.
+        let stays =
+            self.change.is_some_and(|change| change.find(Key::Reference(name)).next().is_some());
+        let follows = || {
+            let before = self.before().filter(|_| !stays);
+            before.is_some_and(|before| {
+                before.template_of(pod).is_some_and(|old| before.covers(old, node, held))
+            })
+        };
+        !self.covers(template, node, held) && !follows()
+    }
+
+    /// What a user edits to change this pod.
+    pub(crate) fn workload_of(&self, pod: &'a RunningPod) -> &'a ObjectRef {
+        self.template_of(pod).map_or(&pod.workload, |template| &template.object)
+    }
+
+    /// The same, by the name of a running pod.
+    pub(crate) fn workload_of_pod(&self, pod: &ObjectRef) -> Option<&'a ObjectRef> {
+        let pod = self.base.find(Key::Reference(pod)).find_map(|entry| entry.claim()?.fact.pod());
+        Some(self.workload_of(pod?))
+    }
+
+    /// A CronJob stands for its Jobs, and a Rollout for its ReplicaSets. An orphaned ReplicaSet stands for itself.
+    fn template_of(&self, pod: &RunningPod) -> Option<&'a Entry> {
+        let namespace = pod.workload.namespace.as_deref().unwrap_or_default();
+        let named = |(kind, name): &(String, String)| self.named(kind, namespace, name);
+        let workload = self.named(&pod.workload.kind, namespace, &pod.workload.name);
+        let nearest = workload.or_else(|| named(pod.owner.as_ref()?))?;
+        nearest.pods().and_then(|pods| named(pods.owners.first()?)).or(Some(nearest))
+    }
+
+    fn covers(&self, template: &Entry, node: &str, held: &HostClaim<'_>) -> bool {
+        let Some(template) = template.pods() else { return false };
+        let is_same = |own: HostClaim<'_>| (own.port, own.protocol) == (held.port, held.protocol);
+        let node = self.node(node);
+        template.host_claims().any(is_same)
+            && node.is_none_or(|machine| template.placement.value.admits(&machine.node))
+    }
+}
+
+/// What agents saw.
+impl<'a> World<'a> {
+    pub(crate) fn reports(&self) -> impl Iterator<Item = Named<'a, Report>> {
+        self.posted(Key::Reports).filter_map(Entry::report)
+    }
+
+    pub(crate) fn reports_with(&self, port: Port) -> impl Iterator<Item = Named<'a, Report>> {
+        self.posted(Key::Bound(port)).filter_map(Entry::report)
+    }
+
+    /// Whether the pods may be on the node that a report is about. Without that Node, it is not known.
+    pub(crate) fn may_run_beside(&self, pods: &Pods, report: Named<'_, Report>) -> bool {
+        let node = self.node(&report.object.name);
+        pods.replicas.value > 0
+            && node.is_some_and(|machine| pods.placement.value.admits(&machine.node))
+    }
+
+    /// Whether a socket matches a listener of pods that may be on that node, or were a moment ago.
+    pub(crate) fn explains(&self, report: Named<'_, Report>, socket: &Socket) -> bool {
+        let released = self.base.released.get(&report.object.name);
+        let binds = |pods: &Pods| pods.host_claims().any(|claim| claim.may_be(socket));
+        let mut templates = self.find(Key::HostPort(socket.port)).filter_map(Entry::pods);
+        let runs_there = |claim: &Named<'_, Claim>| {
+            claim.pod().is_some_and(|pod| pod.node.as_ref() == Some(&report.object.name))
+        };
+        let claims = self.posted(Key::Claimed(socket.port.into())).filter_map(Entry::claim);
+        released.is_some_and(|ports| ports.contains(&socket.port))
+            || templates.any(|pods| self.may_run_beside(&pods, report) && binds(&pods))
+            || claims.filter(runs_there).any(|claim| claim.pods.as_ref().is_some_and(binds))
+    }
+
+    /// The world without the change; absent if there is no change.
+    pub(crate) fn before(&self) -> Option<Self> {
+        self.change.map(|_| Self::of(self.base))
+    }
+
+    /// Whether an earlier version of these pods may still run on that node, with `port`.
+    ///
+    /// A later taint evicts no pod, and only a DaemonSet leaves a node whose labels change.
+    pub(crate) fn may_still_run_beside(
+        &self,
+        pods: Named<'_, Pods>,
+        report: Named<'_, Report>,
+        port: Port,
+    ) -> bool {
+        let node = self.node(&report.object.name);
+        let still_runs = |old: &&Pods| {
+            let is_selected =
+                node.is_some_and(|machine| old.placement.value.selects(&machine.node.labels));
+            let stays = old.controller != Controller::Daemon
+                && old.host_claims().any(|claim| claim.port == port);
+            old.replicas.value > 0 && (is_selected || stays)
+        };
+        let left_behind = self.base.left_behind.get(&report.object.name);
+        self.predecessors(pods).iter().any(still_runs)
+            || left_behind.is_some_and(|left| left.contains(&(port, pods.object.clone())))
+    }
+
+    /// The pods whose place these take: their own earlier version, or the same under another kind.
+    fn predecessors(&self, pods: Named<'_, Pods>) -> Vec<&'a Pods> {
+        let (kind, namespace, name) = (&pods.object.kind, pods.namespace, &pods.object.name);
+        let removed = self.removed.iter().flat_map(|object| self.base.find(Key::Reference(object)));
+        let entries = self.base.find(Key::Name { kind, namespace, name }).chain(removed);
+        let namesakes =
+            entries.filter(|entry| entry.namespace == namespace && entry.object.name == *name);
+        namesakes.filter_map(|entry| Some(entry.pods()?.fact)).collect()
+    }
 }

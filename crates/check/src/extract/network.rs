@@ -53,9 +53,8 @@ fn service_port(cx: &mut Context<'_>, node: Node<'_>) -> ServicePort {
     }
 }
 
-pub(super) fn monitor(cx: &mut Context<'_>, selects_services: bool) -> Option<Monitor> {
-    let spec = cx.object.root().get("spec");
-
+pub(super) fn monitor(cx: &mut Context<'_>, class: Class) -> Option<Monitor> {
+    let (spec, selects_services) = (cx.object.root().get("spec"), class == Class::Service);
     let scope = spec.get("namespaceSelector");
     let endpoints =
         spec.get(if selects_services { "endpoints" } else { "podMetricsEndpoints" }).items();
@@ -74,7 +73,7 @@ pub(super) fn monitor(cx: &mut Context<'_>, selects_services: bool) -> Option<Mo
     });
     let targets = targets.collect();
     spec.get("selector").exists().then(|| Monitor {
-        class: if selects_services { Class::Service } else { Class::Pods },
+        class,
         selector: fields::label_selector(spec.get("selector")),
         namespaces: if scope.get("any").as_bool() == Some(true) {
             Namespaces::All

@@ -73,6 +73,11 @@ impl Entry {
         if let Fact::Claim(claim) = &self.fact { Some(self.with(&**claim)) } else { None }
     }
 
+    /// What selectors see of it.
+    pub(crate) fn labels(&self) -> Option<&Labels> {
+        self.pods().map(|pods| &pods.fact.labels).or_else(|| Some(&self.service()?.fact.labels))
+    }
+
     /// The host ports and node ports that it takes.
     pub(crate) fn shared_ports(&self) -> Vec<i64> {
         let (pods, service) = match &self.fact {

@@ -86,6 +86,10 @@ pub(crate) struct Opening<'a> {
 pub(crate) type HostClaim<'a> = Opening<'a>;
 
 impl<'a> Opening<'a> {
+    fn new(container: &'a Container, port: Port, protocol: Protocol, span: Option<Span>) -> Self {
+        Self { container, port, protocol, listener: None, declared: None, span }
+    }
+
     pub(crate) fn bound(
         container: &'a Container,
         listener: &'a Listener,
@@ -96,10 +100,14 @@ impl<'a> Opening<'a> {
         Self { container, port, protocol, listener: Some(listener), declared, span }
     }
 
-    pub(crate) fn unbound(container: &'a Container, declared: &'a Declared) -> Option<Self> {
-        let (port, protocol, span) =
-            (declared.number.port()?, declared.protocol, declared.number.span);
-        Some(Self { container, port, protocol, listener: None, declared: Some(declared), span })
+    /// `field` is the declaration's `containerPort` or its `hostPort`.
+    pub(crate) fn unbound(
+        container: &'a Container,
+        declared: &'a Declared,
+        field: &At<PortRef>,
+    ) -> Option<Self> {
+        let opening = Self::new(container, field.port()?, declared.protocol, field.span);
+        Some(Self { declared: Some(declared), ..opening })
     }
 
     pub(crate) fn is_in(&self, container: &Container) -> bool {
@@ -163,34 +171,20 @@ impl Pods {
         let bound = self.listeners().map(move |(container, listener)| {
             let mut candidates =
                 container.declared.iter().chain(self.declared().map(|(_, declared)| declared));
-            Opening::bound(
-                container,
-                listener,
-                candidates.find(|declared| same(listener, declared)),
-            )
+            let declared = candidates.find(|declared| same(listener, declared));
+            Opening::bound(container, listener, declared)
         });
         let unbound = self.declared().filter(move |(_, declared)| {
             !self.listeners().any(|(_, listener)| same(listener, declared))
         });
-        bound.chain(
-            unbound.filter_map(|(container, declared)| Opening::unbound(container, declared)),
-        )
+        bound.chain(unbound.filter_map(|(owner, port)| Opening::unbound(owner, port, &port.number)))
     }
 
     pub(crate) fn host_claims(&self) -> impl Iterator<Item = HostClaim<'_>> {
         let on_host = self.host_network.then(|| self.openings()).into_iter().flatten();
         let mapped = self.declared().filter(|_| !self.host_network);
-        let mapped = mapped.filter_map(|(container, declared)| {
-            let ((port, span), protocol) = (declared.on_host(false)?, declared.protocol);
-            Some(Opening {
-                container,
-                port,
-                protocol,
-                listener: None,
-                declared: Some(declared),
-                span,
-            })
-        });
+        let mapped =
+            mapped.filter_map(|(owner, port)| Opening::unbound(owner, port, &port.host_port));
         let probes = self
             .running()
             .filter(|_| self.host_network)
@@ -201,15 +195,7 @@ impl Pods {
             })?;
             let is_own = probe.host.as_ref().is_none_or(Host::is_loopback)
                 && container.sight == Sight::Partial;
-            let (protocol, span) = (Protocol::Tcp, probe.port.span);
-            is_own.then_some(Opening {
-                container,
-                port,
-                protocol,
-                declared: None,
-                listener: None,
-                span,
-            })
+            is_own.then(|| Opening::new(container, port, Protocol::Tcp, probe.port.span))
         });
         on_host.chain(mapped).chain(inferred).filter(|_| self.replicas.value > 0)
     }

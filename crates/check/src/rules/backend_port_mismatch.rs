@@ -1,9 +1,9 @@
 use portwarden_model::{Finding, Severity};
 
-use super::Scope;
+use super::scope::Scope;
 use crate::{
     evidence::{choices, renumber},
-    facts::{Backend, CertainPort, Entry, Named, PortRef, Service, ServicePort, UnknownReason},
+    facts::{Backend, CertainPort, Entry, Named, PortRef, ServicePort, UnknownReason},
 };
 
 rule! {
@@ -24,20 +24,14 @@ rule! {
     BackendPortMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for owner in scope.entries().filter_map(Entry::backends) {
-        for backend in owner.fact {
-            let service = scope.world.service(&backend.namespace, &backend.service);
-            findings.extend(service.and_then(|service| judge(owner, backend, service)));
-        }
+        findings.extend(owner.iter().filter_map(|backend| judge(scope, owner, backend)));
     }
 }
 
-fn judge(
-    owner: Named<'_, Vec<Backend>>,
-    backend: &Backend,
-    service: Named<'_, Service>,
-) -> Option<Finding> {
+fn judge(scope: &Scope<'_>, owner: Named<'_, Vec<Backend>>, backend: &Backend) -> Option<Finding> {
+    let service = scope.world.service(&backend.namespace, &backend.service)?;
     let wanted = &backend.port;
     let may_match = |offer: &ServicePort| match &wanted.value {
         PortRef::Number(_) => {
@@ -70,8 +64,7 @@ fn judge(
         .help(format!("refer to a port of the Service, not of its pods; {ports}"));
     let is_unambiguous = targeting.next().is_none() && !backend.defaulted;
     if is_unambiguous && let Some(new) = intended.and_then(CertainPort::of_service) {
-        finding
-            .set_fix(wanted.port().and_then(|old| renumber([wanted.span].into_iter(), old, new)));
+        finding.set_fix(wanted.port().and_then(|old| renumber(&[wanted.span], old, new)));
     }
     Some(finding)
 }

@@ -84,6 +84,10 @@ pub(super) fn tolerates_key(placement: &Placement, key: &str) -> bool {
     })
 }
 
+pub(super) fn tolerates_control_plane(placement: &Placement) -> bool {
+    CONTROL_PLANE_LABELS.iter().any(|key| tolerates_key(placement, key))
+}
+
 pub(super) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

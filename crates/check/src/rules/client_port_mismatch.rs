@@ -1,9 +1,9 @@
 use portwarden_model::Finding;
 
-use super::Scope;
+use super::scope::Scope;
 use crate::{
     evidence::choices,
-    facts::{Call, Named, Pods, PortRef, Service, ServicePort},
+    facts::{Call, Named, Pods, PortRef, ServicePort},
 };
 
 rule! {
@@ -23,18 +23,15 @@ rule! {
     ClientPortMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
-        for call in &pods.calls {
-            let namespace = call.namespace.as_deref().unwrap_or(pods.namespace);
-            let service = scope.world.service(namespace, &call.service);
-            findings.extend(service.and_then(|service| judge(pods, call, service)));
-        }
+        findings.extend(pods.calls.iter().filter_map(|call| judge(scope, pods, call)));
     }
 }
 
-fn judge(pods: Named<'_, Pods>, call: &Call, service: Named<'_, Service>) -> Option<Finding> {
-    let Call { port, setting, holder, span, .. } = call;
+fn judge(scope: &Scope<'_>, pods: Named<'_, Pods>, call: &Call) -> Option<Finding> {
+    let Call { service, namespace, port, setting, holder, span } = call;
+    let service = scope.world.service(namespace.as_deref().unwrap_or(pods.namespace), service)?;
     let may_match = |offer: &ServicePort| {
         offer.port.port() == Some(*port) || offer.port.value == PortRef::Unknown
     };

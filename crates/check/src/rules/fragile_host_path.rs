@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use portwarden_model::{Finding, Severity};
 
-use super::Scope;
+use super::scope::Scope;
 use crate::facts::{At, HostPath, Machine, Named, Pods};
 
 rule! {
@@ -73,7 +73,7 @@ const USUALLY_PRESENT: &[&str] = &[
     "/usr/share",
 ];
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     let mut by_placement = HashMap::new();
     for pods in scope.pods() {
         for volume in &pods.fact.host_paths {
@@ -92,7 +92,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 }
 
 /// One eligible node for each runtime and OS.
-fn distinct_nodes<'a>(scope: &Scope<'_, 'a>, pods: &Pods) -> Vec<Named<'a, Machine>> {
+fn distinct_nodes<'a>(scope: &Scope<'a>, pods: &Pods) -> Vec<Named<'a, Machine>> {
     let Some(eligible) = scope.world.eligible(pods) else { return Vec::new() };
     let mut nodes: Vec<_> = scope.world.machines(&eligible).collect();
     nodes.sort_by_key(|node| (&node.fact.runtime.value, &node.fact.os_image.value));

@@ -13,7 +13,7 @@ use self::{
     pools::{Pools, Taken},
 };
 use super::{
-    Scope,
+    scope::{Scope, Site},
     sidecar_port_ignored::{DECLARE_ELSEWHERE, on_older_versions},
     stale,
 };
@@ -50,7 +50,7 @@ const SECOND_LOOKS: usize = 16;
 const MOVE_ONE: &str = "move one to a free port (`portwarden ports --free` suggests one), \
     or keep them on different nodes";
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     let claims = scope.pods().flat_map(|pods| pods.fact.host_claims());
     let ports: BTreeSet<_> = claims.map(|claim| (claim.port, claim.protocol)).collect();
     for (port, protocol) in ports {
@@ -79,26 +79,22 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn worst<'h, 'a: 'h>(mut all: impl Iterator<Item = Conflict<'h, 'a>>) -> Option<Conflict<'h, 'a>> {
+fn worst<'a>(mut all: impl Iterator<Item = Conflict<'a>>) -> Option<Conflict<'a>> {
     let first = all.next()?;
     let looks = if first.severity == Severity::Error { 0 } else { SECOND_LOOKS };
     all.take(looks).find(|conflict| conflict.severity == Severity::Error).or(Some(first))
 }
 
-struct Conflict<'h, 'a> {
-    sides: [(&'h Holder<'a>, HostClaim<'a>); 2],
+struct Conflict<'a> {
+    sides: [(&'a Holder<'a>, HostClaim<'a>); 2],
     /// The scheduler refuses the second pod; otherwise the kernel refuses its program.
     scheduled: bool,
     meeting: Meeting,
     severity: Severity,
 }
 
-impl<'h, 'a> Conflict<'h, 'a> {
-    fn between(
-        scope: &Scope<'_, 'a>,
-        ours: &'h Holder<'a>,
-        theirs: &'h Holder<'a>,
-    ) -> Option<Self> {
+impl<'a> Conflict<'a> {
+    fn between(scope: &Scope<'a>, ours: &'a Holder<'a>, theirs: &'a Holder<'a>) -> Option<Self> {
         if ours.is_same_workload(theirs) {
             return None;
         }
@@ -120,10 +116,11 @@ impl<'h, 'a> Conflict<'h, 'a> {
         Some(Self { sides, scheduled, meeting, severity })
     }
 
-    fn report(mut self, scope: &Scope<'_, 'a>) -> Finding {
+    fn report(mut self, scope: &Scope<'a>) -> Finding {
         let stale = |(holder, claim): &(&Holder<'a>, HostClaim<'a>)| {
+            let site = Site { world: scope.world, pods: holder.pods, container: claim.container };
             (holder.pods.host_network && holder.claimant.is_none())
-                .then(|| stale::of_port(scope.world, holder.pods, claim.container, claim.port))?
+                .then(|| stale::of_port(site, claim.port))?
         };
         let mut cause = stale(&self.sides[0]);
         if cause.is_none() {
@@ -146,7 +143,7 @@ impl<'h, 'a> Conflict<'h, 'a> {
         let message = format!("{who} {verb} {protocol} port {port} on {place}");
         let mut finding = Finding::new(RULE, self.severity, message).port(port);
         finding = match &cause {
-            Some(stale) => stale.explain(finding, ours.pods),
+            Some(stale) => stale.explain(finding),
             None => locate(finding, ours, claim).help(MOVE_ONE),
         };
         finding = locate(finding, theirs, other).notes(self.meeting.witness);

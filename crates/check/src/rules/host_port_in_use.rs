@@ -1,6 +1,6 @@
 use portwarden_model::{Collision, Finding, Severity, Socket};
 
-use super::Scope;
+use super::scope::Scope;
 use crate::{
     evidence::point_at,
     facts::{Controller, HostClaim, Listener, Named, Pods, Report},
@@ -30,7 +30,7 @@ rule! {
 /// How many sockets a finding points at.
 const SHOWN: usize = 3;
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     let Some(before) = scope.world.before() else { return };
     // A static pod runs before the API server hears of it.
     for pods in scope.pods().filter(|pods| pods.owners.iter().all(|(kind, _)| kind != "Node")) {

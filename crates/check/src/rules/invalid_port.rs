@@ -5,7 +5,7 @@ use portwarden_model::{
     dns::{is_label, is_port_name},
 };
 
-use super::Scope;
+use super::scope::Scope;
 use crate::facts::{
     At, Container, Declared, Pods, PolicyPort, PortRef, ProbeKind, Service, ServicePort, Stage,
     UnknownReason,
@@ -29,7 +29,7 @@ rule! {
     InvalidPort, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for entry in scope.entries() {
         let mut validator = Validator { object: &entry.object, findings };
         if let Some(pods) = entry.pods() {

@@ -1,6 +1,6 @@
 use portwarden_model::Finding;
 
-use super::{Scope, stale::stale};
+use super::{scope::Scope, stale::stale};
 
 rule! {
     /// The declared port is not the one that the program binds.
@@ -18,15 +18,12 @@ rule! {
     ListenPortMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
-    for pods in scope.pods() {
-        for stale in pods.fact.running().flat_map(|container| stale(scope.world, pods, container)) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
+    for site in scope.sites() {
+        for stale in stale(site) {
             let (declared, bound) = (stale.declared_port, stale.bound.port);
-            let message = format!(
-                "container {} of {pods} declares port {declared} but listens on {bound}",
-                stale.container.name
-            );
-            let finding = stale.explain(Finding::new(RULE, stale.severity, message), pods);
+            let message = format!("{site} declares port {declared} but listens on {bound}");
+            let finding = stale.explain(Finding::new(RULE, stale.severity, message));
             // Unlike in a conflict, going back to the declared port is a fix too.
             let help = format!("{}, or make the program listen on {declared}", finding.help);
             findings.push(finding.help(help));

@@ -1,6 +1,6 @@
 use portwarden_model::{Edit, Finding, Fix, Host, Port, Protocol, Severity};
 
-use super::Scope;
+use super::scope::{Scope, Site};
 use crate::{
     dial::{Dial, Dialler, dials},
     facts::{Container, Listener, Named, Pods, Probe, ProbeKind},
@@ -22,7 +22,7 @@ rule! {
     LoopbackUnreachable, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods().filter(|pods| !pods.meshed) {
         let is_narrow =
             |listener: &Listener| listener.socket.host.is_loopback() || listener.ipv4_only;
@@ -32,15 +32,16 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
         narrow.dedup_by_key(|(_, listener)| (listener.socket.port, listener.socket.protocol));
         let dials = if narrow.is_empty() { Vec::new() } else { dials(scope.world, pods) };
         for (container, listener) in narrow {
+            let site = Site { world: scope.world, pods, container };
             let socket = (listener.socket.port, listener.socket.protocol);
             let mut dials: Vec<_> =
                 dials.iter().filter(|dial| (dial.port, dial.protocol) == socket).collect();
             if listener.socket.host.is_loopback() {
                 dials.retain(|dial| misses(dial, &pods, listener));
-                findings.extend(loopback(pods, container, listener, &dials));
+                findings.extend(loopback(site, listener, &dials));
             } else {
                 dials.retain(|dial| dial.is_from_outside());
-                findings.extend(over_ipv6(scope, pods, container, listener, &dials));
+                findings.extend(over_ipv6(site, listener, &dials));
             }
         }
         if !pods.host_network {
@@ -77,22 +78,16 @@ fn misses(dial: &Dial<'_>, pods: &Pods, listener: &Listener) -> bool {
     }
 }
 
-fn loopback(
-    pods: Named<'_, Pods>,
-    container: &Container,
-    listener: &Listener,
-    dials: &[&Dial<'_>],
-) -> Option<Finding> {
+fn loopback(site: Site<'_>, listener: &Listener, dials: &[&Dial<'_>]) -> Option<Finding> {
+    let Site { pods, container, .. } = site;
     let (first, port, origin) = (dials.first()?, listener.socket.port, listener.host_origin());
     // A proxy may have the same port on the pod's IP.
     let is_sure = listener.is_certain()
         && !pods.others_may_serve(container)
-        && !dials.iter().all(|dial| dial.is_scrape() && pods.host_network);
-    let message = format!(
-        "container {} of {pods} listens on port {port} only on loopback, which {} cannot reach",
-        container.name,
-        first.subject()
-    );
+        && !dials.iter().all(|dial| dial.by.is_scrape() && pods.host_network);
+    let who = first.subject();
+    let message =
+        format!("{site} listens on port {port} only on loopback, which {who} cannot reach");
     let mut finding = Finding::new(RULE, Severity::error_if(is_sure), message).port(port);
     let label = format!("{} is for the pod itself", listener.address());
     finding = finding.at(origin.object(pods.object), origin.span, label);
@@ -127,25 +122,16 @@ fn loopback(
     }))
 }
 
-fn over_ipv6<'a>(
-    scope: &Scope<'_, '_>,
-    pods: Named<'_, Pods>,
-    container: &Container,
-    listener: &Listener,
-    dials: &[&Dial<'a>],
-) -> Option<Finding> {
+fn over_ipv6<'a>(site: Site<'_>, listener: &Listener, dials: &[&Dial<'a>]) -> Option<Finding> {
+    let Site { world, pods, .. } = site;
     let family = |dial: &Dial<'a>| {
         if let Dialler::Service(service, _) = dial.by { service.fact.ipv6.as_ref() } else { None }
     };
-    let on_ipv6_nodes = || scope.world.ipv6_node_for(&pods).is_some();
+    let on_ipv6_nodes = || world.ipv6_node_for(&pods).is_some();
     let by_family = dials.iter().find(|dial| family(dial).is_some());
     let dial = by_family.or_else(|| dials.first().filter(|_| on_ipv6_nodes()))?;
-    let (port, origin) = (listener.socket.port, listener.host_origin());
-    let message = format!(
-        "container {} of {pods} listens on port {port} only over IPv4, but {} dials IPv6",
-        container.name,
-        dial.subject()
-    );
+    let (port, origin, who) = (listener.socket.port, listener.host_origin(), dial.subject());
+    let message = format!("{site} listens on port {port} only over IPv4, but {who} dials IPv6");
     let finding = Finding::warning(RULE, message)
         .port(port)
         .at(origin.object(pods.object), origin.span, "IPv4 only")

@@ -1,11 +1,8 @@
-use portwarden_model::{Finding, Port, Protocol};
+use portwarden_model::Finding;
 
-use super::Scope;
+use super::scope::Scope;
 use crate::{
-    evidence::{
-        UnservedPort, is_checkable_name, may_listen, other_protocol, point_at, port_names,
-        unanimous,
-    },
+    evidence::{UnservedPort, is_checkable_name, other_protocol, point_at, port_names, unanimous},
     facts::{Class, Declared, Entry, Named, Opening, Pods, PolicyPort, PolicyRule, PortRef},
 };
 
@@ -26,7 +23,7 @@ rule! {
     NetworkPolicyPortMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for policy in scope.entries().filter_map(Entry::policy) {
         for rule in policy.fact.iter().filter(|rule| !rule.pods.0.is_empty()) {
             for opened in rule.ports.iter().filter(|opened| opened.end.is_none()) {
@@ -40,14 +37,17 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn judge<'a>(
-    scope: &Scope<'_, 'a>,
-    policy: Named<'a, Vec<PolicyRule>>,
+fn judge(
+    scope: &Scope<'_>,
+    policy: Named<'_, Vec<PolicyRule>>,
     rule: &PolicyRule,
     opened: &PolicyPort,
-    pods: Named<'a, Pods>,
+    pods: Named<'_, Pods>,
 ) -> Option<Finding> {
-    let is_closed = |opening: &Opening<'_>| is_closed(scope, policy, rule, pods, opening);
+    let is_closed = |opening: &Opening<'_>| {
+        let mut open = ports_opened(scope, policy, rule.egress, pods);
+        !opening.is_loopback() && !open.any(|opened| opens(opened, &pods, opening))
+    };
     let start = |fault: &str| {
         let message = format!(
             "{policy} opens {} port {}, which {pods} {fault}",
@@ -77,12 +77,9 @@ fn judge<'a>(
         let help = format!("set `protocol: {}`", closed.protocol);
         return Some(point_at(finding, pods, closed).help(help));
     }
-    if may_listen(pods.running(), port) {
-        return None;
-    }
-    let unserved = UnservedPort::new(scope.world, pods, port);
+    let unserved = UnservedPort::new(scope.world, pods, port)?;
     let is_served = |opening: &Opening<'_>| {
-        unserved.is_dialled(opening, |dial| dial.is_service() || dial.is_scrape())
+        unserved.is_dialled(opening, |by| by.is_service() || by.is_scrape())
             || unserved.openings().count() == 1
     };
     let closed_served_port = || {
@@ -95,28 +92,24 @@ fn judge<'a>(
     Some(unserved.explain(start("is not known to have"), suggestion, &[]))
 }
 
-/// Whether no policy opens this port of the pods in the direction of `rule`.
-fn is_closed<'a>(
-    scope: &Scope<'_, 'a>,
+/// What the policies open on these pods in one direction.
+fn ports_opened<'a>(
+    scope: &Scope<'a>,
     policy: Named<'a, Vec<PolicyRule>>,
-    rule: &PolicyRule,
+    egress: bool,
     pods: Named<'a, Pods>,
-    opening: &Opening<'_>,
-) -> bool {
+) -> impl Iterator<Item = &'a PolicyPort> {
     let selecting = scope.world.selecting(Class::Pods, pods.namespace, &pods.labels);
-    let policies = selecting
-        .into_iter()
-        .filter_map(Entry::policy)
-        .filter(|other| other.namespace == pods.namespace && (!rule.egress || other.is(policy)));
+    let policies = selecting.into_iter().filter_map(Entry::policy);
     // A rule without ports is usually for one trusted peer, so it opens nothing here.
-    let mut ports = policies
+    policies
+        .filter(move |other| other.namespace == pods.namespace && (!egress || other.is(policy)))
         .flat_map(|other| other.fact)
-        .filter(|other| other.egress == rule.egress && other.pods.matches(&pods.labels))
-        .flat_map(|other| &other.ports);
-    !opening.is_loopback() && !ports.any(|port| opens(port, &pods, opening.port, opening.protocol))
+        .filter(move |rule| rule.egress == egress && rule.pods.matches(&pods.labels))
+        .flat_map(|rule| &rule.ports)
 }
 
-fn opens(opened: &PolicyPort, pods: &Pods, port: Port, protocol: Protocol) -> bool {
+fn opens(opened: &PolicyPort, pods: &Pods, &Opening { port, protocol, .. }: &Opening<'_>) -> bool {
     let range = opened.port.number().zip(opened.end);
     let in_range = range.is_some_and(|(first, last)| (first..=last).contains(&port.into()));
     opened.protocol == protocol

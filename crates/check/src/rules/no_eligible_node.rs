@@ -4,8 +4,8 @@ use portwarden_model::{
 };
 
 use super::{
-    Scope,
     capacity::{self, count},
+    scope::Scope,
 };
 use crate::{
     extract::{HOSTNAME_LABEL, OS_LABEL},
@@ -30,7 +30,7 @@ rule! {
     NoEligibleNode, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods().filter(|pods| pods.replicas.value > 0) {
         let placement = &pods.placement.value;
         let start = |severity, fault: &str| {
@@ -56,7 +56,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 }
 
 fn obstacle(
-    scope: &Scope<'_, '_>,
+    scope: &Scope<'_>,
     table: &NodeTable,
     pods: Named<'_, Pods>,
 ) -> Option<(String, &'static str)> {
@@ -85,7 +85,7 @@ fn obstacle(
     ))
 }
 
-fn too_few(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
+fn too_few(scope: &Scope<'_>, pods: Named<'_, Pods>) -> Option<Finding> {
     let replicas = pods.replicas.value as usize;
     if replicas < 2 || pods.controller != Controller::Replicated {
         return None;

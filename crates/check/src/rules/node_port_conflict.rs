@@ -1,7 +1,7 @@
 use portwarden_model::Finding;
 
-use super::Scope;
-use crate::facts::{At, PortRef, Service, ServicePort};
+use super::scope::Scope;
+use crate::facts::{At, PortRef, Service};
 
 rule! {
     /// A node port is requested twice.
@@ -20,7 +20,7 @@ rule! {
     NodePortConflict, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for service in scope.services() {
         for (position, (field, protocol)) in service.node_ports().enumerate() {
             let Some(number) = field.number() else { continue };
@@ -34,15 +34,12 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
             let is_same = |(other, _): &(&At<PortRef>, _)| other.number() == Some(number);
             let mut earlier = service.node_ports().take(position).filter(is_same).peekable();
             let is_first = earlier.peek().is_none();
-            if let Some((first, _)) =
-                earlier.find(|(_, other)| *other == protocol || protocol.is_none())
-            {
+            let twice = earlier.find(|(_, other)| *other == protocol || protocol.is_none());
+            if let Some((first, _)) = twice {
                 let message = format!("{service} asks for node port {number} twice");
                 let finding = conflict(message, "the API server refuses the Service");
                 findings.push(finding.at(service.object, first.span, "first asked for here"));
-            } else if let Some(ServicePort { node_port: first, .. }) =
-                cannot_share(&service, position)
-            {
+            } else if let Some(first) = cannot_share(&service, position) {
                 let finding = conflict(
                     format!("{service} cannot share node port {number} between these ports"),
                     "in a new Service, protocols share only the first node port of one `port`",
@@ -64,11 +61,8 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
                         format!("Services {theirs} and {ours} both ask for node port {number}");
                     let note = "the API server refuses the second, whatever its protocol: \
                         \"provided port is already allocated\"";
-                    findings.push(conflict(message, note).at(
-                        holder.object,
-                        held.span,
-                        "held here",
-                    ));
+                    let finding = conflict(message, note);
+                    findings.push(finding.at(holder.object, held.span, "held here"));
                 }
             }
         }
@@ -76,7 +70,7 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
 }
 
 /// The earlier port that already has the node port asked for at `position`, if the API server would allocate it again.
-fn cannot_share(service: &Service, position: usize) -> Option<&ServicePort> {
+fn cannot_share(service: &Service, position: usize) -> Option<&At<PortRef>> {
     // An update may do what a creation may not.
     if service.is_live {
         return None;
@@ -87,5 +81,5 @@ fn cannot_share(service: &Service, position: usize) -> Option<&ServicePort> {
         asking().take(position).find(|other| other.node_port.value == offer.node_port.value)?;
     let lead = asking().find(|other| other.port.value == offer.port.value)?;
     let is_known = first.port.number().is_some() && offer.port.number().is_some();
-    (is_known && !std::ptr::eq(first, lead)).then_some(first)
+    (is_known && !std::ptr::eq(first, lead)).then_some(&first.node_port)
 }

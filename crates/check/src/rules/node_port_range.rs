@@ -1,6 +1,6 @@
 use portwarden_model::Finding;
 
-use super::Scope;
+use super::scope::Scope;
 
 rule! {
     /// A node port is outside the cluster's range.
@@ -20,7 +20,7 @@ rule! {
     NodePortRange, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     let range = scope.settings.node_port_range;
     // What the API server has accepted is within its range, whatever the settings say.
     for service in scope.services().filter(|service| !service.is_live) {

@@ -1,6 +1,9 @@
 use portwarden_model::{Collision, Finding, Host, Severity};
 
-use super::{Scope, stale};
+use super::{
+    scope::{Scope, Site},
+    stale,
+};
 use crate::{
     evidence::point_at,
     facts::{Container, Declared, Named, Opening, Pods, Purpose, Sight, Stage},
@@ -24,7 +27,7 @@ rule! {
     PodPortConflict, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         let mut openings: Vec<_> = pods.fact.running().flat_map(own_openings).collect();
         openings.sort_by_key(|opening| (opening.port, opening.protocol));
@@ -49,7 +52,10 @@ fn own_openings(container: &Container) -> impl Iterator<Item = Opening<'_>> {
         let on_port = |declared: &&Declared| declared.number.port() == Some(listener.socket.port);
         Opening::bound(container, listener, container.declared.iter().find(on_port))
     });
-    let declared = container.declared.iter().filter_map(|port| Opening::unbound(container, port));
+    let declared = container
+        .declared
+        .iter()
+        .filter_map(|port| Opening::unbound(container, port, &port.number));
     bound.chain(declared.filter(|opening| !container.listens_on(opening.port)))
 }
 
@@ -95,18 +101,18 @@ fn competes_with_declared(bound: Opening<'_>, declared: Opening<'_>) -> bool {
         && declared.container.sight == Sight::Partial
 }
 
-fn report<'a>(
-    scope: &Scope<'_, 'a>,
-    pods: Named<'a, Pods>,
+fn report(
+    scope: &Scope<'_>,
+    pods: Named<'_, Pods>,
     severity: Severity,
-    mut sides: [Opening<'a>; 2],
+    mut sides: [Opening<'_>; 2],
 ) -> Finding {
     // An injected proxy has no place to point at.
     sides.sort_by_key(|side| side.container.stage == Stage::Injected);
     let [ours, theirs] = sides;
     let (port, protocol) = (ours.port, ours.protocol);
-    let stale =
-        sides.iter().find_map(|side| stale::of_port(scope.world, pods, side.container, port));
+    let site = |container| Site { world: scope.world, pods, container };
+    let stale = sides.iter().find_map(|side| stale::of_port(site(side.container), port));
     let verb = if stale.is_some() { "declare" } else { "use" };
     let who = if ours.is_in(theirs.container) {
         format!("two listeners of container {} in", ours.container.name)
@@ -116,7 +122,7 @@ fn report<'a>(
     let message = format!("{who} {pods} both {verb} {protocol} port {port}");
     let finding = Finding::new(RULE, severity, message).port(port);
     if let Some(stale) = stale {
-        return stale.explain(finding, pods);
+        return stale.explain(finding);
     }
     point_at(point_at(finding, pods, ours), pods, theirs)
         .note("the containers of a pod share its ports, so the second to start fails with \"address already in use\"")

@@ -2,9 +2,9 @@ use std::mem::discriminant;
 
 use portwarden_model::{Finding, Host, Port, Protocol, Severity, dns::is_port_name};
 
-use super::Scope;
+use super::scope::{Scope, Site};
 use crate::{
-    dial::Dial,
+    dial::Dialler,
     evidence::{Suggestion, UnservedPort, choices, may_listen, other_protocol, point_at},
     facts::{Check, Container, Declared, Named, Opening, Pods, Probe, ProbeKind, Purpose},
 };
@@ -25,27 +25,20 @@ rule! {
     ProbePortMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
-    for pods in scope.pods() {
-        for container in pods.fact.running() {
-            for (position, probe) in container.probes.iter().enumerate() {
-                let mut earlier = container.probes.iter().take(position);
-                if !earlier.any(|other| other.port.value == probe.port.value) {
-                    findings.extend(judge(scope, pods, container, probe));
-                }
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
+    for site in scope.sites() {
+        let Container { probes, checks, .. } = site.container;
+        for (position, probe) in probes.iter().enumerate() {
+            if !probes.iter().take(position).any(|other| other.port.value == probe.port.value) {
+                findings.extend(judge(site, probe));
             }
-            let mut checks = container.checks.iter();
-            findings.extend(checks.find_map(|check| judge_command(scope, pods, container, check)));
         }
+        findings.extend(checks.iter().find_map(|check| judge_command(site, check)));
     }
 }
 
-fn judge<'a>(
-    scope: &Scope<'_, 'a>,
-    pods: Named<'a, Pods>,
-    container: &'a Container,
-    probe: &Probe,
-) -> Option<Finding> {
+fn judge(site: Site<'_>, probe: &Probe) -> Option<Finding> {
+    let Site { world, pods, container } = site;
     // Probes of one port share a finding.
     let alike = container.probes.iter().filter(|other| other.port.value == probe.port.value);
     let start = |severity, fault: &str| {
@@ -78,12 +71,9 @@ fn judge<'a>(
         let help = "probes use TCP: probe another port, or declare this one for TCP too";
         return Some(point_at(finding.port(port), pods, opening).help(help));
     }
-    if may_listen(pods.running(), port) {
-        return None;
-    }
-    let unserved = UnservedPort::new(scope.world, pods, port);
+    let unserved = UnservedPort::new(world, pods, port)?;
     let Some(suggestion) = (Search { unserved: &unserved, container, probe }).suggest() else {
-        let (other, theirs) = probe_of_another_unknown_port(pods, container, probe)?;
+        let (other, theirs) = probe_of_another_unknown_port(site, probe)?;
         let finding = start(Severity::Warning, &format!("and another dials {theirs}"));
         let help =
             "probe one port; if the program does listen on both, declare them as containerPorts";
@@ -100,11 +90,8 @@ fn point_at_probe(finding: Finding, pods: Named<'_, Pods>, probe: &Probe) -> Fin
 }
 
 /// A later probe of the same kind on another unknown port. A program may well hide one health port, but hardly two.
-fn probe_of_another_unknown_port<'a>(
-    pods: Named<'_, Pods>,
-    container: &'a Container,
-    probe: &Probe,
-) -> Option<(&'a Probe, Port)> {
+fn probe_of_another_unknown_port<'a>(site: Site<'a>, probe: &Probe) -> Option<(&'a Probe, Port)> {
+    let Site { pods, container, .. } = site;
     let later = container.probes.iter().skip_while(|other| !std::ptr::eq(*other, probe));
     later
         .filter(|other| {
@@ -114,17 +101,12 @@ fn probe_of_another_unknown_port<'a>(
         .find(|(_, port)| Some(*port) != probe.port.port() && !may_listen(pods.running(), *port))
 }
 
-fn judge_command<'a>(
-    scope: &Scope<'_, 'a>,
-    pods: Named<'a, Pods>,
-    container: &'a Container,
-    check: &Check,
-) -> Option<Finding> {
-    let Check { role, kind, port, origin } = check;
-    if may_listen(pods.running(), *port) || pods.running().any(|other| other.vouches_for(*port)) {
+fn judge_command(site: Site<'_>, check: &Check) -> Option<Finding> {
+    let (Site { world, pods, container }, Check { role, kind, port, origin }) = (site, check);
+    if pods.running().any(|other| other.vouches_for(*port)) {
         return None;
     }
-    let unserved = UnservedPort::new(scope.world, pods, *port);
+    let unserved = UnservedPort::new(world, pods, *port)?;
     let is_sole = unserved.openings().filter(|opening| opening.is_in(container)).count() == 1;
     let only_listener = || {
         unserved.find("the container is told to listen on one port", |opening| {
@@ -147,13 +129,13 @@ fn judge_command<'a>(
 }
 
 /// Looks for the port that a probe was meant to dial.
-struct Search<'s, 'a> {
-    unserved: &'s UnservedPort<'a>,
-    container: &'s Container,
-    probe: &'s Probe,
+struct Search<'a> {
+    unserved: &'a UnservedPort<'a>,
+    container: &'a Container,
+    probe: &'a Probe,
 }
 
-impl<'a> Search<'_, 'a> {
+impl<'a> Search<'a> {
     fn suggest(&self) -> Option<Suggestion<'a>> {
         let find = |reason, fits: fn(&Self, &Opening<'a>) -> bool| {
             self.unserved.find(reason, |opening| fits(self, opening))
@@ -201,7 +183,7 @@ impl<'a> Search<'_, 'a> {
     fn is_only_port(&self, opening: &Opening<'a>) -> bool {
         let fits = self.probe.kind.aims_at_main_port() || self.container.is_exporter();
         let is_only = opening.is_in(self.container) && self.has_one_port();
-        is_only && fits && self.unserved.is_dialled(opening, Dial::is_probe)
+        is_only && fits && self.unserved.is_dialled(opening, Dialler::is_probe)
     }
 
     fn has_one_port(&self) -> bool {
@@ -209,7 +191,7 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn is_unprobed(&self, opening: &Opening<'a>) -> bool {
-        opening.protocol == Protocol::Tcp && !self.unserved.is_dialled(opening, Dial::is_probe)
+        opening.protocol == Protocol::Tcp && !self.unserved.is_dialled(opening, Dialler::is_probe)
     }
 
     /// Whether it is the main port of the probe's container, and the probe can reach it.

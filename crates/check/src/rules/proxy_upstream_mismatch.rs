@@ -2,11 +2,11 @@ use portwarden_model::{
     Collision, Finding, Host, Port, Protocol, Severity, Socket, words::normalize,
 };
 
-use super::Scope;
+use super::scope::{Scope, Site};
 use crate::{
-    dial::Dial,
+    dial::{Dialler, dials},
     evidence::{Suggestion, UnservedPort, may_listen, point_at},
-    facts::{Certainty, Container, Named, Opening, Pods, Purpose, Upstream, UpstreamKind},
+    facts::{Certainty, Container, Opening, Purpose, Upstream, UpstreamKind},
 };
 
 rule! {
@@ -25,29 +25,16 @@ rule! {
     ProxyUpstreamMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
-    for pods in scope.pods() {
-        for container in pods.fact.running() {
-            for upstream in &container.upstreams {
-                findings.extend(judge(scope, pods, container, upstream));
-            }
-        }
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
+    for site in scope.sites() {
+        findings.extend(site.container.upstreams.iter().filter_map(|to| judge(site, to)));
     }
 }
 
-fn judge<'a>(
-    scope: &Scope<'_, 'a>,
-    pods: Named<'a, Pods>,
-    container: &Container,
-    upstream: &Upstream,
-) -> Option<Finding> {
-    let Upstream { port, origin, .. } = upstream;
-
+fn judge(site: Site<'_>, upstream: &Upstream) -> Option<Finding> {
+    let (Site { world, pods, container }, Upstream { port, origin, .. }) = (site, upstream);
     let start = |severity, fault: &str| {
-        let message = format!(
-            "container {} of {pods} dials port {port} on loopback, {fault}",
-            container.name
-        );
+        let message = format!("{site} dials port {port} on loopback, {fault}");
         let consequence = if upstream.kind == UpstreamKind::Reload {
             "a changed config is never reloaded"
         } else {
@@ -71,7 +58,7 @@ fn judge<'a>(
     if may_listen(others, *port) || has_port(container, *port) {
         return None;
     }
-    let unserved = UnservedPort::new(scope.world, pods, *port);
+    let unserved = UnservedPort { pods, port: *port, dials: dials(world, pods) };
     let suggestion = Search { unserved: &unserved, container, upstream }
         .suggest()
         .filter(|suggestion| !suggestion.opening.is_in(container))?;
@@ -97,13 +84,13 @@ fn has_port(container: &Container, port: Port) -> bool {
 }
 
 /// Looks for the port that a container was meant to dial.
-struct Search<'s, 'a> {
-    unserved: &'s UnservedPort<'a>,
-    container: &'s Container,
-    upstream: &'s Upstream,
+struct Search<'a> {
+    unserved: &'a UnservedPort<'a>,
+    container: &'a Container,
+    upstream: &'a Upstream,
 }
 
-impl<'a> Search<'_, 'a> {
+impl<'a> Search<'a> {
     fn suggest(&self) -> Option<Suggestion<'a>> {
         let find = |fits: fn(&Self, &Opening<'a>) -> bool| {
             self.unserved.find("no other port of the pod fits", |opening| {
@@ -140,7 +127,7 @@ impl<'a> Search<'_, 'a> {
         names.any(|name| name.len() > 2 && topic.starts_with(&normalize(name)))
             && opening.purpose() == Purpose::Main
             && opening.listener.is_some()
-            && !self.unserved.is_dialled(opening, Dial::is_upstream)
+            && !self.unserved.is_dialled(opening, Dialler::is_upstream)
     }
 
     fn is_idle_loopback(&self, opening: &Opening<'a>) -> bool {
@@ -152,7 +139,7 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn is_only_probed(&self, opening: &Opening<'a>) -> bool {
-        let has_clients = self.unserved.is_dialled(opening, |dial| !dial.is_probe());
+        let has_clients = self.unserved.is_dialled(opening, |by| !by.is_probe());
         is_usual_upstream(opening) && opening.listener.is_some() && !has_clients
     }
 

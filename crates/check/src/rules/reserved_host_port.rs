@@ -1,8 +1,8 @@
 use portwarden_model::{Finding, Protocol, Severity};
 
 use super::{
-    Scope,
     capacity::{self, CONTROL_PLANE_LABELS},
+    scope::{Scope, Site},
     stale,
 };
 use crate::{
@@ -38,7 +38,7 @@ rule! {
     ReservedHostPort, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     let reserved = scope.settings.reserved();
     for pods in scope.pods() {
         let mut seen = Vec::new();
@@ -56,10 +56,10 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn judge<'a>(
-    scope: &Scope<'_, 'a>,
-    pods: Named<'a, Pods>,
-    claim: HostClaim<'a>,
+fn judge(
+    scope: &Scope<'_>,
+    pods: Named<'_, Pods>,
+    claim: HostClaim<'_>,
     reserved: &ReservedPort,
 ) -> Option<Finding> {
     let HostClaim { container, port, declared, listener, span, .. } = claim;
@@ -83,9 +83,9 @@ fn judge<'a>(
     let nodes = if reserved.control_plane { "control-plane nodes" } else { "every node" };
     let message = format!("{pods} takes port {port}, which {} holds on {nodes}", reserved.owner);
     let mut finding = Finding::new(RULE, severity, message).port(port);
-    let stale = stale::of_port(scope.world, pods, container, port).filter(|_| pods.host_network);
-    if let Some(stale) = stale {
-        return Some(stale.explain(finding, pods));
+    let site = Site { world: scope.world, pods, container };
+    if let Some(stale) = stale::of_port(site, port).filter(|_| pods.host_network) {
+        return Some(stale.explain(finding));
     }
     finding = if pods.host_network {
         point_at(finding, pods, claim)
@@ -99,7 +99,7 @@ fn judge<'a>(
 }
 
 /// `Some(true)` if the pods are sure to, `Some(false)` if they may, and `None` if they never do.
-fn lands_on_control_plane(scope: &Scope<'_, '_>, pods: &Pods) -> Option<bool> {
+fn lands_on_control_plane(scope: &Scope<'_>, pods: &Pods) -> Option<bool> {
     let placement = &pods.placement.value;
     if let Some(nodes) = scope.world.eligible(pods) {
         let machines = scope.world.machines(&nodes);
@@ -115,10 +115,10 @@ fn lands_on_control_plane(scope: &Scope<'_, '_>, pods: &Pods) -> Option<bool> {
         .terms
         .iter()
         .all(|term| term.0.iter().any(|requirement| requirement.key != OS_LABEL));
-    let tolerates = CONTROL_PLANE_LABELS.iter().any(|key| capacity::tolerates_key(placement, key));
+
     if capacity::wants_control_plane(placement) {
         Some(true)
     } else {
-        (tolerates && !excludes).then_some(false)
+        (capacity::tolerates_control_plane(placement) && !excludes).then_some(false)
     }
 }

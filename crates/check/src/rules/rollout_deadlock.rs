@@ -1,8 +1,8 @@
 use portwarden_model::{Finding, Severity};
 
 use super::{
-    Scope,
     capacity::{self, Capacity},
+    scope::Scope,
     sidecar_port_ignored::on_older_versions,
 };
 use crate::{
@@ -31,11 +31,11 @@ rule! {
     RolloutDeadlock, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     findings.extend(scope.pods().filter_map(|pods| judge(scope, pods)));
 }
 
-fn judge(scope: &Scope<'_, '_>, pods: Named<'_, Pods>) -> Option<Finding> {
+fn judge(scope: &Scope<'_>, pods: Named<'_, Pods>) -> Option<Finding> {
     let surge = pods.surge.as_ref()?;
     // Too many replicas are reported by `host-port-conflict` or `no-eligible-node`.
     let full = |key: &str| match pods.controller {

@@ -1,27 +1,30 @@
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 use portwarden_model::{Finding, ObjectRef, Page};
 
 use crate::{
-    facts::{Entry, Named, Pods, Service},
+    facts::{Container, Entry, Named, Pods, Service},
     settings::Settings,
     world::World,
 };
 
 /// A rule's page, and the function that finds its faults.
-pub(super) type Check = (&'static Page, fn(&Scope<'_, '_>, &mut Vec<Finding>));
+pub(super) type Check = (&'static Page, fn(&Scope<'_>, &mut Vec<Finding>));
 
 /// The objects that the rules check, and the cluster around them.
-pub(crate) struct Scope<'w, 'a> {
-    pub(super) world: &'w World<'a>,
-    pub(super) settings: &'w Settings,
+pub(crate) struct Scope<'a> {
+    pub(super) world: &'a World<'a>,
+    pub(super) settings: &'a Settings,
     pub(super) subjects: Vec<&'a Entry>,
     /// The subjects' positions, if they are only a part of the world. Each is then compared with all the rest.
     part: Option<HashMap<&'a ObjectRef, usize>>,
 }
 
-impl<'w, 'a> Scope<'w, 'a> {
-    pub(crate) fn whole(world: &'w World<'a>, settings: &'w Settings) -> Self {
+impl<'a> Scope<'a> {
+    pub(crate) fn whole(world: &'a World<'a>, settings: &'a Settings) -> Self {
         // Where their controller is not in the input, one of its Pods stands for all.
         let mut owners = HashSet::new();
         let is_first = |entry: &&'a Entry| {
@@ -35,9 +38,9 @@ impl<'w, 'a> Scope<'w, 'a> {
     }
 
     pub(crate) fn part(
-        world: &'w World<'a>,
+        world: &'a World<'a>,
         subjects: Vec<&'a Entry>,
-        settings: &'w Settings,
+        settings: &'a Settings,
     ) -> Self {
         let part = Some(subjects.iter().map(|entry| &entry.object).zip(0..).collect());
         Self { world, settings, subjects, part }
@@ -68,5 +71,26 @@ impl<'w, 'a> Scope<'w, 'a> {
 
     pub(super) fn services(&self) -> impl Iterator<Item = Named<'a, Service>> {
         self.entries().filter_map(Entry::service)
+    }
+
+    pub(super) fn sites(&self) -> impl Iterator<Item = Site<'a>> {
+        let world = self.world;
+        self.pods().flat_map(move |pods| {
+            pods.fact.running().map(move |container| Site { world, pods, container })
+        })
+    }
+}
+
+/// A running container, with its pods and the cluster around them. Displays as `container NAME of Kind name`.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub world: &'a World<'a>,
+    pub pods: Named<'a, Pods>,
+    pub container: &'a Container,
+}
+
+impl fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "container {} of {}", self.container.name, self.pods)
     }
 }

@@ -1,8 +1,8 @@
 use portwarden_model::{Finding, ObjectRef, Severity};
 
-use super::Scope;
+use super::scope::Scope;
 use crate::{
-    dial::Dial,
+    dial::Dialler,
     evidence::{Suggestion, UnservedPort, choices, may_listen, unanimous_behind},
     extract::{is_mesh_port, is_mesh_port_name},
     facts::{
@@ -30,16 +30,13 @@ rule! {
     ScrapeTargetMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for pods in scope.pods() {
         findings.extend(annotation(scope, pods.object, &pods.scrape, pods));
     }
     for service in scope.services().filter(|service| service.scrape.port().is_some()) {
-        let verdicts = scope
-            .world
-            .pods_behind(service)
-            .map(|pods| annotation(scope, service.object, &service.scrape, pods));
-        findings.extend(unanimous_behind(scope.world, service, verdicts));
+        let judge = |pods| annotation(scope, service.object, &service.scrape, pods);
+        findings.extend(unanimous_behind(scope.world, service, judge));
     }
     for monitor in scope.entries().filter_map(Entry::monitor) {
         let selected = scope.world.monitored(&monitor);
@@ -60,14 +57,14 @@ fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
     }
 }
 
-fn annotation<'a>(
-    scope: &Scope<'_, 'a>,
+fn annotation(
+    scope: &Scope<'_>,
     object: &ObjectRef,
     field: &At<PortRef>,
-    pods: Named<'a, Pods>,
+    pods: Named<'_, Pods>,
 ) -> Option<Finding> {
-    let port = field.port().filter(|port| !may_listen(pods.running(), *port))?;
-    let unserved = UnservedPort::new(scope.world, pods, port);
+    let port = field.port()?;
+    let unserved = UnservedPort::new(scope.world, pods, port)?;
     let suggestion = (unserved.overridden_default())
         .or_else(|| unserved.service_port())
         .or_else(|| unscraped_metrics_port(&unserved))
@@ -86,13 +83,15 @@ fn unscraped_metrics_port<'a>(unserved: &UnservedPort<'a>) -> Option<Suggestion<
         let serves_metrics = opening.purpose() == Purpose::Metrics
             || opening.declared.is_some_and(|declared| declared.purpose == Purpose::Metrics)
             || opening.container.is_exporter();
-        serves_metrics && !opening.is_loopback() && !unserved.is_dialled(opening, Dial::is_scrape)
+        serves_metrics
+            && !opening.is_loopback()
+            && !unserved.is_dialled(opening, Dialler::is_scrape)
     })
 }
 
 fn scraped_port<'a>(unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
     unserved.find("the pod's metrics are scraped at that port", |opening| {
-        unserved.is_dialled(opening, Dial::is_scrape)
+        unserved.is_dialled(opening, Dialler::is_scrape)
     })
 }
 
@@ -103,11 +102,11 @@ fn idle_only_port<'a>(unserved: &UnservedPort<'a>) -> Option<Suggestion<'a>> {
     })
 }
 
-fn endpoint<'a>(
-    scope: &Scope<'_, 'a>,
-    monitor: Named<'a, Monitor>,
+fn endpoint(
+    scope: &Scope<'_>,
+    monitor: Named<'_, Monitor>,
     target: &MonitorTarget,
-    selected: &[&'a Entry],
+    selected: &[&Entry],
 ) -> Option<Finding> {
     let wanted = &target.port;
     if wanted.value == PortRef::Unknown

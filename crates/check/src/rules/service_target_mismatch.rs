@@ -1,8 +1,8 @@
 use portwarden_model::{Finding, Port, Severity, words::normalize};
 
-use super::Scope;
+use super::scope::Scope;
 use crate::{
-    dial::{Dial, Dialler},
+    dial::Dialler,
     evidence::{
         Suggestion, UnservedPort, is_checkable_name, may_listen, other_protocol, point_at,
         port_names, unanimous_behind,
@@ -29,17 +29,16 @@ rule! {
     ServiceTargetMismatch, check
 }
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     for service in scope.services() {
         for offer in &service.fact.ports {
-            let verdicts = scope.world.pods_behind(service).map(|pods| {
+            findings.extend(unanimous_behind(scope.world, service, |pods| {
                 let target = Target { service, offer, pods };
                 match offer.target.name() {
                     Some(name) => target.check_name(name),
                     None => target.check_number(scope, offer.target.port()?),
                 }
-            });
-            findings.extend(unanimous_behind(scope.world, service, verdicts));
+            }));
         }
     }
 }
@@ -93,7 +92,7 @@ impl<'a> Target<'a> {
         Some(finding.ports(offer.port.number()).note("this port of the Service has no endpoints"))
     }
 
-    fn check_number(&self, scope: &Scope<'_, 'a>, port: Port) -> Option<Finding> {
+    fn check_number(&self, scope: &Scope<'a>, port: Port) -> Option<Finding> {
         let Self { service, offer, pods } = *self;
         if let Some(opening @ Opening { protocol, .. }) =
             other_protocol(&pods, port, offer.protocol)
@@ -112,10 +111,7 @@ impl<'a> Target<'a> {
         let is_implied = offer.target.span == offer.port.span;
         // A headless Service often has a port only because one used to be required.
         let is_placeholder = service.headless && is_implied && pods.declared().next().is_none();
-        if may_listen(pods.running(), port) || is_placeholder {
-            return None;
-        }
-        let unserved = UnservedPort::new(scope.world, pods, port);
+        let unserved = UnservedPort::new(scope.world, pods, port).filter(|_| !is_placeholder)?;
         let suggestion = (unserved.overridden_default())
             .or_else(|| self.same_number(&unserved))
             .or_else(|| self.same_name(&unserved))
@@ -201,12 +197,13 @@ impl<'a> Target<'a> {
     /// Whether no Service targets the port, though this one could.
     fn is_untargeted(&self, unserved: &UnservedPort<'a>, opening: &Opening<'a>) -> bool {
         let is_reachable = !opening.is_loopback() && opening.protocol == self.offer.protocol;
-        is_reachable && !unserved.is_dialled(opening, Dial::is_service)
+        is_reachable && !unserved.is_dialled(opening, Dialler::is_service)
     }
 
     /// Whether this Service does not target the port.
     fn is_spare(&self, unserved: &UnservedPort<'a>, opening: &Opening<'a>) -> bool {
-        let by_this = |dial: &Dial<'a>| matches!(dial.by, Dialler::Service(other, _) if other.is(self.service));
+        let by_this =
+            |by: &Dialler<'a>| matches!(by, Dialler::Service(other, _) if other.is(self.service));
         !opening.is_loopback() && !unserved.is_dialled(opening, by_this)
     }
 }

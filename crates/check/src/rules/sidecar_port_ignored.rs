@@ -1,6 +1,6 @@
 use portwarden_model::Finding;
 
-use super::{Scope, capacity};
+use super::{capacity, scope::Scope};
 use crate::{
     evidence::unanimous,
     extract::is_mesh_port_name,
@@ -26,7 +26,7 @@ rule! {
 pub(super) const DECLARE_ELSEWHERE: &str =
     "declare the port in one of `containers`; it still leads to the sidecar";
 
-fn check(scope: &Scope<'_, '_>, findings: &mut Vec<Finding>) {
+fn check(scope: &Scope<'_>, findings: &mut Vec<Finding>) {
     let has_sidecar =
         |pods: &Named<'_, Pods>| pods.running().any(|container| container.stage == Stage::Sidecar);
     for pods in scope.pods().filter(has_sidecar) {

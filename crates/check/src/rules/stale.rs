@@ -2,6 +2,7 @@
 
 use portwarden_model::{Finding, Host, Port, Severity, words::normalize};
 
+use super::scope::Site;
 use crate::{
     dial::{Dial, Dialler, dials},
     evidence::{only_on_loopback, point_at, renumber},
@@ -9,15 +10,14 @@ use crate::{
     facts::{
         CertainPort, Certainty, Container, Declared, Listener, Named, Opening, Pods, Purpose, Sight,
     },
-    world::World,
 };
 
 /// A declared port, and the listener that it should have followed.
 pub(super) struct Stale<'a> {
     pub declared_port: Port,
-    pub container: &'a Container,
     pub bound: Opening<'a>,
     pub severity: Severity,
+    pods: Named<'a, Pods>,
     declared: &'a Declared,
     /// Those that go to the declared port.
     dials: Vec<Dial<'a>>,
@@ -25,11 +25,7 @@ pub(super) struct Stale<'a> {
     has_one_answer: bool,
 }
 
-pub(super) fn stale<'a>(
-    world: &World<'a>,
-    pods: Named<'a, Pods>,
-    container: &'a Container,
-) -> Vec<Stale<'a>> {
+pub(super) fn stale<'a>(Site { world, pods, container }: Site<'a>) -> Vec<Stale<'a>> {
     let is_undeclared = |(owner, listener): &(&Container, &Listener)| {
         let port = listener.socket.port;
         let is_declared = owner.declared.iter().any(|declared| binds(listener, declared))
@@ -99,27 +95,23 @@ pub(super) fn stale<'a>(
         });
         let shares_with_foreign_pods =
             by_number().any(|dial| world.foreign_behind(dial.object).is_some());
+        let has_one_answer = !shares_a_service && !shares_with_foreign_pods && !is_ambiguous;
         found.push(Stale {
             declared_port: port,
-            container,
             bound,
             severity,
+            pods,
             declared,
             dials: users,
-            has_one_answer: !shares_a_service && !shares_with_foreign_pods && !is_ambiguous,
+            has_one_answer,
         });
     }
     found
 }
 
 /// The container's stale declaration of this port.
-pub(super) fn of_port<'a>(
-    world: &World<'a>,
-    pods: Named<'a, Pods>,
-    container: &'a Container,
-    port: Port,
-) -> Option<Stale<'a>> {
-    stale(world, pods, container).into_iter().find(|stale| stale.declared_port == port)
+pub(super) fn of_port(site: Site<'_>, port: Port) -> Option<Stale<'_>> {
+    stale(site).into_iter().find(|stale| stale.declared_port == port)
 }
 
 fn is_for_another_host(dial: &Dial<'_>) -> bool {
@@ -225,8 +217,8 @@ fn is_plausible(
     let mut to_listener = dials.iter().filter(|dial| dial.port == listener.socket.port);
     if listener.socket.host.is_loopback() {
         let is_told = listener.certainty >= Certainty::Configured
-            || dials.iter().any(|dial| dial.is_probe() && !dial.is_from_outside());
-        if !is_told || to_listener.clone().any(Dial::is_upstream) {
+            || dials.iter().any(|dial| dial.by.is_probe() && !dial.is_from_outside());
+        if !is_told || to_listener.clone().any(|dial| dial.by.is_upstream()) {
             return false;
         }
     }
@@ -234,14 +226,14 @@ fn is_plausible(
     match pairing {
         Pairing::Named => true,
         Pairing::Only | Pairing::Alike if declared_is_dialled => true,
-        _ => to_listener.all(Dial::is_upstream) && (declared_is_dialled || !needs_users),
+        _ => to_listener.all(|dial| dial.by.is_upstream()) && (declared_is_dialled || !needs_users),
     }
 }
 
 impl Stale<'_> {
     /// Adds both places, the consequences and the remedy.
-    pub(super) fn explain(&self, finding: Finding, pods: Named<'_, Pods>) -> Finding {
-        let (old, new) = (self.declared_port, self.bound.port);
+    pub(super) fn explain(&self, finding: Finding) -> Finding {
+        let (pods, old, new) = (self.pods, self.declared_port, self.bound.port);
         let label = format!("{} declares {old}", pods.object.name);
         let finding = finding.ports([old, new]).at(pods.object, self.declared.number.span, label);
         let mut finding = point_at(finding, pods, self.bound);
@@ -269,7 +261,7 @@ impl Stale<'_> {
             let by_number = self.dials.iter().filter(|dial| dial.by_number);
             let dials = by_number.map(|dial| dial.span.filter(|_| !is_offer(dial)));
             let spans = [self.declared.number.span].into_iter().chain(host_port).chain(dials);
-            finding.set_fix(renumber(spans, old, new));
+            finding.set_fix(renumber(&spans.collect::<Vec<_>>(), old, new));
         }
         finding.help(format!("declare and dial {new}"))
     }

@@ -9,8 +9,8 @@ use crate::{
     extract::HOSTNAME_LABEL,
     facts::Controller,
     rules::{
-        Scope,
         capacity::{allowed_values, capacity, count},
+        scope::Scope,
         sidecar_port_ignored::on_older_versions,
     },
 };
@@ -18,7 +18,7 @@ use crate::{
 /// Up to this many sets of nodes, those confined to a part of a set are counted against it too.
 const MOST_CROWDS: usize = 32;
 
-pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mut Vec<Finding>) {
+pub(super) fn check(scope: &Scope<'_>, holders: &[Holder<'_>], findings: &mut Vec<Finding>) {
     // Those that are confined to the same nodes share them. Jobs take turns.
     let mut crowds = HashMap::<_, Vec<&Holder<'_>>>::new();
     let is_replicated = |holder: &&Holder<'_>| holder.pods.controller == Controller::Replicated;
@@ -60,7 +60,7 @@ pub(super) fn check(scope: &Scope<'_, '_>, holders: &[Holder<'_>], findings: &mu
     }
 }
 
-fn overflow(scope: &Scope<'_, '_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
+fn overflow(scope: &Scope<'_>, crowd: &[&Holder<'_>]) -> Option<Finding> {
     let first = crowd.first()?;
     let claim = first.claims.first()?;
     let wanted: usize = crowd.iter().map(|holder| holder.pods.replicas.value as usize).sum();

@@ -7,7 +7,7 @@ use portwarden_model::placement::{
 use super::holder::Holder;
 use crate::{
     extract::{HOSTNAME_LABEL, OS_LABEL},
-    rules::capacity::{self, CONTROL_PLANE_LABELS},
+    rules::capacity,
     world::World,
 };
 
@@ -94,9 +94,7 @@ fn is_fenced_off(dedicated: &Placement, other: &Placement) -> bool {
         other.terms.iter().flat_map(|term| &term.0).any(|requirement| requirement.key == key)
     };
     if capacity::wants_control_plane(dedicated) {
-        let tolerant = |placement| {
-            CONTROL_PLANE_LABELS.iter().any(|key| capacity::tolerates_key(placement, key))
-        };
+        let tolerant = capacity::tolerates_control_plane;
         return tolerant(dedicated) && !tolerant(other) && !capacity::wants_control_plane(other);
     }
     let mut fences = dedicated.tolerations.iter().filter(|toleration| {

@@ -8,8 +8,8 @@ use super::holder::Holder;
 use crate::{extract::HOSTNAME_LABEL, rules::capacity::allowed_values};
 
 /// Holders, sorted by the values that they allow for the label which tells most of them apart.
-pub(super) struct Pools<'h, 'a> {
-    holders: &'h [Holder<'a>],
+pub(super) struct Pools<'a> {
+    holders: &'a [Holder<'a>],
     key: &'a str,
     /// Positions by whether the scheduler spreads the holder, and by pool.
     lists: HashMap<(bool, Pool<'a>), Vec<usize>>,
@@ -22,8 +22,8 @@ enum Pool<'a> {
     Only(&'a str),
 }
 
-impl<'h, 'a> Pools<'h, 'a> {
-    pub(super) fn new(holders: &'h [Holder<'a>]) -> Self {
+impl<'a> Pools<'a> {
+    pub(super) fn new(holders: &'a [Holder<'a>]) -> Self {
         let requirements = holders
             .iter()
             .flat_map(|holder| &holder.pods.fact.placement.value.terms)
@@ -61,7 +61,7 @@ impl<'h, 'a> Pools<'h, 'a> {
         &self,
         holder: &Holder<'a>,
         end: usize,
-    ) -> impl Iterator<Item = &'h Holder<'a>> {
+    ) -> impl Iterator<Item = &'a Holder<'a>> {
         let pools = self
             .of(holder)
             .map_or_else(|| vec![Pool::Every], |own| [own, vec![Pool::Unrestricted]].concat());

@@ -1,6 +1,5 @@
 //! One port in a listing.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use portwarden_check::{Facts, Listening, NodePort};
@@ -86,7 +85,7 @@ impl<'a> Row<'a> {
             container: Some(listening.container),
             name: listening.name,
             declared: listening.declared,
-            basis: listening.basis.as_str(),
+            basis: listening.basis,
             origin: listening.origin,
             every_node: listening.on_every_node,
             node_selector: selector(listening.placement),
@@ -135,11 +134,7 @@ impl<'a> Row<'a> {
 
     /// One for each socket that agents report and no pod accounts for, with all the nodes that have it.
     pub fn held(facts: &'a Facts) -> impl Iterator<Item = Self> {
-        let mut nodes = BTreeMap::<_, BTreeSet<_>>::new();
-        for held in facts.held_sockets() {
-            nodes.entry(held.socket).or_default().insert(held.report.name.as_str());
-        }
-        nodes.into_iter().map(|(socket, nodes)| Self {
+        facts.held_sockets().into_iter().map(|(socket, nodes)| Self {
             port: socket.port.get(),
             protocol: socket.protocol.as_str(),
             scope: Scope::Host,
