@@ -2,25 +2,26 @@
 //!
 //! The first line of a `bad.yaml` is `# expect: RULE PORT [SEVERITY]`, with `-` for any port.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs};
 
 use crate::support::{findings, report};
 
-fn files(name: &str) -> Vec<(String, String)> {
-    let directories =
-        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).unwrap();
-    let mut files: Vec<_> = directories
-        .map(Result::unwrap)
-        .filter_map(|case| {
-            Some((
-                case.file_name().into_string().unwrap(),
-                fs::read_to_string(case.path().join(name)).ok()?,
-            ))
-        })
-        .collect();
+/// The text of this file in each case that has it, by the case's name.
+fn files(name: &str) -> BTreeMap<String, String> {
+    let cases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
+    let read = |case: fs::DirEntry| {
+        let text = fs::read_to_string(case.path().join(name)).ok()?;
+        Some((case.file_name().into_string().unwrap(), text))
+    };
+    let files: BTreeMap<_, _> = cases.map(Result::unwrap).filter_map(read).collect();
     assert!(!files.is_empty());
-    files.sort();
     files
+}
+
+/// The cases whose fault is not caught after this edit.
+fn missed(edit: fn(&str) -> String) -> Vec<String> {
+    let missed = files("bad.yaml").into_iter().filter(|(_, yaml)| !is_caught(&edit(yaml)));
+    missed.map(|(name, _)| name).collect()
 }
 
 fn is_caught(yaml: &str) -> bool {
@@ -42,12 +43,7 @@ fn with_images_renamed(yaml: &str) -> String {
 
 #[test]
 fn every_fault_is_caught() {
-    let missed: Vec<_> = files("bad.yaml")
-        .into_iter()
-        .filter(|(_, yaml)| !is_caught(yaml))
-        .map(|(name, _)| name)
-        .collect();
-    assert_eq!(missed, [""; 0]);
+    assert_eq!(missed(str::to_owned), [""; 0]);
 }
 
 #[test]
@@ -67,8 +63,6 @@ fn correct_manifests_raise_nothing() {
 
 #[test]
 fn with_images_renamed_only_what_needs_the_catalogue_is_missed() {
-    let missed =
-        files("bad.yaml").into_iter().filter(|(_, yaml)| !is_caught(&with_images_renamed(yaml)));
     // Nothing in that manifest says that the program reads LDAP_PORT.
-    assert_eq!(missed.map(|(name, _)| name).collect::<Vec<_>>(), ["openldap-service-link-port"]);
+    assert_eq!(missed(with_images_renamed), ["openldap-service-link-port"]);
 }

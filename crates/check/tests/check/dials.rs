@@ -1,8 +1,19 @@
 //! The rules about one pod's ports and those who dial them.
 
-use crate::support::{containers, deployment, expect, object, service, with_file, workload};
+use crate::support::{containers, deployment, expect, object, on_host, service, web, with_file};
 
 const HTTP: &str = "ports: [{name: http, containerPort: 8080}]";
+
+/// The Service `web`, which leads from port 80 to the port of this name.
+fn users(target: &str) -> String {
+    service("web", &format!("ports: [{{port: 80, targetPort: {target}}}]"))
+}
+
+fn pod_monitor(endpoints: &str) -> String {
+    let spec =
+        format!("selector: {{matchLabels: {{app: web}}}}, podMetricsEndpoints: [{endpoints}]");
+    object("monitoring.coreos.com/v1", "PodMonitor", "m", &format!("spec: {{{spec}}}"))
+}
 
 fn meshed(annotation: &str, fields: &str) -> String {
     deployment(&[fields]).replace(
@@ -13,27 +24,18 @@ fn meshed(annotation: &str, fields: &str) -> String {
 
 #[test]
 fn two_containers_on_one_socket() {
-    expect(
-        &[&deployment(&["args: ['--listen=:80']", "args: ['--listen=127.0.0.1:80']"])],
-        "warning pod-port-conflict 80",
-    );
-    expect(&[&deployment(&[HTTP, HTTP])], "warning pod-port-conflict 8080");
-    expect(
-        &[&deployment(&[
-            "args: ['--metrics-bind-address=:80', '--health-probe-bind-address=:80']",
-        ])],
-        "warning pod-port-conflict 80",
-    );
-    expect(&[&deployment(&["args: ['--listen=:80/udp']", "args: ['--listen=:80']"])], "");
-    expect(&[&deployment(&["args: ['--listen=[::1]:80']", "args: ['--listen=127.0.0.1:80']"])], "");
-    expect(&[&deployment(&[HTTP, "args: [--health-port=8080]"])], "warning pod-port-conflict 8080");
-    expect(
-        &[&deployment(&[
-            "ports: [{name: healthz, containerPort: 81}]",
-            "args: [--health-port=81]",
-        ])],
-        "",
-    );
+    let (on_80, on_8080) = ("warning pod-port-conflict 80", "warning pod-port-conflict 8080");
+    for (containers, expected) in [
+        (&["args: ['--listen=:80']", "args: ['--listen=127.0.0.1:80']"][..], on_80),
+        (&[HTTP, HTTP], on_8080),
+        (&["args: ['--metrics-bind-address=:80', '--health-probe-bind-address=:80']"], on_80),
+        (&["args: ['--listen=:80/udp']", "args: ['--listen=:80']"], ""),
+        (&["args: ['--listen=[::1]:80']", "args: ['--listen=127.0.0.1:80']"], ""),
+        (&[HTTP, "args: [--health-port=8080]"], on_8080),
+        (&["ports: [{name: healthz, containerPort: 81}]", "args: [--health-port=81]"], ""),
+    ] {
+        expect(&[&deployment(containers)], expected);
+    }
 }
 
 #[test]
@@ -45,34 +47,22 @@ fn a_worker_that_shares_the_servers_variables_is_no_rival() {
 
 #[test]
 fn a_meshs_ports_are_taken_and_its_probes_are_no_fault() {
-    let istio = "sidecar.istio.io/inject: 'true'";
+    let (istio, admin) = ("sidecar.istio.io/inject: 'true'", "ports: [{containerPort: 4191}]");
+    let probed =
+        "args: [--port=80], livenessProbe: {httpGet: {path: /app-health/c0/livez, port: 15020}}";
     expect(&[&meshed(istio, "args: ['--listen=:15000']")], "warning pod-port-conflict 15000");
-    expect(
-        &[&meshed("linkerd.io/inject: enabled", "ports: [{containerPort: 4191}]")],
-        "warning pod-port-conflict 4191",
-    );
-    expect(&[&meshed("linkerd.io/inject: disabled", "ports: [{containerPort: 4191}]")], "");
-    expect(
-        &[&meshed(
-            istio,
-            "args: [--port=80], livenessProbe: {httpGet: {path: /app-health/c0/livez, port: 15020}}",
-        )],
-        "",
-    );
+    expect(&[&meshed("linkerd.io/inject: enabled", admin)], "warning pod-port-conflict 4191");
+    expect(&[&meshed("linkerd.io/inject: disabled", admin)], "");
+    expect(&[&meshed(istio, probed)], "");
 }
 
 #[test]
 fn a_declared_port_that_did_not_follow_its_listener() {
     let moved = "args: ['--metrics-bind-address=:81'], ports: [{name: metrics, containerPort: 80}, {name: webhook, containerPort: 9443}]";
-    let users = service("web", "ports: [{port: 80, targetPort: metrics}]");
+
     expect(&[&deployment(&[moved])], "warning listen-port-mismatch 80 81");
-    expect(&[&deployment(&[moved]), &users], "warning listen-port-mismatch 80 81");
-    expect(
-        &[&deployment(&[
-            "args: ['--metrics-bind-address=:81'], ports: [{name: webhook, containerPort: 9443}]",
-        ])],
-        "",
-    );
+    expect(&[&deployment(&[moved]), &users("metrics")], "warning listen-port-mismatch 80 81");
+    expect(&[&deployment(&[&moved.replace("{name: metrics, containerPort: 80}, ", "")])], "");
     expect(&[&deployment(&[&format!("args: ['--cluster.listen-address=:9094'], {HTTP}")])], "");
     let informational = deployment(&["args: [--port=81], ports: [{containerPort: 80}]"]);
     expect(&[&informational, &service("web", "ports: [{port: 81}]")], "");
@@ -80,32 +70,26 @@ fn a_declared_port_that_did_not_follow_its_listener() {
 
 #[test]
 fn a_probe_needs_evidence_against_its_number() {
-    let users = service("web", "ports: [{port: 80, targetPort: http}]");
-    let probing = |probes: &str| deployment(&[&format!("{HTTP}, {probes}")]);
-    expect(&[&probing("livenessProbe: {httpGet: {path: /up, port: 8081}}"), &users], "");
-    expect(
-        &[&probing("livenessProbe: {httpGet: {path: /up, port: 80}}"), &users],
-        "warning probe-port-mismatch 80 8080",
-    );
     let twins = "livenessProbe: {httpGet: {path: /up, port: 8081}}, readinessProbe: {httpGet: {path: /up, port: http}}";
-    expect(&[&probing(twins), &users], "warning probe-port-mismatch 8081 8080");
-    expect(
-        &[&probing("args: ['--listen=:$(X)'], livenessProbe: {httpGet: {port: 80}}"), &users],
-        "",
-    );
-    expect(
-        &[&deployment(&[HTTP, "livenessProbe: {httpGet: {port: http}}"])],
-        "error probe-port-mismatch",
-    );
-    expect(&[&deployment(&[HTTP, "livenessProbe: {httpGet: {port: 8080}}"])], "");
+    for (probes, expected) in [
+        ("livenessProbe: {httpGet: {path: /up, port: 8081}}", ""),
+        ("livenessProbe: {httpGet: {path: /up, port: 80}}", "warning probe-port-mismatch 80 8080"),
+        (twins, "warning probe-port-mismatch 8081 8080"),
+        ("args: ['--listen=:$(X)'], livenessProbe: {httpGet: {port: 80}}", ""),
+    ] {
+        expect(&[&deployment(&[&format!("{HTTP}, {probes}")]), &users("http")], expected);
+    }
+    let beside =
+        |port| deployment(&[HTTP, &format!("livenessProbe: {{httpGet: {{port: {port}}}}}")]);
+    expect(&[&beside("http")], "error probe-port-mismatch");
+    expect(&[&beside("8080")], "");
 }
 
 #[test]
 fn probes_that_disagree() {
     let probing = |live: &str, ready: &str| {
         let probes = format!("livenessProbe: {{{live}}}, readinessProbe: {{{ready}}}");
-        deployment(&[&format!("{HTTP}, {probes}")])
-            + &service("web", "ports: [{port: 80, targetPort: http}]")
+        deployment(&[&format!("{HTTP}, {probes}")]) + &users("http")
     };
     let get = |path: &str, port: u16| format!("httpGet: {{path: /{path}, port: {port}}}");
     expect(&[&probing(&get("live", 81), &get("ready", 81))], "");
@@ -163,9 +147,9 @@ fn one_protocol_of_a_port_can_move_alone() {
 #[test]
 fn the_one_listener_of_a_list_that_is_not_declared() {
     let ports = "ports: [{name: cache, containerPort: 70}, {name: queue, containerPort: 80}]";
-    let users = service("web", "ports: [{port: 80, targetPort: queue}]");
+
     let pod = with_file("a.conf", "bind :70\nbind :81\n", ports);
-    expect(&[&pod, &users], "warning listen-port-mismatch 80 81");
+    expect(&[&pod, &users("queue")], "warning listen-port-mismatch 80 81");
     expect(&[&pod], "");
 }
 
@@ -177,12 +161,8 @@ fn a_file_that_an_init_container_hands_on() {
         let main = containers(&[&format!("args: [{args}], volumeMounts: [{scratch}], {HTTP}")]);
         let volumes = "[{name: scratch, emptyDir: {}}, {name: v, configMap: {name: files}}]";
         let spec = format!("volumes: {volumes}, initContainers: [{init}], {main}");
-        object(
-            "v1",
-            "ConfigMap",
-            "files",
-            &format!("data: {{{key}: \"listen stats\\n bind :81\"}}"),
-        ) + &workload("Deployment", "web", "", &spec)
+        let data = format!("data: {{{key}: \"listen stats\\n bind :81\"}}");
+        object("v1", "ConfigMap", "files", &data) + &web(&spec)
     };
     expect(&[&pod("a.conf", "/data/a.conf")], "warning listen-port-mismatch 8080 81");
     expect(&[&pod("shop.conf", "")], "warning listen-port-mismatch 8080 81");
@@ -208,26 +188,22 @@ fn a_bare_number_after_listen_may_be_no_port() {
 
 #[test]
 fn an_annotation_that_disagrees_with_a_monitor() {
-    let spec = "spec: {selector: {matchLabels: {app: web}}, podMetricsEndpoints: [{port: http}]}";
-    let monitor = object("monitoring.coreos.com/v1", "PodMonitor", "m", spec);
     let pod = meshed("prometheus.io/scrape: 'true', prometheus.io/port: '81'", HTTP);
     expect(&[&pod], "");
-    expect(&[&pod, &monitor], "warning scrape-target-mismatch 81 8080");
+    expect(&[&pod, &pod_monitor("{port: http}")], "warning scrape-target-mismatch 81 8080");
 }
 
 #[test]
 fn a_services_target() {
     let pod = deployment(&[HTTP]);
-    expect(
-        &[&pod, &service("web", "ports: [{port: 80}]")],
-        "warning service-target-mismatch 80 8080",
-    );
-    expect(&[&pod, &service("web", "ports: [{name: metrics, port: 9090}]")], "");
-    expect(
-        &[&pod, &service("web", "ports: [{port: 80, targetPort: http, protocol: UDP}]")],
-        "error service-target-mismatch 8080 80",
-    );
-    let named = service("web", "ports: [{port: 80, targetPort: admin}]");
+    for (port, expected) in [
+        ("port: 80", "warning service-target-mismatch 80 8080"),
+        ("name: metrics, port: 9090", ""),
+        ("port: 80, targetPort: http, protocol: UDP", "error service-target-mismatch 8080 80"),
+    ] {
+        expect(&[&pod, &service("web", &format!("ports: [{{{port}}}]"))], expected);
+    }
+    let named = users("admin");
     expect(&[&pod, &named], "error service-target-mismatch 80");
     expect(&[&named], "");
     let other = deployment(&["ports: [{name: admin, containerPort: 81}]"])
@@ -237,146 +213,93 @@ fn a_services_target() {
 
 #[test]
 fn a_monitors_port() {
-    let monitor = |endpoints: &str| {
-        object(
-            "monitoring.coreos.com/v1",
-            "PodMonitor",
-            "m",
-            &format!(
-                "spec: {{selector: {{matchLabels: {{app: web}}}}, podMetricsEndpoints: [{endpoints}]}}"
-            ),
-        )
-    };
-    let pod = deployment(&[HTTP]);
-    expect(&[&pod, &monitor("{port: http}")], "");
-    expect(&[&pod, &monitor("{port: metrics}")], "error scrape-target-mismatch");
-    expect(&[&pod, &monitor("{port: metrics}, {port: http}")], "warning scrape-target-mismatch");
-    expect(&[&monitor("{port: metrics}")], "");
+    for (endpoints, expected) in [
+        ("{port: http}", ""),
+        ("{port: metrics}", "error scrape-target-mismatch"),
+        ("{port: metrics}, {port: http}", "warning scrape-target-mismatch"),
+    ] {
+        expect(&[&deployment(&[HTTP]), &pod_monitor(endpoints)], expected);
+    }
+    expect(&[&pod_monitor("{port: metrics}")], "");
+    let local = format!("command: [node_exporter, '--web.listen-address=127.0.0.1:8080'], {HTTP}");
     expect(
-        &[
-            &deployment(&[&format!(
-                "command: [node_exporter, '--web.listen-address=127.0.0.1:8080'], {HTTP}"
-            )]),
-            &monitor("{port: http}"),
-        ],
+        &[&deployment(&[&local]), &pod_monitor("{port: http}")],
         "error loopback-unreachable 8080",
     );
 }
 
 #[test]
 fn an_upstream_in_the_pod() {
-    let app = format!("args: ['--listen=:8080'], {HTTP}");
-    let users = service("web", "ports: [{port: 80, targetPort: http}]");
-    expect(
-        &[&deployment(&[&app, "args: ['--webhook-url=http://localhost:9090/-/reload']"]), &users],
-        "warning proxy-upstream-mismatch 9090 8080",
-    );
-    expect(&[&deployment(&[&app, "args: ['--upstream=http://127.0.0.1:9500']"]), &users], "");
-    expect(&[&deployment(&[&app, "args: ['--upstream=http://other:9090']"])], "");
-    expect(
-        &[&deployment(&[
-            "args: ['--listen=[::1]:81']",
-            "args: ['--upstream=http://127.0.0.1:81']",
-        ])],
-        "warning proxy-upstream-mismatch 81",
-    );
+    let pod = |app: &str, flag| deployment(&[app, &format!("args: ['{flag}']")]);
+    let (app, users) = (format!("args: ['--listen=:8080'], {HTTP}"), users("http"));
+    let reloading = pod(&app, "--webhook-url=http://localhost:9090/-/reload");
+    expect(&[&reloading, &users], "warning proxy-upstream-mismatch 9090 8080");
+    expect(&[&pod(&app, "--upstream=http://127.0.0.1:9500"), &users], "");
+    expect(&[&pod(&app, "--upstream=http://other:9090")], "");
+    let on_ipv6 = pod("args: ['--listen=[::1]:81']", "--upstream=http://127.0.0.1:81");
+    expect(&[&on_ipv6], "warning proxy-upstream-mismatch 81");
 }
 
 #[test]
 fn a_backends_port() {
     let offered = service("web", "ports: [{name: http, port: 80, targetPort: 8080}]");
     let ingress = |port: &str| {
-        object(
-            "networking.k8s.io/v1",
-            "Ingress",
-            "i",
-            &format!("spec: {{defaultBackend: {{service: {{name: web, port: {port}}}}}}}"),
-        )
+        let spec = format!("spec: {{defaultBackend: {{service: {{name: web, port: {port}}}}}}}");
+        object("networking.k8s.io/v1", "Ingress", "i", &spec)
     };
     expect(&[&offered, &ingress("{number: 8080}")], "error backend-port-mismatch 8080");
     expect(&[&offered, &ingress("{name: https}")], "error backend-port-mismatch");
     expect(&[&offered, &ingress("{name: http}")], "");
     expect(&[&ingress("{number: 8080}")], "");
-    let route = object(
-        "gateway.networking.k8s.io/v1",
-        "HTTPRoute",
-        "r",
-        "spec: {rules: [{backendRefs: [{name: web, port: 81}]}]}",
-    );
+    let rules = "spec: {rules: [{backendRefs: [{name: web, port: 81}]}]}";
+    let route = object("gateway.networking.k8s.io/v1", "HTTPRoute", "r", rules);
     expect(&[&offered, &route], "error backend-port-mismatch 81");
-    let webhook = object(
-        "admissionregistration.k8s.io/v1",
-        "ValidatingWebhookConfiguration",
-        "w",
-        "webhooks: [{clientConfig: {service: {name: web, namespace: default}}}]",
-    );
+    let hooks = "webhooks: [{clientConfig: {service: {name: web, namespace: default}}}]";
+    let webhook =
+        object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "w", hooks);
     expect(&[&offered, &webhook], "error backend-port-mismatch 443");
-    let api = object(
-        "apiregistration.k8s.io/v1",
-        "APIService",
-        "a",
-        "spec: {service: {name: web, namespace: default, port: 80}}",
-    );
-    expect(&[&offered, &api], "");
+    let spec = "spec: {service: {name: web, namespace: default, port: 80}}";
+    expect(&[&offered, &object("apiregistration.k8s.io/v1", "APIService", "a", spec)], "");
 }
 
 #[test]
 fn a_policys_port() {
-    let app = deployment(&[HTTP]) + &service("web", "ports: [{port: 80, targetPort: http}]");
-    let policy = |ports: &str| {
-        object(
-            "networking.k8s.io/v1",
-            "NetworkPolicy",
-            "p",
-            &format!(
-                "spec: {{podSelector: {{matchLabels: {{app: web}}}}, ingress: [{{ports: [{ports}]}}]}}"
-            ),
-        )
-    };
-    expect(&[&app, &policy("{port: 80}")], "warning network-policy-port-mismatch 80 8080");
-    expect(&[&app, &policy("{port: web}")], "warning network-policy-port-mismatch");
-    expect(&[&app, &policy("{port: 80}, {port: http}")], "");
-    expect(&[&app, &policy("{port: 80}, {port: 8000, endPort: 9000}")], "");
+    for (ports, expected) in [
+        ("{port: 80}", "warning network-policy-port-mismatch 80 8080"),
+        ("{port: web}", "warning network-policy-port-mismatch"),
+        ("{port: 80}, {port: http}", ""),
+        ("{port: 80}, {port: 8000, endPort: 9000}", ""),
+    ] {
+        let spec =
+            format!("podSelector: {{matchLabels: {{app: web}}}}, ingress: [{{ports: [{ports}]}}]");
+        let policy =
+            object("networking.k8s.io/v1", "NetworkPolicy", "p", &format!("spec: {{{spec}}}"));
+        expect(&[&deployment(&[HTTP]), &users("http"), &policy], expected);
+    }
 }
 
 #[test]
 fn loopback_and_ipv4_only() {
-    let bound = "command: [node_exporter, '--web.listen-address=127.0.0.1:80']";
-    expect(
-        &[&deployment(&[&format!(
-            "{bound}, livenessProbe: {{tcpSocket: {{host: 127.0.0.1, port: 80}}}}"
-        )])],
-        "error loopback-unreachable 80",
-    );
-    expect(
-        &[&deployment(&[&format!("{bound}, ports: [{{containerPort: 80, hostPort: 81}}]")])],
-        "error loopback-unreachable 80",
-    );
-    let grpc = containers(&[&format!("{bound}, livenessProbe: {{grpc: {{port: 80}}}}")]);
-    expect(
-        &[&workload("DaemonSet", "web", "", &format!("hostNetwork: true, {grpc}"))],
-        "error loopback-unreachable 80",
-    );
+    let bound =
+        |dial| format!("command: [node_exporter, '--web.listen-address=127.0.0.1:80'], {dial}");
+    for pod in [
+        deployment(&[&bound("livenessProbe: {tcpSocket: {host: 127.0.0.1, port: 80}}")]),
+        deployment(&[&bound("ports: [{containerPort: 80, hostPort: 81}]")]),
+        on_host("web", &bound("livenessProbe: {grpc: {port: 80}}")),
+    ] {
+        expect(&[&pod], "error loopback-unreachable 80");
+    }
     let users = service("web", "ports: [{port: 8080}]");
-    expect(
-        &[&deployment(&[&format!("args: [--host, 127.0.0.1], {HTTP}")]), &users],
-        "warning loopback-unreachable 8080",
-    );
-    expect(
-        &[
-            &deployment(&[&format!(
-                "env: [{{name: SHOP_HOST, value: localhost}}, {{name: SHOP_PORT, value: '8080'}}], {HTTP}"
-            )]),
-            &users,
-        ],
-        "",
-    );
+    for (settings, expected) in [
+        ("args: [--host, 127.0.0.1]", "warning loopback-unreachable 8080"),
+        ("env: [{name: SHOP_HOST, value: localhost}, {name: SHOP_PORT, value: '8080'}]", ""),
+    ] {
+        expect(&[&deployment(&[&format!("{settings}, {HTTP}")]), &users], expected);
+    }
     let over_ipv6 = service("web", "ipFamilies: [IPv6], ports: [{port: 80}]");
-    expect(
-        &[&with_file("a.conf", "server { listen 80; }", ""), &over_ipv6],
-        "warning loopback-unreachable 80",
-    );
-    expect(&[&with_file("a.conf", "server { listen 80; listen [::]:80; }", ""), &over_ipv6], "");
+    let server = |listens| with_file("a.conf", &format!("server {{ {listens} }}"), "");
+    expect(&[&server("listen 80;"), &over_ipv6], "warning loopback-unreachable 80");
+    expect(&[&server("listen 80; listen [::]:80;"), &over_ipv6], "");
 }
 
 #[test]

@@ -4,14 +4,14 @@ use std::{fs, path::Path};
 
 use portwarden_model::Severity;
 
-use crate::support::{expect, findings, object, report, service, workload};
+use crate::support::{expect, findings, object, report, service, web};
 
 const PROBED: &str =
     "ports: [{name: metrics, containerPort: 9100}], readinessProbe: {httpGet: {port: metrics}}";
 const MOVED: &str = "node_exporter --web.listen-address=:9101";
 
 fn pod(containers: &[&str]) -> String {
-    workload("Deployment", "web", "", &format!("containers: [{}]", containers.join(", ")))
+    web(&format!("containers: [{}]", containers.join(", ")))
 }
 
 /// It declares and probes 9100.
@@ -36,12 +36,14 @@ fn is_left_alone(yaml: &str) {
 }
 
 #[track_caller]
+fn has_one_finding_and_no_fix(yaml: &str) {
+    assert!(matches!(&findings(yaml)[..], [only] if only.fix().is_none()), "{}", report(yaml));
+}
+
+#[track_caller]
 fn is_fixed(yaml: &str) {
-    assert!(
-        findings(yaml).iter().any(|finding| finding.fix().is_some()),
-        "{yaml}\n{}",
-        report(yaml)
-    );
+    let has_fix = findings(yaml).iter().any(|finding| finding.fix().is_some());
+    assert!(has_fix, "{yaml}\n{}", report(yaml));
 }
 
 #[test]
@@ -193,7 +195,7 @@ fn of_two_answers_neither_is_taken() {
     let ports =
         "ports: [{name: other, containerPort: 80}], readinessProbe: {tcpSocket: {port: other}}";
     let yaml = pod(&[&format!("{{name: a, image: prom/alertmanager, {flags}, {ports}}}")]);
-    assert!(matches!(&findings(&yaml)[..], [only] if only.fix().is_none()), "{}", report(&yaml));
+    has_one_finding_and_no_fix(&yaml);
 
     let behind = |name: &str, port: u16| {
         let container = format!(
@@ -203,8 +205,7 @@ fn of_two_answers_neither_is_taken() {
     };
     let stale = service("web", "ports: [{port: 80, targetPort: 9100}]");
     is_fixed(&[behind("a", 9101), behind("b", 9101), stale.clone()].concat());
-    let yaml = [behind("a", 9101), behind("b", 9102), stale].concat();
-    assert!(matches!(&findings(&yaml)[..], [only] if only.fix().is_none()), "{}", report(&yaml));
+    has_one_finding_and_no_fix(&[behind("a", 9101), behind("b", 9102), stale].concat());
 }
 
 #[test]
@@ -241,12 +242,7 @@ fn a_container_that_may_redirect_the_port() {
     let after = |name: &str, context: &str| {
         let init = format!("{{name: {name}, image: alpine, securityContext: {{{context}}}}}");
         let moved = exporter("args: ['--web.listen-address=:9101']");
-        workload(
-            "Deployment",
-            "web",
-            "",
-            &format!("initContainers: [{init}], containers: [{moved}]"),
-        )
+        web(&format!("initContainers: [{init}], containers: [{moved}]"))
     };
     for context in
         ["privileged: true", "capabilities: {add: [NET_ADMIN]}", "capabilities: {add: [ALL]}"]
@@ -268,11 +264,7 @@ fn no_fix_leads_to_a_listener_on_loopback() {
         with("readinessProbe: {tcpSocket: {port: 9100}}"),
         with("") + &service("web", "ports: [{port: 80, targetPort: 9100}]"),
     ] {
-        assert!(
-            matches!(&findings(&yaml)[..], [only] if only.fix().is_none()),
-            "{}",
-            report(&yaml)
-        );
+        has_one_finding_and_no_fix(&yaml);
     }
 }
 
@@ -285,12 +277,7 @@ fn a_service_that_also_leads_to_pods_of_an_unknown_kind() {
     let foreign = pod(&["{name: a, image: acme/a}"]).replace("apps/v1", "acme.example/v1");
     for moved in [&undeclared, &pod(&[&exporter(args)])] {
         is_fixed(&format!("{moved}{stale}{}", foreign.replace("web", "other")));
-        let yaml = format!("{moved}{stale}{foreign}");
-        assert!(
-            matches!(&findings(&yaml)[..], [only] if only.fix().is_none()),
-            "{}",
-            report(&yaml)
-        );
+        has_one_finding_and_no_fix(&format!("{moved}{stale}{foreign}"));
     }
     is_left_alone(&format!("{undeclared}{stale}{foreign}"));
     let annotations = "annotations: {prometheus.io/scrape: 'true', prometheus.io/port: '9100'}";

@@ -1,19 +1,16 @@
 //! Listeners of programs that are in no catalogue.
 
-use crate::support::{containers, deployment, facts, object, report, with_file, workload};
+use portwarden_check::Listening;
+
+use crate::support::{containers, deployment, facts, object, report, web, with_file};
 
 /// The listeners that are more than declared, as `HOST:PORT/PROTOCOL`.
 fn found(yaml: &str) -> String {
     let facts = facts(yaml);
     let bound = facts.listening().into_iter().filter(|listening| !listening.origin.is_empty());
-    let show = |listening: portwarden_check::Listening<'_>| {
-        format!(
-            "{}:{}/{}",
-            listening.host.map_or("?".to_owned(), ToString::to_string),
-            listening.port,
-            listening.protocol
-        )
-        .replace("/TCP", "")
+    let show = |Listening { host, port, protocol, .. }| {
+        let host = host.map_or("?".to_owned(), ToString::to_string);
+        format!("{host}:{port}/{protocol}").replace("/TCP", "")
     };
     let mut found: Vec<_> = bound.map(show).collect();
     found.sort();
@@ -168,10 +165,7 @@ fn env_goes_before_env_from_and_the_origin_says_so() {
 #[test]
 fn native_sidecars_count_and_finished_init_containers_do_not() {
     let init = "initContainers: [{name: a, image: a, args: [--port=81]}, {name: b, image: b, args: [--port=82], restartPolicy: Always}]";
-    assert_eq!(
-        found(&workload("Deployment", "web", "", &format!("{init}, {}", containers(&[""])))),
-        ":82"
-    );
+    assert_eq!(found(&web(&format!("{init}, {}", containers(&[""])))), ":82");
 }
 
 #[test]

@@ -1,18 +1,16 @@
 //! The rules about what shares a node.
 
-use crate::support::{containers, expect, facts, node, object, workload};
+use crate::support::{containers, expect, facts, node, object, on_host, workload};
 
+const ERROR: &str = "error host-port-conflict 80";
+const WARNING: &str = "warning host-port-conflict 80";
 const TOLERANT: &str = "tolerations: [{operator: Exists}],";
 const CONTROL_PLANE: &str =
     "nodeSelector: {node-role.kubernetes.io/control-plane: ''}, tolerations: [{operator: Exists}],";
 
 fn declaring(kind: &str, name: &str, outer: &str, pod: &str) -> String {
-    workload(
-        kind,
-        name,
-        outer,
-        &format!("hostNetwork: true, {pod} {}", containers(&["ports: [{containerPort: 80}]"])),
-    )
+    let container = containers(&["ports: [{containerPort: 80}]"]);
+    workload(kind, name, outer, &format!("hostNetwork: true, {pod} {container}"))
 }
 
 fn daemon(name: &str, pod: &str) -> String {
@@ -20,40 +18,30 @@ fn daemon(name: &str, pod: &str) -> String {
 }
 
 fn replicated(name: &str, replicas: u32, pod: &str) -> String {
-    declaring(
-        "Deployment",
-        name,
-        &format!("replicas: {replicas}, strategy: {{type: Recreate}},"),
-        pod,
-    )
+    let outer = format!("replicas: {replicas}, strategy: {{type: Recreate}},");
+    declaring("Deployment", name, &outer, pod)
 }
 
 fn binding(name: &str, address: &str) -> String {
-    workload(
-        "DaemonSet",
-        name,
-        "",
-        &format!("hostNetwork: true, {}", containers(&[&format!("args: ['--listen={address}']")])),
-    )
+    on_host(name, &format!("args: ['--listen={address}']"))
 }
 
 #[test]
 fn without_nodes_the_terms_decide() {
-    let (error, warning) = ("error host-port-conflict 80", "warning host-port-conflict 80");
     for (a, b, expected) in [
-        ("", "nodeSelector: {pool: a},", error),
-        ("nodeSelector: {kubernetes.io/os: linux},", TOLERANT, error),
-        ("nodeSelector: {pool: a},", "nodeSelector: {zone: z},", warning),
+        ("", "nodeSelector: {pool: a},", ERROR),
+        ("nodeSelector: {kubernetes.io/os: linux},", TOLERANT, ERROR),
+        ("nodeSelector: {pool: a},", "nodeSelector: {zone: z},", WARNING),
         ("nodeSelector: {pool: a},", "nodeSelector: {pool: b},", ""),
         ("", "nodeSelector: {kubernetes.io/os: windows},", ""),
-        (TOLERANT, CONTROL_PLANE, error),
+        (TOLERANT, CONTROL_PLANE, ERROR),
         ("", CONTROL_PLANE, ""),
         (
             "",
             "nodeSelector: {dedicated: edge}, tolerations: [{key: dedicated, operator: Exists}],",
             "",
         ),
-        ("", "nodeSelector: {pool: a}, tolerations: [{key: gpu, operator: Exists}],", warning),
+        ("", "nodeSelector: {pool: a}, tolerations: [{key: gpu, operator: Exists}],", WARNING),
     ] {
         expect(&[&daemon("a", a), &daemon("b", b)], expected);
         expect(&[&daemon("a", b), &daemon("b", a)], expected);
@@ -66,19 +54,13 @@ fn the_scheduler_spreads_replicas_while_there_is_room() {
     let pinned = "nodeSelector: {kubernetes.io/hostname: n1},";
     expect(&[&replicated("a", 3, ""), &replicated("b", 3, "")], "");
     expect(&[&replicated("a", 1, ""), &replicated("b", 1, ""), &nodes], "");
-    expect(
-        &[&replicated("a", 2, ""), &replicated("b", 1, ""), &nodes],
-        "warning host-port-conflict 80",
-    );
+    expect(&[&replicated("a", 2, ""), &replicated("b", 1, ""), &nodes], WARNING);
     expect(
         &[&replicated("a", 2, ""), &replicated("b", 1, "nodeSelector: {pool: a},"), &nodes],
-        "warning host-port-conflict 80",
+        WARNING,
     );
-    expect(
-        &[&replicated("a", 1, pinned), &replicated("b", 1, "nodeName: n1,")],
-        "error host-port-conflict 80",
-    );
-    expect(&[&daemon("a", ""), &replicated("b", 1, "")], "error host-port-conflict 80");
+    expect(&[&replicated("a", 1, pinned), &replicated("b", 1, "nodeName: n1,")], ERROR);
+    expect(&[&daemon("a", ""), &replicated("b", 1, "")], ERROR);
     expect(&[&daemon("a", ""), &replicated("b", 0, "")], "");
     expect(&[&daemon("a", "nodeSelector: {pool: a},"), &replicated("b", 1, ""), &nodes], "");
 }
@@ -87,7 +69,7 @@ fn the_scheduler_spreads_replicas_while_there_is_room() {
 fn with_nodes_their_labels_and_taints_decide() {
     let pair = daemon("a", "nodeSelector: {pool: a},") + &daemon("b", "nodeSelector: {zone: z},");
     expect(&[&pair, &node("n1", "pool: a", ""), &node("n2", "zone: z", "")], "");
-    expect(&[&pair, &node("n1", "pool: a, zone: z", "")], "error host-port-conflict 80");
+    expect(&[&pair, &node("n1", "pool: a, zone: z", "")], ERROR);
     let tainted = node("n1", "pool: a", "spec: {taints: [{key: k, effect: NoSchedule}]}")
         + &node("n2", "", "");
     expect(
@@ -102,13 +84,13 @@ fn with_nodes_their_labels_and_taints_decide() {
 
 #[test]
 fn the_kernel_judges_by_address_and_the_scheduler_by_host_ip() {
-    expect(&[&binding("a", ":80"), &binding("b", "127.0.0.1:80")], "warning host-port-conflict 80");
+    expect(&[&binding("a", ":80"), &binding("b", "127.0.0.1:80")], WARNING);
     expect(&[&binding("a", "127.0.0.2:80"), &binding("b", "127.0.0.1:80")], "");
     let on = |name, ip: &str| {
         daemon(name, "").replace("containerPort: 80", &format!("containerPort: 80, hostIP: {ip}"))
     };
     expect(&[&on("a", "127.0.0.1"), &on("b", "127.0.0.2")], "");
-    expect(&[&on("a", "127.0.0.1"), &on("b", "0.0.0.0")], "error host-port-conflict 80");
+    expect(&[&on("a", "127.0.0.1"), &on("b", "0.0.0.0")], ERROR);
 }
 
 #[test]
@@ -121,9 +103,8 @@ fn one_pair_gives_one_finding_for_all_its_ports() {
 
 #[test]
 fn on_the_host_network_a_probe_implies_a_listener() {
-    let probed = containers(&["livenessProbe: {httpGet: {path: /up, port: 80}}"]);
-    let probed = workload("DaemonSet", "a", "", &format!("hostNetwork: true, {probed}"));
-    expect(&[&probed, &daemon("b", "")], "warning host-port-conflict 80");
+    let probed = on_host("a", "livenessProbe: {httpGet: {path: /up, port: 80}}");
+    expect(&[&probed, &daemon("b", "")], WARNING);
     expect(&[&probed.replace("80", "10256")], "");
 }
 
@@ -142,7 +123,7 @@ fn a_low_host_port_needs_its_capability() {
 #[test]
 fn many_holders_give_one_finding_each() {
     let all: String = (0..50).map(|number| daemon(&format!("d{number}"), "")).collect();
-    expect(&[&all], &["error host-port-conflict 80"; 49].join("\n"));
+    expect(&[&all], &[ERROR; 49].join("\n"));
 }
 
 #[test]
@@ -159,16 +140,9 @@ fn a_controller_stands_for_its_pods() {
         + &pod("n2", "kind: DaemonSet, name: a");
     expect(&[&dump], "");
     assert_eq!(facts(&dump).listening().len(), 1);
-    assert_eq!(
-        facts(&(replicated("b", 1, "") + &pod("n1", "kind: ReplicaSet, name: b-abc")))
-            .listening()
-            .len(),
-        1
-    );
-    expect(
-        &[&daemon("a", ""), &pod("n1", "kind: DaemonSet, name: other")],
-        "warning host-port-conflict 80",
-    );
+    let dump = replicated("b", 1, "") + &pod("n1", "kind: ReplicaSet, name: b-abc");
+    assert_eq!(facts(&dump).listening().len(), 1);
+    expect(&[&daemon("a", ""), &pod("n1", "kind: DaemonSet, name: other")], WARNING);
 }
 
 #[test]
@@ -221,12 +195,8 @@ fn surge_pods() {
 fn host_paths() {
     let mounting = |path: &str| {
         let container = containers(&["volumeMounts: [{name: v, mountPath: /v}]"]);
-        workload(
-            "DaemonSet",
-            "a",
-            "",
-            &format!("volumes: [{{name: v, hostPath: {{path: {path}}}}}], {container}"),
-        )
+        let pod = format!("volumes: [{{name: v, hostPath: {{path: {path}}}}}], {container}");
+        workload("DaemonSet", "a", "", &pod)
     };
     let talos = node(
         "n1",

@@ -1,6 +1,6 @@
 //! What a program or the API server would not accept.
 
-use crate::support::{containers, deployment, expect, service, workload};
+use crate::support::{deployment, expect, on_host, service};
 
 #[test]
 fn listen_addresses() {
@@ -66,11 +66,8 @@ fn container_ports() {
     ] {
         expect(&[&deployment(&[fields])], expected);
     }
-    let twice = containers(&["ports: [{containerPort: 80}, {containerPort: 80}]"]);
-    expect(
-        &[&workload("DaemonSet", "a", "", &format!("hostNetwork: true, {twice}"))],
-        "error invalid-port 80",
-    );
+    let twice = on_host("a", "ports: [{containerPort: 80}, {containerPort: 80}]");
+    expect(&[&twice], "error invalid-port 80");
 }
 
 #[test]

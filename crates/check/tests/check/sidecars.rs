@@ -1,6 +1,6 @@
 //! The ports of native sidecars, which Kubernetes overlooks in several places.
 
-use crate::support::{expect, report, service, workload};
+use crate::support::{expect, report, service, web, workload};
 
 const ON_ONE_PORT: &str = include_str!("../sidecars/sidecars-on-one-port.yaml");
 
@@ -14,23 +14,20 @@ fn pod(sidecar_ports: &str, main_ports: &str) -> String {
 #[test]
 fn a_sidecars_host_port_never_opens() {
     let port = "{name: http, containerPort: 81, hostPort: 18081}";
-    expect(
-        &[&workload("Deployment", "web", "", &pod(port, ""))],
-        "error sidecar-port-ignored 18081",
-    );
-    expect(&[&workload("Deployment", "web", "", &pod("", port))], "");
+    expect(&[&web(&pod(port, ""))], "error sidecar-port-ignored 18081");
+    expect(&[&web(&pod("", port))], "");
     let kubelets = pod("{containerPort: 81, hostPort: 10250}", "");
-    expect(&[&workload("Deployment", "web", "", &kubelets)], "error sidecar-port-ignored 10250");
+    expect(&[&web(&kubelets)], "error sidecar-port-ignored 10250");
 }
 
 #[test]
 fn older_versions_find_no_name_in_a_sidecar() {
     let port = "{name: proxy, containerPort: 81}";
-    let in_sidecar = workload("Deployment", "web", "", &pod(port, ""));
+    let in_sidecar = web(&pod(port, ""));
     let by_name = service("web", "ports: [{port: 80, targetPort: proxy}]");
     expect(&[&in_sidecar, &by_name], "warning sidecar-port-ignored 81");
     expect(&[&in_sidecar, &service("web", "ports: [{port: 80, targetPort: 81}]")], "");
-    expect(&[&workload("Deployment", "web", "", &pod("", port)), &by_name], "");
+    expect(&[&web(&pod("", port)), &by_name], "");
 }
 
 #[test]

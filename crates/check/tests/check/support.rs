@@ -2,7 +2,7 @@ use std::fmt::Write;
 
 use portwarden_check::{Facts, Settings};
 use portwarden_manifest::Source;
-use portwarden_model::{Edit, Finding, SourceId};
+use portwarden_model::{Edit, Finding, Location, SourceId};
 
 pub fn source(yaml: &str) -> Source {
     Source::decode(SourceId(0), "input.yaml", yaml.as_bytes()).unwrap()
@@ -29,16 +29,9 @@ pub fn report(yaml: &str) -> String {
         let fix = finding.fix().cloned();
         let Finding { rule, severity, message, ports, locations, notes, help, .. } = finding;
         writeln!(text, "{severity}[{rule}]: {message} {ports:?}").unwrap();
-        for location in locations {
-            let quoted = location.span.and_then(|span| source.slice(span)?.lines().next());
-            writeln!(
-                text,
-                "  {} `{}`: {}",
-                location.object,
-                quoted.unwrap_or_default(),
-                location.label
-            )
-            .unwrap();
+        for Location { object, span, label } in locations {
+            let quoted = span.and_then(|span| source.slice(span)?.lines().next());
+            writeln!(text, "  {object} `{}`: {label}", quoted.unwrap_or_default()).unwrap();
         }
         for note in notes {
             writeln!(text, "  note: {note}").unwrap();
@@ -89,15 +82,23 @@ pub fn workload(kind: &str, name: &str, outer: &str, pod: &str) -> String {
 pub fn containers(fields: &[&str]) -> String {
     let container =
         |(position, fields)| format!("{{name: c{position}, image: example.com/shop:1, {fields}}}");
-    format!(
-        "containers: [{}]",
-        fields.iter().enumerate().map(container).collect::<Vec<_>>().join(", ")
-    )
+    let all: Vec<_> = fields.iter().enumerate().map(container).collect();
+    format!("containers: [{}]", all.join(", "))
 }
 
-/// The Deployment `web`.
+/// The Deployment `web`, with this pod spec.
+pub fn web(pod: &str) -> String {
+    workload("Deployment", "web", "", pod)
+}
+
+/// The Deployment `web`, with these containers.
 pub fn deployment(fields: &[&str]) -> String {
-    workload("Deployment", "web", "", &containers(fields))
+    web(&containers(fields))
+}
+
+/// A DaemonSet on the host's network, with one container.
+pub fn on_host(name: &str, fields: &str) -> String {
+    workload("DaemonSet", name, "", &format!("hostNetwork: true, {}", containers(&[fields])))
 }
 
 /// The Deployment `web`, whose one container mounts a file.
@@ -105,8 +106,7 @@ pub fn with_file(name: &str, text: &str, fields: &str) -> String {
     let container =
         containers(&[&format!("volumeMounts: [{{name: v, mountPath: /etc/shop}}], {fields}")]);
     let pod = format!("volumes: [{{name: v, configMap: {{name: files}}}}], {container}");
-    object("v1", "ConfigMap", "files", &format!("data: {{{name}: {text:?}}}"))
-        + &workload("Deployment", "web", "", &pod)
+    object("v1", "ConfigMap", "files", &format!("data: {{{name}: {text:?}}}")) + &web(&pod)
 }
 
 /// A Service for the pods of `web`.

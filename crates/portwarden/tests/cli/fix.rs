@@ -2,6 +2,13 @@
 
 use crate::support::{NONE, Project, agent, json_list, utf16};
 
+#[track_caller]
+fn is_left_alone(text: &str, finding: &str) {
+    let project = Project::new(&[("a.yaml", text)]);
+    assert_eq!(project.findings("check --fix"), [finding]);
+    assert_eq!(project.read("a.yaml"), text);
+}
+
 #[test]
 fn only_the_wrong_number_changes() {
     let project = Project::new(&[("a.yaml", &agent("a", 9101, 9100))]);
@@ -72,9 +79,7 @@ fn encoding_permissions_and_links_are_kept() {
 fn a_value_that_an_alias_shares_is_left_alone() {
     let text = agent("a", 9101, 9100).replace("containerPort: 9100", "containerPort: &port 9100")
         + "  minReadySeconds: *port\n";
-    let project = Project::new(&[("a.yaml", &text)]);
-    assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:16"]);
-    assert_eq!(project.read("a.yaml"), text);
+    is_left_alone(&text, "listen-port-mismatch a.yaml:16");
 }
 
 #[test]
@@ -102,9 +107,7 @@ fn a_value_that_another_item_of_a_list_shares_is_left_alone() {
     let service =
         "{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {ports: [{port: *port}]}}";
     let text = format!("apiVersion: v1\nkind: List\nitems:\n- {item}\n- {service}\n");
-    let project = Project::new(&[("a.yaml", &text)]);
-    assert_eq!(project.findings("check --fix"), ["listen-port-mismatch a.yaml:19"]);
-    assert_eq!(project.read("a.yaml"), text);
+    is_left_alone(&text, "listen-port-mismatch a.yaml:19");
 }
 
 #[test]
@@ -112,9 +115,7 @@ fn a_probe_with_an_empty_host_gets_no_second_one() {
     for empty in ["''", "null"] {
         let text = agent("a", 9100, 9100).replace("=:9100", "=127.0.0.1:9100")
             + &format!("            host: {empty}\n");
-        let project = Project::new(&[("a.yaml", &text)]);
-        assert_eq!(project.findings("check --fix"), ["loopback-unreachable a.yaml:14"]);
-        assert_eq!(project.read("a.yaml"), text);
+        is_left_alone(&text, "loopback-unreachable a.yaml:14");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, Run, agent, json_list, service};
+use crate::support::{Project, Run, agent, items, json_list, service};
 
 fn faulty() -> Project {
     let release =
@@ -56,13 +56,7 @@ fn junit() {
 fn sarif() {
     let run = &faulty().run("check --format=sarif").json()["runs"][0];
     let result = &run["results"][0];
-    assert!(
-        run["tool"]["driver"]["rules"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|rule| rule["id"] == result["ruleId"])
-    );
+    assert!(items(&run["tool"]["driver"]["rules"]).any(|rule| rule["id"] == result["ruleId"]));
     assert_eq!(
         result["locations"][0]["physicalLocation"],
         json!({"artifactLocation": {"uri": "a%20b.yaml"}, "region": {"startLine": 16, "startColumn": 42, "endLine": 16, "endColumn": 46}})
@@ -121,11 +115,5 @@ fn names_stay_text() {
     let failure = junit.descendants().find(|node| node.has_tag_name("failure")).unwrap();
     assert!(failure.text().unwrap().contains("]]></failure><b a=\"'&"));
     let locations = project.run("check --format=json").json()["findings"][0]["locations"].take();
-    assert!(
-        locations
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|location| location["object"] == format!("DaemonSet/{NAME}"))
-    );
+    assert!(items(&locations).any(|location| location["object"] == format!("DaemonSet/{NAME}")));
 }

@@ -5,15 +5,10 @@ use std::process::Command;
 use portwarden_manual::{generated, path};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Run, json_list};
-
-fn objects(run: &Run) -> Vec<Value> {
-    assert_eq!(run.status, 0, "{}", run.stderr);
-    serde_json::from_value(json_list(&run.stdout)["items"].take()).unwrap()
-}
+use crate::support::{Project, Run};
 
 pub fn install(options: &str) -> Vec<Value> {
-    objects(&Project::new(&[]).run(format!("install {options}").trim()))
+    Project::new(&[]).run(format!("install {options}").trim()).objects()
 }
 
 #[test]
@@ -177,18 +172,14 @@ fn the_chart_equals_install() {
             &format!("image=pw:2,registry=r.example/,digest={digest},pullSecrets={{key}}"),
         ),
     ] {
-        let [charted, installed] =
-            [objects(&chart(values)), install(&format!("--namespace=ops {options}"))].map(
-                |mut objects| {
-                    objects.retain(|object| {
-                        object["metadata"]["name"] != "ops"
-                            && object["kind"] != "CustomResourceDefinition"
-                    });
-                    objects
-                        .sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]));
-                    objects
-                },
-            );
+        let installed = install(&format!("--namespace=ops {options}"));
+        let [charted, installed] = [chart(values).objects(), installed].map(|mut objects| {
+            objects.retain(|object| {
+                object["metadata"]["name"] != "ops" && object["kind"] != "CustomResourceDefinition"
+            });
+            objects.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]));
+            objects
+        });
         assert_eq!(charted.len(), installed.len(), "{options}");
         charted
             .iter()

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Run, agent, service};
+use crate::support::{Project, Run, agent, items, service};
 
 const HOSTILE: &str = "\"><img src=x onerror=document.title=1>";
 
@@ -37,7 +37,7 @@ fn filters() {
     let project = cluster();
     let objects = |args: &str| -> Value {
         let report = project.run(&format!("ports --format=json {args}")).json();
-        report["ports"].as_array().unwrap().iter().map(|row| row["object"].clone()).collect()
+        items(&report["ports"]).map(|row| row["object"].clone()).collect()
     };
     assert_eq!(
         objects("--port=9100 --port=30000"),

@@ -5,7 +5,7 @@ mod traps;
 
 use serde_json::Value;
 
-use crate::support::{NONE, Project, service};
+use crate::support::{NONE, Project, items, service};
 
 /// The user's listeners on 30082 and 30081 are on lines 26 and 30.
 const VALUES: &str = include_str!("redpanda/values.yaml");
@@ -30,19 +30,13 @@ fn helm_release(values: &str) -> String {
 
 fn of_rule(project: &Project, args: &str, rule: &str) -> Vec<Value> {
     let report = project.run(&format!("check --format=json {args}")).json();
-    report["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|finding| finding["rule"] == rule)
-        .cloned()
-        .collect()
+    items(&report["findings"]).filter(|finding| finding["rule"] == rule).cloned().collect()
 }
 
 /// `PORT OWNER` for each port of that scope.
 fn ports(project: &Project, args: &str, scope: &str) -> Vec<String> {
     let listing = project.run(&format!("ports --format=json {args}")).json();
-    let rows = listing["ports"].as_array().unwrap().iter().filter(|row| row["scope"] == scope);
+    let rows = items(&listing["ports"]).filter(|row| row["scope"] == scope);
     rows.map(|row| format!("{} {}", row["port"], row["owner"].as_str().unwrap())).collect()
 }
 

@@ -1,6 +1,6 @@
 //! `render`, and what `check` says about `Workload`s.
 
-use crate::support::{Project, json_list};
+use crate::support::{Project, items};
 
 const EXAMPLE: &str = include_str!("../../../../examples/two-agents/workloads.yaml");
 
@@ -27,12 +27,7 @@ fn a_clash_prints_nothing_and_points_at_both_workloads() {
     assert_eq!(finding["rule"], "host-port-conflict");
     let lines: Vec<_> = clashing.lines().collect();
     for owner in ["Workload/agent-node", "Workload/agent-control-plane"] {
-        let place = finding["locations"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|place| place["object"] == owner)
-            .unwrap();
+        let place = items(&finding["locations"]).find(|place| place["object"] == owner).unwrap();
         let line = usize::try_from(place["line"].as_u64().unwrap()).unwrap();
         assert!(lines[line - 1].contains("reloaderAddress"), "{finding:#}");
     }
@@ -48,10 +43,7 @@ spec:
   template: {spec: {containers: [{name: web, image: web}]}}
 ";
     let run = Project::new(&[]).pipe(workload, "render -");
-    assert_eq!(
-        (run.status, &json_list(&run.stdout)["items"][0]["kind"]),
-        (0, &"Deployment".into())
-    );
+    assert_eq!(run.objects()[0]["kind"], "Deployment");
     assert!(run.stderr.contains("ConfigMap ports could not be looked up"), "{}", run.stderr);
 }
 
@@ -60,11 +52,6 @@ fn the_manuals_example_renders() {
     let manual = include_str!("../../../../docs/workload.md");
     let example = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     let run = Project::new(&[]).pipe(example, "render - --pod-monitors");
-    let kinds: Vec<_> = json_list(&run.stdout)["items"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|object| object["kind"].clone())
-        .collect();
+    let kinds: Vec<_> = run.objects().iter().map(|object| object["kind"].clone()).collect();
     assert_eq!(kinds, ["Service", "PodMonitor", "Deployment"], "{}", run.stderr);
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::install::install;
 use crate::manual::{blocks, yaml};
-use crate::support::{Project, Run, json_list};
+use crate::support::{Project, Run, objects};
 
 const WORKLOAD: &str = "deploy/schemas/workload.json";
 const CONFIG: &str = "deploy/schemas/config.json";
@@ -83,7 +83,7 @@ fn validate(schema: &str, instances: &[Value]) -> Run {
 #[ignore = "needs python3-jsonschema"]
 fn a_validator_passes_the_examples_and_names_each_mistake() {
     let example = fs::read_to_string(path("examples/two-agents/workloads.yaml")).unwrap();
-    let mut workloads = json_list(&example)["items"].as_array().unwrap().clone();
+    let mut workloads = objects(&example);
     workloads.extend(blocks(Kind::Objects).iter().map(|block| yaml(&block.text)));
     workloads.retain(|object| object["kind"] == "Workload");
     let catalogue = fs::read_dir(path("crates/check/catalogue")).unwrap();

@@ -5,7 +5,9 @@ use std::io::{Seek, Write};
 use std::path::PathBuf;
 use std::process::Command;
 
-use serde_json::Value;
+use portwarden_manifest::Source;
+use portwarden_model::SourceId;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub struct Project(TempDir);
@@ -88,16 +90,22 @@ impl Run {
             let place = &finding["locations"][0];
             format!("{} {}:{}", text(&finding["rule"]), text(&place["file"]), place["line"])
         };
-        self.json()["findings"].as_array().unwrap().iter().map(describe).collect()
+        items(&self.json()["findings"]).map(describe).collect()
     }
 
     /// `FILE: REASON` for each thing that was not checked.
     pub fn unchecked(&self) -> Vec<String> {
         let describe = |each: &Value| format!("{}: {}", text(&each["file"]), text(&each["reason"]));
-        let mut all: Vec<_> =
-            self.json()["unchecked"].as_array().unwrap().iter().map(describe).collect();
+        let mut all: Vec<_> = items(&self.json()["unchecked"]).map(describe).collect();
         all.sort();
         all
+    }
+
+    /// The objects that a successful run printed.
+    #[track_caller]
+    pub fn objects(&self) -> Vec<Value> {
+        assert_eq!(self.status, 0, "{}", self.stderr);
+        objects(&self.stdout)
     }
 
     #[track_caller]
@@ -109,6 +117,10 @@ impl Run {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
+}
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().unwrap().iter()
 }
 
 pub const NONE: [&str; 0] = [];
@@ -150,12 +162,13 @@ pub fn utf16(text: &str) -> Vec<u8> {
     "\u{FEFF}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
 }
 
-/// The objects of some YAML as a `List` on one line.
+/// The objects of some YAML.
+pub fn objects(yaml: &str) -> Vec<Value> {
+    let source = Source::decode(SourceId(0), "", yaml.as_bytes()).unwrap();
+    source.read().objects.iter().map(|object| object.root().to_json()).collect()
+}
+
+/// The same as a `List` on one line.
 pub fn json_list(yaml: &str) -> Value {
-    let source =
-        portwarden_manifest::Source::decode(portwarden_model::SourceId(0), "", yaml.as_bytes())
-            .unwrap();
-    let items: Vec<_> =
-        source.read().objects.iter().map(|object| object.root().to_json()).collect();
-    serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items})
+    json!({"apiVersion": "v1", "kind": "List", "items": objects(yaml)})
 }

@@ -4,24 +4,19 @@ use portwarden_workload::{Exposure, Replica, Site};
 use serde_json::{Value, json};
 
 use super::{VALUES, helm_release};
-use crate::support::{Project, Run, json_list};
+use crate::support::{Project, Run, items};
 
 fn import(values: &str, options: &str) -> Run {
     Project::new(&[]).pipe(values, format!("import redpanda - {options}").trim())
 }
 
-fn objects(yaml: &str) -> Vec<Value> {
-    json_list(yaml)["items"].as_array().unwrap().clone()
-}
-
 fn rendered(import: &Run) -> Vec<Value> {
     assert_eq!(import.status, 0, "{}", import.stderr);
-    objects(&Project::new(&[]).pipe(&import.stdout, "render -").stdout)
+    Project::new(&[]).pipe(&import.stdout, "render -").objects()
 }
 
 fn file(import: &Run, name: &str) -> Value {
-    assert_eq!(import.status, 0, "{}", import.stderr);
-    serde_saphyr::from_str(objects(&import.stdout)[0]["data"][name].as_str().unwrap()).unwrap()
+    serde_saphyr::from_str(import.objects()[0]["data"][name].as_str().unwrap()).unwrap()
 }
 
 fn node_ports(objects: &[Value]) -> Vec<i64> {
@@ -103,7 +98,7 @@ listeners: {kafka: {external: {
            tls: {cert: own, requireClientAuth: true, trustStore: {configMapKeyRef: {name: clients, key: ca}}}}}}}";
     let column = |import: &Run, list: &str, key: &str| -> Value {
         let config = file(import, "redpanda.yaml");
-        config["redpanda"][list].as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+        items(&config["redpanda"][list]).map(|item| item[key].clone()).collect()
     };
     let run = import(values, "");
     assert_eq!(

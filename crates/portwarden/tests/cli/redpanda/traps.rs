@@ -1,6 +1,6 @@
 //! Values that the chart accepts, or half accepts, and that do not do what they seem to.
 
-use crate::support::Project;
+use crate::support::{Project, items};
 
 /// `KAFKA(...)` stands for Kafka's external listeners, and `LB` for the use of load balancers.
 const TRAPS: &[&str] = &[
@@ -48,13 +48,7 @@ fn each_trap_is_reported_for_the_versions_that_have_it() {
                     ["severity", "rule", "message"].map(|key| finding[key].as_str().unwrap());
                 format!("{severity}[{rule}] {message}")
             };
-            run.json()["findings"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(line)
-                .chain(run.unchecked())
-                .collect::<Vec<_>>()
+            items(&run.json()["findings"]).map(line).chain(run.unchecked()).collect::<Vec<_>>()
         });
         report.push(format!("\n{trap}"));
         report.extend(
