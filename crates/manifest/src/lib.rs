@@ -41,6 +41,6 @@ pub use error::{ParseError, Problem};
 pub use import::Step;
 pub use limits::{MAX_ALIAS_BYTES, MAX_DEPTH, MAX_SOURCE_BYTES};
 pub use node::Node;
-pub use object::Object;
+pub use object::{Object, redefinitions};
 pub use source::{Position, Source};
 pub use stream::Section;

@@ -120,6 +120,17 @@ impl Object {
     }
 }
 
+/// The positions of the objects that share a group, kind, namespace and name, for each name that is used twice or more.
+pub fn redefinitions(objects: &[&Object]) -> Vec<Vec<usize>> {
+    let mut positions = foldhash::HashMap::<_, Vec<usize>>::default();
+    for (position, object) in objects.iter().enumerate() {
+        if object.root().get("metadata").get("name").exists() {
+            positions.entry((object.group(), object.reference())).or_default().push(position);
+        }
+    }
+    positions.into_values().filter(|positions| positions.len() > 1).collect()
+}
+
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Object({})", self.reference())

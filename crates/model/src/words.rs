@@ -12,7 +12,14 @@ pub fn last_word(name: &str) -> &str {
     name.rsplit(['.', '_', '-']).next().unwrap_or(name)
 }
 
+/// Where `word` is in `text`. For texts as short as names, `str::find` takes longer to set up than this takes to end.
+pub fn positions(text: &str, word: &str) -> impl DoubleEndedIterator<Item = usize> {
+    let (text, word) = (text.as_bytes(), word.as_bytes());
+    let starts = 0..(text.len() + 1).saturating_sub(word.len());
+    starts.filter(move |&at| text.get(at) == word.first() && text[at..].starts_with(word))
+}
+
 /// Whether `text` contains one of the words.
 pub fn contains_any(text: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| text.len() >= word.len() && text.contains(word))
+    words.iter().any(|word| positions(text, word).next().is_some())
 }

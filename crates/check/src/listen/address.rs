@@ -1,6 +1,6 @@
 //! Reads a setting's value as addresses.
 
-use portwarden_model::{AddressError, Host, ListenValue, Port, Protocol};
+use portwarden_model::{AddressError, Host, ListenValue, Port, Protocol, words::contains_any};
 
 use super::setting::Setting;
 use crate::{
@@ -89,7 +89,7 @@ fn value(text: Text<'_>) -> Value<'_> {
     for (from, to) in
         [(POD_IP, Host::POD_IP), (NODE_IP, Host::POD_IP), ("//+:", "//*:"), (":::", "[::]:")]
     {
-        if written.contains(from) {
+        if contains_any(&written, &[from]) {
             written = written.replace(from, to).into();
         }
     }

@@ -5,7 +5,7 @@
 
 mod words;
 
-use portwarden_model::words::{contains_any, last_word, normalize};
+use portwarden_model::words::{contains_any, last_word, normalize, positions};
 
 use self::words::{
     ADDRESS_ENDINGS, AFTER_SERVING, FOREIGN, FRAMEWORKS, NOT_PORTS, PLAIN, PLAIN_PORT_NAMES,
@@ -56,7 +56,9 @@ impl Name {
         let mut part = Self::take_part(&mut topic, written);
         // In a file only the last keys count: all of a proxy's routes lie below `listeners`.
         let near: usize = written.rsplit('.').take(2).map(str::len).sum();
-        let serving = SERVING.iter().find_map(|word| Some((topic.rfind(word)?, word.len())));
+        let serving = SERVING
+            .iter()
+            .find_map(|word| Some((positions(&topic, word).next_back()?, word.len())));
         let serving = serving.filter(|(at, length)| {
             let after = topic.get(at + length..).unwrap_or_default();
             let is_last =
@@ -79,7 +81,8 @@ impl Name {
         for (word, enables) in
             [("disabled", false), ("disable", false), ("enabled", true), ("enable", true)]
         {
-            if let Some(at) = topic.find(word) {
+            let found = positions(topic, word).next();
+            if let Some(at) = found {
                 topic.replace_range(at..at + word.len(), "");
                 return Part::Switch(enables);
             }

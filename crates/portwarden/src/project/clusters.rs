@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use portwarden_manifest::Object;
-use portwarden_model::{ObjectRef, SourceId};
+use portwarden_manifest::{Object, redefinitions};
+use portwarden_model::SourceId;
 use rayon::prelude::*;
 
 use super::{Project, variants};
@@ -31,10 +31,13 @@ impl<'a> Cluster<'a> {
     fn check((name, units): Group<'a>, project: &'a Project) -> Self {
         let Project { input, live, config, assumptions, .. } = project;
         let all: Vec<_> = units.iter().flat_map(|unit| input.objects_in(&unit.files)).collect();
-        let mut seen = HashSet::with_capacity(all.len());
-        let is_last = |object: &&'a Object| identity(object).is_none_or(|name| seen.insert(name));
-        let (mut objects, replaced): (Vec<_>, Vec<_>) = all.into_iter().rev().partition(is_last);
-        objects.reverse();
+        let mut earlier = HashSet::new();
+        for copies in redefinitions(&all) {
+            earlier.extend(copies.into_iter().rev().skip(1));
+        }
+        let replaced = earlier.iter().map(|&position| all[position]).collect();
+        let last = (0..all.len()).filter(|position| !earlier.contains(position));
+        let objects: Vec<_> = last.map(|position| all[position]).collect();
         let outcome = match live {
             Some(live) => Judgement::of(&objects, live, config, assumptions),
             None => Judgement::offline(&objects, config, assumptions),
@@ -108,14 +111,11 @@ fn duplicates(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
     if units.len() < 2 {
         return Vec::new();
     }
-    let mut definitions = HashMap::<_, Vec<(usize, &Object)>>::new();
+    let (mut objects, mut unit_of) = (Vec::new(), Vec::new());
     let mut bases = HashMap::<SourceId, Vec<usize>>::new();
     for (index, unit) in units.iter().enumerate() {
-        for object in input.objects_in(&unit.files).filter(|object| affects_ports(object)) {
-            if let Some(identity) = identity(object) {
-                definitions.entry(identity).or_default().push((index, object));
-            }
-        }
+        objects.extend(input.objects_in(&unit.files).filter(|object| affects_ports(object)));
+        unit_of.resize(objects.len(), index);
         let holds_ports =
             |&id: &SourceId| input.file(id).is_some_and(|file| file.objects.iter().any(has_ports));
         for id in unit.built_from.iter().copied().filter(holds_ports) {
@@ -123,22 +123,16 @@ fn duplicates(units: &[&Unit], input: &Input) -> Vec<Vec<usize>> {
         }
     }
     // Every application may bring its own copy of one pull secret.
-    let compete = |copies: &Vec<(usize, &Object)>| {
-        copies.array_windows().any(|[(a, first), (b, second)]| {
-            a != b && (has_ports(first) || !are_equal(first, second))
-        })
+    let compete = |&[a, b]: &[usize; 2]| {
+        unit_of[a] != unit_of[b] && (has_ports(objects[a]) || !are_equal(objects[a], objects[b]))
     };
-    let redefined = definitions
-        .into_values()
-        .filter(compete)
-        .map(|copies| copies.into_iter().map(|(index, _)| index).collect());
+    let redefined = redefinitions(&objects)
+        .into_iter()
+        .filter(|copies| copies.array_windows().any(compete))
+        .map(|copies| copies.into_iter().map(|position| unit_of[position]).collect());
     let mut duplicates: Vec<Vec<usize>> = redefined.chain(bases.into_values()).collect();
     duplicates.iter_mut().for_each(Vec::dedup);
     duplicates
-}
-
-fn identity(object: &Object) -> Option<(&str, &ObjectRef)> {
-    object.root().get("metadata").get("name").exists().then(|| (object.group(), object.reference()))
 }
 
 pub(super) fn are_equal(a: &Object, b: &Object) -> bool {
