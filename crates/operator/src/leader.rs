@@ -103,7 +103,7 @@ impl Election {
                 if status.is_conflict() || status.is_already_exists() => {}
             // Only the CRD is installed, and the operator runs on somebody's laptop.
             Ok(Err(kube::Error::Api(status)))
-                if status.details.as_ref().is_some_and(|it| it.kind == "namespaces") =>
+                if status.details.as_ref().is_some_and(|details| details.kind == "namespaces") =>
             {
                 self.api = self.api.clone().constrain("default");
                 return Box::pin(self.claim_by(deadline)).await;

@@ -127,10 +127,10 @@ fn an_update_of_a_resource_that_holds_ports_is_judged() {
         let spec = format!(
             "spec: {{mode: DaemonSet, listeners: [{{name: db, address: ':{port}'}}], template: {{spec: {pod}}}}}"
         );
-        brought(&cluster, &object("portwarden.dev/v1alpha1", "Workload", "db", &spec))
+        let resource = values(&object("portwarden.dev/v1alpha1", "Workload", "db", &spec));
+        brief(cluster.judge(&cluster.change_to(&resource[0], None)).blocking())
     };
-    assert_eq!(on_port(80), []);
-    assert_eq!(on_port(81)[0].rule, portwarden_model::Rule::HostPortConflict);
+    assert_eq!([on_port(80), on_port(81)], ["", "error host-port-conflict 81"]);
 }
 
 #[test]

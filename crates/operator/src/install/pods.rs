@@ -100,7 +100,8 @@ fn arguments(options: &Options) -> Vec<String> {
         .extend(options.pull_secret.iter().map(|name| format!("--sidecar-pull-secret={name}")));
     arguments
         .extend(options.watch_namespaces.iter().map(|name| format!("--watch-namespaces={name}")));
-    arguments.extend(options.agent_node_label.iter().map(|it| format!("--agent-node-label={it}")));
+    arguments
+        .extend(options.agent_node_label.iter().map(|key| format!("--agent-node-label={key}")));
     if options.has(Part::Webhook) {
         arguments.push(format!("--webhook-address={}", options.webhook_address));
         arguments.extend(options.cert_manager.then(|| "--external-certificate".to_owned()));
