@@ -1,7 +1,6 @@
 //! What is known of a cluster: the facts of its objects, and the ports that pods and admitted resources claim.
 
 mod documents;
-mod links;
 mod packed;
 
 use std::collections::{BTreeSet, HashMap};
@@ -10,11 +9,12 @@ use std::sync::Arc;
 use portwarden_check::{Facts, Index, Topic};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, Rule};
+use portwarden_plan::Links;
 use portwarden_product::Assumptions;
 use serde_json::Value;
 
+use self::documents::Documents;
 pub use self::documents::LARGEST_CONFIG_MAP;
-use self::{documents::Documents, links::Links};
 use crate::{
     change::{Change, Claims, inputs_hash},
     config::Config,
@@ -174,11 +174,6 @@ impl Cluster {
     /// What is kept of an object that was put.
     pub fn known(&self, object: &ObjectRef) -> Option<&Known> {
         self.known.get(object).map(Box::as_ref)
-    }
-
-    /// Whether an object was put, and not removed since.
-    pub fn contains(&self, object: &ObjectRef) -> bool {
-        self.known.contains_key(object)
     }
 
     /// The objects that take a host port or a node port.

@@ -17,8 +17,7 @@ pub fn expand<'a>(
     assumptions: &Assumptions,
 ) -> Expansion {
     let objects: Vec<_> = objects.into_iter().collect();
-    let mut expansion = Expansion::default();
-    expansion.objects.extend(objects.iter().copied().cloned());
+    let mut expansion = Expansion::new(objects.iter().copied().cloned().collect(), assumptions);
     let concerned: Vec<_> = products::all()
         .filter(|table| objects.iter().any(|object| table.expands(object)))
         .collect();

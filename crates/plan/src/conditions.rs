@@ -60,26 +60,19 @@ impl Succession<'_> {
         progress: &Progress,
         config: Option<&ConfigSpread>,
     ) -> Vec<Condition> {
-        let condition = |type_, wait: Option<&Wait>, reason, message: String| {
-            self.condition(
-                type_,
-                wait.is_none(),
-                wait.cloned().unwrap_or_else(|| Wait::new(reason, message)),
-            )
+        let condition = |type_, wait: Option<&Wait>, reason, message: &str| match wait {
+            Some(wait) => self.condition(type_, false, wait.clone()),
+            None => self.condition(type_, true, Wait::new(reason, message)),
         };
         let refusal = refusal.map(|refusal| Wait::new(&refusal.reason, &refusal.message));
-        let mut conditions = vec![condition(
-            ACCEPTED,
-            refusal.as_ref(),
-            "Applied",
-            "the spec is applied".to_owned(),
-        )];
+        let mut conditions =
+            vec![condition(ACCEPTED, refusal.as_ref(), "Applied", "the spec is applied")];
         if let Some(ConfigSpread { counts, wait }) = config {
             let message = format!(
                 "all pods current: {} of {} run the current config",
                 counts.current_pods, counts.pods
             );
-            conditions.push(condition(CONFIG_CURRENT, wait.as_ref(), "AllPodsCurrent", message));
+            conditions.push(condition(CONFIG_CURRENT, wait.as_ref(), "AllPodsCurrent", &message));
         }
         let wait = refusal
             .as_ref()
@@ -89,7 +82,7 @@ impl Succession<'_> {
             "{} of {} pods are up to date and available",
             progress.available, progress.desired
         );
-        conditions.push(condition(READY, wait, "Available", message));
+        conditions.push(condition(READY, wait, "Available", &message));
         conditions
     }
 }
@@ -114,11 +107,6 @@ pub fn events(owner: &Owner, last: &[Condition], next: &[Condition]) -> Vec<Writ
         Some(owner.write(Action::Event(level(condition)?, reason, message)))
     };
     next.iter().filter_map(event).collect()
-}
-
-/// Whether the condition of this type holds.
-pub fn is_true(conditions: &[Condition], type_: &str) -> bool {
-    find(conditions, type_).is_some_and(|condition| condition.status == "True")
 }
 
 /// The conditions in a status.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use self::pair::Pair;
 use crate::{
     owner::Owner,
-    refusal::{Halt, Refusal, all},
+    refusal::{Halt, Refusal, all, all_flat},
     snapshot::Snapshot,
     write::{Action, Write},
 };
@@ -36,7 +36,7 @@ pub fn writes(
     if pairs.iter().any(is_adopted) {
         owner.may_adopt(api)?;
     }
-    Ok(all(pairs.into_iter().map(|pair| writes_for(owner, pair)))?.concat())
+    all_flat(pairs.into_iter().map(|pair| writes_for(owner, pair)))
 }
 
 fn writes_for(owner: &Owner, mut pair: Pair) -> Result<Vec<Write>, Halt> {

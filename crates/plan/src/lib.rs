@@ -9,6 +9,7 @@ mod contents;
 pub mod diff;
 mod failed_creates;
 pub mod last_good;
+mod links;
 mod managed_fields;
 mod owned;
 mod owner;
@@ -23,13 +24,16 @@ mod write;
 
 pub use contents::contents;
 pub use failed_creates::FailedCreate;
+pub use links::Links;
 pub use owned::Owned;
-pub use owner::{CONTROLLERS, OWNER_ANNOTATION, Owner, controller_of, is_controller, runner_of};
+pub use owner::{
+    CONTROLLERS, OWNER_ANNOTATION, Owner, controller_of, is_controller, namesakes, runner_of,
+};
 pub use pod::PodState;
 pub use progress::{ConfigSpread, Progress, Wait};
 pub use record::{Accepted, HOLDS_PORTS_ANNOTATION, Record};
-pub use refusal::{Halt, Refusal, all, refusal_of};
+pub use refusal::{Halt, Refusal, all, all_flat, refusal_of};
 pub use snapshot::{Answer, Request, Snapshot};
 pub use takeover::Predecessor;
 pub use watched::{Child, Observed, Watched};
-pub use write::{Action, FIELD_MANAGER, Level, Write, announced};
+pub use write::{Action, FIELD_MANAGER, Level, Write};

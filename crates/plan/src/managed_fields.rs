@@ -2,6 +2,7 @@
 //!
 //! Server-side apply removes only the fields that we own. So to remove somebody else's, we first make it ours.
 
+use portwarden_workload::items_of;
 use serde_json::{Value, json};
 
 use crate::write::FIELD_MANAGER;
@@ -17,8 +18,8 @@ pub(crate) fn is_ours(entry: &Value) -> bool {
 }
 
 /// The entries of an object's `managedFields`.
-pub(crate) fn entries(object: &Value) -> &[Value] {
-    object["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
+pub(crate) fn entries(object: &Value) -> impl Iterator<Item = &Value> {
+    items_of(&object["metadata"]["managedFields"])
 }
 
 /// Adds one `fieldsV1` to another.

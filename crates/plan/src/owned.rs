@@ -1,18 +1,20 @@
 //! An index of objects by their owners.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use portwarden_model::ObjectRef;
+
+use crate::links::Links;
 
 /// A value for each of some objects, found by the object or by its owner.
 pub struct Owned<V> {
     values: HashMap<ObjectRef, (ObjectRef, V)>,
-    by_owner: HashMap<ObjectRef, BTreeSet<ObjectRef>>,
+    by_owner: Links,
 }
 
 impl<V> Default for Owned<V> {
     fn default() -> Self {
-        Self { values: HashMap::new(), by_owner: HashMap::new() }
+        Self { values: HashMap::new(), by_owner: Links::default() }
     }
 }
 
@@ -21,17 +23,13 @@ impl<V> Owned<V> {
     pub fn set(&mut self, object: &ObjectRef, value: Option<(ObjectRef, V)>) -> Vec<ObjectRef> {
         let mut concerned = Vec::new();
         if let Some((owner, _)) = self.values.remove(object) {
-            let siblings = self.by_owner.get_mut(&owner);
-            if siblings.is_some_and(|siblings| siblings.remove(object) && siblings.is_empty()) {
-                self.by_owner.remove(&owner);
-            }
+            self.by_owner.remove(&owner, object);
             concerned.push(owner);
         }
         if let Some((owner, value)) = value {
             // Siblings share one copy of their owner's name.
-            let owner =
-                self.by_owner.get_key_value(&owner).map_or(owner, |(known, _)| known.clone());
-            self.by_owner.entry(owner.clone()).or_default().insert(object.clone());
+            let owner = self.by_owner.name_of(&owner).clone();
+            self.by_owner.insert(owner.clone(), object);
             self.values.insert(object.clone(), (owner.clone(), value));
             concerned.push(owner);
         }
@@ -50,7 +48,7 @@ impl<V> Owned<V> {
 
     /// The objects of one owner, in order.
     pub fn of(&self, owner: &ObjectRef) -> impl Iterator<Item = (&ObjectRef, &V)> + use<'_, V> {
-        let objects = self.by_owner.get(owner).into_iter().flatten();
+        let objects = self.by_owner.of(owner).iter();
         objects.filter_map(|object| Some((object, &self.values.get(object)?.1)))
     }
 }

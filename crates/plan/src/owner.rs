@@ -9,15 +9,15 @@ use portwarden_model::{
     ObjectRef,
     names::{KEEP_ANNOTATION, WORKLOAD_LABEL},
 };
-use portwarden_workload::Workload;
+use portwarden_workload::{Workload, reference_of, text_of};
 use serde_json::{Value, json};
 
 use crate::{
     managed_fields::HASH_ANNOTATION,
-    refusal::Halt,
+    refusal::{Halt, all_flat},
     snapshot::Snapshot,
     takeover::Predecessor,
-    write::{Action, Write},
+    write::{Action, Level, Write},
 };
 
 /// Stands in for the owner reference that a cluster-scoped object cannot have.
@@ -39,15 +39,12 @@ pub struct Owner<'a> {
 impl<'a> Owner<'a> {
     /// Reads its name.
     pub fn new(json: &'a Value, predecessor: Option<&'static Predecessor>) -> Self {
-        let text = |pointer| json.pointer(pointer).and_then(Value::as_str);
-        let (kind, name) =
-            (text("/kind").unwrap_or_default(), text("/metadata/name").unwrap_or_default());
-        Self { id: ObjectRef::new(kind, text("/metadata/namespace"), name), json, predecessor }
+        Self { id: reference_of(json), json, predecessor }
     }
 
     /// Its UID.
     pub fn uid(&self) -> &str {
-        self.json["metadata"]["uid"].as_str().unwrap_or_default()
+        text_of(&self.json["metadata"]["uid"])
     }
 
     /// The generation of its spec.
@@ -62,7 +59,16 @@ impl<'a> Owner<'a> {
 
     /// A write to the resource itself.
     pub fn write(&self, action: Action) -> Write {
-        Write { object: self.id.clone(), uid: Some(self.uid().to_owned()), action }
+        Write::to_uid(&self.id, self.uid(), action)
+    }
+
+    /// `writes`, followed by the Event on the resource that lists them.
+    pub fn announce(&self, mut writes: Vec<Write>) -> Vec<Write> {
+        if !writes.is_empty() {
+            let message = writes.iter().map(Write::to_string).collect::<Vec<_>>().join(", ");
+            writes.push(self.write(Action::Event(Level::Normal, "Applied".to_owned(), message)));
+        }
+        writes
     }
 
     /// Marks an object as its own, unless the object must outlive it.
@@ -109,6 +115,17 @@ fn is_orphan(live: &DynamicObject, desired: &Value) -> bool {
     let workload = desired["metadata"]["labels"][WORKLOAD_LABEL].as_str();
     live.annotations().contains_key(HASH_ANNOTATION)
         && live.labels().get(WORKLOAD_LABEL).map(String::as_str) == workload
+}
+
+/// What may run in the place of a controller: those of its name, its own kind first, and a StatefulSet's first pod.
+pub fn namesakes<'a>(
+    api: &'a Snapshot,
+    controller: &ObjectRef,
+) -> Result<(Vec<&'a DynamicObject>, Option<&'a DynamicObject>), Halt> {
+    let kinds = [controller.kind.as_str()].into_iter().chain(CONTROLLERS);
+    let controllers = all_flat(kinds.map(|kind| api.get(&controller.with_kind(kind))));
+    let pod = api.get(&controller.sibling("Pod", &format!("{}-0", controller.name)))?;
+    Ok((controllers?, pod))
 }
 
 /// The owner reference that names an object's controller.

@@ -4,7 +4,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::api::DynamicObject;
 use portwarden_reloader::report::Standing;
 use portwarden_rollout::State;
-use portwarden_workload::{ConfigStatus, Mode};
+use portwarden_workload::{ConfigStatus, Mode, items_of, text_of};
 use serde_json::Value;
 
 /// What a condition says when it is not true.
@@ -57,29 +57,19 @@ impl Progress {
                 ..Self::default()
             };
         };
-        let count = |pointer| {
-            controller
-                .data
-                .pointer(pointer)
-                .and_then(Value::as_i64)
-                .and_then(|count| count.try_into().ok())
-        };
+        let count = |pointer| controller.data.pointer(pointer)?.as_i64()?.try_into().ok();
         let [desired, replicas, updated, ready, available] =
             count_fields(mode).map(|pointer| count(pointer).unwrap_or(0));
         let mut progress = Self { desired, replicas, updated, ready, available, ..Self::default() };
-        progress.wait = if controller.metadata.deletion_timestamp.is_some() {
+        let (metadata, status) = (&controller.metadata, &controller.data["status"]);
+        progress.wait = if metadata.deletion_timestamp.is_some() {
             Some(Wait::new("Recreating", format!("waiting for the old {kind} to go")))
-        } else if controller.data["status"]["observedGeneration"].as_i64()
-            < controller.metadata.generation
-        {
-            Some(Wait::new(
-                "Progressing",
-                format!("waiting for Kubernetes to take up the changed {kind}"),
-            ))
+        } else if status["observedGeneration"].as_i64() < metadata.generation {
+            let message = format!("waiting for Kubernetes to take up the changed {kind}");
+            Some(Wait::new("Progressing", message))
         } else {
             rollout_wait(mode, controller)
         };
-        let status = &controller.data["status"];
         progress.is_rolling = progress.wait.is_some()
             || updated < desired
             || replicas > desired
@@ -122,22 +112,17 @@ impl Progress {
         } else {
             return None;
         };
-        let has = |condition: &Value, type_: &str, status: &str| {
-            condition["type"] == type_ && condition["status"] == status
-        };
-        let mut conditions = controller["status"]["conditions"].as_array().into_iter().flatten();
-        let failure = conditions.find(|condition| {
-            has(condition, "ReplicaFailure", "True") || has(condition, "Progressing", "False")
+        let failure = items_of(&controller["status"]["conditions"]).find(|condition| {
+            let holds = (text_of(&condition["type"]), text_of(&condition["status"]));
+            matches!(holds, ("ReplicaFailure", "True") | ("Progressing", "False"))
         });
-        Some(
-            match failure
-                .and_then(|failure| failure["reason"].as_str().zip(failure["message"].as_str()))
-            {
-                _ if controller["spec"]["paused"] == true => Wait::new("Paused", counts),
-                Some((reason, message)) => Wait::new(reason, format!("{counts}: {message}")),
-                None => Wait::new("Progressing", counts),
-            },
-        )
+        let why =
+            failure.and_then(|failure| failure["reason"].as_str().zip(failure["message"].as_str()));
+        Some(match why {
+            _ if controller["spec"]["paused"] == true => Wait::new("Paused", counts),
+            Some((reason, message)) => Wait::new(reason, format!("{counts}: {message}")),
+            None => Wait::new("Progressing", counts),
+        })
     }
 }
 
@@ -181,44 +166,30 @@ pub struct ConfigSpread {
 impl ConfigSpread {
     /// From each pod's name and where it stands.
     pub(crate) fn of<'a>(pods: impl Iterator<Item = (&'a str, Standing<'a>)>) -> Self {
-        let mut counts = ConfigStatus { pods: 0, current_pods: 0 };
+        let (mut total, mut current) = (0, 0);
         let (mut rejected, mut failing, mut behind) = (None, None, None);
         for (pod, standing) in pods {
-            counts.pods += 1;
+            total += 1;
             match standing {
-                Standing::Current => counts.current_pods += 1,
-                Standing::Rejected(why) => {
-                    _ = rejected.get_or_insert_with(|| {
-                        ("ConfigRejected", format!("pod {pod} rejected it: {why}"))
-                    });
-                }
-                Standing::Failing(why) => {
-                    _ = failing.get_or_insert_with(|| {
-                        ("ReloadFailing", format!("pod {pod} cannot load it: {why}"))
-                    });
-                }
-                Standing::Behind => {
-                    _ = behind
-                        .get_or_insert_with(|| ("Reloading", format!("waiting for pod {pod}")));
-                }
+                Standing::Current => current += 1,
+                Standing::Rejected(why) => rejected = rejected.or(Some((pod, why))),
+                Standing::Failing(why) => failing = failing.or(Some((pod, why))),
+                Standing::Behind => behind = behind.or(Some(pod)),
             }
         }
-        let wait = rejected.or(failing).or(behind).map(|(reason, detail)| {
-            Wait::new(
-                reason,
-                format!(
-                    "{} of {} pods run the current config; {detail}",
-                    counts.current_pods, counts.pods
-                ),
-            )
+        let worst = match (rejected, failing) {
+            (Some((pod, why)), _) => {
+                Some(("ConfigRejected", format!("pod {pod} rejected it: {why}")))
+            }
+            (_, Some((pod, why))) => {
+                Some(("ReloadFailing", format!("pod {pod} cannot load it: {why}")))
+            }
+            _ => behind.map(|pod| ("Reloading", format!("waiting for pod {pod}"))),
+        };
+        let wait = worst.map(|(reason, detail)| {
+            Wait::new(reason, format!("{current} of {total} pods run the current config; {detail}"))
         });
-        Self { counts, wait }
-    }
-
-    /// A pod that runs the config may still hold back a watched volume.
-    pub(crate) fn or_rejected_volume(self, message: Option<String>) -> Self {
-        let rejected = message.map(|message| Wait::new("ConfigRejected", message));
-        Self { wait: self.wait.or(rejected), ..self }
+        Self { counts: ConfigStatus { pods: total, current_pods: current }, wait }
     }
 }
 

@@ -6,7 +6,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{ResourceExt, api::DynamicObject};
 use portwarden_model::{ObjectRef, base64};
-use portwarden_workload::RenderedObject;
+use portwarden_workload::{RenderedObject, text_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -146,14 +146,11 @@ fn vouches_for(owner: &Owner, digest: &str) -> bool {
 }
 
 fn content(secret: &DynamicObject) -> &str {
-    secret.data["data"][KEY].as_str().unwrap_or_default()
+    text_of(&secret.data["data"][KEY])
 }
 
 /// Salted with the Secret's UID, so that only those who can read the Secret can test a guess at it.
 fn digest(owner: &Owner, secret: &DynamicObject) -> String {
     let parts = [owner.uid(), secret.metadata.uid.as_deref().unwrap_or_default(), content(secret)];
-    base64::encode(Sha256::digest(parts.join(
-        "
-",
-    )))
+    base64::encode(Sha256::digest(parts.join("\n")))
 }

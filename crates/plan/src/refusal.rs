@@ -67,6 +67,13 @@ pub fn all<T>(results: impl IntoIterator<Item = Result<T, Halt>>) -> Result<Vec<
     results.into_iter().collect()
 }
 
+/// Like [`all`], for results that each have any number of items.
+pub fn all_flat<T: IntoIterator>(
+    results: impl IntoIterator<Item = Result<T, Halt>>,
+) -> Result<Vec<T::Item>, Halt> {
+    Ok(all(results)?.into_iter().flatten().collect())
+}
+
 impl Refusal {
     /// One that only a change that is watched can lift.
     pub fn new(reason: &str, message: String) -> Self {

@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{ResourceExt, api::DynamicObject, core::Status};
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
-use portwarden_workload::{Contents, Input, Namespace, decode};
+use portwarden_workload::{Contents, Namespace, decode};
 use serde_json::{Value, json};
 
 use crate::{
@@ -107,15 +107,14 @@ impl Snapshot {
     }
 
     /// Has a change to this ConfigMap or Secret bring on another reconcile.
-    pub fn watch(&self, namespace: &str, input: &Input) -> ObjectRef {
-        let reference = ObjectRef::new(input.kind.as_str(), Some(namespace), &input.name);
-        self.inputs.borrow_mut().insert(reference.clone());
-        reference
+    pub fn watch(&self, input: &ObjectRef) {
+        self.inputs.borrow_mut().insert(input.clone());
     }
 
     /// Reads and watches a ConfigMap or Secret.
-    pub fn input(&self, namespace: &str, input: &Input) -> Result<Option<Object>, Halt> {
-        self.object(&self.watch(namespace, input))
+    pub fn input(&self, input: &ObjectRef) -> Result<Option<Object>, Halt> {
+        self.watch(input);
+        self.object(input)
     }
 
     /// The data of a ConfigMap or Secret, without watching it.
@@ -200,7 +199,7 @@ mod tests {
     #[test]
     fn a_name_that_would_leave_its_url_is_never_requested() {
         let mut snapshot = Snapshot::default();
-        assert!(matches!(snapshot.input("ns", &Input::secret("../x")), Ok(None)));
+        assert!(matches!(snapshot.input(&ObjectRef::new("Secret", Some("ns"), "../x")), Ok(None)));
         assert!(snapshot.take_requests().is_empty());
     }
 }

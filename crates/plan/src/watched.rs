@@ -86,14 +86,15 @@ impl Watched {
         let wanted = Digest::of(&config.data);
         let standings = workloads.iter().flat_map(|workload| self.standings(workload, wanted));
         let mut pods = workloads.iter().flat_map(|workload| self.pods.of(workload));
+        // A pod that runs the config may still hold back a watched volume.
         let volume = pods.find_map(|(pod, state)| {
             let (volume, problem) = state.report.as_ref()?.rejected_volumes.first_key_value()?;
-            Some(format!(
-                "pod {} rejected the change to volume {volume}: {}",
-                pod.name, problem.reason
-            ))
+            let (pod, why) = (&pod.name, &problem.reason);
+            let message = format!("pod {pod} rejected the change to volume {volume}: {why}");
+            Some(Wait::new("ConfigRejected", message))
         });
-        ConfigSpread::of(standings).or_rejected_volume(volume)
+        let spread = ConfigSpread::of(standings);
+        ConfigSpread { wait: spread.wait.or(volume), ..spread }
     }
 
     /// Why `controller` cannot create its pods, unless it has created one since. An Event outlasts its cause.

@@ -60,6 +60,11 @@ impl Write {
         Self { object: object.clone(), uid: live.and_then(ResourceExt::uid), action }
     }
 
+    /// A write to `object`, which a watch showed with this UID.
+    pub fn to_uid(object: &ObjectRef, uid: &str, action: Action) -> Self {
+        Self { object: object.clone(), uid: Some(uid.to_owned()), action }
+    }
+
     /// Whether it creates its object.
     pub fn creates(&self) -> bool {
         self.uid.is_none() && matches!(self.action, Action::Apply(_))
@@ -83,14 +88,4 @@ impl fmt::Display for Write {
             Action::Event(_, reason, _) => write!(f, "posted {reason} on {kind} {name}"),
         }
     }
-}
-
-/// `writes`, followed by the Event on `resource` that lists them.
-pub fn announced(resource: &ObjectRef, uid: &str, mut writes: Vec<Write>) -> Vec<Write> {
-    if !writes.is_empty() {
-        let message = writes.iter().map(Write::to_string).collect::<Vec<_>>().join(", ");
-        let action = Action::Event(Level::Normal, "Applied".to_owned(), message);
-        writes.push(Write { object: resource.clone(), uid: Some(uid.to_owned()), action });
-    }
-    writes
 }

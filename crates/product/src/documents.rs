@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use portwarden_plan::contents;
-use portwarden_workload::{Contents, Input, Namespace, decode};
+use portwarden_workload::{Contents, Namespace, decode};
 
 use crate::assumptions::Assumptions;
 
@@ -16,8 +16,8 @@ pub struct Documents<'a> {
     pub objects: &'a [&'a Object],
     /// What they cannot say.
     pub assumptions: &'a Assumptions,
-    /// The ConfigMaps and Secrets, by kind, namespace and name.
-    present: HashMap<[&'a str; 3], &'a Object>,
+    /// The ConfigMaps and Secrets.
+    present: HashMap<ObjectRef, &'a Object>,
     namespaces: HashMap<&'a str, Namespace>,
     /// Those that were asked for, and are neither present nor known to be absent.
     unknown: RefCell<BTreeSet<ObjectRef>>,
@@ -31,7 +31,8 @@ impl<'a> Documents<'a> {
         });
         let entry = |object: &&'a Object| {
             let reference = object.reference();
-            ([object.kind(), or_default(reference.namespace.as_deref()), &reference.name], *object)
+            let namespace = or_default(reference.namespace.as_deref());
+            (ObjectRef::new(object.kind(), Some(namespace), &reference.name), *object)
         };
         Self {
             objects,
@@ -58,17 +59,16 @@ impl<'a> Documents<'a> {
     }
 
     /// `Some(None)` if it is known not to exist. One that is merely not among the documents stays unknown.
-    pub fn find(&self, namespace: &str, input: &Input) -> Option<Option<Contents>> {
-        if let Some(object) = self.present.get(&[input.kind.as_str(), namespace, &input.name]) {
+    pub fn find(&self, input: &ObjectRef) -> Option<Option<Contents>> {
+        if let Some(object) = self.present.get(input) {
             let mut contents = contents(object);
             contents.uid = contents.uid.or_else(|| self.assumptions.salt.clone());
             return Some(Some(contents));
         }
-        let reference = ObjectRef::new(input.kind.as_str(), Some(namespace), &input.name);
-        if self.assumptions.absent.contains(&reference) {
+        if self.assumptions.absent.contains(input) {
             return Some(None);
         }
-        self.unknown.borrow_mut().insert(reference);
+        self.unknown.borrow_mut().insert(input.clone());
         None
     }
 }

@@ -39,9 +39,15 @@ pub struct Expansion {
     owners: HashMap<ObjectRef, ObjectRef>,
     /// The `Workload`s with an address that a ConfigMap, still on its way, may yet move.
     pub(crate) provisional: HashSet<ObjectRef>,
+    inputs_may_follow: bool,
 }
 
 impl Expansion {
+    /// Documents of which none is rendered yet.
+    pub fn new(objects: Vec<Object>, assumptions: &Assumptions) -> Self {
+        Self { objects, inputs_may_follow: assumptions.inputs_may_follow, ..Self::default() }
+    }
+
     /// Adds a chart's release, and its predicted Service for the rules.
     pub fn add_chart(&mut self, review: Review) {
         if let Some(service) = &review.service {
@@ -66,29 +72,24 @@ impl Expansion {
     }
 
     /// Notes why a resource is not rendered.
-    pub fn refuse(&mut self, object: &Object, faults: &[Fault], assumptions: &Assumptions) {
+    pub fn refuse(&mut self, object: &Object, faults: &[Fault]) {
         if faults.iter().any(is_about_a_placeholder) {
             self.templated.push(object.clone());
         } else {
-            self.refusals.extend(faults.iter().map(|fault| finding(object, fault, assumptions)));
+            let may_follow = self.inputs_may_follow;
+            self.refusals.extend(faults.iter().map(|fault| finding(object, fault, may_follow)));
         }
     }
 
     /// Notes that a resource is rendered without some of the objects that it selects.
-    pub fn omit(&mut self, object: &Object, fault: &Fault, assumptions: &Assumptions) {
-        let finding = finding(object, fault, assumptions);
+    pub fn omit(&mut self, object: &Object, fault: &Fault) {
+        let finding = finding(object, fault, self.inputs_may_follow);
         self.omissions.push(finding.clone());
         self.refusals.push(finding);
     }
 
     /// Blames `child` for the faults over which `parent` leaves it out, each once however many parents do.
-    pub fn leave_out(
-        &mut self,
-        child: &Object,
-        parent: &Object,
-        faults: &[Fault],
-        assumptions: &Assumptions,
-    ) {
+    pub fn leave_out(&mut self, child: &Object, parent: &Object, faults: &[Fault]) {
         if faults.iter().any(is_about_a_placeholder) {
             let reference = child.reference();
             if self.templated.iter().all(|known| known.reference() != reference) {
@@ -97,7 +98,7 @@ impl Expansion {
             return;
         }
         for fault in faults {
-            let finding = finding(child, fault, assumptions);
+            let finding = finding(child, fault, self.inputs_may_follow);
             let is_same = |known: &Finding| {
                 known.message == finding.message && known.locations == finding.locations
             };
@@ -151,8 +152,8 @@ fn is_about_a_placeholder(fault: &Fault) -> bool {
     fault.message.split("${").skip(1).any(is_name) || fault.message.contains("ENC[")
 }
 
-fn finding(workload: &Object, fault: &Fault, assumptions: &Assumptions) -> Finding {
-    let may_pass = assumptions.inputs_may_follow && fault.kind == FaultKind::MissingInput;
+fn finding(workload: &Object, fault: &Fault, inputs_may_follow: bool) -> Finding {
+    let may_pass = inputs_may_follow && fault.kind == FaultKind::MissingInput;
     let severity = if may_pass { Severity::Warning } else { Severity::Error };
     let message = format!("{} {}: {}", workload.kind(), workload.reference().name, fault.message);
     let finding = Finding::new(fault.kind.rule(), severity, message)

@@ -18,11 +18,10 @@ pub(crate) fn span_at(root: Node, pointer: &str) -> Option<Span> {
     let (mut node, mut key) = (root, root.key("kind"));
     for token in Pointer::parse(pointer).into_iter().flat_map(Pointer::tokens) {
         let name = token.decoded();
-        let child = name
-            .parse()
-            .ok()
-            .filter(|_| node.is_sequence())
-            .map_or_else(|| node.get(&name), |index| node.at(index));
+        let child = match name.parse() {
+            Ok(index) if node.is_sequence() => node.at(index),
+            _ => node.get(&name),
+        };
         if !child.exists() {
             break;
         }

@@ -8,7 +8,11 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1::Node;
 use portwarden_model::ObjectRef;
-use portwarden_plan::{ConfigSpread, Halt, Observed, Owner, Record, Refusal, all, contents};
+use portwarden_plan::{
+    ConfigSpread, Halt, Observed, Owner, Record, Refusal, all,
+    conditions::{self, READY},
+    contents,
+};
 use portwarden_workload::{
     Mode, Workload, WorkloadSpec, custom_resource_definition, node_port_claims, render,
 };
@@ -73,7 +77,8 @@ impl Product for Workloads {
         let workload =
             Workload::from_json(owner.json).map_err(|faults| Refusal::of_faults(&faults))?;
         let wanted = workload.inputs();
-        let inputs = all(wanted.iter().map(|input| observed.api.input(owner.namespace(), input)));
+        let inputs =
+            all(wanted.iter().map(|input| observed.api.input(&input.within(owner.namespace()))));
         let (namespace, inputs) = (observed.api.namespace(owner.namespace())?, inputs?);
         let surroundings = portwarden_workload::Observed {
             inputs: wanted
@@ -123,15 +128,10 @@ impl Product for Workloads {
         let mut progress = observed.progress(owner, &workload)?;
         let (mut writes, addresses) = self.nodes.tell(owner, &workload, observed)?;
         progress.wait = outcome.deferred.cloned().or(addresses::wait(progress.wait, &addresses));
-        let next = status::next(
-            &workload,
-            outcome,
-            &progress,
-            config.as_ref(),
-            addresses,
-            observed.api.now,
-        );
-        let is_ready = Some(status::is_ready(&next));
+        let now = observed.api.now;
+        let next = status::next(&workload, outcome, &progress, config.as_ref(), addresses, now);
+        let is_ready =
+            conditions::find(&next.conditions, READY).map(|ready| ready.status == "True");
         writes.extend(status::writes(owner, workload.status.as_ref(), &next));
         Ok(Report { writes, progress, is_ready, recheck: None })
     }
@@ -165,7 +165,7 @@ fn config_spread(
     let Some(source) = config.and_then(portwarden_workload::Config::source) else {
         return Ok(None);
     };
-    let config = observed.api.input(owner.namespace(), &source)?;
+    let config = observed.api.input(&source.within(owner.namespace()))?;
     let workloads = std::slice::from_ref(&owner.id);
     Ok(config.map(|config| observed.watched.config_spread(&contents(&config), workloads)))
 }

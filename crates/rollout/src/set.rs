@@ -43,7 +43,7 @@ impl Set {
     }
 
     /// The settings, or the defaults if they are invalid. No member is changed then, but its state is still shown.
-    pub(crate) fn policy_or_default(&self) -> &Policy {
+    pub fn policy_or_default(&self) -> &Policy {
         self.policy.as_ref().unwrap_or(&DEFAULT)
     }
 

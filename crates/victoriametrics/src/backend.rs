@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use portwarden_model::ObjectRef;
 use serde_json::Value;
 
 use crate::{
     BackendUrls, Defaults, Observed, ParentKind,
     component::Component,
-    config::Backend,
     context::Context,
     kinds::{MAX_ALERTMANAGERS, describe},
     read::LENIENT,
@@ -48,11 +48,7 @@ fn backend(
         kind => kind.as_str().to_owned(),
     };
     Some(BackendUrls {
-        id: Backend {
-            kind,
-            namespace: context.namespace.to_owned(),
-            name: context.name.to_owned(),
-        },
+        id: ObjectRef::new(&kind, Some(context.namespace), context.name),
         labels: labels.clone(),
         url,
         pod_urls: (0..pods)

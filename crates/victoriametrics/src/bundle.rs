@@ -2,13 +2,13 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_product::Unit;
-use portwarden_workload::{Contents, Fault, RenderedObject, WorkloadStatus, render};
+use portwarden_workload::{Contents, Fault, RenderedObject, WorkloadStatus, render, text_of};
 use serde_json::{Value, json};
 
 use crate::{
     Observed, ParentKind, Wanted,
     component::Lowered,
-    config::{Kind, Outcome, Selectors, Verdict},
+    config::{Generated, Kind, Outcome, Selectors, Verdict},
     context::Context,
     kinds::describe,
     read::{LENIENT, STRICT},
@@ -79,9 +79,9 @@ impl ParentKind {
         let mut context = Context::new(self, json, &observed);
         describe(json, &STRICT, &mut context);
         if context.faults.is_empty() && !context.resource.paused {
-            return context.selectors;
+            return context.config.selectors;
         }
-        Selectors::all_of(Kind::ALL.into_iter().filter(|kind| self.selects(*kind)))
+        Selectors::all_of(Kind::ALL.iter().copied().filter(|kind| self.selects(*kind)))
     }
 
     /// The controllers that upstream's operator would make of it, as far as ports go. Unsupported fields are ignored.
@@ -95,7 +95,7 @@ impl ParentKind {
 
 /// The generation restarts when a resource is recreated, so a part of the UID is included.
 fn revision(metadata: &Value) -> String {
-    let uid = metadata["uid"].as_str().unwrap_or_default().chars();
+    let uid = text_of(&metadata["uid"]).chars();
     let uid: String = uid.filter(char::is_ascii_alphanumeric).take(5).collect();
     format!("{uid}{}", metadata["generation"].as_i64().unwrap_or(1))
 }
@@ -113,10 +113,7 @@ fn render_unit(context: &mut Context, mut lowered: Lowered) -> Option<Unit> {
             .into_iter()
             .filter_map(|input| Some((input.clone(), context.input_or_generated(&input)?.cloned())))
             .collect(),
-        namespace: context.observed.namespace.clone(),
-        sidecar_image: context.observed.sidecar_image.clone(),
-        sidecar_pull_secrets: context.observed.sidecar_pull_secrets.clone(),
-        ..portwarden_workload::Observed::default()
+        ..context.observed.surroundings.clone()
     };
     let mut rendered = match render(&lowered.workload, &observed) {
         Ok(rendered) => rendered,
@@ -152,7 +149,7 @@ fn finish(mut context: Context, mut units: Vec<Unit>) -> Result<Bundle, Vec<Faul
     }
     let group = context.group();
     let beside = |(mut json, field): (Value, String)| {
-        if !json["kind"].as_str().is_some_and(|kind| kind.starts_with("Cluster")) {
+        if !text_of(&json["kind"]).starts_with("Cluster") {
             json["metadata"]["namespace"] = json!(context.written_namespace);
         }
         RenderedObject::beside(&group, json, vec![(String::new(), field)])
@@ -180,6 +177,6 @@ fn finish(mut context: Context, mut units: Vec<Unit>) -> Result<Bundle, Vec<Faul
     if context.resource.paused {
         context.note("it is paused, so the operator writes none of its objects".to_owned());
     }
-    let Context { notes, verdicts, user_secrets, .. } = context;
+    let Context { notes, config: Generated { verdicts, user_secrets, .. }, .. } = context;
     Ok(Bundle { objects, units, notes, verdicts, user_secrets })
 }

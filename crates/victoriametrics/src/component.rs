@@ -185,6 +185,11 @@ impl Component {
         }
     }
 
+    /// One of its controllers, as it runs now.
+    fn running<'a>(&self, context: &Context<'a>) -> Option<&'a Value> {
+        self.names().iter().find_map(|name| context.running(self.mode, name))
+    }
+
     pub fn replicas(&self) -> i32 {
         self.common.replica_count.unwrap_or(1)
     }

@@ -2,14 +2,13 @@
 
 use std::{cell::RefCell, collections::BTreeMap};
 
-use k8s_openapi::api::core::v1::Secret;
 use portwarden_model::ObjectRef;
-use portwarden_workload::{Contents, Fault, FaultKind, Input, InputKind, Mode};
+use portwarden_workload::{Contents, Fault, Input, InputKind, Mode, text_of};
 use serde_json::Value;
 
 use crate::{
     Observed, ParentKind, WARNING, Wanted,
-    config::{Lookup, Selectors, Verdict},
+    config::{Generated, SecretKey},
     names::upstream_labels,
     spec::{Labels, ResourceFields},
 };
@@ -30,9 +29,8 @@ pub struct Context<'a> {
     pub objects: Vec<(Value, String)>,
     /// The Secrets among them, by name.
     pub generated: BTreeMap<String, Contents>,
-    pub selectors: Selectors,
-    pub verdicts: Vec<Verdict>,
-    pub user_secrets: Vec<Secret>,
+    /// What became of the objects that it selects. A resource has at most one generated config.
+    pub config: Generated,
 }
 
 impl<'a> Context<'a> {
@@ -41,7 +39,7 @@ impl<'a> Context<'a> {
             json["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
         Self {
             kind,
-            name: json["metadata"]["name"].as_str().unwrap_or_default(),
+            name: text_of(&json["metadata"]["name"]),
             namespace: written_namespace.unwrap_or("default"),
             written_namespace,
             resource: ResourceFields::default(),
@@ -52,14 +50,12 @@ impl<'a> Context<'a> {
             notes: Vec::new(),
             objects: Vec::new(),
             generated: BTreeMap::new(),
-            selectors: Selectors::default(),
-            verdicts: Vec::new(),
-            user_secrets: Vec::new(),
+            config: Generated::default(),
         }
     }
 
     pub fn invalid(&mut self, field: impl Into<String>, message: impl Into<String>, help: &str) {
-        self.faults.push(Fault::new(FaultKind::Invalid, field, message, help));
+        self.faults.push(Fault::invalid(field, message, help));
     }
 
     pub fn note(&mut self, note: String) {
@@ -102,7 +98,7 @@ impl<'a> Context<'a> {
 
     /// `None` if it is unknown, and `Some(None)` if it does not exist.
     pub fn input(&self, input: &Input) -> Option<&'a Option<Contents>> {
-        let lookup = Lookup { namespace: self.namespace.to_owned(), input: input.clone() };
+        let lookup = input.within(self.namespace);
         let found = self.observed.config.inputs.get(&lookup);
         self.wanted.borrow_mut().inputs.insert(lookup);
         found
@@ -115,11 +111,13 @@ impl<'a> Context<'a> {
         generated.map(Some).or_else(|| self.input(input).map(Option::as_ref))
     }
 
-    /// Whether a ConfigMap or Secret, or its `key`, is known not to exist.
-    pub fn lacks(&self, input: &Input, key: &str) -> bool {
-        self.input(input).is_some_and(|found| {
-            found.as_ref().is_none_or(|contents| !contents.data.contains_key(key))
-        })
+    /// Like [`Self::text`], for the key of a ConfigMap that may be optional.
+    pub fn optional_text(&mut self, key: &SecretKey, field: &str) -> Option<String> {
+        let input = Input::config_map(&key.name);
+        let is_absent = self.input(&input).is_some_and(|found| {
+            found.as_ref().is_none_or(|contents| !contents.data.contains_key(&key.key))
+        });
+        if key.optional && is_absent { None } else { self.text(&input, &key.key, field) }
     }
 
     /// The text under `key` of a ConfigMap or Secret that `field` asks for. Its absence is a fault, or offline a note.

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use portwarden_model::ObjectRef;
-use portwarden_workload::Namespace;
 use serde_json::Value;
 
-use crate::config::{self, Backend, Lookup, Proposal};
+use crate::config::{self, Proposal};
 
 /// The cluster state that a resource depends on.
 ///
@@ -19,20 +18,17 @@ pub struct Observed {
     pub(crate) backends: Vec<BackendUrls>,
     /// The Deployments, StatefulSets and DaemonSets as they run now: `None` for one that does not.
     pub controllers: BTreeMap<ObjectRef, Option<Value>>,
-    /// What the resource's namespace holds.
-    pub namespace: Namespace,
+    /// What its `Workload`s are rendered with, but for their inputs.
+    pub surroundings: portwarden_workload::Observed,
     /// The operator's `VM_*` variables.
     pub defaults: Defaults,
-    /// The image for the reloader of a new or changed pod template.
-    pub sidecar_image: String,
-    /// The Secrets with which to pull that image.
-    pub sidecar_pull_secrets: Vec<String>,
 }
 
 impl Observed {
     /// A cluster of which nothing is known yet.
     pub fn new(defaults: Defaults, sidecar_image: String) -> Self {
-        Self { defaults, sidecar_image, ..Self::default() }
+        let surroundings = portwarden_workload::Observed { sidecar_image, ..Default::default() };
+        Self { surroundings, defaults, ..Self::default() }
     }
 
     /// Says where the programs of all resources are, so that users and alerts can be routed to them.
@@ -47,7 +43,7 @@ impl Observed {
 #[derive(Clone, Default)]
 pub struct Wanted {
     /// ConfigMaps and Secrets.
-    pub inputs: BTreeSet<Lookup>,
+    pub inputs: BTreeSet<ObjectRef>,
     /// Keys of [`Observed::controllers`].
     pub controllers: BTreeSet<ObjectRef>,
     /// What it proposes to the ledger, if it has a generated config.
@@ -78,7 +74,7 @@ impl Defaults {
 /// Where one program of a resource is reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BackendUrls {
-    pub(crate) id: Backend,
+    pub(crate) id: ObjectRef,
     /// Those of its resource.
     pub(crate) labels: BTreeMap<String, String>,
     /// The URL of its Service.

@@ -46,7 +46,7 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| Table {
         controller: NAME,
         is_native: false,
         definitions: custom_resource_definitions,
-        grants: discovery_rules().as_array().cloned().unwrap_or_default(),
+        grants: discovery_rules(),
         predecessor: Some(&kinds::UPSTREAM),
         variable_prefix: Some("VM_"),
     }),

@@ -75,6 +75,15 @@ impl Fault {
         Self { kind, field: field.into(), message, help: help.into(), port: None }
     }
 
+    /// The fault of a field that is missing, malformed, or contradicts another.
+    pub fn invalid(
+        field: impl Into<String>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
+        Self::new(FaultKind::Invalid, field, message, help)
+    }
+
     /// The fault of a field that refers to something that does not exist.
     pub fn missing(field: impl Into<String>, what: impl fmt::Display) -> Self {
         Self::new(FaultKind::MissingInput, field, format!("{what} does not exist"), "create it")

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fmt};
 
 use k8s_openapi::api::core::v1::{Container, KeyToPath, Volume};
+use portwarden_model::ObjectRef;
 
 use crate::{Config, Login, Reload, Workload, WorkloadSpec};
 
@@ -23,13 +24,6 @@ pub enum InputKind {
     Secret,
 }
 
-impl InputKind {
-    /// The object's `kind`.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-}
-
 impl Input {
     /// The ConfigMap of this name.
     pub fn config_map(name: &str) -> Self {
@@ -40,11 +34,16 @@ impl Input {
     pub fn secret(name: &str) -> Self {
         Self { kind: InputKind::Secret, name: name.to_owned() }
     }
+
+    /// The object that it is for a pod in `namespace`.
+    pub fn within(&self, namespace: &str) -> ObjectRef {
+        ObjectRef::new(self.kind.into(), Some(namespace), &self.name)
+    }
 }
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind.as_str(), self.name)
+        write!(f, "{} {}", <&str>::from(self.kind), self.name)
     }
 }
 
@@ -110,7 +109,7 @@ pub(crate) fn reads(spec: &WorkloadSpec) -> Vec<Read<'_>> {
             continue;
         }
         let field = format!("/spec/template/spec/volumes/{index}");
-        for (input, items, optional) in volume_sources(volume) {
+        for Projection { input, items, optional } in Projection::all(volume) {
             let keys = items.iter().map(|item| item.key.as_str()).collect();
             reads.push(Read::new(input, keys, optional, &field));
         }
@@ -163,42 +162,36 @@ fn variable_reads<'a>(container: &'a Container, field: &str, reads: &mut Vec<Rea
 }
 
 /// One Secret or ConfigMap in a volume.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Projection {
+pub struct Projection<'a> {
     /// The object.
     pub input: Input,
     /// The keys that become files, with their paths. If empty, every key does, under its own name.
-    pub items: Vec<KeyToPath>,
+    pub items: &'a [KeyToPath],
+    optional: Option<bool>,
 }
 
-impl Projection {
+impl<'a> Projection<'a> {
     /// The Secrets and ConfigMaps in a volume of any type.
-    pub fn all(volume: &Volume) -> Vec<Self> {
-        let projection = |(input, items, _): (_, &[_], _)| Self { input, items: items.to_vec() };
-        volume_sources(volume).into_iter().map(projection).collect()
-    }
-}
-
-/// Each with its items, and whether it is optional.
-fn volume_sources<'a>(volume: &'a Volume) -> Vec<(Input, &'a [KeyToPath], Option<bool>)> {
-    let mut sources = Vec::new();
-    let mut add = |input, items: &'a Option<Vec<_>>, optional| {
-        sources.push((input, items.as_deref().unwrap_or_default(), optional));
-    };
-    if let Some(source) = &volume.config_map {
-        add(Input::config_map(&source.name), &source.items, source.optional);
-    }
-    if let Some(source) = &volume.secret {
-        let name = source.secret_name.as_deref().unwrap_or_default();
-        add(Input::secret(name), &source.items, source.optional);
-    }
-    for projection in volume.projected.iter().flat_map(|volume| &volume.sources).flatten() {
-        if let Some(source) = &projection.config_map {
+    pub fn all(volume: &'a Volume) -> Vec<Self> {
+        let mut sources = Vec::new();
+        let mut add = |input, items: &'a Option<Vec<_>>, optional| {
+            sources.push(Self { input, items: items.as_deref().unwrap_or_default(), optional });
+        };
+        if let Some(source) = &volume.config_map {
             add(Input::config_map(&source.name), &source.items, source.optional);
         }
-        if let Some(source) = &projection.secret {
-            add(Input::secret(&source.name), &source.items, source.optional);
+        if let Some(source) = &volume.secret {
+            let name = source.secret_name.as_deref().unwrap_or_default();
+            add(Input::secret(name), &source.items, source.optional);
         }
+        for projection in volume.projected.iter().flat_map(|volume| &volume.sources).flatten() {
+            if let Some(source) = &projection.config_map {
+                add(Input::config_map(&source.name), &source.items, source.optional);
+            }
+            if let Some(source) = &projection.secret {
+                add(Input::secret(&source.name), &source.items, source.optional);
+            }
+        }
+        sources
     }
-    sources
 }

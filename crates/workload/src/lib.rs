@@ -12,6 +12,7 @@ mod decode;
 mod exposure;
 mod fault;
 mod inputs;
+mod json;
 mod observed;
 mod parse;
 mod render;
@@ -22,6 +23,7 @@ pub use decode::{Undecodable, decode};
 pub use exposure::{Addresses, Exposure, Replica, Site};
 pub use fault::{Fault, FaultKind};
 pub use inputs::{Input, InputKind, Projection};
+pub use json::{items_of, reference_of, text_of};
 pub use observed::{Contents, Namespace, Observed};
 pub use parse::Reader;
 pub use render::{

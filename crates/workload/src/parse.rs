@@ -11,7 +11,7 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{Fault, FaultKind, Workload, WorkloadSpec, decode};
+use crate::{Fault, Workload, WorkloadSpec, decode, items_of};
 
 impl Workload {
     /// Reads a `Workload`, refusing a field of its spec that has the wrong type or does not exist.
@@ -62,7 +62,7 @@ impl Reader {
     }
 
     fn fault(&self, field: &str, message: impl Into<String>) -> Fault {
-        Fault::new(FaultKind::Invalid, field, message, self.help)
+        Fault::invalid(field, message, self.help)
     }
 }
 
@@ -133,8 +133,8 @@ impl<'a> Walk<'a> {
     fn resolve(&self, schema: &'a Value) -> &'a Value {
         let target =
             schema["$ref"].as_str().and_then(|to| self.root.pointer(to.strip_prefix('#')?));
-        let wrapped = match schema["anyOf"].as_array().map(Vec::as_slice) {
-            Some([some, none]) if none["type"] == "null" => Some(some),
+        let wrapped = match items_of(&schema["anyOf"]).as_slice() {
+            [some, none] if none["type"] == "null" => Some(some),
             _ => None,
         };
         target.or(wrapped).map_or(schema, |inner| self.resolve(inner))
@@ -157,10 +157,8 @@ fn mismatch(schema: &Value, value: &Value) -> Option<String> {
     if !fits {
         return Some(expected.to_owned());
     }
-    let variants = schema["oneOf"].as_array().into_iter().flatten();
-    let names = variants.chain([schema]).flat_map(|variant| {
-        variant["enum"].as_array().into_iter().flatten().chain(variant.get("const"))
-    });
+    let variants = items_of(&schema["oneOf"]).chain([schema]);
+    let names = variants.flat_map(|variant| items_of(&variant["enum"]).chain(variant.get("const")));
     let names: Vec<_> = names.filter_map(Value::as_str).collect();
     let is_other = value.as_str().is_some_and(|name| !names.is_empty() && !names.contains(&name));
     is_other.then(|| format!("one of {}", names.join(", ")))

@@ -6,9 +6,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
+use portwarden_plan::Links;
 use serde_json::{Value, json};
 
-use super::{links::Links, packed::Packed};
+use super::packed::Packed;
 
 /// A larger ConfigMap, such as a dashboard, is not kept. What is in it is then unknown, which means silence.
 pub const LARGEST_CONFIG_MAP: usize = 32 * 1024;

@@ -12,7 +12,7 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, DynamicObject, Patch, PatchParams},
 };
-use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
+use portwarden_model::names::WORKLOAD_LABEL;
 use portwarden_plan::{Halt, Snapshot, all, last_good};
 use portwarden_reloader::{
     last_good::{CONFIG, LastGood},
@@ -90,9 +90,8 @@ impl Reporter<'_> {
         sources: &[Projection],
     ) -> Result<BTreeMap<String, Vec<u8>>, Halt> {
         let mut files = BTreeMap::new();
-        for Projection { input, items } in sources {
-            let object = ObjectRef::new(input.kind.as_str(), Some(self.namespace()), &input.name);
-            let data = api.contents(&object)?.unwrap_or_default().data;
+        for Projection { input, items, .. } in sources {
+            let data = api.contents(&input.within(self.namespace()))?.unwrap_or_default().data;
             if items.is_empty() {
                 files.extend(data);
             } else {

@@ -22,7 +22,7 @@ use std::collections::{HashMap, hash_map::Entry};
 use portwarden_engine::{Change, Claims, Dependencies};
 use portwarden_model::ObjectRef;
 use portwarden_plan::{
-    Action, Halt, Level, Observed, Owner, Record, Refusal, Wait, Write, announced, diff, refusal_of,
+    Action, Halt, Level, Observed, Owner, Record, Refusal, Wait, Write, diff, refusal_of,
 };
 use portwarden_product::{Lowered, Outcome, Product, Report};
 use serde_json::Value;
@@ -71,14 +71,14 @@ impl<'a> Planner<'a> {
     }
 
     pub fn plan(&mut self, around: Surroundings, queue: &mut Queue) -> Result<Plan, Halt> {
-        let mut judge = Judge::new(around);
+        let mut judge = Judge { around, dependencies: Vec::new() };
         let refusal = match self.apply(0, self.owner.json, &mut judge, queue) {
             Err(Halt::Refused(refusal)) => judge.with_node_port_faults(self.owner, refusal),
             Err(Halt::Paused) => return Ok(self.leave_alone(around)),
             outcome => return outcome,
         };
         let plan = self.fall_back(&mut judge, queue)?;
-        Ok(Plan { refusal: Some(refusal), dependencies: judge.into_dependencies(), ..plan })
+        Ok(Plan { refusal: Some(refusal), dependencies: judge.dependencies, ..plan })
     }
 
     fn fall_back(&mut self, judge: &mut Judge, queue: &mut Queue) -> Result<Plan, Halt> {
@@ -143,8 +143,7 @@ impl<'a> Planner<'a> {
             })
             .collect();
         let co_owned = pod_ownership::take(observed.watched, owner, &writes);
-        let mut writes =
-            [keys, co_owned, announced(&owner.id, owner.uid(), writes), warnings].concat();
+        let mut writes = [keys, co_owned, owner.announce(writes), warnings].concat();
         let unsaved = saved.map(|write| writes.extend(write)).err();
         let deferred = node_ports::wait(&making_way).or(deferred);
         let applied =
@@ -183,7 +182,7 @@ pub(super) fn report(
     if let Some(applied) = applied {
         let deletions =
             prune::due(observed.watched, owner, applied, &plan.making_way, &report.progress);
-        report.writes.extend(announced(&owner.id, owner.uid(), deletions));
+        report.writes.extend(owner.announce(deletions));
         report.writes.extend(pod_ownership::give_up(observed, owner)?);
     }
     report.writes.extend(revoked);

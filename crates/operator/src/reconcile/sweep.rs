@@ -35,12 +35,7 @@ fn leftovers(memory: &Memory) -> Vec<(ObjectRef, Write)> {
             object.namespace.is_none() && !memory.queue.contains(resource)
         })
         .map(|(object, (resource, child))| {
-            let write = Write {
-                object: object.clone(),
-                uid: Some(child.uid.clone()),
-                action: Action::Delete,
-            };
-            (resource.clone(), write)
+            (resource.clone(), Write::to_uid(object, &child.uid, Action::Delete))
         })
         .collect()
 }

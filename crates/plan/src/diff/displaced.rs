@@ -3,6 +3,7 @@
 //! An apply puts ours back but leaves theirs, and the two together are wrong or invalid: a Service with its old and its
 //! edited port, a probe with two handlers, a pod template that is half of one revision and half of another.
 
+use portwarden_workload::items_of;
 use serde_json::{Map, Value};
 
 use crate::managed_fields::{entries, is_ours, unite};
@@ -62,7 +63,7 @@ fn take(
     is_taken: impl Fn(&Value, &Field) -> bool,
 ) -> Option<Vec<Value>> {
     let root = Field { path: String::new(), desired, live, parent: None };
-    let (mut ours, mut others): (Vec<_>, Vec<_>) = entries(live).iter().cloned().partition(is_ours);
+    let (mut ours, mut others): (Vec<_>, Vec<_>) = entries(live).cloned().partition(is_ours);
     let (mut ours, mut has_taken) = (ours.pop()?, false);
     for entry in others.iter_mut().filter(|entry| entry["subresource"].is_null()) {
         let manager = entry.clone();
@@ -152,8 +153,7 @@ impl Field<'_> {
             let key = keys.iter().filter_map(|key| Some(((*key).into(), ours.get(key)?.clone())));
             entry(list.live, &key.collect()).is_null()
         };
-        let mut ours = list.desired.as_array().into_iter().flatten();
-        ours.any(|ours| ours["name"] == self.live["name"] && is_missing(ours))
+        items_of(list.desired).any(|ours| ours["name"] == self.live["name"] && is_missing(ours))
     }
 }
 
@@ -165,7 +165,7 @@ fn entry<'a>(list: &'a Value, key: &Map<String, Value>) -> &'a Value {
             found => found == value,
         })
     };
-    list.as_array().and_then(|list| list.iter().find(has_key)).unwrap_or(&Value::Null)
+    items_of(list).find(has_key).unwrap_or(&Value::Null)
 }
 
 #[cfg(test)]

@@ -50,8 +50,7 @@ fn is_not_stored(field: &str, value: &Value) -> bool {
 pub(super) fn needs_write(desired: &Value, live: &Value, applied: &Value) -> bool {
     let [wanted, written] = [desired, live].map(|object| &object["metadata"]["annotations"]);
     let [owned, to_own] = [live, applied]
-        .map(|object| entries(object).iter().find(|entry| is_ours(entry)))
-        .map(|entry| entry.map(|entry| &entry["fieldsV1"]));
+        .map(|object| Some(&entries(object).find(|entry| is_ours(entry))?["fieldsV1"]));
     let is_reordered = !is_in_order(desired, live) && is_in_order(desired, applied);
     let has_cause =
         wanted[HASH_ANNOTATION] != written[HASH_ANNOTATION] || owned != to_own || is_reordered;

@@ -6,11 +6,12 @@
 use kube::{ResourceExt, api::DynamicObject, core::Status};
 use portwarden_model::quantity_value;
 use portwarden_rollout::annotation;
+use portwarden_workload::items_of;
 use serde_json::{Value, json};
 
 use super::pair::Pair;
 use crate::{
-    refusal::{Halt, Refusal, all},
+    refusal::{Halt, Refusal, all_flat},
     write::{Action, Write},
 };
 
@@ -18,8 +19,8 @@ const CLAIM: &str = "PersistentVolumeClaim";
 
 /// `needed` is the outcome of a dry run of the apply: whether it changes anything.
 pub(super) fn writes_for(pair: &Pair, needed: Result<bool, &Status>) -> Result<Vec<Write>, Halt> {
-    let templates = claim_sizes(&pair.desired).into_iter();
-    let mut writes = all(templates.map(|(template, size)| grow(pair, template, size)))?.concat();
+    let templates = claim_sizes(&pair.desired);
+    let mut writes = all_flat(templates.map(|(template, size)| grow(pair, template, size)))?;
     match (needed, pair.live) {
         (Ok(needed), _) => writes.extend(needed.then(|| pair.apply())),
         (Err(status), Some(live)) if blames_the_spec(status) => {
@@ -41,8 +42,8 @@ pub(super) fn writes_for(pair: &Pair, needed: Result<bool, &Status>) -> Result<V
 
 /// The writes that bring the claims of one template to its size.
 fn grow(pair: &Pair, template: &str, size: &str) -> Result<Vec<Write>, Halt> {
-    let live_sizes = pair.live.map(|live| claim_sizes(&live.data)).unwrap_or_default();
-    let before = live_sizes.iter().find(|(name, _)| *name == template).map(|(_, size)| *size);
+    let mut live_sizes = pair.live.into_iter().flat_map(|live| claim_sizes(&live.data));
+    let before = live_sizes.find(|(name, _)| *name == template).map(|(_, size)| size);
     if let Some(before) = before.filter(|before| is_smaller(size, before)) {
         let message =
             format!("claim template {template} cannot shrink from {before} to {size}; set it back");
@@ -60,7 +61,7 @@ fn grow(pair: &Pair, template: &str, size: &str) -> Result<Vec<Write>, Halt> {
             tried => tried.map(Some),
         }
     });
-    Ok(all(tried)?.into_iter().flatten().collect())
+    all_flat(tried)
 }
 
 /// An admission policy's refusal is `Invalid` too, but names no field. Recreating the set would get around it.
@@ -74,16 +75,13 @@ fn is_paused(stateful_set: &Value) -> bool {
 }
 
 /// The name and requested storage of each claim template.
-fn claim_sizes(stateful_set: &Value) -> Vec<(&str, &str)> {
-    let templates = stateful_set["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten();
-    templates
-        .filter_map(|claim| {
-            Some((
-                claim["metadata"]["name"].as_str()?,
-                claim["spec"]["resources"]["requests"]["storage"].as_str()?,
-            ))
-        })
-        .collect()
+fn claim_sizes(stateful_set: &Value) -> impl Iterator<Item = (&str, &str)> {
+    items_of(&stateful_set["spec"]["volumeClaimTemplates"])
+        .filter_map(|claim| claim["metadata"]["name"].as_str().zip(requested(claim)))
+}
+
+fn requested(claim: &Value) -> Option<&str> {
+    claim["spec"]["resources"]["requests"]["storage"].as_str()
 }
 
 /// Only a bound claim can grow; one that is bound later grows then.
@@ -99,10 +97,9 @@ fn undersized_claims<'a>(
     let namespace = pair.object.namespace.as_deref().unwrap_or_default();
     let prefix = format!("{template}-{}-", pair.object.name);
     Ok(pair.api.list(CLAIM, namespace, &selector.join(","))?.iter().filter(move |claim| {
-        let requested = claim.data["spec"]["resources"]["requests"]["storage"].as_str();
         claim.name_any().strip_prefix(&prefix).is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())
             && claim.data["status"]["phase"] == "Bound"
-            && requested.is_some_and(|requested| is_smaller(requested, size))
+            && requested(&claim.data).is_some_and(|requested| is_smaller(requested, size))
     }))
 }
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{NodeAddress, Service};
 use kube::ResourceExt;
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use portwarden_plan::{
-    Action, CONTROLLERS, Halt, Observed, Owner, Snapshot, Wait, Write, all, runner_of,
+    Action, CONTROLLERS, Halt, Observed, Owner, Snapshot, Wait, Write, all_flat, runner_of,
 };
 use portwarden_workload::{Addresses, Exposure, Site, Workload, decode};
 use serde_json::{Value, json};
@@ -43,36 +43,29 @@ impl Nodes {
         &mut self,
         owner: &Owner,
         workload: &Workload,
-        Observed { api, watched }: Observed,
+        observed: Observed,
     ) -> Result<(Vec<Write>, Addresses), Halt> {
+        let Observed { api, watched } = observed;
         let Some(exposure) = applied_exposure(api, owner, workload)? else {
             self.forget(&owner.id);
             return Ok((Vec::new(), Addresses::default()));
         };
-        let pods = watched
-            .pods
-            .of(&owner.id)
-            .map(|(pod, state)| (pod.name.clone(), state.replica.clone()));
-        let namespace = owner.namespace().to_owned();
-        let mut site = Site {
-            namespace,
-            services: services(api, owner)?,
-            pods: pods.collect(),
-            ..Site::default()
-        };
-        let nodes: BTreeSet<_> = site.pods.values().filter_map(|pod| pod.node.clone()).collect();
+        let (namespace, services) = (owner.namespace().to_owned(), services(api, owner)?);
+        let pods = watched.pods.of(&owner.id);
+        let pods: BTreeMap<_, _> =
+            pods.map(|(pod, state)| (pod.name.clone(), state.replica.clone())).collect();
+        let nodes: BTreeSet<_> = pods.values().filter_map(|pod| pod.node.clone()).collect();
         let known =
             nodes.iter().filter_map(|node| Some((node.clone(), self.addresses.get(node)?.clone())));
-        site.nodes.extend(known);
+        let site = Site { namespace, services, pods, nodes: known.collect() };
         self.users.insert(owner.id.clone(), nodes);
 
         let mut addresses = exposure.addresses(&site);
-        let patches = std::mem::take(&mut addresses.pending_annotations).into_iter().map(
-            |(pod, annotations)| {
-                annotate(Observed { api, watched }, &owner.id.sibling("Pod", &pod), &annotations)
-            },
-        );
-        Ok((all(patches)?.into_iter().flatten().collect(), addresses))
+        let pending = std::mem::take(&mut addresses.pending_annotations);
+        let patches = pending.iter().map(|(pod, annotations)| {
+            annotate(observed, &owner.id.sibling("Pod", pod), annotations)
+        });
+        Ok((all_flat(patches)?, addresses))
     }
 }
 

@@ -24,10 +24,11 @@ fn expand(object: &Object, documents: &Documents, pod_monitors: bool, expansion:
     let assumptions = documents.assumptions;
     let workload = match Workload::from_json(&object.root().to_json()) {
         Ok(workload) => workload,
-        Err(faults) => return expansion.refuse(object, &faults, assumptions),
+        Err(faults) => return expansion.refuse(object, &faults),
     };
     let namespace = workload.metadata.namespace.as_deref().unwrap_or("default");
-    let look_up = |input| documents.find(namespace, &input).map(|contents| (input, contents));
+    let look_up =
+        |input: Input| documents.find(&input.within(namespace)).map(|found| (input, found));
     let observed = Observed {
         inputs: workload.inputs().into_iter().filter_map(look_up).collect(),
         namespace: documents.namespace(Some(namespace)),
@@ -49,7 +50,7 @@ fn expand(object: &Object, documents: &Documents, pod_monitors: bool, expansion:
             for claim in node_port_claims(&workload, &observed) {
                 expansion.derive(object, &claim);
             }
-            expansion.refuse(object, &faults, assumptions);
+            expansion.refuse(object, &faults);
         }
     }
 }

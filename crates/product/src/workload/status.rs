@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use portwarden_model::names::WORKLOAD_LABEL;
 use portwarden_plan::{
     Action, ConfigSpread, Owner, Progress, Write,
-    conditions::{self, READY, Succession},
+    conditions::{self, Succession},
 };
 use portwarden_workload::{Addresses, Workload, WorkloadStatus};
 use serde_json::json;
@@ -52,10 +52,6 @@ pub(super) fn next(
         sidecar,
         notes,
     }
-}
-
-pub(super) fn is_ready(status: &WorkloadStatus) -> bool {
-    conditions::is_true(&status.conditions, READY)
 }
 
 /// Nothing, unless the status has changed.

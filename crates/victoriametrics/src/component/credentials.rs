@@ -9,7 +9,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, ExecAction, HTTPGetAction, PodSpec};
 use portwarden_model::credentials::{in_argument, in_setting, is_parameter};
-use portwarden_workload::{Input, key_variable};
+use portwarden_workload::{Input, items_of, key_variable};
 use serde_json::Value;
 
 use super::{
@@ -80,7 +80,7 @@ impl Component {
     /// Changed credentials get a new Secret. That rolls the pods with no hash to test guesses against, and an old
     /// pod that restarts meanwhile still finds the values that go with its arguments.
     fn credentials_secret(&self, context: &Context, data: &Data, revision: &str) -> String {
-        let running = self.names().iter().find_map(|name| context.running(self.mode, name));
+        let running = self.running(context);
         let is_current = |name: &&str| match context.input(&Input::secret(name)) {
             Some(found) => found.as_ref().is_some_and(|contents| contents.data == *data),
             None => true,
@@ -110,10 +110,8 @@ fn is_in_command(action: &ExecAction) -> bool {
 
 fn secret_in_use(controller: &Value) -> Option<&str> {
     let pod = &controller["spec"]["template"]["spec"];
-    let containers =
-        ["containers", "initContainers"].into_iter().filter_map(|list| pod[list].as_array());
-    let mut variables =
-        containers.flatten().filter_map(|container| container["env"].as_array()).flatten();
+    let containers = items_of(&pod["containers"]).chain(items_of(&pod["initContainers"]));
+    let mut variables = containers.flat_map(|container| items_of(&container["env"]));
     let first = variables.find(|variable| variable["name"] == variable_name(0))?;
     first["valueFrom"]["secretKeyRef"]["name"].as_str()
 }

@@ -76,11 +76,8 @@ impl Flags {
     pub fn list_rows(&mut self, prefix: &str, rows: &[Row], gaps: &[(&str, &str)]) {
         for (column, (name, _)) in rows.first().into_iter().flatten().enumerate() {
             let gap = gaps.iter().find(|(flag, _)| flag == name).map_or("", |(_, gap)| gap);
-            self.list(
-                &format!("{prefix}.{name}"),
-                rows.iter().map(|row| row[column].1.clone()),
-                gap,
-            );
+            let values = rows.iter().map(|row| row[column].1.clone());
+            self.list(&format!("{prefix}.{name}"), values, gap);
         }
     }
 
@@ -102,13 +99,10 @@ impl Flags {
         self.extra.remove(name)
     }
 
-    fn all(&self) -> impl Iterator<Item = (&String, &String)> {
-        let generated = self.generated.iter().filter(|(name, _)| !self.extra.contains_key(name));
-        generated.map(|(name, value)| (name, value)).chain(&self.extra)
-    }
-
     pub(super) fn to_args(&self, dashes: &str) -> Vec<String> {
-        self.all().map(|(name, value)| format!("{dashes}{name}={value}")).collect()
+        let generated = self.generated.iter().filter(|(name, _)| !self.extra.contains_key(name));
+        let all = generated.map(|(name, value)| (name, value)).chain(&self.extra);
+        all.map(|(name, value)| format!("{dashes}{name}={value}")).collect()
     }
 }
 

@@ -28,23 +28,20 @@ impl Component {
             directory: files.directory,
             mount_paths: &mount_paths,
         };
-        match generator(&parent, &context.observed.config) {
-            Ok(generated) => {
-                files.holds_credentials |= generated.holds_credentials();
-                for (name, content) in generated.files() {
-                    files.add(name, content);
-                }
-                context.wanted.borrow_mut().inputs.extend(generated.wanted);
-                context.selectors = generated.selectors;
-                context.verdicts.extend(generated.verdicts);
-                context.notes.extend(generated.notes);
-                let proposal =
-                    generated.proposal.map(|proposal| self.with_mounts(context, proposal));
-                context.wanted.borrow_mut().proposal = proposal;
-                context.user_secrets.extend(generated.user_secrets);
-            }
-            Err(fault) => context.faults.push(fault),
+        let mut generated = match generator(&parent, &context.observed.config) {
+            Ok(generated) => generated,
+            Err(fault) => return context.faults.push(fault),
+        };
+        files.holds_credentials |= generated.holds_credentials();
+        for (name, content) in generated.files() {
+            files.add(name, content);
         }
+        let proposal =
+            generated.proposal.take().map(|proposal| self.with_mounts(context, proposal));
+        context.wanted.get_mut().proposal = proposal;
+        context.wanted.get_mut().inputs.append(&mut generated.wanted);
+        context.notes.append(&mut generated.notes);
+        context.config = generated;
     }
 
     /// A rejected child may only lack a file, so the ledger is told when those change.

@@ -1,5 +1,6 @@
 //! Which image a program runs.
 
+use portwarden_workload::items_of;
 use serde_json::Value;
 
 use super::Component;
@@ -20,8 +21,7 @@ impl Component {
             return written.clone();
         }
         let asked = self.requested_version(context);
-        let running = self.names().iter().find_map(|name| context.running(self.mode, name));
-        let kept = running.filter(|controller| {
+        let kept = self.running(context).filter(|controller| {
             let before = controller["metadata"]["annotations"][REQUESTED_ANNOTATION].as_str();
             before.is_none_or(|before| before == asked)
         });
@@ -54,9 +54,8 @@ impl Component {
     }
 
     fn running_tag(&self, controller: &Value) -> Option<String> {
-        let containers = controller.pointer("/spec/template/spec/containers")?.as_array()?;
-        let own =
-            containers.iter().find(|container| container["name"] == self.program.container)?;
+        let mut containers = items_of(&controller["spec"]["template"]["spec"]["containers"]);
+        let own = containers.find(|container| container["name"] == self.program.container)?;
         let last_part = own["image"].as_str()?.rsplit('/').next()?;
         Some(last_part.split_once(':')?.1.to_owned())
     }

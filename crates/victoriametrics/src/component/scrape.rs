@@ -1,7 +1,7 @@
 //! The scrape object through which a program and its reloader are monitored.
 
 use portwarden_model::ListenAddress;
-use portwarden_workload::{Fault, Mode, RELOADER_ADDRESS, RELOADER_LISTENER};
+use portwarden_workload::{Fault, Mode, RELOADER_ADDRESS, RELOADER_LISTENER, items_of};
 use serde_json::{Value, json};
 
 use super::{Component, Tls, auth::Login, merge::merge, service::ADDITIONAL_LABEL};
@@ -25,8 +25,7 @@ impl Component {
             ("VMServiceScrape", "endpoints")
         };
         let mut spec = self.common.service_scrape_spec.clone();
-        let written =
-            spec.remove("endpoints").and_then(|list| list.as_array().cloned()).unwrap_or_default();
+        let written = items_of(&spec.remove("endpoints").unwrap_or_default()).cloned().collect();
         let generated = self
             .own_endpoint(context, by_pod, login)
             .into_iter()

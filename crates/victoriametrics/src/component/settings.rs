@@ -88,8 +88,8 @@ impl<'a> Settings<'a> {
         let below = Path::new(path).strip_prefix(&mount.mount_path).ok()?;
         let within = Path::new(mount.sub_path.as_deref().unwrap_or_default()).join(below);
         let volume = self.volumes.iter().find(|volume| volume.name == mount.name)?;
-        Projection::all(volume).into_iter().find_map(|Projection { input, items }| {
-            let key = match items.as_slice() {
+        Projection::all(volume).into_iter().find_map(|Projection { input, items, .. }| {
+            let key = match items {
                 [] => within.file_name()?.to_str()?,
                 items => &items.iter().find(|item| Path::new(&item.path) == within)?.key,
             };

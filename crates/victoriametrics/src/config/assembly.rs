@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use portwarden_model::credentials::is_parameter;
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use super::{
     Child, Generated, Observed, Outcome, Parent,
     child::Spec,
     emit::{Variables, emit},
-    field::{Field, bail},
+    field::{Field, Result, bail},
     ledger::{Choice, Digest, Part},
     prometheus,
     scope::{FilePolicy, Scope},
@@ -50,7 +49,7 @@ impl<'a> Assembly<'a> {
         &mut self,
         fields: &[SelectorFields],
         all_by_default: bool,
-    ) -> Result<Vec<&'a Child>, Fault> {
+    ) -> Result<Vec<&'a Child>> {
         self.generated.selectors = Selectors::parse(fields, all_by_default, self.parent.namespace)?;
         let mut children: Vec<_> = self.observed.children.iter().map(|child| &**child).collect();
         children.retain(|Child { id, labels, .. }| {
@@ -62,10 +61,7 @@ impl<'a> Assembly<'a> {
     }
 
     /// Builds something from the parent's own fields. `None` if it depends on what was not looked up.
-    pub fn own<T>(
-        &mut self,
-        build: impl FnOnce(&mut Scope<'a>) -> Result<T, Fault>,
-    ) -> Result<Option<T>, Fault> {
+    pub fn own<T>(&mut self, build: impl FnOnce(&mut Scope<'a>) -> Result<T>) -> Result<Option<T>> {
         let mut scope = self.observed.scope(self.parent, self.parent.namespace);
         let part = build(&mut scope)?;
         self.generated.wanted.append(&mut scope.wanted);
@@ -77,7 +73,7 @@ impl<'a> Assembly<'a> {
     pub fn child<T>(
         &mut self,
         child: &'a Child,
-        build: impl FnOnce(&'a Spec, &mut Scope<'a>) -> Result<T, Fault>,
+        build: impl FnOnce(&'a Spec, &mut Scope<'a>) -> Result<T>,
     ) -> Option<T> {
         let mut scope = self.observed.scope(self.parent, &child.id.namespace);
         scope.files = self.files;
@@ -102,7 +98,7 @@ impl<'a> Assembly<'a> {
         part.ok()
     }
 
-    fn keep_assets(&mut self, scope: &mut Scope) -> Result<(), Fault> {
+    fn keep_assets(&mut self, scope: &mut Scope) -> Result<()> {
         self.latest_assets = scope.assets.keys().cloned().collect();
         scope.assets.retain(|name, _| !self.generated.assets.contains_key(name));
         let bytes: usize = scope.assets.iter().map(|(name, text)| name.len() + text.len()).sum();
@@ -181,7 +177,7 @@ pub(crate) fn refuse_selected(
     fields: SelectorFields,
     all_by_default: bool,
     observed: &Observed,
-) -> Result<Generated, Fault> {
+) -> Result<Generated> {
     let mut assembly = Assembly::new(parent, observed);
     for child in assembly.select(&[fields], all_by_default)? {
         assembly.child(child, |_, _| Ok(()));

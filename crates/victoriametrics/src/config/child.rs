@@ -1,8 +1,8 @@
 //! The objects that a parent selects.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use portwarden_workload::Fault;
+use portwarden_workload::{Fault, text_of};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,7 +19,7 @@ use super::{
 use crate::names::NODE_SELECTOR_ANNOTATION;
 use crate::read::{LENIENT, STRICT};
 
-/// A scrape, rule or user, read once for all the parents that may select it.
+/// A scrape, rule or user, read once for all the parents that may select it. It has no `Debug`, as it may hold a password.
 pub struct Child {
     /// Its kind, namespace and name.
     pub id: ChildId,
@@ -51,9 +51,8 @@ impl Child {
     /// Reads an object, if it is of a child kind. One without a namespace is in `default`.
     pub fn from_json(json: &Value) -> Option<Self> {
         let (group, _) = json["apiVersion"].as_str()?.split_once('/')?;
-        let kind = Kind::ALL
-            .into_iter()
-            .find(|kind| json["kind"] == kind.as_str() && kind.group() == group)?;
+        let kind =
+            text_of(&json["kind"]).parse().ok().filter(|kind: &Kind| kind.group() == group)?;
         let metadata = &json["metadata"];
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let labels = metadata["labels"].as_object().into_iter().flatten();
@@ -129,11 +128,4 @@ where
         LENIENT.read_spec(json.get("spec"))
     });
     spec.map(Box::new)
-}
-
-/// Leaves out the spec, which may hold a password.
-impl fmt::Debug for Child {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.id)
-    }
 }

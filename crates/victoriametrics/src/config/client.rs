@@ -1,6 +1,5 @@
 //! Authentication and TLS for a scrape.
 
-use portwarden_workload::Fault;
 use rustls::{
     Error, InconsistentKeys, RootCertStore,
     crypto::ring::sign::any_supported_type,
@@ -13,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     Authorization, BasicAuth, OAuth2, SecretKey, TlsConfig,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::compact,
     scope::Scope,
     syntax,
@@ -38,7 +37,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn build(&self, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+    pub fn build(&self, scope: &mut Scope, field: &Field) -> Result<Value> {
         let token =
             scope.secret(self.bearer_token_secret.as_ref(), &field.at("bearerTokenSecret"))?;
         let mut keys = compact(json!({
@@ -56,7 +55,7 @@ impl Client {
     }
 }
 
-fn basic_auth(auth: &BasicAuth, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+fn basic_auth(auth: &BasicAuth, scope: &mut Scope, field: &Field) -> Result<Value> {
     let username =
         scope.secret(auth.username.as_ref(), &field.at("username"))?.map(|name| name.text.trim());
     let password = scope.secret(auth.password.as_ref(), &field.at("password"))?;
@@ -68,7 +67,7 @@ fn basic_auth(auth: &BasicAuth, scope: &mut Scope, field: &Field) -> Result<Valu
     Ok(compact(json!({"username": username, "password_file": password})))
 }
 
-fn authorization(auth: &Authorization, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+fn authorization(auth: &Authorization, scope: &mut Scope, field: &Field) -> Result<Value> {
     let credentials = scope.secret(auth.credentials.as_ref(), &field.at("credentials"))?;
     let path =
         scope.path(credentials, given(&auth.credentials_file), &field.at("credentialsFile"))?;
@@ -81,7 +80,7 @@ fn authorization(auth: &Authorization, scope: &mut Scope, field: &Field) -> Resu
         .into())
 }
 
-fn oauth2(auth: &OAuth2, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+fn oauth2(auth: &OAuth2, scope: &mut Scope, field: &Field) -> Result<Value> {
     let missing =
         |name| field.at(name).fault("is missing or empty", "refer to the key that holds it");
     let id = scope.secret_or_config_map(auth.client_id.as_ref(), &field.at("client_id"))?;
@@ -99,7 +98,7 @@ fn oauth2(auth: &OAuth2, scope: &mut Scope, field: &Field) -> Result<Value, Faul
     })))
 }
 
-fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<Value> {
     let Some(config) = config else { return Ok(Value::Null) };
     let ca = scope.secret_or_config_map(config.ca.as_ref(), &field.at("ca"))?;
     let cert = scope.secret_or_config_map(config.cert.as_ref(), &field.at("cert"))?;
@@ -125,7 +124,7 @@ fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<V
     })))
 }
 
-fn certificates(pem: &str, field: &Field) -> Result<Vec<CertificateDer<'static>>, Fault> {
+fn certificates(pem: &str, field: &Field) -> Result<Vec<CertificateDer<'static>>> {
     let chain: Vec<_> = CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect();
     if chain.iter().any(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok()) {
         return Ok(chain);
@@ -134,11 +133,7 @@ fn certificates(pem: &str, field: &Field) -> Result<Vec<CertificateDer<'static>>
 }
 
 /// Go knows more algorithms than rustls, so a key that cannot be compared passes.
-fn check_key(
-    pem: &str,
-    chain: Option<Vec<CertificateDer<'static>>>,
-    field: &Field,
-) -> Result<(), Fault> {
+fn check_key(pem: &str, chain: Option<Vec<CertificateDer<'static>>>, field: &Field) -> Result<()> {
     let key = PrivateKeyDer::from_pem_slice(pem.as_bytes())
         .map_err(|_| field.fault("holds no private key", "store it as unencrypted PEM"))?;
     let pair = chain.zip(any_supported_type(&key).ok());

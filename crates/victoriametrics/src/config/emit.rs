@@ -74,12 +74,8 @@ fn write_entries(
         out.push(if below.is_some() { '\n' } else { ' ' });
         pad(out, below.unwrap_or(0));
         let is_ours = key == "field" && (value == POD_ON_THIS_NODE || value == THIS_NODE);
-        write_value(
-            out,
-            value,
-            below.unwrap_or(0),
-            if is_ours { Variables::Expanded } else { variables },
-        );
+        let variables = if is_ours { Variables::Expanded } else { variables };
+        write_value(out, value, below.unwrap_or(0), variables);
     }
 }
 

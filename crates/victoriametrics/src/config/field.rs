@@ -4,7 +4,10 @@ use crate::version::{Feature, Version};
 use std::fmt::Display;
 
 use jsonptr::Token;
-use portwarden_workload::{Fault, FaultKind};
+use portwarden_workload::Fault;
+
+/// A value, or the fault of the field that should have given it.
+pub(super) type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// A JSON pointer.
 #[derive(Clone, Debug)]
@@ -35,13 +38,13 @@ impl Field {
     }
 
     pub fn fault(&self, message: impl Into<String>, help: impl Into<String>) -> Fault {
-        Fault::new(FaultKind::Invalid, &self.0, message, help)
+        Fault::invalid(&self.0, message, help)
     }
 }
 
 impl Version {
     /// Refuses `what` unless this release may have the feature.
-    pub(super) fn require(self, feature: Feature, what: &str, field: &Field) -> Result<(), Fault> {
+    pub(super) fn require(self, feature: Feature, what: &str, field: &Field) -> Result<()> {
         if self.may_have(feature) {
             return Ok(());
         }
@@ -50,7 +53,7 @@ impl Version {
     }
 
     /// A check for the fields of `parent`: it takes a field's name, whether it is set, and its feature.
-    pub(super) fn gate(self, parent: &Field) -> impl Fn(&str, bool, Feature) -> Result<(), Fault> {
+    pub(super) fn gate(self, parent: &Field) -> impl Fn(&str, bool, Feature) -> Result<()> {
         move |name, is_set, feature| {
             if is_set { self.require(feature, "this field", &parent.at(name)) } else { Ok(()) }
         }

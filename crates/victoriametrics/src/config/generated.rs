@@ -6,14 +6,15 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::Secret;
+use portwarden_model::ObjectRef;
 
-use super::{Lookup, Proposal, Selectors, Verdict};
+use super::{Proposal, Selectors, Verdict};
 
 /// The config of one parent.
 #[derive(Clone, Default)]
 pub struct Generated {
     /// The Secrets and ConfigMaps that it depends on. It is complete once all of them are observed.
-    pub wanted: BTreeSet<Lookup>,
+    pub wanted: BTreeSet<ObjectRef>,
     /// What became of each selected child, oldest first.
     pub verdicts: Vec<Verdict>,
     /// The fields of those children that have no effect.

@@ -4,12 +4,24 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use portwarden_model::ObjectRef;
-use strum::IntoStaticStr;
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use crate::API_GROUP;
 
 /// The kinds of [`Child`](super::Child). The last five are only recognised, so that a parent can report them as unsupported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+)]
 #[expect(missing_docs, reason = "each is named after its Kubernetes kind")]
 pub enum Kind {
     ServiceMonitor,
@@ -31,23 +43,7 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 15] = [
-        Self::ServiceMonitor,
-        Self::PodMonitor,
-        Self::PrometheusRule,
-        Self::Probe,
-        Self::ScrapeConfig,
-        Self::AlertmanagerConfig,
-        Self::VMServiceScrape,
-        Self::VMPodScrape,
-        Self::VMNodeScrape,
-        Self::VMStaticScrape,
-        Self::VMProbe,
-        Self::VMRule,
-        Self::VMUser,
-        Self::VMScrapeConfig,
-        Self::VMAlertmanagerConfig,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The object's `kind`.
     pub fn as_str(self) -> &'static str {

@@ -5,10 +5,11 @@ use std::{
     sync::Arc,
 };
 
+use portwarden_model::ObjectRef;
 use portwarden_workload::Contents;
 
 use super::{
-    Backend, Child, Ledger, Lookup, Parent,
+    Child, Ledger, Parent,
     scope::{FilePolicy, Scope},
 };
 use crate::version::Version;
@@ -22,9 +23,9 @@ pub struct Observed {
     pub namespaces: BTreeMap<String, BTreeMap<String, String>>,
     /// The Secrets and ConfigMaps that were looked up: `None` for one known not to exist.
     /// One that is not listed is unknown, as when rendering offline.
-    pub inputs: BTreeMap<Lookup, Option<Contents>>,
-    /// The URL of each component that a VMUser may refer to.
-    pub backends: BTreeMap<Backend, String>,
+    pub inputs: BTreeMap<ObjectRef, Option<Contents>>,
+    /// The URL of each component that a VMUser may refer to. Its kind is such as `VMSingle` or `VMCluster/vmselect`.
+    pub backends: BTreeMap<ObjectRef, String>,
     /// Fresh random bytes, from which new passwords are derived. `None` offline.
     pub entropy: Option<[u8; 32]>,
     /// What the parent's program has made of the children so far. Blank offline.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     ChildId, Text,
-    field::{Field, bail},
+    field::{Field, Result, bail},
     syntax,
 };
 use crate::version::{Feature, Version};
@@ -86,7 +86,7 @@ impl Extra {
     }
 
     /// Its value as the program writes `key`. `None` for one that sets no limit.
-    fn converted(&self, key: &[&str]) -> Result<Option<Value>, Fault> {
+    fn converted(&self, key: &[&str]) -> Result<Option<Value>> {
         let field = Field(self.unknown.field.clone());
         let text: Text = serde_json::from_value(self.value.clone())
             .map_err(|_| field.fault("must be a string or a number", "write one"))?;
@@ -125,7 +125,7 @@ pub(super) fn apply(
     extras: &[Extra],
     mut entries: Vec<Value>,
     version: Version,
-) -> Result<Vec<Value>, Fault> {
+) -> Result<Vec<Value>> {
     for extra in extras {
         let (index, mapping) = extra.mapping();
         let concerned = entries.iter_mut().enumerate();

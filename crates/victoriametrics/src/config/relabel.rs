@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     Text, Texts,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::compact,
     syntax,
 };
@@ -42,15 +41,11 @@ pub struct RelabelConfig {
 }
 
 /// A parent's own rules, which stand in the list at `pointer`.
-pub(crate) fn relabel_rules(rules: &[RelabelConfig], pointer: &str) -> Result<Vec<Value>, Fault> {
+pub(crate) fn relabel_rules(rules: &[RelabelConfig], pointer: &str) -> Result<Vec<Value>> {
     steps(rules, Version::NEWEST, &Field(pointer.to_owned()))
 }
 
-pub(super) fn steps(
-    rules: &[RelabelConfig],
-    version: Version,
-    list: &Field,
-) -> Result<Vec<Value>, Fault> {
+pub(super) fn steps(rules: &[RelabelConfig], version: Version, list: &Field) -> Result<Vec<Value>> {
     let rules = rules.iter().enumerate().filter(|(_, rule)| **rule != RelabelConfig::default());
     rules.map(|(index, rule)| rule.build(version, &list.at(index))).collect()
 }
@@ -98,7 +93,7 @@ impl RelabelConfig {
         action: &str,
         version: Version,
         field: &Field,
-    ) -> Result<&'static [&'static str], Fault> {
+    ) -> Result<&'static [&'static str]> {
         let Some((needed, forbidden)) = self.action_fields(action) else {
             let help = "use one such as replace, keep, drop or labelmap";
             bail!(field.at("action"), "is not a relabeling action", help);
@@ -124,7 +119,7 @@ impl RelabelConfig {
         Ok(forbidden)
     }
 
-    fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
+    fn build(&self, version: Version, field: &Field) -> Result<Value> {
         let action = given(&self.action).map(str::to_lowercase);
         let forbidden =
             self.check_action(action.as_deref().unwrap_or("replace"), version, field)?;

@@ -5,13 +5,16 @@ pub(super) mod spec;
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::spec::Sinks;
 use super::{
-    Generated, Observed, Parent, assembly::Assembly, child::Spec, field::Field, prometheus,
+    Generated, Observed, Parent,
+    assembly::Assembly,
+    child::Spec,
+    field::{Field, Result},
+    prometheus,
 };
 
 /// The first rule file, which always exists. Any others are `rules-1.yaml` and so on.
@@ -35,7 +38,7 @@ pub fn rule_files(
     settings: &RuleSettings,
     sinks: Sinks,
     observed: &Observed,
-) -> Result<Generated, Fault> {
+) -> Result<Generated> {
     let mut assembly = Assembly::new(parent, observed);
     let selectors = ("rule", &settings.rule_selector, &settings.rule_namespace_selector);
     assembly.open_list(RULES_FILE, "groups");

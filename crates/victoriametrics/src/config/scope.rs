@@ -5,11 +5,12 @@ use std::{
     path::Path,
 };
 
+use portwarden_model::ObjectRef;
 use portwarden_workload::{Contents, Fault, FaultKind, Input};
 
 use super::{
     SecretKey, SecretOrConfigMap,
-    field::{Field, bail},
+    field::{Field, Result, bail},
 };
 use crate::version::Version;
 
@@ -47,26 +48,6 @@ impl<'a> Parent<'a> {
     }
 }
 
-/// A Secret or ConfigMap of some namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Lookup {
-    /// Its namespace.
-    pub namespace: String,
-    /// Its kind and name.
-    pub input: Input,
-}
-
-/// A component as a VMUser's `crd` names it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Backend {
-    /// Such as `VMSingle` or `VMCluster/vmselect`.
-    pub kind: String,
-    /// The namespace of the object.
-    pub namespace: String,
-    /// The name of the object.
-    pub name: String,
-}
-
 /// Which children may name files in the program's container.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum FilePolicy {
@@ -80,14 +61,14 @@ pub(super) enum FilePolicy {
 
 pub(super) struct Scope<'a> {
     pub parent: &'a Parent<'a>,
-    pub inputs: &'a BTreeMap<Lookup, Option<Contents>>,
-    pub backends: &'a BTreeMap<Backend, String>,
+    pub inputs: &'a BTreeMap<ObjectRef, Option<Contents>>,
+    pub backends: &'a BTreeMap<ObjectRef, String>,
     pub entropy: Option<[u8; 32]>,
     /// The only namespace whose Secrets and ConfigMaps it reads.
     pub namespace: &'a str,
     pub version: Version,
     pub files: FilePolicy,
-    pub wanted: BTreeSet<Lookup>,
+    pub wanted: BTreeSet<ObjectRef>,
     pub assets: BTreeMap<String, String>,
     /// Whether it depends on something that was not looked up.
     pub incomplete: bool,
@@ -107,19 +88,15 @@ impl<'a> Scope<'a> {
     }
 
     /// The object, if it is known to exist, and whether it was looked up at all.
-    pub fn look_up(&mut self, input: Input) -> (Option<&'a Contents>, bool) {
-        let lookup = Lookup { namespace: self.namespace.to_owned(), input };
+    pub fn look_up(&mut self, input: &Input) -> (Option<&'a Contents>, bool) {
+        let lookup = input.within(self.namespace);
         let answer = self.inputs.get(&lookup);
         self.wanted.insert(lookup);
         self.incomplete |= answer.is_none();
         (answer.and_then(Option::as_ref), answer.is_some())
     }
 
-    pub fn secret(
-        &mut self,
-        key: Option<&SecretKey>,
-        field: &Field,
-    ) -> Result<Option<Loaded<'a>>, Fault> {
+    pub fn secret(&mut self, key: Option<&SecretKey>, field: &Field) -> Result<Option<Loaded<'a>>> {
         self.load(Input::secret, key, field)
     }
 
@@ -127,7 +104,7 @@ impl<'a> Scope<'a> {
         &mut self,
         source: Option<&SecretOrConfigMap>,
         field: &Field,
-    ) -> Result<Option<Loaded<'a>>, Fault> {
+    ) -> Result<Option<Loaded<'a>>> {
         let Some(source) = source else { return Ok(None) };
         let secret = self.secret(source.secret.as_ref(), &field.at("secret"))?;
         let config_map =
@@ -143,7 +120,7 @@ impl<'a> Scope<'a> {
         kind: fn(&str) -> Input,
         key: Option<&SecretKey>,
         field: &Field,
-    ) -> Result<Option<Loaded<'a>>, Fault> {
+    ) -> Result<Option<Loaded<'a>>> {
         let Some(key) = key.filter(|key| key.is_set()) else { return Ok(None) };
         let is_name =
             |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
@@ -157,7 +134,7 @@ impl<'a> Scope<'a> {
         }
         let input = kind(&key.name);
         let origin = format!("key {} of {input}", key.key);
-        let (contents, is_known) = self.look_up(input.clone());
+        let (contents, is_known) = self.look_up(&input);
         let text = match contents.and_then(|contents| contents.data.get(&key.key)) {
             Some(bytes) => str::from_utf8(bytes)
                 .map_err(|_| field.fault(format!("{origin} is not text"), "store it as UTF-8"))?,
@@ -178,7 +155,7 @@ impl<'a> Scope<'a> {
         value: Option<Loaded>,
         file: Option<&str>,
         field: &Field,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>> {
         let path = self.local_path(value, file, field)?;
         if file.is_some() && !self.is_trusted() && self.files != FilePolicy::SentFromAnywhere {
             let message = format!(
@@ -197,7 +174,7 @@ impl<'a> Scope<'a> {
         value: Option<Loaded>,
         file: Option<&str>,
         field: &Field,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<String>> {
         match (value, file) {
             (Some(_), Some(_)) => {
                 Err(field.fault("is also given as a reference", "keep one of the two"))
@@ -219,7 +196,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Puts a value in a file beside the config, which keeps it out of the config itself.
-    fn store(&mut self, value: &Loaded, field: &Field) -> Result<String, Fault> {
+    fn store(&mut self, value: &Loaded, field: &Field) -> Result<String> {
         if value.text.contains("$(LISTENER_") {
             let message = format!(
                 "{} contains `$(LISTENER_`, which the reloader would replace",
@@ -237,7 +214,7 @@ impl<'a> Scope<'a> {
         Ok(path)
     }
 
-    fn allow_file(&self, path: &str, field: &Field) -> Result<(), Fault> {
+    fn allow_file(&self, path: &str, field: &Field) -> Result<()> {
         const HELP: &str = "refer to a Secret in this object's namespace instead";
         if self.files == FilePolicy::Denied {
             bail!(field, "names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP);

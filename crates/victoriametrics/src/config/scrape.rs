@@ -9,7 +9,6 @@ mod targets;
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,8 +16,13 @@ use serde_json::{Value, json};
 pub use self::raw::SCRAPE_FILE;
 pub(super) use self::targets::{Confinement, jobs};
 use super::{
-    Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text, assembly::Assembly,
-    emit::Variables, field::Field, mapping::compact, scope::FilePolicy, select::SelectorFields,
+    Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text,
+    assembly::Assembly,
+    emit::Variables,
+    field::{Field, Result},
+    mapping::compact,
+    scope::FilePolicy,
+    select::SelectorFields,
     syntax,
 };
 
@@ -96,7 +100,7 @@ impl ScrapeSettings {
         ]
     }
 
-    fn global(&self, parent: &Parent) -> Result<Value, Fault> {
+    fn global(&self, parent: &Parent) -> Result<Value> {
         let spec = Field::spec();
         let mut labels = self.external_labels.clone();
         let name = self.external_label_name.as_deref().unwrap_or("prometheus");
@@ -121,7 +125,7 @@ pub fn scrape_config(
     settings: &ScrapeSettings,
     daemon_set_mode: bool,
     observed: &Observed,
-) -> Result<Generated, Fault> {
+) -> Result<Generated> {
     let mut assembly = Assembly::new(parent, observed);
     assembly.files = match settings.file_access.deny {
         None => FilePolicy::SentFromParentNamespace,

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
-use portwarden_workload::Fault;
 
-use super::{Kind, field::Field};
+use super::{
+    Kind,
+    field::{Field, Result},
+};
 
 type Labels = BTreeMap<String, String>;
 
@@ -28,7 +30,7 @@ impl Selectors {
         fields: &[SelectorFields],
         all_by_default: bool,
         parent_namespace: &str,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self> {
         let mut pairs = BTreeMap::new();
         for &(prefix, objects, namespaces) in fields {
             let [objects, namespaces] =
@@ -70,7 +72,7 @@ impl Selectors {
     }
 }
 
-pub(super) fn parse(selector: &LabelSelector, field: &Field) -> Result<Selector, Fault> {
+pub(super) fn parse(selector: &LabelSelector, field: &Field) -> Result<Selector> {
     Selector::try_from(selector.clone()).map_err(|_| {
         let help = "use In or NotIn with values, or Exists or DoesNotExist";
         field.at("matchExpressions").fault("has an expression that is not valid", help)

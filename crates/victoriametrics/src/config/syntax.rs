@@ -7,8 +7,6 @@ mod query;
 mod regex;
 mod template;
 
-use portwarden_workload::Fault;
-
 use self::lex::take_while;
 pub(super) use self::{
     lex::seconds,
@@ -16,12 +14,13 @@ pub(super) use self::{
     regex::regex,
     template::template,
 };
-use super::{Text, emit::has_variable, field::Field};
+use super::{
+    Text,
+    emit::has_variable,
+    field::{Field, Result},
+};
 
-pub(super) fn duration<'a>(
-    text: Option<&'a Text>,
-    field: &Field,
-) -> Result<Option<&'a str>, Fault> {
+pub(super) fn duration<'a>(text: Option<&'a Text>, field: &Field) -> Result<Option<&'a str>> {
     match text.map(|text| text.0.as_str()).filter(|text| !text.is_empty()) {
         Some(text) if seconds(text).is_none() && !has_variable(text) => {
             Err(field
@@ -31,7 +30,7 @@ pub(super) fn duration<'a>(
     }
 }
 
-pub(super) fn size<'a>(text: Option<&'a Text>, field: &Field) -> Result<Option<&'a str>, Fault> {
+pub(super) fn size<'a>(text: Option<&'a Text>, field: &Field) -> Result<Option<&'a str>> {
     let Some(text) = text.map(|text| text.0.as_str()).filter(|text| !text.is_empty()) else {
         return Ok(None);
     };
@@ -44,19 +43,16 @@ pub(super) fn size<'a>(text: Option<&'a Text>, field: &Field) -> Result<Option<&
     Err(field.fault(format!("{text:?} is not a size"), "write one such as 16MiB"))
 }
 
-pub(super) fn url<'a>(text: &'a str, field: &Field) -> Result<&'a str, Fault> {
+pub(super) fn url<'a>(text: &'a str, field: &Field) -> Result<&'a str> {
     url_with_scheme(text, &["http", "https"], field)
 }
 
-pub(super) fn proxy_url<'a>(
-    text: Option<&'a str>,
-    field: &Field,
-) -> Result<Option<&'a str>, Fault> {
+pub(super) fn proxy_url<'a>(text: Option<&'a str>, field: &Field) -> Result<Option<&'a str>> {
     text.map(|text| url_with_scheme(text, &["http", "https", "socks5", "tls+socks5"], field))
         .transpose()
 }
 
-fn url_with_scheme<'a>(text: &'a str, schemes: &[&str], field: &Field) -> Result<&'a str, Fault> {
+fn url_with_scheme<'a>(text: &'a str, schemes: &[&str], field: &Field) -> Result<&'a str> {
     // Go takes any character in a path or a query, and reads the query's escapes only when it is used.
     let is_valid = || {
         let (scheme, rest) = text.split_once("://")?;
@@ -93,7 +89,7 @@ fn url_with_scheme<'a>(text: &'a str, schemes: &[&str], field: &Field) -> Result
     ))
 }
 
-pub(super) fn headers<'a>(lines: &'a [String], list: &Field) -> Result<&'a [String], Fault> {
+pub(super) fn headers<'a>(lines: &'a [String], list: &Field) -> Result<&'a [String]> {
     let is_header = |line: &String| {
         line.split_once(':').map_or_else(
             || has_variable(line),

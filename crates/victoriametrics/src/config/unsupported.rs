@@ -1,6 +1,6 @@
 //! The kinds of upstream's operator that Portwarden does not run. They are refused by name, never ignored.
 
-use portwarden_workload::{Fault, FaultKind};
+use portwarden_workload::Fault;
 
 use super::{Outcome, Verdict};
 
@@ -28,7 +28,7 @@ pub fn unsupported(kind: &str) -> Fault {
         }
         _ => "run it with a chart of its own, or keep upstream's operator for this kind",
     };
-    Fault::new(FaultKind::Invalid, "/kind", format!("Portwarden does not implement {kind}"), help)
+    Fault::invalid("/kind", format!("Portwarden does not implement {kind}"), help)
 }
 
 /// The fault of a parent that selects such objects, if it does. The rest of its config runs without them.
@@ -42,5 +42,5 @@ pub fn omission(verdicts: &[Verdict]) -> Option<Fault> {
         names.join(", ")
     );
     let help = "replace them as docs/victoriametrics.md says, or leave them out with a selector";
-    (!names.is_empty()).then(|| Fault::new(FaultKind::Invalid, "/spec", message, help))
+    (!names.is_empty()).then(|| Fault::invalid("/spec", message, help))
 }

@@ -10,7 +10,6 @@ pub(super) mod spec;
 use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -23,7 +22,7 @@ use super::{
     assembly::Assembly,
     child::Spec,
     emit::Variables,
-    field::{Field, bail},
+    field::{Field, Result, bail},
 };
 
 /// The name of the file that `-auth.config` points at.
@@ -48,13 +47,10 @@ pub fn auth_config(
     parent: &Parent,
     settings: &UserSettings,
     observed: &Observed,
-) -> Result<Generated, Fault> {
+) -> Result<Generated> {
     let mut assembly = Assembly::new(parent, observed);
-    let anonymous = settings
-        .unauthorized_user_access_spec
-        .as_ref()
-        .filter(|spec| **spec != Anonymous::default());
-    if let Some(spec) = anonymous
+    if let Some(spec) = &settings.unauthorized_user_access_spec
+        && *spec != Anonymous::default()
         && let Some(entry) = assembly.own(|scope| spec.build(scope))?
     {
         assembly.write(AUTH_FILE, &json!({"unauthorized_user": entry}), Variables::Expanded);

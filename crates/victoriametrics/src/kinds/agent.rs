@@ -217,7 +217,7 @@ impl Spec {
                 "add an entry with a url",
             );
         }
-        let (mut relabelings, mut aggregations) = (Vec::new(), Vec::new());
+        let (mut rows, mut aggregations) = (Vec::new(), Vec::new());
         for (index, remote) in remotes.iter().enumerate() {
             let field = format!("/spec/remoteWrite/{index}");
             if remote.url.is_empty() {
@@ -229,23 +229,20 @@ impl Spec {
                 (remote.url_relabel_config.as_ref(), &format!("{field}/urlRelabelConfig")),
             );
             let path = rules.map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules));
-            relabelings.push(path.unwrap_or_default());
+            rows.push(vec![
+                ("url", remote.url.clone()),
+                ("sendTimeout", remote.send_timeout.clone()),
+                ("proxyURL", remote.proxy_url.clone()),
+                ("forceVMProto", if_true(remote.force_vm_proto)),
+                ("urlRelabelConfig", path.unwrap_or_default()),
+            ]);
             let (name, field) =
                 (format!("url_aggregation-{index}.yaml"), field + "/streamAggrConfig");
             aggregations.push(remote.stream_aggr_config.flags(context, files, &name, &field));
         }
-        let each = |value: fn(&RemoteWrite) -> String| remotes.iter().map(value);
-        let flags = &mut agent.flags;
-        flags.list("remoteWrite.url", each(|remote| remote.url.clone()), "");
-        flags.list("remoteWrite.sendTimeout", each(|remote| remote.send_timeout.clone()), "1m");
-        flags.list("remoteWrite.proxyURL", each(|remote| remote.proxy_url.clone()), "");
-        flags.list(
-            "remoteWrite.forceVMProto",
-            each(|remote| if_true(remote.force_vm_proto)),
-            "false",
-        );
-        flags.list("remoteWrite.urlRelabelConfig", relabelings, "");
-        flags.list_rows("remoteWrite.streamAggr", &aggregations, &aggregation::GAPS);
+        let gaps = [("sendTimeout", "1m"), ("forceVMProto", "false")];
+        agent.flags.list_rows("remoteWrite", &rows, &gaps);
+        agent.flags.list_rows("remoteWrite.streamAggr", &aggregations, &aggregation::GAPS);
         agent.add_clients("remoteWrite", remotes.iter().map(|remote| &remote.client));
     }
 }

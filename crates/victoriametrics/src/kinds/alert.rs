@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, mem::take};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
+use portwarden_model::ObjectRef;
 use portwarden_workload::InputKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -196,9 +197,12 @@ impl Alertmanagers {
             return Vec::new();
         };
         let NamespaceSelector { any, match_names } = &self.namespace_selector;
+        let is_named = |backend: &ObjectRef| {
+            backend.namespace.as_ref().is_some_and(|namespace| match_names.contains(namespace))
+        };
         let backends = context.observed.backends.iter().filter(|backend| {
             backend.id.kind == ParentKind::VMAlertmanager.as_str()
-                && (*any || match_names.is_empty() || match_names.contains(&backend.id.namespace))
+                && (*any || match_names.is_empty() || is_named(&backend.id))
                 && selector.matches(&backend.labels)
         });
         let mut urls: Vec<_> = backends.flat_map(|backend| backend.pod_urls.clone()).collect();

@@ -1,6 +1,6 @@
 //! What VMAgent and VMSingle share: scraping, relabeling and aggregation.
 
-use portwarden_workload::{Input, Mode};
+use portwarden_workload::Mode;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -73,24 +73,20 @@ pub fn relabeling(
     let rules = if steps.is_empty() { String::new() } else { yaml(&steps.into()) };
     let mut text = (!inline.0.is_empty()).then_some(rules);
     if let Some(key) = in_config_map.0 {
-        let input = Input::config_map(&key.name);
-        let text = text.get_or_insert_default();
-        if !(key.optional && context.lacks(&input, &key.key)) {
-            text.extend(context.text(&input, &key.key, in_config_map.1));
-        }
+        text.get_or_insert_default().extend(context.optional_text(key, in_config_map.1));
     }
     text
 }
 
 /// What a scraper may read. The operator can grant this only if it may read the same.
-pub fn discovery_rules() -> Value {
-    let read = ["get", "list", "watch"];
-    json!([
-        {"apiGroups": [""], "resources": ["endpoints", "namespaces", "nodes", "nodes/metrics", "pods", "services"], "verbs": read},
-        {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": read},
-        {"apiGroups": ["networking.k8s.io"], "resources": ["ingresses"], "verbs": read},
-        {"nonResourceURLs": ["/metrics", "/metrics/resources", "/metrics/slis"], "verbs": ["get"]},
-    ])
+pub fn discovery_rules() -> Vec<Value> {
+    let read = |group: &str, resources: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": ["get", "list", "watch"]});
+    vec![
+        read("", &["endpoints", "namespaces", "nodes", "nodes/metrics", "pods", "services"]),
+        read("discovery.k8s.io", &["endpointslices"]),
+        read("networking.k8s.io", &["ingresses"]),
+        json!({"nonResourceURLs": ["/metrics", "/metrics/resources", "/metrics/slis"], "verbs": ["get"]}),
+    ]
 }
 
 fn allow_discovery(context: &mut Context, scraper: &Component) {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::vitals::{self, Vitals};
 use crate::{
     API_GROUP, API_VERSION, BackendUrls, Defaults, Observed, ParentKind,
-    config::{Child, ChildId, Kind, NODE_SELECTOR_ANNOTATION, Outcome, Selectors, Verdict},
+    config::{Child, ChildId, NODE_SELECTOR_ANNOTATION, Outcome, Selectors, Verdict},
 };
 
 type Labels = BTreeMap<String, String>;
@@ -114,7 +114,7 @@ impl Catalogue {
     /// All that is known without a request.
     pub fn observed(&self, kind: ParentKind) -> Observed {
         let mut observed = Observed::new(self.defaults.clone(), self.sidecar_image.clone());
-        observed.sidecar_pull_secrets.clone_from(&self.sidecar_pull_secrets);
+        observed.surroundings.sidecar_pull_secrets.clone_from(&self.sidecar_pull_secrets);
         observed.set_backends(
             self.parents.values().flat_map(|parent| parent.backends.clone()).collect(),
         );
@@ -129,7 +129,7 @@ impl Catalogue {
         if let Some(kind) = ParentKind::of(API_VERSION, &object.kind) {
             return self.set_parent(object, kind, json);
         }
-        if let Some(kind) = Kind::ALL.into_iter().find(|kind| kind.as_str() == object.kind) {
+        if let Ok(kind) = object.kind.parse() {
             let namespace = object.namespace.clone().unwrap_or_default();
             return self.set_child(&ChildId { kind, namespace, name: object.name.clone() }, json);
         }

@@ -61,12 +61,8 @@ fn next(succession: &Succession, opinions: &[(&ObjectRef, Opinion)]) -> Option<V
     } else if let Some(message) = because(REFUSED) {
         ("failed", Some(message))
     } else {
-        (
-            "ignored",
-            Some(current().next().map_or("no resource that runs has taken it", |condition| {
-                condition.message.as_str()
-            })),
-        )
+        let message = current().next().map(|condition| condition.message.as_str());
+        ("ignored", message.or(Some("no resource that runs has taken it")))
     };
     Some(status::in_upstreams_form(word, reason, succession.generation, &conditions))
 }

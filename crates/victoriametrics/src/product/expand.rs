@@ -7,8 +7,8 @@ use std::{
 
 use portwarden_manifest::Object;
 use portwarden_model::{ObjectName, ObjectRef};
-use portwarden_product::{Assumptions, Documents, Expansion};
-use portwarden_workload::{Fault, RenderedObject};
+use portwarden_product::{Documents, Expansion};
+use portwarden_workload::{Fault, RenderedObject, decode};
 use serde_json::{Value, json};
 
 use crate::{
@@ -42,7 +42,7 @@ pub(super) fn predict(documents: &Documents, expansion: &mut Expansion) {
 
 /// Adds what Portwarden makes of the resources.
 pub(super) fn render(documents: &Documents, defaults: &Defaults, expansion: &mut Expansion) {
-    let (parents, assumptions) = (parents(documents), documents.assumptions);
+    let parents = parents(documents);
     let mut cluster = Cluster::of(documents, defaults, expansion);
     cluster.observed.set_backends(
         parents.iter().flat_map(|(_, kind, json)| kind.backends(json, defaults)).collect(),
@@ -57,12 +57,12 @@ pub(super) fn render(documents: &Documents, defaults: &Defaults, expansion: &mut
         match cluster.render(*kind, json) {
             Ok(bundle) => {
                 if let Some(fault) = omission(&bundle.verdicts) {
-                    expansion.omit(object, &fault, assumptions);
+                    expansion.omit(object, &fault);
                 }
-                cluster.report_children(object, &bundle, assumptions, expansion);
+                cluster.report_children(object, &bundle, expansion);
                 add(object, bundle, has_crds, expansion);
             }
-            Err(faults) => expansion.refuse(object, &faults, assumptions),
+            Err(faults) => expansion.refuse(object, &faults),
         }
     }
 }
@@ -100,17 +100,18 @@ struct Cluster<'a> {
 impl<'a> Cluster<'a> {
     /// Also refuses the scrapes, rules and users that no parent could take, and the kinds that we lack.
     fn of(inputs: &'a Documents<'a>, defaults: &Defaults, expansion: &mut Expansion) -> Self {
-        let assumptions = inputs.assumptions;
-        let mut observed = Observed::new(defaults.clone(), assumptions.sidecar_image.clone());
+        let mut observed =
+            Observed::new(defaults.clone(), inputs.assumptions.sidecar_image.clone());
         let (mut controllers, mut children) = (HashMap::new(), Vec::new());
         for object in inputs.objects {
             let ObjectName { kind, namespace, name } = &**object.reference();
             match object.group() {
                 "" if kind == "Namespace" => {
-                    let labels = serde_json::from_value(
-                        object.root().get("metadata").get("labels").to_json(),
-                    );
-                    observed.config.namespaces.insert(name.clone(), labels.unwrap_or_default());
+                    let labels = object.root().get("metadata").get("labels").to_json();
+                    observed
+                        .config
+                        .namespaces
+                        .insert(name.clone(), decode(&labels).unwrap_or_default());
                 }
                 "apps" => {
                     let namespace = namespace.as_deref().or(Some("default"));
@@ -124,7 +125,7 @@ impl<'a> Cluster<'a> {
                     let child = Child::from_json(&object.root().to_json());
                     let faults =
                         child.as_ref().map_or_else(|| vec![unsupported(kind)], Child::faults);
-                    expansion.refuse(object, &faults, assumptions);
+                    expansion.refuse(object, &faults);
                     children.extend(child.map(|child| (child, *object)));
                 }
                 _ => {}
@@ -138,21 +139,15 @@ impl<'a> Cluster<'a> {
     }
 
     /// Keeps the children that `parent` selects and does not run from looking clean.
-    fn report_children(
-        &self,
-        parent: &Object,
-        bundle: &Bundle,
-        assumptions: &Assumptions,
-        expansion: &mut Expansion,
-    ) {
-        if assumptions.skips_bad_children {
+    fn report_children(&self, parent: &Object, bundle: &Bundle, expansion: &mut Expansion) {
+        if self.inputs.assumptions.skips_bad_children {
             return;
         }
         // A kind that we lack is the parent's omission.
         for verdict in bundle.verdicts.iter().filter(|verdict| verdict.child.kind.is_supported()) {
             match (self.documents.get(&verdict.child), &verdict.outcome) {
                 (Some(child), Outcome::Refused(faults)) => {
-                    expansion.leave_out(child, parent, faults, assumptions);
+                    expansion.leave_out(child, parent, faults);
                 }
                 (Some(child), Outcome::Unknown) => expansion.postpone(child),
                 _ => {}
@@ -170,15 +165,15 @@ impl<'a> Cluster<'a> {
 
     /// Renders until all that it asks for, and that the documents hold, is looked up.
     fn render(&mut self, kind: ParentKind, json: &Value) -> Result<Bundle, Vec<Fault>> {
-        self.observed.namespace = self.inputs.namespace(json["metadata"]["namespace"].as_str());
+        self.observed.surroundings.namespace =
+            self.inputs.namespace(json["metadata"]["namespace"].as_str());
         loop {
             let (outcome, wanted) = kind.render(json, &self.observed);
             let (inputs, controllers) =
                 (&mut self.observed.config.inputs, &mut self.observed.controllers);
             let known = inputs.len() + controllers.len();
-            for lookup in wanted.inputs {
-                let found = self.inputs.find(&lookup.namespace, &lookup.input);
-                inputs.extend(found.map(|contents| (lookup, contents)));
+            for input in wanted.inputs {
+                inputs.extend(self.inputs.find(&input).map(|contents| (input, contents)));
             }
             for reference in wanted.controllers {
                 let found = self.controllers.get(&reference).map(|object| object.root().to_json());

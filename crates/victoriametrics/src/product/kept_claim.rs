@@ -1,6 +1,6 @@
 //! Lets a VMSingle's claim outlive it as soon as `removePvcAfterDelete` is off, even if the rest of its spec is not applied.
 
-use portwarden_plan::{Action, Halt, Owner, Snapshot, Write, announced};
+use portwarden_plan::{Action, Halt, Owner, Snapshot, Write};
 use serde_json::{Value, json};
 
 use crate::ParentKind;
@@ -22,5 +22,5 @@ pub(super) fn release(owner: &Owner, api: &Snapshot) -> Result<Vec<Write>, Halt>
     let change = Action::Owners(json!({"$patch": "delete", "uid": owner.uid()}));
     let write =
         claim.is_some_and(|claim| owner.controls(claim)).then(|| Write::to(&object, claim, change));
-    Ok(announced(&owner.id, owner.uid(), write.into_iter().collect()))
+    Ok(owner.announce(write.into_iter().collect()))
 }

@@ -39,7 +39,7 @@ pub(super) fn all() -> Vec<Kind> {
         Kind { labels: Some("managed-by=vm-operator"), ..Kind::built_in::<Pod>(Role::Input) },
     ];
     parents
-        .chain(config::Kind::ALL.map(selected))
+        .chain(config::Kind::ALL.iter().copied().map(selected))
         .chain(UNSUPPORTED_KINDS.map(unsupported))
         .chain(others)
         .collect()

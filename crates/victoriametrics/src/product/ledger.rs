@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::ByteString;
 use kube::ResourceExt;
-use portwarden_plan::{Halt, Observed, Owner, all, last_good};
+use portwarden_plan::{Halt, Observed, Owner, all_flat, last_good};
 use portwarden_product::Unit;
 use portwarden_reloader::report::{Digest, Standing};
 use serde_json::json;
@@ -35,7 +35,7 @@ pub(super) struct Keeper<'a> {
 impl Keeper<'_> {
     pub fn load(&self) -> Result<Ledger, Halt> {
         let mut packed = Vec::new();
-        let mut has_more = Kind::ALL.into_iter().any(|child| self.kind.selects(child));
+        let mut has_more = Kind::ALL.iter().any(|child| self.kind.selects(*child));
         while has_more {
             let name = self.secret_name(packed.len() / CHUNK_BYTES);
             let chunk = self.read(&name)?.remove(KEY).unwrap_or_default();
@@ -73,9 +73,8 @@ impl Keeper<'_> {
         };
         let secrets = unit.workload.spec.config_sources();
         if ledger.is_blank() {
-            let (live, accepted) =
-                (all(secrets.iter().map(|secret| self.read(&secret.name))), self.last_good(unit)?);
-            let live: Files = live?.into_iter().flatten().collect();
+            let live = all_flat(secrets.iter().map(|secret| self.read(&secret.name)));
+            let (accepted, live) = (self.last_good(unit)?, Files::from_iter(live?));
             ledger.inherit(proposal, hash(&live), &live);
             if accepted.is_some_and(|accepted| accepted == live) {
                 ledger.accept_inherited();

@@ -10,7 +10,8 @@ use portwarden_plan::{
     Action, Halt, Level, Observed, Owner, Snapshot, Write, all, last_good, refusal_of,
 };
 use portwarden_reloader::report::{Digest, Standing};
-use portwarden_workload::{Followed, Input, decode};
+use portwarden_workload::{Followed, Input, decode, reference_of};
+use serde_json::json;
 
 use self::store::{Chunk, Store};
 use super::{
@@ -129,7 +130,7 @@ struct Reviser<'a> {
 impl Reviser<'_> {
     /// Only this step makes up passwords, so the config never has one that its user's Secret lacks.
     fn user_secret_writes(&mut self) -> Result<Vec<Write>, Halt> {
-        inputs::preload(self.api, &mut self.known)?;
+        self.known.inputs.extend(self.api.likely_inputs()?);
         self.known.entropy = self.api.entropy;
         let secrets = self.revise()?.user_secrets;
         self.known.entropy = None;
@@ -142,7 +143,7 @@ impl Reviser<'_> {
                 continue;
             };
             // The config is written after the Secret, so it may count on what that will hold.
-            let contents = self.known.inputs.entry(inputs::lookup_of(&secret)).or_default();
+            let contents = self.known.inputs.entry(reference_of(&json!(secret))).or_default();
             let data = secret.data.into_iter().flatten().map(|(key, value)| (key, value.0));
             contents.get_or_insert_default().data.extend(data);
             writes.extend(planned);

@@ -7,11 +7,11 @@ use kube::ResourceExt;
 use portwarden_manifest::Object;
 use portwarden_model::ObjectRef;
 use portwarden_plan::{
-    CONTROLLERS, Halt, Observed, Owner, Record, Refusal, Snapshot, Watched, Write, all,
-    controller_of, refusal_of,
+    Halt, Observed, Owner, Record, Refusal, Snapshot, Watched, Write, all, all_flat, controller_of,
+    namesakes, refusal_of,
 };
 use portwarden_product::Lowered;
-use portwarden_workload::{Fault, FaultKind, InputKind, RenderedObject};
+use portwarden_workload::{Fault, RenderedObject, text_of};
 use serde_json::{Value, json};
 
 use super::{catalogue::Catalogue, inputs, ledger::Keeper};
@@ -84,13 +84,14 @@ impl<'a> Lowering<'a> {
         let (Keeper { kind, owner, .. }, api) = (keeper, keeper.observed.api);
         let mut known = catalogue.observed(*kind);
         let (namespace, ledger) = (api.namespace(owner.namespace()), keeper.load());
-        inputs::preload(api, &mut known.config)?;
-        (known.namespace, known.config.ledger, known.config.entropy) =
+        // Starting with what was read before usually saves rendering twice.
+        known.config.inputs.extend(api.likely_inputs()?);
+        (known.surroundings.namespace, known.config.ledger, known.config.entropy) =
             (namespace?, ledger?, api.entropy);
         // A program keeps the version that it runs. That of a live controller may be somebody's edit or rollback.
         for controller in record.controllers() {
-            let [kind, name] = [&controller["kind"], &controller["metadata"]["name"]]
-                .map(|text| text.as_str().unwrap_or_default());
+            let (kind, name) =
+                (text_of(&controller["kind"]), text_of(&controller["metadata"]["name"]));
             known.controllers.insert(owner.id.sibling(kind, name), Some(controller.clone()));
         }
         Ok(Self { api, kind: *kind, resource: owner.json, known, wanted: Wanted::default() })
@@ -147,26 +148,22 @@ impl<'a> Lowering<'a> {
         let child =
             children.swap_remove(children.iter().position(|child| child.id.reference() == user)?);
         let help = "or set disable_secret_creation";
-        let fault = Fault::new(FaultKind::Invalid, "/metadata/name", refusal.message, help);
+        let fault = Fault::invalid("/metadata/name", refusal.message, help);
         Some(child.verdict(Outcome::Refused(vec![fault])))
     }
 
     fn config_maps(&self) -> Result<Vec<Object>, Halt> {
-        let wanted =
-            self.wanted.inputs.iter().filter(|lookup| lookup.input.kind == InputKind::ConfigMap);
-        let found = all(wanted.map(|lookup| self.api.input(&lookup.namespace, &lookup.input)))?;
-        Ok(found.into_iter().flatten().collect())
+        let wanted = self.wanted.inputs.iter().filter(|input| input.kind == "ConfigMap");
+        all_flat(wanted.map(|input| self.api.input(input)))
     }
 }
 
 /// The controller whose version a program is to keep. While its mode changes, that is one of another kind, and while
 /// a StatefulSet is recreated, a pod stands in for it.
 fn running(api: &Snapshot, controller: &ObjectRef) -> Result<Option<Value>, Halt> {
-    let kinds = [controller.kind.as_str()].into_iter().chain(CONTROLLERS);
-    let found = all(kinds.map(|kind| api.get(&controller.with_kind(kind))));
-    let pod = api.get(&controller.sibling("Pod", &format!("{}-0", controller.name)))?;
+    let (controllers, pod) = namesakes(api, controller)?;
     let orphan = pod.filter(|pod| controller_of(&pod.metadata).is_none());
-    let live = found?.into_iter().flatten().next().map(|live| json!(live));
+    let live = controllers.first().map(|live| json!(live));
     Ok(live.or_else(|| orphan.map(|pod| json!({"spec": {"template": pod}}))))
 }
 

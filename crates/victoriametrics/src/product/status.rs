@@ -61,7 +61,7 @@ pub(super) fn writes(
 ) -> Vec<Write> {
     let last = conditions::in_status(&owner.json["status"]);
     let succession = Succession { last: &last, generation: owner.generation(), now };
-    let mut next = next(owner, standing, now);
+    let mut next = next(owner, standing, &succession);
     if let Some(conditions) = next["conditions"].as_array_mut() {
         conditions.extend(record.condition(&succession).iter().map(for_upstream));
     }
@@ -73,16 +73,11 @@ pub(super) fn writes(
 }
 
 /// A merge patch for the status.
-fn next(owner: &Owner, standing: Standing, now: Timestamp) -> Value {
-    let last = conditions::in_status(&owner.json["status"]);
-    let succession = Succession { last: &last, generation: owner.generation(), now };
+fn next(owner: &Owner, standing: Standing, succession: &Succession) -> Value {
     let conditions = match standing {
         Standing::Paused => {
-            vec![succession.condition(
-                READY,
-                false,
-                Wait::new("Paused", "it is paused, so its objects are left as they are"),
-            )]
+            let wait = Wait::new("Paused", "it is paused, so its objects are left as they are");
+            vec![succession.condition(READY, false, wait)]
         }
         Standing::Refused(refusal) => {
             succession.standard(Some(refusal), &Progress::default(), None)
@@ -113,12 +108,8 @@ fn next(owner: &Owner, standing: Standing, now: Timestamp) -> Value {
         (_, Some(_)) => "expanding",
         (_, None) => "operational",
     };
-    let mut status = in_upstreams_form(
-        word,
-        wait.map(|wait| wait.message.as_str()),
-        owner.generation(),
-        &conditions,
-    );
+    let reason = wait.map(|wait| wait.message.as_str());
+    let mut status = in_upstreams_form(word, reason, owner.generation(), &conditions);
     if let Standing::Running(Running { progress, parts, .. }) = standing
         && owner.id.kind == ParentKind::VMAgent.as_str()
     {
@@ -156,6 +147,15 @@ mod tests {
     use super::*;
     use crate::config::unsupported;
 
+    fn next_at(json: &Value, standing: Standing, now: Timestamp) -> Value {
+        let last = conditions::in_status(&json["status"]);
+        next(
+            &Owner::new(json, None),
+            standing,
+            &Succession { last: &last, generation: Some(1), now },
+        )
+    }
+
     #[test]
     fn upstreams_word_follows_the_ready_condition_and_time_alone_changes_nothing() {
         let running = |reason: Option<&str>| {
@@ -182,13 +182,10 @@ mod tests {
             (Standing::Running(&running(None)), "operational"),
         ] {
             let mut json = json!({"kind": "VMAgent", "metadata": {"generation": 1}});
-            json["status"] = next(&Owner::new(&json, None), standing, Timestamp::UNIX_EPOCH);
+            json["status"] = next_at(&json, standing, Timestamp::UNIX_EPOCH);
             assert_eq!(json["status"]["updateStatus"], word);
             assert_eq!(json["status"]["reason"].is_null(), word == "operational");
-            assert!(says(
-                &json["status"],
-                &next(&Owner::new(&json, None), standing, Timestamp::now())
-            ));
+            assert!(says(&json["status"], &next_at(&json, standing, Timestamp::now())));
         }
     }
 }

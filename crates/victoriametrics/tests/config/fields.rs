@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, fs};
 
-use portwarden_victoriametrics::config::{Backend, Child, Kind, Outcome};
+use portwarden_model::ObjectRef;
+use portwarden_victoriametrics::config::{Child, Kind, Outcome};
 use portwarden_workload::Input;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -33,8 +34,7 @@ pub fn samples() -> Samples {
         .input(Input::config_map, "monitoring/keys", Some(&data))
         .input(Input::secret, "monitoring/vmuser-sample", None);
     cluster.directory = path.into();
-    let store =
-        Backend { kind: "VMSingle".into(), namespace: "elsewhere".into(), name: "store".into() };
+    let store = ObjectRef::new("VMSingle", Some("elsewhere"), "store");
     cluster.observed.backends.insert(store, "http://store.invalid:8429".into());
 
     let fixture = parse(&include_str!("every_field.yaml").replace("DIRECTORY", path));
@@ -104,7 +104,7 @@ fn every_field_of_every_kind_changes_the_output() {
         assert_eq!(*outcome, Outcome::Applied, "{object}");
     }
     let mut idle = BTreeSet::new();
-    for kind in Kind::ALL {
+    for &kind in Kind::ALL {
         let mut fields = Vec::new();
         kind.spec_schema().inspect(|schema| leaves(schema.as_value(), "/spec".into(), &mut fields));
         // `optional` acts only on a missing key, which `tenants.rs` tries.

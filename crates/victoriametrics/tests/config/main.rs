@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use portwarden_manifest::Document;
 use portwarden_victoriametrics::config::{
-    Child, Generated, Kind, Lookup, Observed, Outcome, Parent, Sinks, auth_config, rule_files,
+    Child, Generated, Kind, Observed, Outcome, Parent, Sinks, auth_config, rule_files,
     scrape_config,
 };
 use portwarden_workload::{Contents, Fault, Input};
@@ -35,7 +35,7 @@ fn parse(yaml: &str) -> Value {
 
 /// An object from its kind, `namespace/name` and spec.
 fn object(kind: &str, name: &str, spec: &str) -> Value {
-    let known = Kind::ALL.into_iter().find(|known| known.as_str() == kind).unwrap();
+    let known: Kind = kind.parse().unwrap();
     let (namespace, name) = name.split_once('/').unwrap();
     json!({
         "apiVersion": format!("{}/{}", known.group(), known.version()),
@@ -86,7 +86,7 @@ impl Cluster {
         let (namespace, name) = name.split_once('/').unwrap();
         let data = data
             .map(|data| data.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect());
-        let lookup = Lookup { namespace: namespace.into(), input: kind(name) };
+        let lookup = kind(name).within(namespace);
         self.observed.inputs.insert(lookup, data.map(|data| Contents { uid: None, data }));
         self
     }

@@ -1,6 +1,5 @@
 //! What an object in another namespace can and cannot reach.
 
-use portwarden_victoriametrics::config::Lookup;
 use portwarden_workload::Input;
 use serde_json::{Value, json};
 
@@ -118,10 +117,7 @@ fn a_secret_comes_from_the_childs_own_namespace_and_is_never_printed() {
     let cluster = Cluster::with(&[scrape]).secret("monitoring/keys", &[("token", "theirs")]);
     let offline = cluster.scrapes(ALL);
     assert_eq!(verdicts(&offline), ["web: unknown"]);
-    assert_eq!(
-        offline.wanted,
-        [Lookup { namespace: "shop".into(), input: Input::secret("keys") }].into()
-    );
+    assert_eq!(offline.wanted, [Input::secret("keys").within("shop")].into());
 
     let generated = cluster.secret("shop/keys", &[("token", "hunter2")]).scrapes(ALL);
     let path = jobs(&generated)[0]["bearer_token_file"].as_str().unwrap().to_owned();

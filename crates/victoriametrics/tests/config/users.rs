@@ -1,6 +1,7 @@
 //! vmauth's config.
 
-use portwarden_victoriametrics::config::{Backend, Generated};
+use portwarden_model::ObjectRef;
+use portwarden_victoriametrics::config::Generated;
 use portwarden_workload::Input;
 use serde_json::{Value, json};
 
@@ -73,11 +74,7 @@ fn the_parts_of_a_cluster_get_the_paths_that_they_serve() {
         ["ada: unknown"]
     );
     for part in ["vminsert", "vmselect"] {
-        let backend = Backend {
-            kind: format!("VMCluster/{part}"),
-            namespace: "shop".into(),
-            name: "c".into(),
-        };
+        let backend = ObjectRef::new(&format!("VMCluster/{part}"), Some("shop"), "c");
         cluster.observed.backends.insert(backend, format!("http://{part}:80/"));
     }
     let routes = &config(&cluster.users(ALL))["users"][0]["url_map"];

@@ -7,7 +7,7 @@ use portwarden_model::{ListenAddress, names::WORKLOAD_LABEL};
 use serde_json::{Value, json};
 
 use super::object::{Origins, RenderedObject};
-use crate::{Fault, FaultKind, Listener, Mode, Observed, Workload, WorkloadSpec};
+use crate::{Fault, Listener, Mode, Observed, Workload, WorkloadSpec};
 
 /// A listener, with its address looked up.
 pub(super) struct Resolved {
@@ -52,7 +52,7 @@ impl<'a> Context<'a> {
         message: impl Into<String>,
         help: impl Into<String>,
     ) {
-        self.faults.push(Fault::new(FaultKind::Invalid, field, message, help));
+        self.faults.push(Fault::invalid(field, message, help));
     }
 
     pub fn note(&mut self, note: String) {

@@ -3,6 +3,8 @@
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use serde_json::{Value, json};
 
+use crate::reference_of;
+
 /// A plain object, and where in the `Workload` its values came from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RenderedObject {
@@ -32,10 +34,7 @@ impl RenderedObject {
 
     /// The object's kind, namespace and name.
     pub fn reference(&self) -> ObjectRef {
-        let text = |pointer| self.json.pointer(pointer).and_then(Value::as_str);
-        let (kind, name) =
-            (text("/kind").unwrap_or_default(), text("/metadata/name").unwrap_or_default());
-        ObjectRef::new(kind, text("/metadata/namespace"), name)
+        reference_of(&self.json)
     }
 
     /// A short hash of the whole object.

@@ -40,7 +40,8 @@ fn a_copied_secret_stays_in_memory_and_the_operator_has_room_to_keep_it() {
     let in_memory = volumes.filter(|volume| volume["emptyDir"]["medium"] == "Memory");
     assert!(in_memory.map(|volume| &volume["name"]).eq(["portwarden-state", "portwarden-copy-0"]));
 
-    let followed = Followed::of(&serde_json::from_value(pod.clone()).unwrap());
+    let typed = serde_json::from_value(pod.clone()).unwrap();
+    let followed = Followed::of(&typed);
     assert!(followed.inputs().eq(&[Input::config_map("c"), Input::secret("tls")]));
     assert_eq!(
         state_secrets(pod),

@@ -33,18 +33,10 @@ impl Surroundings<'_> {
 /// Turns verdicts into refusals, and remembers what could lift those.
 pub(super) struct Judge<'a> {
     pub around: Surroundings<'a>,
-    dependencies: Vec<Dependencies>,
+    pub dependencies: Vec<Dependencies>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(around: Surroundings<'a>) -> Self {
-        Self { around, dependencies: Vec::new() }
-    }
-
-    pub fn into_dependencies(self) -> Vec<Dependencies> {
-        self.dependencies
-    }
-
+impl Judge<'_> {
     /// The warnings about a change, or its refusal.
     pub fn admit(&mut self, owner: &Owner, change: &Change) -> Result<Vec<String>, Refusal> {
         let verdict = self.around.cluster.judge(change);
@@ -54,24 +46,17 @@ impl<'a> Judge<'a> {
             return Ok(verdict.warnings().map(line).collect());
         };
         self.dependencies.push(verdict.dependencies().clone());
-        Err(Refusal::by_rule(
-            first.rule,
-            verdict.blocking().map(line).collect::<Vec<_>>().join("\n"),
-        ))
+        let lines: Vec<_> = verdict.blocking().map(line).collect();
+        Err(Refusal::by_rule(first.rule, lines.join("\n")))
     }
 
     /// Adds all that is wrong with the node ports of a spec that could not be rendered.
     pub fn with_node_port_faults(&mut self, owner: &Owner, mut refusal: Refusal) -> Refusal {
         if !refusal.services.is_empty() {
-            let own =
-                self.around.observed.watched.children.of(&owner.id).map(|(child, _)| child.clone());
-            let change = Change::of_resource(
-                owner.json,
-                &refusal.services,
-                &[],
-                own.collect(),
-                self.around.config,
-            );
+            let Surroundings { observed, config, .. } = self.around;
+            let own = observed.watched.children.of(&owner.id).map(|(child, _)| child.clone());
+            let change =
+                Change::of_resource(owner.json, &refusal.services, &[], own.collect(), config);
             if let Err(further) = self.admit(owner, &change.node_ports_only()) {
                 refusal.message.extend(["\n", &further.message]);
             }

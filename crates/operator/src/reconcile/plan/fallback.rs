@@ -7,10 +7,10 @@
 use portwarden_engine::Change;
 use portwarden_model::{ObjectRef, names::WORKLOAD_LABEL};
 use portwarden_plan::{
-    Accepted, Action, Halt, Owner, Record, Snapshot, Write, all, announced, diff, is_controller,
+    Accepted, Action, Halt, Owner, Record, Snapshot, Write, all, all_flat, diff, is_controller,
 };
 use portwarden_product::Fallback;
-use portwarden_workload::RenderedObject;
+use portwarden_workload::{RenderedObject, text_of};
 use serde_json::{Value, json};
 
 use super::{admit::Judge, report_keys};
@@ -72,8 +72,8 @@ pub(super) fn restore(
             .iter()
             .map(move |controller| tolerate(scale(observed.api, owner, controller, replicas)))
     });
-    let writes = recreated.into_iter().flatten().chain(all(scaled)?.into_iter().flatten());
-    Ok([keys.concat(), announced(&owner.id, owner.uid(), writes.collect())].concat())
+    let writes = recreated.into_iter().flatten().chain(all_flat(scaled)?);
+    Ok([keys.concat(), owner.announce(writes.collect())].concat())
 }
 
 /// The writes for the key that a missing object needs, and for the object itself.
@@ -101,8 +101,8 @@ fn with_replicas(mut json: Value, replicas: Option<i64>) -> RenderedObject {
     if let Some((count, replicas)) = json.pointer_mut("/spec/replicas").zip(replicas) {
         *count = json!(replicas);
     }
-    let workload = json["metadata"]["labels"][WORKLOAD_LABEL].as_str().map(str::to_owned);
-    RenderedObject::beside(&workload.unwrap_or_default(), json, Vec::new())
+    let workload = text_of(&json["metadata"]["labels"][WORKLOAD_LABEL]).to_owned();
+    RenderedObject::beside(&workload, json, Vec::new())
 }
 
 fn scale(

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use portwarden_model::ObjectRef;
 use portwarden_plan::{Halt, Observed, Owner, Wait, all, diff};
-use portwarden_workload::RenderedObject;
+use portwarden_workload::{RenderedObject, items_of};
 use serde_json::Value;
 
 /// The Services that hold a node port which another wants, and those others.
@@ -69,9 +69,5 @@ fn without_node_ports(service: &RenderedObject) -> RenderedObject {
 }
 
 fn node_ports(service: &Value) -> impl Iterator<Item = i64> {
-    service["spec"]["ports"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|port| port["nodePort"].as_i64())
+    items_of(&service["spec"]["ports"]).filter_map(|port| port["nodePort"].as_i64())
 }

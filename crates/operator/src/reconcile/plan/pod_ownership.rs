@@ -4,8 +4,8 @@
 //! becomes their second owner, until the next StatefulSet has adopted them.
 
 use portwarden_model::ObjectRef;
-use portwarden_plan::{Action, Halt, Observed, Owner, PodState, Watched, Write, all};
-use serde_json::{Value, json};
+use portwarden_plan::{Action, Halt, Observed, Owner, PodState, Watched, Write, all_flat};
+use serde_json::json;
 
 /// The writes that must come before those of `writes` that orphan pods.
 pub(super) fn take(watched: &Watched, owner: &Owner, writes: &[Write]) -> Vec<Write> {
@@ -16,7 +16,7 @@ pub(super) fn take(watched: &Watched, owner: &Owner, writes: &[Write]) -> Vec<Wr
         labelled.filter(|(_, state)| state.controller_uid == set.uid)
     });
     pods.filter(|(pod, _)| watched.co_owned_pods.get(pod).is_none())
-        .map(|(pod, state)| change_owners(pod, state, owner.reference()))
+        .map(|(pod, state)| Write::to_uid(pod, &state.uid, Action::Owners(owner.reference())))
         .collect()
 }
 
@@ -24,14 +24,13 @@ pub(super) fn take(watched: &Watched, owner: &Owner, writes: &[Write]) -> Vec<Wr
 pub(super) fn give_up(observed: Observed, owner: &Owner) -> Result<Vec<Write>, Halt> {
     let controlled =
         co_owned(observed.watched, owner).filter(|(.., state)| state.controller_uid.is_some());
-    let writes = all(controlled.map(|(pod, set, state)| {
+    all_flat(controlled.map(|(pod, set, state)| {
         // The StatefulSet that is on its way out still controls them for a moment.
         let set = observed.api.get(&set)?.filter(|set| set.metadata.deletion_timestamp.is_none());
         let is_adopted = set.is_some_and(|set| set.metadata.uid == state.controller_uid);
-        Ok(is_adopted
-            .then(|| change_owners(pod, state, json!({"$patch": "delete", "uid": owner.uid()}))))
-    }))?;
-    Ok(writes.into_iter().flatten().collect())
+        let change = Action::Owners(json!({"$patch": "delete", "uid": owner.uid()}));
+        Ok(is_adopted.then(|| Write::to_uid(pod, &state.uid, change)))
+    }))
 }
 
 /// The pods that none of the `wanted` objects will adopt, with their UIDs.
@@ -55,8 +54,4 @@ fn co_owned<'a>(
         let (workload, state) = watched.pods.get(pod)?;
         Some((pod, workload.with_kind("StatefulSet"), state))
     })
-}
-
-fn change_owners(pod: &ObjectRef, state: &PodState, change: Value) -> Write {
-    Write { object: pod.clone(), uid: Some(state.uid.clone()), action: Action::Owners(change) }
 }

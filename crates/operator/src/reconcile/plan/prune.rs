@@ -16,11 +16,7 @@ pub(super) fn stale(watched: &Watched, owner: &Owner, objects: &[&RenderedObject
         .filter(|(object, _)| !wanted.contains(object))
         .map(|(object, child)| (object, &child.uid))
         .chain(pod_ownership::abandoned(watched, owner, &wanted))
-        .map(|(object, uid)| Write {
-            object: object.clone(),
-            uid: Some(uid.clone()),
-            action: Action::Delete,
-        })
+        .map(|(object, uid)| Write::to_uid(object, uid, Action::Delete))
         .collect()
 }
 

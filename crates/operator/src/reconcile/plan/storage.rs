@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 use portwarden_model::names::WORKLOAD_LABEL;
-use portwarden_plan::{CONTROLLERS, Halt, Owner, Record, Refusal, Snapshot, all, is_controller};
-use portwarden_workload::RenderedObject;
+use portwarden_plan::{Halt, Owner, Record, Refusal, Snapshot, all_flat, is_controller, namesakes};
+use portwarden_workload::{RenderedObject, items_of, text_of};
 use serde_json::{Value, json};
 
 /// On a resource: the claims that may change, separated by commas.
@@ -22,16 +22,12 @@ pub(super) fn check(
     let before: Vec<_> = if record.accepted.is_some() {
         record.controllers().map(Storage::of_controller).collect()
     } else {
-        all(controllers.iter().map(|controller| running(api, owner, controller)))?
-            .into_iter()
-            .flatten()
-            .collect()
+        all_flat(controllers.iter().map(|controller| running(api, owner, controller)))?
     };
     let after: Vec<_> =
         controllers.iter().map(|controller| Storage::of_controller(&controller.json)).collect();
-    let allowed = owner.json["metadata"]["annotations"][ALLOW_ANNOTATION].as_str();
-    refusal(&before, &after, allowed.unwrap_or_default())
-        .map_or(Ok(()), |refusal| Err(refusal.into()))
+    let allowed = text_of(&owner.json["metadata"]["annotations"][ALLOW_ANNOTATION]);
+    refusal(&before, &after, allowed).map_or(Ok(()), |refusal| Err(refusal.into()))
 }
 
 /// What runs in the place of `desired` where there is no record, as on a takeover: a controller of any kind, or
@@ -42,14 +38,12 @@ fn running(
     desired: &RenderedObject,
 ) -> Result<Option<Storage>, Halt> {
     let own = desired.reference();
-    let kinds = [own.kind.as_str()].into_iter().chain(CONTROLLERS);
-    let controllers = all(kinds.map(|kind| api.get(&own.with_kind(kind))));
-    let pod = api.get(&own.sibling("Pod", &format!("{}-0", own.name)))?.filter(|pod| {
+    let (controllers, pod) = namesakes(api, &own)?;
+    let pod = pod.filter(|pod| {
         pod.labels().get(WORKLOAD_LABEL) == Some(&own.name)
             || owner.may_overwrite(pod, &desired.json)
     });
-    let controller =
-        controllers?.into_iter().flatten().find(|live| owner.may_overwrite(live, &desired.json));
+    let controller = controllers.into_iter().find(|live| owner.may_overwrite(live, &desired.json));
     let controller = controller.map(|live| Storage::of_controller(&json!(live)));
     Ok(controller.or_else(|| pod.map(|pod| Storage::of_pod(&own.name, &json!(pod)))))
 }
@@ -77,23 +71,23 @@ enum Source {
 impl Storage {
     fn of_controller(controller: &Value) -> Self {
         let pod = &controller["spec"]["template"]["spec"];
-        let templates = items(&controller["spec"]["volumeClaimTemplates"]);
-        let is_template = |name| templates.iter().any(|claim| claim["metadata"]["name"] == name);
-        let own = templates.iter().map(|template| {
-            let name = text(&template["metadata"]["name"]);
-            let class = Some(text(&template["spec"]["storageClassName"]).to_owned());
+        let templates = items_of(&controller["spec"]["volumeClaimTemplates"]);
+        let is_template = |name| templates.clone().any(|claim| claim["metadata"]["name"] == name);
+        let own = templates.clone().map(|template| {
+            let name = text_of(&template["metadata"]["name"]);
+            let class = Some(text_of(&template["spec"]["storageClassName"]).to_owned());
             Claim::new(pod, name, name, Source::Template { class })
         });
         // A template takes the place of a volume of its name.
         let shared = claim_volumes(pod).filter(|(volume, _)| !is_template(*volume));
         let shared = shared.map(|(volume, claim)| Claim::new(pod, volume, claim, Source::Shared));
-        let name = text(&controller["metadata"]["name"]).to_owned();
+        let name = text_of(&controller["metadata"]["name"]).to_owned();
         Self { controller: name, claims: own.chain(shared).collect() }
     }
 
     fn of_pod(controller: &str, pod: &Value) -> Self {
         let claims = claim_volumes(&pod["spec"]).map(|(volume, claim)| {
-            if claim == format!("{volume}-{}", text(&pod["metadata"]["name"])) {
+            if claim == format!("{volume}-{}", text_of(&pod["metadata"]["name"])) {
                 Claim::new(&pod["spec"], volume, volume, Source::Template { class: None })
             } else {
                 Claim::new(&pod["spec"], volume, claim, Source::Shared)
@@ -139,22 +133,20 @@ impl Storage {
 
 impl Claim {
     fn new(pod: &Value, volume: &str, name: &str, source: Source) -> Self {
-        let containers = items(&pod["containers"]).iter().chain(items(&pod["initContainers"]));
-        let uses = containers
-            .flat_map(|container| {
-                ["volumeMounts", "volumeDevices"].map(|list| items(&container[list]))
-            })
-            .flatten();
+        let containers = items_of(&pod["containers"]).chain(items_of(&pod["initContainers"]));
+        let uses = containers.flat_map(|container| {
+            items_of(&container["volumeMounts"]).chain(items_of(&container["volumeDevices"]))
+        });
         let sub_paths = uses
             .filter(|mount| mount["name"] == volume)
-            .map(|mount| [text(&mount["subPath"]), text(&mount["subPathExpr"])].concat());
+            .map(|mount| [text_of(&mount["subPath"]), text_of(&mount["subPathExpr"])].concat());
         Self { name: name.to_owned(), source, sub_paths: sub_paths.collect() }
     }
 }
 
 /// The name of each volume that is a writable claim, and that of the claim.
 fn claim_volumes(pod: &Value) -> impl Iterator<Item = (&str, &str)> {
-    items(&pod["volumes"]).iter().filter_map(|volume| {
+    items_of(&pod["volumes"]).filter_map(|volume| {
         let source =
             volume.get("persistentVolumeClaim").filter(|source| source["readOnly"] != true)?;
         Some((volume["name"].as_str()?, source["claimName"].as_str()?))
@@ -194,14 +186,6 @@ fn successor<'a>(old: &Storage, before: &[Storage], after: &'a [Storage]) -> Opt
     };
     let same = after.iter().find(|next| next.controller == old.controller);
     same.or_else(|| after.iter().find(is_renamed))
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[cfg(test)]

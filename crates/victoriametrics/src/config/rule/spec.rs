@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::{
     Text, Texts,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::compact,
     syntax,
 };
@@ -97,7 +96,7 @@ struct Rule {
 
 impl RuleSpec {
     /// The entries of `groups` in a rule file.
-    pub fn build(&self, sinks: Sinks, version: Version) -> Result<Vec<Value>, Fault> {
+    pub fn build(&self, sinks: Sinks, version: Version) -> Result<Vec<Value>> {
         let mut names = BTreeSet::new();
         let groups = Field::spec().each("groups", &self.groups).map(|(group, field)| {
             if group.name.is_empty() || !names.insert(&group.name) {
@@ -114,7 +113,7 @@ impl RuleSpec {
 }
 
 impl Group {
-    fn build(&self, sinks: Sinks, version: Version, field: &Field) -> Result<Value, Fault> {
+    fn build(&self, sinks: Sinks, version: Version, field: &Field) -> Result<Value> {
         let language = given(&self.r#type);
         if !matches!(language, None | Some("prometheus" | "graphite" | "vlogs")) {
             bail!(
@@ -167,7 +166,7 @@ impl Group {
     }
 
     /// The interval, the offset and the delay.
-    fn timing(&self, version: Version, field: &Field) -> Result<[Option<&str>; 3], Fault> {
+    fn timing(&self, version: Version, field: &Field) -> Result<[Option<&str>; 3]> {
         let interval = syntax::duration(self.interval.as_ref(), &field.at("interval"))?;
         let offset = syntax::duration(self.eval_offset.as_ref(), &field.at("eval_offset"))?;
         let delay = syntax::duration(self.eval_delay.as_ref(), &field.at("eval_delay"))?;
@@ -201,13 +200,7 @@ impl Group {
 }
 
 impl Rule {
-    fn build(
-        &self,
-        group: &Group,
-        sinks: Sinks,
-        version: Version,
-        field: &Field,
-    ) -> Result<Value, Fault> {
+    fn build(&self, group: &Group, sinks: Sinks, version: Version, field: &Field) -> Result<Value> {
         match (given(&self.alert), given(&self.record)) {
             (Some(_), None) if !sinks.alerts => {
                 bail!(

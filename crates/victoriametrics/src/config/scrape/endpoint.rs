@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,7 +9,7 @@ use serde_json::{Value, json};
 use crate::config::{
     RelabelConfig, SecretKey, Text, Texts,
     client::Client,
-    field::{Field, given},
+    field::{Field, Result, given},
     mapping::join,
     relabel,
     scope::Scope,
@@ -104,12 +103,7 @@ pub(super) struct Relabeling {
 
 impl Request {
     /// The keys of a job. `defaults` are the limits of the whole object.
-    pub fn build(
-        &self,
-        defaults: Limits,
-        scope: &mut Scope,
-        field: &Field,
-    ) -> Result<Value, Fault> {
+    pub fn build(&self, defaults: Limits, scope: &mut Scope, field: &Field) -> Result<Value> {
         let limit = |own, default| [own, default].into_iter().find(|limit| *limit > 0);
         let sample_limit = limit(self.limits.sample_limit, defaults.sample_limit);
         let series_limit = limit(self.limits.series_limit, defaults.series_limit);
@@ -143,7 +137,7 @@ impl Request {
     }
 
     /// Upstream has no field that takes an `authKey` from a Secret, so the value itself names one.
-    fn params(&self, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+    fn params(&self, scope: &mut Scope, field: &Field) -> Result<Value> {
         let mut params = json!(self.params);
         let reference = params["authKey"][0].as_str().and_then(|value| {
             let (name, key) = value.strip_prefix(SECRET_REFERENCE)?.split_once('/')?;
@@ -156,7 +150,7 @@ impl Request {
     }
 }
 
-pub(super) fn scheme(scheme: Option<&str>, field: &Field) -> Result<Option<String>, Fault> {
+pub(super) fn scheme(scheme: Option<&str>, field: &Field) -> Result<Option<String>> {
     match scheme.map(str::to_lowercase) {
         Some(other) if other != "http" && other != "https" => {
             Err(field.fault("is not a scheme", "write http or https"))
@@ -166,7 +160,7 @@ pub(super) fn scheme(scheme: Option<&str>, field: &Field) -> Result<Option<Strin
 }
 
 impl Tuning {
-    fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
+    fn build(&self, version: Version, field: &Field) -> Result<Value> {
         version.gate(field)(
             "no_stale_markers",
             self.no_stale_markers.is_some(),
@@ -186,12 +180,7 @@ impl Tuning {
 
 impl Relabeling {
     /// The keys of a job whose targets pass through `generated` first.
-    pub fn build(
-        &self,
-        generated: Vec<Value>,
-        version: Version,
-        field: &Field,
-    ) -> Result<Value, Fault> {
+    pub fn build(&self, generated: Vec<Value>, version: Version, field: &Field) -> Result<Value> {
         let steps = |rules, name| relabel::steps(rules, version, &field.at(name));
         let targets = [
             generated,

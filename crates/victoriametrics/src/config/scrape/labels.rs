@@ -2,11 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Expression, Selector};
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use crate::config::{
-    field::{Field, bail},
+    field::{Field, Result, bail},
     select,
 };
 
@@ -54,20 +53,12 @@ fn sanitize(key: &str) -> String {
 }
 
 /// Keeps the targets whose object of `role` matches.
-pub(super) fn matching(
-    role: &str,
-    selector: &LabelSelector,
-    field: &Field,
-) -> Result<Vec<Value>, Fault> {
+pub(super) fn matching(role: &str, selector: &LabelSelector, field: &Field) -> Result<Vec<Value>> {
     requirements(role, select::parse(selector, field)?, field)
 }
 
 /// Like [`matching`], for a selector written as `a=b,c!=d,e,!f`.
-pub(super) fn matching_text(
-    role: &str,
-    selector: &str,
-    field: &Field,
-) -> Result<Vec<Value>, Fault> {
+pub(super) fn matching_text(role: &str, selector: &str, field: &Field) -> Result<Vec<Value>> {
     let terms = selector.split(',').map(str::trim).filter(|term| !term.is_empty());
     requirements(role, terms.map(parse_term).collect(), field)
 }
@@ -83,7 +74,7 @@ fn parse_term(term: &str) -> Expression {
     }
 }
 
-fn requirements(role: &str, selector: Selector, field: &Field) -> Result<Vec<Value>, Fault> {
+fn requirements(role: &str, selector: Selector, field: &Field) -> Result<Vec<Value>> {
     let mut steps = Vec::new();
     for expression in selector {
         let (wanted, key, values) = match expression {

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use crate::config::{
     SecretKey,
     assembly::Assembly,
     emit::Variables,
-    field::{Field, bail},
+    field::{Field, Result, bail},
     parse_yaml,
 };
 
@@ -35,7 +34,7 @@ pub(super) fn add_jobs(
     inline: Option<&str>,
     in_secret: Option<&SecretKey>,
     assembly: &mut Assembly,
-) -> Result<Owners, Fault> {
+) -> Result<Owners> {
     let mut owners = Owners::default();
     if let Some(text) = inline {
         add(text, "inlineScrapeConfig", &mut owners, assembly)?;
@@ -50,7 +49,7 @@ pub(super) fn add_jobs(
 }
 
 /// No message quotes the text, which may come from a Secret.
-fn add(text: &str, name: &str, owners: &mut Owners, assembly: &mut Assembly) -> Result<(), Fault> {
+fn add(text: &str, name: &str, owners: &mut Owners, assembly: &mut Assembly) -> Result<()> {
     const HELP: &str = "write a list such as `- job_name: example`";
     let field = Field::spec().at(name);
     let jobs = match parse_yaml(text, &TEXT_KEYS).map_err(|why| field.fault(why, HELP))? {
@@ -74,7 +73,7 @@ fn add(text: &str, name: &str, owners: &mut Owners, assembly: &mut Assembly) -> 
 pub(super) struct Owners(BTreeMap<String, String>);
 
 impl Owners {
-    pub fn check(&self, job: &Value, field: &Field) -> Result<(), Fault> {
+    pub fn check(&self, job: &Value, field: &Field) -> Result<()> {
         match job["job_name"].as_str().and_then(|name| self.0.get(name)) {
             Some(owner) => Err(field.fault(
                 format!("gives a job the same name as {owner} does"),

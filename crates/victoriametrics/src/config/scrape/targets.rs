@@ -5,19 +5,24 @@ mod discovered;
 mod fixed;
 mod probe;
 
-use portwarden_workload::Fault;
 use serde_json::Value;
 
 pub(in crate::config) use self::builder::Confinement;
 use self::builder::{Jobs, node_selector_field};
-use crate::config::{Child, Kind, child::Spec, field::bail, prometheus, scope::Scope};
+use crate::config::{
+    Child, Kind,
+    child::Spec,
+    field::{Result, bail},
+    prometheus,
+    scope::Scope,
+};
 
 pub(in crate::config) fn jobs(
     child: &Child,
     spec: &Spec,
     confinement: Confinement,
     scope: &mut Scope,
-) -> Result<Vec<Value>, Fault> {
+) -> Result<Vec<Value>> {
     if child.node_selector.is_some() && child.id.kind != Kind::VMStaticScrape {
         bail!(node_selector_field(), "works only on a VMStaticScrape", "remove it");
     }

@@ -3,13 +3,14 @@
 //! It knows the grammar, and the names of the functions up to [`Version::NEWEST`], but not their arguments. Of an
 //! expression with `WITH` templates, only the strings and brackets are checked.
 
-use portwarden_workload::Fault;
-
 use super::{
     lex::{quoted, seconds, take_while},
     regex,
 };
-use crate::config::{emit::has_variable, field::Field};
+use crate::config::{
+    emit::has_variable,
+    field::{Field, Result},
+};
 use crate::version::{Feature, Version};
 
 const FUNCTIONS: &str = include_str!("functions.txt");
@@ -25,11 +26,7 @@ const OPERATORS: [&str; 19] = [
 
 type Checked<T = ()> = Result<T, String>;
 
-pub(in crate::config) fn expression(
-    text: &str,
-    version: Version,
-    field: &Field,
-) -> Result<(), Fault> {
+pub(in crate::config) fn expression(text: &str, version: Version, field: &Field) -> Result<()> {
     Parser::whole(text, version, Parser::expression).map_err(|why| {
         field.fault(format!("is not valid MetricsQL: {why}"), "correct the expression")
     })
@@ -39,7 +36,7 @@ pub(in crate::config) fn series_selector(
     text: &str,
     version: Version,
     field: &Field,
-) -> Result<(), Fault> {
+) -> Result<()> {
     // Brackets and `WITH` may come to a selector too.
     let start = take_while(text.trim_start(), char::is_alphabetic);
     let is_wrapped = matches!(start.0.to_lowercase().as_str(), "" | "with")

@@ -2,10 +2,8 @@
 //!
 //! Rust's `regex-syntax` cannot say: it refuses `a{` and `\Q.\E`, and takes `a**`, `(?x)` and `a{2000}`.
 
-use portwarden_workload::Fault;
-
 use super::lex::take_while;
-use crate::config::field::Field;
+use crate::config::field::{Field, Result};
 
 /// Go's limit on a count, and on the product of nested ones.
 const MAX_REPEAT: u32 = 1000;
@@ -18,7 +16,7 @@ const FURTHER_UNICODE_CLASSES: &str = "cs surrogate beriaerfe sidetic taiyo tolo
 
 type Checked<T> = Result<T, &'static str>;
 
-pub(in crate::config) fn regex(pattern: &str, field: &Field) -> Result<(), Fault> {
+pub(in crate::config) fn regex(pattern: &str, field: &Field) -> Result<()> {
     check(pattern).map_err(|why| {
         field.fault(format!("is not a valid regular expression: {why}"), "use the syntax of RE2")
     })

@@ -4,10 +4,11 @@
 
 use std::collections::BTreeSet;
 
-use portwarden_workload::Fault;
-
 use super::lex::{quoted, take_while};
-use crate::config::{emit::has_variable, field::Field};
+use crate::config::{
+    emit::has_variable,
+    field::{Field, Result},
+};
 use crate::version::{Feature, Version};
 
 /// The keywords, functions and variables of every release.
@@ -28,11 +29,7 @@ const LATER_NAMES: [(Feature, &str); 7] = [
     (Feature::TemplateInterval, "$interval"),
 ];
 
-pub(in crate::config) fn template(
-    text: &str,
-    version: Version,
-    field: &Field,
-) -> Result<(), Fault> {
+pub(in crate::config) fn template(text: &str, version: Version, field: &Field) -> Result<()> {
     let is_plain = version.may_have(Feature::TemplateNeedsBothBrackets) && !text.contains("}}");
     if has_variable(text) || is_plain {
         return Ok(());

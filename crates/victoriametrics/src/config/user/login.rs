@@ -5,7 +5,7 @@ use k8s_openapi::{
     ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use portwarden_model::{dns::MAX_LABEL_LENGTH, names::CREDENTIALS_ANNOTATION};
-use portwarden_workload::{Fault, Input};
+use portwarden_workload::Input;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::config::{
     ChildId, SecretKey,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     scope::Scope,
 };
 use crate::names::upstream_labels;
@@ -49,7 +49,7 @@ pub(super) enum Login {
 }
 
 impl Credentials {
-    pub fn login(&self, child: &ChildId, scope: &mut Scope) -> Result<Login, Fault> {
+    pub fn login(&self, child: &ChildId, scope: &mut Scope) -> Result<Login> {
         let root = Field::spec();
         let mut value = |written, reference: &Option<_>, name| {
             either(given(written), reference.as_ref(), scope, &root.at(name))
@@ -81,12 +81,12 @@ impl Credentials {
         Ok(Login::Basic { username: username.unwrap_or(&child.name).to_owned(), password })
     }
 
-    fn generated_password(&self, child: &ChildId, scope: &mut Scope) -> Result<String, Fault> {
+    fn generated_password(&self, child: &ChildId, scope: &mut Scope) -> Result<String> {
         if self.disable_secret_creation {
             let field = Field::spec().at("generatePassword");
             bail!(field, "has no Secret to store the password", "remove `disable_secret_creation`");
         }
-        let (secret, _) = scope.look_up(Input::secret(&secret_name(child)));
+        let (secret, _) = scope.look_up(&Input::secret(&secret_name(child)));
         let kept = secret.and_then(|secret| str::from_utf8(secret.data.get("password")?).ok());
         if let Some(password) = kept.filter(|password| !password.is_empty()) {
             return Ok(password.to_owned());
@@ -152,7 +152,7 @@ fn either(
     reference: Option<&SecretKey>,
     scope: &mut Scope,
     field: &Field,
-) -> Result<Option<String>, Fault> {
+) -> Result<Option<String>> {
     if !reference.is_some_and(SecretKey::is_set) {
         return Ok(written.map(str::to_owned));
     }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::{
     Texts,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::{compact, join},
     syntax,
 };
@@ -49,7 +48,7 @@ pub(super) struct UserOptions {
 }
 
 impl Forwarding {
-    pub fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
+    pub fn build(&self, version: Version, field: &Field) -> Result<Value> {
         let policy = given(&self.load_balancing_policy);
         if !matches!(policy, None | Some("least_loaded" | "first_available")) {
             bail!(
@@ -79,12 +78,7 @@ impl Forwarding {
 
 impl UserOptions {
     /// The keys of a user with these `routes`, and with these options on each of them.
-    pub fn build(
-        &self,
-        mut routes: Value,
-        version: Version,
-        field: &Field,
-    ) -> Result<Value, Fault> {
+    pub fn build(&self, mut routes: Value, version: Version, field: &Field) -> Result<Value> {
         let gate = version.gate(field);
         let is_limited = self.max_concurrent_requests.is_some();
         gate("max_concurrent_requests", is_limited, Feature::MaxConcurrentRequests)?;
@@ -132,7 +126,7 @@ pub(super) fn urls<'a>(
     urls: &'a [String],
     version: Version,
     field: &Field,
-) -> Result<&'a [String], Fault> {
+) -> Result<&'a [String]> {
     for url in urls {
         syntax::url(url, field)?;
         let after_host = url.splitn(3, '/').last().and_then(|rest| rest.split_once(['/', '?']));
@@ -142,7 +136,7 @@ pub(super) fn urls<'a>(
     Ok(urls)
 }
 
-fn headers<'a>(lines: &'a [String], version: Version, list: &Field) -> Result<&'a [String], Fault> {
+fn headers<'a>(lines: &'a [String], version: Version, list: &Field) -> Result<&'a [String]> {
     for (index, line) in lines.iter().enumerate() {
         refuse_placeholder(line, version, &list.at(index))?;
     }
@@ -150,9 +144,9 @@ fn headers<'a>(lines: &'a [String], version: Version, list: &Field) -> Result<&'
 }
 
 /// From v1.137 on, vmauth refuses its whole file for any `{{`. Before, it would send a `{{.Claim}}` as it stands.
-fn refuse_placeholder(text: &str, version: Version, field: &Field) -> Result<(), Fault> {
-    if text.contains(if version.certainly_has(Feature::RejectsPlaceholders) { "{{" } else { "{{." })
-    {
+fn refuse_placeholder(text: &str, version: Version, field: &Field) -> Result<()> {
+    let opening = if version.certainly_has(Feature::RejectsPlaceholders) { "{{" } else { "{{." };
+    if text.contains(opening) {
         bail!(
             field,
             "has a `{{`, which vmauth fills in only for a user with a JWT",

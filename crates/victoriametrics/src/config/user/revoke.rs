@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flate2::Compression;
 use k8s_openapi::api::core::v1::Secret;
+use portwarden_model::ObjectRef;
 
 use super::layout::{HEADING, heading, nobody};
 use crate::config::{
-    Child, Lookup, Observed, Outcome, Parent, Verdict,
+    Child, Observed, Outcome, Parent, Verdict,
     child::Spec,
     compact,
     emit::{emit, has_variable},
@@ -35,7 +36,7 @@ pub struct PublishedUsers {
 #[derive(Default)]
 pub struct Revision {
     /// The Secrets that it depends on. A user whose Secret is not observed is locked out.
-    pub wanted: BTreeSet<Lookup>,
+    pub wanted: BTreeSet<ObjectRef>,
     /// The `vmuser-NAME` Secrets of the users that stay.
     pub user_secrets: Vec<Secret>,
     /// For the users that are locked out, and those whose entries are current.

@@ -1,5 +1,6 @@
 //! Which requests go to which backends.
 
+use portwarden_model::ObjectRef;
 use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -7,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::options::{Forwarding, urls};
 use crate::config::{
-    Backend, Texts,
-    field::{Field, bail, given},
+    Texts,
+    field::{Field, Result, bail, given},
     mapping::join,
     scope::Scope,
     syntax,
@@ -103,11 +104,7 @@ struct Common {
 }
 
 /// The keys of a user that hold its routes.
-pub(super) fn routes(
-    targets: &[TargetRef],
-    scope: &mut Scope,
-    field: &Field,
-) -> Result<Value, Fault> {
+pub(super) fn routes(targets: &[TargetRef], scope: &mut Scope, field: &Field) -> Result<Value> {
     if targets.is_empty() {
         bail!(field.at("targetRefs"), "is empty", "add a route");
     }
@@ -118,7 +115,7 @@ pub(super) fn routes(
 }
 
 impl TargetRef {
-    fn build(&self, is_alone: bool, scope: &mut Scope, field: &Field) -> Result<Value, Fault> {
+    fn build(&self, is_alone: bool, scope: &mut Scope, field: &Field) -> Result<Value> {
         let suffix = given(&self.target_path_suffix);
         let backends: Vec<_> =
             self.backends(scope, field)?.iter().map(|url| append(url, suffix)).collect();
@@ -143,7 +140,7 @@ impl TargetRef {
         Ok(join([keys, self.common.build(scope.version, field)?]))
     }
 
-    fn backends(&self, scope: &mut Scope, field: &Field) -> Result<Vec<String>, Fault> {
+    fn backends(&self, scope: &mut Scope, field: &Field) -> Result<Vec<String>> {
         let fixed = self.r#static.iter().flat_map(|fixed| {
             given(&fixed.url).into_iter().chain(fixed.urls.iter().map(String::as_str))
         });
@@ -157,19 +154,14 @@ impl TargetRef {
 }
 
 impl Component {
-    fn url(&self, scope: &mut Scope, field: &Field) -> Result<String, Fault> {
+    fn url(&self, scope: &mut Scope, field: &Field) -> Result<String> {
         let mut kinds = BACKEND_KINDS.into_iter();
         let Some(kind) = kinds.find(|kind| kind.eq_ignore_ascii_case(&self.kind)) else {
             let help = format!("use `static`, or one of {}", BACKEND_KINDS.join(", "));
             bail!(field.at("kind"), "is not a kind that Portwarden runs", help);
         };
         let namespace = given(&self.namespace).unwrap_or(scope.namespace);
-        let backend = Backend {
-            kind: kind.to_owned(),
-            namespace: namespace.to_owned(),
-            name: self.name.clone(),
-        };
-        match scope.backends.get(&backend) {
+        match scope.backends.get(&ObjectRef::new(kind, Some(namespace), &self.name)) {
             Some(url) => Ok(url.clone()),
             // Offline, it may well exist in the cluster.
             None if scope.entropy.is_none() => {
@@ -182,13 +174,9 @@ impl Component {
 }
 
 impl Route {
-    pub fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
-        let conditions = [
-            &self.src_paths,
-            &self.src_hosts,
-            &self.common.src_headers,
-            &self.common.src_query_args,
-        ];
+    pub fn build(&self, version: Version, field: &Field) -> Result<Value> {
+        let Common { src_headers, src_query_args, .. } = &self.common;
+        let conditions = [&self.src_paths, &self.src_hosts, src_headers, src_query_args];
         if conditions.iter().all(|list| list.is_empty()) || self.url_prefix.0.is_empty() {
             bail!(field, "lacks a condition or a backend", "give `src_paths` and `url_prefix`");
         }
@@ -203,7 +191,7 @@ impl Route {
 }
 
 impl Common {
-    fn build(&self, version: Version, field: &Field) -> Result<Value, Fault> {
+    fn build(&self, version: Version, field: &Field) -> Result<Value> {
         let gate = version.gate(field);
         gate("src_headers", !self.src_headers.is_empty(), Feature::HeaderAndQueryRouting)?;
         gate("src_query_args", !self.src_query_args.is_empty(), Feature::HeaderAndQueryRouting)?;
@@ -219,7 +207,7 @@ impl Common {
     }
 }
 
-fn patterns<'a>(patterns: &'a [String], name: &str, field: &Field) -> Result<&'a [String], Fault> {
+fn patterns<'a>(patterns: &'a [String], name: &str, field: &Field) -> Result<&'a [String]> {
     for (pattern, field) in field.each(name, patterns) {
         syntax::regex(pattern, &field)?;
     }

@@ -1,7 +1,6 @@
 //! The spec of a VMUser, and of unauthenticated access.
 
 use k8s_openapi::api::core::v1::Secret;
-use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +12,7 @@ use super::{
 };
 use crate::config::{
     ChildId, Texts,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::join,
     scope::Scope,
 };
@@ -50,18 +49,13 @@ impl UserSpec {
         child: &ChildId,
         uid: Option<&str>,
         scope: &mut Scope,
-    ) -> Result<(Login, Option<Secret>), Fault> {
+    ) -> Result<(Login, Option<Secret>)> {
         let login = self.credentials.login(child, scope)?;
         let secret = self.credentials.secret(child, uid, given(&self.name), &login);
         Ok((login, secret))
     }
 
-    pub fn build(
-        &self,
-        child: &ChildId,
-        uid: Option<&str>,
-        scope: &mut Scope,
-    ) -> Result<User, Fault> {
+    pub fn build(&self, child: &ChildId, uid: Option<&str>, scope: &mut Scope) -> Result<User> {
         let root = Field::spec();
         let (login, secret) = self.login(child, uid, scope)?;
         let routes = route::routes(&self.target_refs, scope, &root)?;
@@ -90,7 +84,7 @@ pub(super) struct Anonymous {
 }
 
 impl Anonymous {
-    pub fn build(&self, scope: &mut Scope) -> Result<Value, Fault> {
+    pub fn build(&self, scope: &mut Scope) -> Result<Value> {
         let field = Field::spec().at("unauthorizedUserAccessSpec");
         scope.version.require(Feature::UnauthorizedUser, "this field", &field)?;
         let routes = if self.url_map.is_empty() && self.url_prefix.0.is_empty() {

@@ -1,10 +1,10 @@
 //! Alertmanager's config: the user's, with the templates added to its list.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use portwarden_workload::Input;
+use portwarden_workload::{Input, items_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     component::{Component, Files},
@@ -70,11 +70,7 @@ impl Routing {
     /// Copies the templates beside the config, so that a change to one is loaded and confirmed like any other.
     fn add_templates(&self, context: &mut Context, files: &mut Files) -> Vec<String> {
         let paths = self.templates.iter().enumerate().filter_map(|(index, template)| {
-            let input = Input::config_map(&template.name);
-            if template.optional && context.lacks(&input, &template.key) {
-                return None;
-            }
-            let text = context.text(&input, &template.key, &format!("/spec/templates/{index}"))?;
+            let text = context.optional_text(template, &format!("/spec/templates/{index}"))?;
             Some(files.add(&format!("template-{index}.tmpl"), text))
         });
         paths.collect()
@@ -89,8 +85,7 @@ fn with_templates(text: String, paths: Vec<String>) -> Result<String, String> {
     if paths.is_empty() {
         return Ok(text);
     }
-    let own = config["templates"].as_array().cloned().unwrap_or_default();
-    config["templates"] =
-        json!(own.into_iter().chain(paths.into_iter().map(Value::from)).collect::<Vec<_>>());
+    let own = items_of(&config["templates"]).cloned();
+    config["templates"] = own.chain(paths.into_iter().map(Value::from)).collect();
     Ok(config::yaml(&config))
 }

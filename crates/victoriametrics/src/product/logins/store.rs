@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::ByteString;
 use kube::ResourceExt;
 use portwarden_model::{ObjectRef, names::CREDENTIALS_ANNOTATION};
-use portwarden_plan::{Action, Halt, Owner, Snapshot, Write, all};
+use portwarden_plan::{Action, Halt, Owner, Snapshot, Write, all, all_flat};
 use serde_json::{Value, json};
 
 use crate::{
@@ -48,8 +48,8 @@ impl Store<'_> {
                 return Ok((chunks, Some(published), Vec::new()));
             }
         }
-        let journal = all(chunks.iter().map(|chunk| self.read(journal_of(chunk))))?;
-        let journal: Vec<_> = journal.into_iter().flatten().map(|entry| entry.bytes).collect();
+        let journal = all_flat(chunks.iter().map(|chunk| self.read(journal_of(chunk))))?;
+        let journal: Vec<_> = journal.into_iter().map(|entry| entry.bytes).collect();
         let published = PublishedUsers::unpack(&journal);
         let writes = if published.is_some() { self.commit(&chunks, &journal) } else { Vec::new() };
         Ok((chunks, published, writes))
@@ -68,11 +68,8 @@ impl Store<'_> {
         let journal = all(journalled.map(|(chunk, bytes)| {
             let entry = journal_of(chunk);
             let metadata = json!({"name": entry.name, "ownerReferences": [self.owner.reference()]});
-            Ok(Write::to(
-                &entry,
-                self.api.get(&entry)?,
-                Action::Apply(secret(&metadata, chunk, bytes)),
-            ))
+            let action = Action::Apply(secret(&metadata, chunk, bytes));
+            Ok(Write::to(&entry, self.api.get(&entry)?, action))
         }))?;
         Ok([journal, self.commit(chunks, revised)].concat())
     }

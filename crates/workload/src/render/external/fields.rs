@@ -10,13 +10,11 @@ use crate::{
     exposure::template::as_host,
     render::{
         Context,
-        member::{self, check_reachable},
+        member::{Member, check_reachable},
     },
 };
 
-type Member<'a> = member::Member<'a, External>;
-
-pub(super) fn check(context: &mut Context, member: &Member) {
+pub(super) fn check(context: &mut Context, member: &Member<External>) {
     let Member { listener, service, field } = member;
     check_reachable(context, listener, service.ip_families.as_deref(), field);
     check_layout(context, member);
@@ -60,7 +58,7 @@ pub(super) fn check(context: &mut Context, member: &Member) {
     }
 }
 
-fn check_layout(context: &mut Context, Member { service, field, .. }: &Member) {
+fn check_layout(context: &mut Context, Member { service, field, .. }: &Member<External>) {
     let field = format!("{field}/services");
     match context.ordinals() {
         _ if !service.services.is_per_replica() => {}
@@ -78,7 +76,7 @@ fn check_layout(context: &mut Context, Member { service, field, .. }: &Member) {
     }
 }
 
-fn check_dns(context: &mut Context, Member { listener, service, field }: &Member) {
+fn check_dns(context: &mut Context, Member { listener, service, field }: &Member<External>) {
     if let Some(host) = service.bootstrap_host.as_ref().filter(|host| as_host(host).is_none()) {
         let message = format!("{host:?} is neither a host name nor an IP address");
         context.invalid(format!("{field}/bootstrapHost"), message, "give the host alone");

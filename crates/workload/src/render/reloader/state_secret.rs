@@ -7,6 +7,7 @@ use super::{
     volumes::{projected, secret, volume_name},
     watched::Followed,
 };
+use crate::items_of;
 
 const ROLE: &str = "operator";
 
@@ -17,9 +18,8 @@ pub fn state_secret_name(workload: &str) -> String {
 
 /// The names of the operator's Secrets that a rendered pod spec mounts. The first has the key.
 pub fn state_secrets(pod: &Value) -> Vec<&str> {
-    let volumes = pod["volumes"].as_array().into_iter().flatten();
-    let ours = volumes.filter(|volume| volume["name"] == volume_name(ROLE));
-    let sources = ours.filter_map(|volume| volume["projected"]["sources"].as_array()).flatten();
+    let ours = items_of(&pod["volumes"]).filter(|volume| volume["name"] == volume_name(ROLE));
+    let sources = ours.flat_map(|volume| items_of(&volume["projected"]["sources"]));
     sources.filter_map(|source| source["secret"]["name"].as_str()).collect()
 }
 

@@ -12,17 +12,16 @@ use crate::{
 };
 
 /// What a pod's reloader writes for its program.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Followed {
+pub struct Followed<'a> {
     /// Where the config comes from.
-    pub config: Vec<Projection>,
+    pub config: Vec<Projection<'a>>,
     /// Where each copied volume does, by the volume's name.
-    pub volumes: Vec<(String, Vec<Projection>)>,
+    pub volumes: Vec<(String, Vec<Projection<'a>>)>,
 }
 
-impl Followed {
+impl<'a> Followed<'a> {
     /// Reads it back from a rendered pod.
-    pub fn of(pod: &PodSpec) -> Self {
+    pub fn of(pod: &'a PodSpec) -> Self {
         let mounts = pod.containers.iter().flat_map(|container| &container.volume_mounts).flatten();
         let copied = mounts.filter_map(|mount| mount.mount_path.strip_prefix(&copy_path("")));
         let sources = |name: &str| find(pod, name).and_then(projections).unwrap_or_default();
@@ -67,6 +66,7 @@ pub(super) fn add(
 fn replace_by_copy(name: &str, copy: &str, readers: &[String], pod: &mut PodSpec) -> bool {
     let volume = find(pod, name).filter(|volume| is_readable_by_all(volume));
     let Some(sources) = volume.and_then(projections) else { return false };
+    let has_secret = sources.iter().any(|source| source.input.kind == InputKind::Secret);
     let readers = container::all_mut(pod).filter(|container| readers.contains(&container.name));
     let mounts = readers.flat_map(|reader| &mut reader.volume_mounts).flatten();
     let mut is_read = false;
@@ -80,7 +80,7 @@ fn replace_by_copy(name: &str, copy: &str, readers: &[String], pod: &mut PodSpec
     let volumes = pod.volumes.get_or_insert_default();
     let empty_dir = Some(EmptyDirVolumeSource::default());
     volumes.push(Volume { name: copy.to_owned(), empty_dir, ..Volume::default() });
-    if sources.iter().any(|source| source.input.kind == InputKind::Secret) {
+    if has_secret {
         // A Secret's contents stay off the node's disk, as they do in its own volume.
         let state = volume_name("state");
         let holders = volumes.iter_mut().filter(|volume| [copy, &state].contains(&&*volume.name));
@@ -110,7 +110,7 @@ fn is_readable_by_all(volume: &Volume) -> bool {
 }
 
 /// `None` if the volume holds anything but Secrets and ConfigMaps.
-fn projections(volume: &Volume) -> Option<Vec<Projection>> {
+fn projections(volume: &Volume) -> Option<Vec<Projection<'_>>> {
     let count =
         volume.projected.as_ref().map_or(1, |volume| volume.sources.iter().flatten().count());
     let mut all = Projection::all(volume);

@@ -1,12 +1,11 @@
 //! What the jobs of all scrape kinds share.
 
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use crate::{
     config::{
         Child,
-        field::{Field, bail},
+        field::{Field, Result, bail},
         mapping::compact,
         scope::Scope,
         scrape::spec::NamespaceSelector,
@@ -39,7 +38,7 @@ impl Jobs<'_, '_> {
         role: &str,
         selector: &NamespaceSelector,
         field: &Field,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value> {
         let is_name = |name: &String| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
         };
@@ -47,17 +46,16 @@ impl Jobs<'_, '_> {
             let field = field.at("namespaceSelector/matchNames").at(index);
             bail!(field, "is not the name of a namespace", "list whole names, or set `any: true`");
         }
-        let names = match selector {
-            _ if role == "node" => None,
-            NamespaceSelector { any: true, .. } if !self.confinement.own_namespace => None,
-            NamespaceSelector { match_names, .. }
-                if !self.confinement.own_namespace && !match_names.is_empty() =>
-            {
-                Some(json!(match_names))
-            }
-            _ => Some(json!([self.child.id.namespace])),
+        let NamespaceSelector { any, match_names } = selector;
+        let is_free = !self.confinement.own_namespace;
+        let namespaces = if role == "node" || is_free && *any {
+            Value::Null
+        } else if is_free && !match_names.is_empty() {
+            json!({"names": match_names})
+        } else {
+            json!({"names": [self.child.id.namespace]})
         };
-        Ok(compact(json!({"role": role, "namespaces": names.map(|names| json!({"names": names}))})))
+        Ok(compact(json!({"role": role, "namespaces": namespaces})))
     }
 }
 
@@ -66,10 +64,9 @@ pub(super) fn node_selector_field() -> Field {
 }
 
 /// Refuses a list that leaves its object with nothing to scrape.
-pub(super) fn at_least_one<T>(items: &[T], field: &Field) -> Result<(), Fault> {
+pub(super) fn at_least_one<T>(items: &[T], field: &Field) -> Result<()> {
     if items.is_empty() {
-        Err(field.fault("is empty, so nothing would be scraped", "add an entry"))
-    } else {
-        Ok(())
+        bail!(field, "is empty, so nothing would be scraped", "add an entry");
     }
+    Ok(())
 }

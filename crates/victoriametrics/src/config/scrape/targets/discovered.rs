@@ -1,13 +1,12 @@
 //! The scrapes of Services, pods and nodes.
 
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use super::builder::{Jobs, at_least_one};
 use crate::config::{
     Text,
     emit::POD_ON_THIS_NODE,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::{compact, join},
     scrape::{
         endpoint::Limits,
@@ -21,7 +20,7 @@ use crate::config::{
 use crate::version::Feature;
 
 impl Jobs<'_, '_> {
-    pub(super) fn services(&mut self, spec: &ServiceScrapeSpec) -> Result<Vec<Value>, Fault> {
+    pub(super) fn services(&mut self, spec: &ServiceScrapeSpec) -> Result<Vec<Value>> {
         let (root, discovery) = (Field::spec(), &spec.discovery);
         at_least_one(&spec.endpoints, &root.at("endpoints"))?;
         let (role, prefix) = match spec.discovery_role.unwrap_or(ServiceRole::Endpoints) {
@@ -56,14 +55,13 @@ impl Jobs<'_, '_> {
                 steps.push(container_port(port, &field)?);
             }
             steps.extend_from_slice(&labels);
-            let name =
-                json!({"job_name": format!("serviceScrape/{}/{}", self.full_name(), jobs.len())});
-            jobs.push(join([name, self.endpoint(role, discovery, endpoint, steps, &field)?]));
+            let name = format!("serviceScrape/{}/{}", self.full_name(), jobs.len());
+            jobs.push(self.endpoint(&name, role, discovery, endpoint, steps, &field)?);
         }
         Ok(jobs)
     }
 
-    pub(super) fn pods(&mut self, spec: &PodScrapeSpec) -> Result<Vec<Value>, Fault> {
+    pub(super) fn pods(&mut self, spec: &PodScrapeSpec) -> Result<Vec<Value>> {
         let (root, discovery) = (Field::spec(), &spec.discovery);
         at_least_one(&spec.pod_metrics_endpoints, &root.at("podMetricsEndpoints"))?;
         let selector = matching("pod", &discovery.selector, &root.at("selector"))?;
@@ -90,21 +88,21 @@ impl Jobs<'_, '_> {
                 steps.push(container_port(port, &field)?);
             }
             steps.extend_from_slice(&labels);
-            let name =
-                json!({"job_name": format!("podScrape/{}/{}", self.full_name(), jobs.len())});
-            jobs.push(join([name, self.endpoint("pod", discovery, endpoint, steps, &field)?]));
+            let name = format!("podScrape/{}/{}", self.full_name(), jobs.len());
+            jobs.push(self.endpoint(&name, "pod", discovery, endpoint, steps, &field)?);
         }
         Ok(jobs)
     }
 
     fn endpoint(
         &mut self,
+        name: &str,
         role: &str,
         discovery: &Discovery,
         endpoint: &Endpoint,
         mut steps: Vec<Value>,
         field: &Field,
-    ) -> Result<Value, Fault> {
+    ) -> Result<Value> {
         let (own, shared) = (&endpoint.attach_metadata, &discovery.attach_metadata);
         let node = own.node.or(shared.node).filter(|wanted| *wanted);
         let namespace = own.namespace.or(shared.namespace).filter(|wanted| *wanted);
@@ -124,13 +122,13 @@ impl Jobs<'_, '_> {
         let port = text(endpoint.port.as_ref()).or(text(endpoint.target_port.as_ref()));
         steps.extend(port.map(|port| set("endpoint", port)));
         Ok(join([
-            json!({"kubernetes_sd_configs": [source]}),
+            json!({"job_name": name, "kubernetes_sd_configs": [source]}),
             endpoint.request.build(discovery.limits, self.scope, field)?,
             endpoint.relabeling.build(steps, self.scope.version, field)?,
         ]))
     }
 
-    pub(super) fn nodes(&mut self, spec: &NodeScrapeSpec) -> Result<Value, Fault> {
+    pub(super) fn nodes(&mut self, spec: &NodeScrapeSpec) -> Result<Value> {
         let root = Field::spec();
         let mut steps = matching("node", &spec.selector, &root.at("selector"))?;
         steps.push(copy(&meta("node_name"), "node"));
@@ -173,7 +171,7 @@ fn text(port: Option<&Text>) -> Option<&str> {
 }
 
 /// Upstream matches a port's name as a regular expression, and people rely on it.
-fn named_port(port: &str, label: &str, field: &Field) -> Result<Value, Fault> {
+fn named_port(port: &str, label: &str, field: &Field) -> Result<Value> {
     if let Ok(number) = port.parse::<u16>() {
         // A Service's port may have a number for its name.
         return Ok(json!({
@@ -185,7 +183,7 @@ fn named_port(port: &str, label: &str, field: &Field) -> Result<Value, Fault> {
     syntax::regex(port, &field.at("port")).map(|()| keep(&meta(label), port))
 }
 
-fn container_port(port: &str, field: &Field) -> Result<Value, Fault> {
+fn container_port(port: &str, field: &Field) -> Result<Value> {
     let suffix = if port.parse::<u16>().is_ok() { "number" } else { "name" };
     let label = meta(&format!("pod_container_port_{suffix}"));
     syntax::regex(port, &field.at("targetPort")).map(|()| keep(&label, port))

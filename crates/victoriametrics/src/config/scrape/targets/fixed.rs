@@ -1,12 +1,11 @@
 //! The scrapes of fixed addresses.
 
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use super::builder::{Jobs, at_least_one, node_selector_field};
 use crate::config::{
     emit::THIS_NODE,
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::{compact, join},
     scrape::{
         labels::{copy, matching_text, meta, set},
@@ -15,7 +14,7 @@ use crate::config::{
 };
 
 impl Jobs<'_, '_> {
-    pub(super) fn fixed(&mut self, spec: &StaticScrapeSpec) -> Result<Vec<Value>, Fault> {
+    pub(super) fn fixed(&mut self, spec: &StaticScrapeSpec) -> Result<Vec<Value>> {
         let root = Field::spec();
         at_least_one(&spec.target_endpoints, &root.at("targetEndpoints"))?;
         let mut jobs = Vec::new();
@@ -40,7 +39,7 @@ impl Jobs<'_, '_> {
 }
 
 impl Addresses {
-    pub(super) fn static_configs(&self, field: &Field) -> Result<Value, Fault> {
+    pub(super) fn static_configs(&self, field: &Field) -> Result<Value> {
         at_least_one(&self.targets, &field.at("targets"))?;
         if let Some(index) = self.targets.iter().position(|target| target.trim().is_empty()) {
             bail!(field.at("targets").at(index), "is empty", "write HOST:PORT");
@@ -50,7 +49,7 @@ impl Addresses {
 
     /// All pods of a DaemonSet share one config. So each discovers its own node, keeps it if the labels match,
     /// and turns it into the target. That yields one target, so each address has its own job.
-    fn on_nodes(&self, name: &str, selector: &str) -> Result<Vec<(Value, Vec<Value>)>, Fault> {
+    fn on_nodes(&self, name: &str, selector: &str) -> Result<Vec<(Value, Vec<Value>)>> {
         let mut shared = matching_text("node", selector, &node_selector_field())?;
         shared.extend([set("job", name), copy(&meta("node_name"), "node")]);
         let labels = self.labels.iter().filter(|(label, _)| !label.is_empty());

@@ -1,11 +1,10 @@
 //! Probes: the target becomes a parameter, and the prober is scraped in its place.
 
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use super::builder::Jobs;
 use crate::config::{
-    field::{Field, bail, given},
+    field::{Field, Result, bail, given},
     mapping::join,
     relabel::{self, RelabelConfig},
     scrape::{
@@ -19,7 +18,7 @@ use crate::config::{
 type Source = (Value, Vec<Value>);
 
 impl Jobs<'_, '_> {
-    pub(super) fn probe(&mut self, spec: &ProbeSpec) -> Result<Value, Fault> {
+    pub(super) fn probe(&mut self, spec: &ProbeSpec) -> Result<Value> {
         let (root, prober) = (Field::spec(), &spec.vm_prober_spec);
         if prober.url.is_empty() {
             bail!(root.at("vmProberSpec/url"), "is missing", "give the prober's HOST:PORT");
@@ -47,7 +46,7 @@ impl Jobs<'_, '_> {
     }
 
     /// The steps of one source would drop or rewrite the targets of another, so a probe has just one.
-    fn probe_source(&self, targets: &ProbeTargets, field: &Field) -> Result<Source, Fault> {
+    fn probe_source(&self, targets: &ProbeTargets, field: &Field) -> Result<Source> {
         let fixed = [("static", &targets.r#static), ("staticConfig", &targets.static_config)];
         let fixed = fixed
             .into_iter()
@@ -63,17 +62,17 @@ impl Jobs<'_, '_> {
         }
     }
 
-    fn relabel(&self, rules: &[RelabelConfig], list: &Field) -> Result<Vec<Value>, Fault> {
+    fn relabel(&self, rules: &[RelabelConfig], list: &Field) -> Result<Vec<Value>> {
         relabel::steps(rules, self.scope.version, list)
     }
 
-    fn fixed_probe(&self, probe: &StaticProbe, field: &Field) -> Result<Source, Fault> {
+    fn fixed_probe(&self, probe: &StaticProbe, field: &Field) -> Result<Source> {
         let mut steps = vec![copy("__address__", "__param_target")];
         steps.extend(self.relabel(&probe.relabeling_configs, &field.at("relabelingConfigs"))?);
         Ok((json!({"static_configs": probe.addresses.static_configs(field)?}), steps))
     }
 
-    fn discovered_probe(&self, probe: &DiscoveredProbe, field: &Field) -> Result<Source, Fault> {
+    fn discovered_probe(&self, probe: &DiscoveredProbe, field: &Field) -> Result<Source> {
         let role = given(&probe.role).unwrap_or("ingress");
         if !["ingress", "service", "pod", "node"].contains(&role) {
             bail!(field.at("role"), "is not a role", "write ingress, service, pod or node");
