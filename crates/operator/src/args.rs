@@ -2,7 +2,7 @@
 
 use portwarden_agent::NodeLabel;
 use portwarden_engine::{Assumptions, products};
-use portwarden_model::ListenAddress;
+use portwarden_model::{ListenAddress, dns};
 use portwarden_product::Table;
 
 use crate::parts::Part;
@@ -106,12 +106,7 @@ impl Args {
 }
 
 pub(crate) fn namespace_name(text: &str) -> Result<String, &'static str> {
-    let is_label = (1..=63).contains(&text.len())
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
-        && text.trim_matches('-') == text;
-    is_label
+    dns::is_label(text)
         .then(|| text.to_owned())
         .ok_or("a namespace's name has at most 63 lower-case letters, digits and hyphens")
 }

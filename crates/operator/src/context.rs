@@ -1,20 +1,19 @@
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use kube::Client;
 use portwarden_engine::{Cluster, Config, Touched};
 use tokio::sync::{mpsc, watch};
 
-use crate::{args::Args, events::Events, metrics::Metrics, standings::Standings, watch::Watches};
+use crate::{args::Args, lock::lock, metrics::Metrics, standings::Standings, watch::Watches};
 
 /// What the webhook and all controllers share.
 pub(crate) struct Context {
     /// Never retries by itself: a request is repeated by a new reconcile, on fresh facts.
     pub client: Client,
     pub args: Args,
-    pub events: Events,
     pub metrics: Metrics,
     /// The watches that every replica runs, and without which it is not ready.
     pub watches: Watches,
@@ -38,7 +37,6 @@ impl Context {
         let (client, metrics) = (Client::try_from(cluster)?, Metrics::new());
         let assumptions = args.assumptions();
         Ok(Self {
-            events: Events::new(client.clone()),
             watches: Watches::new(&metrics),
             client,
             args,
@@ -64,7 +62,7 @@ impl Context {
     }
 
     pub fn cluster(&self) -> MutexGuard<'_, Cluster> {
-        self.cluster.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.cluster)
     }
 
     /// Tells the subscribers before it lets anyone judge the updated cluster.
@@ -72,18 +70,14 @@ impl Context {
         let mut cluster = self.cluster();
         let touched = update(&mut cluster);
         if !touched.is_empty() {
-            self.subscribers().retain(|subscriber| subscriber.send(touched.clone()).is_ok());
+            lock(&self.subscribers).retain(|subscriber| subscriber.send(touched.clone()).is_ok());
         }
     }
 
     /// What each update of the cluster touches from now on. Nothing is kept once the receiver is dropped.
     pub fn touches(&self) -> mpsc::UnboundedReceiver<Touched> {
         let (sender, receiver) = mpsc::unbounded_channel();
-        self.subscribers().push(sender);
+        lock(&self.subscribers).push(sender);
         receiver
-    }
-
-    fn subscribers(&self) -> MutexGuard<'_, Vec<mpsc::UnboundedSender<Touched>>> {
-        self.subscribers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -6,11 +6,13 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use kube::{
-    Api, Client,
+    Api,
     api::{ObjectMeta, PostParams},
 };
 use portwarden_model::ObjectRef;
 pub(crate) use portwarden_plan::Level;
+
+use crate::context::Context;
 
 const COMPONENT: &str = "portwarden";
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -31,15 +33,7 @@ pub(crate) fn regarding(
     }
 }
 
-pub(crate) struct Events {
-    client: Client,
-}
-
-impl Events {
-    pub fn new(client: Client) -> Self {
-        Self { client }
-    }
-
+impl Context {
     /// Logs and posts an Event. Status holds what matters, so a failure to post is only logged.
     pub async fn publish(
         &self,
@@ -70,10 +64,8 @@ impl Events {
             reporting_component: Some(COMPONENT.into()),
             ..Event::default()
         };
-        let api = Api::<Event>::namespaced(
-            self.client.clone(),
-            namespace.as_deref().unwrap_or("default"),
-        );
+        let namespace = namespace.as_deref().unwrap_or("default");
+        let api = Api::<Event>::namespaced(self.client.clone(), namespace);
         if let Err(error) = api.create(&PostParams::default(), &event).await {
             tracing::warn!(%error, "could not post the Event");
         }

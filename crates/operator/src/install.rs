@@ -1,10 +1,10 @@
 //! The manifests that run the operator in a cluster.
 
 mod agent;
-mod claim_policy;
 mod object;
 mod options;
 mod pods;
+mod policies;
 mod products;
 mod rbac;
 mod rules;
@@ -57,7 +57,7 @@ pub fn removable(options: &Options) -> Result<Vec<Value>, OptionsError> {
 fn machinery(options: &Options) -> Result<Vec<Value>, OptionsError> {
     options.validate()?;
     Ok([
-        claim_policy::objects(options),
+        policies::for_claims(options),
         rbac::objects(options),
         agent::objects(options),
         pods::objects(options),

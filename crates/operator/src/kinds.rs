@@ -43,10 +43,6 @@ static OTHERS: LazyLock<[Kind; 4]> = LazyLock::new(|| {
     ]
 });
 
-#[derive(Debug, thiserror::Error)]
-#[error("no product's table lists the kind {0}")]
-struct UnknownKind(String);
-
 /// The kinds that run a `Workload`'s pods.
 pub(crate) fn controllers() -> Vec<ApiResource> {
     let all = COMMON_CHILDREN.iter().map(|kind| kind.api.clone());
@@ -56,8 +52,8 @@ pub(crate) fn controllers() -> Vec<ApiResource> {
 pub(crate) fn named(kind: &str) -> kube::Result<&'static ApiResource> {
     let of_products = products::parts().flat_map(|(table, _)| &table.kinds);
     let mut all = COMMON_CHILDREN.iter().chain(&*OTHERS).chain(of_products).map(|known| &known.api);
-    all.find(|known| known.kind == kind)
-        .ok_or_else(|| kube::Error::Service(UnknownKind(kind.to_owned()).into()))
+    let unknown = || format!("no product's table lists the kind {kind}");
+    all.find(|known| known.kind == kind).ok_or_else(|| kube::Error::Service(unknown().into()))
 }
 
 /// The API that holds `object`.

@@ -62,12 +62,8 @@ impl Election {
     pub async fn resign(&self) {
         let release = async {
             let mut lease = self.api.get_opt(LEASE).await?.unwrap_or_default();
-            if lease
-                .spec
-                .as_mut()
-                .and_then(|spec| spec.holder_identity.take_if(|holder| *holder == self.identity))
-                .is_some()
-            {
+            let holder = &mut lease.spec.get_or_insert_default().holder_identity;
+            if holder.take_if(|holder| *holder == self.identity).is_some() {
                 self.api.replace(LEASE, &PostParams::default(), &lease).await?;
             }
             kube::Result::<()>::Ok(())
@@ -123,19 +119,12 @@ impl Election {
             return Ok(false);
         }
         let spec = claimed(spec, &self.identity, Timestamp::now());
+        let (params, next) = (PostParams::default(), Some(spec.clone()));
         if let Some(lease) = current {
-            self.api
-                .replace(
-                    LEASE,
-                    &PostParams::default(),
-                    &Lease { spec: Some(spec.clone()), ..lease },
-                )
-                .await?;
+            self.api.replace(LEASE, &params, &Lease { spec: next, ..lease }).await?;
         } else {
             let metadata = ObjectMeta { name: Some(LEASE.to_owned()), ..ObjectMeta::default() };
-            self.api
-                .create(&PostParams::default(), &Lease { metadata, spec: Some(spec.clone()) })
-                .await?;
+            self.api.create(&params, &Lease { metadata, spec: next }).await?;
         }
         self.seen = Some((spec, Instant::now()));
         Ok(true)

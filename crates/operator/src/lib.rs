@@ -14,6 +14,7 @@ pub mod install;
 mod inventory;
 mod kinds;
 mod leader;
+mod lock;
 mod metrics;
 mod names;
 mod parts;
@@ -61,7 +62,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }));
     let inventory = when(args.parts.iter().any(|part| part.judges()), async {
         let reports = when(args.has(Part::Agent), agent::reports::follow(&context));
-        tokio::join!(settings::follow(&context), inventory::watches::run(&context), reports)
+        tokio::join!(settings::follow(&context), inventory::run(&context), reports)
     });
 
     let parts: Vec<_> = args.parts.iter().map(Part::to_string).collect();

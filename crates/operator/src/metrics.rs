@@ -1,10 +1,6 @@
 //! The operator's Prometheus metrics.
 
-use std::{
-    fmt,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::{fmt, sync::Mutex, time::Instant};
 
 use prometheus_client::{
     encoding::prometheus_text,
@@ -17,6 +13,8 @@ use prometheus_client::{
     },
     registry::{Metric, Registry},
 };
+
+use crate::lock::lock;
 
 const PREFIX: &str = "portwarden";
 
@@ -36,39 +34,17 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub fn new() -> Self {
-        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-            registry.register(name, help, metric.clone());
-            metric
-        }
-        let durations = || {
-            Family::<_, Histogram>::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.0005, 3.0, 10))
-            })
-        };
         let mut registry = Registry::with_prefix(PREFIX);
-        registry.register(
-            "build",
-            "The operator's version",
-            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
-        );
+        let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
+        registry.register("build", "The operator's version", version);
         let to = &mut registry;
         Self {
-            leading: add(to, "leader", "Whether this replica leads", Gauge::default()),
-            reconciles: add(to, "reconciles", "Reconciles by result", Family::default()),
-            reconcile_durations: add(
-                to,
-                "reconcile_duration_seconds",
-                "Time to reconcile",
-                durations(),
-            ),
-            admissions: add(to, "admissions", "Admission requests by result", Family::default()),
-            admission_durations: add(
-                to,
-                "admission_duration_seconds",
-                "Time to answer",
-                durations(),
-            ),
-            watch_errors: add(to, "watch_errors", "Failed lists and watches", Family::default()),
+            leading: add(to, "leader", "Whether this replica leads"),
+            reconciles: add(to, "reconciles", "Reconciles by result"),
+            reconcile_durations: durations(to, "reconcile_duration_seconds", "Time to reconcile"),
+            admissions: add(to, "admissions", "Admission requests by result"),
+            admission_durations: durations(to, "admission_duration_seconds", "Time to answer"),
+            watch_errors: add(to, "watch_errors", "Failed lists and watches"),
             leaders_registry: Mutex::new(Registry::with_prefix(PREFIX)),
             registry,
         }
@@ -82,41 +58,47 @@ impl Metrics {
     ) -> Result<T, E> {
         let (start, controller) = (Instant::now(), ("controller", controller));
         let outcome = reconcile.await;
-        self.reconcile_durations
-            .get_or_create(&[controller])
-            .observe(start.elapsed().as_secs_f64());
-        self.reconciles
-            .get_or_create(&[controller, ("result", if outcome.is_ok() { "ok" } else { "error" })])
-            .inc();
+        let result = ("result", if outcome.is_ok() { "ok" } else { "error" });
+        let seconds = start.elapsed().as_secs_f64();
+        self.reconcile_durations.get_or_create(&[controller]).observe(seconds);
+        self.reconciles.get_or_create(&[controller, result]).inc();
         outcome
     }
 
     pub fn count_admission(&self, webhook: &'static str, result: &'static str, start: Instant) {
-        self.admission_durations
-            .get_or_create(&[("webhook", webhook)])
-            .observe(start.elapsed().as_secs_f64());
-        self.admissions.get_or_create(&[("webhook", webhook), ("result", result)]).inc();
+        let (webhook, seconds) = (("webhook", webhook), start.elapsed().as_secs_f64());
+        self.admission_durations.get_or_create(&[webhook]).observe(seconds);
+        self.admissions.get_or_create(&[webhook, ("result", result)]).inc();
     }
 
     /// Only the leader speaks about the cluster, so what it registered goes when it steps down.
     pub fn show_leading(&self, leading: bool) {
         self.leading.set(leading.into());
-        *self.leaders_registry() = Registry::with_prefix(PREFIX);
+        *lock(&self.leaders_registry) = Registry::with_prefix(PREFIX);
     }
 
-    /// Serves `metric` as `portwarden_<name>` for as long as this replica leads.
-    pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
-        self.leaders_registry().register(name, help, metric);
-    }
-
-    fn leaders_registry(&self) -> MutexGuard<'_, Registry> {
-        self.leaders_registry.lock().unwrap_or_else(PoisonError::into_inner)
+    /// A new metric, which is served as `portwarden_<name>` for as long as this replica leads.
+    pub fn register<M: Metric + Clone + Default>(&self, name: &str, help: &str) -> M {
+        add(&mut lock(&self.leaders_registry), name, help)
     }
 
     pub fn encode(&self) -> Result<String, fmt::Error> {
         let mut text = String::new();
         prometheus_text::encode(&mut text, &self.registry)?;
-        prometheus_text::encode(&mut text, &self.leaders_registry())?;
+        prometheus_text::encode(&mut text, &lock(&self.leaders_registry))?;
         Ok(text)
     }
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn durations(registry: &mut Registry, name: &str, help: &str) -> Family<Fixed<1>, Histogram> {
+    let buckets: fn() -> _ = || Histogram::new(exponential_buckets(0.0005, 3.0, 10));
+    let family = Family::new_with_constructor(buckets);
+    registry.register(name, help, family.clone());
+    family
 }

@@ -33,7 +33,7 @@ pub(crate) async fn follow(context: &Context) {
         .named(OPERATOR);
     let announce = complaints.for_each(async |(config_map, error)| {
         let message = format!("{KEY} is not used, and the settings stay as they were: {error}");
-        context.events.publish(config_map, Level::Warning, "InvalidConfig", &message).await;
+        context.publish(config_map, Level::Warning, "InvalidConfig", &message).await;
     });
     tokio::join!(context.watches.follow(watch, handle), announce);
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     fmt::Debug,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use futures::{
@@ -24,7 +24,7 @@ use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use crate::metrics::Metrics;
+use crate::{lock::lock, metrics::Metrics};
 
 /// A field selector for the pods that may still hold a port.
 pub(crate) const UNFINISHED_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";
@@ -178,13 +178,12 @@ impl Watches {
             }
             None => (watch.api.clone(), watch.name.clone()),
         };
-        let listed = move || self.listed.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut first_list = (!listed().contains(&name)).then(|| self.hold(name.clone()));
+        let mut first_list = (!lock(&self.listed).contains(&name)).then(|| self.hold(name.clone()));
         let is_scoped = scope.is_some();
         let events = watcher(api, watch.config.clone()).default_backoff().filter_map(move |event| {
             match &event {
                 Ok(Event::InitDone) => {
-                    listed().insert(name.clone());
+                    lock(&self.listed).insert(name.clone());
                     drop(first_list.take());
                 }
                 Ok(_) => {}
@@ -257,9 +256,8 @@ impl Tracker {
                 handle(reference(kind, &object), None);
             }
             Event::InitDone => {
-                self.unconfirmed
-                    .extract_if(|path| is_in_scope(path))
-                    .for_each(|path| handle(named(kind, &path), None));
+                let gone = self.unconfirmed.extract_if(|path| is_in_scope(path));
+                gone.for_each(|path| handle(named(kind, &path), None));
                 self.unconfirmed.shrink_to_fit();
             }
         }
@@ -267,10 +265,8 @@ impl Tracker {
 
     /// Reports every object as gone.
     pub fn clear<K>(&mut self, kind: &str, handle: Handler<K>) {
-        self.known
-            .drain()
-            .chain(self.unconfirmed.drain())
-            .for_each(|path| handle(named(kind, &path), None));
+        let all = self.known.drain().chain(self.unconfirmed.drain());
+        all.for_each(|path| handle(named(kind, &path), None));
     }
 }
 

@@ -1,7 +1,7 @@
 //! The agents' DaemonSet. It is rendered as a `Workload`, so process, ports and probes cannot disagree.
 
 use portwarden_agent::{BindAddress, NodeLabel, Settings};
-use portwarden_workload::{Fault, Observed, Workload, render};
+use portwarden_workload::{Fault, Observed, Workload, field_variable, render, variable_name};
 use serde_json::{Value, json};
 
 use crate::{
@@ -19,7 +19,7 @@ pub(super) fn of(args: &Args, settings: &Settings) -> Result<Value, Vec<Fault>> 
         ("metrics", &settings.metrics_address, None),
         ("health", &settings.health_address, Some(probes)),
     ] {
-        let variable = format!("$(LISTENER_{}_ADDRESS)", name.to_uppercase());
+        let variable = format!("$({})", variable_name(name, "ADDRESS"));
         arguments
             .push(format!("--{name}-address={}", if address.is_some() { &variable } else { "0" }));
         listeners.extend(address.as_ref().map(
@@ -63,7 +63,7 @@ fn pod(args: &Args, arguments: &[String]) -> Value {
             "image": args.sidecar_image,
             "imagePullPolicy": "IfNotPresent",
             "args": arguments,
-            "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "spec.nodeName"}}}],
+            "env": [field_variable("NODE_NAME", "spec.nodeName")],
             "resources": {"requests": {"cpu": "5m", "memory": "16Mi"}, "limits": {"memory": "64Mi"}},
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
             "terminationMessagePolicy": "FallbackToLogsOnError",

@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::{apps::v1::DaemonSet, core::v1::ConfigMap};
-use kube::{
-    Resource,
-    api::{DynamicObject, ObjectMeta, Patch, PatchParams},
-};
+use kube::api::{DynamicObject, Patch, PatchParams};
 use portwarden_agent::Settings;
 use portwarden_engine::describe;
 use portwarden_model::{Finding, ObjectRef, Rule, Severity};
@@ -17,7 +14,7 @@ use tokio::sync::watch;
 use super::daemon_set;
 use crate::{
     context::Context,
-    events::Level,
+    events::{Level, regarding},
     kinds,
     names::{AGENT, OPERATOR},
     watch::{Watch, Watches},
@@ -28,9 +25,9 @@ const RETRY: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 enum Halt {
-    #[error("{0}")]
+    #[error("the agents stay as they are: {0}")]
     Refused(String),
-    #[error(transparent)]
+    #[error("cannot apply the agents' DaemonSet: {0}")]
     Failed(#[from] kube::Error),
 }
 
@@ -54,30 +51,19 @@ pub(super) async fn run(context: &Context) {
 }
 
 async fn follow(context: &Context, mut changes: watch::Receiver<Option<ConfigMap>>) {
-    let (refused, mut complaint) = (Gauge::<i64>::default(), None);
-    let help = "Whether the agents' ConfigMap is refused";
-    context.metrics.register("agent_settings_refused", help, refused.clone());
+    let refused: Gauge = context
+        .metrics
+        .register("agent_settings_refused", "Whether the agents' ConfigMap is refused");
+    let mut complaint = None;
     loop {
-        let config_map = changes.borrow_and_update().clone().unwrap_or_else(|| ConfigMap {
-            metadata: ObjectMeta {
-                namespace: Some(AGENT.into()),
-                name: Some(AGENT.into()),
-                ..ObjectMeta::default()
-            },
-            ..ConfigMap::default()
-        });
+        let config_map = changes.borrow_and_update().clone().unwrap_or_default();
         let outcome = reconcile(context, &config_map).await;
-        let message = match &outcome {
-            Ok(()) => None,
-            Err(Halt::Refused(why)) => Some(format!("the agents stay as they are: {why}")),
-            Err(Halt::Failed(error)) => {
-                Some(format!("cannot apply the agents' DaemonSet: {error}"))
-            }
-        };
+        let message = outcome.as_ref().err().map(Halt::to_string);
         refused.set(message.is_some().into());
         if let Some(message) = message.as_ref().filter(|_| message != complaint) {
-            let regarding = config_map.object_ref(&());
-            context.events.publish(regarding, Level::Warning, "NotApplied", message).await;
+            let name = ObjectRef::new("ConfigMap", Some(AGENT), AGENT);
+            let regarding = regarding("v1", &name, config_map.metadata.uid);
+            context.publish(regarding, Level::Warning, "NotApplied", message).await;
         }
         complaint = message;
         let patience = if outcome.is_ok() { Duration::MAX } else { RETRY };

@@ -12,6 +12,7 @@ use kube::{
 };
 use portwarden_agent::{NodeReport, Verdict, is_wanted};
 use portwarden_model::ObjectRef;
+use portwarden_workload::items_of;
 use prometheus_client::metrics::{family::Family, gauge::Gauge};
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::Instant};
@@ -54,18 +55,13 @@ pub(super) async fn run(context: &Context) {
 }
 
 async fn make_passes(context: &Context, nodes: &Nodes) {
-    let gauges = Family::<[(&str, &str); 1], Gauge>::default();
-    context.metrics.register(
-        "nodes",
-        "Nodes that should have an agent, by verdict",
-        gauges.clone(),
-    );
+    let gauges: Family<[(&str, &str); 1], Gauge> =
+        context.metrics.register("nodes", "Nodes that should have an agent, by verdict");
     let (mut standings, mut orphans) = (context.standings.subscribe(), HashMap::new());
     loop {
         for verdict in [Verdict::Fine, Verdict::Over, Verdict::Unknown] {
-            gauges
-                .get_or_create(&[("verdict", verdict.into())])
-                .set(count(context, nodes, verdict));
+            let count = count(context, nodes, verdict);
+            gauges.get_or_create(&[("verdict", verdict.into())]).set(count);
         }
         let pass = async {
             write_conditions(context, nodes).await.and(sweep(context, nodes, &mut orphans).await)
@@ -88,11 +84,11 @@ fn count(context: &Context, nodes: &Nodes, verdict: Verdict) -> i64 {
 async fn write_conditions(context: &Context, nodes: &Nodes) -> kube::Result<()> {
     let due: Vec<_> = {
         let (nodes, standings) = (nodes.borrow(), context.standings.borrow());
-        let wanted = nodes.iter().map(|(name, node)| (name, node, standings.get(name)));
-        wanted
-            .filter(|(_, node, standing)| node.condition.as_deref() != standing.map(status))
-            .map(|(name, _, standing)| (name.clone(), condition(standing)))
-            .collect()
+        let is_current = |(name, node): &(&String, &Known)| {
+            node.condition.as_deref() == standings.get(*name).map(|standing| state(standing).0)
+        };
+        let outdated = nodes.iter().filter(|node| !is_current(node));
+        outdated.map(|(name, _)| (name.clone(), condition(standings.get(name)))).collect()
     };
     let (api, mut outcome) = (Api::<Node>::all(context.client.clone()), Ok(()));
     let params = PatchParams { field_manager: Some("portwarden".into()), ..PatchParams::default() };
@@ -110,26 +106,22 @@ async fn write_conditions(context: &Context, nodes: &Nodes) -> kube::Result<()> 
     outcome
 }
 
-fn status(standing: &Standing) -> &'static str {
+/// The status and the reason of the condition.
+fn state(standing: &Standing) -> (&'static str, &'static str) {
     match standing.verdict {
-        Verdict::Fine => "False",
-        Verdict::Over => "True",
-        Verdict::Unknown => "Unknown",
+        Verdict::Fine => ("False", "WithinLimit"),
+        Verdict::Over => ("True", "MemoryStalls"),
+        Verdict::Unknown => ("Unknown", "ReportIsStale"),
     }
 }
 
 /// A node without a report has no condition.
 fn condition(standing: Option<&Standing>) -> Value {
     let Some(standing) = standing else { return json!({"type": CONDITION, "$patch": "delete"}) };
-    let now = Timestamp::now();
-    let reason = match standing.verdict {
-        Verdict::Fine => "WithinLimit",
-        Verdict::Over => "MemoryStalls",
-        Verdict::Unknown => "ReportIsStale",
-    };
+    let ((status, reason), now) = (state(standing), Timestamp::now());
     json!({
         "type": CONDITION,
-        "status": status(standing),
+        "status": status,
         "reason": reason,
         "message": standing.report.grounds(now),
         "lastTransitionTime": Time(now),
@@ -173,7 +165,7 @@ fn unless_gone<T>(answer: kube::Result<T>) -> kube::Result<()> {
 
 impl Known {
     fn of(context: &Context, node: &DynamicObject) -> Self {
-        let mut conditions = node.data["status"]["conditions"].as_array().into_iter().flatten();
+        let mut conditions = items_of(&node.data["status"]["conditions"]);
         let ours = conditions.find(|condition| condition["type"] == CONDITION);
         let is_linux = node.labels().get("kubernetes.io/os").is_some_and(|os| os == "linux");
         Self {

@@ -9,7 +9,7 @@ use portwarden_model::ObjectRef;
 use portwarden_rollout::Member;
 use serde::Deserialize;
 
-use crate::{context::Context, inventory::watches::essentials, standings::Standing, watch::Watch};
+use crate::{context::Context, inventory::essentials, standings::Standing, watch::Watch};
 
 /// How late a report may be found stale.
 const EXPIRY_PERIOD: Duration = Duration::from_secs(5);
@@ -69,9 +69,7 @@ async fn expire(context: &Context) {
 
 /// Marks the pods on nodes that are over the memory limit, if some set asks for that.
 pub(crate) async fn mark_pods(context: &Context, members: &mut [Member]) {
-    let asks =
-        |member: &Member| member.set.policy.as_ref().is_ok_and(|policy| policy.wait_for_memory);
-    if !members.iter().any(asks) {
+    if !members.iter().any(|member| member.set.policy_or_default().wait_for_memory) {
         return;
     }
     context.watches.wait().await;

@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 use super::options::Options;
 use crate::names::OPERATOR;
 
+pub(super) const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+
 pub(super) fn labels() -> Value {
     json!({"app.kubernetes.io/name": OPERATOR, "app.kubernetes.io/component": "operator"})
 }
@@ -25,8 +27,11 @@ pub(super) fn cluster_object(
 impl Options {
     /// The same, in the operator's namespace.
     pub(super) fn object(&self, api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
-        let mut object = cluster_object(api_version, kind, name, fields);
-        object["metadata"]["namespace"] = json!(self.namespace);
-        object
+        in_namespace(&self.namespace, cluster_object(api_version, kind, name, fields))
     }
+}
+
+pub(super) fn in_namespace(namespace: &str, mut object: Value) -> Value {
+    object["metadata"]["namespace"] = json!(namespace);
+    object
 }

@@ -1,6 +1,6 @@
 //! The operator's pods, and what keeps them up and reachable.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use serde_json::{Value, json};
 
@@ -96,16 +96,17 @@ fn arguments(options: &Options) -> Vec<String> {
         "--protect-metrics".to_owned(),
         format!("--sidecar-image={}", options.image()),
     ];
-    arguments
-        .extend(options.pull_secret.iter().map(|name| format!("--sidecar-pull-secret={name}")));
-    arguments
-        .extend(options.watch_namespaces.iter().map(|name| format!("--watch-namespaces={name}")));
-    arguments
-        .extend(options.agent_node_label.iter().map(|key| format!("--agent-node-label={key}")));
+    arguments.extend(repeated("--sidecar-pull-secret", &options.pull_secret));
+    arguments.extend(repeated("--watch-namespaces", &options.watch_namespaces));
+    arguments.extend(repeated("--agent-node-label", &options.agent_node_label));
     if options.has(Part::Webhook) {
         arguments.push(format!("--webhook-address={}", options.webhook_address));
         arguments.extend(options.cert_manager.then(|| "--external-certificate".to_owned()));
     }
     arguments.extend(options.hide_other_namespaces.then(|| "--hide-other-namespaces".to_owned()));
     arguments
+}
+
+fn repeated(flag: &str, values: &[impl Display]) -> impl Iterator<Item = String> {
+    values.iter().map(move |value| format!("{flag}={value}"))
 }

@@ -46,7 +46,7 @@ fn verbs(role: Role) -> &'static [(&'static str, &'static [&'static str])] {
         Role::Resource | Role::InputWithStatus => &[("", READ), ("/status", &["patch"])],
         Role::Input => &[("", WATCH)],
         Role::Child => &[("", OWN)],
-        // `delete` only lets it change their owners: see `claim_policy`.
+        // `delete` only lets it change their owners: see `policies::for_claims`.
         Role::Storage => &[("", &["get", "create", "delete"])],
         Role::Foreign => &[],
     }

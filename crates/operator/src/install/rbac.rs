@@ -1,10 +1,10 @@
 //! The operator's rights: those that the chosen parts use, each as narrowly as it is used.
 
-use portwarden_product::{Table, workload};
+use portwarden_product::workload;
 use serde_json::{Value, json};
 
 use super::{
-    object::cluster_object,
+    object::{cluster_object, in_namespace},
     options::Options,
     products,
     rules::{OWN, READ, WATCH, rule},
@@ -14,7 +14,7 @@ use crate::{
     names::{AGENT, CERTIFICATE_SECRET, OPERATOR},
 };
 
-pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const CONTROLLERS: &[&str] = &["daemonsets", "deployments", "statefulsets"];
 
 #[derive(Default)]
@@ -34,13 +34,14 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
     if options.watch_namespaces.is_empty() {
         everywhere.extend(watched.iter().cloned());
     }
-    objects.extend(grant(options, OPERATOR, None, &everywhere));
-    objects.extend(grant(options, OPERATOR, Some(&options.namespace), &at_home));
+    let account = [&options.namespace, OPERATOR];
+    objects.extend(grant(OPERATOR, account, &everywhere, None));
+    objects.extend(grant(OPERATOR, account, &at_home, Some(&options.namespace)));
     for namespace in &options.watch_namespaces {
-        objects.extend(grant(options, "portwarden-watched", Some(namespace), &watched));
+        objects.extend(grant("portwarden-watched", account, &watched, Some(namespace)));
     }
     if options.has(Part::Agent) {
-        objects.extend(grant(options, OPERATOR, Some(AGENT), &with_the_agents));
+        objects.extend(grant(OPERATOR, account, &with_the_agents, Some(AGENT)));
     }
     let metrics = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
     objects.push(cluster_object(RBAC, "ClusterRole", "portwarden-metrics-reader", metrics));
@@ -72,7 +73,11 @@ impl Rights {
         if options.has(Part::Agent) {
             rights.add_for_the_agents();
         }
-        options.products().for_each(|(table, _)| rights.add_for_a_product(table));
+        for (table, _) in options.products() {
+            let products::Rights { everywhere, watched } = products::rights(table);
+            rights.everywhere.extend(everywhere);
+            rights.watched.extend(watched);
+        }
         rights
     }
 
@@ -104,12 +109,6 @@ impl Rights {
             rule("", &["pods/eviction"], &["create"]),
             rule("", &["pods/proxy"], &["get"]),
         ]);
-    }
-
-    fn add_for_a_product(&mut self, table: &Table) {
-        let products::Rights { everywhere, watched } = products::rights(table);
-        self.everywhere.extend(everywhere);
-        self.watched.extend(watched);
     }
 
     fn add_for_the_agents(&mut self) {
@@ -172,23 +171,24 @@ fn only(name: &str, mut rule: Value) -> Value {
     rule
 }
 
-/// A role and its binding to the operator, in a namespace or for the whole cluster.
-fn grant(options: &Options, name: &str, namespace: Option<&str>, rules: &[Value]) -> [Value; 2] {
-    let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+/// A role, and its binding to the ServiceAccount with this namespace and name: in one namespace, or for the whole cluster.
+pub(super) fn grant(
+    name: &str,
+    account: [&str; 2],
+    rules: &[Value],
+    scope: Option<&str>,
+) -> Vec<Value> {
+    let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
     let binding = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": OPERATOR, "namespace": options.namespace}],
+        "subjects": [{"kind": "ServiceAccount", "namespace": account[0], "name": account[1]}],
     });
-    let mut objects = [
-        cluster_object(RBAC, kind, name, json!({"rules": rules})),
-        cluster_object(RBAC, &format!("{kind}Binding"), name, binding),
-    ];
-    if let Some(namespace) = namespace {
-        for object in &mut objects {
-            object["metadata"]["namespace"] = json!(namespace);
-        }
+    let role = cluster_object(RBAC, kind, name, json!({"rules": rules}));
+    let objects = [role, cluster_object(RBAC, &format!("{kind}Binding"), name, binding)];
+    match scope {
+        Some(namespace) => objects.map(|object| in_namespace(namespace, object)).into(),
+        None => objects.into(),
     }
-    objects
 }
 
 /// Lets those who have Kubernetes' own `view` or `edit` role do the same with `Workload`s.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    object::{cluster_object, labels},
+    object::{ADMISSION, cluster_object, labels},
     options::Options,
     products,
     rules::{WRITTEN, admission_rule as rule},
@@ -15,7 +15,6 @@ use crate::{
     },
 };
 
-const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 /// The longest that an unreachable webhook delays a write.
 const TIMEOUT_SECONDS: u8 = 3;
 /// What Kubernetes' own controllers make was judged when its template was written.
@@ -29,27 +28,19 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
     let service = json!({"selector": labels(), "ports": [{"name": "https", "port": 443, "targetPort": "webhook"}]});
     let mut objects =
         vec![options.object("v1", "Service", WEBHOOK_SERVICE, json!({"spec": service}))];
-    let mut configurations = [
-        cluster_object(
-            ADMISSION,
-            "MutatingWebhookConfiguration",
-            OPERATOR,
-            json!({"webhooks": [repairing(options), validating_services(options)]}),
-        ),
-        cluster_object(
-            ADMISSION,
-            "ValidatingWebhookConfiguration",
-            OPERATOR,
-            json!({"webhooks": [validating(options), validating_pods(options)]}),
-        ),
-    ];
     if options.cert_manager {
         objects.extend(certificate(options));
-        for configuration in &mut configurations {
-            configuration["metadata"]["annotations"] = json!({"cert-manager.io/inject-ca-from": format!("{}/{OPERATOR}", options.namespace)});
-        }
     }
-    objects.extend(configurations);
+    for (kind, webhooks) in [
+        ("MutatingWebhookConfiguration", [repairing(options), validating_services(options)]),
+        ("ValidatingWebhookConfiguration", [validating(options), validating_pods(options)]),
+    ] {
+        let mut object = cluster_object(ADMISSION, kind, OPERATOR, json!({"webhooks": webhooks}));
+        if options.cert_manager {
+            object["metadata"]["annotations"] = json!({"cert-manager.io/inject-ca-from": format!("{}/{OPERATOR}", options.namespace)});
+        }
+        objects.push(object);
+    }
     objects
 }
 
@@ -86,12 +77,8 @@ fn validating_services(options: &Options) -> Value {
 }
 
 fn repairing(options: &Options) -> Value {
-    let mut webhook = webhook(
-        options,
-        "repair.portwarden.dev",
-        REPAIR_PATH,
-        &[rule("", "v1", &["pods"], &["CREATE"])],
-    );
+    let rules = [rule("", "v1", &["pods"], &["CREATE"])];
+    let mut webhook = webhook(options, "repair.portwarden.dev", REPAIR_PATH, &rules);
     webhook["namespaceSelector"]["matchLabels"] = json!({REPAIR_LABEL: "true"});
     // A later webhook may inject a container that needs repair too.
     webhook["reinvocationPolicy"] = json!("IfNeeded");
@@ -101,10 +88,9 @@ fn repairing(options: &Options) -> Value {
 fn webhook(options: &Options, name: &str, path: &str, rules: &[Value]) -> Value {
     let by_name = |operator, names| json!({"key": "kubernetes.io/metadata.name", "operator": operator, "values": names});
     let mut namespaces = vec![by_name("NotIn", json!(["kube-system", options.namespace]))];
-    namespaces.extend(
-        (!options.watch_namespaces.is_empty())
-            .then(|| by_name("In", json!(options.watch_namespaces))),
-    );
+    if !options.watch_namespaces.is_empty() {
+        namespaces.push(by_name("In", json!(options.watch_namespaces)));
+    }
     json!({
         "name": name,
         "admissionReviewVersions": ["v1"],
@@ -123,13 +109,7 @@ fn certificate(options: &Options) -> [Value; 2] {
         "dnsNames": [format!("{WEBHOOK_SERVICE}.{}.svc", options.namespace)],
         "issuerRef": {"kind": "Issuer", "name": OPERATOR},
     });
-    [
-        options.object(
-            "cert-manager.io/v1",
-            "Issuer",
-            OPERATOR,
-            json!({"spec": {"selfSigned": {}}}),
-        ),
-        options.object("cert-manager.io/v1", "Certificate", OPERATOR, json!({"spec": certificate})),
-    ]
+    let object =
+        |kind, spec| options.object("cert-manager.io/v1", kind, OPERATOR, json!({"spec": spec}));
+    [object("Issuer", json!({"selfSigned": {}})), object("Certificate", certificate)]
 }

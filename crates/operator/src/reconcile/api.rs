@@ -3,17 +3,14 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
     Client,
-    api::{
-        DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions,
-        PropagationPolicy,
-    },
+    api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions},
 };
 use portwarden_model::ObjectRef;
 use portwarden_plan::{Action, Answer, FIELD_MANAGER, Request, Snapshot, Write, is_controller};
 use serde_json::{Value, json};
 
 use super::redact;
-use crate::{context::Context, events::regarding, inventory::watches::essentials, kinds};
+use crate::{context::Context, events::regarding, inventory::essentials, kinds};
 
 const CONCURRENT_REQUESTS: usize = 16;
 /// No object of ours has this `resourceVersion`. An apply that names it can create an object, but never change one.
@@ -37,11 +34,9 @@ async fn answer(client: &Client, request: &Request) -> kube::Result<Answer> {
     let result = match request {
         Request::Get(object) => kinds::api(client, object)?.get_opt(&object.name).await,
         Request::List(kind, namespace, labels) => {
-            let (api, mut params) = (
-                kinds::api(client, &ObjectRef::new(kind, Some(namespace), ""))?,
-                ListParams::default(),
-            );
-            params.label_selector = Some(labels.clone()).filter(|labels| !labels.is_empty());
+            let api = kinds::api(client, &ObjectRef::new(kind, Some(namespace), ""))?;
+            let label_selector = Some(labels.clone()).filter(|labels| !labels.is_empty());
+            let params = ListParams { label_selector, ..ListParams::default() };
             return Ok(Ok(api.list(&params).await?.items));
         }
         Request::DryRun(write, _) => send(client, write, true).await,
@@ -72,7 +67,7 @@ pub(super) async fn perform(
     let resource = kinds::named(&object.kind)?;
     if let Action::Event(level, reason, message) = action {
         let regarding = regarding(&resource.api_version, object, uid.clone());
-        context.events.publish(regarding, *level, reason, message).await;
+        context.publish(regarding, *level, reason, message).await;
         return Ok(None);
     }
     let result = send(&context.client, write, false).await?;
@@ -102,6 +97,7 @@ async fn send(
         }
         json
     };
+    let merge = |json| Patch::Merge(with_uid(json));
     let (params, patch) = match action {
         Action::Apply(json) if uid.is_some() => {
             (ours.force(), Patch::Apply(with_uid(json.clone())))
@@ -116,32 +112,22 @@ async fn send(
             let json = json!({"apiVersion": api_version, "kind": object.kind, "status": status});
             (ours.force(), Patch::Apply(with_uid(json)))
         }
-        Action::Merge(json) | Action::MergeStatus(json) => {
-            (anonymous, Patch::Merge(with_uid(json.clone())))
+        Action::Merge(json) | Action::MergeStatus(json) => (anonymous, merge(json.clone())),
+        Action::Scale(replicas) => (ours, merge(json!({"spec": {"replicas": replicas}}))),
+        Action::Grow(size) => {
+            (ours, merge(json!({"spec": {"resources": {"requests": {"storage": size}}}})))
         }
-        Action::Scale(replicas) => {
-            (ours, Patch::Merge(with_uid(json!({"spec": {"replicas": replicas}}))))
-        }
-        Action::Grow(size) => (
-            ours,
-            Patch::Merge(with_uid(json!({"spec": {"resources": {"requests": {"storage": size}}}}))),
-        ),
         Action::Owners(change) => {
             (ours, Patch::Strategic(with_uid(json!({"metadata": {"ownerReferences": [change]}}))))
         }
         Action::Delete | Action::Orphan => {
-            let policy = if *action == Action::Orphan {
-                PropagationPolicy::Orphan
+            let params = if *action == Action::Orphan {
+                DeleteParams::orphan()
             } else {
-                PropagationPolicy::Background
+                DeleteParams::background()
             };
             let preconditions = Some(Preconditions { uid: uid.clone(), resource_version: None });
-            let params = DeleteParams {
-                dry_run,
-                preconditions,
-                propagation_policy: Some(policy),
-                ..DeleteParams::default()
-            };
+            let params = DeleteParams { dry_run, preconditions, ..params };
             return api.delete_opt(name, &params).await.map(|_| None);
         }
         Action::Event(..) => return Ok(None),

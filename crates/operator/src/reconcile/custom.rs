@@ -6,6 +6,7 @@ use futures::{StreamExt, channel::mpsc, future};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{ApiResource, DynamicObject};
 use portwarden_product::Kind;
+use portwarden_workload::items_of;
 
 use super::state::State;
 use crate::watch::{Handler, Tracker, Watch, Watched};
@@ -51,7 +52,7 @@ pub(super) async fn follow<K: Watched<DynamicType = ApiResource>>(
 }
 
 fn is_established(crd: &DynamicObject) -> bool {
-    let mut conditions = crd.data["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = items_of(&crd.data["status"]["conditions"]);
     crd.metadata.deletion_timestamp.is_none()
         && conditions
             .any(|condition| condition["type"] == "Established" && condition["status"] == "True")

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use portwarden_model::ObjectRef;
-use portwarden_plan::Watched;
+use portwarden_plan::{Links, Watched};
 use portwarden_product::{Assumptions, Product, Table};
 
 use super::queue::Queue;
 
+#[derive(Default)]
 pub(super) struct Memory {
     pub queue: Queue,
     pub watched: Watched,
@@ -18,12 +19,8 @@ pub(super) struct Memory {
 
 impl Memory {
     pub fn new(tables: impl Iterator<Item = &'static Table>, assumptions: &Assumptions) -> Self {
-        Self {
-            queue: Queue::default(),
-            watched: Watched::default(),
-            inputs: Inputs::default(),
-            products: tables.map(|table| (table.name, (table.new)(assumptions))).collect(),
-        }
+        let products = tables.map(|table| (table.name, (table.new)(assumptions))).collect();
+        Self { products, ..Self::default() }
     }
 
     /// Forgets a resource that is gone, and returns the one whose turn it is now.
@@ -38,7 +35,7 @@ impl Memory {
 #[derive(Default)]
 pub(super) struct Inputs {
     by_reader: HashMap<ObjectRef, BTreeSet<ObjectRef>>,
-    by_input: HashMap<ObjectRef, BTreeSet<ObjectRef>>,
+    by_input: Links,
 }
 
 impl Inputs {
@@ -46,23 +43,20 @@ impl Inputs {
         self.by_reader.get(reader).cloned().unwrap_or_default()
     }
 
-    pub fn readers_of(&self, input: &ObjectRef) -> BTreeSet<ObjectRef> {
-        self.by_input.get(input).cloned().unwrap_or_default()
+    pub fn readers_of(&self, input: &ObjectRef) -> Vec<ObjectRef> {
+        self.by_input.of(input).to_vec()
     }
 
     pub fn add(&mut self, reader: &ObjectRef, inputs: BTreeSet<ObjectRef>) {
         for input in inputs {
-            self.by_input.entry(input.clone()).or_default().insert(reader.clone());
+            self.by_input.insert(input.clone(), reader);
             self.by_reader.entry(reader.clone()).or_default().insert(input);
         }
     }
 
     pub fn set(&mut self, reader: &ObjectRef, inputs: BTreeSet<ObjectRef>) {
         for input in self.by_reader.remove(reader).into_iter().flatten() {
-            let readers = self.by_input.get_mut(&input);
-            if readers.is_some_and(|readers| readers.remove(reader) && readers.is_empty()) {
-                self.by_input.remove(&input);
-            }
+            self.by_input.remove(&input, reader);
         }
         self.add(reader, inputs);
     }

@@ -8,7 +8,7 @@ use kube::{ResourceExt, runtime::controller::Action};
 use portwarden_engine::{Claims, products};
 use portwarden_model::ObjectRef;
 use portwarden_plan::{Halt, Observed, Owner, Record, Snapshot, Write};
-use portwarden_product::{Kind, Part, Table};
+use portwarden_product::{Kind, Part, Product, Table};
 use serde_json::json;
 use tracing::Instrument;
 
@@ -16,6 +16,7 @@ use super::{
     api,
     memory::Memory,
     plan::{self, Plan, Planner, Surroundings},
+    queue::Queue,
     state::{State, Stored, ready_labels},
 };
 use crate::{kinds, parts};
@@ -109,9 +110,7 @@ impl Pass<'_> {
     /// Returns how soon to look again, if no watch would tell.
     async fn run(&mut self) -> Result<Option<Duration>, Halt> {
         let (state, table, owner) = (self.state, self.table, self.owner);
-        let record = self
-            .observe(|api, memory| Record::read(Observed { api, watched: &memory.watched }, owner))
-            .await?;
+        let record = self.observe(|observed, _, _| Record::read(observed, owner)).await?;
         if state.memory().queue.is_unrestored(&owner.id) {
             self.hold(Claims::of(record.objects(), &state.context.config()));
         }
@@ -120,18 +119,10 @@ impl Pass<'_> {
         let (config, has_rollouts) =
             (state.context.config(), state.context.args.has(parts::Part::Rollouts));
         let mut plan = self
-            .observe(|api, memory| {
-                let (observed, cluster) =
-                    (Observed { api, watched: &memory.watched }, state.context.cluster());
-                let product = memory.products.get(table.name).ok_or(Halt::Postponed)?.as_ref();
-                let around = Surroundings {
-                    product,
-                    observed,
-                    cluster: &cluster,
-                    config: &config,
-                    has_rollouts,
-                };
-                planner.plan(around, &mut memory.queue)
+            .observe(|observed, product, queue| {
+                let (cluster, config) = (&state.context.cluster(), &config);
+                let around = Surroundings { product, observed, cluster, config, has_rollouts };
+                planner.plan(around, queue)
             })
             .await?;
         // Nothing is awaited between the verdict and this, so no other claim can come in between.
@@ -141,10 +132,7 @@ impl Pass<'_> {
         self.trust_record(&plan).await?;
 
         let report = self
-            .observe(|api, memory| {
-                let product = memory.products.get_mut(table.name).ok_or(Halt::Postponed)?.as_mut();
-                plan::report(product, owner, &plan, Observed { api, watched: &memory.watched })
-            })
+            .observe(|observed, product, _| plan::report(product, owner, &plan, observed))
             .await?;
         if table.kinds.iter().any(Kind::is_selected) {
             state.input_statuses.notify_one();
@@ -164,15 +152,19 @@ impl Pass<'_> {
     /// Runs `plan` until it has all that it asks for.
     async fn observe<T>(
         &mut self,
-        mut plan: impl FnMut(&Snapshot, &mut Memory) -> Result<T, Halt>,
+        mut plan: impl FnMut(Observed, &mut dyn Product, &mut Queue) -> Result<T, Halt>,
     ) -> Result<T, Halt> {
         loop {
-            match plan(&self.snapshot, &mut self.state.memory()) {
-                Err(Halt::Pending) => {}
-                outcome => return outcome,
+            {
+                let Memory { queue, watched, inputs, products } = &mut *self.state.memory();
+                let product = products.get_mut(self.table.name).ok_or(Halt::Postponed)?;
+                match plan(Observed { api: &self.snapshot, watched }, product.as_mut(), queue) {
+                    Err(Halt::Pending) => {}
+                    outcome => return outcome,
+                }
+                // Before reading, so that no change falls between the read and the watch.
+                inputs.add(&self.owner.id, self.snapshot.inputs());
             }
-            // Before reading, so that no change falls between the read and the watch.
-            self.state.memory().inputs.add(&self.owner.id, self.snapshot.inputs());
             api::fetch(&self.state.context.client, &mut self.snapshot).await?;
         }
     }
@@ -190,12 +182,10 @@ impl Pass<'_> {
     async fn trust_record(&mut self, plan: &Plan) -> Result<(), Halt> {
         let owner = self.owner;
         if plan.is_recorded() {
-            let digest = self.observe(|api, _| Record::digest_in(api, owner)).await?;
-            self.state
-                .memory()
-                .watched
-                .recorded
-                .extend(digest.map(|digest| (owner.id.clone(), digest)));
+            let digest =
+                self.observe(|observed, _, _| Record::digest_in(observed.api, owner)).await?;
+            let recorded = digest.map(|digest| (owner.id.clone(), digest));
+            self.state.memory().watched.recorded.extend(recorded);
         } else if plan.unsaved.is_some() {
             self.state.memory().watched.recorded.remove(&owner.id);
         }

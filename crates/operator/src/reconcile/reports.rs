@@ -65,12 +65,9 @@ async fn follow_events(state: &State) {
 
 /// Saves the reads for a report that is only repeated.
 fn is_noted(state: &State, signed: &SignedReport) -> bool {
+    let name = ObjectRef::new("Pod", Some(&signed.pod.namespace), &signed.pod.name);
     let memory = state.memory();
-    let known = memory.watched.pods.get(&ObjectRef::new(
-        "Pod",
-        Some(&signed.pod.namespace),
-        &signed.pod.name,
-    ));
+    let known = memory.watched.pods.get(&name);
     known.is_some_and(|(_, pod)| pod.uid == signed.pod.uid && !signed.follows(pod.report.as_ref()))
 }
 

@@ -1,6 +1,6 @@
 //! What the watches and the reconciles share.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures::channel::mpsc::UnboundedSender;
 use kube::{
@@ -14,7 +14,7 @@ use prometheus_client::metrics::{family::Family, gauge::Gauge};
 use tokio::sync::Notify;
 
 use super::memory::Memory;
-use crate::{context::Context, watch::Watches};
+use crate::{context::Context, lock::lock, watch::Watches};
 
 /// What a controller stores of a resource: only its name. A reconcile reads the rest afresh.
 pub(super) type Stored = PartialObjectMeta<DynamicObject>;
@@ -40,12 +40,10 @@ pub(super) struct State {
 
 impl State {
     pub fn new(context: &Arc<Context>, feeds: Vec<Feed>) -> Self {
-        let ready = Family::default();
-        context.metrics.register("workload_ready", "Whether a Workload is Ready", ready.clone());
         Self {
             context: Arc::clone(context),
             watches: Watches::new(&context.metrics),
-            ready,
+            ready: context.metrics.register("workload_ready", "Whether a Workload is Ready"),
             leftovers: Notify::new(),
             input_statuses: Notify::new(),
             memory: Mutex::new(Memory::new(context.args.products(), &context.args.assumptions())),
@@ -54,7 +52,7 @@ impl State {
     }
 
     pub fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.memory)
     }
 
     /// Changes the memory, and reconciles the resources that `change` returns.
@@ -66,10 +64,8 @@ impl State {
     /// A controller passes over a resource that it does not store. Sending fails only once it has stopped.
     fn wake(&self, resource: &ObjectRef) {
         if let Some(Feed { kind, wakes, .. }) = self.feed(resource) {
-            _ = wakes.unbounded_send(reflector::ObjectRef::from_obj_with(
-                &stored(resource),
-                kind.api.clone(),
-            ));
+            let name = reflector::ObjectRef::from_obj_with(&stored(resource), kind.api.clone());
+            _ = wakes.unbounded_send(name);
         }
     }
 

@@ -6,7 +6,7 @@ use futures::{
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Pod, Secret};
 use kube::{
-    ResourceExt,
+    Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ObjectMeta},
     core::PartialObjectMeta,
     runtime::watcher,
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     args::Args,
-    inventory::watches::essentials,
+    inventory::essentials,
     kinds,
     watch::{UNFINISHED_PODS, Watch, reference},
 };
@@ -57,12 +57,7 @@ async fn shown(state: &State, table: &Table, kind: &Kind) {
     let handle = &mut |reference: ObjectRef, mut object: Option<DynamicObject>| {
         if kind.role == Role::Resource {
             object.take_if(|resource| resource.metadata.deletion_timestamp.is_some());
-            note_resource(
-                state,
-                table,
-                &reference,
-                object.as_ref().map(|resource| &resource.metadata),
-            );
+            note_resource(state, table, &reference, object.as_ref().map(Resource::meta));
         }
         let json = object.map(|object| essentials(object, &kind.api));
         state.update(|memory| {
@@ -150,10 +145,8 @@ async fn own_pods(state: &State) {
             is_of_a_set.then(|| (reference.sibling(&owner.kind, &owner.name), owner.uid.clone()))
         });
         let pod = pod.and_then(|pod| {
-            Some((
-                reference.sibling("Workload", pod.labels().get(WORKLOAD_LABEL)?),
-                PodState::of(&pod),
-            ))
+            let workload = reference.sibling("Workload", pod.labels().get(WORKLOAD_LABEL)?);
+            Some((workload, PodState::of(&pod)))
         });
         state.update(|memory| {
             let watched = &mut memory.watched;

@@ -59,9 +59,7 @@ impl GroupApi {
     pub async fn snapshot(&mut self, sets: Vec<Tracked>, pods: Vec<Vec<Pod>>) -> Result<Snapshot> {
         let mut members = Vec::new();
         for (tracked, mut pods) in sets.iter().zip(pods) {
-            if let Some(label) =
-                tracked.set.policy.as_ref().ok().and_then(|policy| policy.zone_label.as_ref())
-            {
+            if let Some(label) = &tracked.set.policy_or_default().zone_label {
                 for pod in &mut pods {
                     if let Some(node) = &pod.node {
                         pod.zone = self.zone(node, label).await?;
@@ -78,11 +76,8 @@ impl GroupApi {
         if let Some(zone) = self.zones.get(&key) {
             return Ok(zone.clone());
         }
-        let zone = self
-            .nodes
-            .get_metadata_opt(node)
-            .await?
-            .and_then(|node| node.labels().get(label).cloned());
+        let node = self.nodes.get_metadata_opt(node).await?;
+        let zone = node.and_then(|node| node.labels().get(label).cloned());
         self.zones.insert(key, zone.clone());
         Ok(zone)
     }
@@ -96,22 +91,17 @@ impl GroupApi {
     }
 
     pub async fn delete(&self, pod: &Target) -> Result<()> {
-        self.pods
-            .delete(&pod.name, &with_preconditions(pod, Some(&pod.resource_version)))
-            .await
-            .map(drop)
+        let params = with_preconditions(pod, Some(&pod.resource_version));
+        self.pods.delete(&pod.name, &params).await.map(drop)
     }
 
     /// Under `OnDelete`, older Kubernetes never does this itself. Returns the set's new resource version.
     pub async fn record_revision(&self, tracked: &Tracked) -> Result<String> {
-        let patch = json!({
-            "metadata": {"resourceVersion": tracked.resource_version},
-            "status": {"currentRevision": tracked.set.update_revision, "currentReplicas": tracked.set.replicas()},
-        });
-        let set = self
-            .sets
-            .patch_status(&tracked.set.name, &patch_params(), &Patch::Merge(patch))
-            .await?;
+        let Tracked { set, resource_version, .. } = tracked;
+        let status =
+            json!({"currentRevision": set.update_revision, "currentReplicas": set.replicas()});
+        let patch = json!({"metadata": {"resourceVersion": resource_version}, "status": status});
+        let set = self.sets.patch_status(&set.name, &patch_params(), &Patch::Merge(patch)).await?;
         Ok(set.resource_version().unwrap_or_default())
     }
 

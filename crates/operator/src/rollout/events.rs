@@ -46,5 +46,5 @@ pub async fn report(context: &Context, set: &Tracked, report: &Report) {
 async fn publish(context: &Context, set: &Tracked, level: Level, reason: &str, message: &str) {
     let name = ObjectRef::new("StatefulSet", Some(&set.group.namespace), &set.set.name);
     let regarding = regarding("apps/v1", &name, Some(set.uid.clone()));
-    context.events.publish(regarding, level, reason, message).await;
+    context.publish(regarding, level, reason, message).await;
 }

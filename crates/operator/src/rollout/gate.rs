@@ -23,8 +23,7 @@ pub type Answers = HashMap<String, GateAnswer>;
 pub async fn ask_all(client: &Client, namespace: &str, members: &[Member]) -> Answers {
     let mut questions = Vec::new();
     for member in members {
-        let Some(gate) = member.set.policy.as_ref().ok().and_then(|policy| policy.gate.as_ref())
-        else {
+        let Some(gate) = &member.set.policy_or_default().gate else {
             continue;
         };
         for pod in member.awaiting_gate() {
@@ -61,11 +60,8 @@ async fn port(client: &Client, namespace: &str, pod: &str, port: &str) -> Result
     if let Ok(number) = port.parse() {
         return Ok(number);
     }
-    let pod = Api::<core::Pod>::namespaced(client.clone(), namespace)
-        .get(pod)
-        .await
-        .map_err(unreachable)?;
-    let spec = pod.spec.unwrap_or_default();
+    let pods = Api::<core::Pod>::namespaced(client.clone(), namespace);
+    let spec = pods.get(pod).await.map_err(unreachable)?.spec.unwrap_or_default();
     let containers = spec.containers.into_iter().chain(spec.init_containers.unwrap_or_default());
     containers
         .flat_map(|container| container.ports.unwrap_or_default())

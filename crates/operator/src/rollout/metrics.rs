@@ -11,7 +11,6 @@ use super::tracked::Tracked;
 
 type Labels = Vec<(&'static str, String)>;
 
-#[derive(Default)]
 pub struct Metrics {
     state: Family<Labels, Gauge>,
     remaining: Family<Labels, Gauge>,
@@ -20,23 +19,13 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn register(registry: &crate::metrics::Metrics) -> Self {
-        let metrics = Self::default();
-        registry.register(
-            "rollout_state",
-            "Where a StatefulSet's rollout stands, and why",
-            metrics.state.clone(),
-        );
-        registry.register(
-            "rollout_remaining_pods",
-            "Replicas that lack the new revision",
-            metrics.remaining.clone(),
-        );
-        registry.register(
-            "rollout_takedowns",
-            "Requests to evict or delete a pod",
-            metrics.takedowns.clone(),
-        );
-        metrics
+        Self {
+            state: registry
+                .register("rollout_state", "Where a StatefulSet's rollout stands, and why"),
+            remaining: registry
+                .register("rollout_remaining_pods", "Replicas that lack the new revision"),
+            takedowns: registry.register("rollout_takedowns", "Requests to evict or delete a pod"),
+        }
     }
 
     pub fn show(&self, set: &Tracked) {

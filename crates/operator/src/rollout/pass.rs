@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use portwarden_rollout::{
     GateAnswer, Member, Observed, Pod, Report, Seconds, Source, Step, Target, Wait, decide,
 };
+use tokio::time::timeout;
 
 use super::api::{GroupApi, Snapshot, is_conflict_or_gone};
 use super::events::{self, Takedown};
@@ -48,7 +49,7 @@ pub async fn run(
     sets: Vec<Tracked>,
     pods: Vec<Vec<Pod>>,
 ) -> Result<Next, Error> {
-    let mut cached = tokio::time::timeout(TIMEOUT, api.snapshot(sets, pods)).await??;
+    let mut cached = timeout(TIMEOUT, api.snapshot(sets, pods)).await??;
     // Gates are asked only when nothing else blocks the step.
     for pod in cached.members.iter_mut().flat_map(|member| &mut member.pods) {
         pod.gate = GateAnswer::Open;
@@ -58,14 +59,11 @@ pub async fn run(
     for (tracked, member) in cached.sets.iter().zip(&cached.members) {
         let step = decide(&Observed { now, source: Source::Cache, member, group: &cached.members });
         let due = if step == Step::Confirm {
-            let answers =
-                gate::ask_all(&shared.context.client, &tracked.group.namespace, &cached.members)
-                    .await;
-            tokio::time::timeout(TIMEOUT, confirm(shared, api, &cached, &tracked.uid, &answers))
-                .await??
+            let (client, namespace) = (&shared.context.client, &tracked.group.namespace);
+            let answers = gate::ask_all(client, namespace, &cached.members).await;
+            timeout(TIMEOUT, confirm(shared, api, &cached, &tracked.uid, &answers)).await??
         } else {
-            tokio::time::timeout(TIMEOUT, Executor { shared, api, tracked, member, now }.take(step))
-                .await??
+            timeout(TIMEOUT, Executor { shared, api, tracked, member, now }.take(step)).await??
         };
         next = next.min(due);
     }

@@ -18,7 +18,8 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
 };
-use portwarden_server::{Certificate, CertificateError, CertificateSlot};
+use portwarden_server::{Certificate, CertificateSlot};
+use portwarden_workload::items_of;
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -74,30 +75,17 @@ pub(crate) async fn manage(context: &Context) -> Infallible {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Api(#[from] kube::Error),
-    #[error(transparent)]
-    Certificate(#[from] CertificateError),
-}
-
-async fn reconcile(context: &Context, secrets: &Api<Secret>) -> Result<(), Error> {
+async fn reconcile(context: &Context, secrets: &Api<Secret>) -> anyhow::Result<()> {
     let secret = secrets.get_opt(CERTIFICATE_SECRET).await?;
     if let Some(bundle) =
         secret.as_ref().and_then(|secret| bundle_if_fresh(secret, Timestamp::now()))
     {
         return Ok(trust(context, bundle).await?);
     }
-    let new = Certificate::self_signed(
-        &format!("{WEBHOOK_SERVICE}.{}.svc", context.args.namespace),
-        LIFETIME,
-    )?;
-    let old = context
-        .certificate
-        .borrow()
-        .clone()
-        .or_else(|| Some(certificate_in(secret.as_ref()?)?.chain));
+    let name = format!("{WEBHOOK_SERVICE}.{}.svc", context.args.namespace);
+    let new = Certificate::self_signed(&name, LIFETIME)?;
+    let served = context.certificate.borrow().clone();
+    let old = served.or_else(|| Some(certificate_in(secret.as_ref()?)?.chain));
     let bundle = [new.chain.as_slice(), old.as_deref().unwrap_or_default()].concat();
     trust(context, &bundle).await?;
     if old.is_some() {
@@ -126,18 +114,14 @@ async fn trust(context: &Context, bundle: &[u8]) -> kube::Result<()> {
     for kind in configurations() {
         let api = Api::<DynamicObject>::all_with(context.client.clone(), &kind);
         let Some(configuration) = api.get_opt(OPERATOR).await? else { continue };
-        let webhooks = configuration.data["webhooks"].as_array().into_iter().flatten();
+        let webhooks = items_of(&configuration.data["webhooks"]);
         let outdated = webhooks.filter(|webhook| webhook["clientConfig"]["caBundle"] != bundle);
         let patches: Vec<_> = outdated
             .map(|webhook| json!({"name": webhook["name"], "clientConfig": {"caBundle": bundle}}))
             .collect();
         if !patches.is_empty() {
-            api.patch(
-                OPERATOR,
-                &PatchParams::default(),
-                &Patch::Strategic(json!({"webhooks": patches})),
-            )
-            .await?;
+            let patch = Patch::Strategic(json!({"webhooks": patches}));
+            api.patch(OPERATOR, &PatchParams::default(), &patch).await?;
         }
     }
     Ok(())

@@ -23,18 +23,13 @@ pub(crate) async fn report(context: &Context) {
     context.watches.wait().await;
     let (mut updates, mut standing) = (context.touches(), BTreeMap::new());
     let mut subjects = context.cluster().port_holders().cloned().collect();
-    let gauges = Family::<[(&str, &str); 2], Gauge>::default();
-    context.metrics.register("conflicts", "Port conflicts that stand", gauges.clone());
+    let gauges: Family<[(&str, &str); 2], Gauge> =
+        context.metrics.register("conflicts", "Port conflicts that stand");
     loop {
         let new = review(&context.cluster(), subjects, &mut standing);
         gauges.clear();
-        for conflict in standing.values() {
-            gauges
-                .get_or_create(&[
-                    ("rule", conflict.rule.name()),
-                    ("severity", conflict.severity.as_str()),
-                ])
-                .inc();
+        for Finding { rule, severity, .. } in standing.values() {
+            gauges.get_or_create(&[("rule", rule.name()), ("severity", severity.as_str())]).inc();
         }
         for finding in new {
             announce(context, &finding).await;
@@ -75,7 +70,7 @@ async fn announce(context: &Context, finding: &Finding) {
         let about = context.cluster().known(object).map(about);
         if let Some(about) = about.filter(|_| namespace.is_some()) {
             let message = answer::line(finding, namespace);
-            context.events.publish(about, Level::Warning, "PortConflict", &message).await;
+            context.publish(about, Level::Warning, "PortConflict", &message).await;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -18,7 +18,7 @@ use kube::{
 };
 use portwarden_model::ObjectRef;
 
-use crate::{context::Context, kinds};
+use crate::{context::Context, kinds, lock::lock};
 
 /// Well within the webhook's own timeout, after which the API server would admit the request unjudged.
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(1);
@@ -56,23 +56,19 @@ impl Disclosure {
         object: &ObjectRef,
     ) -> bool {
         let key = (format!("{user:?}"), object.clone());
-        let cached = self.answers().get(&key).copied();
+        let cached = lock(&self.0).get(&key).copied();
         if let Some((allowed, _)) = cached.filter(|(_, given)| given.elapsed() < CACHED_FOR) {
             return allowed;
         }
         let Some(allowed) = ask(client, &question(user, resource, object)).await else {
             return false;
         };
-        let mut answers = self.answers();
+        let mut answers = lock(&self.0);
         answers.retain(|_, (_, given)| given.elapsed() < CACHED_FOR);
         if answers.len() < MOST_CACHED {
             answers.insert(key, (allowed, Instant::now()));
         }
         allowed
-    }
-
-    fn answers(&self) -> MutexGuard<'_, Answers> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,14 +1,10 @@
 //! The request in an `AdmissionReview`.
 
-use std::borrow::Cow;
-
+use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Resource,
     api::ObjectMeta,
-    core::{
-        DynamicResourceScope,
-        admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
-    },
+    core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
 };
 use portwarden_engine::{Cluster, Verdict};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -21,6 +17,9 @@ use crate::names::OPERATOR;
 pub struct Review(pub(super) AdmissionRequest<AnyObject>);
 
 /// Unlike a `DynamicObject`, it is parsed in one pass and without its managed fields.
+#[derive(Resource)]
+// A review holds only a `Resource`, but never asks for its kind.
+#[resource(inherit = Pod)]
 pub(super) struct AnyObject {
     metadata: ObjectMeta,
     pub json: Value,
@@ -85,35 +84,6 @@ impl<'de> Deserialize<'de> for AnyObject {
         let json = strip_managed_fields(deserializer)?;
         let metadata = ObjectMeta::deserialize(&json["metadata"]).map_err(D::Error::custom)?;
         Ok(Self { metadata, json })
-    }
-}
-
-impl Resource for AnyObject {
-    type DynamicType = kube::api::ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &Self::DynamicType) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &Self::DynamicType) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &Self::DynamicType) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &Self::DynamicType) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }
 

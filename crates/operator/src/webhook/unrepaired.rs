@@ -23,14 +23,13 @@ pub(crate) async fn report(context: &Context) {
         let message = format!(
             "the pod was admitted without its repair ({changes}); delete it so that it is created again"
         );
-        context.events.publish(pod, Level::Warning, "NotRepaired", &message).await;
+        context.publish(pod, Level::Warning, "NotRepaired", &message).await;
     });
     tokio::join!(find(context, sender), announce);
 }
 
 async fn find(context: &Context, found: mpsc::UnboundedSender<(ObjectReference, String)>) {
-    let gauge = Gauge::<i64>::default();
-    context.metrics.register("unrepaired_pods", "Pods that missed their repair", gauge.clone());
+    let gauge: Gauge = context.metrics.register("unrepaired_pods", "Pods that missed their repair");
     let show = |count: usize| gauge.set(count.try_into().unwrap_or(i64::MAX));
     let (mut repairing, watches) = (context.repairing.subscribe(), Watches::new(&context.metrics));
     let mut reported_uids = HashMap::<ObjectRef, _>::new();
