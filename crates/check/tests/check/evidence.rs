@@ -182,6 +182,11 @@ fn a_flag_of_an_unknown_program_is_only_a_name() {
 }
 
 #[test]
+fn metrics_server_has_one_listener() {
+    is_fixed(&pod(&[&container("metrics-server:v0.7.2", "args: [--secure-port=4443]")]));
+}
+
+#[test]
 fn two_clashing_listeners_of_the_catalogue_are_an_error() {
     let told = |name| {
         format!("{{name: {name}, image: prom/{name}, args: ['--web.listen-address=:7000']}}")
