@@ -3,8 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use compact_str::CompactString;
+use foldhash::{HashMap, HashMapExt};
 use portwarden_model::{ObjectRef, Span};
 use serde_json::Value as Json;
+use smallvec::SmallVec;
 
 use crate::import::{Step, import};
 use crate::{Document, Node};
@@ -19,7 +22,9 @@ pub struct Object(Arc<Inner>);
 struct Inner {
     document: Document,
     reference: ObjectRef,
-    api_version: String,
+    /// It has a `name`, and not only a `generateName`.
+    is_named: bool,
+    api_version: CompactString,
     /// Every rule and product asks for the group, so it is found once.
     group_len: usize,
     helm_source: Option<String>,
@@ -50,7 +55,8 @@ impl Object {
         Self(Arc::new(Inner {
             document: document.clone(),
             reference,
-            api_version: api_version.to_owned(),
+            is_named: metadata.get("name").exists(),
+            api_version: api_version.into(),
             group_len: api_version.find('/').unwrap_or(0),
             helm_source,
         }))
@@ -61,7 +67,8 @@ impl Object {
         Self(Arc::new(Inner {
             document: document.clone(),
             reference: ObjectRef::new(kind, None, name),
-            api_version: api_version.to_owned(),
+            is_named: document.root().get("metadata").get("name").exists(),
+            api_version: api_version.into(),
             group_len: api_version.find('/').unwrap_or(0),
             helm_source: None,
         }))
@@ -122,13 +129,15 @@ impl Object {
 
 /// The positions of the objects that share a group, kind, namespace and name, for each name that is used twice or more.
 pub fn redefinitions(objects: &[&Object]) -> Vec<Vec<usize>> {
-    let mut positions = foldhash::HashMap::<_, Vec<usize>>::default();
-    for (position, object) in objects.iter().enumerate() {
-        if object.root().get("metadata").get("name").exists() {
-            positions.entry((object.group(), object.reference())).or_default().push(position);
-        }
+    let mut positions = HashMap::<_, SmallVec<[usize; 2]>>::with_capacity(objects.len());
+    for (position, object) in objects.iter().enumerate().filter(|(_, object)| object.0.is_named) {
+        positions.entry((object.group(), object.reference())).or_default().push(position);
     }
-    positions.into_values().filter(|positions| positions.len() > 1).collect()
+    positions
+        .into_values()
+        .filter(|positions| positions.len() > 1)
+        .map(SmallVec::into_vec)
+        .collect()
 }
 
 impl fmt::Debug for Object {

@@ -4,12 +4,13 @@ mod analysis;
 mod baseline;
 mod fix;
 
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use portwarden_model::Severity;
 
-use self::analysis::analyse;
+use self::analysis::{analyse, report_on};
 use self::baseline::Baseline;
 use super::explain::pages;
 use crate::exit::Exit;
@@ -103,16 +104,21 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if args.pass_through {
         return pass_through(args, &baseline);
     }
-    let mut project = load(&args.project, args)?;
+    // The process is about to end, which frees a large input much faster than dropping it does.
+    let mut project = ManuallyDrop::new(load(&args.project, args)?);
     project.assumptions.chart.disable_defaults = args.disable_defaults;
-    let mut report = analyse(&project, &baseline)?;
+    let clusters = ManuallyDrop::new(project.clusters()?);
+    let mut report = report_on(&project, &clusters, &baseline);
 
     if let Some(path) = &args.write_baseline {
         baseline = Baseline::of(report.findings());
         baseline.write(path)?;
-        report = analyse(&project, &baseline)?;
+        report = report_on(&project, &clusters, &baseline);
         let written = count(report.summary.baselined, "finding");
         output::note(&format!("wrote {written} to {}", display(path)));
+    }
+    if args.fix || args.diff {
+        drop(ManuallyDrop::into_inner(clusters));
     }
     let exit = exit_status(&report, args.fail_on);
     if args.diff {
@@ -125,7 +131,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if writes {
         let repairs = fix::plan(&mut project, report, &baseline)?;
         repairs.write(&project.input)?;
-        project = Project::load(&args.project)?;
+        *project = Project::load(&args.project)?;
         report = analyse(&project, &baseline)?;
         report.summary.fixed = repairs.findings;
     }

@@ -11,16 +11,19 @@ use crate::report::{Raised, Report, Summary};
 use crate::review::Review;
 
 pub fn analyse(project: &Project, baseline: &Baseline) -> anyhow::Result<Report> {
-    let clusters = project.clusters()?;
-    let review = Review::of(project, &clusters);
-    let unchecked = project.unchecked(&clusters);
+    Ok(report_on(project, &project.clusters()?, baseline))
+}
+
+pub fn report_on(project: &Project, clusters: &[Cluster<'_>], baseline: &Baseline) -> Report {
+    let review = Review::of(project, clusters);
+    let unchecked = project.unchecked(clusters);
     let (input, live) = (&project.input, project.live.as_ref());
     let objects = live.and_then(Live::objects_in_focus).unwrap_or_else(|| input.objects().count());
     // A namespace may well be empty, whereas paths without objects are the wrong paths.
     let read_nothing =
         objects == 0 && (live.is_none() || review.has_unreadable || !unchecked.is_empty());
 
-    let guard = Guard::new(input, &clusters);
+    let guard = Guard::new(input, clusters);
 
     let mut raised = Vec::new();
     for (mut finding, raised_in) in review.found {
@@ -55,7 +58,7 @@ pub fn analyse(project: &Project, baseline: &Baseline) -> anyhow::Result<Report>
             .count(),
         clusters: names(clusters.iter()),
     };
-    Ok(Report { raised, unchecked, summary, read_nothing })
+    Report { raised, unchecked, summary, read_nothing }
 }
 
 fn names<'a>(clusters: impl Iterator<Item = &'a Cluster<'a>>) -> Vec<String> {
