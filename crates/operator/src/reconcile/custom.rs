@@ -4,12 +4,16 @@ use std::mem;
 
 use futures::{StreamExt, channel::mpsc, future};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{ApiResource, NotUsed, Object};
 use portwarden_product::Kind;
 use portwarden_workload::items_of;
+use serde_json::Value;
 
 use super::state::State;
 use crate::watch::{Handler, Tracker, Watch, Watched};
+
+/// A CRD without its schema, which can take megabytes to parse.
+type Definition = Object<NotUsed, Value>;
 
 /// A custom kind is followed for as long as its CRD is established, and `defined` is told when that starts and ends.
 pub(super) async fn follow<K: Watched<DynamicType = ApiResource>>(
@@ -26,7 +30,7 @@ pub(super) async fn follow<K: Watched<DynamicType = ApiResource>>(
     }
     let name = format!("the CRD of {}", watch.name);
     let ((switch, mut switches), mut was_established) = (mpsc::unbounded(), false);
-    let note_definition = &mut |_, crd: Option<DynamicObject>| {
+    let note_definition = &mut |_, crd: Option<Definition>| {
         let established = crd.as_ref().is_some_and(is_established);
         if mem::replace(&mut was_established, established) != established {
             // Until the objects' own watch counts as pending, a reconcile would take them for absent.
@@ -51,8 +55,8 @@ pub(super) async fn follow<K: Watched<DynamicType = ApiResource>>(
     tokio::join!(watches.follow(definition, note_definition), objects);
 }
 
-fn is_established(crd: &DynamicObject) -> bool {
-    let mut conditions = items_of(&crd.data["status"]["conditions"]);
+fn is_established(crd: &Definition) -> bool {
+    let mut conditions = crd.status.iter().flat_map(|status| items_of(&status["conditions"]));
     crd.metadata.deletion_timestamp.is_none()
         && conditions
             .any(|condition| condition["type"] == "Established" && condition["status"] == "True")
