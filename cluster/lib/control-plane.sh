@@ -59,7 +59,8 @@ cmd__run-hub() {
     --flex-volume-plugin-dir="$STATE/flex" 2>>"$log/controller-manager.log" &
   echo $! >"$STATE/controller-manager.inner-pid"
   kube-scheduler --kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 2>>"$log/scheduler.log" &
-  serve_dns
+  # Only pods ask, and a benchmark's thousands of Services would keep it busy.
+  [[ ! -e $STATE/has-nodes ]] || serve_dns
   wait
 }
 
