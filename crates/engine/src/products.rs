@@ -1,4 +1,4 @@
-//! The list of products. Nothing else outside a product's own crate needs to name it.
+//! The list of products. The operator and the install manifests know them only from here.
 
 use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 

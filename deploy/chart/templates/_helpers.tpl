@@ -28,8 +28,10 @@ metadata:
 {{- end }}
 
 {{- define "portwarden.parts" -}}
+{{- $all := list "rollouts" "workloads" "webhook" }}
+{{- range .Files.Get "products.json" | fromJsonArray }}{{ $all = append $all .name }}{{ end }}
 {{- $parts := list }}
-{{- range list "rollouts" "workloads" "webhook" "victoriametrics" "agent" }}
+{{- range append $all "agent" | uniq }}
 {{- if get $.Values.parts . }}{{ $parts = append $parts . }}{{ end }}
 {{- end }}
 {{- join "," $parts | required "parts leaves no part to install" }}
