@@ -81,13 +81,6 @@ impl Expansion {
         }
     }
 
-    /// Notes that a resource is rendered without some of the objects that it selects.
-    pub fn omit(&mut self, object: &Object, fault: &Fault) {
-        let finding = finding(object, fault, self.inputs_may_follow);
-        self.omissions.push(finding.clone());
-        self.refusals.push(finding);
-    }
-
     /// Blames `child` for the faults over which `parent` leaves it out, each once however many parents do.
     pub fn leave_out(&mut self, child: &Object, parent: &Object, faults: &[Fault]) {
         if faults.iter().any(is_about_a_placeholder) {

@@ -8,6 +8,7 @@
 //! is at fault. The `ledger` finds the faults that only the program sees.
 //! A child is confined to the Secrets of its own namespace, and its text stays text.
 
+mod alertmanager;
 mod assembly;
 mod child;
 mod client;
@@ -34,7 +35,7 @@ mod user;
 mod verdict;
 
 pub use crate::names::NODE_SELECTOR_ANNOTATION;
-pub(crate) use assembly::refuse_selected;
+pub(crate) use alertmanager::refuse_selected;
 pub use child::Child;
 pub(crate) use emit::yaml;
 pub use generated::Generated;
@@ -53,7 +54,6 @@ pub(crate) use scrape::spec::NamespaceSelector;
 pub use scrape::{SCRAPE_FILE, ScrapeSettings, scrape_config};
 pub use select::Selectors;
 pub(crate) use string_or_list::{Text, Texts};
-pub use unsupported::omission;
 pub(crate) use unsupported::{UNSUPPORTED_KINDS, unsupported};
 pub use user::{AUTH_FILE, PublishedUsers, Revision, UserSettings, auth_config};
 pub use verdict::{Outcome, Verdict};

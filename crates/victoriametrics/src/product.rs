@@ -28,9 +28,7 @@ use self::{
     lower::Details,
     status::{Running, Standing},
 };
-use crate::{
-    API_VERSION, ParentKind, config::omission, custom_resource_definitions, discovery_rules,
-};
+use crate::{API_VERSION, ParentKind, custom_resource_definitions, discovery_rules};
 
 const NAME: &str = "victoriametrics";
 /// Until a controller of upstream's has our label, no watch shows its progress.
@@ -146,7 +144,6 @@ fn running(
     Ok(Running {
         progress,
         config: config.map(|config| observed.watched.config_spread(config, &workloads)),
-        omission: omission(&details.verdicts),
         remarks: details.remarks.clone(),
         parts: applied.units.len(),
     })

@@ -171,20 +171,6 @@ impl<'a> Assembly<'a> {
     }
 }
 
-/// Generates no file, only a refusal of each selected child, as its kind is not implemented.
-pub(crate) fn refuse_selected(
-    parent: &Parent,
-    fields: SelectorFields,
-    all_by_default: bool,
-    observed: &Observed,
-) -> Result<Generated> {
-    let mut assembly = Assembly::new(parent, observed);
-    for child in assembly.select(&[fields], all_by_default)? {
-        assembly.child(child, |_, _| Ok(()));
-    }
-    Ok(assembly.generated)
-}
-
 /// Whether a config has a key under which the programs take credentials, or a URL with a password.
 fn holds_credentials(value: &Value) -> bool {
     const ENDINGS: [&str; 9] = [

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{
     ChildId, Kind, Outcome, Verdict,
+    alertmanager::RoutingSpec,
     emit::{Variables, find_variable},
     field::Field,
     prometheus::{self, Extra},
@@ -45,6 +46,7 @@ pub(super) enum Spec {
     Probe(Box<ProbeSpec>),
     Rule(Box<RuleSpec>),
     User(Box<UserSpec>),
+    Routing(Box<RoutingSpec>),
 }
 
 impl Child {
@@ -80,6 +82,9 @@ impl Child {
                 Kind::VMProbe => read(json, kind, extras).map(Spec::Probe),
                 Kind::VMRule | Kind::PrometheusRule => read(json, kind, extras).map(Spec::Rule),
                 Kind::VMUser => read(json, kind, extras).map(Spec::User),
+                Kind::VMAlertmanagerConfig | Kind::AlertmanagerConfig => {
+                    RoutingSpec::read(json, kind).map(Spec::Routing)
+                }
                 _ => Err(vec![super::unsupported(kind.as_str())]),
             },
             extras: found,
@@ -109,6 +114,7 @@ impl Kind {
             Self::VMProbe => generator.into_root_schema_for::<ProbeSpec>(),
             Self::VMRule => generator.into_root_schema_for::<RuleSpec>(),
             Self::VMUser => generator.into_root_schema_for::<UserSpec>(),
+            Self::VMAlertmanagerConfig => generator.into_root_schema_for::<RoutingSpec>(),
             _ => return None,
         })
     }

@@ -8,7 +8,7 @@ use strum::{EnumString, IntoStaticStr, VariantArray};
 
 use crate::API_GROUP;
 
-/// The kinds of [`Child`](super::Child). The last five are only recognised, so that a parent can report them as unsupported.
+/// The kinds of [`Child`](super::Child).
 #[derive(
     Clone,
     Copy,
@@ -69,18 +69,6 @@ impl Kind {
         !self.as_str().starts_with("VM")
     }
 
-    /// Whether Portwarden puts it in a config.
-    pub fn is_supported(self) -> bool {
-        !matches!(
-            self,
-            Self::VMScrapeConfig
-                | Self::VMAlertmanagerConfig
-                | Self::Probe
-                | Self::ScrapeConfig
-                | Self::AlertmanagerConfig
-        )
-    }
-
     /// Its API group.
     pub fn group(self) -> &'static str {
         if self.is_prometheus() { "monitoring.coreos.com" } else { API_GROUP }
@@ -97,7 +85,7 @@ impl Kind {
 
     /// Whether Portwarden provides its CRD.
     pub(crate) fn has_own_definition(self) -> bool {
-        !self.is_prometheus() && self.is_supported()
+        !self.is_prometheus()
     }
 }
 

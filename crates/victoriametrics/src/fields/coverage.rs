@@ -1,6 +1,7 @@
 //! Sets each supported field of each kind that runs programs, and checks that the output changes.
 //!
-//! `coverage.yaml` has the resources to start from, and values for the fields that cannot take just any.
+//! The files in `coverage` have the specs to start from (`bases`), what those may select or send to (`surroundings`),
+//! the `keys` of every ConfigMap and Secret, and `samples` for the fields that cannot take just any value.
 
 use std::sync::Arc;
 
@@ -14,6 +15,24 @@ use crate::{Defaults, Observed, ParentKind, config::Child, kinds::spec_schema};
 /// Types whose own fields are tested where they are defined.
 const TESTED_ELSEWHERE: &[&str] = &["SecretKey", "RelabelConfig"];
 
+const FIXTURES: [&str; 4] = [
+    include_str!("coverage/alert_and_auth.yaml"),
+    include_str!("coverage/alertmanager.yaml"),
+    include_str!("coverage/programs.yaml"),
+    include_str!("coverage/scrapes.yaml"),
+];
+
+/// Joins mappings by key, and lists end to end.
+fn add(all: &mut Value, more: Value) {
+    match (all, more) {
+        (Value::Array(all), Value::Array(more)) => all.extend(more),
+        (all @ Value::Object(_), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| add(&mut all[key], value));
+        }
+        (all, more) => *all = more,
+    }
+}
+
 struct Trial {
     fixture: Value,
     observed: Observed,
@@ -21,7 +40,10 @@ struct Trial {
 
 impl Trial {
     fn new() -> Self {
-        let fixture = Document::parse(include_str!("coverage.yaml")).unwrap().root().to_json();
+        let mut fixture = Value::Null;
+        for text in FIXTURES {
+            add(&mut fixture, Document::parse(text).unwrap().root().to_json());
+        }
         let objects = fixture["surroundings"].as_array().unwrap();
         let mut observed = Observed::default();
         observed.config.children =

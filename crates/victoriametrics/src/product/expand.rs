@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::{
     API_GROUP, API_VERSION,
     bundle::Bundle,
-    config::{Child, ChildId, Outcome, omission, unsupported},
+    config::{Child, ChildId, Outcome, unsupported},
     kinds::ParentKind,
     observed::{Defaults, Observed},
 };
@@ -56,9 +56,6 @@ pub(super) fn render(documents: &Documents, defaults: &Defaults, expansion: &mut
     for (object, kind, json) in &parents {
         match cluster.render(*kind, json) {
             Ok(bundle) => {
-                if let Some(fault) = omission(&bundle.verdicts) {
-                    expansion.omit(object, &fault);
-                }
                 cluster.report_children(object, &bundle, expansion);
                 add(object, bundle, has_crds, expansion);
             }
@@ -143,8 +140,7 @@ impl<'a> Cluster<'a> {
         if self.inputs.assumptions.skips_bad_children {
             return;
         }
-        // A kind that we lack is the parent's omission.
-        for verdict in bundle.verdicts.iter().filter(|verdict| verdict.child.kind.is_supported()) {
+        for verdict in &bundle.verdicts {
             match (self.documents.get(&verdict.child), &verdict.outcome) {
                 (Some(child), Outcome::Refused(faults)) => {
                     expansion.leave_out(child, parent, faults);

@@ -5,22 +5,13 @@ use portwarden_plan::{
     Action, ConfigSpread, Owner, Progress, Record, Refusal, Wait, Write,
     conditions::{self, READY, Succession},
 };
-use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
 use crate::{ParentKind, WARNING};
 
-const UNSUPPORTED_KIND: &str = "UnsupportedKind";
-
 /// The reasons to wait that are unlikely to pass without help.
-const FAILURES: [&str; 6] = [
-    UNSUPPORTED_KIND,
-    "ConfigRejected",
-    "FailedCreate",
-    "PodFailing",
-    "ProgressDeadlineExceeded",
-    "ReloadFailing",
-];
+const FAILURES: [&str; 5] =
+    ["ConfigRejected", "FailedCreate", "PodFailing", "ProgressDeadlineExceeded", "ReloadFailing"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Standing<'a> {
@@ -32,8 +23,6 @@ pub(super) enum Standing<'a> {
 pub(super) struct Running {
     pub progress: Progress,
     pub config: Option<ConfigSpread>,
-    /// Names the selected objects of a kind that we lack.
-    pub omission: Option<Fault>,
     pub remarks: Vec<String>,
     /// The number of its `Workload`s.
     pub parts: usize,
@@ -82,16 +71,8 @@ fn next(owner: &Owner, standing: Standing, succession: &Succession) -> Value {
         Standing::Refused(refusal) => {
             succession.standard(Some(refusal), &Progress::default(), None)
         }
-        Standing::Running(Running { progress, config, omission, remarks, .. }) => {
+        Standing::Running(Running { progress, config, remarks, .. }) => {
             let mut conditions = succession.standard(None, progress, config.as_ref());
-            let is_ready =
-                |condition: &&mut Condition| condition.type_ == READY && condition.status == "True";
-            if let Some((ready, fault)) =
-                conditions.iter_mut().find(is_ready).zip(omission.as_ref())
-            {
-                let message = format!("it {}; {}", fault.message, fault.help);
-                *ready = succession.condition(READY, false, Wait::new(UNSUPPORTED_KIND, message));
-            }
             if !remarks.is_empty() {
                 let warns = remarks.iter().any(|remark| remark.starts_with(WARNING));
                 let content = Wait::new(if warns { "Warning" } else { "Note" }, remarks.join("\n"));
@@ -145,7 +126,6 @@ pub(super) fn says(status: &Value, patch: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::unsupported;
 
     fn next_at(json: &Value, standing: Standing, now: Timestamp) -> Value {
         let last = conditions::in_status(&json["status"]);
@@ -163,22 +143,14 @@ mod tests {
                 wait: reason.map(|reason| Wait::new(reason, "why")),
                 ..Progress::default()
             };
-            Running {
-                progress,
-                config: None,
-                omission: None,
-                remarks: vec!["a note".into()],
-                parts: 1,
-            }
+            Running { progress, config: None, remarks: vec!["a note".into()], parts: 1 }
         };
-        let lacking = Running { omission: Some(unsupported("Probe")), ..running(None) };
         let refusal = Refusal::new("InvalidWorkload", "why".into());
         for (standing, word) in [
             (Standing::Paused, "paused"),
             (Standing::Refused(&refusal), "failed"),
             (Standing::Running(&running(Some("Progressing"))), "expanding"),
             (Standing::Running(&running(Some("ProgressDeadlineExceeded"))), "failed"),
-            (Standing::Running(&lacking), "failed"),
             (Standing::Running(&running(None)), "operational"),
         ] {
             let mut json = json!({"kind": "VMAgent", "metadata": {"generation": 1}});

@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+mod alertmanager;
+mod discovery;
 mod fields;
 mod isolation;
 mod languages;

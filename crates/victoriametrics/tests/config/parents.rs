@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use portwarden_model::names::CREDENTIALS_ANNOTATION;
 use portwarden_victoriametrics::{
     Bundle, Defaults, Observed, ParentKind,
-    config::{Child, Kind, Outcome, omission},
+    config::{Child, Kind, Outcome},
 };
 use portwarden_workload::{Fault, Input};
 use serde_json::{Value, json};
@@ -108,7 +108,7 @@ fn a_lone_alertmanager_holds_no_gossip_port_and_keeps_upstreams_disk() {
 #[test]
 fn templates_join_the_users_config_without_changing_it() {
     let config = "{route: {match: {paged: no}}, global: {smtp_auth_password: 0123, smtp_require_tls: no}, templates: [own]}";
-    let cluster = Cluster::with(&[object("VMAlertmanagerConfig", "shop/routes", "{}")])
+    let cluster = Cluster::with(&[])
         .secret("monitoring/mine", &[("alertmanager.yaml", config)])
         .input(Input::config_map, "monitoring/texts", Some(&[("a", "text")]));
     let spec = "{configSecret: mine, templates: [{name: texts, key: a}], selectAllByDefault: true}";
@@ -122,9 +122,6 @@ fn templates_join_the_users_config_without_changing_it() {
         })
     );
     assert_eq!(find(&bundle, "Secret")["metadata"]["annotations"][CREDENTIALS_ANNOTATION], "true");
-    assert!(
-        omission(&bundle.verdicts).unwrap().message.ends_with(": VMAlertmanagerConfig shop/routes")
-    );
 }
 
 #[test]

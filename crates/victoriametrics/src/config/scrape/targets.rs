@@ -33,7 +33,7 @@ pub(in crate::config) fn jobs(
         Spec::Node(spec) => jobs.nodes(spec).map(|job| vec![job]),
         Spec::Static(spec) => jobs.fixed(spec),
         Spec::Probe(spec) => jobs.probe(spec).map(|job| vec![job]),
-        Spec::Rule(_) | Spec::User(_) => Ok(Vec::new()),
+        Spec::Rule(_) | Spec::User(_) | Spec::Routing(_) => Ok(Vec::new()),
     };
     prometheus::apply(&child.extras, jobs?, scope.version)
 }

@@ -1,0 +1,1 @@
+//! Routes and receivers from VMAlertmanagerConfigs.

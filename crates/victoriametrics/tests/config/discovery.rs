@@ -1,0 +1,1 @@
+//! Scrape configs, probes and the settings that an agent applies to all its jobs.
