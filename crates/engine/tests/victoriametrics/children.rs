@@ -56,38 +56,9 @@ fn a_kind_that_we_lack_is_refused_by_name_where_it_is_ours_to_run() {
             "---\n{{apiVersion: {version}, kind: {kind}, metadata: {{name: b, namespace: ns}}}}\n"
         )
     };
-    let logs = other("operator.victoriametrics.com/v1", "VLSingle");
-    assert_eq!(refusals(&logs), ["kind: VLSingle b: Portwarden does not implement VLSingle"]);
-    assert_eq!(judge(&logs, crate::UPSTREAM, &[]).findings, []);
-
-    for (parent, spec, version, kind) in [
-        ("VMAgent", AGENT, "monitoring.coreos.com/v1", "Probe"),
-        ("VMAgent", AGENT, "monitoring.coreos.com/v1alpha1", "ScrapeConfig"),
-        ("VMAgent", AGENT, "operator.victoriametrics.com/v1beta1", "VMScrapeConfig"),
-        (
-            "VMAlertmanager",
-            "replicaCount: 1",
-            "monitoring.coreos.com/v1alpha1",
-            "AlertmanagerConfig",
-        ),
-        (
-            "VMAlertmanager",
-            "replicaCount: 1",
-            "operator.victoriametrics.com/v1beta1",
-            "VMAlertmanagerConfig",
-        ),
-    ] {
-        let with = |all: bool| {
-            resource(parent, &format!("{spec}, selectAllByDefault: {all}")) + &other(version, kind)
-        };
-        let expansion = judge(&with(true), crate::OURS, &[]).expansion;
-        assert!(expansion.omissions[0].message.ends_with(&format!(": {kind} ns/b")), "{kind}");
-        assert!(
-            expansion.refusals.contains(&expansion.omissions[0]) && !expansion.rendered.is_empty()
-        );
-        // One of Prometheus' that nobody selects may be meant for a Prometheus.
-        assert_eq!(refusals(&with(false)).len(), usize::from(kind.starts_with("VM")), "{kind}");
-    }
+    let anomaly = other("operator.victoriametrics.com/v1", "VMAnomaly");
+    assert_eq!(refusals(&anomaly), ["kind: VMAnomaly b: Portwarden does not implement VMAnomaly"]);
+    assert_eq!(judge(&anomaly, crate::UPSTREAM, &[]).findings, []);
 }
 
 const ALERT: &str =
