@@ -18,6 +18,7 @@ mod progress;
 mod record;
 mod refusal;
 mod snapshot;
+pub mod storage;
 mod takeover;
 mod watched;
 mod write;

@@ -16,6 +16,8 @@ pub struct Predecessor {
     pub marks: &'static [&'static str],
     /// The finalizer that it puts on them.
     pub finalizer: &'static str,
+    /// Given a resource and its controllers: a merge patch with which that operator would keep the running versions.
+    pub pin_versions: fn(&Value, &[Value]) -> Option<Value>,
 }
 
 impl Predecessor {
@@ -51,7 +53,12 @@ mod tests {
 
     #[test]
     fn only_the_marked_manager_is_relieved_and_only_once() {
-        let predecessor = Predecessor { labels: &[], marks: &["/f:mark"], finalizer: "" };
+        let predecessor = Predecessor {
+            labels: &[],
+            marks: &["/f:mark"],
+            finalizer: "",
+            pin_versions: |_, _| None,
+        };
         let entry = |manager, operation, fields| json!({"manager": manager, "operation": operation, "fieldsV1": fields});
         let mesh = entry("mesh", "Update", json!({"f:spec": {"f:injected": {}}}));
         let before = json!([

@@ -11,6 +11,7 @@ mod nodes;
 mod ports;
 mod render;
 mod rollout;
+mod takeover;
 mod why;
 
 use self::in_pod::Logged;
@@ -47,6 +48,8 @@ enum Command {
     Import(import::Args),
     /// Follow, pause or resume the rollout of a StatefulSet
     Rollout(rollout::Args),
+    /// Show what a switch from another operator would adopt, restart and refuse
+    Takeover(takeover::Args),
     /// Print the manifests that install Portwarden
     Install(install::Args),
     /// Run Workloads and roll StatefulSets, in a pod or on your kubeconfig
@@ -73,6 +76,7 @@ impl Cli {
             Command::Explain(args) => explain::run(&args),
             Command::Render(args) => render::run(&args),
             Command::Import(args) => import::run(&args),
+            Command::Takeover(args) => takeover::run(&args),
             Command::Install(args) => install::run(&args),
             Command::Operator(args) => in_pod::operator(args),
             Command::Agent(args) => in_pod::agent(*args),

@@ -52,6 +52,8 @@ pub struct Args {
     /// Standard input, if it has been read already.
     #[arg(skip)]
     stdin: Option<Vec<u8>>,
+    #[arg(skip)]
+    stdin_name: Option<&'static str>,
 }
 
 impl Args {

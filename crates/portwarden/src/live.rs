@@ -33,7 +33,7 @@ pub use self::inputs::read_by;
 pub use self::judge::Judgement;
 pub use self::kinds::{Kind, is_namespaced};
 pub use self::overlay::Overlay;
-pub use self::owner::{controller_of, workload_of};
+pub use self::owner::{controller_of, is_ours, workload_of};
 pub use self::read::node_report;
 pub use self::reader::Reader;
 pub use self::snapshot::{Live, PLACE};

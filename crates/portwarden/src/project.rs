@@ -55,6 +55,13 @@ pub struct Args {
     pub is_earlier: bool,
 }
 
+impl Args {
+    /// `input` as it would be applied to the live cluster.
+    pub fn over_cluster(input: input::Args, live: live::Args) -> Self {
+        Self { input, config: None, vm_operator: None, cluster: true, live, is_earlier: false }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Operator {
     Upstream,

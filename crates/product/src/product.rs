@@ -57,7 +57,7 @@ pub trait Product: Send {
 #[derive(Default)]
 pub struct Fallback {
     /// JSON pointers to the fields that scale it.
-    pub counts: &'static [&'static str],
+    pub counts: Vec<String>,
     /// The replicas for every controller, if not even the accepted spec can be rendered.
     pub replicas: Option<i64>,
     /// The fields to remove from the accepted spec.

@@ -110,7 +110,11 @@ impl Product for Workloads {
         if spec["mode"] == Mode::DaemonSet.kind() {
             return Fallback::default();
         }
-        Fallback { counts: &["/replicas"], replicas: spec["replicas"].as_i64(), unset: &[] }
+        Fallback {
+            counts: vec!["/replicas".to_owned()],
+            replicas: spec["replicas"].as_i64(),
+            unset: &[],
+        }
     }
 
     fn report(

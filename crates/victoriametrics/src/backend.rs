@@ -43,9 +43,9 @@ fn backend(
     if url.contains("$(") || url.contains("%{") {
         return None;
     }
-    let kind = match context.kind {
-        ParentKind::VMCluster => format!("VMCluster/{}", component.program.app),
-        kind => kind.as_str().to_owned(),
+    let kind = match context.kind.parts() {
+        [] => context.kind.as_str().to_owned(),
+        _ => format!("{}/{}", context.kind.as_str(), component.program.app),
     };
     Some(BackendUrls {
         id: ObjectRef::new(&kind, Some(context.namespace), context.name),

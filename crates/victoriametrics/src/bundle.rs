@@ -54,7 +54,7 @@ impl ParentKind {
         let mut context = Context::new(self, json, observed);
         let components = describe(json, &STRICT, &mut context);
         if context.has_own_account() {
-            let metadata = json!({"name": context.group(), "labels": context.selector(&self.as_str().to_lowercase())});
+            let metadata = json!({"name": context.account(), "labels": context.selector(&self.as_str().to_lowercase())});
             let account =
                 json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
             context.objects.insert(0, (account, "/metadata/name".to_owned()));
@@ -124,6 +124,7 @@ fn render_unit(context: &mut Context, mut lowered: Lowered) -> Option<Unit> {
         }
     };
     rendered.objects.iter_mut().for_each(|object| object.trace(|pointer| lowered.origin(pointer)));
+    rendered.objects.iter_mut().for_each(|object| lowered.amend(&mut object.json));
     rendered.notes.drain(..).for_each(|note| context.note(note));
     let annotations = &mut rendered.objects.last_mut()?.json["metadata"]["annotations"];
     let pin = rendered.sidecar.as_ref().map(|pin| (SIDECAR_ANNOTATION, json!(pin).to_string()));

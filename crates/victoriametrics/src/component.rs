@@ -4,6 +4,7 @@
 //! [`Component::lower`] then gives the `Workload`s and the objects around them.
 
 mod auth;
+mod backup;
 mod client;
 mod credentials;
 mod expansion;
@@ -11,15 +12,20 @@ mod files;
 mod flags;
 mod generate;
 mod image;
+mod license;
 mod listeners;
 mod masking;
 mod merge;
 mod pod;
+mod policies;
 mod port;
+mod rbac;
 mod reload;
 mod scrape;
+mod security;
 mod service;
 mod settings;
+mod stopping;
 mod upstream;
 mod volumes;
 mod workload;
@@ -32,18 +38,20 @@ use portwarden_workload::{Contents, Mode, Rollout, Strategy};
 use serde_json::{Value, json};
 
 pub use self::{
-    client::Client,
+    backup::Backup,
+    client::{Client, LogClient},
     files::{Files, config_secret_name},
     flags::{Flags, Row, if_true},
     port::Port,
+    service::Exposure,
     workload::Lowered,
 };
 use crate::{
     context::Context,
-    program::Program,
+    program::{Family, Program},
     spec::{
-        Base, Common, DeploymentStrategy, Labels, Reloader, RollingUpdate, StatefulStrategy,
-        Updates,
+        Base, Common, DeploymentStrategy, HorizontalScaling, Labels, License, Mapping, Reloader,
+        RollingUpdate, StatefulStrategy, Updates,
     },
 };
 
@@ -70,8 +78,20 @@ pub struct Component {
     pub tls: Tls,
     /// Its config, which brings a reloader.
     pub files: Option<Files>,
-    /// Whether its Service is headless and lists pods that are not Ready, as peers must find each other.
+    /// Whether its Service lists pods that are not Ready, as peers must find each other.
     pub has_peers: bool,
+    pub exposure: Exposure,
+    pub autoscaler: Option<HorizontalScaling>,
+    pub license: License,
+    /// Whether it needs root to read the node's files.
+    pub needs_root: bool,
+    /// Whether it calls the API server.
+    needs_token: bool,
+    /// The generated containers beside the program, and those that run before it.
+    sidecars: Vec<Value>,
+    preparers: Vec<Value>,
+    /// Fields of its controller's spec that a `Workload` does not have. A null removes one.
+    pub controller_fields: Mapping,
     /// A second number under which the Service offers the main port.
     pub alias: Option<u16>,
     volumes: Vec<Value>,
@@ -96,7 +116,7 @@ impl Component {
     pub fn new(context: &Context, program: &'static Program, field: &str, common: Common) -> Self {
         let mut component = Self {
             program,
-            name: format!("{}-{}", program.app, context.name),
+            name: context.object_name(program.app),
             field: field.to_owned(),
             flags: Flags::new(&common.extra_args),
             common,
@@ -110,6 +130,14 @@ impl Component {
             tls: Tls::Off,
             files: None,
             has_peers: false,
+            exposure: Exposure::ByMode,
+            autoscaler: None,
+            license: context.resource.license.clone(),
+            needs_root: false,
+            needs_token: false,
+            sidecars: Vec::new(),
+            preparers: Vec::new(),
+            controller_fields: Mapping::new(),
             alias: None,
             volumes: Vec::new(),
             mounts: Vec::new(),
@@ -138,13 +166,14 @@ impl Component {
         let proxy_protocol = self.flags.is_on("httpListenAddr.useProxyProtocol");
         let port =
             self.listen(dialect.port_name, dialect.listen_flag, ("port", &written), &default);
-        (port.service_name, port.proxy_protocol) = ("http", proxy_protocol);
+        (port.service_name, port.proxy_protocol) = ("http".to_owned(), proxy_protocol);
     }
 
     fn add_native_flags(&mut self) {
         self.flags.set("loggerLevel", &self.common.log_level);
         self.flags.set("loggerFormat", &self.common.log_format);
-        self.flags.switch("envflag.enable", !self.common.extra_envs.is_empty());
+        let Common { extra_envs, extra_envs_from, .. } = &self.common;
+        self.flags.switch("envflag.enable", !extra_envs.is_empty() || !extra_envs_from.is_empty());
         self.tls = match (self.flags.is_on("tls"), self.flags.is_on("mtls")) {
             (true, true) => Tls::Mutual,
             (true, false) => Tls::On,
@@ -162,6 +191,7 @@ impl Component {
     }
 
     pub fn roll_as_deployment(&mut self, updates: &Updates) {
+        self.autoscaler.clone_from(&updates.hpa);
         self.limit_rolling_update(&updates.rolling_update);
         if updates.update_strategy == DeploymentStrategy::Recreate {
             self.rollout.strategy = Some(Strategy::Recreate);
@@ -174,7 +204,7 @@ impl Component {
     }
 
     fn is_native(&self) -> bool {
-        self.program.dialect.own_version.is_none()
+        self.program.dialect.family != Family::Alertmanager
     }
 
     /// The names of its controllers.
@@ -206,7 +236,7 @@ impl Component {
         context.objects.push((object, field.to_owned()));
     }
 
-    fn add_secret(
+    pub fn add_secret(
         &self,
         context: &mut Context,
         name: String,
@@ -225,9 +255,13 @@ impl Component {
 
     /// The DNS name of one of a StatefulSet's pods, spelled as upstream does: vminsert spreads series by its hash.
     pub fn pod_host(&self, context: &Context, ordinal: i32) -> String {
-        let (name, namespace) = (&self.name, context.namespace);
+        format!("{}-{ordinal}.{}", self.name, self.service_host(context))
+    }
+
+    /// The DNS name of the Service that selects its pods.
+    pub fn service_host(&self, context: &Context) -> String {
         let domain = context.cluster_domain.as_ref().map(|domain| format!(".svc.{domain}"));
-        format!("{name}-{ordinal}.{name}.{namespace}{}", domain.unwrap_or_default())
+        format!("{}.{}{}", self.own_service(), context.namespace, domain.unwrap_or_default())
     }
 
     /// The URL of its HTTP port at `host`, without a slash at the end.
@@ -235,12 +269,12 @@ impl Component {
         format!("{}://{host}:{port}{}", self.scheme(), self.path(""))
     }
 
-    fn scheme(&self) -> &'static str {
+    pub fn scheme(&self) -> &'static str {
         if self.tls == Tls::Off { "http" } else { "https" }
     }
 
     /// `path` under the program's prefix.
-    fn path(&self, path: &str) -> String {
+    pub fn path(&self, path: &str) -> String {
         let prefix = self.flags.get(self.program.dialect.prefix_flag);
         match prefix.unwrap_or_default().trim_matches('/') {
             "" => path.to_owned(),

@@ -80,13 +80,22 @@ impl<'a> Context<'a> {
         format!("{}-{}", self.kind.as_str().to_lowercase(), self.name)
     }
 
+    /// The name of the objects of one of its programs.
+    pub fn object_name(&self, app: &str) -> String {
+        match (self.resource.use_legacy_naming, self.kind.parts()) {
+            (false, _) => format!("{app}-{}", self.name),
+            (true, []) => self.name.to_owned(),
+            (true, _) => format!("{}-{app}", self.name),
+        }
+    }
+
     pub fn has_own_account(&self) -> bool {
         self.resource.service_account_name.is_empty()
     }
 
     pub fn account(&self) -> String {
         if self.has_own_account() {
-            self.group()
+            self.object_name(&self.kind.as_str().to_lowercase())
         } else {
             self.resource.service_account_name.clone()
         }

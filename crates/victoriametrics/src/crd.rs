@@ -9,11 +9,11 @@ use crate::{API_GROUP, ParentKind, config::Kind};
 /// The definitions of the kinds that run programs, and of the scrapes, rules and users that Portwarden serves.
 pub fn custom_resource_definitions() -> Vec<Value> {
     let children = Kind::ALL.iter().filter(|kind| kind.has_own_definition());
-    let parents = ParentKind::ALL.iter().map(|kind| kind.as_str());
-    parents.chain(children.map(|kind| kind.as_str())).map(definition).collect()
+    let parents = ParentKind::ALL.iter().map(|kind| definition(kind.as_str(), kind.version()));
+    parents.chain(children.map(|kind| definition(kind.as_str(), kind.version()))).collect()
 }
 
-fn definition(kind: &str) -> Value {
+fn definition(kind: &str, version: &str) -> Value {
     let (singular, plural) = (kind.to_lowercase(), format!("{}s", kind.to_lowercase()));
     let anything = |description: &str| json!({"type": "object", "description": description, "x-kubernetes-preserve-unknown-fields": true});
     let fields = json!({
@@ -25,6 +25,14 @@ fn definition(kind: &str) -> Value {
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         {"name": "Reason", "type": "string", "jsonPath": ".status.reason", "priority": 1},
     ]);
+    let mut subresources = json!({"status": {}});
+    if kind == ParentKind::VMAgent.as_str() {
+        subresources["scale"] = json!({
+            "specReplicasPath": ".spec.shardCount",
+            "statusReplicasPath": ".status.shards",
+            "labelSelectorPath": ".status.selector",
+        });
+    }
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -34,10 +42,10 @@ fn definition(kind: &str) -> Value {
             "scope": "Namespaced",
             "names": {"kind": kind, "listKind": format!("{kind}List"), "singular": singular, "plural": plural},
             "versions": [{
-                "name": "v1beta1",
+                "name": version,
                 "served": true,
                 "storage": true,
-                "subresources": {"status": {}},
+                "subresources": subresources,
                 "additionalPrinterColumns": columns,
                 "schema": {"openAPIV3Schema": {"type": "object", "properties": fields}},
             }],

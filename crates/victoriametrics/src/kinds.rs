@@ -5,9 +5,15 @@ mod aggregation;
 mod alert;
 mod alertmanager;
 mod auth;
+mod balancer;
 mod cluster;
+mod downsampling;
 mod ingestion;
+mod insert_ports;
+mod logs;
 mod parent;
+mod parts;
+mod remote_write;
 mod single;
 
 use portwarden_workload::{Fault, Reader};
@@ -32,6 +38,11 @@ fn try_describe(
     context: &mut Context,
 ) -> Result<Vec<Component>, Vec<Fault>> {
     Ok(match context.kind {
+        ParentKind::VLAgent => reader.read_spec::<logs::Agent>(spec)?.describe(context),
+        ParentKind::VLCluster => reader.read_spec::<logs::LogCluster>(spec)?.describe(context),
+        ParentKind::VLSingle => reader.read_spec::<logs::LogSingle>(spec)?.describe(context),
+        ParentKind::VTCluster => reader.read_spec::<logs::TraceCluster>(spec)?.describe(context),
+        ParentKind::VTSingle => reader.read_spec::<logs::TraceSingle>(spec)?.describe(context),
         ParentKind::VMAgent => reader.read_spec::<agent::Spec>(spec)?.describe(context),
         ParentKind::VMAlert => reader.read_spec::<alert::Spec>(spec)?.describe(context),
         ParentKind::VMAlertmanager => {
@@ -47,6 +58,11 @@ fn try_describe(
 #[cfg(test)]
 pub(crate) fn spec_schema(kind: ParentKind) -> schemars::Schema {
     match kind {
+        ParentKind::VLAgent => schemars::schema_for!(logs::Agent),
+        ParentKind::VLCluster => schemars::schema_for!(logs::LogCluster),
+        ParentKind::VLSingle => schemars::schema_for!(logs::LogSingle),
+        ParentKind::VTCluster => schemars::schema_for!(logs::TraceCluster),
+        ParentKind::VTSingle => schemars::schema_for!(logs::TraceSingle),
         ParentKind::VMAgent => schemars::schema_for!(agent::Spec),
         ParentKind::VMAlert => schemars::schema_for!(alert::Spec),
         ParentKind::VMAlertmanager => schemars::schema_for!(alertmanager::Spec),

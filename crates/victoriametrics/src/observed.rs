@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use portwarden_model::ObjectRef;
 use serde_json::Value;
 
-use crate::config::{self, Proposal};
+use crate::{
+    config::{self, Proposal},
+    program::Program,
+};
 
 /// The cluster state that a resource depends on.
 ///
@@ -64,6 +67,11 @@ impl Defaults {
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    /// One of a program's own variables, by the end of its name.
+    pub(crate) fn of(&self, program: &Program, suffix: &str) -> Option<&str> {
+        self.get(&format!("{}{suffix}", program.variables))
     }
 
     pub(crate) fn is_on(&self, name: &str) -> bool {

@@ -1,5 +1,6 @@
 //! The kinds as a product.
 
+mod balancer;
 mod catalogue;
 mod children;
 mod expand;
@@ -9,6 +10,7 @@ mod kinds;
 mod ledger;
 mod logins;
 mod lower;
+mod pins;
 mod status;
 mod vitals;
 
@@ -28,7 +30,7 @@ use self::{
     lower::Details,
     status::{Running, Standing},
 };
-use crate::{API_VERSION, ParentKind, custom_resource_definitions, discovery_rules};
+use crate::{ParentKind, custom_resource_definitions, discovery_rules};
 
 const NAME: &str = "victoriametrics";
 /// Until a controller of upstream's has our label, no watch shows its progress.
@@ -67,7 +69,7 @@ impl Product for Catalogue {
     }
 
     fn lower(&self, owner: &Owner, record: &Record, observed: Observed) -> Result<Lowered, Halt> {
-        match ParentKind::of(API_VERSION, &owner.id.kind) {
+        match ParentKind::named(&owner.id.kind) {
             Some(kind) if owner.json["spec"]["paused"] != true => {
                 lower::lower(self, kind, owner, record, observed)
             }
@@ -76,15 +78,16 @@ impl Product for Catalogue {
     }
 
     fn fallback(&self, resource: &Value) -> Fallback {
-        if resource["kind"] == ParentKind::VMCluster.as_str() {
+        let parts = resource["kind"].as_str().and_then(ParentKind::named).map(ParentKind::parts);
+        if let Some(parts @ [_, ..]) = parts {
             // Its components cannot be scaled without their lists of nodes, so there is no last resort.
-            let counts =
-                &["/vmstorage/replicaCount", "/vmselect/replicaCount", "/vminsert/replicaCount"];
+            let counts = parts.iter().map(|part| format!("/{part}/replicaCount")).collect();
             return Fallback { counts, ..Fallback::default() };
         }
+        let spec = &resource["spec"];
         Fallback {
-            counts: &["/replicaCount", "/shardCount"],
-            replicas: resource["spec"]["replicaCount"].as_i64(),
+            counts: vec!["/replicaCount".to_owned(), "/shardCount".to_owned()],
+            replicas: spec["replicaCount"].as_i64().filter(|_| spec["hpa"].is_null()),
             unset: kept_claim::to_unset(resource),
         }
     }

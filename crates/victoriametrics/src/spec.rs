@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::util::intstr::IntOrString};
+use k8s_openapi::{
+    api::{apps::v1::StatefulSetPersistentVolumeClaimRetentionPolicy, core::v1 as core},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
 use portwarden_workload::{DisruptionBudget, decode};
 use schemars::JsonSchema;
 use serde::{
@@ -14,6 +17,8 @@ use serde_json::{Map, Value};
 use crate::config::{SecretKey, Text};
 
 pub type Labels = BTreeMap<String, String>;
+/// Data that only passes through. The API server judges it.
+pub type Mapping = Map<String, Value>;
 
 /// The fields of every kind that runs one program.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -30,10 +35,12 @@ pub struct Base {
 #[serde(default, rename_all = "camelCase")]
 pub struct Common {
     pub image: Image,
+    pub component_version: Text,
     pub replica_count: Option<i32>,
     pub port: Text,
     pub extra_args: BTreeMap<String, Text>,
     pub extra_envs: Vec<core::EnvVar>,
+    pub extra_envs_from: Vec<core::EnvFromSource>,
     pub log_level: String,
     pub log_format: String,
     pub resources: core::ResourceRequirements,
@@ -46,12 +53,19 @@ pub struct Common {
     pub init_containers: Vec<core::Container>,
     pub pod_metadata: Metadata,
     pub security_context: Option<SecurityContext>,
+    pub use_strict_security: Option<bool>,
+    pub disable_automount_service_account_token: bool,
     pub liveness_probe: Option<core::Probe>,
     pub readiness_probe: Option<core::Probe>,
     pub startup_probe: Option<core::Probe>,
     pub min_ready_seconds: Option<i32>,
     pub pre_stop_sleep_seconds: Option<u32>,
-    pub pod_disruption_budget: Option<DisruptionBudget>,
+    pub revision_history_limit_count: Option<u32>,
+    pub persistent_volume_claim_retention_policy:
+        Option<StatefulSetPersistentVolumeClaimRetentionPolicy>,
+    pub pod_disruption_budget: Option<Budget>,
+    pub network_policy: Option<NetworkPolicy>,
+    pub vpa: Option<VerticalScaling>,
     pub service_spec: Option<ServiceSpec>,
     /// Checked as the spec of the scrape object that it becomes.
     pub service_scrape_spec: Map<String, Value>,
@@ -67,6 +81,61 @@ pub struct ResourceFields {
     pub paused: bool,
     pub service_account_name: String,
     pub managed_metadata: Metadata,
+    pub license: License,
+    pub use_legacy_naming: bool,
+}
+
+/// For the enterprise builds.
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct License {
+    pub key: String,
+    pub key_ref: SecretKey,
+    pub force_offline: Option<bool>,
+    pub reload_interval: String,
+}
+
+impl License {
+    pub fn is_given(&self) -> bool {
+        !self.key.is_empty() || self.key_ref.is_set()
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Budget {
+    #[serde(flatten)]
+    pub limits: DisruptionBudget,
+    pub selector_labels: Labels,
+    pub unhealthy_pod_eviction_policy: Option<String>,
+}
+
+/// The lists pass through to the policy.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NetworkPolicy {
+    pub ingress: Vec<Mapping>,
+    pub egress: Vec<Mapping>,
+}
+
+/// Passes through to a `HorizontalPodAutoscaler`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HorizontalScaling {
+    pub min_replicas: Option<u32>,
+    pub max_replicas: u32,
+    metrics: Option<Vec<Mapping>>,
+    #[serde(rename(deserialize = "behaviour"))]
+    behavior: Option<Mapping>,
+}
+
+/// Passes through to a `VerticalPodAutoscaler`.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VerticalScaling {
+    update_policy: Option<Mapping>,
+    resource_policy: Option<Mapping>,
+    recommenders: Option<Vec<Mapping>>,
 }
 
 /// Copied to the pod as they are.
@@ -76,6 +145,7 @@ pub struct PodFields {
     pub affinity: Option<core::Affinity>,
     pub dns_config: Option<core::PodDNSConfig>,
     pub dns_policy: Option<String>,
+    pub enable_service_links: Option<bool>,
     pub host_aliases: Option<Vec<core::HostAlias>>,
     pub host_network: Option<bool>,
     pub image_pull_secrets: Option<Vec<core::LocalObjectReference>>,
@@ -146,6 +216,8 @@ pub struct ServiceSpec {
 pub struct Reloader {
     #[serde(rename = "configReloaderImage")]
     pub image: String,
+    #[serde(rename = "configReloaderImageTag")]
+    pub image_tag: String,
     #[serde(rename = "configReloaderResources")]
     pub resources: core::ResourceRequirements,
     #[serde(rename = "configReloaderExtraArgs")]
@@ -185,12 +257,13 @@ pub struct StatefulBehavior {
     pub max_unavailable: Option<IntOrString>,
 }
 
-/// How a Deployment's pods are replaced.
+/// How a Deployment's pods are replaced and counted.
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Updates {
     pub update_strategy: DeploymentStrategy,
     pub rolling_update: RollingUpdate,
+    pub hpa: Option<HorizontalScaling>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -13,7 +13,6 @@ mod order;
 mod pod_ownership;
 mod prune;
 mod report_keys;
-mod storage;
 #[cfg(test)]
 mod tests;
 
@@ -22,7 +21,7 @@ use std::collections::{HashMap, hash_map::Entry};
 use portwarden_engine::{Change, Claims, Dependencies};
 use portwarden_model::ObjectRef;
 use portwarden_plan::{
-    Action, Halt, Level, Observed, Owner, Record, Refusal, Wait, Write, diff, refusal_of,
+    Action, Halt, Level, Observed, Owner, Record, Refusal, Wait, Write, diff, refusal_of, storage,
 };
 use portwarden_product::{Lowered, Outcome, Product, Report};
 use serde_json::Value;

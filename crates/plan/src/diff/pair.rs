@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{displaced, drift};
 use crate::{
     managed_fields::HASH_ANNOTATION,
-    owner::Owner,
+    owner::{Owner, is_controller},
     refusal::Halt,
     snapshot::{Request, Snapshot},
     takeover::Predecessor,
@@ -29,6 +29,13 @@ impl<'a> Pair<'a> {
         let mut desired = rendered.json.clone();
         desired["metadata"]["annotations"][HASH_ANNOTATION] = json!(rendered.hash());
         owner.mark(&mut desired);
+        // An autoscaler decides a count that is left out. Giving the field up would reset it to 1.
+        if let Some(count) = live.and_then(|live| live.data["spec"].get("replicas"))
+            && is_controller(&object.kind)
+            && desired["spec"]["replicas"].is_null()
+        {
+            desired["spec"]["replicas"] = count.clone();
+        }
         Ok(Self { api, object, desired, live })
     }
 

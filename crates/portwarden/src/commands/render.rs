@@ -1,6 +1,6 @@
 //! `portwarden render`
 
-mod diff;
+pub mod diff;
 
 use portwarden_engine::{Assumptions, Expansion, expand, is_expanded, products};
 use portwarden_model::{Finding, Severity, names::CREDENTIALS_ANNOTATION};
@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         return Ok(Exit::CouldNotRun);
     }
     if args.diff {
-        return diff::run(&project);
+        return diff::run(&project, diff::Remarks::default());
     }
     let expansion = match &project.live {
         Some(live) => {

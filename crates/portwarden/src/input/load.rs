@@ -28,6 +28,16 @@ impl Args {
         self.paths.iter().any(|path| path == Path::new(STDIN))
     }
 
+    /// Reads `text` as if it came through standard input, under another name.
+    pub fn of_text(name: &'static str, text: String) -> Self {
+        Self {
+            paths: vec![STDIN.into()],
+            stdin: Some(text.into()),
+            stdin_name: Some(name),
+            ..Self::default()
+        }
+    }
+
     /// Makes standard input the only path, and returns what it holds.
     pub fn take_stdin(&mut self) -> anyhow::Result<Vec<u8>> {
         self.paths = vec![STDIN.into()];
@@ -119,7 +129,7 @@ impl Jobs {
         ensure!(!bytes.is_empty(), "standard input is empty");
         let Some(templates) = split_output(&bytes) else {
             return Ok(vec![self.add(Job {
-                name: "<stdin>".to_owned(),
+                name: args.stdin_name.unwrap_or("<stdin>").to_owned(),
                 origin: Origin::Stdin,
                 role,
                 bytes,

@@ -1,5 +1,7 @@
 //! The options that choose a cluster.
 
+use portwarden_model::ObjectRef;
+
 use crate::connection;
 
 #[derive(Clone, clap::Args)]
@@ -30,6 +32,11 @@ impl Args {
     /// The same, with this namespace in place of `--namespace` if there is one.
     pub fn in_namespace(&self, namespace: Option<&str>) -> Self {
         Self { namespace: namespace.map(str::to_owned).or(self.namespace.clone()), ..self.clone() }
+    }
+
+    /// Whether an object is in the namespace asked for, if one is.
+    pub fn covers(&self, object: &ObjectRef) -> bool {
+        self.namespace.is_none() || object.namespace == self.namespace
     }
 
     pub fn is_given(&self) -> bool {

@@ -49,7 +49,7 @@ impl Kind {
         Self::of(ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)))
     }
 
-    fn of(resource: ApiResource) -> Self {
+    pub fn of(resource: ApiResource) -> Self {
         Self { resource, selection: ListParams::default(), is_wanted: |_| true }
     }
 

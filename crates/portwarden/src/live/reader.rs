@@ -169,7 +169,7 @@ impl Reader {
     }
 
     /// The metadata of the live objects that have the names of these.
-    pub(super) async fn namesakes(&self, objects: &[&Object]) -> anyhow::Result<Vec<Object>> {
+    pub async fn namesakes(&self, objects: &[&Object]) -> anyhow::Result<Vec<Object>> {
         let answers = stream::iter(objects).map(|object| self.metadata(object));
         let answers: Vec<_> = answers.buffered(REQUESTS_AT_ONCE).try_collect().await?;
         Ok(self.sort_out(objects.iter().map(|object| object.reference()).zip(answers)).0)
@@ -359,7 +359,9 @@ fn essentials(mut object: DynamicObject, Kind { resource, .. }: &Kind) -> Object
 }
 
 fn can_exist(object: &ObjectRef) -> bool {
-    object.namespace.iter().chain([&object.name]).all(|name| can_be_a_name(name))
+    // The names of roles and their bindings may have colons.
+    object.namespace.iter().all(|name| can_be_a_name(name))
+        && object.name.split(':').all(can_be_a_name)
 }
 
 /// A name goes into a URL, where `../x` would be another object.

@@ -1,8 +1,11 @@
 //! The flags with which a program authenticates to another. Passwords, tokens and keys travel as files.
 
+use std::collections::BTreeMap;
+
 use portwarden_workload::InputKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{Component, Row, if_true};
 use crate::config::{BasicAuth, SecretKey, SecretOrConfigMap, TlsConfig};
@@ -28,6 +31,76 @@ struct OAuth2 {
     client_secret_file: Option<String>,
     token_url: String,
     scopes: Vec<String>,
+    endpoint_params: BTreeMap<String, String>,
+}
+
+/// The same as a VLAgent spells it.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LogClient {
+    basic_auth: BasicAuth,
+    bearer_token_secret: Option<SecretKey>,
+    bearer_token_path: Option<String>,
+    tls_config: LogTls,
+    oauth2: LogOAuth2,
+    headers: Vec<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct LogTls {
+    ca_secret_key_ref: Option<SecretKey>,
+    ca_file: Option<String>,
+    cert_secret_key_ref: Option<SecretKey>,
+    cert_file: Option<String>,
+    key_secret_key_ref: Option<SecretKey>,
+    key_file: Option<String>,
+    server_name: Option<String>,
+    insecure_skip_verify: bool,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct LogOAuth2 {
+    #[serde(rename = "clientIDSecret")]
+    client_id_secret: Option<SecretKey>,
+    client_secret: Option<SecretKey>,
+    client_secret_file: Option<String>,
+    #[serde(rename = "tokenURL")]
+    token_url: String,
+    scopes: Vec<String>,
+    endpoint_params: BTreeMap<String, String>,
+}
+
+impl From<LogClient> for Client {
+    fn from(client: LogClient) -> Self {
+        let LogClient { tls_config: tls, oauth2, .. } = client;
+        let in_secret = |secret| Some(SecretOrConfigMap { secret, config_map: None });
+        Self {
+            basic_auth: client.basic_auth,
+            bearer_token_secret: client.bearer_token_secret,
+            bearer_token_file: client.bearer_token_path,
+            tls_config: TlsConfig {
+                ca: in_secret(tls.ca_secret_key_ref),
+                ca_file: tls.ca_file,
+                cert: in_secret(tls.cert_secret_key_ref),
+                cert_file: tls.cert_file,
+                key_secret: tls.key_secret_key_ref,
+                key_file: tls.key_file,
+                server_name: tls.server_name,
+                insecure_skip_verify: tls.insecure_skip_verify,
+            },
+            oauth2: OAuth2 {
+                client_id: in_secret(oauth2.client_id_secret),
+                client_secret: oauth2.client_secret,
+                client_secret_file: oauth2.client_secret_file,
+                token_url: oauth2.token_url,
+                scopes: oauth2.scopes,
+                endpoint_params: oauth2.endpoint_params,
+            },
+            headers: client.headers,
+        }
+    }
 }
 
 const INSECURE: &str = "tlsInsecureSkipVerify";
@@ -51,6 +124,7 @@ impl Component {
         };
         let [username, client_id] = [secret(&basic.username), either(&oauth2.client_id)]
             .map(|key| key.map(|(kind, key)| self.variable(kind, &key)).unwrap_or_default());
+        let parameters = Some(&oauth2.endpoint_params).filter(|all| !all.is_empty());
         let (token, headers) = self.split_bearer_token(client);
         let mut file = |key: Option<(InputKind, SecretKey)>, path: &Option<String>| {
             key.map(|(kind, key)| self.file(kind, &key))
@@ -76,6 +150,10 @@ impl Component {
             ),
             ("oauth2.tokenUrl", oauth2.token_url.clone()),
             ("oauth2.scopes", oauth2.scopes.join(";")),
+            (
+                "oauth2.endpointParams",
+                parameters.map(|all| json!(all).to_string()).unwrap_or_default(),
+            ),
             ("bearerToken", token.to_owned()),
             ("headers", headers.join("^^")),
         ]

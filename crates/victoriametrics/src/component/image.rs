@@ -6,7 +6,9 @@ use serde_json::Value;
 use super::Component;
 use crate::{
     context::Context,
-    version::{DEFAULT_TAG, Version},
+    program::{Family, Program},
+    spec::or,
+    version::Version,
 };
 
 /// Holds the version that the operator's variables asked for when the controller was last written.
@@ -20,65 +22,100 @@ impl Component {
         if !written.is_empty() {
             return written.clone();
         }
-        let asked = self.requested_version(context);
+        let version = match self.common.component_version.0.as_str() {
+            "" => self.default_version(context, self.program),
+            written => written.to_owned(),
+        };
+        if self.is_native() && self.license.is_given() { enterprise(version) } else { version }
+    }
+
+    /// The version of one of the pod's programs, for a spec that gives none.
+    pub(super) fn default_version(&self, context: &Context, program: &Program) -> String {
+        let asked = requested_version(context, program);
         let kept = self.running(context).filter(|controller| {
             let before = controller["metadata"]["annotations"][REQUESTED_ANNOTATION].as_str();
-            before.is_none_or(|before| before == asked)
+            before.is_none_or(|before| before == self.requested_annotation(context))
         });
-        match kept.and_then(|controller| self.running_tag(controller)) {
+        match kept.and_then(|controller| running_tag(controller, program)) {
             Some(tag) => tag,
             None if !asked.is_empty() => asked,
-            None => self.with_suffix(self.program.dialect.own_version.unwrap_or(DEFAULT_TAG)),
+            None => format!("{}{}", program.dialect.default_version, program.version_suffix),
         }
+    }
+
+    /// The tag that its pods run, if the spec does not say so.
+    pub fn unwritten_tag(&self, context: &Context) -> Option<String> {
+        let controller = self.running(context).filter(|_| !self.names_version())?;
+        running_tag(controller, self.program)
+    }
+
+    fn names_version(&self) -> bool {
+        !self.common.image.tag.0.is_empty() || !self.common.component_version.0.is_empty()
     }
 
     pub(super) fn requested_annotation(&self, context: &Context) -> String {
-        if self.common.image.tag.0.is_empty() {
-            self.requested_version(context)
-        } else {
+        if self.names_version() {
             "spec".to_owned()
+        } else {
+            requested_version(context, self.program)
         }
     }
 
-    /// Empty if no variable says.
-    fn requested_version(&self, context: &Context) -> String {
-        let [_, variable] = self.program.dialect.image_variables;
-        let shared =
-            context.observed.defaults.get("VM_METRICS_VERSION").filter(|_| self.is_native());
-        let own = self.operator_default(context, variable).map(str::to_owned);
-        own.or_else(|| shared.map(|version| self.with_suffix(version))).unwrap_or_default()
-    }
-
-    fn with_suffix(&self, version: &str) -> String {
-        format!("{version}{}", self.program.version_suffix)
-    }
-
-    fn running_tag(&self, controller: &Value) -> Option<String> {
-        let mut containers = items_of(&controller["spec"]["template"]["spec"]["containers"]);
-        let own = containers.find(|container| container["name"] == self.program.container)?;
-        let last_part = own["image"].as_str()?.rsplit('/').next()?;
-        Some(last_part.split_once(':')?.1.to_owned())
-    }
-
     pub(super) fn image(&self, context: &Context) -> String {
-        let [variable, _] = self.program.dialect.image_variables;
-        let repository = match self.common.image.repository.as_str() {
-            "" => self.operator_default(context, variable).unwrap_or(self.program.repository),
-            written => written,
-        };
-        let names_no_registry = repository.matches('/').count() < 2;
-        let registry =
-            context.observed.defaults.get("VM_CONTAINERREGISTRY").filter(|_| names_no_registry);
-        let registry = registry.map(|registry| format!("{}/", registry.trim_end_matches('/')));
-        format!("{}{repository}:{}", registry.unwrap_or_default(), self.tag(context))
+        reference(context, self.program, &self.common.image.repository, &self.tag(context))
     }
 
+    /// The programs for logs and traces count their releases on their own, and all are recent.
     pub(super) fn version(&self, context: &Context) -> Version {
-        Version::guess(&self.tag(context))
+        match self.program.dialect.family {
+            Family::Metrics => Version::guess(&self.tag(context)),
+            _ => Version::UNKNOWN,
+        }
     }
 
     /// The value of one of the operator's variables for this program, by the end of its name.
     pub fn operator_default<'a>(&self, context: &Context<'a>, suffix: &str) -> Option<&'a str> {
-        context.observed.defaults.get(&format!("{}{suffix}", self.program.variables))
+        context.observed.defaults.of(self.program, suffix)
     }
+}
+
+/// Empty if no variable says.
+fn requested_version(context: &Context, program: &Program) -> String {
+    let (defaults, [_, variable]) = (&context.observed.defaults, program.dialect.image_variables);
+    let shared = program.dialect.version_variable.and_then(|name| defaults.get(name));
+    let shared = shared.map(|version| format!("{version}{}", program.version_suffix));
+    defaults.of(program, variable).map(str::to_owned).or(shared).unwrap_or_default()
+}
+
+fn running_tag(controller: &Value, program: &Program) -> Option<String> {
+    let mut containers = items_of(&controller["spec"]["template"]["spec"]["containers"]);
+    let own = containers.find(|container| container["name"] == program.container)?;
+    let last_part = own["image"].as_str()?.rsplit('/').next()?;
+    Some(last_part.split_once(':')?.1.to_owned())
+}
+
+/// The tag of a release's enterprise build. Any other tag stays as it is.
+fn enterprise(tag: String) -> String {
+    let (release, suffix) =
+        tag.strip_suffix("-cluster").map_or((&*tag, ""), |rest| (rest, "-cluster"));
+    let is_release = release.strip_prefix('v').is_some_and(|numbers| {
+        numbers.split('.').count() == 3
+            && numbers.split('.').all(|number| number.parse::<u32>().is_ok())
+    });
+    if is_release { format!("{release}-enterprise{suffix}") } else { tag }
+}
+
+pub(super) fn reference(
+    context: &Context,
+    program: &Program,
+    repository: &str,
+    tag: &str,
+) -> String {
+    let (defaults, [variable, _]) = (&context.observed.defaults, program.dialect.image_variables);
+    let repository = or(repository, defaults.of(program, variable).unwrap_or(program.repository));
+    let names_no_registry = repository.matches('/').count() < 2;
+    let registry = defaults.get("VM_CONTAINERREGISTRY").filter(|_| names_no_registry);
+    let registry = registry.map(|registry| format!("{}/", registry.trim_end_matches('/')));
+    let separator = if tag.starts_with("sha256:") { '@' } else { ':' };
+    format!("{}{repository}{separator}{tag}", registry.unwrap_or_default())
 }

@@ -12,28 +12,17 @@ impl Component {
     /// address; otherwise the number in the spec's `field` does, or else `default`.
     pub fn listen(
         &mut self,
-        name: &'static str,
+        name: &str,
         flag: &str,
         (field, written): (&str, &str),
         default: &str,
     ) -> &mut Port {
-        let declared = or(written, default);
-        let (address, field) = match self.flags.take(flag) {
-            Some(address) => {
-                (address, format!("{}/extraArgs/{}", self.field, Token::new(flag).encoded()))
-            }
-            None => (format!(":{declared}"), format!("{}/{field}", self.field)),
-        };
-        let port = Port {
-            name,
-            service_name: name,
-            protocol: Transport::Tcp,
-            address,
-            field,
-            declared: declared.to_owned(),
-            is_written: !written.is_empty(),
-            proxy_protocol: false,
-        };
+        let mut port = Port::new(name, or(written, default), format!("{}/{field}", self.field));
+        port.is_written = !written.is_empty();
+        if let Some(address) = self.flags.take(flag) {
+            port.address = address;
+            port.field = format!("{}/extraArgs/{}", self.field, Token::new(flag).encoded());
+        }
         self.flags.push(flag, port.variable());
         self.ports.push_mut(port)
     }
@@ -41,7 +30,7 @@ impl Component {
     /// Like [`Self::listen`], for a port that exists only when the field or the flag is given.
     pub fn listen_if_set(
         &mut self,
-        name: &'static str,
+        name: &str,
         flag: &str,
         (field, written): (&str, &str),
     ) -> bool {
@@ -51,6 +40,17 @@ impl Component {
             self.listen(name, flag, (field, written), "");
         }
         is_set
+    }
+
+    /// Declares the UDP side of the last port, for a flag that opens both.
+    pub fn also_on_udp(&mut self, name: &str) {
+        let twin = |tcp: &Port| Port {
+            name: name.to_owned(),
+            service_name: name.to_owned(),
+            protocol: Transport::Udp,
+            ..tcp.clone()
+        };
+        self.ports.extend(self.ports.last().map(twin));
     }
 
     pub(super) fn admin(&self) -> &Port {
@@ -67,11 +67,15 @@ impl Component {
 
     pub(super) fn listeners(&self, context: &mut Context) -> Vec<Listener> {
         let listener = |(index, port): (usize, &Port)| Listener {
-            name: port.name.to_owned(),
+            name: port.name.clone(),
             address: Some(port.address.clone()),
             protocol: port.protocol,
             scheme: (index == self.admin_port).then(|| self.scheme().to_owned()),
-            probes: (index == self.admin_port).then(|| self.probes(context)),
+            container: port.sidecar.map(str::to_owned),
+            probes: match port.sidecar {
+                Some(_) => Some(sidecar_probes()),
+                None => (index == self.admin_port).then(|| self.probes(context)),
+            },
             ..Listener::default()
         };
         self.ports.iter().enumerate().map(listener).collect()
@@ -126,6 +130,13 @@ impl Component {
             failure_threshold: written.failure_threshold.or(Some(10)),
         }
     }
+}
+
+/// A sidecar is restarted if it hangs, but never takes the program out of its Service.
+fn sidecar_probes() -> Probes {
+    let health =
+        Probe { path: Some("/health".to_owned()), timeout_seconds: Some(5), ..Probe::default() };
+    Probes { liveness: Some(health), ..Probes::default() }
 }
 
 /// Whether a probe has its own command or port.

@@ -5,9 +5,11 @@ use portwarden_workload::{Transport, variable_name};
 
 #[derive(Clone)]
 pub struct Port {
-    pub name: &'static str,
+    pub name: String,
     /// Its name in the Service.
-    pub service_name: &'static str,
+    pub service_name: String,
+    /// The container that listens, unless the program does.
+    pub sidecar: Option<&'static str>,
     pub protocol: Transport,
     /// As written; the renderer says what is wrong with it.
     pub address: String,
@@ -21,6 +23,21 @@ pub struct Port {
 }
 
 impl Port {
+    /// A TCP port of the program on every address, whose number is written at `field`.
+    pub fn new(name: &str, number: &str, field: String) -> Self {
+        Self {
+            name: name.to_owned(),
+            service_name: name.to_owned(),
+            sidecar: None,
+            protocol: Transport::Tcp,
+            address: format!(":{number}"),
+            field,
+            declared: number.to_owned(),
+            is_written: true,
+            proxy_protocol: false,
+        }
+    }
+
     pub fn parsed(&self) -> Option<ListenAddress> {
         self.address.parse().ok()
     }
@@ -34,7 +51,7 @@ impl Port {
         self.parsed().is_some_and(|address| address.host().is_loopback())
     }
 
-    pub(super) fn variable(&self) -> String {
-        format!("$({})", variable_name(self.name, "ADDRESS"))
+    pub fn variable(&self) -> String {
+        format!("$({})", variable_name(&self.name, "ADDRESS"))
     }
 }

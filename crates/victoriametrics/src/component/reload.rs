@@ -9,6 +9,16 @@ use super::{Component, auth::Access, config_secret_name, merge::merge_by};
 use crate::{context::Context, version::Feature};
 
 pub(super) const UPSTREAM_SIDECAR: &str = "config-reloader";
+pub(super) const UPSTREAM_PREPARER: &str = "config-init";
+/// Flags that only tune how upstream's reloader works.
+const TUNING: [&str; 6] = [
+    "delay-interval",
+    "resync-interval",
+    "watch-interval",
+    "log-format",
+    "loggerFormat",
+    "loggerLevel",
+];
 pub(super) const ADDRESS_ARGUMENT: &str = "http.listenAddr";
 
 impl Component {
@@ -37,12 +47,13 @@ impl Component {
             lowering.further_secrets.extend((index > 0).then(|| name.clone()));
             self.add_secret(context, name, data, files.holds_credentials);
         }
-        lowering.reloader = access.reloader.clone();
+        let token = std::mem::replace(&mut lowering.reloader, access.reloader.clone());
+        lowering.reloader.volume_mounts.extend(token.volume_mounts);
         self.translate_reloader_fields(context, &mut lowering.reloader);
         let patch = self.sidecar_patch(context, &mut lowering.reloader);
         let resources = patch.or_else(|| Some(self.reloader.resources.clone()));
         let reload = Reload {
-            listener: Some(self.admin().name.to_owned()),
+            listener: Some(self.admin().name.clone()),
             path: Some(self.path("/-/reload")),
             confirm: self
                 .confirm(context)
@@ -82,6 +93,7 @@ impl Component {
                     "reload.tlsCAFile is not used: the reloader of {} does not verify the program in its own pod",
                     self.name
                 )),
+                name if TUNING.contains(&name) => context.note(format!("{name} is not used: {} runs Portwarden's reloader", self.name)),
                 _ => context.invalid(
                     format!("{}/configReloaderExtraArgs/{}", self.field, Token::new(name).encoded()),
                     "Portwarden's reloader has no such flag",
@@ -92,6 +104,7 @@ impl Component {
         additions.args.extend(proxy_protocol.then(|| "--proxy-protocol".to_owned()));
         let choices = [
             ("configReloaderImage", !self.reloader.image.is_empty()),
+            ("configReloaderImageTag", !self.reloader.image_tag.is_empty()),
             ("useVMConfigReloader", self.reloader.uses_own_program.is_some()),
         ];
         for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {
@@ -103,6 +116,7 @@ impl Component {
         let choices = [
             ("configReloaderExtraArgs", !self.reloader.extra_args.is_empty()),
             ("configReloaderImage", !self.reloader.image.is_empty()),
+            ("configReloaderImageTag", !self.reloader.image_tag.is_empty()),
             ("configReloaderResources", self.reloader.resources != ResourceRequirements::default()),
         ];
         for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {
@@ -127,6 +141,12 @@ impl Component {
         });
         additions.security_context = rest.security_context.take();
         let resources = rest.resources.take();
+        if rest.image.take().or(rest.image_pull_policy.take()).is_some() {
+            context.note(format!(
+                "the image of {UPSTREAM_SIDECAR} is not used: {} runs Portwarden's reloader",
+                self.name
+            ));
+        }
         let rest = json!(rest);
         for (field, _) in rest.as_object()?.iter().filter(|(field, _)| *field != "name") {
             context.invalid(

@@ -4,8 +4,13 @@ use portwarden_model::ListenAddress;
 use portwarden_workload::{Fault, Mode, RELOADER_ADDRESS, RELOADER_LISTENER, items_of};
 use serde_json::{Value, json};
 
-use super::{Component, Tls, auth::Login, merge::merge, service::ADDITIONAL_LABEL};
-use crate::{API_VERSION, config::Child, context::Context, names::SECRET_REFERENCE};
+use super::{
+    Component, Exposure, Tls,
+    auth::Login,
+    merge::merge,
+    service::{ADDITIONAL_LABEL, JOB_LABEL},
+};
+use crate::{API_VERSION, ParentKind, config::Child, context::Context, names::SECRET_REFERENCE};
 
 /// The fields of an endpoint that exclude each other.
 const AUTHENTICATION: [&str; 5] =
@@ -19,6 +24,8 @@ impl Component {
         }
         // Without a Service there are no endpoints to discover.
         let by_pod = self.mode == Mode::DaemonSet || self.admin().is_loopback();
+        // As upstream, so that the `job` stays.
+        let by_pod = by_pod || context.kind == ParentKind::VLAgent;
         let (kind, list) = if by_pod {
             ("VMPodScrape", "podMetricsEndpoints")
         } else {
@@ -29,13 +36,20 @@ impl Component {
         let generated = self
             .own_endpoint(context, by_pod, login)
             .into_iter()
-            .chain(self.reloader_endpoint(context, by_pod));
+            .chain(self.reloader_endpoint(context, by_pod))
+            .chain(self.sidecar_endpoints(by_pod));
         let endpoints = combine(written, generated);
         if endpoints.is_empty() {
             return;
         }
         let not_additional = json!([{"key": ADDITIONAL_LABEL, "operator": "DoesNotExist"}]);
-        let selector = json!({"matchLabels": self.selector(context), "matchExpressions": (!by_pod).then_some(not_additional)});
+        let mut labels = self.selector(context);
+        if matches!(self.exposure, Exposure::Balanced { .. }) && !by_pod {
+            labels.insert(JOB_LABEL.to_owned(), self.name.clone());
+            spec.entry("jobLabel").or_insert(json!(JOB_LABEL));
+        }
+        let selector =
+            json!({"matchLabels": labels, "matchExpressions": (!by_pod).then_some(not_additional)});
         spec.retain(|name, value| name != "selector" || *value != json!({}));
         spec.entry("selector").or_insert(selector);
         spec.insert(list.to_owned(), json!(endpoints));
@@ -73,7 +87,7 @@ impl Component {
             context.note(format!("{} has no self-scrape: {obstacle}", self.name));
             return None;
         }
-        let mut endpoint = json!({"port": if by_pod { admin.name } else { admin.service_name }, "path": self.path("/metrics")});
+        let mut endpoint = json!({"port": if by_pod { &admin.name } else { &admin.service_name }, "path": self.path("/metrics")});
         if self.tls != Tls::Off {
             endpoint["scheme"] = json!("https");
             endpoint["tlsConfig"] = json!({"insecureSkipVerify": true});
@@ -113,14 +127,26 @@ impl Component {
             ));
             return None;
         }
-        let own_job = json!({"sourceLabels": ["job"], "targetLabel": "job", "regex": "(.+)", "replacement": "${1}-reloader-http"});
         let (key, port) = if by_pod {
             ("port", json!(RELOADER_LISTENER))
         } else {
             ("targetPort", json!(address.port().get()))
         };
-        Some(json!({key: port, "path": "/metrics", "relabelConfigs": [own_job]}))
+        Some(json!({key: port, "path": "/metrics", "relabelConfigs": [own_job(RELOADER_LISTENER)]}))
     }
+
+    fn sidecar_endpoints(&self, by_pod: bool) -> impl Iterator<Item = Value> {
+        let ports = self.ports.iter().filter(|port| port.sidecar.is_some() && !port.is_loopback());
+        ports.map(move |port| {
+            let name = if by_pod { &port.name } else { &port.service_name };
+            json!({"port": name, "path": "/metrics", "relabelConfigs": [own_job(&port.service_name)]})
+        })
+    }
+}
+
+/// Keeps a sidecar's metrics apart from the program's.
+fn own_job(suffix: &str) -> Value {
+    json!({"sourceLabels": ["job"], "targetLabel": "job", "regex": "(.+)", "replacement": format!("${{1}}-{suffix}")})
 }
 
 /// The user's endpoints, completed from ours of the same port, then the rest of ours.

@@ -6,12 +6,36 @@ use serde_json::{Value, json};
 use super::{Component, Port, merge::merge};
 use crate::{
     context::Context,
-    spec::{ServiceSpec, or},
+    names::BALANCED_LABEL,
+    spec::{Labels, ServiceSpec, or},
 };
 
 pub(super) const ADDITIONAL_LABEL: &str = "operator.victoriametrics.com/additional-service";
 
+/// On the Service behind a load balancer: the `job` that its pods would have without one.
+pub(super) const JOB_LABEL: &str = "operator.victoriametrics.com/vmauthlb-proxy-job-name";
+
+/// Where a program's main Service leads.
+pub enum Exposure {
+    /// To its pods. It is headless for a StatefulSet.
+    ByMode,
+    Headless,
+    /// To the pods of a load balancer, which finds the program's through the headless Service `internal`.
+    Balanced {
+        internal: String,
+        balancer: Labels,
+    },
+}
+
 impl Component {
+    /// The Service that selects its own pods.
+    pub fn own_service(&self) -> &str {
+        match &self.exposure {
+            Exposure::Balanced { internal, .. } => internal,
+            Exposure::ByMode | Exposure::Headless => &self.name,
+        }
+    }
+
     pub(super) fn add_services(&self, context: &mut Context) {
         let ports = self.service_ports(context);
         if ports.is_empty() && self.mode != Mode::StatefulSet && self.common.service_spec.is_none()
@@ -22,6 +46,13 @@ impl Component {
         let plain = main.clone();
         main["spec"]["clusterIP"] = json!(self.is_headless().then_some("None"));
         main["spec"]["publishNotReadyAddresses"] = json!(self.has_peers.then_some(true));
+        if let Exposure::Balanced { internal, balancer } = &self.exposure {
+            self.add_internal_service(context, internal);
+            // The balancer names its port as the program does, and speaks only HTTP.
+            main["spec"]["ports"] = json!(ports.get(..1));
+            main["spec"]["selector"] = json!(balancer);
+            main["metadata"]["labels"][BALANCED_LABEL] = json!(self.program.app.get("vm".len()..));
+        }
         let field = format!("{}/serviceSpec", self.field);
         if let Some(written) = &self.common.service_spec {
             if written.use_as_default {
@@ -34,8 +65,25 @@ impl Component {
         self.add(context, main, &self.admin().field);
     }
 
+    fn add_internal_service(&self, context: &mut Context, name: &str) {
+        let reachable = self.ports.iter().filter(|port| !port.is_loopback());
+        let ports: Vec<_> =
+            reachable.map(|port| entry(&port.service_name, port.number(), port)).collect();
+        let service = json!({
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {"name": name, "labels": {JOB_LABEL: self.name}},
+            "spec": {"type": "ClusterIP", "clusterIP": "None", "ports": ports, "selector": self.selector(context)},
+        });
+        self.add(context, service, &self.admin().field);
+    }
+
     fn is_headless(&self) -> bool {
-        self.mode == Mode::StatefulSet
+        match self.exposure {
+            Exposure::ByMode => self.mode == Mode::StatefulSet,
+            Exposure::Headless => true,
+            Exposure::Balanced { .. } => false,
+        }
     }
 
     /// The number that the Service's clients dial. It stays on `port` when `extraArgs` move the program.
@@ -45,7 +93,6 @@ impl Component {
     }
 
     fn service_ports(&self, context: &mut Context) -> Vec<Value> {
-        let entry = |name: &str, number: u16, port: &Port| json!({"name": name, "port": number, "targetPort": port.name, "protocol": port.protocol});
         let mut entries = Vec::new();
         for (index, port) in self.ports.iter().enumerate() {
             if port.is_loopback() {
@@ -56,7 +103,7 @@ impl Component {
                 continue;
             }
             let number = self.service_port(port);
-            entries.push(entry(port.service_name, number, port));
+            entries.push(entry(&port.service_name, number, port));
             let alias = self.alias.filter(|alias| index == 0 && *alias != number);
             entries.extend(alias.map(|alias| entry("http-alias", alias, port)));
         }
@@ -73,8 +120,15 @@ impl Component {
                 ));
             }
         }
+        if or(&written.metadata.name, &self.name) != self.name {
+            context.note(format!(
+                "serviceSpec.metadata.name is not used: it changes Service {}",
+                self.name
+            ));
+        }
+        let selector = service["spec"]["selector"].take();
         merge(service, patch(written));
-        service["spec"]["selector"] = json!(self.selector(context));
+        service["spec"]["selector"] = selector;
     }
 
     fn additional(
@@ -103,6 +157,10 @@ impl Component {
             json!(or(&written.metadata.name, &format!("{}-additional-service", self.name)));
         service
     }
+}
+
+fn entry(name: &str, number: u16, port: &Port) -> Value {
+    json!({"name": name, "port": number, "targetPort": port.name, "protocol": port.protocol})
 }
 
 fn patch(written: &ServiceSpec) -> Value {

@@ -21,8 +21,11 @@ impl Component {
         let selector = self.selector(context);
         let (mut containers, mut origins) = (vec![self.upstream_container(context)], Vec::new());
         let container = |index: usize| format!("/spec/template/spec/containers/{index}");
-        for (index, port) in self.ports.iter().enumerate() {
-            origins.push((format!("{}/args/{index}", container(0)), port.field.clone()));
+        for (index, argument) in self.flags.to_args("").iter().enumerate() {
+            let port = self.own_ports().find(|port| argument.contains(&port.variable()));
+            origins.extend(
+                port.map(|port| (format!("{}/args/{index}", container(0)), port.field.clone())),
+            );
         }
         origins.push((container(0), format!("{}/port", self.field)));
         if self.files.is_some() {
@@ -61,6 +64,10 @@ impl Component {
         self.names().into_iter().map(controller).collect()
     }
 
+    fn own_ports(&self) -> impl Iterator<Item = &Port> {
+        self.ports.iter().filter(|port| port.sidecar.is_none())
+    }
+
     fn upstream_strategy(&self) -> Value {
         let limits = json!({"rollingUpdate": {"maxSurge": self.rollout.max_surge, "maxUnavailable": self.rollout.max_unavailable}});
         match self.mode {
@@ -77,13 +84,12 @@ impl Component {
         let number =
             |port: &Port| port.declared.parse::<i64>().unwrap_or_else(|_| port.number().into());
         let declare = |port: &Port| json!({"name": port.name, "containerPort": number(port), "protocol": port.protocol});
-        // The flags with the addresses come first, in the order of the ports.
         let mut args = self.flags.to_args(self.program.dialect.dashes);
-        args.sort_by_key(|arg| {
-            self.ports.iter().position(|port| arg.ends_with(&port.variable())).unwrap_or(usize::MAX)
-        });
-        for (arg, port) in args.iter_mut().zip(&self.ports) {
-            *arg = arg.replace(&port.variable(), &port.address);
+        for port in self.own_ports() {
+            let variable = port.variable();
+            for arg in &mut args {
+                *arg = arg.replace(&variable, &port.address);
+            }
         }
         let generated = json!({"httpGet": {"path": self.path(self.program.dialect.health_path), "port": number(self.admin())}});
         json!({
@@ -91,8 +97,9 @@ impl Component {
             "image": self.image(context),
             "args": args,
             "env": self.common.extra_envs,
+            "envFrom": self.common.extra_envs_from,
             "volumeMounts": self.common.volume_mounts,
-            "ports": self.ports.iter().map(declare).collect::<Vec<_>>(),
+            "ports": self.own_ports().map(declare).collect::<Vec<_>>(),
             "readinessProbe": self.common.readiness_probe.clone().filter(has_own_handler).map_or(generated, |probe| json!(probe)),
         })
     }

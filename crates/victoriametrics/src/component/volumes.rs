@@ -26,6 +26,14 @@ impl Component {
         }
     }
 
+    /// Like [`Self::mount`], for a directory of the node that the program only reads.
+    pub fn read_from_node(&mut self, name: &str, path: &str) {
+        self.mount(name, path, json!({"hostPath": {"path": path}}));
+        if let Some(mount) = self.mounts.iter_mut().find(|mount| mount["name"] == name) {
+            mount["readOnly"] = json!(true);
+        }
+    }
+
     /// Mounts a StatefulSet's claim at `path`, or else an `emptyDir` unless the user has a volume there. Returns the mount.
     pub fn store(
         &mut self,
@@ -135,6 +143,11 @@ impl Component {
         });
         readable.map(|volume| volume.name.clone()).filter(|name| !frozen.contains(&name)).collect()
     }
+}
+
+/// How another container gets at what [`Component::file`] provides.
+pub(super) fn keys_mount() -> Value {
+    json!({"name": KEYS_VOLUME, "mountPath": KEYS_DIRECTORY})
 }
 
 /// The name that upstream gives such a volume, by which the user's own containers may mount it.

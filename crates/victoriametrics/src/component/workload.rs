@@ -2,12 +2,14 @@
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::api::ObjectMeta;
-use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec, decode};
+use portwarden_workload::{
+    Lowering, Mode, ReloaderAdditions, Strategy, Workload, WorkloadSpec, decode,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Component, SHARD, image::REQUESTED_ANNOTATION};
-use crate::context::Context;
+use crate::{context::Context, spec::Mapping};
 
 const SHARD_LABEL: &str = "shard-num";
 
@@ -16,11 +18,24 @@ pub struct Lowered {
     pub workload: Workload,
     /// For its controller.
     pub annotation: (&'static str, String),
+    amendments: Vec<(&'static str, Mapping)>,
     /// Pairs of JSON pointers: a part of the `Workload`, and the field behind it. The first that fits counts.
     origins: Vec<(String, String)>,
 }
 
 impl Lowered {
+    /// Gives an object that the `Workload` renders the fields that only this resource has.
+    pub fn amend(&self, object: &mut Value) {
+        let Some((_, fields)) = self.amendments.iter().find(|(kind, _)| object["kind"] == *kind)
+        else {
+            return;
+        };
+        if let Some(spec) = object["spec"].as_object_mut() {
+            spec.extend(fields.clone());
+            spec.retain(|_, value| !value.is_null());
+        }
+    }
+
     /// The field of the resource behind a field of the `Workload`.
     pub fn origin(&self, pointer: &str) -> String {
         let is_within = |part: &str| {
@@ -38,11 +53,14 @@ impl Component {
     pub fn lower(mut self, context: &mut Context, revision: &str) -> Vec<Lowered> {
         self.enable_ipv6_if_needed(context);
         self.require_reload_key(context);
+        self.add_license(context);
+        let mut reloader = ReloaderAdditions::default();
+        let token = self.mount_token(&mut reloader);
         let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
         let template = self.template(context);
         let mut template: PodTemplateSpec = self.typed(context, &template);
         let pod = template.spec.get_or_insert_default();
-        if let Some(program) = pod.containers.first_mut() {
+        for program in pod.containers.iter_mut().take(1 + self.sidecars.len()) {
             self.mask_credentials(context, program);
         }
         let mut lowering = Lowering {
@@ -50,12 +68,14 @@ impl Component {
             brings_headless_service: true,
             brings_account: context.has_own_account(),
             versioned_secret: self.extract_credentials(context, pod, revision),
+            reloader,
             ..Lowering::default()
         };
         let access = self.access(context, pod);
         let config = self.config(context, inputs.clone(), &access, &mut lowering);
-        live_volumes.extend(inputs);
+        live_volumes.extend(inputs.into_iter().chain(token));
         self.add_services(context);
+        self.add_policies(context);
         self.add_self_scrape(context, &access.scraper);
 
         let stateful = self.mode == Mode::StatefulSet;
@@ -65,11 +85,15 @@ impl Component {
             listeners: self.listeners(context),
             config,
             live_volumes,
-            min_ready_seconds: self.common.min_ready_seconds,
+            min_ready_seconds: self.min_ready_seconds(),
             rollout: Some(self.rollout.clone()),
-            disruption_budget: self.common.pod_disruption_budget.clone(),
+            disruption_budget: self
+                .common
+                .pod_disruption_budget
+                .as_ref()
+                .map(|budget| budget.limits.clone()),
             volume_claim_templates: self.typed(context, &json!(self.claims)),
-            headless_service_name: stateful.then(|| self.name.clone()),
+            headless_service_name: stateful.then(|| self.own_service().to_owned()),
             lowering,
             ..WorkloadSpec::default()
         };
@@ -105,6 +129,7 @@ impl Component {
         Lowered {
             workload: Workload { metadata, spec, status: None },
             annotation: (REQUESTED_ANNOTATION, self.requested_annotation(context)),
+            amendments: self.amendments(context),
             origins: self.origins(),
         }
     }

@@ -3,17 +3,12 @@
 use portwarden_workload::Fault;
 
 /// The version, the kind and the plural of those that no parent selects. [`Kind`](super::Kind) has the others.
-pub const UNSUPPORTED_KINDS: [(&str, &str, &str); 10] = [
-    ("v1", "VLAgent", "vlagents"),
-    ("v1", "VLCluster", "vlclusters"),
+pub const UNSUPPORTED_KINDS: [(&str, &str, &str); 5] = [
     ("v1alpha1", "VLDistributed", "vldistributed"),
     ("v1beta1", "VLogs", "vlogs"),
-    ("v1", "VLSingle", "vlsingles"),
     ("v1", "VMAnomaly", "vmanomalies"),
     ("v1", "VMAnomalyConfig", "vmanomalyconfigs"),
     ("v1alpha1", "VMDistributed", "vmdistributed"),
-    ("v1", "VTCluster", "vtclusters"),
-    ("v1", "VTSingle", "vtsingles"),
 ];
 
 /// The fault of every object of a kind that Portwarden does not run.

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeMap, mem::take, path::Path};
 
-use portwarden_model::quantity_value;
 use portwarden_workload::{Mode, field_variable};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use serde_json::json;
 use super::{
     aggregation::{self, Aggregation},
     ingestion::{self, Ingestion},
+    remote_write::{self, Queue, Remote},
 };
 use crate::{
     component::{Client, Component, Files, SHARD, if_true},
@@ -38,6 +38,7 @@ pub struct Spec {
     updates: Updates,
     shard_count: Option<i32>,
     daemon_set_mode: bool,
+    daemon_set_update_strategy: DaemonSetStrategy,
     daemon_set_rolling_update_strategy_behavior: RollingUpdate,
     stateful_mode: bool,
     stateful_storage: Option<Storage>,
@@ -48,16 +49,22 @@ pub struct Spec {
     remote_write_settings: RemoteWriteSettings,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+enum DaemonSetStrategy {
+    #[default]
+    #[serde(alias = "")]
+    RollingUpdate,
+    OnDelete,
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct RemoteWrite {
-    url: String,
+    #[serde(flatten)]
+    remote: Remote,
     #[serde(flatten)]
     client: Client,
-    send_timeout: String,
-    max_disk_usage: Text,
-    #[serde(rename = "proxyURL")]
-    proxy_url: String,
+    aws: Aws,
     #[serde(rename = "forceVMProto")]
     force_vm_proto: bool,
     url_relabel_config: Option<SecretKey>,
@@ -65,17 +72,24 @@ struct RemoteWrite {
     stream_aggr_config: Aggregation,
 }
 
+/// Signs requests for Amazon's managed Prometheus.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Aws {
+    use_sigv4: bool,
+    region: String,
+    #[serde(rename = "roleARN")]
+    role_arn: String,
+    service: String,
+    ec2_endpoint: String,
+    sts_endpoint: String,
+}
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct RemoteWriteSettings {
-    #[serde(rename = "maxDiskUsagePerURL")]
-    max_disk_usage_per_url: Text,
-    queues: Option<i32>,
-    max_block_size: Option<i64>,
-    flush_interval: String,
-    #[serde(rename = "showURL")]
-    show_url: Option<bool>,
-    tmp_data_path: String,
+    #[serde(flatten)]
+    queue: Queue,
     label: BTreeMap<String, Text>,
     use_multi_tenant_mode: bool,
 }
@@ -106,6 +120,7 @@ impl Spec {
         if self.daemon_set_mode {
             return self.run_per_node(context, agent);
         }
+        agent.autoscaler.clone_from(&self.updates.hpa);
         if self.stateful_mode {
             agent.roll_as_stateful_set(self.stateful_rolling_update_strategy);
             let behavior = &self.stateful_rolling_update_strategy_behavior;
@@ -113,6 +128,10 @@ impl Spec {
             agent.add_claims(&self.claim_templates);
         } else {
             agent.roll_as_deployment(&self.updates);
+        }
+        // An autoscaler leaves alone what has no shard.
+        if agent.autoscaler.is_some() && self.shard_count.unwrap_or(0) == 0 {
+            context.warn("hpa changes shardCount, and does nothing until that is set");
         }
         match self.shard_count {
             None | Some(0) => {}
@@ -132,15 +151,17 @@ impl Spec {
     fn note_other_modes_rollouts(&self, context: &mut Context) {
         let stateful = self.stateful_rolling_update_strategy != StatefulStrategy::default()
             || self.stateful_rolling_update_strategy_behavior != StatefulBehavior::default();
-        let per_node = self.daemon_set_rolling_update_strategy_behavior != RollingUpdate::default();
+        let per_node = self.daemon_set_rolling_update_strategy_behavior != RollingUpdate::default()
+            || self.daemon_set_update_strategy != DaemonSetStrategy::default();
         for (fields, is_set, applies) in [
             (
                 "updateStrategy and rollingUpdate are",
-                self.updates != Updates::default(),
+                self.updates != Updates { hpa: self.updates.hpa.clone(), ..Updates::default() },
                 !self.stateful_mode && !self.daemon_set_mode,
             ),
+            ("hpa is", self.updates.hpa.is_some(), !self.daemon_set_mode),
             ("statefulRollingUpdateStrategy and its behavior are", stateful, self.stateful_mode),
-            ("daemonSetRollingUpdateStrategyBehavior is", per_node, self.daemon_set_mode),
+            ("daemonSetUpdateStrategy and its behavior are", per_node, self.daemon_set_mode),
         ] {
             if is_set && !applies {
                 context.note(format!("{fields} not used in this mode"));
@@ -151,6 +172,11 @@ impl Spec {
     fn run_per_node(&self, context: &mut Context, agent: &mut Component) {
         agent.mode = Mode::DaemonSet;
         agent.limit_rolling_update(&self.daemon_set_rolling_update_strategy_behavior);
+        if self.daemon_set_update_strategy == DaemonSetStrategy::OnDelete {
+            agent
+                .controller_fields
+                .insert("updateStrategy".to_owned(), json!({"type": "OnDelete"}));
+        }
         agent.env.push(field_variable("KUBE_NODE_NAME", "spec.nodeName"));
         if self.stateful_mode {
             context.invalid(
@@ -171,7 +197,7 @@ impl Spec {
 
     /// Sets the path and the size limit of the queue for unreachable storage.
     fn add_queue(&self, agent: &mut Component) {
-        let (settings, remotes) = (&self.remote_write_settings, &self.remote_write);
+        let settings = &self.remote_write_settings.queue;
         let stateful = agent.mode == Mode::StatefulSet;
         let usual = if stateful {
             "/vmagent_pq/vmagent-remotewrite-data"
@@ -188,41 +214,20 @@ impl Spec {
             agent.store(storage, QUEUE_VOLUME, &mount_point);
         }
 
-        let claimed = storage.and_then(|storage| {
-            let claim = json!(storage.volume_claim_template.as_ref()?.spec);
-            quantity_value(claim["resources"]["requests"]["storage"].as_str()?)
-        });
-        let each = claimed.map(|bytes| {
-            format!("{:.0}", (bytes / remotes.iter().map(|_| 1.0).sum::<f64>().max(1.0)).floor())
-        });
-        let default =
-            or(&settings.max_disk_usage_per_url.0, each.as_deref().unwrap_or(DEFAULT_QUEUE_BYTES));
-        // Older versions take only one value.
-        if remotes.iter().all(|remote| remote.max_disk_usage.0.is_empty()) {
-            agent.flags.push("remoteWrite.maxDiskUsagePerURL", default);
-        }
-        agent.flags.list(
-            "remoteWrite.maxDiskUsagePerURL",
-            remotes.iter().map(|remote| remote.max_disk_usage.0.clone()),
-            default,
-        );
+        let remotes: Vec<_> = self.remote_write.iter().map(|write| &write.remote).collect();
+        settings.limit(&mut agent.flags, &remotes, storage, DEFAULT_QUEUE_BYTES);
     }
 
     fn add_remotes(&self, context: &mut Context, agent: &mut Component, files: &mut Files) {
         let remotes = &self.remote_write;
-        if remotes.is_empty() {
-            context.invalid(
-                "/spec/remoteWrite",
-                "the agent has no remote storage",
-                "add an entry with a url",
-            );
-        }
+        remote_write::add_urls(
+            context,
+            &mut agent.flags,
+            remotes.iter().map(|write| &write.remote),
+        );
         let (mut rows, mut aggregations) = (Vec::new(), Vec::new());
         for (index, remote) in remotes.iter().enumerate() {
             let field = format!("/spec/remoteWrite/{index}");
-            if remote.url.is_empty() {
-                context.invalid(format!("{field}/url"), "the URL is missing", "add it");
-            }
             let rules = ingestion::relabeling(
                 context,
                 (&remote.inline_url_relabel_config, &format!("{field}/inlineUrlRelabelConfig")),
@@ -230,17 +235,25 @@ impl Spec {
             );
             let path = rules.map(|rules| files.add(&format!("url_relabeling-{index}.yaml"), rules));
             rows.push(vec![
-                ("url", remote.url.clone()),
-                ("sendTimeout", remote.send_timeout.clone()),
-                ("proxyURL", remote.proxy_url.clone()),
                 ("forceVMProto", if_true(remote.force_vm_proto)),
                 ("urlRelabelConfig", path.unwrap_or_default()),
+                ("aws.useSigv4", if_true(remote.aws.use_sigv4)),
+                ("aws.region", remote.aws.region.clone()),
+                ("aws.roleARN", remote.aws.role_arn.clone()),
+                ("aws.service", remote.aws.service.clone()),
+                ("aws.ec2Endpoint", remote.aws.ec2_endpoint.clone()),
+                ("aws.stsEndpoint", remote.aws.sts_endpoint.clone()),
             ]);
             let (name, field) =
                 (format!("url_aggregation-{index}.yaml"), field + "/streamAggrConfig");
-            aggregations.push(remote.stream_aggr_config.flags(context, files, &name, &field));
+            aggregations.push(remote.stream_aggr_config.flags(
+                context,
+                files,
+                (&name, &field),
+                "^^",
+            ));
         }
-        let gaps = [("sendTimeout", "1m"), ("forceVMProto", "false")];
+        let gaps = [("forceVMProto", "false"), ("aws.useSigv4", "false")];
         agent.flags.list_rows("remoteWrite", &rows, &gaps);
         agent.flags.list_rows("remoteWrite.streamAggr", &aggregations, &aggregation::GAPS);
         agent.add_clients("remoteWrite", remotes.iter().map(|remote| &remote.client));
@@ -250,10 +263,7 @@ impl Spec {
 impl RemoteWriteSettings {
     fn apply(&self, agent: &mut Component) {
         let flags = &mut agent.flags;
-        flags.set_some("remoteWrite.queues", self.queues);
-        flags.set_some("remoteWrite.maxBlockSize", self.max_block_size);
-        flags.set("remoteWrite.flushInterval", &self.flush_interval);
-        flags.set_some("remoteWrite.showURL", self.show_url);
+        self.queue.tune(flags);
         flags.pairs("remoteWrite.label", &self.label);
         flags.switch("enableMultitenantHandlers", self.use_multi_tenant_mode);
     }

@@ -1,6 +1,6 @@
 //! `streamAggrConfig`: a file of rules, and flags.
 
-use portwarden_workload::{Input, drop_nulls};
+use portwarden_workload::drop_nulls;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -12,7 +12,8 @@ use crate::{
 };
 
 /// What stands for an unset value in a list of these flags.
-pub const GAPS: [(&str, &str); 6] = [
+pub const GAPS: [(&str, &str); 7] = [
+    ("ignoreFirstSampleInterval", "0s"),
     ("keepInput", "false"),
     ("dropInput", "false"),
     ("dedupInterval", "0s"),
@@ -31,6 +32,8 @@ pub struct Aggregation {
     drop_input: bool,
     dedup_interval: String,
     ignore_first_intervals: Option<u32>,
+    ignore_first_sample_interval: String,
+    drop_input_labels: Vec<String>,
     ignore_old_samples: bool,
     enable_windows: bool,
 }
@@ -52,6 +55,8 @@ struct Rule {
     keep_metric_names: Option<bool>,
     ignore_old_samples: Option<bool>,
     ignore_first_intervals: Option<u32>,
+    #[serde(rename(deserialize = "ignoreFirstSampleInterval"))]
+    ignore_first_sample_interval: Option<String>,
     drop_input_labels: Option<Vec<String>>,
     enable_windows: Option<bool>,
     #[serde(skip_serializing)]
@@ -61,16 +66,23 @@ struct Rule {
 }
 
 impl Aggregation {
-    /// Adds the rules to `files` as `name`, and returns the flags.
-    pub fn flags(&self, context: &mut Context, files: &mut Files, name: &str, field: &str) -> Row {
+    /// Adds the rules to `files` as `name`, and returns the flags. A list of labels has another separator where a comma
+    /// would start the value for the next URL.
+    pub fn flags(
+        &self,
+        context: &mut Context,
+        files: &mut Files,
+        (name, field): (&str, &str),
+        label_separator: &str,
+    ) -> Row {
         let rules = self.rules.iter().enumerate();
         let rules =
             rules.map(|(index, rule)| rule.to_json(context, &format!("{field}/rules/{index}")));
         let rules: Vec<_> = rules.collect();
         let mut text = (!rules.is_empty()).then(|| yaml(&json!(rules)));
         if let Some(key) = &self.configmap {
-            let (input, field) = (Input::config_map(&key.name), format!("{field}/configmap"));
-            text.get_or_insert_default().extend(context.text(&input, &key.key, &field));
+            let field = format!("{field}/configmap");
+            text.get_or_insert_default().extend(context.optional_text(key, &field));
         }
         let ignored_intervals = self.ignore_first_intervals.map(|count| count.to_string());
         vec![
@@ -79,6 +91,8 @@ impl Aggregation {
             ("dropInput", if_true(self.drop_input)),
             ("dedupInterval", self.dedup_interval.clone()),
             ("ignoreFirstIntervals", ignored_intervals.unwrap_or_default()),
+            ("ignoreFirstSampleInterval", self.ignore_first_sample_interval.clone()),
+            ("dropInputLabels", self.drop_input_labels.join(label_separator)),
             ("ignoreOldSamples", if_true(self.ignore_old_samples)),
             ("enableWindows", if_true(self.enable_windows)),
         ]

@@ -120,12 +120,12 @@ impl Spec {
 /// One flag opens the port for both TCP and UDP.
 fn listen_for_gossip(manager: &mut Component) -> Port {
     let tcp = manager.listen("mesh-tcp", GOSSIP_FLAG, ("replicaCount", ""), "9094");
-    tcp.service_name = "tcp-mesh";
+    "tcp-mesh".clone_into(&mut tcp.service_name);
     // This is how upstream writes it. Every address includes that one, in either IP family.
     tcp.address = tcp.address.replace("[$(POD_IP)]", "");
     let udp = Port {
-        name: "mesh-udp",
-        service_name: "udp-mesh",
+        name: "mesh-udp".to_owned(),
+        service_name: "udp-mesh".to_owned(),
         protocol: Transport::Udp,
         ..tcp.clone()
     };

@@ -6,30 +6,28 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::{
+    downsampling::{Downsampling, RetentionFilter},
+    insert_ports::InsertPorts,
+    parts::{Cluster, ExtraNode, MAX_NODES, Stateful, StorageNodes, pod_addresses},
+};
 use crate::{
-    component::Component,
+    component::{Backup, Component},
     config::Text,
     context::Context,
-    program::{Program, VMINSERT, VMSELECT, VMSTORAGE},
-    spec::{
-        Claim, Common, ResourceFields, StatefulBehavior, StatefulStrategy, Storage, Updates,
-        flattened, or,
-    },
+    program::{VMBALANCER, VMINSERT, VMSELECT, VMSTORAGE},
+    spec::{Common, HorizontalScaling, Updates, flattened, or},
 };
-
-/// Each is named in the arguments of vmselect and vminsert, and one argument holds 128 KiB.
-const MAX_STORAGE_NODES: i32 = 500;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
+    #[serde(flatten)]
+    cluster: Cluster,
     retention_period: Text,
     replication_factor: Option<i32>,
-    cluster_version: Text,
-    image_pull_secrets: Option<Vec<k8s_openapi::api::core::v1::LocalObjectReference>>,
-    #[serde(flatten)]
-    resource: ResourceFields,
-    cluster_domain_name: String,
+    downsampling: Downsampling,
+    discovery: Discovery,
     vmstorage: Option<StorageSpec>,
     vmselect: Option<SelectSpec>,
     vminsert: Option<InsertSpec>,
@@ -37,27 +35,13 @@ pub struct Spec {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Stateful {
-    #[serde(flatten, deserialize_with = "flattened")]
-    common: Common,
-    storage: Option<Storage>,
-    claim_templates: Vec<Claim>,
-    rolling_update_strategy: StatefulStrategy,
-    rolling_update_strategy_behavior: StatefulBehavior,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
 struct StorageSpec {
     #[serde(flatten)]
-    stateful: Stateful,
-    storage_data_path: String,
+    nodes: StorageNodes,
     vm_insert_port: Text,
     vm_select_port: Text,
-    #[serde(rename = "maintenanceInsertNodeIDs")]
-    maintenance_insert_node_ids: Vec<i32>,
-    #[serde(rename = "maintenanceSelectNodeIDs")]
-    maintenance_select_node_ids: Vec<i32>,
+    retention_filters: Vec<RetentionFilter>,
+    vm_backup: Option<Backup>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -65,8 +49,11 @@ struct StorageSpec {
 struct SelectSpec {
     #[serde(flatten)]
     stateful: Stateful,
+    #[serde(flatten)]
+    link: Link,
     cache_mount_path: String,
-    cluster_native_listen_port: Text,
+    extra_storage_nodes: Vec<ExtraNode>,
+    hpa: Option<HorizontalScaling>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -76,71 +63,59 @@ struct InsertSpec {
     common: Common,
     #[serde(flatten)]
     updates: Updates,
+    #[serde(flatten)]
+    link: Link,
+    insert_ports: InsertPorts,
+}
+
+/// How vmselect or vminsert meets the other nodes.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+struct Link {
     cluster_native_listen_port: Text,
+    discovery: Option<Discovery>,
+}
+
+/// An enterprise build can find the storage nodes through DNS, so that scaling them restarts nothing.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Discovery {
+    enabled: bool,
+    interval: String,
+    filter: String,
+}
+
+/// One port of the storage nodes.
+#[derive(Default)]
+struct Nodes {
+    each: Vec<String>,
+    /// The name whose SRV records list them.
+    all: Option<String>,
 }
 
 impl Spec {
     pub(super) fn describe(mut self, context: &mut Context) -> Vec<Component> {
-        if !self.cluster_domain_name.is_empty() {
-            context.cluster_domain = Some(self.cluster_domain_name.clone());
-        }
-        context.resource = std::mem::take(&mut self.resource);
-        let labels = &mut context.resource.managed_metadata.labels;
-        labels.insert("app.kubernetes.io/part-of".to_owned(), "vmcluster".to_owned());
+        self.cluster.enter(context);
         let (storage, nodes) =
             self.vmstorage.take().map(|spec| self.storage(context, spec)).unzip();
-        let [for_inserts, for_selects] = nodes.unwrap_or_default();
-        let select = self.vmselect.take().map(|spec| self.select(context, spec, for_selects));
-        let insert = self.vminsert.take().map(|spec| self.insert(context, spec, for_inserts));
-        [storage, select, insert].into_iter().flatten().collect()
-    }
-
-    fn part(&self, context: &Context, program: &'static Program, mut common: Common) -> Component {
-        if common.image.tag.0.is_empty() {
-            common.image.tag = self.cluster_version.clone();
+        let [for_selects, for_inserts] = nodes.unwrap_or_default();
+        let mut select = self.vmselect.take().map(|spec| self.select(context, spec, for_selects));
+        let mut insert = self.vminsert.take().map(|spec| self.insert(context, spec, for_inserts));
+        let balancer =
+            self.cluster.balance(context, &VMBALANCER, [select.as_mut(), insert.as_mut()]);
+        if let Some(select) = &mut select {
+            name_peers(context, select);
         }
-        common.pod.image_pull_secrets =
-            common.pod.image_pull_secrets.or_else(|| self.image_pull_secrets.clone());
-        Component::new(context, program, &format!("/spec/{}", program.app), common)
+        storage.into_iter().chain(select).chain(insert).chain(balancer).collect()
     }
 
-    fn stateful(
-        &self,
-        context: &Context,
-        program: &'static Program,
-        spec: Stateful,
-        (volume, path): (&str, &str),
-    ) -> Component {
-        let mut part = self.part(context, program, spec.common);
-        part.roll_as_stateful_set(spec.rolling_update_strategy);
-        part.rollout.max_unavailable = spec.rolling_update_strategy_behavior.max_unavailable;
-        part.has_peers = true;
-        part.store(spec.storage.as_ref(), volume, path);
-        part.add_claims(&spec.claim_templates);
-        // Copies of a sample have the same timestamp.
-        if self.replication_factor > Some(1) {
-            part.flags.push("dedup.minScrapeInterval", "1ms");
-        }
-        part
-    }
-
-    /// Also returns the addresses of its nodes, for inserts and for selects.
-    fn storage(&self, context: &mut Context, spec: StorageSpec) -> (Component, [Vec<String>; 2]) {
-        let path = or(&spec.storage_data_path, "/vmstorage-data");
-        let mut storage = self.stateful(context, &VMSTORAGE, spec.stateful, ("vmstorage-db", path));
-        storage.flags.push("storageDataPath", path);
+    /// Also returns its nodes, for selects and for inserts.
+    fn storage(&self, context: &mut Context, mut spec: StorageSpec) -> (Component, [Nodes; 2]) {
+        let mut storage = self.cluster.storage(context, &VMSTORAGE, "vmstorage", &mut spec.nodes);
         storage.flags.set("retentionPeriod", &self.retention_period.0);
-        if storage.replicas() > MAX_STORAGE_NODES {
-            let message =
-                format!("more than {MAX_STORAGE_NODES} storage nodes do not fit in an argument");
-            context.invalid(
-                "/spec/vmstorage/replicaCount",
-                message,
-                "use fewer, or several clusters",
-            );
-        }
+        self.downsampling.apply(&mut storage.flags, self.replication_factor > Some(1));
+        spec.retention_filters.iter().for_each(|filter| filter.apply(&mut storage.flags));
         self.warn_about_uncovered_budget(context, &storage);
-        context.note_assumed_namespace();
 
         let insert_port = storage.operator_default(context, "VMINSERTPORT").unwrap_or("8400");
         let select_port = storage.operator_default(context, "VMSELECTPORT").unwrap_or("8401");
@@ -148,39 +123,56 @@ impl Spec {
         let insert_port = storage.listen("vminsert", "vminsertAddr", field, insert_port).number();
         let field = ("vmSelectPort", spec.vm_select_port.0.as_str());
         let select_port = storage.listen("vmselect", "vmselectAddr", field, select_port).number();
-        let addresses = |port: u16, in_maintenance: &[i32]| {
-            let ordinals = 0..storage.replicas().min(MAX_STORAGE_NODES);
-            let serving = ordinals.filter(|ordinal| !in_maintenance.contains(ordinal));
-            serving
-                .map(|ordinal| format!("{}:{port}", storage.pod_host(context, ordinal)))
-                .collect()
-        };
-        let for_inserts = addresses(insert_port, &spec.maintenance_insert_node_ids);
-        let for_selects = addresses(select_port, &spec.maintenance_select_node_ids);
-        (storage, [for_inserts, for_selects])
+        if let Some(backup) = &spec.vm_backup {
+            storage.back_up(context, backup, &spec.nodes.data_path(&VMSTORAGE));
+        }
+
+        let [for_selects, for_inserts] =
+            spec.nodes.addresses(context, &storage, [select_port, insert_port]);
+        let nodes = [(for_selects, select_port), (for_inserts, insert_port)].map(|(each, port)| {
+            Nodes { each, all: Some(format!("srv+{}:{port}", storage.service_host(context))) }
+        });
+        (storage, nodes)
     }
 
-    fn select(&self, context: &Context, spec: SelectSpec, nodes: Vec<String>) -> Component {
+    fn select(&self, context: &Context, spec: SelectSpec, nodes: Nodes) -> Component {
         let path = or(&spec.cache_mount_path, "/cache");
-        let mut select =
-            self.stateful(context, &VMSELECT, spec.stateful, ("vmselect-cachedir", path));
+        let mut select = self.cluster.stateful(
+            context,
+            (&VMSELECT, "vmselect"),
+            spec.stateful,
+            ("vmselect-cachedir", path),
+        );
+        self.downsampling.apply(&mut select.flags, self.replication_factor > Some(1));
         select.flags.push("cacheDataPath", path);
         select.rollout.order = (select.rollout.strategy == Some(Strategy::Portwarden)).then_some(1);
-        self.connect(&mut select, nodes, &spec.cluster_native_listen_port);
+        select.autoscaler = spec.hpa;
+        self.connect(&mut select, &spec.link, nodes, spec.extra_storage_nodes);
         select
     }
 
-    fn insert(&self, context: &Context, spec: InsertSpec, nodes: Vec<String>) -> Component {
-        let mut insert = self.part(context, &VMINSERT, spec.common);
+    fn insert(&self, context: &Context, spec: InsertSpec, nodes: Nodes) -> Component {
+        let mut insert = self.cluster.part(context, &VMINSERT, "vminsert", spec.common);
         insert.roll_as_deployment(&spec.updates);
-        self.connect(&mut insert, nodes, &spec.cluster_native_listen_port);
+        self.connect(&mut insert, &spec.link, nodes, Vec::new());
+        spec.insert_ports.apply(&mut insert);
         insert
     }
 
-    fn connect(&self, part: &mut Component, nodes: Vec<String>, native_port: &Text) {
-        part.flags.list("storageNode", nodes, "");
+    fn connect(&self, part: &mut Component, link: &Link, nodes: Nodes, extra: Vec<ExtraNode>) {
+        let discovery = link.discovery.as_ref().unwrap_or(&self.discovery);
+        let own = if discovery.enabled { Vec::from_iter(nodes.all) } else { nodes.each };
+        part.flags.list(
+            "storageNode",
+            own.into_iter().chain(extra.into_iter().map(|node| node.addr)),
+            "",
+        );
+        if discovery.enabled {
+            part.flags.set("storageNode.discoveryInterval", &discovery.interval);
+            part.flags.set("storageNode.filter", &discovery.filter);
+        }
         part.flags.set_some("replicationFactor", self.replication_factor);
-        let field = ("clusterNativeListenPort", native_port.0.as_str());
+        let field = ("clusterNativeListenPort", link.cluster_native_listen_port.0.as_str());
         part.listen_if_set("clusternative", "clusternativeListenAddr", field);
     }
 
@@ -202,5 +194,16 @@ impl Spec {
                  but with replicationFactor {copies} queries are incomplete from {copies} on"
             ));
         }
+    }
+}
+
+/// A vmselect that deletes series tells the others to forget them. With an autoscaler, each change in their number
+/// would restart them all.
+fn name_peers(context: &mut Context, select: &mut Component) {
+    let is_counted = select.common.replica_count.is_some_and(|count| count <= MAX_NODES);
+    let port = select.ports.first().filter(|port| !port.is_loopback());
+    if let Some(port) = port.filter(|_| is_counted && select.autoscaler.is_none()) {
+        let peers = pod_addresses(context, select, port.number(), &[]);
+        select.flags.list("selectNode", peers, "");
     }
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::aggregation::Aggregation;
+use super::{aggregation::Aggregation, insert_ports::InsertPorts};
 use crate::{
     component::{Component, Files},
     config::{
@@ -23,6 +23,7 @@ pub struct Ingestion {
     relabel_config: Option<SecretKey>,
     inline_relabel_config: Vec<RelabelConfig>,
     stream_aggr_config: Aggregation,
+    insert_ports: InsertPorts,
 }
 
 impl Ingestion {
@@ -35,6 +36,7 @@ impl Ingestion {
         relabel_flag: &str,
         scrapes_by_default: bool,
     ) {
+        self.insert_ports.apply(program);
         let rules = relabeling(
             context,
             (&self.inline_relabel_config, "/spec/inlineRelabelConfig"),
@@ -43,7 +45,8 @@ impl Ingestion {
         let path = rules.map(|rules| files.add("relabeling.yaml", rules));
         program.flags.set_some(relabel_flag, path);
         let field = "/spec/streamAggrConfig";
-        let row = self.stream_aggr_config.flags(context, &mut files, "aggregation.yaml", field);
+        let row =
+            self.stream_aggr_config.flags(context, &mut files, ("aggregation.yaml", field), ",");
         program.flags.set_row("streamAggr", row);
 
         let scrapes = self.ingest_only_mode.map_or(scrapes_by_default, |only| !only);
@@ -54,7 +57,7 @@ impl Ingestion {
                 scrape_config(parent, &self.scrapes, per_node, observed)
             });
             program.flags.push("promscrape.config", format!("{}/{SCRAPE_FILE}", files.directory));
-            allow_discovery(context, program);
+            program.allow(context, &discovery_rules());
         } else if self.scrapes != ScrapeSettings::default() {
             context.note("the scrape settings are not used, as ingestOnlyMode is on".to_owned());
         }
@@ -87,24 +90,4 @@ pub fn discovery_rules() -> Vec<Value> {
         read("networking.k8s.io", &["ingresses"]),
         json!({"nonResourceURLs": ["/metrics", "/metrics/resources", "/metrics/slis"], "verbs": ["get"]}),
     ]
-}
-
-fn allow_discovery(context: &mut Context, scraper: &Component) {
-    const GROUP: &str = "rbac.authorization.k8s.io";
-    if !context.has_own_account() {
-        return;
-    }
-    let name = format!("monitoring:{}:{}", context.namespace, scraper.name);
-    let role = json!({"kind": "ClusterRole", "rules": discovery_rules()});
-    let binding = json!({
-        "kind": "ClusterRoleBinding",
-        "roleRef": {"apiGroup": GROUP, "kind": "ClusterRole", "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": context.account(), "namespace": context.namespace}],
-    });
-    for mut object in [role, binding] {
-        object["apiVersion"] = json!(format!("{GROUP}/v1"));
-        object["metadata"]["name"] = json!(name);
-        scraper.add(context, object, "/metadata/name");
-    }
-    context.note_assumed_namespace();
 }

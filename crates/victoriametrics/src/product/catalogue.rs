@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::vitals::{self, Vitals};
 use crate::{
-    API_GROUP, API_VERSION, BackendUrls, Defaults, Observed, ParentKind,
+    API_GROUP, BackendUrls, Defaults, Observed, ParentKind,
     config::{Child, ChildId, NODE_SELECTOR_ANNOTATION, Outcome, Selectors, Verdict},
 };
 
@@ -126,7 +126,7 @@ impl Catalogue {
 
     /// Takes in any object of the table's resources and inputs, or its absence.
     pub fn set(&mut self, object: &ObjectRef, json: Option<&Value>) -> Vec<ObjectRef> {
-        if let Some(kind) = ParentKind::of(API_VERSION, &object.kind) {
+        if let Some(kind) = ParentKind::named(&object.kind) {
             return self.set_parent(object, kind, json);
         }
         if let Ok(kind) = object.kind.parse() {

@@ -3,7 +3,7 @@
 use portwarden_plan::{Action, Halt, Owner, Snapshot, Write};
 use serde_json::{Value, json};
 
-use crate::ParentKind;
+use crate::{ParentKind, names::object_name};
 
 const SWITCH: &str = "removePvcAfterDelete";
 
@@ -17,7 +17,7 @@ pub(super) fn to_unset(resource: &Value) -> &'static [&'static str] {
 }
 
 pub(super) fn release(owner: &Owner, api: &Snapshot) -> Result<Vec<Write>, Halt> {
-    let object = owner.id.sibling("PersistentVolumeClaim", &format!("vmsingle-{}", owner.id.name));
+    let object = owner.id.sibling("PersistentVolumeClaim", &object_name("vmsingle", owner.json));
     let claim = if is_kept(owner.json) { api.get(&object)? } else { None };
     let change = Action::Owners(json!({"$patch": "delete", "uid": owner.uid()}));
     let write =

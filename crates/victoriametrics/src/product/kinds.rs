@@ -1,13 +1,15 @@
 //! The table of kinds, and how to know the objects of upstream's operator.
 
 use k8s_openapi::api::{
+    autoscaling::v2::HorizontalPodAutoscaler,
     core::v1::{Namespace, PersistentVolumeClaim, Pod},
-    networking::v1::Ingress,
+    networking::v1::{Ingress, NetworkPolicy},
     rbac::v1::{ClusterRole, ClusterRoleBinding},
 };
 use portwarden_plan::Predecessor;
 use portwarden_product::{Kind, Role};
 
+use super::pins;
 use crate::{
     API_GROUP,
     config::{self, UNSUPPORTED_KINDS},
@@ -22,15 +24,21 @@ pub(super) static UPSTREAM: Predecessor = Predecessor {
         r#"/f:spec/f:template/f:spec/f:containers/k:{"name":"config-reloader"}"#,
     ],
     finalizer: "apps.victoriametrics.com/finalizer",
+    pin_versions: pins::versions,
 };
 
 pub(super) fn all() -> Vec<Kind> {
     let own = |kind, role| Kind::custom(API_GROUP, "v1beta1", kind, role);
-    let parents = ParentKind::ALL.iter().map(|kind| own(kind.as_str(), Role::Resource));
+    let parents = (ParentKind::ALL.iter())
+        .map(|kind| Kind::custom(API_GROUP, kind.version(), kind.as_str(), Role::Resource));
     let others = [
         own("VMPodScrape", Role::Child),
         own("VMServiceScrape", Role::Child),
+        Kind::custom("autoscaling.k8s.io", "v1", "VerticalPodAutoscaler", Role::Child),
+        Kind::custom("gateway.networking.k8s.io", "v1", "HTTPRoute", Role::Child),
+        Kind::built_in::<HorizontalPodAutoscaler>(Role::Child),
         Kind::built_in::<Ingress>(Role::Child),
+        Kind::built_in::<NetworkPolicy>(Role::Child),
         Kind::built_in::<ClusterRole>(Role::Child).cluster_scoped(),
         Kind::built_in::<ClusterRoleBinding>(Role::Child).cluster_scoped(),
         Kind::built_in::<PersistentVolumeClaim>(Role::Storage),

@@ -21,6 +21,7 @@ use super::{
 use crate::{
     ParentKind, auth_secret_name,
     config::{self, Parent, PublishedUsers, Revision},
+    names::object_name,
 };
 
 /// Does nothing for the other kinds.
@@ -83,7 +84,7 @@ struct Proxy<'a> {
 
 impl<'a> Proxy<'a> {
     fn read(owner: &'a Owner, observed: Observed<'a>) -> Result<Self, Halt> {
-        let name = format!("vmauth-{}", owner.id.name);
+        let name = object_name("vmauth", owner.json);
         let live = observed.api.get(&owner.id.sibling("Deployment", &name))?;
         let pod = live.and_then(|live| decode(&live.data["spec"]["template"]["spec"]).ok());
         Ok(Self { owner, observed, name, live, pod: pod.unwrap_or_default() })

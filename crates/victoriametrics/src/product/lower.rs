@@ -10,13 +10,13 @@ use portwarden_plan::{
     Halt, Observed, Owner, Record, Refusal, Snapshot, Watched, Write, all, all_flat, controller_of,
     namesakes, refusal_of,
 };
-use portwarden_product::Lowered;
+use portwarden_product::{Lowered, Role};
 use portwarden_workload::{Fault, RenderedObject, text_of};
 use serde_json::{Value, json};
 
-use super::{catalogue::Catalogue, inputs, ledger::Keeper};
+use super::{TABLE, balancer, catalogue::Catalogue, inputs, ledger::Keeper};
 use crate::{
-    API_VERSION, Bundle, ParentKind, Wanted,
+    Bundle, ParentKind, Wanted,
     config::{Outcome, Verdict},
 };
 
@@ -47,6 +47,7 @@ pub(super) fn lower(
     }
     let (writes, recheck) = lowering.plan_user_secrets(&mut bundle)?;
     leave_out_undefined(observed.watched, &mut bundle);
+    balancer::wait_for(owner, observed, &mut bundle)?;
     let inputs = lowering.config_maps()?;
     let ledger = &mut lowering.known.config.ledger;
     let retry = match &lowering.wanted.proposal {
@@ -169,8 +170,10 @@ fn running(api: &Snapshot, controller: &ObjectRef) -> Result<Option<Value>, Halt
 
 fn leave_out_undefined(watched: &Watched, bundle: &mut Bundle) {
     let is_undefined = |object: &mut RenderedObject| {
-        object.json["apiVersion"] == API_VERSION
-            && !watched.defined_kinds.contains(&object.reference().kind)
+        let name = &object.reference().kind;
+        let mut kinds = TABLE.kinds_with(Role::Child);
+        kinds.any(|kind| kind.is_custom && kind.api.kind == *name)
+            && !watched.defined_kinds.contains(name)
     };
     let left_out = bundle.objects.extract_if(.., is_undefined);
     let notes = left_out

@@ -1,13 +1,14 @@
 //! A resource's status, in only those fields that upstream's CRDs keep.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
+use kube::core::Selector;
 use portwarden_plan::{
     Action, ConfigSpread, Owner, Progress, Record, Refusal, Wait, Write,
     conditions::{self, READY, Succession},
 };
 use serde_json::{Value, json};
 
-use crate::{ParentKind, WARNING};
+use crate::{ParentKind, WARNING, names::upstream_labels};
 
 /// The reasons to wait that are unlikely to pass without help.
 const FAILURES: [&str; 5] =
@@ -95,6 +96,8 @@ fn next(owner: &Owner, standing: Standing, succession: &Succession) -> Value {
         && owner.id.kind == ParentKind::VMAgent.as_str()
     {
         let shards = i32::try_from(*parts).unwrap_or(1).max(1);
+        let labels = upstream_labels("vmagent", &owner.id.name);
+        status["selector"] = json!(Selector::from_iter(labels).to_string());
         status["shards"] = json!(shards);
         status["replicas"] = json!(progress.desired / shards);
     }

@@ -18,7 +18,7 @@ use super::{admit::Judge, report_keys};
 /// The resource with each spec to try in place of its own.
 pub(super) fn resources(record: &Record, refused: &Value, fallback: &Fallback) -> Vec<Value> {
     let Some(Accepted { spec, .. }) = &record.accepted else { return Vec::new() };
-    let mut specs = vec![scaled(spec, &refused["spec"], fallback.counts), spec.clone()];
+    let mut specs = vec![scaled(spec, &refused["spec"], &fallback.counts), spec.clone()];
     for fields in specs.iter_mut().filter_map(Value::as_object_mut) {
         fields.retain(|field, _| !fallback.unset.contains(&field.as_str()));
     }
@@ -33,7 +33,7 @@ pub(super) fn resources(record: &Record, refused: &Value, fallback: &Fallback) -
 }
 
 /// A count that `refused` lacks is kept: its name may only be misspelt.
-fn scaled(accepted: &Value, refused: &Value, counts: &[&str]) -> Value {
+fn scaled(accepted: &Value, refused: &Value, counts: &[String]) -> Value {
     let mut spec = accepted.clone();
     for pointer in counts {
         if let Some(count) = refused.pointer(pointer).filter(|count| count.is_u64())
@@ -140,7 +140,11 @@ mod tests {
         let refused =
             json!({"a": {"count": 5, "image": "bad"}, "b": {"count": -1}, "d": {"count": 2}});
         assert_eq!(
-            scaled(&accepted, &refused, &["/a/count", "/b/count", "/c/count", "/d/count"]),
+            scaled(
+                &accepted,
+                &refused,
+                &["/a/count", "/b/count", "/c/count", "/d/count"].map(String::from)
+            ),
             json!({"a": {"count": 5, "image": "good"}, "b": {"count": 1}, "c": {"count": 1}})
         );
     }

@@ -29,9 +29,18 @@ struct Effect {
     pods: PodChanges,
 }
 
-pub fn run(project: &Project) -> anyhow::Result<Exit> {
+/// What a caller knows of the change besides.
+#[derive(Default)]
+pub struct Remarks {
+    /// By resource.
+    pub lines: BTreeMap<ObjectRef, Vec<String>>,
+    pub refusals: Vec<Finding>,
+}
+
+pub fn run(project: &Project, remarks: Remarks) -> anyhow::Result<Exit> {
     let clusters = project.clusters();
     let mut findings = Review::of(project, &clusters).into_faults();
+    findings.extend(remarks.refusals);
     let mut report = String::new();
     for cluster in &clusters {
         let (Judgement { expansion, facts, overlay: Some(overlay), .. }, Some(live)) =
@@ -49,7 +58,8 @@ pub fn run(project: &Project) -> anyhow::Result<Exit> {
         if clusters.len() > 1 {
             let _ = writeln!(report, "Cluster {}", inert::line(&cluster.name));
         }
-        report += &describe(&effects, &refused(&findings, expansion, overlay), expansion);
+        let refused = refused(&findings, expansion, overlay);
+        report += &describe(&effects, &remarks.lines, &refused, expansion);
         for (resource, note) in &expansion.notes {
             if overlay.changed.iter().any(|object| expansion.owner(object.reference()) == resource)
             {
@@ -121,11 +131,15 @@ fn refused(findings: &[Finding], expansion: &Expansion, overlay: &Overlay) -> BT
 
 fn describe(
     effects: &BTreeMap<ObjectRef, Effect>,
+    remarks: &BTreeMap<ObjectRef, Vec<String>>,
     refused: &BTreeSet<ObjectRef>,
     expansion: &Expansion,
 ) -> String {
     let refusal = || vec!["is refused, so what runs stays as it is".to_owned()];
     let mut lines: BTreeMap<_, _> = refused.iter().map(|resource| (resource, refusal())).collect();
+    for (resource, remarks) in remarks {
+        lines.entry(resource).or_insert_with(|| remarks.clone());
+    }
     let (mut moved, mut restarted) = (0, 0);
     for (object, Effect { moves, pods }) in effects {
         let owner = expansion.owner(object);

@@ -4,14 +4,21 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 use portwarden_model::names::WORKLOAD_LABEL;
-use portwarden_plan::{Halt, Owner, Record, Refusal, Snapshot, all_flat, is_controller, namesakes};
 use portwarden_workload::{RenderedObject, items_of, text_of};
 use serde_json::{Value, json};
+
+use crate::{
+    owner::{Owner, is_controller, namesakes},
+    record::Record,
+    refusal::{Halt, Refusal, all_flat},
+    snapshot::Snapshot,
+};
 
 /// On a resource: the claims that may change, separated by commas.
 const ALLOW_ANNOTATION: &str = "portwarden.dev/allow-claim-change";
 
-pub(super) fn check(
+/// Compares `objects` with what was last accepted, or else with what runs.
+pub fn check(
     api: &Snapshot,
     owner: &Owner,
     record: &Record,
@@ -26,8 +33,18 @@ pub(super) fn check(
     };
     let after: Vec<_> =
         controllers.iter().map(|controller| Storage::of_controller(&controller.json)).collect();
-    let allowed = text_of(&owner.json["metadata"]["annotations"][ALLOW_ANNOTATION]);
-    refusal(&before, &after, allowed).map_or(Ok(()), |refusal| Err(refusal.into()))
+    refusal(&before, &after, allowed(owner)).map_or(Ok(()), |refusal| Err(refusal.into()))
+}
+
+/// The same for controllers that have been read already.
+pub fn compare(owner: &Owner, before: &[Value], after: &[Value]) -> Option<Refusal> {
+    let [before, after] =
+        [before, after].map(|all| Vec::from_iter(all.iter().map(Storage::of_controller)));
+    refusal(&before, &after, allowed(owner))
+}
+
+fn allowed<'a>(owner: &'a Owner) -> &'a str {
+    text_of(&owner.json["metadata"]["annotations"][ALLOW_ANNOTATION])
 }
 
 /// What runs in the place of `desired` where there is no record, as on a takeover: a controller of any kind, or
