@@ -35,7 +35,8 @@ mod user;
 mod verdict;
 
 pub use crate::names::NODE_SELECTOR_ANNOTATION;
-pub(crate) use alertmanager::refuse_selected;
+pub(crate) use alertmanager::parse_routing;
+pub use alertmanager::{BaseConfig, ROUTING_FILE, RoutingSettings, routing_config};
 pub use child::Child;
 pub(crate) use emit::yaml;
 pub use generated::Generated;

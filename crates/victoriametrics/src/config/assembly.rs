@@ -24,6 +24,9 @@ pub(super) struct Assembly<'a> {
     parent: &'a Parent<'a>,
     observed: &'a Observed,
     pub files: FilePolicy,
+    /// Identifies what the children were checked against in the parent's own part. Once it changes, an earlier
+    /// version of that part must not be used.
+    pub own_access: Digest,
     pub generated: Generated,
     asset_bytes: usize,
     /// The names of the assets of the child that was built last.
@@ -37,6 +40,7 @@ impl<'a> Assembly<'a> {
             parent,
             observed,
             files: FilePolicy::default(),
+            own_access: Digest::default(),
             generated: Generated::default(),
             asset_bytes: 0,
             latest_assets: Vec::new(),
@@ -79,7 +83,8 @@ impl<'a> Assembly<'a> {
         scope.files = self.files;
         let part = match (&child.spec, &child.variable) {
             (Err(faults), _) => Err(Outcome::Refused(faults.clone())),
-            (Ok(_), Some(field)) if !scope.is_trusted() => {
+            // Alertmanager replaces no variables.
+            (Ok(spec), Some(field)) if !scope.is_trusted() && !matches!(spec, Spec::Routing(_)) => {
                 Err(Outcome::Refused(vec![field.fault(
                     "has a `%{NAME}`, which would read the environment of the program",
                     "write the value out",
@@ -119,13 +124,21 @@ impl<'a> Assembly<'a> {
     pub fn propose(&mut self, child: &'a Child, entries: &[Value], access: &[String]) {
         let version = Version::of_tag(self.parent.image_tag);
         self.generated.notes.extend(prometheus::note(&child.id, &child.extras, version));
+        let texts = entries.iter().map(|entry| emit(&json!([entry]), child.variables()));
+        self.propose_texts(child, texts.collect(), access, entries.iter().any(holds_credentials));
+    }
+
+    /// Like [`Self::propose`], for entries that are already items of a YAML list.
+    pub fn propose_texts(
+        &mut self,
+        child: &'a Child,
+        entries: Vec<String>,
+        access: &[String],
+        quotes_credentials: bool,
+    ) {
         let assets = std::mem::take(&mut self.latest_assets);
-        let part = Part::new(
-            child.id.to_string(),
-            entries.iter().map(|entry| emit(&json!([entry]), child.variables())).collect(),
-            Digest::of(child.uid.iter().chain(access).chain(&assets)),
-            entries.iter().any(holds_credentials),
-        );
+        let access = Digest::of(child.uid.iter().chain(access).chain(&assets));
+        let part = Part::new(child.id.to_string(), entries, access, quotes_credentials);
         self.proposed.push((child, part));
     }
 
@@ -133,7 +146,7 @@ impl<'a> Assembly<'a> {
     /// a YAML list. The parent's own part must be written by now, and may be replaced by its last accepted version.
     pub fn choose(&mut self) -> Vec<(&'a Child, String)> {
         let own = self.generated.configs.values().cloned().collect();
-        let own = Part::own(own, self.generated.quotes_credentials);
+        let own = Part::own(own, self.own_access, self.generated.quotes_credentials);
         let (children, parts): (Vec<_>, _) = std::mem::take(&mut self.proposed).into_iter().unzip();
         let (own, choices, proposal) = self.observed.ledger.choose(&own, parts);
         self.generated.quotes_credentials |= own.quotes_credentials;

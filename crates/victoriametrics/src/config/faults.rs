@@ -14,6 +14,7 @@ impl Child {
             Err(faults) => return faults.clone(),
             Ok(Spec::Rule(spec)) => spec.build(Sinks::ALL, scope.version).err(),
             Ok(Spec::User(spec)) => spec.build(&self.id, self.uid.as_deref(), scope).err(),
+            Ok(Spec::Routing(spec)) => spec.fault(&self.id, scope),
             Ok(spec) => scrape::jobs(self, spec, scrape::Confinement::default(), scope).err(),
         };
         fault.into_iter().collect()

@@ -1,6 +1,9 @@
 //! VMAlertmanager: Prometheus' Alertmanager, whose replicas gossip.
 
+mod gossip;
 mod routing;
+mod tls;
+mod tracing;
 mod web;
 
 use std::mem::take;
@@ -10,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::{routing::Routing, web::WebConfig};
+use self::{gossip::GossipConfig, routing::Routing, web::WebConfig};
 use crate::{
     component::{Component, Files, Port},
     context::Context,
@@ -37,6 +40,8 @@ pub struct Spec {
     claim_templates: Vec<Claim>,
     retention: String,
     web_config: WebConfig,
+    gossip_config: GossipConfig,
+    port_name: String,
     #[serde(rename = "externalURL")]
     external_url: String,
     route_prefix: String,
@@ -53,6 +58,11 @@ impl Spec {
         if self.listen_local && manager.ports[0].address.starts_with(':') {
             manager.ports[0].address.insert_str(0, "127.0.0.1");
         }
+        let port_name = manager.ports[0].name;
+        if or(&self.port_name, port_name) != port_name {
+            context
+                .warn(&format!("portName is not used: the container's port is named {port_name}"));
+        }
         manager.flags.set("web.external-url", &self.external_url);
         // Left out, the prefix would follow the external URL, away from the probes.
         manager.flags.push("web.route-prefix", or(&self.route_prefix, "/"));
@@ -64,6 +74,7 @@ impl Spec {
         let mut files = Files::new(format!("{}-config", manager.name), "/etc/alertmanager/config");
         self.routing.apply(context, &mut manager, &mut files);
         self.web_config.apply(context, &mut manager, &mut files);
+        self.gossip_config.apply(context, &mut manager, &mut files);
         manager.files = Some(files);
         vec![manager]
     }

@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Ledger, Offer, Part, Pods, Proposal, part::OWN};
-use crate::{config::user::before_users, gzip};
+use super::{Digest, Ledger, Offer, Part, Pods, Proposal, part::OWN};
+use crate::{
+    config::{alertmanager::routes_of, user::before_users},
+    gzip,
+};
 
 /// The keys of a config's Secrets.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -13,7 +16,9 @@ impl Ledger {
     /// a pod says that it runs it.
     pub fn inherit(&mut self, proposal: &Proposal, config: String, live: &Files) {
         let texts = unpack(live);
-        let entries: BTreeSet<_> = texts.iter().flat_map(|text| entries_of(text)).collect();
+        let routes: Vec<_> = texts.iter().filter_map(|text| routes_of(text)).collect();
+        let entries: BTreeSet<_> =
+            texts.iter().chain(&routes).flat_map(|text| entries_of(text)).collect();
         let is_live = |part: &&Part| {
             part.entries.iter().all(|entry| match part.child.as_str() {
                 OWN => texts.iter().any(|text| text.starts_with(entry)),
@@ -23,7 +28,7 @@ impl Ledger {
         let mut parts: Vec<_> = proposal.parts.iter().filter(is_live).collect();
         // Revocations depend on a VMAuth's own part, so that is taken over even if the spec has another by now.
         let own = texts.iter().find_map(|text| before_users(text));
-        let own = own.map(|text| Part::own(vec![text.to_owned()], true));
+        let own = own.map(|text| Part::own(vec![text.to_owned()], Digest::default(), true));
         if parts.iter().all(|part| part.child != OWN) {
             parts.extend(&own);
         }

@@ -42,8 +42,8 @@ impl Part {
     }
 
     /// The parent's own part, whose entries are the beginnings of its files.
-    pub fn own(entries: Vec<String>, quotes_credentials: bool) -> Self {
-        Self::new(OWN.to_owned(), entries, Digest::default(), quotes_credentials)
+    pub fn own(entries: Vec<String>, access: Digest, quotes_credentials: bool) -> Self {
+        Self::new(OWN.to_owned(), entries, access, quotes_credentials)
     }
 
     /// An old part must not keep alive a password or a permission that its child has lost.

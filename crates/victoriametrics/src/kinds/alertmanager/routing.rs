@@ -1,23 +1,20 @@
-//! Alertmanager's config: the user's, with the templates added to its list.
+//! Alertmanager's config: the user's, with the templates, the tracing and the selected configs added.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use portwarden_workload::{Input, items_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::tracing::Tracing;
 use crate::{
     component::{Component, Files},
-    config::{self, SecretKey},
+    config::{self, BaseConfig, ROUTING_FILE, RoutingSettings, SecretKey},
     context::Context,
-    spec::or,
+    spec::{flattened, or},
 };
 
-const FILE: &str = "alertmanager.yaml";
+const BLACKHOLE: &str = "blackhole";
 const DISCARD_ALL: &str = "route: {receiver: blackhole}\nreceivers: [{name: blackhole}]\n";
-
-/// The mappings in which Alertmanager takes a bare `no` or `1.10` verbatim.
-const TEXT_KEYS: [&str; 4] = ["match", "match_re", "details", "headers"];
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,37 +22,46 @@ pub(super) struct Routing {
     config_secret: String,
     config_raw_yaml: String,
     templates: Vec<SecretKey>,
-    select_all_by_default: bool,
-    config_selector: Option<LabelSelector>,
-    config_namespace_selector: Option<LabelSelector>,
+    tracing_config: Option<Tracing>,
+    #[serde(flatten, deserialize_with = "flattened")]
+    settings: RoutingSettings,
 }
 
 impl Routing {
     pub fn apply(&self, context: &mut Context, manager: &mut Component, files: &mut Files) {
-        let selectors = ("config", &self.config_selector, &self.config_namespace_selector);
-        manager.generate(context, files, |parent, observed| {
-            config::refuse_selected(parent, selectors, self.select_all_by_default, observed)
-        });
-
         let templates = self.add_templates(context, files);
-        let (text, field) = self.source(context, files);
-        files.holds_credentials =
-            !self.config_secret.is_empty() || !self.config_raw_yaml.is_empty();
-        match with_templates(text, templates) {
-            Ok(text) => manager.flags.push("config.file", files.add(FILE, text)),
-            Err(why) => context.invalid(
+        let tracing =
+            self.tracing_config.as_ref().and_then(|tracing| tracing.config(context, manager));
+        let (source, field) = self.source(context, files);
+        let is_placeholder = source.is_none();
+        let holds_credentials = !self.config_secret.is_empty()
+            || !self.config_raw_yaml.is_empty()
+            || tracing.as_ref().is_some_and(|tracing| tracing.get("headers").is_some());
+        let text =
+            self.complete(source.unwrap_or_else(|| DISCARD_ALL.to_owned()), templates, tracing);
+        let text = text.unwrap_or_else(|why| {
+            context.invalid(
                 field,
                 format!("the config {why}"),
                 "try it with `amtool check-config`",
-            ),
-        }
+            );
+            DISCARD_ALL.to_owned()
+        });
+        let base = BaseConfig { text: &text, field, is_placeholder, holds_credentials };
+        manager.generate(context, files, |parent, observed| {
+            config::routing_config(parent, &self.settings, base, observed)
+        });
+        manager.flags.push("config.file", format!("{}/{ROUTING_FILE}", files.directory));
     }
 
-    /// The config's text, and the field that gives it.
-    fn source(&self, context: &mut Context, files: &Files) -> (String, &'static str) {
+    /// The config's text, if it is known, and the field that gives it.
+    fn source(&self, context: &mut Context, files: &Files) -> (Option<String>, &'static str) {
         const FIELD: &str = "/spec/configSecret";
         if self.config_secret.is_empty() {
-            return (or(&self.config_raw_yaml, DISCARD_ALL).to_owned(), "/spec/configRawYaml");
+            return (
+                Some(or(&self.config_raw_yaml, DISCARD_ALL).to_owned()),
+                "/spec/configRawYaml",
+            );
         }
         if self.config_secret == files.secret {
             context.invalid(FIELD, "the generated Secret has this name", "choose another");
@@ -63,8 +69,7 @@ impl Routing {
         if !self.config_raw_yaml.is_empty() {
             context.note("configRawYaml is not used, as configSecret is set".to_owned());
         }
-        let text = context.text(&Input::secret(&self.config_secret), FILE, FIELD);
-        (text.unwrap_or_else(|| DISCARD_ALL.to_owned()), FIELD)
+        (context.text(&Input::secret(&self.config_secret), ROUTING_FILE, FIELD), FIELD)
     }
 
     /// Copies the templates beside the config, so that a change to one is loaded and confirmed like any other.
@@ -75,17 +80,50 @@ impl Routing {
         });
         paths.collect()
     }
+
+    /// Adds what the spec's other fields give. With nothing to add, the text stays as it is.
+    fn complete(
+        &self,
+        text: String,
+        templates: Vec<String>,
+        tracing: Option<Value>,
+    ) -> Result<String, String> {
+        let mut config = config::parse_routing(&text)?;
+        let has_route = config["route"].is_object();
+        if has_route && templates.is_empty() && tracing.is_none() {
+            return Ok(text);
+        }
+        if !has_route {
+            // As upstream, a config that is added to may consist of `global` alone.
+            let is_added_to =
+                self.settings.selects() || !self.templates.is_empty() || tracing.is_some();
+            if !is_added_to
+                || !config["route"].is_null()
+                || !(config.is_object() || config.is_null())
+            {
+                return Err("has no `route`".to_owned());
+            }
+            discard_by_default(&mut config);
+        }
+        if !templates.is_empty() {
+            let own = items_of(&config["templates"]).cloned();
+            config["templates"] = own.chain(templates.into_iter().map(Value::from)).collect();
+        }
+        if let Some(tracing) = tracing {
+            config["tracing"] = tracing;
+        }
+        Ok(config::yaml(&config))
+    }
 }
 
-fn with_templates(text: String, paths: Vec<String>) -> Result<String, String> {
-    let mut config = config::parse_yaml(&text, &TEXT_KEYS)?;
-    if !config["route"].is_object() {
-        return Err("has no `route`".to_owned());
+fn discard_by_default(config: &mut Value) {
+    config["route"] = json!({"receiver": BLACKHOLE});
+    let blackhole = json!({"name": BLACKHOLE});
+    match &mut config["receivers"] {
+        Value::Array(all) if all.iter().all(|receiver| receiver["name"] != BLACKHOLE) => {
+            all.push(blackhole);
+        }
+        none @ Value::Null => *none = json!([blackhole]),
+        _ => {}
     }
-    if paths.is_empty() {
-        return Ok(text);
-    }
-    let own = items_of(&config["templates"]).cloned();
-    config["templates"] = own.chain(paths.into_iter().map(Value::from)).collect();
-    Ok(config::yaml(&config))
 }
