@@ -7,8 +7,10 @@ build_stock_images() {
   cmd_image local/busybox:1 /bin/sh
   cmd_image local/etcd:1 /usr/bin/etcd "$TOOLS/bin/etcd"
   cmd_image prom/node-exporter:v1.5.0 /usr/bin/node_exporter /usr/bin/prometheus-node-exporter:/usr/bin/node_exporter
-  cmd_image victoriametrics/vmagent:v1.79.5 /usr/bin/vmagent /usr/bin/vmagent
-  cmd_image victoriametrics/victoria-metrics:v1.79.5 /usr/bin/victoria-metrics /usr/bin/victoria-metrics
+  local program
+  for program in vmagent vmalert vmauth victoria-metrics; do
+    cmd_image "victoriametrics/$program:v1.112.0" "/usr/bin/$program" "$NEWER_VICTORIAMETRICS/bin/$program"
+  done
 }
 
 cmd_image() {

@@ -32,7 +32,7 @@ spec:
       tolerations: [{operator: Exists}]
       containers:
       - name: vmagent
-        image: victoriametrics/vmagent:v1.79.5
+        image: victoriametrics/vmagent:v1.112.0
         env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
         args:
         - -httpListenAddr=$(LISTENER_HTTP_ADDRESS)
@@ -73,7 +73,7 @@ spec:
       tolerations: [{operator: Exists}]
       containers:
       - name: vmagent
-        image: victoriametrics/vmagent:v1.79.5
+        image: victoriametrics/vmagent:v1.112.0
         env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
         args:
         - -httpListenAddr=$(LISTENER_HTTP_ADDRESS)
@@ -96,5 +96,5 @@ spec:
     spec:
       containers:
       - name: store
-        image: victoriametrics/victoria-metrics:v1.79.5
+        image: victoriametrics/victoria-metrics:v1.112.0
         args: [-httpListenAddr=$(LISTENER_HTTP_ADDRESS), -storageDataPath=/tmp/data]

@@ -4,10 +4,15 @@ use portwarden_workload::Reader;
 use serde_json::Value;
 
 /// Refuses each unsupported field by its path. Names match regardless of case and underscores, so `source_labels` is
-/// `sourceLabels`.
+/// `sourceLabels`, and a list may be named in the singular, as most Helm charts name `extraEnvs`.
 pub const STRICT: Reader = Reader {
     unknown: |value| (!is_empty(value)).then_some("Portwarden does not implement this field"),
-    same_name: |known, written| letters(known).eq(letters(written)),
+    same_name: |known, written| {
+        [Some(known), known.strip_suffix('s')]
+            .into_iter()
+            .flatten()
+            .any(|name| letters(name).eq(letters(written)))
+    },
     help: "docs/victoriametrics.md lists the supported fields",
 };
 

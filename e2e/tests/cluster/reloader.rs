@@ -24,7 +24,7 @@ fn agent(changes: Value) -> String {
         "-remoteWrite.tmpDataPath=/tmp/queue",
     ];
     let container =
-        json!({"name": "app", "image": "victoriametrics/vmagent:v1.79.5", "args": args});
+        json!({"name": "app", "image": "victoriametrics/vmagent:v1.112.0", "args": args});
     workload(&container, changes)
 }
 
@@ -76,7 +76,7 @@ fn scrape_secret(job: &str) -> String {
     secret("app", &json!({"scrape.yaml": scrape_config(job)}))
 }
 
-/// vmalert 1.79 holds a reload until a new group has waited up to one interval.
+/// vmalert holds a reload until a new group has waited up to one interval.
 fn rules(group: &str, expression: &str) -> Value {
     let groups =
         [json!({"name": group, "interval": "1s", "rules": [{"alert": "A", "expr": expression}]})];

@@ -54,7 +54,7 @@ spec:
     spec:
       containers:
       - name: store
-        image: victoriametrics/victoria-metrics:v1.79.5
+        image: victoriametrics/victoria-metrics:v1.112.0
         args:
         - -httpListenAddr=$(LISTENER_HTTP_ADDRESS)
         - -graphiteListenAddr=$(LISTENER_GRAPHITE_UDP_ADDRESS)

@@ -5,9 +5,12 @@ mod alerting;
 mod credentials;
 mod delivery;
 mod logins;
+mod logs;
 mod refusals;
+mod routing;
 mod storage;
 mod takeover;
+mod unpackaged;
 
 use std::{env, sync::Once};
 
@@ -71,50 +74,43 @@ fn provide_volumes(t: &Test, claims: impl IntoIterator<Item = String>) {
     t.defer(move || _ = remove.input(&objects).read());
 }
 
-/// The version that Debian 13 has.
-const NEWER_TAG: &str = "v1.112.0";
-
-/// Loads the images of vmagent, vmalert, vmauth and victoria-metrics with [`NEWER_TAG`].
-fn load_newer_images() {
-    static LOADED: Once = Once::new();
-    LOADED.call_once(|| {
-        let tools = env::var("TEST_CLUSTER_TOOLS").unwrap();
-        for program in ["vmagent", "vmalert", "vmauth", "victoria-metrics"] {
-            cluster::image(
-                &format!("victoriametrics/{program}:{NEWER_TAG}"),
-                &format!("/usr/bin/{program}"),
-                &[&format!("{tools}/victoriametrics-1.112/bin/{program}")],
-            );
-        }
-    });
-}
+/// That of the test cluster's images, which have Debian 13's programs.
+const TAG: &str = "v1.112.0";
 
 /// The default tag of the cluster's programs, and another.
 const CLUSTER_TAGS: [&str; 2] = ["v1.150.0-cluster", "v1.149.0-cluster"];
 
-/// No package has these programs. They come from the directory in `VM_CLUSTER_BINARIES`, or else a script stands in.
 fn load_cluster_images() {
     static LOADED: Once = Once::new();
     LOADED.call_once(|| {
         for program in ["vmstorage", "vmselect", "vminsert"] {
-            let file = env::var("VM_CLUSTER_BINARIES").map_or_else(
-                |_| {
-                    concat!(
-                        env!("CARGO_MANIFEST_DIR"),
-                        "/tests/cluster/victoriametrics/stand-in.sh"
-                    )
-                    .to_owned()
-                },
-                |directory| format!("{directory}/{program}"),
-            );
-            let path = format!("/usr/bin/{program}");
-            for tag in CLUSTER_TAGS {
-                cluster::image(
-                    &format!("victoriametrics/{program}:{tag}"),
-                    &path,
-                    &[&format!("{file}:{path}")],
-                );
-            }
+            load_unpackaged(program, &CLUSTER_TAGS);
         }
     });
+}
+
+/// The same for the programs for logs and traces, with their default tags.
+fn load_log_images() {
+    static LOADED: Once = Once::new();
+    LOADED.call_once(|| {
+        load_unpackaged("victoria-logs", &["v1.52.0"]);
+        load_unpackaged("vlagent", &["v1.52.0"]);
+        load_unpackaged("victoria-traces", &["v0.10.0"]);
+    });
+}
+
+/// A program that no package has comes from the directory in `VM_CLUSTER_BINARIES`, or else a script stands in.
+fn load_unpackaged(program: &str, tags: &[&str]) {
+    let stand_in =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/victoriametrics/stand-in.sh");
+    let file = env::var("VM_CLUSTER_BINARIES")
+        .map_or_else(|_| stand_in.to_owned(), |directory| format!("{directory}/{program}"));
+    let path = format!("/usr/bin/{program}");
+    for tag in tags {
+        cluster::image(
+            &format!("victoriametrics/{program}:{tag}"),
+            &path,
+            &[&format!("{file}:{path}")],
+        );
+    }
 }

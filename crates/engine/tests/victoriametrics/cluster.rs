@@ -111,7 +111,14 @@ fn a_program_behind_a_service_goes_on_serving_while_its_pod_is_dropped() {
     let sleep = |seconds: u32| json!({"sleep": {"seconds": seconds}});
     let cluster = rendered(TEN_NODES);
     assert_eq!(hook(&cluster, "Deployment", "vminsert-large"), sleep(15));
-    assert_eq!(hook(&cluster, "StatefulSet", "vmstorage-large"), Value::Null);
+    assert_eq!(hook(&cluster, "StatefulSet", "vmstorage-large"), sleep(5));
+    for (kind, name) in [("StatefulSet", "vmstorage-large"), ("Deployment", "vminsert-large")] {
+        assert_eq!(cluster.object(kind, name)["spec"]["minReadySeconds"], 10);
+    }
+    // The delay must not take the time that a store needs to save its data.
+    let hurried =
+        rendered(&resource("VMCluster", "vmstorage: {terminationGracePeriodSeconds: 30}"));
+    assert_eq!(hook(&hurried, "StatefulSet", "vmstorage-a"), Value::Null);
 
     let single = |spec| hook(&rendered(&resource("VMSingle", spec)), "Deployment", "vmsingle-a");
     assert_eq!(single("preStopSleepSeconds: 3"), sleep(3));
@@ -125,4 +132,97 @@ fn a_program_behind_a_service_goes_on_serving_while_its_pod_is_dropped() {
     let off = judge(&resource("VMSingle", ""), crate::OURS, &off);
     assert_eq!(hook(&off, "Deployment", "vmsingle-a"), Value::Null);
     assert_eq!(refusals(&resource("VMSingle", "preStopSleepSeconds: 30")).len(), 1);
+}
+
+#[test]
+fn selects_know_each_other_unless_an_autoscaler_counts_them() {
+    let select = |more: &str| {
+        rendered(&resource(
+            "VMCluster",
+            &format!("vmselect: {{replicaCount: 2, port: 9000, {more}}}"),
+        ))
+    };
+    let fixed = select("");
+    let peers = "-selectNode=vmselect-a-0.vmselect-a.ns:9000,vmselect-a-1.vmselect-a.ns:9000";
+    assert_args(&fixed.container("StatefulSet", "vmselect-a", 0), &[peers]);
+    // Clients find it through DNS, which must drop a pod that is stopping.
+    assert!(fixed.object("Service", "vmselect-a")["spec"]["publishNotReadyAddresses"].is_null());
+
+    let scaled = select("hpa: {maxReplicas: 4, behaviour: {scaleDown: {selectPolicy: Disabled}}}");
+    let set = scaled.object("StatefulSet", "vmselect-a");
+    assert!(set["spec"]["replicas"].is_null() && !set.to_string().contains("selectNode"));
+    assert_eq!(
+        scaled.object("HorizontalPodAutoscaler", "vmselect-a")["spec"],
+        json!({
+            "maxReplicas": 4,
+            "behavior": {"scaleDown": {"selectPolicy": "Disabled"}},
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "vmselect-a"},
+        })
+    );
+}
+
+#[test]
+fn a_load_balancer_takes_the_names_that_clients_dial_and_the_jobs_stay() {
+    let spec = "requestsLoadBalancer: {enabled: true, disableSelectBalancing: true, spec: {port: 9000}}, vmselect: {}, vminsert: {port: 80, extraArgs: {httpListenAddr: ':9480'}}";
+    let outcome = rendered(&resource("VMCluster", spec));
+    let leads_to = |name| {
+        let spec = outcome.object("Service", name)["spec"].take();
+        json!([
+            spec["selector"]["app.kubernetes.io/name"],
+            spec["ports"][0]["port"],
+            spec["clusterIP"]
+        ])
+    };
+    assert_eq!(leads_to("vminsert-a"), json!(["vmclusterlb-vmauth-balancer", 80, null]));
+    assert_eq!(leads_to("vminsertinternal-a"), json!(["vminsert", 9480, "None"]));
+    assert_eq!(leads_to("vmselect-a"), json!(["vmselect", 8481, "None"]));
+    let label = outcome.object("VMServiceScrape", "vminsert-a")["spec"]["jobLabel"].take();
+    let internal = outcome.object("Service", "vminsertinternal-a");
+    assert_eq!(internal["metadata"]["labels"][label.as_str().unwrap()], "vminsert-a");
+    assert!(outcome.object("Deployment", "vmclusterlb-a").is_object());
+}
+
+#[test]
+fn a_license_picks_the_enterprise_build_and_each_node_backs_up_to_its_own_place() {
+    let backup =
+        "vmBackup: {destination: 's3://b/', port: 9300, restore: {onStart: {enabled: true}}}";
+    let spec = format!(
+        "clusterVersion: v1.140.0-cluster, license: {{keyRef: {{name: l, key: k}}}}, vmstorage: {{port: 9000, {backup}}}"
+    );
+    let outcome = rendered(&resource("VMCluster", &spec));
+    let [store, manager] =
+        [0, 1].map(|index| outcome.container("StatefulSet", "vmstorage-a", index));
+    assert_eq!(store["image"], "victoriametrics/vmstorage:v1.140.0-enterprise-cluster");
+    let license = "-licenseFile=/etc/vm/credentials/secret/l/k";
+    assert_args(&store, &[license]);
+    assert_args(
+        &manager,
+        &[
+            license,
+            "-dst=s3://b/$(POD_NAME)/",
+            "-snapshot.createURL=http://localhost:9000/snapshot/create",
+        ],
+    );
+    assert_eq!(
+        (&manager["ports"][0]["containerPort"], &manager["volumeMounts"]),
+        (&json!(9300), &store["volumeMounts"])
+    );
+    let pod = outcome.object("StatefulSet", "vmstorage-a")["spec"]["template"]["spec"].take();
+    assert_eq!(pod["initContainers"][0]["args"][0], "restore");
+    assert_eq!(refusals(&resource("VMSingle", backup)).len(), 1);
+}
+
+#[test]
+fn legacy_names_put_the_resources_own_first() {
+    let outcome =
+        rendered(&resource("VMCluster", "useLegacyNaming: true, vmstorage: {}, vminsert: {}"));
+    assert_args(
+        &outcome.container("Deployment", "a-vminsert", 0),
+        &["-storageNode=a-vmstorage-0.a-vmstorage.ns:8400"],
+    );
+    let single =
+        rendered(&resource("VMSingle", "useLegacyNaming: true, storage: {storageClassName: a}"));
+    for kind in ["Deployment", "Service", "ServiceAccount", "PersistentVolumeClaim"] {
+        assert!(single.object(kind, "a").is_object(), "{kind}");
+    }
 }

@@ -7,6 +7,8 @@ mod agent;
 mod children;
 mod cluster;
 mod credentials;
+mod logs;
+mod pods;
 
 use portwarden_check::{Facts, Settings};
 use portwarden_engine::{Assumptions, Expansion, expand};
@@ -23,8 +25,9 @@ struct Outcome {
 
 /// A resource called `a`, from the entries of its spec in flow style.
 fn resource(kind: &str, spec: &str) -> String {
+    let version = if kind.starts_with("VM") { "v1beta1" } else { "v1" };
     format!(
-        "---\napiVersion: operator.victoriametrics.com/v1beta1\nkind: {kind}\nmetadata: {{name: a, namespace: ns}}\nspec: {{{spec}}}\n"
+        "---\napiVersion: operator.victoriametrics.com/{version}\nkind: {kind}\nmetadata: {{name: a, namespace: ns}}\nspec: {{{spec}}}\n"
     )
 }
 
@@ -95,11 +98,8 @@ fn assert_args(container: &Value, wanted: &[&str]) {
 
 #[test]
 fn what_we_lack_is_refused_by_its_path_but_only_in_our_own_rendering() {
-    let yaml = resource(
-        "VMCluster",
-        "requestsLoadBalancer: {enabled: true}, vmstorage: {vmBackup: {destination: x}}",
-    );
-    let expected = ["spec.requestsLoadBalancer", "spec.vmstorage.vmBackup"]
+    let yaml = resource("VMCluster", "flux: {enabled: true}, vmstorage: {hpa: {maxReplicas: 3}}");
+    let expected = ["spec.flux", "spec.vmstorage.hpa"]
         .map(|field| format!("{field}: VMCluster a: Portwarden does not implement this field"));
     assert_eq!(refusals(&yaml), expected);
     let upstream = judge(&yaml, UPSTREAM, &[]);
@@ -108,11 +108,10 @@ fn what_we_lack_is_refused_by_its_path_but_only_in_our_own_rendering() {
 }
 
 #[test]
-fn a_patch_that_could_move_a_listener_or_run_nothing_is_refused() {
+fn a_patch_that_could_move_a_listener_is_refused() {
     for (patch, field) in [
         ("{name: vmagent, args: [-httpListenAddr=:1]}", "args"),
         ("{name: config-reloader, ports: [{containerPort: 1}]}", "ports"),
-        ("{name: other}", "image"),
     ] {
         let refusals = refusals(&resource("VMAgent", &format!("{AGENT}, containers: [{patch}]")));
         assert!(
@@ -137,6 +136,9 @@ fn a_field_that_has_no_use_where_it_stands_gets_a_note() {
             "daemonSetRollingUpdate",
         ),
         ("VMAgent", "readinessProbe: {httpGet: {path: /a, scheme: HTTPS}}", "host and scheme"),
+        ("VMAgent", "containers: [{name: other}]", "\"other\" of vmagent-a cannot run"),
+        ("VMAgent", "initContainers: [{name: config-init, image: a}]", "config-init is not used"),
+        ("VLSingle", "configReloaderExtraArgs: {enableTCP6: true}", "has no config to reload"),
         ("VMSingle", "configReloaderResources: {limits: {cpu: '1'}}", "configReloaderResources"),
     ] {
         let spec = if kind == "VMAgent" { format!("{AGENT}, {spec}") } else { spec.to_owned() };

@@ -8,7 +8,7 @@ use super::{
     Component,
     settings::{Setting, Settings},
 };
-use crate::{context::Context, version::Feature};
+use crate::{context::Context, program::Family, version::Feature};
 
 const RELOADERS_OWN_VARIABLES: [&str; 3] = ["POD_NAME", "POD_NAMESPACE", "POD_UID"];
 
@@ -78,7 +78,7 @@ impl Component {
     /// Makes the program require `configReloadAuthKeySecret`.
     pub(super) fn require_reload_key(&mut self, context: &mut Context) {
         let Some(key) = self.reloader.auth_key.clone() else { return };
-        if !self.is_native() {
+        if self.program.dialect.family != Family::Metrics {
             context
                 .note(format!("configReloadAuthKeySecret is not used: {} takes no key", self.name));
         } else if !self.version(context).may_have(Feature::PasswordUrls) {

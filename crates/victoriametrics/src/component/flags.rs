@@ -41,6 +41,13 @@ impl Flags {
         }
     }
 
+    /// Gives a generated flag another value.
+    pub(super) fn replace(&mut self, name: &str, value: &str) {
+        for (_, old) in self.generated.iter_mut().filter(|(known, _)| known == name) {
+            value.clone_into(old);
+        }
+    }
+
     pub fn set_some(&mut self, name: &str, value: Option<impl ToString>) {
         self.set(name, value.map(|value| value.to_string()).unwrap_or_default());
     }

@@ -42,6 +42,14 @@ impl Component {
         is_set
     }
 
+    /// Renames it in the container. Its name in the Service stays.
+    pub fn rename_main_port(&mut self, name: &str) {
+        if let Some(port) = self.ports.first_mut() {
+            name.clone_into(&mut port.name);
+            self.flags.replace(self.program.dialect.listen_flag, &port.variable());
+        }
+    }
+
     /// Declares the UDP side of the last port, for a flag that opens both.
     pub fn also_on_udp(&mut self, name: &str) {
         let twin = |tcp: &Port| Port {

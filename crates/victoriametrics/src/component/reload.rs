@@ -117,6 +117,7 @@ impl Component {
             ("configReloaderExtraArgs", !self.reloader.extra_args.is_empty()),
             ("configReloaderImage", !self.reloader.image.is_empty()),
             ("configReloaderImageTag", !self.reloader.image_tag.is_empty()),
+            ("useVMConfigReloader", self.reloader.uses_own_program.is_some()),
             ("configReloaderResources", self.reloader.resources != ResourceRequirements::default()),
         ];
         for (field, _) in choices.iter().filter(|(_, is_set)| *is_set) {

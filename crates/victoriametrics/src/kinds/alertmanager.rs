@@ -58,10 +58,8 @@ impl Spec {
         if self.listen_local && manager.ports[0].address.starts_with(':') {
             manager.ports[0].address.insert_str(0, "127.0.0.1");
         }
-        let port_name = manager.ports[0].name;
-        if or(&self.port_name, port_name) != port_name {
-            context
-                .warn(&format!("portName is not used: the container's port is named {port_name}"));
+        if !self.port_name.is_empty() {
+            manager.rename_main_port(&self.port_name);
         }
         manager.flags.set("web.external-url", &self.external_url);
         // Left out, the prefix would follow the external URL, away from the probes.

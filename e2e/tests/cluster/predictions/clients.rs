@@ -74,7 +74,7 @@ fn a_reloader_of_the_wrong_port_never_reloads() {
     let t = Test::start();
     let reloaded = |name, port: u16| {
         let agent = json!({
-            "name": "main", "image": "victoriametrics/vmagent:v1.79.5",
+            "name": "main", "image": "victoriametrics/vmagent:v1.112.0",
             "args": ["-httpListenAddr=:8429", "-remoteWrite.url=http://store.invalid/", "-remoteWrite.tmpDataPath=/tmp/data"],
         });
         let url =

@@ -57,7 +57,7 @@ fn an_annotation_with_the_wrong_port_leaves_the_target_down() {
     let scraper = json!({
         "volumes": [{"name": "config", "configMap": {"name": "scraper"}}],
         "containers": [{
-            "name": "main", "image": "victoriametrics/victoria-metrics:v1.79.5",
+            "name": "main", "image": "victoriametrics/victoria-metrics:v1.112.0",
             "args": ["-promscrape.config=/config/scrape.yaml", "-storageDataPath=/tmp/data"],
             "volumeMounts": [{"name": "config", "mountPath": "/config"}],
         }],

@@ -13,7 +13,7 @@ const STACK: &str = r#"
 apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMSingle
 metadata: {name: store}
-spec: {image: {tag: v1.79.5}, useDefaultResources: false}
+spec: {image: {tag: v1.112.0}, useDefaultResources: false}
 ---
 apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMAlertmanager
@@ -28,7 +28,7 @@ apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMAlert
 metadata: {name: main}
 spec:
-  image: {tag: v1.79.5}
+  image: {tag: v1.112.0}
   useDefaultResources: false
   evaluationInterval: 1s
   datasource: {url: "http://vmsingle-store:8429"}
@@ -45,7 +45,7 @@ apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMAuth
 metadata: {name: main}
 spec:
-  image: {tag: v1.79.5}
+  image: {tag: v1.112.0}
   useDefaultResources: false
   configReloaderExtraArgs: {http.listenAddr: ":8436"}
   userSelector: {}
@@ -53,9 +53,7 @@ spec:
   initContainers: [{name: gate, image: "local/busybox:1", args: [-c, "until test -e /tmp/open; do sleep 1; done"]}]
 "#;
 
-fn load_images() {
-    cluster::image("victoriametrics/vmalert:v1.79.5", "/usr/bin/vmalert", &["/usr/bin/vmalert"]);
-    cluster::image("victoriametrics/vmauth:v1.79.5", "/usr/bin/vmauth", &["/usr/bin/vmauth"]);
+pub(super) fn load_images() {
     // Debian's build reads the default templates from disk.
     let templates =
         ["default", "email"].map(|name| format!("/usr/share/prometheus/alertmanager/{name}.tmpl"));

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use portwarden_e2e::{Run, Test, cluster, eventually, items};
 use serde_json::{Value, json};
 
-use super::{app, load_newer_images, reaches, resource};
+use super::{app, reaches, resource};
 
 /// Every credential has `hunter` in it.
 const STACK: &str = r#"
@@ -69,7 +69,6 @@ spec:
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn programs_with_logins_reload_and_are_scraped_and_show_no_credential() {
     let t = Test::start();
-    load_newer_images();
     cluster::image("victoriametrics/vmauth:v1.79.5", "/usr/bin/vmauth", &["/usr/bin/vmauth"]);
     t.apply(STACK);
     for parent in ["vmsingle/store", "vmagent/main", "vmalert/main", "vmauth/main"] {

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use portwarden_e2e::{Run, Test, cluster, eventually, find, items, portwarden, text};
 use serde_json::{Value, json};
 
-use super::{NEWER_TAG, app, exporter, load_newer_images, reaches, resource};
+use super::{TAG, app, exporter, reaches, resource};
 use crate::fixtures::{document, install_stand_in_crds, secret};
 
 const MONITOR: &str = "
@@ -29,7 +29,6 @@ fn get(url: &str) -> anyhow::Result<Value> {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
     let t = Test::start_alone();
-    load_newer_images();
     install_stand_in_crds(
         &t,
         "monitoring.coreos.com",
@@ -38,7 +37,7 @@ fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
     );
     install_stand_in_crds(&t, "operator.victoriametrics.com", "v1", &["VLSingle"]);
     let settings = format!(
-        "spec: {{image: {{tag: {NEWER_TAG}}}, useDefaultResources: false, scrapeInterval: 2s, secrets: [token], selectAll"
+        "spec: {{image: {{tag: {TAG}}}, useDefaultResources: false, scrapeInterval: 2s, secrets: [token], selectAll"
     );
     let objects = include_str!("inputs/prometheus-objects-dropped.yaml")
         .replace(", namespace: default", "")
@@ -91,16 +90,15 @@ fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn rules_with_built_in_templates_fire_beside_a_bad_one() {
     let t = Test::start();
-    load_newer_images();
     let alert = json!({
-        "image": {"tag": NEWER_TAG},
+        "image": {"tag": TAG},
         "useDefaultResources": false,
         "evaluationInterval": "1s",
         "datasource": {"url": "http://vmsingle-store:8429"},
         "notifier": {"url": "http://127.0.0.1:9093"},
         "ruleSelector": {},
     });
-    let store = json!({"image": {"tag": NEWER_TAG}, "useDefaultResources": false});
+    let store = json!({"image": {"tag": TAG}, "useDefaultResources": false});
     let bad =
         json!({"alert": "A", "expr": "up == 0", "annotations": {"summary": "{{ $$labels.job }}"}});
     t.apply(

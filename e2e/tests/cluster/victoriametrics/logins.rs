@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use portwarden_e2e::{Pod, Run, Test, cluster, eventually, text};
 use serde_json::{Value, json};
 
-use super::{API_VERSION, NEWER_TAG, app, load_newer_images, reaches, resource};
+use super::{API_VERSION, TAG, app, reaches, resource};
 use crate::fixtures::secret;
 
 /// Answers with the tenant that it was told.
@@ -55,9 +55,7 @@ fn until_replaced(proxy: &Pod, new: &str, old: &str) {
 }
 
 fn start_proxy(t: &Test, users: &str) -> Pod {
-    load_newer_images();
-    let spec =
-        json!({"image": {"tag": NEWER_TAG}, "useDefaultResources": false, "userSelector": {}});
+    let spec = json!({"image": {"tag": TAG}, "useDefaultResources": false, "userSelector": {}});
     t.apply(&[users, BACKEND, &resource("VMAuth", "a", &spec)].concat());
     reaches(t, "vmauth/a", "operational");
     t.ready_pods(&app("vmauth"), 1).remove(0)

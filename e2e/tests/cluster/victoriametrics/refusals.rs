@@ -85,7 +85,7 @@ fn a_takeover_that_would_leave_a_claim_behind_is_refused() {
         "app.kubernetes.io/component": "monitoring", "managed-by": "vm-operator",
     });
     let pod = json!({
-        "containers": [{"name": "vmsingle", "image": "victoriametrics/victoria-metrics:v1.79.5"}],
+        "containers": [{"name": "vmsingle", "image": "victoriametrics/victoria-metrics:v1.112.0"}],
         "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "by-hand"}}],
     });
     let template = json!({"metadata": {"labels": labels}, "spec": pod});

@@ -12,7 +12,7 @@ const STACK: &str = r#"
 apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMSingle
 metadata: {name: store}
-spec: {image: {tag: v1.79.5}, useDefaultResources: false}
+spec: {image: {tag: v1.112.0}, useDefaultResources: false}
 ---
 apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMAlertmanager
@@ -38,7 +38,7 @@ apiVersion: operator.victoriametrics.com/v1beta1
 kind: VMAlert
 metadata: {name: main}
 spec:
-  image: {tag: v1.79.5}
+  image: {tag: v1.112.0}
   useDefaultResources: false
   evaluationInterval: 1s
   datasource: {url: "http://vmsingle-store:8429"}

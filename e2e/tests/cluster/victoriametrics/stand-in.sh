@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for vmstorage, vmselect and vminsert: it answers /health on each address that their flags name.
+# Stands in for the programs that no package has: it answers /health on each address that their flags name.
 trap exit TERM
 touch /tmp/health
 for argument; do

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use portwarden_e2e::{Run, Test, eventually_within, operator, text};
+use portwarden_e2e::{Test, eventually_within, operator, text};
 use serde_json::json;
 
 use super::{CLUSTER_TAGS, EXAMPLES, app, load_cluster_images, provide_volumes, reaches, resource};
@@ -19,7 +19,12 @@ fn a_new_default_version_replaces_ten_storage_pods_one_by_one_and_then_the_rest(
     let storage_pods: Vec<_> =
         (0..10).map(|ordinal| format!("vmstorage-large-{ordinal}")).collect();
     provide_volumes(&t, storage_pods.iter().map(|pod| format!("vmstorage-db-{pod}")));
-    t.kubectl(["apply", &format!("--filename={EXAMPLES}/ten-storage-nodes.yaml")]).read();
+    // The default waits would take minutes, and `unpackaged` tests them.
+    let example = std::fs::read_to_string(format!("{EXAMPLES}/ten-storage-nodes.yaml")).unwrap();
+    t.apply(&example.replace(
+        "replicaCount: 10",
+        "replicaCount: 10\n    minReadySeconds: 0\n    preStopSleepSeconds: 0",
+    ));
     reaches(&t, "vmcluster/large", "operational");
     let (selector, selects) = (app("vmstorage"), t.ready_pods(&app("vmselect"), 2));
     t.ready_pods(&selector, 10);

@@ -23,7 +23,8 @@ pub async fn preview(
     let files: Vec<_> = project.input.objects().collect();
     let (expansion, _) = Overlay::of(&files, live, &project.assumptions);
     // One that names its owner belongs to an object that the resource selects, such as a user.
-    let own = expansion.rendered.iter().filter(|json| json["metadata"]["ownerReferences"].is_null());
+    let own =
+        expansion.rendered.iter().filter(|json| json["metadata"]["ownerReferences"].is_null());
     let rendered: Vec<_> = own.map(Object::from_json).collect();
     let mut by_owner = BTreeMap::<_, Vec<_>>::new();
     for object in &rendered {

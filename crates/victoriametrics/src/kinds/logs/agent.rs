@@ -14,7 +14,7 @@ use crate::{
     context::Context,
     kinds::remote_write::{self, Queue, Remote},
     program::VLAGENT,
-    spec::{Claim, Common, ResourceFields, StatefulStrategy, Storage, flattened, or},
+    spec::{Base, Claim, StatefulStrategy, Storage, flattened, or},
 };
 
 const DATA_VOLUME: &str = "tmp-data";
@@ -27,10 +27,8 @@ const NO_LIMIT: &str = "0";
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Agent {
-    #[serde(flatten)]
-    resource: ResourceFields,
     #[serde(flatten, deserialize_with = "flattened")]
-    common: Common,
+    base: Base,
     remote_write: Vec<RemoteWrite>,
     remote_write_settings: Queue,
     tmp_data_path: String,
@@ -74,8 +72,7 @@ struct Collector {
 
 impl Agent {
     pub fn describe(mut self, context: &mut Context) -> Vec<Component> {
-        context.resource = take(&mut self.resource);
-        let mut agent = Component::new(context, &VLAGENT, "/spec", take(&mut self.common));
+        let mut agent = Component::of_resource(context, &VLAGENT, take(&mut self.base));
         agent.exposure = Exposure::Headless;
         let usual_path = if self.k8s_collector.enabled {
             self.run_per_node(context, &mut agent)

@@ -9,15 +9,13 @@ use crate::{
     context::Context,
     kinds::single::Disk,
     program::{Program, VLSINGLE, VTSINGLE},
-    spec::{Common, ResourceFields, flattened},
+    spec::{Base, flattened},
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct TraceSingle {
-    #[serde(flatten)]
-    resource: ResourceFields,
     #[serde(flatten, deserialize_with = "flattened")]
-    common: Common,
+    base: Base,
     #[serde(flatten)]
     disk: Disk,
     #[serde(flatten)]
@@ -38,8 +36,7 @@ impl TraceSingle {
     }
 
     fn run(self, context: &mut Context, program: &'static Program, path: &str) -> Component {
-        context.resource = self.resource;
-        let mut single = Component::new(context, program, "/spec", self.common);
+        let mut single = Component::of_resource(context, program, self.base);
         self.retention.apply(&mut single.flags);
         self.disk.apply(context, &mut single, path, true);
         single

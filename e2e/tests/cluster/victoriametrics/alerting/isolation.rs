@@ -5,10 +5,10 @@ use portwarden_e2e::{Pod, Test, cluster, eventually, items, text};
 use serde_json::{Value, json};
 
 use crate::fixtures::{changes_by_the_operator, merge, wait_for_the_operator};
-use crate::victoriametrics::{NEWER_TAG, app, load_newer_images, reaches, resource};
+use crate::victoriametrics::{TAG, app, reaches, resource};
 
 fn program(kind: &str, mut spec: Value) -> String {
-    merge(&mut spec, json!({"image": {"tag": NEWER_TAG}, "useDefaultResources": false}));
+    merge(&mut spec, json!({"image": {"tag": TAG}, "useDefaultResources": false}));
     resource(kind, "main", &spec)
 }
 
@@ -47,7 +47,6 @@ fn is_rejected(t: &Test, object: &str) -> String {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn good_rules_fire_beside_those_that_vmalert_rejects() {
     let t = Test::start();
-    load_newer_images();
     // The rules come first, so that the first pod cannot start.
     t.apply(&[bad_rule("bad"), good_rule("first"), good_rule("second")].concat());
     reaches(&t, "vmrule/second", "ignored");
@@ -88,7 +87,6 @@ fn good_rules_fire_beside_those_that_vmalert_rejects() {
 #[ignore = "needs the test cluster: cargo xtask test"]
 fn a_user_that_vmauth_rejects_loses_its_old_password_and_blocks_nobody() {
     let t = Test::start();
-    load_newer_images();
     let user = |name: &str, password: &str, path: &str| {
         let target = json!({"static": {"url": format!("http://127.0.0.1:8427/health{path}")}});
         resource("VMUser", name, &json!({"password": password, "targetRefs": [target]}))
