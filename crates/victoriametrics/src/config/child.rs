@@ -14,7 +14,10 @@ use super::{
     field::Field,
     prometheus::{self, Extra},
     rule::spec::RuleSpec,
-    scrape::spec::{NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ServiceScrapeSpec, StaticScrapeSpec},
+    scrape::spec::{
+        NodeScrapeSpec, PodScrapeSpec, ProbeSpec, ScrapeConfigSpec, ServiceScrapeSpec,
+        StaticScrapeSpec,
+    },
     user::spec::UserSpec,
 };
 use crate::names::NODE_SELECTOR_ANNOTATION;
@@ -44,6 +47,7 @@ pub(super) enum Spec {
     Node(Box<NodeScrapeSpec>),
     Static(Box<StaticScrapeSpec>),
     Probe(Box<ProbeSpec>),
+    Config(Box<ScrapeConfigSpec>),
     Rule(Box<RuleSpec>),
     User(Box<UserSpec>),
     Routing(Box<RoutingSpec>),
@@ -79,13 +83,15 @@ impl Child {
                 Kind::VMPodScrape | Kind::PodMonitor => read(json, kind, extras).map(Spec::Pod),
                 Kind::VMNodeScrape => read(json, kind, extras).map(Spec::Node),
                 Kind::VMStaticScrape => read(json, kind, extras).map(Spec::Static),
-                Kind::VMProbe => read(json, kind, extras).map(Spec::Probe),
+                Kind::VMProbe | Kind::Probe => read(json, kind, extras).map(Spec::Probe),
+                Kind::VMScrapeConfig | Kind::ScrapeConfig => {
+                    read(json, kind, extras).map(Spec::Config)
+                }
                 Kind::VMRule | Kind::PrometheusRule => read(json, kind, extras).map(Spec::Rule),
                 Kind::VMUser => read(json, kind, extras).map(Spec::User),
                 Kind::VMAlertmanagerConfig | Kind::AlertmanagerConfig => {
                     RoutingSpec::read(json, kind).map(Spec::Routing)
                 }
-                _ => Err(vec![super::unsupported(kind.as_str())]),
             },
             extras: found,
         })
@@ -112,6 +118,7 @@ impl Kind {
             Self::VMNodeScrape => generator.into_root_schema_for::<NodeScrapeSpec>(),
             Self::VMStaticScrape => generator.into_root_schema_for::<StaticScrapeSpec>(),
             Self::VMProbe => generator.into_root_schema_for::<ProbeSpec>(),
+            Self::VMScrapeConfig => generator.into_root_schema_for::<ScrapeConfigSpec>(),
             Self::VMRule => generator.into_root_schema_for::<RuleSpec>(),
             Self::VMUser => generator.into_root_schema_for::<UserSpec>(),
             Self::VMAlertmanagerConfig => generator.into_root_schema_for::<RoutingSpec>(),
@@ -127,11 +134,13 @@ where
     if !kind.is_prometheus() {
         return STRICT.read_spec(json.get("spec")).map(Box::new);
     }
-    let json = prometheus::renamed(json);
+    let json = prometheus::rewritten(json, kind, extras);
     // If only the strict reading fails, each of its faults is a field that only Prometheus has.
     let spec = STRICT.read_spec(json.get("spec")).or_else(|unknown| {
-        extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json)));
+        extras.extend(unknown.into_iter().map(|fault| Extra::new(fault, &json).named_for(kind)));
         LENIENT.read_spec(json.get("spec"))
     });
-    spec.map(Box::new)
+    spec.map(Box::new).map_err(|faults| {
+        faults.into_iter().map(|fault| prometheus::as_written(kind, fault)).collect()
+    })
 }

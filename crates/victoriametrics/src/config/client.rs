@@ -19,30 +19,70 @@ use super::{
 };
 
 /// How a scrape authenticates.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Client {
     /// TLS towards the target.
-    tls_config: Option<TlsConfig>,
+    pub tls_config: Option<Box<TlsConfig>>,
+    /// A file in the agent's container that holds a bearer token.
+    pub bearer_token_file: Option<String>,
+    /// The Secret key that holds a bearer token.
+    pub bearer_token_secret: Option<SecretKey>,
+    /// A user name and password.
+    pub basic_auth: Option<Box<BasicAuth>>,
+    /// An `Authorization` header of any scheme.
+    pub authorization: Option<Box<Authorization>>,
+    /// A token from an OAuth 2 server.
+    pub oauth2: Option<Box<OAuth2>>,
+}
+
+/// How a scrape authenticates to its proxy.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct ProxyClient {
+    /// TLS towards the proxy.
+    tls_config: Option<Box<TlsConfig>>,
     /// A file in the agent's container that holds a bearer token.
     bearer_token_file: Option<String>,
     /// The Secret key that holds a bearer token.
-    bearer_token_secret: Option<SecretKey>,
+    bearer_token: Option<SecretKey>,
     /// A user name and password.
-    basic_auth: Option<BasicAuth>,
+    basic_auth: Option<Box<BasicAuth>>,
     /// An `Authorization` header of any scheme.
-    authorization: Option<Authorization>,
+    authorization: Option<Box<Authorization>>,
     /// A token from an OAuth 2 server.
-    oauth2: Option<OAuth2>,
+    oauth2: Option<Box<OAuth2>>,
+}
+
+impl ProxyClient {
+    pub fn build(&self, scope: &mut Scope, field: &Field) -> Result<Value> {
+        let client = Client {
+            tls_config: self.tls_config.clone(),
+            bearer_token_file: self.bearer_token_file.clone(),
+            bearer_token_secret: self.bearer_token.clone(),
+            basic_auth: self.basic_auth.clone(),
+            authorization: self.authorization.clone(),
+            oauth2: self.oauth2.clone(),
+        };
+        let names = ["bearer_token", "bearer_token_file", "basic_auth", "tls_config"];
+        let keys = client.keys(names, scope, field)?;
+        let keys = keys.as_object().into_iter().flatten();
+        Ok(keys.map(|(key, value)| (format!("proxy_{key}"), value.clone())).collect())
+    }
 }
 
 impl Client {
     pub fn build(&self, scope: &mut Scope, field: &Field) -> Result<Value> {
-        let token =
-            scope.secret(self.bearer_token_secret.as_ref(), &field.at("bearerTokenSecret"))?;
+        self.keys(["bearerTokenSecret", "bearerTokenFile", "basicAuth", "tlsConfig"], scope, field)
+    }
+
+    /// `names` are those of the fields that a [`ProxyClient`] spells differently.
+    fn keys(&self, names: [&str; 4], scope: &mut Scope, field: &Field) -> Result<Value> {
+        let [token_secret, token_file, basic, tls_config] = names.map(|name| field.at(name));
+        let token = scope.secret(self.bearer_token_secret.as_ref(), &token_secret)?;
         let mut keys = compact(json!({
-            "bearer_token_file": scope.path(token, given(&self.bearer_token_file), &field.at("bearerTokenFile"))?,
-            "basic_auth": self.basic_auth.as_ref().map(|auth| basic_auth(auth, scope, &field.at("basicAuth"))).transpose()?,
+            "bearer_token_file": scope.path(token, given(&self.bearer_token_file), &token_file)?,
+            "basic_auth": self.basic_auth.as_ref().map(|auth| basic_auth(auth, scope, &basic)).transpose()?,
             "authorization": self.authorization.as_ref().map(|auth| authorization(auth, scope, &field.at("authorization"))).transpose()?,
             "oauth2": self.oauth2.as_ref().map(|auth| oauth2(auth, scope, &field.at("oauth2"))).transpose()?,
         }));
@@ -50,7 +90,7 @@ impl Client {
             let help = "keep one of the bearer token, `basicAuth`, `authorization` and `oauth2`";
             bail!(field, "authenticates in more than one way", help);
         }
-        keys["tls_config"] = tls(self.tls_config.as_ref(), scope, &field.at("tlsConfig"))?;
+        keys["tls_config"] = tls(self.tls_config.as_deref(), scope, &tls_config)?;
         Ok(keys)
     }
 }

@@ -46,6 +46,9 @@ impl Observed {
             wanted: BTreeSet::new(),
             assets: BTreeMap::new(),
             incomplete: false,
+            granted: BTreeSet::new(),
+            access: Vec::new(),
+            inline_bytes: 0,
         }
     }
 }

@@ -3,17 +3,31 @@
 //! A chart writes its monitor for Prometheus, so such a field does not refuse the object. One with an equivalent is
 //! translated, and the others are named in a note.
 
+mod harmless;
+mod rewrite;
+
 use portwarden_workload::Fault;
 use serde_json::{Value, json};
 
+use self::harmless::is_harmless;
+pub(super) use self::rewrite::{as_written, rewritten};
 use super::{
-    ChildId, Text,
+    ChildId, Kind, Text,
     field::{Field, Result, bail},
+    scrape::source_key,
     syntax,
 };
 use crate::version::{Feature, Version};
 
-const CREDENTIALS: [&str; 4] = ["bearer_token_file", "basic_auth", "authorization", "oauth2"];
+const CREDENTIALS: [&str; 7] = [
+    "bearer_token_file",
+    "basic_auth",
+    "authorization",
+    "oauth2",
+    "token",
+    "client_secret",
+    "consumer_key",
+];
 
 /// A field that the equivalent VictoriaMetrics kind does not have.
 pub(super) struct Extra {
@@ -30,21 +44,33 @@ enum Mapping {
     BypassesProxy {
         in_oauth2: bool,
     },
-    /// Is part of the selector, which would take more targets without it.
+    /// Chooses the targets, so the job would have other ones without it.
     Selects,
+    /// Asks for what the program does anyway.
+    Harmless,
     Ignored,
 }
 
-/// Renames `serviceDiscoveryRole` to its VictoriaMetrics equivalent.
-pub(super) fn renamed(json: &Value) -> Value {
-    let mut json = json.clone();
-    if let Some(spec) = json.get_mut("spec").and_then(Value::as_object_mut)
-        && let Some(Value::String(role)) = spec.remove("serviceDiscoveryRole")
-        && !role.is_empty()
-    {
-        spec.insert("discoveryRole".to_owned(), json!(role.to_lowercase()));
+/// The part of a config that an [`Extra`] is about.
+#[derive(Clone, Copy)]
+enum Place {
+    All,
+    /// The job or group of this index.
+    Entry(usize),
+    /// This entry of a job's service discovery.
+    Source(&'static str, usize),
+}
+
+impl Place {
+    fn select(self, entries: &mut [Value]) -> Vec<&mut Value> {
+        match self {
+            Self::All => entries.iter_mut().collect(),
+            Self::Entry(index) => entries.get_mut(index).into_iter().collect(),
+            Self::Source(key, index) => {
+                entries.iter_mut().filter_map(|job| job.get_mut(key)?.get_mut(index)).collect()
+            }
+        }
     }
-    json
 }
 
 impl Extra {
@@ -52,37 +78,53 @@ impl Extra {
         Self { value: object.pointer(&unknown.field).cloned().unwrap_or_default(), unknown }
     }
 
-    /// The index of the endpoint or group that it is in, and its mapping there.
-    fn mapping(&self) -> (Option<usize>, Mapping) {
+    /// Names it as an object of `kind` does.
+    pub fn named_for(self, kind: Kind) -> Self {
+        Self { unknown: as_written(kind, self.unknown), ..self }
+    }
+
+    fn mapping(&self) -> (Place, Mapping) {
         let steps: Vec<_> = self.unknown.field.split('/').skip(2).collect();
-        let (index, steps) = match steps.as_slice() {
-            ["endpoints" | "podMetricsEndpoints" | "groups", index, rest @ ..] => {
-                (index.parse().ok(), rest)
-            }
-            steps => (None, steps),
+        let within = |list, index: &str| match (list, index.parse().ok()?) {
+            ("endpoints" | "podMetricsEndpoints" | "groups", index) => Some(Place::Entry(index)),
+            (list, index) => Some(Place::Source(source_key(list)?, index)),
         };
-        let mapping = match (index, steps) {
-            (None, ["labelLimit"]) => Mapping::Set(&["label_limit"], Some(Feature::LabelLimit)),
-            (None, ["bodySizeLimit"]) => {
+        let (place, steps) = match steps.as_slice() {
+            all @ [list, index, rest @ ..] => {
+                within(*list, index).map_or((Place::All, all), |place| (place, rest))
+            }
+            all => (Place::All, all),
+        };
+        let mapping = match (place, steps) {
+            (_, [name]) if is_harmless(name, &self.value) => Mapping::Harmless,
+            (Place::All, ["labelLimit"]) => {
+                Mapping::Set(&["label_limit"], Some(Feature::LabelLimit))
+            }
+            (Place::All, ["bodySizeLimit"]) => {
                 Mapping::Set(&["max_scrape_size"], Some(Feature::MaxScrapeSize))
             }
-            (Some(_), ["query_offset"]) => Mapping::Set(&["eval_delay"], Some(Feature::EvalDelay)),
-            (Some(_), ["tlsConfig", "minVersion"]) => {
-                Mapping::Set(&["tls_config", "min_version"], None)
+            (Place::Entry(_), ["query_offset"]) => {
+                Mapping::Set(&["eval_delay"], Some(Feature::EvalDelay))
             }
-            (Some(_), ["oauth2", "tlsConfig", "minVersion"]) => {
+            (_, ["tlsConfig", "minVersion"]) => Mapping::Set(&["tls_config", "min_version"], None),
+            (_, ["oauth2", "tlsConfig", "minVersion"]) => {
                 Mapping::Set(&["oauth2", "tls_config", "min_version"], None)
             }
-            (Some(_), ["noProxy"]) => Mapping::BypassesProxy { in_oauth2: false },
-            (Some(_), ["oauth2", "noProxy"]) => Mapping::BypassesProxy { in_oauth2: true },
-            (None, ["selector", ..]) => Mapping::Selects,
+            (_, ["noProxy"] | ["prober", "noProxy"]) => Mapping::BypassesProxy { in_oauth2: false },
+            (_, ["oauth2", "noProxy"]) => Mapping::BypassesProxy { in_oauth2: true },
+            (Place::All, ["selector", ..] | ["targets", "ingress", "selector", ..])
+            | (Place::Source(..), ["namespaces" | "selectors" | "filters", ..]) => Mapping::Selects,
+            (Place::All, [list]) if list.ends_with("SDConfigs") => Mapping::Selects,
             _ => Mapping::Ignored,
         };
-        (index, mapping)
+        (place, mapping)
     }
 
     fn is_mapped(&self, version: Version) -> bool {
-        matches!(self.mapping().1, Mapping::Set(_, feature) if feature.is_none_or(|feature| version.may_have(feature)))
+        match self.mapping().1 {
+            Mapping::Set(_, feature) => feature.is_none_or(|feature| version.may_have(feature)),
+            mapping => matches!(mapping, Mapping::Harmless),
+        }
     }
 
     /// Its value as the program writes `key`. `None` for one that sets no limit.
@@ -127,9 +169,8 @@ pub(super) fn apply(
     version: Version,
 ) -> Result<Vec<Value>> {
     for extra in extras {
-        let (index, mapping) = extra.mapping();
-        let concerned = entries.iter_mut().enumerate();
-        for (_, entry) in concerned.filter(|(place, _)| index.is_none_or(|index| index == *place)) {
+        let (place, mapping) = extra.mapping();
+        for entry in place.select(&mut entries) {
             match mapping {
                 Mapping::Set(key, _) if extra.is_mapped(version) => {
                     if let Some(value) = extra.converted(key)? {

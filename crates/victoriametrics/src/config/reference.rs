@@ -25,7 +25,7 @@ impl SecretKey {
 }
 
 /// A value from a Secret or from a ConfigMap.
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SecretOrConfigMap {
     /// The key of a Secret.
@@ -35,7 +35,7 @@ pub struct SecretOrConfigMap {
 }
 
 /// HTTP basic authentication.
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct BasicAuth {
     /// The Secret key that holds the user name.
@@ -47,7 +47,7 @@ pub struct BasicAuth {
 }
 
 /// An `Authorization` header.
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Authorization {
     /// The scheme. Defaults to `Bearer`.
@@ -59,7 +59,7 @@ pub struct Authorization {
 }
 
 /// The client's side of TLS.
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TlsConfig {
     /// The certificates that the server's must chain to, as PEM.
@@ -81,7 +81,7 @@ pub struct TlsConfig {
 }
 
 /// The client credentials flow of OAuth 2.
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct OAuth2 {
     /// The client's ID.

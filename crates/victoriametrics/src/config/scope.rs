@@ -23,6 +23,11 @@ const PROMETHEUS_DIRECTORIES: [(&str, &str); 2] = [
     ("/etc/prometheus/configmaps/", "/etc/vm/configs/"),
 ];
 
+const FILE_HELP: &str = "refer to a Secret in this object's namespace instead";
+
+/// Keeps one child from filling the config with copies of a Secret.
+const MAX_INLINE_BYTES: usize = 64 << 10;
+
 /// Replaces a value that was not looked up, in a part that is then discarded.
 const UNKNOWN: &str = "unknown";
 
@@ -72,6 +77,11 @@ pub(super) struct Scope<'a> {
     pub assets: BTreeMap<String, String>,
     /// Whether it depends on something that was not looked up.
     pub incomplete: bool,
+    /// The fields whose file the parent chose.
+    pub granted: BTreeSet<String>,
+    /// The credentials that it uses, other than the assets.
+    pub access: Vec<String>,
+    pub inline_bytes: usize,
 }
 
 /// The value of one key.
@@ -149,6 +159,63 @@ impl<'a> Scope<'a> {
         Ok(Some(Loaded { text, origin }))
     }
 
+    /// The value of a key, for a setting that the program cannot read from a file.
+    pub fn inline_secret(&mut self, key: &SecretKey, field: &Field) -> Result<Option<&'a str>> {
+        let Some(value) = self.secret(Some(key), field)? else { return Ok(None) };
+        self.inline_bytes += value.text.len();
+        if self.inline_bytes > MAX_INLINE_BYTES {
+            let message =
+                format!("takes the object's credentials over {} KiB", MAX_INLINE_BYTES >> 10);
+            bail!(field, message, "refer to fewer or smaller keys");
+        }
+        self.access.push(value.text.to_owned());
+        Ok(Some(value.text.trim()))
+    }
+
+    /// Allows the file at `field`, whatever the policy.
+    pub fn grant(&mut self, file: &str, field: &Field) {
+        self.granted.insert(field.0.clone());
+        self.access.push(file.to_owned());
+    }
+
+    /// Refuses to show `what`, a credential of the agent, to a server that another namespace chose.
+    pub fn allow_sending(&self, what: &str, field: &Field) -> Result<()> {
+        if self.is_trusted() || self.files == FilePolicy::SentFromAnywhere {
+            return Ok(());
+        }
+        let message = format!(
+            "sends {what} of the agent, which only objects in namespace {} may do",
+            self.parent.namespace
+        );
+        let help = "refer to a Secret in this object's namespace, or set `arbitraryFSAccessThroughSMs.deny` to false on the agent";
+        Err(field.fault(message, help))
+    }
+
+    /// A Unix socket is a file, and its server takes the agent's word, so it counts as a credential.
+    pub fn allow_address(&self, address: &str, field: &Field) -> Result<()> {
+        let socket =
+            address.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("unix"));
+        let Some((_, path)) = socket else { return Ok(()) };
+        let path = path.strip_prefix("//").unwrap_or(path);
+        self.allow_file(path, field)?;
+        // vmagent reads the path as that of a URL.
+        if path.contains(['%', '?', '#']) && !self.is_trusted() {
+            return Err(self.private_file(field));
+        }
+        self.allow_sending("requests to a socket", field)
+    }
+
+    /// Like [`Self::local_path`], for a path with wildcards.
+    pub fn pattern(&self, pattern: &str, field: &Field) -> Result<String> {
+        self.allow_file(pattern, field)?;
+        // A wildcard in a directory could stand for a private one.
+        let directory = pattern.rsplit_once('/').unwrap_or_default().0;
+        if directory.contains(['*', '?', '[', '{', '\\']) && !self.is_trusted() {
+            return Err(self.private_file(field));
+        }
+        Ok(self.located(pattern))
+    }
+
     /// Like [`Self::local_path`], for a credential that is shown to a target.
     pub fn path(
         &mut self,
@@ -157,13 +224,8 @@ impl<'a> Scope<'a> {
         field: &Field,
     ) -> Result<Option<String>> {
         let path = self.local_path(value, file, field)?;
-        if file.is_some() && !self.is_trusted() && self.files != FilePolicy::SentFromAnywhere {
-            let message = format!(
-                "sends a file of the agent, which only objects in namespace {} may do",
-                self.parent.namespace
-            );
-            let help = "refer to a Secret in this object's namespace, or set `arbitraryFSAccessThroughSMs.deny` to false on the agent";
-            bail!(field, message, help);
+        if file.is_some() && !self.granted.contains(&field.0) {
+            self.allow_sending("a file", field)?;
         }
         Ok(path)
     }
@@ -215,9 +277,15 @@ impl<'a> Scope<'a> {
     }
 
     fn allow_file(&self, path: &str, field: &Field) -> Result<()> {
-        const HELP: &str = "refer to a Secret in this object's namespace instead";
+        if self.granted.contains(&field.0) {
+            return Ok(());
+        }
         if self.files == FilePolicy::Denied {
-            bail!(field, "names a file, which `arbitraryFSAccessThroughSMs.deny` forbids", HELP);
+            bail!(
+                field,
+                "names a file, which `arbitraryFSAccessThroughSMs.deny` forbids",
+                FILE_HELP
+            );
         }
         let is_plain = path
             .strip_prefix('/')
@@ -229,10 +297,14 @@ impl<'a> Scope<'a> {
         if self.is_trusted() || (is_plain && !is_private) {
             return Ok(());
         }
+        Err(self.private_file(field))
+    }
+
+    fn private_file(&self, field: &Field) -> Fault {
         let message = format!(
             "names a file that only objects in namespace {} may read",
             self.parent.namespace
         );
-        Err(field.fault(message, HELP))
+        field.fault(message, FILE_HELP)
     }
 }

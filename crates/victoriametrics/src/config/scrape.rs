@@ -1,8 +1,12 @@
 //! vmagent's scrape config.
 
+mod agent;
+mod api_server;
+mod class;
 mod endpoint;
 mod labels;
 mod raw;
+mod sources;
 pub(super) mod spec;
 mod targets;
 
@@ -13,14 +17,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::agent::{JobRules, JobSettings};
 pub use self::raw::SCRAPE_FILE;
-pub(super) use self::targets::{Confinement, jobs};
+pub(super) use self::{
+    sources::source_key,
+    targets::{Confinement, jobs},
+};
 use super::{
-    Child, Generated, Kind, Observed, Outcome, Parent, SecretKey, Text,
+    Child, Generated, Kind, Observed, Outcome, Parent, RelabelConfig, SecretKey, Text,
     assembly::Assembly,
     emit::Variables,
     field::{Field, Result},
     mapping::compact,
+    relabel_rules,
     scope::FilePolicy,
     select::SelectorFields,
     syntax,
@@ -48,11 +57,11 @@ pub struct ScrapeSettings {
     pub static_scrape_selector: Option<LabelSelector>,
     /// The labels of their namespaces. Defaults to this namespace.
     pub static_scrape_namespace_selector: Option<LabelSelector>,
-    /// The labels of the VMProbe objects to take.
+    /// The labels of the VMProbe and Probe objects to take.
     pub probe_selector: Option<LabelSelector>,
     /// The labels of their namespaces. Defaults to this namespace.
     pub probe_namespace_selector: Option<LabelSelector>,
-    /// The labels of the VMScrapeConfig and ScrapeConfig objects to name in status. They are not run.
+    /// The labels of the VMScrapeConfig and ScrapeConfig objects to take.
     pub scrape_config_selector: Option<LabelSelector>,
     /// The labels of their namespaces. Defaults to this namespace.
     pub scrape_config_namespace_selector: Option<LabelSelector>,
@@ -64,6 +73,12 @@ pub struct ScrapeSettings {
     pub external_labels: BTreeMap<String, String>,
     /// The label that holds this object's namespace and name. Defaults to `prometheus`; empty leaves it out.
     pub external_label_name: Option<String>,
+    /// The older name of `externalLabelName`, which overrides it.
+    pub vm_agent_external_label_name: Option<String>,
+    /// Relabels the targets of every job, before the job's own steps.
+    pub global_scrape_relabel_configs: Vec<RelabelConfig>,
+    /// Relabels the series of every job, before the job's own steps.
+    pub global_scrape_metric_relabel_configs: Vec<RelabelConfig>,
     /// Further jobs, as a YAML list of `scrape_config`.
     pub inline_scrape_config: Option<String>,
     /// The Secret key that holds further jobs, as a YAML list of `scrape_config`.
@@ -73,6 +88,8 @@ pub struct ScrapeSettings {
     pub file_access: FileAccess,
     /// Confines each scrape object to the targets in its own namespace.
     pub ignore_namespace_selectors: bool,
+    #[serde(flatten)]
+    jobs: JobSettings,
 }
 
 /// Whether scrape objects may name files in the agent's container.
@@ -103,7 +120,8 @@ impl ScrapeSettings {
     fn global(&self, parent: &Parent) -> Result<Value> {
         let spec = Field::spec();
         let mut labels = self.external_labels.clone();
-        let name = self.external_label_name.as_deref().unwrap_or("prometheus");
+        let name = self.external_label_name.as_ref().or(self.vm_agent_external_label_name.as_ref());
+        let name = name.map_or("prometheus", String::as_str);
         if !name.is_empty() {
             labels
                 .entry(name.to_owned())
@@ -113,6 +131,8 @@ impl ScrapeSettings {
             "scrape_interval": syntax::duration(self.scrape_interval.as_ref(), &spec.at("scrapeInterval"))?.unwrap_or("30s"),
             "scrape_timeout": syntax::duration(self.scrape_timeout.as_ref(), &spec.at("scrapeTimeout"))?,
             "external_labels": labels,
+            "relabel_configs": relabel_rules(&self.global_scrape_relabel_configs, "/spec/globalScrapeRelabelConfigs")?,
+            "metric_relabel_configs": relabel_rules(&self.global_scrape_metric_relabel_configs, "/spec/globalScrapeMetricRelabelConfigs")?,
         })))
     }
 }
@@ -134,33 +154,39 @@ pub fn scrape_config(
     };
     assembly.write(SCRAPE_FILE, &json!({"global": settings.global(parent)?}), Variables::Expanded);
     assembly.open_list(SCRAPE_FILE, "scrape_configs");
-    let mut owners = raw::add_jobs(
-        settings.inline_scrape_config.as_deref(),
-        settings.additional_scrape_configs.as_ref(),
-        &mut assembly,
-    )?;
+    let mut owners = raw::add_jobs(settings, &mut assembly)?;
+    // `None` until the Secrets of `apiServerConfig` are looked up.
+    let rules = assembly.own(|scope| settings.jobs.check(scope))?;
     let confinement = Confinement {
         own_node: daemon_set_mode,
         own_namespace: settings.ignore_namespace_selectors,
+        api_selectors: settings.jobs.api_selectors,
+        classes: rules.as_ref().map(|rules| &rules.classes),
     };
-    let access =
-        [json!([settings.file_access.deny, confinement.own_node, confinement.own_namespace])
-            .to_string()];
+    let mut access = vec![
+        json!([settings.file_access.deny, confinement.own_node, confinement.own_namespace])
+            .to_string(),
+    ];
+    access.extend(rules.as_ref().and_then(JobRules::access));
     for child in assembly.select(&settings.selectors(), settings.select_all_by_default)? {
         if let Some(reason) = why_left_out(child, daemon_set_mode) {
             assembly.generated.verdicts.push(child.verdict(Outcome::LeftOut(reason.to_owned())));
             continue;
         }
-        let jobs = assembly.child(child, |spec, scope| {
+        let built = assembly.child(child, |spec, scope| {
+            scope.incomplete |= rules.is_none();
             let jobs = jobs(child, spec, confinement, scope)?;
             jobs.iter()
                 .try_for_each(|job| owners.check(job, &Field("/metadata/name".to_owned())))?;
-            Ok(jobs)
+            Ok((jobs, [access.as_slice(), &scope.access].concat()))
         });
-        let Some(jobs) = jobs else { continue };
-        for job in &jobs {
+        let (Some((mut jobs, access)), Some(rules)) = (built, &rules) else { continue };
+        let mut note = None;
+        for job in &mut jobs {
+            note = rules.apply(&child.id, job).or(note);
             owners.claim(job, child.id.to_string());
         }
+        assembly.generated.notes.extend(note);
         assembly.propose(child, &jobs, &access);
     }
     for (_, job) in assembly.choose() {

@@ -68,13 +68,71 @@ requests:
 - basicAuth: {username: *secret, password_file: DIRECTORY/token}
 - authorization: {type: Token, credentials: *secret}
 - authorization: {credentialsFile: DIRECTORY/token}
-- oauth2: {<<: *oauth2, scopes: [read], endpoint_params: {a: b}, proxy_url: "http://proxy.invalid", tls_config: *tls_secret}
-- oauth2: {<<: *oauth2, tls_config: *tls_config_map}
-- oauth2:
+- oauth2: &oauth2_secret {<<: *oauth2, scopes: [read], endpoint_params: {a: b}, proxy_url: "http://proxy.invalid", tls_config: *tls_secret}
+- oauth2: &oauth2_config_map {<<: *oauth2, tls_config: *tls_config_map}
+- oauth2: &oauth2_files
     token_url: http://token.invalid/
     client_id: {configMap: *secret}
     client_secret_file: DIRECTORY/token
     tls_config: *tls_files
+
+# Each of these is tried as the `proxy_client_config` of a request and of each kind of discovery.
+proxies:
+- {bearer_token: *secret, tls_config: *tls_secret}
+- {bearer_token_file: DIRECTORY/token, tls_config: *tls_config_map}
+- {basic_auth: {username: *secret, password: *secret}, tls_config: *tls_files}
+- basic_auth: {username: *secret, password_file: DIRECTORY/token}
+- authorization: {type: Token, credentials: *secret}
+- authorization: {credentialsFile: DIRECTORY/token}
+- oauth2: *oauth2_secret
+- oauth2: *oauth2_config_map
+- oauth2: *oauth2_files
+
+# The first entry of each also gets those fields of each request that it has.
+sources:
+  staticConfigs: [{targets: ["a.invalid:80"], labels: {a: b}}]
+  fileSDConfigs: [{files: [DIRECTORY/*.json]}]
+  httpSDConfigs: [{url: &server "http://server.invalid"}]
+  dnsSDConfigs: [{names: [a.invalid], type: A, port: 80}]
+  kubernetesSDConfigs:
+  - {role: Pod, apiServer: *server}
+  - role: EndpointSlice
+    namespaces: {names: [shop], ownNamespace: true}
+    attach_metadata: {node: true, namespace: true}
+    selectors: [{role: Service, label: a=b, field: metadata.name=a}]
+  azureSDConfigs:
+  - {subscriptionID: a, environment: AzureChinaCloud, authenticationMethod: OAuth, tenantID: b, clientID: c,
+     clientSecret: *secret, resourceGroup: d, port: 80}
+  consulSDConfigs:
+  - {server: *server}
+  - <<: &consul {server: a.invalid, tokenRef: *secret, datacenter: a, namespace: b, scheme: HTTPS, services: [c],
+                 tagSeparator: ";", filter: d}
+    partition: e
+    tags: [f]
+    nodeMeta: {g: h}
+    allowStale: false
+  consulAgentSDConfigs: [{server: *server}, *consul]
+  digitalOceanSDConfigs: [{server: *server, port: 80}]
+  dockerSDConfigs:
+  - {host: "unix://DIRECTORY/socket", port: 80, filters: &filters [{name: a, values: [b]}], hostNetworkingHost: a,
+     matchFirstNetwork: false}
+  dockerSwarmSDConfigs: [{host: *server, role: Tasks, port: 80, filters: *filters}]
+  ec2SDConfigs: [{region: a, accessKey: *secret, secretKey: *secret, roleARN: b, port: 80, filters: *filters}]
+  eurekaSDConfigs: [{server: *server}]
+  gceSDConfigs: [{project: a, zone: b, filter: c, port: 80, tagSeparator: ";"}, {project: a, zone: [b, c]}]
+  hetznerSDConfigs: [{role: Hcloud, port: 80}]
+  kumaSDConfigs: [{server: *server, clientID: a}]
+  marathonSDConfigs: [{servers: [*server]}]
+  nomadSDConfigs: [{server: *server, namespace: a, region: b, tagSeparator: ";", allowStale: false}]
+  openstackSDConfigs:
+  - {role: Instance, region: a, identityEndpoint: *server, username: b, userid: c, password: *secret, domainName: d,
+     domainID: e, projectName: f, projectID: g, applicationCredentialName: h, applicationCredentialId: i,
+     applicationCredentialSecret: *secret, allTenants: true, port: 80, availability: Internal}
+  ovhcloudSDConfigs:
+  - {endpoint: ovh-eu, applicationKey: a, applicationSecret: *secret, consumerKey: *secret, service: DedicatedServer}
+  puppetDBSDConfigs: [{url: *server, query: a, includeParameters: true, port: 80}]
+  vultrSDConfigs: [{label: a, mainIP: b, region: c, firewallGroupID: d, hostname: e, port: 80}]
+  yandexCloudSDConfigs: [{service: compute, yandexPassportOAuthToken: *secret, apiEndpoint: *server, folderIDs: [a]}]
 
 # `request` is where the requests go in the first spec.
 kinds:
@@ -113,6 +171,12 @@ kinds:
     - {vmProberSpec: *prober, targets: {kubernetes: [*found]}}
     - {vmProberSpec: *prober, targets: {ingress: {namespaceSelector: {any: true}}}}
     - {vmProberSpec: *prober, targets: {kubernetes: [{role: pod, namespaceSelector: {any: true}}]}}
+    - {vmProberSpec: *prober, targets: {static: *probed, kubernetes: [*found, {role: node}]}}
+  VMScrapeConfig:
+    request: ""
+    specs:
+    - staticConfigs: [{targets: ["a.invalid:80"]}]
+    - *relabeling
   VMRule:
     specs:
     - groups:

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::config::{Child, Kind, Outcome};
 use portwarden_workload::Input;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{Cluster, describe, object, parse};
@@ -38,10 +38,23 @@ pub fn samples() -> Samples {
     cluster.observed.backends.insert(store, "http://store.invalid:8429".into());
 
     let fixture = parse(&include_str!("every_field.yaml").replace("DIRECTORY", path));
-    let mut objects = Vec::new();
+    let mut requests = fixture["requests"].as_array().unwrap().clone();
+    requests.push(json!({"followRedirects": false}));
+    let proxies = fixture["proxies"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|proxy| json!({"proxyURL": "http://proxy.invalid", "proxy_client_config": proxy}));
+    let mut objects =
+        discoveries(&fixture["sources"], &[requests.clone(), proxies.clone().collect()].concat());
+    requests.extend(proxies.map(|mut request| {
+        let proxy = remove(&mut request, "/proxy_client_config");
+        request["vm_scrape_params"] = json!({"proxy_client_config": proxy});
+        request
+    }));
     for (kind, entry) in fixture["kinds"].as_object().unwrap() {
         let mut specs = entry["specs"].as_array().unwrap().clone();
-        for request in fixture["requests"].as_array().unwrap() {
+        for request in &requests {
             let Some(place) = entry["request"].as_str() else { break };
             let mut spec = specs[0].clone();
             spec.pointer_mut(place)
@@ -55,6 +68,29 @@ pub fn samples() -> Samples {
             .extend(specs.iter().map(|spec| object(kind, "monitoring/sample", &spec.to_string())));
     }
     Samples { objects, cluster, directory }
+}
+
+/// For each kind of discovery, a scrape config with each of the `connections` that it can have.
+fn discoveries(sources: &Value, connections: &[Value]) -> Vec<Value> {
+    let schema = Kind::VMScrapeConfig.spec_schema().unwrap().to_value();
+    let mut specs = Vec::new();
+    for (name, entries) in sources.as_object().unwrap() {
+        let known = &schema["properties"][name]["items"]["properties"];
+        for connection in connections {
+            let mut entries = entries.clone();
+            let fields = connection.as_object().unwrap().clone().into_iter();
+            entries[0]
+                .as_object_mut()
+                .unwrap()
+                .extend(fields.filter(|(key, _)| known[key].is_object()));
+            specs.push(json!({name: entries}));
+        }
+    }
+    specs.dedup();
+    specs
+        .iter()
+        .map(|spec| object("VMScrapeConfig", "monitoring/sample", &spec.to_string()))
+        .collect()
 }
 
 pub fn pem(label: &str, der: &[u8]) -> String {
@@ -107,8 +143,9 @@ fn every_field_of_every_kind_changes_the_output() {
     for &kind in Kind::ALL {
         let mut fields = Vec::new();
         kind.spec_schema().inspect(|schema| leaves(schema.as_value(), "/spec".into(), &mut fields));
-        // `optional` acts only on a missing key, which `tenants.rs` tries.
-        for leaf in fields.iter().filter(|leaf| !leaf.ends_with("/optional")) {
+        // `optional` acts only on a missing key, which `tenants.rs` tries. `discovery.rs` has agents with classes.
+        fields.retain(|leaf| !leaf.ends_with("/optional") && leaf != "/spec/scrapeClass");
+        for leaf in &fields {
             let mut samples =
                 objects.iter().zip(&outputs).filter(|(object, _)| object["kind"] == kind.as_str());
             let matters = samples.any(|(object, whole)| {
@@ -135,11 +172,11 @@ fn faults(kind: &str, spec: &str) -> Vec<String> {
 
 #[test]
 fn an_unsupported_field_is_refused_by_its_path() {
-    let spec = "{scrapeClass: a, endpoints: [{port: web}, {enableHttp2: false, tlsConfig: {minVersion: TLS13}}]}";
+    let spec = "{targetLimit: 1, endpoints: [{port: web}, {enableHttp2: false, tlsConfig: {minVersion: TLS13}}]}";
     let lacking = [
         "spec.endpoints[1].enableHttp2",
         "spec.endpoints[1].tlsConfig.minVersion",
-        "spec.scrapeClass",
+        "spec.targetLimit",
     ];
     assert_eq!(
         faults("VMServiceScrape", spec),
@@ -151,7 +188,10 @@ fn an_unsupported_field_is_refused_by_its_path() {
 fn empty_values_from_charts_and_go_clients_count_as_unset() {
     let endpoint = "{port: web, interval: '', params: null, tlsConfig: {ca: {}}, bearerTokenSecret: {key: ''}, basicAuth: {}}";
     assert_eq!(
-        faults("VMServiceScrape", &format!("{{scrapeClass: '', endpoints: [{endpoint}]}}")),
+        faults(
+            "VMServiceScrape",
+            &format!("{{scrapeClass: '', bodySizeLimit: '', endpoints: [{endpoint}]}}")
+        ),
         [""; 0]
     );
 }

@@ -13,7 +13,7 @@ use std::{
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use portwarden_victoriametrics::config::{Generated, Outcome};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     ALL, Cluster, OLD,
@@ -21,7 +21,7 @@ use crate::{
     object, rules, scrapes, tenants,
 };
 
-const PATIENCE: Duration = Duration::from_mins(2);
+pub const PATIENCE: Duration = Duration::from_mins(2);
 
 /// The tag of each release that is installed, and the directory of its programs.
 pub fn releases() -> [(&'static str, String); 2] {
@@ -44,7 +44,7 @@ pub fn dry_run(program: &str, config: &Path) -> Result<(), String> {
     }
 }
 
-fn write(generated: &Generated, directory: &Path) {
+pub fn write(generated: &Generated, directory: &Path) {
     assert!(
         generated.verdicts.iter().all(|verdict| verdict.outcome == Outcome::Applied),
         "{generated:?}"
@@ -54,7 +54,7 @@ fn write(generated: &Generated, directory: &Path) {
     }
 }
 
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -83,7 +83,7 @@ fn start_vmauth(program: &str, directory: &Path, host: &str) -> (Running, Socket
 }
 
 /// A server that answers 200 and hands over the head of each request.
-fn backend() -> (SocketAddr, Receiver<String>) {
+pub fn backend() -> (SocketAddr, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, (sender, heads)) = (listener.local_addr().unwrap(), channel());
     thread::spawn(move || {
@@ -114,7 +114,11 @@ fn is_let_through(address: SocketAddr, path: &str, login: &str) -> bool {
 fn the_programs_accept_every_field_that_we_do_not_refuse_for_their_version() {
     let Samples { objects, cluster, directory } = samples();
     let (mut cluster, directory) = (cluster.tag(OLD), directory.path());
-    for mut object in objects {
+    // No version is checked for these, and `discovery.rs` gives them to the newer release.
+    let is_newer = |object: &Value| {
+        object["kind"] == "VMScrapeConfig" || object.to_string().contains("proxy_client_config")
+    };
+    for mut object in objects.into_iter().filter(|object| !is_newer(object)) {
         let generated = loop {
             cluster.replace_children(std::slice::from_ref(&object));
             let generated = cluster.generate();

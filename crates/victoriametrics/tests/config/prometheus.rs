@@ -12,7 +12,7 @@ use crate::{
 fn monitor() -> Value {
     let spec = "{
         labelLimit: 50, bodySizeLimit: 1.5MB, targetLimit: 10, serviceDiscoveryRole: EndpointSlice,
-        endpoints: [{port: a, enableHttp2: false}, {port: b, tlsConfig: {minVersion: TLS13}}]
+        endpoints: [{port: a, enableHttp2: true}, {port: b, tlsConfig: {minVersion: TLS13}}]
     }";
     object("ServiceMonitor", "shop/web", spec)
 }
@@ -102,4 +102,82 @@ fn a_file_of_prometheus_is_read_from_where_the_agent_has_it() {
         files(&["/etc/prometheus/secrets/a"]),
         ["/etc/prometheus/secrets/a/token", "/etc/vm/configs/b/ca"]
     );
+}
+
+#[test]
+fn a_setting_that_asks_for_what_vmagent_does_anyway_gets_no_note() {
+    let notes = |spec| Cluster::with(&[object("PodMonitor", "shop/web", spec)]).scrapes(ALL).notes;
+    let harmless = "{
+        fallbackScrapeProtocol: PrometheusText0.0.4, scrapeProtocols: [PrometheusProto, OpenMetricsText1.0.0],
+        targetLimit: 0, podMetricsEndpoints: [{enableHttp2: false, trackTimestampsStaleness: false}]
+    }";
+    assert_eq!(notes(harmless), [""; 0]);
+    assert_eq!(notes("{scrapeProtocols: [PrometheusProto], podMetricsEndpoints: [{}]}").len(), 1);
+}
+
+#[test]
+fn a_step_that_only_prometheus_takes_is_skipped_with_a_note() {
+    let spec = "endpoints: [{metricRelabelings: [{action: drop, regex: a}, {action: drop, source_labels: [b]}]}]";
+    let generated = Cluster::with(&[object("ServiceMonitor", "shop/web", spec)]).scrapes(ALL);
+    assert_eq!(
+        jobs(&generated)[0]["metric_relabel_configs"],
+        json!([{"action": "drop", "source_labels": ["b"]}])
+    );
+    assert_eq!(unused(&generated), ["spec.endpoints[0].metricRelabelings[0]"]);
+}
+
+#[test]
+fn a_probe_and_a_scrape_config_give_the_jobs_of_their_equivalents() {
+    for (kind, theirs, ours) in [
+        (
+            "Probe",
+            "{prober: {url: 'a:1', scheme: HTTPS, proxyUrl: 'http://b'}, module: c, params: [{name: d, values: [e]}],
+              metricRelabelings: [{action: labeldrop, regex: f}], targets: {staticConfig: {static: [g]}}}",
+            "{vmProberSpec: {url: 'a:1', scheme: https}, proxyURL: 'http://b', module: c, params: {d: [e]},
+              metricRelabelConfigs: [{action: labeldrop, regex: f}], targets: {static: {targets: [g]}}}",
+        ),
+        (
+            "ScrapeConfig",
+            "{metricsPath: /a, scrapeInterval: 1m, enableCompression: false, relabelings: [{targetLabel: b}],
+              kubernetesSDConfigs: [{role: Pod, attachMetadata: {node: true}, proxyUrl: 'http://c'}]}",
+            "{path: /a, interval: 1m, vm_scrape_params: {disable_compression: true}, relabelConfigs: [{targetLabel: b}],
+              kubernetesSDConfigs: [{role: pod, attach_metadata: {node: true}, proxyURL: 'http://c'}]}",
+        ),
+    ] {
+        let theirs = Cluster::with(&[object(kind, "shop/web", theirs)]).scrapes(ALL);
+        let ours = Cluster::with(&[object(&format!("VM{kind}"), "shop/web", ours)]).scrapes(ALL);
+        assert_eq!(verdicts(&theirs), ["web: applied"]);
+        assert_eq!((jobs(&theirs), theirs.notes), (jobs(&ours), ours.notes));
+    }
+}
+
+#[test]
+fn the_fields_of_a_discovery_are_translated_or_noted_too() {
+    let spec = "{jobName: a, httpSDConfigs: [{url: 'http://a'}, {url: 'http://b', refreshInterval: 1m, tlsConfig: {minVersion: TLS13}}]}";
+    let generated = Cluster::with(&[object("ScrapeConfig", "shop/web", spec)]).scrapes(ALL);
+    assert_eq!(
+        jobs(&generated)[0]["http_sd_configs"],
+        json!([{"url": "http://a"}, {"url": "http://b", "tls_config": {"min_version": "TLS13"}}])
+    );
+    assert_eq!(unused(&generated), ["spec.httpSDConfigs[1].refreshInterval", "spec.jobName"]);
+}
+
+#[test]
+fn a_fault_names_the_field_as_prometheus_has_it() {
+    let cluster = Cluster::with(&[]).secret("shop/s", &[("token", "hunter2")]);
+    let good = object("Probe", "shop/good", "{prober: {url: a}, targets: {ingress: {}}}");
+    assert_verdicts(&cluster, &good, "shop", "
+        targets: {ingress: {}} => spec.prober.url: is missing
+        prober: {url: 1} => spec.prober.url: must be a string
+        {prober: {url: a, proxyUrl: b}, targets: {ingress: {}}} => spec.prober.proxyUrl: is not a valid URL
+        {prober: {url: a}, targets: {staticConfig: {static: ['']}}} => spec.targets.staticConfig.static[0]: is empty
+        {prober: {url: a}, targets: {ingress: {selector: {app: a}}}} => spec.targets.ingress.selector.app: Portwarden does not
+        {prober: {url: a, proxyUrl: 'http://b', noProxy: c}, targets: {ingress: {}}, bearerTokenSecret: {name: s, key: token}} => spec.prober.noProxy: has no equivalent
+    ");
+    assert_verdicts(&cluster, &object("ScrapeConfig", "shop/good", "{}"), "shop", "
+        metricsPath: 1 => spec.metricsPath: must be a string
+        ionosSDConfigs: [{datacenterID: a}] => spec.ionosSDConfigs: Portwarden does not implement
+        dnsSDConfigs: [{names: [a], type: NS}] => spec.dnsSDConfigs[0].type: is not a value that vmagent has
+        consulSDConfigs: [{proxyUrl: 'http://a', noProxy: b, tokenRef: {name: s, key: token}}] => spec.consulSDConfigs[0].noProxy: has no equivalent
+    ");
 }

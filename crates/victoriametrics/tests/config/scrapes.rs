@@ -41,7 +41,7 @@ fn one_of_each() -> Vec<Value> {
             "shop/probe",
             "{vmProberSpec: {url: 'prober:9115'}, targets: {ingress: {}}}",
         ),
-        object("VMScrapeConfig", "shop/lacking", "consulSDConfigs: [{server: consul}]"),
+        object("VMScrapeConfig", "shop/config", "consulSDConfigs: [{server: consul}]"),
         on_control_plane(),
     ]
 }

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::class::Class;
 use crate::config::{
     RelabelConfig, SecretKey, Text, Texts,
-    client::Client,
+    client::{Client, ProxyClient},
     field::{Field, Result, given},
     mapping::join,
     relabel,
@@ -85,6 +86,8 @@ struct Tuning {
     scrape_offset: Option<Text>,
     /// Further headers, each as `Name: value`.
     headers: Vec<String>,
+    /// Authentication and TLS towards the proxy.
+    proxy_client_config: Option<Box<ProxyClient>>,
 }
 
 /// The user's relabeling, which follows the generated steps.
@@ -103,7 +106,13 @@ pub(super) struct Relabeling {
 
 impl Request {
     /// The keys of a job. `defaults` are the limits of the whole object.
-    pub fn build(&self, defaults: Limits, scope: &mut Scope, field: &Field) -> Result<Value> {
+    pub fn build(
+        &self,
+        defaults: Limits,
+        class: Option<&Class>,
+        scope: &mut Scope,
+        field: &Field,
+    ) -> Result<Value> {
         let limit = |own, default| [own, default].into_iter().find(|limit| *limit > 0);
         let sample_limit = limit(self.limits.sample_limit, defaults.sample_limit);
         let series_limit = limit(self.limits.series_limit, defaults.series_limit);
@@ -133,7 +142,16 @@ impl Request {
             "series_limit": series_limit,
         });
         let tuning = self.tuning.build(scope.version, &field.at("vm_scrape_params"))?;
-        Ok(join([keys, tuning, self.client.build(scope, field)?]))
+        let proxy = self
+            .tuning
+            .proxy_client_config
+            .as_ref()
+            .map(|proxy| proxy.build(scope, &field.at("vm_scrape_params/proxy_client_config")));
+        let client = match class {
+            Some(class) => class.authenticate(&self.client, scope, field)?,
+            None => self.client.build(scope, field)?,
+        };
+        Ok(join([keys, tuning, proxy.transpose()?.unwrap_or_default(), client]))
     }
 
     /// Upstream has no field that takes an `authKey` from a Secret, so the value itself names one.
@@ -180,14 +198,22 @@ impl Tuning {
 
 impl Relabeling {
     /// The keys of a job whose targets pass through `generated` first.
-    pub fn build(&self, generated: Vec<Value>, version: Version, field: &Field) -> Result<Value> {
+    pub fn build(
+        &self,
+        generated: Vec<Value>,
+        class: Option<&Class>,
+        version: Version,
+        field: &Field,
+    ) -> Result<Value> {
         let steps = |rules, name| relabel::steps(rules, version, &field.at(name));
         let targets = [
             generated,
+            class.map(|class| class.target_steps.clone()).unwrap_or_default(),
             steps(&self.relabel_configs, "relabelConfigs")?,
             steps(&self.relabelings, "relabelings")?,
         ];
         let series = [
+            class.map(|class| class.series_steps.clone()).unwrap_or_default(),
             steps(&self.metric_relabel_configs, "metricRelabelConfigs")?,
             steps(&self.metric_relabelings, "metricRelabelings")?,
         ];

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::ScrapeSettings;
 use crate::config::{
-    SecretKey,
     assembly::Assembly,
     emit::Variables,
     field::{Field, Result, bail},
@@ -30,26 +30,29 @@ const TEXT_KEYS: [&str; 11] = [
     "credentials",
 ];
 
-pub(super) fn add_jobs(
-    inline: Option<&str>,
-    in_secret: Option<&SecretKey>,
-    assembly: &mut Assembly,
-) -> Result<Owners> {
+pub(super) fn add_jobs(settings: &ScrapeSettings, assembly: &mut Assembly) -> Result<Owners> {
     let mut owners = Owners::default();
-    if let Some(text) = inline {
-        add(text, "inlineScrapeConfig", &mut owners, assembly)?;
+    if let Some(text) = &settings.inline_scrape_config {
+        add(text, "inlineScrapeConfig", settings, &mut owners, assembly)?;
     }
     let name = "additionalScrapeConfigs";
+    let in_secret = settings.additional_scrape_configs.as_ref();
     let loaded = assembly.own(|scope| scope.secret(in_secret, &Field::spec().at(name)))?;
     if let Some(loaded) = loaded.flatten() {
-        add(loaded.text, name, &mut owners, assembly)?;
+        add(loaded.text, name, settings, &mut owners, assembly)?;
         assembly.generated.quotes_credentials = true;
     }
     Ok(owners)
 }
 
 /// No message quotes the text, which may come from a Secret.
-fn add(text: &str, name: &str, owners: &mut Owners, assembly: &mut Assembly) -> Result<()> {
+fn add(
+    text: &str,
+    name: &str,
+    settings: &ScrapeSettings,
+    owners: &mut Owners,
+    assembly: &mut Assembly,
+) -> Result<()> {
     const HELP: &str = "write a list such as `- job_name: example`";
     let field = Field::spec().at(name);
     let jobs = match parse_yaml(text, &TEXT_KEYS).map_err(|why| field.fault(why, HELP))? {
@@ -57,12 +60,13 @@ fn add(text: &str, name: &str, owners: &mut Owners, assembly: &mut Assembly) -> 
         Value::Null => Vec::new(),
         _ => bail!(field, "is not a list of jobs", HELP),
     };
-    for (index, job) in jobs.into_iter().enumerate() {
+    for (index, mut job) in jobs.into_iter().enumerate() {
         if job["job_name"].as_str().is_none_or(str::is_empty) {
             bail!(field, format!("job {} has no `job_name`", index + 1), HELP);
         }
         owners.check(&job, &field)?;
         owners.claim(&job, format!("job {} of {name}", index + 1));
+        settings.jobs.limit_samples(&mut job);
         assembly.write(SCRAPE_FILE, &json!([job]), Variables::Expanded);
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! The specs of the scrape kinds. A ServiceMonitor is read as a VMServiceScrape, a PodMonitor as a VMPodScrape.
+//! The specs of the scrape kinds. Each of Prometheus' kinds is read as its VictoriaMetrics equivalent.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::endpoint::{Limits, Relabeling, Request};
+use super::{
+    endpoint::{Limits, Relabeling, Request},
+    sources::Sources,
+};
 use crate::config::{RelabelConfig, Text};
 
 /// Scrapes the endpoints of Services.
@@ -47,6 +50,8 @@ pub(in crate::config) struct PodScrapeSpec {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Discovery {
+    /// One of the agent's `scrapeClasses`. Defaults to its default class.
+    pub scrape_class: Option<String>,
     /// The labels of the objects to scrape. Empty takes all.
     pub selector: LabelSelector,
     /// Their namespaces. Defaults to this one.
@@ -73,7 +78,7 @@ pub(crate) struct NamespaceSelector {
 }
 
 /// Further metadata for relabeling.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct AttachMetadata {
     /// Adds the labels of the pod's node.
@@ -115,6 +120,8 @@ pub(super) struct PodEndpoint {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(in crate::config) struct NodeScrapeSpec {
+    /// One of the agent's `scrapeClasses`. Defaults to its default class.
+    pub(super) scrape_class: Option<String>,
     /// The labels of the nodes to scrape. Empty takes all.
     pub(super) selector: LabelSelector,
     /// The port's number. Defaults to the kubelet's.
@@ -133,6 +140,8 @@ pub(in crate::config) struct NodeScrapeSpec {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(in crate::config) struct StaticScrapeSpec {
+    /// One of the agent's `scrapeClasses`. Defaults to its default class.
+    pub(super) scrape_class: Option<String>,
     /// The value of the `job` label.
     pub(super) job_name: Option<String>,
     /// The groups of addresses, one job each.
@@ -167,6 +176,8 @@ pub(super) struct Addresses {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(in crate::config) struct ProbeSpec {
+    /// One of the agent's `scrapeClasses`. Defaults to its default class.
+    pub(super) scrape_class: Option<String>,
     /// The value of the `job` label.
     pub(super) job_name: Option<String>,
     /// The prober.
@@ -179,6 +190,20 @@ pub(in crate::config) struct ProbeSpec {
     pub(super) metric_relabel_configs: Vec<RelabelConfig>,
     #[serde(flatten)]
     pub(super) request: Request,
+}
+
+/// Scrapes what any of vmagent's kinds of service discovery finds.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(in crate::config) struct ScrapeConfigSpec {
+    /// One of the agent's `scrapeClasses`. Defaults to its default class.
+    pub(super) scrape_class: Option<String>,
+    #[serde(flatten)]
+    pub(super) sources: Sources,
+    #[serde(flatten)]
+    pub(super) request: Request,
+    #[serde(flatten)]
+    pub(super) relabeling: Relabeling,
 }
 
 /// Where a prober listens.

@@ -1,6 +1,7 @@
 //! The jobs of each scrape kind, with the names and target labels that upstream's operator gives them.
 
 mod builder;
+mod config;
 mod discovered;
 mod fixed;
 mod probe;
@@ -12,7 +13,7 @@ use self::builder::{Jobs, node_selector_field};
 use crate::config::{
     Child, Kind,
     child::Spec,
-    field::{Result, bail},
+    field::{Result, bail, given},
     prometheus,
     scope::Scope,
 };
@@ -26,14 +27,29 @@ pub(in crate::config) fn jobs(
     if child.node_selector.is_some() && child.id.kind != Kind::VMStaticScrape {
         bail!(node_selector_field(), "works only on a VMStaticScrape", "remove it");
     }
-    let mut jobs = Jobs { child, confinement, scope };
+    let class = confinement.classes.map(|classes| classes.find(class_name(spec)));
+    let mut jobs = Jobs { child, confinement, class: class.transpose()?.flatten(), scope };
     let jobs = match spec {
         Spec::Service(spec) => jobs.services(spec),
         Spec::Pod(spec) => jobs.pods(spec),
         Spec::Node(spec) => jobs.nodes(spec).map(|job| vec![job]),
         Spec::Static(spec) => jobs.fixed(spec),
-        Spec::Probe(spec) => jobs.probe(spec).map(|job| vec![job]),
+        Spec::Probe(spec) => jobs.probe(spec),
+        Spec::Config(spec) => jobs.config(spec).map(|job| vec![job]),
         Spec::Rule(_) | Spec::User(_) | Spec::Routing(_) => Ok(Vec::new()),
     };
-    prometheus::apply(&child.extras, jobs?, scope.version)
+    let jobs = jobs.map_err(|fault| prometheus::as_written(child.id.kind, fault))?;
+    prometheus::apply(&child.extras, jobs, scope.version)
+}
+
+fn class_name(spec: &Spec) -> Option<&str> {
+    given(match spec {
+        Spec::Service(spec) => &spec.discovery.scrape_class,
+        Spec::Pod(spec) => &spec.discovery.scrape_class,
+        Spec::Node(spec) => &spec.scrape_class,
+        Spec::Static(spec) => &spec.scrape_class,
+        Spec::Probe(spec) => &spec.scrape_class,
+        Spec::Config(spec) => &spec.scrape_class,
+        Spec::Rule(_) | Spec::User(_) | Spec::Routing(_) => &None,
+    })
 }

@@ -5,12 +5,11 @@ use serde_json::{Value, json};
 use super::builder::{Jobs, at_least_one};
 use crate::config::{
     Text,
-    emit::POD_ON_THIS_NODE,
     field::{Field, Result, bail, given},
     mapping::{compact, join},
     scrape::{
         endpoint::Limits,
-        labels::{copy, copy_labels, discard, job_from_label, keep, matching, meta, set},
+        labels::{copy, copy_labels, discard, job_from_label, keep, meta, set},
         spec::{
             Discovery, Endpoint, NodeScrapeSpec, PodScrapeSpec, ServiceRole, ServiceScrapeSpec,
         },
@@ -31,7 +30,7 @@ impl Jobs<'_, '_> {
             }
         };
         let has_pods = role != "service";
-        let selector = matching("service", &discovery.selector, &root.at("selector"))?;
+        let selector = self.matching("service", &discovery.selector, &root.at("selector"))?;
         let mut labels = if has_pods { address_labels(prefix) } else { Vec::new() };
         labels.extend([
             copy(&meta("namespace"), "namespace"),
@@ -64,7 +63,7 @@ impl Jobs<'_, '_> {
     pub(super) fn pods(&mut self, spec: &PodScrapeSpec) -> Result<Vec<Value>> {
         let (root, discovery) = (Field::spec(), &spec.discovery);
         at_least_one(&spec.pod_metrics_endpoints, &root.at("podMetricsEndpoints"))?;
-        let selector = matching("pod", &discovery.selector, &root.at("selector"))?;
+        let selector = self.matching("pod", &discovery.selector, &root.at("selector"))?;
         let mut labels = vec![
             copy(&meta("namespace"), "namespace"),
             copy(&meta("pod_container_name"), "container"),
@@ -104,8 +103,10 @@ impl Jobs<'_, '_> {
         field: &Field,
     ) -> Result<Value> {
         let (own, shared) = (&endpoint.attach_metadata, &discovery.attach_metadata);
-        let node = own.node.or(shared.node).filter(|wanted| *wanted);
-        let namespace = own.namespace.or(shared.namespace).filter(|wanted| *wanted);
+        let layers = [Some(own), self.class.map(|class| class.attach_metadata), Some(shared)];
+        let layers = || layers.into_iter().flatten();
+        let node = layers().find_map(|layer| layer.node).filter(|wanted| *wanted);
+        let namespace = layers().find_map(|layer| layer.namespace).filter(|wanted| *wanted);
         let owner = if own.namespace.is_some() { field } else { &Field::spec() };
         self.scope.version.gate(owner)(
             "attach_metadata/namespace",
@@ -116,21 +117,21 @@ impl Jobs<'_, '_> {
             self.discover(role, &discovery.namespace_selector, &Field::spec())?,
             json!({
                 "attach_metadata": compact(json!({"node": node, "namespace": namespace})),
-                "selectors": self.confinement.own_node.then(|| json!([{"role": "pod", "field": POD_ON_THIS_NODE}])),
+                "selectors": self.selectors(role, &discovery.selector, &Field::spec())?,
             }),
         ]);
         let port = text(endpoint.port.as_ref()).or(text(endpoint.target_port.as_ref()));
         steps.extend(port.map(|port| set("endpoint", port)));
         Ok(join([
             json!({"job_name": name, "kubernetes_sd_configs": [source]}),
-            endpoint.request.build(discovery.limits, self.scope, field)?,
-            endpoint.relabeling.build(steps, self.scope.version, field)?,
+            endpoint.request.build(discovery.limits, self.class, self.scope, field)?,
+            endpoint.relabeling.build(steps, self.class, self.scope.version, field)?,
         ]))
     }
 
     pub(super) fn nodes(&mut self, spec: &NodeScrapeSpec) -> Result<Value> {
         let root = Field::spec();
-        let mut steps = matching("node", &spec.selector, &root.at("selector"))?;
+        let mut steps = self.matching("node", &spec.selector, &root.at("selector"))?;
         steps.push(copy(&meta("node_name"), "node"));
         steps.extend(copy_labels("node", &spec.target_labels));
         steps.push(set("job", &self.full_name()));
@@ -146,10 +147,12 @@ impl Jobs<'_, '_> {
                 "replacement": format!("${{1}}:{port}"),
             }));
         }
+        let selectors = self.selectors("node", &spec.selector, &root)?;
+        let source = compact(json!({"role": "node", "selectors": selectors}));
         Ok(join([
-            json!({"job_name": format!("nodeScrape/{}", self.full_name()), "kubernetes_sd_configs": [{"role": "node"}]}),
-            spec.request.build(Limits::default(), self.scope, &root)?,
-            spec.relabeling.build(steps, self.scope.version, &root)?,
+            json!({"job_name": format!("nodeScrape/{}", self.full_name()), "kubernetes_sd_configs": [source]}),
+            spec.request.build(Limits::default(), self.class, self.scope, &root)?,
+            spec.relabeling.build(steps, self.class, self.scope.version, &root)?,
         ]))
     }
 }

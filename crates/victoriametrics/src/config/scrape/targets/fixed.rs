@@ -27,10 +27,11 @@ impl Jobs<'_, '_> {
                 Some(selector) => endpoint.addresses.on_nodes(&name, selector)?,
                 None => vec![(json!({"job_name": name, "static_configs": configs}), Vec::new())],
             };
-            let request = endpoint.request.build(spec.limits, self.scope, &field)?;
+            let request = endpoint.request.build(spec.limits, self.class, self.scope, &field)?;
             for (source, mut steps) in sources {
                 steps.extend(given(&spec.job_name).map(|job| set("job", job)));
-                let relabeling = endpoint.relabeling.build(steps, self.scope.version, &field)?;
+                let relabeling =
+                    endpoint.relabeling.build(steps, self.class, self.scope.version, &field)?;
                 jobs.push(join([source, request.clone(), relabeling]));
             }
         }

@@ -2,64 +2,75 @@
 
 use serde_json::{Value, json};
 
-use super::builder::Jobs;
+use super::builder::{Jobs, at_least_one};
 use crate::config::{
     field::{Field, Result, bail, given},
     mapping::join,
     relabel::{self, RelabelConfig},
     scrape::{
         endpoint::{Limits, scheme},
-        labels::{copy, copy_if_set, matching, meta, set},
+        labels::{copy, copy_if_set, meta, set},
         spec::{DiscoveredProbe, ProbeSpec, ProbeTargets, StaticProbe},
     },
 };
+
+const MAX_SOURCES: usize = 32;
 
 /// Where targets come from, as keys of a job, and the steps that make `__param_target` of them.
 type Source = (Value, Vec<Value>);
 
 impl Jobs<'_, '_> {
-    pub(super) fn probe(&mut self, spec: &ProbeSpec) -> Result<Value> {
+    /// The steps of one source would drop or rewrite the targets of another, so each has its own job.
+    pub(super) fn probe(&mut self, spec: &ProbeSpec) -> Result<Vec<Value>> {
         let (root, prober) = (Field::spec(), &spec.vm_prober_spec);
         if prober.url.is_empty() {
             bail!(root.at("vmProberSpec/url"), "is missing", "give the prober's HOST:PORT");
         }
-        let (source, mut steps) = self.probe_source(&spec.targets, &root.at("targets"))?;
-        steps.extend(given(&spec.job_name).map(|job| set("job", job)));
-        steps.extend([copy("__param_target", "instance"), set("__address__", &prober.url)]);
+        let sources = self.probe_sources(&spec.targets, &root.at("targets"))?;
+        at_least_one(&sources, &root.at("targets"))?;
         let series =
             self.relabel(&spec.metric_relabel_configs, &root.at("metricRelabelConfigs"))?;
-        let mut job = join([
-            json!({"job_name": format!("probe/{}", self.full_name()), "metrics_path": "/probe"}),
-            source,
-            spec.request.build(Limits::default(), self.scope, &root)?,
+        let mut shared = join([
+            json!({"metrics_path": "/probe"}),
+            spec.request.build(Limits::default(), self.class, self.scope, &root)?,
             json!({
                 "scheme": scheme(given(&prober.scheme), &root.at("vmProberSpec/scheme"))?,
                 "metrics_path": given(&prober.path),
-                "relabel_configs": steps,
                 "metric_relabel_configs": series,
             }),
         ]);
         if let Some(module) = given(&spec.module) {
-            job["params"]["module"] = json!([module]);
+            shared["params"]["module"] = json!([module]);
         }
-        Ok(job)
+        let name = format!("probe/{}", self.full_name());
+        let jobs = sources.into_iter().enumerate().map(|(index, (source, mut steps))| {
+            let mut job_name = name.clone();
+            if index > 0 {
+                job_name = format!("{name}/{index}");
+                steps.insert(0, set("job", &name));
+            }
+            steps.extend(given(&spec.job_name).map(|job| set("job", job)));
+            steps.extend([copy("__param_target", "instance"), set("__address__", &prober.url)]);
+            join([json!({"job_name": job_name, "relabel_configs": steps}), source, shared.clone()])
+        });
+        Ok(jobs.collect())
     }
 
-    /// The steps of one source would drop or rewrite the targets of another, so a probe has just one.
-    fn probe_source(&self, targets: &ProbeTargets, field: &Field) -> Result<Source> {
+    fn probe_sources(&self, targets: &ProbeTargets, field: &Field) -> Result<Vec<Source>> {
         let fixed = [("static", &targets.r#static), ("staticConfig", &targets.static_config)];
         let fixed = fixed
             .into_iter()
             .filter_map(|(name, probe)| Some(self.fixed_probe(probe.as_ref()?, &field.at(name))));
         let ingress = targets.ingress.iter().map(|probe| (probe, field.at("ingress")));
         let discovered = ingress.chain(field.each("kubernetes", &targets.kubernetes));
-        let mut sources =
+        let sources =
             fixed.chain(discovered.map(|(probe, field)| self.discovered_probe(probe, &field)));
-        match (sources.next(), sources.next()) {
-            (Some(source), None) => source,
-            _ => Err(field
-                .fault("must have exactly one source of targets", "write one VMProbe for each")),
+        // Each job repeats the request, so their number must not grow with the object.
+        let sources = sources.take(MAX_SOURCES + 1).collect::<Result<Vec<_>>>()?;
+        if sources.len() > MAX_SOURCES {
+            bail!(field, format!("has more than {MAX_SOURCES} sources"), "split the probe");
         }
+        Ok(sources)
     }
 
     fn relabel(&self, rules: &[RelabelConfig], list: &Field) -> Result<Vec<Value>> {
@@ -78,7 +89,7 @@ impl Jobs<'_, '_> {
             bail!(field.at("role"), "is not a role", "write ingress, service, pod or node");
         }
         let of_role = |name: &str| meta(&format!("{role}_{name}"));
-        let mut steps = matching(role, &probe.selector, &field.at("selector"))?;
+        let mut steps = self.matching(role, &probe.selector, &field.at("selector"))?;
         if role != "ingress" {
             for (part, default) in [("scheme", "http"), ("path", "/")] {
                 let annotation =
@@ -99,7 +110,10 @@ impl Jobs<'_, '_> {
             copy(&of_role("name"), role),
         ]);
         steps.extend(self.relabel(&probe.relabeling_configs, &field.at("relabelingConfigs"))?);
-        let source = self.discover(role, &probe.namespace_selector, field)?;
+        let source = join([
+            self.discover(role, &probe.namespace_selector, field)?,
+            json!({"selectors": self.selectors(role, &probe.selector, field)?}),
+        ]);
         Ok((json!({"kubernetes_sd_configs": [source]}), steps))
     }
 }
