@@ -210,7 +210,9 @@ impl<'a> Scope<'a> {
         self.allow_file(pattern, field)?;
         // A wildcard in a directory could stand for a private one.
         let directory = pattern.rsplit_once('/').unwrap_or_default().0;
-        if directory.contains(['*', '?', '[', '{', '\\']) && !self.is_trusted() {
+        let leaves_directory =
+            directory.contains(['*', '?', '[', '{', '\\']) || pattern.contains("**");
+        if leaves_directory && !self.is_trusted() {
             return Err(self.private_file(field));
         }
         Ok(self.located(pattern))

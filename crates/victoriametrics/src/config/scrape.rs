@@ -9,6 +9,7 @@ mod raw;
 mod sources;
 pub(super) mod spec;
 mod targets;
+mod twins;
 
 use std::collections::BTreeMap;
 
@@ -17,8 +18,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::agent::{JobRules, JobSettings};
 pub use self::raw::SCRAPE_FILE;
+use self::{
+    agent::{JobRules, JobSettings},
+    twins::Twins,
+};
 pub(super) use self::{
     sources::source_key,
     targets::{Confinement, jobs},
@@ -168,19 +172,36 @@ pub fn scrape_config(
             .to_string(),
     ];
     access.extend(rules.as_ref().and_then(JobRules::access));
+    let mut twins = Twins::default();
     for child in assembly.select(&settings.selectors(), settings.select_all_by_default)? {
         if let Some(reason) = why_left_out(child, daemon_set_mode) {
             assembly.generated.verdicts.push(child.verdict(Outcome::LeftOut(reason.to_owned())));
             continue;
         }
+        let verdict = assembly.generated.verdicts.len();
         let built = assembly.child(child, |spec, scope| {
             scope.incomplete |= rules.is_none();
-            let jobs = jobs(child, spec, confinement, scope)?;
-            jobs.iter()
+            let own = jobs(child, spec, confinement, scope)?;
+            let access = [access.as_slice(), &scope.access].concat();
+            if let Some(original @ Child { spec: Ok(spec), .. }) = twins.original(child)
+                && jobs(original, spec, confinement, scope)? == own
+            {
+                return Ok(None);
+            }
+            own.iter()
                 .try_for_each(|job| owners.check(job, &Field("/metadata/name".to_owned())))?;
-            Ok((jobs, [access.as_slice(), &scope.access].concat()))
+            Ok(Some((own, access)))
         });
-        let (Some((mut jobs, access)), Some(rules)) = (built, &rules) else { continue };
+        let (Some(built), Some(rules)) = (built, &rules) else { continue };
+        let Some((mut jobs, access)) = built else {
+            twins.add_copy(child, verdict);
+            continue;
+        };
+        if jobs.is_empty() {
+            assembly.generated.notes.push(format!("{} lists nothing to scrape", child.id));
+            continue;
+        }
+        twins.add(child, verdict);
         let mut note = None;
         for job in &mut jobs {
             note = rules.apply(&child.id, job).or(note);
@@ -192,6 +213,7 @@ pub fn scrape_config(
     for (_, job) in assembly.choose() {
         assembly.append(SCRAPE_FILE, &job);
     }
+    twins.share_outcomes(&mut assembly.generated.verdicts);
     Ok(assembly.generated)
 }
 

@@ -88,6 +88,7 @@ fn a_discovery_of_another_namespace_gets_nothing_of_the_agents() {
         fileSDConfigs: [{files: [/targets/*.json]}] => applied
         fileSDConfigs: [{files: [/etc/vm/secrets/a/b]}] => spec.fileSDConfigs[0].files[0]: names a file that only
         fileSDConfigs: [{files: ['/e*/vm/secrets/a/b']}] => spec.fileSDConfigs[0].files[0]: names a file that only
+        fileSDConfigs: [{files: ['/etc/**']}] => spec.fileSDConfigs[0].files[0]: names a file that only
         fileSDConfigs: [{files: ['*.yaml']}] => spec.fileSDConfigs[0].files[0]: names a file that only
         dockerSDConfigs: [{host: 'tcp://a.invalid'}] => applied
         dockerSDConfigs: [{host: 'unix:///run/a.sock'}] => spec.dockerSDConfigs[0].host: sends requests to a socket

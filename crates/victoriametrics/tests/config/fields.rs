@@ -140,7 +140,8 @@ fn every_field_of_every_kind_changes_the_output() {
         assert_eq!(*outcome, Outcome::Applied, "{object}");
     }
     let mut idle = BTreeSet::new();
-    for &kind in Kind::ALL {
+    // `alertmanager.rs` tries the fields of its kind.
+    for &kind in Kind::ALL.iter().filter(|kind| **kind != Kind::VMAlertmanagerConfig) {
         let mut fields = Vec::new();
         kind.spec_schema().inspect(|schema| leaves(schema.as_value(), "/spec".into(), &mut fields));
         // `optional` acts only on a missing key, which `tenants.rs` tries. `discovery.rs` has agents with classes.

@@ -210,6 +210,11 @@ fn of_a_monitor_and_its_converted_copy_the_older_stays() {
         [object("ServiceMonitor", "shop/web", WEB), object("VMServiceScrape", "shop/web", WEB)];
     objects[0]["metadata"]["creationTimestamp"] = json!("2026-02-01T00:00:00Z");
     objects[1]["metadata"]["creationTimestamp"] = json!("2026-01-01T00:00:00Z");
+    let same = Cluster::with(&objects).scrapes(ALL);
+    assert_eq!(verdicts(&same), ["web: applied"; 2]);
+    assert_eq!(jobs(&same).len(), 1);
+
+    objects[0]["spec"]["jobLabel"] = json!("app");
     let generated = Cluster::with(&objects).scrapes(ALL);
     assert_eq!(
         verdicts(&generated),
@@ -219,6 +224,23 @@ fn of_a_monitor_and_its_converted_copy_the_older_stays() {
         ]
     );
     assert_eq!(jobs(&generated).len(), 1);
+}
+
+#[test]
+fn an_object_with_nothing_to_scrape_gets_a_note() {
+    for (kind, spec) in [
+        ("ServiceMonitor", "endpoints: []"),
+        ("VMPodScrape", "{}"),
+        ("VMStaticScrape", "targetEndpoints: [{targets: []}]"),
+        ("Probe", "{prober: {url: a}, targets: {staticConfig: {static: []}}}"),
+    ] {
+        let generated = Cluster::with(&[object(kind, "shop/web", spec)]).scrapes(ALL);
+        assert_eq!(
+            (verdicts(&generated), jobs(&generated).len()),
+            (vec!["web: applied".into()], 0)
+        );
+        assert_eq!(generated.notes, [format!("{kind} shop/web lists nothing to scrape")]);
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@ surroundings:
    spec: {namespaceSelector: {any: true}, selector: {matchLabels: {a: b}}, endpoints: [{port: a, interval: 1m, honorLabels: true}, {interval: 1s}]}}
 - {apiVersion: *vm, kind: VMPodScrape, metadata: *other, spec: {podMetricsEndpoints: [{port: a}]}}
 - {apiVersion: *vm, kind: VMNodeScrape, metadata: *other, spec: {bearerTokenFile: /token}}
+- {apiVersion: *vm, kind: VMNodeScrape, metadata: {name: c, namespace: other}, spec: {}}
 - {apiVersion: *vm, kind: VMStaticScrape, metadata: *other, spec: {targetEndpoints: [{targets: ["a:1"]}]}}
 - {apiVersion: *vm, kind: VMProbe, metadata: *other, spec: {vmProberSpec: {url: "a:1"}, targets: {staticConfig: {targets: [a]}}}}
 - {apiVersion: *vm, kind: VMScrapeConfig, metadata: *other, spec: {}}
@@ -18,20 +19,23 @@ bases:
   - remoteWrite: *remotes
     <<: &header
       selectAllByDefault: true
-      apiServerConfig: {authorization: {credentialsFile: /a}, tlsConfig: {keyFile: /b}}
+      apiServerConfig: {authorization: {credentialsFile: /a}}
       scrapeClasses: [{name: a, default: true, authorization: {credentialsFile: /a}}]
   - remoteWrite: *remotes
     <<: &oauth2
       selectAllByDefault: true
-      apiServerConfig: {tlsConfig: {certFile: /a}}
       scrapeClasses: [{name: a, default: true, oauth2: {client_id: {secret: *key}, client_secret_file: /a, token_url: "http://a"}}]
   - remoteWrite: *remotes
     <<: &plain {selectAllByDefault: true, scrapeClasses: [{name: a, default: true}]}
+  - {remoteWrite: *remotes, selectAllByDefault: true, apiServerConfig: &no_key {tlsConfig: {certFile: /a}}}
+  - {remoteWrite: *remotes, selectAllByDefault: true, apiServerConfig: &no_cert {tlsConfig: {keyFile: /b}}}
   VMSingle:
   - {<<: *basic, ingestOnlyMode: false}
   - {<<: *header, ingestOnlyMode: false}
   - {<<: *oauth2, ingestOnlyMode: false}
   - {<<: *plain, ingestOnlyMode: false}
+  - {ingestOnlyMode: false, selectAllByDefault: true, apiServerConfig: *no_key}
+  - {ingestOnlyMode: false, selectAllByDefault: true, apiServerConfig: *no_cert}
 
 keys:
   cert: |
@@ -49,5 +53,6 @@ keys:
   key: "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"
 
 samples:
+  token_url: ["http://b"]
   SecretKey: [{name: a, key: cert}, {name: a, key: key}]
   inlineScrapeConfig: ["- {job_name: a}"]

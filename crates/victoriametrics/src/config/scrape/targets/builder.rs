@@ -122,11 +122,3 @@ pub(super) fn check_namespaces<'a>(
 pub(super) fn node_selector_field() -> Field {
     Field("/metadata/annotations".to_owned()).entry(NODE_SELECTOR_ANNOTATION)
 }
-
-/// Refuses a list that leaves its object with nothing to scrape.
-pub(super) fn at_least_one<T>(items: &[T], field: &Field) -> Result<()> {
-    if items.is_empty() {
-        bail!(field, "is empty, so nothing would be scraped", "add an entry");
-    }
-    Ok(())
-}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::builder::{Jobs, at_least_one};
+use super::builder::Jobs;
 use crate::config::{
     Text,
     field::{Field, Result, bail, given},
@@ -21,7 +21,6 @@ use crate::version::Feature;
 impl Jobs<'_, '_> {
     pub(super) fn services(&mut self, spec: &ServiceScrapeSpec) -> Result<Vec<Value>> {
         let (root, discovery) = (Field::spec(), &spec.discovery);
-        at_least_one(&spec.endpoints, &root.at("endpoints"))?;
         let (role, prefix) = match spec.discovery_role.unwrap_or(ServiceRole::Endpoints) {
             ServiceRole::Endpoints => ("endpoints", "endpoint"),
             ServiceRole::Service => ("service", "service"),
@@ -62,7 +61,6 @@ impl Jobs<'_, '_> {
 
     pub(super) fn pods(&mut self, spec: &PodScrapeSpec) -> Result<Vec<Value>> {
         let (root, discovery) = (Field::spec(), &spec.discovery);
-        at_least_one(&spec.pod_metrics_endpoints, &root.at("podMetricsEndpoints"))?;
         let selector = self.matching("pod", &discovery.selector, &root.at("selector"))?;
         let mut labels = vec![
             copy(&meta("namespace"), "namespace"),

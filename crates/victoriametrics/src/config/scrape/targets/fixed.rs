@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::builder::{Jobs, at_least_one, node_selector_field};
+use super::builder::{Jobs, node_selector_field};
 use crate::config::{
     emit::THIS_NODE,
     field::{Field, Result, bail, given},
@@ -16,11 +16,13 @@ use crate::config::{
 impl Jobs<'_, '_> {
     pub(super) fn fixed(&mut self, spec: &StaticScrapeSpec) -> Result<Vec<Value>> {
         let root = Field::spec();
-        at_least_one(&spec.target_endpoints, &root.at("targetEndpoints"))?;
         let mut jobs = Vec::new();
         for (index, (endpoint, field)) in
             root.each("targetEndpoints", &spec.target_endpoints).enumerate()
         {
+            if endpoint.addresses.targets.is_empty() {
+                continue;
+            }
             let name = format!("staticScrape/{}/{index}", self.full_name());
             let configs = endpoint.addresses.static_configs(&field)?;
             let sources = match &self.child.node_selector {
@@ -41,7 +43,6 @@ impl Jobs<'_, '_> {
 
 impl Addresses {
     pub(super) fn static_configs(&self, field: &Field) -> Result<Value> {
-        at_least_one(&self.targets, &field.at("targets"))?;
         if let Some(index) = self.targets.iter().position(|target| target.trim().is_empty()) {
             bail!(field.at("targets").at(index), "is empty", "write HOST:PORT");
         }

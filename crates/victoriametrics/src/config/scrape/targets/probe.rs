@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::builder::{Jobs, at_least_one};
+use super::builder::Jobs;
 use crate::config::{
     field::{Field, Result, bail, given},
     mapping::join,
@@ -27,7 +27,6 @@ impl Jobs<'_, '_> {
             bail!(root.at("vmProberSpec/url"), "is missing", "give the prober's HOST:PORT");
         }
         let sources = self.probe_sources(&spec.targets, &root.at("targets"))?;
-        at_least_one(&sources, &root.at("targets"))?;
         let series =
             self.relabel(&spec.metric_relabel_configs, &root.at("metricRelabelConfigs"))?;
         let mut shared = join([
@@ -58,9 +57,10 @@ impl Jobs<'_, '_> {
 
     fn probe_sources(&self, targets: &ProbeTargets, field: &Field) -> Result<Vec<Source>> {
         let fixed = [("static", &targets.r#static), ("staticConfig", &targets.static_config)];
-        let fixed = fixed
-            .into_iter()
-            .filter_map(|(name, probe)| Some(self.fixed_probe(probe.as_ref()?, &field.at(name))));
+        let fixed = fixed.into_iter().filter_map(|(name, probe)| {
+            let probe = probe.as_ref().filter(|probe| !probe.addresses.targets.is_empty())?;
+            Some(self.fixed_probe(probe, &field.at(name)))
+        });
         let ingress = targets.ingress.iter().map(|probe| (probe, field.at("ingress")));
         let discovered = ingress.chain(field.each("kubernetes", &targets.kubernetes));
         let sources =
