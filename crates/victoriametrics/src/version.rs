@@ -5,6 +5,11 @@ use std::fmt;
 /// The default image tag, which is that of [`Version::NEWEST`].
 pub const DEFAULT_TAG: &str = "v1.150.0";
 
+/// Whether a tag is that of a release, in the build that lacks the enterprise features.
+pub fn is_open_source(tag: &str) -> bool {
+    Version::of_tag(tag) != Version::UNKNOWN && !tag.contains("enterprise")
+}
+
 macro_rules! features {
     ($($(#[$doc:meta])* $name:ident = $minor:literal,)*) => {
         /// A field, flag or restriction that v1.79 does not have.
@@ -72,18 +77,29 @@ features! {
     /// Two users may have the same name with different passwords.
     SharedUsernames = 83,
     MaxConcurrentRequests = 88,
+    ConfigCheckInterval = 90,
     DefaultUrl = 91,
     UnauthorizedUser = 91,
+    /// Only in the enterprise build.
+    IpFilters = 91,
     ResponseHeaders = 94,
     RetryStatusCodes = 94,
     DropPathPrefix = 95,
+    BackendCa = 95,
     LoadBalancingPolicy = 96,
     HostRouting = 97,
     UserMetricLabels = 97,
     DiscoverBackendIps = 100,
     HeaderAndQueryRouting = 100,
+    /// A client certificate, and a server name.
+    BackendCertificate = 101,
+    DumpRequestOnErrors = 107,
     /// vmauth rejects its whole config for a `{{` outside a user with a JWT.
     RejectsPlaceholders = 137,
+    Jwt = 137,
+    JwtIssuersAndClaims = 138,
+    AccessLog = 138,
+    JwtDefaultAccess = 147,
 }
 
 /// The long-term releases whose later patches have a newer feature.

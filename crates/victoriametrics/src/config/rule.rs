@@ -1,5 +1,6 @@
 //! vmalert's rule files. A PrometheusRule is read as a VMRule.
 
+mod adapt;
 pub(super) mod spec;
 
 use std::collections::BTreeMap;
@@ -7,15 +8,17 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 pub use self::spec::Sinks;
 use super::{
-    Generated, Observed, Parent,
+    ChildId, Generated, Observed, Outcome, Parent,
     assembly::Assembly,
     child::Spec,
     field::{Field, Result},
     prometheus,
 };
+use crate::{WARNING, version::is_open_source};
 
 /// The first rule file, which always exists. Any others are `rules-1.yaml` and so on.
 const RULES_FILE: &str = "rules.yaml";
@@ -30,6 +33,17 @@ pub struct RuleSettings {
     pub rule_selector: Option<LabelSelector>,
     /// The labels of their namespaces. Defaults to this namespace.
     pub rule_namespace_selector: Option<LabelSelector>,
+    /// A label that every alert and recorded series gets, with the namespace of its rule.
+    pub enforced_namespace_label: String,
+}
+
+impl RuleSettings {
+    /// Whether it can select anything.
+    pub fn selects(&self) -> bool {
+        self.select_all_by_default
+            || self.rule_selector.is_some()
+            || self.rule_namespace_selector.is_some()
+    }
 }
 
 /// Generates the files that `-rule=DIRECTORY/rules*.yaml` reads. An error is a fault of the parent's own fields.
@@ -54,9 +68,26 @@ pub fn rule_files(
             }
             _ => Ok(Vec::new()),
         });
-        let Some(groups) = groups else { continue };
+        let Some(mut groups) = groups else { continue };
         taken.insert(key, &child.id);
-        assembly.propose(child, &groups, &[]);
+        let label = &settings.enforced_namespace_label;
+        if !label.is_empty() {
+            adapt::set_label(&mut groups, label, &child.id.namespace);
+        }
+        let Generated { notes, verdicts, .. } = &mut assembly.generated;
+        notes.extend(repeats_warning(&child.id, &adapt::drop_repeats(&mut groups)));
+        if !sinks.alerts && adapt::drop_alerts(&mut groups) {
+            if groups.is_empty() {
+                let reason = "it has only alerts, and the VMAlert has no notifier".to_owned();
+                verdicts.pop();
+                verdicts.push(child.verdict(Outcome::LeftOut(reason)));
+                continue;
+            }
+            let id = &child.id;
+            notes.push(format!("{WARNING}{id} runs without its alerts, as there is no notifier"));
+        }
+        notes.extend(enterprise_warning(&child.id, &groups, parent));
+        assembly.propose(child, &groups, &access(&groups, label));
     }
     let (groups, mut uses) = (assembly.choose(), BTreeMap::<_, usize>::new());
     for (_, group) in &groups {
@@ -72,4 +103,26 @@ pub fn rule_files(
         assembly.append(&file, group);
     }
     Ok(assembly.generated)
+}
+
+/// What confines the groups. No version with less of it may stand in for them.
+fn access(groups: &[Value], enforced_label: &str) -> Vec<String> {
+    let limits =
+        groups.iter().flat_map(|group| [&group["tenant"], &group["params"]["extra_label"]]);
+    let limits = limits.filter(|limit| !limit.is_null()).map(Value::to_string);
+    limits.chain((!enforced_label.is_empty()).then(|| enforced_label.to_owned())).collect()
+}
+
+fn repeats_warning(child: &ChildId, places: &[String]) -> Option<String> {
+    (!places.is_empty()).then(|| {
+        let places = places.join(", ");
+        format!("{WARNING}{child} runs without {places}: an earlier rule has the same name, expression and labels")
+    })
+}
+
+fn enterprise_warning(child: &ChildId, groups: &[Value], parent: &Parent) -> Option<String> {
+    let has_tenant = groups.iter().any(|group| group.get("tenant").is_some());
+    (has_tenant && is_open_source(parent.image_tag)).then(|| {
+        format!("{WARNING}{child} has a tenant, which only vmalert's enterprise build accepts")
+    })
 }

@@ -94,8 +94,10 @@ impl Spec {
             alert.flags.push("rule", paths);
         }
         alert.flags.list("rule", self.rule_path, "");
-        if self.rules != RuleSettings::default() {
+        if self.rules.selects() {
             add_rules(context, &mut alert, &self.rules);
+        } else if !self.rules.enforced_namespace_label.is_empty() {
+            context.note("enforcedNamespaceLabel is not used, as it selects no rules".to_owned());
         }
         vec![alert]
     }

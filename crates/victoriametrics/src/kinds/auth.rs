@@ -1,17 +1,20 @@
 //! VMAuth: the authenticating proxy.
 
-use k8s_openapi::api::networking::v1::{IngressRule, IngressTLS};
+mod http_route;
+mod ingress;
+
 use portwarden_workload::InputKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
+use self::{http_route::HttpRoute, ingress::Ingress};
 use crate::{
     component::{Component, Files},
     config::{AUTH_FILE, SecretKey, Text, UserSettings, auth_config},
     context::Context,
     program::VMAUTH,
-    spec::{Base, Metadata, Updates, flattened},
+    spec::{Base, Updates, flattened},
+    version::{Feature, Version},
 };
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -24,24 +27,20 @@ pub struct Spec {
     #[serde(flatten)]
     users: UserSettings,
     config_secret: String,
+    external_config: ExternalConfig,
+    wait_for_config_reload: Option<bool>,
     internal_listen_port: Text,
     use_proxy_protocol: bool,
     ingress: Option<Ingress>,
+    http_route: HttpRoute,
 }
 
+/// A config that is managed elsewhere.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-struct Ingress {
-    #[serde(flatten)]
-    metadata: Metadata,
-    #[serde(rename = "class_name")]
-    class_name: Option<String>,
-    host: Option<String>,
-    paths: Vec<String>,
-    tls_hosts: Vec<String>,
-    tls_secret_name: String,
-    extra_rules: Vec<IngressRule>,
-    extra_tls: Vec<IngressTLS>,
+struct ExternalConfig {
+    secret_ref: SecretKey,
+    local_path: String,
 }
 
 impl Spec {
@@ -58,12 +57,19 @@ impl Spec {
         if let Some(ingress) = self.ingress {
             ingress.add(context, &auth);
         }
+        self.http_route.add(context, &auth);
+        if self.wait_for_config_reload == Some(false) {
+            context.note(
+                "waitForConfigReload is not used: a user's status always waits for the pods"
+                    .to_owned(),
+            );
+        }
         vec![auth]
     }
 
     fn add_config(&self, context: &mut Context, auth: &mut Component) {
-        let (users, own_secret) = (&self.users, self.config_secret.clone());
-        if own_secret.is_empty() && auth.flags.get("auth.config").is_none() {
+        let users = &self.users;
+        if !self.add_external_config(context, auth) && auth.flags.get("auth.config").is_none() {
             let mut files = Files::new(auth_secret_name(context.name), "/opt/vmauth");
             auth.generate(context, &mut files, |parent, observed| {
                 auth_config(parent, users, observed)
@@ -75,11 +81,44 @@ impl Spec {
         if *users != UserSettings::default() {
             context.note("the user selectors and unauthorizedUserAccessSpec are not used, as it has a config of its own".to_owned());
         }
-        if !own_secret.is_empty() {
-            let key = SecretKey { name: own_secret, key: AUTH_FILE.to_owned(), optional: false };
-            let path = auth.file(InputKind::Secret, &key);
-            auth.flags.push("auth.config", path);
-        }
+    }
+
+    /// Returns whether it has one.
+    fn add_external_config(&self, context: &mut Context, auth: &mut Component) -> bool {
+        let ExternalConfig { secret_ref, local_path } = &self.external_config;
+        let whole = SecretKey {
+            name: self.config_secret.clone(),
+            key: AUTH_FILE.to_owned(),
+            optional: false,
+        };
+        let path = match (!whole.name.is_empty(), secret_ref.is_set(), !local_path.is_empty()) {
+            (false, false, false) => return false,
+            (true, false, false) => auth.file(InputKind::Secret, &whole),
+            (false, true, false) => {
+                if secret_ref.name.is_empty() || secret_ref.key.is_empty() {
+                    let field = "/spec/externalConfig/secretRef";
+                    context.invalid(field, "the name or the key is missing", "give both");
+                }
+                auth.file(InputKind::Secret, secret_ref)
+            }
+            (false, false, true) => {
+                // Nothing else tells vmauth that the file has changed.
+                if Version::of_tag(&auth.tag(context)).may_have(Feature::ConfigCheckInterval) {
+                    auth.flags.push("configCheckInterval", "1m");
+                }
+                local_path.clone()
+            }
+            _ => {
+                context.invalid(
+                    "/spec/externalConfig",
+                    "vmauth takes one config",
+                    "keep one of configSecret, secretRef and localPath",
+                );
+                return true;
+            }
+        };
+        auth.flags.push("auth.config", path);
+        true
     }
 }
 
@@ -88,47 +127,19 @@ pub fn auth_secret_name(name: &str) -> String {
     format!("vmauth-config-{name}")
 }
 
-impl Ingress {
-    fn add(self, context: &mut Context, auth: &Component) {
-        if auth.ports[0].is_loopback() {
-            return context.invalid(
-                "/spec/ingress",
-                "vmauth listens on loopback, which no Ingress can reach",
-                "listen on every address",
-            );
-        }
-        let backend = json!({"service": {"name": auth.name, "port": {"name": "http"}}});
-        let paths = if self.paths.is_empty() { vec!["/".to_owned()] } else { self.paths };
-        let route = |path| json!({"path": path, "pathType": "Prefix", "backend": backend});
-        let paths: Vec<_> = paths.iter().map(route).collect();
+/// Refuses the `kind` at `field` if it could not reach vmauth.
+fn is_reachable(context: &mut Context, auth: &Component, field: &str, kind: &str) -> bool {
+    let is_loopback = auth.ports[0].is_loopback();
+    if is_loopback {
+        let message = format!("vmauth listens on loopback, which no {kind} can reach");
+        context.invalid(field, message, "listen on every address");
+    }
+    !is_loopback
+}
 
-        let has_tls = !self.tls_secret_name.is_empty();
-        if has_tls == self.tls_hosts.is_empty() {
-            context.invalid(
-                "/spec/ingress/tlsHosts",
-                "tlsHosts and tlsSecretName need each other",
-                "give both or neither",
-            );
-        }
-        let mut hosts: Vec<_> = self.tls_hosts.iter().map(Some).collect();
-        let host = self.host.as_ref().filter(|host| !host.is_empty());
-        if hosts.is_empty() {
-            hosts.push(host);
-        } else if !hosts.contains(&host) && host.is_some() {
-            context.note("ingress.host is not used, as it is not among tlsHosts".to_owned());
-        }
-        let rules = hosts.iter().map(|host| json!({"host": host, "http": {"paths": paths}}));
-        let rules: Vec<_> = rules.chain(self.extra_rules.iter().map(|rule| json!(rule))).collect();
-        let tls =
-            has_tls.then(|| json!({"secretName": self.tls_secret_name, "hosts": self.tls_hosts}));
-        let tls: Vec<_> =
-            tls.into_iter().chain(self.extra_tls.iter().map(|entry| json!(entry))).collect();
-        let ingress = json!({
-            "apiVersion": "networking.k8s.io/v1",
-            "kind": "Ingress",
-            "metadata": {"labels": self.metadata.labels, "annotations": self.metadata.annotations},
-            "spec": {"ingressClassName": self.class_name, "rules": rules, "tls": (!tls.is_empty()).then_some(tls)},
-        });
-        auth.add(context, ingress, "/spec/ingress");
+/// Upstream takes the field too, and does not use it either.
+fn note_unused_name(context: &mut Context, auth: &Component, field: &str, name: &str) {
+    if !name.is_empty() && name != auth.name {
+        context.note(format!("{field}.name is not used: the object is named {}", auth.name));
     }
 }

@@ -141,3 +141,32 @@ fn a_config_that_is_lost_or_rejected_comes_back_without_its_deleted_users() {
         }
     }
 }
+
+#[test]
+fn a_user_is_locked_out_for_as_long_as_its_jwt_differs() {
+    let with = |login| Cluster::with(&[user("shop/ada", login), user("shop/bob", "password: a")]);
+    let first = with("jwt: {oidc: {issuer: 'https://a.invalid'}}");
+    let before = generated(&first);
+    assert_eq!(revised(&before, &first), None);
+    for other in ["jwt: {oidc: {issuer: 'https://b.invalid'}}", "password: a", "jwt: {}"] {
+        let shut = revised(&before, &with(other)).unwrap();
+        assert_eq!(logins(&shut), ["bob:a"]);
+        assert_eq!(revised(&shut, &with(other)), None);
+        assert_eq!(revised(&shut, &first).as_ref(), Some(&before));
+    }
+    assert_eq!(logins(&revised(&generated(&with("password: a")), &first).unwrap()), ["bob:a"]);
+}
+
+#[test]
+fn a_user_is_locked_out_until_its_new_ip_filters_are_in_the_config() {
+    let with = |password: &str, allowed: &str| {
+        let fields = format!("password: {password}, ip_filters: {{allow_list: [{allowed}]}}");
+        Cluster::with(&[user("shop/ada", &fields)])
+    };
+    let wide = generated(&with("a", "10.0.0.1, 10.0.0.2"));
+    for before in [&wide, &generated(&with("a", ""))] {
+        assert_eq!(logins(&revised(before, &with("a", "10.0.0.1")).unwrap()), ["nobody"]);
+    }
+    assert_eq!(revised(&wide, &with("a", "")), None);
+    assert_eq!(logins(&revised(&wide, &with("b", "10.0.0.1, 10.0.0.2")).unwrap()), ["ada:b"]);
+}

@@ -1,5 +1,9 @@
 //! vmauth's config.
 
+mod access;
+mod proxy;
+mod routes;
+
 use portwarden_model::ObjectRef;
 use portwarden_victoriametrics::config::Generated;
 use portwarden_workload::Input;
@@ -151,16 +155,36 @@ fn a_bad_user_is_skipped_and_the_rest_apply() {
         {passwordRef: {name: s, key: empty}, ROUTE} => spec.passwordRef: refers to a value that is missing or empty
         {passwordRef: {name: s, key: gone, optional: true}, ROUTE} => spec.passwordRef: refers to a value that is missing or empty
         {generatePassword: true, disable_secret_creation: true, ROUTE} => spec.generatePassword: has no Secret to store
-        {ip_filters: {deny_list: [10.0.0.0/8]}, ROUTE} => spec.ip_filters: Portwarden does not implement
+        {ip_filters: {deny: [10.0.0.0/8]}, ROUTE} => spec.ip_filters.deny: Portwarden does not implement
+        {managedMetadata: {labels: {a: 'b c'}}, ROUTE} => spec.managedMetadata.labels.a: is not a label value
+        {managedMetadata: {annotations: {'a b': c}}, ROUTE} => spec.managedMetadata.annotations
+        targetRefs: [{name: gone}] => spec.targetRefs[0].name: the entry
+        targetRefs: [{static: {url: 'http://a'}, query_args: [{name: a}]}] => spec.targetRefs[0].query_args[0]: lacks
+        targetRefs: [{crd: {kind: VLSingle, objects: [{name: a}]}}] => spec.targetRefs[0].crd.objects[0]: VLSingle shop/a does not exist
         targetRefs: [] => spec.targetRefs: is empty
         targetRefs: [{paths: [/a]}] => spec.targetRefs[0]: must have exactly one of
         targetRefs: [{static: {url: 'store:8429'}}] => spec.targetRefs[0].static: is not a valid URL
         targetRefs: [{static: {url: 'http://a:b'}}] => spec.targetRefs[0].static: is not a valid URL
         targetRefs: [{static: {url: 'http://a'}, target_path_suffix: /%zz}] => spec.targetRefs[0].target_path_suffix: is not a valid URL
         targetRefs: [{static: {url: 'http://a'}, paths: ['*']}] => spec.targetRefs[0].paths[0]: is not a valid regular
-        targetRefs: [{crd: {kind: VLSingle, name: a}}] => spec.targetRefs[0].crd.kind: is not a kind that Portwarden runs
+        targetRefs: [{crd: {kind: VMAnomaly, name: a}}] => spec.targetRefs[0].crd.kind: is not a kind that Portwarden runs
         targetRefs: [{crd: {kind: VMAlertManager, name: a}}] => spec.targetRefs[0].crd: VMAlertmanager shop/a does not exist
     ".replace("ROUTE", ROUTE));
     let same_name = format!("{{username: ada, password: b, {ROUTE}}} => spec: an older VMUser has");
     assert_verdicts(&cluster.tag(OLD), &good, "shop", &same_name);
+}
+
+#[test]
+fn the_secret_of_a_user_takes_its_name_and_metadata_from_the_spec() {
+    let metadata =
+        "managedMetadata: {labels: {team: a, managed-by: me}, annotations: {example.com/a: b}}";
+    let ada =
+        user("shop/ada", &format!("generatePassword: true, useLegacyNaming: true, {metadata}"));
+    let generated = Cluster::with(&[ada]).secret("shop/ada", &[("password", "kept")]).users(ALL);
+    assert_eq!(config(&generated)["users"][0]["password"], "kept");
+    let metadata = json!(generated.user_secrets[0].metadata);
+    assert_eq!(metadata["name"], "ada");
+    assert_eq!(metadata["labels"]["team"], "a");
+    assert_eq!(metadata["labels"]["managed-by"], "vm-operator");
+    assert_eq!(metadata["annotations"]["example.com/a"], "b");
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::config::{
     Text, Texts,
+    emit::has_variable,
     field::{Field, Result, bail, given},
     mapping::compact,
     syntax,
@@ -66,6 +67,10 @@ struct Group {
     eval_delay: Option<Text>,
     /// Aligns the time of queries with the interval. Defaults to true.
     eval_alignment: Option<bool>,
+    /// The tenant to query and write to, as `ACCOUNT` or `ACCOUNT:PROJECT`. It needs vmalert's enterprise build.
+    tenant: Option<Text>,
+    /// Labels that every queried series must have. The older form of the parameter `extra_label`.
+    extra_filter_labels: BTreeMap<String, Text>,
     /// Logs each evaluation of every rule.
     debug: bool,
 }
@@ -131,20 +136,12 @@ impl Group {
         gate("eval_delay", delay.is_some(), Feature::EvalDelay)?;
         gate("eval_alignment", self.eval_alignment.is_some(), Feature::EvalAlignment)?;
         gate("debug", self.debug, Feature::GroupDebug)?;
-        let (mut rules, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut rules = Vec::new();
         for (rule, field) in field.each("rules", &self.rules) {
             rules.push(rule.build(self, sinks, version, &field)?);
             // `-rule.defaultRuleType` decides what a group without a type is written in.
             if language.map_or(!syntax::may_be_logsql(&rule.expr.0), |name| name == "prometheus") {
                 syntax::expression(&rule.expr.0, version, &field.at("expr"))?;
-            }
-            let identity = json!([given(&rule.alert), given(&rule.record), rule.expr, rule.labels]);
-            if !seen.insert(identity.to_string()) {
-                bail!(
-                    field,
-                    "has the name, expression and labels of an earlier rule",
-                    "remove one of them"
-                );
             }
         }
         Ok(compact(json!({
@@ -154,7 +151,8 @@ impl Group {
             "limit": (self.limit > 0).then_some(self.limit),
             "concurrency": (self.concurrency > 0).then_some(self.concurrency),
             "labels": self.labels,
-            "params": self.params,
+            "params": self.params(),
+            "tenant": self.tenant(&field.at("tenant"))?,
             "type": language,
             "headers": syntax::headers(&self.headers, &field.at("headers"))?,
             "notifier_headers": syntax::headers(&self.notifier_headers, &field.at("notifier_headers"))?,
@@ -163,6 +161,29 @@ impl Group {
             "eval_alignment": self.eval_alignment,
             "debug": self.debug.then_some(true),
         })))
+    }
+
+    fn params(&self) -> BTreeMap<String, Texts> {
+        let mut params = self.params.clone();
+        for (name, value) in &self.extra_filter_labels {
+            params
+                .entry("extra_label".to_owned())
+                .or_default()
+                .0
+                .push(format!("{name}={}", value.0));
+        }
+        params
+    }
+
+    fn tenant(&self, field: &Field) -> Result<Option<&str>> {
+        let tenant = self.tenant.as_ref().map(|text| text.0.trim()).filter(|text| !text.is_empty());
+        let is_valid = |text: &str| {
+            has_variable(text) || text.splitn(2, ':').all(|number| number.parse::<u32>().is_ok())
+        };
+        if !tenant.is_none_or(is_valid) {
+            bail!(field, "is not a tenant", "write ACCOUNT or ACCOUNT:PROJECT, both numbers");
+        }
+        Ok(tenant)
     }
 
     /// The interval, the offset and the delay.
@@ -202,13 +223,6 @@ impl Group {
 impl Rule {
     fn build(&self, group: &Group, sinks: Sinks, version: Version, field: &Field) -> Result<Value> {
         match (given(&self.alert), given(&self.record)) {
-            (Some(_), None) if !sinks.alerts => {
-                bail!(
-                    field.at("alert"),
-                    "needs a notifier, and the VMAlert has none",
-                    "set its `notifiers`"
-                );
-            }
             (None, Some(_)) if !sinks.recordings => {
                 bail!(
                     field.at("record"),

@@ -1,22 +1,22 @@
-//! A user's credentials, and the Secret in which clients find them.
+//! A user's credentials.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use k8s_openapi::{
-    ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
-use portwarden_model::{dns::MAX_LABEL_LENGTH, names::CREDENTIALS_ANNOTATION};
+use k8s_openapi::api::core::v1::Secret;
 use portwarden_workload::Input;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::{
+    jwt::{JWT, Jwt},
+    secret::UserSecret,
+};
 use crate::config::{
     ChildId, SecretKey,
     field::{Field, Result, bail, given},
     scope::Scope,
 };
-use crate::names::upstream_labels;
 use crate::version::{Feature, Version};
 
 /// 144 bits, in base64.
@@ -38,14 +38,16 @@ pub(super) struct Credentials {
     bearer_token: Option<String>,
     /// The Secret key that holds the bearer token.
     token_ref: Option<SecretKey>,
-    /// Does not create the Secret `vmuser-NAME`.
-    #[serde(rename = "disable_secret_creation")]
-    disable_secret_creation: bool,
+    /// Admits signed tokens, in place of any of the above.
+    jwt: Option<Jwt>,
+    #[serde(flatten)]
+    secret: UserSecret,
 }
 
 pub(super) enum Login {
     Basic { username: String, password: Option<String> },
     Bearer(String),
+    Jwt(Value),
 }
 
 impl Credentials {
@@ -57,6 +59,17 @@ impl Credentials {
         let password = value(&self.password, &self.password_ref, "passwordRef")?;
         let token = value(&self.bearer_token, &self.token_ref, "tokenRef")?;
         let username = given(&self.username);
+        if let Some(jwt) = &self.jwt {
+            if username.is_some() || password.is_some() || token.is_some() || self.generate_password
+            {
+                bail!(
+                    root.at(JWT),
+                    "cannot be used with a user name, password or token",
+                    "keep one"
+                );
+            }
+            return jwt.build(scope).map(Login::Jwt);
+        }
         if let Some(token) = token {
             if username.is_some() || password.is_some() || self.generate_password {
                 bail!(
@@ -82,11 +95,11 @@ impl Credentials {
     }
 
     fn generated_password(&self, child: &ChildId, scope: &mut Scope) -> Result<String> {
-        if self.disable_secret_creation {
+        if self.secret.is_disabled {
             let field = Field::spec().at("generatePassword");
             bail!(field, "has no Secret to store the password", "remove `disable_secret_creation`");
         }
-        let (secret, _) = scope.look_up(&Input::secret(&secret_name(child)));
+        let (secret, _) = scope.look_up(&Input::secret(&self.secret.name(child)));
         let kept = secret.and_then(|secret| str::from_utf8(secret.data.get("password")?).ok());
         if let Some(password) = kept.filter(|password| !password.is_empty()) {
             return Ok(password.to_owned());
@@ -105,45 +118,21 @@ impl Credentials {
         uid: Option<&str>,
         name: Option<&str>,
         login: &Login,
-    ) -> Option<Secret> {
-        let own_name = secret_name(child);
+    ) -> Result<Option<Secret>> {
+        let own_name = self.secret.name(child);
         // A Secret that the user refers to is the user's, whatever its name.
-        let is_source = [&self.password_ref, &self.token_ref]
-            .into_iter()
-            .flatten()
-            .any(|key| key.name == own_name);
-        if self.disable_secret_creation || is_source {
-            return None;
+        let sources = self.password_ref.iter().chain(&self.token_ref);
+        let mut sources = sources.chain(self.jwt.iter().flat_map(|jwt| &jwt.public_key_refs));
+        if self.secret.is_disabled || sources.any(|key| key.name == own_name) {
+            return Ok(None);
         }
-        let keys = match login {
-            Login::Basic { username, password } => {
-                vec![("username", Some(username.as_str())), ("password", password.as_deref())]
-            }
-            Login::Bearer(token) => vec![("bearerToken", Some(token.as_str()))],
-        };
-        let data = keys
-            .into_iter()
-            .chain([("name", name)])
-            .filter_map(|(key, value)| Some((key.to_owned(), ByteString(value?.into()))));
-        let mut labels = upstream_labels("vmuser", &child.name);
-        labels.retain(|_, value| value.len() <= MAX_LABEL_LENGTH);
-        Some(Secret {
-            metadata: ObjectMeta {
-                name: Some(own_name),
-                namespace: Some(child.namespace.clone()),
-                labels: Some(labels),
-                annotations: Some([(CREDENTIALS_ANNOTATION.to_owned(), "true".to_owned())].into()),
-                owner_references: uid.map(|uid| vec![child.owner_reference(uid)]),
-                ..ObjectMeta::default()
-            },
-            data: Some(data.collect()),
-            ..Secret::default()
-        })
+        self.secret.build(child, uid, name, login).map(Some)
     }
-}
 
-fn secret_name(child: &ChildId) -> String {
-    format!("vmuser-{}", child.name)
+    /// Whether it copies public keys from a Secret.
+    pub fn quotes_keys(&self) -> bool {
+        self.jwt.as_ref().is_some_and(|jwt| !jwt.public_key_refs.is_empty())
+    }
 }
 
 /// A value that is written out or referred to. An empty reference must not allow a login without a password.
@@ -174,12 +163,15 @@ impl Login {
                 json!({"username": username, "password": password})
             }
             Self::Bearer(token) => json!({"bearer_token": token}),
+            Self::Jwt(jwt) => json!({JWT: jwt}),
         }
     }
 
     /// What no two users may share. vmauth also takes a token as a user name without a password.
     pub fn claims(&self, version: Version) -> Vec<String> {
         match self {
+            // vmauth tells these users apart by their claims alone.
+            Self::Jwt(jwt) => vec![format!("claims {}", jwt["match_claims"])],
             Self::Bearer(token) => vec![format!("login {token}:")],
             Self::Basic { username, password } => {
                 let login = format!("login {username}:{}", password.as_deref().unwrap_or_default());

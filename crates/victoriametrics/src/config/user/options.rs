@@ -2,21 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::{builder::Builder, ip_filters::IpFilters, tls};
 use crate::config::{
-    Texts,
+    Texts, TlsConfig,
     field::{Field, Result, bail, given},
     mapping::{compact, join},
-    syntax,
 };
-use crate::version::{Feature, Version};
+use crate::version::Feature;
 
 /// What a user and a route can both set.
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(super) struct Forwarding {
     /// Headers to set on the request, each as `Name: value`.
@@ -43,12 +42,62 @@ pub(super) struct UserOptions {
     max_concurrent_requests: Option<u32>,
     /// Further labels for the user's metrics.
     metric_labels: BTreeMap<String, String>,
+    /// TLS towards the backends.
+    #[serde(rename = "tlsConfig")]
+    #[schemars(with = "Option<TlsConfig>")]
+    tls_config: Option<Value>,
+    /// The addresses that may call. It needs vmauth's enterprise build.
+    pub ip_filters: IpFilters,
+    /// Shows a request that matches no route to its client.
+    dump_request_on_errors: bool,
+    /// Logs each request.
+    access_log: Option<AccessLog>,
     #[serde(flatten)]
     forwarding: Forwarding,
 }
 
+/// A log of requests.
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+struct AccessLog {
+    /// Which requests to leave out.
+    filters: LogFilters,
+}
+
+/// The requests that are not logged.
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+struct LogFilters {
+    /// Those that are answered with these statuses.
+    skip_status_codes: Vec<u32>,
+}
+
+/// `own`, unless it is left out.
+pub(super) fn or<T: Clone + Default + PartialEq>(own: &T, base: &T) -> T {
+    if *own == T::default() { base.clone() } else { own.clone() }
+}
+
 impl Forwarding {
-    pub fn build(&self, version: Version, field: &Field) -> Result<Value> {
+    pub fn sets_headers(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
+    /// Its fields, and where it has none those of `base`.
+    pub fn over(&self, base: &Self) -> Self {
+        let policy = given(&self.load_balancing_policy).or(given(&base.load_balancing_policy));
+        Self {
+            headers: or(&self.headers, &base.headers),
+            response_headers: or(&self.response_headers, &base.response_headers),
+            discover_backend_ips: self.discover_backend_ips.or(base.discover_backend_ips),
+            retry_status_codes: or(&self.retry_status_codes, &base.retry_status_codes),
+            load_balancing_policy: policy.map(str::to_owned),
+            drop_src_path_prefix_parts: self
+                .drop_src_path_prefix_parts
+                .or(base.drop_src_path_prefix_parts),
+        }
+    }
+
+    pub fn build(&self, builder: &Builder, field: &Field) -> Result<Value> {
         let policy = given(&self.load_balancing_policy);
         if !matches!(policy, None | Some("least_loaded" | "first_available")) {
             bail!(
@@ -57,7 +106,7 @@ impl Forwarding {
                 "write least_loaded or first_available"
             );
         }
-        let gate = version.gate(field);
+        let gate = builder.scope.version.gate(field);
         gate("response_headers", !self.response_headers.is_empty(), Feature::ResponseHeaders)?;
         gate("retry_status_codes", !self.retry_status_codes.is_empty(), Feature::RetryStatusCodes)?;
         let drops_prefix = self.drop_src_path_prefix_parts.is_some();
@@ -66,8 +115,8 @@ impl Forwarding {
         let discovers = self.discover_backend_ips.is_some();
         gate("discover_backend_ips", discovers, Feature::DiscoverBackendIps)?;
         Ok(json!({
-            "headers": headers(&self.headers, version, &field.at("headers"))?,
-            "response_headers": headers(&self.response_headers, version, &field.at("response_headers"))?,
+            "headers": builder.request_headers(&self.headers, &field.at("headers"))?,
+            "response_headers": builder.plain_headers(&self.response_headers, &field.at("response_headers"))?,
             "discover_backend_ips": self.discover_backend_ips,
             "retry_status_codes": self.retry_status_codes,
             "load_balancing_policy": policy,
@@ -78,8 +127,17 @@ impl Forwarding {
 
 impl UserOptions {
     /// The keys of a user with these `routes`, and with these options on each of them.
-    pub fn build(&self, mut routes: Value, version: Version, field: &Field) -> Result<Value> {
+    pub fn build<'a>(
+        &self,
+        mut routes: Value,
+        filters_of_routes: impl IntoIterator<Item = (&'a IpFilters, Field)>,
+        builder: &mut Builder,
+        field: &Field,
+    ) -> Result<Value> {
+        let version = builder.scope.version;
         let gate = version.gate(field);
+        gate("dump_request_on_errors", self.dump_request_on_errors, Feature::DumpRequestOnErrors)?;
+        gate("access_log", self.access_log.is_some(), Feature::AccessLog)?;
         let is_limited = self.max_concurrent_requests.is_some();
         gate("max_concurrent_requests", is_limited, Feature::MaxConcurrentRequests)?;
         gate("default_url", !self.default_url.0.is_empty(), Feature::DefaultUrl)?;
@@ -96,15 +154,24 @@ impl UserOptions {
             );
         }
         let keys = json!({
-            "default_url": urls(&self.default_url.0, version, &field.at("default_url"))?,
+            "default_url": builder.urls(&self.default_url.0, &field.at("default_url"))?,
             "max_concurrent_requests": self.max_concurrent_requests,
             "metric_labels": self.metric_labels,
+            "ip_filters": self.ip_filters.with_those_of_routes(filters_of_routes, version, field)?,
+            "dump_request_on_errors": self.dump_request_on_errors.then_some(true),
         });
-        let forwarding = compact(self.forwarding.build(version, field)?);
+        let tls = tls::keys(self.tls_config.as_ref(), builder.scope, field)?;
+        let forwarding = compact(self.forwarding.build(builder, field)?);
         for route in routes.get_mut("url_map").and_then(Value::as_array_mut).into_iter().flatten() {
             inherit(route, &forwarding);
         }
-        Ok(join([routes, keys, forwarding]))
+        let mut entry = join([routes, keys, tls, forwarding]);
+        // An empty one turns the log on too.
+        if let Some(AccessLog { filters }) = &self.access_log {
+            let filters = compact(json!({"skip_status_codes": filters.skip_status_codes}));
+            entry["access_log"] = compact(json!({"filters": filters}));
+        }
+        Ok(entry)
     }
 }
 
@@ -120,38 +187,4 @@ fn inherit(route: &mut Value, forwarding: &Value) {
             _ => {}
         }
     }
-}
-
-pub(super) fn urls<'a>(
-    urls: &'a [String],
-    version: Version,
-    field: &Field,
-) -> Result<&'a [String]> {
-    for url in urls {
-        syntax::url(url, field)?;
-        let after_host = url.splitn(3, '/').last().and_then(|rest| rest.split_once(['/', '?']));
-        let path_and_query = percent_decode_str(after_host.unwrap_or_default().1);
-        refuse_placeholder(&path_and_query.decode_utf8_lossy(), version, field)?;
-    }
-    Ok(urls)
-}
-
-fn headers<'a>(lines: &'a [String], version: Version, list: &Field) -> Result<&'a [String]> {
-    for (index, line) in lines.iter().enumerate() {
-        refuse_placeholder(line, version, &list.at(index))?;
-    }
-    syntax::headers(lines, list)
-}
-
-/// From v1.137 on, vmauth refuses its whole file for any `{{`. Before, it would send a `{{.Claim}}` as it stands.
-fn refuse_placeholder(text: &str, version: Version, field: &Field) -> Result<()> {
-    let opening = if version.certainly_has(Feature::RejectsPlaceholders) { "{{" } else { "{{." };
-    if text.contains(opening) {
-        bail!(
-            field,
-            "has a `{{`, which vmauth fills in only for a user with a JWT",
-            "write the value out"
-        );
-    }
-    Ok(())
 }

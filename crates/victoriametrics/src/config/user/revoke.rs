@@ -1,15 +1,22 @@
 //! Keeps the logins current in a config that cannot be regenerated, as its VMAuth is paused or refused.
 //!
 //! Only credentials change, and only to plain text, so vmauth has no cause to reject what it accepted before. A user
-//! whose login cannot be read is commented out, so that it gets its routes back once it is fixed.
+//! whose login cannot be read is commented out, so that it gets its routes back once it is fixed. So is one with a new
+//! `jwt` or new `ip_filters`, which vmauth might reject.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use flate2::Compression;
 use k8s_openapi::api::core::v1::Secret;
 use portwarden_model::ObjectRef;
+use serde_json::{Value, json};
 
-use super::layout::{HEADING, heading, nobody};
+use super::{
+    ip_filters::IP_FILTERS,
+    jwt::JWT,
+    layout::{HEADING, heading, nobody},
+    login::Login,
+};
 use crate::config::{
     Child, Observed, Outcome, Parent, Verdict,
     child::Spec,
@@ -154,7 +161,22 @@ fn login(
     if scope.incomplete {
         return Err(Outcome::Unknown);
     }
-    let lines = emit(&compact(login.keys()), user.variables());
+    let keys = compact(login.keys());
+    if !entry.has_mapping(JWT, keys.get(JWT), user) {
+        return Err(locked_out(
+            "a change of its `jwt` is not tried while the VMAuth is paused or refused",
+        ));
+    }
+    let filters = spec.ip_filters(scope).map_err(|fault| Outcome::Refused(vec![fault]))?;
+    if filters != json!({}) && !entry.has_mapping(IP_FILTERS, Some(&filters), user) {
+        return Err(locked_out(
+            "its new `ip_filters` are not tried while the VMAuth is paused or refused",
+        ));
+    }
+    let lines = match login {
+        Login::Jwt(_) => String::new(),
+        _ => emit(&keys, user.variables()),
+    };
     if !entry.has(&lines) && (has_variable(&lines) || lines.contains("$(LISTENER_")) {
         return Err(locked_out(
             "its new login names a variable, which is not tried while the VMAuth is paused or refused",
@@ -197,6 +219,16 @@ impl Entry<'_> {
         self.lines.iter().copied().filter(|line| is_login(line)).eq(login.split_inclusive('\n'))
     }
 
+    /// Whether it has just this mapping under `key`, or like `wanted` none.
+    fn has_mapping(&self, key: &str, wanted: Option<&Value>, user: &Child) -> bool {
+        let start = format!("{key}:\n");
+        let mut lines = self.lines.iter().copied().skip_while(|line| *line != start);
+        let first = lines.next();
+        let present = first.into_iter().chain(lines.take_while(|line| line.starts_with(' ')));
+        let wanted = wanted.map(|wanted| emit(&json!({key: wanted}), user.variables()));
+        present.eq(wanted.unwrap_or_default().split_inclusive('\n'))
+    }
+
     /// Whether the user asks for nothing else than this entry has, apart from its login.
     fn has_routes_of(&self, user: &Child, parent: &Parent, observed: &Observed) -> bool {
         let Ok(Spec::User(spec)) = &user.spec else { return false };
@@ -210,7 +242,9 @@ impl Entry<'_> {
 
     /// Writes it with this login, or without one as a comment.
     fn write(&self, login: Option<&str>, out: &mut String) {
-        if login.is_some_and(|login| self.has(login)) {
+        let is_comment =
+            self.text.strip_prefix(self.heading).is_some_and(|rest| rest.starts_with('#'));
+        if !is_comment && login.is_some_and(|login| self.has(login)) {
             return out.push_str(self.text);
         }
         out.push_str(self.heading);

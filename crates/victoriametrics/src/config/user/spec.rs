@@ -1,4 +1,4 @@
-//! The spec of a VMUser, and of unauthenticated access.
+//! The spec of a VMUser.
 
 use k8s_openapi::api::core::v1::Secret;
 use schemars::JsonSchema;
@@ -6,17 +6,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    builder::Builder,
+    ip_filters::IP_FILTERS,
+    jwt::JWT,
     login::{Credentials, Login},
-    options::{self, UserOptions},
-    route::{self, Route, TargetRef},
+    options::UserOptions,
+    target::{NamedTargets, TargetRef, Targets},
 };
 use crate::config::{
-    ChildId, Texts,
-    field::{Field, Result, bail, given},
+    ChildId,
+    field::{Field, Result, given},
     mapping::join,
     scope::Scope,
 };
-use crate::version::Feature;
 
 /// What is generated for a VMUser.
 pub(in crate::config) struct User {
@@ -24,6 +26,10 @@ pub(in crate::config) struct User {
     pub entry: Value,
     /// What no other user may have too.
     pub claims: Vec<String>,
+    /// Who may log in, from where, and what the backends are shown. No version with others may stand in for it.
+    pub access: Vec<String>,
+    /// Whether the entry has a secret under a key that does not say so.
+    pub quotes_credentials: bool,
     /// Where its clients find the credentials.
     pub secret: Option<Secret>,
 }
@@ -51,59 +57,47 @@ impl UserSpec {
         scope: &mut Scope,
     ) -> Result<(Login, Option<Secret>)> {
         let login = self.credentials.login(child, scope)?;
-        let secret = self.credentials.secret(child, uid, given(&self.name), &login);
+        let secret = self.credentials.secret(child, uid, given(&self.name), &login)?;
         Ok((login, secret))
     }
 
+    /// The `ip_filters` that it sets itself, which is an empty mapping if there are none.
+    pub(super) fn ip_filters(&self, scope: &Scope) -> Result<Value> {
+        let (root, version) = (Field::spec(), scope.version);
+        let routes = root.each("targetRefs", &self.target_refs);
+        let routes = routes.map(|(target, field)| (&target.ip_filters, field));
+        self.options.ip_filters.with_those_of_routes(routes, version, &root)
+    }
+
+    /// For any VMAuth. It is incomplete if it names one of the VMAuth's routes.
     pub fn build(&self, child: &ChildId, uid: Option<&str>, scope: &mut Scope) -> Result<User> {
+        self.build_with(None, child, uid, scope)
+    }
+
+    pub(super) fn build_with(
+        &self,
+        named: Option<&NamedTargets>,
+        child: &ChildId,
+        uid: Option<&str>,
+        scope: &mut Scope,
+    ) -> Result<User> {
         let root = Field::spec();
         let (login, secret) = self.login(child, uid, scope)?;
-        let routes = route::routes(&self.target_refs, scope, &root)?;
-        let entry = join([
-            json!({"name": given(&self.name)}),
-            login.keys(),
-            self.options.build(routes, scope.version, &root)?,
-        ]);
-        Ok(User { entry, claims: login.claims(scope.version), secret })
-    }
-}
-
-/// Where requests without credentials go.
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(super) struct Anonymous {
-    /// The routes, as a VMUser has them. Give this, or `url_map` and `url_prefix`.
-    #[serde(rename = "targetRefs")]
-    target_refs: Vec<TargetRef>,
-    /// The routes, in vmauth's own format.
-    url_map: Vec<Route>,
-    /// The backends of requests that match no route.
-    url_prefix: Texts,
-    #[serde(flatten)]
-    options: UserOptions,
-}
-
-impl Anonymous {
-    pub fn build(&self, scope: &mut Scope) -> Result<Value> {
-        let field = Field::spec().at("unauthorizedUserAccessSpec");
-        scope.version.require(Feature::UnauthorizedUser, "this field", &field)?;
-        let routes = if self.url_map.is_empty() && self.url_prefix.0.is_empty() {
-            route::routes(&self.target_refs, scope, &field)?
-        } else if self.target_refs.is_empty() {
-            let map = field
-                .each("url_map", &self.url_map)
-                .map(|(route, field)| route.build(scope.version, &field));
-            json!({
-                "url_map": map.collect::<Result<Vec<_>, _>>()?,
-                "url_prefix": options::urls(&self.url_prefix.0, scope.version, &field.at("url_prefix"))?,
-            })
-        } else {
-            bail!(
-                field.at("targetRefs"),
-                "cannot be used with `url_map` or `url_prefix`",
-                "keep one form"
-            );
-        };
-        self.options.build(routes, scope.version, &field)
+        let claims = login.claims(scope.version);
+        let has_jwt = matches!(login, Login::Jwt(_));
+        let mut builder = Builder { has_jwt, ..Builder::new(scope, named) };
+        let targets = Targets::resolve(&self.target_refs, &mut builder, &root)?;
+        let routes = targets.build(&mut builder, &root)?;
+        targets.refuse_lent_variables(&routes)?;
+        let mut entry = self.options.build(routes, targets.ip_filters(), &mut builder, &root)?;
+        let identity = join([json!({"name": given(&self.name)}), login.keys()]);
+        for (key, value) in identity.as_object().into_iter().flatten() {
+            entry[key] = value.clone();
+        }
+        let quotes_credentials = self.credentials.quotes_keys() || !builder.credentials.is_empty();
+        let limits = [JWT, IP_FILTERS].into_iter().filter_map(|key| entry.get(key));
+        let access = claims.iter().cloned().chain(limits.map(Value::to_string));
+        let access = access.chain(builder.credentials).collect();
+        Ok(User { entry, claims, access, quotes_credentials, secret })
     }
 }
