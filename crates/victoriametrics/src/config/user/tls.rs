@@ -16,7 +16,8 @@ pub(super) fn keys(written: Option<&Value>, scope: &mut Scope, user: &Field) -> 
     let field = user.at("tlsConfig");
     let client = Client::deserialize(json!({"tlsConfig": written}))
         .map_err(|_| field.fault("cannot be read", "see the supported fields"))?;
-    let built = client.build(scope, user)?;
+    let mut built = client.build(scope, user)?;
+    put_files_last(&mut built["tls_config"], scope);
     let keys = built["tls_config"].as_object().into_iter().flatten().map(|(key, value)| {
         let is_early = matches!(key.as_str(), "ca_file" | "insecure_skip_verify");
         let feature = if is_early { Feature::BackendCa } else { Feature::BackendCertificate };
@@ -24,4 +25,17 @@ pub(super) fn keys(written: Option<&Value>, scope: &mut Scope, user: &Field) -> 
         Ok((format!("tls_{key}"), value.clone()))
     });
     keys.collect()
+}
+
+/// Secrets are filled in the order of their keys, and a revocation looks for the config from the first Secret on.
+fn put_files_last(tls: &mut Value, scope: &mut Scope) {
+    let directory = scope.parent.directory.trim_end_matches('/');
+    for (name, text) in std::mem::take(&mut scope.assets) {
+        let (path, later) = (format!("{directory}/{name}"), format!("tls_{name}"));
+        let values = tls.as_object_mut().into_iter().flat_map(|keys| keys.values_mut());
+        for value in values.filter(|value| **value == path) {
+            *value = json!(format!("{directory}/{later}"));
+        }
+        scope.assets.insert(later, text);
+    }
 }

@@ -92,8 +92,8 @@ targetRefs:
 - name: store
   query_args: [{name: extra_label, values: ['a=b c']}]
   targetRefBasicAuth: {username: {name: s, key: user}, password: {name: s, key: password}}";
-    let mut cluster = Cluster::with(&[object("VMUser", "shop/ada", spec)])
-        .secret("shop/s", &[("cert", &cert), ("key", &key), ("user", "a"), ("password", "b\n")])
+    let mut cluster = Cluster::with(&[object("VMUser", "a/ada", spec)])
+        .secret("a/s", &[("cert", &cert), ("key", &key), ("user", "a"), ("password", "b\n")])
         .tag(tag);
     cluster.directory = directory.path().to_str().unwrap().into();
     let url = format!("http://{}", store.local_addr().unwrap());
@@ -102,6 +102,7 @@ targetRefs:
           unauthorizedAccessConfig: [{{src_paths: [/open], url_prefix: '{url}'}}], tlsConfig: {{serverName: a}}}}"
     ));
     assert_eq!(verdicts(&generated), ["ada: applied"]);
+    assert!(generated.files().all(|(name, _)| name >= "config.yaml"));
     for (name, text) in generated.files() {
         fs::write(directory.path().join(name), text).unwrap();
     }
