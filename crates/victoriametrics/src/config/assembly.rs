@@ -91,6 +91,9 @@ impl<'a> Assembly<'a> {
                 )]))
             }
             (Ok(spec), _) => match build(spec, &mut scope) {
+                Ok(_) if let Some(fault) = scope.token_fault.take() => {
+                    Err(Outcome::Refused(vec![fault]))
+                }
                 Ok(_) if scope.incomplete => Err(Outcome::Unknown),
                 result => result
                     .and_then(|part| self.keep_assets(&mut scope).map(|()| part))

@@ -81,7 +81,7 @@ impl Client {
         let [token_secret, token_file, basic, tls_config] = names.map(|name| field.at(name));
         let token = scope.secret(self.bearer_token_secret.as_ref(), &token_secret)?;
         let mut keys = compact(json!({
-            "bearer_token_file": scope.path(token, given(&self.bearer_token_file), &token_file)?,
+            "bearer_token_file": scope.token_path(token, given(&self.bearer_token_file), &token_file)?,
             "basic_auth": self.basic_auth.as_ref().map(|auth| basic_auth(auth, scope, &basic)).transpose()?,
             "authorization": self.authorization.as_ref().map(|auth| authorization(auth, scope, &field.at("authorization"))).transpose()?,
             "oauth2": self.oauth2.as_ref().map(|auth| oauth2(auth, scope, &field.at("oauth2"))).transpose()?,
@@ -109,8 +109,11 @@ fn basic_auth(auth: &BasicAuth, scope: &mut Scope, field: &Field) -> Result<Valu
 
 fn authorization(auth: &Authorization, scope: &mut Scope, field: &Field) -> Result<Value> {
     let credentials = scope.secret(auth.credentials.as_ref(), &field.at("credentials"))?;
-    let path =
-        scope.path(credentials, given(&auth.credentials_file), &field.at("credentialsFile"))?;
+    let path = scope.token_path(
+        credentials,
+        given(&auth.credentials_file),
+        &field.at("credentialsFile"),
+    )?;
     if given(&auth.r#type).is_some_and(|scheme| !scheme.bytes().all(|byte| byte.is_ascii_graphic()))
     {
         bail!(field.at("type"), "is not one word", "write a scheme such as Bearer");

@@ -46,6 +46,7 @@ impl Observed {
             wanted: BTreeSet::new(),
             assets: BTreeMap::new(),
             incomplete: false,
+            token_fault: None,
             granted: BTreeSet::new(),
             access: Vec::new(),
             inline_bytes: 0,

@@ -23,6 +23,9 @@ const PROMETHEUS_DIRECTORIES: [(&str, &str); 2] = [
     ("/etc/prometheus/configmaps/", "/etc/vm/configs/"),
 ];
 
+/// Where a pod has the token of its service account.
+pub(super) const OWN_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+
 const FILE_HELP: &str = "refer to a Secret in this object's namespace instead";
 
 /// Keeps one child from filling the config with copies of a Secret.
@@ -82,6 +85,8 @@ pub(super) struct Scope<'a> {
     /// The credentials that it uses, other than the assets.
     pub access: Vec<String>,
     pub inline_bytes: usize,
+    /// What stands against its use of [`OWN_TOKEN`], unless its targets turn out to be safe.
+    pub token_fault: Option<Fault>,
 }
 
 /// The value of one key.
@@ -230,6 +235,21 @@ impl<'a> Scope<'a> {
             self.allow_sending("a file", field)?;
         }
         Ok(path)
+    }
+
+    /// Like [`Self::path`], for the token of a scrape. Who may get the agent's own depends on the whole job.
+    pub fn token_path(
+        &mut self,
+        value: Option<Loaded>,
+        file: Option<&str>,
+        field: &Field,
+    ) -> Result<Option<String>> {
+        if file != Some(OWN_TOKEN) || self.granted.contains(&field.0) {
+            return self.path(value, file, field);
+        }
+        let fault = self.allow_sending("a file", field).err();
+        self.token_fault = self.token_fault.take().or(fault);
+        self.local_path(value, file, field)
     }
 
     /// The path of a value that is given either by reference or as the file named at `field`.

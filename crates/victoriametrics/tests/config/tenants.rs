@@ -154,3 +154,60 @@ fn a_value_that_would_break_the_config_is_refused() {
         tlsConfig: {cert: {secret: {name: s, key: cert}}, keySecret: {name: s, key: other}} => spec.tlsConfig.keySecret: is not the key
     ");
 }
+
+#[test]
+fn any_namespace_may_show_the_agents_token_to_the_clusters_own_components_and_to_nothing_else() {
+    let is_taken = |kind: &str, spec: &str| {
+        let spec = spec.replace(
+            "TOKEN",
+            "bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token",
+        );
+        let generated = Cluster::with(&[object(kind, "shop/a", &spec)]).scrapes(ALL);
+        match &generated.verdicts[0].outcome {
+            Outcome::Applied => true,
+            Outcome::Refused(faults) if faults[0].message.starts_with("sends a file") => false,
+            other => panic!("{spec}: {other:?}"),
+        }
+    };
+    let node = |more: &str| is_taken("VMNodeScrape", &format!("{{TOKEN, {more}}}"));
+    let steps = |steps: &str| node(&format!("relabelConfigs: [{steps}]"));
+    assert!(node("path: /metrics/cadvisor"));
+    assert!(steps(
+        "{action: labelmap, regex: __meta_kubernetes_node_label_(.+)}, {sourceLabels: [__metrics_path__], targetLabel: path}"
+    ));
+    for more in ["port: '9100'", "path: /metrics/../api", "proxyURL: 'http://mine'"] {
+        assert!(!node(more), "{more}");
+    }
+    for step in [
+        "{targetLabel: __address__, replacement: mine}",
+        "{targetLabel: __scheme__, replacement: 'http://mine/?'}",
+        "{targetLabel: $1, regex: '(.*)', sourceLabels: [a]}",
+        "{targetLabel: __meta_kubernetes_node_label___address__, replacement: mine}",
+        "{action: labelmap, regex: 'a(.+)'}",
+        "{action: labelmap, regex: __meta_kubernetes_node_label_(.+), replacement: __address__}",
+    ] {
+        assert!(!steps(step), "{step}");
+    }
+
+    let service =
+        |more: &str| is_taken("VMServiceScrape", &format!("{{endpoints: [{{TOKEN}}], {more}}}"));
+    assert!(service("namespaceSelector: {matchNames: [kube-system]}"));
+    assert!(service(
+        "namespaceSelector: {matchNames: [default]}, selector: {matchLabels: {component: apiserver}}"
+    ));
+    for more in [
+        "",
+        "namespaceSelector: {any: true}",
+        "namespaceSelector: {matchNames: [default]}",
+        "namespaceSelector: {matchNames: [kube-system, shop]}",
+        "namespaceSelector: {matchNames: [kube-system]}, discoveryRole: service",
+    ] {
+        assert!(!service(more), "{more}");
+    }
+    for spec in [
+        "{TOKEN, staticConfigs: [{targets: [mine]}], kubernetesSDConfigs: [{role: node}]}",
+        "{kubernetesSDConfigs: [{role: node, TOKEN, apiServer: 'http://mine'}]}",
+    ] {
+        assert!(!is_taken("VMScrapeConfig", &spec.replace("node, TOKEN", "node, authorization: {credentialsFile: /var/run/secrets/kubernetes.io/serviceaccount/token}")), "{spec}");
+    }
+}

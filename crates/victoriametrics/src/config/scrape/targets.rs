@@ -4,6 +4,7 @@ mod builder;
 mod config;
 mod discovered;
 mod fixed;
+mod own_token;
 mod probe;
 
 use serde_json::Value;
@@ -39,7 +40,9 @@ pub(in crate::config) fn jobs(
         Spec::Rule(_) | Spec::User(_) | Spec::Routing(_) => Ok(Vec::new()),
     };
     let jobs = jobs.map_err(|fault| prometheus::as_written(child.id.kind, fault))?;
-    prometheus::apply(&child.extras, jobs, scope.version)
+    let mut jobs = prometheus::apply(&child.extras, jobs, scope.version)?;
+    own_token::confine(&mut jobs, scope)?;
+    Ok(jobs)
 }
 
 fn class_name(spec: &Spec) -> Option<&str> {
