@@ -43,7 +43,7 @@ pub enum Bench {
     Rollout(rollout::Args),
     /// The operator's memory, its writes at rest and the cost of one change, as a cluster grows
     Scale(scale::Args),
-    /// A VMAgent's config with 5,000 scrape objects, against 500
+    /// The configs from 5,000 scrapes and 5,000 rules, against 500 of each
     Scrapes(scrapes::Args),
     /// The memory of the reloader and the agent, and a reload against a bare watch
     Sidecars(sidecars::Args),

@@ -44,7 +44,7 @@ fn without_a_parent_only_what_no_release_takes_is_refused() {
     assert_eq!(
         refusals(&resource("VMUser", user)),
         [
-            "spec.targetRefs[0].headers[0]: VMUser a: has a `{{`, which vmauth fills in only for a user with a JWT"
+            "spec.targetRefs[0].headers[0]: VMUser a: has a `{{`, which vmauth fills in only in the requests of a user with a JWT"
         ]
     );
 }

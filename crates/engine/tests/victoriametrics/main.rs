@@ -133,7 +133,7 @@ fn a_field_that_has_no_use_where_it_stands_gets_a_note() {
         (
             "VMAgent",
             "daemonSetRollingUpdateStrategyBehavior: {maxSurge: 1}",
-            "daemonSetRollingUpdate",
+            "daemonSetUpdateStrategy",
         ),
         ("VMAgent", "readinessProbe: {httpGet: {path: /a, scheme: HTTPS}}", "host and scheme"),
         ("VMAgent", "containers: [{name: other}]", "\"other\" of vmagent-a cannot run"),

@@ -39,7 +39,7 @@ fn victoriametrics_is_off_unless_chosen_and_never_brings_its_crds() {
         let mut groups = install(options).into_iter().map(|object| object["spec"]["group"].clone());
         assert!(groups.all(|group| group != "operator.victoriametrics.com"), "{options}");
     }
-    assert_eq!(install("--victoriametrics-crds").len(), 13);
+    assert_eq!(install("--victoriametrics-crds").len(), 20);
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn oauth2(auth: &OAuth2, scope: &mut Scope, field: &Field) -> Result<Value> {
     })))
 }
 
-fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<Value> {
+pub(super) fn tls(config: Option<&TlsConfig>, scope: &mut Scope, field: &Field) -> Result<Value> {
     let Some(config) = config else { return Ok(Value::Null) };
     let ca = scope.secret_or_config_map(config.ca.as_ref(), &field.at("ca"))?;
     let cert = scope.secret_or_config_map(config.cert.as_ref(), &field.at("cert"))?;

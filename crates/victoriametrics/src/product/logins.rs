@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::api::DynamicObject;
 use portwarden_plan::{
-    Action, Halt, Level, Observed, Owner, Snapshot, Write, all, last_good, refusal_of,
+    Action, Halt, Level, Observed, Owner, Snapshot, Write, all, all_flat, last_good, refusal_of,
 };
 use portwarden_reloader::report::{Digest, Standing};
 use portwarden_workload::{Followed, Input, decode, reference_of};
@@ -41,10 +41,10 @@ pub(super) fn update(
         // The replacement that was cut short is finished first. That brings on another reconcile.
         return Ok((writes, None));
     }
-    let (is_rejected, is_loaded) = proxy.standing(&chunks);
+    let (is_rejected, is_loaded) = proxy.standing()?;
     if (published.is_none() || is_rejected)
         && let Some(files) = proxy.last_good()?
-        && let Some(accepted) = PublishedUsers::unpack(&files.values().cloned().collect::<Vec<_>>())
+        && let Some(accepted) = PublishedUsers::unpack(&store::config_parts(&files))
     {
         published = Some(if let Some(rejected) = published {
             rejected.back_to(accepted)
@@ -53,7 +53,8 @@ pub(super) fn update(
             accepted.lost()
         });
     }
-    let Some(published) = published else {
+    let beside = chunks.last().map_or(0, Chunk::bytes_beside);
+    let Some(published) = published.map(|published| published.leaving(beside)) else {
         if !chunks.is_empty() {
             tracing::warn!("cannot update the logins, as the config cannot be read");
         }
@@ -97,15 +98,19 @@ impl<'a> Proxy<'a> {
     }
 
     /// Whether a pod rejects this config, and whether all run it.
-    fn standing(&self, chunks: &[Chunk]) -> (bool, bool) {
-        let config = Digest::of(chunks.iter().map(|chunk| (&chunk.key, &chunk.bytes)));
+    fn standing(&self) -> Result<(bool, bool), Halt> {
+        let sources = Followed::of(&self.pod).config.into_iter().map(|source| {
+            let secret = source.input.within(self.owner.namespace());
+            Ok(self.observed.api.contents(&secret)?.unwrap_or_default().data)
+        });
+        let config = Digest::of(&BTreeMap::from_iter(all_flat(sources)?));
         let workload = self.owner.id.sibling("Workload", &self.name);
         let pods: Vec<_> =
             self.observed.watched.standings(&workload, config).map(|(_, pod)| pod).collect();
-        (
+        Ok((
             pods.iter().any(|pod| matches!(pod, Standing::Rejected(_))),
             pods.iter().all(|pod| *pod == Standing::Current),
-        )
+        ))
     }
 
     /// What its pods last accepted, if they follow a generated config.

@@ -202,6 +202,8 @@ kinds:
           debug: true
           update_entries_limit: 5
       - {name: second, eval_delay: 30s, rules: [{record: "job:up", expr: sum(up) by (job)}]}
+    - groups: [{name: filtered, extra_filter_labels: {team: a}, rules: [{alert: Down, expr: up == 0}]}]
+    - groups: [{name: tenant, tenant: "1:2", rules: [{alert: Down, expr: up == 0}]}]
   VMUser:
     specs:
     - <<: *forwarding
@@ -226,3 +228,31 @@ kinds:
     - {<<: *route, generatePassword: true}
     - {<<: *route, bearerToken: abc}
     - {<<: *route, tokenRef: *secret}
+    - useLegacyNaming: true
+      managedMetadata: {labels: {team: a}, annotations: {note: b}}
+      dump_request_on_errors: true
+      access_log: {filters: {skip_status_codes: [200]}}
+      tlsConfig: *tls_secret
+      targetRefs:
+      - crd: {kind: VMSingle, objects: [{name: store, namespace: elsewhere}]}
+        query_args: [{name: extra_label, values: [a=b]}]
+        targetRefBasicAuth: {username: *secret, password: *secret}
+    - {<<: *route, tlsConfig: *tls_config_map}
+    - {<<: *route, tlsConfig: *tls_files}
+    - <<: *route
+      jwt:
+        skipVerify: true
+        matchClaims: {team: a}
+        defaultVMAccessClaim:
+          metricsAccountID: 1
+          metricsProjectID: 2
+          metricsExtraFilters: ['{a="b"}']
+          metricsExtraLabels: [a=b]
+          logsAccountID: 3
+          logsProjectID: 4
+          logsExtraFilters: ["a:b"]
+          logsExtraStreamFilters: ['{a="b"}']
+    - {<<: *route, jwt: {oidc: {issuer: "https://issuer.invalid"}}}
+    - {<<: *route, jwt: {publicKeys: ["-----BEGIN PUBLIC KEY-----"], publicKeyRefs: [{name: keys, key: public}]}}
+    - {<<: *route, ip_filters: &filters {allow_list: [10.0.0.0/8], deny_list: [10.0.0.1]}}
+    - {targetRefs: [{static: {url: "http://a.invalid"}, ip_filters: *filters}]}

@@ -25,7 +25,12 @@ pub fn samples() -> Samples {
         pem("CERTIFICATE", pair.cert.der()),
         pem("PRIVATE KEY", &pair.signing_key.serialize_der()),
     ];
-    let data = [("token", "hunter2"), ("cert", cert.as_str()), ("key", key.as_str())];
+    let data = [
+        ("token", "hunter2"),
+        ("cert", cert.as_str()),
+        ("key", key.as_str()),
+        ("public", "-----BEGIN PUBLIC KEY-----"),
+    ];
     for (name, text) in data {
         fs::write(directory.path().join(name), text).unwrap();
     }
@@ -145,7 +150,10 @@ fn every_field_of_every_kind_changes_the_output() {
         let mut fields = Vec::new();
         kind.spec_schema().inspect(|schema| leaves(schema.as_value(), "/spec".into(), &mut fields));
         // `optional` acts only on a missing key, which `tenants.rs` tries. `discovery.rs` has agents with classes.
-        fields.retain(|leaf| !leaf.ends_with("/optional") && leaf != "/spec/scrapeClass");
+        // `users/routes.rs` has a VMAuth with named routes.
+        let needs_parent = ["/spec/scrapeClass", "/spec/targetRefs/*/name"];
+        fields
+            .retain(|leaf| !leaf.ends_with("/optional") && !needs_parent.contains(&leaf.as_str()));
         for leaf in &fields {
             let mut samples =
                 objects.iter().zip(&outputs).filter(|(object, _)| object["kind"] == kind.as_str());

@@ -148,7 +148,7 @@ fn alerts_go_to_every_replica_that_a_selector_finds() {
     assert_eq!(flag(&found, "notifier.url"), [urls.join(",")]);
     assert_eq!(flag(&found, "rule"), ["/own", "/etc/vmalert/rules-out/rules*.yaml"]);
     assert_eq!(file(&found, "rules.yaml"), parse(rules::DOWN));
-    assert!(matches!(with("b").verdicts[0].outcome, Outcome::Refused(_)));
+    assert!(matches!(with("b").verdicts[0].outcome, Outcome::LeftOut(_)));
 }
 
 #[test]

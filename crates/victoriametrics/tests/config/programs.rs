@@ -118,7 +118,12 @@ fn the_programs_accept_every_field_that_we_do_not_refuse_for_their_version() {
     let is_newer = |object: &Value| {
         object["kind"] == "VMScrapeConfig" || object.to_string().contains("proxy_client_config")
     };
-    for mut object in objects.into_iter().filter(|object| !is_newer(object)) {
+    let is_enterprise = |object: &Value| {
+        ["\"ip_filters\"", "\"tenant\":"].iter().any(|key| object.to_string().contains(key))
+    };
+    for mut object in
+        objects.into_iter().filter(|object| !is_newer(object) && !is_enterprise(object))
+    {
         let generated = loop {
             cluster.replace_children(std::slice::from_ref(&object));
             let generated = cluster.generate();

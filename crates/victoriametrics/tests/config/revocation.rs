@@ -144,7 +144,8 @@ fn a_config_that_is_lost_or_rejected_comes_back_without_its_deleted_users() {
 
 #[test]
 fn a_user_is_locked_out_for_as_long_as_its_jwt_differs() {
-    let with = |login| Cluster::with(&[user("shop/ada", login), user("shop/bob", "password: a")]);
+    let with =
+        |login| Cluster::with(&[user("monitoring/ada", login), user("shop/bob", "password: a")]);
     let first = with("jwt: {oidc: {issuer: 'https://a.invalid'}}");
     let before = generated(&first);
     assert_eq!(revised(&before, &first), None);

@@ -1,5 +1,6 @@
 //! What an object in another namespace can and cannot reach.
 
+use portwarden_victoriametrics::config::Outcome;
 use portwarden_workload::Input;
 use serde_json::{Value, json};
 
@@ -47,7 +48,7 @@ fn text_stays_text() {
 fn files_and_variables_of_the_agent_are_for_its_own_namespace() {
     let cluster = Cluster::with(&[]);
     assert_verdicts(&cluster, &good(), "shop", "
-        bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token => spec.bearerTokenFile: sends a file of the agent
+        {port: '9100', bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token} => spec.bearerTokenFile: sends a file of the agent
         tlsConfig: {certFile: /mnt/cert, keyFile: /mnt/key} => spec.tlsConfig.certFile: sends a file of the agent
         tlsConfig: {caFile: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt} => applied
         bearerTokenFile: /config/vmagent.yaml => spec.bearerTokenFile: names a file that only objects in namespace monitoring

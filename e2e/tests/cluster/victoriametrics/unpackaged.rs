@@ -69,7 +69,8 @@ fn with_the_default_waits_a_cluster_rolls_under_load_without_a_failed_write_or_a
     let load = LOAD.replace("SERIES", &SERIES_PER_WRITE.to_string());
     run(&t, &format!("({load}) >/dev/null 2>&1 &")).unwrap();
 
-    let storage = Watcher::of(&t, &app("vmstorage"));
+    let selector = app("vmstorage");
+    let storage = Watcher::of(&t, &selector);
     t.patch("vmcluster/db", json!({"spec": {"clusterVersion": CLUSTER_TAGS[0]}}));
     eventually_within(Duration::from_mins(15), "every part is replaced", || {
         let status = t.get("vmcluster/db")["status"].take();

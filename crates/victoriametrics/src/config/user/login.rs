@@ -15,7 +15,7 @@ use super::{
 use crate::config::{
     ChildId, SecretKey,
     field::{Field, Result, bail, given},
-    scope::Scope,
+    scope::{FilePolicy, Scope},
 };
 use crate::version::{Feature, Version};
 
@@ -68,6 +68,18 @@ impl Credentials {
                     "keep one"
                 );
             }
+            // vmauth gives a token to the user with the most claims that match, wherever that is.
+            if !scope.is_trusted() && scope.files != FilePolicy::SentFromAnywhere {
+                let message = format!(
+                    "could take the requests of other users, so only objects in namespace {} may have it",
+                    scope.parent.namespace
+                );
+                bail!(
+                    root.at(JWT),
+                    message,
+                    "move the user there, or set `arbitraryFSAccessThroughSMs.deny` to false on the VMAuth"
+                );
+            }
             return jwt.build(scope).map(Login::Jwt);
         }
         if let Some(token) = token {
@@ -91,6 +103,14 @@ impl Credentials {
             None if self.generate_password => Some(self.generated_password(child, scope)?),
             password => password,
         };
+        // A chart that lacks a value renders such a reference, and must not open the door to a name alone.
+        for (name, reference) in
+            [("passwordRef", &self.password_ref), ("tokenRef", &self.token_ref)]
+        {
+            if reference.is_some() && password.is_none() {
+                bail!(root.at(name), "names no Secret", "name one, or remove it");
+            }
+        }
         Ok(Login::Basic { username: username.unwrap_or(&child.name).to_owned(), password })
     }
 

@@ -22,7 +22,7 @@ use crate::config::{
     child::Spec,
     compact,
     emit::{emit, has_variable},
-    scope::Scope,
+    scope::{FilePolicy, Scope},
 };
 use crate::gzip;
 
@@ -37,6 +37,8 @@ pub struct PublishedUsers {
     accepted: Option<String>,
     /// How many Secrets it is spread over. The pods mount them by name, so the number must stay.
     parts: usize,
+    /// The most bytes that one of them can take.
+    room: usize,
 }
 
 /// The result of [`PublishedUsers::revise`]. It has no `Debug`, as it holds credentials.
@@ -63,13 +65,24 @@ struct Entry<'a> {
 impl PublishedUsers {
     /// Joins the parts of a compressed config. `None` if they do not belong together.
     pub fn unpack(parts: &[Vec<u8>]) -> Option<Self> {
-        Some(Self { text: gzip::unpack(&parts.concat())?, accepted: None, parts: parts.len() })
+        Some(Self {
+            text: gzip::unpack(&parts.concat())?,
+            accepted: None,
+            parts: parts.len(),
+            room: MAX_PART_BYTES,
+        })
     }
 
     /// Goes back to what the pods last accepted, as they would reject any revision of this config too.
     #[must_use]
     pub fn back_to(self, accepted: Self) -> Self {
         Self { accepted: Some(accepted.text), ..self }
+    }
+
+    /// The same config, in Secrets that hold this many bytes of other files.
+    #[must_use]
+    pub fn leaving(self, bytes: usize) -> Self {
+        Self { room: MAX_PART_BYTES.saturating_sub(bytes), ..self }
     }
 
     /// The same config, which its Secrets no longer hold.
@@ -89,7 +102,7 @@ impl PublishedUsers {
             (Revision::default(), BTreeSet::new(), Vec::new());
         for entry in &entries {
             let Some(user) = users.get(entry.heading) else { continue };
-            let mut scope = observed.scope(parent, &user.id.namespace);
+            let mut scope = scope_of(user, parent, observed);
             let login = login(user, entry, &mut scope, &mut taken, &mut revision.user_secrets);
             revision.wanted.append(&mut scope.wanted);
             logins.push((entry, *user, login));
@@ -138,7 +151,7 @@ impl PublishedUsers {
         let size = packed.len().div_ceil(self.parts);
         let mut parts: Vec<_> = packed.chunks(size).map(<[u8]>::to_vec).collect();
         parts.resize(self.parts, Vec::new());
-        (size <= MAX_PART_BYTES).then_some(parts)
+        (size <= self.room).then_some(parts)
     }
 }
 
@@ -191,6 +204,11 @@ fn login(
     Ok(lines)
 }
 
+/// The VMAuth's policy is unknown here. Nothing that it confines can be added by a revision.
+fn scope_of<'a>(user: &'a Child, parent: &'a Parent<'a>, observed: &'a Observed) -> Scope<'a> {
+    Scope { files: FilePolicy::SentFromAnywhere, ..observed.scope(parent, &user.id.namespace) }
+}
+
 fn locked_out(why: &str) -> Outcome {
     Outcome::Rejected { reason: format!("it is locked out: {why}"), keeps_last: false }
 }
@@ -232,7 +250,7 @@ impl Entry<'_> {
     /// Whether the user asks for nothing else than this entry has, apart from its login.
     fn has_routes_of(&self, user: &Child, parent: &Parent, observed: &Observed) -> bool {
         let Ok(Spec::User(spec)) = &user.spec else { return false };
-        let mut scope = observed.scope(parent, &user.id.namespace);
+        let mut scope = scope_of(user, parent, observed);
         spec.build(&user.id, user.uid.as_deref(), &mut scope).is_ok_and(|built| {
             let wanted = emit(&built.entry, user.variables());
             let wanted = wanted.split_inclusive('\n').filter(|line| !is_login(line));

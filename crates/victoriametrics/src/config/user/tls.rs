@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::{
-    client::Client,
+    TlsConfig, client,
     field::{Field, Result},
     scope::Scope,
 };
@@ -14,11 +14,11 @@ use crate::version::Feature;
 pub(super) fn keys(written: Option<&Value>, scope: &mut Scope, user: &Field) -> Result<Value> {
     let Some(written) = written else { return Ok(Value::Null) };
     let field = user.at("tlsConfig");
-    let client = Client::deserialize(json!({"tlsConfig": written}))
+    let config = TlsConfig::deserialize(written)
         .map_err(|_| field.fault("cannot be read", "see the supported fields"))?;
-    let mut built = client.build(scope, user)?;
-    put_files_last(&mut built["tls_config"], scope);
-    let keys = built["tls_config"].as_object().into_iter().flatten().map(|(key, value)| {
+    let mut built = client::tls(Some(&config), scope, &field)?;
+    put_files_last(&mut built, scope);
+    let keys = built.as_object().into_iter().flatten().map(|(key, value)| {
         let is_early = matches!(key.as_str(), "ca_file" | "insecure_skip_verify");
         let feature = if is_early { Feature::BackendCa } else { Feature::BackendCertificate };
         scope.version.require(feature, &format!("`tls_{key}`"), &field)?;

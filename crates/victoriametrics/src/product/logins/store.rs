@@ -20,10 +20,28 @@ use crate::{
 /// One Secret's share of the compressed config.
 pub(super) struct Chunk {
     secret: ObjectRef,
-    pub key: String,
-    pub bytes: Vec<u8>,
+    key: String,
+    bytes: Vec<u8>,
+    /// The users' certificates, which follow the last chunk.
+    beside: Files,
     /// That of the Secret, if it exists and is ours.
     uid: Option<String>,
+}
+
+impl Chunk {
+    pub fn bytes_beside(&self) -> usize {
+        self.beside.values().map(Vec::len).sum()
+    }
+}
+
+type Files = BTreeMap<String, Vec<u8>>;
+
+fn is_config(key: &str) -> bool {
+    key.strip_prefix(AUTH_FILE).is_some_and(|rest| rest.starts_with(".gz"))
+}
+
+pub(super) fn config_parts(files: &Files) -> Vec<Vec<u8>> {
+    files.iter().filter(|(key, _)| is_config(key)).map(|(_, bytes)| bytes.clone()).collect()
 }
 
 pub(super) struct Store<'a> {
@@ -56,11 +74,23 @@ impl Store<'_> {
     }
 
     /// Where these keys of a config belong.
-    pub fn places_for(&self, files: BTreeMap<String, Vec<u8>>) -> Result<Vec<Chunk>, Halt> {
-        all(self.secrets().zip(files).map(|(secret, (key, bytes))| {
+    pub fn places_for(&self, files: Files) -> Result<Vec<Chunk>, Halt> {
+        let (config, others): (Files, Files) =
+            files.into_iter().partition(|(key, _)| is_config(key));
+        let mut chunks = all(self.secrets().zip(config).map(|(secret, (key, bytes))| {
             let own = self.api.get(&secret)?.filter(|live| self.owner.controls(live));
-            Ok(Chunk { uid: own.and_then(ResourceExt::uid), secret, key, bytes })
-        }))
+            Ok(Chunk {
+                uid: own.and_then(ResourceExt::uid),
+                secret,
+                key,
+                bytes,
+                beside: Files::new(),
+            })
+        }))?;
+        if let Some(last) = chunks.last_mut() {
+            last.beside = others;
+        }
+        Ok(chunks)
     }
 
     pub fn replace(&self, chunks: &[Chunk], revised: &[Vec<u8>]) -> Result<Vec<Write>, Halt> {
@@ -96,6 +126,9 @@ impl Store<'_> {
             "annotations": {CREDENTIALS_ANNOTATION: "true"},
         });
         let mut secret = secret(&metadata, chunk, bytes);
+        for (key, bytes) in &chunk.beside {
+            secret["data"][key] = json!(ByteString(bytes.clone()));
+        }
         self.owner.mark(&mut secret);
         secret
     }
@@ -109,9 +142,10 @@ impl Store<'_> {
     fn read(&self, secret: ObjectRef) -> Result<Option<Chunk>, Halt> {
         let Some(live) = self.api.get(&secret)? else { return Ok(None) };
         let is_ours = live.owner_references().iter().any(|owner| owner.uid == self.owner.uid());
-        let mut data = self.api.contents(&secret)?.unwrap_or_default().data.into_iter();
-        let found = data.find(|(key, _)| is_ours && key.starts_with(&format!("{AUTH_FILE}.gz")));
-        Ok(found.map(|(key, bytes)| Chunk { secret, key, bytes, uid: live.uid() }))
+        let data = self.api.contents(&secret)?.unwrap_or_default().data.into_iter();
+        let (mut config, beside): (Files, Files) = data.partition(|(key, _)| is_config(key));
+        let found = config.pop_first().filter(|_| is_ours);
+        Ok(found.map(|(key, bytes)| Chunk { secret, key, bytes, beside, uid: live.uid() }))
     }
 }
 

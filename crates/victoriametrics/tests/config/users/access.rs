@@ -15,8 +15,8 @@ fn a_user_with_a_jwt_has_placeholders_and_keeps_its_keys_out_of_print() {
 jwt: {publicKeyRefs: [{name: s, key: a}], matchClaims: {team: a}, defaultVMAccessClaim: {}}
 access_log: {}
 targetRefs: [{static: {url: 'http://a/{{.MetricsTenant}}'}, query_args: [{name: b, values: ['{{.MetricsExtraLabels}}']}]}]";
-    let cluster = Cluster::with(&[object("VMUser", "shop/ada", spec)]);
-    let generated = cluster.secret("shop/s", &[("a", &key)]).users(ALL);
+    let cluster = Cluster::with(&[object("VMUser", "monitoring/ada", spec)]);
+    let generated = cluster.secret("monitoring/s", &[("a", &key)]).users(ALL);
     let url = "http://a/{{.MetricsTenant}}?b=%7B%7B.MetricsExtraLabels%7D%7D";
     let expected = json!([{
         "jwt": {"public_keys": [key], "match_claims": {"team": "a"}, "default_vm_access_claim": {}},
@@ -29,9 +29,9 @@ targetRefs: [{static: {url: 'http://a/{{.MetricsTenant}}'}, query_args: [{name: 
 
 #[test]
 fn a_jwt_that_vmauth_would_reject_is_refused() {
-    let cluster = Cluster::with(&[]).secret("shop/s", &[("a", "hunter2")]);
-    let good = user("shop/good", "jwt: {skipVerify: true}");
-    assert_verdicts(&cluster, &good, "shop", &"
+    let cluster = Cluster::with(&[]).secret("monitoring/s", &[("a", "hunter2")]);
+    let good = user("monitoring/good", "jwt: {skipVerify: true}");
+    assert_verdicts(&cluster, &good, "monitoring", &"
         {jwt: {skipVerify: true, matchClaims: {a: b}}, headers: ['A: {{.LogsAccountID}}'], ROUTE} => applied
         {jwt: {oidc: {issuer: 'https://a'}}, ROUTE} => spec: an older VMUser has the same login
         {jwt: {}, ROUTE} => spec.jwt: must have exactly one of
@@ -44,7 +44,35 @@ fn a_jwt_that_vmauth_would_reject_is_refused() {
         {jwt: {skipVerify: true}, response_headers: ['A: {{.LogsAccountID}}'], ROUTE} => spec.response_headers[0]: has a `{{`
     ".replace("ROUTE", ROUTE));
     let too_old = format!("{{jwt: {{skipVerify: true}}, {ROUTE}}} => spec.jwt: v1.136");
-    assert_verdicts(&cluster.tag("v1.136.0"), &user("shop/good", "password: a"), "shop", &too_old);
+    assert_verdicts(
+        &cluster.tag("v1.136.0"),
+        &user("monitoring/good", "password: a"),
+        "monitoring",
+        &too_old,
+    );
+}
+
+#[test]
+fn a_jwt_of_another_namespace_needs_the_parents_leave() {
+    let cluster = Cluster::with(&[user("shop/ada", "jwt: {skipVerify: true}")]);
+    assert!(verdicts(&cluster.users(ALL))[0].contains("could take the requests of other users"));
+    let trusting = format!("{{{ALL}, arbitraryFSAccessThroughSMs: {{deny: false}}}}");
+    assert_eq!(verdicts(&cluster.users(&trusting)), ["ada: applied"]);
+}
+
+#[test]
+fn a_reference_that_names_no_secret_does_not_admit_by_name_alone() {
+    assert_verdicts(
+        &Cluster::with(&[]),
+        &user("shop/good", "password: a"),
+        "shop",
+        &"
+        {tokenRef: {}, ROUTE} => spec.tokenRef: names no Secret
+        {passwordRef: {key: ''}, ROUTE} => spec.passwordRef: names no Secret
+        {passwordRef: {key: ''}, password: b, ROUTE} => applied
+    "
+        .replace("ROUTE", ROUTE),
+    );
 }
 
 #[test]

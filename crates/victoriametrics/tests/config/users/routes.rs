@@ -82,7 +82,7 @@ targetRefs:
   target_path_suffix: /b?x=2
   query_args: [{name: x, values: ['a&b=c #', 3]}, {name: NAME, values: [hunter2]}]";
     for (name, is_secret) in [("db", false), ("token", true)] {
-        let ada = object("VMUser", "shop/ada", &spec.replace("NAME", name));
+        let ada = object("VMUser", "monitoring/ada", &spec.replace("NAME", name));
         let generated = Cluster::with(&[ada]).users(ALL);
         assert_eq!(
             config(&generated)["users"][0]["url_map"][0]["url_prefix"][0],
