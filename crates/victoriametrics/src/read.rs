@@ -13,7 +13,7 @@ pub const STRICT: Reader = Reader {
             .flatten()
             .any(|name| letters(name).eq(letters(written)))
     },
-    help: "docs/victoriametrics.md lists the supported fields",
+    help: "docs/victoriametrics-fields.md lists the supported fields",
 };
 
 /// Like [`STRICT`], but ignores unsupported fields.

@@ -75,5 +75,5 @@ fn table() -> String {
 
 #[test]
 fn the_table_of_supported_fields_is_current() {
-    portwarden_manual::generated::part("docs/victoriametrics.md", &table());
+    portwarden_manual::generated::part("docs/victoriametrics-fields.md", &table());
 }
