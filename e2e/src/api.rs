@@ -42,7 +42,7 @@ fn resolve(kind: &str) -> Result<(ApiResource, Scope)> {
     if !known.contains_key(kind) {
         let discovery = Discovery::new(CLIENT.clone()).exclude(&["events.k8s.io"]);
         for group in RUNTIME.block_on(discovery.run_aggregated())?.groups() {
-            for (resource, capabilities) in group.recommended_resources() {
+            for (resource, capabilities) in group.resources_by_stability() {
                 for name in [resource.kind.to_lowercase(), resource.plural.clone()] {
                     known.insert(name, (resource.clone(), capabilities.scope.clone()));
                 }

@@ -35,7 +35,7 @@ fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
         "v1",
         &["ServiceMonitor", "PodMonitor", "Probe"],
     );
-    install_stand_in_crds(&t, "operator.victoriametrics.com", "v1", &["VLSingle"]);
+    install_stand_in_crds(&t, "operator.victoriametrics.com", "v1", &["VMAnomalyConfig"]);
     let settings = format!(
         "spec: {{image: {{tag: {TAG}}}, useDefaultResources: false, scrapeInterval: 2s, secrets: [token], selectAll"
     );
@@ -65,25 +65,32 @@ fn prometheus_monitors_are_scraped_and_a_kind_that_we_lack_is_named() {
         }
         Ok(())
     });
-    let probe = format!("Probe {}/ping", t.name());
-    let status = reaches(&t, "vmagent/a", "failed");
-    assert!(text(&status["reason"]).contains(&probe), "{status:#}");
+    let probe = format!("probe/{}/ping", t.name());
+    assert!(
+        get(&format!("http://{}:8429/api/v1/targets", agent.ip))
+            .unwrap()
+            .to_string()
+            .contains(&probe)
+    );
+    let status = reaches(&t, "vmagent/a", "operational");
     let remarks = text(&find(&status["conditions"], "type", "Remarks")["message"]);
-    assert!(remarks.contains("spec.fallbackScrapeProtocol"), "{remarks}");
+    assert!(remarks.contains("spec.targetLimit"), "{remarks}");
 
     let check_before_switching = || {
-        let resources = t.kubectl(["get", "vmagents,vlsingles", "--output=yaml"]).read();
-        let mut check = portwarden(["render", "--diff", "--cluster", "-"]);
-        check.input(&resources).try_read().map_err(|error| format!("{error:#}"))
+        let mut check = portwarden(["takeover", "--namespace", t.name()]);
+        check.try_read().map_err(|error| format!("{error:#}"))
     };
-    assert!(check_before_switching().unwrap_err().contains(&probe));
-    t.delete("probe/ping");
-    reaches(&t, "vmagent/a", "operational");
     check_before_switching().unwrap();
-
-    t.apply(&document("operator.victoriametrics.com/v1", "VLSingle", "logs", json!({"spec": {}})));
-    assert!(text(&reaches(&t, "vlsingle/logs", "failed")["reason"]).contains("VLSingle"));
-    assert!(check_before_switching().unwrap_err().contains("VLSingle logs"));
+    t.apply(&document(
+        "operator.victoriametrics.com/v1",
+        "VMAnomalyConfig",
+        "odd",
+        json!({"spec": {}}),
+    ));
+    assert!(
+        text(&reaches(&t, "vmanomalyconfig/odd", "failed")["reason"]).contains("VMAnomalyConfig")
+    );
+    assert!(check_before_switching().unwrap_err().contains("VMAnomalyConfig odd"));
 }
 
 #[test]
