@@ -21,10 +21,10 @@ touch /tmp/failures
 while [ ! -e /tmp/stop ]; do
   round=$((round + 1))
   samples=$(seq SERIES | sed "s/.*/load{round=\"$round\",series=\"&\"} 1/")
-  wget -q -T 10 -O /dev/null --post-data "$samples" http://vminsert-db:8480/insert/0/prometheus/api/v1/import/prometheus ||
-    echo "write $round" >>/tmp/failures
-  wget -q -T 10 -O - 'http://vmselect-db:8481/select/0/prometheus/api/v1/query?query=count(load)&nocache=1' |
-    grep -q '"isPartial":false' || echo "read $round" >>/tmp/failures
+  timeout 10 wget -q -O /dev/null --post-data "$samples" http://vminsert-db:8480/insert/0/prometheus/api/v1/import/prometheus ||
+    echo "write $round at $(date +%T)" >>/tmp/failures
+  timeout 10 wget -q -O - 'http://vmselect-db:8481/select/0/prometheus/api/v1/query?query=count(load)&nocache=1' |
+    grep -q '"isPartial":false' || echo "read $round at $(date +%T)" >>/tmp/failures
   echo $round >/tmp/rounds
   sleep 0.1
 done

@@ -79,7 +79,12 @@ impl Agent {
         } else {
             self.run_as_stateful_set(&mut agent)
         };
-        agent.flags.push("tmpDataPath", or(&self.tmp_data_path, usual_path));
+        let path = or(&self.tmp_data_path, usual_path);
+        // Older releases have no collector, and only the flag for the queue.
+        if self.k8s_collector.enabled || !self.tmp_data_path.is_empty() {
+            agent.flags.push("tmpDataPath", path);
+        }
+        let queue_path = format!("{}/vlagent-remotewrite-data", path.trim_end_matches('/'));
         self.syslog_spec.apply(context, &mut agent);
 
         let (remotes, clients): (Vec<_>, Vec<Client>) =
@@ -88,7 +93,7 @@ impl Agent {
         remote_write::add_urls(context, flags, remotes.iter());
         queue.limit(flags, &Vec::from_iter(&remotes), self.storage.as_ref(), NO_LIMIT);
         queue.tune(flags);
-        flags.set("remoteWrite.tmpDataPath", &queue.tmp_data_path);
+        flags.push("remoteWrite.tmpDataPath", or(&queue.tmp_data_path, &queue_path));
         agent.add_clients("remoteWrite", &clients);
         vec![agent]
     }
