@@ -1,4 +1,5 @@
-const NEED_A_CLUSTER: [&str; 7] = [
+const NEED_A_CLUSTER: [&str; 8] = [
+    "takeover",
     "kubectl ",
     "helm ",
     "cluster/cluster ",

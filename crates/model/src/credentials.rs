@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::words::{contains_any, last_word, normalize};
 
 /// The endings of names whose whole value is secret, in lower case and without punctuation.
-const SECRET_NAMES: [&str; 19] = [
+const SECRET_NAMES: [&str; 21] = [
     "password",
     "passphrase",
     "passwd",
@@ -16,6 +16,8 @@ const SECRET_NAMES: [&str; 19] = [
     "apikey",
     "accesskey",
     "secretkey",
+    "accountkey",
+    "accountconnectionstring",
     "licensekey",
     "license",
     "clientsecret",

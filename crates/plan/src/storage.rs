@@ -39,7 +39,7 @@ pub fn check(
 /// The same for controllers that have been read already.
 pub fn compare(owner: &Owner, before: &[Value], after: &[Value]) -> Option<Refusal> {
     let [before, after] =
-        [before, after].map(|all| Vec::from_iter(all.iter().map(Storage::of_controller)));
+        [before, after].map(|all| all.iter().map(Storage::of_controller).collect::<Vec<_>>());
     refusal(&before, &after, allowed(owner))
 }
 

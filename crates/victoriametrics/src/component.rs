@@ -90,6 +90,8 @@ pub struct Component {
     /// The generated containers beside the program, and those that run before it.
     sidecars: Vec<Value>,
     preparers: Vec<Value>,
+    /// A sidecar whose tag the spec does not give, and the field of its `image`.
+    unpinned_sidecar: Option<(&'static Program, String)>,
     /// Fields of its controller's spec that a `Workload` does not have. A null removes one.
     pub controller_fields: Mapping,
     /// A second number under which the Service offers the main port.
@@ -137,6 +139,7 @@ impl Component {
             needs_token: false,
             sidecars: Vec::new(),
             preparers: Vec::new(),
+            unpinned_sidecar: None,
             controller_fields: Mapping::new(),
             alias: None,
             volumes: Vec::new(),

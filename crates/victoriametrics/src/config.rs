@@ -55,6 +55,7 @@ pub(crate) use scrape::spec::NamespaceSelector;
 pub use scrape::{SCRAPE_FILE, ScrapeSettings, scrape_config};
 pub use select::Selectors;
 pub(crate) use string_or_list::{Text, Texts};
+pub(crate) use syntax::seconds;
 pub(crate) use unsupported::{UNSUPPORTED_KINDS, unsupported};
 pub use user::{AUTH_FILE, PublishedUsers, Revision, UserSettings, auth_config};
 pub use verdict::{Outcome, Verdict};

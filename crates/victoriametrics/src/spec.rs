@@ -236,10 +236,26 @@ pub struct Storage {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Claim {
+    /// These two only say what the rest is.
+    #[serde(rename = "apiVersion")]
+    _api_version: Option<ClaimVersion>,
+    #[serde(rename = "kind")]
+    _kind: Option<ClaimKind>,
     pub metadata: NamedMetadata,
     pub spec: core::PersistentVolumeClaimSpec,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum ClaimVersion {
+    V1,
+}
+
+#[derive(Deserialize, JsonSchema)]
+enum ClaimKind {
+    PersistentVolumeClaim,
 }
 
 /// Who replaces a StatefulSet's pods: with `OnDelete`, our rollout controller.

@@ -131,7 +131,7 @@ fn a_collector_runs_on_each_node_and_only_reads_its_files() {
     let writable =
         agent["volumeMounts"].as_array().unwrap().iter().filter(|mount| mount["readOnly"] != true);
     assert_eq!(
-        Vec::from_iter(writable.map(|mount| &mount["mountPath"])),
+        writable.map(|mount| &mount["mountPath"]).collect::<Vec<_>>(),
         ["/var/lib/vlagent-data"]
     );
     assert!(agent["securityContext"]["runAsUser"].is_null());

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{AGENT, rendered, resource};
+use crate::{AGENT, refusals, rendered, resource};
 
 fn pod(kind: &str, spec: &str) -> Value {
     let objects = rendered(&resource(kind, spec)).expansion.rendered;
@@ -35,14 +35,51 @@ fn without_automounting_only_those_that_call_the_api_get_a_token() {
         let pod = pod(kind, &format!("disableAutomountServiceAccountToken: true, {spec}"));
         assert_eq!(pod["automountServiceAccountToken"], false);
         let containers = pod["containers"].as_array().unwrap().iter();
-        json!(Vec::from_iter(
-            containers
-                .map(|container| container["volumeMounts"].to_string().contains("serviceaccount"))
-        ))
+        containers
+            .map(|container| {
+                container["volumeMounts"].to_string().matches("serviceaccount").count()
+            })
+            .collect::<Value>()
     };
-    assert_eq!(with_token("VMAgent", AGENT), json!([true, true]));
-    assert_eq!(with_token("VMAuth", ""), json!([false, true]));
-    assert_eq!(with_token("VMSingle", ""), json!([false]));
+    assert_eq!(with_token("VMAgent", AGENT), json!([1, 1]));
+    assert_eq!(with_token("VMAuth", ""), json!([0, 1]));
+    assert_eq!(with_token("VMSingle", ""), json!([0]));
+    let own = "[{name: own, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]";
+    let by_hand = format!(
+        "{AGENT}, volumes: [{{name: own, emptyDir: {{}}}}], volumeMounts: {own}, containers: [{{name: config-reloader, volumeMounts: {own}}}]"
+    );
+    assert_eq!(with_token("VMAgent", &by_hand), json!([1, 1]));
+}
+
+#[test]
+fn the_keys_of_a_backup_leave_the_pod_template() {
+    let variables = "{name: AZURE_STORAGE_ACCOUNT_KEY, value: hunter2}, {name: AZURE_STORAGE_ACCOUNT_CONNECTION_STRING, value: 'AccountKey=hunter2'}";
+    let pod = pod(
+        "VMSingle",
+        &format!(
+            "license: {{key: hunter2}}, vmBackup: {{destination: 'azblob://a', extraEnvs: [{variables}]}}"
+        ),
+    );
+    assert!(!pod.to_string().contains("hunter2"), "{pod:#}");
+}
+
+#[test]
+fn an_aggregation_that_would_stop_the_program_is_refused() {
+    for (rule, field) in [
+        ("outputs: [totl]", "outputs[0]"),
+        ("outputs: [min, max], keep_metric_names: true", "keep_metric_names"),
+        ("outputs: [min], dedup_interval: 45s", "dedup_interval"),
+        ("outputs: ['quantiles(0.5)'], dedup_interval: 30s, by: [a], without: [b]", "without"),
+    ] {
+        let refusals = refusals(&resource(
+            "VMSingle",
+            &format!("streamAggrConfig: {{rules: [{{interval: 1m, {rule}}}]}}"),
+        ));
+        assert!(
+            matches!(&refusals[..], [only] if only.starts_with(&format!("spec.streamAggrConfig.rules[0].{field}:"))),
+            "{refusals:?}"
+        );
+    }
 }
 
 #[test]
@@ -75,4 +112,15 @@ fn an_insert_port_is_open_for_both_protocols_and_a_renamed_port_keeps_its_servic
     let renamed = rendered(&resource("VMAlertmanager", "portName: http-web"));
     let port = renamed.object("Service", "vmalertmanager-a")["spec"]["ports"][0].take();
     assert_eq!((&port["name"], &port["targetPort"]), (&json!("http"), &json!("http-web")));
+}
+
+#[test]
+fn a_claim_template_may_say_what_it_is() {
+    let with = |kind| {
+        refusals(&resource(
+            "VMAlertmanager",
+            &format!("storage: {{volumeClaimTemplate: {{apiVersion: v1, kind: {kind}}}}}"),
+        ))
+    };
+    assert_eq!([with("PersistentVolumeClaim").len(), with("Pod").len()], [0, 1]);
 }

@@ -57,6 +57,8 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let mut project = Project::from_files(&project_args)?;
     project.assumptions.taken_over = products::all().map(|table| table.name).collect();
     portwarden_operator::DEFAULT_IMAGE.clone_into(&mut project.assumptions.sidecar_image);
+    // For the Secrets that are yet to be created. No hash is printed.
+    project.assumptions.salt = Some(PLACE.to_owned());
     project.read_cluster(&project_args)?;
     let unreadable = project.input.unreadable();
     if !unreadable.is_empty() {

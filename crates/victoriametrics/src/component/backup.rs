@@ -99,6 +99,8 @@ impl Component {
         }
         container["args"] = json!(flags.to_args("-"));
         self.sidecars.push(container);
+        self.unpinned_sidecar =
+            backup.image.tag.0.is_empty().then(|| (&VMBACKUP, format!("{field}/image")));
         self.ports.push(port);
     }
 

@@ -43,10 +43,14 @@ impl Component {
         }
     }
 
-    /// The tag that its pods run, if the spec does not say so.
-    pub fn unwritten_tag(&self, context: &Context) -> Option<String> {
-        let controller = self.running(context).filter(|_| !self.names_version())?;
-        running_tag(controller, self.program)
+    /// The tags that its pods run and that the spec does not give, each with the field of its `image`.
+    pub fn unwritten_tags(&self, context: &Context) -> Vec<(String, String)> {
+        let Some(controller) = self.running(context) else { return Vec::new() };
+        let own = (!self.names_version()).then(|| (self.program, format!("{}/image", self.field)));
+        let programs = own.into_iter().chain(self.unpinned_sidecar.clone());
+        programs
+            .filter_map(|(program, field)| Some((field, running_tag(controller, program)?)))
+            .collect()
     }
 
     fn names_version(&self) -> bool {
@@ -66,7 +70,7 @@ impl Component {
     }
 
     /// The programs for logs and traces count their releases on their own, and all are recent.
-    pub(super) fn version(&self, context: &Context) -> Version {
+    pub fn version(&self, context: &Context) -> Version {
         match self.program.dialect.family {
             Family::Metrics => Version::guess(&self.tag(context)),
             _ => Version::UNKNOWN,

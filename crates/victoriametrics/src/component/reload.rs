@@ -47,8 +47,7 @@ impl Component {
             lowering.further_secrets.extend((index > 0).then(|| name.clone()));
             self.add_secret(context, name, data, files.holds_credentials);
         }
-        let token = std::mem::replace(&mut lowering.reloader, access.reloader.clone());
-        lowering.reloader.volume_mounts.extend(token.volume_mounts);
+        lowering.reloader = access.reloader.clone();
         self.translate_reloader_fields(context, &mut lowering.reloader);
         let patch = self.sidecar_patch(context, &mut lowering.reloader);
         let resources = patch.or_else(|| Some(self.reloader.resources.clone()));

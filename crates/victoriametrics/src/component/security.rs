@@ -1,7 +1,5 @@
-//! Who a pod runs as, and which of its containers get a token for the API server.
+//! Who a pod runs as, and whether its program gets a token for the API server.
 
-use k8s_openapi::api::core::v1::VolumeMount;
-use portwarden_workload::ReloaderAdditions;
 use serde_json::{Value, json};
 
 use super::Component;
@@ -54,12 +52,9 @@ impl Component {
         security
     }
 
-    /// With automounting off, gives the token only to the containers that cannot work without. Returns its volume.
-    pub(super) fn mount_token(&mut self, reloader: &mut ReloaderAdditions) -> Option<String> {
-        let has_reloader = self.files.is_some();
-        if !self.common.disable_automount_service_account_token
-            || !(self.needs_token || has_reloader)
-        {
+    /// With automounting off, gives a token to a program that cannot work without. Returns its volume.
+    pub(super) fn mount_token(&mut self) -> Option<String> {
+        if !(self.common.disable_automount_service_account_token && self.needs_token) {
             return None;
         }
         let sources = json!([
@@ -67,15 +62,10 @@ impl Component {
             {"configMap": {"name": "kube-root-ca.crt"}},
             {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}]}},
         ]);
-        self.volumes.push(json!({"name": TOKEN_VOLUME, "projected": {"sources": sources}}));
-        let mount = VolumeMount {
-            name: TOKEN_VOLUME.to_owned(),
-            mount_path: TOKEN_DIRECTORY.to_owned(),
-            read_only: Some(true),
-            ..VolumeMount::default()
-        };
-        self.mounts.extend(self.needs_token.then(|| json!(mount)));
-        reloader.volume_mounts.extend(has_reloader.then_some(mount));
-        Some(TOKEN_VOLUME.to_owned())
+        self.mount(TOKEN_VOLUME, TOKEN_DIRECTORY, json!({"projected": {"sources": sources}}));
+        self.volumes
+            .iter()
+            .any(|volume| volume["name"] == TOKEN_VOLUME)
+            .then(|| TOKEN_VOLUME.to_owned())
     }
 }

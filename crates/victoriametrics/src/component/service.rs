@@ -50,6 +50,9 @@ impl Component {
             self.add_internal_service(context, internal);
             // The balancer names its port as the program does, and speaks only HTTP.
             main["spec"]["ports"] = json!(ports.get(..1));
+            if ports.len() > 1 {
+                context.note(format!("the further ports of {} are in Service {internal}, as the load balancer takes only HTTP", self.name));
+            }
             main["spec"]["selector"] = json!(balancer);
             main["metadata"]["labels"][BALANCED_LABEL] = json!(self.program.app.get("vm".len()..));
         }

@@ -2,9 +2,7 @@
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::api::ObjectMeta;
-use portwarden_workload::{
-    Lowering, Mode, ReloaderAdditions, Strategy, Workload, WorkloadSpec, decode,
-};
+use portwarden_workload::{Lowering, Mode, Strategy, Workload, WorkloadSpec, decode};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -54,8 +52,7 @@ impl Component {
         self.enable_ipv6_if_needed(context);
         self.require_reload_key(context);
         self.add_license(context);
-        let mut reloader = ReloaderAdditions::default();
-        let token = self.mount_token(&mut reloader);
+        let token = self.mount_token();
         let (inputs, mut live_volumes) = (self.mount_inputs(), self.live_volumes());
         let template = self.template(context);
         let mut template: PodTemplateSpec = self.typed(context, &template);
@@ -68,7 +65,6 @@ impl Component {
             brings_headless_service: true,
             brings_account: context.has_own_account(),
             versioned_secret: self.extract_credentials(context, pod, revision),
-            reloader,
             ..Lowering::default()
         };
         let access = self.access(context, pod);

@@ -117,7 +117,7 @@ pub fn routing_config(
     {
         // The ledger may have gone back to an earlier text.
         let own = if text == base.text { own } else { parse_own(text, &field)? };
-        *text = merge::merge(own, entries.iter().map(|(_, entry)| entry.as_str()));
+        *text = merge::merge(own, entries.iter().map(|(_, entry)| &**entry));
     }
     Ok(assembly.generated)
 }

@@ -1,6 +1,6 @@
 //! Gathers the children's parts into a config, and keeps one child's fault from the others.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use portwarden_model::credentials::is_parameter;
 use serde_json::{Value, json};
@@ -147,14 +147,14 @@ impl<'a> Assembly<'a> {
 
     /// Has the ledger choose among what was proposed, and returns the entries to [`Self::append`], each an item of
     /// a YAML list. The parent's own part must be written by now, and may be replaced by its last accepted version.
-    pub fn choose(&mut self) -> Vec<(&'a Child, String)> {
+    pub fn choose(&mut self) -> Vec<(&'a Child, Arc<str>)> {
         let own = self.generated.configs.values().cloned().collect();
         let own = Part::own(own, self.own_access, self.generated.quotes_credentials);
         let (children, parts): (Vec<_>, _) = std::mem::take(&mut self.proposed).into_iter().unzip();
         let (own, choices, proposal) = self.observed.ledger.choose(&own, parts);
         self.generated.quotes_credentials |= own.quotes_credentials;
         for (file, text) in self.generated.configs.values_mut().zip(own.entries) {
-            *file = text;
+            *file = text.as_ref().into();
         }
         self.generated.proposal = Some(proposal);
         let (mut entries, mut outcomes) = (Vec::new(), BTreeMap::new());

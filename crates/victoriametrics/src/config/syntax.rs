@@ -7,9 +7,9 @@ mod query;
 mod regex;
 mod template;
 
+pub(crate) use self::lex::seconds;
 use self::lex::take_while;
 pub(super) use self::{
-    lex::seconds,
     query::{expression, may_be_logsql, series_selector},
     regex::regex,
     template::template,

@@ -15,6 +15,9 @@ use crate::{Defaults, Observed, ParentKind, config::Child, kinds::spec_schema};
 /// Types whose own fields are tested where they are defined.
 const TESTED_ELSEWHERE: &[&str] = &["SecretKey", "RelabelConfig"];
 
+/// Types with one value, which says nothing new.
+const CONSTANTS: &[&str] = &["ClaimKind", "ClaimVersion"];
+
 const FIXTURES: [&str; 4] = [
     include_str!("coverage/alert_and_auth.yaml"),
     include_str!("coverage/alertmanager.yaml"),
@@ -116,7 +119,7 @@ impl Trial {
     ) {
         let inner = place.item().unwrap_or(place);
         if inner.fields().is_empty() || TESTED_ELSEWHERE.contains(&inner.name) {
-            if !self.has_effect(kind, path, place) {
+            if !CONSTANTS.contains(&inner.name) && !self.has_effect(kind, path, place) {
                 unused.push(format!("{}.{}", kind.as_str(), path.join(".")));
             }
             return;

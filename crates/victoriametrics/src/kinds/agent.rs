@@ -65,6 +65,7 @@ struct RemoteWrite {
     #[serde(flatten)]
     client: Client,
     aws: Aws,
+    queues: Option<i32>,
     #[serde(rename = "forceVMProto")]
     force_vm_proto: bool,
     url_relabel_config: Option<SecretKey>,
@@ -99,7 +100,7 @@ impl Spec {
         let mut agent = Component::of_resource(context, &VMAGENT, take(&mut self.base));
         self.choose_controller(context, &mut agent);
         self.add_queue(&mut agent);
-        self.remote_write_settings.apply(&mut agent);
+        self.remote_write_settings.apply(&mut agent, &self.remote_write);
 
         let mut files = Files::new(agent.name.clone(), "/etc/vmagent/config_out");
         self.add_remotes(context, &mut agent, &mut files);
@@ -225,6 +226,7 @@ impl Spec {
             &mut agent.flags,
             remotes.iter().map(|write| &write.remote),
         );
+        let version = agent.version(context);
         let (mut rows, mut aggregations) = (Vec::new(), Vec::new());
         for (index, remote) in remotes.iter().enumerate() {
             let field = format!("/spec/remoteWrite/{index}");
@@ -251,6 +253,7 @@ impl Spec {
                 files,
                 (&name, &field),
                 "^^",
+                version,
             ));
         }
         let gaps = [("forceVMProto", "false"), ("aws.useSigv4", "false")];
@@ -261,9 +264,9 @@ impl Spec {
 }
 
 impl RemoteWriteSettings {
-    fn apply(&self, agent: &mut Component) {
+    fn apply(&self, agent: &mut Component, remotes: &[RemoteWrite]) {
         let flags = &mut agent.flags;
-        self.queue.tune(flags);
+        self.queue.tune(flags, remotes.iter().map(|remote| remote.queues).collect());
         flags.pairs("remoteWrite.label", &self.label);
         flags.switch("enableMultitenantHandlers", self.use_multi_tenant_mode);
     }

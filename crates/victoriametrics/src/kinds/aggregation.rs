@@ -7,9 +7,31 @@ use serde_json::{Value, json};
 
 use crate::{
     component::{Files, Row, if_true},
-    config::{RelabelConfig, SecretKey, Texts, relabel_rules, yaml},
+    config::{RelabelConfig, SecretKey, Texts, relabel_rules, seconds, yaml},
     context::Context,
+    version::Version,
 };
+
+const OUTPUTS: [&str; 18] = [
+    "avg",
+    "count_samples",
+    "count_series",
+    "histogram_bucket",
+    "increase",
+    "increase_prometheus",
+    "last",
+    "max",
+    "min",
+    "rate_avg",
+    "rate_sum",
+    "stddev",
+    "stdvar",
+    "sum_samples",
+    "sum_samples_total",
+    "total",
+    "total_prometheus",
+    "unique_samples",
+];
 
 /// What stands for an unset value in a list of these flags.
 pub const GAPS: [(&str, &str); 7] = [
@@ -74,10 +96,11 @@ impl Aggregation {
         files: &mut Files,
         (name, field): (&str, &str),
         label_separator: &str,
+        version: Version,
     ) -> Row {
         let rules = self.rules.iter().enumerate();
-        let rules =
-            rules.map(|(index, rule)| rule.to_json(context, &format!("{field}/rules/{index}")));
+        let rules = rules
+            .map(|(index, rule)| rule.to_json(context, version, &format!("{field}/rules/{index}")));
         let rules: Vec<_> = rules.collect();
         let mut text = (!rules.is_empty()).then(|| yaml(&json!(rules)));
         if let Some(key) = &self.configmap {
@@ -100,10 +123,61 @@ impl Aggregation {
 }
 
 impl Rule {
-    fn to_json(&self, context: &mut Context, field: &str) -> Value {
+    /// The program does not start with a rule that it rejects.
+    fn check(&self, context: &mut Context, version: Version, field: &str) {
         if self.interval.is_empty() || self.outputs.is_empty() {
             context.invalid(field, "a rule needs an interval and outputs", "add them");
         }
+        let is_known = |output: &String| {
+            OUTPUTS.contains(&output.as_str())
+                || output.starts_with("quantiles(")
+                || output.contains("%{")
+        };
+        if let Some(index) = self
+            .outputs
+            .iter()
+            .position(|output| !is_known(output))
+            .filter(|_| version.is_covered())
+        {
+            context.invalid(
+                format!("{field}/outputs/{index}"),
+                "it is not an output",
+                "write one such as total or sum_samples",
+            );
+        }
+        if self.keep_metric_names == Some(true) && self.outputs.len() > 1 {
+            context.invalid(
+                format!("{field}/keep_metric_names"),
+                "several outputs cannot keep one name",
+                "keep one output",
+            );
+        }
+        if [&self.by, &self.without]
+            .iter()
+            .all(|labels| labels.as_ref().is_some_and(|labels| !labels.is_empty()))
+        {
+            context.invalid(
+                format!("{field}/without"),
+                "it cannot be used with `by`",
+                "keep one of the two",
+            );
+        }
+        let millis = |text: &str| seconds(text).map(|seconds| (seconds * 1e3).round());
+        let dedup = self.dedup_interval.as_deref().and_then(millis).filter(|dedup| *dedup > 0.0);
+        if millis(&self.interval)
+            .zip(dedup)
+            .is_some_and(|(interval, dedup)| interval % dedup != 0.0)
+        {
+            context.invalid(
+                format!("{field}/dedup_interval"),
+                "the interval is no multiple of it",
+                "choose one that divides the interval",
+            );
+        }
+    }
+
+    fn to_json(&self, context: &mut Context, version: Version, field: &str) -> Value {
+        self.check(context, version, field);
         let mut json = json!(self);
         // Older versions take only a single selector, and not in a list.
         if let Some(Texts(selectors)) = &self.r#match

@@ -45,6 +45,10 @@ impl Balancer {
         if !self.enabled {
             return None;
         }
+        if select.is_none() && insert.is_none() {
+            context.warn("requestsLoadBalancer is not used: the cluster has no part to balance");
+            return None;
+        }
         let mut common = share(self.spec.common);
         if let Some(service) =
             common.service_spec.as_mut().filter(|service| !service.use_as_default)
@@ -73,13 +77,6 @@ impl Balancer {
                 part.exposure = Exposure::Balanced { internal, balancer: proxy.selector(context) };
             }
             routes.push(route(context, part, paths));
-        }
-        if routes.is_empty() {
-            context.invalid(
-                "/spec/requestsLoadBalancer",
-                "the cluster has no part to balance",
-                "turn it off",
-            );
         }
         context.note_assumed_namespace();
         let config = yaml(&json!({"unauthorized_user": {"url_map": routes}}));

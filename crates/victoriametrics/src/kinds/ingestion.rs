@@ -44,9 +44,14 @@ impl Ingestion {
         );
         let path = rules.map(|rules| files.add("relabeling.yaml", rules));
         program.flags.set_some(relabel_flag, path);
-        let field = "/spec/streamAggrConfig";
-        let row =
-            self.stream_aggr_config.flags(context, &mut files, ("aggregation.yaml", field), ",");
+        let (field, version) = ("/spec/streamAggrConfig", program.version(context));
+        let row = self.stream_aggr_config.flags(
+            context,
+            &mut files,
+            ("aggregation.yaml", field),
+            ",",
+            version,
+        );
         program.flags.set_row("streamAggr", row);
 
         let scrapes = self.ingest_only_mode.map_or(scrapes_by_default, |only| !only);

@@ -94,8 +94,15 @@ impl Queue {
         );
     }
 
-    pub fn tune(&self, flags: &mut Flags) {
-        flags.set_some("remoteWrite.queues", self.queues);
+    /// `queues` has each store's own number of connections.
+    pub fn tune(&self, flags: &mut Flags, queues: Vec<Option<i32>>) {
+        if queues.iter().all(Option::is_none) {
+            flags.set_some("remoteWrite.queues", self.queues);
+        } else {
+            let each =
+                queues.into_iter().map(|own| own.or(self.queues).map(|count| count.to_string()));
+            flags.list("remoteWrite.queues", each.map(Option::unwrap_or_default), "");
+        }
         flags.set("remoteWrite.maxBlockSize", &self.max_block_size.0);
         flags.set("remoteWrite.flushInterval", &self.flush_interval);
         flags.set_some("remoteWrite.showURL", self.show_url);

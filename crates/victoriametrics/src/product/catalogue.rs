@@ -51,10 +51,17 @@ fn spec_version(resource: &Value) -> SpecVersion {
 pub(super) struct Entry {
     pub child: Arc<Child>,
     pub resource_version: Value,
-    pub status: Value,
-    /// All that tells whether it reads differently now.
-    identity: Value,
+    /// As text, which takes a fifth of the memory.
+    status: Box<str>,
+    /// A hash of all that tells whether it reads differently now.
+    identity: u64,
     changed_at: u64,
+}
+
+impl Entry {
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.status).unwrap_or_default()
+    }
 }
 
 /// What came of a parent's last reconcile.
@@ -167,13 +174,14 @@ impl Catalogue {
             let node_selector = &metadata["annotations"][NODE_SELECTOR_ANNOTATION];
             let identity =
                 json!([metadata["uid"], metadata["generation"], metadata["labels"], node_selector]);
+            let identity = portwarden_model::hash::of_parts([identity.to_string()]);
             let (child, changed_at) =
                 match before.as_ref().filter(|before| before.identity == identity) {
                     Some(same) => (Arc::clone(&same.child), same.changed_at),
                     None => (Arc::new(Child::from_json(json)?), self.revision),
                 };
             let (resource_version, status) =
-                (metadata["resourceVersion"].clone(), json["status"].clone());
+                (metadata["resourceVersion"].clone(), json["status"].to_string().into());
             Some(Entry { child, resource_version, status, identity, changed_at })
         });
         let has_changed = entry.as_ref().is_none_or(|entry| entry.changed_at == self.revision);

@@ -25,10 +25,11 @@ pub(super) fn statuses(catalogue: &Catalogue, now: Timestamp) -> Vec<Write> {
         Write::to(object, None, Action::MergeStatus(patch))
     };
     let selectable = catalogue.opinions().filter_map(|(entry, opinions)| {
-        let last = conditions::in_status(&entry.status);
+        let status = entry.status();
+        let last = conditions::in_status(&status);
         let next =
             next(&Succession { last: &last, generation: entry.child.generation, now }, &opinions)?;
-        let is_current = status::says(&entry.status, &next);
+        let is_current = status::says(&status, &next);
         (!is_current).then(|| write(&entry.child.id.reference(), &entry.resource_version, next))
     });
     let refused = catalogue.unanswered.iter().map(|(object, (version, generation))| {

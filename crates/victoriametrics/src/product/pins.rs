@@ -21,10 +21,34 @@ pub(super) fn versions(resource: &Value, controllers: &[Value]) -> Option<Value>
     let mut context = Context::new(kind, resource, &observed);
     let mut patch = Value::Null;
     for component in describe(resource, &LENIENT, &mut context) {
-        if let Some(tag) = component.unwritten_tag(&context) {
-            let steps = component.field.split('/').skip(1).chain(["image", "tag"]);
+        for (image, tag) in component.unwritten_tags(&context) {
+            let steps = image.split('/').skip(1).chain(["tag"]);
             *steps.fold(&mut patch, |patch, step| &mut patch[step]) = tag.into();
         }
     }
     Some(patch).filter(|patch| !patch.is_null())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_running_tag_is_pinned_unless_the_spec_has_one() {
+        let set = |name: &str, containers: Value| json!({"kind": "StatefulSet", "metadata": {"name": name, "namespace": "ns"}, "spec": {"template": {"spec": {"containers": containers}}}});
+        let running = [
+            set(
+                "vmstorage-a",
+                json!([{"name": "vmstorage", "image": "r:1/a:v1"}, {"name": "vmbackuper", "image": "b:v2"}]),
+            ),
+            set("vmselect-a", json!([{"name": "vmselect", "image": "c:v3"}])),
+        ];
+        let spec = json!({"vmstorage": {"vmBackup": {}}, "vmselect": {"componentVersion": "v3"}});
+        let resource = json!({"kind": "VMCluster", "metadata": {"name": "a", "namespace": "ns"}, "spec": spec});
+        let storage = json!({"image": {"tag": "v1"}, "vmBackup": {"image": {"tag": "v2"}}});
+        assert_eq!(versions(&resource, &running), Some(json!({"spec": {"vmstorage": storage}})));
+        assert_eq!(versions(&resource, &[]), None);
+    }
 }

@@ -508,3 +508,10 @@ fn a_fault_of_the_parent_names_its_field() {
     let fault = try_routing(&cluster, ALL, "{route: {receiver: a}, receivers: a}").unwrap_err();
     assert_eq!(describe(&fault), "spec.configRawYaml: the config has no list under `receivers`");
 }
+
+#[test]
+fn a_range_past_midnight_and_a_repeated_label_are_refused() {
+    assert_verdicts("shop", ALL, BASE, "
+        {time_intervals: [{name: a, time_intervals: [{times: [{start_time: '22:00', end_time: '06:00'}]}]}]} => spec.time_intervals[0].time_intervals[0].times[0]: does not end
+        {route: {receiver: a, group_by: [a, a]}, receivers: [{name: a}]} => spec.route: groups by one label twice");
+}

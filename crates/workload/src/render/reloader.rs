@@ -87,7 +87,13 @@ pub(super) fn add_to(context: &mut Context, pod: &mut PodSpec) {
         let additions = context.spec.lowering.reloader.clone();
         sidecar.args.get_or_insert_default().extend(additions.args);
         sidecar.env.get_or_insert_default().extend(additions.env);
-        sidecar.volume_mounts.get_or_insert_default().extend(additions.volume_mounts);
+        let mounts = sidecar.volume_mounts.get_or_insert_default();
+        for mount in additions.volume_mounts {
+            // It brings its own token, where a patch of another operator's sidecar may mount one.
+            if mounts.iter().all(|own| own.mount_path != mount.mount_path) {
+                mounts.push(mount);
+            }
+        }
         sidecar.security_context = additions.security_context.or(sidecar.security_context);
         pod.containers.push(sidecar);
         state_secret::add_volume(&context.name, pod);

@@ -90,15 +90,15 @@ fn finding(resource: &ObjectRef, refusal: &Refusal) -> Finding {
 
 fn describe(pairs: &[Pair], controlled: &[&Object]) -> Vec<String> {
     let name = |object: &Object| format!("{} {}", object.kind(), object.reference().name);
-    let (mut adopted, mut created, mut recreated) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut adopted, mut created, mut readdressed, mut recreated] = [const { Vec::new() }; 4];
     for (new, old) in pairs {
-        match old {
-            None => created.push(name(new)),
-            Some(old) if new.kind() == "Service" && is_headless(old) != is_headless(new) => {
-                recreated.push(name(new))
-            }
-            Some(_) => adopted.push(name(new)),
-        }
+        let list = match (new.kind(), old) {
+            (_, None) => &mut created,
+            ("Service", Some(old)) if is_headless(old) != is_headless(new) => &mut readdressed,
+            ("StatefulSet", Some(old)) if fixed_fields(old) != fixed_fields(new) => &mut recreated,
+            _ => &mut adopted,
+        };
+        list.push(name(new));
     }
     let is_left = |old: &&&Object| {
         !is_ours(old) && pairs.iter().all(|(new, _)| new.reference() != old.reference())
@@ -107,7 +107,8 @@ fn describe(pairs: &[Pair], controlled: &[&Object]) -> Vec<String> {
     let lines = [
         ("adopts", adopted),
         ("creates", created),
-        ("gives a new address to", recreated),
+        ("gives a new address to", readdressed),
+        ("keeps the pods and claims of, but recreates,", recreated),
         ("no longer manages", left),
     ];
     let lines = lines.into_iter().filter(|(_, names)| !names.is_empty());
@@ -116,4 +117,9 @@ fn describe(pairs: &[Pair], controlled: &[&Object]) -> Vec<String> {
 
 fn is_headless(service: &Object) -> bool {
     service.root().get("spec").get("clusterIP").as_str() == Some("None")
+}
+
+/// Those of a StatefulSet that cannot change, and that the two operators may set differently.
+fn fixed_fields(set: &Object) -> [Option<&str>; 2] {
+    ["serviceName", "podManagementPolicy"].map(|field| set.root().get("spec").get(field).as_str())
 }

@@ -1,5 +1,7 @@
 //! The plain values of a routing child, in the forms that Alertmanager takes.
 
+use std::collections::BTreeSet;
+
 use portwarden_workload::Fault;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -95,4 +97,22 @@ pub(super) fn days(value: &Value, field: &Field) -> Result<String> {
     }
     let Days { start, end } = typed(value, field)?;
     Ok(format!("{start}:{}", end.unwrap_or(start)))
+}
+
+/// The common mistakes that no single value shows.
+pub(super) fn check_together(entries: &Map<String, Value>, field: &Field) -> Result<()> {
+    let time =
+        |key| entries.get(key).and_then(Value::as_str).filter(|time| time.len() == "HH:MM".len());
+    if time("start_time").zip(time("end_time")).is_some_and(|(start, end)| start >= end) {
+        bail!(
+            field,
+            "does not end after it starts",
+            "write two ranges for one that passes midnight"
+        );
+    }
+    let (labels, mut seen) = (entries.get("group_by").and_then(Value::as_array), BTreeSet::new());
+    if labels.is_some_and(|labels| !labels.iter().all(|label| seen.insert(label.as_str()))) {
+        bail!(field, "groups by one label twice", "remove one");
+    }
+    Ok(())
 }

@@ -69,6 +69,7 @@ impl Walk {
         // A key that is at fault is not missing as well.
         if self.faults.len() == faults {
             check_keys(shape, &entries, &place.field)?;
+            value::check_together(&entries, &place.field)?;
         }
         if shape.host.is_some() {
             self.slot(Source::Notifier(shape), place);

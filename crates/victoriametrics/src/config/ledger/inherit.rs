@@ -21,7 +21,7 @@ impl Ledger {
             texts.iter().chain(&routes).flat_map(|text| entries_of(text)).collect();
         let is_live = |part: &&Part| {
             part.entries.iter().all(|entry| match part.child.as_str() {
-                OWN => texts.iter().any(|text| text.starts_with(entry)),
+                OWN => texts.iter().any(|text| text.starts_with(&**entry)),
                 _ => entries.contains(&**entry),
             })
         };

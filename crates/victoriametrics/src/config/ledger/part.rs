@@ -1,5 +1,7 @@
 //! One child's part of a config.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 /// The `child` of the part that is the parent's own part.
@@ -25,8 +27,8 @@ pub(in crate::config) struct Part {
     pub(super) version: Digest,
     /// A hash of the child's identity, credentials and permissions.
     access: Digest,
-    /// Each is one item of a YAML list.
-    pub entries: Vec<String>,
+    /// Each is one item of a YAML list. They are shared, as a reconcile has each part several times.
+    pub entries: Vec<Arc<str>>,
     pub quotes_credentials: bool,
 }
 
@@ -38,6 +40,7 @@ impl Part {
         quotes_credentials: bool,
     ) -> Self {
         let version = Digest::of([&child].into_iter().chain(&entries));
+        let entries = entries.into_iter().map(Arc::from).collect();
         Self { child, version, access, entries, quotes_credentials }
     }
 

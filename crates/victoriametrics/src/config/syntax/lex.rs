@@ -3,7 +3,7 @@
 const DAY_SECONDS: f64 = 86_400.0;
 
 /// The seconds in a duration such as `1h30m`, `1.5m`, `-1h` or a bare `30`.
-pub(in crate::config) fn seconds(text: &str) -> Option<f64> {
+pub(crate) fn seconds(text: &str) -> Option<f64> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     if let Ok(bare) = text.parse()
         && text.ends_with(is_numeric)

@@ -62,6 +62,7 @@ samples:
   influxPort: *number
   openTSDBPort: *number
   openTSDBHTTPPort: *number
+  outputs: [[min]]
   vmInsertPort: [9000]
   vmSelectPort: [9000]
   configReloaderExtraArgs: [{http.listenAddr: ":9000"}]

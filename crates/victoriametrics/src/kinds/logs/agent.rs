@@ -92,7 +92,7 @@ impl Agent {
         let (flags, queue) = (&mut agent.flags, &self.remote_write_settings);
         remote_write::add_urls(context, flags, remotes.iter());
         queue.limit(flags, &Vec::from_iter(&remotes), self.storage.as_ref(), NO_LIMIT);
-        queue.tune(flags);
+        queue.tune(flags, Vec::new());
         flags.push("remoteWrite.tmpDataPath", or(&queue.tmp_data_path, &queue_path));
         agent.add_clients("remoteWrite", &clients);
         vec![agent]
