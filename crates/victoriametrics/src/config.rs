@@ -50,7 +50,7 @@ pub(crate) use reference::{
 };
 pub(crate) use relabel::{RelabelConfig, relabel_rules};
 pub use rule::{RuleSettings, Sinks, rule_files};
-pub use scope::Parent;
+pub use scope::{Environment, Parent};
 pub(crate) use scrape::spec::NamespaceSelector;
 pub use scrape::{SCRAPE_FILE, ScrapeSettings, scrape_config};
 pub use select::Selectors;

@@ -43,6 +43,8 @@ features! {
     MaxScrapeSize = 102,
     LabelLimit = 121,
     NamespaceMetadata = 130,
+    /// The target label `__unix_socket__`.
+    ScrapesSockets = 148,
 
     // Rules.
     GroupHeaders = 80,

@@ -116,3 +116,22 @@ fn what_a_parent_leaves_out_need_hold_nothing_back() {
     };
     assert_eq!(expand(&objects, &assumptions).refusals, []);
 }
+
+#[test]
+fn every_way_to_give_an_agent_a_token_keeps_it_from_other_namespaces() {
+    let discovery = resource("VMScrapeConfig", "nomadSDConfigs: [{server: a}]")
+        .replace("namespace: ns", "namespace: team");
+    for (variables, refused) in [
+        ("extraEnvs: [{name: OTHER, value: a}]", 0),
+        ("extraEnvs: [{name: NOMAD_TOKEN, valueFrom: {secretKeyRef: {name: s, key: k}}}]", 1),
+        ("extraEnvsFrom: [{secretRef: {name: s}}]", 1),
+        ("containers: [{name: vmagent, env: [{name: NOMAD_TOKEN, value: a}]}]", 1),
+        ("containers: [{name: vmagent, envFrom: [{secretRef: {name: s}}]}]", 1),
+        ("containers: [{name: side, image: a, envFrom: [{secretRef: {name: s}}]}]", 0),
+    ] {
+        let agent = resource("VMAgent", &format!("{AGENT}, selectAllByDefault: true, {variables}"));
+        let refusals = refusals(&(agent + &discovery));
+        assert_eq!(refusals.len(), refused, "{variables}: {refusals:?}");
+        assert!(refusals.iter().all(|refusal| refusal.contains("sends any NOMAD_TOKEN")));
+    }
+}

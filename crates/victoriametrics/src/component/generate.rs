@@ -6,7 +6,7 @@ use portwarden_workload::{Fault, Input};
 
 use super::{Component, Files};
 use crate::{
-    config::{self, Generated, Proposal},
+    config::{self, Environment, Generated, Proposal},
     context::Context,
 };
 
@@ -21,12 +21,14 @@ impl Component {
         let image_tag = self.tag(context);
         let mounts = self.common.volume_mounts.iter();
         let mount_paths: Vec<_> = mounts.map(|mount| mount.mount_path.as_str()).collect();
+        let variables = self.variable_names();
         let parent = config::Parent {
             namespace: context.namespace,
             name: context.name,
             image_tag: &image_tag,
             directory: files.directory,
             mount_paths: &mount_paths,
+            environment: variables.as_deref().map_or(Environment::Unknown, Environment::Known),
         };
         let mut generated = match generator(&parent, &context.observed.config) {
             Ok(generated) => generated,
@@ -42,6 +44,17 @@ impl Component {
         context.wanted.get_mut().inputs.append(&mut generated.wanted);
         context.notes.append(&mut generated.notes);
         context.config = generated;
+    }
+
+    /// The variables that the spec gives the program, unless it takes some from a whole Secret or ConfigMap.
+    fn variable_names(&self) -> Option<Vec<&str>> {
+        let common = &self.common;
+        let patches =
+            || common.containers.iter().filter(|patch| patch.name == self.program.container);
+        let mut sources = patches().flat_map(|patch| patch.env_from.iter().flatten());
+        let variables = patches().flat_map(|patch| patch.env.iter().flatten());
+        let names = variables.chain(&common.extra_envs).map(|variable| variable.name.as_str());
+        (common.extra_envs_from.is_empty() && sources.next().is_none()).then(|| names.collect())
     }
 
     /// A rejected child may only lack a file, so the ledger is told when those change.

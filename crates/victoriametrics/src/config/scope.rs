@@ -47,12 +47,33 @@ pub struct Parent<'a> {
     pub directory: &'a str,
     /// Where the program has the volumes that its spec mounts.
     pub mount_paths: &'a [&'a str],
+    /// The variables that its spec gives the program.
+    pub environment: Environment<'a>,
+}
+
+/// What is known of a program's variables.
+#[derive(Clone, Copy, Debug)]
+pub enum Environment<'a> {
+    /// It has only those of these names.
+    Known(&'a [&'a str]),
+    /// It takes whole Secrets or ConfigMaps.
+    Unknown,
+}
+
+impl Environment<'_> {
+    pub(super) fn may_have(self, name: &str) -> bool {
+        match self {
+            Self::Known(names) => names.contains(&name),
+            Self::Unknown => true,
+        }
+    }
 }
 
 impl<'a> Parent<'a> {
     /// One for a task that names no file.
     pub fn without_files(namespace: &'a str, name: &'a str, image_tag: &'a str) -> Self {
-        Self { namespace, name, image_tag, directory: "", mount_paths: &[] }
+        let environment = Environment::Unknown;
+        Self { namespace, name, image_tag, directory: "", mount_paths: &[], environment }
     }
 }
 
@@ -183,9 +204,14 @@ impl<'a> Scope<'a> {
         self.access.push(file.to_owned());
     }
 
+    /// Whether it may act with the credentials of the agent.
+    pub fn may_send(&self) -> bool {
+        self.is_trusted() || self.files == FilePolicy::SentFromAnywhere
+    }
+
     /// Refuses to show `what`, a credential of the agent, to a server that another namespace chose.
     pub fn allow_sending(&self, what: &str, field: &Field) -> Result<()> {
-        if self.is_trusted() || self.files == FilePolicy::SentFromAnywhere {
+        if self.may_send() {
             return Ok(());
         }
         let message = format!(

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use portwarden_victoriametrics::config::{Generated, Kind, Outcome};
+use portwarden_victoriametrics::config::{Environment, Generated, Kind, Outcome};
 use serde_json::{Value, json};
 
 use crate::{
@@ -55,6 +55,7 @@ fn a_discovery_passes_through_under_vmagents_names() {
         "ec2_sd_configs": [{"role_arn": "a", "secret_key": "hunter2", "filters": [{"name": "tagName", "values": ["b"]}]}],
         "consul_sd_configs": [{"token": "hunter2", "node_meta": {"rackID": "1"}, "allow_stale": false, "scheme": "https"}],
         "ovhcloud_sd_configs": [{"service": "dedicated_server"}],
+        "relabel_configs": [{"action": "drop", "source_labels": ["__unix_socket__"], "regex": "(?s).+"}],
     });
     assert_eq!(jobs(&generated), [expected]);
 }
@@ -99,6 +100,8 @@ fn a_discovery_of_another_namespace_gets_nothing_of_the_agents() {
         httpSDConfigs: [{url: 'http://a/%{KEY}'}] => spec.httpSDConfigs[0].url: has a `%{NAME}`
         azureSDConfigs: [{subscriptionID: a, authenticationMethod: ManagedIdentity, proxyURL: 'http://a'}] => spec.azureSDConfigs[0].proxyURL: sends the cloud identity
         yandexCloudSDConfigs: [{service: compute, apiEndpoint: 'http://a'}] => spec.yandexCloudSDConfigs[0].apiEndpoint: sends the cloud identity
+        ec2SDConfigs: [{region: eu-west-1}] => applied
+        ec2SDConfigs: [{region: 'a.invalid/'}] => spec.ec2SDConfigs[0].region: sends the cloud identity
         ec2SDConfigs: [{secretKey: {name: s, key: k}}] => unknown
     ";
     assert_verdicts(&cluster, &good, "shop", cases);
@@ -110,6 +113,60 @@ fn a_discovery_of_another_namespace_gets_nothing_of_the_agents() {
         let cluster = Cluster::with(&[object("VMScrapeConfig", "monitoring/web", spec)]);
         let denied = agent(&cluster, "arbitraryFSAccessThroughSMs: {deny: true}");
         assert!(verdicts(&denied)[0].contains("forbids"), "{spec}");
+    }
+}
+
+#[test]
+fn a_token_in_the_agents_environment_goes_to_no_server_of_another_namespace() {
+    let good = object("VMScrapeConfig", "shop/good", "{}");
+    let cases = "
+        consulSDConfigs: [{server: a}] => spec.consulSDConfigs[0].server: sends any CONSUL_HTTP_TOKEN
+        consulAgentSDConfigs: [{proxyURL: 'http://a'}] => spec.consulAgentSDConfigs[0].proxyURL: sends any CONSUL_HTTP_TOKEN
+        consulSDConfigs: [{server: a, tokenRef: {name: s, key: blank}}] => spec.consulSDConfigs[0].server: sends any
+        consulSDConfigs: [{server: a, tokenRef: {name: s, key: k}}] => applied
+        nomadSDConfigs: [{server: a}] => spec.nomadSDConfigs[0].server: sends any NOMAD_TOKEN
+        nomadSDConfigs: [{region: a}] => applied
+    ";
+    let specs = cases.trim().lines().filter_map(|case| case.trim().split_once(" => "));
+    let all_apply =
+        specs.map(|(spec, _)| format!("{spec} => applied")).collect::<Vec<_>>().join("\n");
+    let keys = [("k", "hunter2"), ("blank", " ")];
+    let cluster = Cluster::with(&[]).secret("shop/s", &keys).secret("monitoring/s", &keys);
+    assert_verdicts(&cluster, &good, "shop", &all_apply);
+    let named = Environment::Known(&["CONSUL_HTTP_TOKEN_FILE", "NOMAD_TOKEN"]);
+    for environment in [named, Environment::Unknown] {
+        let cluster = Cluster { environment, ..cluster.clone() };
+        assert_verdicts(&cluster, &good, "shop", cases);
+        assert_verdicts(&cluster, &good, "monitoring", &all_apply);
+    }
+}
+
+#[test]
+fn no_target_of_another_namespace_is_a_socket() {
+    let is_guarded = |cluster: &Cluster, settings| {
+        let job = jobs(&agent(cluster, settings)).remove(0);
+        let last = job["relabel_configs"].as_array().and_then(|steps| steps.last());
+        last.is_some_and(|step| {
+            step["action"] == "drop" && step["source_labels"][0] == "__unix_socket__"
+        })
+    };
+    for (kind, spec, is_needed) in [
+        (
+            "VMStaticScrape",
+            "targetEndpoints: [{targets: [a], labels: {__unix_socket__: /a}}]",
+            true,
+        ),
+        ("VMScrapeConfig", "httpSDConfigs: [{url: 'http://a'}]", true),
+        ("VMNodeScrape", "relabelConfigs: [{action: labelmap, regex: 'a(.+)'}]", true),
+        ("VMPodScrape", "{podTargetLabels: [__unix_socket__], podMetricsEndpoints: [{}]}", true),
+        ("VMServiceScrape", "endpoints: [{relabelConfigs: [{targetLabel: '$1'}]}]", true),
+        ("VMServiceScrape", "endpoints: [{relabelConfigs: [{targetLabel: team}]}]", false),
+    ] {
+        let cluster = Cluster::with(&[object(kind, "shop/web", spec)]);
+        assert_eq!(is_guarded(&cluster, ""), is_needed, "{spec}");
+        assert!(!is_guarded(&cluster, "arbitraryFSAccessThroughSMs: {deny: false}"), "{spec}");
+        assert!(!is_guarded(&cluster.tag("v1.147.0"), ""), "{spec}");
+        assert!(!is_guarded(&Cluster::with(&[object(kind, "monitoring/web", spec)]), ""), "{spec}");
     }
 }
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use portwarden_manifest::Document;
 use portwarden_victoriametrics::config::{
-    Child, Generated, Kind, Observed, Outcome, Parent, Sinks, auth_config, rule_files,
+    Child, Environment, Generated, Kind, Observed, Outcome, Parent, Sinks, auth_config, rule_files,
     scrape_config,
 };
 use portwarden_workload::{Contents, Fault, Input};
@@ -55,6 +55,7 @@ struct Cluster {
     directory: String,
     daemon_set_mode: bool,
     sinks: Sinks,
+    environment: Environment<'static>,
 }
 
 impl Cluster {
@@ -66,6 +67,7 @@ impl Cluster {
             directory: "/config".into(),
             daemon_set_mode: false,
             sinks: Sinks::ALL,
+            environment: Environment::Known(&[]),
         };
         cluster.replace_children(objects);
         cluster
@@ -100,6 +102,7 @@ impl Cluster {
             image_tag: self.tag,
             directory: &self.directory,
             mount_paths: &[],
+            environment: self.environment,
         }
     }
 

@@ -153,8 +153,11 @@ fn logins_change_in_a_large_config_while_its_vmauth_is_paused_or_refused() {
 fn no_fault_of_the_vmauth_or_of_another_user_keeps_a_login_valid() {
     let t = Test::start();
     let spec = json!({"password": "1", "targetRefs": [{"static": {"url": "http://backend"}}]});
-    let users = ["ada", "bob", "cat", "dan", "eve"].map(|name| resource("VMUser", name, &spec));
-    let proxy = start_proxy(&t, &users.concat());
+    let users = ["bob", "cat", "dan", "eve"].map(|name| resource("VMUser", name, &spec));
+    // Her certificate is a file in the config's Secret.
+    let mut ada = spec.clone();
+    ada["tlsConfig"] = json!({"ca": {"configMap": {"name": "kube-root-ca.crt", "key": "ca.crt"}}});
+    let proxy = start_proxy(&t, &(users.concat() + &resource("VMUser", "ada", &ada)));
     until_replaced(&proxy, "eve:1", "eve:2");
 
     let anonymous = json!({"url_prefix": "http://backend", "headers": ["X-A: %{NOPE}"]});

@@ -1,5 +1,6 @@
 //! The service discovery of a scrape config. Its entries pass through as data, guided by one table.
 
+mod ambient;
 mod schema;
 mod table;
 
@@ -83,13 +84,7 @@ impl Source {
         if let Some(name) = self.needed.iter().find(|name| !has(name)) {
             bail!(field.at(name), "is missing or empty", "add it");
         }
-        // Without a login of their own, these two send the cloud token of the agent's machine.
-        if entry["authentication_method"] == "ManagedIdentity" && has("proxyURL") {
-            scope.allow_sending("the cloud identity", &field.at("proxyURL"))?;
-        }
-        if has("apiEndpoint") && !has("yandexPassportOAuthToken") {
-            scope.allow_sending("the cloud identity", &field.at("apiEndpoint"))?;
-        }
+        ambient::confine(self.field, &entry, scope, field)?;
         Ok(entry)
     }
 }

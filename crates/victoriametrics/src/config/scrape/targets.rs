@@ -6,6 +6,7 @@ mod discovered;
 mod fixed;
 mod own_token;
 mod probe;
+mod reach;
 
 use serde_json::Value;
 
@@ -42,6 +43,7 @@ pub(in crate::config) fn jobs(
     let jobs = jobs.map_err(|fault| prometheus::as_written(child.id.kind, fault))?;
     let mut jobs = prometheus::apply(&child.extras, jobs, scope.version)?;
     own_token::confine(&mut jobs, scope)?;
+    reach::shut_out_sockets(&mut jobs, scope);
     Ok(jobs)
 }
 

@@ -3,9 +3,10 @@
 //! That token must not reach a server that the namespace chooses. Charts need it for the kubelets, the API server and
 //! the Services in `kube-system`, none of which a tenant runs, so a job that can reach nothing else may have it.
 
-use portwarden_workload::{items_of, text_of};
+use portwarden_workload::items_of;
 use serde_json::{Value, json};
 
+use super::reach::{keeps_address, stays_in_kubernetes};
 use crate::config::{
     field::Result,
     scope::{OWN_TOKEN, Scope},
@@ -61,24 +62,6 @@ fn asks_for_metrics(job: &Value) -> bool {
         .is_some_and(|rest| rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '/'))
 }
 
-/// Whether no step can write a label that becomes part of the URL.
-fn keeps_address(job: &Value) -> bool {
-    items_of(&job["relabel_configs"]).all(|step| match text_of(&step["action"]) {
-        "graphite" | "labelmap_all" => false,
-        // The name of an object's label starts with a letter or a digit.
-        "labelmap" => {
-            let copies_labels = |role| step["regex"] == meta(&format!("{role}_label_(.+)"));
-            ["node", "pod", "service"].into_iter().any(copies_labels)
-                && step["replacement"].is_null()
-        }
-        _ => {
-            let target = text_of(&step["target_label"]);
-            let is_plain = target.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            is_plain && (!target.starts_with("__") || target.starts_with("__tmp"))
-        }
-    })
-}
-
 fn finds_only_components(job: &Value) -> bool {
     let selects_api_server = items_of(&job["relabel_configs"]).any(|step| {
         let keeps = |(label, value): (&str, &str)| {
@@ -97,11 +80,5 @@ fn finds_only_components(job: &Value) -> bool {
             && (source["role"] == "node"
                 || has_pods && namespaces.is_some_and(|names| names.iter().all(is_safe)))
     };
-    let mut sources = job
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| key.ends_with("_configs") && !key.ends_with("relabel_configs"));
-    sources
-        .all(|(key, sources)| key == "kubernetes_sd_configs" && items_of(sources).all(is_component))
+    stays_in_kubernetes(job) && items_of(&job["kubernetes_sd_configs"]).all(is_component)
 }
