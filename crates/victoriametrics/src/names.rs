@@ -13,6 +13,8 @@ pub const API_VERSION: &str = "operator.victoriametrics.com/v1beta1";
 pub const NODE_SELECTOR_ANNOTATION: &str = "portwarden.dev/node-selector";
 /// On a Service that leads to a cluster's load balancer: the part behind that.
 pub const BALANCED_LABEL: &str = "operator.victoriametrics.com/vmauthlb-proxy-name";
+/// Where vmauth has its config and its users' certificates.
+pub const AUTH_DIRECTORY: &str = "/opt/vmauth";
 /// What a note starts with when it is a warning.
 pub const WARNING: &str = "warning: ";
 

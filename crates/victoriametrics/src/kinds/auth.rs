@@ -12,6 +12,7 @@ use crate::{
     component::{Component, Files},
     config::{AUTH_FILE, SecretKey, Text, UserSettings, auth_config},
     context::Context,
+    names::AUTH_DIRECTORY,
     program::VMAUTH,
     spec::{Base, Updates, flattened},
     version::{Feature, Version},
@@ -70,7 +71,7 @@ impl Spec {
     fn add_config(&self, context: &mut Context, auth: &mut Component) {
         let users = &self.users;
         if !self.add_external_config(context, auth) && auth.flags.get("auth.config").is_none() {
-            let mut files = Files::new(auth_secret_name(context.name), "/opt/vmauth");
+            let mut files = Files::new(auth_secret_name(context.name), AUTH_DIRECTORY);
             auth.generate(context, &mut files, |parent, observed| {
                 auth_config(parent, users, observed)
             });

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     ParentKind, auth_secret_name,
     config::{self, Parent, PublishedUsers, Revision},
-    names::object_name,
+    names::{AUTH_DIRECTORY, object_name},
 };
 
 /// Does nothing for the other kinds.
@@ -61,6 +61,8 @@ pub(super) fn update(
         return Ok((writes, None));
     };
     let parent = Parent::without_files(owner.namespace(), &owner.id.name, proxy.image_tag());
+    // A user's entry is current only if it names its certificates where the pods have them.
+    let parent = Parent { directory: AUTH_DIRECTORY, ..parent };
     let known = catalogue.observed(ParentKind::VMAuth).config;
     let mut reviser = Reviser { api: observed.api, published, parent, known };
     writes.extend(reviser.user_secret_writes()?);

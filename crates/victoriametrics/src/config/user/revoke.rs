@@ -44,7 +44,7 @@ pub struct PublishedUsers {
 /// The result of [`PublishedUsers::revise`]. It has no `Debug`, as it holds credentials.
 #[derive(Default)]
 pub struct Revision {
-    /// The Secrets that it depends on. A user whose Secret is not observed is locked out.
+    /// The inputs that it depends on. A user whose login is in one that is not observed is locked out.
     pub wanted: BTreeSet<ObjectRef>,
     /// The `vmuser-NAME` Secrets of the users that stay.
     pub user_secrets: Vec<Secret>,
@@ -132,12 +132,15 @@ impl PublishedUsers {
             revision.parts = fitting.filter(|(_, text)| *text != self.text).map(|(parts, _)| parts);
         }
         for (entry, user, login) in logins {
+            let mut scope = scope_of(user, parent, observed);
+            let is_current = login.is_ok() && entry.has_routes_of(user, &mut scope);
+            revision.wanted.append(&mut scope.wanted);
             let outcome = match login {
                 Err(outcome) => outcome,
                 Ok(login) if !allows_changes && !entry.has(&login) => {
                     locked_out("the changed logins do not fit the config's Secrets")
                 }
-                Ok(_) if entry.has_routes_of(user, parent, observed) => Outcome::Applied,
+                Ok(_) if is_current => Outcome::Applied,
                 Ok(_) => continue,
             };
             revision.verdicts.push(user.verdict(outcome));
@@ -248,10 +251,9 @@ impl Entry<'_> {
     }
 
     /// Whether the user asks for nothing else than this entry has, apart from its login.
-    fn has_routes_of(&self, user: &Child, parent: &Parent, observed: &Observed) -> bool {
+    fn has_routes_of(&self, user: &Child, scope: &mut Scope) -> bool {
         let Ok(Spec::User(spec)) = &user.spec else { return false };
-        let mut scope = scope_of(user, parent, observed);
-        spec.build(&user.id, user.uid.as_deref(), &mut scope).is_ok_and(|built| {
+        spec.build(&user.id, user.uid.as_deref(), scope).is_ok_and(|built| {
             let wanted = emit(&built.entry, user.variables());
             let wanted = wanted.split_inclusive('\n').filter(|line| !is_login(line));
             wanted.eq(self.lines.iter().copied().filter(|line| !is_login(line)))
