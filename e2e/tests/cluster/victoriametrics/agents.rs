@@ -106,7 +106,7 @@ fn refusals_change_nothing(t: &Test, home: &Namespace) {
     let reloader = |address| json!({"configReloaderExtraArgs": {"http.listenAddr": address}});
     for (wrong, right, word) in [
         (reloader("127.0.0.1:8435"), reloader("127.0.0.1:8436"), "8435"),
-        (json!({"license": {"key": "x"}}), json!({"license": null}), "spec.license"),
+        (json!({"noSuchField": "x"}), json!({"noSuchField": null}), "spec.noSuchField"),
     ] {
         let patch = format!("--patch={}", json!({"spec": wrong}));
         let reply = home.kubectl(["patch", SECOND, "--type=merge", &patch]).output().unwrap();
