@@ -49,9 +49,15 @@ pub(crate) fn controllers() -> Vec<ApiResource> {
     all.filter(|api| portwarden_plan::is_controller(&api.kind)).collect()
 }
 
+/// The operator never asks for a foreign kind, and its version may be a wildcard.
+fn of_products() -> impl Iterator<Item = &'static Kind> {
+    let all = products::parts().flat_map(|(table, _)| &table.kinds);
+    all.filter(|kind| kind.role != Role::Foreign)
+}
+
 pub(crate) fn named(kind: &str) -> kube::Result<&'static ApiResource> {
-    let of_products = products::parts().flat_map(|(table, _)| &table.kinds);
-    let mut all = COMMON_CHILDREN.iter().chain(&*OTHERS).chain(of_products).map(|known| &known.api);
+    let mut all =
+        COMMON_CHILDREN.iter().chain(&*OTHERS).chain(of_products()).map(|known| &known.api);
     let unknown = || format!("no product's table lists the kind {kind}");
     all.find(|known| known.kind == kind).ok_or_else(|| kube::Error::Service(unknown().into()))
 }
@@ -76,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_kinds_name_means_one_thing_in_all_tables() {
-        for kind in products::parts().flat_map(|(table, _)| &table.kinds) {
+        for kind in of_products() {
             assert_eq!(*named(&kind.api.kind).unwrap(), kind.api);
         }
     }

@@ -7,6 +7,7 @@
 //! All decisions are in [`plan`], which does no I/O. [`pass`] fetches what a plan asks for and makes its writes.
 
 mod api;
+mod call;
 mod custom;
 mod input_statuses;
 mod last_good;

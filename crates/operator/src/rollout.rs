@@ -72,12 +72,11 @@ impl Groups {
     /// Hands a group's task its present members, starting or ending the task as needed.
     fn publish(&mut self, group: GroupName) {
         while self.tasks.try_join_next().is_some() {}
-        let members: Vec<_> =
-            self.sets.values().filter(|set| set.group == group).cloned().collect();
+        let is_member = |set: &&Tracked| set.group == group && !set.is_rolled_elsewhere;
+        let members: Vec<_> = self.sets.values().filter(is_member).cloned().collect();
         match self.running.get(&group) {
-            Some((_, task)) if members.is_empty() => {
-                task.abort();
-                self.running.remove(&group);
+            _ if members.is_empty() => {
+                self.running.remove(&group).inspect(|(_, task)| task.abort());
             }
             Some((sender, task)) if !task.is_finished() => _ = sender.send_replace(members),
             _ => {

@@ -4,6 +4,7 @@
 //! request and the plan stops with [`Halt::Pending`]. The operator fetches all that was noted and runs the plan again.
 //! A test answers the requests from a list.
 
+mod call;
 pub mod conditions;
 mod contents;
 pub mod diff;
@@ -23,6 +24,7 @@ mod takeover;
 mod watched;
 mod write;
 
+pub use call::{Call, NoReply, Peer, PeerTls, Reply};
 pub use contents::contents;
 pub use failed_creates::FailedCreate;
 pub use links::Links;

@@ -13,6 +13,7 @@ use portwarden_workload::{Contents, Namespace, decode};
 use serde_json::{Value, json};
 
 use crate::{
+    call::{Call, NoReply, Reply},
     contents::contents,
     refusal::{Halt, Refusal, all},
     write::Write,
@@ -50,6 +51,8 @@ pub struct Snapshot {
     pub previous_inputs: BTreeSet<ObjectRef>,
     answers: HashMap<Request, Answer>,
     unanswered: RefCell<HashSet<Request>>,
+    replies: HashMap<Call, Result<Reply, NoReply>>,
+    uncalled: RefCell<HashSet<Call>>,
     inputs: RefCell<BTreeSet<ObjectRef>>,
 }
 
@@ -64,8 +67,30 @@ impl Snapshot {
         self.answers.insert(request, answer);
     }
 
-    /// Notes what a write made of an object. If it did not say, the object is read again.
+    /// The calls to pods that were noted since the last time.
+    pub fn take_calls(&mut self) -> HashSet<Call> {
+        self.uncalled.take()
+    }
+
+    /// Stores what came of a call.
+    pub fn replied(&mut self, call: Call, reply: Result<Reply, NoReply>) {
+        self.replies.insert(call, reply);
+    }
+
+    /// What came of a call to a pod.
+    pub fn call(&self, call: Call) -> Result<Result<&Reply, NoReply>, Halt> {
+        if let Some(reply) = self.replies.get(&call) {
+            return Ok(reply.as_ref().map_err(|why| *why));
+        }
+        self.uncalled.borrow_mut().insert(call);
+        Err(Halt::Pending)
+    }
+
+    /// Notes what a write made of an object. If it did not say, the object is read again. Lists of its kind always are.
     pub fn written(&mut self, object: &ObjectRef, result: Option<DynamicObject>) {
+        let lists_it =
+            |request: &Request| matches!(request, Request::List(kind, ..) if *kind == object.kind);
+        self.answers.retain(|request, _| !lists_it(request));
         let request = Request::Get(object.clone());
         match result {
             Some(result) => self.answers.insert(request, Ok(vec![result])),

@@ -27,6 +27,10 @@ pub enum Action {
     Apply(Value),
     /// Deletes the object and its dependents.
     Delete,
+    /// Deletes a pod only if it still has this resource version, and so is still as it was judged.
+    DeleteUnchanged(String),
+    /// Evicts a pod, which a disruption budget may refuse.
+    Evict,
     /// Deletes a StatefulSet but not its pods, so that it can be recreated around them.
     Orphan,
     /// A strategic merge patch of one owner reference. An admission policy may refuse it without harm.
@@ -77,7 +81,8 @@ impl fmt::Display for Write {
         match &self.action {
             _ if self.creates() => write!(f, "created {kind} {name}"),
             Action::Apply(_) | Action::Merge(_) => write!(f, "updated {kind} {name}"),
-            Action::Delete => write!(f, "deleted {kind} {name}"),
+            Action::Delete | Action::DeleteUnchanged(_) => write!(f, "deleted {kind} {name}"),
+            Action::Evict => write!(f, "evicted {kind} {name}"),
             Action::Orphan => write!(f, "recreating {kind} {name} around its pods"),
             Action::Owners(_) => write!(f, "changed the owners of {kind} {name}"),
             Action::Scale(replicas) => write!(f, "scaled {kind} {name} to {replicas}"),

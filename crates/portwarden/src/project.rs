@@ -43,6 +43,10 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "OPERATOR", env = "PORTWARDEN_VM_OPERATOR")]
     vm_operator: Option<Operator>,
 
+    /// Judge resources as Portwarden would run them after `install --with PART`, and not as their own operator would
+    #[arg(long, value_delimiter = ',', value_name = "PART", value_parser = foreign_parts(), env = "PORTWARDEN_WITH")]
+    with: Vec<String>,
+
     /// Read the live cluster too, as if the paths were applied to it
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
@@ -58,8 +62,20 @@ pub struct Args {
 impl Args {
     /// `input` as it would be applied to the live cluster.
     pub fn over_cluster(input: input::Args, live: live::Args) -> Self {
-        Self { input, config: None, vm_operator: None, cluster: true, live, is_earlier: false }
+        Self {
+            input,
+            config: None,
+            vm_operator: None,
+            with: Vec::new(),
+            cluster: true,
+            live,
+            is_earlier: false,
+        }
     }
+}
+
+fn foreign_parts() -> clap::builder::PossibleValuesParser {
+    products::parts().filter(|(_, part)| !part.is_native).map(|(table, _)| table.name).into()
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -143,9 +159,12 @@ impl Project {
             assembly.run(follows_applications, is_whole && !args.is_earlier)?;
         drop(progress);
 
-        let taken_over = args.vm_operator == Some(Operator::Portwarden);
+        let named = products::all()
+            .map(|table| table.name)
+            .filter(|name| args.with.iter().any(|part| part == name));
+        let by_flag = (args.vm_operator == Some(Operator::Portwarden)).then_some("victoriametrics");
         let assumptions = Assumptions {
-            taken_over: taken_over.then_some("victoriametrics").into_iter().collect(),
+            taken_over: named.chain(by_flag).collect(),
             environment: products::defaults_among(std::env::vars_os()),
             chart: args.input.release.options(),
             ..Assumptions::default()

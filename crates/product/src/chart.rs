@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Fix, Port, Rule, Span};
+use serde_json::Value;
+
+use crate::assumptions::ChartOptions;
 
 /// How to recognise a chart's values.
 pub struct Chart {
@@ -15,6 +18,26 @@ pub struct Chart {
     pub secrets: fn(&Object) -> Vec<Range<usize>>,
     /// Says what is wrong with a `--chart-version`.
     pub check_version: fn(&str) -> Result<(), String>,
+    /// Converts the one release among some objects. The switch keeps the listeners that only the chart asks for.
+    pub import: fn(&[&Object], &ChartOptions, bool) -> Result<Import, ImportError>,
+}
+
+/// A release as a `Workload`.
+#[derive(Debug)]
+pub struct Import {
+    /// The objects that it needs, and then the `Workload`.
+    pub objects: Vec<Value>,
+    /// What was left out or changed, and what must be provided.
+    pub notes: Vec<String>,
+}
+
+/// Why nothing is imported.
+#[derive(Debug, PartialEq)]
+pub enum ImportError {
+    /// The input holds this many releases, and not one.
+    Releases(usize),
+    /// All that cannot be carried over.
+    Refused(Vec<Finding>),
 }
 
 /// Where a port is open.

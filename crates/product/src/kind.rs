@@ -27,6 +27,8 @@ pub enum Role {
 pub struct Kind {
     /// Its group, version and names.
     pub api: ApiResource,
+    /// Earlier versions with the same fields, which files may still name.
+    pub earlier_versions: &'static [&'static str],
     /// What the product does with it.
     pub role: Role,
     /// Whether its objects have a namespace.
@@ -52,13 +54,30 @@ impl Kind {
 
     fn new(api: ApiResource, role: Role) -> Self {
         let is_validated = matches!(role, Role::Resource | Role::Foreign);
-        Self { api, role, is_namespaced: true, is_custom: true, is_validated, labels: None }
+        Self {
+            api,
+            earlier_versions: &[],
+            role,
+            is_namespaced: true,
+            is_custom: true,
+            is_validated,
+            labels: None,
+        }
     }
 
     /// The same for a kind that has no namespace.
     #[must_use]
     pub fn cluster_scoped(self) -> Self {
         Self { is_namespaced: false, ..self }
+    }
+
+    /// Whether an object of this type is one of them.
+    pub fn matches(&self, api_version: &str, kind: &str) -> bool {
+        let is_earlier =
+            |(group, version)| group == self.api.group && self.earlier_versions.contains(&version);
+        self.api.kind == kind
+            && (self.api.api_version == api_version
+                || api_version.split_once('/').is_some_and(is_earlier))
     }
 
     /// The name of its CRD.

@@ -15,7 +15,7 @@ mod table;
 pub mod workload;
 
 pub use assumptions::{Assumptions, ChartOptions};
-pub use chart::{Chart, ChartPort, Reach, Review};
+pub use chart::{Chart, ChartPort, Import, ImportError, Reach, Review};
 pub use documents::Documents;
 pub use expansion::Expansion;
 pub use kind::{Kind, Role};

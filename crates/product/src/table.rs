@@ -54,8 +54,7 @@ impl Table {
 
     /// Whether it reconciles the objects of this type.
     pub fn runs(&self, api_version: &str, kind: &str) -> bool {
-        self.kinds_with(Role::Resource)
-            .any(|own| own.api.kind == kind && own.api.api_version == api_version)
+        self.kinds_with(Role::Resource).any(|own| own.matches(api_version, kind))
     }
 
     /// Whether [`Product::expand`] has anything to say about this object.

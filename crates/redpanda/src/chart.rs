@@ -73,6 +73,19 @@ impl Api {
         matches!(self, Self::Kafka | Self::Http)
     }
 
+    /// Its section in `redpanda.yaml`, and the keys of its listeners and of their TLS settings.
+    pub fn config_keys(self) -> [&'static str; 3] {
+        match self {
+            Self::Admin => ["redpanda", "admin", "admin_api_tls"],
+            Self::Kafka => ["redpanda", "kafka_api", "kafka_api_tls"],
+            Self::Http => ["pandaproxy", "pandaproxy_api", "pandaproxy_api_tls"],
+            Self::SchemaRegistry => {
+                ["schema_registry", "schema_registry_api", "schema_registry_api_tls"]
+            }
+            Self::Rpc => ["redpanda", "rpc_server", "rpc_server_tls"],
+        }
+    }
+
     /// Of a listener that names none while SASL is on.
     pub fn sasl_method(self) -> Option<&'static str> {
         match self {
@@ -90,7 +103,7 @@ pub(crate) const INTERNAL_LISTENER: &str = "internal";
 /// Bound in the pod by the newest chart's sidecar.
 pub(crate) const SIDECAR_PORT: u16 = 8093;
 
-/// The chart's values, as far as they matter here. They are the same in both versions.
+/// The chart's values, as far as they matter here. Those of the listeners are the same in both versions.
 pub(crate) static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
     let tls = |cert| json!({"cert": cert, "requireClientAuth": false});
     let api = |internal: u16, external: u16, advertised: u16| {
@@ -98,6 +111,17 @@ pub(crate) static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
             json!({"port": external, "advertisedPorts": [advertised], "tls": tls("external")});
         json!({"port": internal, "tls": tls("default"), "external": {DEFAULT_LISTENER: default}})
     };
+    // The lowering adds the selectors.
+    let pod = json!({
+        "terminationGracePeriodSeconds": 90,
+        "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "kubernetes.io/hostname"}]}},
+        "topologySpreadConstraints": [{"maxSkew": 1, "topologyKey": "topology.kubernetes.io/zone", "whenUnsatisfiable": "ScheduleAnyway"}],
+    });
+    let tiered = json!({
+        "cloud_storage_enable_remote_read": true,
+        "cloud_storage_enable_remote_write": true,
+        "cloud_storage_cache_size": 5_u64 << 30,
+    });
     json!({
         "listeners": {
             "admin": api(9644, 9645, 31644),
@@ -108,10 +132,22 @@ pub(crate) static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
         },
         "external": {"enabled": true, "type": "NodePort", "service": {"enabled": true}},
         "tls": {"enabled": true, "certs": {"default": {"caEnabled": true}, "external": {"caEnabled": true}}},
-        "statefulset": {"replicas": 3},
+        "statefulset": {
+            "replicas": 3,
+            "podTemplate": {"spec": pod},
+            "initContainerImage": {"repository": "busybox", "tag": "latest"},
+        },
+        "podTemplate": {"spec": {"securityContext": {"runAsUser": 101, "fsGroup": 101, "fsGroupChangePolicy": "OnRootMismatch"}}},
+        "resources": {"cpu": {"cores": 1}, "memory": {"container": {"max": "2.5Gi"}}},
+        "serviceAccount": {"create": true},
+        "rackAwareness": {"nodeAnnotation": "topology.kubernetes.io/zone"},
+        "logging": {"logLevel": "info"},
+        "monitoring": {"scrapeInterval": "30s"},
+        "tuning": {"tune_aio_events": true},
+        "config": {"node": {"crash_loop_limit": 5}},
         "clusterDomain": "cluster.local",
         "image": {"repository": "docker.redpanda.com/redpandadata/redpanda"},
-        "storage": {"persistentVolume": {"enabled": true, "size": "20Gi"}},
+        "storage": {"persistentVolume": {"enabled": true, "size": "20Gi"}, "tiered": {"config": tiered}},
     })
 });
 

@@ -1,70 +1,75 @@
-//! A release as a `Workload` and its `redpanda.yaml`.
+//! A release as a `Workload` and the objects around it, for the user to keep.
 
-mod config;
-mod host;
-mod importer;
-mod left_out;
-mod listeners;
-mod pod;
-mod security;
+use portwarden_manifest::Object;
+use portwarden_product::{ChartOptions, Import, ImportError};
+use portwarden_workload::text_of;
+use serde_json::json;
 
-use portwarden_model::Finding;
-use serde_json::{Value as Json, json};
+use crate::{
+    Release,
+    lower::{Lowering, Options, cert_manager, listeners::Defaults, lower},
+    merged::Merged,
+    running::Running,
+};
 
-use self::importer::Importer;
-use crate::{Release, merged::Merged, rules::invalid_chart_value};
+pub(crate) fn import(
+    objects: &[&Object],
+    options: &ChartOptions,
+    with_defaults: bool,
+) -> Result<Import, ImportError> {
+    let releases = Release::among(objects, options);
+    let [release] = &releases[..] else { return Err(ImportError::Releases(releases.len())) };
+    let defaults = if with_defaults { Defaults::All } else { Defaults::None };
+    let options = Options { defaults, lists_unsupported: true, running: &Running::default() };
+    let lowered = lower(&Merged::of(release), options);
+    let mut lowering = lowered.map_err(|refused| ImportError::Refused(refused.findings))?;
+    publish_hosts(&mut lowering);
 
-/// A release, converted.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Import {
-    /// The ConfigMap and the `Workload`.
-    pub objects: Vec<Json>,
-    /// What was left out or changed, and what must be provided.
-    pub notes: Vec<String>,
+    let mut objects = cert_manager::objects(&lowering, &lowering.certificates);
+    let mut notes = needs(&lowering);
+    notes.splice(..0, lowering.notes);
+    objects.splice(..0, lowering.objects);
+    objects.push(lowering.workload);
+    Ok(Import { objects, notes })
 }
 
-impl Release<'_> {
-    /// Converts the listeners that the user asked for, or says everything that cannot be carried over.
-    pub fn import(&self, with_defaults: bool) -> Result<Import, Vec<Finding>> {
-        let merged = Merged::of(self);
-        let mut importer = Importer::new(&merged);
-        match invalid_chart_value::check(&merged).filter(|_| !self.is_partial) {
-            Some(findings) => importer.refusals = findings,
-            None => importer.refuse(
-                &merged.values,
-                "some values are templated, or kept elsewhere",
-                "import the output of `helm get values`",
-            ),
-        }
-        if merged.replicas() > portwarden_workload::MAX_EXPOSED_REPLICAS {
-            let replicas = merged.values.at("statefulset.replicas");
-            importer.refuse(&replicas, "there are too many brokers", "import fewer");
-        }
-        if !importer.refusals.is_empty() {
-            return Err(importer.refusals);
-        }
-
-        let name = merged.full_name();
-        let chosen = listeners::choose(&mut importer, with_defaults);
-        let declared: Vec<_> =
-            chosen.iter().map(|listener| listeners::declare(&mut importer, listener)).collect();
-
-        let files = config::files(&mut importer, &chosen);
-        let mut spec = pod::spec(&mut importer);
-        spec["listeners"] = json!(declared);
-        spec["config"] =
-            json!({"configMap": format!("{name}-config"), "mountPath": pod::CONFIG_SOURCE});
-        left_out::list(&mut importer);
-        if !importer.refusals.is_empty() {
-            return Err(importer.refusals);
-        }
-        let metadata = |name: &str| json!({"name": name, "namespace": self.namespace});
-        let mut objects = vec![
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(&format!("{name}-config")), "data": files}),
-            json!({"apiVersion": "portwarden.dev/v1alpha1", "kind": "Workload", "metadata": metadata(&name), "spec": spec}),
-        ];
-        objects.iter_mut().for_each(portwarden_workload::drop_nulls);
-        Ok(Import { objects, notes: importer.notes })
+/// A `Workload` has external-dns publish only the hosts that it is told to advertise.
+fn publish_hosts(Lowering { workload, published_hosts, .. }: &mut Lowering) {
+    let mut listeners = workload["spec"]["listeners"].as_array_mut().into_iter().flatten();
+    let exposed = listeners.find(|listener| listener["external"].is_object());
+    if let Some(listener) = exposed.filter(|_| !published_hosts.is_empty()) {
+        listener["external"]["externalDns"] = json!(true);
+        listener["advertise"] = json!({"hosts": published_hosts});
     }
+}
+
+/// What the operator would do for a `Redpanda` resource, and is now the user's to do.
+fn needs(lowering: &Lowering) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !lowering.certificates.is_empty() {
+        notes.push("needed: cert-manager, or else a secretRef in each of tls.certs".to_owned());
+    }
+    if let Some(user) = lowering.accounts.as_ref().map(|accounts| &accounts.bootstrap) {
+        let (secret, key) = (&user.password.name, &user.password.key);
+        notes.push(format!(
+            "needed: the Secret {secret}, with the password of {} as {key}; log in as that user to make the others",
+            user.name
+        ));
+    }
+    for secret in &lowering.secrets {
+        let name = text_of(&secret["metadata"]["name"]);
+        notes.push(format!("left out: the Secret {name}, as it holds credentials"));
+    }
+    if lowering.properties.license.is_some() {
+        notes.push("left out: the license; give it to `rpk cluster license set`".to_owned());
+    }
+    if lowering.deletes_retired_claims {
+        notes.push("left out: statefulset.persistentVolumeClaimRetentionPolicy".to_owned());
+    }
+    notes.push(
+        "a Workload does not wait for the cluster's health, decommission brokers or update cluster properties; \
+         `install --with redpanda` does"
+            .to_owned(),
+    );
+    notes
 }

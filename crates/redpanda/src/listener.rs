@@ -8,6 +8,9 @@ use crate::{
     values::Value,
 };
 
+/// How much of a listener's name is left in its container port's.
+const KEPT_CHARACTERS: usize = 8;
+
 /// A port number, and who chose it.
 #[derive(Clone)]
 pub(crate) struct Number<'a> {
@@ -101,6 +104,17 @@ impl<'a> Listener<'a> {
     /// What the first broker advertises, which is also the node port.
     pub fn first_advertised(&self) -> Option<Number<'a>> {
         self.advertised_ports().into_iter().next().or_else(|| self.port())
+    }
+
+    /// Such as `kafka.default`.
+    pub fn key(&self) -> String {
+        format!("{}.{}", self.api.key(), self.name)
+    }
+
+    /// What the chart calls an external listener's port in the pod.
+    pub fn container_port_name(&self) -> String {
+        let kept: String = self.name.to_lowercase().chars().take(KEPT_CHARACTERS).collect();
+        format!("{}-{kept}", self.api.prefix())
     }
 
     /// In its Service.

@@ -71,9 +71,12 @@ impl<'a> Merged<'a> {
         let given = ["fullnameOverride", "fullNameOverride"]
             .into_iter()
             .find_map(|key| self.values.get(key).as_str());
-        let cut: String =
-            given.unwrap_or(&self.release.name).chars().take(MAX_NAME_LENGTH).collect();
-        cut.strip_suffix('-').unwrap_or(&cut).to_owned()
+        cut(given.unwrap_or(&self.release.name))
+    }
+
+    /// The value of its `app.kubernetes.io/name` label.
+    pub fn app_name(&self) -> String {
+        cut(self.values.get("nameOverride").as_str().unwrap_or("redpanda"))
     }
 
     pub fn service_name(&self) -> String {
@@ -159,4 +162,9 @@ impl<'a> Merged<'a> {
     pub fn warning(&self, rule: Rule, value: &Value, label: &str, message: String) -> Finding {
         Finding { severity: Severity::Warning, ..self.error(rule, value, label, message) }
     }
+}
+
+fn cut(name: &str) -> String {
+    let cut: String = name.chars().take(MAX_NAME_LENGTH).collect();
+    cut.strip_suffix('-').unwrap_or(&cut).to_owned()
 }

@@ -13,13 +13,15 @@ use crate::{
 /// The `apiVersion` and `kind` that the reader of a values file gives it, as it has none.
 pub(crate) const VALUES_TYPE: (&str, &str) = ("redpanda.chart.portwarden.dev/v1", "Values");
 
+pub(crate) const GROUP: &str = "cluster.redpanda.com";
+pub(crate) const KIND: &str = "Redpanda";
 const CHART: &str = "redpanda";
 /// A key that holds one of these words may hold a credential.
 const SECRET_WORDS: [&str; 5] = ["password", "secret", "license", "token", "key"];
 
 /// One installation of the chart.
 #[derive(Debug)]
-pub struct Release<'a> {
+pub(crate) struct Release<'a> {
     /// The resource, or the first values file.
     pub object: &'a Object,
     pub(crate) name: String,
@@ -36,7 +38,7 @@ pub struct Release<'a> {
 fn values_in(object: &Object) -> Option<Node<'_>> {
     let spec = || object.root().get("spec");
     match (object.kind(), object.group()) {
-        ("Redpanda", "cluster.redpanda.com") => Some(spec().get("clusterSpec")),
+        (KIND, GROUP) => Some(spec().get("clusterSpec")),
         ("HelmRelease", "helm.toolkit.fluxcd.io") if is_of_the_chart(spec()) => {
             Some(spec().get("values"))
         }
@@ -95,7 +97,7 @@ impl<'a> Release<'a> {
                 layers: vec![values],
             };
             match (object.kind(), &mut of_files) {
-                ("Redpanda", _) => {
+                (KIND, _) => {
                     release.read_version(spec.get("chartRef").get("chartVersion"));
                     releases.push(release);
                 }
@@ -150,7 +152,7 @@ impl<'a> Release<'a> {
         let embedded =
             self.embedded.iter().map(|(values, text)| Written::layer(values.root(), Some(*text)));
         let inline = self.layers.iter().map(|root| Written::layer(*root, None));
-        Value::root(embedded.chain(inline).collect(), self.object.kind() == "Redpanda")
+        Value::root(embedded.chain(inline).collect(), self.object.kind() == KIND)
     }
 
     /// The first layer that is neither a mapping nor empty.
@@ -162,7 +164,7 @@ impl<'a> Release<'a> {
 /// Redpanda's operator used to write a HelmRelease for each resource.
 fn is_written_for_a_resource(release: &Object, objects: &[&Object]) -> bool {
     let mut owners = release.root().get("metadata").get("ownerReferences").items();
-    owners.any(|owner| referent(owner, "Redpanda", release, objects).is_some())
+    owners.any(|owner| referent(owner, KIND, release, objects).is_some())
 }
 
 /// The object that a `kind` and `name` in `holder` stand for, if it is of this kind.

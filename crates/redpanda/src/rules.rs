@@ -2,8 +2,8 @@
 
 mod advertised_port_mismatch;
 pub(crate) mod chart_default_listener;
-mod clashes;
-pub(crate) mod ignored_chart_value;
+pub(crate) mod clashes;
+mod ignored_chart_value;
 pub(crate) mod invalid_chart_value;
 mod names;
 mod plaintext_listener;

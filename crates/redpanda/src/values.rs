@@ -2,10 +2,10 @@
 //!
 //! Mappings combine key by key. Anything else replaces what is under it, and a null also removes the chart's value.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use portwarden_manifest::Node;
-use portwarden_model::{Edit, Fix, Span};
+use portwarden_model::{Edit, Fix, Span, quantity_value, words::contains_any};
 use serde_json::Value as Json;
 
 use crate::chart::DEFAULTS;
@@ -154,6 +154,49 @@ impl<'a> Value<'a> {
         self.top()
             .map_or(self.default.as_str(), |top| top.node.as_str())
             .filter(|text| !text.is_empty())
+    }
+
+    /// A string, a number or a boolean, as text.
+    pub fn as_text(&self) -> Option<String> {
+        match (self.top(), self.default) {
+            (Some(top), _) => top.node.as_text().filter(|_| top.node.exists()).map(Into::into),
+            (None, Json::String(text)) => Some(text.clone()),
+            (None, Json::Number(_) | Json::Bool(_)) => Some(self.default.to_string()),
+            (None, _) => None,
+        }
+    }
+
+    /// A quantity, rounded down.
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "the cast saturates"
+    )]
+    pub fn bytes(&self) -> Option<u64> {
+        quantity_value(&self.as_text()?).map(|bytes| bytes as u64)
+    }
+
+    /// A mapping's scalars, as text.
+    pub fn labels(&self) -> BTreeMap<String, String> {
+        self.entries()
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value.as_text()?)))
+            .collect()
+    }
+
+    /// Whether it is absent, or an empty string, list or mapping. Values files spell "not set" in all these ways.
+    pub fn is_empty(&self) -> bool {
+        match self.as_text() {
+            Some(text) => text.is_empty(),
+            None => {
+                self.items().is_empty() && self.entries().iter().all(|(_, value)| value.is_empty())
+            }
+        }
+    }
+
+    /// Whether it holds a variable of Flux or a value of SOPS.
+    pub fn is_placeholder(&self) -> bool {
+        self.as_str().is_some_and(|text| contains_any(text, &["${", "ENC["]))
     }
 
     pub fn to_json(&self) -> Json {

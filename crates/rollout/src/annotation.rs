@@ -24,5 +24,7 @@ pub const GATE_PORT: &str = "portwarden.dev/gate-port";
 pub const GATE_PATH: &str = "portwarden.dev/gate-path";
 /// A comparison that a metric in the answer must satisfy.
 pub const GATE_METRIC: &str = "portwarden.dev/gate-metric";
+/// What the pods are, such as `brokers`, if a product replaces them itself. The rollout controller then leaves the set alone.
+pub const MEMBERS: &str = "portwarden.dev/members";
 /// The [`Report`](crate::Report), as JSON. Kubernetes' own controller drops foreign conditions from the status.
 pub const STATUS: &str = "portwarden.dev/rollout-status";

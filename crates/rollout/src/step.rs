@@ -63,6 +63,8 @@ pub enum Wait {
     Canary { pod: String, seconds: u32 },
     #[error("node {node}, which hosts pod {pod}, is over the memory limit")]
     NodeOverMemoryLimit { node: String, pod: String },
+    #[error("{message}")]
+    Objection { reason: &'static str, message: String },
     #[error("StatefulSet {set} rolls first")]
     Turn { set: String },
     #[error("StatefulSet {set} of the same group is not whole: {why}")]
@@ -92,6 +94,8 @@ pub enum Down {
     Warming(u32),
     #[error("has not passed the gate: {0}")]
     Gated(String),
+    #[error("has not recovered: {0}")]
+    Recovering(String),
     #[error("rests for {0} s")]
     Resting(u32),
     #[error("does not exist yet")]
@@ -99,6 +103,16 @@ pub enum Down {
 }
 
 impl Wait {
+    /// What to wait for after the API server has refused to take `pod` down.
+    pub fn refused(pod: &Target, status: &kube::core::Status) -> Self {
+        let pod = pod.name.clone();
+        let mut causes = status.details.iter().flat_map(|details| &details.causes);
+        match causes.find(|cause| cause.reason == "DisruptionBudget") {
+            Some(cause) => Self::DisruptionBudget { pod, message: cause.message.clone() },
+            None => Self::Refused { pod, message: status.message.chars().take(400).collect() },
+        }
+    }
+
     /// One word for the cause, from a fixed list, as conditions, Events and metrics want it.
     pub fn reason(&self) -> &'static str {
         match self {
@@ -112,10 +126,12 @@ impl Wait {
             Self::PodDown { why: Down::Failing(_), .. } => "PodFailing",
             Self::PodDown { why: Down::Restarted(_), .. } => "PodRestarted",
             Self::PodDown { why: Down::Gated(_), .. } => "GateClosed",
+            Self::PodDown { why: Down::Recovering(_), .. } => "Recovering",
             Self::PodDown { why: Down::Resting(_), .. } => "PauseBetweenPods",
             Self::PodDown { .. } => "PodUnavailable",
             Self::Canary { .. } => "Canary",
             Self::NodeOverMemoryLimit { .. } => "NodeOverMemoryLimit",
+            Self::Objection { reason, .. } => reason,
             Self::Turn { .. } => TURN,
             Self::Peer { .. } => "GroupNotWhole",
             Self::DisruptionBudget { .. } => "DisruptionBudget",

@@ -69,11 +69,12 @@ impl Certificate {
     }
 }
 
+/// The ciphers of all our TLS.
 #[expect(
     deprecated,
     reason = "ring lacks post-quantum key exchange, but kube uses it and it links statically"
 )]
-fn provider() -> CryptoProvider {
+pub fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 

@@ -7,7 +7,7 @@ mod shutdown;
 mod socket;
 
 pub use access::protect;
-pub use certificate::{Certificate, CertificateError, CertificateSlot};
+pub use certificate::{Certificate, CertificateError, CertificateSlot, provider};
 pub use serve::serve;
 pub use shutdown::shutdown_signal;
 pub use socket::{BindError, bind};

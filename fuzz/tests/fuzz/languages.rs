@@ -3,7 +3,7 @@
 use portwarden_fuzz::Target;
 use portwarden_manifest::Object;
 use portwarden_product::ChartOptions;
-use portwarden_redpanda::{Release, TABLE};
+use portwarden_redpanda::TABLE;
 use portwarden_victoriametrics::{API_VERSION, config::Child};
 use portwarden_workload::{Fault, Observed, Workload, render};
 use serde_json::{Value, json};
@@ -96,6 +96,6 @@ fn redpanda_shell_addresses() -> Target {
         let values = json!({"apiVersion": TABLE.chart.as_ref().unwrap().values_type.0, "kind": "Values",
             "external": {"addresses": ["$PREFIX_TEMPLATE", text, "a"], "prefixTemplate": text}});
         let object = Object::from_json(&values);
-        Release::among(&[&object], &ChartOptions::default()).pop().unwrap().import(true).err()
+        (TABLE.chart.as_ref().unwrap().import)(&[&object], &ChartOptions::default(), true).err()
     })
 }

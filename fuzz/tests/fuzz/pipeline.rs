@@ -7,7 +7,7 @@ use portwarden_engine::{Assumptions, Config, expand, repair};
 use portwarden_fuzz::{Target, files};
 use portwarden_model::Finding;
 use portwarden_product::ChartOptions;
-use portwarden_redpanda::Release;
+use portwarden_redpanda::TABLE;
 
 use crate::{assert_places_exist, source};
 
@@ -39,10 +39,10 @@ fn resources() -> Target {
 fn redpanda_values() -> Target {
     Target::bytes(files(&["fuzz/seeds/redpanda"]), |bytes| {
         let objects = source(bytes)?.read().objects;
-        let releases =
-            Release::among(&objects.iter().collect::<Vec<_>>(), &ChartOptions::default());
-        let refusals: Vec<_> = releases.iter().map(|release| release.import(true).err()).collect();
-        Some((check(bytes, None), refusals))
+        let import = TABLE.chart.as_ref().unwrap().import;
+        let refusal =
+            import(&objects.iter().collect::<Vec<_>>(), &ChartOptions::default(), true).err();
+        Some((check(bytes, None), check(bytes, Some(TABLE.name)), refusal))
     })
 }
 

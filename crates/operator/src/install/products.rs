@@ -17,8 +17,8 @@ pub(super) struct Rights {
 }
 
 pub(super) fn rights(table: &Table) -> Rights {
-    let mut crds: Vec<_> =
-        table.kinds.iter().filter(|kind| kind.is_custom).map(Kind::crd_name).collect();
+    let is_watched = |kind: &&Kind| kind.is_custom && kind.role != Role::Foreign;
+    let mut crds: Vec<_> = table.kinds.iter().filter(is_watched).map(Kind::crd_name).collect();
     crds.sort();
     crds.dedup();
     let mut definitions = rule("apiextensions.k8s.io", &["customresourcedefinitions"], WATCH);

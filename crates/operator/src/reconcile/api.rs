@@ -9,7 +9,7 @@ use portwarden_model::ObjectRef;
 use portwarden_plan::{Action, Answer, FIELD_MANAGER, Request, Snapshot, Write, is_controller};
 use serde_json::{Value, json};
 
-use super::redact;
+use super::{call, redact};
 use crate::{context::Context, events::regarding, inventory::essentials, kinds};
 
 const CONCURRENT_REQUESTS: usize = 16;
@@ -26,6 +26,13 @@ pub(super) async fn fetch(client: &Client, snapshot: &mut Snapshot) -> kube::Res
         answers.buffer_unordered(CONCURRENT_REQUESTS).try_collect::<Vec<_>>().await?
     {
         snapshot.answer(request, answer);
+    }
+    let replies = stream::iter(snapshot.take_calls()).map(|call| async move {
+        let reply = call::make(&call).await;
+        (call, reply)
+    });
+    for (call, reply) in replies.buffer_unordered(CONCURRENT_REQUESTS).collect::<Vec<_>>().await {
+        snapshot.replied(call, reply);
     }
     Ok(())
 }
@@ -120,15 +127,19 @@ async fn send(
         Action::Owners(change) => {
             (ours, Patch::Strategic(with_uid(json!({"metadata": {"ownerReferences": [change]}}))))
         }
-        Action::Delete | Action::Orphan => {
-            let params = if *action == Action::Orphan {
-                DeleteParams::orphan()
-            } else {
-                DeleteParams::background()
-            };
-            let preconditions = Some(Preconditions { uid: uid.clone(), resource_version: None });
-            let params = DeleteParams { dry_run, preconditions, ..params };
-            return api.delete_opt(name, &params).await.map(|_| None);
+        Action::Delete | Action::DeleteUnchanged(_) | Action::Orphan => {
+            return api.delete_opt(name, &deletion(write, dry_run)).await.map(|_| None);
+        }
+        Action::Evict => {
+            let eviction = json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"name": name},
+                "deleteOptions": deletion(write, dry_run),
+            });
+            let params = PostParams { dry_run, ..PostParams::default() };
+            let answer = api.create_subresource::<_, Value>("eviction", name, &params, &eviction);
+            return answer.await.map(|_| None);
         }
         Action::Event(..) => return Ok(None),
     };
@@ -149,4 +160,14 @@ async fn send(
         (Err(error), Action::Apply(json)) => Err(redact::without_credentials(error, json)),
         (result, _) => result.map(Some),
     }
+}
+
+fn deletion(Write { uid, action, .. }: &Write, dry_run: bool) -> DeleteParams {
+    let (params, resource_version) = match action {
+        Action::Orphan => (DeleteParams::orphan(), None),
+        Action::DeleteUnchanged(version) => (DeleteParams::background(), Some(version.clone())),
+        _ => (DeleteParams::background(), None),
+    };
+    let preconditions = Some(Preconditions { uid: uid.clone(), resource_version });
+    DeleteParams { dry_run, preconditions, ..params }
 }

@@ -45,7 +45,8 @@ impl GroupApi {
         let mut pods: HashMap<_, _> =
             try_join_all(known.iter().map(|set| self.list_pods(set))).await?.into_iter().collect();
         let sets = self.sets.list(&ListParams::default().labels(&self.selector)).await?;
-        let sets: Vec<_> = sets.iter().filter_map(Tracked::new).collect();
+        let sets = sets.iter().filter_map(Tracked::new);
+        let sets: Vec<_> = sets.filter(|set| !set.is_rolled_elsewhere).collect();
         let pods = sets.iter().map(|set| pods.remove(&set.uid).unwrap_or_default()).collect();
         self.snapshot(sets, pods).await
     }

@@ -132,7 +132,7 @@ impl Executor<'_> {
             }
             Err(error) if is_conflict_or_gone(&error) => Err(error),
             Err(kube::Error::Api(status)) => {
-                self.wait(&refusal(pod, *status)).await.map(|_| Next::Retry)
+                self.wait(&Wait::refused(pod, &status)).await.map(|_| Next::Retry)
             }
             Err(error) => Err(error),
         }
@@ -160,14 +160,5 @@ impl Executor<'_> {
             }
         }
         Ok(())
-    }
-}
-
-fn refusal(pod: &Target, status: kube::core::Status) -> Wait {
-    let pod = pod.name.clone();
-    let causes = status.details.into_iter().flat_map(|details| details.causes);
-    match causes.into_iter().find(|cause| cause.reason == "DisruptionBudget") {
-        Some(cause) => Wait::DisruptionBudget { pod, message: cause.message },
-        None => Wait::Refused { pod, message: status.message.chars().take(400).collect() },
     }
 }

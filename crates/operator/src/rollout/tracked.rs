@@ -4,7 +4,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::ResourceExt;
 use kube::core::Selector;
 use portwarden_model::names::ROLLOUT_LABEL;
-use portwarden_rollout::{Set, State};
+use portwarden_rollout::{Set, State, annotation};
 
 /// The sets of one namespace that have the same value of the rollout label.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,6 +23,8 @@ pub struct Tracked {
     pub set: Set,
     /// Whether the StatefulSet alone shows that there is nothing to roll, so that its pods need no watching.
     pub is_settled: bool,
+    /// Whether a product replaces its pods. Its report is still shown in the metrics.
+    pub is_rolled_elsewhere: bool,
 }
 
 impl Tracked {
@@ -48,6 +50,7 @@ impl Tracked {
                 && set.policy.is_ok()
                 && set.current_revision == set.update_revision
                 && set.report.as_ref().is_some_and(|report| report.state == State::Complete),
+            is_rolled_elsewhere: object.annotations().contains_key(annotation::MEMBERS),
             set,
         })
     }

@@ -6,7 +6,7 @@ use anyhow::bail;
 use portwarden_engine::Assumptions;
 use portwarden_manifest::Object;
 use portwarden_model::{Finding, Severity};
-use portwarden_redpanda::Release;
+use portwarden_product::ImportError;
 
 use crate::{
     exit::Exit,
@@ -23,7 +23,7 @@ pub struct Args {
     /// The chart whose values these are
     chart: chart::Chart,
 
-    /// Values files, of which later ones override; or a Redpanda resource or HelmRelease; `-` is standard input
+    /// Values files, of which later ones override; or a resource or HelmRelease that holds them; `-` is standard input
     #[arg(required = true, value_name = "VALUES")]
     paths: Vec<PathBuf>,
 
@@ -50,13 +50,13 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if !unreadable.is_empty() {
         return report(&unreadable, Exit::CouldNotRun);
     }
-    let releases = Release::among(&input.objects().collect::<Vec<_>>(), &args.release.options());
-    let [release] = &releases[..] else {
-        bail!("the input holds {} releases of the chart; give one", releases.len());
-    };
-    let import = match release.import(args.with_defaults) {
+    let (objects, options) = (input.objects().collect::<Vec<_>>(), args.release.options());
+    let import = match (args.chart.model.import)(&objects, &options, args.with_defaults) {
         Ok(import) => import,
-        Err(refusals) => return report(&refusals, Exit::Findings),
+        Err(ImportError::Releases(count)) => {
+            bail!("the input holds {count} releases of the chart; give one")
+        }
+        Err(ImportError::Refused(refusals)) => return report(&refusals, Exit::Findings),
     };
     // What the operator would refuse.
     let objects: Vec<_> = import.objects.iter().map(Object::from_json).collect();

@@ -6,11 +6,19 @@ use portwarden_manifest::{Contents, Document, Object};
 use portwarden_product::ChartOptions;
 
 /// A chart whose values files are read.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Chart {
     name: &'static str,
-    values_type: (&'static str, &'static str),
+    pub model: &'static portwarden_product::Chart,
 }
+
+impl PartialEq for Chart {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Chart {}
 
 impl clap::builder::ValueParserFactory for Chart {
     type Parser = clap::builder::ValueParser;
@@ -19,7 +27,7 @@ impl clap::builder::ValueParserFactory for Chart {
         let find = |name: String| {
             let found = products::charts().find(|(table, _)| table.name == name);
             let (table, chart) = found.ok_or("no such chart")?;
-            Ok::<_, &str>(Self { name: table.name, values_type: chart.values_type })
+            Ok::<_, &str>(Self { name: table.name, model: chart })
         };
         let names = products::charts().map(|(table, _)| table.name);
         PossibleValuesParser::new(names).try_map(find).into()
@@ -65,7 +73,7 @@ pub(super) fn adopt(chart: Chart, contents: &mut Contents) {
     let values = contents
         .others
         .drain(..)
-        .map(|values| Object::typed(&values, chart.values_type, chart.name));
+        .map(|values| Object::typed(&values, chart.model.values_type, chart.name));
     contents.objects.extend(values);
     contents.objects.sort_by_key(|object| object.root().span());
 }

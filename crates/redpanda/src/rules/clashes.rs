@@ -30,15 +30,20 @@ const CLASHES: [(Reach, Rule, &str, &str); 3] = [
 
 type Claim<'a> = (&'a Listener<'a>, Number<'a>);
 
+/// Finds the clashes among some listeners, given the ports that each has open in each place.
 /// Returns the paths of the chart's default listeners that take part.
-pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) -> Vec<String> {
+pub(crate) fn among<'a>(
+    merged: &Merged,
+    listeners: &[&'a Listener<'a>],
+    ports: impl Fn(&Listener<'a>, Reach) -> Vec<Number<'a>>,
+    findings: &mut Vec<Finding>,
+) -> Vec<String> {
     let mut clashing = Vec::new();
     for (reach, rule, what, consequence) in CLASHES {
-        let mut claims: Vec<_> = merged
-            .listeners
-            .iter()
-            .filter_map(|listener| Some((listener, merged.port(listener, reach)?)))
-            .collect();
+        let mut claims = Vec::<Claim>::new();
+        for listener in listeners {
+            claims.extend(ports(listener, reach).into_iter().map(|number| (*listener, number)));
+        }
         // Each further claim on a port clashes with the first, which is the user's if any is.
         claims.sort_by_key(|(listener, number)| {
             (number.port, listener.is_chart_default(), !number.is_yours)
@@ -50,7 +55,13 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) -> Vec<String>
             }
         }
     }
+    clashing
+}
 
+/// The same for all that the chart opens, its sidecar included.
+pub(super) fn check<'a>(merged: &'a Merged<'a>, findings: &mut Vec<Finding>) -> Vec<String> {
+    let port = |listener: &Listener<'a>, reach| Vec::from_iter(merged.port(listener, reach));
+    let clashing = among(merged, &Vec::from_iter(&merged.listeners), port, findings);
     for listener in merged.listeners.iter().filter(|_| merged.version == Version::Newest) {
         if let Some(number) =
             listener.bound_port().filter(|number| number.port.get() == SIDECAR_PORT)

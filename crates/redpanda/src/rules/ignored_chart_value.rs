@@ -26,7 +26,7 @@ struct Ignored<'a> {
     findings: Vec<Finding>,
 }
 
-pub(crate) fn check(merged: &Merged) -> Vec<Finding> {
+pub(super) fn check(merged: &Merged) -> Vec<Finding> {
     let mut ignored = Ignored { merged, findings: Vec::new() };
     let external = merged.values.get("external");
     ignored.unknown_keys(&merged.values.get("listeners"), &Api::ALL.map(Api::key).join(" "), "");

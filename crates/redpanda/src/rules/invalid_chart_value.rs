@@ -1,11 +1,12 @@
-use portwarden_model::{Finding, Port, Rule, words::contains_any};
+use portwarden_model::{Finding, Port, Rule};
 
 use crate::{chart::Api, listener::Listener, merged::Merged, values::Value};
 
 portwarden_model::page! {
-    /// The Redpanda chart, or `import`, cannot use a value.
+    /// Redpanda's chart, or Portwarden in its place, cannot use a value.
     ///
     /// **Error** for a missing or mistyped value, a list with fewer items than brokers, or a listener named `internal`.
+    /// Where Portwarden runs the resource, also for a field that it does not support.
     ///
     /// ```yaml
     /// statefulset: {replicas: 3}
@@ -116,7 +117,7 @@ impl<'a> Validator<'a> {
             return true;
         }
         self.is_templated |=
-            value.as_str().is_some_and(|text| contains_any(text, &["${", "{{", "ENC["]));
+            value.is_placeholder() || value.as_str().is_some_and(|text| text.contains("{{"));
         let fault = if value.exists() { "is not what the chart takes" } else { "is missing" };
         let finding = self.merged.error(RULE, value, "", format!("{} {fault}", value.path));
         self.findings.push(finding.help(format!("it must be {expected}")));

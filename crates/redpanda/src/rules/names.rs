@@ -9,9 +9,6 @@ use portwarden_model::{
 
 use crate::{chart::INTERNAL_LISTENER, listener::Listener, merged::Merged};
 
-/// How much of a listener's name is left in its container port's.
-const KEPT_CHARACTERS: usize = 8;
-
 pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
     let mut taken = HashMap::<String, &Listener>::new();
     for listener in merged.external() {
@@ -24,9 +21,7 @@ pub(super) fn check(merged: &Merged, findings: &mut Vec<Finding>) {
             let fault = "repeats the name of the API's own listener";
             findings.push(refuse(Rule::InvalidChartValue, fault, "rename it"));
         }
-        let kept: String = listener.name.to_lowercase().chars().take(KEPT_CHARACTERS).collect();
-        let (short, long) =
-            (format!("{}-{kept}", listener.api.prefix()), listener.service_port_name());
+        let (short, long) = (listener.container_port_name(), listener.service_port_name());
         let is_declared = merged.is_declared(listener);
         if is_declared && !is_port_name(&short) {
             let fault =

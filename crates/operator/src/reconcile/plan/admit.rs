@@ -24,8 +24,7 @@ impl Surroundings<'_> {
         if self.has_rollouts || !objects.iter().any(is_rolled_by_us) {
             return Ok(());
         }
-        let message =
-            "the operator runs without its rollouts part, so set the strategy to RollingUpdate";
+        let message = "the operator runs without its rollouts part; install that, or set the strategy to RollingUpdate where the kind has one";
         Err(Refusal::new("RolloutsAreOff", message.to_owned()))
     }
 }
