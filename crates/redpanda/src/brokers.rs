@@ -76,7 +76,12 @@ pub(crate) fn next(cluster: &Cluster, probes: &impl Probes) -> Result<Decision, 
 
 /// Brokers leave before any restarts: it would be wasted on them.
 fn forward(cluster: &Cluster, decided: rollout::Step, probes: &impl Probes) -> Result<Step, Halt> {
-    let Some(wanted) = cluster.wanted else { return Ok(Step::Idle) };
+    let Some(wanted) = cluster.wanted else {
+        let has_left = |leaver: &Leaver| {
+            cluster.overview.as_ref().is_ok_and(|all| all.node(leaver.id).is_none())
+        };
+        return Ok(cluster.intent.leaver.filter(has_left).map_or(Step::Idle, Step::Retire));
+    };
     Ok(match (shrink::next(cluster, wanted, probes)?, decided) {
         (Some(step), _) if !matches!(step, Step::Wait(_)) => step,
         // It may be what the cluster's health is waiting for.

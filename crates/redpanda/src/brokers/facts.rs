@@ -18,7 +18,7 @@ pub(crate) struct Cluster {
     pub pods: Vec<BrokerPod>,
     /// As the controller sees it, or why it could not be asked.
     pub overview: Result<Overview, String>,
-    /// How many brokers the spec asks for. `None` while no spec is applied: only a drain is then undone.
+    /// How many brokers the spec asks for. `None` while no spec is applied: nothing is begun then.
     pub wanted: Option<u32>,
     pub intent: Intent,
     /// What a new pod would lack, such as a certificate.

@@ -15,7 +15,10 @@ pub(crate) struct Broker {
     /// whenever one of their partitions lags.
     is_out: bool,
     may_stop: Result<(), Wait>,
+    /// Of one that has the new revision.
     has_recovered: Result<(), String>,
+    /// Of one that does not.
+    has_caught_up: Result<(), String>,
 }
 
 impl AsReplica for Broker {
@@ -23,7 +26,11 @@ impl AsReplica for Broker {
         let pod = self.pod.as_replica(set, now);
         // Its probe may pass although it cannot reach the others, as after a bad change to the RPC listener.
         let is_cut_off = self.is_out && pod.availability.is_ok();
-        let cut_off = Err(Down::Recovering("the cluster does not see it".to_owned()));
+        let takes_part = if is_cut_off {
+            Err("the cluster does not see it".to_owned())
+        } else {
+            self.has_caught_up.clone()
+        };
         Replica {
             may_stop: self.may_stop.clone(),
             is_drained: self.is_out && pod.is_drained || is_cut_off,
@@ -34,7 +41,7 @@ impl AsReplica for Broker {
                 .and(pod.has_recovered),
             // Only a decommission lets it go.
             may_leave: false,
-            availability: if is_cut_off { cut_off } else { pod.availability },
+            availability: pod.availability.and(takes_part.map_err(Down::Recovering)),
             ..pod
         }
     }
@@ -55,10 +62,15 @@ pub(super) fn of(cluster: &Cluster, probes: &impl Probes) -> Result<Member<Broke
             Ok(overview) => overview.node_of(own).is_none_or(|node| !node.is_alive),
             Err(_) => !own.is_started,
         };
-        let must_recover = !has_ended && !is_outdated(cluster, own) && pod.ready_since.is_some();
-        let has_recovered =
-            if must_recover { has_recovered(cluster, own, probes)? } else { Ok(()) };
-        Ok(Broker { pod, is_out, may_stop: may_stop.clone(), has_recovered })
+        let (mut has_recovered, mut has_caught_up) = (Ok(()), Ok(()));
+        match (is_outdated(cluster, own), &cluster.overview) {
+            _ if has_ended || pod.ready_since.is_none() => {}
+            (false, _) => has_recovered = recovery(cluster, own, probes)?,
+            // It may have been restarted for a revision that has since been abandoned.
+            (true, Ok(_)) if !is_out => has_caught_up = probes.has_caught_up(pod.ordinal)?,
+            (true, _) => {}
+        }
+        Ok(Broker { pod, is_out, may_stop: may_stop.clone(), has_recovered, has_caught_up })
     });
     Ok(Member { set: cluster.set.clone(), pods: all(brokers)? })
 }
@@ -67,7 +79,7 @@ pub(super) fn is_outdated(cluster: &Cluster, pod: &BrokerPod) -> bool {
     pod.needs_restart || pod.pod.revision != cluster.set.update_revision
 }
 
-fn has_recovered(
+fn recovery(
     cluster: &Cluster,
     pod: &BrokerPod,
     probes: &impl Probes,

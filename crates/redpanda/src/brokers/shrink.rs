@@ -58,6 +58,7 @@ fn follow(
     probes: &impl Probes,
 ) -> Result<Step, Halt> {
     let Some(node) = overview.node(leaver.id) else { return Ok(Step::Retire(leaver)) };
+
     Ok(match (node.is_leaving, leaver.ordinal < wanted) {
         (true, true) => Step::Recommission(node.id),
         (true, false) => {
@@ -93,7 +94,12 @@ fn may_leave(
         return Err(Wait::Paused);
     }
     // Removing one that is down takes nothing more away, so other brokers that are to leave may be down too.
-    let counts = |ordinal: Option<u32>| ordinal < Some(wanted) || leaver.is_alive;
+    let own = leaver.ordinal.and_then(|ordinal| cluster.pod(ordinal)).map(|own| &own.pod);
+    let has_just_returned = own.is_some_and(|pod| {
+        pod.ready_since.is_some() && pod.down(&cluster.set, cluster.now).is_some()
+    });
+    let is_up = leaver.is_alive || has_just_returned;
+    let counts = |ordinal: Option<u32>| ordinal < Some(wanted) || is_up;
     let others = overview.nodes.iter().filter(|node| node.id != leaver.id);
     for node in others.filter(|node| counts(node.ordinal) || node.is_leaving) {
         cluster.is_at_work(overview, node)?;
@@ -108,7 +114,7 @@ fn may_leave(
     }
     let leaderless =
         overview.leaderless.as_ref().map(|name| format!("partition {name} has no leader"));
-    let trouble = leaderless.or_else(|| overview.complaint.clone().filter(|_| leaver.is_alive));
+    let trouble = leaderless.or_else(|| overview.complaint.clone().filter(|_| is_up));
     trouble.map_or(Ok(()), |trouble| Err(objection(super::facts::PARTITIONS_AT_RISK, trouble)))
 }
 

@@ -39,7 +39,9 @@ pub(super) fn requirements(context: &Context) -> Json {
     }
     if falls_back("memory") {
         json["limits"]["memory"] = json!(resources.at("memory.container.max").as_text());
-        json["requests"]["memory"] = json!(resources.at("memory.container.min").as_text());
+        if let Some(least) = resources.at("memory.container.min").as_text() {
+            json["requests"]["memory"] = json!(least);
+        }
     }
     json
 }
