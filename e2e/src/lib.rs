@@ -28,6 +28,7 @@ mod namespace;
 pub mod operator;
 mod pod;
 mod recording;
+pub mod redpanda;
 mod test;
 mod turn;
 mod wait;

@@ -78,7 +78,9 @@ impl Cluster {
 
     /// Installs Portwarden's versions of other projects' CRDs.
     pub fn apply_product_crds(&self, binary: &Path) -> Result<()> {
-        self.apply(&command(binary).args(["install", "--victoriametrics-crds"]).read()?)
+        ["--redpanda-crds", "--victoriametrics-crds"]
+            .into_iter()
+            .try_for_each(|flag| self.apply(&command(binary).args(["install", flag]).read()?))
     }
 
     /// Starts the cluster if needed; otherwise deletes what an interrupted run left behind.
@@ -146,7 +148,7 @@ impl Cluster {
             "--output=jsonpath=test-cluster/image={.metadata.annotations.test-cluster/image}";
         let before = self.kubectl(["get", "--ignore-not-found", template]).args(OPERATOR).read()?;
         self.apply_product_crds(binary)?;
-        self.apply(&command(binary).args(["install", "--with=victoriametrics"]).read()?)?;
+        self.apply(&command(binary).args(["install", "--with=redpanda,victoriametrics"]).read()?)?;
         if before != stamp {
             if !before.is_empty() {
                 self.kubectl(["rollout", "restart"]).args(OPERATOR).read()?;

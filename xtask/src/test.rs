@@ -63,9 +63,13 @@ fn ignored_tests(cluster: &Cluster, targets: &[&str], binary: &Path) -> Command 
     let mut test = cluster.command(["cargo", "test", "--no-fail-fast"]);
     // Every test gets a thread at once; the harness decides whose turn it is.
     test.args(targets).args(["--", "--ignored", "--test-threads=256"]);
-    if std::env::var_os("VM_CLUSTER_BINARIES").is_none() {
-        step("Leaving out the tests in `unpackaged`, as VM_CLUSTER_BINARIES is not set");
-        test.arg("--skip=::unpackaged::");
+    for (module, variable) in
+        [("unpackaged", "VM_CLUSTER_BINARIES"), ("with_tansu", "TANSU_BINARY")]
+    {
+        if std::env::var_os(variable).is_none() {
+            step(&format!("Leaving out the tests in `{module}`, as {variable} is not set"));
+            test.arg(format!("--skip=::{module}::"));
+        }
     }
     test.env("PORTWARDEN_BINARY", binary);
     test

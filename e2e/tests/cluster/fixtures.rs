@@ -140,7 +140,7 @@ pub fn changes_by_the_operator(namespace: &Namespace) -> Vec<String> {
 /// Reinstalls the operator with the parts that all tests expect, and these further options.
 #[track_caller]
 pub fn install_operator(options: &[&str]) -> Pod {
-    operator::install(&[&["--with=victoriametrics"], options].concat())
+    operator::install(&[&["--with=redpanda,victoriametrics"], options].concat())
 }
 
 /// Installs CRDs that accept any content for other projects' kinds, until the test ends.

@@ -21,6 +21,7 @@ mod manual;
 mod modes;
 mod ownership;
 mod predictions;
+mod redpanda;
 mod refusals;
 mod reloader;
 mod rollout;
