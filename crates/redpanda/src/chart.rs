@@ -140,6 +140,7 @@ pub(crate) static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
         "podTemplate": {"spec": {"securityContext": {"runAsUser": 101, "fsGroup": 101, "fsGroupChangePolicy": "OnRootMismatch"}}},
         "resources": {"cpu": {"cores": 1}, "memory": {"container": {"max": "2.5Gi"}}},
         "serviceAccount": {"create": true},
+        "console": {"enabled": true},
         "rackAwareness": {"nodeAnnotation": "topology.kubernetes.io/zone"},
         "logging": {"logLevel": "info"},
         "monitoring": {"scrapeInterval": "30s"},

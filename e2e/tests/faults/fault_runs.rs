@@ -1,5 +1,6 @@
 //! The tests. `FAULT_RUNS` names the runs, or a set of them: `quick`, `scripted`, or seeds such as `1..11`.
 
+use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::sync::Mutex;
@@ -11,6 +12,7 @@ use axum::http::Request;
 use portwarden_e2e::{Run as _, api::RUNTIME, eventually};
 use serde_json::json;
 
+use crate::brokers;
 use crate::call::Call;
 use crate::plan::{self, Plan, Run};
 use crate::proxy::{Counts, KILLS};
@@ -27,15 +29,34 @@ struct Tally {
     failed: Vec<String>,
 }
 
+impl Tally {
+    fn add(&mut self, counts: &Counts) {
+        for (what, count) in counts {
+            *self.counts.entry(what.clone()).or_default() += count;
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs the test cluster: cargo xtask faults"]
 fn every_run_ends_as_a_clean_start_does() {
     let names = std::env::var("FAULT_RUNS").expect("FAULT_RUNS, which `cargo xtask faults` sets");
-    let runs = names.split_whitespace().map(runs_named).collect::<Result<Vec<_>>>();
+    let has_brokers =
+        names.split_whitespace().any(|name| [brokers::NAME, "quick", "scripted"].contains(&name));
+    let runs = names.split_whitespace().filter(|name| *name != brokers::NAME);
+    let runs = runs.map(runs_named).collect::<Result<Vec<_>>>();
     let (alone, together): (Vec<_>, Vec<_>) =
         runs.unwrap().concat().into_iter().partition(|run| run.plan.disrupts_the_cluster());
     let (_crds, tally) = (PrometheusCrds::install(), Mutex::new(Tally::default()));
-    perform_all(together, AT_ONCE, &tally);
+    thread::scope(|scope| {
+        if has_brokers {
+            let named = thread::Builder::new().name("brokers".into());
+            let run = |_: &mut _| brokers::run().map(|counts| tally.lock().unwrap().add(&counts));
+            let tally = &tally;
+            named.spawn_scoped(scope, move || perform(brokers::NAME, tally, run)).unwrap();
+        }
+        perform_all(together, AT_ONCE, &tally);
+    });
     perform_all(alone, 1, &tally);
 
     let Tally { counts, failed } = tally.into_inner().unwrap();
@@ -105,15 +126,19 @@ fn perform_all(runs: Vec<Run>, at_once: u16, tally: &Mutex<Tally>) {
     let next = || queue.lock().unwrap().next();
     thread::scope(|scope| {
         for lane in 0..at_once {
-            let work = move || std::iter::from_fn(next).for_each(|run| perform(run, lane, tally));
+            let work = move || {
+                for run in std::iter::from_fn(next) {
+                    perform(run, tally, |run| on_a_new_testbed(run, lane, tally));
+                }
+            };
             // Namespaces are named after the thread.
             thread::Builder::new().name("faults".into()).spawn_scoped(scope, work).unwrap();
         }
     });
 }
 
-fn perform(mut run: Run, lane: u16, tally: &Mutex<Tally>) {
-    let outcome = catch_unwind(AssertUnwindSafe(|| on_a_new_testbed(&mut run, lane, tally)));
+fn perform<R: Display>(mut run: R, tally: &Mutex<Tally>, work: impl FnOnce(&mut R) -> Result<()>) {
+    let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut run)));
     if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
         println!("FAILED {run}: {error:#}\nto repeat it: cargo xtask faults {run}");
         tally.lock().unwrap().failed.push(run.to_string());
@@ -152,9 +177,7 @@ fn attempt(testbed: &Testbed, run: Run, tally: &Mutex<Tally>) -> Result<Counts> 
     session.proxy.count("runs");
     let outcome = session.apply_steps(run.plan).and_then(|()| session.conclude());
     let counts = session.proxy.counts.lock().unwrap().clone();
-    for (what, count) in &counts {
-        *tally.lock().unwrap().counts.entry(what.clone()).or_default() += count;
-    }
+    tally.lock().unwrap().add(&counts);
     outcome?;
     println!("ok {run} in {:.0?}", start.elapsed());
     Ok(counts)

@@ -14,6 +14,7 @@
     reason = "a panic is how a test fails"
 )]
 
+mod brokers;
 mod call;
 mod fault_runs;
 mod faults;

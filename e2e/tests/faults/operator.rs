@@ -71,6 +71,7 @@ async fn run_once(proxy: &Arc<Proxy>, parts: &str, stopped: &mut oneshot::Receiv
     let goes_on = tokio::select! {
         () = Arc::clone(&gateway).serve(listener) => false,
         () = gateway.ended.notified() => true,
+        () = proxy.kill.notified() => true,
         _ = stopped => false,
         status = process.wait() => {
             proxy.note(&format!("{status:?}"));

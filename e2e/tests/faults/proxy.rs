@@ -37,6 +37,8 @@ pub struct Proxy {
     pub faults: Mutex<Faults>,
     pub counts: Mutex<Counts>,
     pub violations: Mutex<Vec<String>>,
+    /// Kills the operator's current process.
+    pub kill: Notify,
     /// The ordinals below this one exist throughout, in every StatefulSet that has pods.
     steady_replicas: usize,
     /// Writes pass one at a time, so that a kill comes after exactly one.
@@ -77,6 +79,7 @@ impl Proxy {
             faults: Mutex::new(faults),
             counts: Mutex::default(),
             violations: Mutex::default(),
+            kill: Notify::new(),
             steady_replicas,
             writing: tokio::sync::Mutex::default(),
             lists: Mutex::default(),

@@ -83,9 +83,19 @@ impl Kind {
             .chain(Self::made())
             .collect();
         for table in products::all() {
+            let has_resources_in = |group: &str| {
+                table
+                    .kinds
+                    .iter()
+                    .any(|kind| kind.role == Role::Resource && kind.api.group == group)
+            };
             for kind in &table.kinds {
-                let is_needed = matches!(kind.role, Role::Resource | Role::Child)
-                    || kind.is_selected() && table.is_run(assumptions);
+                // A child of another project's kind matters only once we make it.
+                let is_own = kind.role == Role::Resource
+                    || kind.role == Role::Child && has_resources_in(&kind.api.group);
+                let is_needed = is_own
+                    || (kind.role == Role::Child || kind.is_selected())
+                        && table.is_run(assumptions);
                 let is_listed = all.iter().any(|known| known.resource == kind.api);
                 if kind.is_custom && is_needed && !is_listed {
                     all.push(Self::of(kind.api.clone()));

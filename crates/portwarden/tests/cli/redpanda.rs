@@ -1,6 +1,7 @@
 //! Redpanda's chart: its values, its resource, and Flux's HelmRelease of it.
 
 mod import;
+mod render;
 mod traps;
 
 use serde_json::Value;

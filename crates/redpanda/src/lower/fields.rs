@@ -156,6 +156,11 @@ pub(super) fn check(context: &mut Context) {
     if !unsupported.is_empty() {
         context.note(format!("left out: {}", unsupported.join(", ")));
     }
+    if !context.values.get("console").is_written() {
+        context.note(
+            "Console, which the chart adds by default, is not made; set console.enabled to false, and use its own chart",
+        );
+    }
 }
 
 struct Walk<'c, 'a> {

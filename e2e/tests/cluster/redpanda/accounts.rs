@@ -83,7 +83,9 @@ fn users_and_certificates_change_without_a_restart_and_no_password_shows() {
     };
     assert_eq!(roles(), 2);
     t.delete(RESOURCE);
-    t.until_gone(RESOURCE);
-    assert_eq!(roles(), 0);
+    eventually("the roles are gone", || {
+        ensure!(roles() == 0);
+        Ok(())
+    });
     assert!(!t.get("secret/redpanda-bootstrap-user").is_null());
 }

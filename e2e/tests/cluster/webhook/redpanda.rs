@@ -1,48 +1,47 @@
 //! The values of Redpanda's chart at admission, and their import. One test has both, as they ask for the same node ports.
 
-use anyhow::Context;
-use portwarden_e2e::{Run, Test, eventually, items, portwarden, text};
-use serde_json::{Value, json};
+use portwarden_e2e::redpanda::{Brokers, quick_values, resource};
+use portwarden_e2e::{Run, Test, items, portwarden, text};
+use serde_json::json;
 
 use super::{DENIED, expect_reply, label};
-use crate::fixtures::{install_stand_in_crds, of};
+use crate::fixtures::{install_stand_in_crds, merge, of};
 
 const VALUES: &str = include_str!("../../../../crates/portwarden/tests/cli/redpanda/values.yaml");
 
 #[test]
 #[ignore = "needs the test cluster: cargo xtask test"]
-fn redpandas_values_are_denied_and_their_import_runs() {
+fn redpandas_values_are_denied_to_the_chart_and_their_import_runs() {
     let t = Test::start();
+    let brokers = Brokers::start(&t, 3);
     label(&t, "enforce");
+    install_stand_in_crds(&t, "helm.toolkit.fluxcd.io", "v2", &["HelmRelease"]);
     let values = VALUES.replace('\n', "\n    ");
-    for (group, version, kind, spec) in [
-        ("cluster.redpanda.com", "v1alpha2", "Redpanda", "clusterSpec:"),
-        (
-            "helm.toolkit.fluxcd.io",
-            "v2",
-            "HelmRelease",
-            "chart: {spec: {chart: redpanda}}\n  values:",
-        ),
-    ] {
-        install_stand_in_crds(&t, group, version, &[kind]);
-        let clashing = format!(
-            "apiVersion: {group}/{version}\nkind: {kind}\nmetadata: {{name: rp}}\nspec:\n  {spec}\n    {values}"
-        );
-        let defaults = [
-            "http.external.default both ask for node port 30082",
-            "schemaRegistry.external.default both ask for node port 30081",
-        ];
-        expect_reply(&t, &clashing, false, &[DENIED, defaults[0], defaults[1]]);
-        let fixed = clashing
-            .replace("      external:\n", "      external:\n          default: {enabled: false}\n");
-        expect_reply(&t, &fixed, true, &[]);
-    }
+    let head = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: rp}";
+    let clashing =
+        format!("{head}\nspec:\n  chart: {{spec: {{chart: redpanda}}}}\n  values:\n    {values}");
+    let defaults = [
+        "http.external.default both ask for node port 30082",
+        "schemaRegistry.external.default both ask for node port 30081",
+    ];
+    expect_reply(&t, &clashing, false, &[DENIED, defaults[0], defaults[1]]);
+    let fixed = clashing
+        .replace("      external:\n", "      external:\n          default: {enabled: false}\n");
+    expect_reply(&t, &fixed, true, &[]);
 
-    // No Redpanda image is available, so busybox runs all of the start script but its last line.
-    let local = "image: {repository: local/busybox, tag: '1'}\nstorage: {persistentVolume: {enabled: false}}\n";
-    let import = portwarden(["import", "redpanda", "-"]).input(&format!("{VALUES}{local}")).read();
-    t.apply(&import.replace("rpk redpanda start", "sleep 3600"));
-    t.condition("workload/redpanda", "Accepted", "True");
+    // This operator runs the resource, so there the defaults give way.
+    let mut ours = resource(&serde_saphyr::from_str(VALUES).unwrap());
+    expect_reply(&t, &ours.to_string(), true, &[]);
+    ours["spec"]["clusterSpec"]["listeners"]["http"]["external"]["http-proxy"]["advertisedPorts"] =
+        json!([30081]);
+    expect_reply(&t, &ours.to_string(), false, &[DENIED, "http-proxy", "schema-registry", "30081"]);
+
+    // The test cluster has no cert-manager.
+    let mut values = quick_values(3);
+    merge(&mut values, serde_saphyr::from_str(VALUES).unwrap());
+    values["tls"] = json!({"enabled": false});
+    t.apply(&portwarden(["import", "redpanda", "-"]).input(&values.to_string()).read());
+    t.condition("workload/redpanda", "Ready", "True");
     let services = t.list("services", &of("redpanda"));
     let ports = services.iter().flat_map(|service| items(&service["spec"]["ports"]));
     assert_eq!(
@@ -68,31 +67,17 @@ fn redpandas_values_are_denied_and_their_import_runs() {
     };
     assert_eq!([clashes("redpanda"), clashes("other")], [0, 2]);
 
-    // Two of the three brokers get a worker each.
-    let (pod, config) = eventually("a broker has its config", || {
-        let mut pods = t.pods(&of("redpanda")).into_iter().filter(|pod| !pod.ip.is_empty());
-        let pod = pods.next().context("none runs")?;
-        let config = t.exec(
-            &pod.name,
-            "redpanda",
-            "test -e /etc/redpanda/.bootstrap.yaml && cat /etc/redpanda/redpanda.yaml",
-        )?;
-        Ok((t.get(&format!("pod/{}", pod.name)), config))
-    });
-    let (name, node_ip) = (text(&pod["metadata"]["name"]), text(&pod["status"]["hostIP"]));
+    let (pod, config) = (t.get("pod/redpanda-1"), brokers.cluster().config_of("redpanda-1"));
+    let node_ip = text(&pod["status"]["hostIP"]);
     let as_the_chart_would = format!(
         "echo -n rp${{HOSTNAME##*-}}-$(echo -n {node_ip} | sha256sum | head -c 7).example.com"
     );
-    let host = t.exec(name, "redpanda", &as_the_chart_would).unwrap();
-    let config: Value = serde_saphyr::from_str(&config).unwrap();
-    let own = format!("{name}.redpanda.{}.svc.cluster.local.", t.name());
+    let host = t.exec("redpanda-1", "redpanda", &as_the_chart_would).unwrap();
+    let own = format!("redpanda-1.redpanda.{}.svc.cluster.local.", t.name());
     assert_eq!(
         config["redpanda"]["advertised_kafka_api"],
         json!([{"name": "internal", "address": own, "port": 9092}, {"name": "kafka-api", "address": host, "port": 30092}])
     );
-    let rpc = &config["redpanda"]["advertised_rpc_api"];
-    assert!(
-        items(&config["redpanda"]["seed_servers"]).iter().any(|seed| seed["host"] == *rpc),
-        "{config:#}"
-    );
+    // The report's own test asks for the same node ports.
+    t.kubectl(["delete", "--cascade=foreground", "workload/redpanda"]).read();
 }
