@@ -50,10 +50,10 @@ fn every_run_ends_as_a_clean_start_does() {
     let (_crds, tally) = (PrometheusCrds::install(), Mutex::new(Tally::default()));
     thread::scope(|scope| {
         if has_brokers {
-            let named = thread::Builder::new().name("brokers".into());
+            let builder = thread::Builder::new().name("brokers".into());
             let run = |_: &mut _| brokers::run().map(|counts| tally.lock().unwrap().add(&counts));
             let tally = &tally;
-            named.spawn_scoped(scope, move || perform(brokers::NAME, tally, run)).unwrap();
+            builder.spawn_scoped(scope, move || perform(brokers::NAME, tally, run)).unwrap();
         }
         perform_all(together, AT_ONCE, &tally);
     });

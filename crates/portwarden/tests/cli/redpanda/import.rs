@@ -16,7 +16,9 @@ fn rendered(import: &Run) -> Vec<Value> {
 }
 
 fn file(import: &Run, name: &str) -> Value {
-    serde_saphyr::from_str(import.objects()[0]["data"][name].as_str().unwrap()).unwrap()
+    let objects = import.objects();
+    let text = objects.iter().find_map(|object| object["data"][name].as_str());
+    serde_saphyr::from_str(text.unwrap()).unwrap()
 }
 
 fn node_ports(objects: &[Value]) -> Vec<i64> {
@@ -27,7 +29,8 @@ fn node_ports(objects: &[Value]) -> Vec<i64> {
 #[test]
 fn the_import_opens_the_users_ports_and_advertises_the_same_hosts() {
     let import = import(VALUES, "");
-    insta::assert_snapshot!(format!("{}{}", import.stderr, import.stdout));
+    let (_, workload) = import.stdout.rsplit_once("\n---\n").unwrap();
+    insta::assert_snapshot!(format!("{}{workload}", import.stderr));
     assert_eq!(Project::new(&[]).pipe(&import.stdout, "check --fail-on=warning -").status, 0);
     let rendered = rendered(&import);
     assert_eq!(node_ports(&rendered), [30092, 30082, 30081]);
@@ -106,16 +109,15 @@ listeners: {kafka: {external: {
         json!(["sasl", "sasl", "mtls_identity"])
     );
     assert_eq!(column(&run, "kafka_api_tls", "require_client_auth"), json!([false, false, true]));
-    assert_eq!(
-        file(&run, "bootstrap.yaml"),
-        json!({"admin_api_require_auth": true, "enable_sasl": true, "kafka_enable_authorization": true, "superusers": ["root"]})
-    );
+    let bootstrap = file(&run, "bootstrap.yaml");
+    for switch in ["admin_api_require_auth", "enable_sasl", "kafka_enable_authorization"] {
+        assert_eq!(bootstrap[switch], true, "{switch}");
+    }
+    assert_eq!(bootstrap["superusers"], json!(["kubernetes-controller", "root"]));
     assert!(run.stdout.contains("secretName: bought") && run.stdout.contains("name: clients"));
-    assert!(
-        run.stderr.contains("left out: auth.sasl.users, config.cluster.cloud_storage_secret_key"),
-        "{}",
-        run.stderr
-    );
+    for secret in ["redpanda-users", "redpanda-properties"] {
+        assert!(run.stderr.contains(&format!("left out: the Secret {secret},")), "{}", run.stderr);
+    }
     assert_eq!(
         column(&import(values, "--chart-version 26.2"), "kafka_api_tls", "name"),
         json!(["internal", "strict"])
@@ -139,11 +141,13 @@ listeners: {kafka: {tls: {requireClientAuth: true}, external: {
 fn nothing_is_dropped_or_shown_unannounced() {
     let values = "external: {type: LoadBalancer, domain: example, externalDns: {enabled: true}}
 listeners: {schemaRegistry: {external: {own: {port: 30001}}}}";
-    assert!(import(values, "").stderr.contains("left out: external.externalDns"));
+    assert!(import(values, "").stdout.contains("externalDns: true"));
+    assert!(import("statefulset: {replica: 5}", "").stderr.contains("left out: statefulset.replica"));
 
     let by_address = "external: {addresses: [$HOST_IP_ADDRESS]}\nlisteners: {kafka: {external: {own: {port: 30001}}}}";
     assert!(import(by_address, "").stdout.contains("family: IPv4"));
 
     let run = import("config: {cluster: {some_oauth_token: hunter2}}", "");
-    assert!(run.status == 1 && !(run.stdout + &run.stderr).contains("hunter2"));
+    assert!(run.stderr.contains("left out: the Secret redpanda-properties"), "{}", run.stderr);
+    assert!(!(run.stdout + &run.stderr).contains("hunter2"));
 }

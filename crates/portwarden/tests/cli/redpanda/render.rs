@@ -155,7 +155,7 @@ monitoring: {enabled: true, scrapeInterval: 10s}",
 #[test]
 fn certificates_come_from_an_issuer_or_from_the_users_secret() {
     let objects = objects(
-        "tls: {certs: {default: {issuerRef: {name: company, kind: ClusterIssuer}}, external: {secretRef: {name: bought}}}}",
+        "tls: {certs: {default: {issuerRef: {name: company, kind: ClusterIssuer}, applyInternalDNSNames: true}, external: {secretRef: {name: bought}}}}",
     );
     let certificates: Vec<_> =
         objects.iter().filter(|object| object["kind"] == "Certificate").collect();
