@@ -12,6 +12,7 @@ mod operator;
 mod pods;
 mod populate;
 mod process;
+mod products;
 mod rollout;
 mod scale;
 mod scrapes;
@@ -25,7 +26,8 @@ use self::goals::Goals;
 use crate::shell::step;
 
 /// The benchmarks that need no input.
-const STANDARD: [&str; 7] = ["check", "scale", "sidecars", "pods", "scrapes", "webhook", "rollout"];
+const STANDARD: [&str; 8] =
+    ["check", "scale", "products", "sidecars", "pods", "scrapes", "webhook", "rollout"];
 
 #[derive(Parser)]
 pub enum Bench {
@@ -39,6 +41,8 @@ pub enum Bench {
     Gitops(gitops::Args),
     /// The agent with `pod-sockets` on a node with 250 real pods, against one on an empty node
     Pods(pods::Args),
+    /// The idle operator's memory with each product's part, against that without
+    Products(products::Args),
     /// A clean rollout against Kubernetes' own controller, on the test cluster
     Rollout(rollout::Args),
     /// The operator's memory, its writes at rest and the cost of one change, as a cluster grows
@@ -73,6 +77,7 @@ impl Bench {
             Self::Faults(args) => faults::run(&args),
             Self::Gitops(args) => gitops::run(&args, goals),
             Self::Pods(args) => pods::run(&args, goals),
+            Self::Products(args) => products::run(&args, goals),
             Self::Rollout(args) => rollout::run(&args, goals),
             Self::Scale(args) => scale::run(&args, goals),
             Self::Scrapes(args) => scrapes::run(&args, goals),

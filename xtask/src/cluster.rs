@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 use crate::image;
 use crate::shell::{ROOT, Run, command, step};
 
+/// The parts that run other operators' kinds.
+pub const PRODUCTS: [&str; 2] = ["redpanda", "victoriametrics"];
 const OPERATOR: [&str; 2] = ["--namespace=portwarden-system", "deployment/portwarden"];
 
 fn cluster<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
@@ -78,9 +80,9 @@ impl Cluster {
 
     /// Installs Portwarden's versions of other projects' CRDs.
     pub fn apply_product_crds(&self, binary: &Path) -> Result<()> {
-        ["--redpanda-crds", "--victoriametrics-crds"]
-            .into_iter()
-            .try_for_each(|flag| self.apply(&command(binary).args(["install", flag]).read()?))
+        let definitions =
+            |name| command(binary).args(["install", &format!("--{name}-crds")]).read();
+        PRODUCTS.into_iter().try_for_each(|name| self.apply(&definitions(name)?))
     }
 
     /// Starts the cluster if needed; otherwise deletes what an interrupted run left behind.
@@ -148,7 +150,7 @@ impl Cluster {
             "--output=jsonpath=test-cluster/image={.metadata.annotations.test-cluster/image}";
         let before = self.kubectl(["get", "--ignore-not-found", template]).args(OPERATOR).read()?;
         self.apply_product_crds(binary)?;
-        self.apply(&command(binary).args(["install", "--with=redpanda,victoriametrics"]).read()?)?;
+        self.apply(&command(binary).args(["install", "--with", &PRODUCTS.join(",")]).read()?)?;
         if before != stamp {
             if !before.is_empty() {
                 self.kubectl(["rollout", "restart"]).args(OPERATOR).read()?;

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Stands in for rpk and its broker. The tests' process reads the config, and answers with the calls to make.
+# shellcheck disable=SC2317 # those calls reach the functions
 set -eu
 [ "$1 $2" = "redpanda start" ] || exit 0
 server='' version=''

@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::fixtures::{install_operator, web};
 
 /// These pages install Portwarden, each on top of what the previous one left.
-const INSTALLING: [&str; 3] = ["docs/install.md", "docs/nodes.md", "docs/victoriametrics.md"];
+const INSTALLING: [&str; 4] =
+    ["docs/install.md", "docs/nodes.md", "docs/redpanda-cluster.md", "docs/victoriametrics.md"];
 /// That example's own test follows this page.
 pub const TWO_AGENTS: &str = "examples/two-agents/README.md";
 
@@ -26,6 +27,9 @@ fn prepare(reader: &Reader, block: &Block) {
         }
         ("docs/redpanda.md", "An installed release") => {
             "helm install redpanda ./chart --values=prod.yaml"
+        }
+        ("docs/redpanda-cluster.md", "Run Redpanda") => {
+            "portwarden install --redpanda-crds | kubectl delete --timeout=3m -f -"
         }
         ("docs/rollouts.md", "Roll out StatefulSets") => {
             "kubectl apply -f set.yaml; kubectl rollout status --timeout=3m -f set.yaml"
@@ -123,7 +127,7 @@ fn the_pages_that_install_work_on_a_cluster_without_portwarden() {
     tag(&format!("docker.io/library/{image}"), &format!("registry.example/{image}"));
     let keeper = reader(&Page::default(), &home);
     keeper.shell(
-        "portwarden install --uninstall --with victoriametrics | kubectl delete --ignore-not-found -f -
+        "portwarden install --uninstall --with redpanda,victoriametrics | kubectl delete --ignore-not-found -f -
         kubectl delete --timeout=3m crd workloads.portwarden.dev",
     );
     t.defer(move || {
@@ -133,6 +137,7 @@ fn the_pages_that_install_work_on_a_cluster_without_portwarden() {
         }
         keeper.shell(
             "portwarden install --victoriametrics-crds | kubectl apply --server-side --force-conflicts -f -
+            portwarden install --redpanda-crds | kubectl apply --server-side --force-conflicts -f -
             kubectl delete --ignore-not-found -f examples/victoriametrics/two-agents.yaml",
         );
         install_operator(&[]);

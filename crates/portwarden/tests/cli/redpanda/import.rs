@@ -142,7 +142,9 @@ fn nothing_is_dropped_or_shown_unannounced() {
     let values = "external: {type: LoadBalancer, domain: example, externalDns: {enabled: true}}
 listeners: {schemaRegistry: {external: {own: {port: 30001}}}}";
     assert!(import(values, "").stdout.contains("externalDns: true"));
-    assert!(import("statefulset: {replica: 5}", "").stderr.contains("left out: statefulset.replica"));
+    assert!(
+        import("statefulset: {replica: 5}", "").stderr.contains("left out: statefulset.replica")
+    );
 
     let by_address = "external: {addresses: [$HOST_IP_ADDRESS]}\nlisteners: {kafka: {external: {own: {port: 30001}}}}";
     assert!(import(by_address, "").stdout.contains("family: IPv4"));
