@@ -145,6 +145,7 @@ pub fn quick_values(replicas: u32) -> Value {
         "statefulset": {"replicas": replicas, "podTemplate": {"spec": pod}},
         "resources": {"requests": {"cpu": "10m", "memory": "300Mi"}, "limits": {}},
         "external": {"enabled": false},
+    "console": {"enabled": false},
         "tuning": {"tune_aio_events": false},
     })
 }

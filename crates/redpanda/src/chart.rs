@@ -122,6 +122,16 @@ pub(crate) static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
         "cloud_storage_enable_remote_write": true,
         "cloud_storage_cache_size": 5_u64 << 30,
     });
+    let console = json!({
+        "enabled": true,
+        "replicaCount": 1,
+        "image": {"registry": "docker.redpanda.com", "repository": "redpandadata/console"},
+        "automountServiceAccountToken": false,
+        "serviceAccount": {"create": true},
+        "podSecurityContext": {"runAsUser": 99, "fsGroup": 99},
+        "securityContext": {"runAsNonRoot": true},
+        "service": {"type": "ClusterIP", "port": 8080},
+    });
     json!({
         "listeners": {
             "admin": api(9644, 9645, 31644),
@@ -140,7 +150,7 @@ pub(crate) static DEFAULTS: LazyLock<Value> = LazyLock::new(|| {
         "podTemplate": {"spec": {"securityContext": {"runAsUser": 101, "fsGroup": 101, "fsGroupChangePolicy": "OnRootMismatch"}}},
         "resources": {"cpu": {"cores": 1}, "memory": {"container": {"max": "2.5Gi"}}},
         "serviceAccount": {"create": true},
-        "console": {"enabled": true},
+        "console": console,
         "rackAwareness": {"nodeAnnotation": "topology.kubernetes.io/zone"},
         "logging": {"logLevel": "info"},
         "monitoring": {"scrapeInterval": "30s"},

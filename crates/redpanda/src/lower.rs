@@ -7,6 +7,7 @@ mod access;
 pub(crate) mod accounts;
 pub(crate) mod cert_manager;
 mod config;
+mod console;
 mod context;
 mod fields;
 mod host;
@@ -29,6 +30,7 @@ use serde_json::{Value as Json, json};
 
 use self::{
     accounts::Accounts,
+    console::Console,
     context::{Context, Mount},
     listeners::{Declared, Defaults},
     properties::Properties,
@@ -50,6 +52,7 @@ pub(crate) struct Options<'a> {
     pub defaults: Defaults,
     /// Whether a field that we do not know is only listed, and not refused.
     pub lists_unsupported: bool,
+    pub with_console: bool,
     pub running: &'a Running,
 }
 
@@ -67,8 +70,7 @@ pub(crate) struct Lowering {
     pub tls_secrets: Vec<String>,
     /// The host that external-dns publishes for each broker's load balancer, if it does.
     pub published_hosts: Vec<String>,
-    /// On every object.
-    pub labels: Labels,
+
     pub selector: Labels,
     /// Whether the claim of a broker that has left goes with it.
     pub deletes_retired_claims: bool,
@@ -76,6 +78,8 @@ pub(crate) struct Lowering {
     pub access: Access,
     pub accounts: Option<Accounts>,
     pub properties: Properties,
+    /// Its objects are among the others.
+    pub console: Option<Console>,
     /// What the user should know, such as a setting without effect.
     pub notes: Vec<String>,
 }
@@ -115,12 +119,14 @@ pub(crate) fn lower(merged: &Merged, options: Options) -> Result<Lowering, Refus
     spec["listeners"] = listeners.iter().map(|listener| listener.json.clone()).collect();
     let published_hosts = host::published(&mut context);
     let deletes_retired_claims = storage::deletes_retired_claims(&mut context);
+    let mut console = console::of(&mut context, &chosen, accounts.as_ref());
     context.passed()?;
 
     let mut workload = context.object("portwarden.dev/v1alpha1", "Workload", &context.name);
     workload["spec"] = spec;
     let secrets = accounts::secret(&context, accounts.as_ref());
     let secrets = secrets.into_iter().chain(properties.secret(&context)).collect();
+    objects.extend(console.iter_mut().flat_map(|console| console.objects.drain(..)));
     objects.iter_mut().chain([&mut workload]).for_each(portwarden_workload::drop_nulls);
     Ok(Lowering {
         replicas: context.replicas(),
@@ -134,9 +140,10 @@ pub(crate) fn lower(merged: &Merged, options: Options) -> Result<Lowering, Refus
         access,
         accounts,
         properties,
+        console,
         name: context.name,
         certificates: context.certificates,
-        labels: context.labels,
+
         selector: context.selector,
         notes: context.notes,
     })

@@ -17,6 +17,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::{
     core::v1::ConfigMap,
+    networking::v1::Ingress,
     rbac::v1::{ClusterRole, ClusterRoleBinding},
 };
 use portwarden_plan::{Halt, Observed, Owner, Predecessor, Record};
@@ -51,6 +52,7 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| Table {
             ..Kind::custom(GROUP, VERSION, KIND, Role::Resource)
         },
         Kind::built_in::<ConfigMap>(Role::Child),
+        Kind::built_in::<Ingress>(Role::Child),
         Kind::custom(cert_manager::GROUP, "v1", "Certificate", Role::Child),
         Kind::custom(cert_manager::GROUP, "v1", "Issuer", Role::Child),
         Kind::custom("monitoring.coreos.com", "v1", "ServiceMonitor", Role::Child),

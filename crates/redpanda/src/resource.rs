@@ -13,7 +13,7 @@ use portwarden_workload::{
 use serde_json::{Value as Json, json};
 
 use crate::{
-    lower::{self, Lowering, Options, Refused, listeners::Defaults},
+    lower::{self, Labels, Lowering, Options, Refused, listeners::Defaults},
     merged::Merged,
     running::{INHERITED_ANNOTATION, Running},
 };
@@ -31,8 +31,12 @@ const ROLLOUT_SETTINGS: [&str; 4] = [
 
 /// Lowers a resource, and refuses what stands beside its values.
 pub(crate) fn lower(merged: &Merged, running: &Running) -> Result<Lowering, Refused> {
-    let options =
-        Options { defaults: Defaults::WhereNoneIsWritten, lists_unsupported: false, running };
+    let options = Options {
+        defaults: Defaults::WhereNoneIsWritten,
+        lists_unsupported: false,
+        with_console: true,
+        running,
+    };
     let mut findings = unsupported(merged.release.object);
     match lower::lower(merged, options) {
         Ok(lowering) if findings.is_empty() => Ok(lowering),
@@ -69,21 +73,33 @@ fn unsupported(resource: &Object) -> Vec<Finding> {
     spec.entries().filter_map(refuse).collect()
 }
 
-/// The `Workload` of a lowering, before it is rendered.
+/// The brokers, and Console if it is made.
+pub(crate) type Units = (Unit, Option<Unit>);
+
+/// The `Workload`s of a lowering, before they are rendered.
 pub(crate) struct Draft<'a> {
     lowering: &'a Lowering,
-    workload: Workload,
+    brokers: Workload,
+    console: Option<Workload>,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(lowering: &'a Lowering) -> Result<Self, Vec<Fault>> {
-        let mut workload =
-            Workload::from_json(&lowering.workload).map_err(|faults| blame(lowering, faults))?;
-        workload.spec.lowering.selector.clone_from(&lowering.selector);
-        // The cluster has that password from its first start, so a change is nothing to restart for.
-        let password = lowering.accounts.as_ref().map(|accounts| &accounts.bootstrap.password);
-        workload.spec.lowering.versioned_secret = password.map(|key| key.name.clone());
-        Ok(Self { lowering, workload })
+        let read = |json, selector: &Labels| {
+            let mut workload = Workload::from_json(json)?;
+            workload.spec.lowering.selector.clone_from(selector);
+            // The cluster has that password from its first start, so a change is nothing to restart for.
+            let password = lowering.accounts.as_ref().map(|accounts| &accounts.bootstrap.password);
+            workload.spec.lowering.versioned_secret = password.map(|key| key.name.clone());
+            Ok(workload)
+        };
+        let brokers = read(&lowering.workload, &lowering.selector);
+        let console = lowering.console.as_ref().map(|own| read(&own.workload, &own.selector));
+        Ok(Self {
+            lowering,
+            brokers: brokers.map_err(|faults| blame(faults, |field| origin(lowering, field)))?,
+            console: console.transpose().map_err(|faults| blame(faults, in_console))?,
+        })
     }
 
     /// The user's ConfigMaps and Secrets, which must exist. Certificates may come later, as they may be issued for us.
@@ -95,7 +111,12 @@ impl<'a> Draft<'a> {
             generated.chain(&lowering.tls_secrets).map(|name| Input::secret(name)).collect();
         let own = self.own_inputs();
         let is_users = |input: &Input| !later.contains(input) && !own.contains_key(input);
-        self.workload.inputs().into_iter().filter(is_users).collect()
+        self.console
+            .iter()
+            .chain([&self.brokers])
+            .flat_map(Workload::inputs)
+            .filter(is_users)
+            .collect()
     }
 
     fn own_inputs(&self) -> BTreeMap<Input, Option<Contents>> {
@@ -119,32 +140,48 @@ impl<'a> Draft<'a> {
         running: &Running,
         mut inputs: BTreeMap<Input, Option<Contents>>,
         namespace: Namespace,
-    ) -> Result<Unit, Vec<Fault>> {
+    ) -> Result<Units, Vec<Fault>> {
         inputs.extend(self.own_inputs());
-        let Self { lowering, workload } = self;
+        let Self { lowering, brokers, console } = self;
         let observed = Observed { inputs, namespace, ..Observed::default() };
-        let mut rendered =
-            render(&workload, &observed).map_err(|faults| blame(lowering, faults))?;
-        let password = workload.spec.lowering.versioned_secret.as_deref().map(Input::secret);
-        rendered.notes.retain(|note| {
-            password.as_ref().is_none_or(|own| !note.starts_with(&format!("{own} ")))
-        });
-        for object in &mut rendered.objects {
-            object.trace(|field| origin(lowering, field));
-            let json = &mut object.json;
-            for (key, value) in
-                lowering.labels.iter().filter(|(key, _)| !key.ends_with("/managed-by"))
-            {
-                json["metadata"]["labels"][key] = json!(value);
-            }
+        let mut brokers =
+            unit(brokers, &lowering.workload, &observed, |field| origin(lowering, field))?;
+        for RenderedObject { json, .. } in &mut brokers.rendered.objects {
             match text_of(&json["kind"]) {
                 "Service" => finish_service(lowering, json),
                 "StatefulSet" => finish_set(lowering, resource, running, json),
                 _ => {}
             }
         }
-        Ok(Unit { workload, rendered, config: None })
+        let console = console.zip(lowering.console.as_ref());
+        let console =
+            console.map(|(workload, own)| unit(workload, &own.workload, &observed, in_console));
+        Ok((brokers, console.transpose()?))
     }
+}
+
+/// Renders a `Workload`, and gives its objects the labels and annotations that it has in `written`.
+fn unit(
+    workload: Workload,
+    written: &Json,
+    observed: &Observed,
+    origin: impl Fn(&str) -> String,
+) -> Result<Unit, Vec<Fault>> {
+    let mut rendered = render(&workload, observed).map_err(|faults| blame(faults, &origin))?;
+    let password = workload.spec.lowering.versioned_secret.as_deref().map(Input::secret);
+    rendered
+        .notes
+        .retain(|note| password.as_ref().is_none_or(|own| !note.starts_with(&format!("{own} "))));
+    for object in &mut rendered.objects {
+        object.trace(&origin);
+        for section in ["labels", "annotations"] {
+            let entries = written["metadata"][section].as_object().into_iter().flatten();
+            for (key, value) in entries.filter(|(key, _)| !key.ends_with("/managed-by")) {
+                object.json["metadata"][section][key] = value.clone();
+            }
+        }
+    }
+    Ok(Unit { workload, rendered, config: None })
 }
 
 /// An object around the `Workload`.
@@ -209,7 +246,11 @@ fn origin(lowering: &Lowering, field: &str) -> String {
     format!("{VALUES}/{}", path.replace(['.', '['], "/").replace(']', ""))
 }
 
-fn blame(lowering: &Lowering, faults: Vec<Fault>) -> Vec<Fault> {
+fn in_console(_: &str) -> String {
+    format!("{VALUES}/console")
+}
+
+fn blame(faults: Vec<Fault>, origin: impl Fn(&str) -> String) -> Vec<Fault> {
     let restate = |fault: Fault| {
         let path = fault.field_path();
         let message = match path.strip_prefix("spec.template.") {
@@ -221,7 +262,7 @@ fn blame(lowering: &Lowering, faults: Vec<Fault>) -> Vec<Fault> {
         } else {
             fault.help
         };
-        Fault { field: origin(lowering, &fault.field), message, help, ..fault }
+        Fault { field: origin(&fault.field), message, help, ..fault }
     };
     faults.into_iter().map(restate).collect()
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod adoption;
+mod console;
 mod listeners;
 mod restarts;
 mod scaling;

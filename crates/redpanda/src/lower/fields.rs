@@ -14,17 +14,23 @@ enum Shape {
     Quantity,
     Texts,
     Labels,
+    /// A list of mappings that is passed on whole.
+    List,
     /// A mapping that is passed on whole.
     Mapping,
     /// The step that reads it checks it.
     Checked,
     /// It may be anything while its `enabled` is false.
     OnlyOff(&'static str),
+    /// The same, and otherwise its own fields are listed.
+    Part,
     /// It has no effect, for this reason.
     Idle(&'static str),
 }
 
-use Shape::{Checked, Count, Idle, Labels, Mapping, OnlyOff, Quantity, Switch, Text, Texts};
+use Shape::{
+    Checked, Count, Idle, Labels, List, Mapping, OnlyOff, Part, Quantity, Switch, Text, Texts,
+};
 
 const AS_UPSTREAM: Shape = Idle("as under Redpanda's operator");
 const OWN_WORK: Shape = Idle("Portwarden needs no such helper");
@@ -38,7 +44,7 @@ const FIELDS: &[(Shape, &str, &str)] = &[
     (Checked, "", "tolerations imagePullSecrets"),
     (OWN_WORK, "", "post_install_job post_upgrade_job tests rbac"),
     (AS_UPSTREAM, "", "force global"),
-    (OnlyOff("set enabled to false, and run it from its own chart"), "", "console connectors"),
+    (OnlyOff("set enabled to false, and run it from its own chart"), "", "connectors"),
     (Text, "image", "repository pullPolicy"),
     (Checked, "image statefulset.initContainerImage", "tag"),
     (Text, "enterprise", "license"),
@@ -103,6 +109,8 @@ const FIELDS: &[(Shape, &str, &str)] = &[
     (Text, "storage storage.tiered", "hostPath"),
     (Text, "storage.tiered", "mountType"),
     (Mapping, "storage.tiered", "config"),
+    (Mapping, "storage", "tieredConfig"),
+    (OnlyOff("use storage.tiered.mountType"), "storage", "tieredStoragePersistentVolume"),
     (Switch, "storage.persistentVolume", "enabled"),
     (Quantity, "storage.persistentVolume", "size"),
     (Text, "storage.persistentVolume", "storageClass nameOverwrite"),
@@ -138,6 +146,33 @@ const FIELDS: &[(Shape, &str, &str)] = &[
     (OWN_WORK, "statefulset.sideCars", "image args resources securityContext extraVolumeMounts"),
     (OWN_WORK, "statefulset.sideCars", "configWatcher rpkProfileWatcher rpkStatus"),
     (BY_HAND, "statefulset.sideCars", "controllers pvcUnbinder brokerDecommissioner"),
+    // Console
+    (Part, "", "console"),
+    (Switch, "console", "enabled automountServiceAccountToken"),
+    (Count, "console", "replicaCount"),
+    (Text, "console", "nameOverride fullnameOverride priorityClassName"),
+    (Labels, "console", "commonLabels podLabels podAnnotations nodeSelector"),
+    (Labels, "console console.service console.ingress console.serviceAccount", "annotations"),
+    (Mapping, "console", "config resources affinity securityContext podSecurityContext"),
+    (Mapping, "console", "livenessProbe readinessProbe"),
+    (List, "console", "imagePullSecrets tolerations topologySpreadConstraints extraContainers"),
+    (List, "console", "extraEnv extraEnvFrom extraVolumes extraVolumeMounts"),
+    (Text, "console.image", "registry repository tag pullPolicy"),
+    (Texts, "console.deployment", "command extraArgs"),
+    (Switch, "console.serviceAccount", "create"),
+    (Text, "console.serviceAccount", "name"),
+    (Text, "console.service", "type"),
+    (Count, "console.service", "port targetPort nodePort"),
+    (Switch, "console.ingress", "enabled"),
+    (Text, "console.ingress", "className"),
+    (List, "console.ingress", "hosts tls"),
+    (Checked, "console.configmap console.deployment console.secret", "create"),
+    (OWN_WORK, "console", "tests"),
+    (
+        OnlyOff("set enabled to false, and make that object yourself"),
+        "console",
+        "autoscaling gateway monitoring",
+    ),
 ];
 
 /// The mappings whose keys are the user's own.
@@ -155,11 +190,6 @@ pub(super) fn check(context: &mut Context) {
     }
     if !unsupported.is_empty() {
         context.note(format!("left out: {}", unsupported.join(", ")));
-    }
-    if !context.values.get("console").is_written() {
-        context.note(
-            "Console, which the chart adds by default, is not made; set console.enabled to false, and use its own chart",
-        );
     }
 }
 
@@ -179,6 +209,8 @@ impl Walk<'_, '_> {
             let key = if is_wild(pattern, &key) { "*" } else { &key };
             let inner = [pattern, key].join(if pattern.is_empty() { "" } else { "." });
             match shape_of(pattern, key) {
+                Some(Part) if value.get("enabled").as_bool() == Some(false) => {}
+                Some(Part) if value.is_mapping() => self.mapping(&value, &inner),
                 Some(shape) => self.field(&value, shape),
                 None if key.contains('.') || !is_parent(&inner) => {
                     self.unsupported(&value, "remove it, or correct its name");
@@ -204,7 +236,11 @@ impl Walk<'_, '_> {
                 let is_flat = value.entries().iter().all(|(_, value)| is_text(value));
                 (value.is_mapping() && is_flat, "a mapping of strings")
             }
-            Mapping => (value.is_mapping(), "a mapping"),
+            Mapping | Part => (value.is_mapping(), "a mapping"),
+            List => (
+                value.is_list() && value.items().iter().all(Value::is_mapping),
+                "a list of mappings",
+            ),
             Checked => return,
             OnlyOff(_) if !value.get("enabled").is_true() && value.is_mapping() => return,
             OnlyOff(help) => return self.unsupported(value, help),

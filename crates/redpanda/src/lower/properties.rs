@@ -181,15 +181,15 @@ fn implied(context: &Context, properties: &mut Properties) {
 }
 
 fn tiered(context: &mut Context, properties: &mut Properties) {
-    let tiered = context.values.at("storage.tiered");
-    properties.set_all(context, &tiered.get("config"));
-    if tiered.at("config.cloud_storage_enabled").exists() {
+    let (tiered, config) = (context.values.at("storage.tiered"), storage::tiered_config(context));
+    properties.set_all(context, &config);
+    if config.get("cloud_storage_enabled").exists() {
         properties.set("cloud_storage_enabled", json!(storage::is_tiered(context)));
     }
-    if let Some(bytes) = tiered.at("config.cloud_storage_cache_size").bytes() {
+    if let Some(bytes) = config.get("cloud_storage_cache_size").bytes() {
         properties.set("cloud_storage_cache_size", json!(bytes));
     }
-    let is_azure = !tiered.at("config.cloud_storage_azure_container").is_empty();
+    let is_azure = !config.get("cloud_storage_azure_container").is_empty();
     let secret_key =
         if is_azure { "cloud_storage_azure_shared_key" } else { "cloud_storage_secret_key" };
     for (field, name) in [("accessKey", "cloud_storage_access_key"), ("secretKey", secret_key)] {

@@ -50,9 +50,15 @@ impl Directory {
     }
 }
 
+/// The cluster properties for tiered storage. Their older place replaces the newer one whole.
+pub(super) fn tiered_config<'a>(context: &Context<'a>) -> Value<'a> {
+    first(context.values, &["storage.tieredConfig"])
+        .unwrap_or_else(|| context.values.at("storage.tiered.config"))
+}
+
 /// The resource's schema lets the switch be a string too.
 pub(super) fn is_tiered(context: &Context) -> bool {
-    let switch = context.values.at("storage.tiered.config.cloud_storage_enabled");
+    let switch = tiered_config(context).get("cloud_storage_enabled");
     switch.is_true() || switch.as_str() == Some("true")
 }
 
@@ -74,7 +80,8 @@ pub(super) fn directories(context: &mut Context) -> Vec<Directory> {
 fn cache(context: &mut Context) -> Option<Directory> {
     let values = context.values;
     let tiered = Some(values.at("storage.tiered")).filter(|_| is_tiered(context))?;
-    let (kind, size) = (tiered.get("mountType"), tiered.at("config.cloud_storage_cache_size"));
+    let config = tiered_config(context);
+    let (kind, size) = (tiered.get("mountType"), config.get("cloud_storage_cache_size"));
     let mut volume = CACHE_VOLUME;
     let backing = match (kind.as_str(), tiered.get("hostPath").as_str()) {
         (None | Some("none"), _) => return None,
@@ -90,10 +97,9 @@ fn cache(context: &mut Context) -> Option<Directory> {
             return None;
         }
     };
-    let places =
-        ["config.node", "storage.tiered.config"].map(|at| format!("{at}.{CACHE_DIRECTORY}"));
-    let path =
-        first(values, &places.each_ref().map(String::as_str)).and_then(|path| path.as_text());
+    let stated =
+        |holder: &Value| holder.get(CACHE_DIRECTORY).as_text().filter(|path| !path.is_empty());
+    let path = stated(&values.at("config.node")).or(stated(&config));
     let path = path.unwrap_or_else(|| format!("{DATA_DIRECTORY}/cloud_storage_cache"));
     Some(Directory { volume: volume.to_owned(), path, backing })
 }

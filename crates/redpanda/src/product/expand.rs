@@ -93,9 +93,14 @@ fn add(
         documents.find(&input.within(namespace.unwrap_or("default"))).map(|found| (input, found))
     };
     let inputs = draft.inputs().into_iter().filter_map(look_up).collect();
-    let unit = draft.render(object, running, inputs, documents.namespace(namespace))?;
+    let (brokers, console) =
+        draft.render(object, running, inputs, documents.namespace(namespace))?;
 
-    let mut notes = [lowering.notes.clone(), unit.rendered.notes].concat();
+    let (mut notes, mut rendered) = (lowering.notes.clone(), Vec::new());
+    for unit in console.into_iter().chain([brokers]) {
+        notes.extend(unit.rendered.notes);
+        rendered.extend(unit.rendered.objects);
+    }
     let bootstrap = lowering.accounts.as_ref().map(|accounts| &accounts.bootstrap);
     if let Some(user) = bootstrap.filter(|user| user.is_generated) {
         notes.push(format!(
@@ -113,7 +118,7 @@ fn add(
 
     let certificates = cert_manager::objects(lowering, &lowering.certificates);
     let around = lowering.objects.iter().chain(&lowering.secrets).cloned().chain(certificates);
-    for child in around.map(|json| beside(lowering, json)).chain(unit.rendered.objects) {
+    for child in around.map(|json| beside(lowering, json)).chain(rendered) {
         expansion.add(object, child);
     }
     Ok(())

@@ -16,7 +16,7 @@ use crate::{
     Release,
     lower::Lowering,
     merged::Merged,
-    resource::{self, Draft, beside, ordinal_served_by},
+    resource::{self, Draft, Units, beside, ordinal_served_by},
     running::Running,
 };
 
@@ -48,7 +48,7 @@ pub(super) fn lower(owner: &Owner, record: &Record, observed: Observed) -> Resul
         &guards::Change { lowering: &lowering, running: &running, journal: &journal, is_forming },
     )?;
 
-    let (mut unit, inputs) = render(api, owner, &object, &lowering, &running)?;
+    let ((mut unit, console), inputs) = render(api, owner, &object, &lowering, &running)?;
     let replicas = running.replicas().filter(|_| !is_forming).unwrap_or(0).max(lowering.replicas);
     hold(&mut unit, &lowering, record, &running, replicas, is_forming);
 
@@ -61,19 +61,13 @@ pub(super) fn lower(owner: &Owner, record: &Record, observed: Observed) -> Resul
     {
         lowering.notes.push("the ServiceMonitor is left out, as its CRD was not found".to_owned());
     }
-    lowering.notes.extend(unit.rendered.notes.iter().cloned());
+    let units: Vec<_> = [unit].into_iter().chain(console).collect();
+    lowering.notes.extend(units.iter().flat_map(|unit| unit.rendered.notes.clone()));
     let certificates = certificates::provide(observed, owner, &lowering);
     let writes = bootstrap_secret(api, owner, &lowering)?.into_iter().collect();
     let around = lowering.objects.iter().chain(&lowering.secrets).cloned().chain(certificates?);
     let objects = around.map(|json| beside(&lowering, json)).collect();
-    Ok(Lowered {
-        objects,
-        units: vec![unit],
-        inputs,
-        writes,
-        recheck: None,
-        details: Some(Box::new(lowering)),
-    })
+    Ok(Lowered { objects, units, inputs, writes, recheck: None, details: Some(Box::new(lowering)) })
 }
 
 fn running(
@@ -108,7 +102,7 @@ fn render(
     object: &Object,
     lowering: &Lowering,
     running: &Running,
-) -> Result<(Unit, Vec<Object>), Halt> {
+) -> Result<(Units, Vec<Object>), Halt> {
     let draft = Draft::new(lowering).map_err(|faults| Refusal::of_faults(&faults))?;
     let wanted = draft.inputs();
     let found = all(wanted.iter().map(|input| api.input(&input.within(owner.namespace()))));

@@ -26,9 +26,13 @@ pub(super) fn report(owner: &Owner, outcome: &Outcome, observed: Observed) -> Re
     let api = observed.api;
     let lowering =
         outcome.applied.and_then(|applied| applied.details.as_ref()?.downcast_ref::<Lowering>());
-    let unit = outcome.applied.and_then(|applied| applied.units.first());
-    let progress = unit.map(|unit| observed.progress(owner, &unit.workload)).transpose()?;
-    let mut standing = Standing { progress: progress.unwrap_or_default(), ..Standing::default() };
+    let units = outcome.applied.iter().flat_map(|applied| &applied.units);
+    let mut progress = all(units.map(|unit| observed.progress(owner, &unit.workload)))?.into_iter();
+    let mut standing = Standing {
+        progress: progress.next().unwrap_or_default(),
+        console: progress.next(),
+        ..Standing::default()
+    };
     let before = Journal::read(api, owner)?;
     let (mut journal, mut taken) = (before.clone(), Taken::default());
 

@@ -10,6 +10,7 @@ use serde_json::json;
 
 const HEALTHY: &str = "Healthy";
 const CONFIGURATION_APPLIED: &str = "ConfigurationApplied";
+const CONSOLE_READY: &str = "ConsoleReady";
 const REMARKS: &str = "Remarks";
 
 /// How a cluster stands. `None` is what could not be looked at.
@@ -18,6 +19,8 @@ pub(super) struct Standing {
     pub progress: Progress,
     pub health: Option<Result<(), Wait>>,
     pub configuration: Option<Result<(), Wait>>,
+    /// The cluster is Ready without it.
+    pub console: Option<Progress>,
     pub notes: Option<Vec<String>>,
 }
 
@@ -84,6 +87,14 @@ fn next(succession: &Succession, outcome: &Outcome, standing: &Standing) -> Vec<
             Err(wait) => succession.condition(type_, false, wait),
         });
     }
+    all.extend(standing.console.as_ref().map(|console| match console.wait.clone() {
+        None => succession.condition(
+            CONSOLE_READY,
+            true,
+            Wait::new("Available", "its pods are up to date and available"),
+        ),
+        Some(wait) => succession.condition(CONSOLE_READY, false, wait),
+    }));
     match &standing.notes {
         // They are about what runs, which stays as it was.
         None => all.extend(conditions::find(succession.last, REMARKS).cloned()),

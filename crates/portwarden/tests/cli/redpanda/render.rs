@@ -90,8 +90,9 @@ fn a_clash_is_refused_with_both_places() {
 fn what_is_not_supported_is_refused_by_name() {
     for (values, path) in [
         ("statefulset: {replica: 3}", "statefulset.replica"),
-        ("console: {enabled: true}", "console"),
-        ("console: {ingress: {enabled: true}}", "console"),
+        ("connectors: {enabled: true}", "connectors"),
+        ("console: {autoscaling: {enabled: true}}", "console.autoscaling"),
+        ("console: {config: {kafka: {sasl: {password: p}}}}", "console.config.kafka.sasl.password"),
         (
             "statefulset: {sideCars: {brokerDecommissioner: {enabled: true}}}",
             "statefulset.sideCars.brokerDecommissioner",
@@ -106,8 +107,66 @@ fn what_is_not_supported_is_refused_by_name() {
         assert_eq!((run.status, &*run.stdout), (1, ""), "{values}");
         assert!(run.stderr.contains(&format!("{path} cannot be used")), "{}", run.stderr);
     }
-    assert!(render("{}").stderr.contains("Console"));
-    assert!(!render("console: {enabled: false, replicaCount: 2}").stderr.contains("Console"));
+}
+
+#[test]
+fn console_is_made_unless_that_would_undo_the_brokers_login() {
+    let has_console = |values| objects(values).iter().any(|object| object["kind"] == "Deployment");
+    assert!(has_console("{}"));
+    assert!(!has_console("console: {enabled: false, anything: 2}"));
+    for protected in
+        ["auth: {sasl: {enabled: true}}", "listeners: {kafka: {tls: {requireClientAuth: true}}}"]
+    {
+        assert!(!has_console(protected));
+        assert!(render(protected).stderr.contains("Console is not made"));
+    }
+}
+
+#[test]
+fn console_follows_the_listeners_and_gets_no_brokers_key() {
+    let objects = objects(
+        "auth: {sasl: {enabled: true}}
+statefulset: {replicas: 1}
+listeners: {kafka: {port: 9000}, schemaRegistry: {enabled: false}}
+console:
+  config: {server: {listenPort: 8000}}
+  ingress: {enabled: true, hosts: [{host: console.example, paths: [{path: /}]}]}",
+    );
+    let config = &one(&objects, "ConfigMap", "rp-console")["data"]["config.yaml"];
+    let config: Value = serde_saphyr::from_str(config.as_str().unwrap()).unwrap();
+    assert_eq!(config["kafka"]["brokers"], json!(["rp-0.rp.default.svc.cluster.local.:9000"]));
+    assert_eq!(
+        config["redpanda"]["adminApi"]["urls"],
+        json!(["https://rp-0.rp.default.svc.cluster.local.:9644"])
+    );
+    assert!(config["schemaRegistry"].is_null());
+    let pod = &one(&objects, "Deployment", "rp-console")["spec"]["template"]["spec"];
+    let container = &pod["containers"][0];
+    assert_eq!(container["ports"][0]["containerPort"], 8000);
+    let password =
+        items(&container["env"]).find(|variable| variable["name"] == "KAFKA_SASL_PASSWORD");
+    assert_eq!(password.unwrap()["valueFrom"]["secretKeyRef"]["name"], "rp-bootstrap-user");
+    assert!(!pod["volumes"].to_string().contains("tls.key"));
+    assert_eq!(
+        one(&objects, "Ingress", "rp-console")["spec"]["rules"][0]["host"],
+        "console.example"
+    );
+}
+
+#[test]
+fn tiered_storage_is_read_from_its_older_place_too() {
+    for values in ["storage: {tiered: {config: SETTINGS}}", "storage: {tieredConfig: SETTINGS}"] {
+        let objects = objects(
+            &values.replace("SETTINGS", "{cloud_storage_enabled: true, cloud_storage_bucket: b}"),
+        );
+        let bootstrap =
+            one(&objects, "ConfigMap", "rp-joining")["data"]["bootstrap.yaml"].as_str().unwrap();
+        assert!(
+            bootstrap.contains("cloud_storage_enabled: true")
+                && bootstrap.contains("cloud_storage_bucket"),
+            "{bootstrap}"
+        );
+    }
 }
 
 #[test]
