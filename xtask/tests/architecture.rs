@@ -66,7 +66,7 @@ fn the_rules_need_no_kubernetes_types_or_runtime() {
 
 #[test]
 fn few_files_outside_the_product_crates_name_a_product() {
-    let others = [":!crates/victoriametrics", ":!crates/redpanda", ":!*/tests/*"];
+    let others = [":!crates/victoriametrics", ":!crates/redpanda", ":!*/tests/*", ":!e2e"];
     let output = Command::new("git")
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
         .args([

@@ -27,6 +27,8 @@ pub(crate) struct Failure {
 enum Cause {
     #[error(transparent)]
     Silent(NoReply),
+    #[error("it does not accept {0}")]
+    Denied(String),
     #[error("it answered {0}")]
     Status(u16, Vec<u8>),
     #[error("its answer is not what this version of Portwarden knows")]
@@ -42,6 +44,10 @@ impl Failure {
         }
     }
 
+    pub fn is_denied(&self) -> bool {
+        matches!(self.cause, Cause::Denied(_))
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.with_status(404).is_some()
     }
@@ -53,6 +59,8 @@ pub(crate) struct Admin<'a> {
     api: &'a Snapshot,
     pod: String,
     peer: Peer,
+    /// Says as whom it is asked.
+    login: String,
 }
 
 impl Admin<'_> {
@@ -83,6 +91,7 @@ impl Admin<'_> {
         let call = Call { peer: self.peer.clone(), method, path: format!("/v1/{path}"), body };
         let cause = match self.api.call(call)? {
             Ok(reply) if (200..300).contains(&reply.status) => return Ok(Ok(&reply.body)),
+            Ok(reply) if [401, 403].contains(&reply.status) => Cause::Denied(self.login.clone()),
             Ok(reply) => Cause::Status(reply.status, reply.body.clone()),
             Err(why) => Cause::Silent(why),
         };

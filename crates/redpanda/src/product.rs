@@ -6,6 +6,7 @@ mod expand;
 mod guards;
 mod journal;
 mod lower;
+mod moving_ports;
 mod observe;
 mod properties;
 mod report;

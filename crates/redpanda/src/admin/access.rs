@@ -70,7 +70,14 @@ impl Access {
             login: login.map(|(login, password)| [login.user.as_bytes(), b":", &password].concat()),
             tls,
         };
-        Ok(Admin { api, pod: pod.name.clone(), peer })
+        let login = match &self.login {
+            Some(Login { user, password }) => format!(
+                "user {user} with the password in Secret {}; put the one that it knows there",
+                password.name
+            ),
+            None => "a request without a login; set auth.sasl.enabled".to_owned(),
+        };
+        Ok(Admin { api, pod: pod.name.clone(), peer, login })
     }
 }
 

@@ -39,6 +39,12 @@ pub(super) fn domain(context: &mut Context, value: &Value) -> Option<String> {
 
 /// The hosts of an external listener: one for all brokers, or one for each.
 pub(super) fn external(context: &mut Context, listener: &Listener) -> Vec<String> {
+    if ["external.domain", "external.addresses"]
+        .iter()
+        .all(|path| context.values.at(path).is_empty())
+    {
+        context.note("outside, each broker advertises only its pod's name; set external.domain or external.addresses");
+    }
     let own = Some(listener.value.get("prefixTemplate")).filter(|prefix| prefix.as_str().is_some());
     hosts(context, &own.unwrap_or_else(|| context.values.at("external.prefixTemplate")))
 }

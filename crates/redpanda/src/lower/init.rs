@@ -6,7 +6,7 @@ use super::{
     config::{config_name, joining_name},
     context::Context,
     patch::merge,
-    pod::{CONFIG_DIRECTORY, CONFIG_VOLUME, environment},
+    pod::{CONFIG_DIRECTORY, CONFIG_VOLUME, environment, unprivileged},
     properties::Properties,
     storage::{Backing, DATA_DIRECTORY, Directory},
 };
@@ -86,7 +86,7 @@ fn configurator(context: &mut Context, image: &str, properties: &Properties) -> 
         "command": ["sh", format!("{SOURCE}/config/broker.sh"), "configure"],
         "env": env,
         "volumeMounts": mounts,
-        "securityContext": {"allowPrivilegeEscalation": false},
+        "securityContext": unprivileged(context),
     });
     (container, volumes)
 }
@@ -133,7 +133,7 @@ fn file_system_check(context: &Context, image: &str, directories: &[Directory]) 
         "image": image,
         "command": ["sh", "-c", script, "fs-validator", DATA_DIRECTORY, expected],
         "volumeMounts": [data.mount()],
-        "securityContext": {"allowPrivilegeEscalation": false},
+        "securityContext": unprivileged(context),
     }))
 }
 

@@ -107,6 +107,11 @@ pub(super) fn owner(context: &Context) -> String {
     ["runAsUser", "fsGroup"].map(|key| id(key).unwrap_or(101).to_string()).join(":")
 }
 
+/// The security context of a container that runs as the broker's user.
+pub(super) fn unprivileged(context: &Context) -> Json {
+    json!({"allowPrivilegeEscalation": false, "runAsNonRoot": !owner(context).starts_with("0:")})
+}
+
 fn own_pod(context: &Context, image: &str, directories: &[Directory]) -> Json {
     let mut volumes = vec![json!({"name": CONFIG_VOLUME, "emptyDir": {}})];
     let mut mounts = vec![json!({"name": CONFIG_VOLUME, "mountPath": CONFIG_DIRECTORY})];
@@ -130,7 +135,7 @@ fn own_pod(context: &Context, image: &str, directories: &[Directory]) -> Json {
         "startupProbe": {"exec": is_ready, "periodSeconds": 10, "timeoutSeconds": 5, "failureThreshold": 120},
         "readinessProbe": {"exec": is_ready, "periodSeconds": 10, "timeoutSeconds": 5},
         "livenessProbe": {"tcpSocket": {"port": "admin"}, "periodSeconds": 10},
-        "securityContext": {"allowPrivilegeEscalation": false},
+        "securityContext": unprivileged(context),
         "volumeMounts": mounts,
     });
     let mounts_token = context.values.at("serviceAccount.automountServiceAccountToken").is_true();

@@ -11,6 +11,7 @@ use crate::{key::Key, values::Value};
 const GIB: u64 = 1 << 30;
 /// It stands among the tiered storage's properties, but is one of the node.
 pub(super) const CACHE_DIRECTORY: &str = "cloud_storage_cache_directory";
+const ADMIN_LOGIN: &str = "admin_api_require_auth";
 /// Where the chart departs from the broker's own defaults.
 const TUNED: [(&str, u64); 5] = [
     ("log_segment_size_min", 16 << 20),
@@ -66,6 +67,11 @@ impl Properties {
                 self.set(&name, value.to_json());
             }
         }
+    }
+
+    /// Whether the admin API answers only a superuser.
+    pub fn requires_login(&self) -> bool {
+        matches!(self.values.get(ADMIN_LOGIN), Some(Source::Written(Json::Bool(true))))
     }
 
     /// The lines of `.bootstrap.yaml` for the written values that are credentials, or for those that are not.
@@ -151,6 +157,10 @@ fn implied(context: &Context, properties: &mut Properties) {
     let values = context.values;
     for (name, value) in TUNED {
         properties.set(name, json!(value));
+    }
+    // Left on from a time with SASL, it would shut everyone out.
+    if !context.merged.has_sasl() {
+        properties.set(ADMIN_LOGIN, json!(false));
     }
     properties.set("enable_sasl", json!(false));
     properties.set("kafka_enable_authorization", json!(false));

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::context::Context;
 use crate::values::Value;
 
+const LOG_LEVELS: [&str; 5] = ["error", "warn", "info", "debug", "trace"];
 const MIB: u64 = 1 << 20;
 const LEAST_MEMORY_MIB: u64 = 256;
 
@@ -50,11 +51,17 @@ pub(super) fn requirements(context: &Context) -> Json {
 pub(super) fn start_settings(context: &mut Context) -> Json {
     let (values, resources) = (context.values, context.values.get("resources"));
     let level = values.at("logging.logLevel").as_text().unwrap_or_default();
+    if !LOG_LEVELS.contains(&level.as_str()) {
+        let help = format!("use one of {}", LOG_LEVELS.join(", "));
+        context.refuse(&values.at("logging.logLevel"), "the broker has no such level", &help);
+    }
     let mut flags = BTreeMap::from([("--default-log-level".to_owned(), level)]);
     let fallback = Some(resources.at("cpu.cores")).filter(|_| !is_explicit(&resources));
-    let cores =
-        stated(&resources, "cpu").or(fallback).and_then(|cpu| quantity_value(&cpu.as_text()?));
-    flags.extend(cores.map(|cores| ("--smp".to_owned(), cores.floor().max(1.0).to_string())));
+    let cpu = stated(&resources, "cpu");
+    // As in the chart, since a broker's number of cores should not change with its operator.
+    let round = if cpu.is_some() { f64::floor } else { f64::ceil };
+    let cores = cpu.or(fallback).and_then(|cpu| cores(&cpu.as_text()?));
+    flags.extend(cores.map(|cores| ("--smp".to_owned(), round(cores).max(1.0).to_string())));
     for (flag, mib) in ["--memory", "--reserve-memory"].into_iter().zip(memory(context)) {
         flags.extend(mib.map(|mib| (flag.to_owned(), format!("{mib}M"))));
     }
@@ -78,16 +85,24 @@ pub(super) fn start_settings(context: &mut Context) -> Json {
     json!({"additional_start_flags": flags, "overprovisioned": overprovisioned, "enable_memory_locking": locks})
 }
 
+/// With its fraction, which the value of a quantity lacks.
+fn cores(quantity: &str) -> Option<f64> {
+    let (number, per_core) =
+        quantity.strip_suffix('m').map_or((quantity, 1.0), |number| (number, 1000.0));
+    number.parse::<f64>().ok().map(|number| number / per_core).or(quantity_value(quantity))
+}
+
 /// The MiB for the broker's allocator, and those that it must leave.
 fn memory(context: &mut Context) -> [Option<u64>; 2] {
     let resources = context.values.get("resources");
     let mib = |value: &Value| value.bytes().map(|bytes| bytes / MIB);
     let stated = stated(&resources, "memory");
     if stated.is_some() || is_explicit(&resources) {
-        return [
-            stated.and_then(|memory| memory.bytes()).map(|bytes| bytes / 10 * 9 / MIB),
-            Some(0),
-        ];
+        let memory = stated.as_ref().and_then(Value::bytes).map(|bytes| bytes / 10 * 9 / MIB);
+        if let Some(stated) = stated.filter(|_| memory == Some(0)) {
+            context.refuse(&stated, "the broker would get no memory", "add a unit, as in 2Gi");
+        }
+        return [memory, Some(0)];
     }
     let (container, own) = (resources.at("memory.container"), resources.at("memory.redpanda"));
     let whole = mib(&container.get("min")).or(mib(&container.get("max"))).unwrap_or(0);

@@ -11,6 +11,7 @@ use super::{
     observe::{self, Brokers, RETIRED_ANNOTATION},
 };
 use crate::{
+    admin::Access,
     brokers::too_few,
     lower::Lowering,
     running::{Running, image_of},
@@ -78,9 +79,13 @@ fn no_retired_claim(
 fn same_addresses(record: &Record, Change { lowering, running, .. }: &Change) -> Result<(), Halt> {
     let name = record.controllers().next().map(|set| text_of(&set["metadata"]["name"]));
     let service = running.spec()["serviceName"].as_str();
+    let access = Access::of(&running.spec()["template"]["metadata"]);
+    let [domain, wanted_domain] = [access.as_ref(), Some(&lowering.access)]
+        .map(|access| Some(access?.domain.split_once(".svc.")?.1));
     for (field, before, after) in [
         ("fullnameOverride", name, lowering.name.as_str()),
         ("service.name", service, text_of(&lowering.workload["spec"]["headlessServiceName"])),
+        ("clusterDomain", domain, wanted_domain.unwrap_or_default()),
     ] {
         if let Some(before) = before.filter(|before| *before != after) {
             let message = format!(

@@ -2,7 +2,10 @@
 
 use kube::ResourceExt;
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, base64, names::KEEP_ANNOTATION};
+use portwarden_model::{
+    Finding, base64,
+    names::{INPUTS_HASH_ANNOTATION, KEEP_ANNOTATION},
+};
 use portwarden_plan::{
     Action, Halt, Observed, Owner, Record, Refusal, Snapshot, Write, all, contents,
 };
@@ -11,9 +14,10 @@ use portwarden_rollout::annotation;
 use portwarden_workload::RenderedObject;
 use serde_json::{Value, json};
 
-use super::{certificates, guards, journal::Journal};
+use super::{certificates, guards, journal::Journal, moving_ports, observe};
 use crate::{
     Release,
+    key::Key,
     lower::Lowering,
     merged::Merged,
     resource::{self, Draft, Units, beside, ordinal_served_by},
@@ -52,6 +56,13 @@ pub(super) fn lower(owner: &Owner, record: &Record, observed: Observed) -> Resul
     let replicas = running.replicas().filter(|_| !is_forming).unwrap_or(0).max(lowering.replicas);
     hold(&mut unit, &lowering, record, &running, replicas, is_forming);
 
+    if has_pods_on_other_config(api, owner, &lowering, &unit)? {
+        moving_ports::keep(&mut unit.rendered.objects, record.objects());
+    }
+    if is_forming {
+        lowering.notes.extend(unused_claims(api, owner, &lowering)?);
+    }
+
     let has_monitors = observed.watched.defined_kinds.contains("ServiceMonitor");
     if lowering
         .objects
@@ -64,7 +75,7 @@ pub(super) fn lower(owner: &Owner, record: &Record, observed: Observed) -> Resul
     let units: Vec<_> = [unit].into_iter().chain(console).collect();
     lowering.notes.extend(units.iter().flat_map(|unit| unit.rendered.notes.clone()));
     let certificates = certificates::provide(observed, owner, &lowering);
-    let writes = bootstrap_secret(api, owner, &lowering)?.into_iter().collect();
+    let writes = bootstrap_secret(api, owner, &mut lowering, &journal)?.into_iter().collect();
     let around = lowering.objects.iter().chain(&lowering.secrets).cloned().chain(certificates?);
     let objects = around.map(|json| beside(&lowering, json)).collect();
     Ok(Lowered { objects, units, inputs, writes, recheck: None, details: Some(Box::new(lowering)) })
@@ -151,11 +162,44 @@ fn hold(
     );
 }
 
+fn has_pods_on_other_config(
+    api: &Snapshot,
+    owner: &Owner,
+    lowering: &Lowering,
+    unit: &Unit,
+) -> Result<bool, Halt> {
+    let mut templates = unit.rendered.objects.iter().map(|object| &object.json["spec"]["template"]);
+    let wanted = templates
+        .find_map(|template| template["metadata"]["annotations"][INPUTS_HASH_ANNOTATION].as_str());
+    let pods = observe::pods(api, owner, &lowering.selector)?;
+    Ok(pods
+        .iter()
+        .any(|pod| pod.annotations().get(INPUTS_HASH_ANNOTATION).map(String::as_str) != wanted))
+}
+
+/// A resource that is made again over its old claims needs all its brokers.
+fn unused_claims(
+    api: &Snapshot,
+    owner: &Owner,
+    lowering: &Lowering,
+) -> Result<Option<String>, Halt> {
+    let mut claims = observe::claims(api, owner, &lowering.name, &lowering.selector)?;
+    claims.retain(|(ordinal, claim)| {
+        *ordinal >= lowering.replicas
+            && !claim.annotations().contains_key(observe::RETIRED_ANNOTATION)
+    });
+    let last = claims.into_iter().max_by_key(|(ordinal, _)| *ordinal);
+    Ok(last.map(|(ordinal, claim)| {
+        format!("claim {} has no pod; if its broker is of this cluster, set statefulset.replicas above {ordinal}", claim.name_any())
+    }))
+}
+
 /// It has no owner, as the claims that know its password outlive the resource too. Once made, it is never changed.
 fn bootstrap_secret(
     api: &Snapshot,
     owner: &Owner,
-    lowering: &Lowering,
+    lowering: &mut Lowering,
+    journal: &Journal,
 ) -> Result<Option<Write>, Halt> {
     let user = lowering.accounts.as_ref().map(|accounts| &accounts.bootstrap);
     let Some(user) = user.filter(|user| user.is_generated) else { return Ok(None) };
@@ -166,7 +210,29 @@ fn bootstrap_secret(
             let message = format!("Secret {} has no key {}", live.name_any(), user.password.key);
             return Err(Refusal::new("MissingInput", message).into());
         }
+        if user
+            .given
+            .as_ref()
+            .is_some_and(|given| live.data["data"][&user.password.key] != base64::encode(given))
+        {
+            let note = format!(
+                "no effect, as Secret {} has another: auth.sasl.bootstrapUser.password",
+                live.name_any()
+            );
+            lowering.notes.push(note);
+        }
         return Ok(None);
+    }
+    if user.given.is_none()
+        && journal.users.contains_key(&user.name)
+        && lowering.properties.requires_login()
+    {
+        let Key { name, key, .. } = &user.password;
+        let message = format!(
+            "Secret {name} is gone, and the cluster would accept no new password; \
+             make it again with the key {key}, from $RPK_PASS in a running broker"
+        );
+        return Err(Refusal::new("MissingInput", message).into());
     }
     let random = |entropy: [u8; 32]| {
         portwarden_model::hash::hex_prefix([b"bootstrap user".as_slice(), &entropy].concat(), 32)

@@ -1,30 +1,28 @@
 //! Reads a cluster's StatefulSet, its pods, and what its brokers say.
 
+mod probes;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1 as core};
 use kube::{ResourceExt, api::DynamicObject};
 use portwarden_model::names::WORKLOAD_LABEL;
-use portwarden_plan::{Action, Halt, Owner, Snapshot, Write, all_flat};
-use portwarden_rollout::{Pod, Set, Target, Wait};
+use portwarden_plan::{Halt, Owner, Snapshot, all_flat};
+use portwarden_rollout::{Pod, Set};
 use portwarden_workload::{decode, items_of};
-use serde::de::DeserializeOwned;
+
 use serde_json::{Value, json};
 
 use super::journal::Journal;
 use crate::{
     admin::{Access, Admin, Failure, NodeId, replies},
-    brokers::{
-        BrokerPod, Cluster, Intent, Node, Overview, PARTITIONS_AT_RISK, Probes, objection, silence,
-    },
+    brokers::{BrokerPod, Cluster, Intent, Node, Overview},
     lower::{BROKER, DATA_VOLUME, Labels},
     version::Feature,
 };
 
 /// On a claim: the id of the broker that has left the cluster, and whose data it has.
 pub(super) const RETIRED_ANNOTATION: &str = "portwarden.dev/decommissioned-broker";
-/// A partition with one replica is down during its broker's restart, whenever that is. So that risk holds nothing back.
-const UNAVOIDABLE_RISK: &str = "rf1_offline";
 
 pub(super) struct Brokers<'a> {
     api: &'a Snapshot,
@@ -172,36 +170,6 @@ impl<'a> Brokers<'a> {
             keeps_data: !items_of(volumes).any(is_scratch),
         }
     }
-
-    /// Asks one pod. `None` if its version has no such request.
-    fn ask<T: DeserializeOwned>(
-        &self,
-        ordinal: u32,
-        path: &str,
-    ) -> Result<Result<Option<T>, Wait>, Halt> {
-        let seen = self.pods.iter().find(|seen| seen.pod.ordinal == ordinal);
-        let Some(admin) = seen.and_then(|seen| seen.admin.as_ref()) else {
-            return Ok(Err(silence(&format!("pod {}-{ordinal} does not run", self.set.name))));
-        };
-        Ok(optional(admin.get(path)?))
-    }
-
-    fn ask_controller<T: DeserializeOwned>(
-        &self,
-        path: &str,
-    ) -> Result<Result<Option<T>, Wait>, Halt> {
-        match &self.view {
-            Ok(view) => Ok(optional(view.controller.get(path)?)),
-            Err(why) => Ok(Err(silence(why))),
-        }
-    }
-}
-
-fn optional<T>(answer: Result<T, Failure>) -> Result<Option<T>, Wait> {
-    match answer {
-        Err(failure) if failure.is_not_found() => Ok(None),
-        answer => answer.map(Some).map_err(|failure| silence(&failure)),
-    }
 }
 
 /// The items of a list come without their type.
@@ -215,6 +183,17 @@ fn is_leaving(member: &replies::Broker) -> bool {
     member.membership_status != "active"
 }
 
+/// Accounts are the cluster's, so the newest spec knows the one to use. Its password may not have been set yet, though.
+fn ways_in(own: Option<Access>, current: Option<&Access>) -> Vec<Access> {
+    let (Some(own), Some(login)) = (&own, current.and_then(|current| current.login.as_ref()))
+    else {
+        return own.or(current.cloned()).into_iter().collect();
+    };
+    let has_moved = own.login.as_ref().is_some_and(|old| old.user == login.user && old != login);
+    let newest = Access { login: Some(login.clone()), ..own.clone() };
+    [newest].into_iter().chain(has_moved.then(|| own.clone())).collect()
+}
+
 impl<'a> Seen<'a> {
     fn of(
         api: &'a Snapshot,
@@ -226,20 +205,20 @@ impl<'a> Seen<'a> {
         let json = typed_json(live, "v1", "Pod");
         let pod = decode::<core::Pod>(&json).ok().and_then(|pod| Pod::owned_by(set_uid, &pod));
         let Some(pod) = pod else { return Ok(None) };
-        // Accounts are the cluster's, so the newest spec knows the one to use.
-        let own = Access::of(&json["metadata"]).zip(current);
-        let own =
-            own.map(|(own, current)| Access { login: current.login.clone().or(own.login), ..own });
         let runs = broker_status(live)["state"]["running"].is_object();
         let ip = json["status"]["podIP"].as_str().filter(|_| runs).and_then(|ip| ip.parse().ok());
-        let open =
-            |(access, ip): (&Access, _)| access.open(api, &owner.id.sibling("Pod", &pod.name), ip);
-        let admin = own.as_ref().or(current).zip(ip).map(open).transpose()?;
-        let config = admin
-            .as_ref()
-            .map(|admin| admin.get::<replies::NodeConfig>("node_config"))
-            .transpose()?;
-        let id = config.map(|answer| answer.map(|config| config.node_id));
+        let (mut admin, mut id) = (None, None);
+        for (access, ip) in
+            ways_in(Access::of(&json["metadata"]), current).iter().zip(ip.iter().cycle())
+        {
+            let opened = access.open(api, &owner.id.sibling("Pod", &pod.name), *ip)?;
+            let answer = opened.get::<replies::NodeConfig>("node_config")?;
+            let is_denied = answer.as_ref().is_err_and(Failure::is_denied);
+            (admin, id) = (Some(opened), Some(answer.map(|config| config.node_id)));
+            if !is_denied {
+                break;
+            }
+        }
         Ok(Some(Self { pod, is_started: is_started(live), admin, id }))
     }
 }
@@ -315,81 +294,5 @@ impl<'a> View<'a> {
     /// The version of the oldest broker, if each reports its own.
     pub fn oldest(&self) -> Option<Feature> {
         self.members.iter().map(|member| Feature::of(&member.version)).min()?
-    }
-}
-
-impl Probes for Brokers<'_> {
-    fn may_restart(&self, pod: &Target, ordinal: u32) -> Result<Result<(), Wait>, Halt> {
-        let eviction =
-            Write::to_uid(&self.owner.id.sibling("Pod", &pod.name), &pod.uid, Action::Evict);
-        let eviction = self.api.dry_run(&eviction, None);
-        // Two brokers have no majority without either, so no moment is better than another.
-        let has_majority = self.view.as_ref().is_ok_and(|view| view.members.len() > 2);
-        let probe = if has_majority {
-            self.ask::<replies::PreRestart>(ordinal, "broker/pre_restart_probe")?
-        } else {
-            Ok(None)
-        };
-        let eviction = eviction?.map(drop).map_err(|status| Wait::refused(pod, status));
-        Ok(eviction.and(probe).and_then(|probe| {
-            let mut risks = probe
-                .iter()
-                .flat_map(|probe| &probe.risks)
-                .filter(|(risk, _)| *risk != UNAVOIDABLE_RISK);
-            match risks.find_map(|(risk, partitions)| Some((risk, partitions.iter().min()?))) {
-                Some((risk, partition)) => {
-                    let message = format!(
-                        "a restart of pod {} puts partition {partition} at risk: {risk}",
-                        pod.name
-                    );
-                    Err(objection(PARTITIONS_AT_RISK, message))
-                }
-                None => Ok(()),
-            }
-        }))
-    }
-
-    fn is_drained(&self, ordinal: u32) -> Result<Result<bool, Wait>, Halt> {
-        let status = self.ask::<replies::Maintenance>(ordinal, "maintenance")?;
-        Ok(status.map(|status| status.is_some_and(|status| status.draining && status.finished)))
-    }
-
-    fn has_caught_up(&self, ordinal: u32) -> Result<Result<(), String>, Halt> {
-        Ok(match self.ask::<replies::PostRestart>(ordinal, "broker/post_restart_probe")? {
-            Ok(Some(probe)) if probe.load_reclaimed_pc < 100 => {
-                Err(format!("it has taken back {}% of its load", probe.load_reclaimed_pc))
-            }
-            // Before 25.1 only the cluster's health tells, and the next restart waits for that.
-            answer => answer.map(drop).map_err(|wait| wait.to_string()),
-        })
-    }
-
-    fn widest_topic(&self) -> Result<Result<Option<(String, usize)>, Wait>, Halt> {
-        // Before 23.3 there is no such list, and the decommission names the partitions that it cannot place.
-        let partitions = self
-            .ask_controller::<Vec<replies::Partition>>("cluster/partitions?with_internal=true")?;
-        Ok(partitions.map(|partitions| {
-            // The controller's own log is on every broker, however many there are.
-            let own =
-                partitions.into_iter().flatten().filter(|partition| partition.ns != "redpanda");
-            let widest =
-                own.max_by_key(|partition| (partition.replicas.len(), partition.ns == "kafka"));
-            widest.map(|widest| (format!("{}/{}", widest.ns, widest.topic), widest.replicas.len()))
-        }))
-    }
-
-    fn progress(&self, id: NodeId) -> Result<String, Halt> {
-        Ok(
-            match self
-                .ask_controller::<replies::Decommission>(&format!("brokers/{id}/decommission"))?
-            {
-                Ok(Some(progress)) => match progress.allocation_failures.iter().min() {
-                    Some(partition) => format!("no other broker can take partition {partition}"),
-                    None => format!("{} replicas are left", progress.replicas_left),
-                },
-                Ok(None) => "no replica is left".to_owned(),
-                Err(wait) => wait.to_string(),
-            },
-        )
     }
 }

@@ -6,7 +6,7 @@ use portwarden_e2e::redpanda::Brokers;
 use portwarden_e2e::{Run, Test, eventually};
 use serde_json::json;
 
-use super::{RESOURCE, create, ready, secret_key};
+use super::{BROKERS, RESOURCE, change, create, ready, reports, secret_key, start};
 use crate::fixtures::secret;
 
 #[test]
@@ -88,4 +88,29 @@ fn users_and_certificates_change_without_a_restart_and_no_password_shows() {
         Ok(())
     });
     assert!(!t.get("secret/redpanda-bootstrap-user").is_null());
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn the_operator_is_not_shut_out_by_a_lost_secret_a_new_password_or_the_end_of_sasl() {
+    let protected = json!({"auth": {"sasl": {"enabled": true}}, "config": {"cluster": {"admin_api_require_auth": true}}});
+    let (t, brokers) = start(1, protected);
+    let (old, password) = (ready(&t, 1), secret_key(&t, "redpanda-bootstrap-user", "password"));
+    t.delete("secret/redpanda-bootstrap-user");
+    assert!(reports(&t, "Accepted", "MissingInput").contains("$RPK_PASS"));
+    t.apply(&secret("redpanda-bootstrap-user", &json!({"password": password})));
+    t.condition(RESOURCE, "Accepted", "True");
+
+    t.apply(&secret("own", &json!({"password": "new-secret"})));
+    change(
+        &t,
+        json!({"auth": {"sasl": {"bootstrapUser": {"secretKeyRef": {"name": "own", "key": "password"}}}}}),
+    );
+    t.replaced_pods(BROKERS, 1, &old);
+    let old = ready(&t, 1);
+    assert_eq!(brokers.cluster().users["kubernetes-controller"], "new-secret");
+
+    change(&t, json!({"auth": null, "config": null}));
+    t.replaced_pods(BROKERS, 1, &old);
+    ready(&t, 1);
 }

@@ -1,8 +1,8 @@
 //! Updates, as the brokers see them.
 
 use anyhow::ensure;
-use portwarden_e2e::eventually;
 use portwarden_e2e::redpanda::TAGS;
+use portwarden_e2e::{eventually, items};
 use serde_json::json;
 
 use super::{BROKERS, RESOURCE, change, ready, reports, restarts_of, start};
@@ -74,4 +74,39 @@ fn a_property_restarts_brokers_only_if_the_cluster_asks_for_it() {
     ready(&t, 2);
     assert_eq!(brokers.violations(), [""; 0]);
     assert_eq!(brokers.take_history()[1..], restarts_of(&[0, 1]));
+}
+
+#[test]
+#[ignore = "needs the test cluster: cargo xtask test"]
+fn a_node_port_that_moves_stays_open_until_no_broker_advertises_it() {
+    let off = json!({"external": {"default": {"enabled": false}}});
+    let on = |port: u16| json!({"external": {"public": {"port": 9095, "advertisedPorts": [port]}}});
+    let listeners = json!({"admin": off, "http": off, "schemaRegistry": off, "kafka": on(31292)});
+    let (t, _brokers) = start(1, json!({"external": {"enabled": true}, "listeners": listeners}));
+    let opens = |expected: &[u64]| {
+        t.until("service/redpanda-external", &format!("opens {expected:?}"), |service| {
+            let mut ports: Vec<_> = items(&service["spec"]["ports"])
+                .iter()
+                .filter_map(|port| port["nodePort"].as_u64())
+                .collect();
+            ports.sort_unstable();
+            ports == expected
+        });
+    };
+    let pause = |is_paused: &str| {
+        t.patch(
+            RESOURCE,
+            json!({"metadata": {"annotations": {"portwarden.dev/paused": is_paused}}}),
+        );
+    };
+    change(&t, json!({"clusterDomain": "clutser.local"}));
+    assert!(reports(&t, "Accepted", "AddressChanged").contains("clusterDomain"));
+
+    pause("true");
+    change(&t, json!({"clusterDomain": null, "listeners": {"kafka": on(31293)}}));
+    reports(&t, "Ready", "Paused");
+    opens(&[31292, 31293]);
+    pause("false");
+    opens(&[31293]);
+    ready(&t, 1);
 }

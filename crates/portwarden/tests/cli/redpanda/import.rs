@@ -1,6 +1,5 @@
 //! `import redpanda`.
 
-use portwarden_workload::{Exposure, Replica, Site};
 use serde_json::{Value, json};
 
 use super::{VALUES, helm_release};
@@ -35,28 +34,11 @@ fn the_import_opens_the_users_ports_and_advertises_the_same_hosts() {
     let rendered = rendered(&import);
     assert_eq!(node_ports(&rendered), [30092, 30082, 30081]);
 
-    let set = rendered.last().unwrap();
-    let pod = json!({"metadata": set["spec"]["template"]["metadata"], "spec": {"nodeName": "n", "containers": []}});
-    let services = rendered.iter().filter(|object| object["kind"] == "Service");
-    let services: Value = services
-        .map(|service| (service["metadata"]["name"].as_str().unwrap(), service.clone()))
-        .collect();
-    let node = json!({"n": [{"type": "ExternalIP", "address": "198.51.100.1"}, {"type": "InternalIP", "address": "192.0.2.10"}]});
-    let site = Site {
-        namespace: "kafka".into(),
-        services: serde_json::from_value(services).unwrap(),
-        pods: [("redpanda-0".into(), Replica::of(&serde_json::from_value(pod).unwrap()))].into(),
-        nodes: serde_json::from_value(node).unwrap(),
-    };
-    let exposure =
-        Exposure::of(&serde_json::from_value(set["metadata"]["annotations"].clone()).unwrap());
-    let told = &exposure.unwrap().addresses(&site).pending_annotations["redpanda-0"];
-    let told = |key: &str| told[&format!("advertised.portwarden.dev/{key}")].as_str();
+    let told = file(&import, "redpanda.yaml")["redpanda"]["advertised_kafka_api"].take();
     assert_eq!(
-        [told("kafka-api.host"), told("kafka-api.port")],
-        ["rp0-6d99cbd.example.com", "30092"]
+        told[1],
+        json!({"name": "kafka-api", "address": "rp$(POD_ORDINAL)-$(HOST_IP_HASH).example.com", "port": 30092})
     );
-    assert_eq!(told("kafka.host"), "redpanda-0.redpanda.kafka.svc.cluster.local.");
 }
 
 #[test]
@@ -147,7 +129,7 @@ listeners: {schemaRegistry: {external: {own: {port: 30001}}}}";
     );
 
     let by_address = "external: {addresses: [$HOST_IP_ADDRESS]}\nlisteners: {kafka: {external: {own: {port: 30001}}}}";
-    assert!(import(by_address, "").stdout.contains("family: IPv4"));
+    assert!(import(by_address, "").stdout.contains("address: $(HOST_IP)"));
 
     let run = import("config: {cluster: {some_oauth_token: hunter2}}", "");
     assert!(run.stderr.contains("left out: the Secret redpanda-properties"), "{}", run.stderr);

@@ -91,6 +91,8 @@ fn what_is_not_supported_is_refused_by_name() {
     for (values, path) in [
         ("statefulset: {replica: 3}", "statefulset.replica"),
         ("connectors: {enabled: true}", "connectors"),
+        ("logging: {logLevel: verbose}", "logging.logLevel"),
+        ("resources: {requests: {memory: 2}}", "resources.requests.memory"),
         ("console: {autoscaling: {enabled: true}}", "console.autoscaling"),
         ("console: {config: {kafka: {sasl: {password: p}}}}", "console.config.kafka.sasl.password"),
         (
@@ -173,6 +175,8 @@ fn tiered_storage_is_read_from_its_older_place_too() {
 fn resources_become_the_brokers_flags() {
     for (values, memory, reserve, cores) in [
         ("{}", 2048, 205, 1),
+        ("resources: {cpu: {cores: 2200m}}", 2048, 205, 3),
+        ("resources: {requests: {cpu: 1800m, memory: 1000Mi}}", 900, 0, 1),
         ("resources: {cpu: {cores: 4}, memory: {container: {max: 10Gi}}}", 8192, 220, 4),
         ("resources: {requests: {cpu: 2, memory: 1000Mi}, limits: {memory: 2Gi}}", 900, 0, 2),
     ] {
