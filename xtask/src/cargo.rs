@@ -28,8 +28,21 @@ pub fn debug_binary(tests: &[&str]) -> Result<PathBuf> {
 pub fn static_binary() -> Result<PathBuf> {
     step("Building the static release binary");
     // Only the last link needs the flag, so the dependencies are those of any release build.
-    let statically = "-Ctarget-feature=+crt-static";
-    binary("rustc", &["--package=portwarden", "--release", "--locked", "--", statically])
+    let mut args =
+        vec!["--package=portwarden", "--release", "--locked", "--", "-Ctarget-feature=+crt-static"];
+    // Every process reads all its relocations as it starts. Packed, they take 2 MiB less of its memory.
+    args.extend(reads_packed_relocations().then_some("-Clink-arg=-Wl,-z,pack-relative-relocs"));
+    binary("rustc", &args)
+}
+
+/// An older C library links without a word, and the binary then crashes.
+fn reads_packed_relocations() -> bool {
+    let version = command("getconf").arg("GNU_LIBC_VERSION").read().unwrap_or_default();
+    let minor = version
+        .trim()
+        .strip_prefix("glibc 2.")
+        .and_then(|rest| rest.split('.').next()?.parse().ok());
+    minor >= Some(36_u32)
 }
 
 /// A release build of the example that a benchmark compares with.
