@@ -2,7 +2,8 @@
 
 /// The length of the longest DNS label.
 pub const MAX_LABEL_LENGTH: usize = 63;
-const MAX_PORT_NAME_LENGTH: usize = 15;
+/// The longest name of a port.
+pub const MAX_PORT_NAME_LENGTH: usize = 15;
 
 /// Whether `name` is a DNS label in lower case, as RFC 1123 has it.
 pub fn is_label(name: &str) -> bool {

@@ -38,3 +38,9 @@ pub const CONFIRM_KEY_VARIABLE: &str = "PORTWARDEN_CONFIRM_KEY";
 
 /// Marks a rendered object that must outlive its resource, and so gets no owner.
 pub const KEEP_ANNOTATION: &str = "portwarden.dev/keep";
+
+/// Kubernetes' label with a StatefulSet pod's own name, by which a Service leads to that pod alone.
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+
+/// On a Service: the host that external-dns publishes for it.
+pub const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";

@@ -20,12 +20,7 @@ pub(crate) fn import(
     let releases = Release::among(objects, options);
     let [release] = &releases[..] else { return Err(ImportError::Releases(releases.len())) };
     let defaults = if with_defaults { Defaults::All } else { Defaults::None };
-    let options = Options {
-        defaults,
-        lists_unsupported: true,
-        with_console: false,
-        running: &Running::default(),
-    };
+    let options = Options { defaults, is_import: true, running: &Running::default() };
     let lowered = lower(&Merged::of(release), options);
     let mut lowering = lowered.map_err(|refused| ImportError::Refused(refused.findings))?;
     publish_hosts(&mut lowering);

@@ -42,6 +42,11 @@ impl Key {
         json!({kind: {"name": self.name, "items": items, "optional": is_optional.then_some(true)}})
     }
 
+    /// A container's variable that has it, if it is a Secret's.
+    pub fn variable(&self, name: &str) -> Json {
+        json!({"name": name, "valueFrom": {"secretKeyRef": {"name": self.name, "key": self.key}}})
+    }
+
     pub fn input(&self) -> Input {
         if self.in_config_map { Input::config_map(&self.name) } else { Input::secret(&self.name) }
     }

@@ -50,9 +50,8 @@ pub(crate) const BROKER: &str = "redpanda";
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub defaults: Defaults,
-    /// Whether a field that we do not know is only listed, and not refused.
-    pub lists_unsupported: bool,
-    pub with_console: bool,
+    /// An import has no Console, and lists a field that we do not know in place of refusing it.
+    pub is_import: bool,
     pub running: &'a Running,
 }
 
@@ -70,7 +69,6 @@ pub(crate) struct Lowering {
     pub tls_secrets: Vec<String>,
     /// The host that external-dns publishes for each broker's load balancer, if it does.
     pub published_hosts: Vec<String>,
-
     pub selector: Labels,
     /// Whether the claim of a broker that has left goes with it.
     pub deletes_retired_claims: bool,
@@ -143,7 +141,6 @@ pub(crate) fn lower(merged: &Merged, options: Options) -> Result<Lowering, Refus
         console,
         name: context.name,
         certificates: context.certificates,
-
         selector: context.selector,
         notes: context.notes,
     })

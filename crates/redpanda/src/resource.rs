@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use portwarden_manifest::Object;
-use portwarden_model::{Finding, Rule};
+use portwarden_model::{
+    Finding, Rule,
+    names::{DNS_ANNOTATION, POD_NAME_LABEL},
+};
 use portwarden_plan::contents;
 use portwarden_product::Unit;
 use portwarden_rollout::annotation;
@@ -19,8 +22,6 @@ use crate::{
 };
 
 pub(crate) const VALUES: &str = "/spec/clusterSpec";
-pub(crate) const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
-const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";
 /// The resource's annotations that its StatefulSet gets. The budget is not among them: it is one broker.
 const ROLLOUT_SETTINGS: [&str; 4] = [
     annotation::CANARY_SECONDS,
@@ -31,12 +32,7 @@ const ROLLOUT_SETTINGS: [&str; 4] = [
 
 /// Lowers a resource, and refuses what stands beside its values.
 pub(crate) fn lower(merged: &Merged, running: &Running) -> Result<Lowering, Refused> {
-    let options = Options {
-        defaults: Defaults::WhereNoneIsWritten,
-        lists_unsupported: false,
-        with_console: true,
-        running,
-    };
+    let options = Options { defaults: Defaults::WhereNoneIsWritten, is_import: false, running };
     let mut findings = unsupported(merged.release.object);
     match lower::lower(merged, options) {
         Ok(lowering) if findings.is_empty() => Ok(lowering),
@@ -81,6 +77,8 @@ pub(crate) struct Draft<'a> {
     lowering: &'a Lowering,
     brokers: Workload,
     console: Option<Workload>,
+    /// The ConfigMaps and Secrets that the lowering makes.
+    own_inputs: BTreeMap<Input, Option<Contents>>,
 }
 
 impl<'a> Draft<'a> {
@@ -99,6 +97,7 @@ impl<'a> Draft<'a> {
             lowering,
             brokers: brokers.map_err(|faults| blame(faults, |field| origin(lowering, field)))?,
             console: console.transpose().map_err(|faults| blame(faults, in_console))?,
+            own_inputs: own_inputs(lowering),
         })
     }
 
@@ -109,28 +108,14 @@ impl<'a> Draft<'a> {
         let generated = bootstrap.filter(|user| user.is_generated).map(|user| &user.password.name);
         let later: Vec<_> =
             generated.chain(&lowering.tls_secrets).map(|name| Input::secret(name)).collect();
-        let own = self.own_inputs();
-        let is_users = |input: &Input| !later.contains(input) && !own.contains_key(input);
+        let is_users =
+            |input: &Input| !later.contains(input) && !self.own_inputs.contains_key(input);
         self.console
             .iter()
             .chain([&self.brokers])
             .flat_map(Workload::inputs)
             .filter(is_users)
             .collect()
-    }
-
-    fn own_inputs(&self) -> BTreeMap<Input, Option<Contents>> {
-        let objects = self.lowering.objects.iter().chain(&self.lowering.secrets);
-        let entry = |json: &Json| {
-            let name = text_of(&json["metadata"]["name"]);
-            let input = match text_of(&json["kind"]) {
-                "ConfigMap" => Input::config_map(name),
-                "Secret" => Input::secret(name),
-                _ => return None,
-            };
-            Some((input, Some(contents(&Object::from_json(json)))))
-        };
-        objects.filter_map(entry).collect()
     }
 
     /// `inputs` has those of [`Self::inputs`] that could be looked up.
@@ -141,8 +126,8 @@ impl<'a> Draft<'a> {
         mut inputs: BTreeMap<Input, Option<Contents>>,
         namespace: Namespace,
     ) -> Result<Units, Vec<Fault>> {
-        inputs.extend(self.own_inputs());
-        let Self { lowering, brokers, console } = self;
+        let Self { lowering, brokers, console, own_inputs } = self;
+        inputs.extend(own_inputs);
         let observed = Observed { inputs, namespace, ..Observed::default() };
         let mut brokers =
             unit(brokers, &lowering.workload, &observed, |field| origin(lowering, field))?;
@@ -158,6 +143,20 @@ impl<'a> Draft<'a> {
             console.map(|(workload, own)| unit(workload, &own.workload, &observed, in_console));
         Ok((brokers, console.transpose()?))
     }
+}
+
+fn own_inputs(lowering: &Lowering) -> BTreeMap<Input, Option<Contents>> {
+    let objects = lowering.objects.iter().chain(&lowering.secrets);
+    let entry = |json: &Json| {
+        let name = text_of(&json["metadata"]["name"]);
+        let input = match text_of(&json["kind"]) {
+            "ConfigMap" => Input::config_map(name),
+            "Secret" => Input::secret(name),
+            _ => return None,
+        };
+        Some((input, Some(contents(&Object::from_json(json)))))
+    };
+    objects.filter_map(entry).collect()
 }
 
 /// Renders a `Workload`, and gives its objects the labels and annotations that it has in `written`.

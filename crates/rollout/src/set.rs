@@ -32,6 +32,15 @@ pub struct Set {
 }
 
 impl Set {
+    /// The patch of its status that makes the newest revision the current one. Under `OnDelete`, older Kubernetes never
+    /// does that itself.
+    pub fn revision_patch(&self, resource_version: Option<&str>) -> serde_json::Value {
+        serde_json::json!({
+            "metadata": {"resourceVersion": resource_version},
+            "status": {"currentRevision": self.update_revision, "currentReplicas": self.replicas()},
+        })
+    }
+
     /// `spec.replicas`.
     pub fn replicas(&self) -> u32 {
         self.ordinals.end.saturating_sub(self.ordinals.start)

@@ -96,12 +96,10 @@ impl GroupApi {
         self.pods.delete(&pod.name, &params).await.map(drop)
     }
 
-    /// Under `OnDelete`, older Kubernetes never does this itself. Returns the set's new resource version.
+    /// Returns the set's new resource version.
     pub async fn record_revision(&self, tracked: &Tracked) -> Result<String> {
         let Tracked { set, resource_version, .. } = tracked;
-        let status =
-            json!({"currentRevision": set.update_revision, "currentReplicas": set.replicas()});
-        let patch = json!({"metadata": {"resourceVersion": resource_version}, "status": status});
+        let patch = set.revision_patch(Some(resource_version));
         let set = self.sets.patch_status(&set.name, &patch_params(), &Patch::Merge(patch)).await?;
         Ok(set.resource_version().unwrap_or_default())
     }

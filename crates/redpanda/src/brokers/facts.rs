@@ -98,6 +98,14 @@ impl Overview {
         self.nodes.iter().find(|node| node.id == id)
     }
 
+    pub(super) fn has_leaders(&self) -> Result<(), Wait> {
+        at_risk(self.leaderless.as_ref().map(|name| format!("partition {name} has no leader")))
+    }
+
+    pub(super) fn has_no_complaint(&self) -> Result<(), Wait> {
+        at_risk(self.complaint.clone())
+    }
+
     /// The member that a pod runs. A pod that lost its disk shares its address with a dead member.
     pub fn node_of(&self, pod: &BrokerPod) -> Option<&Node> {
         if let Some(id) = pod.id {
@@ -106,6 +114,10 @@ impl Overview {
         let at_its_address = self.nodes.iter().filter(|node| node.ordinal == Some(pod.pod.ordinal));
         at_its_address.max_by_key(|node| (node.is_alive, node.id))
     }
+}
+
+fn at_risk(trouble: Option<String>) -> Result<(), Wait> {
+    trouble.map_or(Ok(()), |trouble| Err(objection(PARTITIONS_AT_RISK, trouble)))
 }
 
 impl Cluster {
@@ -130,10 +142,7 @@ impl Cluster {
                 return Err(objection("BrokerDown", message));
             }
         }
-        let leaderless =
-            overview.leaderless.as_ref().map(|name| format!("partition {name} has no leader"));
-        let trouble = leaderless.or_else(|| overview.complaint.clone());
-        trouble.map_or(Ok(()), |trouble| Err(objection(PARTITIONS_AT_RISK, trouble)))
+        overview.has_leaders().and(overview.has_no_complaint())
     }
 
     pub(super) fn is_at_work(&self, overview: &Overview, node: &Node) -> Result<(), Wait> {

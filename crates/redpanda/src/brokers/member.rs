@@ -3,7 +3,7 @@
 use portwarden_plan::{Halt, all};
 use portwarden_rollout::{AsReplica, Down, Member, Pod, Replica, Seconds, Set, State, Wait};
 
-use super::{BrokerPod, Cluster, Probes, objection};
+use super::{BrokerPod, Cluster, Probes, objection, silence};
 
 /// Stands for the revision of a broker that has the right pod, but must restart for a cluster property.
 const AWAITS_RESTART: &str = "before a change of cluster properties";
@@ -86,7 +86,7 @@ fn recovery(
 ) -> Result<Result<(), String>, Halt> {
     let node = cluster.overview.as_ref().map(|overview| overview.node_of(pod));
     Ok(Err(match node {
-        Err(why) => format!("waiting for the admin API: {why}"),
+        Err(why) => silence(why).to_string(),
         Ok(None) => "it is no member of the cluster".to_owned(),
         Ok(Some(node)) if !node.is_alive => "the cluster does not see it".to_owned(),
         Ok(Some(node)) if node.in_maintenance => "it is still in maintenance mode".to_owned(),

@@ -112,10 +112,8 @@ fn may_leave(
             return Err(Wait::PodDown { pod: format!("{}-{ordinal}", cluster.set.name), why });
         }
     }
-    let leaderless =
-        overview.leaderless.as_ref().map(|name| format!("partition {name} has no leader"));
-    let trouble = leaderless.or_else(|| overview.complaint.clone().filter(|_| is_up));
-    trouble.map_or(Ok(()), |trouble| Err(objection(super::facts::PARTITIONS_AT_RISK, trouble)))
+    overview.has_leaders()?;
+    if is_up { overview.has_no_complaint() } else { Ok(()) }
 }
 
 /// Why `wanted` brokers cannot hold every partition, or why that is not known.

@@ -24,10 +24,7 @@ pub(super) fn of(context: &mut Context, chosen: &[Chosen], accounts: Option<&Acc
 
     let bootstrap = accounts.map(|accounts| &accounts.bootstrap);
     if let Some(user) = bootstrap {
-        let password = json!({"name": user.password.name, "key": user.password.key});
-        context
-            .variables
-            .push(json!({"name": "RPK_PASS", "valueFrom": {"secretKeyRef": password}}));
+        context.variables.push(user.password.variable("RPK_PASS"));
         plain.extend([
             ("RPK_USER", Some(user.name.clone())),
             ("RPK_SASL_MECHANISM", Some(user.mechanism.clone())),

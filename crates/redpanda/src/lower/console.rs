@@ -9,6 +9,7 @@ use super::{
     host,
     listeners::{Chosen, internal},
     patch::merge,
+    surroundings::Account,
     tls, unless_empty,
 };
 use crate::{chart::Api, key::Key, values::Value};
@@ -68,9 +69,7 @@ pub(super) fn of<'a>(
     portwarden_workload::drop_nulls(&mut client.config);
 
     let account = values.get("serviceAccount");
-    let has_own_account = account.get("create").is_true();
-    let account_name =
-        account.get("name").as_str().unwrap_or(if has_own_account { &name } else { "default" });
+    let Account { name: account_name, is_ours } = Account::of(&account, &name);
     let spec = workload_spec(context, &values, &name, account_name, &client);
     let object = |api_version, kind, name: &str, annotations: &Value, mut object: Json| {
         merge(&mut object, context.object(api_version, kind, name));
@@ -92,7 +91,7 @@ pub(super) fn of<'a>(
             json!({"spec": service_spec(&service, &selector)}),
         ),
     ];
-    if has_own_account && account_name != "default" {
+    if is_ours {
         objects.push(object("v1", "ServiceAccount", account_name, &account, json!({})));
     }
     let workload =
@@ -111,7 +110,7 @@ fn reason_to_omit<'a>(
     values: &Value,
     chosen: &[Chosen<'a>],
 ) -> Option<&'static str> {
-    if !context.options.with_console {
+    if context.options.is_import {
         return Some("left out: Console");
     } else if values.is_written() && !values.is_written_empty() {
         return None;
@@ -197,8 +196,7 @@ impl Client {
 
 /// The variable that gives a setting its value.
 fn variable(setting: &str, key: &Key) -> Json {
-    let name = setting.replace('.', "_").to_uppercase();
-    json!({"name": name, "valueFrom": {"secretKeyRef": {"name": key.name, "key": key.key}}})
+    key.variable(&setting.replace('.', "_").to_uppercase())
 }
 
 fn refuse_credentials(context: &mut Context, value: &Value) {

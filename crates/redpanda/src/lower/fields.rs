@@ -252,7 +252,7 @@ impl Walk<'_, '_> {
     }
 
     fn unsupported(&mut self, value: &Value, help: &str) {
-        if self.context.options.lists_unsupported {
+        if self.context.options.is_import {
             self.unsupported.push(value.path.clone());
         } else {
             self.context.refuse(value, "Portwarden does not support it", help);

@@ -1,6 +1,6 @@
 //! Which listeners open, and their entries in the `Workload`.
 
-use portwarden_model::dns::is_port_name;
+use portwarden_model::dns::{MAX_PORT_NAME_LENGTH, is_port_name};
 use portwarden_product::Reach;
 use serde_json::{Value as Json, json};
 
@@ -11,7 +11,6 @@ use crate::{
     rules::{clashes, invalid_chart_value::too_short},
 };
 
-const MAX_NAME_LENGTH: usize = 15;
 /// The monitor finds the headless Service by it.
 pub(super) const MONITORED_LABEL: &str = "monitoring.redpanda.com/enabled";
 
@@ -125,7 +124,7 @@ fn name_of(context: &Context, listener: &Listener) -> String {
     if words.len() < 2 || words.first() != Some(&prefix) {
         words.insert(0, prefix);
     }
-    let cut: String = words.join("-").chars().take(MAX_NAME_LENGTH).collect();
+    let cut: String = words.join("-").chars().take(MAX_PORT_NAME_LENGTH).collect();
     cut.trim_end_matches('-').to_owned()
 }
 

@@ -140,7 +140,7 @@ fn own_pod(context: &Context, image: &str, directories: &[Directory]) -> Json {
     });
     let mounts_token = context.values.at("serviceAccount.automountServiceAccountToken").is_true();
     json!({
-        "serviceAccountName": surroundings::account(context),
+        "serviceAccountName": surroundings::account(context).name,
         "automountServiceAccountToken": mounts_token,
         "containers": [broker],
         "volumes": volumes,

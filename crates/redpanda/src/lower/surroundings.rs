@@ -7,7 +7,7 @@ use super::{
     listeners::MONITORED_LABEL,
     unless_empty,
 };
-use crate::admin::Access;
+use crate::{admin::Access, values::Value};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -16,17 +16,33 @@ pub(crate) fn node_rule() -> Json {
     json!({"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]})
 }
 
-pub(super) fn account(context: &Context) -> String {
-    let settings = context.values.get("serviceAccount");
-    let default = if settings.get("create").is_true() { &context.name } else { "default" };
-    settings.get("name").as_str().unwrap_or(default).to_owned()
+/// The ServiceAccount of some pods.
+pub(super) struct Account<'a> {
+    pub name: &'a str,
+    /// Whether we make it.
+    pub is_ours: bool,
+}
+
+impl<'a> Account<'a> {
+    /// `usual` is its name if the settings ask for one, and give none.
+    pub fn of(settings: &Value<'a>, usual: &'a str) -> Self {
+        let is_asked_for = settings.get("create").is_true();
+        let name =
+            settings.get("name").as_str().unwrap_or(if is_asked_for { usual } else { "default" });
+        // Kubernetes makes the default account, which is not ours to own.
+        Self { name, is_ours: is_asked_for && name != "default" }
+    }
+}
+
+/// That of the brokers.
+pub(super) fn account<'a>(context: &'a Context) -> Account<'a> {
+    Account::of(&context.values.get("serviceAccount"), &context.name)
 }
 
 pub(super) fn objects(context: &mut Context, access: &Access) -> Vec<Json> {
     let (values, mut objects) = (context.values, Vec::new());
-    // Kubernetes makes the default account, which is not ours to own.
-    if values.at("serviceAccount.create").is_true() && account(context) != "default" {
-        let mut own = context.object("v1", "ServiceAccount", &account(context));
+    if let Account { name, is_ours: true } = account(context) {
+        let mut own = context.object("v1", "ServiceAccount", name);
         let annotations = values.at("serviceAccount.annotations").labels();
         own["metadata"]["annotations"] = json!(unless_empty(json!(annotations)));
         objects.push(own);
@@ -51,7 +67,7 @@ fn node_reader(context: &mut Context) -> [Json; 2] {
     role["rules"] = json!([node_rule()]);
     binding["roleRef"] = json!({"apiGroup": RBAC, "kind": "ClusterRole", "name": name});
     binding["subjects"] =
-        json!([{"kind": "ServiceAccount", "namespace": namespace, "name": account(context)}]);
+        json!([{"kind": "ServiceAccount", "namespace": namespace, "name": account(context).name}]);
     [role, binding]
 }
 

@@ -147,18 +147,14 @@ impl Taker<'_> {
         }
     }
 
-    /// Under `OnDelete`, older Kubernetes never records the revision itself. Its write brings on the report.
+    /// The write of the revision brings on the report.
     fn finish(&self, member: &Member<Broker>) -> Write {
         let set = &member.set;
         if set.current_revision == set.update_revision {
             return self.store(&Report::complete(member, self.cluster.now));
         }
-        let status =
-            json!({"currentRevision": set.update_revision, "currentReplicas": set.replicas()});
         let version = self.brokers.live.resource_version();
-        self.to_set(Action::MergeStatus(
-            json!({"metadata": {"resourceVersion": version}, "status": status}),
-        ))
+        self.to_set(Action::MergeStatus(set.revision_patch(version.as_deref())))
     }
 
     /// A report names its generation, so a late one does no harm.

@@ -8,6 +8,7 @@ pub(super) mod routes;
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::ServicePort;
+use portwarden_model::names::{DNS_ANNOTATION, POD_NAME_LABEL};
 use serde_json::{Value, json};
 
 use super::{
@@ -17,9 +18,6 @@ use super::{
     object::Origins,
 };
 use crate::{External, ExternalType, MAX_EXPOSED_REPLICAS, exposure::ServiceName};
-
-const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
-const DNS_ANNOTATION: &str = "external-dns.alpha.kubernetes.io/hostname";
 
 type Member<'a> = member::Member<'a, External>;
 
