@@ -12,6 +12,7 @@ mod image;
 mod shell;
 mod sockets;
 mod test;
+mod vm;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -50,6 +51,11 @@ enum Task {
     Fuzz(fuzz::Fuzz),
     /// Start real programs as pod manifests say, and compare their sockets with `portwarden ports`
     Sockets(sockets::Args),
+    /// Run the network agent's tests on Debian's kernel under QEMU, with VLANs, bonds, SR-IOV and DPDK
+    Vm {
+        /// Run only the tests whose names contain one of these
+        filters: Vec<String>,
+    },
     /// Build the container image as an OCI archive
     Image {
         /// The image's name and tag
@@ -72,6 +78,7 @@ fn run(task: Task) -> Result<()> {
         Task::Dist(args) => dist::run(args),
         Task::Fuzz(fuzz) => fuzz.run(),
         Task::Sockets(args) => sockets::run(args),
+        Task::Vm { filters } => vm::run(&filters),
         Task::Image { name, output } => {
             println!("{}", image::build(&name, output)?.archive.display());
             Ok(())

@@ -71,6 +71,7 @@ fn ignored_tests(cluster: &Cluster, targets: &[&str], binary: &Path) -> Command 
             test.arg(format!("--skip=::{module}::"));
         }
     }
+    test.arg("--skip=in_a_vm::");
     test.env("PORTWARDEN_BINARY", binary);
     test
 }

@@ -13,6 +13,7 @@
 mod args;
 mod cluster;
 mod host;
+pub mod keys;
 mod labels;
 mod metrics;
 mod node_sockets;
@@ -37,10 +38,11 @@ use tokio::time::MissedTickBehavior;
 pub use crate::{
     args::Args,
     host::{Proc, ReadError, sockets::pod_table},
+    keys::{BindAddress, SettingError},
     labels::{NodeLabel, is_wanted},
     node_sockets::*,
     report::{verdict::Verdict, *},
-    settings::{BindAddress, SettingError, Settings},
+    settings::Settings,
 };
 use crate::{cluster::Cluster, metrics::State, pace::Pace, pod_reporter::PodReporter};
 

@@ -1,13 +1,12 @@
 //! What can be set by a flag, by a variable, or by the key of that variable's name in the agents' ConfigMap.
 
-use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use portwarden_model::{AddressError, Collision, ListenAddress, Protocol, Socket};
+use crate::{
+    MemoryLimit, NodeLabel, NodeReportSpec,
+    keys::{BindAddress, HEALTH, Keys, METRICS, SettingError, seconds},
+};
 
-use crate::{MemoryLimit, NodeLabel, NodeReportSpec};
-
-const METRICS: &str = "METRICS_BIND_ADDRESS";
-const HEALTH: &str = "HEALTH_BIND_ADDRESS";
 const SAMPLE: &str = "SAMPLE_SECONDS";
 const HEARTBEAT: &str = "HEARTBEAT_SECONDS";
 const SETTLE: &str = "SETTLE_SECONDS";
@@ -56,27 +55,10 @@ pub struct Settings {
     memory_available_percent: f64,
 }
 
-/// Why settings cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each message documents its variant")]
-pub enum SettingError {
-    #[error("{key} cannot be {value:?}: {reason}")]
-    Value { key: &'static str, value: String, reason: String },
-    #[error(
-        "{0:?} is no setting; they are {METRICS}, {HEALTH}, {SAMPLE}, {HEARTBEAT}, {SETTLE}, {PRESSURE} and {AVAILABLE}"
-    )]
-    Unknown(String),
-    #[error("{METRICS} and {HEALTH} want the same socket")]
-    SameSocket,
-    #[error("{SAMPLE} is more than {HEARTBEAT}, so reports would go stale")]
-    SlowSamples,
-}
-
 impl Settings {
     /// Reads a ConfigMap's data. A key that is missing or empty has its default.
     pub fn from_keys(data: &BTreeMap<String, String>) -> Result<Self, SettingError> {
-        let mut keys = Keys(data.clone());
+        let mut keys = Keys::new(data);
         let settings = Self {
             metrics_address: keys.take(METRICS, DEFAULT_METRICS, str::parse)?,
             health_address: keys.take(HEALTH, DEFAULT_HEALTH, str::parse)?,
@@ -86,10 +68,8 @@ impl Settings {
             memory_pressure_percent: keys.take(PRESSURE, DEFAULT_PRESSURE, percent)?,
             memory_available_percent: keys.take(AVAILABLE, DEFAULT_AVAILABLE, percent)?,
         };
-        match keys.0.pop_first() {
-            Some((key, _)) => Err(SettingError::Unknown(key)),
-            None => settings.validate().map(|()| settings),
-        }
+        keys.finish()?;
+        settings.validate().map(|()| settings)
     }
 
     /// The flags that stand for all but the two addresses.
@@ -104,10 +84,8 @@ impl Settings {
     }
 
     pub(crate) fn validate(&self) -> Result<(), SettingError> {
-        let sockets = self.metrics_address.socket().zip(self.health_address.socket());
-        if sockets.is_some_and(|(a, b)| a.collision(&b) != Collision::Never) {
-            Err(SettingError::SameSocket)
-        } else if self.sample_seconds > self.heartbeat_seconds {
+        self.metrics_address.is_apart_from(&self.health_address)?;
+        if self.sample_seconds > self.heartbeat_seconds {
             Err(SettingError::SlowSamples)
         } else {
             Ok(())
@@ -136,53 +114,9 @@ impl Settings {
     }
 }
 
-/// The keys that have not been read yet.
-struct Keys(BTreeMap<String, String>);
-
-impl Keys {
-    fn take<T, E: fmt::Display>(
-        &mut self,
-        key: &'static str,
-        default: &str,
-        parse: fn(&str) -> Result<T, E>,
-    ) -> Result<T, SettingError> {
-        let given = self.0.remove(key).unwrap_or_default();
-        let text = Some(given.trim()).filter(|text| !text.is_empty()).unwrap_or(default);
-        parse(text).map_err(|reason| SettingError::Value {
-            key,
-            value: text.chars().take(80).collect(),
-            reason: reason.to_string(),
-        })
-    }
-}
-
-fn seconds(text: &str) -> Result<u32, &'static str> {
-    let seconds = text.parse().ok().filter(|seconds| (1..=86_400).contains(seconds));
-    seconds.ok_or("write a whole number of seconds from 1 to 86400")
-}
-
 fn percent(text: &str) -> Result<f64, &'static str> {
     let percent = text.parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
     percent.ok_or("write a number from 0 to 100")
-}
-
-/// An address to listen on, or `0` for none.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BindAddress(pub Option<ListenAddress>);
-
-impl BindAddress {
-    fn socket(&self) -> Option<Socket> {
-        let address = self.0.as_ref()?;
-        Some(Socket { host: address.host().clone(), port: address.port(), protocol: Protocol::Tcp })
-    }
-}
-
-impl FromStr for BindAddress {
-    type Err = AddressError;
-
-    fn from_str(text: &str) -> Result<Self, AddressError> {
-        (text.trim() != "0").then(|| text.parse()).transpose().map(Self)
-    }
 }
 
 #[cfg(test)]

@@ -5,10 +5,11 @@ use std::{collections::BTreeMap, ops::Range, sync::LazyLock};
 use portwarden_manifest::Object;
 use portwarden_product::{Chart, Part, Table};
 
-static PRODUCTS: [&LazyLock<Table>; 3] = [
+static PRODUCTS: [&LazyLock<Table>; 4] = [
     &portwarden_product::workload::TABLE,
     &portwarden_victoriametrics::TABLE,
     &portwarden_redpanda::TABLE,
+    &portwarden_network::TABLE,
 ];
 
 /// Every product.

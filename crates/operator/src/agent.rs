@@ -6,14 +6,23 @@
 //! ```
 
 mod daemon_set;
-mod deploy;
 mod nodes;
 pub(crate) mod reports;
 
-use crate::context::Context;
+use tokio::sync::watch;
+
+use crate::{
+    context::Context,
+    fleet::deploy::{self, Deployer},
+    names::AGENT,
+};
 
 /// The leader's work.
 pub(crate) async fn run(context: &Context) {
     context.watches.wait().await;
-    tokio::join!(deploy::run(context), nodes::run(context));
+    let render = &|keys: &_| daemon_set::of(&context.args, keys);
+    let deployer =
+        Deployer { name: AGENT, metric: "agent_settings_refused", may_monitor: false, render };
+    let config_map = watch::Sender::default();
+    tokio::join!(deploy::run(context, &deployer, &config_map), nodes::run(context));
 }

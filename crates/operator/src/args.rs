@@ -41,6 +41,10 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', value_name = "KEY[=VALUE]")]
     pub(crate) agent_node_label: Vec<NodeLabel>,
 
+    /// Run the network agent only on nodes with any of these labels; may be repeated
+    #[arg(long, value_delimiter = ',', value_name = "KEY[=VALUE]")]
+    pub(crate) network_node_label: Vec<NodeLabel>,
+
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, env = "PORTWARDEN_METRICS_ADDRESS", value_name = "HOST:PORT", default_value = DEFAULT_METRICS_ADDRESS)]
     pub(crate) metrics_address: ListenAddress,

@@ -34,14 +34,25 @@ pub fn custom_resource_definitions(options: &Options) -> Vec<Value> {
         .has(Part::PodSockets)
         .then(|| [json!(NodeSockets::crd()), json!(SocketReport::crd())]);
     let native = native.flat_map(|(_, part)| (part.definitions)());
-    native.chain(reports).chain(sockets.into_iter().flatten()).collect()
+    let networks = options.has(Part::NodeNetwork).then(portwarden_network::crd::own);
+    native.chain(reports).chain(sockets.into_iter().flatten()).chain(networks).collect()
+}
+
+/// Makes Portwarden's versions of another project's CRDs.
+pub type Definitions = fn() -> Vec<Value>;
+
+/// The parts that run another project's kinds, each with our CRDs for those.
+pub fn foreign_definitions() -> impl Iterator<Item = (Part, Definitions)> {
+    let foreign = portwarden_engine::products::parts().filter(|(_, part)| !part.is_native);
+    let products = foreign.map(|(table, part)| (Part::Product(table.name), part.definitions));
+    products.chain([(Part::NodeNetwork, portwarden_network::crd::foreign as Definitions)])
 }
 
 /// Everything, in the order in which to apply it.
 pub fn manifests(options: &Options) -> Result<Vec<Value>, OptionsError> {
     Ok([
         custom_resource_definitions(options),
-        namespace(options).into_iter().chain(agent::namespace(options)).collect(),
+        namespace(options).into_iter().chain(agent::namespaces(options)).collect(),
         machinery(options)?,
     ]
     .concat())

@@ -9,6 +9,7 @@ mod agent;
 mod args;
 mod context;
 mod events;
+mod fleet;
 mod health;
 pub mod install;
 mod inventory;
@@ -17,6 +18,7 @@ mod leader;
 mod lock;
 mod metrics;
 mod names;
+mod network;
 mod parts;
 mod reconcile;
 mod rollout;
@@ -99,6 +101,7 @@ async fn leaders_work(context: &Arc<Context>) {
         when(args.products().next().is_some(), Box::pin(reconcile::run(context))),
         when(args.has(Part::Agent), Box::pin(agent::run(context))),
         when(args.has(Part::PodSockets), Box::pin(sockets::run(context))),
+        when(args.has(Part::NodeNetwork), Box::pin(network::run(context))),
         when(args.has(Part::Webhook), webhook::conflicts::report(context)),
         when(args.has(Part::Webhook), webhook::unrepaired::report(context)),
         when(

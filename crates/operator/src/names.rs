@@ -10,6 +10,8 @@ pub(crate) const WEBHOOK_SERVICE: &str = "portwarden-webhook";
 pub(crate) const CERTIFICATE_SECRET: &str = "portwarden-tls";
 /// The agents' namespace, DaemonSet, account, ConfigMap and admission policy.
 pub(crate) const AGENT: &str = "portwarden-agent";
+/// The same for the network agents. The HostNetworks are in that namespace too.
+pub(crate) const NETWORK_AGENT: &str = "portwarden-network";
 
 pub(crate) const VALIDATE_PATH: &str = "/validate";
 pub(crate) const REPAIR_PATH: &str = "/repair";

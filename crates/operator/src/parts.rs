@@ -19,6 +19,8 @@ pub enum Part {
     Agent,
     /// Has the agents report the sockets of pods, and summarises those by workload.
     PodSockets,
+    /// Runs the network agents, and gives each node its turn.
+    NodeNetwork,
 }
 
 /// The default parts come first.
@@ -28,7 +30,10 @@ static ALL: LazyLock<Vec<Part>> = LazyLock::new(|| {
         chosen.map(|(table, _)| Part::Product(table.name))
     };
     let defaults = [Part::Rollouts].into_iter().chain(products(true)).chain([Part::Webhook]);
-    defaults.chain(products(false)).chain([Part::Agent, Part::PodSockets]).collect()
+    defaults
+        .chain(products(false))
+        .chain([Part::Agent, Part::PodSockets, Part::NodeNetwork])
+        .collect()
 });
 
 impl Part {
@@ -36,7 +41,7 @@ impl Part {
     pub(crate) fn is_default(self) -> bool {
         match self.product() {
             Some((_, part)) => part.is_native,
-            None => !matches!(self, Self::Agent | Self::PodSockets),
+            None => !matches!(self, Self::Agent | Self::PodSockets | Self::NodeNetwork),
         }
     }
 
@@ -56,6 +61,7 @@ impl Part {
             Self::Webhook => "webhook",
             Self::Agent => "agent",
             Self::PodSockets => "pod-sockets",
+            Self::NodeNetwork => "node-network",
         }
     }
 }
@@ -73,6 +79,9 @@ impl ValueEnum for Part {
             Self::Agent => "Run the node agent, and judge by its reports",
             Self::PodSockets => {
                 "Have the agent see the real sockets of pods, for which it needs hostPID"
+            }
+            Self::NodeNetwork => {
+                "Configure node networks from HostNetworkTemplates, in the place of hostplumber"
             }
         };
         Some(PossibleValue::new(self.name()).help(help))

@@ -7,6 +7,7 @@ mod import;
 mod in_pod;
 mod install;
 mod learn;
+mod network;
 mod nodes;
 mod ports;
 mod render;
@@ -40,6 +41,9 @@ enum Command {
     Learn(learn::Args),
     /// Show each node's role, memory and pressure
     Nodes(nodes::Args),
+    /// Show what HostNetworkTemplates would do to each node, or run the agent that does it
+    #[command(subcommand)]
+    Network(network::Command),
     /// Describe a rule, or list them all
     Explain(explain::Args),
     /// Print the plain objects that Workloads and other operators' resources stand for
@@ -73,6 +77,7 @@ impl Cli {
             Command::Why(args) => why::run(&args),
             Command::Learn(args) => learn::run(&args),
             Command::Nodes(args) => nodes::run(&args),
+            Command::Network(command) => network::run(command),
             Command::Explain(args) => explain::run(&args),
             Command::Render(args) => render::run(&args),
             Command::Import(args) => import::run(&args),

@@ -139,7 +139,7 @@ impl Expansion {
 }
 
 /// Flux's `${VAR}` and SOPS' `ENC[...]` are replaced before the object reaches the cluster.
-fn is_about_a_placeholder(fault: &Fault) -> bool {
+pub fn is_about_a_placeholder(fault: &Fault) -> bool {
     // `${1}` is no variable: it stands for a group of a regular expression.
     let is_name = |text: &str| text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     fault.message.split("${").skip(1).any(is_name) || fault.message.contains("ENC[")

@@ -14,7 +14,7 @@ pub(crate) fn pointer(path: &[Step]) -> String {
 }
 
 /// The place of the value at a JSON pointer, or of its nearest ancestor. A whole block is shown by its key.
-pub(crate) fn span_at(root: Node, pointer: &str) -> Option<Span> {
+pub fn span_at(root: Node, pointer: &str) -> Option<Span> {
     let (mut node, mut key) = (root, root.key("kind"));
     for token in Pointer::parse(pointer).into_iter().flat_map(Pointer::tokens) {
         let name = token.decoded();

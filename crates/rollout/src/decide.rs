@@ -49,6 +49,30 @@ pub fn decide<M: AsReplica>(&Observed { now, source, member, group }: &Observed<
     }
 }
 
+/// Whether one outdated replica may be changed now, by the same guards as [`decide`].
+///
+/// This is for members that are in several sets at once, so that no one set can choose whose turn it is.
+pub fn may_change<M: AsReplica>(
+    member: &Member<M>,
+    ordinal: u32,
+    now: Seconds,
+) -> Result<(), Wait> {
+    let census = &member.census(now);
+    is_usable(census)?;
+    if census.policy.paused {
+        return Err(Wait::Paused);
+    }
+    let Some(replica) = census.replicas().find(|replica| replica.ordinal == ordinal) else {
+        return census.none_is_missing();
+    };
+    members_allow_a_stop(census)?;
+    if replica.is_drained {
+        return revision::allows_deletion(census, replica);
+    }
+    budget_allows(census, replica)?;
+    revision::allows_eviction(census)
+}
+
 fn plan(census: &Census, peers: &[Census]) -> Result<Step, Wait> {
     is_usable(census)?;
     if census.outdated().next().is_some() {

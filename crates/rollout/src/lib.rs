@@ -36,7 +36,7 @@ mod time;
 #[cfg(test)]
 mod fixtures;
 
-pub use decide::{Observed, Source, decide};
+pub use decide::{Observed, Source, decide, may_change};
 pub use gate::{Gate, GateAnswer};
 pub use member::Member;
 pub use pod::{Pod, Trouble};

@@ -13,7 +13,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaimTemplate, PodTemplateSpec}
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with_macros::skip_serializing_none;
+use serde_with::skip_serializing_none;
 
 pub use self::{config::*, external::*, listener::*, lowering::*, rollout::*, status::*};
 

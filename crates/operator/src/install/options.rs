@@ -13,7 +13,7 @@ use crate::{
         DEFAULT_IMAGE, DEFAULT_METRICS_ADDRESS, DEFAULT_NAMESPACE, DEFAULT_WEBHOOK_ADDRESS,
         namespace_name,
     },
-    names::AGENT,
+    names::{AGENT, NETWORK_AGENT},
 };
 
 pub(super) const MEMORY_REQUEST: &str = "64Mi";
@@ -71,6 +71,14 @@ pub struct Options {
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     agent_setting: Vec<(String, String)>,
 
+    /// Run the network agent only on nodes with any of these labels; may be repeated
+    #[arg(long, value_delimiter = ',', value_name = "KEY[=VALUE]")]
+    pub(super) network_node_label: Vec<NodeLabel>,
+
+    /// A key of the network agents' ConfigMap, such as `CONTACT_SECONDS=90`; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    network_setting: Vec<(String, String)>,
+
     /// The number of operator pods
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..))]
     pub(super) replicas: u8,
@@ -117,8 +125,8 @@ pub enum OptionsError {
     #[error("--image has a digest already; leave out --digest")]
     TwoDigests,
     /// The operator would share the agents' privileged namespace.
-    #[error("the namespace {AGENT} is for the agents alone")]
-    AgentsNamespace,
+    #[error("the namespace {0} is for the agents alone")]
+    AgentsNamespace(String),
     /// An option would have no effect.
     #[error("--agent-node-label and --agent-setting need --with=agent")]
     NoAgent,
@@ -127,7 +135,13 @@ pub enum OptionsError {
     SocketsWithoutAgent,
     /// The agents could not run so.
     #[error("invalid --agent-setting")]
-    AgentSetting(#[from] SettingError),
+    AgentSetting(#[source] SettingError),
+    /// An option would have no effect.
+    #[error("--network-node-label and --network-setting need --with=node-network")]
+    NoNetworkAgent,
+    /// The network agents could not run so.
+    #[error("invalid --network-setting")]
+    NetworkSetting(#[source] SettingError),
 }
 
 impl Options {
@@ -143,21 +157,36 @@ impl Options {
         } else if self.digest.is_some() && self.image.contains('@') {
             Err(OptionsError::TwoDigests)
         } else {
-            self.validate_agent()
+            self.validate_agent().and_then(|()| self.validate_network_agent())
         }
     }
 
     fn validate_agent(&self) -> Result<(), OptionsError> {
         let is_configured = !self.agent_node_label.is_empty() || !self.agent_setting.is_empty();
-        if self.namespace == AGENT {
-            Err(OptionsError::AgentsNamespace)
+        if [AGENT, NETWORK_AGENT].contains(&&*self.namespace) {
+            Err(OptionsError::AgentsNamespace(self.namespace.clone()))
         } else if is_configured && !self.has(Part::Agent) {
             Err(OptionsError::NoAgent)
         } else if self.has(Part::PodSockets) && !self.has(Part::Agent) {
             Err(OptionsError::SocketsWithoutAgent)
         } else {
-            Ok(Settings::from_keys(&self.agent_settings()).map(drop)?)
+            Settings::from_keys(&self.agent_settings())
+                .map(drop)
+                .map_err(OptionsError::AgentSetting)
         }
+    }
+
+    fn validate_network_agent(&self) -> Result<(), OptionsError> {
+        let is_configured = !self.network_node_label.is_empty() || !self.network_setting.is_empty();
+        if is_configured && !self.has(Part::NodeNetwork) {
+            return Err(OptionsError::NoNetworkAgent);
+        }
+        let settings = portwarden_network::Settings::from_keys(&self.network_settings());
+        settings.map(drop).map_err(OptionsError::NetworkSetting)
+    }
+
+    pub(super) fn network_settings(&self) -> BTreeMap<String, String> {
+        self.network_setting.iter().cloned().collect()
     }
 
     pub(super) fn agent_settings(&self) -> BTreeMap<String, String> {

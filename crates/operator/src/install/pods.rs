@@ -99,6 +99,7 @@ fn arguments(options: &Options) -> Vec<String> {
     arguments.extend(repeated("--sidecar-pull-secret", &options.pull_secret));
     arguments.extend(repeated("--watch-namespaces", &options.watch_namespaces));
     arguments.extend(repeated("--agent-node-label", &options.agent_node_label));
+    arguments.extend(repeated("--network-node-label", &options.network_node_label));
     if options.has(Part::Webhook) {
         arguments.push(format!("--webhook-address={}", options.webhook_address));
         arguments.extend(options.cert_manager.then(|| "--external-certificate".to_owned()));

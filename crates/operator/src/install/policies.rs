@@ -7,7 +7,7 @@ use super::{
     options::Options,
     products::has_storage,
 };
-use crate::names::{AGENT, OPERATOR};
+use crate::names::OPERATOR;
 
 /// The API server takes this from the pod to which a token is bound.
 const IS_OWN_REPORT: &str = "(object == null ? oldObject : object).metadata.name in \
@@ -30,14 +30,14 @@ pub(super) fn for_claims(options: &Options) -> Vec<Value> {
 }
 
 /// Keeps an agent to its own node's report.
-pub(super) fn for_reports() -> Vec<Value> {
-    let is_agent = format!("request.userInfo.username == 'system:serviceaccount:{AGENT}:{AGENT}'");
+pub(super) fn for_reports(agent: &str, resources: &[&str]) -> Vec<Value> {
+    let is_agent = format!("request.userInfo.username == 'system:serviceaccount:{agent}:{agent}'");
     let spec = json!({
-        "matchConstraints": requests("portwarden.dev", &["nodereports", "nodesockets"], &["CREATE", "UPDATE", "DELETE"]),
+        "matchConstraints": requests("portwarden.dev", resources, &["CREATE", "UPDATE", "DELETE"]),
         "matchConditions": [{"name": "is-agent", "expression": is_agent}],
         "validations": require(IS_OWN_REPORT, "an agent may write only its own node's report"),
     });
-    enforced(AGENT, spec)
+    enforced(agent, spec)
 }
 
 fn requests(group: &str, resources: &[&str], operations: &[&str]) -> Value {

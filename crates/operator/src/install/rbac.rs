@@ -1,5 +1,6 @@
 //! The operator's rights: those that the chosen parts use, each as narrowly as it is used.
 
+use portwarden_network::GROUP;
 use portwarden_product::workload;
 use portwarden_sockets::LEASE;
 use serde_json::{Value, json};
@@ -12,7 +13,7 @@ use super::{
 };
 use crate::{
     Part,
-    names::{AGENT, CERTIFICATE_SECRET, OPERATOR},
+    names::{AGENT, CERTIFICATE_SECRET, NETWORK_AGENT, OPERATOR},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -27,10 +28,13 @@ struct Rights {
     at_home: Vec<Value>,
     /// In the agents' namespace.
     with_the_agents: Vec<Value>,
+    /// In that of the network agents.
+    with_the_network_agents: Vec<Value>,
 }
 
 pub(super) fn objects(options: &Options) -> Vec<Value> {
-    let Rights { mut everywhere, watched, at_home, with_the_agents } = Rights::of(options);
+    let Rights { mut everywhere, watched, at_home, with_the_agents, with_the_network_agents } =
+        Rights::of(options);
     let mut objects = vec![options.object("v1", "ServiceAccount", OPERATOR, json!({}))];
     if options.watch_namespaces.is_empty() {
         everywhere.extend(watched.iter().cloned());
@@ -43,6 +47,9 @@ pub(super) fn objects(options: &Options) -> Vec<Value> {
     }
     if options.has(Part::Agent) {
         objects.extend(grant(OPERATOR, account, &with_the_agents, Some(AGENT)));
+    }
+    if options.has(Part::NodeNetwork) {
+        objects.extend(grant(OPERATOR, account, &with_the_network_agents, Some(NETWORK_AGENT)));
     }
     let metrics = json!({"rules": [{"nonResourceURLs": ["/metrics"], "verbs": ["get"]}]});
     objects.push(cluster_object(RBAC, "ClusterRole", "portwarden-metrics-reader", metrics));
@@ -83,6 +90,9 @@ impl Rights {
         }
         if options.has(Part::PodSockets) {
             rights.add_for_sockets();
+        }
+        if options.has(Part::NodeNetwork) {
+            rights.add_for_node_networks();
         }
         for (table, _) in options.products() {
             let products::Rights { everywhere, watched } = products::rights(table);
@@ -127,11 +137,32 @@ impl Rights {
             rule("portwarden.dev", &["nodereports"], &["list", "watch", "delete"]),
             rule("", &["nodes/status"], &["patch"]),
         ]);
-        self.with_the_agents.extend([
-            only(AGENT, rule("", &["configmaps"], WATCH)),
-            rule("apps", &["daemonsets"], &["create"]),
-            only(AGENT, rule("apps", &["daemonsets"], &["get", "patch"])),
-            rule("", &["events"], &["create"]),
+        self.with_the_agents.extend(for_a_fleet(AGENT));
+    }
+
+    fn add_for_node_networks(&mut self) {
+        self.everywhere.extend([
+            rule("portwarden.dev", &["nodenetworks"], OWN),
+            rule(GROUP, &["hostnetworktemplates"], WATCH),
+        ]);
+        // A template itself is patched only to remove hostplumber's finalizer.
+        self.watched.push(rule(
+            GROUP,
+            &["hostnetworktemplates", "hostnetworktemplates/status"],
+            &["patch"],
+        ));
+        self.with_the_network_agents.extend(for_a_fleet(NETWORK_AGENT));
+        self.with_the_network_agents.extend([
+            rule(GROUP, &["hostnetworks"], &["list", "watch", "create"]),
+            rule(GROUP, &["hostnetworks/status"], &["patch"]),
+            only(
+                NETWORK_AGENT,
+                rule(
+                    "monitoring.coreos.com",
+                    &["podmonitors"],
+                    &["get", "create", "patch", "delete"],
+                ),
+            ),
         ]);
     }
 
@@ -179,6 +210,16 @@ impl Rights {
             ]);
         }
     }
+}
+
+/// In the namespace of that name.
+fn for_a_fleet(name: &str) -> [Value; 4] {
+    [
+        only(name, rule("", &["configmaps"], WATCH)),
+        rule("apps", &["daemonsets"], &["create"]),
+        only(name, rule("apps", &["daemonsets"], &["get", "patch"])),
+        rule("", &["events"], &["create"]),
+    ]
 }
 
 pub(super) fn for_protected_metrics() -> [Value; 2] {

@@ -52,6 +52,12 @@ pub fn operator(args: Logged<portwarden_operator::Args>) -> anyhow::Result<Exit>
     Ok(Exit::Fine)
 }
 
+#[cfg(target_os = "linux")]
+pub fn network_agent(args: Logged<portwarden_network_agent::Args>) -> anyhow::Result<Exit> {
+    block_on(Box::pin(portwarden_network_agent::run(args.start_log()?)))?;
+    Ok(Exit::Fine)
+}
+
 pub fn reloader(args: Logged<portwarden_reloader::Args>) -> anyhow::Result<Exit> {
     let options = args.start_log()?;
     block_on(portwarden_reloader::run(options))?;

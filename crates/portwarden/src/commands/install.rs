@@ -1,9 +1,10 @@
 //! `portwarden install`
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use portwarden_engine::products;
-use portwarden_operator::install;
-use portwarden_product::Part;
+use portwarden_operator::{
+    Part,
+    install::{self, Definitions},
+};
 
 use crate::{exit::Exit, output, yaml};
 
@@ -25,13 +26,13 @@ pub struct Args {
     options: install::Options,
 }
 
-/// The product whose `--NAME-crds` was given. Such CRDs have the names of upstream's, so they are never among the rest.
-struct ForeignCrds(Option<&'static Part>);
+/// The CRDs of the part whose `--NAME-crds` was given. They have the names of upstream's, so they are never among the rest.
+struct ForeignCrds(Option<Definitions>);
 
 impl ForeignCrds {
-    fn flags() -> impl Iterator<Item = (String, &'static str, &'static Part)> {
-        let foreign = products::parts().filter(|(_, part)| !part.is_native);
-        foreign.map(|(table, part)| (format!("{}-crds", table.name), table.name, part))
+    fn flags() -> impl Iterator<Item = (String, Part, Definitions)> {
+        install::foreign_definitions()
+            .map(|(part, definitions)| (format!("{part}-crds"), part, definitions))
     }
 }
 
@@ -53,7 +54,11 @@ impl clap::Args for ForeignCrds {
 
 impl clap::FromArgMatches for ForeignCrds {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(Self::flags().find(|(flag, ..)| matches.get_flag(flag)).map(|(.., part)| part)))
+        Ok(Self(
+            Self::flags()
+                .find(|(flag, ..)| matches.get_flag(flag))
+                .map(|(.., definitions)| definitions),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -64,7 +69,7 @@ impl clap::FromArgMatches for ForeignCrds {
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let manifests = match args {
         Args { crds: true, options, .. } => install::custom_resource_definitions(options),
-        Args { foreign_crds: ForeignCrds(Some(part)), .. } => (part.definitions)(),
+        Args { foreign_crds: ForeignCrds(Some(definitions)), .. } => definitions(),
         Args { uninstall: true, options, .. } => install::removable(options)?,
         Args { options, .. } => install::manifests(options)?,
     };

@@ -129,6 +129,7 @@ pub fn is_namespaced(kind: &str) -> bool {
             | "CustomResourceDefinition"
             | "Namespace"
             | "Node"
+            | "NodeNetwork"
             | "NodeReport"
     ) || kind.starts_with("ClusterRole")
         || kind.ends_with("WebhookConfiguration"))

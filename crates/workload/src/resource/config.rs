@@ -2,7 +2,7 @@ use k8s_openapi::api::core::v1::ResourceRequirements;
 use portwarden_model::names;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with_macros::skip_serializing_none;
+use serde_with::skip_serializing_none;
 use strum::Display;
 
 /// Config files from a Secret or a ConfigMap, one for each key.

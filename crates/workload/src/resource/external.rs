@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with_macros::skip_serializing_none;
+use serde_with::skip_serializing_none;
 
 /// The most replicas that may each have a Service, and the most that status lists.
 pub const MAX_EXPOSED_REPLICAS: usize = 1000;

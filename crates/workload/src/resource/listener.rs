@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::HTTPHeader;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with_macros::skip_serializing_none;
+use serde_with::skip_serializing_none;
 
 use super::{Advertise, External, IpFamily, IpFamilyPolicy};
 

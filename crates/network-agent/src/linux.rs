@@ -1,0 +1,128 @@
+//! The real network: netlink for links, addresses and routes, sysfs for PCI devices, and the database of Open vSwitch.
+
+mod addresses;
+mod links;
+mod netlink;
+mod ovsdb;
+mod pci;
+mod routes;
+mod switch;
+
+use std::{
+    fs,
+    io::ErrorKind,
+    path::Path,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail};
+use portwarden_network::{Datapath, Host, Item, Step};
+
+use self::{ovsdb::Database, pci::Pci};
+use crate::Machine;
+
+/// For a driver, udev or `ovs-vswitchd` to do their part.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// A dump is broken off when what it lists changes.
+const DUMP_ATTEMPTS: usize = 10;
+
+/// The network namespace that this thread is in.
+pub struct Linux {
+    pci: Pci,
+    database: Database,
+    datapath: Datapath,
+}
+
+impl Linux {
+    /// New bridges without DPDK get this `datapath`.
+    pub fn new(writable_sysfs: &Path, ovs_directory: &Path, datapath: Datapath) -> Self {
+        Self {
+            pci: Pci::new(writable_sysfs),
+            database: Database::at(ovs_directory.join("db.sock")),
+            datapath,
+        }
+    }
+
+    fn read(&self) -> std::io::Result<Host> {
+        // Most nodes have no Open vSwitch. A plan that needs it says that it does not answer.
+        let switch = switch::read(&self.database, self.datapath)
+            .inspect_err(|error| tracing::debug!("{error:#}"))
+            .ok();
+        let mut host =
+            Host { switch, may_change_devices: self.pci.is_writable(), ..Host::default() };
+        let names = links::read(&mut host)?;
+        host.addresses = addresses::read(&names)?;
+        host.routes = routes::read(&names, &host.addresses)?;
+        Ok(host)
+    }
+
+    fn add(&self, item: &Item) -> Result<()> {
+        match item {
+            Item::Address(address) => addresses::add(address),
+            Item::Route(route) => routes::add(route),
+            Item::Vlan { name, parent, id, mtu } => links::add_vlan(name, parent, *id, *mtu),
+            Item::Bridge { name, bridge } => switch::add_bridge(&self.database, name, *bridge),
+            Item::Port { name, port } => switch::add_port(&self.database, name, port),
+            Item::Nic { name, device, mtu } => {
+                self.pci.bind(device, None)?;
+                wait_until(&format!("{name} has not come back"), || {
+                    Ok(links::index(name)?.is_some())
+                })?;
+                links::set_mtu(name, *mtu)
+            }
+        }
+    }
+
+    fn remove(&self, item: &Item) -> Result<()> {
+        match item {
+            Item::Address(address) => addresses::remove(address),
+            Item::Route(route) => routes::remove(route),
+            Item::Vlan { name, .. } => links::remove(name),
+            Item::Bridge { name, .. } => switch::remove_bridge(&self.database, name),
+            Item::Port { name, port } => switch::remove_port(&self.database, name, port),
+            Item::Nic { device, .. } => self.pci.bind(device, Some(pci::VFIO)),
+        }
+    }
+}
+
+impl Machine for Linux {
+    fn observe(&mut self) -> Result<Host> {
+        let is_whole = |read: &std::io::Result<_>| {
+            !read.as_ref().is_err_and(|error| error.kind() == ErrorKind::Interrupted)
+        };
+        let whole = (0..DUMP_ATTEMPTS).map(|_| self.read()).find(is_whole);
+        whole.context("the network keeps changing")?.context("cannot read the network")
+    }
+
+    fn take(&mut self, step: &Step) -> Result<()> {
+        match step {
+            Step::Add(item) => self.add(item),
+            Step::Remove(item) => self.remove(item),
+            Step::SetMtu { link, to, .. } => links::set_mtu(link, *to),
+            Step::SetUp { link, to } => links::set_up(link, *to),
+            Step::SetFunctions { device, to, .. } => self.pci.set_functions(device, *to),
+            Step::SetDriver { device, function, to, .. } => {
+                self.pci.bind(&pci::function(device, *function)?, to.as_deref())
+            }
+            Step::SetBridge { name, to, .. } => switch::set_bridge(&self.database, name, *to),
+            Step::SetPort { name, to, .. } => switch::set_port(&self.database, name, to),
+        }
+    }
+}
+
+pub(crate) fn boot_id() -> Result<String> {
+    const PATH: &str = "/proc/sys/kernel/random/boot_id";
+    Ok(fs::read_to_string(PATH).with_context(|| format!("cannot read {PATH}"))?.trim().to_owned())
+}
+
+fn wait_until(complaint: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        if start.elapsed() > PATIENCE {
+            bail!("{complaint}");
+        }
+        sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}

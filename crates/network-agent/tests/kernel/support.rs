@@ -1,0 +1,96 @@
+//! Templates as text, and a node that keeps what it is given.
+
+use portwarden_network::{Host, Plan, Revision, Step, plan};
+use portwarden_network_agent::Machine;
+use serde_json::Value;
+
+pub fn revision(spec: &Value) -> Revision {
+    let config = serde_json::from_value(spec.clone()).unwrap();
+    Revision { name: "default/test".to_owned(), hash: String::new(), config }
+}
+
+/// None, for an empty text.
+pub fn templates(spec: &str) -> Vec<Revision> {
+    (!spec.is_empty())
+        .then(|| revision(&serde_saphyr::from_str(spec).unwrap()))
+        .into_iter()
+        .collect()
+}
+
+/// Only the order of the IPv4 addresses in one subnet means anything.
+pub fn state(machine: &mut dyn Machine) -> Host {
+    let mut host = machine.observe().unwrap();
+    host.addresses.sort_by_key(|own| {
+        (own.link.clone(), own.subnet(), own.cidr.addr().is_ipv6().then_some(own.cidr))
+    });
+    // What is made anew gets a new one.
+    host.links.values_mut().for_each(|link| link.mac.clear());
+    host.devices
+        .values_mut()
+        .flat_map(|device| &mut device.functions)
+        .for_each(|function| function.mac.clear());
+    host
+}
+
+#[track_caller]
+pub fn take<'a>(machine: &mut dyn Machine, steps: impl IntoIterator<Item = &'a Step>) {
+    for step in steps {
+        machine.take(step).unwrap_or_else(|error| panic!("cannot {step}: {error:#}"));
+    }
+}
+
+pub fn undo(steps: &[Step]) -> Vec<Step> {
+    steps.iter().rev().map(Step::undo).collect()
+}
+
+pub struct Node<M> {
+    pub machine: M,
+    pub done: Vec<Step>,
+}
+
+impl<M: Machine> Node<M> {
+    pub fn new(machine: M) -> Self {
+        Self { machine, done: Vec::new() }
+    }
+
+    pub fn state(&mut self) -> Host {
+        state(&mut self.machine)
+    }
+
+    pub fn plan(&mut self, spec: &str) -> Result<Plan, String> {
+        let plan = plan(&self.machine.observe().unwrap(), &self.done, &templates(spec), &[]);
+        plan.and_then(Plan::whole).map_err(|refusals| refusals[0].to_string())
+    }
+
+    /// Gives it a template in the place of the last. On the way it shows that the undo is exact, and a second plan empty.
+    #[track_caller]
+    pub fn apply(&mut self, spec: &str) -> Vec<String> {
+        let (before, Plan { steps, done, .. }) = (self.state(), self.plan(spec).unwrap());
+        take(&mut self.machine, &steps);
+        take(&mut self.machine, &undo(&steps));
+        assert_eq!(self.state(), before, "after the undo of {steps:#?}");
+        take(&mut self.machine, &steps);
+        self.done = done;
+        assert_eq!(self.plan(spec).unwrap().steps, []);
+        steps.iter().map(Step::to_string).collect()
+    }
+
+    #[track_caller]
+    pub fn refuses(&mut self, spec: &str, words: &str) {
+        let refusal = self.plan(spec).unwrap_err();
+        assert!(refusal.contains(words), "{refusal}");
+    }
+
+    /// Takes a plan's steps until one fails, undoes them, and returns the error.
+    #[track_caller]
+    pub fn fails(&mut self, spec: &str) -> String {
+        let (before, steps) = (self.state(), self.plan(spec).unwrap().steps);
+        let mut results =
+            steps.iter().enumerate().map(|(index, step)| (index, self.machine.take(step)));
+        let (index, error) =
+            results.find(|(_, result)| result.is_err()).expect("a step that fails");
+        take(&mut self.machine, &undo(&steps[..=index]));
+        assert_eq!(self.state(), before);
+        format!("{:#}", error.unwrap_err())
+    }
+}

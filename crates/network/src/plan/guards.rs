@@ -1,0 +1,85 @@
+//! The steps that are never taken: those that take something from a user, and those that could not be undone.
+
+use std::net::IpAddr;
+
+use super::settle::built_on;
+use crate::{Function, Host, Item, Refusal, Step, config::MIN_IPV6_MTU};
+
+pub(super) fn refusals(
+    host: &Host,
+    target: &Host,
+    steps: &[Step],
+    vital: &[IpAddr],
+) -> Vec<Refusal> {
+    let (functions_of, built_on) = (
+        |device: &str| host.devices.get(device).map_or(&[][..], |own| &own.functions),
+        built_on(target),
+    );
+    let objection = |step: &Step| match step {
+        Step::Remove(Item::Address(address)) => {
+            let ip = address.cidr.addr();
+            if vital.contains(&ip) && target.addresses.iter().all(|own| own.cidr.addr() != ip) {
+                Some("the cluster knows the node by that address".to_owned())
+            } else {
+                address
+                    .is_leased
+                    .then(|| "it is leased, and could not be renewed or put back".to_owned())
+            }
+        }
+        Step::Remove(Item::Route(route)) => route.is_complex.then(|| {
+            "it has several next hops or other parts that could not be put back".to_owned()
+        }),
+        Step::Remove(
+            Item::Vlan { name, .. } | Item::Bridge { name, .. } | Item::Nic { name, .. },
+        ) => user_of(host, target, name, built_on.contains(name)),
+        Step::SetFunctions { device, to: 0, .. } => in_use(functions_of(device)),
+        Step::SetDriver { device, function, .. } => {
+            // If the functions are removed too, that step has the objection.
+            let existing = functions_of(device).get(*function..=*function).unwrap_or_default();
+            let is_kept = target.devices.get(device).map(|own| own.functions.len())
+                == Some(functions_of(device).len());
+            in_use(existing).filter(|_| is_kept)
+        }
+        Step::SetMtu { link, to, .. } if *to < MIN_IPV6_MTU => {
+            let has_ipv6 = target.addresses_of(link).any(crate::Address::is_ipv6)
+                || target.routes.iter().any(|route| route.link == *link && route.is_ipv6());
+            has_ipv6.then(|| {
+                format!("below {MIN_IPV6_MTU} the kernel drops its IPv6 addresses and routes")
+            })
+        }
+        _ => None,
+    };
+    let refusal =
+        |step| objection(step).map(|reason| Refusal::new(format!("cannot {step}: {reason}")));
+    steps.iter().filter_map(refusal).collect()
+}
+
+/// Who would lose a link that is removed.
+fn user_of(host: &Host, target: &Host, name: &str, is_built_on: bool) -> Option<String> {
+    let link = host.links.get(name)?;
+    let is_gone = !target.links.contains_key(name);
+    let foreign_port =
+        target.ports().find(|(_, port)| port.bridge == name && target.bridge(name).is_none());
+    // A link of ours on top of one that is made anew is made anew too.
+    let foreign_child = || {
+        let mut children =
+            host.links.values().filter(|child| child.parent.as_deref() == Some(name));
+        children.any(|child| child.vlan.is_none())
+    };
+    if link.is_used_by_pods {
+        Some("pods use it".to_owned())
+    } else if let Some((port, _)) = foreign_port {
+        Some(format!("it has the port {port}"))
+    } else if let Some(master) = &link.master {
+        Some(format!("it is a port of {master}"))
+    } else {
+        (is_gone && is_built_on || foreign_child())
+            .then(|| "another interface is built on it".to_owned())
+    }
+}
+
+fn in_use(functions: &[Function]) -> Option<String> {
+    let used: Vec<_> =
+        functions.iter().filter(|own| own.is_in_use).map(|own| &*own.address).collect();
+    (!used.is_empty()).then(|| format!("pods use {}; drain the node", used.join(", ")))
+}
