@@ -68,3 +68,20 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The agent at {{ $labels.instance }} cannot write its report; see its log.
+  - alert: NodeNetworkNotApplied
+    expr: max by (state) (portwarden_node_networks{state=~"failed|refused|drifted"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The network of some nodes is not as their templates say ({{ $labels.state }}); `portwarden network plan` says why.
+  - alert: NodeNetworkKeepsDrifting
+    expr: increase(portwarden_network_repairs_total[30m]) > 5
+    labels: {severity: warning}
+    annotations:
+      summary: Something keeps undoing the work of the network agent at {{ $labels.instance }}; its log names the steps.
+  - alert: NetworkSettingsRefused
+    expr: max(portwarden_network_settings_refused) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The network agents do not run as configured; see the Events in the namespace portwarden-network.

@@ -33,7 +33,7 @@ as_unit() { # COMMAND...
 # Gives a node its own view of the paths, cgroups and kernel settings that its programs write to.
 isolate_node() { # DIR
   local path setting
-  for path in /var/lib/kubelet /var/lib/containerd /var/lib/cni /var/log /etc/cni /mnt; do
+  for path in /var/lib/kubelet /var/lib/containerd /var/lib/cni /var/lib/portwarden /var/log /etc/cni /mnt; do
     mkdir -p "$path" "$1$path"
     mount --bind "$1$path" "$path"
   done

@@ -8,6 +8,7 @@ mod generate;
 mod gitops;
 mod goals;
 mod measure;
+mod network;
 mod operator;
 mod pods;
 mod populate;
@@ -26,8 +27,8 @@ use self::goals::Goals;
 use crate::shell::step;
 
 /// The benchmarks that need no input.
-const STANDARD: [&str; 8] =
-    ["check", "scale", "products", "sidecars", "pods", "scrapes", "webhook", "rollout"];
+const STANDARD: [&str; 9] =
+    ["check", "scale", "products", "sidecars", "pods", "network", "scrapes", "webhook", "rollout"];
 
 #[derive(Parser)]
 pub enum Bench {
@@ -39,6 +40,8 @@ pub enum Bench {
     Faults(faults::Args),
     /// `portwarden check` of a Flux repository against flux-local, with an empty cache and with a full one
     Gitops(gitops::Args),
+    /// The network agent at rest on a node with a template, against the plain agent beside it
+    Network(network::Args),
     /// The agent with `pod-sockets` on a node with 250 real pods, against one on an empty node
     Pods(pods::Args),
     /// The idle operator's memory with each product's part, against that without
@@ -76,6 +79,7 @@ impl Bench {
             Self::Check(args) => check::run(&args, goals),
             Self::Faults(args) => faults::run(&args),
             Self::Gitops(args) => gitops::run(&args, goals),
+            Self::Network(args) => network::run(&args, goals),
             Self::Pods(args) => pods::run(&args, goals),
             Self::Products(args) => products::run(&args, goals),
             Self::Rollout(args) => rollout::run(&args, goals),

@@ -38,6 +38,8 @@ fn on_a_fresh_cluster(cluster: &Cluster, image: &Image) -> Result<()> {
     step("Running the tests that need the cluster");
     ignored_tests(cluster, &["--workspace", "--tests"], &image.binary)
         .arg(format!("--skip={}", faults::TESTS))
+        // `cargo xtask e2e long` runs those.
+        .arg("--skip=::long::")
         .run()?;
     // They come last, as they remove the installed operator.
     faults::quick(cluster, &image.binary)

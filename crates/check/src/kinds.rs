@@ -132,7 +132,7 @@ macro_rules! built_in {
     }};
 }
 
-static BUILT_IN: [BuiltIn; 20] = [
+static BUILT_IN: [BuiltIn; 21] = [
     built_in!("core"),
     built_in!("routes"),
     built_in!("awx"),
@@ -143,6 +143,7 @@ static BUILT_IN: [BuiltIn; 20] = [
     built_in!("flagger"),
     built_in!("grafana"),
     built_in!("keycloak"),
+    built_in!("luigi"),
     built_in!("mariadb"),
     built_in!("minio"),
     built_in!("mongodb"),

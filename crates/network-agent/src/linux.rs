@@ -66,9 +66,9 @@ impl Linux {
             Item::Port { name, port } => switch::add_port(&self.database, name, port),
             Item::Nic { name, device, mtu } => {
                 self.pci.bind(device, None)?;
-                wait_until(&format!("{name} has not come back"), || {
-                    Ok(links::index(name)?.is_some())
-                })?;
+                wait_until("its link has not come back", || Ok(pci::link_of(device).is_some()))?;
+                // The kernel gives it the lowest free name.
+                links::rename(&pci::link_of(device).unwrap_or_default(), name)?;
                 links::set_mtu(name, *mtu)
             }
         }
@@ -105,7 +105,11 @@ impl Machine for Linux {
             Step::SetDriver { device, function, to, .. } => {
                 self.pci.bind(&pci::function(device, *function)?, to.as_deref())
             }
-            Step::SetBridge { name, to, .. } => switch::set_bridge(&self.database, name, *to),
+            Step::SetBridge { name, to, .. } => {
+                switch::set_bridge(&self.database, name, *to)?;
+                // When a request is withdrawn, the link keeps that MTU until a port changes.
+                self.observe()?.bridge_mtu(name).map_or(Ok(()), |mtu| links::set_mtu(name, mtu))
+            }
             Step::SetPort { name, to, .. } => switch::set_port(&self.database, name, to),
         }
     }

@@ -187,6 +187,22 @@ impl Host {
         self.switch.as_ref()?.bridges.get(name)
     }
 
+    /// The MTU that Open vSwitch means the link of a bridge to have.
+    pub fn bridge_mtu(&self, name: &str) -> Option<u32> {
+        let ports = self.ports().filter(|(_, port)| port.bridge == name);
+        let members =
+            ports.flat_map(|(_, port)| port.members()).filter_map(|name| self.links.get(name));
+        let lowest = members.map(|link| link.mtu).min();
+        Some(self.bridge(name)?.mtu_request.or(lowest).unwrap_or(1500))
+    }
+
+    /// Sets a link up, with those below it.
+    pub(crate) fn set_up(&mut self, name: &str) {
+        let Some(link) = self.links.get_mut(name).filter(|link| !link.is_up) else { return };
+        link.is_up = true;
+        link.parent.clone().inspect(|parent| self.set_up(parent));
+    }
+
     /// The ports of Open vSwitch, by name.
     pub(crate) fn ports(&self) -> impl Iterator<Item = (&String, &Port)> {
         self.switch.iter().flat_map(|switch| &switch.ports)

@@ -31,7 +31,7 @@ metadata:
 {{- $all := list "rollouts" "workloads" "webhook" }}
 {{- range .Files.Get "products.json" | fromJsonArray }}{{ $all = append $all .name }}{{ end }}
 {{- $parts := list }}
-{{- range concat $all (list "agent" "pod-sockets") | uniq }}
+{{- range concat $all (list "agent" "pod-sockets" "node-network") | uniq }}
 {{- if get $.Values.parts . }}{{ $parts = append $parts . }}{{ end }}
 {{- end }}
 {{- join "," $parts | required "parts leaves no part to install" }}

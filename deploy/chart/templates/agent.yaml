@@ -1,10 +1,34 @@
+{{- define "portwarden-agent.rights" }}
+- {apiGroups: [""], resources: [nodes], verbs: [get]}
+- {apiGroups: [portwarden.dev], resources: [nodereports], verbs: [create, patch, delete]}
+{{- if index .Values.parts "pod-sockets" }}
+- {apiGroups: [portwarden.dev], resources: [nodesockets], verbs: [get, create, patch]}
+{{- end }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
+
+{{- define "portwarden-network.rights" }}
+- {apiGroups: [portwarden.dev], resources: [nodenetworks], verbs: [watch]}
+- {apiGroups: [portwarden.dev], resources: [nodenetworks/status], verbs: [patch]}
+{{- end }}
+
+{{- $chosen := list }}
 {{- if .Values.parts.agent }}
-{{- $clusterWide := include "portwarden.metadata" (list "portwarden-agent" "") }}
-{{- $namespaced := include "portwarden.metadata" (list "portwarden-agent" "portwarden-agent") }}
+{{- $chosen = append $chosen (dict "name" "portwarden-agent" "reports" "[nodereports, nodesockets]" "settings" .Values.agentSettings) }}
+{{- end }}
+{{- if index .Values.parts "node-network" }}
+{{- $chosen = append $chosen (dict "name" "portwarden-network" "reports" "[nodenetworks/status]" "settings" .Values.networkSettings) }}
+{{- end }}
+{{- range $chosen }}
+{{- $name := .name }}
+{{- $clusterWide := include "portwarden.metadata" (list $name "") }}
+{{- $namespaced := include "portwarden.metadata" (list $name $name) }}
+---
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: portwarden-agent
+  name: {{ $name }}
   labels: {pod-security.kubernetes.io/enforce: privileged}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -14,10 +38,10 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-    - {apiGroups: [portwarden.dev], apiVersions: ["*"], resources: [nodereports, nodesockets], operations: [CREATE, UPDATE, DELETE]}
+    - {apiGroups: [portwarden.dev], apiVersions: ["*"], resources: {{ .reports }}, operations: [CREATE, UPDATE, DELETE]}
   matchConditions:
   - name: is-agent
-    expression: request.userInfo.username == 'system:serviceaccount:portwarden-agent:portwarden-agent'
+    expression: request.userInfo.username == 'system:serviceaccount:{{ $name }}:{{ $name }}'
   validations:
   - expression: >-
       (object == null ? oldObject : object).metadata.name in
@@ -28,7 +52,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 {{ $clusterWide }}
-spec: {policyName: portwarden-agent, validationActions: [Deny]}
+spec: {policyName: {{ $name }}, validationActions: [Deny]}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -38,24 +62,18 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ $clusterWide }}
 rules:
-- {apiGroups: [""], resources: [nodes], verbs: [get]}
-- {apiGroups: [portwarden.dev], resources: [nodereports], verbs: [create, patch, delete]}
-{{- if index .Values.parts "pod-sockets" }}
-- {apiGroups: [portwarden.dev], resources: [nodesockets], verbs: [get, create, patch]}
-{{- end }}
-- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- include (print $name ".rights") $ }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 {{ $clusterWide }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: portwarden-agent}
-subjects: [{kind: ServiceAccount, name: portwarden-agent, namespace: portwarden-agent}]
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ $name }}}]
 ---
 apiVersion: v1
 kind: ConfigMap
 {{ $namespaced }}
-{{- with .Values.agentSettings }}
+{{- with .settings }}
 data:
   {{- range $key, $value := . }}
   {{ quote $key }}: {{ quote $value }}

@@ -74,6 +74,9 @@ spec:
         {{- range .Values.agentNodeLabels }}
         - {{ print "--agent-node-label=" . | quote }}
         {{- end }}
+        {{- range .Values.networkNodeLabels }}
+        - {{ print "--network-node-label=" . | quote }}
+        {{- end }}
         {{- if $webhook }}
         - --webhook-address=:{{ int .Values.webhookPort }}
         {{- if .Values.certManager }}

@@ -1,7 +1,7 @@
 {{- define "portwarden.rights.everywhere" }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- if or .products .parts.webhook .parts.agent }}
+{{- if or .products .parts.webhook .parts.agent (index .parts "node-network") }}
 - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes, pods, services], verbs: [list, watch]}
 {{- end }}
@@ -23,6 +23,10 @@
 {{- end }}
 {{- if index .parts "pod-sockets" }}
 - {apiGroups: [portwarden.dev], resources: [nodesockets], verbs: [list, watch]}
+{{- end }}
+{{- if index .parts "node-network" }}
+- {apiGroups: [portwarden.dev], resources: [nodenetworks], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [plumber.k8s.pf9.io], resources: [hostnetworktemplates], verbs: [list, watch]}
 {{- end }}
 {{- range .products }}{{ range .everywhere }}
 - {{ toJson . }}
@@ -57,6 +61,9 @@
 - {apiGroups: [apps], resources: [controllerrevisions, replicasets], verbs: [get]}
 - {apiGroups: [portwarden.dev], resources: [socketreports], verbs: {{ $own }}}
 {{- end }}
+{{- if index .parts "node-network" }}
+- {apiGroups: [plumber.k8s.pf9.io], resources: [hostnetworktemplates, hostnetworktemplates/status], verbs: [patch]}
+{{- end }}
 {{- range .products }}{{ range .watched }}
 - {{ toJson . }}
 {{- end }}{{ end }}
@@ -65,7 +72,7 @@
 {{- define "portwarden.rights.atHome" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [portwarden], verbs: [get, update]}
-{{- if or .products .parts.webhook .parts.agent }}
+{{- if or .products .parts.webhook .parts.agent (index .parts "node-network") }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
@@ -78,11 +85,23 @@
 {{- end }}
 {{- end }}
 
-{{- define "portwarden.rights.withTheAgents" }}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [portwarden-agent], verbs: [list, watch]}
+{{- /* Takes the name of the agents' namespace. */}}
+{{- define "portwarden.rights.forAFleet" }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ . }}], verbs: [list, watch]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [create]}
-- {apiGroups: [apps], resources: [daemonsets], resourceNames: [portwarden-agent], verbs: [get, patch]}
+- {apiGroups: [apps], resources: [daemonsets], resourceNames: [{{ . }}], verbs: [get, patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+{{- end }}
+
+{{- define "portwarden.rights.withTheNetworkAgents" }}
+{{- include "portwarden.rights.forAFleet" "portwarden-network" }}
+- {apiGroups: [plumber.k8s.pf9.io], resources: [hostnetworks], verbs: [list, watch, create]}
+- {apiGroups: [plumber.k8s.pf9.io], resources: [hostnetworks/status], verbs: [patch]}
+- {apiGroups: [monitoring.coreos.com], resources: [podmonitors], resourceNames: [portwarden-network], verbs: [get, create, patch, delete]}
+{{- end }}
+
+{{- define "portwarden.rights.withTheAgents" }}
+{{- include "portwarden.rights.forAFleet" "portwarden-agent" }}
 {{- if index .Values.parts "pod-sockets" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [portwarden-sockets], verbs: [create, patch]}
 {{- end }}
@@ -99,6 +118,9 @@
 {{- end }}
 {{- if .Values.parts.agent }}
 {{- $grants = append $grants (dict "name" "portwarden" "namespace" "portwarden-agent" "rules" (include "portwarden.rights.withTheAgents" .)) }}
+{{- end }}
+{{- if index .Values.parts "node-network" }}
+{{- $grants = append $grants (dict "name" "portwarden" "namespace" "portwarden-network" "rules" (include "portwarden.rights.withTheNetworkAgents" .)) }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount

@@ -19,6 +19,7 @@ mod installation;
 mod live;
 mod manual;
 mod modes;
+mod node_network;
 mod ownership;
 mod predictions;
 mod redpanda;

@@ -14,6 +14,8 @@ const INSTALLING: [&str; 4] =
     ["docs/install.md", "docs/nodes.md", "docs/redpanda-cluster.md", "docs/victoriametrics.md"];
 /// That example's own test follows this page.
 pub const TWO_AGENTS: &str = "examples/two-agents/README.md";
+/// So does the test of that part.
+pub const NODE_NETWORK: &str = "docs/node-network.md";
 
 fn for_the_cluster(page: &Page) -> impl Iterator<Item = &Block> {
     page.blocks.iter().filter(|block| block.kind() == Kind::ClusterCommands)
@@ -58,7 +60,13 @@ fn tag(image: &str, name: &str) {
     }
 }
 
-fn reader(page: &Page, namespace: &Namespace) -> Reader {
+/// Gives the image the name that the pages use.
+pub fn push_image() {
+    let image = concat!("portwarden:", env!("CARGO_PKG_VERSION"));
+    tag(&format!("docker.io/library/{image}"), &format!("registry.example/{image}"));
+}
+
+pub fn reader(page: &Page, namespace: &Namespace) -> Reader {
     let reader = Reader::of(page).with(portwarden([]).get_program());
     reader.write(".kube/config", &namespace.kubectl(["config", "view", "--flatten"]).read());
     reader.shell(&format!("kubectl config set-context --current --namespace={}", namespace.name()));
@@ -101,7 +109,9 @@ fn each_page_works_in_a_fresh_namespace() {
         tag("docker.io/local/busybox:1", &format!("docker.io/library/db:{version}"));
     }
     let mut pages = Page::all();
-    pages.retain(|page| page.name != TWO_AGENTS && !INSTALLING.contains(&&*page.name));
+    pages.retain(|page| {
+        ![TWO_AGENTS, NODE_NETWORK].contains(&&*page.name) && !INSTALLING.contains(&&*page.name)
+    });
     pages.retain(|page| for_the_cluster(page).next().is_some());
     thread::scope(|scope| {
         for page in &pages {
@@ -123,8 +133,7 @@ fn each_page_works_in_a_fresh_namespace() {
 fn the_pages_that_install_work_on_a_cluster_without_portwarden() {
     let t = Test::start_alone();
     let home = Namespace::new("default");
-    let image = concat!("portwarden:", env!("CARGO_PKG_VERSION"));
-    tag(&format!("docker.io/library/{image}"), &format!("registry.example/{image}"));
+    push_image();
     let keeper = reader(&Page::default(), &home);
     keeper.shell(
         "portwarden install --uninstall --with redpanda,victoriametrics | kubectl delete --ignore-not-found -f -

@@ -1,15 +1,14 @@
 //! The agent with `pod-sockets` on a node full of real pods: its memory, its processor time and its writes at rest.
 
-use std::fs;
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::goals::Goals;
 use super::operator;
-use super::process::{cpu_time_of, eventually, memory_of};
+use super::process::{agent_on, container_memory, cpu_time_of, eventually, memory_of};
 use crate::cluster::{self, Cluster};
 use crate::image;
 use crate::shell::{Run, command, step};
@@ -65,7 +64,8 @@ fn fill(cluster: &Cluster, image: &image::Image, pods: u8) -> Result<()> {
 }
 
 fn measure(cluster: &Cluster, args: &Args, goals: &mut Goals) -> Result<()> {
-    let (full, empty) = (agent_on(FULL_NODE)?, agent_on(EMPTY_NODE)?);
+    let (full, empty) =
+        (agent_on(FULL_NODE, "--pod-sockets")?, agent_on(EMPTY_NODE, "--pod-sockets")?);
     let writes = |resource: &str| -> Result<f64> {
         let all = operator::writes_by(cluster, AGENTS)?;
         Ok(all.iter().map(|own| f64::from(own == resource)).sum())
@@ -89,27 +89,4 @@ fn measure(cluster: &Cluster, args: &Args, goals: &mut Goals) -> Result<()> {
     goals.at_most("its percent of a core", busy, 1.0);
     goals.at_most("writes of sockets", writes("nodesockets")? - before[0], 0.0);
     Ok(())
-}
-
-/// In MiB: all that counts against its container's limit, with the kernel's memory for the files that it reads.
-fn container_memory(pid: u32) -> Result<f64> {
-    let cgroups = fs::read_to_string(format!("/proc/{pid}/cgroup"))?;
-    let path = |marker| cgroups.lines().find_map(|line| Some(line.split_once(marker)?.1));
-    let file = match (path(":memory:"), path("0::")) {
-        (Some(path), _) => format!("/sys/fs/cgroup/memory{path}/memory.usage_in_bytes"),
-        (None, path) => format!("/sys/fs/cgroup{}/memory.current", path.unwrap_or_default()),
-    };
-    Ok(fs::read_to_string(file)?.trim().parse::<f64>()? / 1024.0 / 1024.0)
-}
-
-/// The process id, as this machine sees it.
-fn agent_on(node: &str) -> Result<u32> {
-    let of_node = format!("/{}-{node}/", cluster::prefix()?);
-    let is_agent = |pid: &u32| {
-        let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
-        read("cmdline").contains("\0--pod-sockets\0") && read("cgroup").contains(&of_node)
-    };
-    let pids = fs::read_dir("/proc")?.flatten();
-    let mut pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.find(is_agent).with_context(|| format!("no agent runs on {node}"))
 }

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::cluster;
+
 /// Longer than the operator lets a burst of changes settle.
 const QUIET_PERIOD: Duration = Duration::from_millis(1500);
 /// Allows for renewing the Lease.
@@ -55,6 +57,29 @@ pub fn cpu_time_of(pid: u32) -> Result<Duration> {
     Ok(Duration::from_nanos(
         times.filter_map(|stats| stats.split(' ').next()?.parse::<u64>().ok()).sum(),
     ))
+}
+
+/// In MiB: all that counts against its container's limit, with the kernel's memory for the files that it reads.
+pub fn container_memory(pid: u32) -> Result<f64> {
+    let cgroups = fs::read_to_string(format!("/proc/{pid}/cgroup"))?;
+    let path = |marker| cgroups.lines().find_map(|line| Some(line.split_once(marker)?.1));
+    let file = match (path(":memory:"), path("0::")) {
+        (Some(path), _) => format!("/sys/fs/cgroup/memory{path}/memory.usage_in_bytes"),
+        (None, path) => format!("/sys/fs/cgroup{}/memory.current", path.unwrap_or_default()),
+    };
+    Ok(fs::read_to_string(file)?.trim().parse::<f64>()? / 1024.0 / 1024.0)
+}
+
+/// The id, as this machine sees it, of the process on a node that has this argument.
+pub fn agent_on(node: &str, argument: &str) -> Result<u32> {
+    let of_node = format!("/{}-{node}/", cluster::prefix()?);
+    let is_agent = |pid: &u32| {
+        let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
+        read("cmdline").split('\0').any(|own| own == argument) && read("cgroup").contains(&of_node)
+    };
+    let pids = fs::read_dir("/proc")?.flatten();
+    let mut pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.find(is_agent).with_context(|| format!("no agent runs on {node}"))
 }
 
 pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {

@@ -9,6 +9,7 @@ use super::operator;
 use super::process::Memory;
 use crate::cargo;
 use crate::cluster::{self, Cluster, PRODUCTS};
+use crate::shell::{Run, command};
 
 const ROUNDS: usize = 7;
 
@@ -29,7 +30,8 @@ pub fn run(args: &Args, goals: &mut Goals) -> Result<()> {
         if let Some(earlier) = &args.against {
             println!("  {}: {}", earlier.display(), idle(cluster, earlier, &[])?);
         }
-        for name in PRODUCTS {
+        cluster.apply(&command(&binary).args(["install", "--node-network-crds"]).read()?)?;
+        for name in PRODUCTS.into_iter().chain(["node-network"]) {
             let with = idle(cluster, &binary, &["--with", name])?;
             println!("  with {name}: {with}");
             goals.at_most(&format!("MiB that {name} adds"), with.resident - without.resident, 5.0);

@@ -188,6 +188,12 @@ pub(super) fn set_mtu(name: &str, mtu: u32) -> Result<()> {
     netlink::change(SetLink(message(existing(name)?, vec![LinkAttribute::Mtu(mtu)])), 0, &[])
 }
 
+/// udev may be giving it that name too.
+pub(super) fn rename(from: &str, to: &str) -> Result<()> {
+    let Some(index) = index(from)?.filter(|_| from != to) else { return Ok(()) };
+    netlink::change(SetLink(message(index, vec![LinkAttribute::IfName(to.to_owned())])), 0, &[])
+}
+
 pub(super) fn set_up(name: &str, is_up: bool) -> Result<()> {
     // One that does not exist is as good as down.
     let Some(index) = (if is_up { Some(existing(name)?) } else { index(name)? }) else {

@@ -23,6 +23,11 @@ pub(super) fn address_of(link: &str) -> Option<String> {
     names.find(|name| Path::new(DEVICES).join(name).exists()).map(str::to_owned)
 }
 
+pub(super) fn link_of(address: &str) -> Option<String> {
+    let mut links = fs::read_dir(Path::new(DEVICES).join(address).join("net")).ok()?;
+    links.next()?.ok()?.file_name().into_string().ok()
+}
+
 pub(super) fn device(address: &str) -> Device {
     let id = |file| read(address, file).unwrap_or_default().trim_start_matches("0x").to_owned();
     Device {
@@ -99,9 +104,7 @@ impl Pci {
     /// With no driver, the kernel chooses.
     pub fn bind(&self, address: &str, driver: Option<&str>) -> Result<()> {
         let bound = || target(address, "driver");
-        if bound().is_some()
-            && driver.map_or(chosen_driver(address).is_none(), |_| bound().as_deref() == driver)
-        {
+        if driver.is_none() && bound().is_some() && chosen_driver(address).is_none() {
             return Ok(());
         }
         if let Some(driver) = driver {
@@ -110,6 +113,9 @@ impl Pci {
             wait_until(&format!("the driver {driver} is not loaded"), is_loaded)?;
         }
         self.write(&format!("devices/{address}/driver_override"), driver.unwrap_or("\n"))?;
+        if driver.is_some() && bound().as_deref() == driver {
+            return Ok(());
+        }
         if bound().is_some() {
             self.write(&format!("devices/{address}/driver/unbind"), address)?;
         }

@@ -12,7 +12,10 @@ use portwarden_network::{Assignment, Ending, Host, Item, Report, Step};
 use portwarden_network_agent::{Contact, Journal, Keeper, Lost, Machine};
 use tempfile::TempDir;
 
-use crate::{model::Model, support::templates};
+use crate::{
+    model::Model,
+    support::{assert_same, templates},
+};
 
 const SPEC: &str = "
 interfaceConfig: [{name: eth0, mtu: 9000, vlan: [{id: 7}]}, {name: eth0.7, ipv4: {address: [10.0.0.5/24]}}]
@@ -229,7 +232,8 @@ fn drift_heals_and_a_repair_that_cuts_the_node_off_is_not_repeated_at_once() {
     let mut agent = node.agent();
     converge(&mut agent, Some(SPEC), FINE);
     let (configured, drift) = (node.host(), || {
-        node.model.borrow_mut().take(&Step::SetUp { link: "eth0".to_owned(), to: false }).unwrap(); });
+        node.model.borrow_mut().take(&Step::SetUp { link: "eth0".to_owned(), to: false }).unwrap();
+    });
     drift();
     // With no assignment, as when its object has been deleted.
     assert_eq!((converge(&mut agent, None, FINE).drift, node.host()), (None, configured));
@@ -252,9 +256,9 @@ fn a_reboot_heals_without_the_api_server_and_what_is_found_then_is_what_comes_ba
     node.boot.set(1);
 
     converge(&mut node.agent(), None, Link { before: Err(String::new()), ..cut() });
-    assert_eq!(node.host(), configured);
+    assert_same(&node.host(), &configured, &[]);
     converge(&mut node.agent(), Some(""), FINE);
-    assert_eq!(node.host(), found);
+    assert_same(&node.host(), &found, &[]);
 }
 
 #[test]

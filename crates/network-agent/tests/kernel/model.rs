@@ -198,11 +198,8 @@ impl Model {
     fn size_bridges(&mut self) -> Result<()> {
         let switch = self.switch().clone();
         for (name, bridge) in &switch.bridges {
-            let members = switch
-                .ports
-                .values()
-                .filter(|port| port.bridge == *name)
-                .flat_map(Port::members);
+            let members =
+                switch.ports.values().filter(|port| port.bridge == *name).flat_map(Port::members);
             let lowest =
                 members.filter_map(|name| self.0.links.get(name)).map(|link| link.mtu).min();
             self.set_mtu(name, bridge.mtu_request.or(lowest).unwrap_or(1500))?;
@@ -230,10 +227,8 @@ impl Machine for Model {
             }
             Step::SetDriver { function, to, .. } => {
                 let function = functions.get_mut(function).context("no such function")?;
-                if function.driver != to {
-                    (function.driver, function.chosen_driver) =
-                        (to.clone().or_else(default_driver), to);
-                }
+                (function.driver, function.chosen_driver) =
+                    (to.clone().or_else(default_driver), to);
             }
             Step::SetBridge { name, to, .. } => _ = self.switch().bridges.insert(name, to),
             Step::SetPort { name, to, .. } => _ = self.switch().ports.insert(name, to),

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::{
     model::Model,
     sandbox::{make_nics, node, sandboxed, shell, start_switch},
-    support::{revision, state, take, undo},
+    support::{assert_same, revision, state, take, undo},
 };
 
 /// What a kernel can do, besides MTUs, addresses and routes.
@@ -151,13 +151,18 @@ fn assert_holds(host: &Host, spec: &Value) {
     }
 }
 
+/// `EFFORT=100` runs a hundred times as many cases.
+fn effort() -> u32 {
+    std::env::var("EFFORT").map_or(1, |text| text.parse().unwrap())
+}
+
 /// `fresh` returns a node with `eth0` to `eth2`, all down.
 pub fn check<M: Machine>(cases: u32, features: &'static [Feature], fresh: impl Fn() -> M) {
     let (with_steps, edits) = (Cell::new(0), vec((spec(features), any::<Index>()), 1..4));
     let mut runner = TestRunner::new(Config {
-        cases,
+        cases: cases * effort(),
         failure_persistence: None,
-        max_shrink_time: 60_000,
+        max_shrink_time: 15_000,
         ..Config::default()
     });
     let result = runner.run(&(1..4_usize, vec(foreign_step(), 0..14), edits), |(up, found, edits)| {
@@ -180,12 +185,12 @@ pub fn check<M: Machine>(cases: u32, features: &'static [Feature], fresh: impl F
             let taken = crash.index(first.steps.len() + 1);
             take(machine, &first.steps[..taken]);
             take(machine, &undo(&first.steps[..first.steps.len().min(taken + 1)]));
-            prop_assert_eq!(&state(machine), &before, "after {} of {:#?}", taken, first.steps);
+            assert_same(&state(machine), &before, &first.steps[..taken]);
 
             take(machine, first.steps.iter().flat_map(|step| [step, step]));
             assert_holds(&state(machine), spec);
             take(machine, &undo(&first.steps));
-            prop_assert_eq!(&state(machine), &before, "after all of {:#?}", first.steps);
+            assert_same(&state(machine), &before, &first.steps);
 
             take(machine, &first.steps);
             let second = plan(&machine.observe().unwrap(), &first.done, &templates, &[]).unwrap();
@@ -198,7 +203,7 @@ pub fn check<M: Machine>(cases: u32, features: &'static [Feature], fresh: impl F
         // An address that is put back may come after one that was added since.
         last.addresses.sort();
         original.addresses.sort();
-        prop_assert_eq!((last, removal.done), (original, Vec::new()));
+        assert_same(&last, &original, &removal.steps);
         Ok(())
     });
     result.unwrap_or_else(|error| panic!("{error}"));

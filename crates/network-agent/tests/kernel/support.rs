@@ -2,7 +2,7 @@
 
 use portwarden_network::{Host, Plan, Revision, Step, plan};
 use portwarden_network_agent::Machine;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub fn revision(spec: &Value) -> Revision {
     let config = serde_json::from_value(spec.clone()).unwrap();
@@ -17,11 +17,14 @@ pub fn templates(spec: &str) -> Vec<Revision> {
         .collect()
 }
 
-/// Only the order of the IPv4 addresses in one subnet means anything.
+/// Of the order of addresses, all that matters is which IPv4 address is the first of its subnet.
 pub fn state(machine: &mut dyn Machine) -> Host {
     let mut host = machine.observe().unwrap();
+    let listed = host.addresses.clone();
     host.addresses.sort_by_key(|own| {
-        (own.link.clone(), own.subnet(), own.cidr.addr().is_ipv6().then_some(own.cidr))
+        let first =
+            listed.iter().find(|other| (&other.link, other.subnet()) == (&own.link, own.subnet()));
+        (own.link.clone(), own.subnet(), own.cidr.addr().is_ipv6() || first != Some(own), own.cidr)
     });
     // What is made anew gets a new one.
     host.links.values_mut().for_each(|link| link.mac.clear());
@@ -37,6 +40,34 @@ pub fn take<'a>(machine: &mut dyn Machine, steps: impl IntoIterator<Item = &'a S
     for step in steps {
         machine.take(step).unwrap_or_else(|error| panic!("cannot {step}: {error:#}"));
     }
+}
+
+/// Shows only what differs.
+#[track_caller]
+pub fn assert_same(found: &Host, expected: &Host, after: &[Step]) {
+    let lines = |host: &Host| -> Vec<String> {
+        let links = host.links.iter().map(|link| json!(link));
+        let others = [json!(host.addresses), json!(host.devices), json!(host.switch)];
+        links
+            .chain(host.routes.iter().map(|route| json!(route)))
+            .chain(others)
+            .map(|part| part.to_string())
+            .collect()
+    };
+    let only = |one: &Host, other: &Host| {
+        lines(one)
+            .into_iter()
+            .filter(|line| !lines(other).contains(line))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+    let steps: Vec<_> = after.iter().map(Step::to_string).collect();
+    assert!(
+        found == expected,
+        "found:\n{}\nexpected:\n{}\nsteps: {steps:#?}",
+        only(found, expected),
+        only(expected, found)
+    );
 }
 
 pub fn undo(steps: &[Step]) -> Vec<Step> {
@@ -68,7 +99,7 @@ impl<M: Machine> Node<M> {
         let (before, Plan { steps, done, .. }) = (self.state(), self.plan(spec).unwrap());
         take(&mut self.machine, &steps);
         take(&mut self.machine, &undo(&steps));
-        assert_eq!(self.state(), before, "after the undo of {steps:#?}");
+        assert_same(&self.state(), &before, &steps);
         take(&mut self.machine, &steps);
         self.done = done;
         assert_eq!(self.plan(spec).unwrap().steps, []);
@@ -90,7 +121,7 @@ impl<M: Machine> Node<M> {
         let (index, error) =
             results.find(|(_, result)| result.is_err()).expect("a step that fails");
         take(&mut self.machine, &undo(&steps[..=index]));
-        assert_eq!(self.state(), before);
+        assert_same(&self.state(), &before, &steps);
         format!("{:#}", error.unwrap_err())
     }
 }

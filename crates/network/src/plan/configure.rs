@@ -46,7 +46,7 @@ pub(super) fn configure(
     settings
         .iter()
         .flat_map(|setting| needed_up(&setting.want))
-        .for_each(|link| set_up(&mut target, link));
+        .for_each(|link| target.set_up(link));
     each(&settings, |want| match want {
         Want::Address { link, cidr } => add_address(&mut target, link, *cidr),
         _ => Ok(()),
@@ -126,13 +126,6 @@ fn needed_up(want: &Want) -> Vec<&str> {
         }
         Want::Mtu { .. } | Want::Functions { .. } => Vec::new(),
     }
-}
-
-/// With the links below it.
-fn set_up(target: &mut Host, name: &str) {
-    let Some(link) = target.links.get_mut(name).filter(|link| !link.is_up) else { return };
-    link.is_up = true;
-    link.parent.clone().inspect(|parent| set_up(target, parent));
 }
 
 /// The link's other addresses stay, as one may be the node's own, a lease or a virtual address.

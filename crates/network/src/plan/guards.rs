@@ -1,6 +1,6 @@
 //! The steps that are never taken: those that take something from a user, and those that could not be undone.
 
-use std::net::IpAddr;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use super::settle::built_on;
 use crate::{Function, Host, Item, Refusal, Step, config::MIN_IPV6_MTU};
@@ -40,18 +40,20 @@ pub(super) fn refusals(
                 == Some(functions_of(device).len());
             in_use(existing).filter(|_| is_kept)
         }
-        Step::SetMtu { link, to, .. } if *to < MIN_IPV6_MTU => {
-            let has_ipv6 = target.addresses_of(link).any(crate::Address::is_ipv6)
-                || target.routes.iter().any(|route| route.link == *link && route.is_ipv6());
-            has_ipv6.then(|| {
-                format!("below {MIN_IPV6_MTU} the kernel drops its IPv6 addresses and routes")
-            })
-        }
         _ => None,
     };
     let refusal =
         |step| objection(step).map(|reason| Refusal::new(format!("cannot {step}: {reason}")));
-    steps.iter().filter_map(refusal).collect()
+    steps.iter().filter_map(refusal).chain(too_small_for_ipv6(target)).collect()
+}
+
+fn too_small_for_ipv6(target: &Host) -> impl Iterator<Item = Refusal> {
+    let addressed = target.addresses.iter().filter(|own| own.is_ipv6()).map(|own| &own.link);
+    let routed = target.routes.iter().filter(|own| own.is_ipv6()).map(|own| &own.link);
+    addressed.chain(routed).collect::<BTreeSet<_>>().into_iter().filter_map(|name| {
+        let mtu = target.links.get(name).map(|link| link.mtu).filter(|mtu| *mtu < MIN_IPV6_MTU)?;
+        Some(Refusal::new(format!("the MTU of {name} cannot be {mtu}: below {MIN_IPV6_MTU} the kernel drops its IPv6 addresses and routes")))
+    })
 }
 
 /// Who would lose a link that is removed.

@@ -47,15 +47,17 @@ fn drop_links_of_functions(host: &Host, target: &mut Host) -> Vec<Refusal> {
 
 /// We set a link down again only if nobody has begun to use it.
 fn keep_used_links_up(host: &Host, target: &mut Host) {
-    let footing = Footing::of(host);
     let mut staying = target.clone();
+    for link in staying.links.values_mut().filter(|link| !link.is_up) {
+        // One that is down is no user of its parent.
+        (link.is_up, link.parent) = (true, None);
+    }
     // A route that only our address made possible goes with that address.
-    staying.links.values_mut().for_each(|link| link.is_up = true);
-    let after = Footing::of(&staying);
-    staying.routes.retain(|route| after.holds(route) || !footing.holds(route));
+    let (before, after) = (Footing::of(host), Footing::of(&staying));
+    staying.routes.retain(|route| after.holds(route) || !before.holds(route));
     for name in used_links(&staying) {
         if host.links.get(&name).is_some_and(|link| link.is_up) {
-            target.links.entry(name).and_modify(|link| link.is_up = true);
+            target.set_up(&name);
         }
     }
 }

@@ -119,6 +119,7 @@ impl<'a> Change<'a> {
         if let Some((old, new)) = self.staying(name) {
             steps.extend(set_down.filter(|_| !new.is_up));
             steps.extend(self.set_mtu(name).filter(|_| new.mtu < old.mtu));
+            steps.extend(self.set_bridge(name, true));
         } else if let Some(item) = item(self.from, name).filter(|_| !self.is_a_function(link)) {
             steps.extend(set_down.into_iter().chain([Step::Remove(item)]));
         }
@@ -128,7 +129,7 @@ impl<'a> Change<'a> {
     fn build(&self, name: &str) -> Vec<Step> {
         let (staying, link) = (self.staying(name), self.to.links.get(name));
         let mut steps = Vec::from_iter(match staying {
-            Some((old, new)) => self.set_mtu(name).filter(|_| new.mtu >= old.mtu),
+            Some((old, new)) => self.set_mtu(name).filter(|_| new.mtu > old.mtu),
             None => item(self.to, name).map(Step::Add),
         });
         for (name, port) in self.to.ports().filter(|(_, port)| port.bridge == name) {
@@ -139,6 +140,7 @@ impl<'a> Change<'a> {
                 None => steps.push(Step::Add(Item::Port { name, port: to })),
             }
         }
+        steps.extend(staying.and(self.set_bridge(name, false)));
         let goes_up =
             link.is_some_and(|link| link.is_up) && !staying.is_some_and(|(old, _)| old.is_up);
         steps.extend(goes_up.then(|| Step::SetUp { link: name.to_owned(), to: true }));
@@ -154,14 +156,22 @@ impl<'a> Change<'a> {
         !old.is_made_like(new) || links.any(|link| self.removed_links.contains(link))
     }
 
+    /// Without a request a bridge follows its ports. So one is made before they change, and withdrawn afterwards.
+    fn set_bridge(&self, name: &str, has_request: bool) -> Option<Step> {
+        let (&from, &to) = self.from.bridge(name).zip(self.to.bridge(name))?;
+        (from != to && to.mtu_request.is_some() == has_request).then(|| Step::SetBridge {
+            name: name.to_owned(),
+            from,
+            to,
+        })
+    }
+
     fn set_mtu(&self, name: &str) -> Option<Step> {
-        if let Some((&from, &to)) = self.from.bridge(name).zip(self.to.bridge(name)) {
-            return (from != to).then(|| Step::SetBridge { name: name.to_owned(), from, to });
-        }
         let changes = |name: &str| self.staying(name).filter(|(old, new)| old.mtu != new.mtu);
         let follows_its_bond =
             self.to.bond_of(name).is_some_and(|(bond, _)| changes(bond).is_some());
-        let (old, new) = changes(name).filter(|_| !follows_its_bond)?;
+        let (old, new) =
+            changes(name).filter(|_| !follows_its_bond && self.to.bridge(name).is_none())?;
         Some(Step::SetMtu { link: name.to_owned(), from: old.mtu, to: new.mtu })
     }
 

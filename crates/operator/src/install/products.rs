@@ -71,8 +71,7 @@ pub(super) fn has_storage(table: &Table) -> bool {
 /// The same for the Helm chart, whose templates name no product.
 pub fn for_the_chart() -> Value {
     let describe = |table: &Table| {
-        let Rights { everywhere, watched } =
-            table.part.as_ref().map(|_| rights(table)).unwrap_or_default();
+        let Rights { everywhere, watched } = rights(table);
         json!({
             "name": table.name,
             "everywhere": everywhere,
@@ -81,5 +80,5 @@ pub fn for_the_chart() -> Value {
             "hasStorage": has_storage(table),
         })
     };
-    products::all().map(describe).collect()
+    products::parts().map(|(table, _)| describe(table)).collect()
 }

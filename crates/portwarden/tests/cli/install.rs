@@ -87,6 +87,12 @@ fn options_that_cannot_work_are_refused() {
         ("install --agent-node-label=a", "need --with=agent"),
         ("install --with=agent --agent-node-label=a/b/c", "a label's key"),
         ("install --with=agent --agent-setting=METRICS_BIND_ADDRESS=random", "has no port"),
+        ("install --network-node-label=a", "need --with=node-network"),
+        (
+            "install --with=node-network --network-setting=METRICS_BIND_ADDRESS=random:9000",
+            "the host is a name",
+        ),
+        ("install --with=node-network --network-setting=HEALTH_BIND_ADDRESS=[::1]:77777", "65535"),
         ("install --namespace=portwarden-agent", "agents alone"),
         ("install --metrics-address=:9434", "same port"),
         ("install --metrics-address=127.0.0.1:80", "the pod's IP"),
@@ -99,7 +105,7 @@ fn options_that_cannot_work_are_refused() {
 
 #[test]
 fn the_charts_crd_is_current() {
-    for crd in install("--crds --with=agent,pod-sockets") {
+    for crd in install("--crds --with=agent,pod-sockets,node-network") {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
         generated::file(&format!("deploy/chart/crds/{plural}.json"), &format!("{crd}\n"));
     }
@@ -148,6 +154,14 @@ fn the_chart_equals_install() {
         (
             "--with=agent --agent-node-label=a=1,b --agent-setting=METRICS_BIND_ADDRESS=0",
             "parts.agent=true,agentNodeLabels={a=1,b},agentSettings.METRICS_BIND_ADDRESS=0",
+        ),
+        (
+            "--with=node-network --without=workloads,webhook --watch-namespaces=a",
+            "parts.node-network=true,parts.workloads=false,parts.webhook=false,watchNamespaces={a}",
+        ),
+        (
+            "--with=agent,node-network --network-node-label=a=1,b --network-setting=CHECK_SECONDS=5",
+            "parts.agent=true,parts.node-network=true,networkNodeLabels={a=1,b},networkSettings.CHECK_SECONDS=5",
         ),
         ("--with=agent,pod-sockets", "parts.agent=true,parts.pod-sockets=true"),
         (

@@ -17,6 +17,7 @@ mod install;
 mod integrations;
 mod manual;
 mod map;
+mod network;
 mod newcomers;
 mod plugins;
 mod ports;

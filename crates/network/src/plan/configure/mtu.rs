@@ -46,11 +46,8 @@ pub(super) fn set_all(
 
 /// The MTU that follows from those below a link.
 fn implied(baseline: &Host, target: &Host, name: &str) -> Option<u32> {
-    if let Some(bridge) = target.bridge(name) {
-        let ports = target.ports().filter(|(_, port)| port.bridge == name);
-        let members =
-            ports.flat_map(|(_, port)| port.members()).filter_map(|name| target.links.get(name));
-        return bridge.mtu_request.or_else(|| members.map(|link| link.mtu).min());
+    if let Some(mtu) = target.bridge_mtu(name) {
+        return Some(mtu);
     }
     let (_, parent) = target.limiting_parent(name)?;
     Some(baseline.links.get(name).map_or(parent.mtu, |found| found.mtu.min(parent.mtu)))

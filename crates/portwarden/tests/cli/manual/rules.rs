@@ -123,6 +123,9 @@ fn objects(rule: &str, first: &Value, second: &Value) -> Vec<Value> {
             let spec = json!({"clusterSpec": or(first, json!({}))});
             vec![object("cluster.redpanda.com/v1alpha2", "Redpanda", "redpanda", &spec)]
         }
+        "invalid-node-network" | "node-network-conflict" => {
+            vec![object("plumber.k8s.pf9.io/v1", "HostNetworkTemplate", "network", first)]
+        }
         // The example is part of a pod's spec.
         _ => vec![pods("web", first)],
     }
