@@ -1,9 +1,10 @@
-const NEED_A_CLUSTER: [&str; 8] = [
+const NEED_A_CLUSTER: [&str; 9] = [
     "takeover",
     "kubectl ",
     "helm ",
     "cluster/cluster ",
     " --cluster",
+    "portwarden network",
     "portwarden nodes",
     "portwarden rollout",
     "portwarden why",

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use futures::{StreamExt, stream::BoxStream};
 use kube::{
     Api, Client, Config,
-    api::{Object, Patch, PatchParams, WatchEvent, WatchParams},
+    api::{ListParams, Object, Patch, PatchParams, WatchEvent, WatchParams},
 };
 use portwarden_connection::cause;
 use portwarden_network::{Assignment, Report, Spec, node_networks};
@@ -110,16 +110,23 @@ impl Link {
         }
     }
 
+    async fn start_watch(&mut self) -> Result<()> {
+        let (api, fields) =
+            (self.address.connect()?, format!("metadata.name={}", self.address.node));
+        let list = api
+            .list(&ListParams::default().fields(&fields))
+            .await
+            .map_err(|error| plain(&error))?;
+        let params = WatchParams::default().fields(&fields).timeout(WATCH_SECONDS);
+        let events = api.watch(&params, &list.metadata.resource_version.unwrap_or_default()).await;
+        let end = Instant::now() + Duration::from_secs(WATCH_SECONDS.into()) + TIMEOUT;
+        self.watch = Some((events.map_err(|error| plain(&error))?.boxed(), end));
+        self.object = list.items.into_iter().next();
+        Ok(())
+    }
+
     async fn next_event(&mut self) -> Result<()> {
-        if self.watch.is_none() {
-            let params =
-                WatchParams::default().fields(&format!("metadata.name={}", self.address.node));
-            // With no resource version, a watch begins with the latest state.
-            let events = self.address.connect()?.watch(&params.timeout(WATCH_SECONDS), "").await;
-            let end = Instant::now() + Duration::from_secs(WATCH_SECONDS.into()) + TIMEOUT;
-            self.watch = Some((events.map_err(|error| plain(&error))?.boxed(), end));
-        }
-        let Some((events, end)) = &mut self.watch else { return Ok(()) };
+        let Some((events, end)) = &mut self.watch else { return self.start_watch().await };
         match timeout_at(*end, events.next()).await.context("the connection is dead")? {
             Some(Ok(WatchEvent::Added(object) | WatchEvent::Modified(object))) => {
                 self.object = Some(object);

@@ -105,6 +105,10 @@ impl Machine for Linux {
             Step::SetDriver { device, function, to, .. } => {
                 self.pci.bind(&pci::function(device, *function)?, to.as_deref())
             }
+            Step::SetFunctionMtu { device, function, to, .. } => {
+                let link = pci::link_of(&pci::function(device, *function)?);
+                link.map_or(Ok(()), |link| links::set_mtu(&link, *to))
+            }
             Step::SetBridge { name, to, .. } => {
                 switch::set_bridge(&self.database, name, *to)?;
                 // When a request is withdrawn, the link keeps that MTU until a port changes.

@@ -18,6 +18,9 @@ use crate::is_default;
 /// The routing table that `ip route` shows.
 pub const MAIN_TABLE: u32 = 254;
 
+/// That of a new Ethernet link.
+pub(crate) const DEFAULT_MTU: u32 = 1500;
+
 /// A node's network.
 #[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,6 +147,8 @@ pub struct Device {
     pub max_functions: usize,
     /// Those that it has.
     pub functions: Vec<Function>,
+    /// In a target, the MTU for the links of functions that have yet to appear.
+    pub function_mtu: Option<u32>,
 }
 
 /// An SR-IOV virtual function.
@@ -183,6 +188,11 @@ impl Host {
         links.find(|(_, link)| link.device.as_deref() == Some(device)).map(|(name, _)| &**name)
     }
 
+    /// The name of a function's link.
+    pub(crate) fn link_of_function(&self, device: &str, function: usize) -> Option<&str> {
+        self.link_of(&self.devices.get(device)?.functions.get(function)?.address)
+    }
+
     pub(crate) fn bridge(&self, name: &str) -> Option<&Bridge> {
         self.switch.as_ref()?.bridges.get(name)
     }
@@ -193,7 +203,7 @@ impl Host {
         let members =
             ports.flat_map(|(_, port)| port.members()).filter_map(|name| self.links.get(name));
         let lowest = members.map(|link| link.mtu).min();
-        Some(self.bridge(name)?.mtu_request.or(lowest).unwrap_or(1500))
+        Some(self.bridge(name)?.mtu_request.or(lowest).unwrap_or(DEFAULT_MTU))
     }
 
     /// Sets a link up, with those below it.

@@ -49,7 +49,7 @@ pub fn plan(
     let mut baseline = host.clone();
     done.iter().rev().for_each(|step| baseline.take(&step.undo()));
 
-    let (mut target, missing) = configure(&baseline, templates)?;
+    let (mut target, missing) = configure(host, &baseline, templates)?;
     let mut refusals = settle::settle(host, &mut target);
     let steps = steps::between(host, &target);
     refusals.extend(guards::refusals(host, &target, &steps, vital));

@@ -20,8 +20,8 @@ use crate::{
 portwarden_model::page! {
     /// No node can take a HostNetworkTemplate.
     ///
-    /// **Error** for an unknown field, a value that the kernel refuses, or settings that contradict each other. The
-    /// operator refuses it and leaves every node as it is.
+    /// **Error** for an unknown field, or a value that the kernel refuses. The operator refuses the template, and leaves
+    /// every node as it is.
     ///
     /// ```yaml
     /// interfaceConfig:

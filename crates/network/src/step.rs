@@ -7,7 +7,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Bridge, Function, Host, Link, Port, Route};
+use crate::{Address, Bridge, DEFAULT_MTU, Function, Host, Link, Port, Route};
 
 /// One change. Taking it a second time does nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +40,13 @@ pub enum Step {
         from: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         to: Option<String>,
+    },
+    /// For a link that comes or goes with its function, and so has no name to go by. A function may have none.
+    SetFunctionMtu {
+        device: String,
+        function: usize,
+        from: u32,
+        to: u32,
     },
     SetBridge {
         name: String,
@@ -97,6 +104,9 @@ impl Step {
             Self::SetDriver { device, function, from, to } => {
                 Self::SetDriver { device, function, from: to, to: from }
             }
+            Self::SetFunctionMtu { device, function, from, to } => {
+                Self::SetFunctionMtu { device, function, from: to, to: from }
+            }
             Self::SetBridge { name, from, to } => Self::SetBridge { name, from: to, to: from },
             Self::SetPort { name, from, to } => Self::SetPort { name, from: to, to: from },
         }
@@ -141,6 +151,10 @@ impl Host {
                     (function.driver, function.chosen_driver) = (to.clone(), to);
                 }
             }
+            Step::SetFunctionMtu { device, function, to, .. } => {
+                let link = self.link_of_function(&device, function).unwrap_or_default().to_owned();
+                self.set_mtu(&link, to);
+            }
             Step::SetBridge { name, to, .. } => {
                 self.switch.get_or_insert_default().bridges.entry(name).and_modify(|own| *own = to);
             }
@@ -181,7 +195,7 @@ impl Host {
                 add_link(name, "", Link { device: Some(device), mtu, ..Link::default() });
             }
             Item::Bridge { name, bridge } => {
-                let mtu = bridge.mtu_request.unwrap_or(1500);
+                let mtu = bridge.mtu_request.unwrap_or(DEFAULT_MTU);
                 add_link(name.clone(), "openvswitch", Link { mtu, ..Link::default() });
                 self.switch.get_or_insert_default().bridges.insert(name, bridge);
             }

@@ -9,7 +9,7 @@
 {{- end }}
 
 {{- define "portwarden-network.rights" }}
-- {apiGroups: [portwarden.dev], resources: [nodenetworks], verbs: [watch]}
+- {apiGroups: [portwarden.dev], resources: [nodenetworks], verbs: [list, watch]}
 - {apiGroups: [portwarden.dev], resources: [nodenetworks/status], verbs: [patch]}
 {{- end }}
 

@@ -38,6 +38,7 @@ pub(super) fn device(address: &str) -> Device {
             .and_then(|text| text.parse().ok())
             .unwrap_or_default(),
         functions: (0..).map_while(|index| function(address, index).ok()).map(describe).collect(),
+        function_mtu: None,
     }
 }
 

@@ -101,7 +101,14 @@ fn functions_are_made_rebound_and_never_taken_from_a_pod() {
         let (found, mut node) = (node().state(), node());
         node.refuses(&functions(8, ""), "at most 7");
         node.refuses("interfaceConfig: [{name: eth0, mtu: 20000}]", "its driver takes at most");
+        let mtus = || shell("cat /sys/class/net/eth0/device/virtfn*/net/*/mtu");
+        node.apply(&functions(1, "mtu: 4000"));
+        assert_eq!(mtus(), "4000\n");
+        node.apply(&functions(1, ""));
+        assert_eq!(mtus(), "1500\n");
+        node.apply(&functions(1, "mtu: 4000"));
         node.apply(&functions(2, "mtu: 9000"));
+        assert_eq!(mtus(), "9000\n9000\n");
         shell("ip link set eth0 vf 1 mac 02:00:00:00:00:01 vlan 5 trust on");
         let nic = &host_network_status(&node.machine.observe().unwrap())["interfaceStatus"][0];
         let (function, ids) =

@@ -230,6 +230,9 @@ impl Machine for Model {
                 (function.driver, function.chosen_driver) =
                     (to.clone().or_else(default_driver), to);
             }
+            Step::SetFunctionMtu { function, .. } => {
+                ensure!(function < functions.len(), "no such function");
+            }
             Step::SetBridge { name, to, .. } => _ = self.switch().bridges.insert(name, to),
             Step::SetPort { name, to, .. } => _ = self.switch().ports.insert(name, to),
         }

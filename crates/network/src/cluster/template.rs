@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Refusal, Revision,
-    config::{Setting, Want, conflicts},
+    config::{Setting, Want},
     refusal::Origin,
 };
 
@@ -75,7 +75,7 @@ impl Content {
         let revision = Revision { name: name.to_owned(), hash, config };
 
         let settings = revision.settings()?;
-        conflicts(settings.iter()).into_iter().next().map_or(Ok(()), Err)?;
+
         let annotations = Labels::deserialize(&json["metadata"]["annotations"]).unwrap_or_default();
         let policy = Policy::parse(&annotations)
             .map_err(|error| at("/metadata/annotations".to_owned()).refusal(error.to_string()))?;

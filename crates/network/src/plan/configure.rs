@@ -17,6 +17,7 @@ use crate::{
 
 /// Returns the target, and the settings that it leaves out as their interface does not exist.
 pub(super) fn configure(
+    host: &Host,
     baseline: &Host,
     templates: &[Revision],
 ) -> Result<(Host, Vec<Refusal>), Vec<Refusal>> {
@@ -42,7 +43,7 @@ pub(super) fn configure(
 
     each(&settings, |want| functions::set(&mut target, want))?;
     each(&settings, |want| uplinks::add_port(&mut target, want))?;
-    mtu::set_all(baseline, &mut target, &settings)?;
+    mtu::set_all(host, baseline, &mut target, &settings)?;
     settings
         .iter()
         .flat_map(|setting| needed_up(&setting.want))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{footing::Footing, steps::is_rebound};
+use super::{footing::Footing, steps::replaced_functions};
 use crate::{Host, Refusal};
 
 pub(super) fn settle(host: &Host, target: &mut Host) -> Vec<Refusal> {
@@ -25,14 +25,10 @@ pub(super) fn settle(host: &Host, target: &mut Host) -> Vec<Refusal> {
 fn drop_links_of_functions(host: &Host, target: &mut Host) -> Vec<Refusal> {
     let (mut refusals, used) = (Vec::new(), used_links(target));
     for (address, device) in &host.devices {
-        let wanted = target.devices.get(address).map_or(&[][..], |device| &device.functions);
-        let goes = |index| {
-            wanted.len() != device.functions.len()
-                || is_rebound(&device.functions[index], &wanted[index])
-        };
-        let going = device.functions.iter().enumerate().filter(|(index, _)| goes(*index));
-        let links: Vec<_> =
-            going.filter_map(|(_, function)| host.link_of(&function.address)).collect();
+        let Some(wanted) = target.devices.get(address) else { continue };
+        let links: Vec<_> = replaced_functions(device, wanted)
+            .filter_map(|index| host.link_of_function(address, index))
+            .collect();
         for link in links {
             if used.contains(link) {
                 refusals.push(Refusal::new(format!(

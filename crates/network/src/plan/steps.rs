@@ -2,10 +2,13 @@
 //!
 //! All is taken down from the top and then built from the bottom: routes, addresses, links, and back up.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+mod functions;
 
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub(super) use self::functions::replaced_functions;
 use super::footing::Footing;
-use crate::{Address, Function, Host, Item, Link, Route, Step};
+use crate::{Address, Host, Item, Link, Route, Step};
 
 pub(super) fn between(from: &Host, to: &Host) -> Vec<Step> {
     let change = Change { from, to, removed_links: removed_links(from, to) };
@@ -17,8 +20,9 @@ pub(super) fn between(from: &Host, to: &Host) -> Vec<Step> {
     let removed = from.addresses.iter().rev().filter(|address| addresses.contains(address));
     steps.extend(removed.map(|address| Step::Remove(Item::Address(address.clone()))));
     steps.extend(from.bottom_up().iter().rev().flat_map(|name| change.take_down(name)));
-    steps.extend(change.functions());
+    steps.extend(functions::between(from, to));
     steps.extend(to.bottom_up().iter().flat_map(|name| change.build(name)));
+    steps.extend(functions::mtus(from, to));
 
     let kept: BTreeSet<_> = from.addresses.iter().filter(|own| !addresses.contains(own)).collect();
     let added = to.addresses.iter().filter(|address| !kept.contains(address));
@@ -26,14 +30,6 @@ pub(super) fn between(from: &Host, to: &Host) -> Vec<Step> {
     let is_added = |route: &&Route| !from.routes.contains(route) || routes.contains(route);
     steps.extend(in_order(to.routes.iter().filter(is_added)).map(Step::Add));
     steps
-}
-
-/// Whether a function needs another driver. One that has the chosen driver anyway does not.
-pub(super) fn is_rebound(from: &Function, to: &Function) -> bool {
-    match &to.chosen_driver {
-        Some(_) => from.driver != to.chosen_driver && from != to,
-        None => from.chosen_driver.is_some(),
-    }
 }
 
 fn in_order<'a>(routes: impl Iterator<Item = &'a Route>) -> impl DoubleEndedIterator<Item = Item> {
@@ -183,41 +179,6 @@ impl<'a> Change<'a> {
             .any(|(_, port)| port.interfaces.values().any(|own| own.device == link.device));
         link.device.is_some() && !is_given_to_dpdk
     }
-
-    fn functions(&self) -> Vec<Step> {
-        let wanted: BTreeMap<_, _> =
-            self.to.devices.iter().map(|(at, own)| (at, &own.functions)).collect();
-        let mut steps = Vec::new();
-        for (device, old) in self.from.devices.iter().map(|(at, own)| (at, &own.functions)) {
-            let Some(new) = wanted.get(device) else { continue };
-            let count = |from, to| {
-                (from != to).then(|| Step::SetFunctions { device: device.clone(), from, to })
-            };
-            if old.len() == new.len() {
-                steps.extend(drivers(device, old, new));
-                continue;
-            }
-            // The count can only be changed through 0, and new functions have the kernel's choice of driver.
-            let fresh = |count| vec![Function::default(); count];
-            steps.extend(drivers(device, old, &fresh(old.len())));
-            steps.extend(count(old.len(), 0).into_iter().chain(count(0, new.len())));
-            steps.extend(drivers(device, &fresh(new.len()), new));
-        }
-        steps
-    }
-}
-
-fn drivers(device: &str, old: &[Function], new: &[Function]) -> Vec<Step> {
-    let pairs = old.iter().zip(new).enumerate().filter(|(_, (old, new))| is_rebound(old, new));
-    pairs
-        .map(|(function, (old, new))| Step::SetDriver {
-            device: device.to_owned(),
-            function,
-            // A choice that did not take is not worth bringing back.
-            from: old.chosen_driver.clone().filter(|_| old.driver.is_some()),
-            to: new.chosen_driver.clone(),
-        })
-        .collect()
 }
 
 /// A link as the item that makes it, if it is of a kind that we make.

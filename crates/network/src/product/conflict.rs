@@ -1,4 +1,4 @@
-//! Templates that are each fine, and cannot all hold.
+//! Settings that are each fine, and cannot all hold.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -12,9 +12,9 @@ use crate::{
 };
 
 portwarden_model::page! {
-    /// HostNetworkTemplates disagree on a node, or give one address to two nodes.
+    /// Settings of HostNetworkTemplates cannot all hold on a node, or give one address to two nodes.
     ///
-    /// **Error** if the selectors or the Nodes in the input show it. The operator then changes neither setting.
+    /// **Error** if the selectors or the Nodes in the input show it. The operator leaves those nodes as they are.
     /// **Warning** for an address in a template without a `nodeSelector`, which is right only in a cluster of one node.
     ///
     /// ```yaml
@@ -56,7 +56,7 @@ pub(super) fn findings(
                 report(
                     Severity::Error,
                     refusal,
-                    "set it in one template, or have them select different nodes",
+                    "keep one of them, or put them in templates that select different nodes",
                 );
             }
         }

@@ -28,6 +28,9 @@ impl Display for Step {
                 let driver = to.as_deref().unwrap_or("its default driver");
                 write!(f, "bind function {function} of {device} to {driver}")
             }
+            Self::SetFunctionMtu { device, function, from, to } => {
+                write!(f, "set the MTU of function {function} of {device} from {from} to {to}")
+            }
             Self::SetBridge { name, to, .. } => match to.mtu_request {
                 Some(mtu) => write!(f, "set the MTU of bridge {name} to {mtu}"),
                 None => write!(f, "let the MTU of bridge {name} follow its ports"),

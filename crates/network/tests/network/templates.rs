@@ -1,11 +1,16 @@
 //! What is read, and what is refused by name.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::world::template;
+use crate::world::{World, template};
 
+/// On a node that has none of its interfaces.
 fn refusal(spec: &str) -> Option<String> {
-    template("t", spec, &Value::Null).refusal().map(ToString::to_string)
+    let mut world = World::new(1);
+    world.apply("t", spec);
+    Some(world.ready("t")).filter(|ready| {
+        ready.starts_with("Invalid") || ready.contains("cannot be") || ready.contains("needs")
+    })
 }
 
 #[test]

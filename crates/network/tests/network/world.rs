@@ -105,11 +105,14 @@ impl World {
             for step in &plan.steps {
                 match step {
                     Step::SetMtu { link, to, .. } => {
-                        report.host.links.get_mut(link).unwrap().mtu = *to; }
+                        report.host.links.get_mut(link).unwrap().mtu = *to;
+                    }
                     Step::Add(Item::Address(address)) => {
-                        report.host.addresses.push(address.clone()); }
+                        report.host.addresses.push(address.clone());
+                    }
                     Step::Remove(Item::Address(address)) => {
-                        report.host.addresses.retain(|own| own != address); }
+                        report.host.addresses.retain(|own| own != address);
+                    }
                     other => unreachable!("{other}"),
                 }
             }

@@ -48,7 +48,7 @@ fn chosen(options: &Options) -> impl Iterator<Item = Agents> {
         name: NETWORK_AGENT,
         reports: &["nodenetworks/status"],
         rights: vec![
-            rule("portwarden.dev", &["nodenetworks"], &["watch"]),
+            rule("portwarden.dev", &["nodenetworks"], &["list", "watch"]),
             rule("portwarden.dev", &["nodenetworks/status"], &["patch"]),
         ],
         settings: options.network_settings(),

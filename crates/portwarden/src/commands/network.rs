@@ -133,8 +133,10 @@ fn plan(args: &Args) -> anyhow::Result<Exit> {
         Format::Text => json.text()?,
         Format::Json => inert::json(&json)?,
     })?;
-    let is_fine =
-        json.invalid.is_empty() && json.nodes.iter().all(|node| node.state > State::Drifted);
+    let has_seen_all = verdicts.len() == cluster.networks.len();
+    let is_fine = has_seen_all
+        && json.invalid.is_empty()
+        && json.nodes.iter().all(|node| node.state > State::Drifted);
     Ok(if is_fine { Exit::Fine } else { Exit::Findings })
 }
 

@@ -1,5 +1,6 @@
 //! What templates do to nodes.
 
+use anyhow::ensure;
 use portwarden_e2e::{Run, Test, cluster, eventually, find, operator, portwarden, text};
 use serde_json::json;
 
@@ -80,9 +81,7 @@ pub fn a_template_that_cuts_nodes_off_costs_one_which_comes_back(t: &Test) {
     t.until("node/node2", "is ready", |node| {
         find(&node["status"]["conditions"], "type", "Ready")["status"] == "True"
     });
-    eventually("the agent has restarted", || {
-        (agent_of("node2").restarts > restarts).then_some(()).ok_or(anyhow::anyhow!("no"))
-    });
+    assert!(agent_of("node2").restarts > restarts);
 
     t.apply(&template("cut", &json!({"interfaceConfig": [{"name": "eth1", "mtu": 1400}]})));
     assert_eq!(until_reason(t, "cut", "Current"), "3 of 3 nodes have it");
@@ -105,9 +104,16 @@ pub fn drift_heals_and_nothing_is_written_at_rest(t: &Test) {
     });
     let before = writes();
     // A repair leaves the report as it was, and meanwhile the other agents look several times.
-    for _ in 0..2 {
+    let metrics = format!("http://{}:8085/metrics", agent_of("node3").ip);
+    for count in 1..=2 {
         on("node3", "ip link set eth1 mtu 1300");
-        until_network("node3", "is repaired", |network| network.starts_with("1400"));
+        eventually("node3 is repaired", || {
+            ensure!(
+                cluster::http_get("node3", &metrics)?.contains(&format!("repairs_total {count}"))
+            );
+            Ok(())
+        });
+        assert!(network_of("node3").starts_with("1400"));
     }
     assert_eq!(writes(), before);
 }

@@ -121,7 +121,7 @@ fn an_agents_pod_makes_a_bridge_and_gets_the_pci_devices_while_a_template_needs_
     t.defer(move || {
         _ = stop(
             "ovs-appctl exit --cleanup; ovs-appctl -t ovsdb-server exit; rm /run/openvswitch/db",
-        )
+        );
     });
     install(&t, &["OVS_DATAPATH=netdev", "CHECK_SECONDS=1"]);
     let (before, selector) = (network_of("node2"), json!({"kubernetes.io/hostname": "node2"}));

@@ -9,6 +9,7 @@ use crate::{
 };
 
 pub(super) fn set_all(
+    host: &Host,
     baseline: &Host,
     target: &mut Host,
     settings: &[Setting],
@@ -22,7 +23,18 @@ pub(super) fn set_all(
             wanted.extend(uplink.mtu.filter(is_higher).map(|mtu| (&**name, mtu)));
         }
     }
-    wanted.extend(settings.iter().filter_map(|setting| setting.want.mtu()));
+    let named = || settings.iter().filter_map(|setting| setting.want.mtu());
+    // As in hostplumber, a NIC's functions get its MTU. Only the real host knows their links.
+    for (name, mtu) in named() {
+        let Some(address) = target.links.get(name).and_then(|link| link.device.clone()) else {
+            continue;
+        };
+        let functions = host.devices.get(&address).into_iter().flat_map(|device| &device.functions);
+        wanted
+            .extend(functions.filter_map(|function| Some((host.link_of(&function.address)?, mtu))));
+        target.devices.entry(address).and_modify(|device| device.function_mtu = Some(mtu));
+    }
+    wanted.extend(named());
 
     for name in target.bottom_up() {
         let wanted = wanted.get(&*name).copied();

@@ -1,0 +1,87 @@
+//! The steps for SR-IOV functions.
+
+use crate::{DEFAULT_MTU, Device, Function, Host, Step};
+
+pub(super) fn between(from: &Host, to: &Host) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for (device, old, new) in devices(from, to) {
+        // A link that the undo brings back has the default MTU.
+        steps.extend(replaced_functions(old, new).filter_map(|function| {
+            let link = from.links.get(from.link_of_function(device, function)?)?;
+            set_mtu(device, function, link.mtu, DEFAULT_MTU)
+        }));
+        let (old, new) = (&old.functions, &new.functions);
+        if old.len() == new.len() {
+            steps.extend(drivers(device, old, new));
+            continue;
+        }
+        // The count can only be changed through 0, and new functions have the kernel's choice of driver.
+        let count = |from, to| {
+            (from != to).then(|| Step::SetFunctions { device: device.to_owned(), from, to })
+        };
+        let fresh = |count| vec![Function::default(); count];
+        steps.extend(drivers(device, old, &fresh(old.len())));
+        steps.extend(count(old.len(), 0).into_iter().chain(count(0, new.len())));
+        steps.extend(drivers(device, &fresh(new.len()), new));
+    }
+    steps
+}
+
+/// For the links that [`between`] brings. Some drivers want the NIC's own MTU raised first.
+pub(super) fn mtus<'a>(from: &'a Host, to: &'a Host) -> impl Iterator<Item = Step> {
+    devices(from, to).flat_map(|(device, old, new)| {
+        let new_links = (0..new.functions.len()).filter(|index| {
+            is_replaced(old, new, *index)
+                && new.functions[*index].driver.as_deref() != Some("vfio-pci")
+        });
+        new_links.filter_map(|function| set_mtu(device, function, DEFAULT_MTU, new.function_mtu?))
+    })
+}
+
+/// The old functions that are removed or get another driver, and so lose their links.
+pub(in crate::plan) fn replaced_functions(
+    old: &Device,
+    new: &Device,
+) -> impl Iterator<Item = usize> {
+    (0..old.functions.len()).filter(|index| is_replaced(old, new, *index))
+}
+
+fn is_replaced(old: &Device, new: &Device, index: usize) -> bool {
+    let both = old.functions.get(index).zip(new.functions.get(index));
+    old.functions.len() != new.functions.len()
+        || both.is_some_and(|(old, new)| is_rebound(old, new))
+}
+
+/// Whether a function needs another driver. One that has the chosen driver anyway does not.
+fn is_rebound(from: &Function, to: &Function) -> bool {
+    match &to.chosen_driver {
+        Some(_) => from.driver != to.chosen_driver && from != to,
+        None => from.chosen_driver.is_some(),
+    }
+}
+
+fn devices<'a>(
+    from: &'a Host,
+    to: &'a Host,
+) -> impl Iterator<Item = (&'a str, &'a Device, &'a Device)> {
+    from.devices
+        .iter()
+        .filter_map(|(address, old)| Some((&**address, old, to.devices.get(address)?)))
+}
+
+fn set_mtu(device: &str, function: usize, from: u32, to: u32) -> Option<Step> {
+    (from != to).then(|| Step::SetFunctionMtu { device: device.to_owned(), function, from, to })
+}
+
+fn drivers(device: &str, old: &[Function], new: &[Function]) -> Vec<Step> {
+    let pairs = old.iter().zip(new).enumerate().filter(|(_, (old, new))| is_rebound(old, new));
+    pairs
+        .map(|(function, (old, new))| Step::SetDriver {
+            device: device.to_owned(),
+            function,
+            // A choice that did not take is not worth bringing back.
+            from: old.chosen_driver.clone().filter(|_| old.driver.is_some()),
+            to: new.chosen_driver.clone(),
+        })
+        .collect()
+}
