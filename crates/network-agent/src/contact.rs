@@ -15,7 +15,7 @@ use tokio::{runtime::Handle, time::timeout};
 
 use crate::{
     keeper::{Contact, Lost},
-    link::{Address, Link},
+    link::Address,
 };
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -29,18 +29,21 @@ pub(crate) struct Prober {
     runtime: Handle,
     address: Address,
     neighbours: Vec<SocketAddr>,
+    /// While it is down, the neighbours alone prove a repair.
+    needs_api_server: bool,
     patience: Duration,
     is_stopping: Arc<AtomicBool>,
 }
 
 impl Prober {
-    pub fn new(link: &Link, patience: Duration, is_stopping: Arc<AtomicBool>) -> Self {
+    pub fn new(address: Address, patience: Duration, is_stopping: Arc<AtomicBool>) -> Self {
         Self {
             was_used: false,
             runtime: Handle::current(),
-            address: link.address.clone(),
+            address,
 
-            neighbours: link.assignment().map(|own| own.neighbours.clone()).unwrap_or_default(),
+            neighbours: Vec::new(),
+            needs_api_server: true,
             patience,
             is_stopping,
         }
@@ -56,7 +59,9 @@ impl Prober {
     }
 
     fn probe(&self) -> Result<(), String> {
-        self.api_server()?;
+        if self.needs_api_server {
+            self.api_server()?;
+        }
         match self.neighbours.first() {
             Some(first) if !self.neighbours.iter().any(answers) => {
                 Err(format!("no other node answers, such as {first}"))
@@ -73,15 +78,18 @@ fn answers(address: &SocketAddr) -> bool {
 }
 
 impl Contact for Prober {
-    fn establish(&mut self, assignment: Option<&str>) -> Result<(), String> {
+    fn establish(
+        &mut self,
+        assignment: Option<&str>,
+        neighbours: &[SocketAddr],
+    ) -> Result<(), String> {
         self.was_used = true;
-        let present = self.api_server()?;
-        if assignment.is_some() && present.as_deref() != assignment {
-            return Err("the assignment has been withdrawn".to_owned());
-        }
         // A firewall may keep nodes from each other's kubelets.
-        self.neighbours.retain(answers);
-        Ok(())
+        self.neighbours = neighbours.iter().copied().filter(answers).collect();
+        let present = self.api_server();
+        self.needs_api_server = present.is_ok() || self.neighbours.is_empty();
+        let is_withdrawn = present?.as_deref() != assignment && assignment.is_some();
+        if is_withdrawn { Err("the assignment has been withdrawn".to_owned()) } else { Ok(()) }
     }
 
     fn hold(&mut self, time: Duration) -> Result<(), Lost> {

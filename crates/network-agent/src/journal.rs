@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, ErrorKind},
+    net::SocketAddr,
     path::{Path, PathBuf},
 };
 
@@ -23,6 +24,8 @@ pub(crate) struct Record {
     pub boot: String,
     pub templates: Vec<Revision>,
     pub done: Vec<Step>,
+    /// Those of the last assignment that was kept, for repairs.
+    pub neighbours: Vec<SocketAddr>,
     pub outcome: Option<Outcome>,
     pub trial: Option<Trial>,
     /// The assignment during which the agent has died once.

@@ -93,8 +93,11 @@ async fn keep(
     let seconds = |seconds: u32| Duration::from_secs(seconds.into());
     while !is_stopping.load(Ordering::Relaxed) {
         let assignment = link.assignment().cloned();
-        let mut prober =
-            Prober::new(&link, seconds(settings.contact_seconds), Arc::clone(is_stopping));
+        let mut prober = Prober::new(
+            link.address.clone(),
+            seconds(settings.contact_seconds),
+            Arc::clone(is_stopping),
+        );
         // A step can take many seconds, in which the probes must be answered.
         let work = tokio::task::spawn_blocking(move || {
             let report = keeper.converge(assignment.as_ref(), &mut prober);

@@ -17,13 +17,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use portwarden_network::{Datapath, Host, Item, Step};
+use portwarden_network::{Datapath, Host, Item, Port, Step};
 
 use self::{ovsdb::Database, pci::Pci};
 use crate::Machine;
 
 /// For a driver, udev or `ovs-vswitchd` to do their part.
 const PATIENCE: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(20);
 /// A dump is broken off when what it lists changes.
 const DUMP_ATTEMPTS: usize = 10;
 
@@ -32,6 +33,8 @@ pub struct Linux {
     pci: Pci,
     database: Database,
     datapath: Datapath,
+    /// By when a NIC has its carrier again, after the last step that may have reset it.
+    settled: Instant,
 }
 
 impl Linux {
@@ -41,6 +44,7 @@ impl Linux {
             pci: Pci::new(writable_sysfs),
             database: Database::at(ovs_directory.join("db.sock")),
             datapath,
+            settled: Instant::now(),
         }
     }
 
@@ -57,9 +61,24 @@ impl Linux {
         Ok(host)
     }
 
+    /// `ovs-vswitchd` makes a bridge follow the MTU of its ports a moment later.
+    fn await_bridge_of(&mut self, link: &str) {
+        let mut ports =
+            switch::read(&self.database, self.datapath).unwrap_or_default().ports.into_values();
+        let Some(Port { bridge, .. }) = ports.find(|port| port.interfaces.contains_key(link))
+        else {
+            return;
+        };
+        // A bridge with ports that are no links has a rule of its own, and that is no failure of this step.
+        _ = wait_until("", || {
+            let host = self.observe()?;
+            Ok(host.links.get(&bridge).map(|link| link.mtu) == host.bridge_mtu(&bridge))
+        });
+    }
+
     fn add(&self, item: &Item) -> Result<()> {
         match item {
-            Item::Address(address) => addresses::add(address),
+            Item::Address(address) => addresses::add(address, self.settled),
             Item::Route(route) => routes::add(route),
             Item::Vlan { name, parent, id, mtu } => links::add_vlan(name, parent, *id, *mtu),
             Item::Bridge { name, bridge } => switch::add_bridge(&self.database, name, *bridge),
@@ -96,10 +115,15 @@ impl Machine for Linux {
     }
 
     fn take(&mut self, step: &Step) -> Result<()> {
+        if matches!(step, Step::SetMtu { .. } | Step::SetUp { .. } | Step::SetFunctions { .. }) {
+            self.settled = Instant::now() + PATIENCE;
+        }
         match step {
             Step::Add(item) => self.add(item),
             Step::Remove(item) => self.remove(item),
-            Step::SetMtu { link, to, .. } => links::set_mtu(link, *to),
+            Step::SetMtu { link, to, .. } => {
+                links::set_mtu(link, *to).map(|()| self.await_bridge_of(link))
+            }
             Step::SetUp { link, to } => links::set_up(link, *to),
             Step::SetFunctions { device, to, .. } => self.pci.set_functions(device, *to),
             Step::SetDriver { device, function, to, .. } => {
@@ -130,7 +154,7 @@ fn wait_until(complaint: &str, mut holds: impl FnMut() -> Result<bool>) -> Resul
         if start.elapsed() > PATIENCE {
             bail!("{complaint}");
         }
-        sleep(Duration::from_millis(20));
+        sleep(POLL);
     }
     Ok(())
 }

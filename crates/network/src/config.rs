@@ -13,7 +13,7 @@ use self::values::{
 };
 pub(crate) use self::{
     conflict::{MIN_IPV6_MTU, conflicts},
-    setting::{Nic, Setting, Uplink, Want},
+    setting::{Nic, ROUTE_PROTOCOL, Setting, Uplink, Want},
 };
 use crate::is_default;
 
@@ -123,6 +123,24 @@ struct Route {
     gw: Option<Ip>,
     src: Option<Ip>,
     metric: Option<u32>,
+}
+
+impl Revision {
+    /// Itself in parts that can each be had without the others: the interfaces with their routes, each NIC's functions,
+    /// and each bridge.
+    pub fn parts(&self) -> Vec<Self> {
+        let Config { interfaces, sriov, ovs, routes } = self.config.clone();
+        let functions =
+            sriov.into_iter().map(|own| Config { sriov: vec![own], ..Config::default() });
+        let bridges = ovs.into_iter().map(|own| Config { ovs: vec![own], ..Config::default() });
+        let configs = [Config { interfaces, routes, ..Config::default() }]
+            .into_iter()
+            .chain(functions)
+            .chain(bridges);
+        configs
+            .map(|config| Self { name: self.name.clone(), hash: self.hash.clone(), config })
+            .collect()
+    }
 }
 
 impl Config {

@@ -55,7 +55,7 @@ pub struct Link {
     pub is_up: bool,
     /// Its hardware address.
     pub mac: String,
-    /// The link that a VLAN, macvlan or ipvlan is made on.
+    /// The link that a VLAN, macvlan, ipvlan or VXLAN is made on.
     pub parent: Option<String>,
     /// Its 802.1Q id.
     pub vlan: Option<u16>,
@@ -63,7 +63,7 @@ pub struct Link {
     pub master: Option<String>,
     /// Its PCI address.
     pub device: Option<String>,
-    /// Whether a link in another network namespace is made on it.
+    /// Whether a link in another network namespace is made on it, or one of its functions is in use.
     pub is_used_by_pods: bool,
 }
 
@@ -228,9 +228,12 @@ impl Host {
         self.links.get_key_value(master).filter(|(_, master)| master.kind == "bond")
     }
 
-    /// The link whose MTU is the most that this one can have. An ipvlan has its parent's, whatever that is.
+    /// The link whose MTU is the most that this one can have. The kernel then lowers this one with it.
     pub(crate) fn limiting_parent(&self, link: &str) -> Option<(&String, &Link)> {
-        let link = self.links.get(link).filter(|link| !link.kind.starts_with("ipv"))?;
+        let link = self
+            .links
+            .get(link)
+            .filter(|link| matches!(&*link.kind, "vlan" | "macvlan" | "macvtap"))?;
         self.links.get_key_value(link.parent.as_ref()?)
     }
 
@@ -274,12 +277,22 @@ impl Address {
         far_end.unwrap_or(self.cidr).trunc()
     }
 
+    /// Whether a router or DHCPv6 hands it out. Then it goes with its link, and comes back by itself.
+    pub(crate) fn is_learned(&self) -> bool {
+        self.is_leased && self.is_ipv6()
+    }
+
     pub(crate) fn is_ipv6(&self) -> bool {
         self.cidr.addr().is_ipv6()
     }
 }
 
 impl Route {
+    /// What stays of it when it is moved to another link.
+    pub(crate) fn on_no_link(&self) -> Self {
+        Self { link: String::new(), ..self.clone() }
+    }
+
     /// Whether the two compete for the same packets, with nothing to choose between them.
     pub(crate) fn ties_with(&self, other: &Self) -> bool {
         (self.destination, self.table, self.metric)

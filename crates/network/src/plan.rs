@@ -13,10 +13,10 @@ mod guards;
 mod settle;
 mod steps;
 
-use std::net::IpAddr;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use self::{configure::configure, footing::Footing};
-use crate::{Host, Item, Refusal, Revision, Step};
+use crate::{Host, Item, Refusal, Revision, Route, Step, config::ROUTE_PROTOCOL};
 
 /// What it takes to give a node its templates.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,7 +47,9 @@ pub fn plan(
         return Err(vec![Refusal::new(configure::NO_SWITCH)]);
     }
     let mut baseline = host.clone();
-    done.iter().rev().for_each(|step| baseline.take(&step.undo()));
+    let withdrawn = withdrawn_routes(host, done);
+    let still_done = done.iter().filter(|step| !matches!(step, Step::Remove(Item::Route(route)) if withdrawn.contains(&route.on_no_link())));
+    still_done.rev().for_each(|step| baseline.take(&step.undo()));
 
     let (mut target, missing) = configure(host, &baseline, templates)?;
     let mut refusals = settle::settle(host, &mut target);
@@ -58,6 +60,23 @@ pub fn plan(
     }
     let done = if templates.is_empty() { Vec::new() } else { lasting(&baseline, &target) };
     Ok(Plan { steps, done, missing })
+}
+
+/// Others' routes that we have moved to a bridge, and that they have deleted since, as a CNI does when a node leaves.
+/// We bring back only the routes that the node cannot do without, or that went with all else on the bridge.
+fn withdrawn_routes(host: &Host, done: &[Step]) -> BTreeSet<Route> {
+    let footing = Footing::of(host);
+    let moved = done.iter().filter_map(|step| match step {
+        Step::Add(Item::Route(route)) if route.protocol != ROUTE_PROTOCOL => Some(route),
+        _ => None,
+    });
+    let is_withdrawn = |route: &&Route| {
+        route.gateway.is_some()
+            && route.destination.prefix_len() > 0
+            && !host.routes.contains(route)
+            && footing.holds(route)
+    };
+    moved.filter(is_withdrawn).map(Route::on_no_link).collect()
 }
 
 /// The steps from `baseline` to `target` whose undo is ours to take.

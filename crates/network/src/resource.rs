@@ -47,6 +47,8 @@ pub struct Assignment {
     pub templates: Vec<Revision>,
     /// The rollouts that gave it the turn, each `TEMPLATE@HASH` or `TEMPLATE@none`. With none, it may take no step.
     pub changes: Vec<String>,
+    /// Those of earlier turns from which the node has not been seen to recover. It still counts against their budgets.
+    pub open_changes: Vec<String>,
     /// How long the node must stay in contact before the change is kept.
     pub hold_seconds: u32,
     /// Those by which the cluster knows the node.
@@ -93,8 +95,10 @@ pub struct Outcome {
 pub enum Ending {
     /// The node has its templates, and has stayed in contact.
     Kept,
-    /// The node was not as the operator thought. No step was taken.
+    /// The agent refuses its plan, as the node is not as the operator thought. It looks again at each check.
     Declined,
+    /// The plan passes, and has steps for which the node has no turn.
+    NeedsTurn,
     /// A step failed or cut the node off, and all were taken back.
     Undone,
 }

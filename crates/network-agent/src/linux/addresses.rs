@@ -1,6 +1,6 @@
 //! Addresses.
 
-use std::{io, net::IpAddr};
+use std::{io, net::IpAddr, time::Instant};
 
 use anyhow::{Result, ensure};
 use ipnet::IpNet;
@@ -83,7 +83,8 @@ pub(super) fn family(ip: IpAddr) -> AddressFamily {
     if ip.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 }
 }
 
-pub(super) fn add(address: &Address) -> Result<()> {
+/// A link that has no carrier is expected to get one until `settled`.
+pub(super) fn add(address: &Address, settled: Instant) -> Result<()> {
     let index = links::existing(&address.link)?;
     let mut request = message(index, address);
     request.header.scope = address.scope.into();
@@ -95,7 +96,7 @@ pub(super) fn add(address: &Address) -> Result<()> {
     ];
     request.attributes.extend(details.into_iter().flatten());
     netlink::change(NewAddress(request), NLM_F_CREATE | NLM_F_EXCL, &[Errno::EXIST])?;
-    if address.cidr.addr().is_ipv6() && links::has_carrier(&address.link)? {
+    if address.cidr.addr().is_ipv6() && links::has_carrier(&address.link, settled)? {
         // Until the kernel has asked its neighbours, the address cannot be used.
         wait_until("the search for a duplicate does not end", || is_unique(index, address.cidr))?;
     }

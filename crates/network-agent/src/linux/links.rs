@@ -3,6 +3,8 @@
 use std::{
     collections::{HashMap, HashSet},
     io::{self, ErrorKind},
+    thread::sleep,
+    time::Instant,
 };
 
 use anyhow::{Context, Result};
@@ -12,15 +14,15 @@ use netlink_packet_core::{
 use netlink_packet_route::{
     RouteNetlinkMessage::{DelLink, GetLink, GetNsId, NewLink, SetLink},
     link::{
-        InfoData, InfoKind, InfoVlan, LinkAttribute, LinkExtentMask, LinkFlags, LinkHeader,
-        LinkInfo, LinkMessage, LinkVfInfo, VfInfo, VlanProtocol,
+        InfoData, InfoKind, InfoVlan, InfoVxlan, LinkAttribute, LinkExtentMask, LinkFlags,
+        LinkHeader, LinkInfo, LinkMessage, LinkVfInfo, VfInfo, VlanProtocol,
     },
     nsid::{NsidAttribute, NsidMessage},
 };
 use portwarden_network::{Function, Host, Link};
 use rustix::io::Errno;
 
-use super::{netlink, pci};
+use super::{POLL, netlink, pci};
 
 /// The links' names, by index.
 pub(super) type Names = HashMap<u32, String>;
@@ -47,9 +49,7 @@ pub(super) fn read(host: &mut Host) -> io::Result<Names> {
     let listed =
         list(vec![LinkAttribute::ExtMask(vec![LinkExtentMask::Vf, LinkExtentMask::SkipStats])])?;
     let names: Names = listed.iter().map(|own| (own.index, own.name.clone())).collect();
-    // It takes a dump for each pod, and matters only where we may remove a link.
-    let may_remove = host.switch.is_some() || listed.iter().any(|own| own.link.vlan.is_some());
-    let used_by_pods = if may_remove { parents_of_pods()? } else { HashSet::new() };
+    let used_by_pods = parents_of_pods()?;
     for Listed { index, name, mut link, parent, is_parent_elsewhere, master, functions } in listed {
         link.parent =
             parent.filter(|_| !is_parent_elsewhere).and_then(|index| names.get(&index).cloned());
@@ -65,6 +65,7 @@ pub(super) fn read(host: &mut Host) -> io::Result<Names> {
                 .iter_mut()
                 .zip(&functions)
                 .for_each(|(function, info)| describe(function, info));
+            link.is_used_by_pods |= device.functions.iter().any(|function| function.is_in_use);
         }
         host.links.insert(name, link);
     }
@@ -80,7 +81,7 @@ fn list(attributes: Vec<LinkAttribute>) -> io::Result<Vec<Listed>> {
 fn parse(body: &[u8]) -> Option<Listed> {
     let header = LinkHeader::parse(body).ok()?;
     let mut listed = Listed { index: header.index, ..Listed::default() };
-    let link = &mut listed.link;
+    let (link, mut underlay) = (&mut listed.link, None);
     link.is_up = header.flags.contains(LinkFlags::Up);
     for attribute in NlasIterator::new(body.get(header.buffer_len()..)?).flatten() {
         match LinkAttribute::parse_with_param(&attribute, header.interface_family) {
@@ -95,12 +96,13 @@ fn parse(body: &[u8]) -> Option<Listed> {
             Ok(LinkAttribute::LinkInfo(infos)) => {
                 for info in &infos {
                     note_kind(link, info);
+                    underlay = underlay.or(underlay_of(info));
                 }
             }
             _ => {}
         }
     }
-    listed.parent = listed.parent.filter(|_| STACKED.contains(&&*listed.link.kind));
+    listed.parent = listed.parent.filter(|_| STACKED.contains(&&*listed.link.kind)).or(underlay);
     Some(listed)
 }
 
@@ -116,6 +118,14 @@ fn note_kind(link: &mut Link, info: &LinkInfo) {
         }
         _ => {}
     }
+}
+
+/// The link to which a VXLAN is bound.
+fn underlay_of(info: &LinkInfo) -> Option<u32> {
+    let LinkInfo::Data(InfoData::Vxlan(fields)) = info else { return None };
+    fields
+        .iter()
+        .find_map(|field| if let InfoVxlan::Link(index) = field { Some(*index) } else { None })
 }
 
 fn describe(function: &mut Function, LinkVfInfo(infos): &LinkVfInfo) {
@@ -176,8 +186,18 @@ pub(super) fn index(name: &str) -> io::Result<Option<u32>> {
     Ok(header(name)?.map(|header| header.index))
 }
 
-pub(super) fn has_carrier(name: &str) -> io::Result<bool> {
-    Ok(header(name)?.is_some_and(|header| header.flags.contains(LinkFlags::LowerUp)))
+/// Waits for it until the `deadline`, unless the link is down.
+pub(super) fn has_carrier(name: &str, deadline: Instant) -> io::Result<bool> {
+    loop {
+        let flags = header(name)?.map_or(LinkFlags::empty(), |header| header.flags);
+        if flags.contains(LinkFlags::LowerUp)
+            || !flags.contains(LinkFlags::Up)
+            || Instant::now() > deadline
+        {
+            return Ok(flags.contains(LinkFlags::LowerUp));
+        }
+        sleep(POLL);
+    }
 }
 
 pub(super) fn existing(name: &str) -> Result<u32> {

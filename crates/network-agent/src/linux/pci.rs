@@ -99,7 +99,11 @@ impl Pci {
     }
 
     pub fn set_functions(&self, device: &str, count: usize) -> Result<()> {
-        self.write(&format!("devices/{device}/sriov_numvfs"), &count.to_string())
+        self.write(&format!("devices/{device}/sriov_numvfs"), &count.to_string())?;
+        // Some drivers take the write, and do nothing.
+        let actual = read(device, "sriov_numvfs").unwrap_or_default();
+        ensure!(actual == count.to_string(), "its driver leaves it with {actual}");
+        Ok(())
     }
 
     /// With no driver, the kernel chooses.

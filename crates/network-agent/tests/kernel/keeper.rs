@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    net::SocketAddr,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     path::Path,
     time::Duration,
@@ -105,7 +106,7 @@ fn cut() -> Link {
 }
 
 impl Contact for Link {
-    fn establish(&mut self, _: Option<&str>) -> Result<(), String> {
+    fn establish(&mut self, _: Option<&str>, _: &[SocketAddr]) -> Result<(), String> {
         self.before.clone()
     }
 
@@ -210,7 +211,7 @@ fn no_step_is_taken_without_contact_or_out_of_turn() {
     let idle = Assignment { changes: Vec::new(), ..turn(SPEC) };
     assert_eq!(
         ending(&node.agent().converge(Some(&idle), &mut FINE.clone()).unwrap()).0,
-        Ending::Declined
+        Ending::NeedsTurn
     );
     assert_eq!(node.taken.get(), 0);
 }
@@ -255,7 +256,7 @@ fn a_reboot_heals_without_the_api_server_and_what_is_found_then_is_what_comes_ba
     node.model.replace(booted);
     node.boot.set(1);
 
-    converge(&mut node.agent(), None, Link { before: Err(String::new()), ..cut() });
+    converge(&mut node.agent(), None, Link { before: Err(String::new()), ..FINE });
     assert_same(&node.host(), &configured, &[]);
     converge(&mut node.agent(), Some(""), FINE);
     assert_same(&node.host(), &found, &[]);
@@ -293,4 +294,47 @@ fn a_journal_that_cannot_be_used_stops_the_agent() {
         std::fs::write(node.directory.path().join("journal.json"), text).unwrap();
         assert!(error(node.directory.path()).contains(words));
     }
+}
+
+#[test]
+fn a_repair_is_proved_even_if_there_was_no_contact_before() {
+    let node = Node::new();
+    converge(&mut node.agent(), Some("interfaceConfig: [{name: eth0, mtu: 9000}]"), FINE);
+    node.model.replace(Model::new());
+    let report = converge(&mut node.agent(), None, Link { before: Err(String::new()), ..cut() });
+    assert!(report.drift.is_some() && node.host() == Model::new().0);
+}
+
+#[test]
+fn after_a_reboot_a_part_that_fails_does_not_keep_the_others_away() {
+    for has_switch in [true, false] {
+        let node = Node::new();
+        converge(&mut node.agent(), Some(SPEC), FINE);
+        let mut booted = Model::new();
+        booted.0.switch.take_if(|_| !has_switch);
+        node.model.replace(booted);
+        node.boot.set(1);
+        node.broken.set("to vfio-pci");
+        let (report, host) = (converge(&mut node.agent(), None, FINE), node.host());
+        assert!(
+            report.drift.is_some() && host.addresses.len() == 1 && host.routes.len() == 1,
+            "{report:#?}"
+        );
+
+        node.model.borrow_mut().0.switch.get_or_insert_default();
+        converge(&mut node.agent(), Some(""), FINE);
+        assert_same(&node.host(), &Model::new().0, &[]);
+    }
+}
+
+#[test]
+fn a_declined_change_asks_for_a_new_turn_once_its_cause_has_passed() {
+    let node = Node::new();
+    node.model.borrow_mut().0.switch = None;
+    assert_eq!(ending(&converge(&mut node.agent(), Some(SPEC), FINE)).0, Ending::Declined);
+    node.model.replace(Model::new());
+    assert_eq!(
+        (ending(&converge(&mut node.agent(), Some(SPEC), FINE)).0, node.taken.get()),
+        (Ending::NeedsTurn, 0)
+    );
 }

@@ -196,7 +196,7 @@ impl Model {
 
     /// As `ovs-vswitchd` does after each change.
     fn size_bridges(&mut self) -> Result<()> {
-        let switch = self.switch().clone();
+        let switch = self.0.switch.clone().unwrap_or_default();
         for (name, bridge) in &switch.bridges {
             let members =
                 switch.ports.values().filter(|port| port.bridge == *name).flat_map(Port::members);

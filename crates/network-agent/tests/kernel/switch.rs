@@ -4,6 +4,7 @@ use portwarden_network::{Datapath, Item, Port, PortInterface, Step};
 use portwarden_network_agent::Machine;
 
 use crate::sandbox::{is_in_a_vm, node, node_with, reaches, sandboxed, shell, start_switch};
+use crate::support::take;
 
 const BRIDGE: &str = "ovsConfig: [{bridgeName: br0, nodeInterface: eth0}]";
 
@@ -88,5 +89,34 @@ fn what_the_database_takes_and_the_switch_cannot_do_is_an_error() {
         shell("ovs-vsctl del-br br0; ovs-appctl exit --cleanup; while [ -e $OVS_RUNDIR/ovs-vswitchd.pid ]; do sleep 0.1; done
             ovs-vswitchd --pidfile --detach --disable-system >/dev/null 2>&1");
         assert!(node_with(Datapath::System).fails(BRIDGE).contains("no datapath"));
+    });
+}
+
+#[test]
+#[ignore = "needs root and Open vSwitch: cargo xtask test"]
+fn what_other_programs_keep_on_a_nic_stays_theirs() {
+    sandboxed(|| {
+        start_switch("ovs-vswitchd", "");
+        let mut node = node();
+        shell(
+            "ip link set eth0 up; ip addr add 10.0.0.5/24 dev eth0; ip addr add 10.0.0.100/32 dev eth0",
+        );
+        node.refuses(BRIDGE, "10.0.0.100/32, which may be a virtual one");
+        shell(
+            "ip addr del 10.0.0.100/32 dev eth0; ip link add flannel.1 type vxlan id 1 dev eth0 dstport 8472",
+        );
+        node.refuses(BRIDGE, "the tunnel flannel.1 is bound to eth0");
+
+        shell(
+            "ip link del flannel.1; ip route add default via 10.0.0.1; ip route add 10.244.1.0/24 via 10.0.0.6",
+        );
+        node.apply(BRIDGE);
+        shell(
+            "ip route del default; ip route del 10.244.1.0/24; ip addr add fd00::5/64 dev br0 valid_lft 600 preferred_lft 600",
+        );
+        assert_eq!(node.apply(BRIDGE), ["add route 0.0.0.0/0 via 10.0.0.1 dev br0"]);
+        let removal = node.plan("").unwrap();
+        take(&mut node.machine, &removal.steps);
+        assert_eq!(shell("ip route | grep via"), "default via 10.0.0.1 dev eth0 \n");
     });
 }

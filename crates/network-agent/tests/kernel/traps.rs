@@ -115,3 +115,63 @@ fn an_ipv6_address_is_tested_for_a_duplicate_before_it_is_used() {
         assert!(reaches("fd00::1"));
     });
 }
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn a_link_that_we_set_up_stays_up_under_a_pod_and_not_for_a_routers_address() {
+    sandboxed(|| {
+        let mut node = node();
+        node.apply("interfaceConfig: [{name: eth0, ipv4: {address: [10.0.0.5/24]}}, {name: eth1, ipv4: {address: [10.1.0.5/24]}}]");
+        shell(
+            "ip link add net1 link eth0 type macvlan; ip link set net1 netns far; ip addr add fd00::5/64 dev eth1 valid_lft 600 preferred_lft 600",
+        );
+        let steps: Vec<_> = node.plan("").unwrap().steps.iter().map(ToString::to_string).collect();
+        assert_eq!(
+            steps,
+            [
+                "remove address 10.1.0.5/24 on eth1",
+                "remove address 10.0.0.5/24 on eth0",
+                "set eth1 down"
+            ]
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn an_overlay_keeps_the_mtu_that_it_needs() {
+    sandboxed(|| {
+        shell("ip link add flannel.1 type vxlan id 1 dev eth0 dstport 8472");
+        node().refuses(
+            "interfaceConfig: [{name: eth0, mtu: 1480}]",
+            "the tunnel flannel.1 has an MTU of 1450",
+        );
+        let mut node = node();
+        node.apply("interfaceConfig: [{name: eth0, mtu: 9000}]");
+        node.apply("");
+    });
+}
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn a_route_never_fights_one_that_a_router_advertises() {
+    sandboxed(|| {
+        shell(
+            "ip link set eth0 up; ip -6 route add default via fe80::1 dev eth0 proto ra expires 1800",
+        );
+        let route = |more| format!("routes: {{ipv6: [{{dst: default, dev: eth0, {more}}}]}}");
+        assert_eq!(node().apply(&route("gw: 'fe80::1'")), [""; 0]);
+        node().refuses(&route("gw: 'fe80::2'"), "give the route another");
+        node().apply(&route("gw: 'fe80::2', metric: 100"));
+    });
+}
+
+#[test]
+#[ignore = "needs root: cargo xtask test"]
+fn an_ipv6_address_waits_for_a_slow_carrier() {
+    sandboxed(|| {
+        shell("echo 1 >/proc/sys/net/ipv6/conf/eth0/accept_dad; ip -n far link set wire0 down
+            (until ip addr show eth0 | grep -q fd00::2; do sleep 0.05; done; ip -n far link set wire0 up) >/dev/null 2>&1 &");
+        node().apply("{interfaceConfig: [{name: eth0, ipv6: {address: ['fd00::2/64']}}], routes: {ipv6: [{dst: 'fd01::/64', src: 'fd00::2', dev: eth0}]}}");
+    });
+}

@@ -92,7 +92,10 @@ fn verdict<'a>(
         };
         let blamed: Vec<_> = wanted.keys().copied().filter(is_blamed).collect();
         if blamed.is_empty() && !latest.is_empty() {
-            wanted.clone_from(&kept);
+            // What no template is blamed for is most likely in a removal.
+            let mut with_removed = kept.clone();
+            with_removed.extend(&wanted);
+            wanted = if with_removed == wanted { kept.clone() } else { with_removed };
         }
         for name in blamed {
             wanted.remove(name);

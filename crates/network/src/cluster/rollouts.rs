@@ -1,6 +1,8 @@
 //! Nodes as members. Each new version of a template, and each removal of one, is a rollout with its own canary and
 //! budget. A node takes all its changes at once, as templates may depend on each other, so each rollout must agree.
 
+use std::collections::BTreeSet;
+
 use portwarden_rollout::{
     AsReplica, Down, Member, Policy, Replica, Seconds, Set, Target, Termination, Wait, may_change,
 };
@@ -23,6 +25,7 @@ pub(super) struct Next<'a> {
     pub verdict: &'a Verdict,
     /// The rollouts that it is in, each as `TEMPLATE@HASH`.
     pub changes: Vec<String>,
+    pub takes_steps: bool,
 }
 
 impl<'a> Seat<'a> {
@@ -32,11 +35,9 @@ impl<'a> Seat<'a> {
         network: &'a NodeNetwork,
         verdict: Option<&'a Verdict>,
     ) -> Self {
-        let needs_a_turn = |verdict: &&Verdict| match (
-            &network.assignment,
-            network.outcome().map(|own| own.result),
-        ) {
-            (Some(last), None) => last.templates != verdict.templates,
+        let result = network.outcome().map(|outcome| outcome.result);
+        let needs_a_turn = |verdict: &&Verdict| match (&network.assignment, result) {
+            (Some(last), None | Some(Ending::Declined)) => last.templates != verdict.templates,
             (Some(last), Some(Ending::Undone)) => {
                 last.templates != verdict.templates || last.retry != network.retry
             }
@@ -45,8 +46,26 @@ impl<'a> Seat<'a> {
         let next = |verdict: &'a Verdict| Next {
             verdict,
             changes: changes(network.kept(), &verdict.templates),
+            // The agent sees more of its node than it reports.
+            takes_steps: !verdict.plan.steps.is_empty() || result == Some(Ending::NeedsTurn),
         };
         Self { name, node, network, next: verdict.filter(needs_a_turn).map(next) }
+    }
+
+    /// The changes that its agent may be making now, or that may be why the node is not ready.
+    pub fn open_changes(&self) -> Vec<String> {
+        let Some(last) = &self.network.assignment else { return Vec::new() };
+        let (is_unanswered, is_down) =
+            (self.network.under_way().is_some(), self.node.is_ready != Some(true));
+        let has_harmed = is_down && !last.was_unready && self.network.ended(Ending::Kept).is_some();
+        let own = last.changes.iter().filter(|_| is_unanswered || has_harmed);
+        let earlier = last.open_changes.iter().filter(|_| is_unanswered || is_down);
+        own.chain(earlier).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether its agent may be taking steps. It takes none for a turn that was given as having none.
+    fn is_busy(&self) -> bool {
+        self.network.under_way().is_some() && !self.open_changes().is_empty()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -54,15 +73,22 @@ impl<'a> Seat<'a> {
     }
 
     /// Whether its last turn was for this change, and it took steps.
-    fn has_had(&self, change: &str) -> bool {
+    fn took(&self, change: &str) -> bool {
         let mut last = self.network.assignment.iter().flat_map(|own| &own.changes);
-        last.any(|own| own == change) && self.network.ended(Ending::Declined).is_none()
+        let result = self.network.outcome().map(|outcome| outcome.result);
+        last.any(|own| own == change)
+            && !matches!(result, Some(Ending::Declined | Ending::NeedsTurn))
+    }
+
+    fn has_had(&self, change: &str) -> bool {
+        self.took(change) || self.open_changes().iter().any(|own| own == change)
     }
 
     /// A node on which a change takes no step proves nothing about it, and so is no member.
     fn awaits(&self, change: &str) -> bool {
-        let next = self.next.as_ref().filter(|next| !next.verdict.plan.steps.is_empty());
-        next.is_some_and(|next| next.changes.iter().any(|own| own == change))
+        self.next
+            .as_ref()
+            .is_some_and(|next| next.takes_steps && next.changes.iter().any(|own| own == change))
     }
 }
 
@@ -92,10 +118,7 @@ impl<'a> Rollout<'a> {
         let is_member = |seat: &&Seat| {
             let may_await = seat.network.report.is_none()
                 && content.is_some_and(|own| own.selects(&seat.node.labels));
-            seat.awaits(change)
-                || seat.has_had(change)
-                || seat.network.under_way().is_some()
-                || may_await
+            seat.awaits(change) || seat.has_had(change) || seat.is_busy() || may_await
         };
         let policy = cluster.policy_of(change);
         let stake = |(seat, ordinal): (&'a Seat, u32)| {
@@ -105,6 +128,7 @@ impl<'a> Rollout<'a> {
                 seat,
                 ordinal,
                 has_had: seat.has_had(change) && !is_excused,
+                took_it_last: seat.took(change) && !is_excused,
                 zone: zone.map(String::as_str),
             }
         };
@@ -163,21 +187,22 @@ struct Stake<'a> {
     seat: &'a Seat<'a>,
     ordinal: u32,
     has_had: bool,
+    took_it_last: bool,
     zone: Option<&'a str>,
 }
 
 impl Stake<'_> {
     fn is_steady(&self) -> bool {
-        self.has_had && self.seat.network.ended(Ending::Kept).is_some()
+        self.took_it_last && self.seat.network.ended(Ending::Kept).is_some()
     }
 
     fn availability(&self) -> Result<(), &'static str> {
         let Seat { node, network, .. } = self.seat;
         let was_unready =
-            self.has_had && network.assignment.as_ref().is_some_and(|own| own.was_unready);
+            self.took_it_last && network.assignment.as_ref().is_some_and(|own| own.was_unready);
         match node.is_ready {
             _ if network.report.is_none() => Err("has no report from its agent"),
-            _ if network.under_way().is_some() => Err("is being changed"),
+            _ if self.seat.is_busy() => Err("has its turn, and its agent has not answered yet"),
             Some(is_ready) if is_ready || was_unready => Ok(()),
             Some(_) => Err("is not ready"),
             None => Err("is unreachable"),
@@ -191,7 +216,7 @@ impl Stake<'_> {
         let is_repeating = network.under_way().is_some();
         (self.has_had && last.result == Ending::Undone).then(|| {
             if is_repeating {
-                format!("node {name} is being changed")
+                format!("node {name} has its turn")
             } else {
                 format!("the change failed on node {name}")
             }
@@ -201,7 +226,7 @@ impl Stake<'_> {
 
 impl AsReplica for Stake<'_> {
     fn as_replica(&self, _: &Set, _: Seconds) -> Replica<'_> {
-        let Seat { name, node, network, .. } = self.seat;
+        let Seat { name, node, .. } = self.seat;
         let objection =
             self.objection().map(|message| Wait::Objection { reason: "NodeFailed", message });
         Replica {
@@ -218,7 +243,7 @@ impl AsReplica for Stake<'_> {
             availability: self.availability().map_err(|how| Down::Recovering(how.to_owned())),
             is_steady: self.is_steady(),
             outage: None,
-            termination: network.under_way().map(|_| Termination::InTime),
+            termination: self.seat.is_busy().then_some(Termination::InTime),
             changes_at: None,
         }
     }

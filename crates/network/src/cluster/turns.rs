@@ -38,10 +38,6 @@ impl Cluster {
         let (mut turns, mut answers, mut taker) = (Turns::default(), HashMap::new(), None);
         for (seat, next) in seats.iter().filter_map(|seat| Some((seat, seat.next.as_ref()?))) {
             let mut assignment = self.assignment(seat, next);
-            if seat.network.assignment.as_ref().is_some_and(|last| last.id == assignment.id) {
-                // It was declined, and the node is still as it was then.
-                continue;
-            }
             let admit = |change: &'_ String| {
                 let zone =
                     self.policy_of(change).zone_label.and_then(|key| seat.node.labels.get(&key));
@@ -60,7 +56,7 @@ impl Cluster {
             match (holds, taker) {
                 (Err(wait), _) => _ = turns.waits.insert(seat.name, wait),
                 (Ok(holds), Some(taker)) if !holds.is_empty() => {
-                    turns.waits.insert(seat.name, format!("node {taker} is being changed"));
+                    turns.waits.insert(seat.name, format!("node {taker} has its turn"));
                 }
                 (Ok(holds), _) => {
                     taker = taker.or((!holds.is_empty()).then_some(seat.name));
@@ -91,18 +87,23 @@ impl Cluster {
         }
     }
 
-    fn assignment(&self, Seat { name, node, network, .. }: &Seat, next: &Next) -> Assignment {
+    fn assignment(&self, seat: &Seat, next: &Next) -> Assignment {
+        let Seat { name, node, network, .. } = seat;
         let templates = next.verdict.templates.clone();
-        let changes =
-            if next.verdict.plan.steps.is_empty() { Vec::new() } else { next.changes.clone() };
-        let host = network.report.as_ref().map(|report| &report.host);
-        let basis = json!([network.uid, network.retry, templates, changes, host]);
+        let changes = if next.takes_steps { next.changes.clone() } else { Vec::new() };
+        let basis = json!([
+            network.uid,
+            network.assignment.as_ref().map(|last| &last.id),
+            templates,
+            changes
+        ]);
         let others =
             self.nodes.iter().filter(|(other, own)| other != name && own.is_ready == Some(true));
         Assignment {
             id: hex_prefix(basis.to_string(), 16),
             templates,
             changes,
+            open_changes: seat.open_changes(),
             hold_seconds: 0,
             node_addresses: node.addresses.clone(),
             neighbours: others.filter_map(|(_, own)| own.kubelet).take(NEIGHBOURS).collect(),

@@ -13,7 +13,7 @@ use crate::{
 /// A node's report lists each setting three times, and must fit into one object.
 const MAX_SETTINGS: usize = 1024;
 /// Marks our routes in `ip route`. No routing daemon uses this number.
-const ROUTE_PROTOCOL: u8 = 157;
+pub(crate) const ROUTE_PROTOCOL: u8 = 157;
 const SCOPE_LINK: u8 = 253;
 const DEFAULT_IPV6_METRIC: u32 = 1024;
 

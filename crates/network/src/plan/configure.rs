@@ -42,6 +42,7 @@ pub(super) fn configure(
         .collect();
 
     each(&settings, |want| functions::set(&mut target, want))?;
+    each(&settings, |want| uplinks::has_no_guest_address(host, &settings, want))?;
     each(&settings, |want| uplinks::add_port(&mut target, want))?;
     mtu::set_all(host, baseline, &mut target, &settings)?;
     settings
@@ -170,10 +171,18 @@ fn add_routes(target: &mut Host, settings: &[Setting]) -> Result<(), Vec<Refusal
                 && way(own) == way(route)
                 && (route.source.is_none() || own.source == route.source)
         };
-        if !target.routes.iter().any(|own| is_same(own) && !own.is_learned) {
-            target.routes.retain(|own| !own.ties_with(route) || own.is_learned);
-            target.routes.insert(route.clone());
+        if target.routes.iter().any(is_same) {
+            return Ok(());
         }
+        // It would come back, and the kernel would merge the two.
+        if target.routes.iter().any(|own| own.ties_with(route) && own.is_learned) {
+            return Err(format!(
+                "a router advertises {} with the same metric; give the route another",
+                route.destination
+            ));
+        }
+        target.routes.retain(|own| !own.ties_with(route));
+        target.routes.insert(route.clone());
         Ok(())
     })?;
     let mut moved = target.clone();

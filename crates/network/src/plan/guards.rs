@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, net::IpAddr};
 
 use super::settle::built_on;
-use crate::{Function, Host, Item, Refusal, Step, config::MIN_IPV6_MTU};
+use crate::{Function, Host, Item, Link, Refusal, Step, config::MIN_IPV6_MTU};
+
+const VXLAN_HEADERS: u32 = 50;
 
 pub(super) fn refusals(
     host: &Host,
@@ -16,15 +18,20 @@ pub(super) fn refusals(
         built_on(target),
     );
     let objection = |step: &Step| match step {
-        Step::Remove(Item::Address(address)) => {
-            let ip = address.cidr.addr();
-            if vital.contains(&ip) && target.addresses.iter().all(|own| own.cidr.addr() != ip) {
-                Some("the cluster knows the node by that address".to_owned())
-            } else {
-                address
-                    .is_leased
-                    .then(|| "it is leased, and could not be renewed or put back".to_owned())
-            }
+        Step::Remove(Item::Address(address)) => address
+            .is_leased
+            .then(|| "it is leased, and could not be renewed or put back".to_owned()),
+        Step::Add(Item::Port { port, .. }) => port.members().find_map(|member| {
+            let tunnel = tunnels(target, member).next()?.0;
+            Some(format!("the tunnel {tunnel} is bound to {member}, and would lose its way"))
+        }),
+        Step::SetMtu { link, from, to } if to < from => {
+            let (name, tunnel) =
+                tunnels(target, link).find(|(_, tunnel)| tunnel.mtu + VXLAN_HEADERS > *to)?;
+            Some(format!(
+                "the tunnel {name} has an MTU of {}, and its packets would no longer fit",
+                tunnel.mtu
+            ))
         }
         Step::Remove(Item::Route(route)) => route.is_complex.then(|| {
             "it has several next hops or other parts that could not be put back".to_owned()
@@ -44,7 +51,31 @@ pub(super) fn refusals(
     };
     let refusal =
         |step| objection(step).map(|reason| Refusal::new(format!("cannot {step}: {reason}")));
-    steps.iter().filter_map(refusal).chain(too_small_for_ipv6(target)).collect()
+    steps
+        .iter()
+        .filter_map(refusal)
+        .chain(lost_addresses(host, target, vital))
+        .chain(too_small_for_ipv6(target))
+        .collect()
+}
+
+fn tunnels<'a>(host: &'a Host, name: &'a str) -> impl Iterator<Item = (&'a String, &'a Link)> {
+    host.links
+        .iter()
+        .filter(move |(_, link)| link.kind == "vxlan" && link.parent.as_deref() == Some(name))
+}
+
+/// An address that stays on the port of a bridge is lost too.
+fn lost_addresses(host: &Host, target: &Host, vital: &[IpAddr]) -> impl Iterator<Item = Refusal> {
+    let works = |host: &Host, ip: &IpAddr| {
+        let is_a_port =
+            |link: &String| host.ports().any(|(_, port)| port.interfaces.contains_key(link));
+        host.addresses.iter().any(|own| own.cidr.addr() == *ip && !is_a_port(&own.link))
+    };
+    let lost = vital.iter().filter(move |ip| works(host, ip) && !works(target, ip));
+    lost.map(|ip| {
+        Refusal::new(format!("it would lose {ip}, and the cluster knows the node by that address"))
+    })
 }
 
 fn too_small_for_ipv6(target: &Host) -> impl Iterator<Item = Refusal> {

@@ -60,7 +60,8 @@ fn keep_used_links_up(host: &Host, target: &mut Host) {
 
 /// The links that have an address or a route, or that another link or a pod is built on.
 pub(super) fn used_links(host: &Host) -> BTreeSet<String> {
-    let addressed = host.addresses.iter().map(|address| &address.link);
+    let addressed =
+        host.addresses.iter().filter(|address| !address.is_learned()).map(|address| &address.link);
     let routed = host.routes.iter().filter(|route| !route.is_learned).map(|route| &route.link);
     addressed.chain(routed).cloned().chain(built_on(host)).collect()
 }

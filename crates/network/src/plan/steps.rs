@@ -19,10 +19,12 @@ pub(super) fn between(from: &Host, to: &Host) -> Vec<Step> {
     let mut steps: Vec<_> = in_order(routes.iter().copied()).rev().map(Step::Remove).collect();
     let removed = from.addresses.iter().rev().filter(|address| addresses.contains(address));
     steps.extend(removed.map(|address| Step::Remove(Item::Address(address.clone()))));
+    // Some drivers change their functions only while the NIC is up.
+    steps.extend(functions::take_down(from, to));
     steps.extend(from.bottom_up().iter().rev().flat_map(|name| change.take_down(name)));
-    steps.extend(functions::between(from, to));
+
     steps.extend(to.bottom_up().iter().flat_map(|name| change.build(name)));
-    steps.extend(functions::mtus(from, to));
+    steps.extend(functions::build(from, to));
 
     let kept: BTreeSet<_> = from.addresses.iter().filter(|own| !addresses.contains(own)).collect();
     let added = to.addresses.iter().filter(|address| !kept.contains(address));
@@ -75,8 +77,11 @@ impl<'a> Change<'a> {
             // A link that goes down loses its IPv6 addresses, and that may be the undo of going up.
             let survives =
                 |(old, new): (&Link, &Link)| !address.is_ipv6() || old.is_up == new.is_up;
-            let goes =
-                !wanted.contains(address) || !self.staying(&address.link).is_some_and(survives);
+            let goes = if self.staying(&address.link).is_some_and(survives) {
+                !wanted.contains(address)
+            } else {
+                !address.is_learned()
+            };
             let primary_goes =
                 *primary_goes.entry((&address.link, address.subnet())).or_insert(goes);
             goes || primary_goes && !address.is_ipv6()

@@ -179,3 +179,43 @@ fn losing_a_node_network_changes_no_network() {
     world.network("a").assignment = None;
     assert!(world.settle().is_empty() && world.ready("t").starts_with("Current"));
 }
+
+#[test]
+fn a_node_that_a_change_has_harmed_holds_it_up_through_later_turns() {
+    let mut world = World::new(2);
+    world.apply("t", &mtu("eth0", 9000));
+    world.give_turns();
+    world.act("a");
+    world.0.nodes.get_mut("a").unwrap().is_ready = Some(false);
+    world.apply("u", &mtu("eth1", 1500));
+    world.settle();
+    assert_eq!(world.mtus("eth0"), [9000, 1500]);
+    world.0.nodes.get_mut("a").unwrap().is_ready = Some(true);
+    world.settle();
+    assert_eq!(world.mtus("eth0"), [9000; 2]);
+}
+
+#[test]
+fn a_silent_agent_holds_up_other_rollouts_only_if_it_may_be_taking_steps() {
+    let on = |node, value| format!("{{nodeSelector: {{name: {node}}}, {}}}", mtu("eth0", value));
+    for (value, turns) in [(1500, "b"), (9000, "")] {
+        let mut world = World::new(2);
+        world.apply("t", &on("a", value));
+        world.give_turns();
+        world.0.templates.clear();
+        assert_eq!(world.give_turns(), "a");
+        world.apply("u", &on("b", 9000));
+        assert_eq!(world.give_turns(), turns);
+    }
+}
+
+#[test]
+fn a_removal_that_is_refused_holds_up_no_other_template() {
+    let mut world = World::new(1);
+    world.apply("t", &address("{}"));
+    world.settle();
+    world.0.nodes.get_mut("a").unwrap().addresses.push("10.0.0.5".parse().unwrap());
+    world.0.templates.clear();
+    world.apply("u", &mtu("eth0", 9000));
+    assert_eq!((world.settle(), world.host("a").addresses.len()), (vec!["a".to_owned()], 1));
+}

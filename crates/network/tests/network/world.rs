@@ -98,7 +98,7 @@ impl World {
         let mut plan = plan(&report.host, &report.done, &assignment.templates, &[]).unwrap();
         let result = if assignment.changes.is_empty() && !plan.steps.is_empty() {
             plan.steps.clear();
-            Ending::Declined
+            Ending::NeedsTurn
         } else if plan.steps.iter().any(|step| matches!(step, Step::SetMtu { to: FATAL.., .. })) {
             Ending::Undone
         } else {

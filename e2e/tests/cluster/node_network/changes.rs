@@ -81,7 +81,10 @@ pub fn a_template_that_cuts_nodes_off_costs_one_which_comes_back(t: &Test) {
     t.until("node/node2", "is ready", |node| {
         find(&node["status"]["conditions"], "type", "Ready")["status"] == "True"
     });
-    assert!(agent_of("node2").restarts > restarts);
+    eventually("the kubelet tells of the restart", || {
+        ensure!(agent_of("node2").restarts > restarts);
+        Ok(())
+    });
 
     t.apply(&template("cut", &json!({"interfaceConfig": [{"name": "eth1", "mtu": 1400}]})));
     assert_eq!(until_reason(t, "cut", "Current"), "3 of 3 nodes have it");

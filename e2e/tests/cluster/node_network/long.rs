@@ -62,17 +62,22 @@ fn a_node_comes_back_wherever_its_agent_is_killed() {
     drop(first);
 
     // The journal is begun in two changes and ended in one, and has one for each of the three steps and their undos.
+    // The last agent is killed while it waits for contact.
     let mut states = Vec::new();
-    for nth in 1..=9 {
+    for nth in (1..=9).map(Some).chain([None]) {
         let last = t.get("nodenetwork/node2")["spec"]["assignment"]["id"].clone();
         t.patch(
             "nodenetwork/node2",
-            json!({"metadata": {"annotations": {"portwarden.dev/retry": nth.to_string()}}}),
+            json!({"metadata": {"annotations": {"portwarden.dev/retry": format!("{nth:?}")}}}),
         );
         let turn = t.until("nodenetwork/node2", "has a new turn", |seen| {
             seen["spec"]["assignment"]["id"] != last
         });
-        let mut doomed = agent("node2", directory.path(), Some(nth));
+        let mut doomed = agent("node2", directory.path(), nth);
+        if nth.is_none() {
+            until_network("node2", "is cut off", |network| network.contains("via 192.168.60.1"));
+            doomed.0.kill().unwrap();
+        }
         eventually("the agent is killed", || {
             doomed.0.try_wait()?.ok_or(anyhow::anyhow!("it runs"))
         });
@@ -85,7 +90,7 @@ fn a_node_comes_back_wherever_its_agent_is_killed() {
         assert_eq!(
             (&answer["status"]["outcome"]["result"], NODES.map(network_of)),
             (&json!("Undone"), before.clone()),
-            "{nth}"
+            "{nth:?}"
         );
     }
     states.sort();

@@ -1,6 +1,6 @@
 //! Bridges of Open vSwitch, and their ports to the network.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::no_such_link;
 use crate::{
@@ -117,6 +117,32 @@ fn take_devices(
     Ok(interfaces)
 }
 
+/// A second address that no template names may be a virtual one. Its owner would look for it on the NIC, and never
+/// take it off the bridge.
+pub(super) fn has_no_guest_address(
+    target: &Host,
+    settings: &[Setting],
+    want: &Want,
+) -> Result<(), String> {
+    let Want::Uplink(Uplink { members, .. }) = want else { return Ok(()) };
+    let is_named = |address: &Address| {
+        settings
+            .iter()
+            .any(|own| matches!(&own.want, Want::Address { cidr, .. } if *cidr == address.cidr))
+    };
+    for member in members {
+        let (mut families, addresses) = (HashSet::new(), target.addresses_of(member));
+        let mut unnamed = addresses.filter(|own| !own.is_learned() && !is_named(own));
+        if let Some(guest) = unnamed.find(|own| !families.insert(own.is_ipv6())) {
+            return Err(format!(
+                "{member} has the further address {}, which may be a virtual one; name it in interfaceConfig to move it",
+                guest.cidr
+            ));
+        }
+    }
+    Ok(())
+}
+
 /// A bridge's port gets no packets of its own, so its addresses and routes move to the bridge.
 pub(super) fn move_to_bridges(target: &mut Host, settings: &[Setting]) {
     let mut bridges = HashMap::new();
@@ -125,10 +151,9 @@ pub(super) fn move_to_bridges(target: &mut Host, settings: &[Setting]) {
             bridges.extend(uplink.members.iter().map(|member| (member, &uplink.bridge)));
         }
     }
-    // The bridge hears the same routers, and makes its own address.
-    let must_move = |address: &mut Address| {
-        bridges.contains_key(&address.link) && !(address.is_leased && address.is_ipv6())
-    };
+    // An address from a router cannot be renewed elsewhere. The bridge gets its own, if it listens to routers.
+    let must_move =
+        |address: &mut Address| bridges.contains_key(&address.link) && !address.is_learned();
     for address in target.addresses.extract_if(.., must_move).collect::<Vec<_>>() {
         let link = bridges.get(&address.link).map_or(address.link, |bridge| (*bridge).clone());
         target.add(Item::Address(Address { link, label: None, ..address }));

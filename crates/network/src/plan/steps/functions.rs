@@ -2,40 +2,51 @@
 
 use crate::{DEFAULT_MTU, Device, Function, Host, Step};
 
-pub(super) fn between(from: &Host, to: &Host) -> Vec<Step> {
+/// The count can only be changed through 0. The undo makes new functions, so these are first made like new ones.
+pub(super) fn take_down(from: &Host, to: &Host) -> Vec<Step> {
     let mut steps = Vec::new();
     for (device, old, new) in devices(from, to) {
-        // A link that the undo brings back has the default MTU.
         steps.extend(replaced_functions(old, new).filter_map(|function| {
             let link = from.links.get(from.link_of_function(device, function)?)?;
             set_mtu(device, function, link.mtu, DEFAULT_MTU)
         }));
-        let (old, new) = (&old.functions, &new.functions);
-        if old.len() == new.len() {
-            steps.extend(drivers(device, old, new));
-            continue;
+        let count = old.functions.len();
+        if count != new.functions.len() {
+            steps.extend(drivers(device, &old.functions, &fresh(count)));
+            steps.extend(set_count(device, count, 0));
         }
-        // The count can only be changed through 0, and new functions have the kernel's choice of driver.
-        let count = |from, to| {
-            (from != to).then(|| Step::SetFunctions { device: device.to_owned(), from, to })
-        };
-        let fresh = |count| vec![Function::default(); count];
-        steps.extend(drivers(device, old, &fresh(old.len())));
-        steps.extend(count(old.len(), 0).into_iter().chain(count(0, new.len())));
-        steps.extend(drivers(device, &fresh(new.len()), new));
     }
     steps
 }
 
-/// For the links that [`between`] brings. Some drivers want the NIC's own MTU raised first.
-pub(super) fn mtus<'a>(from: &'a Host, to: &'a Host) -> impl Iterator<Item = Step> {
-    devices(from, to).flat_map(|(device, old, new)| {
-        let new_links = (0..new.functions.len()).filter(|index| {
-            is_replaced(old, new, *index)
-                && new.functions[*index].driver.as_deref() != Some("vfio-pci")
-        });
-        new_links.filter_map(|function| set_mtu(device, function, DEFAULT_MTU, new.function_mtu?))
-    })
+pub(super) fn build(from: &Host, to: &Host) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for (device, old, new) in devices(from, to) {
+        let count = new.functions.len();
+        if count == old.functions.len() {
+            steps.extend(drivers(device, &old.functions, &new.functions));
+        } else {
+            steps.extend(set_count(device, 0, count));
+            steps.extend(drivers(device, &fresh(count), &new.functions));
+        }
+        let has_new_link = |(index, function): &(usize, &Function)| {
+            is_replaced(old, new, *index) && function.driver.as_deref() != Some("vfio-pci")
+        };
+        let new_links = new.functions.iter().enumerate().filter(has_new_link);
+        steps.extend(
+            new_links
+                .filter_map(|(index, _)| set_mtu(device, index, DEFAULT_MTU, new.function_mtu?)),
+        );
+    }
+    steps
+}
+
+fn fresh(count: usize) -> Vec<Function> {
+    vec![Function::default(); count]
+}
+
+fn set_count(device: &str, from: usize, to: usize) -> Option<Step> {
+    (from != to).then(|| Step::SetFunctions { device: device.to_owned(), from, to })
 }
 
 /// The old functions that are removed or get another driver, and so lose their links.
