@@ -69,7 +69,7 @@ groups:
     annotations:
       summary: The agent at {{ $labels.instance }} cannot write its report; see its log.
   - alert: NodeNetworkNotApplied
-    expr: max by (state) (portwarden_node_networks{state=~"failed|refused|drifted"}) > 0
+    expr: max by (state) (portwarden_node_networks{state=~"failed|refused|drifted|stalled"}) > 0
     for: 5m
     labels: {severity: warning}
     annotations:

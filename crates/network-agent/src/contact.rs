@@ -28,6 +28,7 @@ pub(crate) struct Prober {
     pub was_used: bool,
     runtime: Handle,
     address: Address,
+    assignment: Option<String>,
     neighbours: Vec<SocketAddr>,
     /// While it is down, the neighbours alone prove a repair.
     needs_api_server: bool,
@@ -42,6 +43,7 @@ impl Prober {
             runtime: Handle::current(),
             address,
 
+            assignment: None,
             neighbours: Vec::new(),
             needs_api_server: true,
             patience,
@@ -58,16 +60,14 @@ impl Prober {
         }
     }
 
-    fn probe(&self) -> Result<(), String> {
-        if self.needs_api_server {
-            self.api_server()?;
+    /// Returns whether the assignment on trial, if there is one, still stands.
+    fn probe(&self) -> Result<bool, String> {
+        let present = self.needs_api_server.then(|| self.api_server()).transpose()?.flatten();
+        if self.assignment.is_some() && present != self.assignment {
+            return Ok(false);
         }
-        match self.neighbours.first() {
-            Some(first) if !self.neighbours.iter().any(answers) => {
-                Err(format!("no other node answers, such as {first}"))
-            }
-            _ => Ok(()),
-        }
+        let silent = self.neighbours.iter().find(|neighbour| !answers(neighbour));
+        silent.map_or(Ok(true), |silent| Err(format!("the node at {silent} no longer answers")))
     }
 }
 
@@ -83,7 +83,7 @@ impl Contact for Prober {
         assignment: Option<&str>,
         neighbours: &[SocketAddr],
     ) -> Result<(), String> {
-        self.was_used = true;
+        (self.was_used, self.assignment) = (true, assignment.map(str::to_owned));
         // A firewall may keep nodes from each other's kubelets.
         self.neighbours = neighbours.iter().copied().filter(answers).collect();
         let present = self.api_server();
@@ -100,8 +100,9 @@ impl Contact for Prober {
                 return Err(Lost::Stopped);
             }
             match self.probe() {
-                Ok(()) if start.elapsed() >= time => return Ok(()),
-                Ok(()) => last_contact = Instant::now(),
+                Ok(false) => return Err(Lost::Stopped),
+                Ok(true) if start.elapsed() >= time => return Ok(()),
+                Ok(true) => last_contact = Instant::now(),
                 Err(cause) if last_contact.elapsed() >= self.patience => {
                     return Err(Lost::Failed(cause));
                 }

@@ -39,7 +39,7 @@ pub trait Contact {
 pub enum Lost {
     /// For this cause.
     Failed(String),
-    /// The agent is asked to stop, and could no longer undo it.
+    /// Its assignment is withdrawn, or the agent is asked to stop and could no longer undo it.
     Stopped,
 }
 
@@ -141,7 +141,9 @@ impl<M: Machine> Keeper<M> {
     ) -> Result<()> {
         let Assignment { id, templates, node_addresses, .. } = assignment;
         let host = self.machine.observe()?;
-        match plan(&host, &self.record.done, templates, node_addresses).and_then(Plan::whole) {
+        match plan(&host, &self.record.done, templates, node_addresses)
+            .and_then(|plan| plan.whole(templates, &self.record.templates))
+        {
             Err(refusals) => self.end(id, Ending::Declined, list(&refusals)),
             Ok(plan) if !has_turn && !plan.steps.is_empty() => {
                 self.end(id, Ending::NeedsTurn, list(&plan.steps))

@@ -81,7 +81,9 @@ impl Linux {
             Item::Address(address) => addresses::add(address, self.settled),
             Item::Route(route) => routes::add(route),
             Item::Vlan { name, parent, id, mtu } => links::add_vlan(name, parent, *id, *mtu),
-            Item::Bridge { name, bridge } => switch::add_bridge(&self.database, name, *bridge),
+            Item::Bridge { name, bridge, mac } => {
+                switch::add_bridge(&self.database, name, *bridge, mac)
+            }
             Item::Port { name, port } => switch::add_port(&self.database, name, port),
             Item::Nic { name, device, mtu } => {
                 self.pci.bind(device, None)?;

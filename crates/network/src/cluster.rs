@@ -2,7 +2,8 @@
 
 mod judge;
 mod node;
-mod rollouts;
+mod rollout;
+mod seat;
 mod status;
 mod template;
 mod turns;

@@ -4,6 +4,8 @@ mod conflict;
 mod setting;
 mod values;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_with::apply;
 
@@ -28,11 +30,13 @@ pub struct Revision {
     pub config: Config,
 }
 
-/// A template's spec, without its selector.
+/// A template's spec.
 #[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
+    /// It is taken out once it is read, as an agent has no use for it.
+    pub(crate) node_selector: BTreeMap<String, String>,
     #[serde(rename = "interfaceConfig")]
     interfaces: Vec<Interface>,
     #[serde(rename = "sriovConfig")]
@@ -129,7 +133,7 @@ impl Revision {
     /// Itself in parts that can each be had without the others: the interfaces with their routes, each NIC's functions,
     /// and each bridge.
     pub fn parts(&self) -> Vec<Self> {
-        let Config { interfaces, sriov, ovs, routes } = self.config.clone();
+        let Config { interfaces, sriov, ovs, routes, .. } = self.config.clone();
         let functions =
             sriov.into_iter().map(|own| Config { sriov: vec![own], ..Config::default() });
         let bridges = ovs.into_iter().map(|own| Config { ovs: vec![own], ..Config::default() });

@@ -65,6 +65,8 @@ pub struct Link {
     pub device: Option<String>,
     /// Whether a link in another network namespace is made on it, or one of its functions is in use.
     pub is_used_by_pods: bool,
+    /// Whether its IPv6 sysctls differ from those that a new link gets.
+    pub has_ipv6_settings: bool,
 }
 
 /// An address of a link, with all that it takes to add it again.

@@ -30,8 +30,14 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Refuses a plan that leaves something out.
-    pub fn whole(self) -> Result<Self, Vec<Refusal>> {
+    /// Refuses a plan for `templates` that leaves out something of one that is not among the `kept`.
+    pub fn whole(
+        mut self,
+        templates: &[Revision],
+        kept: &[Revision],
+    ) -> Result<Self, Vec<Refusal>> {
+        let new: Vec<_> = templates.iter().filter(|revision| !kept.contains(revision)).collect();
+        self.missing.retain(|refusal| new.iter().any(|revision| refusal.blames(&revision.name)));
         if self.missing.is_empty() { Ok(self) } else { Err(self.missing) }
     }
 }

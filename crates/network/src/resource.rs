@@ -45,10 +45,14 @@ pub struct Assignment {
     pub id: String,
     /// All that the node is to have, by name.
     pub templates: Vec<Revision>,
-    /// The rollouts that gave it the turn, each `TEMPLATE@HASH` or `TEMPLATE@none`. With none, it may take no step.
-    pub changes: Vec<String>,
+    /// Those whose rollouts gave it the turn. With none, it may take no step.
+    pub changes: Vec<Change>,
     /// Those of earlier turns from which the node has not been seen to recover. It still counts against their budgets.
-    pub open_changes: Vec<String>,
+    pub open_changes: Vec<Change>,
+    /// Those of earlier turns, which the agent reports no longer once it has answered this one.
+    pub failures: Vec<Failure>,
+    /// The templates that the node had before this object was made, and that have not been seen since.
+    pub orphans: Vec<String>,
     /// How long the node must stay in contact before the change is kept.
     pub hold_seconds: u32,
     /// Those by which the cluster knows the node.
@@ -57,6 +61,27 @@ pub struct Assignment {
     pub neighbours: Vec<SocketAddr>,
     /// Whether the node was not ready even before.
     pub was_unready: bool,
+    /// The value that [`RETRY_ANNOTATION`] had.
+    pub retry: String,
+}
+
+/// A new version of a template, or its removal.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Change {
+    /// `NAMESPACE/NAME`.
+    pub template: String,
+    /// That of the new version. A removal has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+}
+
+/// A turn that was undone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// Any of them may be the cause.
+    pub changes: Vec<Change>,
+    /// The step, and the cause.
+    pub message: String,
     /// The value that [`RETRY_ANNOTATION`] had.
     pub retry: String,
 }

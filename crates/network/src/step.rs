@@ -76,6 +76,7 @@ pub enum Item {
     Bridge {
         name: String,
         bridge: Bridge,
+        mac: String,
     },
     Port {
         name: String,
@@ -194,9 +195,9 @@ impl Host {
             Item::Nic { name, device, mtu } => {
                 add_link(name, "", Link { device: Some(device), mtu, ..Link::default() });
             }
-            Item::Bridge { name, bridge } => {
+            Item::Bridge { name, bridge, mac } => {
                 let mtu = bridge.mtu_request.unwrap_or(DEFAULT_MTU);
-                add_link(name.clone(), "openvswitch", Link { mtu, ..Link::default() });
+                add_link(name.clone(), "openvswitch", Link { mtu, mac, ..Link::default() });
                 self.switch.get_or_insert_default().bridges.insert(name, bridge);
             }
             Item::Port { name, port } => {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    fs,
     io::{self, ErrorKind},
     thread::sleep,
     time::Instant,
@@ -49,13 +50,14 @@ pub(super) fn read(host: &mut Host) -> io::Result<Names> {
     let listed =
         list(vec![LinkAttribute::ExtMask(vec![LinkExtentMask::Vf, LinkExtentMask::SkipStats])])?;
     let names: Names = listed.iter().map(|own| (own.index, own.name.clone())).collect();
-    let used_by_pods = parents_of_pods()?;
+    let (used_by_pods, defaults) = (parents_of_pods()?, ipv6_settings("default"));
     for Listed { index, name, mut link, parent, is_parent_elsewhere, master, functions } in listed {
         link.parent =
             parent.filter(|_| !is_parent_elsewhere).and_then(|index| names.get(&index).cloned());
         link.master =
             master.and_then(|index| names.get(&index).cloned()).filter(|name| name != DATAPATH);
         link.is_used_by_pods = used_by_pods.contains(&index);
+        link.has_ipv6_settings = ipv6_settings(&name).is_some_and(|own| Some(own) != defaults);
         link.device = link.kind.is_empty().then(|| pci::address_of(&name)).flatten();
         if let Some(address) = &link.device {
             let device =
@@ -70,6 +72,12 @@ pub(super) fn read(host: &mut Host) -> io::Result<Names> {
         host.links.insert(name, link);
     }
     Ok(names)
+}
+
+/// Those that administrators set. A link without IPv6 has none.
+fn ipv6_settings(link: &str) -> Option<String> {
+    let read = |name| fs::read_to_string(format!("/proc/sys/net/ipv6/conf/{link}/{name}")).ok();
+    ["disable_ipv6", "accept_ra", "autoconf", "forwarding"].into_iter().map(read).collect()
 }
 
 fn list(attributes: Vec<LinkAttribute>) -> io::Result<Vec<Listed>> {

@@ -66,16 +66,17 @@ fn id_of(database: &Database, table: &str, name: &str) -> Result<Option<Value>> 
     Ok(database.row(table, Some(name), &["_uuid"])?.get("_uuid").cloned())
 }
 
-pub(super) fn add_bridge(database: &Database, name: &str, bridge: Bridge) -> Result<()> {
+pub(super) fn add_bridge(database: &Database, name: &str, bridge: Bridge, mac: &str) -> Result<()> {
     let mut operations = Vec::new();
     if id_of(database, "Bridge", name)?.is_none() {
         let own = json!({"name": name, "type": "internal", "mtu_request": set(bridge.mtu_request)});
         let (interface, id) = insert("Interface", "interface", own);
         let (port, id) = insert("Port", "port", json!({"name": name, "interfaces": id}));
+        let settings = Vec::from_iter((!mac.is_empty()).then_some(["hwaddr", mac]));
         let (bridge, id) = insert(
             "Bridge",
             "bridge",
-            json!({"name": name, "ports": id, "datapath_type": bridge.datapath}),
+            json!({"name": name, "ports": id, "datapath_type": bridge.datapath, "other_config": ["map", settings]}),
         );
         operations = vec![
             interface,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use portwarden_network::{Assignment, Ending, Host, Item, Report, Step};
+use portwarden_network::{Assignment, Change, Ending, Host, Item, Report, Step};
 use portwarden_network_agent::{Contact, Journal, Keeper, Lost, Machine};
 use tempfile::TempDir;
 
@@ -119,7 +119,7 @@ fn turn(spec: &str) -> Assignment {
     Assignment {
         id: spec.to_owned(),
         templates: templates(spec),
-        changes: vec![String::new()],
+        changes: vec![Change::default()],
         ..Assignment::default()
     }
 }
@@ -252,7 +252,9 @@ fn a_reboot_heals_without_the_api_server_and_what_is_found_then_is_what_comes_ba
     booted.take(&Step::SetMtu { link: "eth0".to_owned(), from: 0, to: 1450 }).unwrap();
     let found = booted.0.clone();
     let bridge = configured.switch.as_ref().unwrap().bridges["br0"];
-    booted.take(&Step::Add(Item::Bridge { name: "br0".to_owned(), bridge })).unwrap();
+    booted
+        .take(&Step::Add(Item::Bridge { name: "br0".to_owned(), bridge, mac: String::new() }))
+        .unwrap();
     node.model.replace(booted);
     node.boot.set(1);
 

@@ -162,7 +162,7 @@ impl Model {
                 };
                 self.0.links.entry(name).or_insert(link);
             }
-            Item::Bridge { name, bridge } => {
+            Item::Bridge { name, bridge, .. } => {
                 self.0
                     .links
                     .entry(name.clone())

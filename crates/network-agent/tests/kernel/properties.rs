@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use portwarden_network::{Address, Host, Item, MAIN_TABLE, Plan, Route, Step, plan};
+use portwarden_network::{Address, Host, Item, MAIN_TABLE, Route, Step, plan};
 use portwarden_network_agent::Machine;
 use proptest::{
     collection::vec,
@@ -179,7 +179,7 @@ pub fn check<M: Machine>(cases: u32, features: &'static [Feature], fresh: impl F
 
         for (spec, crash) in &edits {
             let (before, templates) = (state(machine), [revision(spec)]);
-            let Ok(first) = plan(&machine.observe().unwrap(), &done, &templates, &[]).and_then(Plan::whole) else { continue };
+            let Ok(first) = plan(&machine.observe().unwrap(), &done, &templates, &[]).and_then(|plan| plan.whole(&templates, &[])) else { continue };
             with_steps.set(with_steps.get() + u32::from(!first.steps.is_empty()));
             // The agent may die after it has noted a step, and before it has taken it.
             let taken = crash.index(first.steps.len() + 1);

@@ -26,7 +26,14 @@ pub fn state(machine: &mut dyn Machine) -> Host {
             listed.iter().find(|other| (&other.link, other.subnet()) == (&own.link, own.subnet()));
         (own.link.clone(), own.subnet(), own.cidr.addr().is_ipv6() || first != Some(own), own.cidr)
     });
-    // What is made anew gets a new one.
+    // What is made anew gets a new hardware address, and a function's link the lowest free name.
+    for function in host.devices.clone().values().flat_map(|device| &device.functions) {
+        let link = host
+            .link_of(&function.address)
+            .map(str::to_owned)
+            .and_then(|name| host.links.remove(&name));
+        host.links.extend(link.map(|link| (function.address.clone(), link)));
+    }
     host.links.values_mut().for_each(|link| link.mac.clear());
     host.devices
         .values_mut()
@@ -90,7 +97,8 @@ impl<M: Machine> Node<M> {
 
     pub fn plan(&mut self, spec: &str) -> Result<Plan, String> {
         let plan = plan(&self.machine.observe().unwrap(), &self.done, &templates(spec), &[]);
-        plan.and_then(Plan::whole).map_err(|refusals| refusals[0].to_string())
+        plan.and_then(|plan| plan.whole(&templates(spec), &[]))
+            .map_err(|refusals| refusals[0].to_string())
     }
 
     /// Gives it a template in the place of the last. On the way it shows that the undo is exact, and a second plan empty.

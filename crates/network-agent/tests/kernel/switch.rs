@@ -23,6 +23,10 @@ fn a_bridge_takes_over_its_nics_addresses_and_gives_them_back() {
         let (routes, mut node) = (shell("ip route"), node());
         node.apply(BRIDGE);
         assert_eq!(shell("ip route"), routes.replace("eth0", "br0"));
+        assert_eq!(
+            shell("cat /sys/class/net/br0/address"),
+            shell("cat /sys/class/net/eth0/address")
+        );
         assert!(shell("ip addr show br0").contains("fd00::5/64") && reaches("192.168.0.1"));
 
         shell("ip link add veth0123abcd type veth; ovs-vsctl add-port br0 veth0123abcd");

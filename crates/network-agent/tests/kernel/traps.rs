@@ -41,6 +41,8 @@ fn an_mtu_that_would_drop_ipv6_is_refused() {
         shell("ip link set eth0 up; ip addr add fd00::1/64 dev eth0");
         node().refuses("interfaceConfig: [{name: eth0, mtu: 1200}]", "drops its IPv6 addresses");
         node().apply("interfaceConfig: [{name: eth1, mtu: 1200}]");
+        shell("echo 1 >/proc/sys/net/ipv6/conf/eth2/disable_ipv6");
+        node().refuses("interfaceConfig: [{name: eth2, mtu: 1200}]", "forgets its IPv6 settings");
     });
 }
 
@@ -69,8 +71,11 @@ fn what_was_found_stays_and_what_was_replaced_comes_back() {
             "ip link set eth0 up mtu 9000; ip addr add 10.0.0.5/24 dev eth0; ip route add default via 10.0.0.1",
         );
         let (found, mut node) = (node().state(), node());
-        let steps = node.apply(
-            "{interfaceConfig: [{name: eth0, mtu: 9000, ipv4: {address: [10.0.0.5/24]}}], routes: {ipv4: [{dst: default, gw: 10.0.0.2, dev: eth0}]}}",
+        node.refuses(
+            "interfaceConfig: [{name: eth0, ipv4: {address: [10.0.0.1/24]}}]",
+            "it is the gateway to 0.0.0.0/0",
+        );
+        let steps = node.apply("{interfaceConfig: [{name: eth0, mtu: 9000, ipv4: {address: [10.0.0.5/24]}}], routes: {ipv4: [{dst: default, gw: 10.0.0.2, dev: eth0}]}}",
         );
         assert_eq!(
             steps,

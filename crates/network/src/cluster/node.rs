@@ -9,7 +9,7 @@ use portwarden_workload::{items_of, text_of};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Assignment, Ending, Outcome, RETRY_ANNOTATION, Report, Revision, Spec};
+use crate::{Assignment, Ending, Failure, Outcome, RETRY_ANNOTATION, Report, Revision, Spec};
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
@@ -82,6 +82,23 @@ impl NodeNetwork {
     /// The templates that the node has.
     pub fn kept(&self) -> &[Revision] {
         self.report.as_ref().map_or(&[], |report| &report.templates)
+    }
+
+    /// The turns that were undone, as far as they are remembered.
+    pub(super) fn failures(&self) -> Vec<Failure> {
+        let Some(last) = &self.assignment else { return Vec::new() };
+        let latest = self.ended(Ending::Undone).map(|outcome| Failure {
+            changes: last.changes.clone(),
+            message: outcome.message.clone(),
+            retry: last.retry.clone(),
+        });
+        last.failures.iter().cloned().chain(latest).collect()
+    }
+
+    /// The templates that the node had before this object was made, and that had not been seen at its last turn.
+    pub(super) fn orphans(&self) -> Vec<String> {
+        let all = || self.kept().iter().map(|revision| revision.name.clone()).collect();
+        self.assignment.as_ref().map_or_else(all, |last| last.orphans.clone())
     }
 
     /// That of the present assignment.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Cluster, NodeNetwork, Selectors, Turns, Verdict};
-use crate::{Ending, Refusal, Revision};
+use crate::{Change, Ending, Refusal, Revision};
 
 /// A status lists this many of the nodes that are not current.
 const MAX_LISTED: usize = 32;
@@ -36,6 +36,8 @@ pub enum State {
     Refused,
     /// It differs from its templates, and cannot be repaired.
     Drifted,
+    /// It has its turn, and is unreachable.
+    Stalled,
     /// It has its turn.
     Changing,
     /// It waits for its turn.
@@ -80,8 +82,7 @@ impl Cluster {
         let standing = |(name, network): (&'a String, &NodeNetwork)| {
             let verdict = verdicts.get(&**name);
             let is_behind = verdict.is_none_or(|own| own.templates != network.kept());
-            let refusals: Vec<_> = verdict.into_iter().flat_map(|own| &own.refusals).collect();
-            standing(name, network, turns, is_behind, &refusals)
+            self.standing(name, turns, is_behind, verdict.and_then(|own| own.obstacle(None)))
         };
         self.networks.iter().map(standing).collect()
     }
@@ -112,17 +113,17 @@ impl Cluster {
                 else {
                     continue;
                 };
-                let Some(network) = network else {
+                if network.is_none() {
                     progress.unserved += 1;
                     continue;
-                };
+                }
                 let has = |revisions: &[Revision]| {
                     revisions.iter().find(|own| own.name == template) == wanted
                 };
-                let refusals = verdict
+                let obstacle = verdict
                     .filter(|own| !has(&own.templates))
-                    .map_or(Vec::new(), |own| own.refusals_of(template));
-                progress.nodes.push(standing(name, network, turns, !has(kept), &refusals));
+                    .and_then(|own| own.obstacle(Some(template)));
+                progress.nodes.push(self.standing(name, turns, !has(kept), obstacle));
             }
         }
         for progress in all.values_mut() {
@@ -130,41 +131,59 @@ impl Cluster {
         }
         all
     }
-}
 
-impl Verdict {
-    /// Those that blame a template, or else all.
-    fn refusals_of(&self, template: &str) -> Vec<&Refusal> {
-        let is_blamed = self.refusals.iter().any(|refusal| refusal.blames(template));
-        self.refusals.iter().filter(|refusal| !is_blamed || refusal.blames(template)).collect()
+    fn standing<'a>(
+        &self,
+        name: &'a str,
+        turns: &Turns,
+        is_behind: bool,
+        obstacle: Option<(State, String)>,
+    ) -> Standing<'a> {
+        let network = self.networks.get(name);
+        let (report, declined) = (
+            network.and_then(|own| own.report.as_ref()),
+            network.and_then(|own| own.ended(Ending::Declined)),
+        );
+        let has_turn = network.and_then(NodeNetwork::under_way).is_some();
+        let is_unreachable = self.nodes.get(name).is_none_or(|node| node.is_ready.is_none());
+        let (state, message) =
+            obstacle.unwrap_or_else(|| match (report, turns.waits.get(name), declined) {
+                (None, ..) => (State::Waiting, "its agent has not reported".to_owned()),
+                _ if has_turn && is_unreachable => {
+                    (State::Stalled, "it has its turn, and is unreachable".to_owned())
+                }
+                (Some(report), ..) if !is_behind => report
+                    .drift
+                    .clone()
+                    .map_or((State::Current, String::new()), |why| (State::Drifted, why)),
+                (_, Some(wait), _) => (State::Waiting, wait.clone()),
+                (.., Some(outcome)) if !turns.assignments.contains_key(name) => {
+                    (State::Refused, outcome.message.clone())
+                }
+                _ => (State::Changing, "it has its turn".to_owned()),
+            });
+        Standing { state, name, message }
     }
 }
 
-fn standing<'a>(
-    name: &'a str,
-    network: &NodeNetwork,
-    turns: &Turns,
-    is_behind: bool,
-    refusals: &[&Refusal],
-) -> Standing<'a> {
-    let ended = |result| network.ended(result).filter(|_| is_behind).map(|own| own.message.clone());
-    let (state, message) = if let Some((first, more)) = refusals.split_first() {
-        let more =
-            if more.is_empty() { String::new() } else { format!(", and {} more", more.len()) };
-        (State::Refused, format!("{first}{more}"))
-    } else if let Some(report) = network.report.as_ref().filter(|_| !is_behind) {
-        report.drift.clone().map_or((State::Current, String::new()), |why| (State::Drifted, why))
-    } else if network.report.is_none() {
-        (State::Waiting, "its agent has not reported".to_owned())
-    } else if let Some(wait) = turns.waits.get(name) {
-        (State::Waiting, wait.clone())
-    } else if turns.assignments.contains_key(name) || network.under_way().is_some() {
-        (State::Changing, "it has its turn".to_owned())
-    } else {
-        let failure = ended(Ending::Undone).map(|why| (State::Failed, why));
-        failure.unwrap_or_else(|| (State::Refused, ended(Ending::Declined).unwrap_or_default()))
-    };
-    Standing { state, name, message }
+impl Verdict {
+    /// Why it leaves out a change of this template, or of any.
+    fn obstacle(&self, template: Option<&str>) -> Option<(State, String)> {
+        let is_its = |change: &Change| template.is_none_or(|template| change.template == template);
+        if let Some(failure) =
+            self.failures.iter().find(|failure| failure.changes.iter().any(is_its))
+        {
+            return Some((State::Failed, failure.message.clone()));
+        }
+        if let Some(wait) = template.and_then(|template| self.waits.get(template)) {
+            return Some((State::Waiting, wait.clone()));
+        }
+        let blaming = self
+            .refusals
+            .iter()
+            .find(|refusal| template.is_some_and(|template| refusal.blames(template)));
+        blaming.or(self.refusals.first()).map(|refusal| (State::Refused, refusal.to_string()))
+    }
 }
 
 impl Progress<'_> {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Refusal, Revision,
+    Config, Refusal, Revision,
     config::{Setting, Want},
     refusal::Origin,
 };
@@ -59,17 +59,18 @@ impl Template {
 impl Content {
     fn read(name: &str, json: &Value) -> Result<Self, Refusal> {
         let at = |field: String| Origin { template: name.to_owned(), field };
-        let undecodable = |base: &str, fault: Undecodable| {
-            at(format!("{base}{}", fault.field)).refusal(fault.message)
-        };
         let mut spec =
             Some(json["spec"].clone()).filter(|spec| !spec.is_null()).unwrap_or(json!({}));
-        let selector =
-            spec.as_object_mut().and_then(|spec| spec.remove("nodeSelector")).unwrap_or_default();
+        // Go reads null as unset. In a selector, that would select more nodes than were meant.
+        let selector = spec.get("nodeSelector").filter(|selector| !selector.is_null()).cloned();
         drop_nulls(&mut spec);
-        let selector: Option<Labels> =
-            decode(&selector).map_err(|fault| undecodable("/spec/nodeSelector", fault))?;
-        let config = decode(&spec).map_err(|fault| undecodable("/spec", fault))?;
+        if let Some(selector) = selector {
+            spec["nodeSelector"] = selector;
+        }
+        let undecodable =
+            |Undecodable { field, message }| at(format!("/spec{field}")).refusal(message);
+        let mut config: Config = decode(&spec).map_err(undecodable)?;
+        let selector = std::mem::take(&mut config.node_selector);
         // With the selector in it, a template that comes to select more nodes gets a canary among those.
         let hash = hex_prefix(json!([selector, config]).to_string(), 10);
         let revision = Revision { name: name.to_owned(), hash, config };
@@ -79,7 +80,7 @@ impl Content {
         let annotations = Labels::deserialize(&json["metadata"]["annotations"]).unwrap_or_default();
         let policy = Policy::parse(&annotations)
             .map_err(|error| at("/metadata/annotations".to_owned()).refusal(error.to_string()))?;
-        Ok(Self { selector: selector.unwrap_or_default(), revision, settings, policy })
+        Ok(Self { selector, revision, settings, policy })
     }
 
     pub fn selects(&self, labels: &Labels) -> bool {

@@ -8,11 +8,12 @@ use serde_json::json;
 
 use super::{
     Cluster, Verdict,
-    rollouts::{Next, Rollout, Seat},
+    rollout::Rollout,
+    seat::{Next, Seat},
 };
-use crate::{Assignment, Step};
+use crate::{Assignment, Change};
 
-/// Enough that one is likely to be up.
+/// A sample: each is dialled every second of a trial.
 const NEIGHBOURS: usize = 3;
 
 /// The assignments to write, and why the other nodes wait.
@@ -32,22 +33,26 @@ impl Cluster {
         };
         let mut seats: Vec<_> = self.networks.iter().filter_map(seat).collect();
         seats.sort_by_key(|seat| {
-            (!seat.has_failed(), seat.node.is_ready != Some(false), seat.node.is_control_plane())
+            (
+                !seat.is_trying_again(),
+                seat.node.is_ready != Some(false),
+                seat.node.is_control_plane(),
+            )
         });
 
         let (mut turns, mut answers, mut taker) = (Turns::default(), HashMap::new(), None);
         for (seat, next) in seats.iter().filter_map(|seat| Some((seat, seat.next.as_ref()?))) {
             let mut assignment = self.assignment(seat, next);
-            let admit = |change: &'_ String| {
+            let admit = |change: &Change| {
                 let zone =
                     self.policy_of(change).zone_label.and_then(|key| seat.node.labels.get(&key));
                 let is_ordinary = seat.node.is_ready == Some(true)
-                    && !seat.has_failed()
+                    && !seat.is_trying_again()
                     && seat.network.under_way().is_none();
                 // All ordinary nodes of a zone get the same answer.
                 let key = (change.clone(), zone, (!is_ordinary).then_some(seat.name));
                 let answer =
-                    || Rollout::new(self, &seats, change, seat.has_failed()).admit(seat.name);
+                    || Rollout::new(self, &seats, change, seat.is_trying_again()).admit(seat.name);
                 answers.entry(key).or_insert_with(answer).clone()
             };
             let holds = self
@@ -79,8 +84,7 @@ impl Cluster {
             Err(Wait::Paused.to_string())
         } else if node.is_ready.is_none() && !next.changes.is_empty() {
             Err(format!("node {name} is unreachable"))
-        } else if !may_change_devices && next.verdict.plan.steps.iter().any(Step::changes_a_device)
-        {
+        } else if !may_change_devices && next.changes_a_device {
             Err(format!("the agent of node {name} cannot write to PCI devices yet"))
         } else {
             Ok(())
@@ -89,7 +93,7 @@ impl Cluster {
 
     fn assignment(&self, seat: &Seat, next: &Next) -> Assignment {
         let Seat { name, node, network, .. } = seat;
-        let templates = next.verdict.templates.clone();
+        let templates = next.templates.to_vec();
         let changes = if next.takes_steps { next.changes.clone() } else { Vec::new() };
         let basis = json!([
             network.uid,
@@ -103,7 +107,9 @@ impl Cluster {
             id: hex_prefix(basis.to_string(), 16),
             templates,
             changes,
-            open_changes: seat.open_changes(),
+            open_changes: seat.open_changes().into_iter().cloned().collect(),
+            failures: seat.failures.clone(),
+            orphans: seat.verdict.map(|verdict| verdict.orphans.clone()).unwrap_or_default(),
             hold_seconds: 0,
             node_addresses: node.addresses.clone(),
             neighbours: others.filter_map(|(_, own)| own.kubelet).take(NEIGHBOURS).collect(),

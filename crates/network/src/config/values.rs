@@ -116,6 +116,9 @@ fn cidr(text: &str) -> Result<IpNet, &'static str> {
         IpAddr::V6(ip) if ip.is_unicast_link_local() => {
             Err("is link-local, and the kernel assigns those")
         }
+        IpAddr::V4(ip) if cidr.prefix_len() < 31 && cidr.broadcast() == ip => {
+            Err("is the broadcast address of its subnet")
+        }
         _ => Ok(cidr),
     }
 }

@@ -137,6 +137,11 @@ fn add_address(target: &mut Host, link: &str, cidr: IpNet) -> Result<(), String>
     if same.iter().any(|own| (&*own.link, own.cidr) == (link, cidr)) {
         return Ok(());
     }
+    let master =
+        target.links.get(link).and_then(|own| target.links.get_key_value(own.master.as_ref()?));
+    if let Some((master, _)) = master.filter(|(_, master)| master.kind != "vrf") {
+        return Err(format!("{link} is a port of {master}, and gets no packets of its own"));
+    }
     if let Some(elsewhere) = same.iter().find(|own| own.link != link) {
         // It is where we would move it to.
         let is_moved = target.port(link).is_some_and(|port| port.bridge == elsewhere.link);

@@ -17,6 +17,8 @@ pub(super) fn refusals(
         |device: &str| host.devices.get(device).map_or(&[][..], |own| &own.functions),
         built_on(target),
     );
+    let has_ipv6_settings =
+        |link: &str| host.links.get(link).is_some_and(|own| own.has_ipv6_settings);
     let objection = |step: &Step| match step {
         Step::Remove(Item::Address(address)) => address
             .is_leased
@@ -31,6 +33,19 @@ pub(super) fn refusals(
             Some(format!(
                 "the tunnel {name} has an MTU of {}, and its packets would no longer fit",
                 tunnel.mtu
+            ))
+        }
+        Step::Add(Item::Address(address)) => {
+            let route =
+                target.routes.iter().find(|route| route.gateway == Some(address.cidr.addr()))?;
+            let is_new = host.addresses.iter().all(|own| own.cidr.addr() != address.cidr.addr());
+            is_new.then(|| format!("it is the gateway to {}", route.destination))
+        }
+        Step::SetMtu { link, from, to }
+            if (*to..*from).contains(&(MIN_IPV6_MTU - 1)) && has_ipv6_settings(link) =>
+        {
+            Some(format!(
+                "below {MIN_IPV6_MTU} the kernel forgets its IPv6 settings, such as disable_ipv6"
             ))
         }
         Step::Remove(Item::Route(route)) => route.is_complex.then(|| {

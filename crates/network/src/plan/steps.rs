@@ -188,10 +188,10 @@ impl<'a> Change<'a> {
 
 /// A link as the item that makes it, if it is of a kind that we make.
 fn item(host: &Host, name: &str) -> Option<Item> {
-    let (Link { parent, vlan, device, mtu, .. }, name) =
+    let (Link { parent, vlan, device, mtu, mac, .. }, name) =
         (host.links.get(name)?.clone(), name.to_owned());
     match (host.bridge(&name), parent.zip(vlan), device) {
-        (Some(&bridge), ..) => Some(Item::Bridge { name, bridge }),
+        (Some(&bridge), ..) => Some(Item::Bridge { name, bridge, mac }),
         (_, Some((parent, id)), _) => Some(Item::Vlan { name, parent, id, mtu }),
         (.., device) => Some(Item::Nic { name, device: device?, mtu }),
     }

@@ -33,6 +33,8 @@ fn a_fault_is_named_with_its_field() {
     let table = "
         nodeSelecter: {a: b} => unknown field `nodeSelecter`
         nodeSelector: {sriov: true} => expected a string (t, spec.nodeSelector.sriov)
+        nodeSelector: {sriov: null} => expected a string
+        interfaceConfig: [{name: a, ipv4: {address: [10.0.0.255/24]}}] => the broadcast address
         interfaceConfig: [{name: a, bond: {}}] => unknown field `bond`
         interfaceConfig: [{mtu: 1500}] => missing field `name`
         interfaceConfig: [{name: a, mtu: 12}] => 12 is not an MTU from 576 to 65536 (t, spec.interfaceConfig[0].mtu)

@@ -93,6 +93,9 @@ fn a_paused_or_invalid_template_leaves_the_nodes_as_they_are() {
         (world.settle().len(), world.ready("t")),
         (0, "Waiting: node a: the rollout is paused".to_owned())
     );
+    world.apply("u", &mtu("eth1", 2000));
+    world.settle();
+    assert_eq!([world.mtus("eth0"), world.mtus("eth1")], [[9000; 2], [2000; 2]]);
     world.apply("t", &mtu("eth0", 12));
     world.apply("u", &mtu("eth1", 4000));
     world.settle();
@@ -177,7 +180,67 @@ fn losing_a_node_network_changes_no_network() {
     world.apply("t", &mtu("eth0", 9000));
     world.settle();
     world.network("a").assignment = None;
-    assert!(world.settle().is_empty() && world.ready("t").starts_with("Current"));
+    assert_eq!((world.give_turns(), world.act("a")), ("a".to_owned(), vec![]));
+
+    // As when the part is installed again, and the templates come later.
+    world.network("a").assignment = None;
+    world.0.templates.clear();
+    world.apply("u", &mtu("eth1", 4000));
+    world.settle();
+    assert_eq!([world.mtus("eth0"), world.mtus("eth1")], [[9000, 1500], [4000; 2]]);
+    world.apply("t", &mtu("eth0", 9000));
+    world.settle();
+    world.0.templates.clear();
+    world.settle();
+    assert_eq!(world.mtus("eth0"), [1500; 2]);
+}
+
+#[test]
+fn a_change_that_has_failed_stays_behind_while_others_go_on() {
+    let mut world = World::new(2);
+    world.apply("bad", &mtu("eth0", FATAL));
+    world.settle();
+    for value in [4000, 2000] {
+        world.apply("good", &mtu("eth1", value));
+        world.settle();
+        assert_eq!(
+            (world.mtus("eth1")[0], world.ready("bad")),
+            (value, "Failed: node a: the cause".to_owned())
+        );
+    }
+    assert_eq!(
+        (world.mtus("eth1"), world.ready("good")),
+        (vec![2000; 2], "Current: 2 of 2 nodes have it".to_owned())
+    );
+}
+
+#[test]
+fn an_edit_ends_the_trial_of_the_last_version_at_once() {
+    let mut world = World::new(2);
+    world.apply("t", &mtu("eth0", 9000));
+    world.give_turns();
+    world.apply("t", &mtu("eth0", 4000));
+    assert_eq!((world.give_turns(), world.act("a")), ("a".to_owned(), vec![]));
+    assert_eq!(world.settle(), ["a", "b"]);
+}
+
+#[test]
+fn a_node_that_dies_in_its_turn_is_called_stalled() {
+    let mut world = World::new(2);
+    world.apply("t", &mtu("eth0", 9000));
+    world.give_turns();
+    world.0.nodes.get_mut("a").unwrap().is_ready = None;
+    assert_eq!(world.ready("t"), "Stalled: node a: it has its turn, and is unreachable");
+}
+
+#[test]
+fn a_nic_that_has_gone_holds_up_only_its_own_template() {
+    let mut world = World::new(1);
+    world.apply("t", &mtu("eth1", 9000));
+    world.settle();
+    world.host("a").links.remove("eth1");
+    world.apply("u", &mtu("eth0", 4000));
+    assert_eq!((world.settle().len(), world.mtus("eth0")), (1, vec![4000]));
 }
 
 #[test]

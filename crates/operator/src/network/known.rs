@@ -31,6 +31,8 @@ pub(super) struct TemplateObject {
     pub metadata: Value,
     /// As we last wrote it, since hostplumber's own CRD drops all of it.
     pub status: Value,
+    /// Whether the object has that status.
+    pub is_stored: bool,
 }
 
 /// Each `set_` returns whether a decision may have changed.
@@ -80,10 +82,14 @@ impl Known {
             self.cluster.templates.insert(key.clone(), Template::from_json(&key, &json));
         }
         let old = old.filter(|old| old.metadata["uid"] == json["metadata"]["uid"]);
-        let status = old.map_or_else(|| json["status"].take(), |old| old.status);
+        let live = json["status"].take();
+        let status = old.map_or_else(|| live.clone(), |old| old.status);
         let field = |name: &str| json["metadata"][name].clone();
         let metadata = json!({"uid": field("uid"), "generation": field("generation"), "finalizers": field("finalizers")});
-        self.templates.insert(key, TemplateObject { name: name.clone(), metadata, status });
+        self.templates.insert(
+            key,
+            TemplateObject { name: name.clone(), metadata, is_stored: status == live, status },
+        );
         true
     }
 

@@ -106,7 +106,7 @@ fn enrolments(known: &Known, labels: &[NodeLabel]) -> Vec<Write> {
 }
 
 fn status(template: &TemplateObject, progress: &Progress, now: Timestamp) -> Vec<Write> {
-    let TemplateObject { name, metadata, status: last } = template;
+    let TemplateObject { name, metadata, status: last, is_stored } = template;
     let status = progress.status(last, metadata["generation"].as_i64(), now);
     let complaint = |status: &Value| {
         let ready =
@@ -123,14 +123,15 @@ fn status(template: &TemplateObject, progress: &Progress, now: Timestamp) -> Vec
             message,
         },
     );
-    let write = (status != *last).then(|| Write::Status { template: name.clone(), status });
+    let write =
+        (status != *last || !is_stored).then(|| Write::Status { template: name.clone(), status });
     write.into_iter().chain(warning).collect()
 }
 
 /// A template that is deleted has no status, so its node tells why it cannot go.
 fn warning(known: &Known, Standing { state, name, message }: &Standing) -> Option<Write> {
     let uid = known.cluster.networks.get(*name)?.uid.clone();
-    (*state <= State::Drifted && known.complaints.get(&uid) != Some(message)).then(|| Write::Warn {
+    (*state <= State::Stalled && known.complaints.get(&uid) != Some(message)).then(|| Write::Warn {
         about: ObjectRef::new("NodeNetwork", None, name),
         uid,
         reason: state.to_string(),

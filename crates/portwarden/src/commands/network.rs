@@ -136,7 +136,7 @@ fn plan(args: &Args) -> anyhow::Result<Exit> {
     let has_seen_all = verdicts.len() == cluster.networks.len();
     let is_fine = has_seen_all
         && json.invalid.is_empty()
-        && json.nodes.iter().all(|node| node.state > State::Drifted);
+        && json.nodes.iter().all(|node| node.state > State::Stalled);
     Ok(if is_fine { Exit::Fine } else { Exit::Findings })
 }
 
@@ -211,6 +211,7 @@ impl<'a> Row<'a> {
         let steps = crate::report::count(self.steps.len(), "step");
         match self.state {
             State::Failed => format!("failed, and was undone: {}", self.message),
+            State::Stalled => self.message.clone(),
             State::Drifted => format!("has drifted: {}", self.message),
             State::Refused if self.refusals.is_empty() => {
                 format!("its agent refuses: {}", self.message)

@@ -31,6 +31,7 @@ pub(super) fn add_bridge(target: &mut Host, want: &Want) -> Result<(), String> {
             target.add(Item::Bridge {
                 name: name.clone(),
                 bridge: Bridge { datapath, mtu_request: None },
+                mac: String::new(),
             });
             Ok(())
         }
@@ -46,6 +47,21 @@ pub(super) fn add_port(target: &mut Host, want: &Want) -> Result<(), String> {
     } else {
         links(target, uplink)?
     };
+    // Left to itself, Open vSwitch passes over the locally administered addresses that virtual machines have.
+    let nic = interfaces.keys().find_map(|member| target.links.get(member));
+    let nic = nic.map(|link| {
+        link.parent
+            .as_ref()
+            .and_then(|name| target.links.get(name))
+            .filter(|_| link.mac.is_empty())
+            .unwrap_or(link)
+    });
+    let mac = nic.map(|link| link.mac.clone()).unwrap_or_default();
+    target.links.entry(bridge.clone()).and_modify(|own| {
+        if own.mac.is_empty() {
+            own.mac = mac;
+        }
+    });
     let made = Port { bridge, interfaces, ..Port::default() };
     let mut port = match found {
         Some(found) if !found.is_made_like(&made) => {
