@@ -17,7 +17,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use portwarden_network::{Datapath, Host, Item, Port, Step};
+use portwarden_network::{Bridge, Datapath, Host, Item, Port, Step};
 
 use self::{ovsdb::Database, pci::Pci};
 use crate::Machine;
@@ -74,6 +74,23 @@ impl Linux {
             let host = self.observe()?;
             Ok(host.links.get(&bridge).map(|link| link.mtu) == host.bridge_mtu(&bridge))
         });
+    }
+
+    fn set_bridge(&mut self, name: &str, bridge: Bridge) -> Result<()> {
+        if bridge.mtu_request.is_none() {
+            // When a request is withdrawn, the link keeps that MTU until a port changes. So the last one asks for
+            // what the bridge is to have without any.
+            let mut host = self.observe()?;
+            host.switch.get_or_insert_default().bridges.insert(name.to_owned(), bridge);
+            switch::set_bridge(
+                &self.database,
+                name,
+                Bridge { mtu_request: host.bridge_mtu(name), ..bridge },
+            )?;
+            // It hears of the link's new MTU in its next round.
+            self.database.change(Vec::new())?;
+        }
+        switch::set_bridge(&self.database, name, bridge)
     }
 
     fn add(&self, item: &Item) -> Result<()> {
@@ -135,11 +152,7 @@ impl Machine for Linux {
                 let link = pci::link_of(&pci::function(device, *function)?);
                 link.map_or(Ok(()), |link| links::set_mtu(&link, *to))
             }
-            Step::SetBridge { name, to, .. } => {
-                switch::set_bridge(&self.database, name, *to)?;
-                // When a request is withdrawn, the link keeps that MTU until a port changes.
-                self.observe()?.bridge_mtu(name).map_or(Ok(()), |mtu| links::set_mtu(name, mtu))
-            }
+            Step::SetBridge { name, to, .. } => self.set_bridge(name, *to),
             Step::SetPort { name, to, .. } => switch::set_port(&self.database, name, to),
         }
     }

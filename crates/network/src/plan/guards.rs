@@ -27,6 +27,13 @@ pub(super) fn refusals(
             let tunnel = tunnels(target, member).next()?.0;
             Some(format!("the tunnel {tunnel} is bound to {member}, and would lose its way"))
         }),
+        Step::SetMtu { link, from, to }
+            if (*to..*from).contains(&(MIN_IPV6_MTU - 1)) && has_ipv6_settings(link) =>
+        {
+            Some(format!(
+                "below {MIN_IPV6_MTU} the kernel forgets its IPv6 settings, such as disable_ipv6"
+            ))
+        }
         Step::SetMtu { link, from, to } if to < from => {
             let (name, tunnel) =
                 tunnels(target, link).find(|(_, tunnel)| tunnel.mtu + VXLAN_HEADERS > *to)?;
@@ -40,13 +47,6 @@ pub(super) fn refusals(
                 target.routes.iter().find(|route| route.gateway == Some(address.cidr.addr()))?;
             let is_new = host.addresses.iter().all(|own| own.cidr.addr() != address.cidr.addr());
             is_new.then(|| format!("it is the gateway to {}", route.destination))
-        }
-        Step::SetMtu { link, from, to }
-            if (*to..*from).contains(&(MIN_IPV6_MTU - 1)) && has_ipv6_settings(link) =>
-        {
-            Some(format!(
-                "below {MIN_IPV6_MTU} the kernel forgets its IPv6 settings, such as disable_ipv6"
-            ))
         }
         Step::Remove(Item::Route(route)) => route.is_complex.then(|| {
             "it has several next hops or other parts that could not be put back".to_owned()
