@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::goals::Goals;
 use super::operator;
-use super::process::{agent_on, container_memory, cpu_time_of, eventually, memory_of};
+use super::process::{agent_on, container_memory, eventually, memory_of, total_cpu_time_of};
 use crate::cluster::{self, Cluster};
 use crate::image;
 use crate::shell::{Run, command, step};
@@ -72,7 +72,7 @@ fn measure(cluster: &Cluster, args: &Args, goals: &mut Goals) -> Result<()> {
         ])
     };
     let (times, before, written) = (
-        [cpu_time_of(agent)?, cpu_time_of(plain)?],
+        [total_cpu_time_of(agent)?, total_cpu_time_of(plain)?],
         writes()?,
         fs::metadata(&journal)?.modified()?,
     );
@@ -81,7 +81,7 @@ fn measure(cluster: &Cluster, args: &Args, goals: &mut Goals) -> Result<()> {
     for (name, pid, before) in
         [("the network agent", agent, times[0]), ("the plain agent  ", plain, times[1])]
     {
-        let percent = cpu_time_of(pid)?.saturating_sub(before).as_secs_f64() * 100.0
+        let percent = total_cpu_time_of(pid)?.saturating_sub(before).as_secs_f64() * 100.0
             / f64::from(args.seconds);
         println!(
             "  {name} {}, {:.1} in its container, {percent:.3}% of a core",

@@ -59,6 +59,14 @@ pub fn cpu_time_of(pid: u32) -> Result<Duration> {
     ))
 }
 
+/// With that of threads that have ended, in steps of 10 ms.
+pub fn total_cpu_time_of(pid: u32) -> Result<Duration> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let after_name = stat.rsplit_once(')').context("a process has a name")?.1;
+    let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u64>);
+    Ok(Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?))
+}
+
 /// In MiB: all that counts against its container's limit, with the kernel's memory for the files that it reads.
 pub fn container_memory(pid: u32) -> Result<f64> {
     let cgroups = fs::read_to_string(format!("/proc/{pid}/cgroup"))?;

@@ -340,3 +340,15 @@ fn a_declined_change_asks_for_a_new_turn_once_its_cause_has_passed() {
         (Ending::NeedsTurn, 0)
     );
 }
+
+#[test]
+fn a_journal_of_version_1_is_undone_whole() {
+    let node = Node::new();
+    converge(&mut node.agent(), Some(SPEC), FINE);
+    std::fs::write(node.directory.path().join("journal.json"), include_str!("journal-1.json"))
+        .unwrap();
+    let mut agent = node.agent();
+    assert_eq!(converge(&mut agent, None, FINE).templates, templates(SPEC));
+    converge(&mut agent, Some(""), FINE);
+    assert_same(&node.host(), &Model::new().0, &[]);
+}

@@ -15,6 +15,7 @@ use crate::{Change, Ending, Refusal, Revision};
 
 /// A status lists this many of the nodes that are not current.
 const MAX_LISTED: usize = 32;
+const INVALID: &str = "InvalidNodeNetwork";
 
 /// Where a node stands, the most pressing first.
 #[derive(
@@ -195,11 +196,12 @@ impl Progress<'_> {
         let of_node = |node: &&Standing| {
             Wait::new(&node.state.to_string(), format!("node {}: {}", node.name, node.message))
         };
-        let invalid =
-            self.refusal.map(|refusal| Wait::new("InvalidNodeNetwork", refusal.to_string()));
+        let invalid = self.refusal.map(|refusal| Wait::new(INVALID, refusal.to_string()));
         let refusal = invalid
             .clone()
             .or_else(|| behind.iter().find(|node| node.state == State::Refused).map(of_node));
+        // `check --cluster` reports it under the rule of that name.
+        let refusal = refusal.map(|wait| Wait::new(INVALID, wait.message));
         let unserved = match self.unserved {
             0 => String::new(),
             count => format!("; it also selects {count} without an agent"),
