@@ -123,7 +123,9 @@ fn network_plugins_take_hostplumbers_three_ports() {
         "8080",
     );
     assert!(
-        findings(&[plugins("{hostPlumber: {metricsPort: '77777'}}")]).concat().contains("77777")
+        findings(&[plugins("{hostPlumber: {metricsPort: '77777'}}")])
+            .concat()
+            .contains("not between 1 and 65535")
     );
 }
 
