@@ -39,9 +39,10 @@ static ALL: LazyLock<Vec<Part>> = LazyLock::new(|| {
 impl Part {
     /// Whether it is installed unless it is left out.
     pub(crate) fn is_default(self) -> bool {
-        match self.product() {
-            Some((_, part)) => part.is_native,
-            None => !matches!(self, Self::Agent | Self::PodSockets | Self::NodeNetwork),
+        match self {
+            Self::Rollouts | Self::Webhook => true,
+            Self::Product(_) => self.product().is_some_and(|(_, part)| part.is_native),
+            Self::Agent | Self::PodSockets | Self::NodeNetwork => false,
         }
     }
 

@@ -135,6 +135,7 @@ fn the_part_is_off_unless_chosen_and_never_brings_hostplumbers_crds() {
         install(options).iter().map(|crd| crd["spec"]["names"]["kind"].clone()).collect()
     };
     assert!(!serde_json::json!(install("--with=agent")).to_string().contains("nodenetworks"));
+    assert!(!serde_json::json!(install("")).to_string().contains("plumber"));
     assert_eq!(kinds("--with=node-network --crds"), ["Workload", "NodeNetwork"]);
     assert_eq!(kinds("--node-network-crds"), ["HostNetworkTemplate", "HostNetwork"]);
 }
